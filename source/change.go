@@ -1,0 +1,85 @@
+package source
+
+import (
+	"context"
+	"time"
+)
+
+// Op is what happened to a row.
+type Op byte
+
+// The operations, as the envelope spells them. Read is a row of a snapshot.
+const (
+	Create Op = 'c'
+	Update Op = 'u'
+	Delete Op = 'd'
+	Read   Op = 'r'
+)
+
+// Change is one insert, update or delete.
+type Change struct {
+	// Position is unique within the table.
+	Position Position
+	Op       Op
+	// Before is nil for Create, and After is nil for Delete.
+	Before, After Row
+	// Changed holds the indexes of the columns that an Update set, ascending.
+	Changed    []int
+	CommitTime time.Time
+}
+
+// Limit bounds one read. A read may pass it by the few rows that it takes to
+// reach a place from which the next can resume.
+type Limit struct {
+	Rows, Bytes int
+}
+
+// Cursor is how far one capture has been read.
+type Cursor struct {
+	Capture *Capture
+	After   Position
+}
+
+// Poll asks for the next stretch of the log.
+type Poll struct {
+	// After is where the stretch begins. No cursor is before it.
+	After Position
+	// Until, unless zero, is the furthest that the stretch may reach.
+	Until Position
+	// Mark is the newest one seen so far. The source fails with ErrDiverged
+	// if it is not part of the database's history.
+	Mark    Mark
+	Cursors []Cursor
+}
+
+// Window is a stretch of the log in which every change is captured for good.
+type Window struct {
+	// End is the last position in it: Poll.After if there is nothing new.
+	End Position
+	// Mark covers both End and Poll.Mark.
+	Mark Mark
+	// More reports that the log goes on beyond End.
+	More bool
+	// Changed and Faults have an element for each of Poll.Cursors, or none in
+	// an empty window. A cursor with neither is known to have missed nothing,
+	// and may move to End.
+	Changed []bool
+	Faults  []error
+	Reader  ChangeReader
+}
+
+// ChangeReader reads the changes of one Window. It is safe for concurrent use.
+type ChangeReader interface {
+	// ReadChanges returns the next changes in log order. It checks, after
+	// reading them, that none was missing.
+	ReadChanges(ctx context.Context, from Cursor, limit Limit) (Page, error)
+}
+
+// Page is a run of one table's changes.
+type Page struct {
+	Changes []Change
+	// Through is where the next page begins: Window.End after the last page.
+	Through Position
+	// Bytes estimates the memory that Changes holds.
+	Bytes int
+}

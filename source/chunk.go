@@ -1,0 +1,34 @@
+package source
+
+// Range is a stretch of a table in the order of one key. Its ends are cursors
+// that only the source can read; an empty one is that end of the table.
+type Range struct {
+	// After is outside the range and Until is inside it.
+	After string `json:"after,omitempty"`
+	Until string `json:"until,omitempty"`
+}
+
+// RowQuery says which of a table's present rows to read. The rows hold only
+// committed data, and are at least as new as Mark.
+type RowQuery struct {
+	Capture *Capture
+	Mark    Mark
+	// Key orders a chunk, or identifies the rows of a lookup.
+	Key   []string
+	Range Range
+	// Filled, unless empty, skips rows in which all these columns are NULL.
+	Filled []string
+	Limit  Limit
+}
+
+// Chunk is a run of a table's present rows.
+type Chunk struct {
+	Rows []Row
+	// Visited also counts the rows that RowQuery.Filled skipped.
+	Visited int
+	// Next is Range.After for the following chunk, unless Done.
+	Next string
+	Done bool
+	// Bytes estimates the memory that Rows holds.
+	Bytes int
+}

@@ -1,0 +1,36 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+)
+
+// What a source's errors mean for its reader; match them with errors.Is. Any
+// other error is permanent and concerns the whole database.
+var (
+	// ErrUnavailable is a passing fault of the server or the link: try again.
+	ErrUnavailable = errors.New("source unavailable")
+	// ErrBusy means that one table cannot be read just now: try it later.
+	ErrBusy = errors.New("table busy")
+	// ErrCatalogChanged means that the tables must be listed again.
+	ErrCatalogChanged = errors.New("catalog changed")
+	// ErrUnreadable means that one table cannot be read until someone acts.
+	ErrUnreadable = errors.New("table unreadable")
+	// ErrGap means that changes to one table may be gone from the source.
+	ErrGap = errors.New("changes lost")
+	// ErrDiverged means that the database no longer has the history that was
+	// read from it, as after a restore.
+	ErrDiverged = errors.New("history diverged")
+	// ErrStaleRange means that a Range was made for a key that has since changed.
+	ErrStaleRange = errors.New("range out of date")
+)
+
+// Errorf formats an error that matches kind without repeating its text.
+func Errorf(kind error, format string, args ...any) error {
+	return &kindError{kind: kind, cause: fmt.Errorf(format, args...)}
+}
+
+type kindError struct{ kind, cause error }
+
+func (e *kindError) Error() string   { return e.cause.Error() }
+func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }

@@ -1,0 +1,102 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"strings"
+)
+
+const maxPositionBytes = 46
+
+// Position is a place in a database's log: a commit and, optionally, a row
+// within it. Without a row it stands after the whole commit. Both parts are
+// ordered as unsigned bytes. The zero Position precedes all others.
+type Position struct {
+	data      [maxPositionBytes]byte
+	commitLen uint8
+	rowLen    uint8
+}
+
+// NewPosition returns the place of a row in a commit, or the end of the commit
+// if row is empty. It panics if the two together are longer than 46 bytes.
+func NewPosition(commit, row []byte) Position {
+	p := Position{commitLen: uint8(len(commit)), rowLen: uint8(len(row))}
+	copy(p.data[:len(commit)], commit)
+	copy(p.data[len(commit):len(commit)+len(row)], row)
+	return p
+}
+
+// Commit returns the bytes that order commits.
+func (p *Position) Commit() []byte { return p.data[:p.commitLen] }
+
+// Row returns the bytes that order rows within the commit; none at its end.
+func (p *Position) Row() []byte { return p.data[p.commitLen : p.commitLen+p.rowLen] }
+
+// IsZero reports whether p is the place before the whole log.
+func (p Position) IsZero() bool { return p.commitLen == 0 }
+
+// InsideCommit reports whether more rows of the same commit may follow p.
+func (p Position) InsideCommit() bool { return p.rowLen > 0 }
+
+// SameCommit reports whether p and q belong to one source transaction.
+func (p Position) SameCommit(q Position) bool { return bytes.Equal(p.Commit(), q.Commit()) }
+
+// Compare returns -1, 0 or +1 as p is before, at or after q in the log.
+func (p Position) Compare(q Position) int {
+	if order := bytes.Compare(p.Commit(), q.Commit()); order != 0 {
+		return order
+	}
+	if p.rowLen == 0 || q.rowLen == 0 {
+		return cmp.Compare(q.rowLen, p.rowLen)
+	}
+	return bytes.Compare(p.Row(), q.Row())
+}
+
+// Before reports whether p comes earlier in the log than q.
+func (p Position) Before(q Position) bool { return p.Compare(q) < 0 }
+
+// String returns the commit in hex, followed by "/" and the row if there is
+// one. The zero Position is "start".
+func (p Position) String() string {
+	switch {
+	case p.IsZero():
+		return "start"
+	case p.InsideCommit():
+		return hex.EncodeToString(p.Commit()) + "/" + hex.EncodeToString(p.Row())
+	default:
+		return hex.EncodeToString(p.Commit())
+	}
+}
+
+// MarshalText implements encoding.TextMarshaler with the form of String.
+func (p Position) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads the form of String. It also takes a commit as databases
+// print it, with a leading 0x or with colons between groups of digits.
+func (p *Position) UnmarshalText(text []byte) error {
+	if string(text) == "start" {
+		*p = Position{}
+		return nil
+	}
+	const maxText = 3 * maxPositionBytes
+	if len(text) > maxText {
+		return fmt.Errorf("a position has at most %d characters, not %d", maxText, len(text))
+	}
+	digits := strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(string(text)), "0x"), ":", "")
+	commitHex, rowHex, hasRow := strings.Cut(digits, "/")
+	commit, commitErr := hex.DecodeString(commitHex)
+	row, rowErr := hex.DecodeString(rowHex)
+	if commitErr != nil || rowErr != nil || len(commit) == 0 || hasRow != (len(row) > 0) ||
+		len(commit)+len(row) > maxPositionBytes {
+		return fmt.Errorf("%q is not a position: expected an LSN in hex, such as 0000002a:00000b58:0003", text)
+	}
+	*p = NewPosition(commit, row)
+	return nil
+}
+
+// Mark identifies one point of one history of a database. Positions alone do
+// not: after a restore the log issues the same ones again. Only the source that
+// made a Mark can read it; the empty Mark claims nothing.
+type Mark string

@@ -1,0 +1,72 @@
+package source
+
+// Database says what a source is connected to.
+type Database struct {
+	// Connector names the kind of source, such as "sqlserver".
+	Connector string
+	Name      string
+	// Lineage is shared by a database and its restored copies, and tells it
+	// from others of the same name. It is empty if the login cannot see it.
+	Lineage string
+	// CommitBytes and RowBytes are the lengths of the parts of its positions.
+	CommitBytes, RowBytes int
+}
+
+// Table is a table whose changes the database captures.
+type Table struct {
+	// ID stays the same when the table is renamed.
+	ID           string
+	Schema, Name string
+	// Captures are the table's change tables, oldest first. There is more
+	// than one while its columns are being changed.
+	Captures []Capture
+}
+
+// String returns the name by which users select the table.
+func (t Table) String() string { return t.Schema + "." + t.Name }
+
+// Capture is one change table. Reads take a Capture whose Columns may have been
+// narrowed, and select only those.
+type Capture struct {
+	// ID is never reused, though Name may be.
+	ID, Name string
+	// Version changes whenever the definition of the table or change table does.
+	Version string
+	// Start is the position after which it held every change when the catalog
+	// was read. It is zero until capture has begun.
+	Start   Position
+	Columns []Column
+	// Keys are the unique indexes over Columns, the best first.
+	Keys []Key
+	// KeyFault says why the table's own key is not among Keys, if it has one
+	// that is not.
+	KeyFault string
+	// Added names columns that the table gained later and this one lacks.
+	Added []string
+	// RecaptureSQL creates a capture that has the Added columns too, and
+	// DropSQL removes this one. Both are for people to read and run.
+	RecaptureSQL, DropSQL string
+	// Warnings are what the operator should know about this capture.
+	Warnings []string
+}
+
+// Column is a captured column.
+type Column struct {
+	Name string
+	// SQLType is the type as the database would declare it, such as "nvarchar(20)".
+	SQLType string
+	Kind    Kind
+	// Precision is the number of digits of a Decimal. Scale is the number of
+	// digits after the point, for Decimal, Time, DateTime and Zoned.
+	Precision, Scale int
+	Nullable         bool
+}
+
+// Key is a unique index.
+type Key struct {
+	Columns []string
+	// Nullable keys are used only when the user asks for them.
+	Nullable bool
+	// Ordered keys can page through the table in chunks.
+	Ordered bool
+}
