@@ -1,0 +1,77 @@
+package tsql
+
+func (p *parser) createLogin() Statement {
+	s := &CreateLogin{Name: p.name(), Password: p.password()}
+	for p.accept(",") {
+		option := p.expectAny("CHECK_POLICY", "CHECK_EXPIRATION", "DEFAULT_DATABASE")
+		p.expect("=")
+		if option == "DEFAULT_DATABASE" {
+			s.DefaultDatabase = p.name()
+		} else {
+			p.onOrOff()
+		}
+	}
+	return s
+}
+
+func (p *parser) password() string {
+	p.expect("WITH", "PASSWORD", "=")
+	return p.stringLiteral()
+}
+
+func (p *parser) alterLogin() Statement {
+	s := &AlterLogin{Name: p.name(), Enable: p.accept("ENABLE")}
+	if s.Disable = !s.Enable && p.accept("DISABLE"); !s.Enable && !s.Disable {
+		s.Password = new(p.password())
+	}
+	return s
+}
+
+func (p *parser) createUser() Statement {
+	s := &CreateUser{Name: p.name()}
+	if p.acceptAny("FOR LOGIN", "FROM LOGIN") != "" {
+		s.Login = p.name()
+	} else if !p.accept("WITHOUT", "LOGIN") {
+		s.Login = s.Name
+	}
+	if p.accept("WITH", "DEFAULT_SCHEMA", "=") {
+		s.DefaultSchema = p.name()
+	}
+	return s
+}
+
+func (p *parser) alterRole(server bool) Statement {
+	return &AlterRole{Server: server, Role: p.name(), Drop: p.expectAny("ADD MEMBER", "DROP MEMBER") == "DROP MEMBER", Member: p.name()}
+}
+
+func (p *parser) permission(action PermissionAction) Statement {
+	s := &Permission{Action: action, Permissions: list(p, p.permissionName), Columns: p.optionalNames()}
+	switch {
+	case p.accept("ON", "SCHEMA", "::"):
+		s.Schema = p.name()
+	case p.acceptAny("ON OBJECT ::", "ON") != "":
+		s.Object = p.objectName()
+		if s.Columns == nil {
+			s.Columns = p.optionalNames()
+		}
+	}
+	if action != Revoke || !p.accept("FROM") {
+		p.expect("TO")
+	}
+	s.Principals = list(p, func() string {
+		if p.accept("PUBLIC") {
+			return "public"
+		}
+		return p.name()
+	})
+	return s
+}
+
+func (p *parser) permissionName() string {
+	if p.accept("EXEC") {
+		return "EXECUTE"
+	}
+	return p.expectAny("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "REFERENCES", "ALTER", "CONTROL", "CONNECT",
+		"CREATE TABLE", "VIEW DEFINITION", "VIEW DATABASE STATE", "VIEW DATABASE PERFORMANCE STATE",
+		"VIEW SERVER STATE", "VIEW SERVER PERFORMANCE STATE", "VIEW ANY DATABASE", "VIEW ANY DEFINITION")
+}

@@ -1,0 +1,215 @@
+package tsql
+
+import "fmt"
+
+// tableElements collects the columns and constraints of CREATE TABLE or ALTER TABLE ADD.
+type tableElements struct {
+	columns     []ColumnDef
+	constraints []Constraint
+}
+
+func (p *parser) createTable() Statement {
+	s := &CreateTable{Name: p.objectName()}
+	p.expect("(")
+	elements := p.tableElements()
+	p.accept(",") // SQL Server tolerates a trailing comma here.
+	if elements.columns == nil {
+		p.unexpected()
+	}
+	p.expect(")")
+	s.Columns, s.Constraints = elements.columns, elements.constraints
+	return s
+}
+
+func (p *parser) tableElements() tableElements {
+	var e tableElements
+	for {
+		if p.atName() {
+			p.column(&e)
+		} else {
+			e.constraints = append(e.constraints, p.constraint(p.constraintName(), nil))
+		}
+		if p.peek().key == ")" || !p.accept(",") {
+			return e
+		}
+	}
+}
+
+func (p *parser) column(e *tableElements) {
+	c := ColumnDef{Name: p.name()}
+	if c.Computed = p.valueAfter("AS"); c.Computed != nil {
+		c.Persisted = p.accept("PERSISTED")
+	} else {
+		c.Type = p.typeName()
+	}
+	for {
+		if p.columnOption(&c) {
+			continue
+		}
+		if !p.at("CONSTRAINT", "DEFAULT", "PRIMARY", "UNIQUE", "FOREIGN", "REFERENCES", "CHECK") {
+			break
+		}
+		if name := p.constraintName(); p.accept("DEFAULT") {
+			p.columnDefault(&c, name)
+		} else {
+			e.constraints = append(e.constraints, p.constraint(name, []IndexColumn{{Name: c.Name}}))
+		}
+	}
+	e.columns = append(e.columns, c)
+}
+
+// columnOption parses one property of a column, if one comes next.
+func (p *parser) columnOption(c *ColumnDef) bool {
+	switch {
+	case p.at("NULL", "NOT"):
+		if c.Null != NullUnspecified {
+			p.fail(8150, fmt.Sprintf("Multiple NULL constraints were specified for column '%s'.", c.Name))
+		}
+		if c.Null = p.nullability(); c.Null == NullUnspecified {
+			p.unexpected()
+		}
+	case c.Computed != nil:
+		return false
+	case p.at("COLLATE"):
+		c.Collation = p.collation()
+	case p.accept("IDENTITY"):
+		c.Identity = p.identity()
+	case p.accept("SPARSE"):
+		c.Sparse = true
+	case p.accept("ROWGUIDCOL"):
+		c.RowGUID = true
+	case c.Default != nil && p.accept("WITH", "VALUES"):
+		c.WithValues = true
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *parser) identity() *Identity {
+	if !p.accept("(") {
+		return &Identity{Seed: 1, Increment: 1}
+	}
+	identity := &Identity{Seed: int64(p.signedInteger())}
+	p.expect(",")
+	identity.Increment = int64(p.signedInteger())
+	p.expect(")")
+	return identity
+}
+
+func (p *parser) columnDefault(c *ColumnDef, name string) {
+	if c.Default != nil {
+		p.fail(8148, fmt.Sprintf("More than one column DEFAULT constraint specified for column '%s'.", c.Name))
+	}
+	start := p.token.start
+	c.Default = p.value()
+	c.DefaultName, c.DefaultText = name, p.source[start:p.previous.end]
+}
+
+func (p *parser) nullability() Nullability {
+	switch {
+	case p.accept("NULL"):
+		return Nullable
+	case p.accept("NOT", "NULL"):
+		return NotNull
+	}
+	return NullUnspecified
+}
+
+func (p *parser) constraintName() string {
+	if !p.accept("CONSTRAINT") {
+		return ""
+	}
+	return p.name()
+}
+
+// constraint parses what follows a constraint's name. own is the column on which it is written, if any.
+func (p *parser) constraint(name string, own []IndexColumn) Constraint {
+	c := Constraint{Name: name, Columns: own}
+	switch {
+	case p.accept("CHECK"):
+		c.Kind, c.Expr = Check, enclosed(p, p.condition)
+	case p.accept("DEFAULT"):
+		c.Kind, c.Expr = DefaultFor, p.value()
+		p.expect("FOR")
+		c.Columns = []IndexColumn{{Name: p.name()}}
+	case p.accept("FOREIGN", "KEY"), own != nil && p.at("REFERENCES"):
+		c.Kind, c.Columns = ForeignKey, p.keyColumns(own)
+		p.references(&c)
+	default:
+		if p.expectAny("PRIMARY KEY", "UNIQUE") == "UNIQUE" {
+			c.Kind = Unique
+		}
+		c.Clustering, c.Columns = p.clustering(), p.keyColumns(own)
+	}
+	return c
+}
+
+func (p *parser) references(c *Constraint) {
+	p.expect("REFERENCES")
+	c.References, c.ReferencedColumns = p.objectName(), p.optionalNames()
+	for p.accept("ON") {
+		action := &c.OnDelete
+		if p.expectAny("DELETE", "UPDATE") == "UPDATE" {
+			action = &c.OnUpdate
+		}
+		if !p.accept("NO", "ACTION") {
+			*action = p.expectAny("CASCADE", "SET NULL", "SET DEFAULT")
+		}
+	}
+}
+
+func (p *parser) clustering() Clustering {
+	switch {
+	case p.accept("CLUSTERED"):
+		return Clustered
+	case p.accept("NONCLUSTERED"):
+		return Nonclustered
+	}
+	return ClusteringUnspecified
+}
+
+func (p *parser) keyColumns(implied []IndexColumn) []IndexColumn {
+	if implied != nil && !p.at("(") {
+		return implied
+	}
+	return enclosedList(p, func() IndexColumn {
+		return IndexColumn{Name: p.name(), Desc: p.acceptAny("ASC", "DESC") == "DESC"}
+	})
+}
+
+func (p *parser) onTable() ObjectName {
+	p.expect("ON")
+	return p.objectName()
+}
+
+func (p *parser) createIndex() Statement {
+	s := &CreateIndex{Unique: p.accept("UNIQUE"), Clustered: p.clustering() == Clustered}
+	p.expect("INDEX")
+	s.Name, s.Table, s.Columns = p.name(), p.onTable(), p.keyColumns(nil)
+	if p.accept("INCLUDE") {
+		s.Include = enclosedList(p, p.name)
+	}
+	s.Where = p.conditionAfter("WHERE")
+	return s
+}
+
+func (p *parser) alterTable() *AlterTable {
+	s := &AlterTable{Table: p.objectName()}
+	switch p.expectAny("ADD", "WITH CHECK ADD", "ALTER COLUMN", "DROP") {
+	case "ALTER COLUMN":
+		s.AlterColumn = &ColumnDef{Name: p.name(), Type: p.typeName(), Collation: p.collation(), Null: p.nullability()}
+	case "DROP":
+		column := false
+		s.Drops = list(p, func() TableDrop {
+			if kind := p.acceptAny("COLUMN", "CONSTRAINT"); kind != "" {
+				column = kind == "COLUMN"
+			}
+			return TableDrop{Column: column, IfExists: p.ifExists(), Name: p.name()}
+		})
+	default:
+		elements := p.tableElements()
+		s.AddColumns, s.AddConstraints = elements.columns, elements.constraints
+	}
+	return s
+}
