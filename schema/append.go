@@ -1,0 +1,164 @@
+package schema
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"unicode/utf8"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// Avro writes the index of a union's branch, like every count and integer, as
+// the zigzag varint that encoding/binary also uses.
+const (
+	nullBranch  = 0
+	valueBranch = 2
+	endOfArray  = 0
+)
+
+const (
+	uuidBytes = 16
+	uuidChars = 36
+)
+
+var (
+	errRange   = errors.New("is outside the range of its type")
+	errInexact = errors.New("has more digits than its type")
+	errText    = errors.New("is not valid Unicode")
+)
+
+// append writes a value, or null for one that is NULL or unavailable.
+func (f *field) append(dst []byte, v *source.Value) ([]byte, error) {
+	if v.State != source.Present {
+		return append(dst, nullBranch), nil
+	}
+	if f.optional {
+		dst = append(dst, valueBranch)
+	}
+	dst, err := f.appendPresent(dst, v)
+	if err != nil {
+		return dst, f.refusal(err)
+	}
+	return dst, nil
+}
+
+func (f *field) refusal(cause error) error {
+	remedy := "ctcast does not round or cut values, so check that the change table's column has the table's type, " +
+		"or leave the column out of the table's columns setting"
+	if errors.Is(cause, errText) {
+		remedy = "it holds half of a surrogate pair or a byte that its code page lacks. " +
+			"--invalid-text replace writes U+FFFD in its place, except in a key"
+	}
+	return fmt.Errorf("a value in column %q (%s) %w; %s", f.Name, f.SQLType, cause, remedy)
+}
+
+func (f *field) appendPresent(dst []byte, v *source.Value) ([]byte, error) {
+	switch f.Kind {
+	case source.Bool:
+		if v.Int != 0 && v.Int != 1 {
+			return dst, errRange
+		}
+		return append(dst, byte(v.Int)), nil
+	case source.Int32, source.Date:
+		if v.Int < math.MinInt32 || v.Int > math.MaxInt32 {
+			return dst, errRange
+		}
+		return binary.AppendVarint(dst, v.Int), nil
+	case source.Int64:
+		return binary.AppendVarint(dst, v.Int), nil
+	case source.Float32:
+		return appendFloat32(dst, math.Float64frombits(uint64(v.Int)))
+	case source.Float64:
+		return binary.LittleEndian.AppendUint64(dst, uint64(v.Int)), nil
+	case source.Decimal:
+		return appendDecimal(dst, v.Bytes, f.Precision, f.Scale)
+	case source.Text:
+		return f.appendText(dst, v.Bytes)
+	case source.Binary:
+		return appendBytes(dst, v.Bytes), nil
+	case source.UUID:
+		if len(v.Bytes) != uuidBytes {
+			return dst, errRange
+		}
+		return appendUUID(appendCount(dst, uuidChars), v.Bytes), nil
+	case source.Variant:
+		return f.appendVariant(dst, v)
+	default:
+		return f.appendTime(dst, v)
+	}
+}
+
+func appendCount(dst []byte, n int) []byte { return binary.AppendVarint(dst, int64(n)) }
+
+func appendBytes(dst, data []byte) []byte { return append(appendCount(dst, len(data)), data...) }
+
+func appendOptional(dst, text []byte) []byte {
+	if len(text) == 0 {
+		return append(dst, nullBranch)
+	}
+	return appendBytes(append(dst, valueBranch), text)
+}
+
+func appendFloat32(dst []byte, wide float64) ([]byte, error) {
+	narrow := float32(wide)
+	if float64(narrow) != wide && !math.IsNaN(wide) {
+		return dst, errInexact
+	}
+	return binary.LittleEndian.AppendUint32(dst, math.Float32bits(narrow)), nil
+}
+
+func appendUUID(dst, id []byte) []byte {
+	dst = append(hex.AppendEncode(dst, id[:4]), '-')
+	dst = append(hex.AppendEncode(dst, id[4:6]), '-')
+	dst = append(hex.AppendEncode(dst, id[6:8]), '-')
+	dst = append(hex.AppendEncode(dst, id[8:10]), '-')
+	return hex.AppendEncode(dst, id[10:])
+}
+
+func (f *field) appendVariant(dst []byte, v *source.Value) ([]byte, error) {
+	if v.Int < 0 || v.Int > int64(len(v.Bytes)) {
+		return dst, errRange
+	}
+	dst, err := f.appendText(dst, v.Bytes[:v.Int])
+	if err != nil {
+		return dst, err
+	}
+	return f.appendText(dst, v.Bytes[v.Int:])
+}
+
+func (f *field) appendText(dst, text []byte) ([]byte, error) {
+	switch {
+	case utf8.Valid(text):
+		return appendBytes(dst, text), nil
+	case f.replace:
+		return appendRepaired(dst, text), nil
+	default:
+		return dst, errText
+	}
+}
+
+// appendRepaired writes a string with U+FFFD for each invalid character.
+func appendRepaired(dst, text []byte) []byte {
+	length := 0
+	for rest := text; len(rest) > 0; {
+		r, size := nextRune(rest)
+		length, rest = length+utf8.RuneLen(r), rest[size:]
+	}
+	dst = appendCount(dst, length)
+	for len(text) > 0 {
+		r, size := nextRune(text)
+		dst, text = utf8.AppendRune(dst, r), text[size:]
+	}
+	return dst
+}
+
+// nextRune counts the three bytes of an unpaired surrogate as one character.
+func nextRune(text []byte) (r rune, size int) {
+	if len(text) >= 3 && text[0] == 0xED && text[1]&0xE0 == 0xA0 && text[2]&0xC0 == 0x80 {
+		return utf8.RuneError, 3
+	}
+	return utf8.DecodeRune(text)
+}

@@ -1,0 +1,180 @@
+package schema
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// What a registry's errors mean; match them with errors.Is. Any other error
+// lasts until someone changes a setting.
+var (
+	// ErrIncompatible means that the subject's compatibility level refuses a schema.
+	ErrIncompatible = errors.New("schema incompatible")
+	// ErrNotFound means that the registry has no schema with an id.
+	ErrNotFound = errors.New("schema not found")
+	// ErrUnavailable is a passing fault of the registry or the link: try again.
+	ErrUnavailable = errors.New("schema registry unavailable")
+)
+
+const (
+	requestTimeout = 15 * time.Second
+	maxAnswerBytes = 32 << 20
+)
+
+// Registry is a client of a Confluent-compatible schema registry. It is safe
+// for concurrent use, and never changes a compatibility level.
+type Registry struct {
+	client *sr.Client
+	// address is the URL without its credentials.
+	address string
+}
+
+// NewRegistry checks a registry's URL and makes no request. A user and password
+// in the URL are sent by basic authentication, and appear in no error.
+func NewRegistry(rawURL string) (*Registry, error) {
+	address, err := parseRegistryURL(rawURL)
+	if err != nil {
+		return nil, err
+	}
+	options := []sr.ClientOpt{sr.UserAgent("ctcast"), sr.HTTPClient(&http.Client{
+		Timeout:   requestTimeout,
+		Transport: boundedTransport{http.DefaultTransport},
+		// Following a redirect would turn a registration into a GET.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	})}
+	if user := address.User; user != nil {
+		password, _ := user.Password()
+		options = append(options, sr.BasicAuth(user.Username(), password))
+		address.User = nil
+	}
+	client, err := sr.NewClient(append(options, sr.URLs(address.String()))...)
+	if err != nil {
+		return nil, fmt.Errorf("the schema registry at %s: %w", address, err)
+	}
+	return &Registry{client: client, address: address.String()}, nil
+}
+
+// parseRegistryURL quotes no part of a bad URL, as any part may be a password.
+func parseRegistryURL(rawURL string) (*url.URL, error) {
+	rawURL = strings.TrimSpace(rawURL)
+	if !strings.Contains(rawURL, "://") && !strings.Contains(rawURL, "@") {
+		rawURL = "http://" + rawURL
+	}
+	address, err := url.Parse(rawURL)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
+		strings.Contains(address.Path, "@") || strings.ContainsAny(rawURL, "?#") {
+		return nil, errors.New("the schema registry's URL is not valid: write it as http://host:8081 or " +
+			"https://user:password@host, with any / ? # or % in the password percent-encoded")
+	}
+	return address, nil
+}
+
+// boundedTransport keeps a server that is not a registry from filling memory.
+type boundedTransport struct{ next http.RoundTripper }
+
+func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerBytes)
+	}
+	return response, err
+}
+
+// Ping checks that a registry answers at the URL and accepts the credentials.
+func (r *Registry) Ping(ctx context.Context) error {
+	// The prefix keeps the answer short however many subjects there are.
+	if _, err := r.client.Subjects(sr.WithParams(ctx, sr.SubjectPrefix("ctcast.ping"))); err != nil {
+		return r.explain(ctx, "list its subjects", err)
+	}
+	return nil
+}
+
+// Register returns the id of a schema, and adds it to the subject if it is new there.
+func (r *Registry) Register(ctx context.Context, subject, schema string) (int, error) {
+	const anyID, nextVersion = -1, -1
+	id, err := r.client.RegisterSchema(ctx, subject, sr.Schema{Schema: schema}, anyID, nextVersion)
+	if err != nil {
+		return 0, r.explain(ctx, "register a schema under "+subject, err)
+	}
+	if id <= 0 {
+		return 0, r.notARegistry("gave no schema id")
+	}
+	return id, nil
+}
+
+// Schema returns the text of the schema with an id.
+func (r *Registry) Schema(ctx context.Context, id int) (string, error) {
+	found, err := r.client.SchemaByID(ctx, id)
+	if err != nil {
+		return "", r.explain(ctx, fmt.Sprintf("find schema %d", id), err)
+	}
+	if found.Schema == "" {
+		return "", r.notARegistry("gave no schema")
+	}
+	return found.Schema, nil
+}
+
+func (r *Registry) notARegistry(symptom string) error {
+	return fmt.Errorf("the server at %s %s, so it does not look like a schema registry; check the port and path in --registry",
+		r.address, symptom)
+}
+
+func (r *Registry) explain(ctx context.Context, action string, err error) error {
+	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
+		return r.explainAnswer(action, answer)
+	}
+	if ctx.Err() != nil {
+		return source.Errorf(ErrUnavailable, "the schema registry at %s has not answered: %w", r.address, ctx.Err())
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return r.notARegistry(fmt.Sprintf("sent more than %d MiB", maxAnswerBytes>>20))
+	}
+	// The client has no error type for a body that is not the JSON it expects.
+	if strings.HasPrefix(err.Error(), "unable to decode") {
+		return r.notARegistry("sent something other than a registry's JSON")
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("the schema registry at %s is not trusted (%w); use the host name in its certificate, "+
+			"and add its authority to this machine's trusted ones", r.address, err)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return fmt.Errorf("the server at %s does not use TLS; start --registry with http://", r.address)
+	}
+	return source.Errorf(ErrUnavailable, "cannot reach the schema registry at %s (%w); check that it is running, and --registry",
+		r.address, err)
+}
+
+func (r *Registry) explainAnswer(action string, answer *sr.ResponseError) error {
+	status := answer.StatusCode
+	failed := fmt.Sprintf("the schema registry at %s did not %s (HTTP %d)", r.address, action, status)
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return fmt.Errorf("%s; put a user with that right in --registry, as https://user:password@host", failed)
+	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
+		return source.Errorf(ErrUnavailable, "%s; if this lasts, see the registry's log", failed)
+	case status < http.StatusBadRequest:
+		return fmt.Errorf("the server at %s redirects (HTTP %d); set --registry to the registry's final address", r.address, status)
+	case answer.ErrorCode == sr.ErrSchemaNotFound.Code:
+		return source.Errorf(ErrNotFound, "%s; check that --registry is the one that the pipeline has always used", failed)
+	case answer.ErrorCode == 0 || answer.ErrorCode == http.StatusNotFound:
+		return r.notARegistry(fmt.Sprintf("answered HTTP %d", status))
+	case status == http.StatusConflict:
+		return source.Errorf(ErrIncompatible, "%s, as the subject's compatibility level forbids it: %.400q", failed, answer.Message)
+	default:
+		return fmt.Errorf("%s: %.400q", failed, answer.Message)
+	}
+}

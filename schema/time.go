@@ -1,0 +1,128 @@
+package schema
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	// firstSecond and lastSecond bound the years 1 to 9999.
+	firstSecond = -62_135_596_800
+	lastSecond  = 253_402_300_799
+	// tickNanos is the worth of the seventh digit.
+	tickNanos = 100
+)
+
+// The layouts of times as text. Each has a fixed width.
+const (
+	timeLayout     = "15:04:05.0000000"
+	dateTimeLayout = "2006-01-02T" + timeLayout
+	zonedLayout    = dateTimeLayout + "-07:00"
+)
+
+func layoutOf(kind source.Kind) string {
+	switch kind {
+	case source.Time:
+		return timeLayout
+	case source.Zoned:
+		return zonedLayout
+	default:
+		return dateTimeLayout
+	}
+}
+
+// unitNanos returns the worth of the last digit of a time written as a number.
+func unitNanos(kind source.Kind) int64 {
+	if kind == source.Millis {
+		return int64(time.Millisecond)
+	}
+	return int64(time.Microsecond)
+}
+
+func timeInRange(kind source.Kind, v *source.Value) bool {
+	const minutesPerDay = 24 * 60
+	switch {
+	case v.Nanos < 0 || v.Nanos >= 1e9 || v.Offset <= -minutesPerDay || v.Offset >= minutesPerDay:
+		return false
+	case kind == source.Time:
+		return 0 <= v.Int && v.Int < secondsPerDay
+	default:
+		return firstSecond <= v.Int && v.Int <= lastSecond
+	}
+}
+
+func (f *field) appendTime(dst []byte, v *source.Value) ([]byte, error) {
+	if !timeInRange(f.Kind, v) {
+		return dst, errRange
+	}
+	if f.timeAsText {
+		if v.Nanos%tickNanos != 0 {
+			return dst, errInexact
+		}
+		return appendISO(appendCount(dst, len(layoutOf(f.Kind))), f.Kind, v), nil
+	}
+	unit := unitNanos(f.Kind)
+	if int64(v.Nanos)%unit != 0 && !f.truncate {
+		return dst, errInexact
+	}
+	return binary.AppendVarint(dst, v.Int*(int64(time.Second)/unit)+int64(v.Nanos)/unit), nil
+}
+
+// appendISO writes the layout of a kind. It does not use time.AppendFormat,
+// which needs a Location allocated for each offset.
+func appendISO(dst []byte, kind source.Kind, v *source.Value) []byte {
+	reading := time.Unix(v.Int, 0).UTC()
+	if kind != source.Time {
+		year, month, day := reading.Date()
+		dst = append(appendDigits(dst, year, 4), '-')
+		dst = append(appendDigits(dst, int(month), 2), '-')
+		dst = append(appendDigits(dst, day, 2), 'T')
+	}
+	hour, minute, second := reading.Clock()
+	dst = append(appendDigits(dst, hour, 2), ':')
+	dst = append(appendDigits(dst, minute, 2), ':')
+	dst = append(appendDigits(dst, second, 2), '.')
+	dst = appendDigits(dst, int(v.Nanos/tickNanos), textDigits)
+	if kind != source.Zoned {
+		return dst
+	}
+	sign, minutes := byte('+'), int(v.Offset)
+	if minutes < 0 {
+		sign, minutes = '-', -minutes
+	}
+	dst = append(appendDigits(append(dst, sign), minutes/60, 2), ':')
+	return appendDigits(dst, minutes%60, 2)
+}
+
+func appendDigits(dst []byte, n, width int) []byte {
+	dst = append(dst, "0000000"[:width]...)
+	for i := len(dst) - 1; n > 0; i, n = i-1, n/10 {
+		dst[i] = byte('0' + n%10)
+	}
+	return dst
+}
+
+// timeOfCount is the inverse of appendTime for a number.
+func timeOfCount(kind source.Kind, count int64) (source.Value, bool) {
+	reading := time.UnixMicro(count)
+	if kind == source.Millis {
+		reading = time.UnixMilli(count)
+	}
+	v := source.Value{Int: reading.Unix(), Nanos: int32(reading.Nanosecond())}
+	return v, timeInRange(kind, &v)
+}
+
+// timeOfText is the inverse of appendTime for text.
+func timeOfText(kind source.Kind, text string) (source.Value, bool) {
+	instant, err := time.ParseInLocation(layoutOf(kind), text, time.UTC)
+	_, offset := instant.Zone()
+	v := source.Value{Int: instant.Unix() + int64(offset), Nanos: int32(instant.Nanosecond()), Offset: int16(offset / 60)}
+	if kind == source.Time {
+		hour, minute, second := instant.Clock()
+		v.Int = int64(hour*3600 + minute*60 + second)
+	}
+	return v, err == nil && timeInRange(kind, &v)
+}
