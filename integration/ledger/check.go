@@ -1,0 +1,221 @@
+package ledger
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/ctcast/ctcast/integration/harness"
+)
+
+// generationDigits is how many of a position's first digits are the generation.
+const generationDigits = 8
+
+type report func(format string, args ...any)
+
+// Check runs every checker, and returns the findings of those that have any.
+func (h History) Check() map[string][]string {
+	findings := map[string][]string{}
+	for name, checker := range map[string]func(report){
+		"lost":         h.checkLoss,
+		"repeated":     h.checkRepeats,
+		"invented":     h.checkInventions,
+		"reordered":    h.checkOrder,
+		"position":     h.checkPositions,
+		"partition":    h.checkPartitions,
+		"tombstone":    h.checkTombstones,
+		"torn":         h.checkTransactions,
+		"loaded twice": h.checkLoads,
+		"rebuilt":      h.checkRebuilt,
+	} {
+		checker(func(format string, args ...any) {
+			findings[name] = append(findings[name], fmt.Sprintf(format, args...))
+		})
+	}
+	return findings
+}
+
+// checkLoss wants every committed step in its topic.
+func (h History) checkLoss(found report) {
+	seen := map[Step]bool{}
+	for s := range h.records() {
+		for _, step := range s.steps() {
+			seen[step] = true
+		}
+	}
+	for n, transaction := range h.Ledger {
+		for _, step := range transaction {
+			if !seen[step] && (h.Excused == nil || !h.Excused(step.Table, n)) {
+				found("transaction %d: the %s is missing", n, step)
+			}
+		}
+	}
+}
+
+// checkRepeats wants no step twice.
+func (h History) checkRepeats(found report) {
+	first := map[Step]sighting{}
+	for s := range h.records() {
+		for _, step := range s.steps() {
+			if earlier, seen := first[step]; seen {
+				found("%s repeats %s", s, earlier)
+			}
+			first[step] = s
+		}
+	}
+}
+
+// checkInventions wants nothing that was rolled back or never written, whether
+// streamed or loaded, and each image under its own key.
+func (h History) checkInventions(found report) {
+	places := h.Ledger.places()
+	for s := range h.records() {
+		steps := s.steps()
+		if s.Op == "r" {
+			steps = []Step{{Table: s.key.table, Arrives: true, Row: toRow(s.After)}}
+		}
+		for _, step := range steps {
+			if _, written := places[step]; !written || step.Row.ID != s.key.id {
+				found("%s: key %d had no %s", s, s.key.id, step)
+			}
+		}
+	}
+}
+
+// checkOrder wants each key's steps in the order in which they were written.
+func (h History) checkOrder(found report) {
+	places, reached := h.Ledger.places(), map[key]int{}
+	for s := range h.records() {
+		for _, step := range s.steps() {
+			at, written := places[step]
+			if written && at.ordinal < reached[s.key] {
+				found("%s comes after a later change", s)
+			}
+			reached[s.key] = max(reached[s.key], at.ordinal)
+		}
+	}
+}
+
+// checkPositions wants each key's positions to rise, so that the greatest wins.
+// A tombstone may share its delete's, and a backfilled row a loaded one's.
+func (h History) checkPositions(found report) {
+	last := map[key]string{}
+	for s := range h.records() {
+		switch previous := last[s.key]; {
+		case len(s.Position) <= generationDigits || !s.Tombstone && s.Position != s.Source.Text("position"):
+			found("%s has the position %q in its header and %q in its value", s, s.Position, s.Source.Text("position"))
+		case s.Position < previous || s.Position == previous && s.Transaction != nil:
+			found("%s is at %s, after a record at %s", s, s.Position, previous)
+		}
+		last[s.key] = s.Position
+	}
+}
+
+// checkPartitions wants each key in one partition, and spelled one way, as
+// compaction compares bytes.
+func (h History) checkPartitions(found report) {
+	first := map[key]sighting{}
+	for s := range h.records() {
+		home, seen := first[s.key]
+		if !seen {
+			first[s.key] = s
+		} else if s.Record.Partition != home.Record.Partition || s.KeySchemaID != home.KeySchemaID {
+			found("%s has the key of %s in another partition or schema", s, home)
+		}
+	}
+}
+
+// checkTombstones wants a tombstone as its key's next record after each delete,
+// in the same Kafka transaction, and nowhere else.
+func (h History) checkTombstones(found report) {
+	deleted := map[key]sighting{}
+	for s := range h.records() {
+		deletion, due := deleted[s.key]
+		switch {
+		case s.Tombstone && !due:
+			found("%s follows no delete", s)
+		case due && (!s.Tombstone || s.MarkersBefore != deletion.MarkersBefore):
+			found("%s has no tombstone in its Kafka transaction", deletion)
+		}
+		delete(deleted, s.key)
+		if s.Op == "d" {
+			deleted[s.key] = s
+		}
+	}
+	for _, deletion := range deleted {
+		found("%s has no tombstone", deletion)
+	}
+}
+
+// checkTransactions wants each source transaction that fits in a batch inside
+// one Kafka transaction. Within a partition, a marker ends that. Across
+// partitions, so does a new producer epoch, which Kafka 4 gives every transaction.
+func (h History) checkTransactions(found report) {
+	places := h.Ledger.places()
+	members := make([][]sighting, len(h.Ledger))
+	for s := range h.records() {
+		if steps := s.steps(); len(steps) > 0 {
+			if at, written := places[steps[0]]; written && (h.Excused == nil || !h.Excused(s.key.table, at.transaction)) {
+				members[at.transaction] = append(members[at.transaction], s)
+			}
+		}
+	}
+	for n, events := range members {
+		for i := 1; i < len(events) && len(events) <= h.BatchRows; i++ {
+			if a, b := events[i-1], events[i]; !sameKafkaTransaction(a, b) {
+				found("transaction %d, of %d changes, is split between %s and %s", n, len(events), a, b)
+				break
+			}
+		}
+	}
+}
+
+func sameKafkaTransaction(a, b sighting) bool {
+	samePartition := a.key.table == b.key.table && a.Record.Partition == b.Record.Partition
+	return a.Record.ProducerID == b.Record.ProducerID && a.Record.ProducerEpoch == b.Record.ProducerEpoch &&
+		(!samePartition || a.MarkersBefore == b.MarkersBefore)
+}
+
+// checkLoads wants no key twice in one load. A repair has a new generation, and
+// a backfill a new schema.
+func (h History) checkLoads(found report) {
+	type loadedKey struct {
+		key        key
+		generation string
+		schemaID   int
+	}
+	first := map[loadedKey]sighting{}
+	for s := range h.records() {
+		if s.Op != "r" {
+			continue
+		}
+		loaded := loadedKey{s.key, s.Position[:min(generationDigits, len(s.Position))], s.ValueSchemaID}
+		if earlier, seen := first[loaded]; seen {
+			found("%s repeats %s", s, earlier)
+		}
+		first[loaded] = s
+	}
+}
+
+// checkRebuilt wants the last event of each key to be the source's row. A field
+// that an older schema lacks counts as NULL.
+func (h History) checkRebuilt(found report) {
+	for table, rows := range h.Source {
+		rebuilt := harness.Rebuild(h.Logs[table])
+		for _, row := range rows {
+			id := harness.Row{"id": row["id"]}.String()
+			if got, want := withoutNulls(rebuilt[id]), withoutNulls(row); got != want {
+				found("%s has %s, but its topic leads to %s", table, want, got)
+			}
+			delete(rebuilt, id)
+		}
+		for _, row := range rebuilt {
+			found("%s lacks %s, which its topic still has", table, row)
+		}
+	}
+}
+
+func withoutNulls(row harness.Row) string {
+	row = maps.Clone(row)
+	maps.DeleteFunc(row, func(_ string, value any) bool { return value == nil })
+	return row.String()
+}
