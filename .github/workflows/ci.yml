@@ -1,0 +1,45 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  simulator:
+    name: Linters, and tests on the simulator
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/ctcast
+            ~/.m2/repository
+          key: peers-${{ hashFiles('.ci/*', '**/pom.xml', '**/requirements.txt') }}
+      - run: .ci/run
+
+  containers:
+    name: End-to-end tests on SQL Server and Kafka containers
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    env:
+      CTCAST_TEST_CONTAINERS: "1"
+      CTCAST_TEST_REQUIRE_PEERS: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: |
+          peers=$(.ci/install-peers)
+          eval "$peers"
+          go test -count=1 -timeout=80m ./integration
