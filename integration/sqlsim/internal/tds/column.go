@@ -61,7 +61,7 @@ func (e *columnEncoder) appendTypeInfo(b []byte) []byte {
 	if group := nullableID(t.Kind); group != 0 && e.frame != noLength {
 		return append(b, group, e.size)
 	}
-	b = append(b, byte(t.Kind.SystemTypeID()))
+	b = append(b, typeID(t.Kind))
 	switch k := t.Kind; {
 	case k == sqltype.UniqueIdentifier:
 		return append(b, e.size)
@@ -142,6 +142,6 @@ func appendVariant(b []byte, v sqltype.Value) []byte {
 	case k.IsString() || k.IsBinary():
 		properties = appendUint16(appendCollation(nil, t), t.MaxLength())
 	}
-	body := t.AppendWire(append([]byte{byte(t.Kind.SystemTypeID()), byte(len(properties))}, properties...), v)
+	body := t.AppendWire(append([]byte{typeID(t.Kind), byte(len(properties))}, properties...), v)
 	return append(appendUint32(b, len(body)), body...)
 }

@@ -39,9 +39,9 @@ func (d *decoder) typeInfo(id byte) (sqltype.Type, framing) {
 			if sqltype.Of(k).MaxLength() == size {
 				return sqltype.Of(k), byteLength
 			}
-		case group != 0 && k.SystemTypeID() == int(id):
+		case group != 0 && typeID(k) == id:
 			return sqltype.Of(k), noLength
-		case k.SystemTypeID() == int(id) && k != sqltype.Variant && k != sqltype.Timestamp && !k.IsCLR():
+		case typeID(k) == id && k != sqltype.Variant && k != sqltype.Timestamp && !k.IsCLR():
 			t := d.typeParameters(k)
 			return t, framingOf(t)
 		}

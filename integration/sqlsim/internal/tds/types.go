@@ -2,10 +2,11 @@ package tds
 
 import "github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
 
-// Most types go by their system type id. These ids stand for a group of
+// Ids that are not system type ids. Those ending in N stand for a group of
 // nullable types, whose members differ in size.
 const (
 	typeNull      = 0x1f
+	typeBit       = 0x32
 	typeIntN      = 0x26
 	typeBitN      = 0x68
 	typeFloatN    = 0x6d
@@ -20,6 +21,14 @@ const (
 	longNull    = -1
 	chunkedNull = "\xff\xff\xff\xff\xff\xff\xff\xff"
 )
+
+// typeID returns the id of k itself, as opposed to that of its group.
+func typeID(k sqltype.Kind) byte {
+	if k == sqltype.Bit {
+		return typeBit
+	}
+	return byte(k.SystemTypeID())
+}
 
 // nullableID returns the id of k's group, or 0 if it has none.
 func nullableID(k sqltype.Kind) byte {
