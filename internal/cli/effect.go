@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// effectOf says in words what a request does to one table.
+func effectOf(request offsets.Request, state *offsets.State, table *offsets.Table) (string, error) {
+	var effect string
+	switch request.Action {
+	case offsets.Snapshot:
+		effect = snapshotEffect(table, request.AcceptSchema)
+	case offsets.Reset:
+		effect = "forget its position and start it like a new table, as the pipeline's --snapshot and --from say"
+	default:
+		var err error
+		if effect, err = setEffect(request.To, state, table); err != nil {
+			return "", err
+		}
+	}
+	if table.Deselected {
+		effect += "; it stays idle until --tables selects it again"
+	}
+	return effect, nil
+}
+
+func snapshotEffect(table *offsets.Table, acceptSchema bool) string {
+	effect := "publish every row again, then delete the keys that the table no longer has"
+	if len(table.Key) == 0 && !table.Unstarted {
+		effect = "publish every row again; it has no key, so the earlier rows stay in the topic too"
+	}
+	if table.Load != nil {
+		effect += "; the load under way starts over"
+	}
+	if acceptSchema {
+		effect += "; accept a changed scale or logical type"
+	}
+	return effect
+}
+
+func setEffect(to string, state *offsets.State, table *offsets.Table) (string, error) {
+	from := state.PositionOf(table)
+	switch to {
+	case "now":
+		return "continue at the end of the log, skipping for good every change not yet published", nil
+	case "earliest":
+		return "continue at the oldest change that the source retains, repeating those already published", nil
+	}
+	var target source.Position
+	if err := target.UnmarshalText([]byte(to)); err != nil {
+		return "", err
+	}
+	if known := state.Pipeline.Watermark; !known.IsZero() && len(target.Commit()) != len(known.Commit()) {
+		return "", fmt.Errorf("--to: this database's LSNs have %d hex digits, as in %s, but %s has %d",
+			2*len(known.Commit()), known, to, 2*len(target.Commit()))
+	}
+	switch {
+	case table.Unstarted || table.Lost:
+		return fmt.Sprintf("continue after %s", target), nil
+	case target.Before(from):
+		return fmt.Sprintf("go back from %s to %s, publishing the changes between them again", from, target), nil
+	case from.Before(target):
+		return fmt.Sprintf("go forward from %s to %s, skipping the changes between them for good", from, target), nil
+	default:
+		return fmt.Sprintf("continue after %s, where it already is", target), nil
+	}
+}

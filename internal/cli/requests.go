@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+const requestHelp = `
+
+A running pipeline carries this out within moments. If none does so within
+--wait, the request stays queued for the pipeline's next start.`
+
+func (a *app) offsetsCommand() *cobra.Command {
+	group := &cobra.Command{
+		Use:   "offsets",
+		Short: "Show, set or reset how far tables have been published",
+		Example: `  ctcast offsets show --config ctcast.yaml
+  ctcast offsets set dbo.orders --to earliest --dry-run --config ctcast.yaml`,
+	}
+	group.AddCommand(a.showCommand(), a.setCommand(), a.resetCommand())
+	return needsSubcommand(group)
+}
+
+func (a *app) snapshotCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "snapshot TABLE...",
+		Short: "Load tables again",
+		Long: `Load tables again, and then delete the keys that are in their topics but no
+longer in the tables. This repairs a table that is held for a gap.` + requestHelp,
+		Example: `  ctcast snapshot dbo.orders --brokers kafka:9092
+  ctcast snapshot 'sales.*' --dry-run --config ctcast.yaml
+  ctcast snapshot dbo.prices --accept-schema --config ctcast.yaml`,
+		Args: someTables,
+		RunE: a.action(func(ctx context.Context, tables []string) error {
+			return a.request(ctx, tables, offsets.Request{Action: offsets.Snapshot, AcceptSchema: a.settings.AcceptSchema})
+		}, "brokers"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Snapshot, config.Request)
+	return command
+}
+
+func (a *app) setCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "set TABLE... --to LSN|now|earliest",
+		Short: "Move tables to another position",
+		Long: `Move tables to another position. Going back publishes changes a second time,
+and going forward skips changes for good.` + requestHelp,
+		Example: `  ctcast offsets set dbo.orders --to 0000002a:00000b58:0003 --dry-run --config ctcast.yaml
+  ctcast offsets set dbo.audit_log --to now --config ctcast.yaml`,
+		Args: someTables,
+		RunE: a.action(func(ctx context.Context, tables []string) error {
+			return a.request(ctx, tables, offsets.Request{Action: offsets.Set, To: a.settings.To})
+		}, "brokers", "to"),
+	}
+	a.settings.AddFlags(command.Flags(), config.SetOffsets, config.Request)
+	return command
+}
+
+func (a *app) resetCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "reset TABLE...",
+		Short: "Forget tables' positions",
+		Long: `Forget tables' positions, so that they start like new tables, as the pipeline's
+--snapshot and --from say. Their topics keep their records.` + requestHelp,
+		Example: `  ctcast offsets reset dbo.orders --dry-run --config ctcast.yaml
+  ctcast offsets reset '*' --config ctcast.yaml`,
+		Args: someTables,
+		RunE: a.action(func(ctx context.Context, tables []string) error {
+			return a.request(ctx, tables, offsets.Request{Action: offsets.Reset})
+		}, "brokers"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Request)
+	return command
+}
+
+func someTables(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usagef("`%s` needs a table, such as dbo.orders, or '*' in quotes for all", command.CommandPath())
+	}
+	return nil
+}

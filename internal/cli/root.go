@@ -1,0 +1,91 @@
+// Package cli is ctcast's command line: its commands, what they print, and
+// their exit codes. Results go to stdout; logs, progress and failures to stderr.
+package cli
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/config"
+)
+
+// app is what the commands share.
+type app struct {
+	Process
+	settings *config.Settings
+}
+
+// Run is the ctcast program.
+func Run(ctx context.Context, process Process) int {
+	a := &app{Process: process, settings: config.New()}
+	return Execute(ctx, a.rootCommand(), process)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ctcast",
+		Short: "Publish database change tables to Kafka, exactly once",
+		Long: `ctcast publishes database change tables to Kafka, exactly once.
+
+Every setting is a flag (--brokers), an environment variable (CTCAST_BROKERS)
+and a key in a YAML file (--config), in that order of precedence.
+
+Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
+		Example: `  ctcast run --source 'sqlserver://ctcast@db:1433?database=shop' \
+    --brokers kafka:9092 --registry http://registry:8081
+  ctcast tail dbo.orders --config ctcast.yaml`,
+		Version: version(),
+	}
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
+	})
+	a.addConnectionFlags(root.PersistentFlags())
+	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand())
+	return needsSubcommand(root)
+}
+
+// addConnectionFlags lets one set of connection flags serve every command.
+// Only run uses the source's, and it lists them as its own.
+func (a *app) addConnectionFlags(flags *pflag.FlagSet) {
+	a.settings.AddFlags(flags, config.Source)
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	a.settings.AddFlags(flags, config.Common)
+}
+
+// action makes a command load the settings, insist on the required ones, and act.
+func (a *app) action(act func(ctx context.Context, args []string) error, required ...string) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if err := a.settings.Load(command.Flags(), a.Environ); err != nil {
+			return UsageError(err)
+		}
+		for _, warning := range a.settings.Misspelt(a.Environ) {
+			a.logger(a.Stderr).Warn(warning)
+		}
+		if err := a.settings.Require(required...); err != nil {
+			return UsageError(err)
+		}
+		return act(command.Context(), args)
+	}
+}
+
+func (a *app) logger(out io.Writer) *slog.Logger {
+	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: a.settings.LogLevel}))
+}
+
+func (a *app) kafka() []kgo.Opt {
+	return []kgo.Opt{kgo.SeedBrokers(a.settings.Brokers...)}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

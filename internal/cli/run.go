@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/progress"
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Load tables and stream their changes to Kafka",
+		Long: `Load each new table, and stream every table's changes to Kafka until stopped.
+
+A restart continues where the last commit ended. SIGINT or SIGTERM stops it
+cleanly, and a second signal at once; neither loses or repeats a change.`,
+		Example: `  # Every table that has CDC; the password is in CTCAST_SOURCE_PASSWORD
+  ctcast run --source 'sqlserver://ctcast@db:1433?database=shop' \
+    --brokers kafka:9092 --registry http://registry:8081
+
+  # Only the changes of some tables
+  ctcast run --config ctcast.yaml --tables 'sales.*,dbo.[Order Details]' --snapshot never
+
+  # As a scheduled job
+  ctcast run --config ctcast.yaml --until-caught-up`,
+		Args: NoArgs,
+		RunE: a.action(a.run, "source", "brokers", "registry"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Source, config.Run)
+	return command
+}
+
+func (a *app) run(ctx context.Context, _ []string) (err error) {
+	registry, err := schema.NewRegistry(a.settings.Registry)
+	if err != nil {
+		return UsageError(err)
+	}
+	display := progress.Start(a.Stderr, a.logger)
+	defer display.Stop()
+
+	connection := a.settings.Source
+	connection.Logger = display.Logger()
+	database, err := sqlserver.New(connection)
+	if err != nil {
+		return UsageError(err)
+	}
+	defer func() { err = errors.Join(err, database.Close()) }()
+
+	defer context.AfterFunc(ctx, func() { display.Logger().Info("stopping; a second signal exits at once") })()
+	pipeline := a.settings.Pipeline
+	pipeline.Kafka, pipeline.Registry = a.kafka(), registry
+	pipeline.Logger, pipeline.Progress = display.Logger(), display.Report
+	return producer.Run(ctx, database, pipeline)
+}

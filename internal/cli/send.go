@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/ctcast/ctcast/offsets"
+)
+
+const outcomePollInterval = 200 * time.Millisecond
+
+// request says what a request does to each table, and unless this is a dry run
+// sends it and reports what became of it.
+func (a *app) request(ctx context.Context, patterns []string, request offsets.Request) error {
+	state, tables, err := a.readTables(ctx, patterns)
+	if err != nil {
+		return err
+	}
+	var plan strings.Builder
+	for _, table := range tables {
+		effect, err := effectOf(request, state, &table)
+		if err != nil {
+			return UsageError(err)
+		}
+		fmt.Fprintf(&plan, "%s (%s): %s\n", Printable(table.Name), table.Status(), effect)
+		request.Topics = append(request.Topics, table.Topic)
+	}
+	outcome := "Dry run: nothing was changed."
+	if !a.settings.DryRun {
+		if outcome, err = a.send(ctx, request, state.Pipeline); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(a.Stdout, plan.String()+outcome+"\n")
+	return err
+}
+
+func (a *app) send(ctx context.Context, request offsets.Request, before offsets.Pipeline) (outcome string, _ error) {
+	offset, err := offsets.Send(ctx, a.kafka(), a.settings.Pipeline.Name, request)
+	if err != nil {
+		return "", err
+	}
+	after, taken := a.awaitRequest(ctx, offset, before)
+	switch {
+	case !taken:
+		return fmt.Sprintf("Request %d is queued: no pipeline took it up within %s, so it takes effect when one does, "+
+			"at the latest at its next start.", offset, a.settings.Wait), nil
+	case after.Refused != nil && after.Refused.Offset == offset:
+		return "", fmt.Errorf("the pipeline refused the request: %s", after.Refused.Reason)
+	default:
+		return fmt.Sprintf("The pipeline carried out request %d; `ctcast offsets show` follows the tables.", offset), nil
+	}
+}
+
+// awaitRequest polls the state until the pipeline has passed a request. A failed
+// read is no failure of the request, which is in Kafka and must not be sent twice.
+func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pipeline) (_ offsets.Pipeline, taken bool) {
+	ctx, cancel := context.WithTimeout(ctx, a.settings.Wait)
+	defer cancel()
+	for ctx.Err() == nil {
+		state, err := offsets.Read(ctx, a.kafka(), a.settings.Pipeline.Name)
+		if err == nil && hasPassed(state.Pipeline, before, offset) {
+			return state.Pipeline, true
+		}
+		if err != nil && ctx.Err() == nil {
+			a.logger(a.Stderr).Debug("cannot read the pipeline's state", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(outcomePollInterval):
+		}
+	}
+	return offsets.Pipeline{}, false
+}
+
+func hasPassed(now, before offsets.Pipeline, offset int64) bool {
+	// A requests topic that was made again counts from zero, behind the stored offset.
+	stale := before.NextRequest > offset && now.RequestsID == before.RequestsID
+	return now.NextRequest > offset && !stale
+}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+// report is the output of `offsets show --json`.
+type report struct {
+	Pipeline  string           `json:"pipeline"`
+	Database  string           `json:"database"`
+	Watermark string           `json:"watermark"`
+	Refused   *offsets.Refusal `json:"refused,omitempty"`
+	Tables    []tableReport    `json:"tables"`
+}
+
+type tableReport struct {
+	Name   string `json:"name"`
+	Topic  string `json:"topic"`
+	Status string `json:"status"`
+	// Position is empty for a table that has not started.
+	Position        string        `json:"position,omitempty"`
+	Generation      uint32        `json:"generation"`
+	CaptureInstance string        `json:"capture_instance,omitempty"`
+	Load            *loadReport   `json:"load,omitempty"`
+	Hold            *offsets.Hold `json:"hold,omitempty"`
+	Notes           []string      `json:"notes,omitempty"`
+	Omitted         int64         `json:"omitted,omitempty"`
+}
+
+type loadReport struct {
+	Rows            int64 `json:"rows"`
+	RangesLeft      int   `json:"ranges_left"`
+	SweptPartitions int   `json:"swept_partitions"`
+	Partitions      int   `json:"partitions"`
+}
+
+func (a *app) showCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "show [TABLE...]",
+		Short: "Show each table's status and position",
+		Long: `Show each table's status, position, generation and load progress, why it is
+held, and what it needs. This only reads Kafka, and disturbs no running pipeline.`,
+		Example: `  ctcast offsets show --brokers kafka:9092
+  ctcast offsets show 'sales.*' --json --config ctcast.yaml`,
+		RunE: a.action(a.show, "brokers"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Report)
+	return command
+}
+
+func (a *app) show(ctx context.Context, patterns []string) error {
+	state, tables, err := a.readTables(ctx, patterns)
+	if err != nil {
+		return err
+	}
+	r := newReport(a.settings.Pipeline.Name, state, tables)
+	if a.settings.JSON {
+		encoder := json.NewEncoder(a.Stdout)
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(r)
+	}
+	return r.write(a.Stdout)
+}
+
+// readTables returns the pipeline's state and the tables that patterns select;
+// all of them if there is no pattern.
+func (a *app) readTables(ctx context.Context, patterns []string) (*offsets.State, []offsets.Table, error) {
+	state, err := offsets.Read(ctx, a.kafka(), a.settings.Pipeline.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(patterns) == 0 {
+		return state, state.Tables, nil
+	}
+	tables, err := state.Select(patterns)
+	if err != nil {
+		return nil, nil, UsageError(err)
+	}
+	return state, tables, nil
+}
+
+func newReport(pipeline string, state *offsets.State, tables []offsets.Table) report {
+	r := report{
+		Pipeline: pipeline, Database: state.Pipeline.Source.Database, Watermark: state.Pipeline.Watermark.String(),
+		Refused: state.Pipeline.Refused, Tables: make([]tableReport, len(tables)),
+	}
+	for i, t := range tables {
+		r.Tables[i] = tableReport{
+			Name: t.Name, Topic: t.Topic, Status: t.Status(), Generation: t.Generation,
+			CaptureInstance: t.Capture.Name, Hold: t.Hold, Notes: t.Notes, Omitted: t.Omitted,
+		}
+		if !t.Unstarted {
+			r.Tables[i].Position = state.PositionOf(&t).String()
+		}
+		if t.Load != nil {
+			r.Tables[i].Load = &loadReport{t.Load.Rows, len(t.Load.Ranges), t.Load.Swept, t.Partitions}
+		}
+	}
+	return r
+}
+
+func (r report) write(out io.Writer) error {
+	var grid, remarks strings.Builder
+	fmt.Fprintf(&grid, "Pipeline %s reads database %s and has published up to %s.\n\n",
+		Printable(r.Pipeline), Printable(r.Database), r.Watermark)
+	grid.WriteString("TABLE\tSTATUS\tPOSITION\tGENERATION\tLOAD\n")
+	for _, t := range r.Tables {
+		fmt.Fprintf(&grid, "%s\t%s\t%s\t%d\t%s\n", Printable(t.Name), t.Status, orDash(t.Position), t.Generation, t.Load.summary())
+		for _, remark := range t.remarks() {
+			fmt.Fprintf(&remarks, "\n%s %s\n", Printable(t.Name), paragraph(remark, "  "))
+		}
+	}
+	if r.Refused != nil {
+		fmt.Fprintf(&remarks, "\nRequest %d was refused: %s\n", r.Refused.Offset, paragraph(r.Refused.Reason, "  "))
+	}
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(columns, grid.String()+remarks.String()); err != nil {
+		return err
+	}
+	return columns.Flush()
+}
+
+func (t tableReport) remarks() []string {
+	var remarks []string
+	if t.Hold != nil {
+		remarks = append(remarks, "is held: "+t.Hold.Reason)
+	}
+	for _, note := range t.Notes {
+		remarks = append(remarks, "has a note: "+note)
+	}
+	if t.Omitted > 0 {
+		remarks = append(remarks, "has events without an oversized value: "+humanize.Comma(t.Omitted))
+	}
+	return remarks
+}
+
+func (l *loadReport) summary() string {
+	switch {
+	case l == nil:
+		return "-"
+	case l.RangesLeft == 0:
+		return fmt.Sprintf("%s rows, %d of %d partitions swept", humanize.Comma(l.Rows), l.SweptPartitions, l.Partitions)
+	default:
+		return humanize.Comma(l.Rows) + " rows so far"
+	}
+}
+
+func orDash(text string) string {
+	if text == "" {
+		return "-"
+	}
+	return text
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/tail"
+	"github.com/ctcast/ctcast/schema"
+)
+
+func (a *app) tailCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "tail [TABLE...]",
+		Short: "Print a pipeline's events",
+		Long: `Print the committed events of some tables, or of all, as they arrive.
+
+This command's --from is CTCAST_TAIL_FROM in the environment and tail-from in
+the file, since plain "from" there belongs to run.`,
+		Example: `  ctcast tail --brokers kafka:9092 --registry http://registry:8081
+  ctcast tail dbo.orders --from 15m --config ctcast.yaml
+  ctcast tail 'sales.*' --from earliest --until-end --json --config ctcast.yaml`,
+		RunE: a.action(a.tail, "brokers", "registry"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Tail, config.Report)
+	return command
+}
+
+func (a *app) tail(ctx context.Context, tables []string) error {
+	s := a.settings
+	registry, err := schema.NewRegistry(s.Registry)
+	if err != nil {
+		return UsageError(err)
+	}
+	err = tail.Run(ctx, tail.Options{
+		Kafka: a.kafka(), Registry: registry, Pipeline: s.Pipeline.Name, Tables: tables,
+		Earliest: s.TailFrom.Earliest, Since: s.TailFrom.Since, UntilEnd: s.UntilEnd, JSON: s.JSON, Out: a.Stdout,
+	})
+	if ctx.Err() != nil {
+		// A signal is how following ends, but it cuts --until-end short.
+		if s.UntilEnd {
+			return ctx.Err()
+		}
+		return nil
+	}
+	return err
+}

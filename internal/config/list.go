@@ -1,0 +1,83 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// list is a pflag.Value that gathers items, from commas and from repeated flags.
+type list struct {
+	target *[]string
+	kind   string
+	// check, if set, refuses an item.
+	check func(string) error
+}
+
+func (l *list) Type() string   { return l.kind }
+func (l *list) String() string { return strings.Join(*l.target, ",") }
+
+func (l *list) Set(text string) error {
+	items, err := splitList(text)
+	if err != nil {
+		return err
+	}
+	return l.add(items)
+}
+
+// add refuses an empty list: an empty --tables would publish every table.
+func (l *list) add(items []string) error {
+	if len(items) == 0 {
+		return errors.New("the list is empty; give at least one item, or leave the setting out")
+	}
+	for _, item := range items {
+		if l.check == nil {
+			break
+		}
+		if err := l.check(item); err != nil {
+			return err
+		}
+	}
+	*l.target = append(*l.target, items...)
+	return nil
+}
+
+// splitList cuts at commas and line ends, except within a [bracketed] name.
+func splitList(text string) ([]string, error) {
+	var items []string
+	begin, bracketed := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case bracketed && strings.HasPrefix(text[i:], "]]"):
+			i++
+		case bracketed:
+			bracketed = c != ']'
+		case c == '[':
+			before := strings.TrimSpace(text[begin:i])
+			bracketed = before == "" || strings.HasSuffix(before, ".")
+		case c == ',' || c == '\n':
+			items = append(items, strings.TrimSpace(text[begin:i]))
+			begin = i + 1
+		}
+	}
+	if bracketed {
+		return nil, unexpected(text[begin:], "a ] to close the name")
+	}
+	items = append(items, strings.TrimSpace(text[begin:]))
+	return slices.DeleteFunc(items, func(item string) bool { return item == "" }), nil
+}
+
+// checkBroker takes host and host:port. Kafka's client reads an empty host as
+// this machine, which nobody asked for.
+func checkBroker(address string) error {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil && !strings.Contains(address, ":") {
+		host, port = address, "9092"
+	}
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, " \t/@;") {
+		return unexpected(address, "host:port with no scheme, and commas between brokers")
+	}
+	return nil
+}

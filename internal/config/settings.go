@@ -1,0 +1,148 @@
+// Package config reads ctcast's settings from flags, the environment and a YAML
+// file, in that order of precedence. One table declares each setting for all
+// three, and one file serves every command.
+package config
+
+import (
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// Settings holds the value of every setting. Make one with New.
+type Settings struct {
+	Brokers  []string
+	Registry string
+	LogLevel slog.Level
+	Source   sqlserver.Config
+	// Pipeline lacks what is not a setting: connections, logger and progress.
+	Pipeline producer.Config
+
+	JSON     bool
+	TailFrom Start
+	UntilEnd bool
+
+	To           string
+	AcceptSchema bool
+	DryRun       bool
+	Wait         time.Duration
+
+	file, format string
+	table        []setting
+}
+
+// Group is a set of settings that commands take together.
+type Group int
+
+// The groups of settings.
+const (
+	Common Group = iota
+	Source
+	Run
+	Report
+	Tail
+	Request
+	Snapshot
+	SetOffsets
+)
+
+// setting is one row of the table.
+type setting struct {
+	group Group
+	// key is the name in the file and, in capitals, in the environment.
+	key   string
+	value pflag.Value
+	usage string
+}
+
+// tailFromKey keeps tail's --from apart from run's, which decides what is published.
+const tailFromKey = "tail-from"
+
+func (s setting) flagName() string {
+	if s.key == tailFromKey {
+		return "from"
+	}
+	return s.key
+}
+
+// New returns the default settings.
+func New() *Settings {
+	s := &Settings{
+		Source:   sqlserver.Config{Timeout: time.Minute, Connections: 8},
+		Pipeline: producer.Defaults(),
+		Wait:     5 * time.Second,
+		format:   "avro",
+	}
+	s.table = append(s.table, s.connectionSettings()...)
+	s.table = append(s.table, s.runSettings()...)
+	s.table = append(s.table, s.operatorSettings()...)
+	return s
+}
+
+func (s *Settings) connectionSettings() []setting {
+	return []setting{
+		{Common, fileKey, text(&s.file, "file"), "YAML file of settings"},
+		{Common, "name", text(&s.Pipeline.Name, "name"), "the pipeline's name"},
+		{Common, "brokers", &list{target: &s.Brokers, kind: "hosts", check: checkBroker}, "Kafka brokers, as host:port,host:port"},
+		{Common, "registry", text(&s.Registry, "url"), "schema registry, as http://host:8081"},
+		{Common, "log-level", choice(&s.LogLevel, []option[slog.Level]{
+			{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warn", slog.LevelWarn}, {"error", slog.LevelError},
+		}), "least level that is logged"},
+
+		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop"},
+		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD"},
+		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
+		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},
+		{Source, "source-connections", count(&s.Source.Connections, 1, maxWorkers), "size of the connection pool"},
+	}
+}
+
+func (s *Settings) runSettings() []setting {
+	p := &s.Pipeline
+	return []setting{
+		{Run, "tables", &list{target: &p.Tables, kind: "names"}, "names or globs, as dbo.*,sales.[a,b] (default: all with CDC)"},
+		{Run, "snapshot", either(&p.SkipSnapshot, "initial", "never"), "whether a new table's present rows are loaded"},
+		{Run, "from", either(&p.FromEarliest, "now", "earliest"), "where a new table's changes start"},
+		{Run, "on-gap", either(&p.SnapshotOnGap, "hold", "snapshot"), "what to do when a table's changes were lost"},
+		{Run, "on-oversize", either(&p.OmitOversized, "hold", "omit"), "what to do with a row too large for its topic"},
+		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "what to do with text that UTF-8 cannot hold"},
+		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "seven-digit times as text, or cut to microseconds"},
+		{Run, "format", choice(&s.format, []option[string]{{"avro", "avro"}}), "format of the events"},
+		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances as columns change"},
+		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a new table take over a topic that has records"},
+		{Run, "until-caught-up", toggle(&p.UntilCaughtUp), "exit once everything committed so far is published"},
+		{Run, "catch-up-timeout", duration(&p.CatchUpTimeout), "how long --until-caught-up waits without progress"},
+
+		{Run, "topic-prefix", text(&p.TopicPrefix, "name"), "start of new topics' names (default: the pipeline's name)"},
+		{Run, "partitions", count(&p.Partitions, 1, math.MaxInt32), "partitions of a new topic"},
+		{Run, "replication-factor", count(&p.ReplicationFactor, 0, math.MaxInt16), "replicas of a new topic (default: the broker's)"},
+		{Run, "keep-history", duration(&p.KeepHistory), "how long a new topic keeps every change"},
+		{Run, "max-message-bytes", size(&p.MaxMessageBytes, 0), "largest record of a new topic (default: the broker's)"},
+
+		{Run, "batch-rows", count(&p.BatchRows, 1, math.MaxInt32), "changes in one Kafka transaction"},
+		{Run, "batch-bytes", size(&p.BatchBytes, 1), "bytes in one Kafka transaction"},
+		{Run, "chunk-rows", count(&p.ChunkRows, 1, math.MaxInt32), "rows in one read of a load"},
+		{Run, "snapshot-workers", count(&p.SnapshotWorkers, 1, maxWorkers), "reads of loads at once"},
+		{Run, "snapshot-rate", count(&p.SnapshotRate, 0, math.MaxInt32), "most rows loaded each second (default: no limit)"},
+		{Run, "poll-interval", duration(&p.PollInterval), "pause when the source has nothing new"},
+		{Run, "refresh-interval", duration(&p.RefreshInterval), "how often tables and topics are checked"},
+		{Run, "transaction-timeout", duration(&p.TransactionTimeout), "how long a Kafka transaction may stay open"},
+	}
+}
+
+func (s *Settings) operatorSettings() []setting {
+	return []setting{
+		{Report, "json", toggle(&s.JSON), "print JSON"},
+		{Tail, tailFromKey, start(&s.TailFrom), "now, earliest, a time such as 2026-03-01T09:00:00Z, or an age such as 15m"},
+		{Tail, "until-end", toggle(&s.UntilEnd), "exit at the end of the topics"},
+		{SetOffsets, "to", position(&s.To), "an LSN after which publishing continues, now or earliest"},
+		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "publish a changed scale or logical type"},
+		{Request, "dry-run", toggle(&s.DryRun), "say what would happen, and change nothing"},
+		{Request, "wait", durationOrZero(&s.Wait), "how long to wait for a running pipeline to act"},
+	}
+}

@@ -1,0 +1,51 @@
+package config
+
+import (
+	"errors"
+	"math"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ctcast/ctcast/producer"
+)
+
+const tableSettingsKey = "table-settings"
+
+// maxTableNames bounds what YAML aliases can multiply a small file into.
+const maxTableNames = 1_000_000
+
+func (s *Settings) readTableSettings(mapping *yaml.Node) error {
+	if isNull(mapping) {
+		return nil
+	}
+	s.Pipeline.TableSettings = make(map[string]producer.TableSettings)
+	names := 0
+	return eachEntry(mapping, asIs, func(name, value *yaml.Node) error {
+		var table producer.TableSettings
+		if err := readFields(value, tableFields(&table)); err != nil {
+			return err
+		}
+		if names += len(table.Key) + len(table.Columns); names > maxTableNames {
+			return errorAt(name, "the tables list over %d columns in all; list fewer", maxTableNames)
+		}
+		s.Pipeline.TableSettings[name.Value] = table
+		return nil
+	})
+}
+
+func tableFields(table *producer.TableSettings) []field {
+	readKey := func(node *yaml.Node) (err error) {
+		table.Key, err = listOf(node)
+		if err == nil && len(table.Key) == 0 && node.Kind != yaml.SequenceNode {
+			return errors.New("the value is empty; name the columns, or write [] for no key")
+		}
+		return err
+	}
+	return []field{
+		{"key", readKey},
+		valueField("columns", &list{target: &table.Columns}),
+		valueField("topic", text(&table.Topic, "name")),
+		valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)),
+		valueField("capture-instance", text(&table.CaptureInstance, "name")),
+	}
+}

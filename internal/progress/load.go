@@ -1,0 +1,49 @@
+package progress
+
+import (
+	"time"
+
+	"github.com/ctcast/ctcast/producer"
+)
+
+// load is the last news of one table, and where this process first saw it. A
+// resumed load begins with rows that say nothing of its speed.
+type load struct {
+	producer.LoadProgress
+	updated   time.Time
+	began     time.Time
+	firstRows int64
+}
+
+func (l load) advance(p producer.LoadProgress, now time.Time) load {
+	if l.began.IsZero() || p.Rows < l.Rows {
+		l.began, l.firstRows = now, p.Rows
+	}
+	l.LoadProgress, l.updated = p, now
+	return l
+}
+
+// rate returns rows a second, or zero while that is unknown.
+func (l load) rate() float64 {
+	elapsed := l.updated.Sub(l.began).Seconds()
+	if elapsed <= 0 {
+		return 0
+	}
+	return float64(l.Rows-l.firstRows) / elapsed
+}
+
+// timeLeft is unknown without a rate, and once the rows pass the estimate.
+func (l load) timeLeft() (_ time.Duration, known bool) {
+	rate := l.rate()
+	if rate <= 0 || l.Rows >= l.Estimate {
+		return 0, false
+	}
+	const longest = 365 * 24 * time.Hour
+	seconds := min(float64(l.Estimate-l.Rows)/rate, longest.Seconds())
+	return max(time.Duration(seconds*float64(time.Second)).Round(time.Second), time.Second), true
+}
+
+// percent stays below 100, as the estimate may be short.
+func (l load) percent() int64 {
+	return min(100*l.Rows/max(l.Estimate, 1), 99)
+}
