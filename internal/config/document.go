@@ -96,17 +96,35 @@ func parseDocument(text string) (*yaml.Node, error) {
 
 var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 
+// slips are causes of syntax errors that the parser's message does not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "``` is Markdown, not YAML; remove the line"},
+	{regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`), "a tab indents the line; use spaces"},
+	{regexp.MustCompile(`(?m)^ *([\w.-]+:|-)?\x{a0}`), "there is a no-break space, as in text copied from a web page; type a plain one"},
+}
+
 func syntaxError(err error, text string) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	// The parser would quote what follows the star, which may be a password.
 	if match := unknownAnchor.FindStringSubmatch(message); match != nil {
 		before, _, _ := strings.Cut(text, "*"+match[1])
-		return fmt.Errorf("line %d: a value begins with *; put it in single quotes", 1+strings.Count(before, "\n"))
+		return fmt.Errorf("line %d: a value begins with *; put it in single quotes", lineAfter(before))
 	}
-	if !strings.HasPrefix(message, "line ") {
-		message = "not valid YAML: " + message
+	for _, slip := range slips {
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			return fmt.Errorf("line %d: %s", lineAfter(text[:at[0]]), slip.advice)
+		}
 	}
-	return fmt.Errorf("%s; write `key: value`, indent with spaces, and put values with special characters in single quotes", message)
+	// The parser counts from zero, and leaves a zero out.
+	if !strings.HasPrefix(message, "line ") && !strings.Contains(message, "control characters") {
+		message = "line 1: " + message
+	}
+	return fmt.Errorf("%s; write `key: value`, and put values with special characters in single quotes", message)
 }
+
+func lineAfter(text string) int { return 1 + strings.Count(text, "\n") }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
