@@ -1,0 +1,217 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/tsql"
+)
+
+// batch is one running batch: a request, or dynamic SQL within one.
+type batch struct {
+	session   *Session
+	ctx       context.Context
+	out       Output
+	variables map[string]*variable
+	// trying is set within TRY. caught is the error of the innermost running CATCH.
+	trying        bool
+	caught        *sqltype.Error
+	nesting       int
+	scopeIdentity sqltype.Value
+}
+
+type variable struct {
+	typ   sqltype.Type
+	value sqltype.Value
+}
+
+// flow says where a batch goes after a statement.
+type flow int
+
+const (
+	onward flow = iota
+	breaking
+	continuing
+	returning
+)
+
+func (b *batch) variable(name string) (*variable, error) {
+	if v := b.variables[strings.ToLower(name)]; v != nil {
+		return v, nil
+	}
+	return nil, sqltype.Errorf(137, "Must declare the scalar variable \"%s\".", name).WithClass(15)
+}
+
+func (b *binder) declare(name string, typ tsql.TypeName) (*variable, error) {
+	declared, err := b.declaredType(typ)
+	if err != nil {
+		return nil, err
+	}
+	key := strings.ToLower(name)
+	if b.variables[key] != nil {
+		return nil, sqltype.Errorf(134, "The variable name '%s' has already been declared. Variable names must be unique within a query batch or stored procedure.", name).WithClass(15)
+	}
+	b.variables[key] = &variable{typ: declared.Base}
+	return b.variables[key], nil
+}
+
+// checkCancelled looks at the context once in a while, as the count of some work rises.
+func (b *batch) checkCancelled(count int64) error {
+	const every = 4096
+	if count%every != 0 {
+		return nil
+	}
+	return b.ctx.Err()
+}
+
+func (b *batch) runText(text string) error {
+	parsed, err := b.session.engine.parsed.parse(text)
+	if err != nil {
+		return err
+	}
+	if _, err := mapAll(parsed.Variables, b.variable); err != nil {
+		return err
+	}
+	if err := b.precompile(parsed.Statements); err != nil {
+		return err
+	}
+	_, err = b.runAll(parsed.Statements)
+	return err
+}
+
+func (b *batch) runAll(statements []tsql.Statement) (flow, error) {
+	for _, s := range statements {
+		if next, err := b.run(s); next != onward || err != nil {
+			return next, err
+		}
+	}
+	return onward, nil
+}
+
+// run runs a statement. It reports an error that ends only the statement, and returns any other.
+func (b *batch) run(s tsql.Statement) (flow, error) {
+	if err := b.ctx.Err(); err != nil {
+		return onward, err
+	}
+	next, err := b.control(s)
+	failure := asSQLError(err)
+	if failure == nil || b.trying || b.endsBatch(failure) {
+		return next, err
+	}
+	return onward, b.report(failure)
+}
+
+func (b *batch) control(s tsql.Statement) (flow, error) {
+	switch s := s.(type) {
+	case *tsql.Block:
+		return b.runAll(s.Body)
+	case *tsql.If:
+		return b.runIf(s)
+	case *tsql.While:
+		return b.runWhile(s)
+	case *tsql.TryCatch:
+		return b.runTry(s)
+	case *tsql.Break:
+		return breaking, nil
+	case *tsql.Continue:
+		return continuing, nil
+	case *tsql.Return:
+		return returning, nil
+	}
+	b.session.engine.statements.Add(1)
+	err := b.execute(s)
+	b.session.lastError = errorNumber(err)
+	return onward, err
+}
+
+func (b *batch) test(e tsql.Expr) (result bool, err error) {
+	err = b.read(func(bound *binder) error {
+		c, err := bound.condition(e)
+		if err == nil {
+			result, err = holds([]condition{c})
+		}
+		return err
+	})
+	b.session.reportVisits()
+	b.session.rowCount = 0
+	return result, err
+}
+
+func (b *batch) runIf(s *tsql.If) (flow, error) {
+	switch met, err := b.test(s.Condition); {
+	case err != nil:
+		return onward, err
+	case met:
+		return b.run(s.Then)
+	case s.Else != nil:
+		return b.run(s.Else)
+	}
+	return onward, nil
+}
+
+func (b *batch) runWhile(s *tsql.While) (flow, error) {
+	for {
+		if met, err := b.test(s.Condition); !met {
+			return onward, err
+		}
+		switch next, err := b.run(s.Body); {
+		case err != nil || next == returning:
+			return next, err
+		case next == breaking:
+			return onward, nil
+		}
+	}
+}
+
+func (b *batch) runTry(s *tsql.TryCatch) (flow, error) {
+	trying, caught := b.trying, b.caught
+	b.trying = true
+	next, err := b.runAll(s.Try)
+	b.trying = trying
+	failure := asSQLError(err)
+	if failure == nil {
+		return next, err
+	}
+	if t := &b.session.transaction; t.depth > 0 && b.endsTransaction(failure) {
+		t.doomed = true
+	}
+	b.caught = failure
+	defer func() { b.caught = caught }()
+	return b.runAll(s.Catch)
+}
+
+// firstUserError is the lowest number that THROW takes.
+const firstUserError = 50000
+
+// endsTransaction tells the errors that roll everything back: deadlocks and failed conversions of text.
+func (b *batch) endsTransaction(e *sqltype.Error) bool {
+	return b.session.options.xactAbort && e.Class != 15 ||
+		slices.Contains([]int{235, 241, 245, 295, 1205, 3930, 8114, 8169}, e.Number)
+}
+
+// endsBatch adds THROW and what SQL Server finds while compiling.
+func (b *batch) endsBatch(e *sqltype.Error) bool {
+	return b.endsTransaction(e) || e.Class == 15 || e.Number >= firstUserError || e == b.caught || isCompileError(e.Number) ||
+		slices.Contains([]int{208, 911, 916, 2714, 4711, 8622, 40517}, e.Number)
+}
+
+// report sends an error to the client.
+func (b *batch) report(e *sqltype.Error) error {
+	b.session.reportVisits()
+	b.session.lastError, b.session.rowCount = e.Number, 0
+	if b.session.transaction.depth > 0 && b.endsTransaction(e) {
+		if err := b.rollback(""); err != nil {
+			return err
+		}
+	}
+	return b.out.Error(e)
+}
+
+// done ends a statement that has a row count.
+func (b *batch) done(rows int64) error {
+	b.session.reportVisits()
+	b.session.rowCount = rows
+	return b.out.Done(rows, !b.session.options.noCount)
+}

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/store"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/tsql"
+)
+
+// The isolation levels that change how tables are read. REPEATABLE READ and SERIALIZABLE wait for
+// writers as locking READ COMMITTED does, but hold no locks of their own.
+const (
+	readUncommitted = "READ UNCOMMITTED"
+	readCommitted   = "READ COMMITTED"
+	snapshot        = "SNAPSHOT"
+)
+
+// options holds what SET has changed.
+type options struct {
+	isolation   string
+	lockTimeout time.Duration
+	// textSize limits, in bytes, the LOBs of a result; negative means no limit.
+	textSize           int
+	noCount, xactAbort bool
+}
+
+func defaultOptions() options {
+	return options{isolation: readCommitted, lockTimeout: store.Forever, textSize: -1}
+}
+
+func (o *options) set(name, value string) error {
+	switch name {
+	case tsql.IsolationLevel:
+		o.isolation = value
+	case "NOCOUNT":
+		o.noCount = value == "ON"
+	case "XACT_ABORT":
+		o.xactAbort = value == "ON"
+	case "LOCK_TIMEOUT", "TEXTSIZE":
+		return o.setNumber(name, value)
+	case "DEADLOCK_PRIORITY", "ARITHABORT", "CURSOR_CLOSE_ON_COMMIT": // without effect on results here
+	default:
+		if fixed := fixedOption(name); value != fixed && (name != "LANGUAGE" || value != "ENGLISH") {
+			return sqltype.Unsupported("SET %s %s", name, value)
+		}
+	}
+	return nil
+}
+
+func (o *options) setNumber(name, value string) error {
+	const defaultTextSize = 4096
+	n, err := strconv.Atoi(value)
+	switch {
+	case err != nil:
+		return sqltype.Errorf(102, "Incorrect syntax near '%s'.", value)
+	case name == "LOCK_TIMEOUT":
+		o.lockTimeout = time.Duration(n) * time.Millisecond
+	case n == 0:
+		o.textSize = defaultTextSize
+	default:
+		o.textSize = n
+	}
+	return nil
+}
+
+// fixedOption returns the only value of an option that the simulator implements.
+func fixedOption(name string) string {
+	switch name {
+	case "LANGUAGE":
+		return "US_ENGLISH"
+	case "DATEFORMAT":
+		return "MDY"
+	case "DATEFIRST":
+		return "7"
+	case "ROWCOUNT":
+		return "0"
+	case "ANSI_NULLS", "ANSI_PADDING", "ANSI_WARNINGS", "ANSI_NULL_DFLT_ON", "CONCAT_NULL_YIELDS_NULL", "QUOTED_IDENTIFIER":
+		return "ON"
+	}
+	return "OFF"
+}
+
+// limitLOBs returns a function that cuts a row's LOBs to TEXTSIZE.
+func (o *options) limitLOBs(columns []Column) func(store.Row) {
+	limits := map[int]int{}
+	for i, c := range columns {
+		if o.textSize >= 0 && (c.Type.IsMax() || c.Type.Kind.IsLegacyLOB()) {
+			if limits[i] = o.textSize; c.Type.Kind.IsUnicode() {
+				limits[i] &^= 1
+			}
+		}
+	}
+	if len(limits) == 0 {
+		return func(store.Row) {}
+	}
+	return func(row store.Row) {
+		for i, limit := range limits {
+			if raw := row[i].Raw(); len(raw) > limit {
+				row[i] = sqltype.NewRaw(raw[:limit])
+			}
+		}
+	}
+}

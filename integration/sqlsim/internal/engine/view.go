@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/store"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/tsql"
+)
+
+// catalogView is a view of the schema sys. It has either rows or ofTable.
+type catalogView struct {
+	name string
+	// columns lists names and types; a question mark allows NULL.
+	columns string
+	rows    func(*binder, *visit) []store.Row
+	// ofTable gives the rows about one table. Their first column is its object_id.
+	ofTable func(*visit, *store.Table) []store.Row
+	// ofServer marks a view whose text has the server's collation.
+	ofServer bool
+}
+
+func (b *binder) systemView(v *visit, name tsql.ObjectName) (*source, error) {
+	s := &source{name: tsql.ObjectName{Schema: name.Schema, Name: name.Name}}
+	var load func() ([]store.Row, error)
+	collation := v.db.Collation
+	if view, ok := lookupByName(b, slices.Concat(tableViews(), databaseViews(), serverViews()), name.Name, func(c catalogView) string { return c.name }); ok {
+		if s.columns = view.describe(); view.ofServer {
+			collation = b.session.engine.collation
+		}
+		if view.ofTable != nil {
+			s.ofObject = func(id int32) []store.Row { return view.about(v, v.state.Table(id)) }
+		}
+		load = func() ([]store.Row, error) { return view.all(b, v), nil }
+	} else if view, ok := lookupByName(b, b.session.engine.extension.Views, name.Name, func(x View) string { return x.Name }); ok {
+		s.columns = slices.Clone(view.Columns)
+		load = func() ([]store.Row, error) { return view.Rows(b.caller(v)) }
+	} else {
+		return nil, invalidObject(name)
+	}
+	for i, c := range s.columns {
+		s.columns[i].Type = c.Type.Collate(collation)
+	}
+	s.rows = streamOf(once(func() ([]store.Row, error) {
+		rows, err := load()
+		return reversed(rows), err
+	}))
+	return s, nil
+}
+
+// reversed keeps readers from relying on an order that they did not ask for.
+func reversed(rows []store.Row) []store.Row {
+	rows = slices.Clone(rows)
+	slices.Reverse(rows)
+	return rows
+}
+
+func (c catalogView) about(v *visit, t *store.Table) []store.Row {
+	if t == nil || !v.rights.sees(t) {
+		return nil
+	}
+	return reversed(c.ofTable(v, t))
+}
+
+func (c catalogView) all(b *binder, v *visit) (rows []store.Row) {
+	if c.rows != nil {
+		return c.rows(b, v)
+	}
+	for t := range v.state.Tables() {
+		if v.rights.sees(t) {
+			rows = append(rows, c.ofTable(v, t)...)
+		}
+	}
+	return rows
+}
+
+func (c catalogView) describe() (columns []Column) {
+	for definition := range strings.SplitSeq(c.columns, ",") {
+		words := strings.Fields(definition)
+		kind, nullable := strings.CutSuffix(words[1], "?")
+		t := sqltype.SysName()
+		if k, ok := sqltype.LookupKind(kind); ok {
+			t = sqltype.Of(k)
+		}
+		if t.Kind == sqltype.Char {
+			t.Length = 2 // the catalog's codes for kinds of object
+		}
+		columns = append(columns, Column{Name: words[0], Type: t, Nullable: nullable})
+	}
+	return columns
+}
+
+func dateTime(at time.Time) sqltype.Value {
+	v, err := sqltype.Of(sqltype.DateTime).NewTime(at)
+	if err != nil {
+		return sqltype.Null()
+	}
+	return v
+}
+
+func flag(b bool) sqltype.Value   { return sqltype.NewBool(b) }
+func word(s string) sqltype.Value { return sqltype.NewString(s) }
+
+// typeCode returns a char(2).
+func typeCode(letter string) sqltype.Value { return sqltype.NewRaw(letter + " ") }

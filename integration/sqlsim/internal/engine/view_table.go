@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/store"
+)
+
+const (
+	objectColumns = `object_id int, name sysname, schema_id int, parent_object_id int, type char, type_desc sysname?,
+		create_date datetime, modify_date datetime, is_ms_shipped bit`
+	typeColumns = `system_type_id tinyint, user_type_id int, max_length smallint, precision tinyint, scale tinyint, collation_name sysname?`
+)
+
+func tableViews() []catalogView {
+	return []catalogView{
+		{name: "objects", columns: objectColumns, ofTable: func(_ *visit, t *store.Table) []store.Row { return []store.Row{objectRow(t)} }},
+		{name: "tables", columns: objectColumns + ", is_tracked_by_cdc bit?", ofTable: func(_ *visit, t *store.Table) []store.Row {
+			return []store.Row{append(objectRow(t), flag(t.Tracked))}
+		}},
+		{name: "columns", ofTable: columnRows, columns: `object_id int, name sysname?, column_id int, ` + typeColumns +
+			`, is_nullable bit?, is_identity bit, is_computed bit, is_sparse bit?, is_column_set bit?, is_hidden bit?, is_masked bit, encryption_type int?`},
+		{name: "indexes", ofTable: indexRows, columns: `object_id int, name sysname?, index_id int, type tinyint, type_desc sysname?,
+			is_unique bit?, is_primary_key bit?, is_unique_constraint bit?, is_disabled bit?, is_hypothetical bit?, has_filter bit?`},
+		{name: "index_columns", ofTable: indexColumnRows, columns: `object_id int, index_id int, index_column_id int, column_id int,
+			key_ordinal tinyint, partition_ordinal tinyint, is_descending_key bit?, is_included_column bit?`},
+		{name: "partitions", ofTable: partitionRows, columns: `object_id int, index_id int, partition_number int, rows bigint?`},
+	}
+}
+
+func objectRow(t *store.Table) store.Row {
+	return store.Row{
+		number(t.ID), word(t.Name), number(t.SchemaID), number(0), typeCode("U"), word("USER_TABLE"),
+		dateTime(t.Created), dateTime(t.Modified), flag(t.Shipped),
+	}
+}
+
+// typeCells gives the values of typeColumns.
+func typeCells(t sqltype.Type, alias int32) store.Row {
+	var collation sqltype.Value
+	if t.Kind.IsString() {
+		collation = word(t.Collation.Name())
+	}
+	if alias == 0 {
+		alias = int32(t.Kind.UserTypeID())
+	}
+	return store.Row{number(t.Kind.SystemTypeID()), number(alias), number(t.MaxLength()), number(t.CatalogPrecision()), number(t.CatalogScale()), collation}
+}
+
+func columnRows(_ *visit, t *store.Table) (rows []store.Row) {
+	for _, c := range t.Columns {
+		rows = append(rows, slices.Concat(
+			store.Row{number(t.ID), word(c.Name), number(c.ID)},
+			typeCells(c.Type, c.Alias),
+			store.Row{flag(c.Nullable), flag(c.Identity != nil), flag(c.Computed != nil), flag(c.Sparse), flag(false), flag(false), flag(false), sqltype.Null()},
+		))
+	}
+	return rows
+}
+
+func indexRows(_ *visit, t *store.Table) (rows []store.Row) {
+	kinds := [...]string{"HEAP", "CLUSTERED", "NONCLUSTERED"}
+	for _, ix := range t.Indexes {
+		kind := min(int(ix.ID), len(kinds)-1)
+		rows = append(rows, store.Row{
+			number(t.ID), nameOrNull(ix.Name), number(ix.ID), number(kind), word(kinds[kind]),
+			flag(ix.Unique), flag(ix.Primary), flag(ix.Constraint && !ix.Primary), flag(ix.Disabled), flag(false), flag(ix.Filter != nil),
+		})
+	}
+	return rows
+}
+
+func indexColumnRows(_ *visit, t *store.Table) (rows []store.Row) {
+	for _, ix := range t.Indexes {
+		for i, key := range ix.Keys {
+			rows = append(rows, store.Row{
+				number(t.ID), number(ix.ID), number(i + 1), number(t.Columns[key.Column].ID), number(i + 1), number(0), flag(key.Descending), flag(false),
+			})
+		}
+		for i, position := range ix.Included {
+			rows = append(rows, store.Row{
+				number(t.ID), number(ix.ID), number(len(ix.Keys) + i + 1), number(t.Columns[position].ID), number(0), number(0), flag(false), flag(true),
+			})
+		}
+	}
+	return rows
+}
+
+func partitionRows(_ *visit, t *store.Table) (rows []store.Row) {
+	for _, ix := range t.Indexes {
+		if !ix.Disabled {
+			rows = append(rows, store.Row{number(t.ID), number(ix.ID), number(1), number(ix.Len())})
+		}
+	}
+	return rows
+}

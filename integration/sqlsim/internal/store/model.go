@@ -1,0 +1,98 @@
+package store
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/tsql"
+)
+
+// Row holds a value for each column. A stored row has one more, its hidden id, and never changes.
+type Row = []sqltype.Value
+
+// Table is a table's definition and rows in one State. Change it only through a Tx.
+type Table struct {
+	ID       int32
+	SchemaID int32
+	Name     string
+	Columns  []Column
+	// Indexes starts with the clustered index, or with the heap, which has no name and no keys.
+	Indexes     []*Index
+	ForeignKeys []ForeignKey
+	Checks      []Check
+	// Shipped is is_ms_shipped. Tracked is is_tracked_by_cdc, and puts changes in the log.
+	Shipped, Tracked  bool
+	Created, Modified time.Time
+
+	collation    *sqltype.Collation
+	definition   *Table
+	lastColumnID int32
+	counters     *counters
+}
+
+// counters are shared by all versions of a table, since a rollback does not take them back.
+type counters struct{ rowID, identities atomic.Int64 }
+
+// Column is a column of a table.
+type Column struct {
+	// ID is column_id. It is assigned when zero, and never reused.
+	ID       int32
+	Name     string
+	Type     sqltype.Type
+	Nullable bool
+	// Alias is the user_type_id of an alias type, or zero.
+	Alias    int32
+	Identity *Identity
+	// Computed is the formula of a computed column, whose values are stored like any other.
+	Computed    tsql.Expr
+	Persisted   bool
+	Sparse      bool
+	Default     tsql.Expr
+	DefaultName string
+}
+
+// Identity is the IDENTITY property of a column.
+type Identity struct{ Seed, Step int64 }
+
+// Key is a key column of an index, by its position in Table.Columns.
+type Key struct {
+	Column     int
+	Descending bool
+}
+
+// IndexSpec defines an index.
+type IndexSpec struct {
+	Name     string
+	Keys     []Key
+	Included []int
+	// Constraint marks the index of a PRIMARY KEY or UNIQUE constraint.
+	Clustered, Unique, Primary, Constraint, Disabled bool
+	// Filter, if set, tells which rows the index holds. It must be safe for concurrent use.
+	Filter func(*Table) (func(Row) bool, error)
+}
+
+// ForeignKey refers from columns of one table to a unique key of another. Columns are given by ID.
+type ForeignKey struct {
+	Name               string
+	Columns            []int32
+	Parent             int32
+	ParentColumns      []int32
+	OnDelete, OnUpdate Action
+}
+
+// Action is what a foreign key does to child rows when their parent goes or changes.
+type Action int
+
+// The referential actions.
+const (
+	NoAction Action = iota
+	Cascade
+	SetNull
+)
+
+// Check is a CHECK constraint.
+type Check struct {
+	Name      string
+	Condition tsql.Expr
+}
