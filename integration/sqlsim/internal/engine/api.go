@@ -34,10 +34,6 @@ type Argument struct {
 	Name  string
 	Type  sqltype.Type
 	Value sqltype.Value
-	// Output asks for the parameter's final value to be stored in Value.
-	Output bool
-	// Default stands for the word DEFAULT.
-	Default bool
 }
 
 // Output receives what a request produces, in order. No lock is held during its calls, so they may

@@ -9,6 +9,13 @@ import (
 	"github.com/ctcast/ctcast/integration/sqlsim/internal/tsql"
 )
 
+// argument is an Argument with what only EXEC can say about it.
+type argument struct {
+	Argument
+	// output asks for the parameter's final value in Value. omitted stands for the word DEFAULT.
+	output, omitted bool
+}
+
 func unknownProcedure(name string) error {
 	return sqltype.Errorf(2812, "Could not find stored procedure '%s'.", name)
 }
@@ -25,7 +32,7 @@ func (b *batch) exec(s *tsql.Exec) error {
 		}
 	}
 	for i := 0; failure == nil && i < len(args); i++ {
-		if target, ok := s.Args[i].Value.(*tsql.Variable); ok && args[i].Output {
+		if target, ok := s.Args[i].Value.(*tsql.Variable); ok && args[i].output {
 			failure = b.store(target.Name, args[i].Type, args[i].Value)
 		}
 	}
@@ -40,19 +47,19 @@ func (b *batch) store(name string, t sqltype.Type, value sqltype.Value) error {
 	return v.set(t, value)
 }
 
-func (b *binder) argument(a tsql.Argument) (Argument, error) {
+func (b *binder) argument(a tsql.Argument) (argument, error) {
 	if _, ok := a.Value.(*tsql.Default); ok {
-		return Argument{Name: a.Name, Default: true}, nil
+		return argument{Argument: Argument{Name: a.Name}, omitted: true}, nil
 	}
 	x, err := b.expr(a.Value)
 	if err != nil {
-		return Argument{}, err
+		return argument{}, err
 	}
 	v, err := x.eval()
-	return Argument{Name: a.Name, Type: x.typ, Value: v, Output: a.Output}, err
+	return argument{Argument: Argument{Name: a.Name, Type: x.typ, Value: v}, output: a.Output}, err
 }
 
-func (b *batch) callProcedure(name tsql.ObjectName, args []Argument) error {
+func (b *batch) callProcedure(name tsql.ObjectName, args []argument) error {
 	bound := b.newBinder(nil)
 	v, err := bound.visit(name.Database)
 	if err != nil {
@@ -76,8 +83,8 @@ func (b *batch) callProcedure(name tsql.ObjectName, args []Argument) error {
 }
 
 // match returns, for each parameter, its argument or nil.
-func match(procedure string, params []string, args []Argument) ([]*Argument, error) {
-	matched, byName := make([]*Argument, len(params)), false
+func match(procedure string, params []string, args []argument) ([]*argument, error) {
+	matched, byName := make([]*argument, len(params)), false
 	for i := range args {
 		arg, position := &args[i], i
 		switch {
@@ -95,14 +102,14 @@ func match(procedure string, params []string, args []Argument) ([]*Argument, err
 			return nil, sqltype.Errorf(8144, "Procedure or function %s has too many arguments specified.", procedure)
 		case matched[position] != nil:
 			return nil, sqltype.Errorf(8143, "Parameter '%s' was supplied multiple times.", params[position])
-		case !arg.Default:
+		case !arg.omitted:
 			matched[position] = arg
 		}
 	}
 	return matched, nil
 }
 
-func (c *Call) bind(p Procedure, args []Argument) error {
+func (c *Call) bind(p Procedure, args []argument) error {
 	names := make([]string, len(p.Params))
 	for i, param := range p.Params {
 		names[i] = param.Name
@@ -153,7 +160,7 @@ func (b *batch) nested(db *store.Database, run func(*batch) error) error {
 	return err
 }
 
-func (b *batch) executeSQL(db *store.Database, args []Argument) error {
+func (b *batch) executeSQL(db *store.Database, args []argument) error {
 	const maxParameters = 2100
 	if len(args) > maxParameters {
 		return sqltype.Errorf(8003, "The incoming request has too many parameters. The server supports a maximum of 2100 parameters.")
@@ -175,7 +182,7 @@ func (b *batch) executeSQL(db *store.Database, args []Argument) error {
 	return b.nested(db, func(inner *batch) error { return inner.runWith(texts[0], params, args[min(len(texts), len(args)):]) })
 }
 
-func (b *batch) runWith(text string, params []tsql.Param, args []Argument) error {
+func (b *batch) runWith(text string, params []tsql.Param, args []argument) error {
 	names := make([]string, len(params))
 	for i, p := range params {
 		names[i] = p.Name
@@ -198,7 +205,7 @@ func (b *batch) runWith(text string, params []tsql.Param, args []Argument) error
 	}
 	err = b.runText(text)
 	for i := 0; err == nil && i < len(params); i++ {
-		if arg := matched[i]; arg.Output && params[i].Output {
+		if arg := matched[i]; arg.output && params[i].Output {
 			arg.Value, err = sqltype.Convert(variables[i].value, variables[i].typ, arg.Type, sqltype.Implicit)
 		}
 	}

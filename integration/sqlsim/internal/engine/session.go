@@ -141,7 +141,11 @@ func (s *Session) Call(ctx context.Context, procedure string, args []Argument, o
 		if !ok {
 			return unknownProcedure(procedure)
 		}
-		return b.callProcedure(name, args)
+		plain := make([]argument, len(args))
+		for i, arg := range args {
+			plain[i].Argument = arg
+		}
+		return b.callProcedure(name, plain)
 	})
 }
 
