@@ -1,0 +1,94 @@
+package sqlsim
+
+import (
+	"context"
+	"strings"
+
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/engine"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
+	"github.com/ctcast/ctcast/integration/sqlsim/internal/tds"
+)
+
+// session hands a connection's requests to the engine.
+type session struct {
+	*engine.Session
+	server *Server
+}
+
+func (s *Server) open(login tds.Login) (tds.Session, error) {
+	opened, err := s.engine.Open(login.User, login.Password, login.Database)
+	if err != nil {
+		return nil, err
+	}
+	return session{opened, s}, nil
+}
+
+func (s session) intercept(text string) error {
+	return s.server.intercept(Statement{Login: s.Login(), Database: s.Database(), Text: text, Session: s.ID()})
+}
+
+func (s session) Batch(ctx context.Context, text string, w *tds.Response) error {
+	if err := s.intercept(text); err != nil {
+		return err
+	}
+	return s.Session.Batch(ctx, text, output{w, s.Session})
+}
+
+func (s session) Call(ctx context.Context, procedure string, params []tds.Param, w *tds.Response) error {
+	text := procedure
+	if strings.EqualFold(procedure, "sp_executesql") && len(params) > 0 {
+		text = params[0].Type.Text(params[0].Value)
+	}
+	if err := s.intercept(text); err != nil {
+		return err
+	}
+	arguments := make([]engine.Argument, len(params))
+	for i, p := range params {
+		arguments[i] = engine.Argument{Name: p.Name, Type: p.Type, Value: p.Value}
+	}
+	return s.Session.Call(ctx, procedure, arguments, output{w, s.Session})
+}
+
+func (s session) Transact(ctx context.Context, request tds.Transaction, w *tds.Response) error {
+	levels := []string{1: "READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE", "SNAPSHOT"}
+	switch {
+	case request.Op == tds.Commit:
+		return s.Batch(ctx, "COMMIT TRANSACTION", w)
+	case request.Op == tds.Rollback:
+		return s.Batch(ctx, "ROLLBACK TRANSACTION", w)
+	case request.Isolation == 0:
+		return s.Batch(ctx, "BEGIN TRANSACTION", w)
+	case request.Isolation >= len(levels):
+		return sqltype.Unsupported("isolation level %d", request.Isolation)
+	}
+	return s.Batch(ctx, "SET TRANSACTION ISOLATION LEVEL "+levels[request.Isolation]+"; BEGIN TRANSACTION", w)
+}
+
+// output hands what the engine produces to the connection.
+type output struct {
+	*tds.Response
+	session *engine.Session
+}
+
+func (o output) Columns(columns []engine.Column) error {
+	described := make([]tds.Column, len(columns))
+	for i, c := range columns {
+		described[i] = tds.Column(c)
+	}
+	return o.Response.Columns(described)
+}
+
+func (o output) Message(number int32, text string) error {
+	return o.Response.Message(int(number), text)
+}
+
+func (o output) DatabaseChanged(from, to string) error {
+	o.Response.DatabaseChanged(from, to, o.session.Collation())
+	return nil
+}
+
+func (o output) TransactionChanged(event engine.TransactionEvent) error {
+	ops := [...]tds.TransactionOp{engine.Began: tds.Begin, engine.Committed: tds.Commit, engine.RolledBack: tds.Rollback}
+	o.Response.TransactionChanged(ops[event])
+	return nil
+}
