@@ -5,7 +5,7 @@ import "fmt"
 // Error is a SQL Server error or informational message.
 type Error struct {
 	Number int
-	// Class is the severity: up to 10 informs, 20 and above ends the session.
+	// Class is the severity: up to 10 informs, above that is an error.
 	Class     int
 	State     int
 	Message   string
