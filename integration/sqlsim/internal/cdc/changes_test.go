@@ -1,6 +1,8 @@
 package cdc_test
 
 import (
+	"fmt"
+	"strconv"
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/sqlsim"
@@ -92,4 +94,21 @@ func TestQuirksChangeRowImages(t *testing.T) {
 		c.capture(enable("t", ""), "UPDATE t SET flag = 1", "DELETE t")
 		c.expect(changes("__$operation, __$update_mask, flag, x"), want...)
 	}
+}
+
+func TestKeyThatOnlyChangesCaseIsUpdatedInPlace(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "code varchar(9) PRIMARY KEY")
+	c.capture("INSERT t VALUES ('a')", "UPDATE t SET code = 'A'")
+	c.expect(changes("__$operation, code"), "2 a", "3 a", "4 A")
+}
+
+func BenchmarkLoadAndCapture(b *testing.B) {
+	c := start(b, sqlsim.Options{})
+	c.exec("CREATE TABLE t (id int PRIMARY KEY, a int, b bigint, c bit, d decimal(12, 2), e money, f float, g date, h datetime2, i varchar(30), j nvarchar(30), k uniqueidentifier)",
+		enable("t", ", @supports_net_changes = 0"))
+	b.ResetTimer()
+	c.capture(fmt.Sprintf("INSERT t SELECT value, value %% 7, value, 1, value / 100.0, value, value, DATEADD(day, value %% 999, '2020-01-01'), "+
+		"SYSDATETIME(), CONCAT('row ', value), REPLICATE(N'x', value %% 30), NEWID() FROM GENERATE_SERIES(1, %d)", b.N))
+	b.StopTimer()
+	c.expect("SELECT COUNT(*) FROM cdc.dbo_t_CT", strconv.Itoa(b.N))
 }

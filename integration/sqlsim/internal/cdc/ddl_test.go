@@ -86,3 +86,10 @@ func TestEnablingChecksItsArguments(t *testing.T) {
 	c.refuses(208, maxLSN)
 	c.expect("SELECT name FROM sys.tables WHERE is_tracked_by_cdc = 1 OR is_ms_shipped = 1")
 }
+
+func TestIndexThatAnInstanceUsesCannotBeDroppedOrDisabled(t *testing.T) {
+	c := start(t, sqlsim.Options{})
+	c.exec("CREATE TABLE t (id int NOT NULL)", "CREATE UNIQUE INDEX ix ON t (id)", enable("t", ", @index_name = N'ix'"))
+	c.refuses(4929, "DROP INDEX ix ON t")
+	c.refuses(4929, "ALTER INDEX ix ON t DISABLE")
+}

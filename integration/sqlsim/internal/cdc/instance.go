@@ -111,11 +111,10 @@ func guardAlteration(tx *store.Tx, kind engine.Alteration, before, after *store.
 		return sqltype.Errorf(4711, "Cannot truncate table '%s' because it is published for replication or enabled for Change Data Capture.", before.Name)
 	case engine.RenameColumn:
 		return refuseRename(before, after)
-	case engine.DropIndex:
-		for _, in := range instances {
-			if in.indexName != "" && !slices.ContainsFunc(after.Indexes, func(ix *store.Index) bool { return ix.ID == in.indexID && !ix.Disabled }) {
-				return sqltype.Errorf(4929, "Cannot alter the table '%s' because Change Data Capture uses its index '%s'.", before.Name, in.indexName)
-			}
+	}
+	for _, in := range instances {
+		if in.indexName != "" && !slices.ContainsFunc(after.Indexes, func(ix *store.Index) bool { return ix.ID == in.indexID && !ix.Disabled }) {
+			return sqltype.Errorf(4929, "Cannot alter the table '%s' because Change Data Capture uses its index '%s'.", before.Name, in.indexName)
 		}
 	}
 	return nil

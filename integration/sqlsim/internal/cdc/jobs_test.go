@@ -1,6 +1,7 @@
 package cdc_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -78,4 +79,30 @@ func TestIdleDatabaseGetsDummyLSNsInLocalTime(t *testing.T) {
 func TestLSNArithmeticCarries(t *testing.T) {
 	start(t, sqlsim.Options{}).expect("SELECT sys.fn_cdc_increment_lsn(0x0000000100000001FFFF), sys.fn_cdc_decrement_lsn(0x00000001000000020000)",
 		"0x00000001000000020000 0x0000000100000001FFFF")
+}
+
+func TestTransactionIsNeverPartlyVisible(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "id int")
+	c.track("u", "id int")
+	c.exec("EXEC sys.sp_cdc_change_job @maxtrans = 1, @maxscans = 1000",
+		"DECLARE @i int = 0; WHILE @i < 500 BEGIN BEGIN TRAN; INSERT t VALUES (1); INSERT u VALUES (1), (2); COMMIT; SET @i += 1 END",
+		"EXEC sys.sp_cdc_start_job")
+	for captured := ""; captured != "500" && !t.Failed(); {
+		hi := c.one("SELECT ISNULL(sys.fn_cdc_get_max_lsn(), 0x00)")
+		captured = c.one("SELECT COUNT(*) FROM cdc.lsn_time_mapping WHERE tran_id <> 0x00 AND start_lsn <= " + hi)
+		c.expect("SELECT COUNT(*) FROM cdc.dbo_t_CT WHERE __$start_lsn <= "+hi, captured)
+		c.expect("SELECT COUNT(*) / 2 FROM cdc.dbo_u_CT WHERE __$start_lsn <= "+hi, captured)
+	}
+}
+
+func TestJobSettingsAreCheckedAndListed(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "id int")
+	c.refuses(22991, "EXEC sys.sp_cdc_change_job @maxtrans = 0")
+	c.refuses(22995, "EXEC sys.sp_cdc_change_job N'capture', @retention = 1")
+	c.refuses(22992, "EXEC sys.sp_cdc_change_job N'other'")
+	c.exec("EXEC sys.sp_cdc_change_job @pollinginterval = 1")
+	jobs := c.rows("EXEC sys.sp_cdc_help_jobs")
+	if len(jobs) != 2 || !strings.HasSuffix(jobs[0], " capture 500 10 true 1 0 0") || !strings.HasSuffix(jobs[1], " cleanup 0 0 false 0 4320 5000") {
+		t.Errorf("got %q", jobs)
+	}
 }

@@ -17,12 +17,12 @@ import (
 
 // client is one session on the database shop.
 type client struct {
-	t      *testing.T
+	t      testing.TB
 	server *sqlsim.Server
 	conn   *sql.Conn
 }
 
-func closeLater(t *testing.T, c interface{ Close() error }) {
+func closeLater(t testing.TB, c interface{ Close() error }) {
 	t.Helper()
 	t.Cleanup(func() {
 		if err := c.Close(); err != nil && !errors.Is(err, sql.ErrConnDone) {
@@ -32,7 +32,7 @@ func closeLater(t *testing.T, c interface{ Close() error }) {
 }
 
 // start returns a session on a database with CDC whose capture job is stopped.
-func start(t *testing.T, options sqlsim.Options) *client {
+func start(t testing.TB, options sqlsim.Options) *client {
 	t.Helper()
 	server, err := sqlsim.Start(options)
 	if err != nil {
@@ -45,14 +45,14 @@ func start(t *testing.T, options sqlsim.Options) *client {
 }
 
 // startWith also creates and tracks dbo.t, as the instance dbo_t.
-func startWith(t *testing.T, quirks sqlsim.Quirks, columns string) *client {
+func startWith(t testing.TB, quirks sqlsim.Quirks, columns string) *client {
 	t.Helper()
 	c := start(t, sqlsim.Options{Quirks: quirks})
 	c.track("t", columns)
 	return c
 }
 
-func connect(t *testing.T, server *sqlsim.Server, url string) *client {
+func connect(t testing.TB, server *sqlsim.Server, url string) *client {
 	t.Helper()
 	db, err := sql.Open("sqlserver", url)
 	if err != nil {
