@@ -40,7 +40,7 @@ func (b *binder) sessionFunction(name string) *scalarFunction {
 	case "@@SPID":
 		return fixed(sqltype.Of(sqltype.SmallInt), number(s.id))
 	case "@@LOCK_TIMEOUT":
-		return fixed(intType(), number(max(s.options.lockTimeout, -time.Millisecond)/time.Millisecond))
+		return fixed(intType(), number(s.options.lockTimeout.Milliseconds()))
 	case "@@TEXTSIZE":
 		return fixed(intType(), number(s.options.textSize))
 	case "@@IDENTITY":

@@ -9,7 +9,7 @@ import (
 )
 
 // Forever is the timeout that never passes.
-const Forever time.Duration = -1
+const Forever = -time.Millisecond
 
 // holdings is what an open transaction has locked: the rows in its statements, the tables that it
 // altered, and perhaps the catalog.

@@ -51,7 +51,7 @@ func (s *State) QualifiedName(t *Table) string {
 }
 
 func (s *State) nameKey(schemaID int32, name string) string {
-	return string(rune(schemaID)) + s.Catalog.collation.Fold(name)
+	return string(schemaID) + s.Catalog.collation.Fold(name)
 }
 
 // with returns the state in which id is the table t, or nothing if t is nil.
