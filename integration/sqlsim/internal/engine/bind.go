@@ -31,6 +31,8 @@ type visit struct {
 	db     *store.Database
 	state  *store.State
 	rights *rights
+	// visibleTypes is filled by the first call of types.
+	visibleTypes []store.Alias
 }
 
 // scope holds the names that one SELECT brings in.

@@ -114,6 +114,12 @@ func (b *binder) builtinCall(call *tsql.Call) (expr, error) {
 			return expr{}, err
 		}
 	}
+	if call.Name.Name == "DATEADD" && len(args) == 3 && args[2].typ.Kind.IsString() {
+		// Text stands for a datetime here. Converting it outside the call parses a constant only once.
+		if args[2], err = args[2].to(sqltype.Of(sqltype.DateTime), sqltype.Implicit); err != nil {
+			return expr{}, err
+		}
+	}
 	types := make([]sqltype.Type, len(args))
 	for i, x := range args {
 		types[i] = x.typ

@@ -14,7 +14,7 @@ import (
 // relation is a compiled query.
 type relation struct {
 	names []string
-	// columns describes the result; only rows may evaluate them.
+	// columns describes the result; only rows may evaluate those that are not constant.
 	columns []expr
 	rows    rowStream
 }
@@ -22,6 +22,9 @@ type relation struct {
 // columnOf returns an expression for column i of whatever *row holds.
 func (r relation) columnOf(i int, row *store.Row) expr {
 	x := r.columns[i]
+	if x.constant {
+		return x // so that it is converted only once
+	}
 	return expr{typ: x.typ, label: x.label, notNull: x.notNull, eval: func() (sqltype.Value, error) { return (*row)[i], nil }}
 }
 

@@ -36,6 +36,9 @@ func schemaRows(_ *binder, v *visit) (rows []store.Row) {
 // types returns the system types, and the alias types that the login can see: permissions on
 // tables do not show those.
 func (v *visit) types() []store.Alias {
+	if v.visibleTypes != nil {
+		return v.visibleTypes
+	}
 	all := []store.Alias{{ID: sysnameTypeID, SchemaID: store.Sys, Name: "sysname", Base: sqltype.SysName()}}
 	for _, kind := range sqltype.Kinds() {
 		all = append(all, store.Alias{ID: int32(kind.UserTypeID()), SchemaID: store.Sys, Name: kind.String(), Base: widest(kind), Nullable: kind != sqltype.Timestamp})
@@ -45,6 +48,7 @@ func (v *visit) types() []store.Alias {
 			all = append(all, alias)
 		}
 	}
+	v.visibleTypes = all
 	return all
 }
 
