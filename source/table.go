@@ -15,7 +15,8 @@ type Database struct {
 // Table is a table whose changes the database captures.
 type Table struct {
 	// ID stays the same when the table is renamed.
-	ID           string
+	ID string
+	// Schema and Name are empty if the login may not see the table.
 	Schema, Name string
 	// Captures are the table's change tables, oldest first. There is more
 	// than one while its columns are being changed.
@@ -34,7 +35,9 @@ type Capture struct {
 	Version string
 	// Start is the position after which it held every change when the catalog
 	// was read. It is zero until capture has begun.
-	Start   Position
+	Start Position
+	// Fault says why it cannot be read at all.
+	Fault   error
 	Columns []Column
 	// Keys are the unique indexes over Columns, the best first.
 	Keys []Key
@@ -55,7 +58,8 @@ type Column struct {
 	Name string
 	// SQLType is the type as the database would declare it, such as "nvarchar(20)".
 	SQLType string
-	Kind    Kind
+	// Kind is zero for a type that the source cannot read.
+	Kind Kind
 	// Precision is the number of digits of a Decimal. Scale is the number of
 	// digits after the point, for Decimal, Time, DateTime and Zoned.
 	Precision, Scale int
@@ -67,6 +71,6 @@ type Key struct {
 	Columns []string
 	// Nullable keys are used only when the user asks for them.
 	Nullable bool
-	// Ordered keys can page through the table in chunks.
+	// Ordered keys can page through the table in chunks, and find rows in it.
 	Ordered bool
 }

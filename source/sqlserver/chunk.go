@@ -1,0 +1,116 @@
+package sqlserver
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+const rowNumberColumn = "[__$row]"
+
+// chunkBuilder collects one chunk from the seeks that make up its range.
+type chunkBuilder struct {
+	*tableRead
+	reader *rowReader
+	// filled are the conditions of a backfill, one of which a row must meet.
+	filled []string
+
+	chunk source.Chunk
+	last  source.Row
+	// stopped says that later seeks are not needed.
+	stopped bool
+}
+
+func (r *tableRead) readChunk(c *conn) (source.Chunk, error) {
+	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns)}
+	rows := r.in.rowsWithin(r.query.Limit.Rows, r.query.Limit.Bytes*3/4)
+	if len(r.query.Filled) > 0 {
+		for _, column := range r.columns {
+			if column != nil && slices.Contains(r.query.Filled, column.name) {
+				b.filled = append(b.filled, quoteName(column.name)+" IS NOT NULL")
+			}
+		}
+		if len(b.filled) == 0 {
+			return source.Chunk{Done: true}, nil
+		}
+	}
+	var args params
+	clauses, err := r.order.whereAfter(&args, r.query.Range.After)
+	if err != nil {
+		return source.Chunk{}, err
+	}
+	past, err := r.order.isPast(&args, r.query.Range.Until)
+	if err != nil {
+		return source.Chunk{}, err
+	}
+	for _, where := range clauses {
+		if err := b.readSeek(c, where, past, args, rows-b.chunk.Visited); err != nil {
+			return source.Chunk{}, err
+		}
+		if b.stopped {
+			break
+		}
+	}
+	return b.finish()
+}
+
+func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows int) error {
+	args = slices.Clip(args)
+	top := args.add(int64(rows))
+	visitedBefore := b.chunk.Visited
+	return c.query(b.statement(where, past, top), args, func(from record) error {
+		if isPast := from.int(0) == 1; isPast {
+			b.stopped, b.chunk.Done = true, true
+			return errEnough
+		}
+		row, err := b.reader.read(from[3:])
+		if err != nil {
+			return err
+		}
+		if wanted := from.int(1) == 1; wanted {
+			b.chunk.Rows = append(b.chunk.Rows, row)
+		}
+		b.last = row
+		b.chunk.Visited = max(b.chunk.Visited+1, visitedBefore+int(from.int(2)))
+		if b.stopped = b.chunk.Visited == visitedBefore+rows; !b.stopped && b.reader.bytes >= b.query.Limit.Bytes {
+			b.stopped = true
+			return errEnough
+		}
+		return nil
+	})
+}
+
+// statement selects three numbers before each row: whether it is past the
+// range, whether it is wanted, and its place among the rows visited if known.
+func (b *chunkBuilder) statement(where, past, top string) string {
+	from := fmt.Sprintf("FROM %s %s ORDER BY %s", b.in.sourceName(), where, b.order)
+	if len(b.filled) == 0 {
+		return fmt.Sprintf("SELECT TOP (%s) %s %s", top, b.reader.selectList(past, "1", "0"), from)
+	}
+	// A backfill visits a bounded number of rows, and transfers only those that
+	// it wants and the last one, which is its cursor.
+	var names []string
+	for _, column := range b.columns {
+		if column != nil {
+			names = append(names, quoteName(column.name))
+		}
+	}
+	visited := fmt.Sprintf("SELECT TOP (%s) %s, ROW_NUMBER() OVER (ORDER BY %s) AS %s %s",
+		top, strings.Join(names, ", "), b.order, rowNumberColumn, from)
+	return fmt.Sprintf("SELECT %s FROM (%s) visited WHERE %s OR %s = %s ORDER BY %s",
+		b.reader.selectList(past, flag(b.filled), rowNumberColumn), visited,
+		strings.Join(b.filled, " OR "), rowNumberColumn, top, rowNumberColumn)
+}
+
+func (b *chunkBuilder) finish() (chunk source.Chunk, err error) {
+	chunk = b.chunk
+	chunk.Bytes = b.reader.bytes
+	b.in.observe(len(chunk.Rows), chunk.Bytes)
+	if chunk.Done = chunk.Done || !b.stopped; !chunk.Done {
+		chunk.Next, err = b.order.cursorAt(b.last)
+		chunk.Done = chunk.Next == b.query.Range.Until
+	}
+	return chunk, err
+}

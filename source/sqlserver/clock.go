@@ -1,0 +1,115 @@
+package sqlserver
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// commitTimes are the commits of a window, ascending, with their times in UTC.
+type commitTimes []commitTime
+
+type commitTime struct {
+	lsn    lsn
+	millis int64
+}
+
+func (t commitTimes) of(l lsn) (time.Time, error) {
+	i, found := slices.BinarySearchFunc(t, l, func(c commitTime, l lsn) int { return c.lsn.compare(l) })
+	if !found {
+		return time.Time{}, source.Errorf(source.ErrUnreadable,
+			"cdc.lsn_time_mapping has no row for the commit at LSN %s; if that lasts, the table was edited by hand: run `ctcast snapshot` after `ctcast offsets reset`", l)
+	}
+	return time.UnixMilli(t[i].millis).UTC(), nil
+}
+
+// clock turns the server's zone-less commit times into UTC. In the hour that
+// repeats when summer time ends, it takes the earlier of the two instants.
+type clock struct {
+	zone   *time.Location
+	logger *slog.Logger
+
+	mu sync.Mutex
+	// offsets caches the server's answers, by local time.
+	offsets map[time.Time]time.Duration
+	// noZoneID says that the server can only tell its present offset.
+	noZoneID bool
+}
+
+const (
+	offsetThenSQL = `SELECT DATEPART(TZOFFSET, CAST(@p1 AS datetime2) AT TIME ZONE CURRENT_TIMEZONE_ID())`
+	offsetNowSQL  = `SELECT DATEPART(TZOFFSET, SYSDATETIMEOFFSET())`
+	day           = 24 * time.Hour
+)
+
+func (k *clock) commitTimes(c *conn, commits []commit) (commitTimes, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	const mostCached = 1000
+	if k.offsets == nil || k.noZoneID || len(k.offsets) > mostCached {
+		k.offsets = map[time.Time]time.Duration{}
+	}
+	times := make(commitTimes, len(commits))
+	for i, commit := range commits {
+		offset, err := k.offsetAt(c, commit.ended)
+		if err != nil {
+			return nil, err
+		}
+		times[i] = commitTime{lsn: commit.lsn, millis: commit.ended.Add(-offset).UnixMilli()}
+	}
+	return times, nil
+}
+
+func (k *clock) offsetAt(c *conn, local time.Time) (time.Duration, error) {
+	if k.zone != nil {
+		return zoneOffset(k.zone, local), nil
+	}
+	midnight := local.Truncate(day)
+	first, err := k.ask(c, midnight)
+	if err != nil {
+		return 0, err
+	}
+	last, err := k.ask(c, midnight.Add(day))
+	if err != nil || first == last {
+		return first, err
+	}
+	return k.ask(c, local.Truncate(15*time.Minute)) // clocks change on a quarter hour
+}
+
+func (k *clock) ask(c *conn, local time.Time) (time.Duration, error) {
+	if k.noZoneID {
+		local = time.Time{}
+	}
+	if offset, ok := k.offsets[local]; ok {
+		return offset, nil
+	}
+	sql, args := offsetThenSQL, params{local.Format(dateTimeLayout)}
+	if k.noZoneID {
+		sql, args = offsetNowSQL, nil
+	}
+	row, err := c.queryRow(sql, args...)
+	if number := numberOf(err); !k.noZoneID && (number == errUnknownFunction || number == errBadTimeZone) {
+		k.noZoneID = true
+		k.logger.Warn("the server cannot name its time zone, so commit times use its present offset from UTC; " +
+			"set --source-timezone to keep them right across a change to or from summer time")
+		return k.ask(c, local)
+	}
+	if err != nil {
+		return 0, err
+	}
+	k.offsets[local] = time.Duration(row.int(0)) * time.Minute
+	return k.offsets[local], nil
+}
+
+// zoneOffset prefers the offset of the day before while it still fits.
+func zoneOffset(zone *time.Location, local time.Time) time.Duration {
+	offsetOn := func(instant time.Time) time.Duration {
+		_, seconds := instant.In(zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before := offsetOn(local.Add(-day))
+	return offsetOn(local.Add(-before))
+}

@@ -1,0 +1,186 @@
+package sqlserver
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	mssql "github.com/microsoft/go-mssqldb"
+	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// A reader gives way to the application: it waits briefly for locks and is the
+// one to lose a deadlock.
+const sessionSQL = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCK_TIMEOUT 1000; SET DEADLOCK_PRIORITY LOW; SET TEXTSIZE 2147483647`
+
+// errEnough ends a query early, without error, when its callback returns it.
+var errEnough = errors.New("enough rows")
+
+// conn is one session, used through the driver's own interface so that it is
+// never replaced behind our back: what it has confirmed holds only for it.
+type conn struct {
+	session *mssql.Conn
+	sockets *sockets
+	// confirmed is the last mark that this session's server was seen to have.
+	confirmed source.Mark
+	// recovery is read once, since a restore ends the session.
+	recovery *recovery
+}
+
+// sockets dials for the driver and can cut what it dialled. That ends a
+// statement at once, where the driver would wait ten seconds on a dead link.
+type sockets struct {
+	dialer net.Dialer
+	mu     sync.Mutex
+	open   []net.Conn
+}
+
+func (s *sockets) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	socket, err := s.dialer.DialContext(ctx, network, address)
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.open = append(s.open, socket)
+	}
+	return socket, err
+}
+
+func (s *sockets) cut() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, socket := range s.open {
+		_ = socket.Close() // it may be closed already
+	}
+}
+
+func connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
+	c := &conn{sockets: &sockets{dialer: net.Dialer{KeepAlive: settings.KeepAlive}}}
+	ctx, cancel := context.WithTimeout(ctx, min(settings.ConnTimeout, 20*time.Second))
+	defer cancel()
+	defer context.AfterFunc(ctx, c.sockets.cut)()
+
+	connector := mssql.NewConnectorConfig(settings)
+	connector.Dialer = c.sockets
+	session, err := connector.Connect(ctx)
+	if err == nil {
+		c.session = session.(*mssql.Conn)
+		err = c.exec(sessionSQL)
+	}
+	if err != nil {
+		c.close()
+		return nil, explainConnect(err, settings)
+	}
+	return c, nil
+}
+
+func (c *conn) close() {
+	c.sockets.cut()
+	if c.session != nil {
+		_ = c.session.Close() // only frees buffers, as the socket is closed
+	}
+}
+
+func (c *conn) prepare(sql string, args []driver.Value) (*mssql.Stmt, []driver.NamedValue, error) {
+	statement, err := c.session.Prepare(sql)
+	if err != nil {
+		return nil, nil, explain(err)
+	}
+	named := make([]driver.NamedValue, len(args))
+	for i, arg := range args {
+		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
+	}
+	return statement.(*mssql.Stmt), named, nil
+}
+
+func (c *conn) exec(sql string) error {
+	statement, args, err := c.prepare(sql, nil)
+	if err != nil {
+		return err
+	}
+	_, err = statement.ExecContext(context.Background(), args)
+	return explain(err)
+}
+
+// query runs a single SELECT: the driver can swallow an error that another
+// result set follows. The record is reused, but its values are the caller's.
+func (c *conn) query(sql string, args []driver.Value, each func(record) error) error {
+	statement, named, err := c.prepare(sql, args)
+	if err != nil {
+		return err
+	}
+	rows, err := statement.QueryContext(context.Background(), named)
+	if err != nil {
+		return explain(err)
+	}
+	row := make(record, len(rows.Columns()))
+	for {
+		if err := rows.Next(row); err != nil {
+			return c.finish(rows, err)
+		}
+		if err := each(row); err != nil {
+			// Close cancels the statement and waits for the server to agree.
+			closeErr := explain(rows.Close())
+			if errors.Is(err, errEnough) {
+				return closeErr
+			}
+			return err
+		}
+	}
+}
+
+// finish tells the end of the rows from a broken link, which can look the same.
+func (c *conn) finish(rows driver.Rows, last error) error {
+	if last == io.EOF && c.session.IsValid() { //nolint:errorlint // a wrapped EOF is a broken link
+		return explain(rows.Close())
+	}
+	err := explain(last)
+	if numberOf(err) == 0 {
+		c.sockets.cut() // or Close would wait for an answer
+	}
+	_ = rows.Close() // err is the cause
+	return err
+}
+
+// queryRow returns the only row of a SELECT, or nil.
+func (c *conn) queryRow(sql string, args ...driver.Value) (record, error) {
+	var only record
+	err := c.query(sql, args, func(row record) error {
+		only = append(record{}, row...)
+		return nil
+	})
+	return only, err
+}
+
+// params collects a statement's arguments while its text is built.
+type params []driver.Value
+
+func (p *params) add(value driver.Value) string {
+	*p = append(*p, value)
+	return "@p" + strconv.Itoa(len(*p))
+}
+
+func (p *params) cast(value driver.Value, sqlType string) string {
+	return fmt.Sprintf("CAST(%s AS %s)", p.add(value), sqlType)
+}
+
+// record is a row as the driver decoded it. Its accessors read NULL as zero.
+type record []driver.Value
+
+func (r record) int(i int) int64      { v, _ := r[i].(int64); return v }
+func (r record) bool(i int) bool      { v, _ := r[i].(bool); return v }
+func (r record) text(i int) string    { v, _ := r[i].(string); return v }
+func (r record) bytes(i int) []byte   { v, _ := r[i].([]byte); return v }
+func (r record) time(i int) time.Time { v, _ := r[i].(time.Time); return v }
+
+func (r record) lsn(i int) (l lsn) {
+	copy(l[:], r.bytes(i))
+	return l
+}

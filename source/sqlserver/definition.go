@@ -1,0 +1,196 @@
+package sqlserver
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+)
+
+const commandIDColumn = "__$command_id"
+
+// definition is what the catalog says of an instance's two tables.
+type definition struct {
+	// columns are the captured ones, without those that are computed.
+	columns []*capturedColumn
+	// sourceColumns and changeColumns are all columns of each table.
+	sourceColumns, changeColumns []*column
+	sourceIndexes, changeIndexes []*index
+	// capturedIDs has the source's id of every captured column, computed or not.
+	capturedIDs map[int64]bool
+	// addedNames are the columns that ALTER TABLE added, folded.
+	addedNames  map[string]bool
+	partitioned bool
+	// rowBytes is the memory that a row took in the last read, to size the next.
+	rowBytes atomic.Int64
+}
+
+type capturedColumn struct {
+	// ordinal numbers the column's bit in the update mask, from 1.
+	ordinal  int
+	inChange *column
+	// inSource is nil once the column has been dropped.
+	inSource *column
+}
+
+// index is a unique index that covers every row.
+type index struct {
+	id      int64
+	name    string
+	primary bool
+	parts   []indexPart
+}
+
+type indexPart struct {
+	column     *column
+	descending bool
+}
+
+// The %s in these is the column of change_tables that names the table.
+const (
+	columnsSQL = `SELECT ct.object_id, c.column_id, c.name, c.system_type_id, c.user_type_id, TYPE_NAME(c.user_type_id),
+  c.max_length, c.precision, c.scale, c.is_nullable, c.is_computed,
+  c.collation_name, CAST(COLLATIONPROPERTY(c.collation_name, 'CodePage') AS int)
+FROM cdc.change_tables ct
+JOIN sys.columns c ON c.object_id = ct.%s
+ORDER BY ct.object_id, c.column_id`
+
+	indexesSQL = `SELECT ct.object_id, i.index_id, i.name, i.is_primary_key, k.column_id, k.is_descending_key
+FROM cdc.change_tables ct
+JOIN sys.indexes i ON i.object_id = ct.%s
+JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
+WHERE i.is_unique = 1 AND i.has_filter = 0 AND i.is_disabled = 0 AND i.is_hypothetical = 0 AND k.key_ordinal > 0
+ORDER BY ct.object_id, i.index_id, k.key_ordinal`
+)
+
+const (
+	capturedSQL    = `SELECT object_id, column_name, column_id, column_ordinal, is_computed FROM cdc.captured_columns ORDER BY object_id, column_ordinal`
+	ddlSQL         = `SELECT object_id, ddl_command FROM cdc.ddl_history`
+	partitionedSQL = `SELECT ct.object_id FROM cdc.change_tables ct
+JOIN sys.partitions p ON p.object_id = ct.source_object_id WHERE p.partition_number = 2`
+)
+
+// loadDefinitions runs after the instances were listed and dated, so that a
+// change in between shows as a stale date, never as a fresh one.
+func loadDefinitions(c *conn, listed []*instance) error {
+	byObject := make(map[int64]*definition, len(listed))
+	for _, in := range listed {
+		in.definition = &definition{capturedIDs: map[int64]bool{}, addedNames: map[string]bool{}}
+		byObject[in.objectID] = in.definition
+	}
+	const sourceTable, changeTable = "source_object_id", "object_id"
+	steps := []struct {
+		sql string
+		add func(*definition, record)
+	}{
+		{fmt.Sprintf(columnsSQL, sourceTable), func(d *definition, row record) {
+			d.sourceColumns = append(d.sourceColumns, readColumn(row))
+		}},
+		{fmt.Sprintf(columnsSQL, changeTable), func(d *definition, row record) {
+			d.changeColumns = append(d.changeColumns, readColumn(row))
+		}},
+		{fmt.Sprintf(indexesSQL, sourceTable), func(d *definition, row record) {
+			d.sourceIndexes = addIndexPart(d.sourceIndexes, d.sourceColumns, row)
+		}},
+		{fmt.Sprintf(indexesSQL, changeTable), func(d *definition, row record) {
+			d.changeIndexes = addIndexPart(d.changeIndexes, d.changeColumns, row)
+		}},
+		{capturedSQL, (*definition).addCaptured},
+		{ddlSQL, func(d *definition, row record) {
+			for _, name := range addedColumns(row.text(1)) {
+				d.addedNames[foldName(name)] = true
+			}
+		}},
+		{partitionedSQL, func(d *definition, _ record) { d.partitioned = true }},
+	}
+	for _, step := range steps {
+		err := c.query(step.sql, nil, func(row record) error {
+			if d := byObject[row.int(0)]; d != nil {
+				step.add(d, row)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readColumn(row record) *column {
+	return &column{
+		id: row.int(1), name: row.text(2), systemType: row.int(3), userType: row.int(4), typeName: row.text(5),
+		length: int(row.int(6)), precision: int(row.int(7)), scale: int(row.int(8)),
+		nullable: row.bool(9), computed: row.bool(10), collation: row.text(11), codePage: row.int(12),
+	}
+}
+
+func addIndexPart(indexes []*index, columns []*column, row record) []*index {
+	if len(indexes) == 0 || indexes[len(indexes)-1].id != row.int(1) {
+		indexes = append(indexes, &index{id: row.int(1), name: row.text(2), primary: row.bool(3)})
+	}
+	part := indexPart{column: columnWithID(columns, row.int(4)), descending: row.bool(5)}
+	if part.column == nil {
+		part.column = &column{} // dropped meanwhile; no captured column matches it
+	}
+	last := indexes[len(indexes)-1]
+	last.parts = append(last.parts, part)
+	return indexes
+}
+
+func (d *definition) addCaptured(row record) {
+	d.capturedIDs[row.int(2)] = true
+	inChange := columnNamed(d.changeColumns, row.text(1))
+	if computed := row.bool(4); computed || inChange == nil {
+		return
+	}
+	d.columns = append(d.columns, &capturedColumn{
+		ordinal:  int(row.int(3)),
+		inChange: inChange,
+		inSource: columnWithID(d.sourceColumns, row.int(2)),
+	})
+}
+
+func (d *definition) column(name string) *capturedColumn {
+	return find(d.columns, func(c *capturedColumn) bool { return c.inChange.name == name })
+}
+
+func (d *definition) hasCommandID() bool { return columnNamed(d.changeColumns, commandIDColumn) != nil }
+
+// rowsWithin returns how many rows are likely to fit a limit.
+func (d *definition) rowsWithin(rows, bytes int) int {
+	const unknownValueBytes = 2 * valueBytes
+	each := int(d.rowBytes.Load())
+	if each == 0 {
+		each = unknownValueBytes * (len(d.columns) + 1)
+	}
+	return max(1, min(rows, bytes/each))
+}
+
+func (d *definition) observe(rows, bytes int) {
+	if rows > 0 {
+		d.rowBytes.Store(int64(bytes / rows))
+	}
+}
+
+func (x *index) columnNames() []string {
+	names := make([]string, len(x.parts))
+	for i, part := range x.parts {
+		names[i] = part.column.name
+	}
+	return names
+}
+
+func columnWithID(columns []*column, id int64) *column {
+	return find(columns, func(c *column) bool { return c.id == id })
+}
+
+func columnNamed(columns []*column, name string) *column {
+	return find(columns, func(c *column) bool { return c.name == name })
+}
+
+func find[T any](items []*T, matches func(*T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i]
+	}
+	return nil
+}

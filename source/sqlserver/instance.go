@@ -1,0 +1,166 @@
+package sqlserver
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// instance is a row of cdc.change_tables.
+type instance struct {
+	id, name           string
+	objectID, sourceID int64
+	// These three are empty where the login cannot see the object.
+	schema, table, changeTable  string
+	start                       lsn
+	role, index, filegroup      string
+	netChanges, partitionSwitch bool
+	tablesVersion               string
+	ddlCount                    int64
+	*definition
+}
+
+func (in *instance) version() string {
+	return in.tablesVersion + " " + strconv.FormatInt(in.ddlCount, 10)
+}
+
+func (in *instance) sourceName() string { return quoteName(in.schema) + "." + quoteName(in.table) }
+func (in *instance) changeName() string { return "cdc." + quoteName(in.changeTable) }
+
+// orderColumns is the only order in which changes can be replayed or resumed.
+func (in *instance) orderColumns() []string {
+	if in.hasCommandID() {
+		return []string{"__$start_lsn", commandIDColumn, "__$seqval", "__$operation"}
+	}
+	return []string{"__$start_lsn", "__$seqval", "__$operation"}
+}
+
+// describe is given the folded names of all instances, to propose a free one.
+func (in *instance) describe(taken map[string]bool) source.Capture {
+	capture := source.Capture{ID: in.id, Name: in.name, Version: in.version(), Start: in.start.start()}
+	if capture.Fault = in.fault(); capture.Fault != nil {
+		return capture
+	}
+	for _, c := range in.columns {
+		capture.Columns = append(capture.Columns, c.describe())
+	}
+	capture.Keys, capture.KeyFault = in.keys()
+	for _, c := range in.addedColumns() {
+		capture.Added = append(capture.Added, c.name)
+	}
+	if len(capture.Added) > 0 {
+		capture.RecaptureSQL = in.recaptureSQL(taken)
+	}
+	capture.DropSQL = in.dropSQL()
+	capture.Warnings = in.warnings()
+	return capture
+}
+
+func (in *instance) fault() error {
+	switch {
+	case in.table == "":
+		return source.Errorf(source.ErrUnreadable,
+			"the table of capture instance %q was dropped, or the login cannot see it; if it exists, grant SELECT on it", in.name)
+	case in.changeTable == "":
+		return source.Errorf(source.ErrUnreadable,
+			"the login cannot see the change table of capture instance %q; run GRANT SELECT ON SCHEMA::cdc TO its user", in.name)
+	}
+	return nil
+}
+
+// describe takes the type from the change table, which is what reads return,
+// even while an ALTER of the source has not been captured yet.
+func (c *capturedColumn) describe() source.Column {
+	described := c.inChange.describe()
+	described.Nullable = c.inSource == nil || c.inSource.nullable
+	if c.inSource != nil && c.inSource.systemType == typeRowVersion {
+		described.SQLType, _ = c.inSource.baseType()
+	}
+	return described
+}
+
+// keys ranks the primary key first, then the index named when CDC was enabled.
+func (in *instance) keys() (keys []source.Key, fault string) {
+	const primary, named, other = 0, 1, 2
+	rank := func(x *index) int {
+		switch {
+		case x.primary:
+			return primary
+		case x.name == in.index:
+			return named
+		}
+		return other
+	}
+	ranked := slices.Clone(in.sourceIndexes)
+	slices.SortStableFunc(ranked, func(a, b *index) int { return rank(a) - rank(b) })
+	for _, x := range ranked {
+		key, why := in.key(x)
+		if why == "" {
+			keys = append(keys, key)
+		} else if fault == "" && rank(x) != other {
+			fault = why
+		}
+	}
+	return keys, fault
+}
+
+func (in *instance) key(x *index) (key source.Key, fault string) {
+	key = source.Key{Columns: x.columnNames(), Ordered: true}
+	for _, part := range x.parts {
+		switch c := part.column; {
+		case c.computed:
+			return key, fmt.Sprintf("key column %q is computed, and CDC captures computed columns as NULL", c.name)
+		case !in.capturedIDs[c.id]:
+			return key, fmt.Sprintf("key column %q is not captured by instance %q", c.name, in.name)
+		default:
+			key.Nullable = key.Nullable || c.nullable
+			key.Ordered = key.Ordered && c.bindable()
+		}
+	}
+	return key, ""
+}
+
+// addedColumns leaves out those that the DBA chose not to capture: only a
+// column that the DDL history shows being added counts.
+func (in *instance) addedColumns() []*column {
+	var added []*column
+	for _, c := range in.sourceColumns {
+		if !in.capturedIDs[c.id] && !c.computed && in.addedNames[foldName(c.name)] {
+			added = append(added, c)
+		}
+	}
+	return added
+}
+
+func (in *instance) warnings() []string {
+	var warnings []string
+	if !in.hasCommandID() {
+		warnings = append(warnings, fmt.Sprintf("change table %s has no %s, so it is read in LSN and seqval order, in which an update "+
+			"of several keys can put an insert before the delete that it follows; update SQL Server and create a new capture instance",
+			in.changeName(), commandIDColumn))
+	}
+	if !slices.ContainsFunc(in.changeIndexes, func(x *index) bool { return slices.Equal(x.columnNames(), in.orderColumns()) }) {
+		warnings = append(warnings, fmt.Sprintf("change table %s has no index on (%s), so each read sorts; create a new capture instance",
+			in.changeName(), strings.Join(in.orderColumns(), ", ")))
+	}
+	if in.partitioned && in.partitionSwitch {
+		warnings = append(warnings, "the table is partitioned, and CDC does not capture a partition switch; "+
+			"run `ctcast snapshot` after one, or enable CDC with @allow_partition_switch = 0")
+	}
+	var computed []string
+	for _, c := range in.sourceColumns {
+		if c.computed && in.capturedIDs[c.id] {
+			computed = append(computed, c.name)
+		}
+	}
+	if len(computed) > 0 {
+		warnings = append(warnings, fmt.Sprintf("computed columns %q are left out, as CDC never captures their values", computed))
+	}
+	return warnings
+}
+
+// foldName errs towards taking two names for the same, as most databases do.
+func foldName(name string) string { return strings.ToLower(name) }

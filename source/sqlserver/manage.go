@@ -1,0 +1,108 @@
+package sqlserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// Recapture runs a capture's RecaptureSQL. It needs db_owner.
+func (s *Source) Recapture(ctx context.Context, capture *source.Capture) error {
+	return s.manage(ctx, capture.RecaptureSQL)
+}
+
+// DropCapture runs a capture's DropSQL. It needs db_owner.
+func (s *Source) DropCapture(ctx context.Context, capture *source.Capture) error {
+	return s.manage(ctx, capture.DropSQL)
+}
+
+func (s *Source) manage(ctx context.Context, sql string) error {
+	err := s.pool.do(ctx, func(c *conn) error { return c.exec(sql) })
+	if errors.Is(err, source.ErrUnreadable) {
+		return fmt.Errorf("%w; --manage-capture needs a login in db_owner", err)
+	}
+	return err
+}
+
+func (in *instance) procedureCall(procedure, instanceName string) string {
+	return fmt.Sprintf("EXEC sys.%s @source_schema = %s, @source_name = %s, @capture_instance = %s",
+		procedure, quoteText(in.schema), quoteText(in.table), quoteText(instanceName))
+}
+
+func (in *instance) dropSQL() string { return in.procedureCall("sp_cdc_disable_table", in.name) + ";" }
+
+// recaptureSQL copies this instance's options, and keeps out the columns that
+// were left out of it on purpose.
+func (in *instance) recaptureSQL(taken map[string]bool) string {
+	role := "NULL"
+	if in.role != "" {
+		role = quoteText(in.role)
+	}
+	sql := in.procedureCall("sp_cdc_enable_table", nextInstanceName(in.name, taken)) + ", @role_name = " + role
+	if in.netChanges {
+		sql += ", @supports_net_changes = 1"
+	} else {
+		sql += ", @supports_net_changes = 0"
+	}
+	if slices.ContainsFunc(in.sourceIndexes, func(x *index) bool { return x.name == in.index && !x.primary }) {
+		sql += ", @index_name = " + quoteText(in.index)
+	}
+	if in.filegroup != "" {
+		sql += ", @filegroup_name = " + quoteText(in.filegroup)
+	}
+	if in.partitioned && !in.partitionSwitch {
+		sql += ", @allow_partition_switch = 0"
+	}
+	added := in.addedColumns()
+	var names []string
+	for _, c := range in.sourceColumns {
+		if in.capturedIDs[c.id] || slices.Contains(added, c) {
+			names = append(names, quoteName(c.name))
+		}
+	}
+	if len(names) < len(in.sourceColumns) {
+		sql += ", @captured_column_list = " + quoteText(strings.Join(names, ", "))
+	}
+	return sql + ";"
+}
+
+// nextInstanceName counts up: dbo_orders, dbo_orders_v2, dbo_orders_v3.
+func nextInstanceName(name string, taken map[string]bool) string {
+	const maxLength = 100
+	stem, version := name, 1
+	if i := strings.LastIndex(name, "_v"); i > 0 {
+		if n, err := strconv.ParseUint(name[i+2:], 10, 16); err == nil {
+			stem, version = name[:i], int(n)
+		}
+	}
+	for {
+		version++
+		suffix, runes := "_v"+strconv.Itoa(version), []rune(stem)
+		next := string(runes[:min(len(runes), maxLength-len(suffix))]) + suffix
+		if !taken[foldName(next)] {
+			return next
+		}
+	}
+}
+
+const untrackedSQL = `SELECT s.name, t.name FROM sys.tables t JOIN sys.schemas s ON s.schema_id = t.schema_id
+WHERE t.is_tracked_by_cdc = 0 AND t.is_ms_shipped = 0`
+
+// Untracked maps each table without CDC, as schema.table, to the SQL that enables it.
+func (s *Source) Untracked(ctx context.Context) (map[string]string, error) {
+	enableSQL := map[string]string{}
+	err := s.pool.do(ctx, func(c *conn) error {
+		return c.query(untrackedSQL, nil, func(row record) error {
+			enableSQL[row.text(0)+"."+row.text(1)] = fmt.Sprintf(
+				"EXEC sys.sp_cdc_enable_table @source_schema = %s, @source_name = %s, @role_name = NULL, @supports_net_changes = 0;",
+				quoteText(row.text(0)), quoteText(row.text(1)))
+			return nil
+		})
+	})
+	return enableSQL, err
+}

@@ -1,0 +1,184 @@
+package sqlserver
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// order is a unique index used to walk a table. The server does all comparing:
+// Go cannot know a collation's order, or a GUID's.
+type order struct {
+	parts []indexPart
+	// at has the place of each part in a Row.
+	at []int
+}
+
+func newOrder(in *instance, query source.RowQuery) (*order, error) {
+	sorted := slices.Sorted(slices.Values(query.Key))
+	x := find(in.sourceIndexes, func(x *index) bool { return slices.Equal(slices.Sorted(slices.Values(x.columnNames())), sorted) })
+	if x == nil {
+		return nil, errChanged(in.name)
+	}
+	o := &order{parts: x.parts}
+	for _, part := range x.parts {
+		i := slices.IndexFunc(query.Capture.Columns, func(c source.Column) bool { return c.Name == part.column.name })
+		if i < 0 || !part.column.bindable() {
+			return nil, source.Errorf(source.ErrUnreadable, "rows cannot be found by column %q; choose another key", part.column.name)
+		}
+		o.at = append(o.at, i)
+	}
+	return o, nil
+}
+
+func (o *order) String() string {
+	terms := make([]string, len(o.parts))
+	for i, part := range o.parts {
+		if terms[i] = quoteName(part.column.name); part.descending {
+			terms[i] += " DESC"
+		}
+	}
+	return strings.Join(terms, ", ")
+}
+
+func (o *order) keyOf(row source.Row) source.Row {
+	key := make(source.Row, len(o.at))
+	for i, at := range o.at {
+		key[i] = row[at]
+	}
+	return key
+}
+
+// keyOnly returns a reader that fills nothing but the key's places in a Row.
+func (o *order) keyOnly(width int) *rowReader {
+	columns := make([]*column, width)
+	for i, at := range o.at {
+		columns[at] = o.parts[i].column
+	}
+	return newRowReader(columns)
+}
+
+// operands binds each part of a key once; NULL gets the empty string.
+func (o *order) operands(args *params, key source.Row) []string {
+	operands := make([]string, len(key))
+	for i, value := range key {
+		if value.State == source.Present {
+			operands[i] = o.parts[i].column.bind(args, value)
+		}
+	}
+	return operands
+}
+
+// equal matches the rows that begin with the given parts of a key.
+func (o *order) equal(operands []string) seek {
+	var s seek
+	for i, operand := range operands {
+		if name := quoteName(o.parts[i].column.name); operand == "" {
+			s.and(name, "IS NULL", "")
+		} else {
+			s.and(name, "=", operand)
+		}
+	}
+	return s
+}
+
+// beyond returns predicates that cover, in order, the rows after a key. Each is
+// one index range, so the last chunk costs what the first does however few
+// values the leading column has. NULL sorts below every value.
+func (o *order) beyond(operands []string) []string {
+	var ranges []string
+	for i, operand := range slices.Backward(operands) {
+		part := o.parts[i]
+		add := func(comparison, operand string) {
+			prefix := o.equal(operands[:i])
+			ranges = append(ranges, prefix.and(quoteName(part.column.name), comparison, operand).where)
+		}
+		switch {
+		case operand == "" && part.descending:
+		case operand == "":
+			add("IS NOT NULL", "")
+		case !part.descending:
+			add(">", operand)
+		default:
+			add("<", operand)
+			if part.column.nullable {
+				add("IS NULL", "")
+			}
+		}
+	}
+	return ranges
+}
+
+// whereAfter returns the WHERE clauses that cover the rows after a cursor.
+func (o *order) whereAfter(args *params, cursor string) ([]string, error) {
+	if cursor == "" {
+		return []string{""}, nil
+	}
+	key, err := o.parseCursor(cursor)
+	if err != nil {
+		return nil, err
+	}
+	clauses := o.beyond(o.operands(args, key))
+	for i := range clauses {
+		clauses[i] = "WHERE " + clauses[i]
+	}
+	return clauses, nil
+}
+
+// isPast returns an expression that is 1 for rows after a cursor. As a second
+// bound in WHERE it could tempt the server away from the seek on the first.
+func (o *order) isPast(args *params, cursor string) (string, error) {
+	if cursor == "" {
+		return "0", nil
+	}
+	key, err := o.parseCursor(cursor)
+	if err != nil {
+		return "", err
+	}
+	return flag(o.beyond(o.operands(args, key))), nil
+}
+
+// flag returns an expression that is 1 if any condition holds, and else 0.
+func flag(conditions []string) string {
+	if len(conditions) == 0 {
+		return "0"
+	}
+	return "CASE WHEN (" + strings.Join(conditions, ") OR (") + ") THEN 1 ELSE 0 END"
+}
+
+// cursor is a key, and the order in which it has a meaning.
+type cursor struct {
+	Order string     `json:"order"`
+	Key   source.Row `json:"key"`
+}
+
+func (o *order) signature() string {
+	signature := o.String()
+	for _, part := range o.parts {
+		_, kind := part.column.baseType()
+		signature += fmt.Sprintf(" %d.%d.%s", kind, part.column.scale, part.column.collation)
+	}
+	return signature
+}
+
+func (o *order) cursorAt(row source.Row) (string, error) {
+	text, err := json.Marshal(cursor{Order: o.signature(), Key: o.keyOf(row)})
+	return base64.RawURLEncoding.EncodeToString(text), err
+}
+
+func (o *order) parseCursor(encoded string) (source.Row, error) {
+	var parsed cursor
+	text, err := base64.RawURLEncoding.DecodeString(encoded)
+	valid := err == nil && json.Unmarshal(text, &parsed) == nil && parsed.Order == o.signature() && len(parsed.Key) == len(o.parts)
+	for i := 0; valid && i < len(o.parts); i++ {
+		valid = o.parts[i].column.systemType != typeGUID || parsed.Key[i].State != source.Present || len(parsed.Key[i].Bytes) == 16
+	}
+	if !valid {
+		return nil, source.Errorf(source.ErrStaleRange, "the load's cursor does not fit the index on %s", o)
+	}
+	return parsed.Key, nil
+}

@@ -1,0 +1,183 @@
+package sqlserver
+
+import (
+	"bytes"
+	"time"
+	"unsafe"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+const (
+	// spareRows lets a full page end between two changes: up to four rows of one
+	// seqval are skipped at its start, and up to four follow its last.
+	spareRows   = 8
+	changeBytes = int(unsafe.Sizeof(source.Change{}))
+)
+
+// pageBuilder turns change table rows into changes until its limit is reached.
+type pageBuilder struct {
+	window  *window
+	in      *instance
+	columns []*capturedColumn
+	reader  *rowReader
+	after   source.Position
+	limit   source.Limit
+	// hasCommand is looked up once, being needed for every row.
+	hasCommand bool
+
+	page source.Page
+	rows int
+	// spare counts the rows that came after the page had ended.
+	spare int
+	fault error
+
+	last       place
+	commitTime time.Time
+	// before is the first half of an update, awaiting the second.
+	before source.Row
+	// changed is shared by consecutive updates with the same mask.
+	mask    []byte
+	changed []int
+}
+
+func newPageBuilder(w *window, in *instance, columns []*capturedColumn, after source.Position, limit source.Limit) *pageBuilder {
+	inChange := make([]*column, len(columns))
+	for i, c := range columns {
+		inChange[i] = c.inChange
+	}
+	return &pageBuilder{
+		window: w, in: in, columns: columns, reader: newRowReader(inChange), after: after, hasCommand: in.hasCommandID(),
+		// Aim below the byte limit, which takes a cancellation to enforce.
+		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
+	}
+}
+
+func (b *pageBuilder) rowsWanted() int { return max(0, b.limit.Rows-b.rows) + spareRows }
+func (b *pageBuilder) stopped() bool   { return b.fault != nil || !b.page.Through.IsZero() }
+func (b *pageBuilder) bytes() int      { return b.reader.bytes + len(b.page.Changes)*changeBytes }
+
+// add keeps a fault for finish, so that the connection stays usable.
+func (b *pageBuilder) add(row record) error {
+	if !b.stopped() {
+		b.fault = b.addRow(row)
+	}
+	if b.stopped() {
+		if b.spare++; b.spare > spareRows || b.bytes() >= b.limit.Bytes {
+			return errEnough
+		}
+	}
+	return nil
+}
+
+func (b *pageBuilder) addRow(row record) error {
+	at := place{commit: row.lsn(0)}
+	if b.hasCommand {
+		if row = row[1:]; row[0] == nil || row.int(0) < 0 {
+			return source.Errorf(source.ErrUnreadable, "%s has a row without %s at LSN %s, so its order is unknown; "+
+				"create a new capture instance, then run `ctcast offsets reset` for the table", b.in.changeName(), commandIDColumn, at.commit)
+		}
+		at.command = uint32(row.int(0))
+	}
+	at.seqval, at.operation = row.lsn(1), byte(row.int(2))
+	position := at.position()
+	if b.rows == 0 && !b.after.Before(position) {
+		return nil
+	}
+	if b.before != nil && (at.operation != opAfterUpdate || !at.sameChange(&b.last)) {
+		return b.errBrokenPair(b.last.commit)
+	}
+	if b.rows > 0 && !at.sameChange(&b.last) && (b.rows >= b.limit.Rows || b.bytes() >= b.limit.Bytes) {
+		b.page.Through = b.last.boundaryBefore(&at)
+		return nil
+	}
+	values, err := b.reader.read(row[4:])
+	if err == nil && at.commit != b.last.commit {
+		b.commitTime, err = b.window.times.of(at.commit)
+	}
+	if err != nil {
+		return err
+	}
+	b.rows, b.last = b.rows+1, at
+	return b.addImage(position, row.bytes(3), values)
+}
+
+func (b *pageBuilder) addImage(position source.Position, mask []byte, values source.Row) error {
+	change := source.Change{Position: position, CommitTime: b.commitTime}
+	switch b.last.operation {
+	case opDelete:
+		change.Op, change.Before = source.Delete, values
+	case opInsert:
+		change.Op, change.After = source.Create, values
+	case opBeforeUpdate:
+		b.before = values
+		return nil
+	case opAfterUpdate:
+		if b.before == nil {
+			return b.errBrokenPair(b.last.commit)
+		}
+		change.Op, change.Before, change.After, change.Changed = source.Update, b.before, values, b.changedColumns(mask)
+		b.before = nil
+	default:
+		return source.Errorf(source.ErrUnreadable, "%s has the unknown operation %d at LSN %s; this version of ctcast cannot read it",
+			b.in.changeName(), b.last.operation, b.last.commit)
+	}
+	b.explainNulls(&change, mask)
+	b.page.Changes = append(b.page.Changes, change)
+	return nil
+}
+
+// explainNulls finds the NULLs that stand for something else. The server leaves
+// large values out of old images, and gives NULL for some NOT NULL columns.
+func (b *pageBuilder) explainNulls(change *source.Change, mask []byte) {
+	for i, c := range b.columns {
+		required := c.inSource != nil && !c.inSource.nullable
+		if change.After != nil && change.After[i].State == source.Null && required {
+			change.After[i].State = source.Unavailable
+		}
+		switch {
+		case change.Before == nil || change.Before[i].State != source.Null:
+		case change.Op == source.Update && !maskHas(mask, c.ordinal):
+			change.Before[i] = change.After[i]
+		case required || c.inChange.isOldLOB():
+			change.Before[i].State = source.Unavailable
+		}
+	}
+}
+
+func (b *pageBuilder) changedColumns(mask []byte) []int {
+	if b.changed == nil || !bytes.Equal(mask, b.mask) {
+		b.mask, b.changed = mask, []int{}
+		for i, c := range b.columns {
+			if maskHas(mask, c.ordinal) {
+				b.changed = append(b.changed, i)
+			}
+		}
+	}
+	return b.changed
+}
+
+// maskHas reads the mask as one big-endian number whose lowest bit is column 1.
+func maskHas(mask []byte, ordinal int) bool {
+	i := len(mask) - 1 - (ordinal-1)/8
+	return i >= 0 && mask[i]>>((ordinal-1)%8)&1 == 1
+}
+
+func (b *pageBuilder) errBrokenPair(commit lsn) error {
+	return source.Errorf(source.ErrGap, "%s has only half of an update at LSN %s", b.in.changeName(), commit)
+}
+
+func (b *pageBuilder) finish() (source.Page, error) {
+	if b.fault != nil {
+		return source.Page{}, b.fault
+	}
+	if b.before != nil {
+		return source.Page{}, b.errBrokenPair(b.last.commit)
+	}
+	if b.page.Through.IsZero() {
+		b.page.Through = b.window.end.end()
+	}
+	b.page.Bytes = b.bytes()
+	b.in.observe(b.rows, b.page.Bytes)
+	return b.page, nil
+}

@@ -1,0 +1,105 @@
+package sqlserver
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// pool lends connections, the most recently used first, since that one has
+// usually confirmed the current window already.
+type pool struct {
+	settings msdsn.Config
+	slots    chan struct{}
+	mu       sync.Mutex
+	idle     []*conn
+}
+
+func newPool(settings msdsn.Config, size int) *pool {
+	return &pool{settings: settings, slots: make(chan struct{}, size)}
+}
+
+// do runs work on one connection, and again if the server says that a second
+// try may help. So work must not keep results from an earlier call.
+func (p *pool) do(ctx context.Context, work func(*conn) error) error {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	const tries = 3
+	for try := 1; ; try++ {
+		err := p.once(ctx, work)
+		if try == tries || !retriesAtOnce(err) {
+			return err
+		}
+		if err := sleep(ctx, time.Duration(try)*50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// once runs work on a connection without waiting for a slot.
+func (p *pool) once(ctx context.Context, work func(*conn) error) error {
+	c, err := p.take(ctx)
+	if err == nil {
+		stop := context.AfterFunc(ctx, c.sockets.cut)
+		err = work(c)
+		// After a failed statement there may be unread packets.
+		var failed *statementError
+		if stop() && !errors.As(err, &failed) && c.session.IsValid() {
+			p.put(c)
+		} else {
+			c.close()
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if errors.Is(err, source.ErrUnavailable) {
+		p.dropIdle() // they are likely as dead, or on the same lagging replica
+	}
+	return err
+}
+
+func (p *pool) take(ctx context.Context) (*conn, error) {
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		defer p.mu.Unlock()
+		c := p.idle[last]
+		p.idle = p.idle[:last]
+		return c, nil
+	}
+	p.mu.Unlock()
+	return connect(ctx, p.settings)
+}
+
+func (p *pool) put(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, c)
+}
+
+func (p *pool) dropIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.idle {
+		c.close()
+	}
+	p.idle = nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

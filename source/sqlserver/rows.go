@@ -1,0 +1,186 @@
+package sqlserver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// tableRead is a read of a source table's present rows.
+type tableRead struct {
+	in    *instance
+	query source.RowQuery
+	// columns are in the capture's order, and nil where one has been dropped.
+	columns []*column
+	// order is nil for a read without a key.
+	order *order
+}
+
+func (s *Source) newTableRead(query source.RowQuery) (*tableRead, error) {
+	in, captured, err := s.resolve(query.Capture)
+	if err != nil {
+		return nil, err
+	}
+	r := &tableRead{in: in, query: query, columns: make([]*column, len(captured))}
+	for i, c := range captured {
+		if r.columns[i] = c.inSource; c.inSource != nil && !c.inSource.readsLike(c.inChange) {
+			return nil, source.Errorf(source.ErrBusy,
+				"column %q was altered and the capture job has not applied that yet; if this lasts, see sys.dm_cdc_errors", c.inSource.name)
+		}
+	}
+	if len(query.Key) > 0 {
+		r.order, err = newOrder(in, query)
+	}
+	return r, err
+}
+
+// readTable runs work between the two checks that every read of rows needs:
+// the server has reached the stream's bound, and the columns were as expected.
+func (s *Source) readTable(ctx context.Context, query source.RowQuery, work func(*tableRead, *conn) error) error {
+	r, err := s.newTableRead(query)
+	if err != nil {
+		return err
+	}
+	return s.pool.do(ctx, func(c *conn) error {
+		if err := c.confirm(query.Mark); err != nil {
+			return err
+		}
+		if err := work(r, c); err != nil {
+			return forTable(err, r.in.sourceName())
+		}
+		_, err := r.in.recheck(c)
+		return err
+	})
+}
+
+// ReadChunk returns the first rows of a range, in the order of the query's key.
+func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (chunk source.Chunk, err error) {
+	err = s.readTable(ctx, query, func(r *tableRead, c *conn) (err error) {
+		chunk, err = r.readChunk(c)
+		return err
+	})
+	return chunk, err
+}
+
+// SplitRange returns a cursor at least Limit.Rows rows into an open-ended
+// range, or "" if it finds none. Only index entries are read.
+func (s *Source) SplitRange(ctx context.Context, query source.RowQuery) (split string, err error) {
+	err = s.readTable(ctx, query, func(r *tableRead, c *conn) error {
+		var args params
+		clauses, err := r.order.whereAfter(&args, query.Range.After)
+		if err != nil {
+			return err
+		}
+		reader, skipped := r.order.keyOnly(len(r.columns)), args.add(int64(query.Limit.Rows-1))
+		for _, where := range clauses {
+			found, err := c.queryRow(fmt.Sprintf("SELECT %s FROM %s %s ORDER BY %s OFFSET %s ROWS FETCH NEXT 1 ROWS ONLY",
+				reader.selectList(), r.in.sourceName(), where, r.order, skipped), args...)
+			if err != nil {
+				return err
+			}
+			if found != nil {
+				row, err := reader.read(found)
+				if err == nil {
+					split, err = r.order.cursorAt(row)
+				}
+				return err
+			}
+		}
+		return nil
+	})
+	return split, err
+}
+
+// FindKeys returns the keys of the rows that the server takes for equal to the
+// given ones, as they are stored. Other columns are not read.
+func (s *Source) FindKeys(ctx context.Context, query source.RowQuery, rows []source.Row) (found []source.Row, err error) {
+	// A statement takes 2,100 parameters, and an index has up to 32 columns.
+	const keysPerStatement = 64
+	err = s.readTable(ctx, query, func(r *tableRead, c *conn) error {
+		found = nil
+		reader := r.order.keyOnly(len(r.columns))
+		for some := range slices.Chunk(rows, keysPerStatement) {
+			var args params
+			branches := make([]string, len(some))
+			for i, row := range some {
+				match := r.order.equal(r.order.operands(&args, r.order.keyOf(row)))
+				branches[i] = fmt.Sprintf("SELECT %s FROM %s WHERE %s", reader.selectList(), r.in.sourceName(), match.where)
+			}
+			err := c.query(strings.Join(branches, "\nUNION ALL "), args, func(from record) error {
+				row, err := reader.read(from)
+				found = append(found, row)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return found, err
+}
+
+// ScanTable reads a whole table in one statement and hands it over in chunks.
+// Its connection is outside the pool's limit, since each may block for long.
+func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error {
+	r, err := s.newTableRead(query)
+	if err != nil {
+		return err
+	}
+	reader := newRowReader(r.columns)
+	var chunk source.Chunk
+	checked := false
+	handOver := func() error {
+		// The running statement keeps DDL out, so one check covers all its rows.
+		if !checked {
+			if err := s.readTable(ctx, query, func(*tableRead, *conn) error { return nil }); err != nil {
+				return err
+			}
+			checked = true
+		}
+		full := chunk
+		full.Visited, full.Bytes = len(chunk.Rows), reader.bytes
+		chunk, reader.bytes = source.Chunk{}, 0
+		return each(full)
+	}
+	err = s.pool.once(ctx, func(c *conn) error {
+		if err := c.confirm(query.Mark); err != nil {
+			return err
+		}
+		sql := fmt.Sprintf("SELECT %s FROM %s", reader.selectList("0"), r.in.sourceName())
+		return forTable(c.query(sql, nil, func(from record) error {
+			row, err := reader.read(from[1:])
+			chunk.Rows = append(chunk.Rows, row)
+			if err == nil && (len(chunk.Rows) >= query.Limit.Rows || reader.bytes >= query.Limit.Bytes) {
+				err = handOver()
+			}
+			return err
+		}), r.in.sourceName())
+	})
+	if err != nil {
+		return err
+	}
+	chunk.Done = true
+	return handOver()
+}
+
+const estimateSQL = `SELECT SUM(rows) FROM sys.partitions WHERE object_id = CAST(@p1 AS int) AND index_id IN (0, 1)`
+
+// EstimateRows returns the server's count of a table's rows, without reading them.
+func (s *Source) EstimateRows(ctx context.Context, capture *source.Capture) (rows int64, err error) {
+	in, _, err := s.resolve(capture)
+	if err != nil {
+		return 0, err
+	}
+	err = s.pool.do(ctx, func(c *conn) error {
+		row, err := c.queryRow(estimateSQL, in.sourceID)
+		if row != nil {
+			rows = row.int(0)
+		}
+		return err
+	})
+	return rows, err
+}

@@ -1,0 +1,101 @@
+// Package sqlserver reads SQL Server's change data capture tables.
+//
+// It reads them directly, in the order of their clustered index, because the
+// generated functions hide __$command_id, without which neither the order nor
+// a resume position is safe. A direct read does not notice cleanup, so every
+// read is followed, on the same connection, by a check of the table's low end.
+package sqlserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// Config says how to reach one database.
+type Config struct {
+	// URL is sqlserver://user@host:1433?database=shop, with any of go-mssqldb's
+	// options. The connection is encrypted and verified unless it says otherwise.
+	URL string
+	// Password, if set, replaces the one in URL.
+	Password string
+	// TimeZone is the zone of the server's clock. Nil asks the server.
+	TimeZone *time.Location
+	// Timeout is how long the server may be silent during a statement. The
+	// default is one minute.
+	Timeout time.Duration
+	// Connections caps the pool, at 8 by default. Loading a table that has no
+	// key takes one more.
+	Connections int
+	Logger      *slog.Logger
+}
+
+// Source reads one database. It is safe for concurrent use.
+type Source struct {
+	pool    *pool
+	clock   *clock
+	logger  *slog.Logger
+	catalog atomic.Pointer[catalog]
+}
+
+// New checks the settings. It does not connect.
+func New(cfg Config) (*Source, error) {
+	if cfg.Timeout < 0 || cfg.Connections < 0 {
+		return nil, errors.New("--source-timeout and --source-connections cannot be negative")
+	}
+	settings, err := parseURL(cfg.URL, cfg.Password, cmp.Or(cfg.Timeout, time.Minute))
+	if err != nil {
+		return nil, err
+	}
+	logger := cmp.Or(cfg.Logger, slog.Default())
+	s := &Source{
+		pool:   newPool(settings, cmp.Or(cfg.Connections, 8)),
+		clock:  &clock{zone: cfg.TimeZone, logger: logger},
+		logger: logger,
+	}
+	s.catalog.Store(&catalog{})
+	return s, nil
+}
+
+// Close closes the idle connections. Call it after all reads have returned.
+func (s *Source) Close() error {
+	s.pool.dropIdle()
+	return nil
+}
+
+const describeSQL = `SELECT name, is_cdc_enabled FROM sys.databases WHERE name = DB_NAME()`
+
+// Describe identifies the database, and fails if CDC is not enabled for it.
+func (s *Source) Describe(ctx context.Context) (source.Database, error) {
+	var row record
+	var status recovery
+	err := s.pool.do(ctx, func(c *conn) (err error) {
+		if row, err = c.queryRow(describeSQL); err == nil {
+			status, err = c.recoveryStatus()
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return source.Database{}, err
+	case row == nil:
+		return source.Database{}, errors.New("the login cannot see its database in sys.databases; grant it CONNECT on the database")
+	case !row.bool(1):
+		return source.Database{}, fmt.Errorf("change data capture is not enabled for database %q (a restore without KEEP_CDC also turns it off); "+
+			"a sysadmin can run: USE %s; EXEC sys.sp_cdc_enable_db; then sys.sp_cdc_enable_table for each table. "+
+			"Tables that were published before then need `ctcast snapshot`", row.text(0), quoteName(row.text(0)))
+	}
+	return source.Database{
+		Connector:   "sqlserver",
+		Name:        row.text(0),
+		Lineage:     status.family,
+		CommitBytes: lsnBytes,
+		RowBytes:    rowBytes,
+	}, nil
+}

@@ -1,0 +1,107 @@
+package sqlserver
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// window reads changes up to one committed bound.
+type window struct {
+	source *Source
+	end    lsn
+	mark   source.Mark
+	times  commitTimes
+}
+
+// ReadChanges implements source.ChangeReader.
+func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit source.Limit) (source.Page, error) {
+	in, columns, err := w.source.resolve(from.Capture)
+	if err != nil {
+		return source.Page{}, err
+	}
+	var page source.Page
+	err = w.source.pool.do(ctx, func(c *conn) (err error) {
+		if err := c.confirm(w.mark); err != nil {
+			return err
+		}
+		b := newPageBuilder(w, in, columns, from.After, limit)
+		// Cleanup during the read can explain a broken pair or a missing commit
+		// time, so those wait for the check.
+		if err := w.fill(c, b); err != nil {
+			return forTable(err, in.changeName())
+		}
+		lowEnd, err := in.recheck(c)
+		if err != nil {
+			return err
+		}
+		if err := checkLowEnd(from, lowEnd); err != nil {
+			return err
+		}
+		page, err = b.finish()
+		return err
+	})
+	return page, err
+}
+
+func (w *window) fill(c *conn, b *pageBuilder) error {
+	order := strings.Join(b.in.orderColumns(), ", ")
+	list := b.reader.selectList(order, "__$update_mask")
+	for _, seek := range w.seeks(b.in, b.after) {
+		top := seek.args.add(int64(b.rowsWanted()))
+		sql := fmt.Sprintf("SELECT TOP (%s) %s FROM %s WHERE %s ORDER BY %s", top, list, b.in.changeName(), seek.where, order)
+		if err := c.query(sql, seek.args, b.add); err != nil || b.stopped() {
+			return err
+		}
+	}
+	return nil
+}
+
+// seek is a predicate that an index answers with one range.
+type seek struct {
+	where string
+	args  params
+}
+
+func (s *seek) and(column, comparison, operand string) *seek {
+	if s.where != "" {
+		s.where += " AND "
+	}
+	s.where += strings.TrimSpace(column + " " + comparison + " " + operand)
+	return s
+}
+
+// seeks cover, in order, the rows after a position. One statement joined by OR
+// would read the start of a large transaction again for every page. The first
+// may repeat the few rows of the position's own seqval.
+func (w *window) seeks(in *instance, after source.Position) []*seek {
+	at := placeOf(after)
+	withCommit := func(comparison string) *seek {
+		s := &seek{}
+		return s.and("__$start_lsn", comparison, s.args.cast(at.commit[:], lsnType))
+	}
+	withCommand := func(comparison string) *seek {
+		s := withCommit("=")
+		return s.and(commandIDColumn, comparison, s.args.cast(int64(min(at.command, math.MaxInt32)), "int"))
+	}
+	withSeqval := func(s *seek) *seek { return s.and("__$seqval", ">=", s.args.cast(at.seqval[:], lsnType)) }
+
+	var seeks []*seek
+	switch {
+	case !after.InsideCommit():
+	case in.hasCommandID() && at.seqval == lastSeqval():
+		seeks = append(seeks, withCommand(">"))
+	case in.hasCommandID():
+		seeks = append(seeks, withSeqval(withCommand("=")), withCommand(">"))
+	case at.command == 0: // otherwise another table has moved the position past all of ours
+		seeks = append(seeks, withSeqval(withCommit("=")))
+	}
+	if at.commit.compare(w.end) < 0 {
+		s := withCommit(">")
+		seeks = append(seeks, s.and("__$start_lsn", "<=", s.args.cast(w.end[:], lsnType)))
+	}
+	return seeks
+}
