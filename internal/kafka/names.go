@@ -1,0 +1,47 @@
+package kafka
+
+import (
+	"fmt"
+	"hash/fnv"
+	"strings"
+)
+
+const maxTopicName = 249
+
+func allowedInTopic(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '_' || r == '-'
+}
+
+// CheckTopicName says why Kafka would refuse a name.
+func CheckTopicName(name string) error {
+	if len(name) > maxTopicName {
+		return fmt.Errorf("a topic's name has at most %d characters, not %d", maxTopicName, len(name))
+	}
+	if name == "" || name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return !allowedInTopic(r) }) {
+		return fmt.Errorf("%q is not a valid topic name: use letters, digits, '.', '_' and '-'", name)
+	}
+	return nil
+}
+
+// TopicName joins parts with dots and turns what Kafka forbids into '_'. A name
+// that is too long is cut, and ends in a hash of the whole.
+func TopicName(parts ...string) string {
+	joined := strings.Join(parts, ".")
+	name := strings.Map(func(r rune) rune {
+		if allowedInTopic(r) {
+			return r
+		}
+		return '_'
+	}, joined)
+	if len(name) <= maxTopicName {
+		return name
+	}
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(joined)) // a hash never fails
+	suffix := fmt.Sprintf("-%08x", hash.Sum32())
+	return name[:maxTopicName-len(suffix)] + suffix
+}
+
+// CollisionKey is equal for names that a cluster will not hold side by side:
+// it does not tell '.' from '_'.
+func CollisionKey(topic string) string { return strings.ReplaceAll(topic, ".", "_") }

@@ -1,0 +1,114 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// stallLimit is how long a bounded read waits for a record. It outlasts the
+// usual timeout of a transaction that a dead producer left open.
+const stallLimit = 2 * time.Minute
+
+// Read hands over the committed records of the spans, each partition in order,
+// and returns at their end. A quiet poll is never taken for the end: that is
+// known from the offsets, those of transaction markers included.
+func Read(ctx context.Context, opts []kgo.Opt, spans []Span, each func(*kgo.Record) error) error {
+	return read(ctx, opts, kgo.ReadCommitted(), spans, each)
+}
+
+// ReadUncommitted is Read with the records of open and aborted transactions.
+func ReadUncommitted(ctx context.Context, opts []kgo.Opt, spans []Span, each func(*kgo.Record) error) error {
+	return read(ctx, opts, kgo.ReadUncommitted(), spans, each)
+}
+
+type partition struct {
+	topic  string
+	number int32
+}
+
+type reader struct {
+	client *kgo.Client
+	// ends has the partitions that are not finished.
+	ends    map[partition]int64
+	follows bool
+}
+
+func read(ctx context.Context, opts []kgo.Opt, isolation kgo.IsolationLevel, spans []Span, each func(*kgo.Record) error) (err error) {
+	r := reader{ends: map[partition]int64{}}
+	starts := map[string]map[int32]kgo.Offset{}
+	for _, span := range spans {
+		if span.Empty() {
+			continue
+		}
+		if starts[span.Topic] == nil {
+			starts[span.Topic] = map[int32]kgo.Offset{}
+		}
+		starts[span.Topic][span.Partition] = kgo.NewOffset().At(span.From)
+		r.ends[partition{span.Topic, span.Partition}] = span.To
+		r.follows = r.follows || span.To == Follow
+	}
+	if len(r.ends) == 0 {
+		return nil
+	}
+	// Fetches are limited before decompression, so small ones keep memory flat.
+	const fetchBytes = 1 << 20
+	r.client, err = Connect(ctx, opts, kgo.ConsumePartitions(starts), kgo.FetchIsolationLevel(isolation), kgo.KeepControlRecords(),
+		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NoResetOffset()))
+	if err != nil {
+		return err
+	}
+	defer r.client.Close()
+	for len(r.ends) > 0 {
+		fetches, err := r.poll(ctx)
+		if err != nil {
+			return err
+		}
+		for record := range fetches.RecordsAll() {
+			if r.within(record) && !record.Attrs.IsControl() {
+				if err := each(record); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reader) poll(ctx context.Context) (kgo.Fetches, error) {
+	patience := ctx
+	if !r.follows {
+		var cancel context.CancelFunc
+		patience, cancel = context.WithTimeout(ctx, stallLimit)
+		defer cancel()
+	}
+	fetches := r.client.PollFetches(patience)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if patience.Err() != nil && fetches.Empty() {
+		for p, end := range r.ends {
+			return nil, fmt.Errorf("partition %d of %s did not reach offset %d in %v; its broker is down, or a producer holds a transaction open there",
+				p.number, p.topic, end, stallLimit)
+		}
+	}
+	for _, failed := range fetches.Errors() {
+		if _, unfinished := r.ends[partition{failed.Topic, failed.Partition}]; unfinished || failed.Partition < 0 {
+			return nil, fmt.Errorf("cannot read partition %d of %s: %w", failed.Partition, failed.Topic, failed.Err)
+		}
+	}
+	return fetches, nil
+}
+
+// within reports whether a record is in its span, and notes the span's end.
+func (r *reader) within(record *kgo.Record) bool {
+	p := partition{record.Topic, record.Partition}
+	end, unfinished := r.ends[p]
+	if unfinished && record.Offset >= end-1 {
+		delete(r.ends, p)
+		r.client.PauseFetchPartitions(map[string][]int32{p.topic: {p.number}})
+	}
+	return unfinished && record.Offset < end
+}

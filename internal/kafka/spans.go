@@ -1,0 +1,74 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Follow, as the end of a Span, reads on for ever.
+const Follow = math.MaxInt64
+
+// Span is the offsets of a partition from From up to, but not including, To.
+type Span struct {
+	Topic     string
+	Partition int32
+	From, To  int64
+}
+
+// Empty reports whether the span has no offsets.
+func (s Span) Empty() bool { return s.From >= s.To }
+
+// Spans returns every partition from its log start to its high watermark.
+// Reading them waits for transactions that are still open.
+func Spans(ctx context.Context, client *kgo.Client, topics ...string) ([]Span, error) {
+	return spansTo(ctx, client, (*kadm.Client).ListEndOffsets, topics)
+}
+
+// StableSpans ends each partition before its first open transaction. Reading
+// them does not wait, but misses whatever was committed behind that one.
+func StableSpans(ctx context.Context, client *kgo.Client, topics ...string) ([]Span, error) {
+	return spansTo(ctx, client, (*kadm.Client).ListCommittedOffsets, topics)
+}
+
+type lister func(*kadm.Client, context.Context, ...string) (kadm.ListedOffsets, error)
+
+func spansTo(ctx context.Context, client *kgo.Client, listEnds lister, topics []string) ([]Span, error) {
+	if len(topics) == 0 {
+		return nil, nil // to the client, no topics means all
+	}
+	list := func(with lister) (listed kadm.ListedOffsets, err error) {
+		err = untilSettled(ctx, func(ctx context.Context) error {
+			if listed, err = with(kadm.NewClient(client), ctx, topics...); err != nil {
+				return err
+			}
+			return listed.Error()
+		})
+		if err != nil {
+			return nil, fmt.Errorf("cannot list the offsets of %s: %w", topics, err)
+		}
+		return listed, nil
+	}
+	starts, err := list((*kadm.Client).ListStartOffsets)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := list(listEnds)
+	if err != nil {
+		return nil, err
+	}
+	var spans []Span
+	ends.Each(func(end kadm.ListedOffset) {
+		start, _ := starts.Lookup(end.Topic, end.Partition)
+		spans = append(spans, Span{Topic: end.Topic, Partition: end.Partition, From: start.Offset, To: end.Offset})
+	})
+	slices.SortFunc(spans, func(a, b Span) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
+	return spans, nil
+}

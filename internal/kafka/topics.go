@@ -1,0 +1,166 @@
+package kafka
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Topic is what a cluster's metadata says of a topic.
+type Topic struct {
+	Exists bool
+	// ID changes when the topic is deleted and created again.
+	ID         string
+	Partitions int
+	// Err says why the cluster would not describe it.
+	Err error
+}
+
+// Describe asks a broker, never the client's cache.
+func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[string]Topic, error) {
+	topics := make(map[string]Topic, len(names))
+	if len(names) == 0 {
+		return topics, nil
+	}
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil, fmt.Errorf("asking Kafka for its topics: %w", err)
+	}
+	for _, t := range response.Topics {
+		switch err := kerr.ErrorForCode(t.ErrorCode); {
+		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition):
+		case err != nil:
+			topics[*t.Topic] = Topic{Err: fmt.Errorf("describing topic %s: %w", *t.Topic, err)}
+		default:
+			topics[*t.Topic] = Topic{Exists: true, ID: base64.RawURLEncoding.EncodeToString(t.TopicID[:]), Partitions: len(t.Partitions)}
+		}
+	}
+	return topics, nil
+}
+
+// TopicSpec describes a topic to create.
+type TopicSpec struct {
+	Name       string
+	Partitions int
+	// ReplicationFactor zero leaves it to the broker.
+	ReplicationFactor int
+	Configs           map[string]string
+}
+
+// Ensure creates a topic unless it exists, and returns it once it is visible.
+func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for created := false; ; created = true {
+		topics, err := Describe(ctx, client, spec.Name)
+		topic := topics[spec.Name]
+		switch {
+		case err != nil || topic.Exists:
+			return topic, err
+		case topic.Err != nil && !kerr.IsRetriable(topic.Err):
+			return topic, topic.Err
+		case created:
+			time.Sleep(10 * time.Millisecond)
+		default:
+			if err := create(ctx, client, spec); err != nil {
+				return topic, fmt.Errorf("cannot create topic %s: %w; check --partitions, --replication-factor and the right to create topics, or create it yourself",
+					spec.Name, err)
+			}
+		}
+	}
+}
+
+func create(ctx context.Context, client *kgo.Client, spec TopicSpec) error {
+	topic := kmsg.NewCreateTopicsRequestTopic()
+	topic.Topic, topic.NumPartitions, topic.ReplicationFactor = spec.Name, int32(spec.Partitions), -1
+	if spec.ReplicationFactor > 0 {
+		topic.ReplicationFactor = int16(spec.ReplicationFactor)
+	}
+	for name, value := range spec.Configs {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = append(request.Topics, topic)
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	for _, result := range response.Topics {
+		if err := withMessage(result.ErrorCode, result.ErrorMessage); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Configs returns a topic's settings, its broker's defaults included.
+func Configs(ctx context.Context, client *kgo.Client, topic string) (map[string]string, error) {
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
+	configs := map[string]string{}
+	err := untilSettled(ctx, func(ctx context.Context) error {
+		response, err := request.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		for _, resource := range response.Resources {
+			if err := withMessage(resource.ErrorCode, resource.ErrorMessage); err != nil {
+				return err
+			}
+			for _, config := range resource.Configs {
+				if config.Value != nil {
+					configs[config.Name] = *config.Value
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the settings of topic %s, which needs the right to DescribeConfigs: %w", topic, err)
+	}
+	return configs, nil
+}
+
+// untilSettled repeats a request while brokers are still learning of a new
+// topic or leader.
+func untilSettled(ctx context.Context, request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	const longestPause = 2 * time.Second
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		err := request(ctx)
+		if !kerr.IsRetriable(err) || pause > longestPause {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func withMessage(code int16, message *string) error {
+	err := kerr.ErrorForCode(code)
+	if err != nil && message != nil && *message != "" {
+		return fmt.Errorf("%w (%s)", err, *message)
+	}
+	return err
+}
+
+// KeepForever returns the settings of a topic from which nothing is removed.
+func KeepForever() map[string]string {
+	return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+}

@@ -1,0 +1,103 @@
+package offsets
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	formatVersion = 1
+	pipelineKey   = "pipeline"
+	// A table's key ends in its topic, which outlasts a rename.
+	tableKeyPrefix = "table/"
+)
+
+// Topic returns the name of a pipeline's offsets topic.
+func Topic(pipeline string) string { return pipeline + ".offsets" }
+
+// Record returns the Kafka record that stores p.
+func (p Pipeline) Record(pipeline string) (*kgo.Record, error) {
+	p.Version = formatVersion
+	value, err := json.Marshal(p)
+	return &kgo.Record{Topic: Topic(pipeline), Key: []byte(pipelineKey), Value: value}, err
+}
+
+// Record returns the Kafka record that stores t. With a nil Value it removes t.
+func (t Table) Record(pipeline string) (*kgo.Record, error) {
+	t.Version = formatVersion
+	value, err := json.Marshal(t)
+	return &kgo.Record{Topic: Topic(pipeline), Key: []byte(tableKeyPrefix + t.Topic), Value: value}, err
+}
+
+// latest keeps the last record of each key, as compaction would.
+type latest map[string]*kgo.Record
+
+func (l latest) add(record *kgo.Record) error {
+	key := string(record.Key)
+	if key != pipelineKey && !strings.HasPrefix(key, tableKeyPrefix) {
+		return nil // not ours
+	}
+	l[key] = record
+	return nil
+}
+
+func (l latest) state() (*State, error) {
+	state := &State{Tables: []Table{}}
+	if record := l[pipelineKey]; record == nil || record.Value == nil {
+		return nil, errors.New("its pipeline record is missing")
+	}
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		if err := state.add(l[key]); err != nil {
+			return nil, fmt.Errorf("record %q at offset %d: %w", key, l[key].Offset, err)
+		}
+	}
+	return state, nil
+}
+
+func (s *State) add(record *kgo.Record) error {
+	topic, isTable := strings.CutPrefix(string(record.Key), tableKeyPrefix)
+	if !isTable {
+		return decode(record.Value, &s.Pipeline, "owner", "source", "watermark")
+	}
+	if record.Value == nil {
+		return nil
+	}
+	var table Table
+	if err := decode(record.Value, &table, "name", "generation", "topic"); err != nil {
+		return err
+	}
+	if table.Topic != topic {
+		return fmt.Errorf("it describes topic %q", table.Topic)
+	}
+	s.Tables = append(s.Tables, table)
+	return nil
+}
+
+var errNewer = errors.New("a newer ctcast wrote it; run that version")
+
+// decode insists on fields whose zero value would pass for a real one.
+func decode[T Pipeline | Table | Request](value []byte, into *T, required ...string) error {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(value, &fields); err != nil {
+		return fmt.Errorf("it is not a JSON object: %w", err)
+	}
+	var version int
+	if err := json.Unmarshal(fields["version"], &version); err != nil || version < 1 {
+		return errors.New("it has no version")
+	}
+	if version > formatVersion {
+		return fmt.Errorf("it has version %d, and this ctcast reads up to %d: %w", version, formatVersion, errNewer)
+	}
+	for _, name := range required {
+		if raw := fields[name]; raw == nil || string(raw) == "null" {
+			return fmt.Errorf("it has no %s", name)
+		}
+	}
+	return json.Unmarshal(value, into)
+}

@@ -1,0 +1,74 @@
+package offsets
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+)
+
+// Action is what a Request asks for.
+type Action string
+
+const (
+	// Snapshot loads tables again, then deletes the keys that they no longer have.
+	Snapshot Action = "snapshot"
+	// Set moves tables to another position, skipping or repeating changes.
+	Set Action = "set"
+	// Reset starts tables as if they were new. Their generation still rises.
+	Reset Action = "reset"
+)
+
+// Request asks a pipeline to change its state. It is carried out whole or
+// refused whole, in the transaction that moves Pipeline.NextRequest past it.
+type Request struct {
+	Version int    `json:"version"`
+	Action  Action `json:"action"`
+	// Topics identify the tables.
+	Topics []string `json:"topics"`
+	// To is "now", "earliest", or the position after which Set continues.
+	To string `json:"to,omitempty"`
+	// AcceptSchema lets a Snapshot publish a changed scale or logical type.
+	AcceptSchema bool `json:"accept_schema,omitempty"`
+}
+
+// RequestsTopic returns the name of a pipeline's requests topic.
+func RequestsTopic(pipeline string) string { return pipeline + ".requests" }
+
+// Send queues a request, and returns its offset.
+func Send(ctx context.Context, opts []kgo.Opt, pipeline string, request Request) (int64, error) {
+	request.Version = formatVersion
+	value, err := json.Marshal(request)
+	if err != nil {
+		return 0, err
+	}
+	client, err := kafka.Connect(ctx, opts)
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	const timeout = 30 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	// Only closing releases a record whose broker does not answer.
+	defer context.AfterFunc(ctx, client.Close)()
+	record := &kgo.Record{Topic: RequestsTopic(pipeline), Key: []byte(request.Action), Value: value}
+	if err := client.ProduceSync(ctx, record).FirstErr(); err != nil {
+		return 0, fmt.Errorf("cannot write to %s: %w; the pipeline creates that topic when it starts, and this login must be allowed to write to it",
+			record.Topic, err)
+	}
+	return record.Offset, nil
+}
+
+// ParseRequest reads the value of a record in the requests topic.
+func ParseRequest(value []byte) (Request, error) {
+	var request Request
+	if err := decode(value, &request, "action", "topics"); err != nil {
+		return Request{}, fmt.Errorf("the request cannot be read: %w", err)
+	}
+	return request, nil
+}

@@ -1,0 +1,199 @@
+// Package offsets keeps a pipeline's state in Kafka: how far each table has
+// been published, who owns the pipeline, and what operators have asked of it.
+//
+// A position travels in the same Kafka transaction as the rows it covers, so a
+// restart sees both or neither. Only the pipeline writes its state; others
+// send it a Request.
+package offsets
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// State is the content of a pipeline's offsets topic.
+type State struct {
+	Pipeline Pipeline `json:"pipeline"`
+	// Tables are sorted by topic.
+	Tables []Table `json:"tables"`
+}
+
+// Pipeline is the record that every commit rewrites.
+type Pipeline struct {
+	Version int `json:"version"`
+	// Owner is the random id of the process that claimed the pipeline last.
+	Owner  string   `json:"owner"`
+	Source Identity `json:"source"`
+	// Watermark is the position of every table that has none of its own.
+	Watermark source.Position `json:"watermark"`
+	// Mark ties the positions to one history of the database.
+	Mark source.Mark `json:"mark,omitempty"`
+	// Counts numbers the events of a source transaction that the watermark cuts.
+	Counts *Counts `json:"counts,omitempty"`
+	// NextRequest is the offset of the first request not yet carried out, in
+	// the requests topic whose id is RequestsID.
+	NextRequest int64  `json:"next_request"`
+	RequestsID  string `json:"requests_id,omitempty"`
+	// Refused explains the last request that could not be carried out.
+	Refused *Refusal `json:"refused,omitempty"`
+	// Tables is the number of table records, so that a lost one is noticed.
+	Tables int `json:"tables"`
+}
+
+// Identity is the database to which a pipeline's name belongs.
+type Identity struct {
+	Connector string `json:"connector"`
+	Database  string `json:"database"`
+	Lineage   string `json:"lineage,omitempty"`
+}
+
+// Counts is the number of events published so far from one source transaction.
+type Counts struct {
+	Total int64 `json:"total"`
+	// ByTopic leaves out topics that have had none.
+	ByTopic map[string]int64 `json:"by_topic"`
+}
+
+// Refusal says why the request at Offset had no effect.
+type Refusal struct {
+	Offset int64  `json:"offset"`
+	Reason string `json:"reason"`
+}
+
+// Table is one table's record. It is rewritten only when something other than
+// the watermark changes.
+type Table struct {
+	Version int `json:"version"`
+	// Name is schema.table as it is now, and FirstName what it was before a rename.
+	Name      string `json:"name"`
+	FirstName string `json:"first_name,omitempty"`
+	SourceID  string `json:"source_id"`
+
+	// Position is nil while the table follows the watermark.
+	Position *source.Position `json:"position,omitempty"`
+	// Counts goes with a Position that is inside a source transaction.
+	Counts *Counts `json:"counts,omitempty"`
+	// Generation leads every event's position. It is zero until the table starts.
+	Generation uint32  `json:"generation"`
+	Capture    Capture `json:"capture"`
+	// Unstarted says that capture has not reached the table's beginning. It will
+	// start there, or at Position if that is later.
+	Unstarted bool `json:"unstarted,omitempty"`
+	// Lost says that Position belongs to a history that the database no longer has.
+	Lost       bool  `json:"lost,omitempty"`
+	Deselected bool  `json:"deselected,omitempty"`
+	Hold       *Hold `json:"hold,omitempty"`
+	Load       *Load `json:"load,omitempty"`
+	// Notes are things to do that do not stop the table.
+	Notes []string `json:"notes,omitempty"`
+	// Omitted counts the events that were published without an oversized value.
+	Omitted int64 `json:"omitted,omitempty"`
+	// AcceptSchema lets the next schema through although readers may misread it.
+	AcceptSchema bool `json:"accept_schema,omitempty"`
+
+	// The rest must never drift, or keys would change partition.
+	Topic      string `json:"topic"`
+	TopicID    string `json:"topic_id,omitempty"`
+	Partitions int    `json:"partitions,omitempty"`
+	// Columns are those that the topic's rows have now.
+	Columns []string `json:"columns,omitempty"`
+	// Fields maps each column that was ever published to its Avro field.
+	Fields        map[string]string `json:"fields,omitempty"`
+	Key           []KeyColumn       `json:"key,omitempty"`
+	KeySchemaID   int               `json:"key_schema_id,omitempty"`
+	ValueSchemaID int               `json:"value_schema_id,omitempty"`
+}
+
+// Capture is the change table from which a table is read.
+type Capture struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Since is the position at which it took over from an earlier one.
+	Since *source.Position `json:"since,omitempty"`
+}
+
+// KeyColumn is one field of a topic's key.
+type KeyColumn struct {
+	Column   string `json:"column"`
+	Nullable bool   `json:"nullable,omitempty"`
+}
+
+// Hold says why a table has stopped, and what to do about it.
+type Hold struct {
+	// Gap means that changes may be lost, so that waiting will not help.
+	Gap bool `json:"gap,omitempty"`
+	// Load means that only the table's load is held. Its changes still flow.
+	Load   bool   `json:"load,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// Load is a snapshot or backfill under way.
+type Load struct {
+	// Ranges are the parts of the table that are still to be read.
+	Ranges []source.Range `json:"ranges,omitempty"`
+	// Filled makes it a backfill, of the rows with a value in one of these columns.
+	Filled []string `json:"filled,omitempty"`
+	// Then are columns that were added meanwhile, to backfill next.
+	Then []string `json:"then,omitempty"`
+	Rows int64    `json:"rows"`
+	// Sweep asks that stale keys be deleted last: those that have had no event
+	// since Generation began. Swept partitions are done.
+	Sweep      bool   `json:"sweep,omitempty"`
+	Generation uint32 `json:"generation"`
+	Swept      int    `json:"swept,omitempty"`
+}
+
+// Status returns one word for what the table is doing.
+func (t *Table) Status() string {
+	switch {
+	case t.Deselected:
+		return "deselected"
+	case t.Hold != nil:
+		return "held"
+	case t.Unstarted:
+		return "waiting"
+	case t.Load == nil:
+		return "streaming"
+	case len(t.Load.Ranges) == 0:
+		return "sweeping"
+	case len(t.Load.Filled) > 0:
+		return "backfilling"
+	default:
+		return "loading"
+	}
+}
+
+// PositionOf returns the position up to which a table has been published.
+func (s *State) PositionOf(t *Table) source.Position {
+	if t.Position != nil {
+		return *t.Position
+	}
+	return s.Pipeline.Watermark
+}
+
+// Select returns the tables that names or globs stand for, as --tables reads
+// them. Each pattern must match.
+func (s *State) Select(patterns []string) ([]Table, error) {
+	names := make([]string, len(s.Tables))
+	for i := range s.Tables {
+		names[i] = s.Tables[i].Name
+	}
+	var selected []Table
+	for _, pattern := range patterns {
+		matches := source.Match(pattern, names)
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("the pipeline has no table %q; `ctcast offsets show` lists the %d that it has",
+				pattern, len(names))
+		}
+		for _, i := range matches {
+			selected = append(selected, s.Tables[i])
+		}
+	}
+	slices.SortFunc(selected, byTopic)
+	return slices.CompactFunc(selected, func(a, b Table) bool { return a.Topic == b.Topic }), nil
+}
+
+func byTopic(a, b Table) int { return strings.Compare(a.Topic, b.Topic) }
