@@ -34,3 +34,10 @@ type kindError struct{ kind, cause error }
 
 func (e *kindError) Error() string   { return e.cause.Error() }
 func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }
+
+// Expired returns the ErrGap of a capture that holds nothing up to start,
+// although it has been read only up to an earlier position.
+func Expired(capture string, readTo, start Position) error {
+	return Errorf(ErrGap, "cleanup has removed the changes of capture instance %q after position %s and up to %s; "+
+		"keep changes for longer (on SQL Server, with sys.sp_cdc_change_job)", capture, readTo, start)
+}

@@ -30,6 +30,7 @@ const (
 	errUnknownFunction = 195
 	errLockTimeout     = 1222
 	errCannotOpen      = 4060
+	errUsingDefault    = 4063
 	errBadTimeZone     = 9820
 	errLoginFailed     = 18456
 )
@@ -62,7 +63,7 @@ func kindOf(err mssql.Error) error {
 		return source.ErrCatalogChanged
 	case 229, 230, 297, 300, 22904, 22981:
 		return source.ErrUnreadable
-	case 64, 233, 596, 922, 924, 927, 942, 952, 976, 983, errCannotOpen, 4221, 6005, 10053, 10054, 10928, 10929,
+	case 64, 233, 596, 922, 924, 927, 942, 952, 976, 983, errCannotOpen, errUsingDefault, 4221, 6005, 10053, 10054, 10928, 10929,
 		40020, 40143, 40166, 40197, 40501, 40540, 40613, 42108, 42109, 49918, 49919, 49920:
 		return source.ErrUnavailable
 	}
@@ -132,7 +133,7 @@ func explainConnect(err error, settings msdsn.Config) error {
 func explainLogin(server mssql.Error, settings msdsn.Config) error {
 	// A database that cannot be opened is reported just before the failed login.
 	for _, cause := range append(server.All, server) {
-		if cause.Number == errCannotOpen {
+		if cause.Number == errCannotOpen || cause.Number == errUsingDefault {
 			return source.Errorf(source.ErrUnavailable,
 				"cannot open database %q (SQL Server error %d); check its name in --source, that it is online, and that login %q has a user in it",
 				settings.Database, cause.Number, settings.User)

@@ -144,9 +144,7 @@ func checkLowEnd(cursor source.Cursor, lowEnd lsn) error {
 			cursor.Capture.Name)
 	}
 	if cursor.After.Before(lowEnd.start()) {
-		return source.Errorf(source.ErrGap,
-			"CDC cleanup has removed the changes of instance %q between LSN %s and %s; raise retention with sys.sp_cdc_change_job",
-			cursor.Capture.Name, commitOf(cursor.After), lowEnd)
+		return source.Expired(cursor.Capture.Name, cursor.After, lowEnd.start())
 	}
 	return nil
 }

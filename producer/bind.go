@@ -1,0 +1,158 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// binding prepares one table's topic, schemas and encoder. It works on a copy of
+// the record, so that many can run at once and a failure changes nothing.
+type binding struct {
+	choice
+	record offsets.Table
+	topic  kafka.Topic
+	// spans are known only for a topic that is not pinned yet.
+	spans []kafka.Span
+	feed  *feed
+	err   error
+}
+
+// bindAll gives a feed to each table that has none, or one that is out of date.
+func (s *session) bindAll(ctx context.Context, chosen []choice) error {
+	tables := make([]*table, len(chosen))
+	for i, c := range chosen {
+		tables[i] = c.table
+	}
+	topics, err := describeTopics(ctx, s.client, tables)
+	if err != nil {
+		return fromKafka(err)
+	}
+	var bindings []*binding
+	for _, c := range chosen {
+		t, topic := c.table, topics[c.table.Topic]
+		t.topicPartitions = topic.Partitions
+		if err := errors.Join(checkTopic(&t.Table, topic), s.refusedLately(t.Topic)); err != nil {
+			s.hold(t, err)
+		} else if t.feed == nil || t.rebind || t.feed.capture.Version != c.capture.Version {
+			s.stop(t)
+			bindings = append(bindings, &binding{choice: c, record: t.Table, topic: topic})
+		}
+	}
+	const atOnce = 8
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	registry := &cautiousRegistry{Registry: s.cfg.Registry}
+	for _, b := range bindings {
+		group.Go(func() error {
+			if b.err = s.bind(ctx, b, registry); holdsTable(b.err) {
+				return nil
+			}
+			return b.err
+		})
+	}
+	if err := errors.Join(group.Wait(), ctx.Err()); err != nil {
+		return err
+	}
+	for _, b := range bindings {
+		s.applyBinding(b)
+	}
+	return nil
+}
+
+func (s *session) bind(ctx context.Context, b *binding, registry Registry) error {
+	used, err := s.inspectTopic(ctx, b)
+	if err != nil {
+		return err
+	}
+	f := &feed{topic: b.record.Topic}
+	if f.shape, err = newShape(b.capture, b.table.settings, &b.record); err != nil {
+		return err
+	}
+	b.record.Fields = schema.FieldNames(f.capture.Columns, b.record.Fields)
+	f.encoder, err = schema.NewEncoder(schema.Table{
+		Connector: s.db.Connector, Pipeline: s.cfg.Name, Database: s.db.Name,
+		Schema: b.table.origin.Schema, Name: b.table.origin.Name, Topic: f.topic,
+		Columns: f.capture.Columns, Fields: b.record.Fields, Key: f.keyFields(),
+		MicrosecondTimes: s.cfg.MicrosecondTimes, ReplaceInvalidText: s.cfg.ReplaceInvalidText,
+	})
+	if err != nil {
+		return holdf("%w", err)
+	}
+	adopts := used && b.record.ValueSchemaID == 0
+	if adopts && !s.cfg.AdoptTopics && (b.record.Load == nil || !b.record.Load.Sweep) {
+		return holdf("topic %s already has records that this pipeline does not know; give the table another `topic` under table-settings and run %s, "+
+			"or run %s to take the topic over", f.topic, command("offsets reset", b.record.Name), command("snapshot", b.record.Name))
+	}
+	if err := s.prepareTopic(ctx, b, f); err != nil {
+		return err
+	}
+	if err := registerSchemas(ctx, registry, &b.record, f); err != nil {
+		return err
+	}
+	if adopts {
+		if err := s.adoptTopic(ctx, b, f); err != nil {
+			return err
+		}
+	}
+	b.feed, b.record.Key = f, f.key
+	return nil
+}
+
+func (s *session) applyBinding(b *binding) {
+	t := b.table
+	if b.err != nil {
+		s.hold(t, b.err)
+		return
+	}
+	if t.ValueSchemaID != 0 && t.ValueSchemaID != b.record.ValueSchemaID {
+		s.announce(slog.LevelInfo, t, "table has a new schema", slog.Int("id", b.record.ValueSchemaID))
+	}
+	t.Table, t.feed, t.rebind = b.record, b.feed, false
+	columns := t.feed.columnNames()
+	if t.Columns != nil {
+		s.backfill(t, slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(t.Columns, name) }))
+	}
+	t.Columns = columns
+	// A table that is behind stays held until it has shown that it can advance.
+	if !t.Position.Before(s.state.Watermark) {
+		s.release(t)
+	}
+	s.rejoin(t)
+	s.regroup()
+}
+
+// backfill publishes the rows that have a value in columns that the topic lacks.
+func (s *session) backfill(t *table, columns []string) {
+	switch load := t.Load; {
+	case len(columns) == 0:
+	case !t.feed.keyed():
+		s.announce(slog.LevelWarn, t, "the table has no key, so values that new columns had before they were captured are not published",
+			slog.Any("columns", columns))
+	case load != nil && load.Rows == 0 && len(load.Filled) == 0 && len(load.Ranges) > 0:
+		// A load that has yet to begin will read them.
+	case load != nil && len(load.Ranges) > 0:
+		load.Then = append(load.Then, columns...)
+	default:
+		if load == nil {
+			t.Load = &offsets.Load{}
+		}
+		t.Load.Then = columns
+		s.beginBackfill(t)
+	}
+}
+
+func (s *session) beginBackfill(t *table) {
+	load := t.Load
+	load.Ranges, load.Filled, load.Then, load.Rows = []source.Range{{}}, load.Then, nil, 0
+	t.Generation++
+	s.announce(slog.LevelInfo, t, "backfilling the rows that have values in new columns", slog.Any("columns", load.Filled))
+}

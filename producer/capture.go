@@ -1,0 +1,197 @@
+package producer
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// choice is a table and the capture from which it is to be read.
+type choice struct {
+	table   *table
+	capture *source.Capture
+}
+
+// chooseCaptures starts, switches, deselects or holds each table, and returns
+// those that can be read.
+func (s *session) chooseCaptures(newest source.Position) []choice {
+	var chosen []choice
+	s.pending = nil
+	for _, t := range s.tables {
+		t.handover = source.Position{}
+		if s.updateSelection(t); t.Deselected {
+			continue
+		}
+		capture, err := s.chooseCapture(t, newest)
+		if err == nil && capture != nil {
+			err = capture.Fault
+		}
+		if err != nil {
+			s.hold(t, err)
+			continue
+		}
+		if capture != nil {
+			chosen = append(chosen, choice{t, capture})
+		}
+		if !t.handover.IsZero() {
+			s.pending = append(s.pending, t)
+		}
+	}
+	return chosen
+}
+
+func (s *session) updateSelection(t *table) {
+	// A table that was reset and is gone has nothing left to wait for.
+	deselected := !t.selected || t.origin == nil && t.Unstarted && t.Capture.ID == ""
+	if deselected == t.Deselected {
+		return
+	}
+	t.Deselected = deselected
+	if deselected {
+		s.stop(t)
+		s.announce(slog.LevelInfo, t, "table is no longer selected, and keeps its position")
+	} else {
+		s.announce(slog.LevelInfo, t, "table is selected again")
+	}
+}
+
+// chooseCapture returns nil while the table waits for capture to reach it.
+func (s *session) chooseCapture(t *table, newest source.Position) (*source.Capture, error) {
+	if t.origin == nil {
+		return nil, gapf("the table was dropped, or CDC was disabled for it (enable it again; if the table is gone for good, run %s)",
+			command("offsets reset", t.Name))
+	}
+	if s.cfg.SnapshotOnGap && !t.Unstarted && (t.Lost || t.Hold != nil && t.Hold.Gap) {
+		s.announce(slog.LevelWarn, t, "changes may be missing, so the table is loaded again (--on-gap snapshot)")
+		s.reload(t)
+	}
+	switch {
+	case t.Lost:
+		return nil, gapf("the database was restored or forked, and no longer has the history that was published")
+	case t.Unstarted:
+		if err := s.start(t, newest); err != nil || t.Unstarted {
+			return nil, err
+		}
+	}
+	return s.follow(t)
+}
+
+// pinnedCapture returns nil if the settings pin none.
+func (t *table) pinnedCapture() (*source.Capture, error) {
+	name := t.settings.CaptureInstance
+	if name == "" {
+		return nil, nil
+	}
+	c := t.findCapture(func(c *source.Capture) bool { return c.Name == name })
+	if c == nil {
+		c = t.findCapture(func(c *source.Capture) bool { return strings.EqualFold(c.Name, name) })
+	}
+	if c == nil {
+		return nil, holdf("it has no capture instance %q; correct or remove `capture-instance` under table-settings", name)
+	}
+	return c, nil
+}
+
+// firstCapture returns the capture with which a table starts at a position:
+// the pinned one, the one it had, the newest that covers it, or the oldest.
+func (t *table) firstCapture(floor source.Position, now bool) (*source.Capture, error) {
+	if pinned, err := t.pinnedCapture(); pinned != nil || err != nil {
+		return pinned, err
+	}
+	if own := t.capture(t.Capture.ID); own != nil && covers(own, floor) {
+		return own, nil
+	}
+	if covering := t.findCapture(func(c *source.Capture) bool { return now || covers(c, floor) }); covering != nil {
+		return covering, nil
+	}
+	return &t.origin.Captures[0], nil
+}
+
+// start gives a table its position and a new generation, once capture has
+// passed its beginning. Until then that beginning may yet move.
+func (s *session) start(t *table, newest source.Position) error {
+	capture, err := t.firstCapture(*t.Position, false)
+	if err != nil {
+		return err
+	}
+	if capture.Start.IsZero() || !capture.Start.Before(newest) {
+		t.handover = capture.Start
+		s.setHold(t, nil)
+		s.warnSlowStart(t)
+		return nil
+	}
+	if !covers(capture, *t.Position) || capture.ID != t.Capture.ID && t.Position.InsideCommit() {
+		if t.Generation > 0 {
+			s.announce(slog.LevelWarn, t, "changes before the new start are skipped", slog.String("from", t.Position.String()))
+		}
+		t.moveTo(later(endOfCommit(*t.Position), capture.Start), nil)
+	}
+	if capture.ID != t.Capture.ID {
+		t.Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
+	}
+	t.Unstarted, t.SourceID = false, t.origin.ID
+	t.Generation++
+	if t.Load != nil && t.Load.Generation == 0 {
+		t.Load.Generation = t.Generation
+	}
+	s.setHold(t, nil)
+	s.announce(slog.LevelInfo, t, "table starts", slog.String("position", t.Position.String()),
+		slog.String("topic", t.Topic), slog.Bool("load", t.Load != nil))
+	return nil
+}
+
+// warnSlowStart speaks up once a wait has outlasted a usual capture interval.
+func (s *session) warnSlowStart(t *table) {
+	if t.waits++; t.waits == 3 {
+		s.log.Info("table waits for the capture job to reach its start; check that SQL Server Agent and the job are running", "table", t.Name)
+	}
+}
+
+// follow returns the capture of a started table. It switches to a newer one at
+// a commit that both have, which is recorded with the table.
+func (s *session) follow(t *table) (*source.Capture, error) {
+	at, own := s.positionOf(t), t.capture(t.Capture.ID)
+	target, err := t.pinnedCapture()
+	if err != nil {
+		return nil, err
+	}
+	if target == nil {
+		target = &t.origin.Captures[len(t.origin.Captures)-1]
+	}
+	switch {
+	case t.origin.ID != t.SourceID:
+		return nil, gapf("another table has taken its name")
+	case target == own:
+	case covers(target, at) && !at.InsideCommit():
+		s.switchCapture(t, own, target, at)
+		own = target
+	case own == nil:
+		return nil, gapf("capture instance %q was dropped, or CDC was disabled and enabled again, before it was read beyond position %s",
+			t.Capture.Name, at)
+	case t.settings.CaptureInstance == "":
+		t.handover = target.Start
+	default:
+		// The pinned capture is the only one that may be read.
+		return nil, gapf("the pinned capture instance %q does not reach back to position %s; remove the pin until the table has passed its start",
+			target.Name, at)
+	}
+	if !own.Start.IsZero() && at.Before(own.Start) {
+		return nil, source.Expired(own.Name, at, own.Start)
+	}
+	return own, nil
+}
+
+func (s *session) switchCapture(t *table, from, to *source.Capture, at source.Position) {
+	if from != nil {
+		// A column that was dropped and added again is new, though its name is not.
+		t.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(name string) bool { return slices.Contains(from.Added, name) })
+	}
+	s.announce(slog.LevelInfo, t, "table switches to another capture instance",
+		slog.String("from", t.Capture.Name), slog.String("to", to.Name), slog.String("position", at.String()))
+	t.Capture = offsets.Capture{ID: to.ID, Name: to.Name, Since: &at}
+	// Nothing more may be read from the old one, even if binding fails.
+	s.stop(t)
+}

@@ -1,0 +1,162 @@
+package producer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+)
+
+// Config describes a pipeline. A zero field takes its value from Defaults.
+type Config struct {
+	// Name identifies the pipeline, and names its offsets and requests topics.
+	Name string
+	// Kafka holds the options that reach the cluster: brokers, TLS and SASL.
+	Kafka    []kgo.Opt
+	Registry Registry
+	Logger   *slog.Logger
+
+	// Tables are names or globs such as dbo.*; none selects every captured table.
+	Tables []string
+	// TableSettings is keyed by schema.table.
+	TableSettings map[string]TableSettings
+
+	// SkipSnapshot streams new tables without loading their present rows.
+	SkipSnapshot bool
+	// FromEarliest starts new tables at the oldest change retained, not at now.
+	FromEarliest bool
+	// SnapshotOnGap loads a table again when changes were lost, instead of holding it.
+	SnapshotOnGap bool
+	// ManageCapture lets the pipeline create and drop capture instances.
+	ManageCapture bool
+	// AdoptTopics lets a table without stored state take over a topic that has
+	// records: the table is loaded, and keys that it lacks are deleted.
+	AdoptTopics bool
+	// UntilCaughtUp makes Run return once every load is done and every commit
+	// made before then is published, or after CatchUpTimeout without progress.
+	UntilCaughtUp  bool
+	CatchUpTimeout time.Duration
+
+	// MicrosecondTimes drops the seventh digit of times, except in keys.
+	MicrosecondTimes bool
+	// ReplaceInvalidText writes U+FFFD for what UTF-8 cannot hold, instead of holding the table.
+	ReplaceInvalidText bool
+	// OmitOversized leaves out the largest values of a row that is too large
+	// for its topic, and lists them as unavailable, instead of holding the table.
+	OmitOversized bool
+
+	// TopicPrefix defaults to Name. It and the next four apply to new topics;
+	// a zero ReplicationFactor or MaxMessageBytes leaves it to the broker.
+	TopicPrefix       string
+	Partitions        int
+	ReplicationFactor int
+	KeepHistory       time.Duration
+	MaxMessageBytes   int
+
+	// A Kafka transaction ends at the first source commit after BatchRows
+	// changes or BatchBytes bytes, or inside one that is itself that large.
+	BatchRows, BatchBytes int
+	// ChunkRows is the size of one read of a load, and SnapshotWorkers the
+	// number of such reads at once.
+	ChunkRows, SnapshotWorkers int
+	// SnapshotRate caps the rows that loads read each second; zero does not.
+	SnapshotRate int
+
+	// PollInterval is the pause when the source has nothing new.
+	PollInterval time.Duration
+	// RefreshInterval is how often tables and topics are checked for changes,
+	// and held tables tried again.
+	RefreshInterval time.Duration
+	// TransactionTimeout is how long a Kafka transaction may stay open.
+	TransactionTimeout time.Duration
+
+	// Progress, if set, is told how each load advances. It must not block.
+	Progress func(LoadProgress)
+}
+
+// TableSettings overrides the defaults for one table.
+type TableSettings struct {
+	// Key names the columns of a unique index. Nil takes the table's own key,
+	// and an empty list publishes without one.
+	Key []string
+	// Columns, unless empty, are the only ones read and published.
+	Columns    []string
+	Topic      string
+	Partitions int
+	// CaptureInstance pins the change table: no other is read or dropped.
+	CaptureInstance string
+}
+
+// LoadProgress reports on the load of one table.
+type LoadProgress struct {
+	Table string
+	// Rows have been read, of about Estimate.
+	Rows, Estimate int64
+	Done           bool
+}
+
+// Defaults returns the settings that apply where a Config has zero values.
+func Defaults() Config {
+	return Config{
+		Name:               "ctcast",
+		CatchUpTimeout:     15 * time.Minute,
+		Partitions:         6,
+		KeepHistory:        7 * 24 * time.Hour,
+		BatchRows:          10_000,
+		BatchBytes:         4 << 20,
+		ChunkRows:          5_000,
+		SnapshotWorkers:    4,
+		PollInterval:       100 * time.Millisecond,
+		RefreshInterval:    5 * time.Second,
+		TransactionTimeout: 40 * time.Second,
+	}
+}
+
+func (c Config) withDefaults() Config {
+	d := Defaults()
+	c.Name = cmp.Or(c.Name, d.Name)
+	c.TopicPrefix = cmp.Or(c.TopicPrefix, c.Name)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.CatchUpTimeout = cmp.Or(c.CatchUpTimeout, d.CatchUpTimeout)
+	c.Partitions = cmp.Or(c.Partitions, d.Partitions)
+	c.KeepHistory = cmp.Or(c.KeepHistory, d.KeepHistory)
+	c.BatchRows = cmp.Or(c.BatchRows, d.BatchRows)
+	c.BatchBytes = cmp.Or(c.BatchBytes, d.BatchBytes)
+	c.ChunkRows = cmp.Or(c.ChunkRows, d.ChunkRows)
+	c.SnapshotWorkers = cmp.Or(c.SnapshotWorkers, d.SnapshotWorkers)
+	c.PollInterval = cmp.Or(c.PollInterval, d.PollInterval)
+	c.RefreshInterval = cmp.Or(c.RefreshInterval, d.RefreshInterval)
+	c.TransactionTimeout = cmp.Or(c.TransactionTimeout, d.TransactionTimeout)
+	if c.Progress == nil {
+		c.Progress = func(LoadProgress) {}
+	}
+	return c
+}
+
+func (c Config) validate() error {
+	if c.Registry == nil {
+		return errors.New("no schema registry is set")
+	}
+	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes,
+		c.ChunkRows, c.SnapshotWorkers, c.SnapshotRate) < 0 ||
+		min(c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout) < 0 {
+		return errors.New("sizes, counts and durations cannot be negative")
+	}
+	if err := kafka.CheckTopicName(c.Name + ".requests"); err != nil {
+		return fmt.Errorf("the pipeline's name is part of its topics' names: %w; choose another --name", err)
+	}
+	for table, settings := range c.TableSettings {
+		if settings.Topic == "" {
+			continue
+		}
+		if err := kafka.CheckTopicName(settings.Topic); err != nil {
+			return fmt.Errorf("the topic set for %q: %w", table, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,208 @@
+package producer
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// The last byte of an event's position orders events that share a place in the log.
+const (
+	partChange   = iota
+	partNewKey   // the create that follows the delete of a changed key
+	partSnapshot // a row read after every change up to this commit
+	partStaleKey // the delete of a key that a load did not find
+)
+
+const generationBytes = 4
+
+// eventWriter encodes events into batches, through buffers that it reuses.
+type eventWriter struct {
+	*pipeline
+	partitioner kgo.TopicPartitioner
+	// endOfCommit stands for the row in positions that follow a whole commit.
+	endOfCommit []byte
+
+	event                                       schema.Event
+	key, newKey, value                          []byte
+	position, commitLSN, changeLSN, rawPosition []byte
+	hashed                                      kgo.Record
+}
+
+func newEventWriter(p *pipeline) eventWriter {
+	return eventWriter{
+		pipeline:    p,
+		partitioner: kgo.StickyKeyPartitioner(nil).ForTopic(""), // Java's murmur2
+		endOfCommit: bytes.Repeat([]byte{0xFF}, p.db.RowBytes),
+	}
+}
+
+// writeChange adds a change's events, all or none, and returns their number.
+// They are numbered on from total and own. Its errors hold the table.
+func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, total, own int64) (events int64, err error) {
+	w.commitLSN = w.src.AppendCommitLSN(w.commitLSN[:0], change.Position)
+	w.changeLSN = w.src.AppendChangeLSN(w.changeLSN[:0], change.Position)
+	w.event = schema.Event{
+		Op: change.Op, Before: change.Before, After: change.After, Changed: change.Changed,
+		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN,
+		TotalOrder: total + 1, TableOrder: own + 1,
+	}
+	keyChanged, err := w.changesKey(t.feed, change)
+	if err != nil {
+		return 0, w.explain(change.Position, err)
+	}
+	if !keyChanged {
+		return 1, w.write(b, t, change.Position, partChange)
+	}
+	before := len(b.records)
+	w.event.Op, w.event.After, w.event.Changed = source.Delete, nil, nil
+	if err = w.write(b, t, change.Position, partChange); err == nil {
+		w.event.Op, w.event.Before, w.event.After = source.Create, nil, change.After
+		w.event.TotalOrder, w.event.TableOrder = total+2, own+2
+		err = w.write(b, t, change.Position, partNewKey)
+	}
+	if err != nil {
+		b.truncate(before)
+	}
+	return 2, err
+}
+
+func (w *eventWriter) changesKey(f *feed, change *source.Change) (changed bool, err error) {
+	if change.Op != source.Update || !f.keyed() {
+		return false, nil
+	}
+	if w.key, err = f.encoder.AppendKey(w.key[:0], f.keyID, change.Before); err != nil {
+		return false, err
+	}
+	w.newKey, err = f.encoder.AppendKey(w.newKey[:0], f.keyID, change.After)
+	return !bytes.Equal(w.key, w.newKey), err
+}
+
+// writeRows adds rows that were read from the table itself, all or none: as
+// snapshot rows, or as deletes if only their keys are known to be gone.
+func (w *eventWriter) writeRows(b *batch, t *table, op source.Op, rows []source.Row, bound source.Position) error {
+	w.commitLSN = w.src.AppendCommitLSN(w.commitLSN[:0], bound)
+	before := len(b.records)
+	for _, row := range rows {
+		w.event = schema.Event{Op: op, After: row, CommitMillis: b.published.UnixMilli(), CommitLSN: w.commitLSN}
+		part := byte(partSnapshot)
+		if op == source.Delete {
+			w.event.Before, w.event.After, part = row, nil, partStaleKey
+		}
+		if err := w.write(b, t, bound, part); err != nil {
+			b.truncate(before)
+			return err
+		}
+	}
+	return nil
+}
+
+// write adds w.event, and the tombstone that follows a delete.
+func (w *eventWriter) write(b *batch, t *table, at source.Position, part byte) (err error) {
+	f := t.feed
+	w.event.Position, w.event.PublishMillis = w.formatPosition(t.Generation, &at, part), b.published.UnixMilli()
+	row := w.event.After
+	if row == nil {
+		row = w.event.Before
+	}
+	if w.key, err = f.encoder.AppendKey(w.key[:0], f.keyID, row); err == nil {
+		err = w.encodeValue(t)
+	}
+	if err != nil {
+		return w.explain(at, err)
+	}
+	// Without a key, a source transaction at least stays in one partition.
+	var key []byte
+	if w.hashed.Key = w.commitLSN; f.keyed() {
+		key, w.hashed.Key = w.key, w.key
+	}
+	partition := int32(w.partitioner.Partition(&w.hashed, f.partitions))
+	b.add(f.topic, partition, key, w.value, w.event.Position)
+	if w.event.Op == source.Delete && f.keyed() {
+		b.add(f.topic, partition, key, nil, w.event.Position)
+	}
+	return nil
+}
+
+func (w *eventWriter) formatPosition(generation uint32, at *source.Position, part byte) []byte {
+	raw := append(binary.BigEndian.AppendUint32(w.rawPosition[:0], generation), at.Commit()...)
+	if at.InsideCommit() {
+		raw = append(raw, at.Row()...)
+	} else {
+		raw = append(raw, w.endOfCommit...)
+	}
+	w.rawPosition = append(raw, part)
+	w.position = hex.AppendEncode(w.position[:0], w.rawPosition)
+	return w.position
+}
+
+// generationOf returns zero for a record that ctcast did not write.
+func generationOf(record *kgo.Record) uint32 {
+	var raw [generationBytes]byte
+	for _, header := range record.Headers {
+		if header.Key == positionHeader && len(header.Value) >= 2*generationBytes {
+			if _, err := hex.Decode(raw[:], header.Value[:2*generationBytes]); err == nil {
+				return binary.BigEndian.Uint32(raw[:])
+			}
+		}
+	}
+	return 0
+}
+
+// encodeValue fills w.value with an envelope that the topic will take.
+func (w *eventWriter) encodeValue(t *table) (err error) {
+	f := t.feed
+	for omitted := false; ; omitted = true {
+		if w.value, err = f.encoder.AppendValue(w.value[:0], f.valueID, &w.event); err != nil {
+			return err
+		}
+		size := len(w.key) + len(w.value)
+		if size <= f.maxBytes {
+			if omitted {
+				t.omitted++
+			}
+			return nil
+		}
+		image, column := w.largestValue(f)
+		if image == nil || !w.cfg.OmitOversized {
+			return errOversized(f, size, column)
+		}
+		*image = slices.Clone(*image)
+		(*image)[column] = source.Value{State: source.Unavailable}
+	}
+}
+
+// largestValue looks outside the key. It returns nil if nothing is left there.
+func (w *eventWriter) largestValue(f *feed) (image *source.Row, column int) {
+	largest, column := 0, -1
+	for _, row := range []*source.Row{&w.event.Before, &w.event.After} {
+		for i, value := range *row {
+			if len(value.Bytes) > largest && !slices.Contains(keyNames(f.key), f.capture.Columns[i].Name) {
+				image, column, largest = row, i, len(value.Bytes)
+			}
+		}
+	}
+	return image, column
+}
+
+func errOversized(f *feed, size, column int) error {
+	mostly := "its key"
+	if column >= 0 {
+		mostly = f.capture.Columns[column].Name
+	}
+	return holdf("the event is too large: %d bytes, most of all column %q, and topic %s takes %d. Raise that topic's max.message.bytes, "+
+		"leave the column out with `columns` under table-settings, or use --on-oversize omit", size, mostly, f.topic, f.maxBytes)
+}
+
+func (w *eventWriter) explain(at source.Position, cause error) error {
+	if !at.InsideCommit() {
+		return holdf("a row of the table cannot be published: %w", cause)
+	}
+	return holdf("the change at LSN %s (position %s) cannot be published: %w", w.commitLSN, at, cause)
+}

@@ -1,0 +1,109 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// finishLine is the fence that Config.UntilCaughtUp waits for.
+type finishLine struct {
+	fence *job[source.Position]
+	// at is known once reached is set.
+	at      source.Position
+	reached bool
+	// refreshed says that the catalog was read again after the fence.
+	refreshed bool
+}
+
+// checkCaughtUp returns errCaughtUp or ErrIncomplete when the run is over.
+func (s *session) checkCaughtUp(ctx context.Context) error {
+	waitingFor, err := s.awaited(ctx)
+	if err != nil {
+		return err
+	}
+	if waitingFor != "" {
+		return s.checkProgress(errors.New(waitingFor))
+	}
+	if err := s.commitState(ctx); err != nil {
+		return err
+	}
+	var problems []string
+	for _, t := range s.tables {
+		if t.Hold != nil && !t.Deselected {
+			problems = append(problems, fmt.Sprintf("table %q is held: %s", t.Name, t.Hold.Reason))
+		}
+	}
+	for _, c := range s.clashes {
+		problems = append(problems, c.cause.Error())
+	}
+	if len(problems) > 0 {
+		return source.Errorf(ErrIncomplete, "%s", strings.Join(problems, "\n"))
+	}
+	s.log.Info("caught up", "position", s.state.Watermark.String())
+	return errCaughtUp
+}
+
+// awaited says what the run is still waiting for, if anything.
+func (s *session) awaited(ctx context.Context) (string, error) {
+	if s.diverged != nil {
+		return "", nil
+	}
+	line, unstarted := &s.finish, ""
+	for _, t := range s.tables {
+		switch {
+		case t.Deselected:
+		case t.Unstarted && t.Hold == nil:
+			unstarted = fmt.Sprintf("the capture job has not reached the start of table %q; check that it is running", t.Name)
+		case t.feed != nil && t.Load != nil && (t.Hold == nil || t.loading.retryAt.IsZero()):
+			// The fence must come after the last chunk.
+			line.fence.stop()
+			*line = finishLine{}
+			return fmt.Sprintf("table %q is still loading", t.Name), nil
+		}
+	}
+	if !line.reached {
+		return "the capture job has not passed the present; check that it is running", s.awaitFence(ctx)
+	}
+	if !line.refreshed {
+		line.refreshed = true
+		s.refreshSoon()
+		return "the catalog is being read", nil
+	}
+	for _, t := range s.tables {
+		if t.feed != nil && s.positionOf(t).Before(line.at) {
+			return fmt.Sprintf("table %q has not reached position %s", t.Name, line.at), nil
+		}
+	}
+	if s.refreshAt.IsZero() || len(s.requests.pending) > 0 {
+		return "the catalog is being read", nil
+	}
+	return unstarted, nil
+}
+
+func (s *session) awaitFence(ctx context.Context) error {
+	line := &s.finish
+	if line.fence == nil {
+		src := s.src
+		line.fence = startJob(ctx, s, func(ctx context.Context, yield func(source.Position) error) error {
+			at, err := src.Fence(ctx)
+			if err != nil {
+				return err
+			}
+			return yield(at)
+		})
+	}
+	fence := line.fence
+	at, ok, ended := fence.take()
+	if ok || ended {
+		fence.stop()
+		*line = finishLine{at: at, reached: ok}
+	}
+	if ended {
+		return fence.err
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// plan takes turns until the session ends. A turn that the source fails leaves
+// the planned state as it was, so the session goes on.
+func (s *session) plan(ctx context.Context) error {
+	var pause backoff
+	failures := 0
+	for {
+		busy, err := s.turn(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil:
+			if failures > quietFailures {
+				s.log.Info("the source answers again")
+			}
+			failures = 0
+			pause.reset()
+			if !busy {
+				s.idle(ctx)
+			}
+			continue
+		case errors.Is(err, source.ErrDiverged):
+			s.diverge(err)
+			continue
+		case !passes(err):
+			return err
+		}
+		s.regroup()
+		s.refreshSoon()
+		// A changed catalog is no fault, unless reading it again does not help.
+		if failures++; failures <= quietFailures && errors.Is(err, source.ErrCatalogChanged) {
+			continue
+		}
+		failures = max(failures, quietFailures+1)
+		if failures%warnEvery == quietFailures+1 {
+			s.log.Warn("cannot read the source; trying again", "error", err)
+		}
+		if err := s.checkProgress(err); err != nil {
+			return err
+		}
+		if err := pause.wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+const (
+	quietFailures = 3
+	// warnEvery repeats the warning about once a minute.
+	warnEvery = 16
+)
+
+// turn gives each kind of work one batch, so that none can starve another.
+func (s *session) turn(ctx context.Context) (busy bool, err error) {
+	if err := s.requests.collect(); err != nil {
+		return false, fromKafka(err)
+	}
+	if len(s.requests.pending) > 0 || !time.Now().Before(s.refreshAt) {
+		if err := s.refresh(ctx); err != nil {
+			return false, err
+		}
+	}
+	if s.diverged == nil {
+		steps := []func(context.Context) (bool, error){s.streamFollowers, s.streamLaggards, s.load}
+		for _, step := range steps {
+			more, err := step(ctx)
+			if err != nil {
+				return false, err
+			}
+			busy = busy || more
+		}
+	}
+	if err := s.saveState(ctx); err != nil {
+		return false, err
+	}
+	if s.cfg.UntilCaughtUp {
+		err = s.checkCaughtUp(ctx)
+	}
+	return busy, err
+}
+
+func (s *session) refreshSoon() { s.refreshAt = time.Time{} }
+
+// idle waits until the next poll is due, or a load has something to publish.
+func (s *session) idle(ctx context.Context) {
+	until := s.refreshAt
+	for _, due := range []time.Time{s.main.pollAt, s.loads.notBefore} {
+		if time.Until(due) > 0 && due.Before(until) {
+			until = due
+		}
+	}
+	select {
+	case <-time.After(min(time.Until(until), s.cfg.PollInterval)):
+	case <-s.loads.ready:
+	case <-ctx.Done():
+	}
+}

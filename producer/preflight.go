@@ -1,0 +1,171 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// preflight finds what is wrong before anything is written or anyone fenced, so
+// that a mistyped command cannot disturb a pipeline that is running.
+func (p *pipeline) preflight(ctx context.Context) (err error) {
+	if p.db, err = p.src.Describe(ctx); err != nil {
+		return err
+	}
+	captured, err := p.src.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.cfg.Registry.Ping(ctx); err != nil {
+		return err
+	}
+	state, err := offsets.Read(ctx, p.cfg.Kafka, p.cfg.Name)
+	firstRun := errors.Is(err, offsets.ErrNoState)
+	if firstRun {
+		state = &offsets.State{}
+	} else if err != nil {
+		return err
+	} else if err := p.checkState(state); err != nil {
+		return err
+	}
+
+	known := make([]*table, len(state.Tables))
+	for i, record := range state.Tables {
+		known[i] = &table{Table: record}
+	}
+	found := p.survey(known, captured)
+	if err := p.checkSelection(ctx, found); err != nil {
+		return err
+	}
+	if firstRun && !p.cfg.AdoptTopics {
+		return p.checkTopicsUnused(ctx, found.added)
+	}
+	return nil
+}
+
+func (p *pipeline) identity() offsets.Identity {
+	return offsets.Identity{Connector: p.db.Connector, Database: p.db.Name, Lineage: p.db.Lineage}
+}
+
+// checkState refuses state that belongs to another database, or has positions
+// that this source cannot have made.
+func (p *pipeline) checkState(state *offsets.State) error {
+	stored, ours := state.Pipeline.Source, p.identity()
+	if stored.Connector != ours.Connector || !strings.EqualFold(stored.Database, ours.Database) {
+		return configError(fmt.Errorf("pipeline %q belongs to database %q (%s), not %q; give this one another --name",
+			p.cfg.Name, stored.Database, stored.Connector, ours.Database))
+	}
+	if stored.Lineage != "" && ours.Lineage != "" && stored.Lineage != ours.Lineage {
+		return configError(fmt.Errorf("pipeline %q belongs to another database named %q, of which this is not a restored copy; "+
+			"check --source, or give this one another --name. If it replaces the old one, delete topic %s and start with --adopt-topics",
+			p.cfg.Name, stored.Database, offsets.Topic(p.cfg.Name)))
+	}
+	positions := []source.Position{state.Pipeline.Watermark}
+	for i := range state.Tables {
+		positions = append(positions, state.PositionOf(&state.Tables[i]))
+	}
+	for _, at := range positions {
+		if !at.IsZero() && !p.fits(at) {
+			return offsets.Damaged(p.cfg.Name, fmt.Errorf("position %s has the wrong length", at))
+		}
+	}
+	return nil
+}
+
+func (p *pipeline) fits(at source.Position) bool {
+	return len(at.Commit()) == p.db.CommitBytes && (!at.InsideCommit() || len(at.Row()) == p.db.RowBytes)
+}
+
+func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
+	patterns := slices.Concat(p.cfg.Tables, slices.Sorted(maps.Keys(p.cfg.TableSettings)))
+	if len(p.cfg.Tables) == 0 {
+		patterns = append(patterns, "*")
+	}
+	for _, pattern := range patterns {
+		if len(source.Match(pattern, found.names)) == 0 {
+			return p.explainNoMatch(ctx, pattern, found)
+		}
+	}
+	if len(found.clashes) > 0 {
+		return configError(found.clashes[0].cause)
+	}
+	for _, t := range found.added {
+		capture, err := t.firstCapture(source.Position{}, true)
+		if err == nil && capture.Fault == nil {
+			_, err = newShape(capture, t.settings, &t.Table)
+		}
+		if err != nil {
+			return configError(fmt.Errorf("table %q: %w", t.Name, err))
+		}
+	}
+	return nil
+}
+
+func (p *pipeline) explainNoMatch(ctx context.Context, pattern string, found survey) error {
+	enableSQL, err := p.src.Untracked(ctx)
+	if err != nil {
+		return err
+	}
+	untracked := slices.Sorted(maps.Keys(enableSQL))
+	if matches := source.Match(pattern, untracked); len(matches) > 0 && len(found.hidden) == 0 {
+		name := untracked[matches[0]]
+		return configError(fmt.Errorf("no table that matches %q has change data capture enabled; for %q, a db_owner can run: %s",
+			pattern, name, enableSQL[name]))
+	}
+	problem := fmt.Sprintf("%q matches no table with change data capture in database %q", pattern, p.db.Name)
+	if len(found.hidden) > 0 {
+		return configError(fmt.Errorf("%s, but %w", problem, found.hidden[0]))
+	}
+	const shown = 10
+	names := slices.Compact(slices.Sorted(slices.Values(found.names)))
+	return configError(fmt.Errorf("%s; write names as schema.table, and check that the login may select from the table. "+
+		"Captured tables (%d): %q", problem, len(names), names[:min(len(names), shown)]))
+}
+
+// checkTopicsUnused keeps a pipeline that has lost its state from passing for a new one.
+func (p *pipeline) checkTopicsUnused(ctx context.Context, tables []*table) error {
+	client, err := kafka.Connect(ctx, p.cfg.Kafka)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	topics, err := describeTopics(ctx, client, tables)
+	if err != nil {
+		return err
+	}
+	var existing []string
+	for name, topic := range topics {
+		if topic.Exists {
+			existing = append(existing, name)
+		}
+	}
+	spans, err := kafka.Spans(ctx, client, existing...)
+	if err != nil {
+		return err
+	}
+	for _, span := range spans {
+		if !span.Empty() {
+			return fmt.Errorf("topic %s already has records, but offsets topic %s has no state: it was lost, or those records are another "+
+				"producer's. Restore it, choose another --name or --topic-prefix, or start with --adopt-topics to load every table into these topics again",
+				span.Topic, offsets.Topic(p.cfg.Name))
+		}
+	}
+	return nil
+}
+
+func describeTopics(ctx context.Context, client *kgo.Client, tables []*table) (map[string]kafka.Topic, error) {
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = t.Topic
+	}
+	return kafka.Describe(ctx, client, names...)
+}

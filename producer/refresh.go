@@ -1,0 +1,146 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// refresh compares the tables with the source's catalog, Kafka's topics and
+// the operators' requests, and gives held tables another try. It changes each
+// table in steps that are safe to store, so a failure halfway leaves no harm.
+func (s *session) refresh(ctx context.Context) error {
+	if err := s.checkHistory(ctx); err != nil {
+		return err
+	}
+	if s.diverged != nil {
+		s.refreshAt = time.Now().Add(s.cfg.RefreshInterval)
+		return nil
+	}
+	// Before the catalog, so that a capture that began earlier has its final start.
+	newest, _, err := s.src.Newest(ctx)
+	if err != nil {
+		return err
+	}
+	captured, err := s.src.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	s.takeStock(captured)
+	s.applyRequests(newest)
+	wanted := s.chooseCaptures(newest)
+	if err := s.bindAll(ctx, wanted); err != nil {
+		return err
+	}
+	s.refreshAt = time.Now().Add(s.cfg.RefreshInterval)
+	return s.advise(ctx)
+}
+
+// checkHistory keeps the state as it is while the database is not the one that
+// it describes, in case --source is merely wrong. Only an operator's request or
+// --on-gap snapshot adopts the new history.
+func (s *session) checkHistory(ctx context.Context) error {
+	err := s.src.Confirm(ctx, s.state.Mark)
+	if !errors.Is(err, source.ErrDiverged) {
+		if err == nil {
+			s.diverged = nil
+		}
+		return err
+	}
+	s.diverge(err)
+	if !s.cfg.SnapshotOnGap && len(s.requests.pending) == 0 {
+		return nil
+	}
+	newest, mark, err := s.src.Newest(ctx)
+	if err != nil {
+		return err
+	}
+	s.state.Watermark, s.state.Mark, s.state.Counts, s.diverged = newest, mark, nil, nil
+	for _, t := range s.tables {
+		t.moveTo(newest, nil)
+		t.Lost, s.touched[t] = t.Generation > 0, true
+	}
+	return nil
+}
+
+func (s *session) diverge(cause error) {
+	s.diverged = cause
+	for _, t := range s.tables {
+		if !t.Deselected {
+			s.hold(t, cause)
+		}
+	}
+	// With nothing to wait for, adopt the new history at once.
+	if s.cfg.SnapshotOnGap {
+		s.refreshSoon()
+	}
+}
+
+// takeStock links the tables to the catalog, and adds the new ones.
+func (s *session) takeStock(captured []source.Table) {
+	names := make([]string, len(s.tables))
+	for i, t := range s.tables {
+		names[i] = t.Name
+	}
+	found := s.survey(s.tables, captured)
+	for i, t := range s.tables {
+		if s.touched[t] = true; t.Name != names[i] {
+			s.announce(slog.LevelInfo, t, "table was renamed, and keeps its topic", slog.String("was", names[i]), slog.String("topic", t.Topic))
+		}
+	}
+	if len(s.tables) == 0 && s.cfg.FromEarliest {
+		s.rewindToEarliest(found.added)
+	}
+	for _, t := range found.added {
+		s.tables = append(s.tables, t)
+		s.begin(t)
+	}
+	s.clashes = found.clashes
+	for _, c := range found.clashes {
+		s.warnOnce(c.table, "table is not published: "+c.cause.Error())
+	}
+	for _, cause := range found.hidden {
+		if len(s.cfg.Tables) == 0 {
+			s.warnOnce("", "a captured table is not published: "+cause.Error())
+		}
+	}
+}
+
+// rewindToEarliest starts a new pipeline's watermark with its oldest table.
+func (s *session) rewindToEarliest(tables []*table) {
+	for _, t := range tables {
+		if c, err := t.firstCapture(source.Position{}, false); err == nil && !c.Start.IsZero() && c.Start.Before(s.state.Watermark) {
+			s.state.Watermark, s.state.Counts = c.Start, nil
+		}
+	}
+	s.regroup()
+}
+
+// begin makes a table wait for its start as a new one does.
+func (s *session) begin(t *table) {
+	s.stop(t)
+	floor := endOfCommit(s.state.Watermark)
+	if s.cfg.FromEarliest && t.Generation == 0 {
+		floor = source.Position{}
+	}
+	t.moveTo(floor, nil)
+	t.Unstarted, t.Lost, t.Load, t.Capture = true, false, nil, offsets.Capture{}
+	if !s.cfg.SkipSnapshot {
+		t.Load = wholeTable(t.ValueSchemaID != 0)
+	}
+}
+
+// reload makes a table wait for a new start, at which it is loaded and swept.
+// It keeps its position, so that every change still retained is published.
+func (s *session) reload(t *table) {
+	s.stop(t)
+	t.Unstarted, t.Lost, t.TopicID, t.Load = true, false, "", wholeTable(true)
+}
+
+func wholeTable(sweep bool) *offsets.Load {
+	return &offsets.Load{Ranges: []source.Range{{}}, Sweep: sweep}
+}

@@ -1,0 +1,46 @@
+package producer
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// takeScan publishes the next rows of a table that cannot be read in chunks.
+// Its one pass may outlast many batches, so the table leaves the stream at the
+// start, and catches up afterwards.
+func (l *loadTurn) takeScan(ctx context.Context, t *table) error {
+	if t.loading.scan == nil {
+		l.startScan(ctx, t)
+	}
+	scan := t.loading.scan
+	chunk, ok, ended := scan.take()
+	if ended {
+		busySince := t.loading.busySince
+		l.stopLoading(t)
+		t.loading.busySince = busySince
+		l.rejoin(t)
+		return l.readFailed(t, scan.err)
+	}
+	if ok && l.publish(t, source.Read, chunk) {
+		if chunk.Done {
+			t.Load.Ranges = nil
+		}
+		l.report(ctx, t)
+	}
+	l.rejoin(t)
+	return nil
+}
+
+func (l *loadTurn) startScan(ctx context.Context, t *table) {
+	if t.Load.Rows > 0 {
+		l.announce(slog.LevelWarn, t, "the table has no key to resume from, so its load starts over in a new generation")
+		l.restartLoad(t)
+	}
+	l.leave(t)
+	src, query := l.src, l.rowQuery(t, l.chunkRows(1))
+	t.loading.scan = startJob(ctx, l.session, func(ctx context.Context, yield func(source.Chunk) error) error {
+		return src.ScanTable(ctx, query, yield)
+	})
+}

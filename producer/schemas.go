@@ -1,0 +1,134 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+)
+
+// registerSchemas gives a feed its schema ids. Every error holds the table.
+func registerSchemas(ctx context.Context, registry Registry, record *offsets.Table, f *feed) (err error) {
+	if f.keyID, err = keySchemaID(ctx, registry, record, f); err != nil {
+		return err
+	}
+	var differences []schema.Difference
+	if record.ValueSchemaID != 0 {
+		if differences, err = compareStored(ctx, registry, record, record.ValueSchemaID, f.encoder.ValueSchema()); err != nil {
+			return err
+		}
+	}
+	newTopic := "give the table a new `topic` under table-settings and run " + command("offsets reset", record.Name)
+	rescaled := slices.DeleteFunc(slices.Clone(differences), func(d schema.Difference) bool { return !d.Rescaled })
+	if len(rescaled) > 0 && !record.AcceptSchema {
+		return holdf("%s, and consumers that read old events with the new schema would get wrong values. Once they use each event's own schema, "+
+			"run %s; or undo the change; or %s", describe(rescaled), command("snapshot --accept-schema", record.Name), newTopic)
+	}
+	subject := f.topic + "-value"
+	f.valueID, err = registry.Register(ctx, subject, f.encoder.ValueSchema())
+	if errors.Is(err, schema.ErrIncompatible) {
+		return holdf("%s, and the compatibility level of subject %s refuses that. Lower the level once consumers are ready; or undo the change; or %s",
+			describe(differences), subject, newTopic)
+	}
+	if err != nil {
+		return holdf("%w", err)
+	}
+	record.KeySchemaID, record.ValueSchemaID, record.AcceptSchema = f.keyID, f.valueID, false
+	return nil
+}
+
+// keySchemaID never replaces an id, which is part of every key's bytes.
+func keySchemaID(ctx context.Context, registry Registry, record *offsets.Table, f *feed) (int, error) {
+	if !f.keyed() {
+		return 0, nil
+	}
+	if record.KeySchemaID == 0 {
+		id, err := registry.Register(ctx, f.topic+"-key", f.encoder.KeySchema())
+		if errors.Is(err, schema.ErrIncompatible) {
+			return 0, holdf("subject %s-key has another key schema; delete that subject, or give the table a new `topic` under table-settings and run %s",
+				f.topic, command("offsets reset", record.Name))
+		}
+		if err != nil {
+			return 0, holdf("%w", err)
+		}
+		return id, nil
+	}
+	differences, err := compareStored(ctx, registry, record, record.KeySchemaID, f.encoder.KeySchema())
+	if err == nil && len(differences) > 0 {
+		err = holdf("in the key, %s; %s", describe(differences), newKeyRemedy(record))
+	}
+	return record.KeySchemaID, err
+}
+
+func compareStored(ctx context.Context, registry Registry, record *offsets.Table, id int, wanted string) ([]schema.Difference, error) {
+	stored, err := registry.Schema(ctx, id)
+	if err != nil && !errors.Is(err, schema.ErrNotFound) {
+		return nil, holdf("%w", err)
+	}
+	var differences []schema.Difference
+	if err == nil {
+		differences, err = schema.Compare(stored, wanted)
+	}
+	if err != nil {
+		return nil, holdf("the registry no longer has schema %d, with which topic %s was written (%w); check --registry or restore the registry, "+
+			"or else delete the topic and run %s", id, record.Topic, err, command("snapshot", record.Name))
+	}
+	return differences, nil
+}
+
+func describe(differences []schema.Difference) string {
+	if len(differences) == 0 {
+		return "its schema differs from those registered"
+	}
+	changes := make([]string, len(differences))
+	for i, d := range differences {
+		switch {
+		case d.From == "":
+			changes[i] = fmt.Sprintf("column %q was added", d.Column)
+		case d.To == "":
+			changes[i] = fmt.Sprintf("column %q was removed", d.Column)
+		default:
+			changes[i] = fmt.Sprintf("column %q changed from %s to %s", d.Column, d.From, d.To)
+		}
+	}
+	return strings.Join(changes, ", ")
+}
+
+// cautiousRegistry stops asking after the first outage, so that one refresh
+// does not wait out a timeout for each table while the others stand still.
+type cautiousRegistry struct {
+	Registry
+	outage atomic.Pointer[error]
+}
+
+func (r *cautiousRegistry) Register(ctx context.Context, subject, text string) (id int, err error) {
+	err = r.try(func() error {
+		id, err = r.Registry.Register(ctx, subject, text)
+		return err
+	})
+	return id, err
+}
+
+func (r *cautiousRegistry) Schema(ctx context.Context, id int) (text string, err error) {
+	err = r.try(func() error {
+		text, err = r.Registry.Schema(ctx, id)
+		return err
+	})
+	return text, err
+}
+
+func (r *cautiousRegistry) try(request func() error) error {
+	if outage := r.outage.Load(); outage != nil {
+		return *outage
+	}
+	err := request()
+	if errors.Is(err, schema.ErrUnavailable) {
+		r.outage.Store(&err)
+	}
+	return err
+}

@@ -1,0 +1,165 @@
+package producer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// shape is the columns and key with which a table is published.
+type shape struct {
+	// capture has only the published columns.
+	capture source.Capture
+	key     []offsets.KeyColumn
+	// index is the unique index behind the key, and pageBy the one that loads
+	// walk. Either may be nil.
+	index, pageBy *source.Key
+}
+
+// newShape keeps the key of a record that has been published from.
+func newShape(capture *source.Capture, settings TableSettings, record *offsets.Table) (shape, error) {
+	s := shape{capture: *capture}
+	if err := s.narrow(settings.Columns); err != nil {
+		return s, err
+	}
+	published := record.ValueSchemaID != 0
+	wanted, err := s.wantedKey(capture, settings.Key)
+	if published {
+		pinned := keyNames(record.Key)
+		if settings.Key != nil && (err != nil || !slices.Equal(wanted, pinned)) {
+			return s, holdf("its key is set to %q, but topic %s is keyed by %q; %s", settings.Key, record.Topic, pinned, newKeyRemedy(record))
+		}
+		wanted = pinned
+	} else if err != nil {
+		return s, err
+	}
+	if err := s.setKey(wanted); err != nil {
+		return s, err
+	}
+	if published {
+		s.key = record.Key
+	}
+	for i, key := range s.capture.Keys {
+		if key.Ordered && (s.pageBy == nil || s.pageBy.Nullable && !key.Nullable) {
+			s.pageBy = &s.capture.Keys[i]
+		}
+	}
+	return s, nil
+}
+
+func newKeyRemedy(record *offsets.Table) string {
+	return "old and new keys would not compact together, so either undo the change, or give the table a new `topic` under table-settings " +
+		"(or delete its topic) and run " + command("offsets reset", record.Name)
+}
+
+func (s *shape) narrow(wanted []string) error {
+	names, err := s.resolve(wanted, "columns")
+	if err != nil {
+		return err
+	}
+	if len(names) > 0 {
+		s.capture.Columns = slices.DeleteFunc(slices.Clone(s.capture.Columns), func(c source.Column) bool {
+			return !slices.Contains(names, c.Name)
+		})
+		s.capture.Keys = slices.DeleteFunc(slices.Clone(s.capture.Keys), func(key source.Key) bool {
+			return slices.ContainsFunc(key.Columns, func(name string) bool { return !slices.Contains(names, name) })
+		})
+	}
+	for _, c := range s.capture.Columns {
+		if c.Kind == 0 {
+			return holdf("column %q has type %s, which ctcast cannot read; list the other columns as `columns` under table-settings", c.Name, c.SQLType)
+		}
+	}
+	return nil
+}
+
+// resolve spells the user's column names as the database does.
+func (s *shape) resolve(wanted []string, setting string) ([]string, error) {
+	have := s.columnNames()
+	names := make([]string, len(wanted))
+	for i, name := range wanted {
+		at := slices.Index(have, name)
+		if at < 0 {
+			at = slices.IndexFunc(have, func(column string) bool { return strings.EqualFold(column, name) })
+		}
+		if at < 0 || slices.Contains(names, have[at]) {
+			return nil, holdf("`%s` names column %q twice, or it is not among those published from capture instance %q: %q; correct it under table-settings",
+				setting, name, s.capture.Name, have)
+		}
+		names[i] = have[at]
+	}
+	return names, nil
+}
+
+// wantedKey is the configured key, or else the table's best, or else none.
+func (s *shape) wantedKey(whole *source.Capture, configured []string) ([]string, error) {
+	if configured != nil {
+		return s.resolve(configured, "key")
+	}
+	const remedy = "under table-settings, set `key` to the columns of another unique index, or to [] to publish without a key"
+	if whole.KeyFault != "" {
+		return nil, holdf("%s; %s", whole.KeyFault, remedy)
+	}
+	for _, key := range whole.Keys {
+		if key.Nullable {
+			continue
+		}
+		if _, err := s.resolve(key.Columns, "key"); err != nil {
+			return nil, holdf("`columns` leaves out part of its key %q; add that, or %s", key.Columns, remedy)
+		}
+		return key.Columns, nil
+	}
+	return nil, nil
+}
+
+func (s *shape) setKey(names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	sorted := slices.Sorted(slices.Values(names))
+	i := slices.IndexFunc(s.capture.Keys, func(key source.Key) bool {
+		return slices.Equal(slices.Sorted(slices.Values(key.Columns)), sorted)
+	})
+	if i < 0 {
+		return holdf("its key %q is not a unique index of published columns, so two rows could share a key; create that index, "+
+			"or choose another `key` under table-settings", names)
+	}
+	s.index = &s.capture.Keys[i]
+	for _, name := range names {
+		s.key = append(s.key, offsets.KeyColumn{Column: name, Nullable: s.capture.Columns[s.columnIndex(name)].Nullable})
+	}
+	return nil
+}
+
+func (s *shape) keyed() bool { return len(s.key) > 0 }
+
+func (s *shape) keyFields() []schema.KeyField {
+	fields := make([]schema.KeyField, len(s.key))
+	for i, part := range s.key {
+		fields[i] = schema.KeyField{Column: s.columnIndex(part.Column), Nullable: part.Nullable}
+	}
+	return fields
+}
+
+func (s *shape) columnIndex(name string) int {
+	return slices.IndexFunc(s.capture.Columns, func(c source.Column) bool { return c.Name == name })
+}
+
+func (s *shape) columnNames() []string {
+	names := make([]string, len(s.capture.Columns))
+	for i, c := range s.capture.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+func keyNames(key []offsets.KeyColumn) []string {
+	names := make([]string, len(key))
+	for i, part := range key {
+		names[i] = part.Column
+	}
+	return names
+}

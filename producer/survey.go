@@ -1,0 +1,140 @@
+package producer
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// survey is the result of comparing the source's tables with the pipeline's.
+type survey struct {
+	// added are selected tables that have no record yet.
+	added []*table
+	// clashes are selected tables that cannot have one, as their topic is taken.
+	clashes []clash
+	// hidden says, for each capture whose table cannot be seen, why.
+	hidden []error
+	// names are all that a pattern may stand for, earlier names included.
+	names []string
+}
+
+type clash struct {
+	table string
+	cause error
+}
+
+// survey links each known table to its origin, settings and selection.
+func (p *pipeline) survey(known []*table, captured []source.Table) survey {
+	var found survey
+	var unknown []*table
+	for _, origin := range link(known, captured) {
+		if origin.Name == "" {
+			found.hidden = append(found.hidden, origin.Captures[0].Fault)
+			continue
+		}
+		unknown = append(unknown, &table{origin: origin, Table: offsets.Table{Name: origin.String(), SourceID: origin.ID, Unstarted: true}})
+	}
+	found.names = p.configure(slices.Concat(known, unknown))
+
+	owners := map[string]string{
+		kafka.CollisionKey(offsets.Topic(p.cfg.Name)):         "the pipeline's offsets",
+		kafka.CollisionKey(offsets.RequestsTopic(p.cfg.Name)): "the pipeline's requests",
+	}
+	for _, t := range known {
+		owners[kafka.CollisionKey(t.Topic)] = fmt.Sprintf("table %q", t.Name)
+	}
+	for _, t := range unknown {
+		if !t.selected {
+			continue
+		}
+		t.Topic = p.topicFor(t)
+		if owner, taken := owners[kafka.CollisionKey(t.Topic)]; taken {
+			found.clashes = append(found.clashes, clash{table: t.Name, cause: fmt.Errorf(
+				"table %q and %s would share topic %s; give one of them another `topic` under table-settings", t.Name, owner, t.Topic)})
+			continue
+		}
+		owners[kafka.CollisionKey(t.Topic)] = fmt.Sprintf("table %q", t.Name)
+		found.added = append(found.added, t)
+	}
+	return found
+}
+
+// link follows a table through a rename, and else takes a table of the same
+// name for its successor. It returns the origins that no table has.
+func link(known []*table, captured []source.Table) []*source.Table {
+	byID, byName := map[string]*source.Table{}, map[string]*source.Table{}
+	for i := range captured {
+		byID[captured[i].ID], byName[captured[i].String()] = &captured[i], &captured[i]
+	}
+	linked := map[*source.Table]bool{}
+	for _, t := range known {
+		t.origin = nil
+		// In another history the id may have gone to another table.
+		if origin := byID[t.SourceID]; origin != nil && !t.Lost && !linked[origin] {
+			t.origin, linked[origin] = origin, true
+			t.rename(origin)
+		}
+	}
+	for _, t := range known {
+		if origin := byName[t.Name]; t.origin == nil && origin != nil && !linked[origin] {
+			t.origin, linked[origin] = origin, true
+		}
+	}
+	var rest []*source.Table
+	for i := range captured {
+		if !linked[&captured[i]] {
+			rest = append(rest, &captured[i])
+		}
+	}
+	return rest
+}
+
+func (t *table) rename(origin *source.Table) {
+	if origin.Name == "" || origin.String() == t.Name {
+		return
+	}
+	if t.FirstName == "" {
+		t.FirstName = t.Name
+	}
+	t.Name = origin.String()
+}
+
+// configure applies --tables and table-settings, and returns the names that it
+// matched them against. A renamed table still answers to its first name.
+func (p *pipeline) configure(tables []*table) []string {
+	var names []string
+	var named []*table
+	for _, t := range tables {
+		t.selected, t.settings = len(p.cfg.Tables) == 0, TableSettings{}
+		names, named = append(names, t.Name), append(named, t)
+		if t.FirstName != "" {
+			names, named = append(names, t.FirstName), append(named, t)
+		}
+	}
+	for _, pattern := range p.cfg.Tables {
+		for _, i := range source.Match(pattern, names) {
+			named[i].selected = true
+		}
+	}
+	exact := map[*table]bool{}
+	for _, pattern := range slices.Sorted(maps.Keys(p.cfg.TableSettings)) {
+		for _, i := range source.Match(pattern, names) {
+			if t := named[i]; !exact[t] {
+				t.settings, exact[t] = p.cfg.TableSettings[pattern], pattern == t.Name
+			}
+		}
+	}
+	return names
+}
+
+// topicFor returns the topic that the settings give a table that has an origin.
+func (p *pipeline) topicFor(t *table) string {
+	if t.settings.Topic != "" {
+		return t.settings.Topic
+	}
+	return kafka.TopicName(p.cfg.TopicPrefix, p.db.Name, t.origin.Schema, t.origin.Name)
+}

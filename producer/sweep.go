@@ -1,0 +1,139 @@
+package producer
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/keyset"
+	"github.com/ctcast/ctcast/source"
+)
+
+// takeSweep deletes the next keys that a table's topic has and the table lacks.
+//
+// After a load, a live key has an event of the load's generation, so only keys
+// without one are suspects. Each is then looked up under the rule for chunks,
+// which spares a key that was inserted meanwhile. A partition is the unit of
+// progress; keys deleted before a restart have tombstones, and are not found again.
+func (l *loadTurn) takeSweep(ctx context.Context, t *table) error {
+	if !t.feed.index.Ordered {
+		l.announce(slog.LevelWarn, t, "rows cannot be looked up by this key's type, so keys that the table no longer has stay in the topic")
+		t.Load, l.touched[t] = nil, true
+		return nil
+	}
+	if t.loading.sweep == nil {
+		l.startSweep(ctx, t)
+	}
+	sweep := t.loading.sweep
+	suspects, ok, ended := sweep.take()
+	switch {
+	case ok:
+		err := l.deleteMissing(ctx, t, suspects)
+		if err != nil {
+			l.stopLoading(t) // the suspects will be found again
+			err = l.readFailed(t, err)
+		}
+		return err
+	case !ended:
+		return nil
+	case sweep.err != nil:
+		l.stopLoading(t)
+		return l.readFailed(t, sweep.err)
+	}
+	l.stopLoading(t)
+	l.publish(t, source.Delete, source.Chunk{})
+	if t.Load.Swept++; t.Load.Swept == t.Partitions {
+		t.Load = nil
+		l.announce(slog.LevelInfo, t, "keys that the table no longer has are deleted from its topic")
+	}
+	return nil
+}
+
+func (l *loadTurn) startSweep(ctx context.Context, t *table) {
+	// The search must see all that has been planned, earlier deletes included.
+	committed := make(chan struct{})
+	l.news = append(l.news, func() { close(committed) })
+	search := staleSearch{
+		client: l.client, opts: l.cfg.Kafka, topic: t.Topic, partition: int32(t.Load.Swept),
+		generation: t.Load.Generation, batch: min(l.chunkRows(1), 1000),
+	}
+	t.loading.sweep = startJob(ctx, l.session, func(ctx context.Context, yield func([][]byte) error) error {
+		select {
+		case <-committed:
+			return search.run(ctx, yield)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+func (l *loadTurn) deleteMissing(ctx context.Context, t *table, suspects [][]byte) error {
+	f := t.feed
+	var rows []source.Row
+	var keys []string
+	for _, key := range suspects {
+		// Another producer's key says nothing about this table.
+		if row, err := f.encoder.DecodeKey(key, f.keyID); err == nil {
+			rows, keys = append(rows, row), append(keys, string(key))
+		}
+	}
+	found, err := l.src.FindKeys(ctx, source.RowQuery{Capture: &f.capture, Mark: l.state.Mark, Key: f.index.Columns}, rows)
+	if err != nil {
+		return err
+	}
+	// The server takes 'abc' and 'ABC' for one key, and Kafka for two.
+	present := make(map[string]bool, len(found))
+	for _, row := range found {
+		if key, err := f.encoder.AppendKey(nil, f.keyID, row); err == nil {
+			present[string(key)] = true
+		}
+	}
+	var missing []source.Row
+	for i, key := range keys {
+		if !present[key] {
+			missing = append(missing, rows[i])
+		}
+	}
+	l.visited += len(rows)
+	l.publish(t, source.Delete, source.Chunk{Rows: missing})
+	return nil
+}
+
+// staleSearch finds the keys of one partition whose last record is an event from
+// before a generation.
+type staleSearch struct {
+	client     *kgo.Client
+	opts       []kgo.Opt
+	topic      string
+	partition  int32
+	generation uint32
+	batch      int
+}
+
+func (s staleSearch) run(ctx context.Context, yield func([][]byte) error) error {
+	spans, err := kafka.Spans(ctx, s.client, s.topic)
+	if err != nil {
+		return topicError(err)
+	}
+	spans = slices.DeleteFunc(spans, func(span kafka.Span) bool { return span.Partition != s.partition })
+	stale := keyset.New()
+	defer stale.Close()
+	var diskErr error
+	err = kafka.Read(ctx, s.opts, spans, func(record *kgo.Record) error {
+		diskErr = stale.Set(record.Key, record.Value != nil && generationOf(record) < s.generation)
+		return diskErr
+	})
+	if err != nil && diskErr == nil {
+		return topicError(err)
+	}
+	if err == nil {
+		err = stale.Drain(s.batch, yield)
+	}
+	if err != nil {
+		return holdf("sorting the topic's keys failed: %w; point TMPDIR at a directory that is writable and has room for them", err)
+	}
+	return nil
+}

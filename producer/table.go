@@ -1,0 +1,78 @@
+package producer
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// table is a table's record as it will be once all planned batches are
+// committed, and what the session knows besides.
+type table struct {
+	offsets.Table
+	// stored is the record as last handed to a batch.
+	stored *kgo.Record
+
+	// origin is nil if the source no longer captures the table.
+	origin   *source.Table
+	settings TableSettings
+	selected bool
+	// feed is nil while the table cannot be published.
+	feed *feed
+	// rebind asks for a new feed at the next refresh.
+	rebind bool
+	// handover is where a newer capture takes over, or capture will begin.
+	handover source.Position
+	loading  loadProgress
+	// waits counts the refreshes at which capture had not reached the table.
+	waits int
+	// topicPartitions is what the topic has now, which may be more than is used.
+	topicPartitions int
+	// omitted counts the events of the batch in hand that lost a value.
+	omitted int64
+}
+
+// feed is everything needed to publish a table. It is replaced, never changed.
+type feed struct {
+	shape
+	encoder        *schema.Encoder
+	keyID, valueID int
+	topic          string
+	partitions     int
+	// maxBytes is the most that a record's key and value may have together.
+	maxBytes int
+}
+
+func (t *table) capture(id string) *source.Capture {
+	return t.findCapture(func(c *source.Capture) bool { return c.ID == id })
+}
+
+// findCapture returns the newest capture that matches.
+func (t *table) findCapture(matches func(*source.Capture) bool) *source.Capture {
+	if t.origin == nil {
+		return nil
+	}
+	for i := range slices.Backward(t.origin.Captures) {
+		if matches(&t.origin.Captures[i]) {
+			return &t.origin.Captures[i]
+		}
+	}
+	return nil
+}
+
+// covers reports whether a capture has every change after a position.
+func covers(c *source.Capture, at source.Position) bool {
+	return !c.Start.IsZero() && !at.Before(c.Start)
+}
+
+// moveTo gives the table a position of its own.
+func (t *table) moveTo(at source.Position, counts *offsets.Counts) {
+	t.Position, t.Counts = &at, nil
+	if at.InsideCommit() {
+		t.Counts = counts
+	}
+}
