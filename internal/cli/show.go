@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -28,7 +29,7 @@ type tableReport struct {
 	Name   string `json:"name"`
 	Topic  string `json:"topic"`
 	Status string `json:"status"`
-	// Position is empty for a table that has not started.
+	// Position is empty for a table that has none yet.
 	Position        string        `json:"position,omitempty"`
 	Generation      uint32        `json:"generation"`
 	CaptureInstance string        `json:"capture_instance,omitempty"`
@@ -100,7 +101,7 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 			Name: t.Name, Topic: t.Topic, Status: t.Status(), Generation: t.Generation,
 			CaptureInstance: t.Capture.Name, Hold: t.Hold, Notes: t.Notes, Omitted: t.Omitted,
 		}
-		if !t.Unstarted {
+		if !t.Unstarted || t.Position != nil && !t.Position.IsZero() {
 			r.Tables[i].Position = state.PositionOf(&t).String()
 		}
 		if t.Load != nil {
@@ -116,7 +117,7 @@ func (r report) write(out io.Writer) error {
 		Printable(r.Pipeline), Printable(r.Database), r.Watermark)
 	grid.WriteString("TABLE\tSTATUS\tPOSITION\tGENERATION\tLOAD\n")
 	for _, t := range r.Tables {
-		fmt.Fprintf(&grid, "%s\t%s\t%s\t%d\t%s\n", Printable(t.Name), t.Status, orDash(t.Position), t.Generation, t.Load.summary())
+		fmt.Fprintf(&grid, "%s\t%s\t%s\t%d\t%s\n", Printable(t.Name), t.Status, cmp.Or(t.Position, "-"), t.Generation, t.Load.summary())
 		for _, remark := range t.remarks() {
 			fmt.Fprintf(&remarks, "\n%s %s\n", Printable(t.Name), paragraph(remark, "  "))
 		}
@@ -154,11 +155,4 @@ func (l *loadReport) summary() string {
 	default:
 		return humanize.Comma(l.Rows) + " rows so far"
 	}
-}
-
-func orDash(text string) string {
-	if text == "" {
-		return "-"
-	}
-	return text
 }

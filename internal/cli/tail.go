@@ -33,17 +33,9 @@ func (a *app) tail(ctx context.Context, tables []string) error {
 	if err != nil {
 		return UsageError(err)
 	}
-	err = tail.Run(ctx, tail.Options{
+	return tail.Run(ctx, tail.Options{
 		Kafka: a.kafka(), Registry: registry, Pipeline: s.Pipeline.Name, Tables: tables,
-		Earliest: s.TailFrom.Earliest, Since: s.TailFrom.Since, UntilEnd: s.UntilEnd, JSON: s.JSON, Out: a.Stdout,
-		Logger: a.logger(a.Stderr),
+		Earliest: s.TailFrom.Earliest, Since: s.TailFrom.Since, UntilEnd: s.UntilEnd,
+		JSON: s.JSON, Out: a.Stdout, Logger: a.logger(a.Stderr),
 	})
-	if ctx.Err() != nil {
-		// A signal is how following ends, but it cuts --until-end short.
-		if s.UntilEnd {
-			return ctx.Err()
-		}
-		return nil
-	}
-	return err
 }

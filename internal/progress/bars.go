@@ -120,7 +120,7 @@ func (v *bars) update(l load) {
 
 func caption(l load) string {
 	text := humanize.Comma(l.Rows) + " rows"
-	if l.Estimate > 0 {
+	if l.Estimate > l.Rows {
 		text = fmt.Sprintf("%2d%%  %s", l.percent(), text)
 	}
 	if left, known := l.timeLeft(); known {

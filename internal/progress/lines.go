@@ -19,7 +19,7 @@ func (v *logLines) show(loads []load) {
 			continue
 		}
 		attributes := []slog.Attr{slog.String("table", l.Table), slog.Int64("rows", l.Rows)}
-		if l.Estimate > 0 {
+		if l.Estimate > l.Rows {
 			attributes = append(attributes, slog.Int64("estimate", l.Estimate), slog.Int64("percent", l.percent()))
 		}
 		if left, known := l.timeLeft(); known {

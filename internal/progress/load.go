@@ -43,7 +43,7 @@ func (l load) timeLeft() (_ time.Duration, known bool) {
 	return max(time.Duration(seconds*float64(time.Second)).Round(time.Second), time.Second), true
 }
 
-// percent stays below 100, as the estimate may be short.
+// percent means something only while the rows are below the estimate.
 func (l load) percent() int64 {
-	return min(100*l.Rows/max(l.Estimate, 1), 99)
+	return 100 * l.Rows / l.Estimate
 }

@@ -58,7 +58,7 @@ func TestAResumedLoadIsLoggedWhileItMoves(t *testing.T) {
 		time.Sleep(logInterval)
 		d.Stop()
 		want := `msg="load progress" table=dbo.a rows=5500 estimate=10000 percent=55 rows_per_second=100 left=45s
-msg="load progress" table=dbo.a rows=12000 estimate=10000 percent=99
+msg="load progress" table=dbo.a rows=12000
 `
 		if got := out.String(); got != want {
 			t.Errorf("got\n%swant\n%s", got, want)
