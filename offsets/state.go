@@ -7,6 +7,7 @@
 package offsets
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -174,6 +175,9 @@ func (s *State) PositionOf(t *Table) source.Position {
 	return s.Pipeline.Watermark
 }
 
+// ErrNoTable means that a name or glob matches none of a pipeline's tables.
+var ErrNoTable = errors.New("the pipeline has no table")
+
 // Select returns the tables that names or globs stand for, as --tables reads
 // them. Each pattern must match.
 func (s *State) Select(patterns []string) ([]Table, error) {
@@ -185,8 +189,8 @@ func (s *State) Select(patterns []string) ([]Table, error) {
 	for _, pattern := range patterns {
 		matches := source.Match(pattern, names)
 		if len(matches) == 0 {
-			return nil, fmt.Errorf("the pipeline has no table %q; `ctcast offsets show` lists the %d that it has",
-				pattern, len(names))
+			return nil, fmt.Errorf("%w %q; `ctcast offsets show` lists the %d that it has",
+				ErrNoTable, pattern, len(names))
 		}
 		for _, i := range matches {
 			selected = append(selected, s.Tables[i])
