@@ -14,7 +14,7 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 	case offsets.Snapshot:
 		effect = snapshotEffect(table, request.AcceptSchema)
 	case offsets.Reset:
-		effect = "forget its position and start it like a new table, as the pipeline's --snapshot and --from say"
+		effect = "forget its position and start like a new table where the pipeline is now, with a load unless that runs with --snapshot never"
 	default:
 		var err error
 		if effect, err = setEffect(request.To, state, table); err != nil {
@@ -57,13 +57,15 @@ func setEffect(to string, state *offsets.State, table *offsets.Table) (string, e
 		return "", fmt.Errorf("--to: this database's LSNs have %d hex digits, as in %s, but %s has %d",
 			2*len(known.Commit()), known, to, 2*len(target.Commit()))
 	}
+	// Only the pipeline can see which positions the source has.
+	const proviso = " (refused if the source does not hold that position)"
 	switch {
 	case table.Unstarted || table.Lost:
-		return fmt.Sprintf("continue after %s", target), nil
+		return fmt.Sprintf("continue after %s", target) + proviso, nil
 	case target.Before(from):
-		return fmt.Sprintf("go back from %s to %s, publishing the changes between them again", from, target), nil
+		return fmt.Sprintf("go back from %s to %s, publishing the changes between them again", from, target) + proviso, nil
 	case from.Before(target):
-		return fmt.Sprintf("go forward from %s to %s, skipping the changes between them for good", from, target), nil
+		return fmt.Sprintf("go forward from %s to %s, skipping the changes between them for good", from, target) + proviso, nil
 	default:
 		return fmt.Sprintf("continue after %s, where it already is", target), nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
 
@@ -55,7 +56,7 @@ func Execute(ctx context.Context, root *cobra.Command, process Process) int {
 func exitCode(err error) int {
 	_, badUsage := errors.AsType[usageError](err)
 	switch {
-	case badUsage, errors.Is(err, producer.ErrConfig):
+	case badUsage, errors.Is(err, producer.ErrConfig), errors.Is(err, offsets.ErrNoTable):
 		return exitUsage
 	case errors.Is(err, producer.ErrIncomplete):
 		return exitProblem

@@ -64,8 +64,9 @@ func (a *app) resetCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "reset TABLE...",
 		Short: "Forget tables' positions",
-		Long: `Forget tables' positions, so that they start like new tables, as the pipeline's
---snapshot and --from say. Their topics keep their records.` + requestHelp,
+		Long: `Forget tables' positions, so that they start like new tables where the pipeline
+is now. They are loaded unless it runs with --snapshot never. Their topics keep
+their records.` + requestHelp,
 		Example: `  ctcast offsets reset dbo.orders --dry-run --config ctcast.yaml
   ctcast offsets reset '*' --config ctcast.yaml`,
 		Args: someTables,

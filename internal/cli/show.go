@@ -85,10 +85,7 @@ func (a *app) readTables(ctx context.Context, patterns []string) (*offsets.State
 		return state, state.Tables, nil
 	}
 	tables, err := state.Select(patterns)
-	if err != nil {
-		return nil, nil, UsageError(err)
-	}
-	return state, tables, nil
+	return state, tables, err
 }
 
 func newReport(pipeline string, state *offsets.State, tables []offsets.Table) report {

@@ -1,0 +1,153 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ctcast/ctcast/deploy"
+	"github.com/ctcast/ctcast/internal/cli"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+const (
+	roundInterval = time.Second
+	pollInterval  = 100 * time.Millisecond
+)
+
+// errProductEnded stops the rest of the demonstration.
+var errProductEnded = errors.New("ctcast ended")
+
+// demo is one run of the pipeline, the reader and the workload.
+type demo struct {
+	*app
+	at       addresses
+	pipeline string
+}
+
+func (a *app) demonstrate(ctx context.Context) error {
+	return a.withServers(ctx, deploy.Shop, func(at addresses) error {
+		d := demo{app: a, at: at, pipeline: "ctcast"}
+		if a.brokers != "" {
+			// A lasting Kafka may hold a real pipeline, or an earlier sandbox's.
+			d.pipeline = "sandbox-" + strings.ToLower(rand.Text()[:6])
+		}
+		return d.run(ctx)
+	})
+}
+
+func (d demo) run(ctx context.Context) error {
+	publish, err := d.publishArgs()
+	if err != nil {
+		return err
+	}
+	var runExit, tailExit int
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		runExit = d.ctcast(running, publish...)
+		return errProductEnded
+	})
+	if d.awaitPipeline(running) {
+		group.Go(func() error {
+			if err := d.introduce(); err != nil {
+				return err
+			}
+			tailExit = d.ctcast(running, "tail", "--from", "earliest", "--log-level", "warn")
+			return errProductEnded
+		})
+		if d.source == "" {
+			group.Go(func() error { return d.trade(running) })
+		}
+	}
+	err = group.Wait()
+	d.productExit = max(runExit, tailExit)
+	if errors.Is(err, errProductEnded) {
+		return nil
+	}
+	return err
+}
+
+func (d demo) publishArgs() ([]string, error) {
+	args := []string{"run"}
+	for _, tables := range d.tables {
+		args = append(args, "--tables", tables)
+	}
+	if d.source != "" {
+		return append(args, "--source", d.source), nil
+	}
+	reader, err := url.Parse(d.at.Source)
+	if err != nil {
+		return nil, err
+	}
+	reader.User = url.UserPassword(deploy.ReaderLogin, deploy.ReaderPassword)
+	return append(args, "--source", reader.String(), "--log-level", "warn"), nil
+}
+
+// ctcast runs one of the product's commands. The user's settings are meant for
+// real pipelines, so only those for their own source reach it.
+func (d demo) ctcast(ctx context.Context, args ...string) int {
+	process := d.Process
+	process.Args = slices.Concat(args, []string{"--name", d.pipeline, "--brokers", d.at.Brokers, "--registry", d.at.Registry})
+	process.Environ = nil
+	if d.source != "" {
+		process.Environ = d.variables("CTCAST_SOURCE_")
+	}
+	return cli.Run(ctx, process)
+}
+
+// awaitPipeline waits until a table has started. If none ever does, the
+// pipeline says why.
+func (d demo) awaitPipeline(ctx context.Context) bool {
+	kafka := []kgo.Opt{kgo.SeedBrokers(strings.Split(strings.ReplaceAll(d.at.Brokers, " ", ""), ",")...)}
+	for pause(ctx, pollInterval) {
+		state, err := offsets.Read(ctx, kafka, d.pipeline)
+		if err == nil && slices.ContainsFunc(state.Tables, func(t offsets.Table) bool { return !t.Unstarted }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d demo) introduce() error {
+	at := d.shown(d.at)
+	var text strings.Builder
+	fmt.Fprintf(&text, "SQL Server  %s\nKafka       %s\nRegistry    %s\nPipeline    %s\n\n", at.Source, at.Brokers, at.Registry, d.pipeline)
+	text.WriteString("Your own consumer can connect; give it isolation.level=read_committed.\n")
+	if d.source == "" {
+		text.WriteString("Change something from another terminal:\n" +
+			"  go run ./cmd/ctcast-sandbox sql \"UPDATE dbo.products SET price = 15 WHERE id = 1\"\n")
+	}
+	_, err := io.WriteString(d.Stderr, text.String()+"Ctrl-C stops the sandbox.\n\n")
+	return err
+}
+
+// trade runs the workload. The user may alter the shop under it, which ends
+// the workload but not the sandbox.
+func (d demo) trade(ctx context.Context) error {
+	for pause(ctx, roundInterval) {
+		if err := runScripts(ctx, d.at.Source, io.Discard, script{"workload.sql", deploy.Workload}); err != nil && ctx.Err() == nil {
+			_, err = fmt.Fprintf(d.Stderr, "The shop's workload has stopped; restart the sandbox to get it back: %s\n", cli.Printable(err.Error()))
+			return err
+		}
+	}
+	return nil
+}
+
+// pause reports whether it lasted its whole time.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}
