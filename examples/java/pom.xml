@@ -17,6 +17,7 @@
       <artifactId>kafka-clients</artifactId>
       <version>4.3.2</version>
     </dependency>
+    <!-- Avro brings Jackson, which reads the registry's answers. -->
     <dependency>
       <groupId>org.apache.avro</groupId>
       <artifactId>avro</artifactId>

@@ -1,3 +1,4 @@
+import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
@@ -74,8 +75,8 @@ public final class PrintEvents {
   private GenericRecord decode(byte[] message) throws IOException {
     int id = ByteBuffer.wrap(message).getInt(1);
     if (!readers.containsKey(id)) {
-      try (InputStream text = URI.create(registry + "/schemas/ids/" + id + "/schema").toURL().openStream()) {
-        Schema schema = new Schema.Parser().parse(text);
+      try (InputStream answer = URI.create(registry + "/schemas/ids/" + id).toURL().openStream()) {
+        Schema schema = new Schema.Parser().parse(new ObjectMapper().readTree(answer).get("schema").asText());
         readers.put(id, new GenericDatumReader<>(schema, schema, model));
       }
     }
