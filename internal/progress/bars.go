@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 )
@@ -119,7 +120,7 @@ func (v *bars) update(l load) {
 }
 
 func caption(l load) string {
-	text := humanize.Comma(l.Rows) + " rows"
+	text := humanize.Comma(l.Rows) + " " + english.PluralWord(int(l.Rows), "row", "")
 	if l.Estimate > l.Rows {
 		text = fmt.Sprintf("%2d%%  %s", l.percent(), text)
 	}

@@ -133,7 +133,7 @@ func TestLogLinesStayAboveTheBarsOnATerminal(t *testing.T) {
 	awaitScreen(t, out, "msg=first", "msg=second")
 
 	d.Report(producer.LoadProgress{Table: "dbo.b", Rows: 1})
-	awaitScreen(t, out, "msg=first", "msg=second", `dbo\.b .* 1 rows *`)
+	awaitScreen(t, out, "msg=first", "msg=second", `dbo\.b .* 1 row *`)
 	d.Logger().Info("third")
 	d.Stop()
 	d.Logger().Info("fourth")
