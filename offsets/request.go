@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,7 +22,12 @@ const (
 	Set Action = "set"
 	// Reset starts tables as if they were new. Their generation still rises.
 	Reset Action = "reset"
+	// Repair publishes the present row, or a delete, for some keys of one table.
+	Repair Action = "repair"
 )
+
+// MaxRepairKeys is the most keys that one Repair may name.
+const MaxRepairKeys = 256
 
 // Request asks a pipeline to change its state. It is carried out whole or
 // refused whole, in the transaction that moves Pipeline.NextRequest past it.
@@ -32,6 +38,8 @@ type Request struct {
 	Topics []string `json:"topics"`
 	// To is "now", "earliest", or the position after which Set continues.
 	To string `json:"to,omitempty"`
+	// Keys are for Repair, as they are in the topic.
+	Keys [][]byte `json:"keys,omitempty"`
 	// AcceptSchema lets a Snapshot publish a changed scale or logical type.
 	AcceptSchema bool `json:"accept_schema,omitempty"`
 }
@@ -50,12 +58,13 @@ func Send(ctx context.Context, opts []kgo.Opt, pipeline string, request Request)
 	if err != nil {
 		return 0, err
 	}
-	defer client.Close()
+	closeClient := sync.OnceFunc(client.Close)
+	defer closeClient()
 	const timeout = 30 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// Only closing releases a record whose broker does not answer.
-	defer context.AfterFunc(ctx, client.Close)()
+	defer context.AfterFunc(ctx, closeClient)()
 	record := &kgo.Record{Topic: RequestsTopic(pipeline), Key: []byte(request.Action), Value: value}
 	if err := client.ProduceSync(ctx, record).FirstErr(); err != nil {
 		return 0, fmt.Errorf("cannot write to %s: %w; the pipeline creates that topic when it starts, and this login must be allowed to write to it",

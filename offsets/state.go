@@ -88,6 +88,12 @@ type Table struct {
 	Deselected bool  `json:"deselected,omitempty"`
 	Hold       *Hold `json:"hold,omitempty"`
 	Load       *Load `json:"load,omitempty"`
+	// Rows that are read from the table itself may be newer than its position.
+	// SettledAt is the position by which the stream has passed them all: from
+	// there on the topic is the table as of each commit. Unsettled says that
+	// such rows were published and that position is not known yet.
+	Unsettled bool             `json:"unsettled,omitempty"`
+	SettledAt *source.Position `json:"settled_at,omitempty"`
 	// Notes are things to do that do not stop the table.
 	Notes []string `json:"notes,omitempty"`
 	// Omitted counts the events that were published without an oversized value.

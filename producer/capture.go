@@ -171,7 +171,7 @@ func (s *session) follow(t *table) (*source.Capture, error) {
 	case own == nil:
 		return nil, gapf("capture instance %q was dropped, or CDC was disabled and enabled again, before it was read beyond position %s",
 			t.Capture.Name, at)
-	case t.settings.CaptureInstance == "":
+	case t.settings.CaptureInstance == "" || covers(target, at):
 		t.handover = target.Start
 	default:
 		// The pinned capture is the only one that may be read.

@@ -18,20 +18,21 @@ const shutdownGrace = 5 * time.Second
 // first failure it neither aborts nor retries: an abort's result says nothing
 // of a commit in doubt, and lets the client renew an epoch that it has lost.
 type committer struct {
-	client  *kgo.Client
-	timeout time.Duration
-	batches chan *batch
-	spare   chan *batch
-	done    chan struct{}
+	client      *kgo.Client
+	closeClient func()
+	timeout     time.Duration
+	batches     chan *batch
+	spare       chan *batch
+	done        chan struct{}
 	// err is set before done is closed.
 	err error
 }
 
 // startCommitter calls failed if a transaction fails. When shutdown ends, the
 // transaction in hand has shutdownGrace to finish.
-func startCommitter(shutdown context.Context, client *kgo.Client, timeout time.Duration, failed func(error)) *committer {
+func startCommitter(shutdown context.Context, client *kgo.Client, closeClient func(), timeout time.Duration, failed func(error)) *committer {
 	c := &committer{
-		client: client, timeout: timeout,
+		client: client, closeClient: closeClient, timeout: timeout,
 		batches: make(chan *batch), spare: make(chan *batch, 2), done: make(chan struct{}),
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(shutdown))
@@ -95,7 +96,7 @@ func (c *committer) commit(ctx context.Context, b *batch) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	// Only closing the client releases a request that a broker leaves unanswered.
-	defer context.AfterFunc(ctx, c.client.Close)()
+	defer context.AfterFunc(ctx, c.closeClient)()
 
 	if err := c.client.BeginTransaction(); err != nil {
 		return fromKafka(fmt.Errorf("beginning a transaction: %w", err))

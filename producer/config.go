@@ -34,6 +34,10 @@ type Config struct {
 	SnapshotOnGap bool
 	// ManageCapture lets the pipeline create and drop capture instances.
 	ManageCapture bool
+	// Purge removes changes from the source once they are published and older
+	// than PurgeMargin, which may be zero.
+	Purge       bool
+	PurgeMargin time.Duration
 	// AdoptTopics lets a table without stored state take over a topic that has
 	// records: the table is loaded, and keys that it lacks are deleted.
 	AdoptTopics bool
@@ -144,7 +148,7 @@ func (c Config) validate() error {
 	}
 	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes,
 		c.ChunkRows, c.SnapshotWorkers, c.SnapshotRate) < 0 ||
-		min(c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout) < 0 {
+		min(c.PurgeMargin, c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout) < 0 {
 		return errors.New("sizes, counts and durations cannot be negative")
 	}
 	if err := kafka.CheckTopicName(c.Name + ".requests"); err != nil {

@@ -42,6 +42,8 @@ type rowReader interface {
 	ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error
 	// FindKeys returns the stored keys that the database takes for equal to those of the rows.
 	FindKeys(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error)
+	// FindRows is FindKeys with all columns.
+	FindRows(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error)
 }
 
 // captureManager is a Source that can run a capture's RecaptureSQL and DropSQL.

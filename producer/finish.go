@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ctcast/ctcast/source"
 )
 
 // finishLine is the fence that Config.UntilCaughtUp waits for.
 type finishLine struct {
-	fence *job[source.Position]
+	fence fenceWait
+	began time.Time
 	// at is known once reached is set.
 	at      source.Position
 	reached bool
@@ -58,9 +60,9 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 		case t.Deselected:
 		case t.Unstarted && t.Hold == nil:
 			unstarted = fmt.Sprintf("the capture job has not reached the start of table %q; check that it is running", t.Name)
-		case t.feed != nil && t.Load != nil && (t.Hold == nil || t.loading.retryAt.IsZero()):
+		case t.feed != nil && t.Load != nil && (t.Hold == nil || t.loading.retryAt.IsZero() && !t.blocked()):
 			// The fence must come after the last chunk.
-			line.fence.stop()
+			line.fence.cancel()
 			*line = finishLine{}
 			return fmt.Sprintf("table %q is still loading", t.Name), nil
 		}
@@ -74,7 +76,7 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 		return "the catalog is being read", nil
 	}
 	for _, t := range s.tables {
-		if t.feed != nil && s.positionOf(t).Before(line.at) {
+		if t.feed != nil && s.positionOf(t).Before(line.at) || t.awaitsSettling() {
 			return fmt.Sprintf("table %q has not reached position %s", t.Name, line.at), nil
 		}
 	}
@@ -84,26 +86,16 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 	return unstarted, nil
 }
 
-func (s *session) awaitFence(ctx context.Context) error {
+func (s *session) awaitFence(ctx context.Context) (err error) {
+	const patience = 10 * time.Second
 	line := &s.finish
-	if line.fence == nil {
-		src := s.src
-		line.fence = startJob(ctx, s, func(ctx context.Context, yield func(source.Position) error) error {
-			at, err := src.Fence(ctx)
-			if err != nil {
-				return err
-			}
-			return yield(at)
-		})
+	if line.began.IsZero() {
+		line.began = time.Now()
 	}
-	fence := line.fence
-	at, ok, ended := fence.take()
-	if ok || ended {
-		fence.stop()
-		*line = finishLine{at: at, reached: ok}
+	if time.Since(line.began) > patience {
+		s.warnOnce("", "waiting for capture to pass the present; on an idle database this can take five minutes, "+
+			"unless the login may see the capture job's scans (VIEW DATABASE STATE)")
 	}
-	if ended {
-		return fence.err
-	}
-	return nil
+	line.at, line.reached, err = line.fence.poll(ctx, s)
+	return err
 }

@@ -14,7 +14,7 @@ type job[T any] struct {
 
 func startJob[T any](ctx context.Context, s *session, run func(ctx context.Context, yield func(T) error) error) *job[T] {
 	ctx, cancel := context.WithCancel(ctx)
-	j, ready := &job[T]{results: make(chan T, 1), cancel: cancel}, s.loads.ready
+	j, ready := &job[T]{results: make(chan T, 1), cancel: cancel}, s.wake
 	wake := func() {
 		select {
 		case ready <- struct{}{}:

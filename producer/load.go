@@ -17,8 +17,6 @@ type loadSchedule struct {
 	turn int
 	// notBefore keeps the loads under --snapshot-rate.
 	notBefore time.Time
-	// ready wakes an idle session when a scan or a sweep has something.
-	ready chan struct{}
 }
 
 // loadProgress is what a session knows of a table's load besides its record.
@@ -47,7 +45,7 @@ func (s *session) load(ctx context.Context) (bool, error) {
 	var scanned, swept *table
 	for _, t := range s.tables {
 		switch {
-		case t.Load == nil || t.feed == nil || time.Now().Before(t.loading.retryAt):
+		case t.Load == nil || t.feed == nil || time.Now().Before(t.loading.retryAt) || t.blocked():
 		case t.loading.scan != nil:
 			scanned = t
 		case t.Position != nil:
@@ -129,6 +127,7 @@ func (l *loadTurn) publish(t *table, op source.Op, chunk source.Chunk) bool {
 		l.setHold(t, nil)
 	}
 	t.loading.busySince, l.touched[t] = time.Time{}, true
+	l.unsettle(t)
 	t.Load.Rows += int64(chunk.Visited)
 	l.visited += chunk.Visited
 	if !slices.Contains(l.advanced, t) {

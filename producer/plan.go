@@ -64,20 +64,27 @@ func (s *session) turn(ctx context.Context) (busy bool, err error) {
 	if err := s.requests.collect(); err != nil {
 		return false, fromKafka(err)
 	}
-	if len(s.requests.pending) > 0 || !time.Now().Before(s.refreshAt) {
+	if s.requests.needsRefresh() || !time.Now().Before(s.refreshAt) {
 		if err := s.refresh(ctx); err != nil {
 			return false, err
 		}
 	}
-	if s.diverged == nil {
-		steps := []func(context.Context) (bool, error){s.streamFollowers, s.streamLaggards, s.load}
-		for _, step := range steps {
-			more, err := step(ctx)
-			if err != nil {
-				return false, err
-			}
-			busy = busy || more
+	steps := []func(context.Context) (bool, error){s.repair, s.streamFollowers, s.streamLaggards, s.load}
+	if s.diverged != nil {
+		steps = steps[:1] // which refuses
+	}
+	for _, step := range steps {
+		more, err := step(ctx)
+		if err != nil {
+			return false, err
 		}
+		busy = busy || more
+	}
+	if err := s.settle(ctx); err != nil {
+		return false, err
+	}
+	if s.cfg.Purge && s.diverged == nil {
+		s.purge(ctx)
 	}
 	if err := s.saveState(ctx); err != nil {
 		return false, err
@@ -90,7 +97,7 @@ func (s *session) turn(ctx context.Context) (busy bool, err error) {
 
 func (s *session) refreshSoon() { s.refreshAt = time.Time{} }
 
-// idle waits until the next poll is due, or a load has something to publish.
+// idle waits until the next poll is due, or a job has a result.
 func (s *session) idle(ctx context.Context) {
 	until := s.refreshAt
 	for _, due := range []time.Time{s.main.pollAt, s.loads.notBefore} {
@@ -100,7 +107,7 @@ func (s *session) idle(ctx context.Context) {
 	}
 	select {
 	case <-time.After(min(time.Until(until), s.cfg.PollInterval)):
-	case <-s.loads.ready:
+	case <-s.wake:
 	case <-ctx.Done():
 	}
 }

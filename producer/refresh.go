@@ -52,7 +52,7 @@ func (s *session) checkHistory(ctx context.Context) error {
 		return err
 	}
 	s.diverge(err)
-	if !s.cfg.SnapshotOnGap && len(s.requests.pending) == 0 {
+	if !s.cfg.SnapshotOnGap && !s.requests.needsRefresh() {
 		return nil
 	}
 	newest, mark, err := s.src.Newest(ctx)
@@ -63,6 +63,7 @@ func (s *session) checkHistory(ctx context.Context) error {
 	for _, t := range s.tables {
 		t.moveTo(newest, nil)
 		t.Lost, s.touched[t] = t.Generation > 0, true
+		s.unsettle(t)
 	}
 	return nil
 }
@@ -124,11 +125,11 @@ func (s *session) rewindToEarliest(tables []*table) {
 func (s *session) begin(t *table) {
 	s.stop(t)
 	floor := endOfCommit(s.state.Watermark)
-	if s.cfg.FromEarliest && t.Generation == 0 {
+	if s.cfg.FromEarliest {
 		floor = source.Position{}
 	}
 	t.moveTo(floor, nil)
-	t.Unstarted, t.Lost, t.Load, t.Capture = true, false, nil, offsets.Capture{}
+	t.Unstarted, t.Lost, t.Load, t.Capture, t.blockedBy = true, false, nil, offsets.Capture{}, nil
 	if !s.cfg.SkipSnapshot {
 		t.Load = wholeTable(t.ValueSchemaID != 0)
 	}
@@ -138,7 +139,7 @@ func (s *session) begin(t *table) {
 // It keeps its position, so that every change still retained is published.
 func (s *session) reload(t *table) {
 	s.stop(t)
-	t.Unstarted, t.Lost, t.TopicID, t.Load = true, false, "", wholeTable(true)
+	t.Unstarted, t.Lost, t.TopicID, t.Load, t.blockedBy = true, false, "", wholeTable(true), nil
 }
 
 func wholeTable(sweep bool) *offsets.Load {

@@ -1,102 +1,45 @@
 package producer
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
 
-// inbox follows the requests topic.
-type inbox struct {
-	arrived chan *kgo.Record
-	failed  chan error
-	pending []*kgo.Record
-}
-
-// openInbox reads the requests that were queued before the start, so that they
-// take effect before anything is published, and follows the rest.
-func (s *session) openInbox(ctx context.Context, topicID string, firstRun bool) error {
-	spans, err := kafka.Spans(ctx, s.client, offsets.RequestsTopic(s.cfg.Name))
-	if err != nil {
-		return err
-	}
-	queued := spans[0]
-	switch {
-	case firstRun:
-		queued.From = queued.To // they were meant for state that is gone
-	case topicID == s.state.RequestsID:
-		queued.From = min(max(queued.From, s.state.NextRequest), queued.To)
-	}
-	s.state.RequestsID, s.state.NextRequest = topicID, queued.From
-	box := &inbox{arrived: make(chan *kgo.Record), failed: make(chan error, 1)}
-	s.requests = box
-	err = kafka.Read(ctx, s.cfg.Kafka, []kafka.Span{queued}, func(record *kgo.Record) error {
-		box.pending = append(box.pending, record)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	queued.From, queued.To = queued.To, kafka.Follow
-	s.background.Go(func() {
-		box.failed <- kafka.Read(ctx, s.cfg.Kafka, []kafka.Span{queued}, func(record *kgo.Record) error {
-			select {
-			case box.arrived <- record:
-				return nil
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		})
-	})
-	return nil
-}
-
-func (b *inbox) collect() error {
-	select {
-	case record := <-b.arrived:
-		b.pending = append(b.pending, record)
-	case err := <-b.failed:
-		return err
-	default:
-	}
-	return nil
-}
-
 func (s *session) applyRequests(newest source.Position) {
-	for _, record := range s.requests.pending {
-		s.state.NextRequest = record.Offset + 1
-		if err := s.applyRequest(record.Value, newest); err != nil {
-			s.state.Refused = &offsets.Refusal{Offset: record.Offset, Reason: err.Error()}
-			s.news = append(s.news, func() { s.log.Warn("a request was refused", "offset", record.Offset, "error", err) })
+	for s.requests.needsRefresh() {
+		request := s.requests.first()
+		if request.unreadable != nil {
+			s.finishRequest(request.unreadable)
+		} else {
+			s.finishRequest(s.applyRequest(request.Request, newest))
 		}
 	}
-	s.requests.pending = nil
+}
+
+func (s *session) tableWithTopic(topic string) (*table, error) {
+	i := slices.IndexFunc(s.tables, func(t *table) bool { return t.Topic == topic })
+	if i < 0 {
+		return nil, fmt.Errorf("no table is published to topic %q", topic)
+	}
+	return s.tables[i], nil
 }
 
 // applyRequest checks a request for every table before it changes any.
-func (s *session) applyRequest(value []byte, newest source.Position) error {
-	request, err := offsets.ParseRequest(value)
-	if err != nil {
-		return err
-	}
+func (s *session) applyRequest(request offsets.Request, newest source.Position) (err error) {
 	if len(request.Topics) == 0 {
 		return errors.New("it names no table")
 	}
 	tables, effects := make([]*table, len(request.Topics)), make([]func(), len(request.Topics))
 	for i, topic := range request.Topics {
-		at := slices.IndexFunc(s.tables, func(t *table) bool { return t.Topic == topic })
-		if at < 0 {
-			return fmt.Errorf("no table is published to topic %q", topic)
+		if tables[i], err = s.tableWithTopic(topic); err != nil {
+			return err
 		}
-		tables[i] = s.tables[at]
 		if effects[i], err = s.effectOf(request, tables[i], newest); err != nil {
 			return fmt.Errorf("table %q: %w", tables[i].Name, err)
 		}

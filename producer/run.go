@@ -45,6 +45,9 @@ func Run(ctx context.Context, src Source, cfg Config) error {
 	if err := cfg.validate(); err != nil {
 		return configError(err)
 	}
+	if _, can := src.(purger); cfg.Purge && !can {
+		return configError(errors.New("this source cannot purge its change tables; leave out --purge"))
+	}
 	p := &pipeline{
 		cfg: cfg, src: src, log: cfg.Logger, owner: rand.Text(),
 		warned: map[string]bool{}, refusals: map[string]*refusal{}, progressed: time.Now(),
@@ -165,6 +168,10 @@ func (p *pipeline) checkProgress(cause error) error {
 func (p *pipeline) warnOnce(table, message string) {
 	if key := table + "\x00" + message; !p.warned[key] {
 		p.warned[key] = true
-		p.log.Warn(message, "table", table)
+		if table == "" {
+			p.log.Warn(message)
+		} else {
+			p.log.Warn(message, "table", table)
+		}
 	}
 }

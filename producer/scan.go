@@ -23,11 +23,15 @@ func (l *loadTurn) takeScan(ctx context.Context, t *table) error {
 		l.rejoin(t)
 		return l.readFailed(t, scan.err)
 	}
-	if ok && l.publish(t, source.Read, chunk) {
+	switch {
+	case !ok:
+	case l.publish(t, source.Read, chunk):
 		if chunk.Done {
 			t.Load.Ranges = nil
 		}
 		l.report(ctx, t)
+	default:
+		t.blockedBy = t.feed
 	}
 	l.rejoin(t)
 	return nil
@@ -43,4 +47,10 @@ func (l *loadTurn) startScan(ctx context.Context, t *table) {
 	t.loading.scan = startJob(ctx, l.session, func(ctx context.Context, yield func(source.Chunk) error) error {
 		return src.ScanTable(ctx, query, yield)
 	})
+}
+
+// blocked reports whether another pass would only publish the same rows again
+// and then fail in the same way.
+func (t *table) blocked() bool {
+	return t.blockedBy != nil && t.blockedBy.maxBytes == t.feed.maxBytes && t.blockedBy.capture.Version == t.feed.capture.Version
 }

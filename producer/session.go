@@ -20,7 +20,9 @@ type session struct {
 	client    *kgo.Client
 	limits    *topicLimits
 	committer *committer
-	requests  *inbox
+	requests  inbox
+	// wake ends an idle wait when a job has a result.
+	wake chan struct{}
 	// background counts the goroutines that read for the session.
 	background sync.WaitGroup
 
@@ -40,6 +42,8 @@ type session struct {
 
 	main, catchUp lane
 	loads         loadSchedule
+	settling      settlement
+	purges        purgeSchedule
 	finish        finishLine
 	refreshAt     time.Time
 	writer        eventWriter
@@ -47,17 +51,18 @@ type session struct {
 
 func (p *pipeline) runSession(ctx context.Context) error {
 	s := &session{pipeline: p, limits: &topicLimits{}, touched: map[*table]bool{}}
-	s.main.follows, s.loads.ready = true, make(chan struct{}, 1)
+	s.main.follows, s.wake = true, make(chan struct{}, 1)
 	s.writer = newEventWriter(p)
 	if err := s.fence(ctx); err != nil {
 		return fromKafka(err)
 	}
-	defer s.client.Close()
+	closeClient := sync.OnceFunc(s.client.Close)
+	defer closeClient()
 
 	planning, stop := context.WithCancelCause(ctx)
 	defer s.background.Wait()
 	defer stop(nil)
-	s.committer = startCommitter(ctx, s.client, p.cfg.TransactionTimeout, stop)
+	s.committer = startCommitter(ctx, s.client, closeClient, p.cfg.TransactionTimeout, stop)
 	err := s.resume(planning)
 	if err == nil {
 		err = s.plan(planning)
@@ -127,6 +132,9 @@ func (s *session) resume(ctx context.Context) error {
 	if !s.claimed {
 		s.claimed = true
 		s.log.Info("pipeline started", "name", s.cfg.Name, "database", s.db.Name, "position", s.state.Watermark.String(), "first_run", firstRun)
+		if s.cfg.Purge {
+			s.log.Warn("--purge removes published changes for every reader of the change tables", "margin", s.cfg.PurgeMargin)
+		}
 	}
 	return nil
 }

@@ -136,6 +136,9 @@ func (s *shape) setKey(names []string) error {
 
 func (s *shape) keyed() bool { return len(s.key) > 0 }
 
+// findsRows reports whether the source can look rows up by their key.
+func (s *shape) findsRows() bool { return s.index != nil && s.index.Ordered }
+
 func (s *shape) keyFields() []schema.KeyField {
 	fields := make([]schema.KeyField, len(s.key))
 	for i, part := range s.key {

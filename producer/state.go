@@ -107,19 +107,27 @@ func (s *session) saveState(ctx context.Context) error {
 	return s.submitWith(ctx, s.committer.newBatch(), changed)
 }
 
+// nextCommit returns a wait for everything planned so far to be committed.
+func (s *session) nextCommit() func(context.Context) error {
+	committed := make(chan struct{})
+	s.news = append(s.news, func() { close(committed) })
+	return func(ctx context.Context) error {
+		select {
+		case <-committed:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 // commitState returns once everything planned so far is committed.
 func (s *session) commitState(ctx context.Context) error {
-	b, committed := s.committer.newBatch(), make(chan struct{})
-	s.news = append(s.news, func() { close(committed) })
-	if err := s.submit(ctx, b); err != nil {
+	committed := s.nextCommit()
+	if err := s.saveState(ctx); err != nil {
 		return err
 	}
-	select {
-	case <-committed:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return committed(ctx)
 }
 
 func (s *session) changedRecords() ([]*kgo.Record, error) {

@@ -19,7 +19,7 @@ import (
 // which spares a key that was inserted meanwhile. A partition is the unit of
 // progress; keys deleted before a restart have tombstones, and are not found again.
 func (l *loadTurn) takeSweep(ctx context.Context, t *table) error {
-	if !t.feed.index.Ordered {
+	if !t.feed.findsRows() {
 		l.announce(slog.LevelWarn, t, "rows cannot be looked up by this key's type, so keys that the table no longer has stay in the topic")
 		t.Load, l.touched[t] = nil, true
 		return nil
@@ -45,7 +45,7 @@ func (l *loadTurn) takeSweep(ctx context.Context, t *table) error {
 	}
 	l.stopLoading(t)
 	l.publish(t, source.Delete, source.Chunk{})
-	if t.Load.Swept++; t.Load.Swept == t.Partitions {
+	if t.Load.Swept++; t.Load.Swept >= t.Partitions {
 		t.Load = nil
 		l.announce(slog.LevelInfo, t, "keys that the table no longer has are deleted from its topic")
 	}
@@ -54,50 +54,25 @@ func (l *loadTurn) takeSweep(ctx context.Context, t *table) error {
 
 func (l *loadTurn) startSweep(ctx context.Context, t *table) {
 	// The search must see all that has been planned, earlier deletes included.
-	committed := make(chan struct{})
-	l.news = append(l.news, func() { close(committed) })
+	committed := l.nextCommit()
 	search := staleSearch{
 		client: l.client, opts: l.cfg.Kafka, topic: t.Topic, partition: int32(t.Load.Swept),
 		generation: t.Load.Generation, batch: min(l.chunkRows(1), 1000),
 	}
 	t.loading.sweep = startJob(ctx, l.session, func(ctx context.Context, yield func([][]byte) error) error {
-		select {
-		case <-committed:
-			return search.run(ctx, yield)
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := committed(ctx); err != nil {
+			return err
 		}
+		return search.run(ctx, yield)
 	})
 }
 
 func (l *loadTurn) deleteMissing(ctx context.Context, t *table, suspects [][]byte) error {
-	f := t.feed
-	var rows []source.Row
-	var keys []string
-	for _, key := range suspects {
-		// Another producer's key says nothing about this table.
-		if row, err := f.encoder.DecodeKey(key, f.keyID); err == nil {
-			rows, keys = append(rows, row), append(keys, string(key))
-		}
-	}
-	found, err := l.src.FindKeys(ctx, source.RowQuery{Capture: &f.capture, Mark: l.state.Mark, Key: f.index.Columns}, rows)
+	_, missing, err := l.lookUp(ctx, t, suspects, l.src.FindKeys)
 	if err != nil {
 		return err
 	}
-	// The server takes 'abc' and 'ABC' for one key, and Kafka for two.
-	present := make(map[string]bool, len(found))
-	for _, row := range found {
-		if key, err := f.encoder.AppendKey(nil, f.keyID, row); err == nil {
-			present[string(key)] = true
-		}
-	}
-	var missing []source.Row
-	for i, key := range keys {
-		if !present[key] {
-			missing = append(missing, rows[i])
-		}
-	}
-	l.visited += len(rows)
+	l.visited += len(suspects)
 	l.publish(t, source.Delete, source.Chunk{Rows: missing})
 	return nil
 }

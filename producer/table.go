@@ -25,6 +25,8 @@ type table struct {
 	feed *feed
 	// rebind asks for a new feed at the next refresh.
 	rebind bool
+	// blockedBy is the feed with which a load in one pass failed halfway.
+	blockedBy *feed
 	// handover is where a newer capture takes over, or capture will begin.
 	handover source.Position
 	loading  loadProgress

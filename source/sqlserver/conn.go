@@ -33,6 +33,7 @@ type conn struct {
 	confirmed source.Mark
 	// recovery is read once, since a restore ends the session.
 	recovery *recovery
+	retired  bool
 }
 
 // sockets dials for the driver and can cut what it dialled. That ends a
@@ -80,6 +81,9 @@ func connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
 	}
 	return c, nil
 }
+
+// retire keeps the connection from going back to the pool.
+func (c *conn) retire() { c.retired = true }
 
 func (c *conn) close() {
 	c.sockets.cut()

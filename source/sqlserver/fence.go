@@ -32,9 +32,9 @@ type fence struct {
 // nothing. Without VIEW DATABASE STATE, or on a replica, only the first can be
 // seen, which takes about five minutes on an idle database.
 func (s *Source) Fence(ctx context.Context) (source.Position, error) {
-	const pause, patience = 50 * time.Millisecond, 10 * time.Second
+	const pause = 20 * time.Millisecond
 	var f fence
-	began, warned := time.Now(), false
+	began := time.Now()
 	for {
 		var at source.Position
 		var passed bool
@@ -45,13 +45,7 @@ func (s *Source) Fence(ctx context.Context) (source.Position, error) {
 		if passed || err != nil && !errors.Is(err, source.ErrBusy) {
 			return at, err
 		}
-		waited := time.Since(began)
-		if !warned && (f.blind || waited > patience) {
-			warned = true
-			s.logger.Info("waiting for the capture job to pass the present; on an idle database this takes up to five minutes, " +
-				"unless the login has VIEW DATABASE STATE on the primary and the job is running")
-		}
-		if err := sleep(ctx, min(pause+waited/10, time.Second)); err != nil {
+		if err := sleep(ctx, min(pause+time.Since(began)/10, 2*time.Second)); err != nil {
 			return source.Position{}, err
 		}
 	}

@@ -22,9 +22,12 @@ func (s *Source) DropCapture(ctx context.Context, capture *source.Capture) error
 }
 
 func (s *Source) manage(ctx context.Context, sql string) error {
-	err := s.pool.do(ctx, func(c *conn) error { return c.exec(sql) })
+	return needsOwner(s.pool.do(ctx, func(c *conn) error { return c.exec(sql) }), "changing capture instances")
+}
+
+func needsOwner(err error, doing string) error {
 	if errors.Is(err, source.ErrUnreadable) {
-		return fmt.Errorf("%w; --manage-capture needs a login in db_owner", err)
+		return fmt.Errorf("%w; %s needs a login in db_owner", err, doing)
 	}
 	return err
 }

@@ -53,7 +53,7 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 		err = work(c)
 		// After a failed statement there may be unread packets.
 		var failed *statementError
-		if stop() && !errors.As(err, &failed) && c.session.IsValid() {
+		if stop() && !errors.As(err, &failed) && c.session.IsValid() && !c.retired {
 			p.put(c)
 		} else {
 			c.close()

@@ -96,12 +96,21 @@ func (s *Source) SplitRange(ctx context.Context, query source.RowQuery) (split s
 
 // FindKeys returns the keys of the rows that the server takes for equal to the
 // given ones, as they are stored. Other columns are not read.
-func (s *Source) FindKeys(ctx context.Context, query source.RowQuery, rows []source.Row) (found []source.Row, err error) {
+func (s *Source) FindKeys(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error) {
+	return s.findBy(ctx, query, rows, func(r *tableRead) *rowReader { return r.order.keyOnly(len(r.columns)) })
+}
+
+// FindRows is FindKeys with all columns.
+func (s *Source) FindRows(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error) {
+	return s.findBy(ctx, query, rows, func(r *tableRead) *rowReader { return newRowReader(r.columns) })
+}
+
+func (s *Source) findBy(ctx context.Context, query source.RowQuery, rows []source.Row, readerOf func(*tableRead) *rowReader) (found []source.Row, err error) {
 	// A statement takes 2,100 parameters, and an index has up to 32 columns.
 	const keysPerStatement = 64
 	err = s.readTable(ctx, query, func(r *tableRead, c *conn) error {
 		found = nil
-		reader := r.order.keyOnly(len(r.columns))
+		reader := readerOf(r)
 		for some := range slices.Chunk(rows, keysPerStatement) {
 			var args params
 			branches := make([]string, len(some))
@@ -148,6 +157,12 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 	}
 	err = s.pool.once(ctx, func(c *conn) error {
 		if err := c.confirm(query.Mark); err != nil {
+			return err
+		}
+		// Giving up would mean starting over, and this read holds up no other
+		// table. The session is not used again.
+		defer c.retire()
+		if err := c.exec(`SET LOCK_TIMEOUT -1`); err != nil {
 			return err
 		}
 		sql := fmt.Sprintf("SELECT %s FROM %s", reader.selectList("0"), r.in.sourceName())

@@ -40,7 +40,6 @@ type Config struct {
 type Source struct {
 	pool    *pool
 	clock   *clock
-	logger  *slog.Logger
 	catalog atomic.Pointer[catalog]
 }
 
@@ -55,9 +54,8 @@ func New(cfg Config) (*Source, error) {
 	}
 	logger := cmp.Or(cfg.Logger, slog.Default())
 	s := &Source{
-		pool:   newPool(settings, cmp.Or(cfg.Connections, 8)),
-		clock:  &clock{zone: cfg.TimeZone, logger: logger},
-		logger: logger,
+		pool:  newPool(settings, cmp.Or(cfg.Connections, 8)),
+		clock: &clock{zone: cfg.TimeZone, logger: logger},
 	}
 	s.catalog.Store(&catalog{})
 	return s, nil

@@ -1,0 +1,81 @@
+package producer
+
+import (
+	"context"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// fenceWait waits in the background for a position that covers every commit
+// made before it began.
+type fenceWait struct {
+	job *job[source.Position]
+}
+
+// poll begins the wait if need be. Once it has an answer or an error, the next
+// call begins another.
+func (f *fenceWait) poll(ctx context.Context, s *session) (at source.Position, reached bool, err error) {
+	if f.job == nil {
+		src := s.src
+		f.job = startJob(ctx, s, func(ctx context.Context, yield func(source.Position) error) error {
+			at, err := src.Fence(ctx)
+			if err != nil {
+				return err
+			}
+			return yield(at)
+		})
+	}
+	at, reached, ended := f.job.take()
+	if ended {
+		err = f.job.err
+	}
+	if reached || ended {
+		f.cancel()
+	}
+	return at, reached, err
+}
+
+func (f *fenceWait) cancel() {
+	f.job.stop()
+	f.job = nil
+}
+
+// settlement is one fence, shared by the tables whose loads ended before it began.
+type settlement struct {
+	fence  fenceWait
+	tables map[*table]bool
+}
+
+// unsettle notes that a table has published rows that may be newer than its position.
+func (s *session) unsettle(t *table) {
+	t.Unsettled, t.SettledAt = true, nil
+	delete(s.settling.tables, t)
+}
+
+// settle records, for each table that has been loaded, the position by which
+// the stream has passed everything that the load saw.
+func (s *session) settle(ctx context.Context) error {
+	w := &s.settling
+	if len(w.tables) == 0 {
+		w.fence.cancel()
+		w.tables = map[*table]bool{}
+		for _, t := range s.tables {
+			if t.awaitsSettling() {
+				w.tables[t] = true
+			}
+		}
+		if len(w.tables) == 0 {
+			return nil
+		}
+	}
+	at, reached, err := w.fence.poll(ctx, s)
+	if reached {
+		for t := range w.tables {
+			t.Unsettled, t.SettledAt, s.touched[t] = false, &at, true
+		}
+		w.tables = nil
+	}
+	return err
+}
+
+func (t *table) awaitsSettling() bool { return t.Unsettled && t.Load == nil && t.feed != nil }
