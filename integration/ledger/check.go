@@ -44,7 +44,7 @@ func (h History) checkLoss(found report) {
 	}
 	for n, transaction := range h.Ledger {
 		for _, step := range transaction {
-			if !seen[step] && (h.Excused == nil || !h.Excused(step.Table, n)) {
+			if !seen[step] && !h.excused(step.Table, n) {
 				found("transaction %d: the %s is missing", n, step)
 			}
 		}
@@ -96,14 +96,14 @@ func (h History) checkOrder(found report) {
 }
 
 // checkPositions wants each key's positions to rise, so that the greatest wins.
-// A tombstone may share its delete's, and a backfilled row a loaded one's.
+// Only a tombstone may share one, with its delete.
 func (h History) checkPositions(found report) {
 	last := map[key]string{}
 	for s := range h.records() {
 		switch previous := last[s.key]; {
 		case len(s.Position) <= generationDigits || !s.Tombstone && s.Position != s.Source.Text("position"):
 			found("%s has the position %q in its header and %q in its value", s, s.Position, s.Source.Text("position"))
-		case s.Position < previous || s.Position == previous && s.Transaction != nil:
+		case s.Position < previous || s.Position == previous && !s.Tombstone:
 			found("%s is at %s, after a record at %s", s, s.Position, previous)
 		}
 		last[s.key] = s.Position
@@ -151,18 +151,25 @@ func (h History) checkTombstones(found report) {
 // partitions, so does a new producer epoch, which Kafka 4 gives every transaction.
 func (h History) checkTransactions(found report) {
 	places := h.Ledger.places()
-	members := make([][]sighting, len(h.Ledger))
+	members, sizes := make([][]sighting, len(h.Ledger)), make([]int, len(h.Ledger))
 	for s := range h.records() {
-		if steps := s.steps(); len(steps) > 0 {
-			if at, written := places[steps[0]]; written && (h.Excused == nil || !h.Excused(s.key.table, at.transaction)) {
-				members[at.transaction] = append(members[at.transaction], s)
-			}
+		steps := s.steps()
+		if len(steps) == 0 {
+			continue
+		}
+		at, written := places[steps[0]]
+		if !written {
+			continue
+		}
+		// An excused table may lag, but what it does publish fills the batch.
+		if sizes[at.transaction]++; !h.excused(s.key.table, at.transaction) {
+			members[at.transaction] = append(members[at.transaction], s)
 		}
 	}
 	for n, events := range members {
-		for i := 1; i < len(events) && len(events) <= h.BatchRows; i++ {
+		for i := 1; i < len(events) && sizes[n] <= h.BatchRows; i++ {
 			if a, b := events[i-1], events[i]; !sameKafkaTransaction(a, b) {
-				found("transaction %d, of %d changes, is split between %s and %s", n, len(events), a, b)
+				found("transaction %d, of %d changes, is split between %s and %s", n, sizes[n], a, b)
 				break
 			}
 		}
@@ -175,20 +182,19 @@ func sameKafkaTransaction(a, b sighting) bool {
 		(!samePartition || a.MarkersBefore == b.MarkersBefore)
 }
 
-// checkLoads wants no key twice in one load. A repair has a new generation, and
-// a backfill a new schema.
+// checkLoads wants no key twice in one load. A repair or a backfill has a new
+// generation.
 func (h History) checkLoads(found report) {
 	type loadedKey struct {
 		key        key
 		generation string
-		schemaID   int
 	}
 	first := map[loadedKey]sighting{}
 	for s := range h.records() {
 		if s.Op != "r" {
 			continue
 		}
-		loaded := loadedKey{s.key, s.Position[:min(generationDigits, len(s.Position))], s.ValueSchemaID}
+		loaded := loadedKey{s.key, s.Position[:min(generationDigits, len(s.Position))]}
 		if earlier, seen := first[loaded]; seen {
 			found("%s repeats %s", s, earlier)
 		}

@@ -118,7 +118,15 @@ func TestEachCheckerFindsItsFault(t *testing.T) {
 			h.BatchRows = 1
 			hot[deferredInsert].MarkersBefore++
 		}, nil},
-		{"chunk_repeated", repeat(loaded), []string{"loaded twice"}},
+		{"excused_changes_count_towards_the_batch", func(h *ledger.History, hot log) {
+			h.Excused = func(table string, n int) bool { return n == 0 || table == ledger.Warm }
+			h.Ledger[3] = append(h.Ledger[3], h.Ledger[1][2])
+			h.Ledger[1] = h.Ledger[1][:2]
+			hot[deferredInsert].MarkersBefore++
+		}, nil},
+		{"chunk_repeated", func(h *ledger.History, hot log) {
+			h.Logs[ledger.Hot] = append(hot, event("r", 1, 7, 3, nil, image(1, 4)))
+		}, []string{"loaded twice"}},
 		{"value_differs", func(h *ledger.History, _ log) { h.Source[ledger.Hot][0]["extra"] = 1 }, []string{"rebuilt"}},
 		{"stale_key", func(h *ledger.History, _ log) { h.Source[ledger.Warm] = nil }, []string{"rebuilt"}},
 	} {

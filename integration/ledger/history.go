@@ -26,6 +26,8 @@ type History struct {
 	Excused func(table string, n int) bool
 }
 
+func (h History) excused(table string, n int) bool { return h.Excused != nil && h.Excused(table, n) }
+
 // Observe reads the workload's tables and their topics. Nothing may be writing.
 func Observe(t testing.TB, env *harness.Env, w *Workload, batchRows int) History {
 	t.Helper()
