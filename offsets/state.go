@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -88,12 +89,8 @@ type Table struct {
 	Deselected bool  `json:"deselected,omitempty"`
 	Hold       *Hold `json:"hold,omitempty"`
 	Load       *Load `json:"load,omitempty"`
-	// Rows that are read from the table itself may be newer than its position.
-	// SettledAt is the position by which the stream has passed them all: from
-	// there on the topic is the table as of each commit. Unsettled says that
-	// such rows were published and that position is not known yet.
-	Unsettled bool             `json:"unsettled,omitempty"`
-	SettledAt *source.Position `json:"settled_at,omitempty"`
+	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
+	Settled *Settled `json:"settled,omitempty"`
 	// Notes are things to do that do not stop the table.
 	Notes []string `json:"notes,omitempty"`
 	// Omitted counts the events that were published without an oversized value.
@@ -120,6 +117,14 @@ type Capture struct {
 	Name string `json:"name"`
 	// Since is the position at which it took over from an earlier one.
 	Since *source.Position `json:"since,omitempty"`
+}
+
+// Settled is the place from which a topic is its table as of each commit. Before
+// it, rows that were read from the table itself may be ahead of the changes.
+type Settled struct {
+	Position source.Position `json:"position"`
+	// Time is on the pipeline's clock, and after the last such row was published.
+	Time time.Time `json:"time"`
 }
 
 // KeyColumn is one field of a topic's key.

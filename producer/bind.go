@@ -117,6 +117,9 @@ func (s *session) applyBinding(b *binding) {
 		s.announce(slog.LevelInfo, t, "table has a new schema", slog.Int("id", b.record.ValueSchemaID))
 	}
 	t.Table, t.feed, t.rebind = b.record, b.feed, false
+	if t.Load != nil {
+		s.unsettle(t)
+	}
 	columns := t.feed.columnNames()
 	if t.Columns != nil {
 		s.backfill(t, slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(t.Columns, name) }))
@@ -154,5 +157,6 @@ func (s *session) beginBackfill(t *table) {
 	load := t.Load
 	load.Ranges, load.Filled, load.Then, load.Rows = []source.Range{{}}, load.Then, nil, 0
 	t.Generation++
+	s.unsettle(t)
 	s.announce(slog.LevelInfo, t, "backfilling the rows that have values in new columns", slog.Any("columns", load.Filled))
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
@@ -133,7 +134,10 @@ func (s *session) start(t *table, newest source.Position) error {
 		t.Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
 	}
 	t.Unstarted, t.SourceID = false, t.origin.ID
-	t.Generation++
+	s.unsettle(t)
+	if t.Generation++; t.Generation == 1 && t.Load == nil {
+		t.Settled = &offsets.Settled{Position: *t.Position, Time: time.Now().UTC()}
+	}
 	if t.Load != nil && t.Load.Generation == 0 {
 		t.Load.Generation = t.Generation
 	}

@@ -127,7 +127,6 @@ func (l *loadTurn) publish(t *table, op source.Op, chunk source.Chunk) bool {
 		l.setHold(t, nil)
 	}
 	t.loading.busySince, l.touched[t] = time.Time{}, true
-	l.unsettle(t)
 	t.Load.Rows += int64(chunk.Visited)
 	l.visited += chunk.Visited
 	if !slices.Contains(l.advanced, t) {

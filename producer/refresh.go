@@ -125,7 +125,7 @@ func (s *session) rewindToEarliest(tables []*table) {
 func (s *session) begin(t *table) {
 	s.stop(t)
 	floor := endOfCommit(s.state.Watermark)
-	if s.cfg.FromEarliest {
+	if s.cfg.FromEarliest && t.Generation == 0 {
 		floor = source.Position{}
 	}
 	t.moveTo(floor, nil)

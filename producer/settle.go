@@ -2,7 +2,9 @@ package producer
 
 import (
 	"context"
+	"time"
 
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -43,12 +45,13 @@ func (f *fenceWait) cancel() {
 // settlement is one fence, shared by the tables whose loads ended before it began.
 type settlement struct {
 	fence  fenceWait
+	began  time.Time
 	tables map[*table]bool
 }
 
-// unsettle notes that a table has published rows that may be newer than its position.
+// unsettle notes that a table is about to publish events that are out of step with its position.
 func (s *session) unsettle(t *table) {
-	t.Unsettled, t.SettledAt = true, nil
+	t.Settled = nil
 	delete(s.settling.tables, t)
 }
 
@@ -58,7 +61,7 @@ func (s *session) settle(ctx context.Context) error {
 	w := &s.settling
 	if len(w.tables) == 0 {
 		w.fence.cancel()
-		w.tables = map[*table]bool{}
+		w.tables, w.began = map[*table]bool{}, time.Now().UTC()
 		for _, t := range s.tables {
 			if t.awaitsSettling() {
 				w.tables[t] = true
@@ -71,11 +74,11 @@ func (s *session) settle(ctx context.Context) error {
 	at, reached, err := w.fence.poll(ctx, s)
 	if reached {
 		for t := range w.tables {
-			t.Unsettled, t.SettledAt, s.touched[t] = false, &at, true
+			t.Settled, s.touched[t] = &offsets.Settled{Position: at, Time: w.began}, true
 		}
 		w.tables = nil
 	}
 	return err
 }
 
-func (t *table) awaitsSettling() bool { return t.Unsettled && t.Load == nil && t.feed != nil }
+func (t *table) awaitsSettling() bool { return t.Settled == nil && t.Load == nil && t.feed != nil }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,6 +124,37 @@ func (d *Decoder) Decode(ctx context.Context, key, value []byte) (*Message, erro
 		return nil, foreignf("the record has more bytes than its schemas describe")
 	}
 	return m, nil
+}
+
+// Columns returns the key's and the row's columns in the records of two schemas,
+// as Decode does. A keyID of zero stands for a table without a key.
+func (d *Decoder) Columns(ctx context.Context, keyID, valueID int) (key, all []Column, err error) {
+	l, err := d.layout(ctx, schemaIDs{key: cmp.Or(keyID, absent), value: valueID})
+	if err != nil {
+		return nil, nil, err
+	}
+	return l.keyColumns, l.columns, nil
+}
+
+// DecodeKey reads a key alone, such as a tombstone's, with the kinds that its
+// columns have in events of the given value schema.
+func (d *Decoder) DecodeKey(ctx context.Context, key []byte, valueID int) (source.Row, error) {
+	keyID, key, err := splitFrame(key)
+	if err != nil {
+		return nil, foreignf("the key %w", err)
+	}
+	l, err := d.layout(ctx, schemaIDs{key: keyID, value: valueID})
+	if err != nil {
+		return nil, err
+	}
+	row, rest, err := l.key.read(key)
+	if err != nil {
+		return nil, foreignf("the key %w", err)
+	}
+	if len(rest) > 0 {
+		return nil, foreignf("the key has more bytes than its schema describes")
+	}
+	return row, nil
 }
 
 func splitOptionalFrame(message []byte) (schemaID int, data []byte, err error) {

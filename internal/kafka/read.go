@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 // stallLimit is how long a bounded read waits for a record. It outlasts the
 // usual timeout of a transaction that a dead producer left open.
 const stallLimit = 2 * time.Minute
+
+// ErrEndSpan, returned for a record, ends the span of that record's partition.
+var ErrEndSpan = errors.New("end of span")
 
 // Read hands over the committed records of the spans, each partition in order,
 // and returns at their end. A quiet poll is never taken for the end: that is
@@ -67,10 +71,13 @@ func read(ctx context.Context, opts []kgo.Opt, isolation kgo.IsolationLevel, spa
 			return err
 		}
 		for record := range fetches.RecordsAll() {
-			if r.within(record) && !record.Attrs.IsControl() {
-				if err := each(record); err != nil {
-					return err
-				}
+			if !r.within(record) || record.Attrs.IsControl() {
+				continue
+			}
+			if err := each(record); errors.Is(err, ErrEndSpan) {
+				r.end(partition{record.Topic, record.Partition})
+			} else if err != nil {
+				return err
 			}
 		}
 	}
@@ -107,8 +114,12 @@ func (r *reader) within(record *kgo.Record) bool {
 	p := partition{record.Topic, record.Partition}
 	end, unfinished := r.ends[p]
 	if unfinished && record.Offset >= end-1 {
-		delete(r.ends, p)
-		r.client.PauseFetchPartitions(map[string][]int32{p.topic: {p.number}})
+		r.end(p)
 	}
 	return unfinished && record.Offset < end
+}
+
+func (r *reader) end(p partition) {
+	delete(r.ends, p)
+	r.client.PauseFetchPartitions(map[string][]int32{p.topic: {p.number}})
 }

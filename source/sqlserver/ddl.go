@@ -21,14 +21,19 @@ func (t token) is(words ...string) bool {
 func addedColumns(ddl string) []string {
 	var names []string
 	adding, atItem, depth := false, false, 0
-	for _, t := range tokenize(ddl) {
+	tokens := tokenize(ddl)
+	// ALTER COLUMN x ADD SPARSE declares nothing.
+	if slices.ContainsFunc(tokens, func(t token) bool { return t.is("COLUMN") }) {
+		return nil
+	}
+	for _, t := range tokens {
 		switch {
 		case t.is("("):
 			depth++
 		case t.is(")"):
 			depth--
 		case depth > 0:
-		case t.is(";", "ALTER"):
+		case t.is(";"):
 			adding = false
 		case t.is("ADD"):
 			adding = true

@@ -120,6 +120,9 @@ func explainConnect(err error, settings msdsn.Config) error {
 	switch {
 	case errors.As(err, &server):
 		return explainLogin(server, settings)
+	case strings.Contains(err.Error(), "negative serial number"):
+		return fmt.Errorf("the certificate of SQL Server at %s has a negative serial number, as self-signed ones of older versions can; "+
+			"give the server a new certificate, or set GODEBUG=x509negativeserial=1 for ctcast", address)
 	case errors.As(err, &certificate) || strings.Contains(err.Error(), "x509:"):
 		return fmt.Errorf("the certificate of SQL Server at %s cannot be verified (%w); add certificate=CA-FILE to --source, "+
 			"with hostNameInCertificate if the name differs, or TrustServerCertificate=true to encrypt without verifying", address, err)

@@ -1,0 +1,27 @@
+package kafka_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+)
+
+func TestAnyTableGetsAValidTopicName(t *testing.T) {
+	if got, want := kafka.TopicName("p", "shop-eu", "dbo", "North Co$größe"), "p.shop-eu.dbo.North_Co_gr__e"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	long := strings.Repeat("x", 128)
+	a, b := kafka.TopicName("p", long, long, "a"), kafka.TopicName("p", long, long, "b")
+	if a == b || kafka.CheckTopicName(a) != nil {
+		t.Errorf("long names became %s and %s", a, b)
+	}
+}
+
+func TestInvalidTopicNamesAreRefused(t *testing.T) {
+	for _, name := range []string{"", "..", "a b", "é", strings.Repeat("x", 250)} {
+		if kafka.CheckTopicName(name) == nil {
+			t.Errorf("%q was accepted", name)
+		}
+	}
+}
