@@ -13,7 +13,7 @@ import (
 // usual timeout of a transaction that a dead producer left open.
 const stallLimit = 2 * time.Minute
 
-// ErrEndSpan, returned for a record, ends the span of that record's partition.
+// ErrEndSpan ends the span of the partition for whose record it is returned.
 var ErrEndSpan = errors.New("end of span")
 
 // Read hands over the committed records of the spans, each partition in order,

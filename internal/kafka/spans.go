@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Follow, as the end of a Span, reads on for ever.
+// Follow is the end of a Span that is read for ever.
 const Follow = math.MaxInt64
 
 // Span is the offsets of a partition from From up to, but not including, To.
