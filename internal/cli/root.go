@@ -47,7 +47,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 		return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
 	})
 	a.addConnectionFlags(root.PersistentFlags())
-	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand())
+	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand())
 	return needsSubcommand(root)
 }
 

@@ -23,7 +23,7 @@ the file, since plain "from" there belongs to run.`,
   ctcast tail 'sales.*' --from earliest --until-end --json --config ctcast.yaml`,
 		RunE: a.action(a.tail, "brokers", "registry"),
 	}
-	a.settings.AddFlags(command.Flags(), config.Tail, config.Report)
+	a.settings.AddFlags(command.Flags(), config.Tail, config.Until, config.Report)
 	return command
 }
 

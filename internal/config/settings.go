@@ -32,6 +32,8 @@ type Settings struct {
 	DryRun       bool
 	Wait         time.Duration
 
+	Replay ReplaySettings
+
 	file, format string
 	table        []setting
 }
@@ -49,6 +51,11 @@ const (
 	Request
 	Snapshot
 	SetOffsets
+	Replay
+	// Naming is how replay names tables, and where audit looks for them.
+	Naming
+	// Until is --until-end.
+	Until
 )
 
 // setting is one row of the table.
@@ -64,8 +71,11 @@ type setting struct {
 const tailFromKey = "tail-from"
 
 func (s setting) flagName() string {
-	if s.key == tailFromKey {
+	switch s.key {
+	case tailFromKey:
 		return "from"
+	case replayToKey:
+		return "to"
 	}
 	return s.key
 }
@@ -81,6 +91,7 @@ func New() *Settings {
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.operatorSettings()...)
+	s.table = append(s.table, s.replaySettings()...)
 	return s
 }
 
@@ -139,7 +150,7 @@ func (s *Settings) operatorSettings() []setting {
 	return []setting{
 		{Report, "json", toggle(&s.JSON), "print JSON"},
 		{Tail, tailFromKey, start(&s.TailFrom), "now, earliest, a time such as 2026-03-01T09:00:00Z, or an age such as 15m"},
-		{Tail, "until-end", toggle(&s.UntilEnd), "exit at the end of the topics"},
+		{Until, "until-end", toggle(&s.UntilEnd), "exit at the end of the topics"},
 		{SetOffsets, "to", position(&s.To), "an LSN after which publishing continues, now or earliest"},
 		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "publish a changed scale or logical type"},
 		{Request, "dry-run", toggle(&s.DryRun), "say what would happen, and change nothing"},

@@ -1,0 +1,124 @@
+package replayer
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// changesOf turns events of one table and schema version into what a mode stores.
+// The rest of them need an Apply of their own.
+func changesOf(mode target.Mode, events []*consume.Event) (changes []target.Change, rest []*consume.Event, err error) {
+	switch mode {
+	case target.Log:
+		changes, err = logged(events)
+		return changes, nil, err
+	case target.History:
+		return versions(events)
+	default:
+		return latest(events), nil, nil
+	}
+}
+
+func latest(events []*consume.Event) []target.Change {
+	net := consume.Net(events)
+	changes := make([]target.Change, len(net))
+	for i, event := range net {
+		changes[i] = changeOf(event, event.Row())
+		changes[i].Delete = event.Op == source.Delete
+	}
+	return changes
+}
+
+func changeOf(event *consume.Event, row source.Row) target.Change {
+	return target.Change{Row: row, Partition: event.Partition, Offset: event.Offset}
+}
+
+// opBefore marks the old row of an update. Without a key, only that tells which row changed.
+const opBefore source.Op = 'b'
+
+func logged(events []*consume.Event) ([]target.Change, error) {
+	changes := make([]target.Change, 0, len(events))
+	add := func(event *consume.Event, op source.Op, image source.Row) error {
+		row := slices.Concat(image, source.Row{text(event.Source.Position), text(string(op)), moment(event.Source.CommitTime), {}})
+		var unavailable []string
+		for i := range image {
+			if row[i].State == source.Unavailable {
+				row[i], unavailable = source.Value{}, append(unavailable, event.Columns[i].Name)
+			}
+		}
+		if unavailable != nil {
+			names, err := json.Marshal(unavailable)
+			if err != nil {
+				return err
+			}
+			row[len(row)-1] = text(string(names))
+		}
+		changes = append(changes, changeOf(event, row))
+		return nil
+	}
+	for _, event := range events {
+		if event.Op == source.Update && event.Before != nil {
+			if err := add(event, opBefore, event.Before); err != nil {
+				return nil, err
+			}
+		}
+		if err := add(event, event.Op, event.Row()); err != nil {
+			return nil, err
+		}
+	}
+	return changes, nil
+}
+
+// The places of a version's columns, from the end of its row.
+const (
+	validToFromEnd = 3
+	currentFromEnd = 2
+)
+
+// versions closes each version with the next of its key, and leaves the target
+// to close the one that it holds. It stops short of an event that needs a value
+// which only the target has, unless that is its key's first.
+func versions(events []*consume.Event) (changes []target.Change, rest []*consume.Event, err error) {
+	type newest struct {
+		event *consume.Event
+		row   source.Row
+	}
+	changes, open := make([]target.Change, len(events)), make(map[string]newest, len(events))
+	for i, event := range events {
+		earlier, follows := open[event.RawKey]
+		from := moment(event.Source.CommitTime)
+		if follows {
+			if event = consume.Fill(event, earlier.event); event.Lacks() {
+				return changes[:i], events[i:], nil
+			}
+			earlier.row[len(earlier.row)-validToFromEnd], earlier.row[len(earlier.row)-currentFromEnd] = from, flag(false)
+		}
+		row := slices.Concat(event.Row(), source.Row{text(event.Source.Position), from, {}, flag(true), flag(event.Op == source.Delete)})
+		changes[i], open[event.RawKey] = changeOf(event, row), newest{event, row}
+		changes[i].Supersedes = !follows
+		if event.Source.Position == "" {
+			return nil, nil, changes[i].Refuse("", fmt.Errorf("%w: a tombstone without a position has no place in a history", schema.ErrForeign))
+		}
+	}
+	return changes, nil, nil
+}
+
+func text(s string) source.Value { return source.Value{State: source.Present, Bytes: []byte(s)} }
+
+func moment(t time.Time) source.Value {
+	return source.Value{State: source.Present, Int: t.Unix(), Nanos: int32(t.Truncate(time.Millisecond).Nanosecond())}
+}
+
+func flag(set bool) source.Value {
+	if set {
+		return source.Value{State: source.Present, Int: 1}
+	}
+	return source.Value{State: source.Present}
+}

@@ -1,0 +1,207 @@
+package replayer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/source"
+)
+
+// pass takes the target to where the topics ended at one moment.
+type pass struct {
+	*replayer
+	tables []*consume.Table
+	lanes  []*lane
+	// goal is the cut at which the pass ends. It is zero if that is the topics' end.
+	goal cut
+	// stillValid, if set, has the last word before a commit.
+	stillValid func() error
+}
+
+// lane is one table on its way into the target.
+type lane struct {
+	*consume.Table
+	name   target.Name
+	stored target.Progress
+	// clear says that the next batch starts the table afresh.
+	clear bool
+	// parts are those of the present batch.
+	parts []*consume.Part
+}
+
+// cursor returns the place from which the next batch reads.
+func (l *lane) cursor() consume.Cursor {
+	if l.clear {
+		return consume.Cursor{}
+	}
+	return consume.Cursor{TopicID: l.stored.TopicID, Offsets: l.stored.Offsets, Seen: l.stored.Seen}
+}
+
+func (l *lane) isNew() bool { return l.cursor().TopicID == "" }
+
+func (r *replayer) pass(ctx context.Context) (*pass, error) {
+	if r.store == nil {
+		store, err := r.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.store = store
+	}
+	p := &pass{replayer: r}
+	if err := p.survey(ctx); err != nil {
+		return nil, err
+	}
+	if r.asOf() {
+		return p, p.rebuildAsOf(ctx)
+	}
+	if r.store.Traits().Atomic {
+		p.goal, _ = lowest(p.lanes)
+	}
+	for more := true; more; {
+		var err error
+		if more, err = p.step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.shortfall(); err != nil && !r.UntilEnd {
+		r.warnOnce(err.Error())
+	}
+	return p, nil
+}
+
+// survey finds the tables, and where each stands in the target.
+func (p *pass) survey(ctx context.Context) error {
+	tables, waiting, err := p.client.Look(ctx, p.Tables)
+	if err != nil {
+		return err
+	}
+	for _, name := range waiting {
+		p.warnOnce(fmt.Sprintf("table %q is left out until the pipeline has published it", name))
+	}
+	p.tables, p.summary.Tables = tables, len(tables)
+	names, err := p.names(tables)
+	if err != nil {
+		return err
+	}
+	stored, err := p.store.Progress(ctx, names)
+	if err != nil {
+		return err
+	}
+	for i, t := range tables {
+		l := &lane{Table: t, name: names[i], stored: stored[i], clear: p.Rebuild && !p.rebuilt[names[i]]}
+		if err := p.checkStart(l); err != nil {
+			return err
+		}
+		p.lanes = append(p.lanes, l)
+	}
+	return nil
+}
+
+// names uses each table's first name, so that a rename keeps its target.
+func (p *pass) names(tables []*consume.Table) ([]target.Name, error) {
+	names, owners := make([]target.Name, len(tables)), map[target.Name]string{}
+	for i, t := range tables {
+		schema, table, _ := strings.Cut(cmp.Or(t.FirstName, t.Name), ".")
+		names[i] = p.Naming.Of(schema, table)
+		if other, taken := owners[names[i]]; taken {
+			return nil, source.Errorf(ErrOptions, "tables %q and %q would both be replayed into %q; put {schema} and {table} into --target-table, or name one of them",
+				other, t.Name, names[i])
+		}
+		owners[names[i]] = t.Name
+	}
+	return names, nil
+}
+
+// checkStart lets only a rebuild begin in a topic whose start is gone.
+func (p *pass) checkStart(l *lane) error {
+	if !l.isNew() {
+		return nil
+	}
+	err := l.CheckWhole()
+	if err == nil || !l.clear || p.asOf() {
+		return err
+	}
+	p.warnOnce(err.Error() + "; rows whose last event was among those are missing until `ctcast snapshot` has loaded the table again")
+	return nil
+}
+
+// step commits one batch, and reports whether the pass needs another.
+func (p *pass) step(ctx context.Context) (more bool, err error) {
+	parts, err := p.unread()
+	if err != nil {
+		return false, err
+	}
+	end := p.goal
+	if ration(parts, int64(p.BatchEvents)) && !end.isZero() {
+		if end, err = p.nearerCut(ctx, parts); err != nil {
+			return false, err
+		}
+	}
+	if err := p.commitBatch(ctx, parts, end); err != nil {
+		return false, err
+	}
+	return end != p.goal || slices.ContainsFunc(parts, func(part *consume.Part) bool { return part.More }), nil
+}
+
+func (p *pass) unread() (parts []*consume.Part, err error) {
+	for _, l := range p.lanes {
+		if l.parts, err = l.Unread(l.cursor()); err != nil {
+			return nil, err
+		}
+		parts = append(parts, l.parts...)
+	}
+	return parts, nil
+}
+
+// ration shares a batch among the parts by their backlog, and reports whether
+// any must leave something over.
+func ration(parts []*consume.Part, events int64) (rationed bool) {
+	// A partition that is cut short is fetched again, which a sliver is not worth.
+	const slivers = 16
+	var backlog int64
+	for _, part := range parts {
+		backlog += part.To - part.From
+	}
+	if backlog <= events {
+		return false
+	}
+	for _, part := range parts {
+		share := int64(float64(events) * float64(part.To-part.From) / float64(backlog))
+		part.Enough = min(part.To, part.From+max(share, events/slivers, 1))
+		rationed = rationed || part.Enough < part.To
+	}
+	return rationed
+}
+
+// unfinished reports whether the pass had to leave records beyond its goal, or
+// found no table at all.
+func (p *pass) unfinished() bool {
+	return len(p.lanes) == 0 || slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.leftOver() })
+}
+
+func (l *lane) leftOver() bool {
+	return slices.ContainsFunc(l.parts, func(part *consume.Part) bool { return part.Next < part.To })
+}
+
+// shortfall says if a held table has kept the others from their end.
+func (p *pass) shortfall() error {
+	_, last := lowest(p.lanes)
+	if p.asOf() || last == nil || last.Hold == nil || last.Hold.Load || !p.unfinished() {
+		return nil
+	}
+	return source.Errorf(ErrIncomplete, "the pipeline holds table %q at position %s, and the other tables wait there to stay consistent with it; "+
+		"see `ctcast offsets show`, or name only the other tables", last.Name, last.Published)
+}
+
+func (p *pass) lanesByTable() map[*consume.Table]*lane {
+	lanes := make(map[*consume.Table]*lane, len(p.lanes))
+	for _, l := range p.lanes {
+		lanes[l.Table] = l
+	}
+	return lanes
+}
