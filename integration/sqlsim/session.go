@@ -49,6 +49,14 @@ func (s session) Call(ctx context.Context, procedure string, params []tds.Param,
 	return s.Session.Call(ctx, procedure, arguments, output{w, s.Session})
 }
 
+func (s session) Load(ctx context.Context, bulk tds.Bulk, w *tds.Response) error {
+	if bulk.Err != nil {
+		s.AbandonLoad()
+		return bulk.Err
+	}
+	return s.Session.Load(ctx, bulk.Types, bulk.Rows, output{w, s.Session})
+}
+
 func (s session) Transact(ctx context.Context, request tds.Transaction, w *tds.Response) error {
 	levels := []string{1: "READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE", "SNAPSHOT"}
 	switch {

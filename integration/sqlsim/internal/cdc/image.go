@@ -33,7 +33,7 @@ func captureRule(source *store.Table, id int32, quirks Quirks) capturedColumn {
 	c := source.Columns[position]
 	kind := c.Type.Kind
 	rule := capturedColumn{source: position}
-	rule.onlyIfChanged = c.Type.IsMax() || quirks.XMLBeforeImageOmitted && (kind == sqltype.XML || kind.IsCLR())
+	rule.onlyIfChanged = c.Type.IsMax() || quirks.XMLBeforeImageOmitted && (kind == sqltype.XML || kind == sqltype.JSON || kind.IsCLR())
 	rule.absentFrom[beforeUpdate] = kind.IsLegacyLOB()
 	rule.absentFrom[deleted] = kind.IsLegacyLOB() || quirks.NullForNotNullBitInDeletes && kind == sqltype.Bit && !c.Nullable
 	return rule

@@ -18,7 +18,7 @@ type alteration struct {
 
 // alter runs a change to a table. missing is the statement's error number for a table that is not there.
 func (b *batch) alter(name tsql.ObjectName, missing int, change func(*alteration) error) error {
-	return b.change(name.Database, func(bound *binder, v *visit) error {
+	return b.change(databaseOf(name), func(bound *binder, v *visit) error {
 		t := v.lookup(name)
 		if t == nil || !v.rights.onTable("ALTER", t) {
 			return missingObject(missing, name)

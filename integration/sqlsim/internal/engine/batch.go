@@ -20,6 +20,8 @@ type batch struct {
 	caught        *sqltype.Error
 	nesting       int
 	scopeIdentity sqltype.Value
+	// temporaries holds the ids of the temporary tables that the batch has created.
+	temporaries []int32
 }
 
 type variable struct {

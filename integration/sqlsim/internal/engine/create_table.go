@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
 	"github.com/ctcast/ctcast/integration/sqlsim/internal/store"
@@ -13,10 +12,12 @@ import (
 )
 
 func (b *batch) createTable(s *tsql.CreateTable) error {
-	if strings.HasPrefix(s.Name.Name, "#") {
-		return sqltype.Unsupported("temporary tables")
+	if isTemporary(s.Name) {
+		if err := checkTemporaryName(s.Name.Name); err != nil {
+			return err
+		}
 	}
-	return b.change(s.Name.Database, func(bound *binder, v *visit) error {
+	return b.change(databaseOf(s.Name), func(bound *binder, v *visit) error {
 		schema, err := v.schemaToCreateIn(s.Name.Schema, "CREATE TABLE")
 		if err != nil {
 			return err
@@ -28,6 +29,9 @@ func (b *batch) createTable(s *tsql.CreateTable) error {
 		t, err := bound.writing.CreateTable(definition)
 		if err != nil {
 			return err
+		}
+		if isTemporary(s.Name) {
+			b.temporaries = append(b.temporaries, t.ID)
 		}
 		return (&alteration{binder: bound, visit: v, table: t}).addConstraints(s.Constraints)
 	})
@@ -98,6 +102,9 @@ func (b *binder) typeColumn(v *visit, c *store.Column, def tsql.ColumnDef) error
 	declared, err := b.declaredType(def.Type)
 	if err != nil {
 		return err
+	}
+	if declared.ID > sysnameTypeID && v.db == b.session.temporary {
+		return sqltype.Errorf(2715, "Cannot find data type %s.", def.Type.Name)
 	}
 	collation := v.db.Collation
 	if def.Collation != "" {

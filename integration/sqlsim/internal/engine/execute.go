@@ -20,6 +20,10 @@ func (b *batch) execute(s tsql.Statement) error {
 		return b.modify(targetName(s.Table, s.From), func(bound *binder) (modification, error) { return bound.update(s) })
 	case *tsql.Delete:
 		return b.modify(targetName(s.Table, s.From), func(bound *binder) (modification, error) { return bound.delete(s) })
+	case *tsql.Merge:
+		return b.merge(s)
+	case *tsql.InsertBulk:
+		return b.announceBulk(s)
 	case *tsql.Declare:
 		return b.initialize(s.Variables)
 	case *tsql.SetVariable:
@@ -136,6 +140,9 @@ func (b *binder) runQuery(q *tsql.Query) error {
 func (b *batch) send(columns []Column, rows rowStream) error {
 	if err := b.out.Columns(columns); err != nil {
 		return err
+	}
+	if b.session.options.formatOnly {
+		return b.done(0)
 	}
 	limit, count := b.session.options.limitLOBs(columns), int64(0)
 	err := rows(func(row store.Row) error {

@@ -180,7 +180,7 @@ func (b *binder) aliased(rel relation, alias string, names []string, err error) 
 }
 
 func (b *binder) namedSource(ref *tsql.TableRef) (s *source, err error) {
-	v, err := b.visit(ref.Name.Database)
+	v, err := b.visit(databaseOf(ref.Name))
 	if errorNumber(err) == 911 {
 		return nil, invalidObject(ref.Name)
 	} else if err != nil {

@@ -73,6 +73,9 @@ func (b *binder) databaseID(v *visit, args []sqltype.Value) sqltype.Value {
 // visibleTable finds a table by a name written as text. The table is nil if the login cannot see it.
 func (b *binder) visibleTable(written sqltype.Value) (*visit, *store.Table) {
 	name, ok := tsql.ParseObjectName(goString(written))
+	if isTemporary(name) && b.sameName(name.Database, "tempdb") {
+		name.Database = ownTempDB
+	}
 	v, err := b.visit(name.Database)
 	if !ok || err != nil {
 		return nil, nil

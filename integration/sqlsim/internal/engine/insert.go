@@ -14,33 +14,43 @@ type insertion struct {
 	table *store.Table
 	// given lists the columns for which the statement has values.
 	given []int
+	// bulk is set for a bulk load, which keeps any identity values that it is sent.
+	bulk bool
 }
 
 func (b *binder) insert(s *tsql.Insert) (m modification, err error) {
-	v, err := b.visit(s.Table.Name.Database)
+	v, err := b.visit(databaseOf(s.Table.Name))
 	if err != nil {
 		return m, err
 	}
 	if m.table = v.lookup(s.Table.Name); m.table == nil {
 		return m, invalidObject(s.Table.Name)
 	}
-	in := &insertion{binder: b, table: m.table}
-	if err := in.chooseColumns(s); err != nil {
+	if m.changes, err = (&insertion{binder: b, table: m.table}).compile(v, s); err != nil {
 		return m, err
+	}
+	return m, v.require("INSERT", m.table)
+}
+
+// compile returns a function that makes the statement's new rows.
+func (in *insertion) compile(v *visit, s *tsql.Insert) (func() ([]store.Change, error), error) {
+	if err := in.chooseColumns(s); err != nil {
+		return nil, err
 	}
 	rows, err := in.rows(s)
 	if err != nil {
-		return m, err
+		return nil, err
 	}
-	writer, err := b.newRowWriter(v, m.table, "INSERT")
+	writer, err := in.newRowWriter(v, in.table, "INSERT")
 	if err != nil {
-		return m, err
+		return nil, err
 	}
+	return in.changesOf(rows, writer)
+}
+
+func (in *insertion) changesOf(rows rowStream, writer *rowWriter) (func() ([]store.Change, error), error) {
 	fill, err := in.filler()
-	if err != nil {
-		return m, err
-	}
-	m.changes = func() (changes []store.Change, err error) {
+	return func() (changes []store.Change, err error) {
 		err = rows(func(values store.Row) error {
 			row := writer.newRow()
 			changes = append(changes, store.Change{After: row})
@@ -50,8 +60,7 @@ func (b *binder) insert(s *tsql.Insert) (m modification, err error) {
 			return writer.complete(row)
 		})
 		return changes, err
-	}
-	return m, v.require("INSERT", m.table)
+	}, err
 }
 
 func (in *insertion) chooseColumns(s *tsql.Insert) error {
@@ -169,6 +178,7 @@ func (in *insertion) identifier() (func(store.Row) error, error) {
 	}
 	given := slices.Contains(in.given, position)
 	switch allowed := in.session.identityInsert == t.ID; {
+	case in.bulk:
 	case given && !allowed:
 		return nil, sqltype.Errorf(544, "Cannot insert explicit value for identity column in table '%s' when IDENTITY_INSERT is set to OFF.", t.Name)
 	case allowed && !given:
@@ -188,7 +198,7 @@ func (in *insertion) identifier() (func(store.Row) error, error) {
 }
 
 func (b *binder) setIdentityInsert(s *tsql.SetIdentityInsert) error {
-	v, err := b.visit(s.Table.Database)
+	v, err := b.visit(databaseOf(s.Table))
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ type modification struct {
 
 func (b *batch) modify(target tsql.ObjectName, compile func(*binder) (modification, error)) error {
 	count := 0
-	err := b.change(target.Database, func(bound *binder, v *visit) error {
+	err := b.change(databaseOf(target), func(bound *binder, v *visit) error {
 		m, err := compile(bound)
 		if err != nil {
 			return err
@@ -144,25 +144,32 @@ func (b *binder) update(s *tsql.Update) (m modification, err error) {
 		return m, err
 	}
 	m.table = found.target.table.Table
-	writer, err := b.newRowWriter(found.target.table.visit, m.table, "UPDATE")
+	assigned, update, err := b.rowUpdater(found.target.table, s.Set)
 	if err != nil {
 		return m, err
 	}
-	var values []expr
-	if m.assigned, values, err = b.assignments(m.table, s.Set); err != nil {
-		return m, err
+	m.assigned = assigned
+	m.changes, err = found.each(s.Top, update)
+	return m, err
+}
+
+// rowUpdater compiles SET into a function from a stored row to its successor.
+func (b *binder) rowUpdater(t *boundTable, set []tsql.Assignment) ([]int, func(store.Row) (store.Row, error), error) {
+	writer, err := b.newRowWriter(t.visit, t.Table, "UPDATE")
+	if err != nil {
+		return nil, nil, err
 	}
-	m.changes, err = found.each(s.Top, func(before store.Row) (after store.Row, err error) {
+	assigned, values, err := b.assignments(t.Table, set)
+	return assigned, func(before store.Row) (after store.Row, err error) {
 		after = writer.newRow()
 		copy(after, before)
-		for i, position := range m.assigned {
+		for i, position := range assigned {
 			if after[position], err = values[i].eval(); err != nil {
 				return nil, err
 			}
 		}
 		return after, writer.complete(after)
-	})
-	return m, err
+	}, err
 }
 
 func (b *binder) assignments(t *store.Table, set []tsql.Assignment) (positions []int, values []expr, err error) {

@@ -24,6 +24,8 @@ type options struct {
 	// textSize limits, in bytes, the LOBs of a result; negative means no limit.
 	textSize           int
 	noCount, xactAbort bool
+	// formatOnly makes queries describe their results, and keeps rows from being read or changed.
+	formatOnly bool
 }
 
 func defaultOptions() options {
@@ -36,6 +38,8 @@ func (o *options) set(name, value string) error {
 		o.isolation = value
 	case "NOCOUNT":
 		o.noCount = value == "ON"
+	case "FMTONLY":
+		o.formatOnly = value == "ON"
 	case "XACT_ABORT":
 		o.xactAbort = value == "ON"
 	case "LOCK_TIMEOUT", "TEXTSIZE":

@@ -40,6 +40,8 @@ func (b *binder) tryCompiling(s tsql.Statement) (err error) {
 		_, err = b.insert(s)
 	case *tsql.Update:
 		_, err = b.update(s)
+	case *tsql.Merge:
+		_, err = b.merger(s)
 	case *tsql.Delete:
 		_, err = b.delete(s)
 	}

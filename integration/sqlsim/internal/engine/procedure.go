@@ -154,6 +154,9 @@ func (b *batch) nested(db *store.Database, run func(*batch) error) error {
 	}()
 	inner := &batch{session: s, ctx: b.ctx, out: b.out, variables: map[string]*variable{}, trying: b.trying, caught: b.caught, nesting: b.nesting + 1}
 	err := run(inner)
+	if err := inner.dropTemporaries(); err != nil {
+		return err
+	}
 	if failure := asSQLError(err); failure != nil && !b.trying && s.options.xactAbort && !options.xactAbort {
 		return inner.report(failure) // while the option still holds
 	}

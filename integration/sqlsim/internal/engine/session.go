@@ -23,6 +23,10 @@ type Session struct {
 
 	options     options
 	transaction transaction
+	// temporary is made on first use.
+	temporary *store.Database
+	// bulk is the INSERT BULK whose rows are due.
+	bulk *tsql.InsertBulk
 	// identityInsert is the table for which IDENTITY_INSERT is on, or zero.
 	identityInsert int32
 	lastIdentity   sqltype.Value
@@ -84,6 +88,9 @@ func (s *Session) databaseNamed(name string) (*store.Database, error) {
 	if name == "" {
 		return s.database.Load(), nil
 	}
+	if name == ownTempDB {
+		return s.tempDB(), nil
+	}
 	if db := s.engine.database(name); db != nil {
 		return db, nil
 	}
@@ -114,7 +121,7 @@ func (s *Session) Reset() {
 	s.transaction.abandon()
 	isolation := s.options.isolation
 	s.options, s.identityInsert, s.lastIdentity = defaultOptions(), 0, sqltype.Null()
-	s.options.isolation = isolation
+	s.options.isolation, s.temporary, s.bulk = isolation, nil, nil
 	if s.database.Load() != s.home && s.use(s.home.Name) != nil {
 		s.kill()
 	}
@@ -156,6 +163,10 @@ func (s *Session) request(ctx context.Context, out Output, run func(*batch) erro
 	b := &batch{session: s, ctx: ctx, out: out, variables: map[string]*variable{}}
 	if s.alive.Err() != nil {
 		return out.Error(killedError())
+	}
+	if s.bulk != nil {
+		s.bulk = nil
+		return b.report(sqltype.Errorf(4022, "Bulk load data was expected but not sent. The batch will be terminated."))
 	}
 	err := run(b)
 	if err != nil && s.alive.Err() != nil {

@@ -68,6 +68,8 @@ func (b *batch) read(statement func(*binder) error) error {
 func (b *batch) write(db *store.Database, change func(*store.Tx) error) error {
 	s := b.session
 	switch {
+	case s.options.formatOnly:
+		return nil
 	case s.transaction.depth == 0:
 		return db.UpdateWithin(b.ctx, s.options.lockTimeout, change)
 	case s.transaction.doomed:

@@ -39,6 +39,7 @@ var kinds = [...]struct {
 	DateTimeOffset:   {"datetimeoffset", 43, 5, 26, 0},
 	XML:              {"xml", 241, -1, 0, 0},
 	Variant:          {"sql_variant", 98, 8016, 0, 0},
+	JSON:             {"json", 244, -1, 0, 0},
 	HierarchyID:      {"hierarchyid", 128, 892, 0, 0},
 	Geometry:         {"geometry", 129, -1, 0, 0},
 	Geography:        {"geography", 130, -1, 0, 0},

@@ -17,6 +17,8 @@ func Comparator(t Type) (CompareFunc, error) {
 		return nil, Errorf(306, "The text, ntext, and image data types cannot be compared or sorted, except when using IS NULL or LIKE operator.")
 	case k == XML:
 		return nil, Errorf(305, "The XML data type cannot be compared or sorted, except when using the IS NULL operator.")
+	case k == JSON:
+		return nil, Errorf(13636, "The JSON data type cannot be compared or sorted, except when using the IS NULL operator.")
 	case k == Geometry || k == Geography:
 		return nil, Errorf(249, "The type \"%s\" is not comparable.", k)
 	}

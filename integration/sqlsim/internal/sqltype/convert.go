@@ -155,6 +155,10 @@ func permissionFor(from, to Type) permission {
 	switch f, t := from.Kind, to.Kind; {
 	case f == KindNull || f == t:
 		return always
+	case f == JSON:
+		return onlyExplicit.when(t.IsString() && t.hasLength())
+	case t == JSON:
+		return always.when(f.IsString() && f.hasLength())
 	case t == Variant:
 		return always.when(!from.IsMax() && f.fitsVariant())
 	case f == Variant:

@@ -15,6 +15,8 @@ func (c conversion) toString(v Value) (Value, error) {
 		return c.fit(v.raw)
 	case from.IsString():
 		return c.fit(c.transcode(v))
+	case from == JSON:
+		return c.jsonToString(v)
 	case from == XML:
 		return c.xmlToString(v)
 	}
@@ -102,6 +104,8 @@ func (c conversion) fromString(v Value) (Value, error) {
 		return parseTemporal(text, c.from, c.to, c.style)
 	case to == UniqueIdentifier:
 		return parseGUID(text)
+	case to == JSON:
+		return parseJSON(text)
 	case to == XML:
 		return parseXML(text)
 	case to == HierarchyID:

@@ -27,6 +27,8 @@ func (t Type) Text(v Value) string {
 		return DecodeUTF16(v.raw)
 	case t.Kind.IsString():
 		return t.Collation.page().decode(v.raw)
+	case t.Kind == JSON:
+		return v.raw
 	case t.Kind == Variant:
 		base, inner := v.Variant()
 		return base.Text(inner)

@@ -46,6 +46,7 @@ const (
 	DateTimeOffset
 	XML
 	Variant
+	JSON
 	HierarchyID
 	Geometry
 	Geography

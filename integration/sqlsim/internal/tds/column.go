@@ -27,6 +27,9 @@ type columnEncoder struct {
 }
 
 func newColumnEncoder(c Column) columnEncoder {
+	if c.Type.Kind == sqltype.JSON {
+		c.Type = sqltype.JSONText()
+	}
 	e := columnEncoder{Column: c}
 	if k := c.Type.Kind; (k == sqltype.Char || k == sqltype.VarChar) && c.Type.Collation.CodePage() == utf8CodePage {
 		e.utf8, e.Type = true, sqltype.Sized(sqltype.NVarChar, c.Type.Length)

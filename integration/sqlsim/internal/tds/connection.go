@@ -154,6 +154,8 @@ func (c *connection) run(r request) error {
 			return err
 		}
 		return c.session.Batch(r.ctx, text, w)
+	case r.kind == packetBulkLoad:
+		return c.session.Load(r.ctx, parseBulk(r.body, c.session.Collation()), w)
 	case r.kind == packetRPC:
 		return c.runCalls(r)
 	case r.kind == packetTransaction:

@@ -39,6 +39,8 @@ type Session interface {
 	Batch(ctx context.Context, text string, w *Response) error
 	// Call runs a procedure, sp_executesql included.
 	Call(ctx context.Context, procedure string, params []Param, w *Response) error
+	// Load inserts the rows that an INSERT BULK statement has announced.
+	Load(ctx context.Context, bulk Bulk, w *Response) error
 	// Transact serves a transaction manager request.
 	Transact(ctx context.Context, request Transaction, w *Response) error
 	// Reset returns the session to its state after login.

@@ -13,6 +13,7 @@ const (
 	packetRPC         = 0x03
 	packetReply       = 0x04
 	packetAttention   = 0x06
+	packetBulkLoad    = 0x07
 	packetTransaction = 0x0e
 	packetLogin       = 0x10
 	packetPrelogin    = 0x12

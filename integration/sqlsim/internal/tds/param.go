@@ -8,14 +8,7 @@ func (d *decoder) typedValue(collation *sqltype.Collation) (sqltype.Type, sqltyp
 	if id == typeNull {
 		return sqltype.Type{}, sqltype.Null()
 	}
-	t, frame := d.typeInfo(id)
-	if t.Kind.IsString() {
-		var wire [5]byte
-		copy(wire[:], d.bytes(len(wire)))
-		if t.Collation = sqltype.CollationFromWire(wire); t.Collation == nil || t.Kind.IsUnicode() {
-			t.Collation = collation
-		}
-	}
+	t, frame := d.collatedType(id, collation)
 	b, isNull := d.valueBytes(t, frame)
 	if isNull || d.err != nil {
 		return t, sqltype.Null()
@@ -26,6 +19,18 @@ func (d *decoder) typedValue(collation *sqltype.Collation) (sqltype.Type, sqltyp
 			"The supplied value is not a valid instance of data type %s.", t.Kind))
 	}
 	return t, v
+}
+
+func (d *decoder) collatedType(id byte, fallback *sqltype.Collation) (sqltype.Type, framing) {
+	t, frame := d.typeInfo(id)
+	if t.Kind.IsString() {
+		var wire [5]byte
+		copy(wire[:], d.bytes(len(wire)))
+		if t.Collation = sqltype.CollationFromWire(wire); t.Collation == nil || t.Kind.IsUnicode() {
+			t.Collation = fallback
+		}
+	}
+	return t, frame
 }
 
 func (d *decoder) typeInfo(id byte) (sqltype.Type, framing) {
@@ -41,7 +46,7 @@ func (d *decoder) typeInfo(id byte) (sqltype.Type, framing) {
 			}
 		case group != 0 && typeID(k) == id:
 			return sqltype.Of(k), noLength
-		case typeID(k) == id && k != sqltype.Variant && k != sqltype.Timestamp && !k.IsCLR():
+		case typeID(k) == id && k != sqltype.Variant && k != sqltype.JSON && k != sqltype.Timestamp && !k.IsCLR():
 			t := d.typeParameters(k)
 			return t, framingOf(t)
 		}

@@ -238,3 +238,7 @@ func FuzzAcceptedParametersCanBeSentBack(f *testing.F) {
 		}
 	})
 }
+
+func (fakeSession) Load(context.Context, Bulk, *Response) error {
+	return sqltype.Unsupported("bulk loads")
+}

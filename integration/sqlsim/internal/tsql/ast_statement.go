@@ -11,6 +11,13 @@ type Insert struct {
 	Query   *Query
 }
 
+// InsertBulk is INSERT BULK, which announces a bulk load. The rows bring their own types.
+type InsertBulk struct {
+	Table   ObjectName
+	Columns []string
+	Options []string // in upper case, without their values
+}
+
 // Update is UPDATE. With From, Table may name an alias declared there.
 type Update struct {
 	Top   Expr
@@ -159,6 +166,7 @@ type Checkpoint struct{}
 
 func (*Query) statement()             {}
 func (*Insert) statement()            {}
+func (*InsertBulk) statement()        {}
 func (*Update) statement()            {}
 func (*Delete) statement()            {}
 func (*Truncate) statement()          {}

@@ -48,6 +48,10 @@ func (p *parser) statement() Statement {
 
 func (p *parser) dataStatement() Statement {
 	switch {
+	case p.accept("INSERT", "BULK"):
+		return p.insertBulk()
+	case p.accept("MERGE"):
+		return p.merge()
 	case p.accept("INSERT"):
 		return p.insert()
 	case p.accept("UPDATE"):
