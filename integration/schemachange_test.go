@@ -1,0 +1,349 @@
+package integration_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/sqlsim"
+)
+
+// runAdvisedSQL runs the statement that `ctcast offsets show` gives for a table.
+func (r *lifeRig) runAdvisedSQL(table, procedure string) {
+	r.t.Helper()
+	shown := r.MustRun("offsets", "show", table).Stdout
+	r.wantText("offsets show", shown, "EXEC sys."+procedure)
+	statement, _, _ := strings.Cut(shown[strings.Index(shown, "EXEC sys."+procedure):], ";")
+	r.Exec(statement)
+}
+
+func (r *lifeRig) wantInstances(want ...string) {
+	r.t.Helper()
+	r.Await(fmt.Sprint("the capture instances to be ", want), func() bool {
+		_, found := r.queryAsText("SELECT capture_instance AS name FROM cdc.change_tables")
+		return len(found) == len(want) && !slices.ContainsFunc(want, func(name string) bool { return !found["{name="+name+"}"] })
+	})
+}
+
+func TestSchemaChangeUncapturedColumnIsReportedWithSQLThatWorks(t *testing.T) {
+	r := newLifeRig(t)
+	r.numbered("dbo.orders", 1)
+	r.Stream()
+	r.AwaitCaughtUp()
+	r.Exec("ALTER TABLE dbo.orders ADD note varchar(50) NULL\nGO\nUPDATE dbo.orders SET n = 1, note = 'a'")
+	r.awaitNote("dbo.orders", `"note"`)
+	r.AwaitCaughtUp()
+	r.request("snapshot", "dbo.orders")
+	r.AwaitCaughtUp()
+	r.WantEvents("dbo.orders", "r {id=1 n=0}", "u {id=1 n=0} {id=1 n=1}", "r {id=1 n=1}")
+
+	r.runAdvisedSQL("dbo.orders", "sp_cdc_enable_table")
+	r.awaitNote("dbo.orders", "may be dropped")
+	r.runAdvisedSQL("dbo.orders", "sp_cdc_disable_table")
+	r.AwaitTable("dbo.orders", "the notes to go", func(record harness.JSON) bool { return !record.Has("notes") })
+	r.AwaitCaughtUp()
+	r.wantInstances("dbo_orders_v2")
+	r.wantMirror("dbo.orders")
+}
+
+func TestSchemaChangeUncapturedColumnIsReportedWhileTwoInstancesExist(t *testing.T) {
+	r := newLifeRig(t)
+	r.numbered("dbo.orders", 1)
+	r.addInstance("dbo.orders", "orders_v2")
+	r.Exec("ALTER TABLE dbo.orders ADD note varchar(50) NULL")
+	r.CatchUp()
+	r.wantText("the notes", r.record("dbo.orders").Text("notes"), "may be dropped", `"note"`)
+}
+
+func TestSchemaChangeFarBehindDrainsTheOldInstanceAndSwitchesOnce(t *testing.T) {
+	r := newHookedLifeRig(t)
+	r.Set("batch-rows", "2")
+	r.numbered("dbo.orders", 0)
+	r.CatchUp()
+	var want []string
+	insert := func(from, to int, columns, values, fields string) {
+		for id := from; id <= to; id++ {
+			r.Exec(fmt.Sprintf("INSERT dbo.orders (id%s) VALUES (%d%s)", columns, id, values))
+			want = append(want, fmt.Sprintf("c {id=%d n=NULL%s}", id, fields))
+		}
+	}
+	insert(1, 10, "", "", "")
+	r.Exec("ALTER TABLE dbo.orders ADD note varchar(9) NULL")
+	insert(11, 15, "", "", "")
+	r.addInstance("dbo.orders", "orders_v2")
+	insert(16, 30, ", note", ", 'x'", " note=x")
+
+	readsChanges := func(instance string) func(sqlsim.Statement) bool {
+		return func(s sqlsim.Statement) bool {
+			return strings.Contains(s.Text, instance+"_CT") && strings.Contains(s.Text, "__$update_mask")
+		}
+	}
+	r.killAt(3, readsChanges("dbo_orders"))
+	if notes := r.record("dbo.orders").Text("notes"); strings.Contains(notes, "may be dropped") {
+		t.Fatalf("with unread changes in the old instance, the notes say %s", notes)
+	}
+	r.killAt(1, readsChanges("orders_v2"))
+	r.killAt(3, readsChanges("orders_v2"))
+	r.CatchUp()
+	r.wantText("the notes", r.record("dbo.orders").Text("notes"), `"dbo_orders"`, "may be dropped")
+	streamed := slices.DeleteFunc(r.Events("dbo.orders"), func(e harness.Event) bool { return e.Op == "r" })
+	if got := harness.Strings(streamed); !slices.Equal(got, want) {
+		t.Fatalf("got %q\nwant %q", got, want)
+	}
+	r.DisableCDC("dbo.orders", "dbo_orders")
+	r.CatchUp()
+	r.wantMirror("dbo.orders")
+}
+
+func TestSchemaChangeBackfillsOnlyTheRowsFilledBeforeTheNewInstance(t *testing.T) {
+	r := newLifeRig(t)
+	r.Set("chunk-rows", "30")
+	r.numbered("dbo.orders", 200)
+	r.CatchUp()
+	r.Exec("ALTER TABLE dbo.orders ADD note varchar(9) NULL\nGO\nUPDATE dbo.orders SET note = CONCAT('n', id) WHERE id % 4 = 1")
+	r.addInstance("dbo.orders", "orders_v2")
+	r.CatchUp()
+	r.wantMirror("dbo.orders")
+	r.wantOps("dbo.orders", "r=250 u=50")
+}
+
+func TestSchemaChangeDuringTheFirstLoadIsBackfilledAfterIt(t *testing.T) {
+	r := newHookedLifeRig(t)
+	r.Set("chunk-rows", "10")
+	r.numbered("dbo.orders", 60)
+	r.killAt(4, readsRowsOf("dbo.orders"))
+	r.Exec("ALTER TABLE dbo.orders ADD tier int NOT NULL DEFAULT 3")
+	r.addInstance("dbo.orders", "orders_v2")
+	r.CatchUp()
+	r.wantMirror("dbo.orders")
+}
+
+func TestSchemaChangeRequiredColumnWithADefaultReachesOldRows(t *testing.T) {
+	r := newLifeRig(t)
+	r.numbered("dbo.orders", 10)
+	r.Stream()
+	r.AwaitCaughtUp()
+	r.Exec("ALTER TABLE dbo.orders ADD tier int NOT NULL DEFAULT 3")
+	r.addInstance("dbo.orders", "orders_v2")
+	r.awaitInstance("dbo.orders", "orders_v2")
+	r.AwaitCaughtUp()
+	r.Exec("UPDATE dbo.orders SET n = 1 WHERE id <= 3; DELETE dbo.orders WHERE id IN (3, 4)")
+	r.AwaitCaughtUp()
+	r.wantMirror("dbo.orders")
+	r.wantOps("dbo.orders", "r=20 u=3 d=2")
+}
+
+func TestSchemaChangeOfTwoEmptyColumnsPublishesNoRowAgain(t *testing.T) {
+	r := newLifeRig(t)
+	r.Set("chunk-rows", "100")
+	r.numbered("dbo.orders", 500)
+	r.CatchUp()
+	r.Exec("ALTER TABLE dbo.orders ADD note varchar(9) NULL, rank int NULL")
+	r.addInstance("dbo.orders", "orders_v2")
+	r.CatchUp()
+	r.Exec("INSERT dbo.orders VALUES (501, 0, 'x', 7)")
+	r.CatchUp()
+	r.wantMirror("dbo.orders")
+	r.wantOps("dbo.orders", "r=500 c=1")
+}
+
+func TestSchemaChangeColumnDroppedAndAddedAgainLosesItsOldValues(t *testing.T) {
+	for name, between := range map[string]func(*lifeRig){
+		"under one instance": func(*lifeRig) {},
+		"with an instance in between": func(r *lifeRig) {
+			r.addInstance("dbo.orders", "orders_v2")
+			r.CatchUp()
+			r.DisableCDC("dbo.orders", "dbo_orders")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newLifeRig(t)
+			r.numbered("dbo.orders", 4)
+			r.CatchUp()
+			r.Exec("ALTER TABLE dbo.orders DROP COLUMN n")
+			between(r)
+			r.Exec("ALTER TABLE dbo.orders ADD n int NULL\nGO\nUPDATE dbo.orders SET n = 5 WHERE id = 1")
+			r.addInstance("dbo.orders", "orders_v3")
+			r.CatchUp()
+			r.wantMirror("dbo.orders")
+		})
+	}
+}
+
+func TestSchemaChangeInstanceWithoutAStartYetTakesOverWhereCaptureStartsIt(t *testing.T) {
+	r := newLifeRig(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{NullStartLSNUntilScan: true}}))
+	r.numbered("dbo.orders", 0)
+	r.Stream()
+	r.AwaitCaughtUp()
+	r.StopCapture()
+	r.Exec("INSERT dbo.orders VALUES (1, 1); ALTER TABLE dbo.orders ADD note varchar(9) NULL")
+	r.addInstance("dbo.orders", "orders_v2")
+	r.Exec("INSERT dbo.orders VALUES (2, 2, NULL)")
+	// The second listing from now follows a whole refresh with the new instance.
+	await, resume := r.pauseAt(2, func(s sqlsim.Statement) bool { return strings.Contains(s.Text, "ct.capture_instance") })
+	await()
+	resume()
+	r.StartCapture()
+	r.AwaitCaughtUp()
+	r.WantEvents("dbo.orders", "c {id=1 n=1}", "c {id=2 n=2 note=NULL}")
+}
+
+func TestSchemaChangeDroppedColumnIsNullUntilANewInstanceRemovesIt(t *testing.T) {
+	r := newLifeRig(t)
+	r.Exec("CREATE TABLE dbo.orders (id int PRIMARY KEY, gone int NOT NULL, n int); INSERT dbo.orders VALUES (1, 9, 0)")
+	r.EnableCDC("dbo.orders")
+	r.Stream()
+	r.AwaitCaughtUp()
+	r.Exec("ALTER TABLE dbo.orders DROP COLUMN gone")
+	r.request("snapshot", "dbo.orders")
+	r.AwaitCaughtUp()
+	r.Exec("INSERT dbo.orders VALUES (2, 2)")
+	r.addInstance("dbo.orders", "orders_v2")
+	r.Exec("INSERT dbo.orders VALUES (3, 3)")
+	r.AwaitCaughtUp()
+	r.WantEvents("dbo.orders", "r {gone=9 id=1 n=0}", "r {gone=NULL id=1 n=0}", "c {gone=NULL id=2 n=2}", "c {id=3 n=3}")
+}
+
+func TestSchemaChangeRenamedTableKeepsItsTopicAndSelection(t *testing.T) {
+	r := newLifeRig(t)
+	r.Set("tables", "dbo.orders")
+	r.numbered("dbo.orders", 1)
+	running := r.Stream()
+	r.AwaitCaughtUp()
+	r.Exec("UPDATE dbo.orders SET n = 1; EXEC sp_rename 'dbo.orders', 'sales'\nGO\nUPDATE dbo.sales SET n = 2")
+	r.AwaitTable("dbo.sales", "the new name", func(harness.JSON) bool { return true })
+	running.Stop()
+	r.Exec("UPDATE dbo.sales SET n = 3")
+	r.CatchUp()
+	r.queue("snapshot", "dbo.sales")
+	r.CatchUp()
+	r.wantOps("dbo.orders", "r=2 u=3")
+	r.wantOps("dbo.sales", "")
+	r.wantTopicHas(r.Topic("dbo.orders"), "SELECT * FROM dbo.sales")
+	if table := r.Events("dbo.orders")[4].Source.Text("table"); table != "sales" {
+		t.Errorf("source.table is %s after the rename", table)
+	}
+}
+
+// A common way to rebuild a table: set the old one aside, and drop it later.
+func TestSchemaChangeTableThatTakesARenamedOnesNameGetsItsTopicOnceThatIsDropped(t *testing.T) {
+	r := newLifeRig(t)
+	r.numbered("dbo.orders", 3)
+	r.CatchUp()
+	r.Exec("EXEC sp_rename 'dbo.orders', 'orders_old'")
+	r.CatchUp()
+	r.Exec("CREATE TABLE dbo.orders (id int PRIMARY KEY, n int NULL); INSERT dbo.orders VALUES (1, 1); DROP TABLE dbo.orders_old")
+	r.EnableCDC("dbo.orders")
+	r.CatchUp("--on-gap", "snapshot")
+	r.wantMirror("dbo.orders")
+}
+
+func TestSchemaChangeNewTableWhoseTopicIsTakenDoesNotKeepTheOthersFromRestarting(t *testing.T) {
+	r := newLifeRig(t)
+	r.numbered("dbo.orders", 1)
+	r.numbered("dbo.other", 1)
+	r.CatchUp()
+	r.Exec("EXEC sp_rename 'dbo.orders', 'orders_old'\nGO\nCREATE TABLE dbo.orders (id int PRIMARY KEY); UPDATE dbo.other SET n = 1")
+	r.addInstance("dbo.orders", "orders_new")
+	r.Capture()
+	r.Start("run", "--until-caught-up").WantExit(3, "would share topic")
+	r.wantMirror("dbo.other")
+}
+
+func TestSchemaChangePinnedInstanceIsTheOnlyOneTouched(t *testing.T) {
+	r := newHookedLifeRig(t)
+	r.numbered("dbo.orders", 1)
+	r.addInstance("dbo.orders", "narrow", "@captured_column_list = N'id'", "@role_name = N'auditors'")
+	r.Exec(`CREATE LOGIN reader WITH PASSWORD = 'Reader-Pass1'; CREATE USER reader
+		GRANT SELECT ON dbo.orders TO reader; GRANT SELECT ON SCHEMA::cdc TO reader; DENY SELECT ON cdc.narrow_CT TO reader`)
+	r.Sim.Intercept(func(s sqlsim.Statement) error {
+		if strings.Contains(s.Text, "narrow") {
+			t.Errorf("ctcast sent %s", s.Text)
+		}
+		return nil
+	})
+	r.setTable("dbo.orders", "capture-instance: dbo_orders")
+	running := r.Stream("--source", r.SourceURLAs("reader", "Reader-Pass1"))
+	r.AwaitCaughtUp()
+	r.Exec("UPDATE dbo.orders SET n = 1")
+	r.AwaitCaughtUp()
+	r.wantNoWarning(running.Stop().Stderr)
+	r.Exec("UPDATE dbo.orders SET n = 2")
+	r.CatchUp("--manage-capture")
+	r.WantEvents("dbo.orders", "r {id=1 n=0}", "u {id=1 n=0} {id=1 n=1}", "u {id=1 n=1} {id=1 n=2}")
+	r.wantInstances("dbo_orders", "narrow")
+
+	r.setTable("dbo.orders", "capture-instance: mistyped")
+	r.runUntilHeld("dbo.orders", `"mistyped"`, "capture-instance")
+}
+
+func TestSchemaChangeHistoryOfADroppedInstanceIsIgnored(t *testing.T) {
+	r := newLifeRig(t)
+	r.numbered("dbo.orders", 2)
+	r.CatchUp()
+	r.Exec("ALTER TABLE dbo.orders ADD note varchar(9) NULL")
+	r.addInstance("dbo.orders", "orders_v2", "@captured_column_list = N'id, n'")
+	r.CatchUp()
+	const history = "source_object_id, object_id, required_column_update, ddl_command, ddl_lsn, ddl_time"
+	r.Exec(`CREATE TABLE dbo.history (source_object_id int, object_id int, required_column_update bit,
+		ddl_command nvarchar(max), ddl_lsn binary(10), ddl_time datetime)`)
+	r.Exec("INSERT dbo.history SELECT " + history + " FROM cdc.ddl_history")
+	r.DisableCDC("dbo.orders", "dbo_orders")
+	r.Exec("IF NOT EXISTS (SELECT 1 FROM cdc.ddl_history) INSERT cdc.ddl_history (" + history + ") SELECT * FROM dbo.history")
+	if harness.Value[int](r.Env, "SELECT COUNT(*) FROM cdc.ddl_history WHERE object_id NOT IN (SELECT object_id FROM cdc.change_tables)") == 0 {
+		t.Fatal("the history has no row of the dropped instance")
+	}
+	r.CatchUp("--manage-capture")
+	r.wantNoWarning(r.CatchUp("--manage-capture").Stderr)
+	r.wantInstances("orders_v2")
+	r.wantOps("dbo.orders", "r=2")
+}
+
+func TestSchemaChangeManagedCaptureRotatesInstancesAndKeepsLeftOutColumnsOut(t *testing.T) {
+	r := newLifeRig(t)
+	r.Exec("CREATE TABLE dbo.people (id int PRIMARY KEY, secret varchar(9), n int); INSERT dbo.people VALUES (1, 'hush', 0), (2, 'hush', 0)")
+	r.EnableCDC("dbo.people", "@captured_column_list = N'id, n'", "@role_name = N'gate'")
+	r.Stream("--manage-capture")
+	r.AwaitCaughtUp()
+	for i, column := range []string{"city", "land"} {
+		r.Exec(fmt.Sprintf("ALTER TABLE dbo.people ADD %s varchar(9) NULL\nGO\nUPDATE dbo.people SET %[1]s = 'x', n = n + 1 WHERE id = 1", column))
+		r.wantInstances(fmt.Sprintf("dbo_people_v%d", i+2))
+	}
+	r.AwaitCaughtUp()
+	r.wantTopicHas(r.Topic("dbo.people"), "SELECT id, n, city, land FROM dbo.people")
+	r.wantOps("dbo.people", "r=4 u=2")
+	if events := fmt.Sprint(harness.Strings(r.Events("dbo.people"))); strings.Contains(events, "secret") {
+		t.Errorf("the column that was left out is published: %s", events)
+	}
+	if role := harness.Value[string](r.Env, "SELECT role_name FROM cdc.change_tables"); role != "gate" {
+		t.Errorf("the new instance has the gating role %q", role)
+	}
+}
+
+func TestSchemaChangeManagedCaptureWithoutTheRightSaysSoAndKeepsFlowing(t *testing.T) {
+	r := newHookedLifeRig(t)
+	r.numbered("dbo.orders", 0)
+	r.Exec(`CREATE LOGIN reader WITH PASSWORD = 'Reader-Pass1'; CREATE USER reader
+		GRANT SELECT ON dbo.orders TO reader; GRANT SELECT ON SCHEMA::cdc TO reader`)
+	r.Stream("--manage-capture", "--source", r.SourceURLAs("reader", "Reader-Pass1"))
+	r.AwaitCaughtUp()
+	r.Exec("ALTER TABLE dbo.orders ADD note varchar(9) NULL")
+	r.wantText("the note", r.awaitNote("dbo.orders", "db_owner"), "sp_cdc_enable_table")
+	r.Exec("INSERT dbo.orders VALUES (1, 1, 'x')")
+	r.AwaitCaughtUp()
+	r.WantEvents("dbo.orders", "c {id=1 n=1}")
+}
+
+func TestSchemaChangeColumnAddedToTheSettingsIsBackfilled(t *testing.T) {
+	r := newLifeRig(t)
+	r.numbered("dbo.orders", 3)
+	r.Exec("UPDATE dbo.orders SET n = NULL WHERE id = 2")
+	r.setTable("dbo.orders", "columns: [id]")
+	r.CatchUp()
+	r.setTable("dbo.orders", "columns: [id, n]")
+	r.CatchUp()
+	r.wantMirror("dbo.orders")
+	r.wantOps("dbo.orders", "r=5")
+}
