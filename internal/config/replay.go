@@ -40,7 +40,7 @@ func (s *Settings) replaySettings() []setting {
 		{Replay, "history", toggle(&r.History), "keep every version of each row"},
 		{Replay, "as-of", asOf(&r.AsOf), "rebuild the tables as they were at a time or LSN, and exit"},
 		{Replay, "batch-events", count(&r.BatchEvents, 1, math.MaxInt32), "events in one transaction of the target, roughly"},
-		{Replay, "batch-interval", duration(&r.Interval), "pause between batches once caught up (default: the target's)"},
+		{Replay, "batch-interval", durationOrZero(&r.Interval), "pause between batches once caught up; 0 leaves it to the target"},
 		{Naming, "target-schema", namePattern(&r.Naming.Schema), "schema of the target's tables (default: {schema})"},
 		{Naming, "target-table", namePattern(&r.Naming.Table), "name of the target's tables, as {schema}_{table} (default: {table})"},
 	}
