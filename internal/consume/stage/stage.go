@@ -1,0 +1,176 @@
+// Package stage is a pipeline that tests and examples work by hand: an embedded
+// Kafka whose topics and state hold exactly what they put there.
+package stage
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Name is the pipeline's name.
+const Name = "ctcast"
+
+// Stage is the cluster, and also the registry of its schemas.
+type Stage struct {
+	Kafka  []kgo.Opt
+	Client *kgo.Client
+
+	cluster *kfake.Cluster
+	fail    func(...any)
+	schemas []string
+	tables  []*Table
+}
+
+// New starts a stage, whose methods call fail, such as t.Fatal, on an error.
+func New(fail func(...any)) *Stage {
+	s := &Stage{fail: fail}
+	var err error
+	s.cluster, err = kfake.NewCluster(kfake.NumBrokers(1))
+	s.must(err)
+	s.Kafka = []kgo.Opt{kgo.SeedBrokers(s.cluster.ListenAddrs()...)}
+	s.Client, err = kafka.Connect(context.Background(), s.Kafka, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	s.must(err)
+	_, err = offsets.CreateTopics(context.Background(), s.Client, Name, 0)
+	s.must(err)
+	return s
+}
+
+func (s *Stage) must(err error) {
+	if err != nil {
+		s.fail(err)
+	}
+}
+
+// Close stops the cluster.
+func (s *Stage) Close() {
+	s.Client.Close()
+	s.cluster.Close()
+}
+
+// Schema implements schema.Schemas.
+func (s *Stage) Schema(_ context.Context, id int) (string, error) {
+	if id < 1 || id > len(s.schemas) {
+		return "", schema.ErrNotFound
+	}
+	return s.schemas[id-1], nil
+}
+
+func (s *Stage) register(text string) (id int) {
+	s.schemas = append(s.schemas, text)
+	return len(s.schemas)
+}
+
+// Produce writes records as they are.
+func (s *Stage) Produce(records ...*kgo.Record) {
+	s.must(s.Client.ProduceSync(context.Background(), records...).FirstErr())
+}
+
+// At returns the position at the end of a commit.
+func At(commit byte) source.Position { return source.NewPosition([]byte{commit}, nil) }
+
+// Publish stores the tables' records and a watermark.
+func (s *Stage) Publish(watermark source.Position) {
+	for _, t := range s.tables {
+		record, err := t.Record(Name)
+		s.must(err)
+		s.Produce(record)
+	}
+	record, err := offsets.Pipeline{Owner: "stage", Watermark: watermark, Tables: len(s.tables)}.Record(Name)
+	s.must(err)
+	s.Produce(record)
+}
+
+// Table has an int column id, and columns of text. Publish stores its record.
+type Table struct {
+	offsets.Table
+	// Now is the commit and publish time of the next event.
+	Now time.Time
+
+	stage   *Stage
+	encoder *schema.Encoder
+	rows    int
+}
+
+// Table creates dbo.name, keyed by id and settled at commit 1, on a topic of two
+// partitions that keeps an hour of history.
+func (s *Stage) Table(name string, columns ...string) *Table {
+	t := &Table{stage: s, Now: time.Now(), Table: offsets.Table{
+		Name: "dbo." + name, Topic: name, Generation: 1, Partitions: 2,
+		Settled: &offsets.Settled{Position: At(1), Time: time.Now().Add(-24 * time.Hour)},
+	}}
+	const hour = "3600000"
+	topic, err := kafka.Ensure(context.Background(), s.Client, kafka.TopicSpec{Name: name, Partitions: t.Partitions,
+		Configs: map[string]string{"cleanup.policy": "compact", "min.compaction.lag.ms": hour, "delete.retention.ms": hour}})
+	s.must(err)
+	t.TopicID = topic.ID
+	t.Reshape(columns...)
+	t.KeySchemaID = s.register(t.encoder.KeySchema())
+	s.tables = append(s.tables, t)
+	return t
+}
+
+// Reshape starts a schema version with other columns of text.
+func (t *Table) Reshape(names ...string) {
+	columns := []source.Column{{Name: "id", SQLType: "int", Kind: source.Int32}}
+	for _, name := range names {
+		columns = append(columns, source.Column{Name: name, SQLType: "nvarchar(max)", Kind: source.Text, Nullable: true})
+	}
+	var err error
+	t.encoder, err = schema.NewEncoder(schema.Table{
+		Connector: "stage", Pipeline: Name, Database: "shop", Schema: "dbo", Name: t.Topic, Topic: t.Topic,
+		Columns: columns, Fields: schema.FieldNames(columns, nil), Key: []schema.KeyField{{Column: 0}},
+	})
+	t.stage.must(err)
+	t.ValueSchemaID = t.stage.register(t.encoder.ValueSchema())
+}
+
+// Unavailable stands for a value that the source did not supply.
+const Unavailable = "?"
+
+// Write publishes an event to partition id%2, and after a delete its tombstone.
+func (t *Table) Write(commit byte, op source.Op, id int, values ...string) {
+	t.stage.Produce(t.Records(commit, op, id, values...)...)
+}
+
+// Records returns what Write would publish.
+func (t *Table) Records(commit byte, op source.Op, id int, values ...string) []*kgo.Record {
+	row := source.Row{{State: source.Present, Int: int64(id)}}
+	for _, text := range values {
+		if text == Unavailable {
+			row = append(row, source.Value{State: source.Unavailable})
+		} else {
+			row = append(row, source.Value{State: source.Present, Bytes: []byte(text)})
+		}
+	}
+	t.rows++
+	event := schema.Event{
+		Op: op, After: row, CommitMillis: t.Now.UnixMilli(), PublishMillis: t.Now.UnixMilli(),
+		CommitLSN: fmt.Appendf(nil, "%02x", commit), Position: fmt.Appendf(nil, "%08x%02x%08x", t.Generation, commit, t.rows),
+	}
+	if op != source.Read {
+		event.TotalOrder, event.TableOrder = 1, 1
+	}
+	if op == source.Delete {
+		event.Before, event.After = row, nil
+	}
+	key, err := t.encoder.AppendKey(nil, t.KeySchemaID, row)
+	t.stage.must(err)
+	value, err := t.encoder.AppendValue(nil, t.ValueSchemaID, &event)
+	t.stage.must(err)
+	tombstone := kgo.Record{Topic: t.Topic, Partition: int32(id % t.Partitions), Key: key, Timestamp: t.Now,
+		Headers: []kgo.RecordHeader{{Key: "ctcast.position", Value: event.Position}}}
+	record := tombstone
+	if record.Value = value; op == source.Delete {
+		return []*kgo.Record{&record, &tombstone}
+	}
+	return []*kgo.Record{&record}
+}

@@ -1,0 +1,265 @@
+package replayer
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ctcast/ctcast/internal/consume/stage"
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// shop has an order and its line in each of the commits 2, 3 and 4, a minute apart.
+func (r *rig) shop(start time.Time) (orders, lines *stage.Table) {
+	orders, lines = r.Table("orders"), r.Table("lines")
+	for commit := 2; commit <= 4; commit++ {
+		for _, table := range []*stage.Table{orders, lines} {
+			table.Now = start.Add(time.Duration(commit) * time.Minute)
+			table.Write(byte(commit), source.Create, 2*commit)
+		}
+	}
+	return orders, lines
+}
+
+func recently() time.Time { return time.Now().Add(-10 * time.Minute) }
+
+func TestABatchEndsAtTheLowestTablesLastWholeCommit(t *testing.T) {
+	r := newRig(t)
+	_, lines := r.shop(recently())
+	behind := stage.At(2)
+	lines.Position = &behind
+	r.Publish(stage.At(4))
+	r.want("02: lines 4, orders 4")
+
+	lines.Position = nil
+	r.Publish(source.NewPosition([]byte{4}, []byte{1}))
+	r.want("03: lines 6, orders 6")
+	r.want()
+
+	r.Publish(stage.At(5))
+	r.want("05: lines 8, orders 8")
+}
+
+func TestABacklogIsCutIntoSeveralBatches(t *testing.T) {
+	r := newRig(t)
+	r.shop(recently())
+	r.Publish(stage.At(4))
+	r.options.BatchEvents = 2
+	r.want("03: lines 4, lines 6, orders 4, orders 6", "04: lines 8, orders 8")
+}
+
+func TestNoCutIsClaimedWithinHistoryThatMayBeCompacted(t *testing.T) {
+	r := newRig(t)
+	r.shop(time.Now().Add(-2 * time.Hour))
+	r.Publish(stage.At(4))
+	r.options.BatchEvents = 2
+	r.want(": lines 4, orders 4", ": lines 6, orders 6", "04: lines 8, orders 8")
+}
+
+func TestNoCutIsClaimedBeforeTheFenceThatFollowsALoad(t *testing.T) {
+	r := newRig(t)
+	orders, _ := r.shop(recently())
+	fence := offsets.Settled{Position: stage.At(4), Time: time.Now()}
+	orders.Settled = nil
+	r.Publish(stage.At(2))
+	r.want(": lines 4, orders 4")
+	orders.Settled = &fence
+	r.Publish(stage.At(3))
+	r.want(": lines 6, orders 6")
+	r.Publish(stage.At(4))
+	r.want("04: lines 8, orders 8")
+}
+
+func TestNoCutIsClaimedWhileATableIsAheadOfIt(t *testing.T) {
+	r := newRig(t)
+	_, lines := r.shop(recently())
+	behind := stage.At(3)
+	lines.Position = &behind
+	r.Publish(stage.At(4))
+	r.options.Tables = []string{"dbo.orders"}
+	r.want("04: orders 4, orders 6, orders 8")
+	r.options.Tables = nil
+	r.want(": lines 4, lines 6")
+}
+
+func TestAnEarlierGenerationComesFirstWhateverItsCommits(t *testing.T) {
+	r := newRig(t)
+	table := r.Table("t", "a")
+	table.Write(9, source.Create, 0, "undone")
+	table.Generation++
+	table.Write(3, source.Update, 0, "restored")
+	table.Generation++
+	table.Write(2, source.Update, 0, "not yet known")
+	table.Generation--
+	r.Publish(stage.At(3))
+	r.want("03: t 0 restored")
+}
+
+func TestAHeldTableStopsTheOthersAndSaysSo(t *testing.T) {
+	r := newRig(t)
+	_, lines := r.shop(recently())
+	behind := stage.At(3)
+	lines.Position, lines.Hold = &behind, &offsets.Hold{Reason: "too large"}
+	r.Publish(stage.At(4))
+	got, err := r.replay()
+	if !errors.Is(err, ErrIncomplete) || !strings.Contains(err.Error(), "dbo.lines") || len(got) != 1 || got[0][:2] != "03" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestATransactionLargerThanMemoryIsOneCommitOfSeveralApplies(t *testing.T) {
+	r := newRig(t)
+	table := r.Table("t", "a")
+	const size = 512 << 10
+	rows := applyBytes/size + 5
+	for id := range rows {
+		table.Write(2, source.Create, id, strings.Repeat("x", size))
+	}
+	r.Publish(stage.At(2))
+	r.options.BatchEvents = 2
+	if _, err := r.replay(); err != nil {
+		t.Fatal(err)
+	}
+	if got := r.store.commits; len(got) != 1 || got[0].applies < 2 || len(got[0].changes) != rows || got[0].cut != "02" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestALostRaceOrReplyNeitherLosesNorRepeatsABatch(t *testing.T) {
+	r := newRig(t)
+	r.Table("t").Write(2, source.Create, 1)
+	r.Publish(stage.At(2))
+	once := func(err error) func() error {
+		return func() (first error) {
+			first, err = err, nil
+			return first
+		}
+	}
+	r.store.beforeCommit, r.store.afterCommit = once(target.ErrConflict), once(target.ErrUnavailable)
+	r.want("02: t 1")
+}
+
+func TestHistoryHasOneVersionForADeleteAndItsTombstone(t *testing.T) {
+	r := newRig(t)
+	table := r.Table("t", "a")
+	table.Settled = nil
+	table.Write(2, source.Delete, 0, "a")
+	table.Write(3, source.Create, 0, "b")
+	r.Produce(table.Records(4, source.Delete, 0, "b")[1])
+	r.Publish(stage.At(4))
+	r.options.History, r.options.BatchEvents = true, 1
+	r.want(": t supersede 0 a true true", ": t 0 b true true, t supersede 0 b false false")
+}
+
+func TestHistoryLeavesValuesThatOnlyTheTargetHasToTheTarget(t *testing.T) {
+	r := newRig(t)
+	table := r.Table("t", "a")
+	table.Write(2, source.Update, 0, stage.Unavailable)
+	table.Write(3, source.Update, 0, stage.Unavailable)
+	r.Publish(stage.At(3))
+	r.options.History = true
+	r.want("03: t supersede 0 unavailable true false, t supersede 0 unavailable true false")
+}
+
+func TestAPauseLongerThanTombstonesAreKeptIsRefusedUnlessNothingCame(t *testing.T) {
+	r := newRig(t)
+	table := r.Table("t")
+	r.Publish(stage.At(1))
+	r.want("01: ")
+	pause := func() {
+		for name, progress := range r.store.progress {
+			progress.Seen = progress.Seen.Add(-61 * time.Minute)
+			r.store.progress[name] = progress
+		}
+	}
+	pause()
+	r.want("01: ")
+	table.Write(2, source.Create, 1)
+	r.Publish(stage.At(2))
+	r.want("02: t 1")
+
+	pause()
+	table.Write(3, source.Create, 3)
+	r.Publish(stage.At(3))
+	r.wantRefusal(`table "dbo.t", partition 1, offset 1:`, "deletes may have vanished", "--rebuild")
+	r.options.Rebuild = true
+	r.want("03: t 1, t 3, t clear")
+}
+
+func TestOnlyARebuildStartsInATopicWhoseStartIsGone(t *testing.T) {
+	r := newRig(t)
+	orders, _ := r.shop(recently())
+	r.Publish(stage.At(4))
+	var upTo kadm.Offsets
+	upTo.AddOffset(orders.Topic, 0, 2, -1)
+	if _, err := kadm.NewClient(r.Client).DeleteRecords(t.Context(), upTo); err != nil {
+		t.Fatal(err)
+	}
+	r.options.Tables = []string{"orders"}
+	r.wantRefusal(`table "dbo.orders", partition 0, offset 0:`, "starts at offset 2", "ctcast snapshot")
+	r.options.AsOfCommit = stage.At(4)
+	r.wantRefusal("starts at offset 2")
+	r.options.AsOfCommit, r.options.Rebuild = source.Position{}, true
+	r.want("04: orders 8, orders clear")
+}
+
+func TestOffsetsOfAnotherTopicAreRefused(t *testing.T) {
+	r := newRig(t)
+	r.shop(recently())
+	r.Publish(stage.At(4))
+	r.options.Naming.Table = "same"
+	r.wantRefusal("would both be replayed into")
+	r.options.Tables = []string{"orders"}
+	r.want("04: same 4, same 6, same 8")
+	r.options.Tables = []string{"lines"}
+	r.wantRefusal("another table's", "--rebuild")
+}
+
+func TestAsOfRebuildsAtACommitOrTime(t *testing.T) {
+	r := newRig(t)
+	start := recently()
+	r.shop(start)
+	r.Publish(stage.At(4))
+	r.options.Tables, r.options.BatchEvents = []string{"orders"}, 1
+	r.options.AsOfCommit = stage.At(3)
+	r.want("03: orders 4, orders 6, orders clear")
+	r.options.AsOfCommit, r.options.AsOfTime = source.Position{}, start.Add(150*time.Second)
+	r.want("02: orders 4, orders clear")
+	r.options.AsOfTime = time.Now()
+	r.want("04: orders 4, orders 6, orders 8, orders clear")
+}
+
+func TestAsOfRefusesWhatTheTopicsMayNotHold(t *testing.T) {
+	t.Parallel()
+	old, recent := time.Now().Add(-2*time.Hour), recently()
+	for name, c := range map[string]struct {
+		start   time.Time
+		settled *offsets.Settled
+		commit  source.Position
+		time    time.Time
+		want    string
+	}{
+		"commit past compaction": {old, &offsets.Settled{Position: stage.At(1), Time: old}, stage.At(3), time.Time{}, "compaction"},
+		"time past compaction":   {old, &offsets.Settled{Position: stage.At(1), Time: old}, source.Position{}, old.Add(time.Minute), "compaction"},
+		"commit before the load": {recent, &offsets.Settled{Position: stage.At(3), Time: recent}, stage.At(2), time.Time{}, "last load"},
+		"time before the load":   {recent, &offsets.Settled{Position: stage.At(1), Time: recent}, source.Position{}, recent.Add(-time.Second), "last load"},
+		"no fence yet":           {recent, nil, stage.At(3), time.Time{}, "being loaded"},
+		"not published yet":      {recent, &offsets.Settled{Position: stage.At(1), Time: recent}, stage.At(5), time.Time{}, "only up to position 04"},
+		"LSN of another length":  {recent, nil, source.NewPosition(slices.Repeat([]byte{1}, 9), nil), time.Time{}, "hex digits"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			orders, _ := r.shop(c.start)
+			orders.Settled = c.settled
+			r.Publish(stage.At(4))
+			r.options.Tables, r.options.AsOfCommit, r.options.AsOfTime = []string{"orders"}, c.commit, c.time
+			r.wantRefusal(c.want)
+		})
+	}
+}

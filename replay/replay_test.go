@@ -1,0 +1,200 @@
+package replay_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/consume/stage"
+	"github.com/ctcast/ctcast/replay"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+func newStage(t *testing.T) (*stage.Stage, replay.Config) {
+	t.Parallel()
+	s := stage.New(t.Fatal)
+	t.Cleanup(s.Close)
+	return s, replay.Config{Kafka: s.Kafka, Registry: s}
+}
+
+func describe(events []replay.Event) (lines []string) {
+	for _, event := range events {
+		line := string(event.Op)
+		for _, c := range event.Columns {
+			column, value := event.Get(c.Name)
+			line += fmt.Sprintf(" %s=%s", c.Name, column.Format(value))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func want(t *testing.T, config replay.Config, view func(*replay.Batch) []replay.Event, lines ...string) {
+	t.Helper()
+	var got []string
+	err := replay.Read(t.Context(), config, func(batch *replay.Batch) error {
+		got = append(got, describe(view(batch))...)
+		return nil
+	})
+	if err != nil || !slices.Equal(got, lines) {
+		t.Errorf("got %q, %v\nwant %q", got, err, lines)
+	}
+}
+
+func TestEachMessageIsReadByItsOwnSchema(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	table.Write(2, source.Create, 0, "a0")
+	table.Reshape("b", "a")
+	table.Write(3, source.Create, 2, "b2", "a2")
+	s.Produce(table.Records(4, source.Delete, 4, "", "")[1])
+	table.Reshape("b")
+	table.Write(5, source.Delete, 2, "b2")
+	s.Publish(stage.At(5))
+	want(t, config, (*replay.Batch).Events, "c id=0 a=a0", "c id=2 b=b2 a=a2", "d id=4 b=unavailable", "d id=2 b=b2")
+}
+
+func TestNetCarriesValuesThatWereNotSuppliedButNotPastADelete(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	table.Write(2, source.Create, 0, "kept")
+	table.Write(2, source.Create, 2, "gone")
+	table.Write(3, source.Delete, 2, "gone")
+	table.Reshape("b", "a")
+	for _, id := range []int{0, 2, 4} {
+		table.Write(4, source.Update, id, "new", stage.Unavailable)
+	}
+	s.Publish(stage.At(4))
+	want(t, config, (*replay.Batch).Net, "u id=0 b=new a=kept", "u id=2 b=new a=NULL", "u id=4 b=new a=unavailable")
+}
+
+func TestAbortedRecordsAreNotSeen(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	client, err := kgo.NewClient(append(s.Kafka, kgo.TransactionalID("t"), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	for _, commit := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit, kgo.TryAbort} {
+		err := errors.Join(client.BeginTransaction(),
+			client.ProduceSync(t.Context(), table.Records(2, source.Create, 0, fmt.Sprint(commit))...).FirstErr(),
+			client.EndTransaction(t.Context(), commit))
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.Publish(stage.At(2))
+	want(t, config, (*replay.Batch).Events, "c id=0 a=true")
+}
+
+func TestStoppingAtEveryCheckpointGivesEachEventOnceAndInOrder(t *testing.T) {
+	s, config := newStage(t)
+	table, random := s.Table("t", "n"), rand.New(rand.NewPCG(1, 2))
+	written, got := map[int64][]string{}, map[int64][]string{}
+	for n := range 60 {
+		id, op := random.IntN(5), []source.Op{source.Update, source.Delete}[random.IntN(2)]
+		table.Write(2, op, id, fmt.Sprint(n))
+		written[int64(id)] = append(written[int64(id)], fmt.Sprintf("%c id=%d n=%d", op, id, n))
+	}
+	s.Publish(stage.At(2))
+	config.BatchBytes = 1
+	stopped := errors.New("stopped")
+	for err := stopped; err != nil; {
+		err = replay.Read(t.Context(), config, func(batch *replay.Batch) error {
+			events := batch.Events()
+			if len(events) != 1 {
+				t.Fatalf("a batch of one byte has %d events", len(events))
+			}
+			got[events[0].Key[0].Int] = append(got[events[0].Key[0].Int], describe(events)...)
+			config.From = batch.Checkpoint
+			return stopped
+		})
+		if err != nil && !errors.Is(err, stopped) {
+			t.Fatal(err)
+		}
+	}
+	if fmt.Sprint(got) != fmt.Sprint(written) {
+		t.Errorf("got  %v\nwant %v", got, written)
+	}
+}
+
+func TestFollowingSeesLaterEvents(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	table.Write(2, source.Create, 0, "first")
+	s.Publish(stage.At(2))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	config.Follow = true
+	var got []string
+	err := replay.Read(ctx, config, func(batch *replay.Batch) error {
+		if got = append(got, describe(batch.Events())...); len(got) == 1 {
+			table.Write(3, source.Create, 1, "second")
+		} else {
+			stop()
+		}
+		return nil
+	})
+	if !errors.Is(err, context.Canceled) || !slices.Equal(got, []string{"c id=0 a=first", "c id=1 a=second"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestForeignRecordsStopReadingAtTheirPlace(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(*kgo.Record){
+		"JSON value":       func(r *kgo.Record) { r.Value = []byte(`{"id":1}`) },
+		"value cut short":  func(r *kgo.Record) { r.Value = r.Value[:9] },
+		"plain key":        func(r *kgo.Record) { r.Key = []byte("1") },
+		"no key":           func(r *kgo.Record) { r.Key = nil },
+		"no position":      func(r *kgo.Record) { r.Headers = nil },
+		"other tombstone":  func(r *kgo.Record) { r.Key, r.Value = []byte("a long plain key"), nil },
+		"key with a trail": func(r *kgo.Record) { r.Key, r.Value = append(r.Key, 0), nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, config := newStage(t)
+			table := s.Table("t", "a")
+			table.Write(2, source.Create, 1, "good")
+			bad := table.Records(3, source.Update, 1, "bad")[0]
+			spoil(bad)
+			s.Produce(bad)
+			s.Publish(stage.At(3))
+			err := replay.Read(t.Context(), config, func(*replay.Batch) error { return nil })
+			if !errors.Is(err, schema.ErrForeign) || !strings.Contains(err.Error(), `table "dbo.t", partition 1, offset 1:`) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestACheckpointThatHasLeftTheTopicIsRefused(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	table.Write(2, source.Create, 0, "read")
+	s.Publish(stage.At(2))
+	keep := func(batch *replay.Batch) error {
+		config.From = batch.Checkpoint
+		return nil
+	}
+	if err := replay.Read(t.Context(), config, keep); err != nil {
+		t.Fatal(err)
+	}
+	table.Write(3, source.Update, 0, "lost")
+	var upTo kadm.Offsets
+	upTo.AddOffset(table.Topic, 0, 2, -1)
+	if _, err := kadm.NewClient(s.Client).DeleteRecords(t.Context(), upTo); err != nil {
+		t.Fatal(err)
+	}
+	if err := replay.Read(t.Context(), config, keep); !errors.Is(err, replay.ErrLost) {
+		t.Errorf("got %v", err)
+	}
+}
