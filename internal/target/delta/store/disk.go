@@ -1,0 +1,159 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// DraftSuffix ends the names of unpublished files, which a crash can leave on a disk.
+const DraftSuffix = ".draft"
+
+// disk does not use gocloud's fileblob, whose conditional write is a check and
+// then a rename, so that two processes can both win.
+type disk struct{ root string }
+
+func openDisk(path string) (Store, error) {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file; give a folder for the tables", path)
+	}
+	root, err := filepath.Abs(path)
+	return disk{root}, err
+}
+
+func (d disk) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+func (d disk) Create(_ context.Context, name string) (Draft, error) {
+	return newDiskDraft(d.path(name), os.Link)
+}
+
+func (d disk) Replace(_ context.Context, name string, data []byte) error {
+	draft, err := newDiskDraft(d.path(name), os.Rename)
+	if err != nil {
+		return err
+	}
+	if _, err := draft.Write(data); err != nil {
+		draft.Discard()
+		return err
+	}
+	return draft.Publish()
+}
+
+func (d disk) Read(_ context.Context, name string) ([]byte, error) { return os.ReadFile(d.path(name)) }
+
+func (d disk) Open(_ context.Context, name string) (File, error) {
+	file, err := os.Open(d.path(name))
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return diskFile{file, info.Size()}, nil
+}
+
+func (d disk) List(_ context.Context, folder string) ([]Entry, error) {
+	found, err := os.ReadDir(d.path(folder))
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	entries := make([]Entry, 0, len(found))
+	for _, entry := range found {
+		info, err := os.Stat(filepath.Join(d.path(folder), entry.Name()))
+		if unlessMissing(err) != nil {
+			return nil, err
+		}
+		if err == nil {
+			entries = append(entries, Entry{Name: entry.Name(), Folder: info.IsDir(), Modified: info.ModTime()})
+		}
+	}
+	return entries, nil
+}
+
+func (d disk) Delete(_ context.Context, name string) error {
+	return unlessMissing(os.Remove(d.path(name)))
+}
+
+func (disk) Close() error { return nil }
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+type diskFile struct {
+	*os.File
+	size int64
+}
+
+func (f diskFile) Size() int64 { return f.size }
+
+type diskDraft struct {
+	*os.File
+	final string
+	// place gives the file its final name: a link fails if that is taken.
+	place func(from, to string) error
+}
+
+func newDiskDraft(path string, place func(from, to string) error) (Draft, error) {
+	folder := filepath.Dir(path)
+	if err := makeFolder(folder); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(folder, "."+rand.Text()+DraftSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return &diskDraft{File: file, final: path, place: place}, nil
+}
+
+func (d *diskDraft) Publish() error {
+	defer d.Discard()
+	if err := errors.Join(d.Sync(), d.Close()); err != nil {
+		return err
+	}
+	if err := d.place(d.Name(), d.final); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(d.final))
+}
+
+// Discard ignores errors, since a draft that stays behind harms no reader.
+func (d *diskDraft) Discard() {
+	_ = d.Close()
+	_ = os.Remove(d.Name())
+}
+
+// makeFolder is os.MkdirAll whose result survives a power cut.
+func makeFolder(path string) error {
+	parent := filepath.Dir(path)
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return err
+	}
+	if err := makeFolder(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // Windows cannot sync a folder.
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

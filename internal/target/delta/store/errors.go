@@ -1,0 +1,59 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"regexp"
+
+	"gocloud.dev/gcerrors"
+)
+
+// ErrUnavailable is a passing fault of a bucket or of the link to it: try again.
+var ErrUnavailable = errors.New("store unavailable")
+
+// urlQuery finds what follows the path of a URL, where Azure puts its tokens.
+var urlQuery = regexp.MustCompile(`(://[^\s"?]*)\?[^\s"]*`)
+
+// cloudError is the error of a cloud library, made fit for a log.
+type cloudError struct {
+	text  string
+	cause []error
+}
+
+func (e cloudError) Error() string   { return e.text }
+func (e cloudError) Unwrap() []error { return e.cause }
+
+func cloudFault(err error, kinds ...error) error {
+	if passing(err) {
+		kinds = append(kinds, ErrUnavailable)
+	}
+	return cloudError{urlQuery.ReplaceAllString(err.Error(), "$1"), append(kinds, err)}
+}
+
+// bucketError makes a bucket's errors match those of a disk.
+func bucketError(err error) error {
+	switch gcerrors.Code(err) {
+	case gcerrors.OK:
+		return nil
+	case gcerrors.NotFound:
+		return cloudFault(err, fs.ErrNotExist)
+	case gcerrors.FailedPrecondition, gcerrors.AlreadyExists:
+		return cloudFault(err, fs.ErrExist)
+	default:
+		return cloudFault(err)
+	}
+}
+
+func passing(err error) bool {
+	var (
+		link    *net.OpError
+		timeout net.Error
+	)
+	status := httpStatus(err)
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests ||
+		errors.As(err, &link) || errors.As(err, &timeout) && timeout.Timeout() ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+}

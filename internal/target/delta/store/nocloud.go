@@ -1,0 +1,5 @@
+//go:build nocloud
+
+package store
+
+func httpStatus(error) int { return 0 }
