@@ -1,16 +1,13 @@
 package sqlserver
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
-	"strings"
 
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/msdsn"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -29,10 +26,7 @@ func (e *statementError) Unwrap() error { return e.kind }
 const (
 	errUnknownFunction = 195
 	errLockTimeout     = 1222
-	errCannotOpen      = 4060
-	errUsingDefault    = 4063
 	errBadTimeZone     = 9820
-	errLoginFailed     = 18456
 )
 
 func explain(err error) error {
@@ -46,40 +40,24 @@ func explain(err error) error {
 			text: fmt.Sprintf("the connection to SQL Server broke or was silent for longer than --source-timeout: %v", err),
 		}
 	}
-	text := fmt.Sprintf("SQL Server error %d", server.Number)
-	if !quotesValues(server.Number) {
-		text += ": " + strings.TrimSuffix(server.Message, ".")
-	}
-	return &statementError{number: server.Number, text: text, kind: kindOf(server)}
+	return &statementError{number: server.Number, text: mssqlclient.Describe(server), kind: kindOf(server)}
 }
 
 // kindOf returns nil for a permanent error.
 func kindOf(err mssql.Error) error {
-	const fatalSeverity = 20
 	switch err.Number {
-	case 601, 701, 1205, errLockTimeout, 3961, 8645:
-		return source.ErrBusy
 	case 207, 208, 313:
 		return source.ErrCatalogChanged
 	case 229, 230, 297, 300, 22904, 22981:
 		return source.ErrUnreadable
-	case 64, 233, 596, 922, 924, 927, 942, 952, 976, 983, errCannotOpen, errUsingDefault, 4221, 6005, 10053, 10054, 10928, 10929,
-		40020, 40143, 40166, 40197, 40501, 40540, 40613, 42108, 42109, 49918, 49919, 49920:
-		return source.ErrUnavailable
 	}
-	if err.Class >= fatalSeverity {
+	switch {
+	case mssqlclient.Busy(err):
+		return source.ErrBusy
+	case mssqlclient.Unavailable(err):
 		return source.ErrUnavailable
 	}
 	return nil
-}
-
-// quotesValues reports whether an error's message can contain data.
-func quotesValues(number int32) bool {
-	switch number {
-	case 220, 232, 244, 245, 248, 1505, 2601, 2627, 2628, 6522:
-		return true
-	}
-	return false
 }
 
 func numberOf(err error) int32 {
@@ -111,43 +89,9 @@ func forTable(err error, object string) error {
 }
 
 func explainConnect(err error, settings msdsn.Config) error {
-	address := settings.Host
-	if settings.Port != 0 {
-		address = net.JoinHostPort(address, strconv.FormatUint(settings.Port, 10))
+	passing, err := sourceFlags().ExplainConnect(err, settings)
+	if passing {
+		return source.Errorf(source.ErrUnavailable, "%w", err)
 	}
-	var server mssql.Error
-	var certificate *tls.CertificateVerificationError
-	switch {
-	case errors.As(err, &server):
-		return explainLogin(server, settings)
-	case strings.Contains(err.Error(), "negative serial number"):
-		return fmt.Errorf("the certificate of SQL Server at %s has a negative serial number, as self-signed ones of older versions can; "+
-			"give the server a new certificate, or set GODEBUG=x509negativeserial=1 for ctcast", address)
-	case errors.As(err, &certificate) || strings.Contains(err.Error(), "x509:"):
-		return fmt.Errorf("the certificate of SQL Server at %s cannot be verified (%w); add certificate=CA-FILE to --source, "+
-			"with hostNameInCertificate if the name differs, or TrustServerCertificate=true to encrypt without verifying", address, err)
-	case strings.Contains(err.Error(), "does not support encryption"):
-		return fmt.Errorf("SQL Server at %s does not offer encryption; give it a certificate, or add encrypt=disable to --source", address)
-	}
-	return source.Errorf(source.ErrUnavailable,
-		"cannot reach SQL Server at %s (%w); check the host and port in --source, and that the server accepts TCP connections", address, err)
-}
-
-func explainLogin(server mssql.Error, settings msdsn.Config) error {
-	// A database that cannot be opened is reported just before the failed login.
-	for _, cause := range append(server.All, server) {
-		if cause.Number == errCannotOpen || cause.Number == errUsingDefault {
-			return source.Errorf(source.ErrUnavailable,
-				"cannot open database %q (SQL Server error %d); check its name in --source, that it is online, and that login %q has a user in it",
-				settings.Database, cause.Number, settings.User)
-		}
-		if errors.Is(kindOf(cause), source.ErrUnavailable) {
-			return explain(cause)
-		}
-	}
-	if server.Number == errLoginFailed {
-		return fmt.Errorf("login %q was refused (SQL Server error %d); check the user in --source, and --source-password",
-			settings.User, server.Number)
-	}
-	return fmt.Errorf("cannot log in as %q: %w", settings.User, explain(server))
+	return err
 }
