@@ -1,0 +1,48 @@
+package sqlserver
+
+import (
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// collation decides, among other things, the code page of char and varchar.
+type collation struct {
+	name     string
+	codePage int
+}
+
+// bytes returns the length of text in the code page. Whether the code page has
+// the characters at all is left to the server, whose tables are its own.
+func (c collation) bytes(text []byte) int {
+	const japanese, utf8CodePage = 932, 65001
+	switch c.codePage {
+	case utf8CodePage:
+		return len(text)
+	case japanese, 936, 949, 950:
+		length := 0
+		for _, r := range string(text) {
+			halfWidthKana := c.codePage == japanese && r >= '｡' && r <= 'ﾟ'
+			euro := c.codePage == 936 && r == '€'
+			if length++; r > utf8.RuneSelf && !halfWidthKana && !euro {
+				length++
+			}
+		}
+		return length
+	}
+	return utf8.RuneCount(text)
+}
+
+// allowsOldLOBs reports whether text and ntext can have the collation, which
+// they cannot if it knows supplementary characters.
+func (c collation) allowsOldLOBs() bool {
+	return !strings.Contains(c.name, "_SC") && !strings.Contains(c.name, "_UTF8") && !strings.Contains(c.name, "_140_")
+}
+
+func utf16Units(text []byte) int {
+	units := 0
+	for _, r := range string(text) {
+		units += utf16.RuneLen(r)
+	}
+	return units
+}

@@ -1,0 +1,77 @@
+// Package sqlserver is the SQL Server dialect of sqltarget. Rows travel by bulk
+// copy to a temporary table, and from there by one statement to their own.
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"time"
+
+	mssql "github.com/microsoft/go-mssqldb"
+	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/internal/target/sqltarget"
+)
+
+// silenceLimit ends a connection that has gone dead. It must outlast an ALTER
+// TABLE, and a wait for another replayer's batch.
+const silenceLimit = 15 * time.Minute
+
+// sessionSQL overrides the server's user options: a value that does not fit is
+// an error, and one that leaves the transaction open.
+const sessionSQL = `SET ANSI_WARNINGS, ANSI_PADDING, ANSI_NULL_DFLT_ON, ARITHABORT ON; SET XACT_ABORT, NOCOUNT OFF; SET TEXTSIZE 2147483647`
+
+const databaseSQL = `SELECT d.name, CAST(COLLATIONPROPERTY(d.name, 'CodePage') AS int), CASE WHEN N'a' = N'A' THEN 1 ELSE 0 END,
+	(SELECT COUNT(*) FROM sys.types WHERE name = N'json' AND is_user_defined = 0)
+FROM (SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128)) AS name) AS d`
+
+// dialect holds what it needs to know of one database.
+type dialect struct {
+	collation            collation
+	ignoresCase, hasJSON bool
+}
+
+// Open connects to the database that a sqlserver:// URL names.
+func Open(ctx context.Context, url string) (target.Target, error) {
+	flags := mssqlclient.Flags{URL: "the target URL"}
+	settings, err := flags.ParseURL(url, "", silenceLimit)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", target.ErrURL, err)
+	}
+	driverConnector := mssql.NewConnectorConfig(settings)
+	driverConnector.SessionInitSQL = sessionSQL
+	pool := sql.OpenDB(connector{driverConnector, flags, settings})
+	d := &dialect{}
+	err = pool.QueryRowContext(ctx, databaseSQL).Scan(&d.collation.name, &d.collation.codePage, &d.ignoresCase, &d.hasJSON)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("connect to the target: %w", d.Explain(err)), pool.Close())
+	}
+	return sqltarget.Open(ctx, pool, d)
+}
+
+// connector explains a failure to connect, whenever the pool meets one.
+type connector struct {
+	driver.Connector
+	flags    mssqlclient.Flags
+	settings msdsn.Config
+}
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	const loginLimit = 20 * time.Second
+	limited, cancel := context.WithTimeout(ctx, loginLimit)
+	defer cancel()
+	conn, err := c.Connector.Connect(limited)
+	if err == nil {
+		return conn, nil
+	}
+	passing, err := c.flags.ExplainConnect(err, c.settings)
+	if passing {
+		return nil, &failure{err.Error(), target.ErrUnavailable}
+	}
+	return nil, &failure{text: err.Error()}
+}
