@@ -221,3 +221,35 @@ func TestGapIsNotRaisedByAReadOnlyCopyThatLags(t *testing.T) {
 	r.AwaitCaughtUp()
 	r.WantEvents("dbo.items", "r {id=1 n=0}", "u {id=1 n=0} {id=1 n=1}", "u {id=1 n=1} {id=1 n=2}")
 }
+
+func TestGapHoldEndsByItselfWhenTheRightHistoryIsBack(t *testing.T) {
+	r := newLifeRig(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{KeepForkOnRestore: true}}))
+	r.numbered("dbo.items", 1)
+	r.backUp("old.bak")
+	r.Stream()
+	r.AwaitCaughtUp()
+	r.Exec("UPDATE dbo.items SET n = 1")
+	r.AwaitCaughtUp()
+	r.backUp("current.bak")
+	r.onMaster("RESTORE DATABASE %s FROM DISK = 'old.bak' WITH REPLACE, KEEP_CDC")
+	r.wantText("the hold", r.AwaitHold("dbo.items"), "restored")
+	r.onMaster("RESTORE DATABASE %s FROM DISK = 'current.bak' WITH REPLACE, KEEP_CDC")
+	r.Exec("UPDATE dbo.items SET n = 2")
+	r.AwaitTable("dbo.items", "the end of the hold", func(record harness.JSON) bool { return !record.Has("hold") })
+	r.AwaitCaughtUp()
+	r.wantOps("dbo.items", "r=1 u=2")
+}
+
+func TestGapRestoreHoldsATableThatWasDeselectedMeanwhile(t *testing.T) {
+	r := newHookedLifeRig(t)
+	r.numbered("dbo.items", 2)
+	r.numbered("dbo.other", 1)
+	r.backUp("old.bak")
+	r.Exec("INSERT dbo.items VALUES (3, 0)")
+	r.CatchUp()
+	r.onMaster("RESTORE DATABASE %s FROM DISK = 'old.bak' WITH REPLACE, KEEP_CDC")
+	r.CatchUp("--tables", "dbo.other", "--on-gap", "snapshot")
+	r.runUntilHeld("dbo.items", "restored")
+	r.CatchUp("--on-gap", "snapshot")
+	r.wantMirror("dbo.items")
+}

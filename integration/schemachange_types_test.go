@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -114,6 +115,11 @@ func TestSchemaChangeKeepsKeyBytesUntilTheKeyIsWidenedIntoANewTopic(t *testing.T
 	r.CatchUp()
 	r.wantOps("dbo.items", "r=1 u=1")
 	events := r.Events("dbo.items")
+	// Spelled out, so that no later release can change it unnoticed.
+	const zigzagOne = 2
+	if want := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(events[0].KeySchemaID)), zigzagOne); !bytes.Equal(events[0].Record.Key, want) {
+		t.Fatalf("the key is %x, want %x", events[0].Record.Key, want)
+	}
 	if a, b := events[0].Record, events[1].Record; !bytes.Equal(a.Key, b.Key) || a.Partition != b.Partition {
 		t.Fatalf("a new column moved key %x in partition %d to %x in %d", a.Key, a.Partition, b.Key, b.Partition)
 	}

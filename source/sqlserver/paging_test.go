@@ -85,7 +85,12 @@ type pagedTable struct {
 	key    []string
 	// serials are the rows in the order of the index, as the server sorts them.
 	serials []int64
+	// filled turns the reads into those of a backfill.
+	filled []string
 }
+
+// rareEvery says which rows have a value in the column rare.
+const rareEvery = 4
 
 func TestPagingSeesEachRowOnceWhateverTheKey(t *testing.T) {
 	const tablesPerType = 2
@@ -97,8 +102,12 @@ func TestPagingSeesEachRowOnceWhateverTheKey(t *testing.T) {
 			p := newPagedTable(t, rand.New(rand.NewPCG(uint64(seed), 0)), required)
 			rows := p.wantEachRowOnce(1, []source.Range{{}})
 			p.wantEachRowOnce(2+p.random.IntN(len(p.serials)), []source.Range{{}})
-			p.wantEachRowOnce(1+p.random.IntN(4), p.split(1+p.random.IntN(6)))
+			ranges := p.split(1 + p.random.IntN(8))
+			p.wantEachRowOnce(1+p.random.IntN(4), ranges)
 			p.wantEachKeyFound(rows)
+
+			p.filled, p.serials = []string{"rare"}, slices.DeleteFunc(p.serials, func(serial int64) bool { return serial%rareEvery != 0 })
+			p.wantEachRowOnce(2+p.random.IntN(6), ranges)
 		})
 	}
 }
@@ -134,7 +143,7 @@ func newPagedTable(t *testing.T, random *rand.Rand, required keyType) *pagedTabl
 	}
 	for _, statement := range []string{
 		"CREATE DATABASE shop", "USE shop", "EXEC sys.sp_cdc_enable_db",
-		fmt.Sprintf("CREATE TABLE t (serial int, %s)", strings.Join(columns, ", ")),
+		fmt.Sprintf("CREATE TABLE t (serial int, rare int NULL, %s)", strings.Join(columns, ", ")),
 		fmt.Sprintf("CREATE UNIQUE %s INDEX x ON t (%s)", []string{"CLUSTERED", "NONCLUSTERED"}[random.IntN(2)], strings.Join(order, ", ")),
 		"EXEC sys.sp_cdc_enable_table N'dbo', N't', @role_name = NULL, @supports_net_changes = 0",
 	} {
@@ -143,6 +152,8 @@ func newPagedTable(t *testing.T, random *rand.Rand, required keyType) *pagedTabl
 		p.must(err)
 	}
 	p.fill(conn, parts)
+	_, err = conn.ExecContext(t.Context(), "UPDATE t SET rare = 1 WHERE serial % @p1 = 0", rareEvery)
+	p.must(err)
 	p.readOrder(conn, strings.Join(order, ", "))
 	return p
 }
@@ -164,7 +175,7 @@ func (p *pagedTable) randomParts(required keyType) []keyType {
 
 // fill leaves it to the server to say which keys are equal.
 func (p *pagedTable) fill(conn *sql.Conn, parts []keyType) {
-	const tries, duplicateKey = 30, 2601
+	const tries, duplicateKey = 18, 2601
 	for serial := range tries {
 		names, values := []string{"serial"}, []string{fmt.Sprint(serial)}
 		for i, part := range parts {
@@ -237,12 +248,12 @@ func (p *pagedTable) wantEachRowOnce(size int, ranges []source.Range) (rows []so
 	for _, left := range ranges {
 		for chunk := (source.Chunk{}); !chunk.Done && len(serials) <= len(p.serials); left.After = chunk.Next {
 			p.restarted(func(src *sqlserver.Source, query source.RowQuery) (err error) {
-				query.Range, query.Limit.Rows = left, size
+				query.Range, query.Limit.Rows, query.Filled = left, size, p.filled
 				chunk, err = src.ReadChunk(p.t.Context(), query)
 				return err
 			})
-			if len(chunk.Rows) > size || len(chunk.Rows) == 0 && !chunk.Done {
-				p.t.Fatalf("a chunk of up to %d rows has %d", size, len(chunk.Rows))
+			if len(chunk.Rows) > size || !chunk.Done && chunk.Next == left.After {
+				p.t.Fatalf("a chunk of up to %d rows has %d, or did not advance", size, len(chunk.Rows))
 			}
 			for _, row := range chunk.Rows {
 				rows, serials = append(rows, row), append(serials, row[0].Int)
@@ -261,7 +272,7 @@ func (p *pagedTable) wantEachKeyFound(rows []source.Row) {
 	keysOf := func(rows []source.Row) []string {
 		keys := make([]string, len(rows))
 		for i, row := range rows {
-			keys[i] = fmt.Sprint(row[1:])
+			keys[i] = fmt.Sprint(row[2:])
 		}
 		return slices.Sorted(slices.Values(keys))
 	}
