@@ -1,0 +1,141 @@
+package sqltarget
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/source"
+)
+
+// completedAtOnce bounds the rows that hold values read back from the target,
+// which tend to be the ones that were too large for Kafka.
+const completedAtOnce = 16
+
+func (b *batch) Apply(ctx context.Context, table *target.Table, changes []target.Change) error {
+	stored, err := b.claimed(table.Name)
+	if err != nil {
+		return err
+	}
+	return b.apply(ctx, stored, table, changes)
+}
+
+func (b *batch) apply(ctx context.Context, stored *storedTable, table *target.Table, changes []target.Change) error {
+	if err := b.define(ctx, stored, table); err != nil {
+		return err
+	}
+	a := &applier{batch: b, source: table, layout: newLayout(stored.definition, table, func(c *Column) bool { return !c.Generated })}
+	entries, err := a.entries(changes)
+	if err != nil {
+		return err
+	}
+	deletes, entries := split(entries, func(e entry) bool { return e.Delete })
+	if err := b.writeMatching(ctx, Rows{Action: Delete, Table: a.table, Columns: a.columns[:a.keys], Keys: a.keys}, deletes); err != nil {
+		return err
+	}
+	incomplete, entries := split(entries, entry.incomplete)
+	for chunk := range slices.Chunk(incomplete, completedAtOnce) {
+		completed, err := a.complete(ctx, chunk)
+		if err == nil {
+			err = a.put(ctx, completed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return a.put(ctx, entries)
+}
+
+// split takes the entries that satisfy a test out of a slice.
+func split(entries []entry, test func(entry) bool) (taken, left []entry) {
+	left = slices.DeleteFunc(entries, func(e entry) bool {
+		if !test(e) {
+			return false
+		}
+		taken = append(taken, e)
+		return true
+	})
+	return taken, left
+}
+
+// applier writes the entries of one Apply.
+type applier struct {
+	*layout
+	batch  *batch
+	source *target.Table
+}
+
+// at returns the place in the layout of a column that History adds.
+func (a *applier) at(name string) int { return slices.Index(a.sources, indexOf(a.source, name)) }
+
+// openEnded returns the columns that are NULL in the latest row of a key.
+func (a *applier) openEnded() []Column {
+	if a.source.Mode == target.History {
+		return []Column{a.columns[a.at(target.ValidTo)]}
+	}
+	return nil
+}
+
+// complete returns copies of the entries, with the stored value or NULL in place
+// of each that the source did not supply.
+func (a *applier) complete(ctx context.Context, entries []entry) ([]entry, error) {
+	completed := make([]entry, len(entries))
+	for n, e := range entries {
+		stored := make(source.Row, len(e.values))
+		query := selection{layout: a.layout, keys: []source.Row{e.values}, null: a.openEnded()}
+		err := a.batch.db.read(ctx, a.batch.tx, query, func(row source.Row) error {
+			stored = row
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, v := range e.values {
+			if v.State != source.Unavailable {
+				stored[i] = v
+			}
+		}
+		completed[n] = entry{Change: e.Change, values: stored}
+	}
+	return completed, nil
+}
+
+func (a *applier) put(ctx context.Context, entries []entry) error {
+	rows := Rows{Action: Insert, Table: a.table, Columns: a.columns}
+	switch a.source.Mode {
+	case target.Latest:
+		rows.Action, rows.Keys = Upsert, a.keys
+		return a.batch.writeMatching(ctx, rows, entries)
+	case target.History:
+		if err := a.closeVersions(ctx, entries); err != nil {
+			return err
+		}
+	}
+	return a.batch.write(ctx, rows, entries)
+}
+
+// closeVersions ends the stored versions that the entries supersede.
+func (a *applier) closeVersions(ctx context.Context, entries []entry) error {
+	from, to := a.at(target.ValidFrom), a.at(target.ValidTo)
+	var closings []entry
+	for _, e := range entries {
+		if !e.Supersedes {
+			continue
+		}
+		end, err := a.store(to, e.Row[a.sources[from]])
+		if err != nil {
+			return e.Refuse(target.ValidTo, err)
+		}
+		closings = append(closings, entry{Change: e.Change, values: slices.Concat(e.values[:a.keys], source.Row{end, {}})})
+	}
+	current := a.at(target.Current)
+	no, err := a.store(current, boolValue(false))
+	if err != nil {
+		return err
+	}
+	for _, closing := range closings {
+		closing.values[a.keys+1] = no
+	}
+	columns := slices.Concat(a.columns[:a.keys], []Column{a.columns[to], a.columns[current]})
+	return a.batch.writeMatching(ctx, Rows{Action: Update, Table: a.table, Columns: columns, Keys: a.keys, Null: a.openEnded()}, closings)
+}

@@ -1,0 +1,144 @@
+package sqltarget
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/internal/target"
+)
+
+// batch is one database transaction.
+type batch struct {
+	db *database
+	tx Tx
+	// abandon ends the transaction's own context, and with it any wait.
+	abandon context.CancelFunc
+	tables  map[target.Name]*storedTable
+}
+
+func (d *database) Begin(ctx context.Context, from map[target.Name]target.Progress) (target.Tx, error) {
+	// One order of locks for all replayers rules out a deadlock.
+	names := slices.SortedFunc(maps.Keys(from), func(a, b target.Name) int { return strings.Compare(a.String(), b.String()) })
+	ids, err := d.ids(names)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.ensureBooks(ctx); err != nil {
+		return nil, err
+	}
+	b, err := d.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range names {
+		known, err := b.claim(ctx, ids[i], from[name])
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("lock the progress of %q: %w", name, err), b.Rollback(ctx))
+		}
+		b.tables[name] = &storedTable{name: name, id: ids[i], known: known}
+	}
+	return b, nil
+}
+
+func (d *database) begin(ctx context.Context) (*batch, error) {
+	conn, err := d.pool.Conn(ctx)
+	if err != nil {
+		return nil, d.explain("connect to the target", err)
+	}
+	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, abandon)()
+	tx, err := conn.BeginTx(life, nil)
+	b := &batch{db: d, tx: Tx{Tx: tx, Conn: conn}, abandon: abandon, tables: map[target.Name]*storedTable{}}
+	if err != nil {
+		b.release()
+		return nil, d.explain("begin a transaction", err)
+	}
+	return b, nil
+}
+
+// ensureBooks commits by itself, so that the first batch of one pipeline does
+// not keep another waiting.
+func (d *database) ensureBooks(ctx context.Context) error {
+	if d.hasBooks {
+		return nil
+	}
+	b, err := d.begin(ctx)
+	if err != nil {
+		return err
+	}
+	for _, table := range []*target.Table{progressTable(), loadLogTable()} {
+		if err := b.applyToBook(ctx, table, nil); err != nil {
+			return errors.Join(err, b.Rollback(ctx))
+		}
+	}
+	err = b.commit(ctx)
+	d.hasBooks = err == nil
+	return err
+}
+
+func (b *batch) applyToBook(ctx context.Context, table *target.Table, changes []target.Change) error {
+	if err := b.apply(ctx, &storedTable{name: table.Name, known: knownColumns{}}, table, changes); err != nil {
+		return fmt.Errorf("%s: %w", table.Name, err)
+	}
+	return nil
+}
+
+func (b *batch) claimed(name target.Name) (*storedTable, error) {
+	if table := b.tables[name]; table != nil {
+		return table, nil
+	}
+	return nil, fmt.Errorf("table %q is not part of the batch", name)
+}
+
+func (b *batch) Commit(ctx context.Context, load target.Load) error {
+	log := make([]target.Change, len(load.Tables))
+	for i := range load.Tables {
+		var err error
+		if log[i].Row, err = b.record(ctx, &load, &load.Tables[i]); err != nil {
+			return fmt.Errorf("store the progress of %q: %w", load.Tables[i].Name, err)
+		}
+	}
+	if err := b.applyToBook(ctx, loadLogTable(), log); err != nil {
+		return err
+	}
+	return b.commit(ctx)
+}
+
+func (b *batch) commit(ctx context.Context) error {
+	defer b.release()
+	defer context.AfterFunc(ctx, b.abandon)()
+	return b.db.explain("commit", b.tx.Commit())
+}
+
+// Rollback reports no lost connection, as that ends a transaction too.
+func (b *batch) Rollback(ctx context.Context) error {
+	defer b.release()
+	defer context.AfterFunc(ctx, b.abandon)()
+	err := b.tx.Rollback()
+	if errors.Is(err, sql.ErrTxDone) || ctx.Err() != nil {
+		return nil
+	}
+	if err = b.db.explain("roll back", err); errors.Is(err, target.ErrUnavailable) {
+		return nil
+	}
+	return err
+}
+
+func (b *batch) release() {
+	b.abandon()
+	_ = b.tx.Conn.Close() // fails only if it is closed already
+}
+
+func (b *batch) exec(ctx context.Context, doing string, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := b.tx.ExecContext(ctx, statement); err != nil {
+			return b.db.explain(doing, err)
+		}
+	}
+	return nil
+}

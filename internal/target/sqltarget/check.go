@@ -1,0 +1,76 @@
+package sqltarget
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/source"
+)
+
+func indexOf(table *target.Table, name string) int {
+	return slices.IndexFunc(table.Columns, func(c source.Column) bool { return c.Name == name })
+}
+
+// checkKey refuses a stored table whose rows are not identified as the mode needs.
+func checkKey(def *definition, table *target.Table) error {
+	const remedy = "replay with --rebuild if ctcast created the table, and otherwise change it or give the target's table another name"
+	if table.Mode == target.Log {
+		for _, key := range def.Keys {
+			if !slices.ContainsFunc(key, func(name string) bool { return def.column(name).Default || def.column(name).Identity }) {
+				return misshapen("it has the unique key %q, but a table without a key is replayed as a log of events; %s", key, remedy)
+			}
+		}
+		return nil
+	}
+	var names []string
+	for _, i := range uniqueKey(table) {
+		names = append(names, table.Columns[i].Name)
+	}
+	for _, key := range def.Keys {
+		if slices.Equal(def.set(key), def.set(names)) {
+			return nil
+		}
+	}
+	return misshapen("it needs a primary or unique key on exactly %q, and has %q; %s", names, def.Keys, remedy)
+}
+
+func (d *definition) set(names []string) []string {
+	folded := make([]string, len(names))
+	for i, name := range names {
+		folded[i] = d.names.Fold(name)
+	}
+	slices.Sort(folded)
+	return folded
+}
+
+// checkColumns refuses a stored table that could take none of the rows.
+func checkColumns(def *definition, table *target.Table) error {
+	if def == nil {
+		return misshapen("the table cannot be seen after it was created; grant the login the right to read it")
+	}
+	var problems []string
+	supplied := map[*Column]bool{}
+	for i, column := range table.Columns {
+		stored := def.column(column.Name)
+		supplied[stored] = true
+		switch {
+		case stored == nil:
+			problems = append(problems, fmt.Sprintf("column %q cannot be seen", column.Name))
+		case stored.Generated && slices.Contains(table.Key, i):
+			problems = append(problems, fmt.Sprintf("key column %q is generated, so it cannot take the source's values", column.Name))
+		case !stored.Generated && !takes(stored.Type, column.Kind):
+			problems = append(problems, fmt.Sprintf("column %q is %s, which cannot hold the source's %s exactly", column.Name, stored.Type.SQL, column.SQLType))
+		}
+	}
+	for i := range def.Columns {
+		if c := &def.Columns[i]; !supplied[c] && c.NotNull && !c.Default && !c.Identity && !c.Generated {
+			problems = append(problems, fmt.Sprintf("column %q is not in the events, and has neither a default nor room for NULL", c.Name))
+		}
+	}
+	if len(problems) > 0 {
+		return misshapen("%s; change the table, or drop it and replay with --rebuild", strings.Join(problems, "; "))
+	}
+	return nil
+}

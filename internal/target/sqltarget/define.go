@@ -1,0 +1,208 @@
+package sqltarget
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/internal/target"
+)
+
+// storedTable is what a batch knows of one table. Each batch reads the definition
+// anew, because a column that someone has narrowed would round in silence.
+type storedTable struct {
+	name  target.Name
+	id    string
+	known knownColumns
+	// definition is nil until it is needed, and while there is no such table.
+	definition *definition
+}
+
+// definition is a Shape whose columns can be found by name.
+type definition struct {
+	*Shape
+	names  Names
+	quoted string
+	byName map[string]*Column
+}
+
+func (d *definition) column(name string) *Column { return d.byName[d.names.Fold(name)] }
+
+// describe returns nil if there is no such table.
+func (d *database) describe(ctx context.Context, db Querier, name target.Name) (*definition, error) {
+	quoted, err := d.dialect.Table(name)
+	if err != nil {
+		return nil, misshapen("%v", err)
+	}
+	shape, err := d.dialect.Describe(ctx, db, name)
+	if err != nil || shape == nil {
+		return nil, d.explain("read the table's definition", err)
+	}
+	def := &definition{Shape: shape, names: d.dialect, quoted: quoted, byName: map[string]*Column{}}
+	for i := range shape.Columns {
+		column := &shape.Columns[i]
+		column.Quoted, _ = d.dialect.Column(column.Name) // the database has accepted it
+		def.byName[d.dialect.Fold(column.Name)] = column
+	}
+	return def, nil
+}
+
+func (b *batch) refresh(ctx context.Context, stored *storedTable) (err error) {
+	stored.definition, err = b.db.describe(ctx, b.tx, stored.name)
+	return err
+}
+
+// owns reports whether a column is as ctcast made it, and so is ctcast's to change.
+func (s *storedTable) owns(column *Column) bool {
+	made := s.known[s.definition.names.Fold(column.Name)]
+	return made != "" && made == column.Type.SQL
+}
+
+func (b *batch) Clear(ctx context.Context, name target.Name) error {
+	stored, err := b.claimed(name)
+	if err != nil {
+		return err
+	}
+	if err := b.refresh(ctx, stored); err != nil {
+		return err
+	}
+	def := stored.definition
+	if def != nil && slices.ContainsFunc(def.Columns, func(c Column) bool { return !stored.owns(&c) }) {
+		maps.DeleteFunc(stored.known, func(name, _ string) bool { return def.byName[name] == nil })
+		return b.exec(ctx, "empty the table", "DELETE FROM "+def.quoted)
+	}
+	stored.definition, stored.known = nil, knownColumns{}
+	if def == nil {
+		return nil
+	}
+	return b.exec(ctx, "drop the table", "DROP TABLE "+def.quoted)
+}
+
+// wantedColumns returns the columns as a new table would have them.
+func (d *database) wantedColumns(table *target.Table) ([]Column, error) {
+	columns := make([]Column, len(table.Columns))
+	taken := map[string]string{}
+	var problems []string
+	for i, column := range table.Columns {
+		key := slices.Contains(table.Key, i) || table.Mode == target.History && column.Name == target.Position
+		columns[i] = Column{Name: column.Name, NotNull: key && !column.Nullable}
+		var err error
+		if columns[i].Quoted, err = d.dialect.Column(column.Name); err == nil {
+			columns[i].Type, err = d.dialect.TypeOf(column, key)
+		}
+		if other, clash := taken[d.dialect.Fold(column.Name)]; clash {
+			err = fmt.Errorf("it would be one column with %q", other)
+		}
+		taken[d.dialect.Fold(column.Name)] = column.Name
+		if err != nil {
+			problems = append(problems, fmt.Sprintf("column %q: %v", column.Name, err))
+		}
+	}
+	if len(problems) > 0 {
+		return nil, misshapen("%s; leave such columns out of the table's columns setting, or replay into another kind of target",
+			strings.Join(problems, "; "))
+	}
+	return columns, nil
+}
+
+// uniqueKey returns the indexes of the columns that identify a stored row.
+func uniqueKey(table *target.Table) []int {
+	if table.Mode == target.History {
+		return append(slices.Clone(table.Key), indexOf(table, target.Position))
+	}
+	return table.Key
+}
+
+// define makes the stored table ready for the rows of one version of its schema.
+func (b *batch) define(ctx context.Context, stored *storedTable, table *target.Table) error {
+	wanted, err := b.db.wantedColumns(table)
+	if err == nil && stored.definition == nil {
+		err = b.refresh(ctx, stored)
+	}
+	if err != nil {
+		return err
+	}
+	var statements []string
+	made := wanted
+	if stored.definition == nil {
+		statements, err = b.creation(ctx, stored, table, wanted)
+	} else if err = checkKey(stored.definition, table); err == nil {
+		statements, made, err = b.alterations(stored, table, wanted)
+	}
+	if err == nil && len(statements) > 0 {
+		if err = b.exec(ctx, "define the table", statements...); err == nil {
+			err = b.refresh(ctx, stored)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := checkColumns(stored.definition, table); err != nil {
+		return err
+	}
+	stored.remember(wanted, made)
+	return nil
+}
+
+func (s *storedTable) remember(written, made []Column) {
+	def := s.definition
+	for _, column := range written {
+		if name := def.names.Fold(column.Name); s.known[name] == "" {
+			s.known[name] = ""
+		}
+	}
+	for _, column := range made {
+		s.known[def.names.Fold(column.Name)] = def.column(column.Name).Type.SQL
+	}
+}
+
+func (b *batch) creation(ctx context.Context, stored *storedTable, table *target.Table, columns []Column) ([]string, error) {
+	if len(stored.known) > 0 {
+		return nil, misshapen("the table has been dropped, and with it the rows replayed so far; put it back, or replay with --rebuild")
+	}
+	quoted, err := b.db.dialect.Table(table.Name)
+	if err == nil {
+		err = b.db.explain("create the table's schema", b.db.dialect.EnsureSchema(ctx, b.tx, table.Name))
+	}
+	parts := list(0, len(columns), func(i int) string { return declaration(columns[i]) })
+	if key := uniqueKey(table); len(key) > 0 {
+		constraint := "PRIMARY KEY"
+		if slices.ContainsFunc(key, func(i int) bool { return !columns[i].NotNull }) {
+			constraint = "UNIQUE"
+		}
+		parts += ", " + constraint + " (" + list(0, len(key), func(i int) string { return columns[key[i]].Quoted }) + ")"
+	}
+	return []string{"CREATE TABLE " + quoted + " (" + parts + ")"}, err
+}
+
+func declaration(column Column) string {
+	if column.NotNull {
+		return column.Quoted + " " + column.Type.SQL + " NOT NULL"
+	}
+	return column.Quoted + " " + column.Type.SQL + " NULL"
+}
+
+// alterations returns the statements that add and widen columns, and those columns.
+func (b *batch) alterations(stored *storedTable, table *target.Table, wanted []Column) (statements []string, made []Column, err error) {
+	def, dialect := stored.definition, b.db.dialect
+	for i, want := range wanted {
+		var more []string
+		_, written := stored.known[dialect.Fold(want.Name)]
+		switch have := def.column(want.Name); {
+		case have == nil && written:
+			return nil, nil, misshapen("column %q has been dropped, and with it the values replayed so far; put it back, or replay with --rebuild", want.Name)
+		case have == nil:
+			more = []string{"ALTER TABLE " + def.quoted + " ADD " + declaration(want)}
+		case stored.owns(have):
+			if to, ok := wider(dialect, have.Type, want.Type, slices.Contains(table.Key, i)); ok {
+				more = dialect.Widen(def.quoted, *have, to)
+			}
+		}
+		if len(more) > 0 {
+			statements, made = append(statements, more...), append(made, want)
+		}
+	}
+	return statements, made, nil
+}

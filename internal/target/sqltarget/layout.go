@@ -1,0 +1,91 @@
+package sqltarget
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/source"
+)
+
+var errNull = errors.New("the value is NULL")
+
+// layout pairs the columns of a source's rows with stored ones, the key first.
+type layout struct {
+	table   string
+	columns []Column
+	keys    int
+	// sources holds, for each of columns, its index in the source's rows, and
+	// types its type there.
+	sources []int
+	types   []Type
+}
+
+// newLayout has the source's columns that are stored and that keep accepts. The
+// stored table has those of the key.
+func newLayout(def *definition, table *target.Table, keep func(*Column) bool) *layout {
+	l := &layout{table: def.quoted, keys: len(table.Key), sources: slices.Clone(table.Key)}
+	for i, column := range table.Columns {
+		if stored := def.column(column.Name); stored != nil && keep(stored) && !slices.Contains(table.Key, i) {
+			l.sources = append(l.sources, i)
+		}
+	}
+	for _, i := range l.sources {
+		l.columns = append(l.columns, *def.column(table.Columns[i].Name))
+		l.types = append(l.types, sourceType(table.Columns[i]))
+	}
+	return l
+}
+
+// entry is a change whose row is in the order and the types of a layout.
+type entry struct {
+	*target.Change
+	values source.Row
+}
+
+func (e entry) incomplete() bool {
+	return slices.ContainsFunc(e.values, func(v source.Value) bool { return v.State == source.Unavailable })
+}
+
+// entries converts the changes, and leaves a delete only its key.
+func (l *layout) entries(changes []target.Change) ([]entry, error) {
+	entries := make([]entry, len(changes))
+	slab := make(source.Row, len(changes)*len(l.columns))
+	for n := range changes {
+		change, width := &changes[n], len(l.columns)
+		if change.Delete {
+			width = l.keys
+		}
+		entries[n], slab = entry{Change: change, values: slab[:width:width]}, slab[width:]
+		for i := range width {
+			var err error
+			if entries[n].values[i], err = l.store(i, change.Row[l.sources[i]]); err != nil {
+				return nil, change.Refuse(l.columns[i].Name, err)
+			}
+		}
+	}
+	return entries, nil
+}
+
+// store returns a source's value as the ith column holds it.
+func (l *layout) store(i int, v source.Value) (_ source.Value, err error) {
+	column := &l.columns[i]
+	switch {
+	case v.State == source.Present:
+		v, err = convert(v, &l.types[i], &column.Type)
+	case v.State == source.Null && column.NotNull:
+		err = errNull
+	}
+	if err != nil {
+		return v, fmt.Errorf("%w for the target's %s; change that column and replay again", err, describeColumn(column))
+	}
+	return v, nil
+}
+
+func describeColumn(column *Column) string {
+	if column.NotNull {
+		return column.Type.SQL + " NOT NULL"
+	}
+	return column.Type.SQL
+}
