@@ -2,10 +2,32 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/internal/target/delta"
+	"github.com/ctcast/ctcast/internal/target/sqltarget/postgres"
+	"github.com/ctcast/ctcast/internal/target/sqltarget/sqlite"
+	"github.com/ctcast/ctcast/internal/target/sqltarget/sqlserver"
 )
 
-func openTarget(_ context.Context, _ string) (target.Target, error) {
-	return nil, usagef("the target must start with sqlserver://, postgres://, sqlite: or delta:")
+// openTarget opens the store that a URL's scheme names.
+func openTarget(ctx context.Context, url string) (store target.Target, err error) {
+	switch scheme, _, _ := strings.Cut(url, ":"); strings.ToLower(scheme) {
+	case "postgres", "postgresql":
+		store, err = postgres.Open(ctx, url)
+	case "sqlserver":
+		store, err = sqlserver.Open(ctx, url)
+	case "sqlite":
+		store, err = sqlite.Open(ctx, url)
+	case "delta":
+		store, err = delta.Open(ctx, url)
+	default:
+		return nil, usagef("a target starts with sqlserver://, postgres://, sqlite: or delta:, as in sqlite:shop.db")
+	}
+	if errors.Is(err, target.ErrURL) {
+		err = UsageError(err)
+	}
+	return store, err
 }
