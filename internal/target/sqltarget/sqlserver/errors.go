@@ -37,7 +37,7 @@ func (*dialect) Explain(err error) error {
 	case !answered:
 		return err
 	}
-	if len(server.All) > 0 {
+	if len(server.All) > 0 && !mssqlclient.Unavailable(server) {
 		server = server.All[0] // the others follow from it
 	}
 	text := mssqlclient.Describe(server)
@@ -67,6 +67,6 @@ func broken(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	_, stream := errors.AsType[mssql.StreamError](err)
 	ends := []error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone}
-	return network || stream || strings.Contains(strings.ToLower(err.Error()), "failed to send") ||
+	return network || stream || strings.Contains(err.Error(), " to send ") ||
 		slices.ContainsFunc(ends, func(end error) bool { return errors.Is(err, end) })
 }

@@ -122,7 +122,9 @@ func loss(encoded string, t sqltarget.Type) (condition, advice string) {
 		return lostInCodePage(encoded, d.collation),
 			"the text has a character that its code page lacks; alter the column to nvarchar, or to the source's collation"
 	case d.name == "xml" || d.name == "json" || d.name == "money" || d.name == "smallmoney" || d.name == "datetimeoffset":
-		return fmt.Sprintf("%s IS NOT NULL AND TRY_CAST(%[1]s AS %s) IS NULL", encoded, t.SQL), "the value is not one of that type"
+		// TRY_CAST does not work on longer text.
+		return fmt.Sprintf("CASE WHEN DATALENGTH(%[1]s) <= %[3]d THEN IIF(TRY_CAST(%[1]s AS %[2]s) IS NULL, 1, 0) END = 1", encoded, t.SQL, maxInlineBytes),
+			"the value is not one of that type"
 	}
 	return "", ""
 }
