@@ -17,8 +17,13 @@ func indexOf(table *target.Table, name string) int {
 func checkKey(def *definition, table *target.Table) error {
 	const remedy = "replay with --rebuild if ctcast created the table, and otherwise change it or give the target's table another name"
 	if table.Mode == target.Log {
+		filledByDatabase := func(name string) bool {
+			stored := def.column(name)
+			supplied := slices.ContainsFunc(table.Columns, func(c source.Column) bool { return def.column(c.Name) == stored })
+			return !supplied && (stored.Default || stored.Identity)
+		}
 		for _, key := range def.Keys {
-			if !slices.ContainsFunc(key, func(name string) bool { return def.column(name).Default || def.column(name).Identity }) {
+			if !slices.ContainsFunc(key, filledByDatabase) {
 				return misshapen("it has the unique key %q, but a table without a key is replayed as a log of events; %s", key, remedy)
 			}
 		}

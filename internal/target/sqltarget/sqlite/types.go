@@ -37,7 +37,7 @@ func storedType(declared string) sqltarget.Type {
 
 func checkFloat(v source.Value) error {
 	if math.IsNaN(sqltarget.Float(v)) {
-		return errors.New("the value is NaN, which would become NULL")
+		return errors.New("the value is not a number, and would become NULL")
 	}
 	return nil
 }

@@ -1,0 +1,105 @@
+package sqltarget_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/internal/target"
+)
+
+func TestATableOfAnotherShapeIsRefused(t *testing.T) {
+	onEach(t, func(t *testing.T, s *store) {
+		ignoringCase := "id text COLLATE NOCASE PRIMARY KEY"
+		if s.isPostgres() {
+			s.exec("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+		}
+		for columns, reason := range map[string]string{
+			"id text, v int":                      "needs a primary or unique key",
+			"id text, v int, PRIMARY KEY (id, v)": "needs a primary or unique key",
+			ignoringCase:                          "needs a primary or unique key",
+			"id text PRIMARY KEY, v real":         `column "v" is `,
+			"id text PRIMARY KEY, w int NOT NULL": `column "w" is not in the events`,
+		} {
+			s.exec("CREATE TABLE dbo.t (" + columns + ")")
+			wantError(t, s.try(newTable("id nvarchar(5)", "v int"), "a|1"), target.ErrShape, reason)
+			s.exec("DROP TABLE dbo.t")
+		}
+	})
+}
+
+func TestAnotherModeNeedsARebuild(t *testing.T) {
+	onEach(t, func(t *testing.T, s *store) {
+		latest, log := newTable("id int"), newTable("id int")
+		log.Mode, log.Key = target.Log, nil
+		s.apply(latest, "1")
+		wantError(t, s.try(newHistory()), target.ErrShape, "--rebuild")
+		wantError(t, s.try(log), target.ErrShape, "--rebuild")
+		s.rebuild(log, "2", "2")
+		s.want("SELECT id FROM dbo.t", "2", "2")
+		wantError(t, s.try(latest), target.ErrShape, "--rebuild")
+	})
+}
+
+func TestARebuildKeepsTheDefinitionOfAUsersTable(t *testing.T) {
+	onEach(t, func(_ *testing.T, s *store) {
+		s.exec("CREATE TABLE dbo.t (id int PRIMARY KEY, mine text DEFAULT 'x')")
+		table := newTable("id int", "v int")
+		s.apply(table, "1|1")
+		s.rebuild(table, "2|2")
+		s.want("SELECT id, mine, v FROM dbo.t", "2|x|2")
+	})
+}
+
+func TestWhatWasDroppedIsNotRecreatedWithoutItsValues(t *testing.T) {
+	onEach(t, func(t *testing.T, s *store) {
+		table := newTable("id int", "v int")
+		s.apply(table, "1|1")
+		s.exec("ALTER TABLE dbo.t RENAME v TO away")
+		wantError(t, s.try(table, "2|2"), target.ErrShape, `column "v" has been dropped`)
+		s.exec("ALTER TABLE dbo.t RENAME away TO v")
+		s.apply(table, "2|2")
+		s.want("SELECT id, v FROM dbo.t", "1|1", "2|2")
+		s.exec("DROP TABLE dbo.t")
+		wantError(t, s.try(table, "3|3"), target.ErrShape, "table has been dropped")
+		s.rebuild(table, "3|3")
+		s.want("SELECT id, v FROM dbo.t", "3|3")
+	})
+}
+
+func TestAColumnNarrowedBetweenBatchesDoesNotRound(t *testing.T) {
+	s := newPostgres(t)
+	table := newTable("id int", "v decimal(5,2)")
+	s.apply(table, "1|1.50")
+	s.exec("ALTER TABLE dbo.t ALTER v TYPE numeric(5,1)")
+	wantRefusal(t, s.try(table, "2|1.55"), 0, "v")
+}
+
+func TestNamesStayText(t *testing.T) {
+	onEach(t, func(_ *testing.T, s *store) {
+		table := newTable(`Entry "No" int`, "größe; -- ?1 $1 %s int", "select int")
+		table.Name.Table = `Order "Details"'; $1 %d`
+		s.apply(table, "1|2|3")
+		s.apply(table, "1|?|4")
+		s.want(`SELECT "Entry ""No""", "größe; -- ?1 $1 %s", "select" FROM dbo."Order ""Details""'; $1 %d"`, "1|2|4")
+	})
+}
+
+func TestNamesThatPostgresCannotKeepAreAllReported(t *testing.T) {
+	s := newPostgres(t)
+	long := strings.Repeat("é", 32)
+	wantError(t, s.try(newTable("id int", long+" int", "xmin int")), target.ErrShape, long, "64 bytes", `"xmin"`)
+	_, err := s.Progress(t.Context(), []target.Name{{Schema: "dbo", Table: long}, {Schema: "ctcast", Table: "progress"}})
+	wantError(t, err, target.ErrShape, long, "ctcast.progress")
+	s.want("SELECT 1 FROM pg_namespace WHERE nspname = 'dbo'")
+}
+
+func TestNamesThatClashInSQLiteAreAllReported(t *testing.T) {
+	s := newSQLite(t)
+	_, err := s.Progress(t.Context(), []target.Name{
+		{Schema: "sales", Table: "Orders"}, {Schema: "dbo", Table: "sales_orders"}, {Schema: "dbo", Table: "sqlite_x"},
+	})
+	wantError(t, err, target.ErrShape, "sales.Orders", "dbo.sales_orders", "dbo.sqlite_x")
+	s.want("SELECT name FROM sqlite_master")
+	wantError(t, s.try(newTable("id int", "ID int")), target.ErrShape, `"ID"`, `"id"`)
+	s.apply(newTable("é int", "É int"), "1|2")
+}
