@@ -47,12 +47,13 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 		return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
 	})
 	a.addConnectionFlags(root.PersistentFlags())
-	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand())
+	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand(),
+		a.auditCommand(), a.purgeCommand())
 	return needsSubcommand(root)
 }
 
 // addConnectionFlags lets one set of connection flags serve every command.
-// Only run uses the source's, and it lists them as its own.
+// Those that use the source's list them as their own.
 func (a *app) addConnectionFlags(flags *pflag.FlagSet) {
 	a.settings.AddFlags(flags, config.Source)
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })

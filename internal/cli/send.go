@@ -43,7 +43,7 @@ func (a *app) send(ctx context.Context, request offsets.Request, before offsets.
 	if err != nil {
 		return "", err
 	}
-	after, taken := a.awaitRequest(ctx, offset, before)
+	after, taken := a.awaitRequest(ctx, offset, before, a.settings.Wait)
 	switch {
 	case !taken:
 		return fmt.Sprintf("Request %d is queued: no pipeline took it up within %s, so it takes effect when one does, "+
@@ -57,8 +57,8 @@ func (a *app) send(ctx context.Context, request offsets.Request, before offsets.
 
 // awaitRequest polls the state until the pipeline has passed a request. A failed
 // read is no failure of the request, which is in Kafka and must not be sent twice.
-func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pipeline) (_ offsets.Pipeline, taken bool) {
-	ctx, cancel := context.WithTimeout(ctx, a.settings.Wait)
+func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pipeline, wait time.Duration) (_ offsets.Pipeline, taken bool) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for ctx.Err() == nil {
 		state, err := offsets.Read(ctx, a.kafka(), a.settings.Pipeline.Name)

@@ -18,14 +18,26 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, groups ...Group) {
 	flags.SortFlags = false
 	for _, group := range groups {
 		for _, setting := range s.table {
-			if setting.group != group {
-				continue
-			}
-			flag := flags.VarPF(setting.value, setting.flagName(), "", setting.usage)
-			if setting.value.Type() == toggleKind {
-				flag.NoOptDefVal = "true"
+			if setting.group == group {
+				setting.addTo(flags)
 			}
 		}
+	}
+}
+
+// BorrowFlags gives a command single flags from the groups of others.
+func (s *Settings) BorrowFlags(flags *pflag.FlagSet, keys ...string) {
+	for _, setting := range s.table {
+		if slices.Contains(keys, setting.key) {
+			setting.addTo(flags)
+		}
+	}
+}
+
+func (s setting) addTo(flags *pflag.FlagSet) {
+	flag := flags.VarPF(s.value, s.flagName(), "", s.usage)
+	if s.value.Type() == toggleKind {
+		flag.NoOptDefVal = "true"
 	}
 }
 

@@ -33,6 +33,7 @@ type Settings struct {
 	Wait         time.Duration
 
 	Replay ReplaySettings
+	Audit  AuditSettings
 
 	file, format string
 	table        []setting
@@ -56,6 +57,7 @@ const (
 	Naming
 	// Until is --until-end.
 	Until
+	Audit
 )
 
 // setting is one row of the table.
@@ -88,10 +90,12 @@ func New() *Settings {
 		Wait:     5 * time.Second,
 		format:   "avro",
 	}
+	s.Pipeline.PurgeMargin = day
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.operatorSettings()...)
 	s.table = append(s.table, s.replaySettings()...)
+	s.table = append(s.table, s.auditSettings()...)
 	return s
 }
 
@@ -126,8 +130,10 @@ func (s *Settings) runSettings() []setting {
 		{Run, "format", choice(&s.format, []option[string]{{"avro", "avro"}}), "format of the events"},
 		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances as columns change"},
 		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a new table take over a topic that has records"},
+		{Run, "purge", toggle(&p.Purge), "remove published changes from the change tables, for all their readers"},
+		{Run, "purge-margin", durationOrZero(&p.PurgeMargin), "how old a published change must be before it is purged"},
 		{Run, "until-caught-up", toggle(&p.UntilCaughtUp), "exit once everything committed so far is published"},
-		{Run, "catch-up-timeout", duration(&p.CatchUpTimeout), "how long --until-caught-up waits without progress"},
+		{Run, "catch-up-timeout", duration(&p.CatchUpTimeout), "how long to wait for the present to be reached, without progress"},
 
 		{Run, "topic-prefix", text(&p.TopicPrefix, "name"), "start of new topics' names (default: the pipeline's name)"},
 		{Run, "partitions", count(&p.Partitions, 1, math.MaxInt32), "partitions of a new topic"},

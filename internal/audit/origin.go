@@ -1,0 +1,157 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+const (
+	chunkRows  = 5000
+	chunkBytes = 4 << 20
+)
+
+// origin is a table in the source.
+type origin struct {
+	// capture has only the published columns.
+	capture source.Capture
+	// index is the one behind the key, or nil if rows cannot be found by it.
+	index []string
+	// unpublished are the columns that the topic lacks.
+	unpublished []string
+}
+
+// FindCapture returns the capture from which a table is published, or nil if
+// the source no longer has it.
+func FindCapture(tables []source.Table, record *offsets.Table) *source.Capture {
+	for i := range tables {
+		for j := range tables[i].Captures {
+			if capture := &tables[i].Captures[j]; capture.ID == record.Capture.ID {
+				return capture
+			}
+		}
+	}
+	return nil
+}
+
+func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {
+	capture := FindCapture(tables, record)
+	if capture == nil {
+		return nil, incompletef("the source no longer has capture instance %q, or this login may not see it; see `ctcast offsets show`", record.Capture.Name)
+	}
+	if capture.Fault != nil {
+		return nil, incompletef("%w", capture.Fault)
+	}
+	o := &origin{capture: *capture}
+	o.capture.Columns = nil
+	for _, column := range capture.Columns {
+		if slices.Contains(record.Columns, column.Name) {
+			o.capture.Columns = append(o.capture.Columns, column)
+		} else {
+			o.unpublished = append(o.unpublished, column.Name)
+		}
+	}
+	o.unpublished = append(o.unpublished, capture.Added...)
+	for _, index := range capture.Keys {
+		lacks := func(part offsets.KeyColumn) bool { return !slices.Contains(index.Columns, part.Column) }
+		if index.Ordered && len(index.Columns) == len(record.Key) && !slices.ContainsFunc(record.Key, lacks) {
+			o.index = index.Columns
+			break
+		}
+	}
+	return o, nil
+}
+
+func (t *tableAudit) rowQuery() source.RowQuery {
+	return source.RowQuery{
+		Capture: &t.origin.capture, Mark: t.state.Pipeline.Mark, Key: t.origin.index,
+		Limit: source.Limit{Rows: chunkRows, Bytes: chunkBytes},
+	}
+}
+
+// scanSource reads in chunks where it can, so that no statement runs for long.
+func (t *tableAudit) scanSource(ctx context.Context, into evidence) error {
+	take := func(chunk source.Chunk) error {
+		t.result.Rows += int64(len(chunk.Rows))
+		return t.addSourceRows(chunk.Rows, into.sourceHas)
+	}
+	query := t.rowQuery()
+	if t.origin.index == nil {
+		return t.Source.ScanTable(ctx, query, take)
+	}
+	for {
+		var chunk source.Chunk
+		err := t.retry(ctx, func() (err error) {
+			chunk, err = t.Source.ReadChunk(ctx, query)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := take(chunk); err != nil || chunk.Done {
+			return err
+		}
+		query.Range.After = chunk.Next
+	}
+}
+
+func (t *tableAudit) lookUpSource(ctx context.Context, keys [][]byte, into evidence) error {
+	var rows []source.Row
+	err := t.retry(ctx, func() (err error) {
+		rows, err = t.Source.FindRows(ctx, t.rowQuery(), t.shape.keyRows(keys))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return t.addSourceRows(rows, onlyFor(keys, into.sourceHas))
+}
+
+// rowSink takes a key as the topic has it, and its row.
+type rowSink func(key []byte, row digest) error
+
+// onlyFor passes on one row for each of the keys. A database may answer with
+// 'ABC' when asked for 'abc', and to Kafka that is another key.
+func onlyFor(keys [][]byte, sink rowSink) rowSink {
+	wanted := make(map[string]bool, len(keys))
+	for _, key := range keys {
+		wanted[string(key)] = true
+	}
+	return func(key []byte, row digest) error {
+		if !wanted[string(key)] {
+			return nil
+		}
+		delete(wanted, string(key))
+		return sink(key, row)
+	}
+}
+
+func (t *tableAudit) addSourceRows(rows []source.Row, sink rowSink) error {
+	for _, row := range rows {
+		key, d, err := t.shape.identifySource(row)
+		if err != nil {
+			return err
+		}
+		if err := sink(key, d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retry repeats a read of the source through passing faults.
+func (t *tableAudit) retry(ctx context.Context, read func() error) error {
+	var err error
+	waitErr := t.await(ctx, "the source to answer", func() (bool, string, error) {
+		err = read()
+		return !errors.Is(err, source.ErrUnavailable) && !errors.Is(err, source.ErrBusy), "", nil
+	})
+	if errors.Is(waitErr, errIncomplete) {
+		return fmt.Errorf("still after %s: %w", t.LagTimeout, err)
+	}
+	return errors.Join(waitErr, err)
+}

@@ -1,0 +1,125 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// patience is how long a wait goes unmentioned.
+const patience = 10 * time.Second
+
+// await polls until done, or until progress has read the same for LagTimeout.
+func (t *tableAudit) await(ctx context.Context, what string, look func() (done bool, progress string, err error)) error {
+	defer t.mention(what)()
+	began := time.Now()
+	seen, moved := "", began
+	for {
+		done, progress, err := look()
+		if done || err != nil {
+			return err
+		}
+		if progress != seen {
+			seen, moved = progress, time.Now()
+		}
+		if time.Since(moved) > t.LagTimeout {
+			return incompletef("waited %s for %s, without progress; check that it is running, or raise --lag-timeout", t.LagTimeout, what)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(50*time.Millisecond+time.Since(began)/10, 2*time.Second)):
+		}
+	}
+}
+
+// mention logs a wait unless it is soon over.
+func (t *tableAudit) mention(what string) (over func() bool) {
+	return time.AfterFunc(patience, func() { t.Logger.Info("waiting for "+what, "table", t.result.Table) }).Stop
+}
+
+// readState brings the pipeline's state and the table's record up to date.
+func (t *tableAudit) readState(ctx context.Context) error {
+	state, err := offsets.Read(ctx, t.Kafka, t.Pipeline)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(state.Tables, func(other offsets.Table) bool { return other.Topic == t.record.Topic })
+	if i < 0 {
+		return incompletef("the pipeline no longer publishes to topic %s; audit again", t.record.Topic)
+	}
+	t.state, t.record = state, state.Tables[i]
+	return nil
+}
+
+// awaitLoad waits while rows are known to be on their way. A held table is not waited for.
+func (t *tableAudit) awaitLoad(ctx context.Context) error {
+	return t.await(ctx, "`ctcast run` to load the table", func() (bool, string, error) {
+		if err := t.readState(ctx); err != nil {
+			return false, "", err
+		}
+		r := &t.record
+		return r.Deselected || r.Hold != nil || r.Load == nil && !r.Unstarted, fmt.Sprint(r.Load), nil
+	})
+}
+
+// awaitPublished waits until the topic has every change committed before the call.
+func (t *tableAudit) awaitPublished(ctx context.Context) error {
+	fence, err := t.fence(ctx)
+	if err != nil {
+		return err
+	}
+	return t.await(ctx, "`ctcast run` to publish the newest changes", func() (bool, string, error) {
+		if err := t.readState(ctx); err != nil {
+			return false, "", err
+		}
+		if hold := t.record.Hold; hold != nil {
+			return false, "", incompletef("the table is held: %s", hold.Reason)
+		}
+		at := t.state.PositionOf(&t.record)
+		if t.record.Load != nil || t.record.Unstarted {
+			return false, fmt.Sprint(t.record.Load), nil
+		}
+		idle, err := t.idleBetween(ctx, at, fence)
+		return idle, at.String(), err
+	})
+}
+
+func (t *tableAudit) fence(ctx context.Context) (at source.Position, err error) {
+	defer t.mention("capture to pass the present; on an idle database this can take five minutes, " +
+		"unless the login may see the capture job's scans (VIEW DATABASE STATE)")()
+	limited, cancel := context.WithTimeout(ctx, t.FenceTimeout)
+	defer cancel()
+	err = t.retry(limited, func() (err error) {
+		at, err = t.Source.Fence(limited)
+		return err
+	})
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return at, incompletef("the capture job has not passed the present in %s; check that it is running, or raise --catch-up-timeout", t.FenceTimeout)
+	}
+	return at, err
+}
+
+// idleBetween asks the source whether the table has no change in a stretch of
+// the log, in which case the pipeline need not even be running.
+func (t *tableAudit) idleBetween(ctx context.Context, from, to source.Position) (bool, error) {
+	for from.Before(to) {
+		window, err := t.Source.Poll(ctx, source.Poll{
+			After: from, Until: to, Mark: t.state.Pipeline.Mark,
+			Cursors: []source.Cursor{{Capture: &t.origin.capture, After: from}},
+		})
+		if errors.Is(err, source.ErrUnavailable) || errors.Is(err, source.ErrBusy) || errors.Is(err, source.ErrCatalogChanged) {
+			return false, nil
+		}
+		if err != nil || len(window.Changed) == 0 || window.Changed[0] || window.Faults[0] != nil {
+			return false, err
+		}
+		from = window.End
+	}
+	return true, nil
+}

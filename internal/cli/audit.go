@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/audit"
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+func (a *app) auditCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "audit [TABLE...]",
+		Short: "Compare the source with the topics or a replay target",
+		Long: `Compare some tables, or all, with their topics or with a target of replay, while
+writes continue. Name the missing, extra and different keys, and the columns
+that differ. Changes in flight do not count. Tables without a key are skipped.
+
+The exit code is 3 if anything differs, even if --repair then mended it, or if a
+table's audit could not be finished.`,
+		Example: `  ctcast audit --config ctcast.yaml
+  ctcast audit dbo.orders --repair --config ctcast.yaml
+  ctcast audit 'sales.*' --against 'postgres://ctcast@warehouse/shop' --json --config ctcast.yaml`,
+		RunE: a.action(func(ctx context.Context, tables []string) error {
+			return a.withSource(ctx, tables, a.audit)
+		}, "source", "brokers", "registry"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Audit, config.Naming, config.Report, config.Source)
+	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout")
+	return command
+}
+
+func (a *app) audit(ctx context.Context, database *sqlserver.Source, state *offsets.State, tables []offsets.Table) (err error) {
+	s := a.settings
+	registry, err := schema.NewRegistry(s.Registry)
+	if err != nil {
+		return UsageError(err)
+	}
+	options := audit.Options{
+		Source: database, Kafka: a.kafka(), Schemas: registry, Pipeline: s.Pipeline.Name, Logger: a.logger(a.Stderr),
+		Naming: s.Replay.Naming, MaxKeys: s.Audit.MaxKeys, FenceTimeout: s.Pipeline.CatchUpTimeout, LagTimeout: s.Audit.LagTimeout,
+	}
+	report := &auditReport{Pipeline: s.Pipeline.Name, Against: "topics", Tables: []audit.Result{}}
+	if s.Audit.Against != "" {
+		var store target.Target
+		if store, err = openTarget(ctx, s.Audit.Against); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, store.Close()) }()
+		options.Target, report.Against = store, "target"
+	}
+	if s.Audit.Repair {
+		options.Repair = (&repairer{app: a, before: state.Pipeline}).repair
+	}
+	err = audit.Run(ctx, options, tables, func(result audit.Result) error {
+		if report.Tables = append(report.Tables, result); s.JSON {
+			return nil
+		}
+		return writeAudited(a.Stdout, result, report.Against)
+	})
+	if err == nil && s.JSON {
+		err = a.printJSON(report)
+	}
+	if err != nil {
+		return err
+	}
+	return report.verdict()
+}
+
+// repairer sends one request at a time, since the state keeps only the last refusal.
+type repairer struct {
+	*app
+	before offsets.Pipeline
+	// unheard says that no pipeline seems to be running, so that waiting is futile.
+	unheard bool
+}
+
+func (r *repairer) repair(ctx context.Context, topic string, keys [][]byte) (done bool, _ error) {
+	offset, err := offsets.Send(ctx, r.kafka(), r.settings.Pipeline.Name, offsets.Request{Action: offsets.Repair, Topics: []string{topic}, Keys: keys})
+	if err != nil || r.unheard {
+		return false, err
+	}
+	after, taken := r.awaitRequest(ctx, offset, r.before, r.settings.Audit.LagTimeout)
+	if r.unheard = !taken; after.Refused != nil && after.Refused.Offset == offset {
+		return false, fmt.Errorf("the pipeline refused the request: %s", after.Refused.Reason)
+	}
+	return taken, nil
+}

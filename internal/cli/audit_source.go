@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// sourceWork is what a command does with a pipeline's database, state and selected tables.
+type sourceWork func(ctx context.Context, database *sqlserver.Source, state *offsets.State, tables []offsets.Table) error
+
+// withSource refuses any database but the pipeline's, where its positions would mean nothing.
+func (a *app) withSource(ctx context.Context, patterns []string, work sourceWork) (err error) {
+	connection := a.settings.Source
+	connection.Logger = a.logger(a.Stderr)
+	database, err := sqlserver.New(connection)
+	if err != nil {
+		return UsageError(err)
+	}
+	defer func() { err = errors.Join(err, database.Close()) }()
+	state, tables, err := a.readTables(ctx, patterns)
+	if err != nil {
+		return err
+	}
+	found, err := database.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	name, stored := a.settings.Pipeline.Name, state.Pipeline.Source
+	switch {
+	case stored.Connector != found.Connector || !strings.EqualFold(stored.Database, found.Name):
+		return usagef("pipeline %q belongs to database %q (%s), not %q; check --source and --name", name, stored.Database, stored.Connector, found.Name)
+	case stored.Lineage != "" && found.Lineage != "" && stored.Lineage != found.Lineage:
+		return usagef("pipeline %q belongs to another database named %q; check --source and --name", name, stored.Database)
+	}
+	return work(ctx, database, state, tables)
+}
