@@ -31,7 +31,7 @@ func progressTable() *target.Table {
 		Columns: []source.Column{
 			{Name: "table_name", SQLType: "nvarchar(450)", Kind: source.Text},
 			countColumn("batch"), textColumn("topic_id"), textColumn("topic"),
-			textColumn("next_offsets"), textColumn("seen"), textColumn("known_columns"),
+			textColumn("next_offsets"), textColumn("last_position"), textColumn("seen"), textColumn("known_columns"),
 		},
 	}
 }
@@ -86,7 +86,7 @@ func (d *database) Progress(ctx context.Context, tables []target.Name) ([]target
 			id, progress, err := scanProgress(rows)
 			stored[id] = progress
 			return err
-		}, "SELECT table_name, batch, topic_id, topic, next_offsets, seen FROM "+d.progressName())
+		}, "SELECT table_name, batch, topic_id, topic, next_offsets, last_position, seen FROM "+d.progressName())
 	}
 	if err != nil {
 		return nil, d.explain("read "+books.String(), err)
@@ -100,7 +100,7 @@ func (d *database) Progress(ctx context.Context, tables []target.Name) ([]target
 
 func scanProgress(rows *sql.Rows) (id string, p target.Progress, err error) {
 	var offsets, seen string
-	if err := rows.Scan(&id, &p.Batch, &p.TopicID, &p.Topic, &offsets, &seen); err != nil {
+	if err := rows.Scan(&id, &p.Batch, &p.TopicID, &p.Topic, &offsets, &p.Position, &seen); err != nil {
 		return id, p, err
 	}
 	if err := errors.Join(json.Unmarshal([]byte(offsets), &p.Offsets), p.Seen.UnmarshalText([]byte(seen))); err != nil {
@@ -144,8 +144,8 @@ func (b *batch) claim(ctx context.Context, id string, from target.Progress) (kno
 	claimed, err := b.execProgress(ctx, "UPDATE %s SET batch = batch WHERE table_name = %s AND batch = %s AND topic_id = %s",
 		id, from.Batch, from.TopicID)
 	if err == nil && claimed == 0 && from.Same(target.Progress{}) {
-		claimed, err = b.execProgress(ctx, "INSERT INTO %s (table_name, batch, topic_id, topic, next_offsets, seen, known_columns) "+
-			"VALUES (%s, 0, '', '', 'null', '0001-01-01T00:00:00Z', '{}')", id)
+		claimed, err = b.execProgress(ctx, "INSERT INTO %s (table_name, batch, topic_id, topic, next_offsets, last_position, seen, known_columns) "+
+			"VALUES (%s, 0, '', '', 'null', '', '0001-01-01T00:00:00Z', '{}')", id)
 	}
 	switch {
 	case errors.Is(err, ErrRefused), err == nil && claimed == 0:
@@ -177,8 +177,9 @@ func (b *batch) record(ctx context.Context, load *target.Load, part *target.Tabl
 	if err := errors.Join(offsetsErr, knownErr); err != nil {
 		return nil, err
 	}
-	_, err = b.execProgress(ctx, "UPDATE %s SET batch = %s, topic_id = %s, topic = %s, next_offsets = %s, seen = %s, known_columns = %s "+
-		"WHERE table_name = %s", p.Batch, p.TopicID, p.Topic, string(offsets), p.Seen.UTC().Format(time.RFC3339Nano), string(known), table.id)
+	_, err = b.execProgress(ctx, "UPDATE %s SET batch = %s, topic_id = %s, topic = %s, next_offsets = %s, last_position = %s, "+
+		"seen = %s, known_columns = %s WHERE table_name = %s",
+		p.Batch, p.TopicID, p.Topic, string(offsets), p.Position, p.Seen.UTC().Format(time.RFC3339Nano), string(known), table.id)
 	return source.Row{
 		timeValue(source.DateTime, load.Time.UTC().Truncate(time.Millisecond)),
 		textOrNull(load.Pipeline), textOrNull(part.Name.String()), intValue(p.Batch),

@@ -166,15 +166,24 @@ func (b *batch) creation(ctx context.Context, stored *storedTable, table *target
 	if err == nil {
 		err = b.db.explain("create the table's schema", b.db.dialect.EnsureSchema(ctx, b.tx, table.Name))
 	}
-	parts := list(0, len(columns), func(i int) string { return declaration(columns[i]) })
-	if key := uniqueKey(table); len(key) > 0 {
-		constraint := "PRIMARY KEY"
-		if slices.ContainsFunc(key, func(i int) bool { return !columns[i].NotNull }) {
-			constraint = "UNIQUE"
-		}
-		parts += ", " + constraint + " (" + list(0, len(key), func(i int) string { return columns[key[i]].Quoted }) + ")"
+	return createTable(b.db.dialect, quoted, columns, pick(columns, uniqueKey(table))), err
+}
+
+func createTable(catalog Catalog, quoted string, columns, key []Column) []string {
+	create := "CREATE TABLE " + quoted + " (" + list(0, len(columns), func(i int) string { return declaration(columns[i]) })
+	if len(key) == 0 {
+		return []string{create + ")"}
 	}
-	return []string{"CREATE TABLE " + quoted + " (" + parts + ")"}, err
+	if indexer, ok := catalog.(KeyIndexer); ok {
+		if index := indexer.KeyIndex(quoted, key); index != "" {
+			return []string{create + ")", index}
+		}
+	}
+	constraint := "PRIMARY KEY"
+	if slices.ContainsFunc(key, func(c Column) bool { return !c.NotNull }) {
+		constraint = "UNIQUE"
+	}
+	return []string{create + ", " + constraint + " (" + list(0, len(key), func(i int) string { return key[i].Quoted }) + "))"}
 }
 
 func declaration(column Column) string {

@@ -62,6 +62,13 @@ type Catalog interface {
 	Widen(table string, column Column, to Type) []string
 }
 
+// KeyIndexer is a Catalog whose PRIMARY KEY and UNIQUE cannot tell all keys apart.
+type KeyIndexer interface {
+	// KeyIndex returns the statement that indexes the key of a new, quoted table
+	// in place of the constraint, or "" if that will do.
+	KeyIndex(table string, key []Column) string
+}
+
 // Values carries single values, which are never NULL, to and from the driver.
 // ToDriver and FromDriver serve for most types.
 type Values interface {
