@@ -148,9 +148,11 @@ type Load struct {
 	Ranges []source.Range `json:"ranges,omitempty"`
 	// Filled makes it a backfill, of the rows with a value in one of these columns.
 	Filled []string `json:"filled,omitempty"`
-	// Then are columns that were added meanwhile, to backfill next.
-	Then []string `json:"then,omitempty"`
-	Rows int64    `json:"rows"`
+	// Then are columns that were added meanwhile, to backfill next; with
+	// ThenAll, in every row.
+	Then    []string `json:"then,omitempty"`
+	ThenAll bool     `json:"then_all,omitempty"`
+	Rows    int64    `json:"rows"`
 	// Sweep asks that stale keys be deleted last: those that have had no event
 	// since Generation began. Swept partitions are done.
 	Sweep      bool   `json:"sweep,omitempty"`

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-
-	"github.com/ctcast/ctcast/source"
 )
 
 // advise rewrites each flowing table's notes, which tell the operator what to
@@ -31,42 +29,43 @@ func (s *session) advise(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) captureNotes(ctx context.Context, t *table) ([]string, error) {
+func (s *session) captureNotes(ctx context.Context, t *table) (notes []string, err error) {
 	own, captures := t.capture(t.Capture.ID), t.origin.Captures
-	manager, _ := s.src.(captureManager)
-	manages := s.cfg.ManageCapture && manager != nil && t.settings.CaptureInstance == ""
-	var note string
-	var act func(context.Context, *source.Capture) error
-	subject := own
-	switch {
-	case own != &captures[len(captures)-1]:
-		return nil, nil // pinned, or about to switch
-	case len(captures) > 1 && t.settings.CaptureInstance == "":
-		subject = &captures[0]
-		note = fmt.Sprintf("capture instance %q is no longer read and may be dropped, if nothing else reads it: %s", subject.Name, subject.DropSQL)
+	pinned := t.settings.CaptureInstance != ""
+	if !pinned && own != &captures[len(captures)-1] {
+		return nil, nil // about to switch
+	}
+	manager, manages := s.src.(captureManager)
+	manages = manages && s.cfg.ManageCapture && !pinned
+	var act func() error
+	if len(captures) > 1 && !pinned {
+		old := &captures[0]
+		notes = append(notes, fmt.Sprintf("capture instance %q is no longer read and may be dropped, if nothing else reads it: %s", old.Name, old.DropSQL))
 		// Only one that this pipeline has left behind.
 		if manages && t.Capture.Since != nil {
-			act = manager.DropCapture
+			act = func() error { return manager.DropCapture(ctx, old) }
 		}
-	case len(own.Added) > 0 && len(t.settings.Columns) == 0:
-		note = fmt.Sprintf("columns %q were added but are not captured; to publish them, run: %s", own.Added, own.RecaptureSQL)
-		if manages {
-			act = manager.Recapture
+	}
+	if len(own.Added) > 0 && len(t.settings.Columns) == 0 {
+		first := ""
+		if len(captures) > 1 {
+			first = "drop the table's other capture instance, as it may have only two, and "
+		} else if manages {
+			act = func() error { return manager.Recapture(ctx, own) }
 		}
-	default:
-		return nil, nil
+		notes = append(notes, fmt.Sprintf("columns %q were added but are not captured; to publish them, %srun: %s", own.Added, first, own.RecaptureSQL))
 	}
 	if act == nil {
-		return []string{note}, nil
+		return notes, nil
 	}
 	// A switch must be committed before the capture that it left can go.
 	if err := s.commitState(ctx); err != nil {
 		return nil, err
 	}
-	if err := act(ctx, subject); err != nil {
-		return []string{fmt.Sprintf("%s (--manage-capture tried: %v)", note, err)}, ctx.Err()
+	if err := act(); err != nil {
+		return append(notes, "--manage-capture failed: "+err.Error()), ctx.Err()
 	}
-	s.log.Info("changed the table's capture instances (--manage-capture)", "table", t.Name, "instance", subject.Name)
+	s.log.Info("changed the table's capture instances (--manage-capture)", "table", t.Name)
 	s.refreshSoon()
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,7 +22,8 @@ type batch struct {
 	// news runs after the commit.
 	news []func()
 	// bytes is the size of the keys and values.
-	bytes int
+	bytes     int
+	omissions []omission
 	// published is the time that its events carry.
 	published time.Time
 
@@ -29,6 +31,12 @@ type batch struct {
 	blocks [][]byte
 	next   int
 	free   []byte
+}
+
+// omission is an event that lost an oversized value, by its index in records.
+type omission struct {
+	table  *table
+	record int
 }
 
 func (b *batch) reset() {
@@ -68,4 +76,5 @@ func (b *batch) add(topic string, partition int32, key, value, position []byte) 
 func (b *batch) truncate(n int) {
 	clear(b.records[n:])
 	b.records = b.records[:n]
+	b.omissions = slices.DeleteFunc(b.omissions, func(o omission) bool { return o.record >= n })
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
-	"github.com/ctcast/ctcast/source"
 )
 
 // binding prepares one table's topic, schemas and encoder. It works on a copy of
@@ -116,13 +115,15 @@ func (s *session) applyBinding(b *binding) {
 	if t.ValueSchemaID != 0 && t.ValueSchemaID != b.record.ValueSchemaID {
 		s.announce(slog.LevelInfo, t, "table has a new schema", slog.Int("id", b.record.ValueSchemaID))
 	}
+	everPublished := t.Fields
 	t.Table, t.feed, t.rebind = b.record, b.feed, false
 	if t.Load != nil {
 		s.unsettle(t)
 	}
 	columns := t.feed.columnNames()
 	if t.Columns != nil {
-		s.backfill(t, slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(t.Columns, name) }))
+		added := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(t.Columns, name) })
+		s.backfill(t, added, slices.ContainsFunc(added, func(name string) bool { return everPublished[name] != "" }))
 	}
 	t.Columns = columns
 	// A table that is behind stays held until it has shown that it can advance.
@@ -131,32 +132,4 @@ func (s *session) applyBinding(b *binding) {
 	}
 	s.rejoin(t)
 	s.regroup()
-}
-
-// backfill publishes the rows that have a value in columns that the topic lacks.
-func (s *session) backfill(t *table, columns []string) {
-	switch load := t.Load; {
-	case len(columns) == 0:
-	case !t.feed.keyed():
-		s.announce(slog.LevelWarn, t, "the table has no key, so values that new columns had before they were captured are not published",
-			slog.Any("columns", columns))
-	case load != nil && load.Rows == 0 && len(load.Filled) == 0 && len(load.Ranges) > 0:
-		// A load that has yet to begin will read them.
-	case load != nil && len(load.Ranges) > 0:
-		load.Then = append(load.Then, columns...)
-	default:
-		if load == nil {
-			t.Load = &offsets.Load{}
-		}
-		t.Load.Then = columns
-		s.beginBackfill(t)
-	}
-}
-
-func (s *session) beginBackfill(t *table) {
-	load := t.Load
-	load.Ranges, load.Filled, load.Then, load.Rows = []source.Range{{}}, load.Then, nil, 0
-	t.Generation++
-	s.unsettle(t)
-	s.announce(slog.LevelInfo, t, "backfilling the rows that have values in new columns", slog.Any("columns", load.Filled))
 }

@@ -112,7 +112,7 @@ func (w *eventWriter) write(b *batch, t *table, at source.Position, part byte) (
 		row = w.event.Before
 	}
 	if w.key, err = f.encoder.AppendKey(w.key[:0], f.keyID, row); err == nil {
-		err = w.encodeValue(t)
+		err = w.encodeValue(b, t)
 	}
 	if err != nil {
 		return w.explain(at, err)
@@ -156,7 +156,7 @@ func generationOf(record *kgo.Record) uint32 {
 }
 
 // encodeValue fills w.value with an envelope that the topic will take.
-func (w *eventWriter) encodeValue(t *table) (err error) {
+func (w *eventWriter) encodeValue(b *batch, t *table) (err error) {
 	f := t.feed
 	for omitted := false; ; omitted = true {
 		if w.value, err = f.encoder.AppendValue(w.value[:0], f.valueID, &w.event); err != nil {
@@ -165,7 +165,7 @@ func (w *eventWriter) encodeValue(t *table) (err error) {
 		size := len(w.key) + len(w.value)
 		if size <= f.maxBytes {
 			if omitted {
-				t.omitted++
+				b.omissions = append(b.omissions, omission{table: t, record: len(b.records)})
 			}
 			return nil
 		}

@@ -60,7 +60,7 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 		case t.Deselected:
 		case t.Unstarted && t.Hold == nil:
 			unstarted = fmt.Sprintf("the capture job has not reached the start of table %q; check that it is running", t.Name)
-		case t.feed != nil && t.Load != nil && (t.Hold == nil || t.loading.retryAt.IsZero() && !t.blocked()):
+		case t.feed != nil && t.Load != nil && (t.Hold == nil || !t.loadFailed):
 			// The fence must come after the last chunk.
 			line.fence.cancel()
 			*line = finishLine{}

@@ -84,7 +84,6 @@ func (s *session) streamFollowers(ctx context.Context) (bool, error) {
 		if err := s.openWindow(ctx, l, source.Position{}); err != nil {
 			return false, err
 		}
-		l.tally.resume(s.state.Counts)
 	}
 	return s.stream(ctx, l)
 }
@@ -106,11 +105,6 @@ func (s *session) streamLaggards(ctx context.Context) (bool, error) {
 		if err := s.openWindow(ctx, l, endOfCommit(s.state.Watermark)); err != nil {
 			return false, err
 		}
-		for _, t := range l.members {
-			if t.Position.SameCommit(l.at) {
-				l.tally.resume(t.Counts)
-			}
-		}
 	}
 	return s.stream(ctx, l)
 }
@@ -119,7 +113,7 @@ func endOfCommit(at source.Position) source.Position { return source.NewPosition
 
 // openWindow leaves l.merge nil if the source has nothing new.
 func (s *session) openWindow(ctx context.Context, l *lane, until source.Position) error {
-	l.tally = tally{commit: l.at, byTopic: map[string]int64{}}
+	l.tally = newTally(l.at, s.storedCounts(l))
 	poll := source.Poll{After: l.at, Until: until, Mark: s.state.Mark, Cursors: make([]source.Cursor, len(l.members))}
 	for i, t := range l.members {
 		poll.Cursors[i] = source.Cursor{Capture: &t.feed.capture, After: s.positionOf(t)}
@@ -156,4 +150,18 @@ func (s *session) handovers(l *lane) []*table {
 		}
 	}
 	return waiting
+}
+
+// storedCounts lists the watermark's first, so that a table's own prevail.
+func (s *session) storedCounts(l *lane) []storedCounts {
+	var stored []storedCounts
+	if l.follows && s.state.Counts != nil {
+		stored = append(stored, storedCounts{s.state.Watermark, s.state.Counts})
+	}
+	for _, t := range l.own {
+		if t.Counts != nil {
+			stored = append(stored, storedCounts{*t.Position, t.Counts})
+		}
+	}
+	return stored
 }

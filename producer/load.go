@@ -73,7 +73,7 @@ func (s *session) load(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	// Cursors have moved, so their rows must be submitted whatever failed after them.
-	s.countOmitted(turn.advanced)
+	s.countOmitted(b)
 	s.progressed = time.Now()
 	if s.cfg.SnapshotRate > 0 {
 		s.loads.notBefore = b.published.Add(time.Duration(turn.visited) * time.Second / time.Duration(s.cfg.SnapshotRate))
@@ -126,7 +126,7 @@ func (l *loadTurn) publish(t *table, op source.Op, chunk source.Chunk) bool {
 	if t.Hold != nil && t.Hold.Load {
 		l.setHold(t, nil)
 	}
-	t.loading.busySince, l.touched[t] = time.Time{}, true
+	t.loading.busySince, t.loadFailed, l.touched[t] = time.Time{}, false, true
 	t.Load.Rows += int64(chunk.Visited)
 	l.visited += chunk.Visited
 	if !slices.Contains(l.advanced, t) {
@@ -171,7 +171,7 @@ func (s *session) holdLoad(t *table, cause error) {
 	t.loading.retryAt = time.Now().Add(s.cfg.RefreshInterval)
 	s.setHold(t, &offsets.Hold{Load: true, Reason: "its load cannot go on: " + cause.Error()})
 	// Whatever is mended meanwhile, such as the topic's limit, takes a new feed.
-	t.rebind = true
+	t.rebind, t.loadFailed = true, true
 }
 
 // stopLoading ends a table's background reads.

@@ -15,7 +15,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// preflight finds what is wrong before anything is written or anyone fenced, so
+// preflight finds what is wrong before any record is written or anyone fenced, so
 // that a mistyped command cannot disturb a pipeline that is running.
 func (p *pipeline) preflight(ctx context.Context) (err error) {
 	if p.db, err = p.src.Describe(ctx); err != nil {
@@ -46,10 +46,21 @@ func (p *pipeline) preflight(ctx context.Context) (err error) {
 	if err := p.checkSelection(ctx, found); err != nil {
 		return err
 	}
-	if firstRun && !p.cfg.AdoptTopics {
-		return p.checkTopicsUnused(ctx, found.added)
+	if err := checkNewTables(found, firstRun); err != nil {
+		return configError(err)
 	}
-	return nil
+	client, err := kafka.Connect(ctx, p.cfg.Kafka)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if firstRun && !p.cfg.AdoptTopics {
+		if err := p.checkTopicsUnused(ctx, client, found.added); err != nil {
+			return err
+		}
+	}
+	_, err = offsets.CreateTopics(ctx, client, p.cfg.Name, p.cfg.ReplicationFactor)
+	return err
 }
 
 func (p *pipeline) identity() offsets.Identity {
@@ -95,16 +106,28 @@ func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
 			return p.explainNoMatch(ctx, pattern, found)
 		}
 	}
-	if len(found.clashes) > 0 {
-		return configError(found.clashes[0].cause)
+	return nil
+}
+
+// checkNewTables looks at all tables on a first run, and later only at those
+// with settings of their own: what a DBA does to one table must not keep the
+// others from restarting. That table is held instead.
+func checkNewTables(found survey, firstRun bool) error {
+	for _, c := range found.clashes {
+		if firstRun || c.table.settings.Topic != "" {
+			return c.cause
+		}
 	}
 	for _, t := range found.added {
+		if !firstRun && t.settings.Key == nil && t.settings.Columns == nil && t.settings.CaptureInstance == "" {
+			continue
+		}
 		capture, err := t.firstCapture(source.Position{}, true)
 		if err == nil && capture.Fault == nil {
 			_, err = newShape(capture, t.settings, &t.Table)
 		}
 		if err != nil {
-			return configError(fmt.Errorf("table %q: %w", t.Name, err))
+			return fmt.Errorf("table %q: %w", t.Name, err)
 		}
 	}
 	return nil
@@ -132,12 +155,7 @@ func (p *pipeline) explainNoMatch(ctx context.Context, pattern string, found sur
 }
 
 // checkTopicsUnused keeps a pipeline that has lost its state from passing for a new one.
-func (p *pipeline) checkTopicsUnused(ctx context.Context, tables []*table) error {
-	client, err := kafka.Connect(ctx, p.cfg.Kafka)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
+func (p *pipeline) checkTopicsUnused(ctx context.Context, client *kgo.Client, tables []*table) error {
 	topics, err := describeTopics(ctx, client, tables)
 	if err != nil {
 		return err

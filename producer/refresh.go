@@ -102,7 +102,7 @@ func (s *session) takeStock(captured []source.Table) {
 	}
 	s.clashes = found.clashes
 	for _, c := range found.clashes {
-		s.warnOnce(c.table, "table is not published: "+c.cause.Error())
+		s.warnOnce(c.table.Name, "table is not published: "+c.cause.Error())
 	}
 	for _, cause := range found.hidden {
 		if len(s.cfg.Tables) == 0 {

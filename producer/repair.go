@@ -37,7 +37,7 @@ func (s *session) repair(ctx context.Context) (more bool, err error) {
 		return true, nil
 	}
 	s.unsettle(t)
-	s.countOmitted([]*table{t})
+	s.countOmitted(b)
 	s.announce(slog.LevelInfo, t, "repaired keys", slog.Int("rows", len(present)), slog.Int("deletes", len(missing)))
 	return true, s.submit(ctx, b)
 }

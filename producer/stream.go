@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/ctcast/ctcast/source"
@@ -31,7 +32,7 @@ func (s *session) stream(ctx context.Context, l *lane) (more bool, err error) {
 	if len(b.records) > 0 || more {
 		s.progressed = time.Now()
 	}
-	s.countOmitted(l.members)
+	s.countOmitted(b)
 	return more, s.submit(ctx, b)
 }
 
@@ -115,22 +116,23 @@ func (s *session) rejoin(t *table) {
 		return
 	}
 	if *t.Position == s.state.Watermark {
+		if t.Counts != nil && s.state.Counts != nil {
+			maps.Copy(s.state.Counts.ByTopic, t.Counts.ByTopic)
+		}
 		t.Position, t.Counts, s.touched[t] = nil, nil, true
 	}
 	s.regroup()
 }
 
-// countOmitted records the events that lost an oversized value.
-func (s *session) countOmitted(tables []*table) {
-	if !s.cfg.OmitOversized {
-		return
+// countOmitted records the events of a batch that lost an oversized value.
+func (s *session) countOmitted(b *batch) {
+	events := map[*table]int64{}
+	for _, o := range b.omissions {
+		events[o.table]++
 	}
-	for _, t := range tables {
-		if t.omitted > 0 {
-			t.Omitted, s.touched[t] = t.Omitted+t.omitted, true
-			s.announce(slog.LevelWarn, t, "values too large for the topic were left out and listed as unavailable",
-				slog.Int64("events", t.omitted), slog.Int64("total", t.Omitted))
-			t.omitted = 0
-		}
+	for t, n := range events {
+		t.Omitted, s.touched[t] = t.Omitted+n, true
+		s.announce(slog.LevelWarn, t, "values too large for the topic were left out and listed as unavailable",
+			slog.Int64("events", n), slog.Int64("total", t.Omitted))
 	}
 }

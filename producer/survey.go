@@ -23,7 +23,7 @@ type survey struct {
 }
 
 type clash struct {
-	table string
+	table *table
 	cause error
 }
 
@@ -53,7 +53,7 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 		}
 		t.Topic = p.topicFor(t)
 		if owner, taken := owners[kafka.CollisionKey(t.Topic)]; taken {
-			found.clashes = append(found.clashes, clash{table: t.Name, cause: fmt.Errorf(
+			found.clashes = append(found.clashes, clash{table: t, cause: fmt.Errorf(
 				"table %q and %s would share topic %s; give one of them another `topic` under table-settings", t.Name, owner, t.Topic)})
 			continue
 		}
@@ -82,6 +82,13 @@ func link(known []*table, captured []source.Table) []*source.Table {
 	for _, t := range known {
 		if origin := byName[t.Name]; t.origin == nil && origin != nil && !linked[origin] {
 			t.origin, linked[origin] = origin, true
+		}
+	}
+	// A table is often rebuilt by renaming it away and dropping it later.
+	for _, t := range known {
+		if origin := byName[t.FirstName]; t.origin == nil && origin != nil && !linked[origin] {
+			t.origin, linked[origin] = origin, true
+			t.Name, t.FirstName = t.FirstName, ""
 		}
 	}
 	var rest []*source.Table

@@ -34,8 +34,8 @@ type table struct {
 	waits int
 	// topicPartitions is what the topic has now, which may be more than is used.
 	topicPartitions int
-	// omitted counts the events of the batch in hand that lost a value.
-	omitted int64
+	// loadFailed says that this session has tried the load, and it is held.
+	loadFailed bool
 }
 
 // feed is everything needed to publish a table. It is replaced, never changed.

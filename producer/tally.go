@@ -12,21 +12,36 @@ type tally struct {
 	commit  source.Position
 	total   int64
 	byTopic map[string]int64
+	// stored are counts with which transactions were left halfway.
+	stored []storedCounts
 }
 
-// resume adds counts that were stored with a position inside a transaction.
-func (t *tally) resume(counts *offsets.Counts) {
-	if counts != nil {
-		t.total = max(t.total, counts.Total)
-		maps.Copy(t.byTopic, counts.ByTopic)
+type storedCounts struct {
+	at     source.Position
+	counts *offsets.Counts
+}
+
+func newTally(at source.Position, stored []storedCounts) tally {
+	t := tally{byTopic: map[string]int64{}, stored: stored}
+	t.enter(at)
+	return t
+}
+
+func (t *tally) enter(commit source.Position) {
+	t.commit, t.total = commit, 0
+	clear(t.byTopic)
+	for _, s := range t.stored {
+		if s.at.SameCommit(commit) {
+			t.total = max(t.total, s.counts.Total)
+			maps.Copy(t.byTopic, s.counts.ByTopic)
+		}
 	}
 }
 
 // before returns the number of events that precede one, in all and in its topic.
 func (t *tally) before(at source.Position, topic string) (total, own int64) {
 	if !at.SameCommit(t.commit) {
-		t.commit, t.total = at, 0
-		clear(t.byTopic)
+		t.enter(at)
 	}
 	return t.total, t.byTopic[topic]
 }

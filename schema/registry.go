@@ -73,8 +73,8 @@ func parseRegistryURL(rawURL string) (*url.URL, error) {
 	address, err := url.Parse(rawURL)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
 		strings.Contains(address.Path, "@") || strings.ContainsAny(rawURL, "?#") {
-		return nil, errors.New("the schema registry's URL is not valid: write it as http://host:8081 or " +
-			"https://user:password@host, with any / ? # or % in the password percent-encoded")
+		return nil, errors.New("the schema registry's URL is not valid: write it as http://host:8081; " +
+			"a user and password go before the host, with any / ? # or % in them percent-encoded")
 	}
 	return address, nil
 }
@@ -162,7 +162,7 @@ func (r *Registry) explainAnswer(action string, answer *sr.ResponseError) error 
 	failed := fmt.Sprintf("the schema registry at %s did not %s (HTTP %d)", r.address, action, status)
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%s; put a user with that right in --registry, as https://user:password@host", failed)
+		return fmt.Errorf("%s; put a user with that right, and the password, before the host in --registry", failed)
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
 		return source.Errorf(ErrUnavailable, "%s; if this lasts, see the registry's log", failed)

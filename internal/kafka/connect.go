@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,13 +26,13 @@ func Connect(ctx context.Context, opts []kgo.Opt, more ...kgo.Opt) (*kgo.Client,
 		return nil, fmt.Errorf("the Kafka settings are wrong: %w; --brokers takes host:port, separated by commas", err)
 	}
 	const pingTimeout = 15 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, pingTimeout, fmt.Errorf("no Kafka answer in %v", pingTimeout))
 	defer cancel()
 	if err := client.Ping(ctx); err != nil {
 		brokers := client.OptValue(kgo.SeedBrokers)
 		client.Close()
 		return nil, fmt.Errorf("cannot reach Kafka at %v (%w); check --brokers, and that the brokers run and advertise an address that this machine can reach",
-			brokers, err)
+			brokers, cmp.Or(context.Cause(ctx), err))
 	}
 	return client, nil
 }

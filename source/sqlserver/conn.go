@@ -1,6 +1,7 @@
 package sqlserver
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -64,7 +65,8 @@ func (s *sockets) cut() {
 
 func connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
 	c := &conn{sockets: &sockets{dialer: net.Dialer{KeepAlive: settings.KeepAlive}}}
-	ctx, cancel := context.WithTimeout(ctx, min(settings.ConnTimeout, 20*time.Second))
+	patience := min(settings.ConnTimeout, 20*time.Second)
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
 	defer cancel()
 	defer context.AfterFunc(ctx, c.sockets.cut)()
 
@@ -77,7 +79,7 @@ func connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
 	}
 	if err != nil {
 		c.close()
-		return nil, explainConnect(err, settings)
+		return nil, explainConnect(cmp.Or(context.Cause(ctx), err), settings)
 	}
 	return c, nil
 }

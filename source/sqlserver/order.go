@@ -73,6 +73,18 @@ func (o *order) operands(args *params, key source.Row) []string {
 	return operands
 }
 
+// lenientOperands is operands for a key that may not fit the column, having been
+// published when the column was wider. It then matches no row.
+func (o *order) lenientOperands(args *params, key source.Row) []string {
+	operands := o.operands(args, key)
+	for i, operand := range operands {
+		if operand != "" && o.parts[i].column.systemType != typeCLR {
+			operands[i] = "TRY_" + operand
+		}
+	}
+	return operands
+}
+
 // equal matches the rows that begin with the given parts of a key.
 func (o *order) equal(operands []string) seek {
 	var s seek

@@ -115,7 +115,7 @@ func (s *Source) findBy(ctx context.Context, query source.RowQuery, rows []sourc
 			var args params
 			branches := make([]string, len(some))
 			for i, row := range some {
-				match := r.order.equal(r.order.operands(&args, r.order.keyOf(row)))
+				match := r.order.equal(r.order.lenientOperands(&args, r.order.keyOf(row)))
 				branches[i] = fmt.Sprintf("SELECT %s FROM %s WHERE %s", reader.selectList(), r.in.sourceName(), match.where)
 			}
 			err := c.query(strings.Join(branches, "\nUNION ALL "), args, func(from record) error {
