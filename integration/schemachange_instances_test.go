@@ -113,5 +113,6 @@ func TestSchemaChangeIsFollowedAgainAfterARewindIntoTheOldInstance(t *testing.T)
 	r.queue("offsets", "set", "dbo.orders", "--to", "earliest")
 	r.CatchUp()
 	r.wantMirror("dbo.orders")
-	r.wantOps("dbo.orders", "r=5 u=4")
+	// The second switch brings back a name that the topic has had, so every row comes again.
+	r.wantOps("dbo.orders", "r=7 u=4")
 }
