@@ -36,6 +36,8 @@ type dialect struct {
 	ignoresCase, hasJSON bool
 }
 
+var _ sqltarget.KeyIndexer = (*dialect)(nil)
+
 // Open connects to the database that a sqlserver:// URL names.
 func Open(ctx context.Context, url string) (target.Target, error) {
 	flags := mssqlclient.Flags{URL: "the target URL"}

@@ -23,6 +23,12 @@ func TestKeysThatSQLServerTakesForEqualStayApart(t *testing.T) {
 	r.want(`SELECT CONCAT(k, '|', n) FROM t ORDER BY n`, "a |3", "A|4")
 }
 
+func TestProgressKeepsTheUniqueKeyThatStopsARival(t *testing.T) {
+	r := newRig(t, latin1)
+	r.must(r.apply(tableOf(intColumn("id"))))
+	r.want(`SELECT COUNT(*) FROM sys.indexes WHERE object_id = OBJECT_ID('ctcast.progress') AND is_unique = 1`, "1")
+}
+
 func TestUsersUniqueKeyRefusesAnotherLetterCaseInsteadOfMerging(t *testing.T) {
 	r := newRig(t, latin1)
 	r.exec(`CREATE TABLE t (k nvarchar(9) PRIMARY KEY, n int)`)
