@@ -47,7 +47,7 @@ type Peer struct {
 func Start(t testing.TB) *Peer {
 	t.Helper()
 	python := child.Command(installed(t, "CTCAST_TEST_DELTA_PYTHON", "Python with deltalake"), "-c", script)
-	python.Stderr = os.Stderr
+	python.Env, python.Stderr = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true"), os.Stderr
 	in, err := python.StdinPipe()
 	must(t, err)
 	out, err := python.StdoutPipe()

@@ -8,11 +8,16 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"time"
 
 	"gocloud.dev/blob"
 )
 
-const contentType = "application/octet-stream"
+const (
+	contentType = "application/octet-stream"
+	// patience bounds each request, which the clouds' libraries do not.
+	patience = 5 * time.Minute
+)
 
 type bucket struct{ blobs *blob.Bucket }
 
@@ -24,7 +29,8 @@ func openBucket(ctx context.Context, location string) (Store, error) {
 	if !blob.DefaultURLMux().ValidBucketScheme(address.Scheme) {
 		return nil, fmt.Errorf("this build of ctcast cannot reach %s:// locations; build it without the nocloud tag", address.Scheme)
 	}
-	blobs, err := blob.OpenBucket(ctx, address.String())
+	// A driver may keep the context, to renew its credentials with.
+	blobs, err := blob.OpenBucket(context.WithoutCancel(ctx), address.String())
 	if err != nil {
 		return nil, cloudFault(err)
 	}
@@ -86,20 +92,28 @@ func (b bucket) Create(ctx context.Context, name string) (Draft, error) {
 }
 
 func (b bucket) Replace(ctx context.Context, name string, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	return bucketError(b.blobs.WriteAll(ctx, name, data, &blob.WriterOptions{ContentType: contentType}))
 }
 
 func (b bucket) Read(ctx context.Context, name string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	data, err := b.blobs.ReadAll(ctx, name)
 	return data, bucketError(err)
 }
 
 func (b bucket) Open(ctx context.Context, name string) (File, error) {
-	attributes, err := b.blobs.Attributes(ctx, name)
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	attributes, err := b.blobs.Attributes(brief, name)
 	if err != nil {
 		return nil, bucketError(err)
 	}
 	return newSpool(attributes.Size, func(to io.Writer, offset, length int64) error {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
 		from, err := b.blobs.NewRangeReader(ctx, name, offset, length, nil)
 		if err != nil {
 			return bucketError(err)
@@ -110,6 +124,8 @@ func (b bucket) Open(ctx context.Context, name string) (File, error) {
 }
 
 func (b bucket) List(ctx context.Context, folder string) ([]Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	if folder != "" {
 		folder += "/"
 	}
@@ -130,6 +146,8 @@ func (b bucket) List(ctx context.Context, folder string) ([]Entry, error) {
 }
 
 func (b bucket) Delete(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	return unlessMissing(bucketError(b.blobs.Delete(ctx, name)))
 }
 
@@ -140,14 +158,27 @@ type bucketDraft struct {
 	cancel context.CancelFunc
 }
 
-func (d bucketDraft) Write(data []byte) (int, error) {
-	n, err := d.writer.Write(data)
-	return n, bucketError(err)
+func (d bucketDraft) Write(data []byte) (n int, err error) {
+	err = d.patiently(func() (err error) {
+		n, err = d.writer.Write(data)
+		return err
+	})
+	return n, err
+}
+
+// patiently bounds one step of an upload, which as a whole may take any time.
+func (d bucketDraft) patiently(step func() error) error {
+	timer := time.AfterFunc(patience, d.cancel)
+	err := step()
+	if !timer.Stop() && err != nil {
+		return cloudFault(context.DeadlineExceeded)
+	}
+	return bucketError(err)
 }
 
 func (d bucketDraft) Publish() error {
 	defer d.cancel()
-	return bucketError(d.writer.Close())
+	return d.patiently(d.writer.Close)
 }
 
 // Discard cancels first, which makes Close give up the upload and report just that.

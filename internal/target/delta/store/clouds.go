@@ -4,6 +4,7 @@ package store
 
 import (
 	"errors"
+	"net/http"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -15,16 +16,21 @@ import (
 	_ "gocloud.dev/blob/s3blob"
 )
 
-// httpStatus returns the status of the reply that an error reports, or 0.
-func httpStatus(err error) int {
+// passingReply reports whether an error is a reply that asks for another attempt.
+func passingReply(err error) bool {
 	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		return reply.HTTPStatusCode()
+		// S3 answers 409 to one of two conditional writes that overlap.
+		return passingStatus(reply.HTTPStatusCode()) || reply.HTTPStatusCode() == http.StatusConflict
 	}
 	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return reply.StatusCode
+		return passingStatus(reply.StatusCode)
 	}
 	if reply, ok := errors.AsType[*googleapi.Error](err); ok {
-		return reply.Code
+		return passingStatus(reply.Code)
 	}
-	return 0
+	return false
+}
+
+func passingStatus(status int) bool {
+	return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }

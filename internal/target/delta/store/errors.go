@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"net/http"
 	"regexp"
 
 	"gocloud.dev/gcerrors"
@@ -52,8 +51,6 @@ func passing(err error) bool {
 		link    *net.OpError
 		timeout net.Error
 	)
-	status := httpStatus(err)
-	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests ||
-		errors.As(err, &link) || errors.As(err, &timeout) && timeout.Timeout() ||
+	return passingReply(err) || errors.As(err, &link) || errors.As(err, &timeout) && timeout.Timeout() ||
 		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }

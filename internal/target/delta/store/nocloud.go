@@ -2,4 +2,4 @@
 
 package store
 
-func httpStatus(error) int { return 0 }
+func passingReply(error) bool { return false }
