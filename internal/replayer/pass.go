@@ -68,9 +68,6 @@ func (r *replayer) pass(ctx context.Context) (*pass, error) {
 			return nil, err
 		}
 	}
-	if err := p.shortfall(); err != nil && !r.UntilEnd {
-		r.warnOnce(err.Error())
-	}
 	return p, nil
 }
 

@@ -133,6 +133,10 @@ func (r *replayer) loop(ctx context.Context) error {
 func (r *replayer) awaitNews(ctx context.Context, p *pass) error {
 	// New tables, and a pipeline that catches up, do not show in the topics' ends.
 	const lookEvery = 5 * time.Second
+	if held := p.shortfall(); held != nil {
+		r.warnOnce(held.Error())
+		return sleep(ctx, max(r.Interval, lookEvery))
+	}
 	for since := time.Now(); ; {
 		if err := sleep(ctx, r.Interval); err != nil {
 			return err

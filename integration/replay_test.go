@@ -1,0 +1,185 @@
+package integration_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ctcast/ctcast/integration/harness"
+)
+
+func TestReplayFollowsKeyChangesAndThreeSchemaVersions(t *testing.T) {
+	onEveryTarget(t, func(r *replayRig) {
+		r.create("items", "id int PRIMARY KEY, old nvarchar(9), n int")
+		r.create("codes", "code nvarchar(9) PRIMARY KEY, n int")
+		r.create("empty", "id int PRIMARY KEY")
+		r.Exec(`INSERT dbo.items VALUES (1, N'a', 1), (2, N'b', 2), (3, N'c', 3); INSERT dbo.codes VALUES (N'abc', 1), (N'XYZ', 2)`)
+		r.sync()
+		r.Exec(`INSERT dbo.items VALUES (7, N'first', 0); UPDATE dbo.items SET n = 1 WHERE id = 7; DELETE dbo.items WHERE id = 7
+			INSERT dbo.items VALUES (7, N'last', 7), (8, N'gone', 8); DELETE dbo.items WHERE id = 8
+			UPDATE dbo.items SET id = id + 1 WHERE id < 7
+			UPDATE dbo.codes SET code = N'ABC' WHERE n = 1; UPDATE dbo.codes SET code = N'xyz' WHERE n = 2`)
+		var summary struct{ Batches, Written, Deleted int }
+		r.must(json.Unmarshal([]byte(r.sync("--json")), &summary))
+		if summary.Batches != 1 || summary.Written != 6 || summary.Deleted != 4 {
+			r.t.Errorf("one batch should write 6 rows and delete 4 keys: %+v", summary)
+		}
+		r.wantEqual("items", "codes", "empty")
+
+		r.Exec(`ALTER TABLE dbo.items ADD [größe] nvarchar(9)`)
+		r.EnableCDC("dbo.items", "@capture_instance = N'items_2'")
+		r.Exec(`UPDATE dbo.items SET [größe] = N'groß' WHERE id = 2; DELETE dbo.items WHERE id = 3`)
+		r.CatchUp()
+		r.DisableCDC("dbo.items", "dbo_items")
+		r.Exec("ALTER TABLE dbo.items DROP COLUMN old\nGO\nALTER TABLE dbo.items ALTER COLUMN n bigint")
+		r.EnableCDC("dbo.items", "@capture_instance = N'items_3'")
+		r.Exec(`INSERT dbo.items VALUES (9, 9007199254740993, N'neu')`)
+		r.sync()
+		r.wantEqual("items")
+
+		versions := map[int]bool{}
+		for _, event := range r.Events("dbo.items") {
+			versions[event.ValueSchemaID] = true
+		}
+		if len(versions) < 3 {
+			r.t.Errorf("the topic has %d schema versions", len(versions))
+		}
+		r.replay("--rebuild", "--batch-events", "3")
+		r.wantEqual("items", "codes", "empty")
+	})
+}
+
+func TestReplayKeepsValuesThatWereNotSuppliedAndLogsTablesWithoutAKey(t *testing.T) {
+	onEveryTarget(t, func(r *replayRig) {
+		r.Set("max-message-bytes", "4096")
+		r.Set("on-oversize", "omit")
+		r.create("docs", "id int PRIMARY KEY, n int, body varchar(max)")
+		r.create("heap", "n int, note text")
+		r.Exec(`INSERT dbo.docs VALUES (1, 1, 'small'); INSERT dbo.heap VALUES (1, 'a'), (1, 'a')`)
+		r.sync()
+		r.Exec(`UPDATE dbo.docs SET n = 2, body = REPLICATE('x', 8000); INSERT dbo.docs VALUES (2, 2, REPLICATE('x', 8000))
+			INSERT dbo.heap VALUES (2, 'b'); UPDATE dbo.heap SET n = 3, note = 'c' WHERE n = 2; DELETE dbo.heap WHERE n = 3`)
+		r.sync()
+		copied := r.copied("docs", "heap")
+		r.wantLines("docs", spell(copied["docs"], "id", "n", "body"), "1 2 small", "2 2 NULL")
+		r.wantLines("heap", spell(copied["heap"], "ctcast_op", "n", "note", "ctcast_unavailable"),
+			`b 2 NULL ["note"]`, "c 2 b NULL", `d 3 NULL ["note"]`, "r 1 a NULL", "r 1 a NULL", "u 3 c NULL")
+	})
+}
+
+func TestReplayKeepsHistoryAndRebuildsThePast(t *testing.T) {
+	onEveryTarget(t, func(r *replayRig) {
+		history := []string{"--history", "--target-table", "{table}_history"}
+		r.create("prices", "id int PRIMARY KEY, n int")
+		r.Exec(`INSERT dbo.prices VALUES (1, 10), (2, 20)`)
+		beforeLoad := time.Now()
+		r.sync(history...)
+		r.Exec(`UPDATE dbo.prices SET n = 11 WHERE id = 1`)
+		r.Capture()
+		firstLSN := r.MaxLSN()
+		r.Exec(`UPDATE dbo.prices SET n = 12 WHERE id = 1; DELETE dbo.prices WHERE id = 2`)
+		r.CatchUp()
+		between := time.Now()
+		r.replay(history...)
+		// Commit times are rounded to a three-hundredth of a second.
+		r.Await("the clock to move on", func() bool { return time.Since(between) > 10*time.Millisecond })
+		r.Exec(`INSERT dbo.prices VALUES (2, 21)`)
+		r.sync(history...)
+
+		r.replay("--as-of", firstLSN, "--target-table", "at_lsn")
+		r.replay("--as-of", between.Format(time.RFC3339Nano), "--target-table", "at_time")
+		r.Start("replay", "--as-of", beforeLoad.Format(time.RFC3339Nano), "--target-table", "at_time").WantExit(1, "dbo.prices", "last load")
+		r.replay("--as-of", firstLSN, "--target-table", "rolled_on")
+		r.replay("--target-table", "rolled_on")
+
+		copied := r.copied("prices_history", "at_lsn", "at_time", "rolled_on")
+		r.wantLines("as of the LSN", spell(copied["at_lsn"], "id", "n"), "1 11", "2 20")
+		r.wantLines("as of the time", spell(copied["at_time"], "id", "n"), "1 12")
+		r.wantLines("rolled on", spell(copied["rolled_on"], "id", "n"), "1 12", "2 21")
+		r.wantLines("history", r.versions(copied["prices_history"]), "1 10", "1 11", "1 12 current", "2 20", "2 20 deleted", "2 21 current")
+		r.Start("replay", "--until-end", "--target-table", "{table}_history", "--rebuild").WantExit(0)
+		r.wantLines("no more history", spell(r.copied("prices_history")["prices_history"], "id", "n"), "1 12", "2 21")
+	})
+}
+
+// versions lists a history in order, and checks that each version lasts until the next.
+func (r *replayRig) versions(rows []textRow) (lines []string) {
+	slices.SortFunc(rows, func(a, b textRow) int {
+		return strings.Compare(a["id"]+a["ctcast_position"], b["id"]+b["ctcast_position"])
+	})
+	for i, row := range rows {
+		line, until := row["id"]+" "+row["n"], "NULL"
+		for _, state := range []string{"deleted", "current"} {
+			if truth(row["ctcast_"+state]) {
+				line += " " + state
+			}
+		}
+		if i+1 < len(rows) && rows[i+1]["id"] == row["id"] {
+			until = rows[i+1]["ctcast_valid_from"]
+		}
+		if row["ctcast_valid_to"] != until || !strings.HasPrefix(row["ctcast_valid_from"], "20") {
+			r.t.Errorf("version %q lasts from %s to %s, not to %s", line, row["ctcast_valid_from"], row["ctcast_valid_to"], until)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func TestReplayNeverShowsAnOrderWithoutItsLines(t *testing.T) {
+	onSQLTargets(t, func(r *replayRig) {
+		r.create("orders", "id int PRIMARY KEY")
+		r.create("lines", "id int, line int, PRIMARY KEY (id, line)")
+		r.sync()
+		order := func(id int) {
+			r.Exec(fmt.Sprintf(`BEGIN TRANSACTION; INSERT dbo.orders VALUES (%d)
+				INSERT dbo.lines SELECT %[1]d, value FROM GENERATE_SERIES(1, 9); COMMIT`, id))
+		}
+		const orders = 60
+		for id := range orders / 2 {
+			order(id)
+		}
+		// The pipeline splits every source transaction, and replay meets a backlog.
+		r.Stream("--batch-rows", "4")
+		r.AwaitCaughtUp()
+		replayer := r.Start("replay", "--batch-events", "40")
+		counts := fmt.Sprintf("SELECT COUNT(*) AS n FROM %s", r.name("dbo", "lines"))
+		for id := orders / 2; id < orders; id++ {
+			order(id)
+		}
+		r.Await("all lines", func() bool { return r.query(r.copy, counts)[0]["n"] == fmt.Sprint(9*orders) })
+		replayer.Stop()
+		r.wantEqual("orders", "lines")
+		r.wantCutsAtSourceCommits("dbo.orders", "dbo.lines")
+	})
+}
+
+// wantCutsAtSourceCommits checks that every batch in the load log is a cut, and
+// left each table with exactly the inserts that the source had committed by then.
+func (r *replayRig) wantCutsAtSourceCommits(tables ...string) {
+	written := map[string]map[string]int{}
+	for _, row := range r.loadLog() {
+		var n int
+		_, err := fmt.Sscan(row["written"], &n)
+		r.must(err)
+		if written[row["cut"]] == nil {
+			written[row["cut"]] = map[string]int{}
+		}
+		written[row["cut"]][row["table_name"]] += n
+	}
+	if written["NULL"] != nil || len(written) < 4 {
+		r.t.Fatalf("the load log should have several batches, all of them cuts: %v", written)
+	}
+	for _, table := range tables {
+		events, total := r.Events(table), 0
+		for _, cut := range slices.Sorted(maps.Keys(written)) {
+			later := func(e harness.Event) bool { return strings.ReplaceAll(e.Source.Text("commit_lsn"), ":", "") > cut }
+			if total += written[cut][table]; total != len(slices.DeleteFunc(slices.Clone(events), later)) {
+				r.t.Errorf("at cut %s the target had %d rows of %s, which the source had not", cut, total, table)
+			}
+		}
+	}
+}
