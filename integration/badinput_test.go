@@ -230,7 +230,13 @@ func TestBadInputOffsetsDeletedUnderARunningPipelineStopIt(t *testing.T) {
 	r.AwaitCaughtUp()
 	_, err := r.Admin.DeleteTopic(t.Context(), r.OffsetsTopic())
 	r.must(err)
-	r.insertIDs("dbo.users", 3, 3)
+	// Brokers delete a topic in their own time, and only a later commit can notice.
+	id := 2
+	r.Await("ctcast to stop", func() bool {
+		id++
+		r.insertIDs("dbo.users", id, id)
+		return !running.Running()
+	})
 	running.WantExit(1, r.OffsetsTopic(), "deleted", "--adopt-topics")
 }
 

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -206,6 +207,9 @@ func TestStreamRidesOutAnOutageOfTheSourceOrOfKafka(t *testing.T) {
 }
 
 func TestStreamFinishesItsCommitWhenToldToStop(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs signals")
+	}
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
