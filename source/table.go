@@ -44,6 +44,8 @@ type Capture struct {
 	// KeyFault says why the table's own key is not among Keys, if it has one
 	// that is not.
 	KeyFault string
+	// Dropped names those of Columns that the table no longer has. They read as NULL.
+	Dropped []string
 	// Added names columns that the table gained later and this one lacks.
 	Added []string
 	// RecaptureSQL creates a capture that has the Added columns too, and

@@ -46,6 +46,9 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 	}
 	for _, c := range in.columns {
 		capture.Columns = append(capture.Columns, c.describe())
+		if c.inSource == nil {
+			capture.Dropped = append(capture.Dropped, c.inChange.name)
+		}
 	}
 	capture.Keys, capture.KeyFault = in.keys()
 	for _, c := range in.addedColumns() {
