@@ -197,7 +197,7 @@ func TestATableThatTheUserMadeKeepsItsDefinition(t *testing.T) {
 	peer := deltalake.Start(t)
 	table := keyed(idColumn, textColumn("a"))
 	r := newRig(t)
-	peer.Create(r.path(), `SELECT CAST(1 AS SMALLINT) AS "ID", 'old' AS a, column1 AS note FROM (VALUES ('mine'))`)
+	peer.Create(r.path(), `SELECT CAST(1 AS SMALLINT) AS "ID", 'old' AS a, column1 AS note FROM (VALUES ('mine'), (NULL)) LIMIT 1`)
 	r.write(table, put(number(1), text("new")), put(number(2), text("added")))
 	wantRows(t, shown(peer.Filter(r.path(), "a", ">", "")), "ID=1 a=new note=mine", "ID=2 a=added")
 	for _, change := range []target.Change{put(number(70000), text("wide")), put(number(3), null)} {
