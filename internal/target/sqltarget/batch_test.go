@@ -1,6 +1,7 @@
 package sqltarget_test
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -102,6 +103,23 @@ func TestALostConnectionIsAPassingFault(t *testing.T) {
 	wantError(t, s.batch(table.Name, s.applying(table, "2"), disconnect), target.ErrUnavailable)
 	s.apply(table, "3")
 	s.want("SELECT id FROM dbo.t", "1", "3")
+}
+
+func TestALoginThatOwnsOnlyItsSchemasCanReplay(t *testing.T) {
+	s := newPostgres(t)
+	login := "loader_" + strings.ToLower(rand.Text())
+	s.exec("CREATE ROLE " + login + " LOGIN PASSWORD 'loader'")
+	var err error
+	s.Target, err = postgres.Open(t.Context(), "postgres://"+login+":loader"+s.address[strings.Index(s.address, "@"):])
+	check(t, err)
+	defer func() { check(t, s.Close()) }()
+	table := newTable("id int")
+	if err := s.try(table, "1"); !strings.Contains(fmt.Sprint(err), "grant the login") {
+		t.Errorf("without rights: %v", err)
+	}
+	s.exec("CREATE SCHEMA ctcast AUTHORIZATION " + login + "; ALTER SCHEMA dbo OWNER TO " + login)
+	s.apply(table, "1")
+	s.want("SELECT id FROM dbo.t", "1")
 }
 
 func TestOpeningPostgresFailsWithoutShowingThePassword(t *testing.T) {

@@ -74,6 +74,12 @@ func TestAColumnNarrowedBetweenBatchesDoesNotRound(t *testing.T) {
 	wantRefusal(t, s.try(table, "2|1.55"), 0, "v")
 }
 
+func TestATableWithoutColumnsIsNotTakenForMissing(t *testing.T) {
+	s := newPostgres(t)
+	s.exec("CREATE TABLE dbo.t ()")
+	wantError(t, s.try(newTable("id int"), "1"), target.ErrShape)
+}
+
 func TestNamesStayText(t *testing.T) {
 	onEach(t, func(_ *testing.T, s *store) {
 		table := newTable(`Entry "No" int`, "größe; -- ?1 $1 %s int", "select int")

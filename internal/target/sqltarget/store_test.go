@@ -41,6 +41,8 @@ type store struct {
 	t    *testing.T
 	db   *sql.DB
 	open func() (target.Target, error)
+	// address is that of db.
+	address string
 	// schema and books precede the names of replayed tables and of ctcast's own.
 	schema, books string
 }
@@ -75,6 +77,7 @@ func onEach(t *testing.T, test func(*testing.T, *store)) {
 
 func (s *store) connect(driver, address string) {
 	var err error
+	s.address = address
 	s.db, err = sql.Open(driver, address)
 	check(s.t, err)
 	s.t.Cleanup(func() { check(s.t, s.db.Close()) })

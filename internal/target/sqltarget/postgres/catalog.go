@@ -68,8 +68,15 @@ WHERE i.indrelid = ` + relation + ` AND i.indisunique AND i.indisvalid AND i.ind
 ORDER BY 1, a.attnum`
 
 func (dialect) Describe(ctx context.Context, db sqltarget.Querier, name target.Name) (*sqltarget.Shape, error) {
-	shape := &sqltarget.Shape{}
-	err := sqltarget.Query(ctx, db, func(rows *sql.Rows) error {
+	var shape *sqltarget.Shape
+	err := sqltarget.Query(ctx, db, func(*sql.Rows) error {
+		shape = &sqltarget.Shape{} // a table may have no columns
+		return nil
+	}, relation, name.Schema, name.Table)
+	if err != nil || shape == nil {
+		return nil, err
+	}
+	err = sqltarget.Query(ctx, db, func(rows *sql.Rows) error {
 		var c sqltarget.Column
 		var declared, base string
 		var modifier int
@@ -79,7 +86,7 @@ func (dialect) Describe(ctx context.Context, db sqltarget.Querier, name target.N
 		shape.Columns = append(shape.Columns, c)
 		return err
 	}, columnsQuery, name.Schema, name.Table)
-	if err != nil || len(shape.Columns) == 0 {
+	if err != nil {
 		return nil, err
 	}
 	shape.Keys, err = sqltarget.QueryKeys(ctx, db, keysQuery, name.Schema, name.Table)

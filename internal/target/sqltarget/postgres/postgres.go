@@ -88,6 +88,10 @@ func explainServer(e *pgconn.PgError) error {
 		return fmt.Errorf("%w: %s", target.ErrUnavailable, text)
 	case is("42501"):
 		return fmt.Errorf("%s; grant the login that right, or make it the owner of the schemas", text)
+	case is("2BP01"):
+		return fmt.Errorf("%s; drop the views and foreign keys that refer to the table, and create them again afterwards", text)
+	case is("53200") && e.Hint != "": // more tables in a batch than the server has locks for
+		return fmt.Errorf("%s; %s", text, e.Hint)
 	default:
 		return errors.New(text)
 	}

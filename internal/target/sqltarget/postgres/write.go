@@ -11,9 +11,6 @@ import (
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
 )
 
-// truncateFrom is the number of staged rows from which TRUNCATE beats DELETE.
-const truncateFrom = 500
-
 // Write copies rows that are appended straight into their table. Others go
 // through a temporary table, which a session keeps for each list of types.
 func (d dialect) Write(ctx context.Context, tx sqltarget.Tx, rows *sqltarget.Rows) error {
@@ -23,17 +20,14 @@ func (d dialect) Write(ctx context.Context, tx sqltarget.Tx, rows *sqltarget.Row
 	columns := rows.List(0, func(i int) string { return "c" + strconv.Itoa(i) + " " + rows.Columns[i].Type.SQL })
 	digest := sha256.Sum256([]byte(columns))
 	stage := fmt.Sprintf("pg_temp.ctcast_%x", digest[:16])
-	if _, err := tx.ExecContext(ctx, "CREATE TEMPORARY TABLE IF NOT EXISTS "+stage+" ("+columns+") ON COMMIT DELETE ROWS"); err != nil {
+	if _, err := tx.ExecContext(ctx, "CREATE TEMPORARY TABLE IF NOT EXISTS "+stage+" ("+columns+")"); err != nil {
 		return err
 	}
 	if err := copyRows(ctx, tx, stage, rows); err != nil {
 		return err
 	}
-	empty := "; DELETE FROM "
-	if len(rows.Values) >= truncateFrom {
-		empty = "; TRUNCATE "
-	}
-	_, err := tx.ExecContext(ctx, d.merge(rows, stage+" AS s")+empty+stage)
+	// ON COMMIT DELETE ROWS would visit the stages of idle tables too.
+	_, err := tx.ExecContext(ctx, d.merge(rows, stage+" AS s")+"; TRUNCATE "+stage)
 	return err
 }
 
