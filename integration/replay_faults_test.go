@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -58,6 +59,40 @@ func TestReplaySurvivesTwentyKillsAndARival(t *testing.T) {
 		rival.WantExit(0)
 		r.wantEqual("hot", "warm", "bulky", "journal")
 	})
+}
+
+func TestReplayOutlastsLostConnectionsAndFindsNewTables(t *testing.T) {
+	r := newReplayRig(t, toPostgres, harness.RealKafka())
+	to, err := url.Parse(harness.Postgres(t))
+	r.must(err)
+	r.copy = r.open("pgx", to.String())
+	database, brokers := harness.NewProxy(t, to.Host), r.ProxyKafka()
+	to.Host = database.URL
+	replayer := r.Start("replay", "--to", to.String(), "--brokers", brokers.URL)
+	replayer.AwaitOutput("waiting for the pipeline")
+	r.create("journal", "n int")
+	r.Stream()
+	replayer.AwaitOutput("batch committed")
+	awaitRows := func(table string, n int) {
+		r.Await("rows in "+table, func() bool {
+			var count int
+			err := r.copy.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM "+r.name("dbo", table)).Scan(&count)
+			return err == nil && count >= n
+		})
+	}
+
+	database.Refuse()
+	r.Exec(`INSERT dbo.journal VALUES (1)`)
+	replayer.AwaitOutput("trying again")
+	database.Heal()
+	awaitRows("journal", 1)
+	brokers.Cut()
+	r.create("later", "id int PRIMARY KEY")
+	r.Exec(`INSERT dbo.later VALUES (1); INSERT dbo.journal VALUES (2)`)
+	awaitRows("later", 1)
+	awaitRows("journal", 2)
+	replayer.Stop()
+	r.wantEqual("journal", "later")
 }
 
 // wantStop checks that replay fails, and names a place in the table's topic.

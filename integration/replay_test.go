@@ -146,15 +146,30 @@ func TestReplayNeverShowsAnOrderWithoutItsLines(t *testing.T) {
 		r.Stream("--batch-rows", "4")
 		r.AwaitCaughtUp()
 		replayer := r.Start("replay", "--batch-events", "40")
-		counts := fmt.Sprintf("SELECT COUNT(*) AS n FROM %s", r.name("dbo", "lines"))
 		for id := orders / 2; id < orders; id++ {
 			order(id)
+			r.wholeOrders()
 		}
-		r.Await("all lines", func() bool { return r.query(r.copy, counts)[0]["n"] == fmt.Sprint(9*orders) })
+		r.Await("all orders", func() bool { return r.wholeOrders() == orders })
 		replayer.Stop()
 		r.wantEqual("orders", "lines")
 		r.wantCutsAtSourceCommits("dbo.orders", "dbo.lines")
 	})
+}
+
+// wholeOrders counts the target's orders, and checks that each has nine lines.
+func (r *replayRig) wholeOrders() (orders int) {
+	count := func(table string) string { return "(SELECT COUNT(*) FROM " + r.name("dbo", table) + ")" }
+	if r.kind == toSQLServer { // where one statement may see two moments
+		r.must(r.copy.QueryRowContext(r.t.Context(), "SELECT "+count("orders")).Scan(&orders))
+		return orders
+	}
+	var lines int
+	r.must(r.copy.QueryRowContext(r.t.Context(), "SELECT "+count("orders")+", "+count("lines")).Scan(&orders, &lines))
+	if lines != 9*orders {
+		r.t.Errorf("a reader saw %d orders with %d lines", orders, lines)
+	}
+	return orders
 }
 
 // wantCutsAtSourceCommits checks that every batch in the load log is a cut, and

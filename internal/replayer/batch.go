@@ -15,7 +15,7 @@ import (
 
 // applyBytes is the memory that events may hold before they go to the target.
 // As much again is gathered while that goes on.
-const applyBytes = 24 << 20
+const applyBytes = 8 << 20
 
 // batch is one transaction of the target.
 type batch struct {
