@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/schema"
 )
 
 // Config describes a pipeline. A zero field takes its value from Defaults.
@@ -46,6 +47,8 @@ type Config struct {
 	UntilCaughtUp  bool
 	CatchUpTimeout time.Duration
 
+	// Format decides what records look like. With JSON, Registry may be nil.
+	Format schema.Format
 	// MicrosecondTimes drops the seventh digit of times, except in keys.
 	MicrosecondTimes bool
 	// ReplaceInvalidText writes U+FFFD for what UTF-8 cannot hold, instead of holding the table.

@@ -35,8 +35,8 @@ type Settings struct {
 	Replay ReplaySettings
 	Audit  AuditSettings
 
-	file, format string
-	table        []setting
+	file  string
+	table []setting
 }
 
 // Group is a set of settings that commands take together.
@@ -88,11 +88,11 @@ func New() *Settings {
 		Source:   sqlserver.Config{Timeout: time.Minute, Connections: 8},
 		Pipeline: producer.Defaults(),
 		Wait:     5 * time.Second,
-		format:   "avro",
 	}
 	s.Pipeline.PurgeMargin = day
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.runSettings()...)
+	s.table = append(s.table, s.formatSettings()...)
 	s.table = append(s.table, s.operatorSettings()...)
 	s.table = append(s.table, s.replaySettings()...)
 	s.table = append(s.table, s.auditSettings()...)
@@ -127,7 +127,6 @@ func (s *Settings) runSettings() []setting {
 		{Run, "on-oversize", either(&p.OmitOversized, "hold", "omit"), "what to do with a row too large for its topic"},
 		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "what to do with text that UTF-8 cannot hold"},
 		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "seven-digit times as text, or cut to microseconds"},
-		{Run, "format", choice(&s.format, []option[string]{{"avro", "avro"}}), "format of the events"},
 		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances as columns change"},
 		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a new table take over a topic that has records"},
 		{Run, "purge", toggle(&p.Purge), "remove published changes from the change tables, for all their readers"},

@@ -1,0 +1,61 @@
+package config
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/ctcast/ctcast/schema"
+)
+
+func (s *Settings) formatSettings() []setting {
+	f := &s.Pipeline.Format
+	d, flat := &f.Debezium, &f.Flatten
+	return []setting{
+		{Run, "format", mode(&f.Encoding, "avro", schema.DebeziumAvro, schema.DebeziumJSON), "format of the events"},
+		{Run, "tombstones", either(&f.NoTombstones, "on", "off"), "whether a tombstone follows each delete"},
+		{Run, "flatten", toggle(&flat.Enabled), "publish the row alone, without the envelope"},
+		{Run, "flatten-deletes", mode(&flat.Deletes, "tombstone", "drop", "rewrite", "rewrite-with-tombstone"), "what a flattened delete becomes"},
+		{Run, "flatten-fields", &list{target: &flat.Fields, kind: "names"}, "parts of the envelope added to the row, as op,source.ts_ms"},
+		{Run, "flatten-headers", &list{target: &flat.Headers, kind: "names"}, "parts of the envelope added as headers"},
+		{Run, "flatten-field-prefix", prefix(&flat.FieldPrefix), "start of the added fields' names"},
+		{Run, "flatten-header-prefix", prefix(&flat.HeaderPrefix), "start of the added headers' names"},
+
+		{Run, "debezium-version", text(&d.Version, "release"), "Debezium formats: the release to match, as 2.7 (default: 3.6)"},
+		{Run, "decimal-mode", mode(&d.Decimals, "precise", "double", "string"), "Debezium formats: decimal.handling.mode"},
+		{Run, "time-mode", mode(&d.Times, "adaptive", "adaptive_time_microseconds", "connect", "microseconds", "nanoseconds", "isostring"),
+			"Debezium formats: time.precision.mode"},
+		{Run, "binary-mode", mode(&d.Binaries, "bytes", "base64", "base64-url-safe", "hex"), "Debezium formats: binary.handling.mode"},
+		{Run, "schema-names", mode(&d.SchemaNames, "none", "avro", "avro_unicode"), "Debezium formats: schema.name.adjustment.mode"},
+		{Run, "field-names", mode(&d.FieldNames, "none", "avro", "avro_unicode"), "Debezium formats: field.name.adjustment.mode"},
+		{Run, "time-overflow", mode(&d.TimeOverflow, "hold", "clamp", "wrap"), "Debezium formats: what to do with a time beyond 64 bits of nanoseconds"},
+		{Run, "null-as-default", toggle(&d.NullAsDefault), "Debezium formats: write a column's default in place of NULL"},
+		{Run, "unavailable-placeholder", text(&d.Placeholder, "text"), "Debezium formats: stands for a large value that the source lacks"},
+		{Run, "context-headers", either(&d.NoContextHeaders, "on", "off"), "Debezium formats: the __debezium.context headers"},
+		{Run, "transaction-metadata", toggle(&d.Transactions), "Debezium formats: number events, and publish transactions' bounds"},
+		{Run, "transaction-topic", text(&d.TransactionTopic, "name"), "Debezium formats: their topic (default: <prefix>.transaction)"},
+		{Run, "heartbeat-interval", durationOrZero(&d.Heartbeat), "Debezium formats: time between heartbeats (default: none)"},
+		{Run, "heartbeat-topic", text(&d.HeartbeatTopic, "name"), "Debezium formats: their topic (default: __debezium-heartbeat.<prefix>)"},
+		{Run, "json-key-schemas", either(&d.NoKeySchemas, "on", "off"), "debezium-json: whether each key carries its schema"},
+		{Run, "json-value-schemas", either(&d.NoValueSchemas, "on", "off"), "debezium-json: whether each value carries its schema"},
+		{Run, "json-key-decimals", either(&d.NumericKeyDecimals, "base64", "numeric"), "debezium-json: how keys spell decimals"},
+		{Run, "json-value-decimals", either(&d.NumericDecimals, "base64", "numeric"), "debezium-json: how values spell decimals"},
+	}
+}
+
+// mode is a choice whose default is stored as the empty text.
+func mode[T ~string](target *T, standard string, others ...T) pflag.Value {
+	options := []option[T]{{standard, ""}}
+	for _, other := range others {
+		options = append(options, option[T]{string(other), other})
+	}
+	return choice(target, options)
+}
+
+// prefix tells an empty prefix from the default one.
+func prefix(target **string) pflag.Value {
+	return &scalar[*string]{target, "text", func(text string) (*string, error) { return &text, nil }, func(text *string) string {
+		if text == nil {
+			return "__"
+		}
+		return *text
+	}}
+}
