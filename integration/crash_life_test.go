@@ -31,7 +31,7 @@ func TestCrashKillsThroughLoadSwitchAndRepairLeaveTheSourceTable(t *testing.T) {
 	gapFrom, gapTo := r.crashThroughRepair()
 	r.wantKills(30)
 
-	history := r.settle(r.Start("run"))
+	history := r.settle(r.Stream(hurry()...))
 	history.Excused = func(table string, n int) bool {
 		return n < started || table == ledger.Bulk && gapFrom <= n && n < gapTo
 	}
@@ -65,7 +65,7 @@ func (r *crashRig) crashThroughInstanceSwitch() {
 		return slices.ContainsFunc(r.UncommittedRecords(r.OffsetsTopic()), func(record *kgo.Record) bool {
 			return bytes.Contains(record.Value, []byte(`"name":"`+secondInstance+`"`))
 		})
-	})
+	}, hurry()...)
 	r.killAtCommit("the backfill", func() bool { return isBackfilling(r.bulkRecord()) })
 	r.killDuring("the backfill", 6, isBackfilling)
 
@@ -84,7 +84,7 @@ func (r *crashRig) crashThroughRepair() (from, to int) {
 	r.Capture()
 	r.CleanUp(secondInstance)
 
-	running := r.Stream("--snapshot-rate", "50")
+	running := r.Stream("--snapshot-rate", "50", "--batch-rows", "2000")
 	r.AwaitTable(ledger.Bulk, "a hold for the gap", func(table harness.JSON) bool { return table.Has("hold.gap") })
 	r.MustRun("snapshot", ledger.Bulk)
 	r.AwaitTable(ledger.Bulk, "the repair to start", isLoading)
@@ -92,7 +92,7 @@ func (r *crashRig) crashThroughRepair() (from, to int) {
 	running.Stop()
 
 	r.killDuring("the repair's load", 7, isLoading)
-	r.killAtCommit("the sweep", func() bool { return isSweeping(r.bulkRecord()) })
+	r.killAtCommit("the sweep", func() bool { return isSweeping(r.bulkRecord()) }, hurry()...)
 	r.killDuring("the sweep", 2, isSweeping)
 	return from, to
 }
@@ -119,17 +119,10 @@ func (r *crashRig) killDuring(stage string, n int, inStage func(harness.JSON) bo
 }
 
 // killAtCommit kills a copy before the first commit at which a stage is reached.
-func (r *crashRig) killAtCommit(stage string, reached func() bool) {
+func (r *crashRig) killAtCommit(stage string, reached func() bool, flags ...string) {
 	r.t.Helper()
-	doomed := r.startGated()
+	doomed := r.startGated(flags...)
 	held := doomed.holdAt("a commit in "+stage, func(key kmsg.Key) bool { return key == kmsg.EndTxn && reached() })
 	doomed.kill()
 	held.fate <- harness.LoseRequest
-}
-
-func (r *crashRig) catchUp() {
-	r.t.Helper()
-	running := r.Stream()
-	r.AwaitCaughtUp()
-	running.Stop()
 }

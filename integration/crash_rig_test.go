@@ -98,6 +98,18 @@ func (r *crashRig) settle(running *harness.Process) ledger.History {
 	return history
 }
 
+// hurry returns flags for the stretches without faults, so that a slow machine
+// does not fall ever further behind the workload.
+func hurry() []string { return []string{"--batch-rows", "2000", "--chunk-rows", "300"} }
+
+// catchUp runs a copy until it has published every commit made so far.
+func (r *crashRig) catchUp() {
+	r.t.Helper()
+	running := r.Stream(hurry()...)
+	r.AwaitCaughtUp()
+	running.Stop()
+}
+
 // gatedCopy is a `ctcast run` whose Kafka requests each wait for the test.
 type gatedCopy struct {
 	*harness.Process
@@ -112,7 +124,7 @@ type gatedRequest struct {
 	fate chan<- harness.Fate
 }
 
-func (r *crashRig) startGated() *gatedCopy {
+func (r *crashRig) startGated(flags ...string) *gatedCopy {
 	r.t.Helper()
 	opened := make(chan struct{})
 	c := &gatedCopy{rig: r, requests: make(chan gatedRequest), open: sync.OnceFunc(func() { close(opened) })}
@@ -132,7 +144,7 @@ func (r *crashRig) startGated() *gatedCopy {
 			return harness.LoseRequest
 		}
 	})
-	c.Process = r.Start("run", "--brokers", proxy.URL)
+	c.Process = r.Start(append([]string{"run", "--brokers", proxy.URL}, flags...)...)
 	return c
 }
 

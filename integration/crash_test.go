@@ -14,9 +14,7 @@ func TestCrashKillsLoseAndRepeatNothing(t *testing.T) {
 	r := newStreamingRig(t)
 	// The first transaction is so large that all kills could fall inside it.
 	r.killRepeatedly(5, func() {})
-	running := r.Start("run")
-	r.AwaitCaughtUp()
-	running.Stop()
+	r.catchUp()
 	r.killRepeatedly(25, func() {})
 	r.wantKills(30)
 
