@@ -8,7 +8,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// chunksPerRange is how much of a table is set aside for one worker at a time.
+// chunksPerRange is the most of a table that is set aside for one worker at a time.
 const chunksPerRange = 20
 
 // chunkRead is the next chunk of one range.
@@ -89,7 +89,9 @@ func (l *loadTurn) assignRanges(ctx context.Context, tables []*table) ([]*chunkR
 // split carves ranges off the unread end of a large table, until it has enough.
 // A throttled load has no use for that.
 func (l *loadTurn) split(ctx context.Context, t *table, wanted int) error {
-	rows := chunksPerRange * l.cfg.ChunkRows
+	const fewestChunks = 4
+	chunks := int(min(chunksPerRange, t.loading.estimate/int64(wanted*l.cfg.ChunkRows)))
+	rows := max(fewestChunks, chunks) * l.cfg.ChunkRows
 	for len(t.Load.Ranges) < wanted && !t.loading.whole && l.cfg.SnapshotRate == 0 && t.loading.estimate-t.Load.Rows > int64(rows) {
 		last := len(t.Load.Ranges) - 1
 		query := l.rowQuery(t, rows)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ctcast/ctcast/offsets"
@@ -52,6 +54,13 @@ func (s *session) checkHistory(ctx context.Context) error {
 		return err
 	}
 	s.diverge(err)
+	for s.requests.needsRefresh() {
+		_, err := s.tablesOf(s.requests.first())
+		if err == nil {
+			break
+		}
+		s.finishRequest(err)
+	}
 	if !s.cfg.SnapshotOnGap && !s.requests.needsRefresh() {
 		return nil
 	}
@@ -104,8 +113,9 @@ func (s *session) takeStock(captured []source.Table) {
 	for _, c := range found.clashes {
 		s.warnOnce(c.table.Name, "table is not published: "+c.cause.Error())
 	}
-	for _, cause := range found.hidden {
-		if len(s.cfg.Tables) == 0 {
+	// A table without a name may be one that a glob stands for.
+	if len(s.cfg.Tables) == 0 || slices.ContainsFunc(s.cfg.Tables, func(pattern string) bool { return strings.Contains(pattern, "*") }) {
+		for _, cause := range found.hidden {
 			s.warnOnce("", "a captured table is not published: "+cause.Error())
 		}
 	}

@@ -13,12 +13,7 @@ import (
 
 func (s *session) applyRequests(newest source.Position) {
 	for s.requests.needsRefresh() {
-		request := s.requests.first()
-		if request.unreadable != nil {
-			s.finishRequest(request.unreadable)
-		} else {
-			s.finishRequest(s.applyRequest(request.Request, newest))
-		}
+		s.finishRequest(s.applyRequest(s.requests.first(), newest))
 	}
 }
 
@@ -30,18 +25,35 @@ func (s *session) tableWithTopic(topic string) (*table, error) {
 	return s.tables[i], nil
 }
 
-// applyRequest checks a request for every table before it changes any.
-func (s *session) applyRequest(request offsets.Request, newest source.Position) (err error) {
-	if len(request.Topics) == 0 {
-		return errors.New("it names no table")
+// tablesOf refuses a request that could not be carried out whatever the source says.
+func (s *session) tablesOf(request *request) (tables []*table, err error) {
+	switch {
+	case request.unreadable != nil:
+		return nil, request.unreadable
+	case !slices.Contains([]offsets.Action{offsets.Snapshot, offsets.Set, offsets.Reset}, request.Action):
+		return nil, fmt.Errorf("this version of ctcast does not know the action %q", request.Action)
+	case len(request.Topics) == 0:
+		return nil, errors.New("it names no table")
 	}
-	tables, effects := make([]*table, len(request.Topics)), make([]func(), len(request.Topics))
+	tables = make([]*table, len(request.Topics))
 	for i, topic := range request.Topics {
 		if tables[i], err = s.tableWithTopic(topic); err != nil {
-			return err
+			return nil, err
 		}
-		if effects[i], err = s.effectOf(request, tables[i], newest); err != nil {
-			return fmt.Errorf("table %q: %w", tables[i].Name, err)
+	}
+	return tables, nil
+}
+
+// applyRequest checks a request for every table before it changes any.
+func (s *session) applyRequest(request *request, newest source.Position) error {
+	tables, err := s.tablesOf(request)
+	if err != nil {
+		return err
+	}
+	effects := make([]func(), len(tables))
+	for i, t := range tables {
+		if effects[i], err = s.effectOf(request.Request, t, newest); err != nil {
+			return fmt.Errorf("table %q: %w", t.Name, err)
 		}
 	}
 	for i, t := range tables {
@@ -58,17 +70,13 @@ func (s *session) effectOf(request offsets.Request, t *table, newest source.Posi
 	if t.origin == nil {
 		return nil, errors.New("it has no capture instance; enable CDC for it first")
 	}
-	switch request.Action {
-	case offsets.Snapshot:
-		return func() {
-			s.reload(t)
-			t.AcceptSchema = request.AcceptSchema
-		}, nil
-	case offsets.Set:
+	if request.Action == offsets.Set {
 		return s.setEffect(t, request.To, newest)
-	default:
-		return nil, fmt.Errorf("this version of ctcast does not know the action %q", request.Action)
 	}
+	return func() {
+		s.reload(t)
+		t.AcceptSchema = request.AcceptSchema
+	}, nil
 }
 
 func (s *session) resetEffect(t *table) (func(), error) {
