@@ -23,6 +23,8 @@ type origin struct {
 	index []string
 	// unpublished are the columns that the topic lacks.
 	unpublished []string
+	// dropped holds the indexes of the published columns that the table lacks.
+	dropped []int
 }
 
 // FindCapture returns the capture from which a table is published, or nil if
@@ -56,6 +58,11 @@ func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {
 		}
 	}
 	o.unpublished = append(o.unpublished, capture.Added...)
+	for _, name := range capture.Dropped {
+		if i := columnIndex(o.capture.Columns, name); i >= 0 {
+			o.dropped = append(o.dropped, i)
+		}
+	}
 	for _, index := range capture.Keys {
 		lacks := func(part offsets.KeyColumn) bool { return !slices.Contains(index.Columns, part.Column) }
 		if index.Ordered && len(index.Columns) == len(record.Key) && !slices.ContainsFunc(record.Key, lacks) {
@@ -132,6 +139,10 @@ func onlyFor(keys [][]byte, sink rowSink) rowSink {
 
 func (t *tableAudit) addSourceRows(rows []source.Row, sink rowSink) error {
 	for _, row := range rows {
+		// Older events keep values that the table no longer has.
+		for _, column := range t.origin.dropped {
+			row[column].State = source.Unavailable
+		}
 		key, d, err := t.shape.identifySource(row)
 		if err != nil {
 			return err
