@@ -22,11 +22,18 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-var sharedServer = sync.OnceValues(func() (*server.Server, error) { return server.Start(context.Background()) })
+// The first test that needs PostgreSQL starts it for all.
+var (
+	running     *server.Server
+	startServer = sync.OnceValue(func() (err error) {
+		running, err = server.Start(context.Background())
+		return err
+	})
+)
 
 func TestMain(m *testing.M) {
 	code := m.Run()
-	if running, err := sharedServer(); err == nil {
+	if running != nil {
 		if err := running.Close(); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			code = 1
@@ -49,7 +56,7 @@ type store struct {
 
 func newPostgres(t *testing.T, options ...string) *store {
 	t.Parallel()
-	running, err := sharedServer()
+	err := startServer()
 	if errors.Is(err, server.ErrNotInstalled) && os.Getenv("CTCAST_TEST_REQUIRE_PEERS") == "" {
 		t.Skip("needs PostgreSQL, but", err)
 	}

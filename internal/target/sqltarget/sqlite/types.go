@@ -25,7 +25,7 @@ func storedType(declared string) sqltarget.Type {
 		t.Kind = source.Text
 	case has("BLOB"):
 		t.Kind = source.Binary
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // the letters that SQLite looks for
 		t.Kind, t.Check = source.Float64, checkFloat
 	case has("DATE", "TIME", "UUID", "JSON"):
 		t.Kind, t.Check = source.Text, checkNotNumber
