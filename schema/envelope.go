@@ -1,11 +1,8 @@
 package schema
 
 import (
-	"encoding/binary"
 	"strings"
 	"time"
-
-	"github.com/linkedin/goavro/v2"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -13,7 +10,6 @@ import (
 // envelopeCodec reads the envelopes of one schema, part by part.
 type envelopeCodec struct {
 	image *rowCodec
-	facts *goavro.Codec
 	// columns maps a field's name to its index.
 	columns map[string]int
 }
@@ -23,11 +19,7 @@ func newEnvelopeCodec(fields []field) (*envelopeCodec, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts, err := recordCodec(factFields)
-	if err != nil {
-		return nil, err
-	}
-	c := &envelopeCodec{image: image, facts: facts, columns: make(map[string]int, len(fields))}
+	c := &envelopeCodec{image: image, columns: make(map[string]int, len(fields))}
 	for i := range fields {
 		c.columns[fields[i].Field] = i
 	}
@@ -41,7 +33,7 @@ func (c *envelopeCodec) read(m *Message, data []byte) (rest []byte, err error) {
 	if m.After, data, err = c.readImage(data); err != nil {
 		return nil, err
 	}
-	if data, err = c.readFacts(m, data); err != nil {
+	if data, err = readFacts(m, data); err != nil {
 		return nil, err
 	}
 	if data, err = c.readChanged(m, data); err != nil {
@@ -51,10 +43,10 @@ func (c *envelopeCodec) read(m *Message, data []byte) (rest []byte, err error) {
 }
 
 func readBranch(data []byte) (present bool, rest []byte, err error) {
-	if len(data) == 0 || data[0] != nullBranch && data[0] != valueBranch {
-		return false, nil, errDamaged
-	}
-	return data[0] == valueBranch, data[1:], nil
+	w := wire{data: data}
+	present = w.present()
+	rest, err = w.rest()
+	return present, rest, err
 }
 
 func (c *envelopeCodec) readImage(data []byte) (row source.Row, rest []byte, err error) {
@@ -65,36 +57,23 @@ func (c *envelopeCodec) readImage(data []byte) (row source.Row, rest []byte, err
 	return c.image.read(data)
 }
 
-func (c *envelopeCodec) readFacts(m *Message, data []byte) (rest []byte, err error) {
-	facts, rest, err := readObject(c.facts, data)
-	if err != nil {
-		return nil, err
+// readFacts reads the fields of factFields, in their order.
+func readFacts(m *Message, data []byte) (rest []byte, err error) {
+	w := wire{data: data}
+	m.Source = Origin{
+		Connector: w.text(), Pipeline: w.text(), Database: w.text(), Schema: w.text(), Table: w.text(),
+		CommitTime: time.UnixMilli(w.long()).UTC(),
+		CommitLSN:  w.optionalText(), ChangeLSN: w.optionalText(), Position: w.text(),
 	}
-	op := as[string](facts["op"])
+	op := w.bytes()
 	if len(op) != 1 || !validOp(source.Op(op[0])) {
 		return nil, errDamaged
 	}
-	m.Op = source.Op(op[0])
-	m.PublishTime = time.UnixMilli(as[int64](facts["ts_ms"])).UTC()
-	origin := as[object](facts["source"])
-	m.Source = Origin{
-		Connector:  as[string](origin["connector"]),
-		Pipeline:   as[string](origin["name"]),
-		Database:   as[string](origin["db"]),
-		Schema:     as[string](origin["schema"]),
-		Table:      as[string](origin["table"]),
-		CommitTime: time.UnixMilli(as[int64](origin["ts_ms"])).UTC(),
-		CommitLSN:  as[string](branch(origin["commit_lsn"])),
-		ChangeLSN:  as[string](branch(origin["change_lsn"])),
-		Position:   as[string](origin["position"]),
+	m.Op, m.PublishTime = source.Op(op[0]), time.UnixMilli(w.long()).UTC()
+	if w.present() {
+		m.Transaction = Transaction{ID: w.text(), TotalOrder: w.long(), TableOrder: w.long()}
 	}
-	transaction := as[object](branch(facts["transaction"]))
-	m.Transaction = Transaction{
-		ID:         as[string](transaction["id"]),
-		TotalOrder: as[int64](transaction["total_order"]),
-		TableOrder: as[int64](transaction["data_collection_order"]),
-	}
-	return rest, nil
+	return w.rest()
 }
 
 func (c *envelopeCodec) readChanged(m *Message, data []byte) (rest []byte, err error) {
@@ -127,31 +106,19 @@ func (c *envelopeCodec) readUnavailable(m *Message, data []byte) (rest []byte, e
 	})
 }
 
-// readNames reads an array of strings. It does not use goavro, which reserves
-// memory for as many items as a damaged message claims to have.
+// readNames reads an array of strings.
 func readNames(data []byte, accept func(name string) bool) (rest []byte, err error) {
-	for {
-		count, size := binary.Varint(data)
-		if size <= 0 {
-			return nil, errDamaged
-		}
-		data = data[size:]
-		if count == 0 {
-			return data, nil
-		}
+	w := wire{data: data}
+	for count := w.long(); count != 0; count = w.long() {
 		if count < 0 {
 			// Other writers may follow a negated count with the block's length.
-			if _, size = binary.Varint(data); size <= 0 {
-				return nil, errDamaged
-			}
-			count, data = -count, data[size:]
+			count, _ = -count, w.long()
 		}
 		for range count {
-			length, size := binary.Varint(data)
-			if size <= 0 || length < 0 || length > int64(len(data)-size) || !accept(string(data[size:][:length])) {
+			if name := w.text(); w.damaged || !accept(name) {
 				return nil, errDamaged
 			}
-			data = data[size:][length:]
 		}
 	}
+	return w.rest()
 }

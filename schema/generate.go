@@ -34,8 +34,7 @@ const (
 type detail int
 
 const (
-	// bare leaves out logical types. They do not change the bytes, and goavro
-	// would convert some of them inexactly.
+	// bare leaves out logical types, which do not change the bytes.
 	bare detail = iota
 	typed
 	// described adds what it takes to recreate the column.
