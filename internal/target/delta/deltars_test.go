@@ -178,18 +178,22 @@ func TestACompactionDuringABatchLosesAndDoublesNothing(t *testing.T) {
 	peer := deltalake.Start(t)
 	table := keyed(idColumn, textColumn("a"))
 	r := newRig(t)
-	disturbed := func(change target.Change) error {
+	disturbed := func(change target.Change, vacuum bool) error {
 		return r.attempt(func(ctx context.Context, tx target.Tx, _ target.Progress) error {
-			peer.Compact(r.path())
+			if peer.Compact(r.path()); vacuum {
+				peer.Vacuum(r.path())
+			}
 			return tx.Apply(ctx, table, []target.Change{change})
 		})
 	}
 	r.write(table, put(number(1), text("old")))
 	r.write(table, put(number(2), text("old")))
-	must(t, disturbed(put(number(3), text("old"))))
-	wantError(t, disturbed(put(number(1), text("new"))), target.ErrConflict, "another engine")
+	must(t, disturbed(put(number(3), text("old")), false))
+	wantError(t, disturbed(put(number(1), text("new")), false), target.ErrConflict, "another engine")
+	r.write(table, put(number(4), text("old")))
+	wantError(t, disturbed(put(number(1), text("new")), true), target.ErrConflict, "vacuumed")
 	r.write(table, put(number(1), text("new")))
-	wantRows(t, shown(peer.Read(r.path()).Rows), "a=new id=1", "a=old id=2", "a=old id=3")
+	wantRows(t, shown(peer.Read(r.path()).Rows), "a=new id=1", "a=old id=2", "a=old id=3", "a=old id=4")
 }
 
 func TestATableThatTheUserMadeKeepsItsDefinition(t *testing.T) {

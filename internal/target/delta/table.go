@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -96,7 +97,7 @@ func (t *table) read(ctx context.Context, file txlog.Add, use func(datafile.File
 	}
 	opened, err := t.store.Open(ctx, name)
 	if err != nil {
-		return fmt.Errorf("open %s (if it is lost, replay with --rebuild): %w", file.Path, err)
+		return t.explainUnopened(ctx, file, err)
 	}
 	defer func() { err = errors.Join(err, opened.Close()) }()
 	content, err := datafile.Open(opened, opened.Size())
@@ -104,6 +105,16 @@ func (t *table) read(ctx context.Context, file txlog.Add, use func(datafile.File
 		return fmt.Errorf("read %s (if it is damaged, replay with --rebuild): %w", file.Path, err)
 	}
 	return use(content)
+}
+
+// explainUnopened tells a lost file from one that was replaced and vacuumed meanwhile.
+func (t *table) explainUnopened(ctx context.Context, file txlog.Add, cause error) error {
+	if errors.Is(cause, fs.ErrNotExist) && t.log.Refresh(ctx) == nil {
+		if _, live := t.log.Files[file.Path]; !live {
+			return fmt.Errorf("%w, or another engine did, and %s has been vacuumed; try again", target.ErrConflict, file.Path)
+		}
+	}
+	return fmt.Errorf("open %s (if it is lost, replay with --rebuild): %w", file.Path, cause)
 }
 
 func (t *table) scan(ctx context.Context, file txlog.Add, columns []datafile.Column, each func(datafile.Row) error) error {

@@ -29,7 +29,7 @@ func (r Row) Size() int {
 // Writer writes one Parquet file, in the encodings that every reader knows.
 type Writer struct {
 	out      *countingWriter
-	file     *parquet.Writer
+	file     *parquet.GenericWriter[any]
 	rows     []parquet.Row
 	buffered int
 	stats    statistics
@@ -41,7 +41,7 @@ func NewWriter(to io.Writer, columns []Column, bounded []int) *Writer {
 	out := &countingWriter{to: to}
 	return &Writer{
 		out: out, rows: []parquet.Row{make(parquet.Row, len(columns))}, stats: newStatistics(columns, bounded),
-		file: parquet.NewWriter(out, parquetSchema(columns), parquet.Compression(&parquet.Snappy),
+		file: parquet.NewGenericWriter[any](out, parquetSchema(columns), parquet.Compression(&parquet.Snappy),
 			parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.PageBufferSize(pageBytes)),
 	}
 }
