@@ -7,6 +7,7 @@
 package offsets
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -72,7 +73,9 @@ type Table struct {
 	// Name is schema.table as it is now, and FirstName what it was before a rename.
 	Name      string `json:"name"`
 	FirstName string `json:"first_name,omitempty"`
-	SourceID  string `json:"source_id"`
+	// FirstSchema is the part of the first name that is the schema, which may contain dots.
+	FirstSchema string `json:"first_schema,omitempty"`
+	SourceID    string `json:"source_id"`
 
 	// Position is nil while the table follows the watermark.
 	Position *source.Position `json:"position,omitempty"`
@@ -178,6 +181,16 @@ func (t *Table) Status() string {
 	default:
 		return "loading"
 	}
+}
+
+// FirstParts returns the schema and name under which the table was first published.
+func (t *Table) FirstParts() (schema, table string) {
+	first := cmp.Or(t.FirstName, t.Name)
+	if table, ok := strings.CutPrefix(first, t.FirstSchema+"."); ok {
+		return t.FirstSchema, table
+	}
+	schema, table, _ = strings.Cut(first, ".")
+	return schema, table
 }
 
 // PositionOf returns the position up to which a table has been published.

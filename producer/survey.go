@@ -36,7 +36,9 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 			found.hidden = append(found.hidden, origin.Captures[0].Fault)
 			continue
 		}
-		unknown = append(unknown, &table{origin: origin, Table: offsets.Table{Name: origin.String(), SourceID: origin.ID, Unstarted: true}})
+		unknown = append(unknown, &table{origin: origin, Table: offsets.Table{
+			Name: origin.String(), FirstSchema: origin.Schema, SourceID: origin.ID, Unstarted: true,
+		}})
 	}
 	found.names = p.configure(slices.Concat(known, unknown))
 

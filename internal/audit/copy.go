@@ -1,12 +1,10 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -100,7 +98,7 @@ type targetCopy struct {
 
 func newTargetCopy(t *tableAudit) targetCopy {
 	// Replay keeps a renamed table under its first name.
-	schema, table, _ := strings.Cut(cmp.Or(t.record.FirstName, t.record.Name), ".")
+	schema, table := t.record.FirstParts()
 	name := t.Naming.Of(schema, table)
 	return targetCopy{t, &target.Table{Name: name, Mode: target.Latest, Columns: t.shape.columns, Key: t.shape.key}}
 }

@@ -1,11 +1,9 @@
 package replayer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/internal/target"
@@ -103,7 +101,7 @@ func (p *pass) survey(ctx context.Context) error {
 func (p *pass) names(tables []*consume.Table) ([]target.Name, error) {
 	names, owners := make([]target.Name, len(tables)), map[target.Name]string{}
 	for i, t := range tables {
-		schema, table, _ := strings.Cut(cmp.Or(t.FirstName, t.Name), ".")
+		schema, table := t.FirstParts()
 		names[i] = p.Naming.Of(schema, table)
 		if other, taken := owners[names[i]]; taken {
 			return nil, source.Errorf(ErrOptions, "tables %q and %q would both be replayed into %q; put {schema} and {table} into --target-table, or name one of them",
