@@ -20,6 +20,7 @@ const (
 	sqlServerVariable  = "CTCAST_TEST_SQLSERVER"
 	containersVariable = "CTCAST_TEST_CONTAINERS"
 	classpathVariable  = "CTCAST_TEST_KAFKA_CLASSPATH"
+	connectVariable    = "CTCAST_TEST_CONNECT_CLASSPATH"
 	pythonVariable     = "CTCAST_TEST_PYTHON"
 	requireVariable    = "CTCAST_TEST_REQUIRE_PEERS"
 )
