@@ -35,18 +35,31 @@ func (s session) Batch(ctx context.Context, text string, w *tds.Response) error 
 }
 
 func (s session) Call(ctx context.Context, procedure string, params []tds.Param, w *tds.Response) error {
-	text := procedure
-	if strings.EqualFold(procedure, "sp_executesql") && len(params) > 0 {
-		text = params[0].Type.Text(params[0].Value)
-	}
-	if err := s.intercept(text); err != nil {
+	if err := s.intercept(s.textOf(procedure, params)); err != nil {
 		return err
 	}
 	arguments := make([]engine.Argument, len(params))
 	for i, p := range params {
-		arguments[i] = engine.Argument{Name: p.Name, Type: p.Type, Value: p.Value}
+		arguments[i] = engine.Argument(p)
 	}
-	return s.Session.Call(ctx, procedure, arguments, output{w, s.Session})
+	err := s.Session.Call(ctx, procedure, arguments, output{w, s.Session})
+	for i, a := range arguments {
+		params[i] = tds.Param(a)
+	}
+	return err
+}
+
+// textOf returns the statement that a call runs, or else the procedure's name.
+func (s session) textOf(procedure string, params []tds.Param) string {
+	switch name := strings.ToLower(procedure); {
+	case name == "sp_executesql" && len(params) > 0:
+		return params[0].Type.Text(params[0].Value)
+	case name == "sp_prepexec" && len(params) > 2:
+		return params[2].Type.Text(params[2].Value)
+	case name == "sp_execute" && len(params) > 0:
+		return s.PreparedText(params[0].Value)
+	}
+	return procedure
 }
 
 func (s session) Load(ctx context.Context, bulk tds.Bulk, w *tds.Response) error {

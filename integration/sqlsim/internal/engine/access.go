@@ -58,9 +58,11 @@ func (r accessRequest) choose() (accessPath, error) {
 // searchKeys returns the keys on the source whose values are known before it is read.
 func (r accessRequest) searchKeys() (keys []searchKey) {
 	for i, c := range r.conjuncts {
-		for _, k := range c.keys {
+		for n, k := range slices.Concat(c.keys, c.implied) {
 			if k.column.source == r.source && !slices.Contains(k.reads, r.source) && !slices.Contains(k.reads, &r.binder.volatile) {
-				k.conjunct = i
+				if k.conjunct = i; n >= len(c.keys) {
+					k.conjunct = -1
+				}
 				keys = append(keys, k)
 			}
 		}

@@ -34,6 +34,8 @@ type Argument struct {
 	Name  string
 	Type  sqltype.Type
 	Value sqltype.Value
+	// Output asks for the parameter's final value in Value.
+	Output bool
 }
 
 // Output receives what a request produces, in order. No lock is held during its calls, so they may

@@ -24,6 +24,10 @@ type binder struct {
 	volatile source
 	// assigning is set when variables change while the statement runs.
 	assigning bool
+	// trial is set if the statement is compiled only to be checked, and so must have no effect.
+	trial bool
+	// commonTables holds what WITH has named, as far as it is in sight.
+	commonTables []tsql.DerivedTable
 }
 
 // visit is a database as one statement sees it.

@@ -48,6 +48,8 @@ type conjunct struct {
 	reads []*source
 	// keys lists the ways in which it could drive a seek, which would then make the test needless.
 	keys []searchKey
+	// implied lists keys that follow from it. They narrow a seek, but the test remains.
+	implied []searchKey
 }
 
 // conjuncts compiles the parts of a condition that are joined by AND. e may be nil.
@@ -89,7 +91,7 @@ func (b *binder) conjunct(e tsql.Expr) (c conjunct, err error) {
 	case *tsql.In:
 		c, err = b.in(e)
 	case *tsql.Logical:
-		c.test, err = b.logical(e)
+		c, err = b.logical(e)
 	case *tsql.Not:
 		c.test, err = b.condition(e.Operand)
 		c.test = c.test.negatedIf(true)
@@ -109,12 +111,13 @@ func (b *binder) conjunct(e tsql.Expr) (c conjunct, err error) {
 	return c, err
 }
 
-func (b *binder) logical(e *tsql.Logical) (condition, error) {
-	sides, err := mapAll([]tsql.Expr{e.Left, e.Right}, b.condition)
+func (b *binder) logical(e *tsql.Logical) (c conjunct, err error) {
+	sides, err := mapAll([]tsql.Expr{e.Left, e.Right}, b.conjunct)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
-	return combine(sides, truthOf(e.Op == tsql.Or)), nil
+	c.test, c.implied = combine(testsOf(sides), truthOf(e.Op == tsql.Or)), impliedKeys(e.Op, sides[0], sides[1])
+	return c, nil
 }
 
 // combine is OR when the decisive value is yes, and AND when it is no.

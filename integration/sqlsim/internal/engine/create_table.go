@@ -122,7 +122,11 @@ func (b *binder) setDefault(t *store.Table, c *store.Column, name string, value 
 		return sqltype.Errorf(1781, "Column already has a DEFAULT bound to it.")
 	}
 	c.Default, c.DefaultName = value, cmp.Or(name, madeUpName("DF", t))
-	_, err := b.valueFor(*c, nil)
+	if _, err := b.valueFor(*c, nil); err != nil {
+		return err
+	}
+	text, err := storedText(value)
+	c.DefaultText = "(" + text + ")"
 	return err
 }
 

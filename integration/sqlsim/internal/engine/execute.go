@@ -15,6 +15,9 @@ func (b *batch) execute(s tsql.Statement) error {
 	case *tsql.Query:
 		return b.read(func(bound *binder) error { return bound.runQuery(s) })
 	case *tsql.Insert:
+		if s.Exec != nil {
+			return b.insertExec(s)
+		}
 		return b.modify(s.Table.Name, func(bound *binder) (modification, error) { return bound.insert(s) })
 	case *tsql.Update:
 		return b.modify(targetName(s.Table, s.From), func(bound *binder) (modification, error) { return bound.update(s) })
@@ -59,7 +62,7 @@ func (b *batch) executeSessionStatement(s tsql.Statement) error {
 		return b.rollback(s.Name)
 	case *tsql.SaveTransaction:
 		return b.session.transaction.save(s.Name)
-	case *tsql.Checkpoint:
+	case *tsql.Checkpoint, *tsql.DeclareTable:
 		return nil
 	}
 	return b.executeServerStatement(s)

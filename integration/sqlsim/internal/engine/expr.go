@@ -258,6 +258,11 @@ func (b *binder) cast(e *tsql.Cast) (expr, error) {
 	} else if err != nil {
 		return x, err
 	}
+	if e.Parse {
+		if x, err = parsedTime(x, t); err != nil {
+			return x, err
+		}
+	}
 	if x.typ.Kind.IsString() {
 		t = t.Collate(x.typ.Collation)
 	} else {

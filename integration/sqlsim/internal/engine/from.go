@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -143,6 +144,11 @@ func (s *joinStep) around(path accessPath, next func() error) func() error {
 func (b *binder) source(from tsql.TableSource) (*source, error) {
 	switch from := from.(type) {
 	case *tsql.TableRef:
+		for i, common := range b.commonTables {
+			if from.Name.Schema == "" && b.sameName(from.Name.Name, common.Alias) {
+				return b.commonTable(i, from.Alias)
+			}
+		}
 		return b.namedSource(from)
 	case *tsql.DerivedTable:
 		rel, err := b.nestedQuery(from.Query)
@@ -155,6 +161,16 @@ func (b *binder) source(from tsql.TableSource) (*source, error) {
 		return b.aliased(rel, from.Alias, from.Columns, err)
 	}
 	return nil, sqltype.Unsupported("%s in FROM", nodeName(from))
+}
+
+// commonTable compiles the nth table of WITH, which sees those before it and nothing else.
+func (b *binder) commonTable(nth int, alias string) (*source, error) {
+	all, sc := b.commonTables, b.scope
+	defer func() { b.commonTables, b.scope = all, sc }()
+	b.commonTables, b.scope = all[:nth], nil
+	table := all[nth]
+	table.Alias = cmp.Or(alias, table.Alias)
+	return b.source(&table)
 }
 
 func (b *binder) aliased(rel relation, alias string, names []string, err error) (*source, error) {
@@ -180,6 +196,11 @@ func (b *binder) aliased(rel relation, alias string, names []string, err error) 
 }
 
 func (b *binder) namedSource(ref *tsql.TableRef) (s *source, err error) {
+	if !b.trial && b.writing == nil {
+		if err := b.beginImplicitly(); err != nil {
+			return nil, err
+		}
+	}
 	v, err := b.visit(databaseOf(ref.Name))
 	if errorNumber(err) == 911 {
 		return nil, invalidObject(ref.Name)

@@ -149,3 +149,14 @@ func nameOrNull(name string) sqltype.Value {
 }
 
 func goString(v sqltype.Value) string { return textType().Text(v) }
+
+// parsedTime is the first step of PARSE, which reads all digits and an offset whatever its target is.
+func parsedTime(text expr, target sqltype.Type) (expr, error) {
+	switch {
+	case !text.typ.Kind.IsString():
+		return text, sqltype.Errorf(8116, "Argument data type %s is invalid for argument 1 of parse function.", text.typ.Kind)
+	case !target.Kind.IsTemporal():
+		return text, sqltype.Unsupported("PARSE to %s", target.Kind)
+	}
+	return text.to(sqltype.Of(sqltype.DateTimeOffset), sqltype.Explicit)
+}

@@ -29,9 +29,11 @@ func (b *binder) metadataFunction(function string) *scalarFunction {
 	case "OBJECT_ID":
 		return b.inquiry(id, b.objectID, 1, text, text)
 	case "OBJECT_NAME":
-		return b.inquiry(name, objectPart(func(_ *visit, t *store.Table) string { return t.Name }), 0, id)
+		return b.inquiry(name, b.objectPart(func(_ *visit, t *store.Table) string { return t.Name }), 1, id, id)
 	case "OBJECT_SCHEMA_NAME":
-		return b.inquiry(name, objectPart(func(v *visit, t *store.Table) string { return v.state.Catalog.SchemaName(t.SchemaID) }), 0, id)
+		return b.inquiry(name, b.objectPart(func(v *visit, t *store.Table) string { return v.state.Catalog.SchemaName(t.SchemaID) }), 1, id, id)
+	case "OBJECT_DEFINITION":
+		return b.inquiry(text, objectDefinition, 0, id)
 	case "COL_LENGTH":
 		return b.inquiry(sqltype.Of(sqltype.SmallInt), b.columnLength, 0, text, text)
 	case "SCHEMA_NAME":
@@ -103,8 +105,16 @@ func (b *binder) columnLength(_ *visit, args []sqltype.Value) sqltype.Value {
 	return sqltype.Null()
 }
 
-func objectPart(part func(*visit, *store.Table) string) func(*visit, []sqltype.Value) sqltype.Value {
+// objectPart answers for an object id and, perhaps, a database id.
+func (b *binder) objectPart(part func(*visit, *store.Table) string) func(*visit, []sqltype.Value) sqltype.Value {
 	return func(v *visit, args []sqltype.Value) sqltype.Value {
+		if len(args) > 1 {
+			name := b.databaseName(v, args[1:])
+			var err error
+			if v, err = b.visit(goString(name)); name.IsNull() || err != nil {
+				return sqltype.Null()
+			}
+		}
 		if t := v.state.Table(int32(args[0].Int())); t != nil && v.rights.sees(t) {
 			return sqltype.NewString(part(v, t))
 		}

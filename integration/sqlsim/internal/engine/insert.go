@@ -16,9 +16,11 @@ type insertion struct {
 	given []int
 	// bulk is set for a bulk load, which keeps any identity values that it is sent.
 	bulk bool
+	// results holds what the procedure of INSERT ... EXEC returned.
+	results []relation
 }
 
-func (b *binder) insert(s *tsql.Insert) (m modification, err error) {
+func (b *binder) insert(s *tsql.Insert, results ...relation) (m modification, err error) {
 	v, err := b.visit(databaseOf(s.Table.Name))
 	if err != nil {
 		return m, err
@@ -26,7 +28,7 @@ func (b *binder) insert(s *tsql.Insert) (m modification, err error) {
 	if m.table = v.lookup(s.Table.Name); m.table == nil {
 		return m, invalidObject(s.Table.Name)
 	}
-	if m.changes, err = (&insertion{binder: b, table: m.table}).compile(v, s); err != nil {
+	if m.changes, err = (&insertion{binder: b, table: m.table, results: results}).compile(v, s); err != nil {
 		return m, err
 	}
 	return m, v.require("INSERT", m.table)
@@ -71,7 +73,7 @@ func (in *insertion) chooseColumns(s *tsql.Insert) error {
 		}
 		in.given = append(in.given, position)
 	}
-	if len(s.Columns) == 0 && (s.Query != nil || len(s.Rows) > 0) {
+	if len(s.Columns) == 0 && (s.Query != nil || s.Exec != nil || len(s.Rows) > 0) {
 		for i, c := range in.table.Columns {
 			if c.Identity == nil && c.Computed == nil {
 				in.given = append(in.given, i)
@@ -102,8 +104,15 @@ func (in *insertion) checkWidth(s *tsql.Insert, width int) error {
 
 // rows yields the given values, in their columns' types.
 func (in *insertion) rows(s *tsql.Insert) (rowStream, error) {
-	if s.Query != nil {
-		return in.selected(s)
+	switch {
+	case s.Query != nil:
+		rel, err := in.query(s.Query)
+		if err != nil {
+			return nil, err
+		}
+		return in.converted(s, rel)
+	case s.Exec != nil:
+		return in.executed(s)
 	}
 	written := s.Rows
 	if len(written) == 0 {
@@ -127,11 +136,19 @@ func (in *insertion) rows(s *tsql.Insert) (rowStream, error) {
 	}, err
 }
 
-func (in *insertion) selected(s *tsql.Insert) (rowStream, error) {
-	rel, err := in.query(s.Query)
-	if err != nil {
-		return nil, err
+func (in *insertion) executed(s *tsql.Insert) (rowStream, error) {
+	all := streamOf(func() ([]store.Row, error) { return nil, nil })
+	for _, result := range in.results {
+		rows, err := in.converted(s, result)
+		if err != nil {
+			return nil, err
+		}
+		all = all.followedBy(rows)
 	}
+	return all, nil
+}
+
+func (in *insertion) converted(s *tsql.Insert, rel relation) (rowStream, error) {
 	var row store.Row
 	values, err := make([]expr, len(rel.columns)), in.checkWidth(s, len(rel.columns))
 	for i := 0; err == nil && i < len(values); i++ {

@@ -24,6 +24,8 @@ type options struct {
 	// textSize limits, in bytes, the LOBs of a result; negative means no limit.
 	textSize           int
 	noCount, xactAbort bool
+	// implicitTransactions makes the first use of a table begin a transaction.
+	implicitTransactions bool
 	// formatOnly makes queries describe their results, and keeps rows from being read or changed.
 	formatOnly bool
 }
@@ -38,6 +40,8 @@ func (o *options) set(name, value string) error {
 		o.isolation = value
 	case "NOCOUNT":
 		o.noCount = value == "ON"
+	case "IMPLICIT_TRANSACTIONS":
+		o.implicitTransactions = value == "ON"
 	case "FMTONLY":
 		o.formatOnly = value == "ON"
 	case "XACT_ABORT":

@@ -15,6 +15,10 @@ func (b *batch) precompile(statements []tsql.Statement) error {
 		switch s := s.(type) {
 		case *tsql.Use:
 			checking = false
+		case *tsql.DeclareTable:
+			if err := b.createTable(&s.CreateTable); err != nil {
+				return err
+			}
 		case *tsql.Declare:
 			for _, v := range s.Variables {
 				if _, err := b.newBinder(nil).declare(v.Name, v.Type); err != nil {
@@ -33,6 +37,7 @@ func (b *batch) precompile(statements []tsql.Statement) error {
 }
 
 func (b *binder) tryCompiling(s tsql.Statement) (err error) {
+	b.trial = true
 	switch s := s.(type) {
 	case *tsql.Query:
 		_, err = b.query(s)

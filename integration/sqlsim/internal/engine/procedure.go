@@ -12,8 +12,8 @@ import (
 // argument is an Argument with what only EXEC can say about it.
 type argument struct {
 	Argument
-	// output asks for the parameter's final value in Value. omitted stands for the word DEFAULT.
-	output, omitted bool
+	// omitted stands for the word DEFAULT.
+	omitted bool
 }
 
 func unknownProcedure(name string) error {
@@ -32,7 +32,7 @@ func (b *batch) exec(s *tsql.Exec) error {
 		}
 	}
 	for i := 0; failure == nil && i < len(args); i++ {
-		if target, ok := s.Args[i].Value.(*tsql.Variable); ok && args[i].output {
+		if target, ok := s.Args[i].Value.(*tsql.Variable); ok && args[i].Output {
 			failure = b.store(target.Name, args[i].Type, args[i].Value)
 		}
 	}
@@ -56,7 +56,7 @@ func (b *binder) argument(a tsql.Argument) (argument, error) {
 		return argument{}, err
 	}
 	v, err := x.eval()
-	return argument{Argument: Argument{Name: a.Name, Type: x.typ, Value: v}, output: a.Output}, err
+	return argument{Argument: Argument{Name: a.Name, Type: x.typ, Value: v, Output: a.Output}}, err
 }
 
 func (b *batch) callProcedure(name tsql.ObjectName, args []argument) error {
@@ -68,8 +68,8 @@ func (b *batch) callProcedure(name tsql.ObjectName, args []argument) error {
 	if name.Schema != "" && !bound.sameName(name.Schema, "sys") && !bound.sameName(name.Schema, "dbo") {
 		return unknownProcedure(name.String())
 	}
-	if bound.sameName(name.Name, "sp_executesql") {
-		return b.executeSQL(v.db, args)
+	if run := b.dynamicProcedure(name.Name); run != nil {
+		return run(v.db, args)
 	}
 	p, found := lookupByName(bound, b.session.engine.extension.Procedures, name.Name, func(p Procedure) string { return p.Name })
 	if !found {
@@ -148,8 +148,10 @@ func (b *batch) nested(db *store.Database, run func(*batch) error) error {
 	}
 	s := b.session
 	options, identityInsert, outer := s.options, s.identityInsert, s.database.Swap(db)
+	tableVariables := s.tableVariables
+	s.tableVariables = nil
 	defer func() {
-		s.options, s.identityInsert = options, identityInsert
+		s.options, s.identityInsert, s.tableVariables = options, identityInsert, tableVariables
 		s.database.Store(outer)
 	}()
 	inner := &batch{session: s, ctx: b.ctx, out: b.out, variables: map[string]*variable{}, trying: b.trying, caught: b.caught, nesting: b.nesting + 1}
@@ -208,7 +210,7 @@ func (b *batch) runWith(text string, params []tsql.Param, args []argument) error
 	}
 	err = b.runText(text)
 	for i := 0; err == nil && i < len(params); i++ {
-		if arg := matched[i]; arg.output && params[i].Output {
+		if arg := matched[i]; arg.Output && params[i].Output {
 			arg.Value, err = sqltype.Convert(variables[i].value, variables[i].typ, arg.Type, sqltype.Implicit)
 		}
 	}
@@ -217,7 +219,7 @@ func (b *batch) runWith(text string, params []tsql.Param, args []argument) error
 
 func systemProcedures() []Procedure {
 	name := sqltype.SysName()
-	return []Procedure{
+	return append(catalogProcedures(), []Procedure{
 		{Name: "sp_rename", Run: rename, Params: []Param{
 			{Name: "@objname", Type: sqltype.Sized(sqltype.NVarChar, 1035), Required: true},
 			{Name: "@newname", Type: name, Required: true},
@@ -231,7 +233,7 @@ func systemProcedures() []Procedure {
 				return b.alterRole(&tsql.AlterRole{Role: c.text("@rolename"), Member: c.text("@membername")})
 			})
 		}},
-	}
+	}...)
 }
 
 func (c *Call) text(name string) string { return textType().Text(c.Arg(name)) }

@@ -37,6 +37,9 @@ func (r relation) describe() []Column {
 }
 
 func (b *binder) query(q *tsql.Query) (rel relation, err error) {
+	if q.With != nil {
+		b.commonTables = q.With
+	}
 	if len(q.Unions) == 0 {
 		rel, err = b.selection(q.Select, q.OrderBy)
 	} else {

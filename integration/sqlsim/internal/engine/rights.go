@@ -31,7 +31,7 @@ func (s *Session) rightsIn(catalog *store.Catalog, db *store.Database) *rights {
 	l, _ := s.engine.login(s.login)
 	r := &rights{catalog: catalog, login: l}
 	switch mapped := slices.IndexFunc(catalog.Principals, func(p store.Principal) bool { return p.Login == s.login }); {
-	case l.sysadmin || db == s.temporary:
+	case l.sysadmin || db == s.temporary || db == s.tableVariables:
 		r.user = catalog.Principal("dbo")
 	case mapped >= 0:
 		r.user = &catalog.Principals[mapped]

@@ -25,6 +25,12 @@ func (b *binder) tableSource(v *visit, ref *tsql.TableRef) (*source, error) {
 	if t == nil {
 		return nil, invalidObject(ref.Name)
 	}
+	if slices.Contains(ref.Hints, "TABLOCKX") {
+		if err := b.lockTable(v, t.ID); err != nil {
+			return nil, err
+		}
+		t = v.state.Table(t.ID)
+	}
 	if conflict := v.db.BeingAltered(b.transactionOn(v.db), t.ID); conflict != nil {
 		return nil, conflict
 	}
@@ -36,6 +42,20 @@ func (b *binder) tableSource(v *visit, ref *tsql.TableRef) (*source, error) {
 	s.name.Schema = v.state.Catalog.SchemaName(t.SchemaID)
 	s.table = &boundTable{Table: t, binder: b, visit: v, locking: locking, forceSeek: slices.Contains(ref.Hints, "FORCESEEK")}
 	return s, nil
+}
+
+// lockTable keeps everybody else from a table until the transaction ends. Outside one it does nothing.
+func (b *binder) lockTable(v *visit, id int32) error {
+	lock := func(tx *store.Tx) error { return tx.LockTable(id) }
+	switch {
+	case b.trial || b.session.transaction.depth == 0:
+		return nil
+	case b.writing != nil && b.writing.Database() == v.db:
+		return lock(b.writing)
+	}
+	err := b.write(v.db, lock)
+	v.state = b.stateOf(v.db)
+	return err
 }
 
 // rowSource returns a source with a table's columns, whose current row the caller sets.
@@ -55,11 +75,11 @@ func (b *binder) takesLocks(v *visit, hints []string) (bool, error) {
 	switch {
 	case level == snapshot && !catalog.SnapshotIsolation:
 		return false, sqltype.Errorf(3952, "Snapshot isolation transaction failed accessing database '%s' because snapshot isolation is not allowed in this database. Use ALTER DATABASE to allow snapshot isolation.", v.db.Name)
-	case hinted("READPAST", "TABLOCKX", "XLOCK"):
+	case hinted("READPAST", "XLOCK"):
 		return false, sqltype.Unsupported("the table hints %v", hints)
 	case hinted("NOLOCK", "READUNCOMMITTED"):
 		return false, nil
-	case hinted("READCOMMITTEDLOCK", "UPDLOCK", "HOLDLOCK", "REPEATABLEREAD", "SERIALIZABLE"):
+	case hinted("READCOMMITTEDLOCK", "TABLOCKX", "UPDLOCK", "HOLDLOCK", "REPEATABLEREAD", "SERIALIZABLE"):
 		return true, nil
 	case hinted("READCOMMITTED") || level == readCommitted:
 		return !catalog.ReadCommittedSnapshot, nil

@@ -21,7 +21,7 @@ type searchKey struct {
 	keepsOrder bool
 	// matchesNull is set for IS NULL and IS NOT NULL.
 	matchesNull bool
-	// conjunct is the position of the condition among those of its loop.
+	// conjunct is the position of the condition among those of its loop, or -1 for an implied key.
 	conjunct int
 }
 
@@ -54,12 +54,43 @@ func searchKeyOnList(x expr, equalities []conjunct) []searchKey {
 			continue
 		}
 		first := &merged[0]
-		if a, b := first.values[0].typ, key.values[0].typ; a != b && (first.convert != nil || key.convert != nil || a.Kind != b.Kind || a.Collation != b.Collation) {
+		if !first.comparesLike(key) {
 			return nil
 		}
 		first.values, first.reads = append(first.values, key.values...), append(first.reads, key.reads...)
 	}
 	return merged
+}
+
+func (k *searchKey) comparesLike(other searchKey) bool {
+	a, b := k.values[0].typ, other.values[0].typ
+	return a == b || k.convert == nil && other.convert == nil && a.Kind == b.Kind && a.Collation == b.Collation
+}
+
+// impliedKeys returns the lower bounds that hold if both sides do or, for OR, if either does.
+func impliedKeys(op tsql.Operator, left, right conjunct) (keys []searchKey) {
+	if op == tsql.And {
+		return append(left.lowerBounds(), right.lowerBounds()...)
+	}
+	others := right.lowerBounds()
+	for _, k := range left.lowerBounds() {
+		if i := slices.IndexFunc(others, func(o searchKey) bool { return o.column == k.column && k.comparesLike(o) }); i >= 0 {
+			k.values, k.reads = slices.Concat(k.values, others[i].values), slices.Concat(k.reads, others[i].reads)
+			keys = append(keys, k)
+		}
+	}
+	return keys
+}
+
+// lowerBounds returns keys that mean "at least the least of the values".
+func (c conjunct) lowerBounds() (bounds []searchKey) {
+	for _, k := range slices.Concat(c.keys, c.implied) {
+		if k.keepsOrder && !k.matchesNull && (k.op == tsql.Equal || k.op == tsql.Greater || k.op == tsql.GreaterOrEqual) {
+			k.op = tsql.GreaterOrEqual
+			bounds = append(bounds, k)
+		}
+	}
+	return bounds
 }
 
 func (k *searchKey) cell(row store.Row) (sqltype.Value, error) {
@@ -79,6 +110,9 @@ func (k *searchKey) candidates() ([]sqltype.Value, error) {
 		values = slices.DeleteFunc(values, sqltype.Value.IsNull)
 	}
 	slices.SortFunc(values, k.order)
+	if k.op != tsql.Equal {
+		return values[:min(1, len(values))], nil
+	}
 	return slices.CompactFunc(values, func(a, b sqltype.Value) bool { return k.order(a, b) == 0 }), nil
 }
 

@@ -23,8 +23,10 @@ type Session struct {
 
 	options     options
 	transaction transaction
-	// temporary is made on first use.
-	temporary *store.Database
+	// temporary and tableVariables are made on first use.
+	temporary, tableVariables *store.Database
+	prepared                  map[int64]prepared
+	lastHandle                int64
 	// bulk is the INSERT BULK whose rows are due.
 	bulk *tsql.InsertBulk
 	// identityInsert is the table for which IDENTITY_INSERT is on, or zero.
@@ -42,7 +44,7 @@ func (e *Engine) Open(name, password, database string) (*Session, error) {
 	if !known || l.password != password || l.disabled {
 		return nil, sqltype.Errorf(18456, "Login failed for user '%s'.", name).WithClass(14)
 	}
-	s := &Session{engine: e, login: l.name, options: defaultOptions()}
+	s := &Session{engine: e, login: l.name, options: defaultOptions(), prepared: map[int64]prepared{}}
 	s.alive, s.kill = context.WithCancel(context.Background())
 	database = cmp.Or(database, l.defaultDatabase, "master")
 	if s.use(database) != nil {
@@ -91,6 +93,9 @@ func (s *Session) databaseNamed(name string) (*store.Database, error) {
 	if name == ownTempDB {
 		return s.tempDB(), nil
 	}
+	if name == ownVariables {
+		return s.variablesDB(), nil
+	}
 	if db := s.engine.database(name); db != nil {
 		return db, nil
 	}
@@ -122,6 +127,7 @@ func (s *Session) Reset() {
 	isolation := s.options.isolation
 	s.options, s.identityInsert, s.lastIdentity = defaultOptions(), 0, sqltype.Null()
 	s.options.isolation, s.temporary, s.bulk = isolation, nil, nil
+	clear(s.prepared)
 	if s.database.Load() != s.home && s.use(s.home.Name) != nil {
 		s.kill()
 	}
@@ -141,7 +147,8 @@ func (s *Session) Batch(ctx context.Context, text string, out Output) error {
 	return s.request(ctx, out, func(b *batch) error { return b.runText(text) })
 }
 
-// Call runs a procedure, sp_executesql included, and reports errors as Batch does.
+// Call runs a procedure, sp_executesql included, and reports errors as Batch does. It sets the
+// values of output arguments.
 func (s *Session) Call(ctx context.Context, procedure string, args []Argument, out Output) error {
 	return s.request(ctx, out, func(b *batch) error {
 		name, ok := tsql.ParseObjectName(procedure)
@@ -152,13 +159,18 @@ func (s *Session) Call(ctx context.Context, procedure string, args []Argument, o
 		for i, arg := range args {
 			plain[i].Argument = arg
 		}
-		return b.callProcedure(name, plain)
+		err := b.callProcedure(name, plain)
+		for i := range args {
+			args[i] = plain[i].Argument
+		}
+		return err
 	})
 }
 
 func (s *Session) request(ctx context.Context, out Output, run func(*batch) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer func() { s.tableVariables = nil }()
 	defer context.AfterFunc(s.alive, cancel)()
 	b := &batch{session: s, ctx: ctx, out: out, variables: map[string]*variable{}}
 	if s.alive.Err() != nil {

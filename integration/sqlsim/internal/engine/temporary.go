@@ -24,6 +24,9 @@ func databaseOf(table tsql.ObjectName) string {
 	if isTemporary(table) {
 		return ownTempDB
 	}
+	if isTableVariable(table) {
+		return ownVariables
+	}
 	return table.Database
 }
 

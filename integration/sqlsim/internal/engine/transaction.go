@@ -40,7 +40,7 @@ func (t *transaction) abandon() {
 
 // stateOf returns a database as a statement that starts now sees it.
 func (s *Session) stateOf(db *store.Database) *store.State {
-	if s.transaction.depth > 0 && s.options.isolation == snapshot {
+	if s.transaction.depth > 0 && s.options.isolation == snapshot && db != s.tableVariables {
 		return s.transaction.join(db).State
 	}
 	if tx := s.transaction.on[db]; tx != nil {
@@ -67,9 +67,12 @@ func (b *batch) read(statement func(*binder) error) error {
 // write makes a change atomically: in the open transaction, or else in one of its own.
 func (b *batch) write(db *store.Database, change func(*store.Tx) error) error {
 	s := b.session
-	switch {
-	case s.options.formatOnly:
-		return nil
+	if db == s.tableVariables {
+		return db.Update(b.ctx, change)
+	}
+	switch err := b.beginImplicitly(); {
+	case err != nil || s.options.formatOnly:
+		return err
 	case s.transaction.depth == 0:
 		return db.UpdateWithin(b.ctx, s.options.lockTimeout, change)
 	case s.transaction.doomed:
@@ -103,12 +106,26 @@ func doomedError() error {
 	return sqltype.Errorf(3930, "The current transaction cannot be committed and cannot support operations that write to the log file. Roll back the transaction.")
 }
 
-func (b *batch) begin(name string) error {
-	t := &b.session.transaction
-	if t.depth++; t.depth > 1 {
+func (b *batch) beginImplicitly() error {
+	if !b.session.options.implicitTransactions || b.session.transaction.depth > 0 {
 		return nil
 	}
-	t.name, t.on = name, map[*store.Database]*store.Tx{}
+	return b.beginOutermost("")
+}
+
+// begin counts twice where it also begins an implicit transaction.
+func (b *batch) begin(name string) error {
+	t := &b.session.transaction
+	if t.depth == 0 && !b.session.options.implicitTransactions {
+		return b.beginOutermost(name)
+	}
+	err := b.beginImplicitly()
+	t.depth++
+	return err
+}
+
+func (b *batch) beginOutermost(name string) error {
+	b.session.transaction = transaction{depth: 1, name: name, on: map[*store.Database]*store.Tx{}}
 	return b.out.TransactionChanged(Began)
 }
 

@@ -84,8 +84,11 @@ func (c catalogView) describe() (columns []Column) {
 		if k, ok := sqltype.LookupKind(kind); ok {
 			t = sqltype.Of(k)
 		}
-		if t.Kind == sqltype.Char {
+		switch t.Kind {
+		case sqltype.Char:
 			t.Length = 2 // the catalog's codes for kinds of object
+		case sqltype.NVarChar:
+			t.Length = sqltype.Max
 		}
 		columns = append(columns, Column{Name: words[0], Type: t, Nullable: nullable})
 	}

@@ -61,14 +61,6 @@ func columnRows(_ *visit, t *store.Table) (rows []store.Row) {
 	return rows
 }
 
-// defaultObjectID is zero without a default. Constraints have no ids here, so one is made up.
-func defaultObjectID(t *store.Table, c store.Column) sqltype.Value {
-	if c.Default == nil {
-		return number(0)
-	}
-	return number(t.ID ^ c.ID)
-}
-
 func indexRows(_ *visit, t *store.Table) (rows []store.Row) {
 	kinds := [...]string{"HEAP", "CLUSTERED", "NONCLUSTERED"}
 	for _, ix := range t.Indexes {

@@ -165,7 +165,12 @@ func (tx *Tx) lockCatalog() error {
 	return nil
 }
 
-// lockTable gives the transaction a table to itself.
+// LockTable gives the transaction a table to itself.
+func (tx *Tx) LockTable(id int32) error {
+	_, err := tx.lockTable(id)
+	return err
+}
+
 func (tx *Tx) lockTable(id int32) (*Table, error) {
 	t, err := tx.writable(id)
 	if err != nil {

@@ -50,6 +50,8 @@ type Column struct {
 	Sparse      bool
 	Default     tsql.Expr
 	DefaultName string
+	// DefaultText is the default as the catalog shows it.
+	DefaultText string
 }
 
 // Identity is the IDENTITY property of a column.

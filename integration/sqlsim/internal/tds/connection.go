@@ -174,7 +174,7 @@ func (c *connection) runCalls(r request) error {
 		if err := c.session.Call(r.ctx, call.procedure, call.params, c.response); err != nil {
 			return err
 		}
-		c.response.endProcedure()
+		c.response.endProcedure(call.params)
 	}
 	return nil
 }

@@ -57,6 +57,8 @@ type Param struct {
 	Name  string
 	Type  sqltype.Type
 	Value sqltype.Value
+	// Output asks for the final value, which Session.Call leaves in Value.
+	Output bool
 }
 
 // Column describes a column of a result set.

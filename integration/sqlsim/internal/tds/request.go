@@ -3,9 +3,9 @@ package tds
 import "github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
 
 const (
-	procedureByID = 0xffff
-	executeSQLID  = 10
-	callSeparator = 0xff
+	procedureByID    = 0xffff
+	paramByReference = 0x01
+	callSeparator    = 0xff
 
 	requestBegin    = 5
 	requestCommit   = 7
@@ -51,16 +51,19 @@ func (d *decoder) procedureName() string {
 	if units := d.number(2); units != procedureByID {
 		return d.text(units)
 	}
-	if id := d.number(2); id != executeSQLID {
-		d.fail(sqltype.Unsupported("cursors and prepared handles (procedure %d)", id))
+	id := d.number(2)
+	name := map[int]string{10: "sp_executesql", 11: "sp_prepare", 12: "sp_execute", 13: "sp_prepexec", 15: "sp_unprepare"}[id]
+	if name == "" {
+		d.fail(sqltype.Unsupported("cursors (procedure %d)", id))
 	}
-	return "sp_executesql"
+	return name
 }
 
 func (d *decoder) param(collation *sqltype.Collation) Param {
 	p := Param{Name: d.text(d.number(1))}
-	if status := d.number(1); status != 0 {
-		d.fail(sqltype.Unsupported("output, default and encrypted parameters"))
+	status := d.number(1)
+	if p.Output = status == paramByReference; status > paramByReference {
+		d.fail(sqltype.Unsupported("default and encrypted parameters"))
 	}
 	p.Type, p.Value = d.typedValue(collation)
 	return p

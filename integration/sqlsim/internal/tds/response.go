@@ -13,6 +13,7 @@ const (
 	tokenColumns      = 0x81
 	tokenError        = 0xaa
 	tokenInfo         = 0xab
+	tokenReturnValue  = 0xac
 	tokenLoginAck     = 0xad
 	tokenRow          = 0xd1
 	tokenSparseRow    = 0xd2
@@ -187,20 +188,42 @@ func (w *Response) appendDone(token byte, status int, rows int64) {
 
 func (w *Response) beginProcedure() { w.inProcedure, w.failed = true, false }
 
-func (w *Response) endProcedure() {
+func (w *Response) endProcedure(params []Param) {
 	returned, status := 0, 0
 	if w.failed {
 		returned, status = statusAborted, doneError
 	}
 	w.buffer = appendUint32(append(w.buffer, tokenReturnStatus), returned)
+	for i, p := range params {
+		if p.Output {
+			w.appendOutput(i, p)
+		}
+	}
 	w.appendDone(tokenDoneProc, status, 0)
 	w.inProcedure = false
+}
+
+func (w *Response) appendOutput(position int, p Param) {
+	e := newColumnEncoder(Column{Type: p.Type, Nullable: true})
+	b := append(appendName(appendUint16(append(w.buffer, tokenReturnValue), position), p.Name), paramByReference)
+	b = e.appendTypeInfo(appendUint16(appendUint32(b, 0), flagNullable))
+	switch {
+	case !p.Value.IsNull():
+		b = e.appendValue(b, p.Value)
+	case e.frame == shortLength:
+		b = appendUint16(b, shortNull)
+	case e.frame == chunked:
+		b = append(b, chunkedNull...)
+	default:
+		b = append(b, 0)
+	}
+	w.buffer = b
 }
 
 // finish ends the answer to a request and sends what is left of it.
 func (w *Response) finish() error {
 	if w.inProcedure {
-		w.endProcedure()
+		w.endProcedure(nil)
 	}
 	if w.doneEnd == 0 || w.doneEnd != len(w.buffer) {
 		w.endStatement(0, 0)

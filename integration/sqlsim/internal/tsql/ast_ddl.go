@@ -49,7 +49,6 @@ type ColumnDef struct {
 	Identity    *Identity
 	Default     Expr
 	DefaultName string // the default constraint's name, if given
-	DefaultText string // the default as written
 	WithValues  bool
 	Computed    Expr
 	Persisted   bool

@@ -102,12 +102,13 @@ type Window struct {
 	OrderBy     []OrderItem
 }
 
-// Cast is CAST, CONVERT, TRY_CAST or TRY_CONVERT.
+// Cast is CAST, CONVERT, PARSE or their TRY_ forms.
 type Cast struct {
 	Operand Expr
 	Type    TypeName
 	Style   Expr // nil unless given to CONVERT
 	Try     bool
+	Parse   bool
 }
 
 // Collate is "operand COLLATE name".

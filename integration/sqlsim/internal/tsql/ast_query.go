@@ -3,6 +3,8 @@ package tsql
 // Query is one SELECT, or several joined by UNION, with what orders the whole.
 // It is also the SELECT statement.
 type Query struct {
+	// With holds the common table expressions of a SELECT statement, each named by its Alias.
+	With []DerivedTable
 	// Select is the first branch. When Unions is empty, its TOP applies after OrderBy.
 	Select *Select
 	// Unions holds the further branches, from left to right.

@@ -3,12 +3,13 @@ package tsql
 // Statement is one statement of a batch.
 type Statement interface{ statement() }
 
-// Insert is INSERT with Rows, with a Query, or (neither) with DEFAULT VALUES.
+// Insert is INSERT with Rows, a Query or an Exec, or (none) with DEFAULT VALUES.
 type Insert struct {
 	Table   TableRef
 	Columns []string
 	Rows    [][]Expr
 	Query   *Query
+	Exec    Statement // an [*Exec] or an [*ExecText]
 }
 
 // InsertBulk is INSERT BULK, which announces a bulk load. The rows bring their own types.
@@ -73,6 +74,9 @@ type Return struct{}
 
 // Declare is DECLARE.
 type Declare struct{ Variables []Declaration }
+
+// DeclareTable declares a table variable. Its name starts with @.
+type DeclareTable struct{ CreateTable }
 
 // Declaration declares one variable. Value may be nil.
 type Declaration struct {

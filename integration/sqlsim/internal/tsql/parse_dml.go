@@ -3,7 +3,7 @@ package tsql
 const maxInsertRows = 1000
 
 func (p *parser) target() TableRef {
-	table := TableRef{Name: p.objectName(), Hints: p.tableHints()}
+	table := TableRef{Name: p.tableName(), Hints: p.tableHints()}
 	if readsDirty(table.Hints) {
 		p.fail(1065, "The NOLOCK and READUNCOMMITTED lock hints are not allowed for target tables of INSERT, UPDATE, DELETE or MERGE statements.")
 	}
@@ -18,6 +18,10 @@ func (p *parser) insert() Statement {
 	}
 	if !p.atSubquery() {
 		s.Columns = p.optionalNames()
+	}
+	if p.at("EXEC", "EXECUTE") {
+		s.Exec = p.sessionStatement()
+		return s
 	}
 	if !p.accept("VALUES") {
 		s.Query = p.selectStatement()

@@ -167,10 +167,10 @@ func (p *parser) caseExpr() Expr {
 func (p *parser) builtinCall(name string) Expr {
 	p.expect("(")
 	switch name {
-	case "CAST", "TRY_CAST":
+	case "CAST", "TRY_CAST", "PARSE", "TRY_PARSE":
 		operand := p.value()
 		p.expect("AS")
-		cast := &Cast{Operand: operand, Type: p.typeName(), Try: name == "TRY_CAST"}
+		cast := &Cast{Operand: operand, Type: p.typeName(), Try: strings.HasPrefix(name, "TRY_"), Parse: strings.HasSuffix(name, "PARSE")}
 		p.expect(")")
 		return cast
 	case "CONVERT", "TRY_CONVERT":

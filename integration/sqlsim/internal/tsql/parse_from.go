@@ -61,7 +61,7 @@ func (p *parser) tableSource() TableSource {
 		p.accept("AS")
 		return &DerivedTable{Query: query, Alias: p.name(), Columns: p.optionalNames()}
 	}
-	name := p.objectName()
+	name := p.tableName()
 	if !p.at("(") || p.atBareHint() {
 		return &TableRef{Name: name, Alias: p.tableAlias(), Hints: p.tableHints()}
 	}

@@ -14,6 +14,23 @@ func (p *parser) selectStatement() *Query {
 	return q
 }
 
+func (p *parser) selectWith() *Query {
+	if !slices.Contains([]string{";", "BEGIN", "TRY", "CATCH", "ELSE"}, p.previous.key) && p.previous.end > 0 {
+		p.fail(319, "Incorrect syntax near the keyword 'with'. If this statement is a common table expression, "+
+			"the previous statement must be terminated with a semicolon.")
+	}
+	p.expect("WITH")
+	with := list(p, func() DerivedTable {
+		table := DerivedTable{Alias: p.name(), Columns: p.optionalNames()}
+		p.expect("AS")
+		table.Query = enclosed(p, p.subquery)
+		return table
+	})
+	q := p.selectStatement()
+	q.With = with
+	return q
+}
+
 func (p *parser) subquery() *Query {
 	q := p.query()
 	if q.OrderBy != nil && q.Offset == nil && (q.Select.Top == nil || q.Unions != nil) {

@@ -1,6 +1,9 @@
 package tsql
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 func (p *parser) batch() *Batch {
 	var statements []Statement
@@ -36,6 +39,9 @@ func (p *parser) statement() Statement {
 	defer p.nest()()
 	if p.at("SELECT", "(") {
 		return p.selectStatement()
+	}
+	if p.at("WITH") {
+		return p.selectWith()
 	}
 	for _, family := range []func() Statement{p.dataStatement, p.transactionStatement, p.flowStatement, p.sessionStatement, p.adminStatement} {
 		if s := family(); s != nil {
@@ -173,6 +179,9 @@ func (p *parser) stringOrVariable() Expr {
 func (p *parser) sessionStatement() Statement {
 	switch {
 	case p.accept("DECLARE"):
+		if table := p.tableVariable(); table != nil {
+			return table
+		}
 		return &Declare{Variables: list(p, p.declaration)}
 	case p.accept("SET"):
 		return p.set()
@@ -189,6 +198,29 @@ func (p *parser) sessionStatement() Statement {
 		return p.exec()
 	}
 	return nil
+}
+
+// tableVariable parses "@name TABLE (...)" if that comes next.
+func (p *parser) tableVariable() Statement {
+	start := *p
+	name := p.advance().text
+	if p.accept("AS"); !start.atVariable() || !p.accept("TABLE") {
+		*p = start
+		return nil
+	}
+	p.tables[strings.ToUpper(name)] = true
+	return &DeclareTable{*p.tableDefinition(ObjectName{Name: name})}
+}
+
+// tableName parses the name of a table, or a table variable.
+func (p *parser) tableName() ObjectName {
+	if !p.atVariable() {
+		return p.objectName()
+	}
+	if !p.tables[strings.ToUpper(p.token.text)] {
+		p.fail(1087, fmt.Sprintf(`Must declare the table variable "%s".`, p.token.text))
+	}
+	return ObjectName{Name: p.advance().text}
 }
 
 func (p *parser) declaration() Declaration {

@@ -8,8 +8,10 @@ type tableElements struct {
 	constraints []Constraint
 }
 
-func (p *parser) createTable() Statement {
-	s := &CreateTable{Name: p.objectName()}
+func (p *parser) createTable() Statement { return p.tableDefinition(p.objectName()) }
+
+func (p *parser) tableDefinition(name ObjectName) *CreateTable {
+	s := &CreateTable{Name: name}
 	p.expect("(")
 	elements := p.tableElements()
 	p.accept(",") // SQL Server tolerates a trailing comma here.
@@ -101,9 +103,7 @@ func (p *parser) columnDefault(c *ColumnDef, name string) {
 	if c.Default != nil {
 		p.fail(8148, fmt.Sprintf("More than one column DEFAULT constraint specified for column '%s'.", c.Name))
 	}
-	start := p.token.start
-	c.Default = p.value()
-	c.DefaultName, c.DefaultText = name, p.source[start:p.previous.end]
+	c.Default, c.DefaultName = p.value(), name
 }
 
 func (p *parser) nullability() Nullability {

@@ -18,7 +18,9 @@ type parser struct {
 	loops    int
 	catches  int
 	// seen holds the variables met so far, in upper case.
-	seen       map[string]bool
+	seen map[string]bool
+	// tables holds the table variables declared so far, in upper case.
+	tables     map[string]bool
 	undeclared []string
 }
 
