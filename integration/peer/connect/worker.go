@@ -125,7 +125,10 @@ func (w *Worker) launch(o Options) error {
 	if err != nil {
 		return err
 	}
-	args := []string{"-Xmx" + cmp.Or(o.Heap, "512m"), "-XX:-UsePerfData", "-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
+	args := []string{
+		"-Xmx" + cmp.Or(o.Heap, "512m"), "-XX:-UsePerfData", "-Duser.timezone=UTC",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.clients=error",
+	}
 	if !o.FullSpeed {
 		args = append(args, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmn128m")
 	}
