@@ -27,6 +27,7 @@ type lane struct {
 	// faults have been found, but not yet recorded with a batch.
 	faults []tableFault
 	pollAt time.Time
+	pause  time.Duration
 }
 
 // tableFault is a table that cannot be published beyond a position.
@@ -39,6 +40,17 @@ type tableFault struct {
 
 func (l *lane) fail(t *table, at source.Position, cause error) {
 	l.faults = append(l.faults, tableFault{table: t, at: at, counts: ownCounts(l.tally.at(at), t.Topic), cause: cause})
+}
+
+// nextPause is short after a poll that found changes, since more are likely, and
+// doubles from there up to the poll interval.
+func (l *lane) nextPause(interval time.Duration) time.Duration {
+	const busyShare = 4
+	if l.merge != nil && len(l.merge.waiting) > 0 {
+		l.pause = 0
+	}
+	l.pause = min(max(interval/busyShare, 2*l.pause), interval)
+	return l.pause
 }
 
 func (l *lane) closeWindow() {
@@ -80,10 +92,12 @@ func (s *session) streamFollowers(ctx context.Context) (bool, error) {
 	}
 	s.group(l)
 	if l.merge == nil {
-		l.at, l.pollAt = s.state.Watermark, time.Now().Add(s.cfg.PollInterval)
+		l.at = s.state.Watermark
+		began := time.Now()
 		if err := s.openWindow(ctx, l, source.Position{}); err != nil {
 			return false, err
 		}
+		l.pollAt = began.Add(l.nextPause(s.cfg.PollInterval))
 	}
 	return s.stream(ctx, l)
 }
@@ -137,7 +151,7 @@ func (s *session) openWindow(ctx context.Context, l *lane, until source.Position
 			cursors = append(cursors, &cursor{table: t, Cursor: from})
 		}
 	}
-	l.merge = newMerge(ctx, &s.background, window, cursors, s.cfg.BatchRows, s.cfg.BatchBytes)
+	l.merge = newMerge(ctx, &s.background, window, cursors, source.Limit{Rows: s.cfg.BatchRows, Bytes: s.cfg.BatchBytes})
 	return nil
 }
 

@@ -9,13 +9,21 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+const (
+	// readAheadBatches is the memory for pages on their way, in batches.
+	readAheadBatches = 2
+	// readsAtOnce is reached, if fewer tables have changed, by reading ranges of them.
+	readsAtOnce  = 4
+	smallestPage = 16 << 10
+)
+
 // merge reads several tables' changes in one window, and yields them in log
-// order. Each table has one page in hand and the next on its way.
+// order. Each table has one page in hand and the next ones on their way.
 type merge struct {
 	window source.Window
-	limit  source.Limit
-	// fetch starts a read in the background.
-	fetch func(*cursor)
+	// read starts one in the background, and depth is how many a table may have.
+	read  func(source.Cursor) *pageRead
+	depth int
 	stop  context.CancelFunc
 	// ready have a change in hand; waiting must get their next page before any
 	// further change can be known to be the first.
@@ -25,33 +33,37 @@ type merge struct {
 
 type cursor struct {
 	table *table
+	// Cursor is after the page in hand.
 	source.Cursor
 	changes []source.Change
-	// next is nil once the window's last page has been taken.
-	next chan pageResult
+	// reads cover what follows, in order and without a gap.
+	reads []*pageRead
 }
 
-type pageResult struct {
-	page source.Page
-	err  error
+type pageRead struct {
+	// until is zero for a read that may go on to the window's end.
+	until source.Position
+	done  chan struct{}
+	page  source.Page
+	err   error
 }
 
-// newMerge shares a budget of bytes among the cursors' pages.
-func newMerge(ctx context.Context, readers *sync.WaitGroup, window source.Window, cursors []*cursor, rows, bytes int) *merge {
-	const pagesInBudget, smallestPage = 2, 16 << 10
+// newMerge shares the memory of a few batches among the cursors' pages.
+func newMerge(ctx context.Context, readers *sync.WaitGroup, window source.Window, cursors []*cursor, batch source.Limit) *merge {
 	ctx, stop := context.WithCancel(ctx)
-	m := &merge{window: window, stop: stop, waiting: cursors}
-	m.limit = source.Limit{Rows: rows, Bytes: min(bytes, max(smallestPage, pagesInBudget*bytes/max(1, len(cursors))))}
-	m.fetch = func(c *cursor) {
-		next, from := make(chan pageResult, 1), c.Cursor
-		c.next = next
+	tables := max(1, len(cursors))
+	m := &merge{window: window, stop: stop, waiting: cursors, depth: max(1, (readsAtOnce+tables/2)/tables)}
+	limit := source.Limit{Rows: batch.Rows, Bytes: min(batch.Bytes, max(smallestPage, readAheadBatches*batch.Bytes/(tables*m.depth)))}
+	m.read = func(from source.Cursor) *pageRead {
+		r := &pageRead{until: from.Until, done: make(chan struct{})}
 		readers.Go(func() {
-			page, err := window.Reader.ReadChanges(ctx, from, m.limit)
-			next <- pageResult{page, err}
+			defer close(r.done)
+			r.page, r.err = window.Reader.ReadChanges(ctx, from, limit)
 		})
+		return r
 	}
 	for _, c := range cursors {
-		m.fetch(c)
+		c.reads = []*pageRead{m.read(c.Cursor)}
 	}
 	return m
 }
@@ -62,21 +74,20 @@ func (m *merge) first(failed func(*table, source.Position, error)) (*cursor, err
 	for len(m.waiting) > 0 {
 		c := m.waiting[len(m.waiting)-1]
 		m.waiting = m.waiting[:len(m.waiting)-1]
-		result := <-c.next
-		if holdsTable(result.err) {
-			failed(c.table, c.After, result.err)
+		r := c.reads[0]
+		<-r.done
+		if holdsTable(r.err) {
+			failed(c.table, c.After, r.err)
 			continue
 		}
-		if result.err != nil {
-			return nil, result.err
+		if r.err != nil {
+			return nil, r.err
 		}
-		c.changes, c.After, c.next = result.page.Changes, result.page.Through, nil
-		if c.After.Before(m.window.End) {
-			m.fetch(c)
-		}
+		c.changes, c.After, c.reads = r.page.Changes, r.page.Through, slices.Delete(c.reads, 0, 1)
+		m.readAhead(c, r)
 		if len(c.changes) > 0 {
 			heap.Push(&m.ready, c)
-		} else if c.next != nil {
+		} else if len(c.reads) > 0 {
 			m.waiting = append(m.waiting, c)
 		}
 	}
@@ -84,6 +95,26 @@ func (m *merge) first(failed func(*table, source.Position, error)) (*cursor, err
 		return nil, nil
 	}
 	return m.ready[0], nil
+}
+
+// readAhead starts the reads that follow one which has just been taken.
+func (m *merge) readAhead(c *cursor, taken *pageRead) {
+	from := source.Cursor{Capture: c.Capture, After: c.After, Until: taken.until}
+	if c.After.Before(taken.until) {
+		c.reads = slices.Insert(c.reads, 0, m.read(from)) // the guess was too far
+	}
+	for len(c.reads) < m.depth {
+		if len(c.reads) > 0 {
+			from.After = c.reads[len(c.reads)-1].until
+		}
+		if from.After.IsZero() || !from.After.Before(m.window.End) {
+			return
+		}
+		if from.Until = (source.Position{}); m.depth > 1 && taken.page.Stride != nil {
+			from.Until = taken.page.Stride(from.After)
+		}
+		c.reads = append(c.reads, m.read(from))
+	}
 }
 
 // advance consumes the first change.
@@ -95,7 +126,7 @@ func (m *merge) advance() {
 	}
 	c.changes = nil
 	m.drop()
-	if c.next != nil {
+	if len(c.reads) > 0 {
 		m.waiting = append(m.waiting, c)
 	}
 }

@@ -38,6 +38,9 @@ type Limit struct {
 type Cursor struct {
 	Capture *Capture
 	After   Position
+	// Until, unless zero, ends a read of changes before its window does. It
+	// must come from Page.Stride.
+	Until Position
 }
 
 // Poll asks for the next stretch of the log.
@@ -78,8 +81,13 @@ type ChangeReader interface {
 // Page is a run of one table's changes.
 type Page struct {
 	Changes []Change
-	// Through is where the next page begins: Window.End after the last page.
+	// Through is where the next page begins. After the last it is the end of
+	// the cursor or the window.
 	Through Position
+	// Stride, unless nil, guesses from this page how far one more would reach
+	// from a later position, so that several can be read at once. It returns the
+	// zero Position if it cannot tell.
+	Stride func(from Position) Position
 	// Bytes estimates the memory that Changes holds.
 	Bytes int
 }

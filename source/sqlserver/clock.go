@@ -17,8 +17,12 @@ type commitTime struct {
 	millis int64
 }
 
+func (t commitTimes) find(l lsn) (int, bool) {
+	return slices.BinarySearchFunc(t, l, func(c commitTime, l lsn) int { return c.lsn.compare(l) })
+}
+
 func (t commitTimes) of(l lsn) (time.Time, error) {
-	i, found := slices.BinarySearchFunc(t, l, func(c commitTime, l lsn) int { return c.lsn.compare(l) })
+	i, found := t.find(l)
 	if !found {
 		return time.Time{}, source.Errorf(source.ErrUnreadable,
 			"cdc.lsn_time_mapping has no row for the commit at LSN %s; if that lasts, the table was edited by hand: run `ctcast snapshot` after `ctcast offsets reset`", l)

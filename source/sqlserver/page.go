@@ -2,6 +2,7 @@ package sqlserver
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 	"unsafe"
 
@@ -17,12 +18,12 @@ const (
 
 // pageBuilder turns change table rows into changes until its limit is reached.
 type pageBuilder struct {
-	window  *window
-	in      *instance
-	columns []*capturedColumn
-	reader  *rowReader
-	after   source.Position
-	limit   source.Limit
+	window       *window
+	in           *instance
+	columns      []*capturedColumn
+	reader       *rowReader
+	after, until source.Position
+	limit        source.Limit
 	// hasCommand is looked up once, being needed for every row.
 	hasCommand bool
 
@@ -41,13 +42,14 @@ type pageBuilder struct {
 	changed []int
 }
 
-func newPageBuilder(w *window, in *instance, columns []*capturedColumn, after source.Position, limit source.Limit) *pageBuilder {
+func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from source.Cursor, limit source.Limit) *pageBuilder {
 	inChange := make([]*column, len(columns))
 	for i, c := range columns {
 		inChange[i] = c.inChange
 	}
 	return &pageBuilder{
-		window: w, in: in, columns: columns, reader: newRowReader(inChange), after: after, hasCommand: in.hasCommandID(),
+		window: w, in: in, columns: columns, reader: newRowReader(inChange), hasCommand: in.hasCommandID(),
+		after: from.After, until: cmp.Or(from.Until, w.end.end()),
 		// Aim below the byte limit, which takes a cancellation to enforce.
 		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
 	}
@@ -175,9 +177,10 @@ func (b *pageBuilder) finish() (source.Page, error) {
 		return source.Page{}, b.errBrokenPair(b.last.commit)
 	}
 	if b.page.Through.IsZero() {
-		b.page.Through = b.window.end.end()
+		b.page.Through = b.until
 	}
 	b.page.Bytes = b.bytes()
 	b.in.observe(b.rows, b.page.Bytes)
+	b.page.Stride = b.stride()
 	return b.page, nil
 }

@@ -28,7 +28,7 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		if err := c.confirm(w.mark); err != nil {
 			return err
 		}
-		b := newPageBuilder(w, in, columns, from.After, limit)
+		b := newPageBuilder(w, in, columns, from, limit)
 		// Cleanup during the read can explain a broken pair or a missing commit
 		// time, so those wait for the check.
 		if err := w.fill(c, b); err != nil {
@@ -50,7 +50,7 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 func (w *window) fill(c *conn, b *pageBuilder) error {
 	order := strings.Join(b.in.orderColumns(), ", ")
 	list := b.reader.selectList(order, "__$update_mask")
-	for _, seek := range w.seeks(b.in, b.after) {
+	for _, seek := range seeks(b.in, b.after, b.until) {
 		top := seek.args.add(int64(b.rowsWanted()))
 		sql := fmt.Sprintf("SELECT TOP (%s) %s FROM %s WHERE %s ORDER BY %s", top, list, b.in.changeName(), seek.where, order)
 		if err := c.query(sql, seek.args, b.add); err != nil || b.stopped() {
@@ -74,34 +74,38 @@ func (s *seek) and(column, comparison, operand string) *seek {
 	return s
 }
 
-// seeks cover, in order, the rows after a position. One statement joined by OR
+// seeks cover, in order, the rows between two positions. One statement joined by OR
 // would read the start of a large transaction again for every page. The first
 // may repeat the few rows of the position's own seqval.
-func (w *window) seeks(in *instance, after source.Position) []*seek {
-	at := placeOf(after)
+func seeks(in *instance, after, until source.Position) []*seek {
+	at, end := placeOf(after), placeOf(until)
 	withCommit := func(comparison string) *seek {
 		s := &seek{}
 		return s.and("__$start_lsn", comparison, s.args.cast(at.commit[:], lsnType))
 	}
 	withCommand := func(comparison string) *seek {
 		s := withCommit("=")
-		return s.and(commandIDColumn, comparison, s.args.cast(int64(min(at.command, math.MaxInt32)), "int"))
+		s.and(commandIDColumn, comparison, s.args.cast(int64(min(at.command, math.MaxInt32)), "int"))
+		if comparison == ">" && until.InsideCommit() {
+			s.and(commandIDColumn, "<=", s.args.cast(int64(end.command), "int"))
+		}
+		return s
 	}
 	withSeqval := func(s *seek) *seek { return s.and("__$seqval", ">=", s.args.cast(at.seqval[:], lsnType)) }
 
-	var seeks []*seek
+	var ranges []*seek
 	switch {
 	case !after.InsideCommit():
 	case in.hasCommandID() && at.seqval == lastSeqval():
-		seeks = append(seeks, withCommand(">"))
+		ranges = append(ranges, withCommand(">"))
 	case in.hasCommandID():
-		seeks = append(seeks, withSeqval(withCommand("=")), withCommand(">"))
+		ranges = append(ranges, withSeqval(withCommand("=")), withCommand(">"))
 	case at.command == 0: // otherwise another table has moved the position past all of ours
-		seeks = append(seeks, withSeqval(withCommit("=")))
+		ranges = append(ranges, withSeqval(withCommit("=")))
 	}
-	if at.commit.compare(w.end) < 0 {
+	if at.commit.compare(end.commit) < 0 {
 		s := withCommit(">")
-		seeks = append(seeks, s.and("__$start_lsn", "<=", s.args.cast(w.end[:], lsnType)))
+		ranges = append(ranges, s.and("__$start_lsn", "<=", s.args.cast(end.commit[:], lsnType)))
 	}
-	return seeks
+	return ranges
 }
