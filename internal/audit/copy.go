@@ -137,7 +137,7 @@ func (c targetCopy) scan(ctx context.Context, into evidence) (topicOffsets, erro
 	if err != nil {
 		return nil, err
 	}
-	return at, c.Target.Scan(ctx, c.table, c.rowsTo(into.copyHas))
+	return at, c.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
 }
 
 func (c targetCopy) reach(ctx context.Context, spans []kafka.Span) error {

@@ -25,6 +25,12 @@ const (
 
 func (d digest) at(column int) uint64 { return binary.LittleEndian.Uint64(d[column*hashBytes:]) }
 
+// doubled stands for several rows under one key. No row's digest is that short,
+// so it agrees with none.
+func doubled() digest { return digest{0} }
+
+func (d digest) isDoubled() bool { return len(d) == 1 }
+
 // differing returns the columns in which two present rows disagree.
 func (d digest) differing(other digest) []int {
 	var columns []int
@@ -77,6 +83,11 @@ func (h *hasher) canonical(kind source.Kind, v source.Value) []byte {
 	case source.Bool, source.Int32, source.Int64:
 		h.scratch = strconv.AppendInt(h.scratch[:0], v.Int, 10)
 		return h.scratch
+	case source.Float32, source.Float64:
+		// Minus zero equals zero, and SQLite stores it as that.
+		if v.Int == math.MinInt64 {
+			v.Int = 0
+		}
 	case source.Date:
 		v.Int *= secondsPerDay
 	}

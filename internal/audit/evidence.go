@@ -50,6 +50,7 @@ func (s *suspect) mismatch() (want, got digest) {
 // The first byte of a change to the evidence says what it is.
 const (
 	tagCopy = iota
+	tagStored
 	tagSource
 	tagEvent
 	tagQuietSuspect
@@ -99,6 +100,12 @@ func fold(value, change []byte) []byte {
 	switch change[0] {
 	case tagCopy:
 		unpack(change, &s.copy)
+	case tagStored:
+		if len(s.copy) > 0 {
+			s.copy = doubled()
+		} else {
+			unpack(change, &s.copy)
+		}
 	case tagSource:
 		unpack(change, &s.source)
 	case tagEvent:
@@ -121,6 +128,11 @@ func newEvidence() evidence { return evidence{keyset.NewMap(fold)} }
 
 func (e evidence) copyHas(key []byte, row digest) error {
 	return noRoom(e.keys.Apply(key, pack(tagCopy, row)))
+}
+
+// targetHas is copyHas for a copy in which no row replaces another.
+func (e evidence) targetHas(key []byte, row digest) error {
+	return noRoom(e.keys.Apply(key, pack(tagStored, row)))
 }
 
 func (e evidence) sourceHas(key []byte, row digest) error {

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -70,6 +71,25 @@ func TestOnlyVersionsThatARowHadExplainADisagreement(t *testing.T) {
 	}
 }
 
+func TestAKeyThatATargetHasTwiceIsADuplicate(t *testing.T) {
+	row, e := rowOf(newHasher(), 1), newEvidence()
+	defer e.close()
+	for _, key := range []string{"twice", "once", "thrice", "twice", "thrice", "thrice"} {
+		must(t, e.targetHas([]byte(key), row))
+	}
+	must(t, e.sourceHas([]byte("once"), row))
+	must(t, e.sourceHas([]byte("twice"), row))
+	var found []string
+	must(t, e.each(func(key []byte, s suspect) error {
+		want, got := s.mismatch()
+		found = append(found, string(key)+" "+string(new(shape).difference(key, want, got).Kind))
+		return nil
+	}))
+	if slices.Sort(found); !slices.Equal(found, []string{"thrice duplicate", "twice duplicate"}) {
+		t.Errorf("got %q", found)
+	}
+}
+
 func TestSuspectsSurviveTemporaryFiles(t *testing.T) {
 	const keys = 30_000
 	h, e := newHasher(), newEvidence()
@@ -110,6 +130,8 @@ func TestAWidenedTypeIsNoDifferenceButALastDigitIs(t *testing.T) {
 		{decimal("12.30"), decimal("12.3000"), true},
 		{decimal("120.00"), hash(source.Int32, source.Value{Int: 120}), true},
 		{hash(source.Date, source.Value{Int: 1}), hash(source.DateTime, source.Value{Int: 86400}), true},
+		{hash(source.Float64, source.Value{Int: math.MinInt64}), hash(source.Float64, source.Value{}), true},
+		{hash(source.Float64, source.Value{Int: math.MinInt64 + 1}), hash(source.Float64, source.Value{Int: 1}), false},
 		{decimal("120"), decimal("12"), false},
 		{decimal("12.30"), decimal("12.31"), false},
 		{hash(source.DateTime, source.Value{Nanos: 100}), hash(source.DateTime, source.Value{}), false},

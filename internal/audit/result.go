@@ -24,11 +24,12 @@ const (
 type Kind string
 
 // The kinds of difference: only the source has the key, only the copy has it,
-// or both have it with other values.
+// both have it with other values, or a target has several rows for it.
 const (
 	Missing   Kind = "missing"
 	Extra     Kind = "extra"
 	Different Kind = "different"
+	Duplicate Kind = "duplicate"
 )
 
 // Result is what the audit of one table found. It holds no value but those of keys.
@@ -43,6 +44,7 @@ type Result struct {
 	Rows     int64 `json:"rows"`
 	InFlight int64 `json:"in_flight"`
 
+	// Extra includes the keys that are Duplicate.
 	Missing   int64 `json:"missing"`
 	Extra     int64 `json:"extra"`
 	Different int64 `json:"different"`
@@ -83,7 +85,7 @@ func (r *Result) add(d Difference, most int) {
 	switch d.Kind {
 	case Missing:
 		r.Missing++
-	case Extra:
+	case Extra, Duplicate:
 		r.Extra++
 	case Different:
 		r.Different++

@@ -36,23 +36,14 @@ func newShape(ctx context.Context, decoder *schema.Decoder, record *offsets.Tabl
 	return s, err
 }
 
-// publishedColumns reads the topic's present schema by decoding an event that
-// has no row, whose bytes are the same whatever the columns.
+// publishedColumns reads the topic's present schema, which must be that of the captured columns.
 func publishedColumns(ctx context.Context, decoder *schema.Decoder, record *offsets.Table, captured []source.Column) ([]source.Column, error) {
-	encoder, err := schema.NewEncoder(schema.Table{Topic: record.Topic, Columns: captured, Fields: record.Fields})
-	if err != nil {
-		return nil, incompletef("%w", err)
-	}
-	empty, err := encoder.AppendValue(nil, record.ValueSchemaID, &schema.Event{Op: source.Read})
+	_, published, err := decoder.Columns(ctx, record.KeySchemaID, record.ValueSchemaID)
 	if err != nil {
 		return nil, err
 	}
-	message, err := decoder.Decode(ctx, nil, empty)
-	if err != nil {
-		return nil, err
-	}
-	columns := make([]source.Column, len(message.Columns))
-	for i, column := range message.Columns {
+	columns := make([]source.Column, len(published))
+	for i, column := range published {
 		columns[i] = column.Column
 	}
 	sameType := func(a, b source.Column) bool { return a.Name == b.Name && a.Kind == b.Kind }
@@ -143,6 +134,8 @@ func (s *shape) difference(key []byte, want, got digest) Difference {
 	switch {
 	case len(got) == 0:
 		return Difference{Kind: Missing, encodedKey: key}
+	case got.isDoubled():
+		return Difference{Kind: Duplicate, encodedKey: key}
 	case len(want) == 0:
 		return Difference{Kind: Extra, encodedKey: key}
 	}
