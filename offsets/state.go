@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -36,6 +37,9 @@ type Pipeline struct {
 	Mark source.Mark `json:"mark,omitempty"`
 	// Counts numbers the events of a source transaction that the watermark cuts.
 	Counts *Counts `json:"counts,omitempty"`
+	// Bounds is where another producer left each partition of the transaction
+	// topic, until the watermark has passed that.
+	Bounds map[int32]Bound `json:"bounds,omitempty"`
 	// NextRequest is the offset of the first request not yet carried out, in
 	// the requests topic whose id is RequestsID.
 	NextRequest int64  `json:"next_request"`
@@ -94,6 +98,8 @@ type Table struct {
 	Load       *Load `json:"load,omitempty"`
 	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
 	Settled *Settled `json:"settled,omitempty"`
+	// Seam is set from a takeover until the table has passed what was published before it.
+	Seam *Seam `json:"seam,omitempty"`
 	// Notes are things to do that do not stop the table.
 	Notes []string `json:"notes,omitempty"`
 	// Omitted counts the events that were published without an oversized value.
@@ -112,6 +118,9 @@ type Table struct {
 	Key           []KeyColumn       `json:"key,omitempty"`
 	KeySchemaID   int               `json:"key_schema_id,omitempty"`
 	ValueSchemaID int               `json:"value_schema_id,omitempty"`
+	// Revisions describe the records, oldest first, in a format whose schemas do
+	// not. JSON has no schema ids, and its ValueSchemaID counts the revisions.
+	Revisions []schema.Table `json:"revisions,omitempty"`
 }
 
 // Capture is the change table from which a table is read.

@@ -63,11 +63,14 @@ func (b *batch) keep(data []byte) []byte {
 	return kept
 }
 
-func (b *batch) add(topic string, partition int32, key, value, position []byte) {
-	b.headers = append(b.headers, kgo.RecordHeader{Key: positionHeader, Value: b.keep(position)})
+func (b *batch) add(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader) {
+	first := len(b.headers)
+	for _, header := range headers {
+		b.headers = append(b.headers, kgo.RecordHeader{Key: header.Key, Value: b.keep(header.Value)})
+	}
 	b.records = append(b.records, kgo.Record{
 		Topic: topic, Partition: partition, Key: b.keep(key), Value: b.keep(value),
-		Headers: b.headers[len(b.headers)-1 : len(b.headers) : len(b.headers)], Timestamp: b.published,
+		Headers: slices.Clip(b.headers[first:]), Timestamp: b.published,
 	})
 	b.bytes += len(key) + len(value)
 }

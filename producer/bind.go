@@ -10,7 +10,6 @@ import (
 
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/schema"
 )
 
 // binding prepares one table's topic, schemas and encoder. It works on a copy of
@@ -27,6 +26,9 @@ type binding struct {
 
 // bindAll gives a feed to each table that has none, or one that is out of date.
 func (s *session) bindAll(ctx context.Context, chosen []choice) error {
+	if err := s.bindSideTopics(ctx); err != nil {
+		return err
+	}
 	tables := make([]*table, len(chosen))
 	for i, c := range chosen {
 		tables[i] = c.table
@@ -73,18 +75,11 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 		return err
 	}
 	f := &feed{topic: b.record.Topic}
-	if f.shape, err = newShape(b.capture, b.table.settings, &b.record); err != nil {
+	if f.shape, err = newShape(b.capture, b.table.settings, &b.record, s.cfg.Format); err != nil {
 		return err
 	}
-	b.record.Fields = schema.FieldNames(f.capture.Columns, b.record.Fields)
-	f.encoder, err = schema.NewEncoder(schema.Table{
-		Connector: s.db.Connector, Pipeline: s.cfg.Name, Database: s.db.Name,
-		Schema: b.table.origin.Schema, Name: b.table.origin.Name, Topic: f.topic,
-		Columns: f.capture.Columns, Fields: b.record.Fields, Key: f.keyFields(),
-		MicrosecondTimes: s.cfg.MicrosecondTimes, ReplaceInvalidText: s.cfg.ReplaceInvalidText,
-	})
-	if err != nil {
-		return holdf("%w", err)
+	if err := s.newEncoder(b.table.origin, &b.record, f); err != nil {
+		return err
 	}
 	adopts := used && b.record.ValueSchemaID == 0
 	if adopts && !s.cfg.AdoptTopics && (b.record.Load == nil || !b.record.Load.Sweep) {

@@ -146,8 +146,8 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) validate() error {
-	if c.Registry == nil {
-		return errors.New("no schema registry is set")
+	if err := c.checkFormat(); err != nil {
+		return err
 	}
 	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes,
 		c.ChunkRows, c.SnapshotWorkers, c.SnapshotRate) < 0 ||

@@ -33,6 +33,13 @@ type eventWriter struct {
 	key, newKey, value                          []byte
 	position, commitLSN, changeLSN, rawPosition []byte
 	hashed                                      kgo.Record
+	headers                                     schema.Headers
+	// deleted is where the last change was, if it was a delete.
+	deleted struct {
+		table     *table
+		at        source.Position
+		changeLSN []byte
+	}
 }
 
 func newEventWriter(p *pipeline) eventWriter {
@@ -51,7 +58,7 @@ func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, tot
 	w.event = schema.Event{
 		Op: change.Op, Before: change.Before, After: change.After, Changed: change.Changed,
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN,
-		TotalOrder: total + 1, TableOrder: own + 1,
+		TotalOrder: total + 1, TableOrder: own + 1, Serial: w.serial(t, change),
 	}
 	keyChanged, err := w.changesKey(t.feed, change)
 	if err != nil {
@@ -61,9 +68,9 @@ func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, tot
 		return 1, w.write(b, t, change.Position, partChange)
 	}
 	before := len(b.records)
-	w.event.Op, w.event.After, w.event.Changed = source.Delete, nil, nil
+	w.event.Op, w.event.After, w.event.Changed, w.event.OtherKey = source.Delete, nil, nil, change.After
 	if err = w.write(b, t, change.Position, partChange); err == nil {
-		w.event.Op, w.event.Before, w.event.After = source.Create, nil, change.After
+		w.event.Op, w.event.Before, w.event.After, w.event.OtherKey = source.Create, nil, change.After, change.Before
 		w.event.TotalOrder, w.event.TableOrder = total+2, own+2
 		err = w.write(b, t, change.Position, partNewKey)
 	}
@@ -71,6 +78,21 @@ func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, tot
 		b.truncate(before)
 	}
 	return 2, err
+}
+
+// serial counts the change table's rows at a change's LSNs. An update has two,
+// and so has a changed key, which is logged as a delete and an insert.
+func (w *eventWriter) serial(t *table, change *source.Change) int64 {
+	last := &w.deleted
+	second := change.Op == source.Update ||
+		change.Op == source.Create && last.table == t && last.at.SameCommit(change.Position) && bytes.Equal(last.changeLSN, w.changeLSN)
+	if last.table = nil; change.Op == source.Delete {
+		last.table, last.at, last.changeLSN = t, change.Position, append(last.changeLSN[:0], w.changeLSN...)
+	}
+	if second {
+		return 2
+	}
+	return 1
 }
 
 func (w *eventWriter) changesKey(f *feed, change *source.Change) (changed bool, err error) {
@@ -89,8 +111,9 @@ func (w *eventWriter) changesKey(f *feed, change *source.Change) (changed bool, 
 func (w *eventWriter) writeRows(b *batch, t *table, op source.Op, rows []source.Row, bound source.Position) error {
 	w.commitLSN = w.src.AppendCommitLSN(w.commitLSN[:0], bound)
 	before := len(b.records)
+	first := t.Load != nil && t.Load.Generation == 1 && !t.Load.Sweep && len(t.Load.Filled) == 0
 	for _, row := range rows {
-		w.event = schema.Event{Op: op, After: row, CommitMillis: b.published.UnixMilli(), CommitLSN: w.commitLSN}
+		w.event = schema.Event{Op: op, After: row, CommitMillis: b.published.UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: first}
 		part := byte(partSnapshot)
 		if op == source.Delete {
 			w.event.Before, w.event.After, part = row, nil, partStaleKey
@@ -111,8 +134,14 @@ func (w *eventWriter) write(b *batch, t *table, at source.Position, part byte) (
 	if row == nil {
 		row = w.event.Before
 	}
-	if w.key, err = f.encoder.AppendKey(w.key[:0], f.keyID, row); err == nil {
+	event, tombstone := true, false
+	if w.event.Op == source.Delete {
+		event, tombstone = w.cfg.Format.Deletes()
+	}
+	if w.key, err = f.encoder.AppendKey(w.key[:0], f.keyID, row); err == nil && event {
 		err = w.encodeValue(b, t)
+	} else if err == nil {
+		err = f.encoder.SetHeaders(&w.headers, &w.event)
 	}
 	if err != nil {
 		return w.explain(at, err)
@@ -123,9 +152,12 @@ func (w *eventWriter) write(b *batch, t *table, at source.Position, part byte) (
 		key, w.hashed.Key = w.key, w.key
 	}
 	partition := int32(w.partitioner.Partition(&w.hashed, f.partitions))
-	b.add(f.topic, partition, key, w.value, w.event.Position)
-	if w.event.Op == source.Delete && f.keyed() {
-		b.add(f.topic, partition, key, nil, w.event.Position)
+	if event {
+		b.add(f.topic, partition, key, w.value, w.headers.List)
+	}
+	// A tombstone without a key is of use only as the sole trace of a delete.
+	if tombstone && (f.keyed() || !event) {
+		b.add(f.topic, partition, key, nil, w.headers.List)
 	}
 	return nil
 }
@@ -155,14 +187,17 @@ func generationOf(record *kgo.Record) uint32 {
 	return 0
 }
 
-// encodeValue fills w.value with an envelope that the topic will take.
+// encodeValue fills w.value and w.headers with an event that the topic will take.
 func (w *eventWriter) encodeValue(b *batch, t *table) (err error) {
 	f := t.feed
 	for omitted := false; ; omitted = true {
 		if w.value, err = f.encoder.AppendValue(w.value[:0], f.valueID, &w.event); err != nil {
 			return err
 		}
-		size := len(w.key) + len(w.value)
+		if err = f.encoder.SetHeaders(&w.headers, &w.event); err != nil {
+			return err
+		}
+		size := len(w.key) + len(w.value) + extraHeaderBytes(w.headers.List)
 		if size <= f.maxBytes {
 			if omitted {
 				b.omissions = append(b.omissions, omission{table: t, record: len(b.records)})
@@ -176,6 +211,17 @@ func (w *eventWriter) encodeValue(b *batch, t *table) (err error) {
 		*image = slices.Clone(*image)
 		(*image)[column] = source.Value{State: source.Unavailable}
 	}
+}
+
+// extraHeaderBytes leaves out the position, which recordOverhead covers.
+func extraHeaderBytes(headers []kgo.RecordHeader) (size int) {
+	const lengthBytes = 5
+	for _, header := range headers {
+		if header.Key != positionHeader {
+			size += len(header.Key) + len(header.Value) + lengthBytes
+		}
+	}
+	return size
 }
 
 // largestValue looks outside the key. It returns nil if nothing is left there.

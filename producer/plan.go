@@ -65,11 +65,16 @@ func (s *session) turn(ctx context.Context) (busy bool, err error) {
 		return false, fromKafka(err)
 	}
 	if s.requests.needsRefresh() || !time.Now().Before(s.refreshAt) {
-		if err := s.refresh(ctx); err != nil {
+		err := s.refresh(ctx)
+		if errors.Is(err, source.ErrBusy) && s.bound {
+			// Open DDL on one table locks the catalog. Every read checks its own table.
+			s.warnOnce("", "the catalog is locked, probably by an open schema change; new tables and columns wait for that to end: "+err.Error())
+			s.refreshAt = time.Now().Add(s.cfg.RefreshInterval)
+		} else if err != nil {
 			return false, err
 		}
 	}
-	steps := []func(context.Context) (bool, error){s.repair, s.streamFollowers, s.streamLaggards, s.load}
+	steps := []func(context.Context) (bool, error){s.repair, s.streamFollowers, s.streamLaggards, s.load, s.heartbeat}
 	if s.diverged != nil {
 		steps = steps[:1] // which refuses
 	}

@@ -25,7 +25,7 @@ func (p *pipeline) preflight(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := p.cfg.Registry.Ping(ctx); err != nil {
+	if err := p.cfg.pingRegistry(ctx); err != nil {
 		return err
 	}
 	state, err := offsets.Read(ctx, p.cfg.Kafka, p.cfg.Name)
@@ -46,7 +46,7 @@ func (p *pipeline) preflight(ctx context.Context) (err error) {
 	if err := p.checkSelection(ctx, found); err != nil {
 		return err
 	}
-	if err := checkNewTables(found, firstRun); err != nil {
+	if err := p.checkNewTables(found, firstRun); err != nil {
 		return configError(err)
 	}
 	client, err := kafka.Connect(ctx, p.cfg.Kafka)
@@ -112,7 +112,7 @@ func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
 // checkNewTables looks at all tables on a first run, and later only at those
 // with settings of their own: what a DBA does to one table must not keep the
 // others from restarting. That table is held instead.
-func checkNewTables(found survey, firstRun bool) error {
+func (p *pipeline) checkNewTables(found survey, firstRun bool) error {
 	for _, c := range found.clashes {
 		if firstRun || c.table.settings.Topic != "" {
 			return c.cause
@@ -124,7 +124,7 @@ func checkNewTables(found survey, firstRun bool) error {
 		}
 		capture, err := t.firstCapture(source.Position{}, true)
 		if err == nil && capture.Fault == nil {
-			_, err = newShape(capture, t.settings, &t.Table)
+			_, err = newShape(capture, t.settings, &t.Table, p.cfg.Format)
 		}
 		if err != nil {
 			return fmt.Errorf("table %q: %w", t.Name, err)

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
@@ -21,6 +23,8 @@ type pipeline struct {
 	db  source.Database
 	// owner identifies this process in the state.
 	owner string
+	// runID does so in Debezium's headers.
+	runID string
 	// fenced and claimed say that this process has, at least once, fenced its
 	// predecessor and committed its owner id.
 	fenced, claimed bool
@@ -49,7 +53,7 @@ func Run(ctx context.Context, src Source, cfg Config) error {
 		return configError(errors.New("this source cannot purge its change tables; leave out --purge"))
 	}
 	p := &pipeline{
-		cfg: cfg, src: src, log: cfg.Logger, owner: rand.Text(),
+		cfg: cfg, src: src, log: cfg.Logger, owner: rand.Text(), runID: uuid.NewString(),
 		warned: map[string]bool{}, refusals: map[string]*refusal{}, progressed: time.Now(),
 	}
 	err := p.preflight(ctx)

@@ -14,11 +14,18 @@ import (
 
 // registerSchemas gives a feed its schema ids. Every error holds the table.
 func registerSchemas(ctx context.Context, registry Registry, record *offsets.Table, f *feed) (err error) {
+	format := f.described.Format
+	inState := !format.SelfDescribing() || len(record.Revisions) > 0
+	var differences []schema.Difference
+	if inState && record.ValueSchemaID != 0 {
+		if differences, err = compareRevisions(record, f); err != nil {
+			return err
+		}
+	}
 	if f.keyID, err = keySchemaID(ctx, registry, record, f); err != nil {
 		return err
 	}
-	var differences []schema.Difference
-	if record.ValueSchemaID != 0 {
+	if !inState && record.ValueSchemaID != 0 {
 		if differences, err = compareStored(ctx, registry, record, record.ValueSchemaID, f.encoder.ValueSchema()); err != nil {
 			return err
 		}
@@ -30,7 +37,9 @@ func registerSchemas(ctx context.Context, registry Registry, record *offsets.Tab
 			"run %s; or undo the change; or %s", describe(rescaled), command("snapshot --accept-schema", record.Name), newTopic)
 	}
 	subject := f.topic + "-value"
-	f.valueID, err = registry.Register(ctx, subject, f.encoder.ValueSchema())
+	if f.valueID = f.described.Revision + 1; format.NeedsRegistry() {
+		f.valueID, err = registry.Register(ctx, subject, f.encoder.ValueSchema())
+	}
 	if errors.Is(err, schema.ErrIncompatible) {
 		return holdf("%s, and the compatibility level of subject %s refuses that. Lower the level once consumers are ready; or undo the change; or %s",
 			describe(differences), subject, newTopic)
@@ -39,12 +48,13 @@ func registerSchemas(ctx context.Context, registry Registry, record *offsets.Tab
 		return holdf("%w", err)
 	}
 	record.KeySchemaID, record.ValueSchemaID, record.AcceptSchema = f.keyID, f.valueID, false
+	pinRevision(record, f.described)
 	return nil
 }
 
 // keySchemaID never replaces an id, which is part of every key's bytes.
 func keySchemaID(ctx context.Context, registry Registry, record *offsets.Table, f *feed) (int, error) {
-	if !f.keyed() {
+	if !f.keyed() || !f.described.Format.NeedsRegistry() {
 		return 0, nil
 	}
 	if record.KeySchemaID == 0 {
@@ -57,6 +67,9 @@ func keySchemaID(ctx context.Context, registry Registry, record *offsets.Table, 
 			return 0, holdf("%w", err)
 		}
 		return id, nil
+	}
+	if !f.described.Format.SelfDescribing() {
+		return record.KeySchemaID, nil // compareRevisions has checked it
 	}
 	differences, err := compareStored(ctx, registry, record, record.KeySchemaID, f.encoder.KeySchema())
 	if err == nil && len(differences) > 0 {

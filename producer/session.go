@@ -37,6 +37,8 @@ type session struct {
 	news []func()
 	// clashes are the selected tables that could not be given a topic.
 	clashes []clash
+	// bound says that every table has had a feed or has left the watermark.
+	bound bool
 	// diverged is set while the database lacks the history that the state describes.
 	diverged error
 
@@ -47,6 +49,7 @@ type session struct {
 	finish        finishLine
 	refreshAt     time.Time
 	writer        eventWriter
+	side          sideTopics
 }
 
 func (p *pipeline) runSession(ctx context.Context) error {

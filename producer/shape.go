@@ -20,11 +20,12 @@ type shape struct {
 }
 
 // newShape keeps the key of a record that has been published from.
-func newShape(capture *source.Capture, settings TableSettings, record *offsets.Table) (shape, error) {
+func newShape(capture *source.Capture, settings TableSettings, record *offsets.Table, format schema.Format) (shape, error) {
 	s := shape{capture: *capture}
 	if err := s.narrow(settings.Columns); err != nil {
 		return s, err
 	}
+	s.fitFormat(format)
 	published := record.ValueSchemaID != 0
 	wanted, err := s.wantedKey(capture, settings.Key)
 	if published {
@@ -43,7 +44,7 @@ func newShape(capture *source.Capture, settings TableSettings, record *offsets.T
 		s.key = record.Key
 	}
 	for i, key := range s.capture.Keys {
-		if key.Ordered && (s.pageBy == nil || s.pageBy.Nullable && !key.Nullable) {
+		if key.Ordered && !key.Scattered && (s.pageBy == nil || s.pageBy.Nullable && !key.Nullable) {
 			s.pageBy = &s.capture.Keys[i]
 		}
 	}
@@ -56,24 +57,50 @@ func newKeyRemedy(record *offsets.Table) string {
 }
 
 func (s *shape) narrow(wanted []string) error {
-	names, err := s.resolve(wanted, "columns")
+	isWanted := func(c source.Computed) bool {
+		return slices.ContainsFunc(wanted, func(name string) bool { return strings.EqualFold(name, c.Name) })
+	}
+	names, err := s.resolve(slices.DeleteFunc(slices.Clone(wanted), s.isComputed), "columns")
 	if err != nil {
 		return err
 	}
-	if len(names) > 0 {
-		s.capture.Columns = slices.DeleteFunc(slices.Clone(s.capture.Columns), func(c source.Column) bool {
-			return !slices.Contains(names, c.Name)
-		})
-		s.capture.Keys = slices.DeleteFunc(slices.Clone(s.capture.Keys), func(key source.Key) bool {
-			return slices.ContainsFunc(key.Columns, func(name string) bool { return !slices.Contains(names, name) })
-		})
+	if len(wanted) > 0 {
+		s.capture.Computed = slices.DeleteFunc(slices.Clone(s.capture.Computed), func(c source.Computed) bool { return !isWanted(c) })
+		s.keepColumns(func(c source.Column) bool { return slices.Contains(names, c.Name) })
 	}
 	for _, c := range s.capture.Columns {
+		if fault := s.capture.Guarded[c.Name]; fault != "" {
+			return holdf("column %q %s; to leave it out, list the other columns as `columns` under table-settings", c.Name, fault)
+		}
 		if c.Kind == 0 {
 			return holdf("column %q has type %s, which ctcast cannot read; list the other columns as `columns` under table-settings", c.Name, c.SQLType)
 		}
 	}
 	return nil
+}
+
+func (s *shape) isComputed(name string) bool {
+	return slices.ContainsFunc(s.capture.Computed, func(c source.Computed) bool { return strings.EqualFold(name, c.Name) })
+}
+
+// keepColumns drops the other columns, and the keys that need them.
+func (s *shape) keepColumns(keep func(source.Column) bool) {
+	all := s.capture
+	s.capture.Columns, s.capture.Computed = nil, slices.Clone(all.Computed)
+	for i, column := range all.Columns {
+		if keep(column) {
+			s.capture.Columns = append(s.capture.Columns, column)
+			continue
+		}
+		for j := range all.Computed {
+			if all.Computed[j].Place > i {
+				s.capture.Computed[j].Place--
+			}
+		}
+	}
+	s.capture.Keys = slices.DeleteFunc(slices.Clone(all.Keys), func(key source.Key) bool {
+		return slices.ContainsFunc(key.Columns, func(name string) bool { return s.columnIndex(name) < 0 })
+	})
 }
 
 // resolve spells the user's column names as the database does.

@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -45,12 +46,16 @@ func (s *session) fill(b *batch, l *lane) (source.Position, error) {
 	last, passed := l.at, l.at
 	var rows, rowsBefore, bytesBefore int
 	full := func(rows, bytes int) bool { return rows >= s.cfg.BatchRows || bytes >= s.cfg.BatchBytes }
+	bounds := s.newBounds(b, l)
 	for {
 		c, err := l.merge.first(l.fail)
 		if c == nil {
-			return l.merge.window.End, err
+			return l.merge.window.End, cmp.Or(err, bounds.pass(l.merge.window.End))
 		}
 		change := &c.changes[0]
+		if err := bounds.pass(change.Position); err != nil {
+			return last, err
+		}
 		if !change.Position.SameCommit(last) {
 			if passed = endOfCommit(last); full(rows, b.bytes) {
 				return passed, nil
@@ -67,6 +72,9 @@ func (s *session) fill(b *batch, l *lane) (source.Position, error) {
 			l.fail(c.table, later(passed, s.positionOf(c.table)), err)
 			l.merge.drop()
 			continue
+		}
+		if err := bounds.note(change, total); err != nil {
+			return last, err
 		}
 		l.tally.add(c.table.Topic, events)
 		last, rows = change.Position, rows+1

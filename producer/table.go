@@ -2,6 +2,7 @@ package producer
 
 import (
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -34,6 +35,7 @@ type table struct {
 	waits int
 	// topicPartitions is what the topic has now, which may be more than is used.
 	topicPartitions int
+	retryLoadAt     time.Time
 	// loadFailed says that this session has tried the load, and it is held.
 	loadFailed bool
 }
@@ -41,6 +43,7 @@ type table struct {
 // feed is everything needed to publish a table. It is replaced, never changed.
 type feed struct {
 	shape
+	described      schema.Table
 	encoder        *schema.Encoder
 	keyID, valueID int
 	topic          string

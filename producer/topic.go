@@ -3,7 +3,6 @@ package producer
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"strconv"
 	"strings"
 	"sync"
@@ -98,6 +97,7 @@ func (s *session) inspectTopic(ctx context.Context, b *binding) (used bool, err 
 
 func forgetPins(r *offsets.Table) {
 	r.TopicID, r.Partitions, r.Columns, r.Fields, r.Key, r.KeySchemaID, r.ValueSchemaID = "", 0, nil, nil, nil, 0, 0
+	r.Revisions = nil
 }
 
 // prepareTopic creates the topic if need be, pins it and learns its limit.
@@ -144,7 +144,6 @@ func (s *session) topicSpec(t *table, f *feed) kafka.TopicSpec {
 // adoptTopic plans a load into a topic that has records, in a generation above
 // theirs, if their keys will compact with ours.
 func (s *session) adoptTopic(ctx context.Context, b *binding, f *feed) error {
-	const framingBytes = 5
 	var newest uint32
 	for _, span := range b.spans {
 		last, err := s.lastRecord(ctx, span)
@@ -155,7 +154,7 @@ func (s *session) adoptTopic(ctx context.Context, b *binding, f *feed) error {
 			continue
 		}
 		newest = max(newest, generationOf(last))
-		if f.keyed() && (len(last.Key) < framingBytes || int(binary.BigEndian.Uint32(last.Key[1:])) != f.keyID) {
+		if _, err := f.encoder.DecodeKey(last.Key, f.keyID); f.keyed() && err != nil {
 			return holdf("the keys in topic %s have another schema than the table's; %s", f.topic, newKeyRemedy(&b.record))
 		}
 	}

@@ -52,6 +52,10 @@ func (f *field) refusal(cause error) error {
 		remedy = "it holds half of a surrogate pair or a byte that its code page lacks. " +
 			"--invalid-text replace writes U+FFFD in its place, except in a key"
 	}
+	if errors.Is(cause, errOverflow) {
+		remedy = "--time-overflow clamp writes the nearest time that fits, and wrap the wrong one that Debezium wrote up to 3.5; " +
+			"--time-mode microseconds or isostring holds every year, in another type"
+	}
 	return fmt.Errorf("a value in column %q (%s) %w; %s", f.Name, f.SQLType, cause, remedy)
 }
 

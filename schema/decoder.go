@@ -11,8 +11,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// ErrForeign means that a key or value is not one that ctcast wrote in its
-// default format, or is damaged. Trying again will not help.
+// ErrForeign means that a key or value is not one that ctcast wrote in the
+// expected format, or is damaged. Trying again will not help.
 var ErrForeign = errors.New("not a ctcast message")
 
 func foreignf(format string, args ...any) error {
@@ -66,12 +66,14 @@ type Schemas interface {
 	Schema(ctx context.Context, id int) (string, error)
 }
 
-// Decoder reads the records of any of ctcast's change topics, each by the
-// schema with which it was written. It is safe for concurrent use.
+// Decoder reads records in ctcast's own envelope, each by the schema with which
+// it was written, and makes Readers for the other formats. It is safe for concurrent use.
 type Decoder struct {
 	schemas Schemas
 	mutex   sync.Mutex
 	layouts map[schemaIDs]*layout
+	// codecs serve the Readers of other formats.
+	codecs map[int]avroReader
 }
 
 // absent is the schema id of a null key or value.
@@ -88,7 +90,7 @@ type layout struct {
 
 // NewDecoder returns a decoder that remembers the schemas that it fetches.
 func NewDecoder(schemas Schemas) *Decoder {
-	return &Decoder{schemas: schemas, layouts: map[schemaIDs]*layout{}}
+	return &Decoder{schemas: schemas, layouts: map[schemaIDs]*layout{}, codecs: map[int]avroReader{}}
 }
 
 // Decode reads a record's key and value, and keeps neither. It fails with

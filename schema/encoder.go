@@ -1,34 +1,58 @@
 package schema
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/ctcast/ctcast/source"
 )
 
 // Table is everything that decides a table's schemas and bytes.
 type Table struct {
-	Connector, Pipeline, Database, Schema, Name, Topic string
+	Connector string `json:"connector"`
+	// Pipeline is the name in each event's source: in Debezium's formats, the topic prefix.
+	Pipeline string `json:"pipeline"`
+	Database string `json:"database"`
+	Schema   string `json:"schema"`
+	Name     string `json:"name"`
+	Topic    string `json:"topic"`
 
-	Columns []source.Column
-	// Fields maps column names to Avro names, as FieldNames does.
-	Fields map[string]string
+	Format Format `json:"format"`
+	// Revision counts the changes to a table whose format is not SelfDescribing.
+	Revision int `json:"revision"`
+	// RunID identifies the process in Debezium's context headers.
+	RunID string `json:"-"`
+
+	Columns []source.Column `json:"columns"`
+	// Computed columns are fields that are always null, in Debezium's formats only.
+	Computed []source.Computed `json:"computed,omitempty"`
+	// Fields maps column names to Avro names, as FieldNames does. Debezium's
+	// formats name fields by their own rules.
+	Fields map[string]string `json:"fields,omitempty"`
 	// Key is empty for a table whose messages have no key.
-	Key []KeyField
-	// MicrosecondTimes drops the seventh digit of times, and ReplaceInvalidText
-	// writes U+FFFD for what is not UTF-8. Neither applies to the key's columns.
-	MicrosecondTimes, ReplaceInvalidText bool
+	Key []KeyField `json:"key,omitempty"`
+	// MicrosecondTimes drops the seventh digit of times in the native format, and
+	// ReplaceInvalidText writes U+FFFD for what is not UTF-8. Neither applies to the key's columns.
+	MicrosecondTimes   bool `json:"microsecond_times,omitempty"`
+	ReplaceInvalidText bool `json:"-"`
+}
+
+func (t *Table) fieldName(column string) string {
+	if t.Format.Encoding == NativeAvro {
+		return t.Fields[column]
+	}
+	return adjustName(column, t.Format.Debezium.FieldNames, "")
 }
 
 // KeyField is one column of a key, by its index in Table.Columns.
 type KeyField struct {
-	Column   int
-	Nullable bool
+	Column   int  `json:"column"`
+	Nullable bool `json:"nullable,omitempty"`
 }
 
 // Event is the content of one envelope.
@@ -44,47 +68,98 @@ type Event struct {
 	// TotalOrder is zero for an event outside any transaction. The id of a
 	// transaction is its CommitLSN.
 	TotalOrder, TableOrder int64
+	// Serial counts the change table's rows that share this change's LSNs, up to its last.
+	Serial int64
+	// FirstLoad tells the rows of a table's first load from those of later ones.
+	FirstLoad bool
+	// OtherKey is the row on the other side of an update that changed the key.
+	OtherKey source.Row
+}
+
+// row returns the row as the event leaves it, or as it was before a delete.
+func (e *Event) row() source.Row {
+	if e.Op == source.Delete {
+		return e.Before
+	}
+	return e.After
 }
 
 // Encoder writes the keys and values of one table. It is safe for concurrent
 // use, and allocates only to grow the buffer that it is given. Its errors name
 // the column and never the value.
 type Encoder struct {
+	table      Table
 	fields     []field
 	key        *rowCodec
 	keyColumns []int
 	// origin is the start of the source record, which is the same in every event.
 	origin                 []byte
 	keySchema, valueSchema string
+	// debezium is nil in the native format.
+	debezium            *debeziumEncoder
+	added, addedHeaders []node
+	context             []kgo.RecordHeader
 }
 
 // NewEncoder returns the encoder of a table.
 func NewEncoder(table Table) (*Encoder, error) {
+	if err := table.Format.Validate(); err != nil {
+		return nil, err
+	}
 	fields, err := valueFields(&table)
 	if err != nil {
 		return nil, err
 	}
-	e := &Encoder{fields: fields, valueSchema: envelopeSchema(table.Topic, fields)}
-	for _, name := range []string{table.Connector, table.Pipeline, table.Database, table.Schema, table.Name} {
-		e.origin = appendRepaired(e.origin, []byte(name))
-	}
-	if len(table.Key) == 0 {
-		return e, nil
-	}
-	keyFields := make([]field, len(table.Key))
+	e := &Encoder{table: table, fields: fields, context: contextHeaders(&table)}
 	for i, key := range table.Key {
 		if key.Column < 0 || key.Column >= len(fields) || slices.Contains(e.keyColumns, key.Column) {
 			return nil, fmt.Errorf("part %d of the key is repeated or is not among the table's columns", i+1)
 		}
 		e.keyColumns = append(e.keyColumns, key.Column)
-		keyFields[i] = fields[key.Column]
-		keyFields[i].optional = key.Nullable
 	}
-	e.keySchema = keySchema(table.Topic, keyFields)
-	if e.key, err = newRowCodec(keyFields); err != nil {
+	if err = e.prepareFlat(); err == nil && table.Format.Encoding == NativeAvro {
+		err = e.prepareNative()
+	} else if err == nil {
+		err = e.prepareDebezium()
+	}
+	if err != nil {
 		return nil, err
 	}
 	return e, nil
+}
+
+func (e *Encoder) prepareNative() (err error) {
+	table := &e.table
+	if e.valueSchema = envelopeSchema(table.Topic, e.fields); table.Format.Flatten.Enabled {
+		e.valueSchema = nativeFlatSchema(table.Topic, e.fields, e.added)
+	}
+	for _, name := range []string{table.Connector, table.Pipeline, table.Database, table.Schema, table.Name} {
+		e.origin = appendRepaired(e.origin, []byte(name))
+	}
+	if len(table.Key) == 0 {
+		return nil
+	}
+	keyFields := make([]field, len(table.Key))
+	for i, key := range table.Key {
+		keyFields[i] = e.fields[key.Column]
+		keyFields[i].optional = key.Nullable
+	}
+	e.keySchema = keySchema(table.Topic, keyFields)
+	e.key, err = newRowCodec(keyFields)
+	return err
+}
+
+func (e *Encoder) prepareDebezium() (err error) {
+	if e.debezium, err = newDebeziumEncoder(&e.table, e.fields, e.added); err != nil {
+		return err
+	}
+	if e.valueSchema = e.debezium.value.schema; len(e.keyColumns) == 0 {
+		return nil
+	}
+	if e.keySchema = e.debezium.key.schema; e.table.Format.NeedsRegistry() {
+		e.debezium.keyCodec, err = newAvroReader(e.keySchema)
+	}
+	return err
 }
 
 func valueFields(table *Table) ([]field, error) {
@@ -94,18 +169,25 @@ func valueFields(table *Table) ([]field, error) {
 	fields := make([]field, len(table.Columns))
 	taken := make(map[string]bool, len(fields))
 	for i, column := range table.Columns {
-		f, err := exactField(column, table.Fields[column.Name])
-		if err != nil {
-			return nil, err
+		native, name := table.Format.Encoding == NativeAvro, table.fieldName(column.Name)
+		f, err := exactField(column, name)
+		if !native {
+			f, err = exactField(column, avroName(name))
+			f.Field = name
 		}
-		if taken[f.Field] {
+		switch {
+		case err != nil:
+			return nil, err
+		case taken[f.Field] && !native:
+			return nil, fmt.Errorf("column %q gets the field name %s of another column; set --field-names avro_unicode", f.Name, f.Field)
+		case taken[f.Field]:
 			return nil, fmt.Errorf("column %q has the Avro name %s of another column; take the names from FieldNames", f.Name, f.Field)
 		}
 		taken[f.Field], f.optional = true, true
 		// A loss in a key's column could make two rows one.
 		if !slices.ContainsFunc(table.Key, func(key KeyField) bool { return key.Column == i }) {
 			f.replace = table.ReplaceInvalidText
-			if table.MicrosecondTimes && f.timeAsText && f.Kind != source.Zoned {
+			if native && table.MicrosecondTimes && f.timeAsText && f.Kind != source.Zoned {
 				f.timeAsText, f.truncate = false, true
 			}
 		}
@@ -114,79 +196,64 @@ func valueFields(table *Table) ([]field, error) {
 	return fields, nil
 }
 
-// KeySchema returns the Avro schema of the keys, or "" for a table without one.
+// KeySchema returns the schema of the keys, or "" for a table without one.
 func (e *Encoder) KeySchema() string { return e.keySchema }
 
-// ValueSchema returns the Avro schema of the envelope.
+// ValueSchema returns the schema of the values. In JSON, both are Kafka Connect's.
 func (e *Encoder) ValueSchema() string { return e.valueSchema }
 
-// AppendKey appends the framed key of a row to dst. It appends nothing if it
-// fails, or if the table has no key.
-func (e *Encoder) AppendKey(dst []byte, schemaID int, row source.Row) ([]byte, error) {
-	if e.key == nil {
-		return dst, nil
-	}
-	if err := e.checkWidth(row); err != nil {
-		return dst, err
-	}
-	out, err := appendFrame(dst, schemaID)
-	if err != nil {
-		return dst, err
-	}
-	for i, column := range e.keyColumns {
-		f, v := &e.key.fields[i], &row[column]
-		switch {
-		case v.State == source.Unavailable:
-			return dst, fmt.Errorf("the source did not supply the key column %q; choose another key for the table", f.Name)
-		case v.State == source.Null && !f.optional:
-			return dst, fmt.Errorf("the key column %q is NULL, which the topic's key cannot hold; "+
-				"choose another key for the table, with a new topic", f.Name)
-		}
-		if out, err = f.append(out, v); err != nil {
-			return dst, err
+// Columns returns the columns as a Reader gives them.
+func (e *Encoder) Columns() []Column {
+	columns := columnsOf(e.fields)
+	for i := range columns {
+		c, f := &columns[i], &e.fields[i]
+		c.Default, c.Scale = "", carriedScale(c.Kind, c.Scale, f.timeAsText)
+		if e.debezium != nil && (c.Kind == source.Time || c.Kind == source.DateTime) && e.debezium.cellOf(i).digits() < f.Scale {
+			c.Scale = e.debezium.cellOf(i).digits()
 		}
 	}
-	return out, nil
+	return columns
 }
 
-// DecodeKey is the inverse of AppendKey. The row has the table's full width,
-// and the columns outside the key are unavailable. Bytes that AppendKey would
-// not have written with this schema id fail with ErrForeign.
-func (e *Encoder) DecodeKey(key []byte, schemaID int) (source.Row, error) {
-	if e.key == nil {
-		return nil, foreignf("the table has no key")
-	}
-	id, data, err := splitFrame(key)
-	if err != nil {
-		return nil, foreignf("the key %w", err)
-	}
-	if id != schemaID {
-		return nil, foreignf("the key has schema id %d, not %d", id, schemaID)
-	}
-	values, _, err := e.key.read(data)
-	if err != nil {
-		return nil, foreignf("the key %w", err)
-	}
-	row := make(source.Row, len(e.fields))
-	for i := range row {
-		row[i].State = source.Unavailable
-	}
-	for i, column := range e.keyColumns {
-		row[column] = values[i]
-	}
-	// Avro has several spellings of one value, and Kafka takes them for different keys.
-	if again, err := e.AppendKey(make([]byte, 0, len(key)), schemaID, row); err != nil || !bytes.Equal(again, key) {
-		return nil, foreignf("the key is not spelt as ctcast spells it")
-	}
-	return row, nil
-}
-
-// AppendValue appends the framed envelope of an event to dst. It appends
+// AppendValue appends the value of an event to dst. It appends
 // nothing if it fails.
 func (e *Encoder) AppendValue(dst []byte, schemaID int, event *Event) ([]byte, error) {
 	if !validOp(event.Op) {
 		return dst, fmt.Errorf("%q is not an operation", rune(event.Op))
 	}
+	if err := e.checkImages(event); err != nil {
+		return dst, err
+	}
+	var out []byte
+	var err error
+	switch {
+	case e.debezium != nil:
+		out, err = e.debezium.appendValue(dst, schemaID, event)
+	case e.table.Format.Flatten.Enabled:
+		out, err = e.appendNativeFlat(dst, schemaID, event)
+	default:
+		out, err = e.appendEnvelope(dst, schemaID, event)
+	}
+	if err != nil {
+		return dst, err
+	}
+	return out, nil
+}
+
+func (e *Encoder) checkImages(event *Event) (err error) {
+	if e.table.Format.Flatten.Enabled {
+		return e.checkWidth(event.row())
+	}
+	if event.Before != nil {
+		err = e.checkWidth(event.Before)
+	}
+	if err == nil && event.After != nil {
+		err = e.checkWidth(event.After)
+	}
+	return err
+}
+
+func (e *Encoder) appendEnvelope(dst []byte, schemaID int, event *Event) ([]byte, error) {
 	out, err := appendFrame(dst, schemaID)
 	if err != nil {
 		return dst, err
@@ -218,7 +285,7 @@ func (e *Encoder) appendImage(dst []byte, row source.Row) ([]byte, error) {
 	if row == nil {
 		return append(dst, nullBranch), nil
 	}
-	err := e.checkWidth(row)
+	var err error
 	dst = append(dst, valueBranch)
 	for i := 0; err == nil && i < len(row); i++ {
 		dst, err = e.fields[i].append(dst, &row[i])

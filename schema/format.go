@@ -87,6 +87,21 @@ type Flatten struct {
 // NeedsRegistry reports whether records refer to schemas in a registry.
 func (f Format) NeedsRegistry() bool { return f.Encoding != DebeziumJSON }
 
+// SelfDescribing reports whether records and their schemas say all that a reader
+// needs. In other formats the pipeline's state keeps the revisions of each Table.
+func (f Format) SelfDescribing() bool { return f.Encoding == NativeAvro && !f.Flatten.Enabled }
+
+// Deletes says which records a delete becomes.
+func (f Format) Deletes() (event, tombstone bool) {
+	switch {
+	case !f.Flatten.Enabled, f.Flatten.Deletes == "rewrite-with-tombstone":
+		return true, !f.NoTombstones
+	case f.Flatten.Deletes == "":
+		return false, true
+	}
+	return f.Flatten.Deletes == "rewrite", false
+}
+
 // Validate refuses unknown modes, and settings that would have no effect.
 func (f Format) Validate() error {
 	d := f.Debezium
@@ -121,7 +136,7 @@ func (f Format) Validate() error {
 	case d.Heartbeat < 0:
 		return errors.New("--heartbeat-interval cannot be negative")
 	}
-	return nil
+	return (&Encoder{table: Table{Format: f}}).prepareFlat()
 }
 
 // release is a version of Debezium: major, minor and patch.
@@ -141,6 +156,12 @@ func parseRelease(version string) (release, error) {
 		return r, fmt.Errorf("--debezium-version %.40q is not a release from 2.0 to 3.x; write it as 2.7 or 3.0.8", version)
 	}
 	return r, nil
+}
+
+// release is for settings that are valid.
+func (d Debezium) release() release {
+	r, _ := parseRelease(d.Version)
+	return r
 }
 
 func (r release) atLeast(major, minor, patch int) bool {

@@ -19,6 +19,8 @@ type schemaNode struct {
 	Fields []schemaField `json:"fields"`
 	// optional says that the type stood second in a union with null.
 	optional bool
+	// branches are those of a union.
+	branches []schemaNode
 }
 
 type schemaField struct {
@@ -45,6 +47,7 @@ func (n *schemaNode) UnmarshalJSON(text []byte) error {
 			*n = branches[1]
 			n.optional = true
 		}
+		n.branches = branches
 		return nil
 	default:
 		type object schemaNode

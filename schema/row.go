@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/linkedin/goavro/v2"
 
@@ -62,8 +63,7 @@ func (f *field) read(w *wire) (v source.Value, ok bool) {
 		v.Bytes, ok = decimalText(w.bytes(), f.Scale)
 		return v, ok
 	case source.UUID:
-		id, err := hex.AppendDecode(nil, bytes.ReplaceAll(w.bytes(), []byte("-"), nil))
-		return source.Value{Bytes: id}, err == nil && len(id) == uuidBytes
+		return uuidOfText(w.text())
 	case source.Variant:
 		baseType := w.bytes()
 		v.Bytes, v.Int = slices.Concat(baseType, w.bytes()), int64(len(baseType))
@@ -71,4 +71,9 @@ func (f *field) read(w *wire) (v source.Value, ok bool) {
 		return timeOfCount(f.Kind, w.long())
 	}
 	return v, true
+}
+
+func uuidOfText(text string) (source.Value, bool) {
+	id, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
+	return source.Value{Bytes: id}, err == nil && len(id) == uuidBytes
 }

@@ -118,11 +118,21 @@ func timeOfCount(kind source.Kind, count int64) (source.Value, bool) {
 // timeOfText is the inverse of appendTime for text.
 func timeOfText(kind source.Kind, text string) (source.Value, bool) {
 	instant, err := time.ParseInLocation(layoutOf(kind), text, time.UTC)
+	v := valueOfTime(kind, instant)
+	return v, err == nil && timeInRange(kind, &v)
+}
+
+// valueOfTime keeps the reading of the instant's own clock.
+func valueOfTime(kind source.Kind, instant time.Time) source.Value {
 	_, offset := instant.Zone()
 	v := source.Value{Int: instant.Unix() + int64(offset), Nanos: int32(instant.Nanosecond()), Offset: int16(offset / 60)}
-	if kind == source.Time {
-		hour, minute, second := instant.Clock()
-		v.Int = int64(hour*3600 + minute*60 + second)
+	hour, minute, second := instant.Clock()
+	switch sinceMidnight := int64(hour*3600 + minute*60 + second); kind {
+	case source.Time:
+		v.Int = sinceMidnight
+	case source.Date:
+		v = source.Value{Int: (v.Int - sinceMidnight) / secondsPerDay}
+	default:
 	}
-	return v, err == nil && timeInRange(kind, &v)
+	return v
 }

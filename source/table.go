@@ -39,11 +39,15 @@ type Capture struct {
 	// Fault says why it cannot be read at all.
 	Fault   error
 	Columns []Column
+	// Computed are left out of Columns.
+	Computed []Computed
 	// Keys are the unique indexes over Columns, the best first.
 	Keys []Key
 	// KeyFault says why the table's own key is not among Keys, if it has one
 	// that is not.
 	KeyFault string
+	// Guarded says, by name, why the values of some of Columns cannot be had.
+	Guarded map[string]string
 	// Dropped names those of Columns that the table no longer has. They read as NULL.
 	Dropped []string
 	// Added names columns that the table gained later and this one lacks.
@@ -57,15 +61,25 @@ type Capture struct {
 
 // Column is a captured column.
 type Column struct {
-	Name string
+	Name string `json:"name"`
 	// SQLType is the type as the database would declare it, such as "nvarchar(20)".
-	SQLType string
+	SQLType string `json:"sql_type"`
 	// Kind is zero for a type that the source cannot read.
-	Kind Kind
+	Kind Kind `json:"kind"`
 	// Precision is the number of digits of a Decimal. Scale is the number of
 	// digits after the point, for Decimal, Time, DateTime and Zoned.
-	Precision, Scale int
-	Nullable         bool
+	Precision int  `json:"precision,omitempty"`
+	Scale     int  `json:"scale,omitempty"`
+	Nullable  bool `json:"nullable,omitempty"`
+	// Default is the database's text of the column's default, if the login may see it.
+	Default string `json:"default,omitempty"`
+}
+
+// Computed is a column whose values are never captured.
+type Computed struct {
+	Column
+	// Place is the number of captured columns before it.
+	Place int `json:"place"`
 }
 
 // Key is a unique index.
@@ -75,4 +89,6 @@ type Key struct {
 	Nullable bool
 	// Ordered keys can page through the table in chunks, and find rows in it.
 	Ordered bool
+	// Scattered keys are too slow to page by: each chunk would read all partitions.
+	Scattered bool
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/progress"
 	"github.com/ctcast/ctcast/producer"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
@@ -31,16 +30,21 @@ cleanly, and a second signal at once; neither loses or repeats a change.`,
   # As a scheduled job
   ctcast run --config ctcast.yaml --until-caught-up`,
 		Args: NoArgs,
-		RunE: a.action(a.run, "source", "brokers", "registry"),
+		RunE: a.action(a.run, "source", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Source, config.Run)
 	return command
 }
 
 func (a *app) run(ctx context.Context, _ []string) (err error) {
-	registry, err := schema.NewRegistry(a.settings.Registry)
+	if a.settings.Pipeline.Format.NeedsRegistry() {
+		if err := a.settings.Require("registry"); err != nil {
+			return UsageError(err)
+		}
+	}
+	registry, err := a.registry()
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	display := progress.Start(a.Stderr, a.logger)
 	defer display.Stop()

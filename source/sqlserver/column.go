@@ -56,6 +56,8 @@ type column struct {
 	nullable, computed       bool
 	collation                string
 	codePage                 int64
+	// preset is the text of its default.
+	preset string
 }
 
 // describe returns the column as the rest of the pipeline sees it.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+
+	"github.com/ctcast/ctcast/source"
 )
 
 const commandIDColumn = "__$command_id"
@@ -11,7 +13,8 @@ const commandIDColumn = "__$command_id"
 // definition is what the catalog says of an instance's two tables.
 type definition struct {
 	// columns are the captured ones, without those that are computed.
-	columns []*capturedColumn
+	columns  []*capturedColumn
+	computed []source.Computed
 	// sourceColumns and changeColumns are all columns of each table.
 	sourceColumns, changeColumns []*column
 	sourceIndexes, changeIndexes []*index
@@ -37,7 +40,9 @@ type index struct {
 	id      int64
 	name    string
 	primary bool
-	parts   []indexPart
+	// scattered says that it is partitioned on a column other than its first.
+	scattered bool
+	parts     []indexPart
 }
 
 type indexPart struct {
@@ -54,7 +59,7 @@ FROM cdc.change_tables ct
 JOIN sys.columns c ON c.object_id = ct.%s
 ORDER BY ct.object_id, c.column_id`
 
-	indexesSQL = `SELECT ct.object_id, i.index_id, i.name, i.is_primary_key, k.column_id, k.is_descending_key
+	indexesSQL = `SELECT ct.object_id, i.index_id, i.name, i.is_primary_key, k.column_id, k.is_descending_key, k.partition_ordinal
 FROM cdc.change_tables ct
 JOIN sys.indexes i ON i.object_id = ct.%s
 JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
@@ -63,8 +68,11 @@ ORDER BY ct.object_id, i.index_id, k.key_ordinal`
 )
 
 const (
-	capturedSQL    = `SELECT object_id, column_name, column_id, column_ordinal, is_computed FROM cdc.captured_columns ORDER BY object_id, column_ordinal`
-	ddlSQL         = `SELECT object_id, ddl_command FROM cdc.ddl_history`
+	capturedSQL = `SELECT object_id, column_name, column_id, column_ordinal, is_computed FROM cdc.captured_columns ORDER BY object_id, column_ordinal`
+	ddlSQL      = `SELECT object_id, ddl_command FROM cdc.ddl_history`
+	// A default's definition is NULL for a login that may only select.
+	defaultsSQL = `SELECT ct.object_id, d.parent_column_id, d.definition FROM cdc.change_tables ct
+JOIN sys.default_constraints d ON d.parent_object_id = ct.source_object_id`
 	partitionedSQL = `SELECT ct.object_id FROM cdc.change_tables ct
 JOIN sys.partitions p ON p.object_id = ct.source_object_id WHERE p.partition_number = 2`
 )
@@ -93,6 +101,11 @@ func loadDefinitions(c *conn, listed []*instance) error {
 		}},
 		{fmt.Sprintf(indexesSQL, changeTable), func(d *definition, row record) {
 			d.changeIndexes = addIndexPart(d.changeIndexes, d.changeColumns, row)
+		}},
+		{defaultsSQL, func(d *definition, row record) {
+			if c := columnWithID(d.sourceColumns, row.int(1)); c != nil {
+				c.preset = row.text(2)
+			}
 		}},
 		{capturedSQL, (*definition).addCaptured},
 		{ddlSQL, func(d *definition, row record) {
@@ -133,6 +146,7 @@ func addIndexPart(indexes []*index, columns []*column, row record) []*index {
 		part.column = &column{} // dropped meanwhile; no captured column matches it
 	}
 	last := indexes[len(indexes)-1]
+	last.scattered = last.scattered || len(last.parts) > 0 && row.int(6) > 0
 	last.parts = append(last.parts, part)
 	return indexes
 }
@@ -140,7 +154,13 @@ func addIndexPart(indexes []*index, columns []*column, row record) []*index {
 func (d *definition) addCaptured(row record) {
 	d.capturedIDs[row.int(2)] = true
 	inChange := columnNamed(d.changeColumns, row.text(1))
-	if computed := row.bool(4); computed || inChange == nil {
+	if inChange == nil {
+		return
+	}
+	if computed := row.bool(4); computed {
+		if c := inChange.describe(); c.Kind != 0 && c.Kind != source.Variant {
+			d.computed = append(d.computed, source.Computed{Column: c, Place: len(d.columns)})
+		}
 		return
 	}
 	d.columns = append(d.columns, &capturedColumn{

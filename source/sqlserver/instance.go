@@ -3,7 +3,6 @@ package sqlserver
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ctcast/ctcast/source"
@@ -20,11 +19,12 @@ type instance struct {
 	netChanges, partitionSwitch bool
 	tablesVersion               string
 	ddlCount                    int64
+	guarded                     map[string]string
 	*definition
 }
 
 func (in *instance) version() string {
-	return in.tablesVersion + " " + strconv.FormatInt(in.ddlCount, 10)
+	return fmt.Sprint(in.tablesVersion, " ", in.ddlCount, " ", len(in.guarded))
 }
 
 func (in *instance) sourceName() string { return quoteName(in.schema) + "." + quoteName(in.table) }
@@ -40,7 +40,7 @@ func (in *instance) orderColumns() []string {
 
 // describe is given the folded names of all instances, to propose a free one.
 func (in *instance) describe(taken map[string]bool) source.Capture {
-	capture := source.Capture{ID: in.id, Name: in.name, Version: in.version(), Start: in.start.start()}
+	capture := source.Capture{ID: in.id, Name: in.name, Version: in.version(), Start: in.start.start(), Guarded: in.guarded}
 	if capture.Fault = in.fault(); capture.Fault != nil {
 		return capture
 	}
@@ -50,6 +50,7 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 			capture.Dropped = append(capture.Dropped, c.inChange.name)
 		}
 	}
+	capture.Computed = in.computed
 	capture.Keys, capture.KeyFault = in.keys()
 	for _, c := range in.addedColumns() {
 		capture.Added = append(capture.Added, c.name)
@@ -82,6 +83,10 @@ func (c *capturedColumn) describe() source.Column {
 	if c.inSource != nil && c.inSource.systemType == typeRowVersion {
 		described.SQLType, _ = c.inSource.baseType()
 	}
+	// Debezium, whose schemas alone show defaults, gives an alias type none.
+	if c.inSource != nil && c.inSource.userType == c.inSource.systemType {
+		described.Default = c.inSource.preset
+	}
 	return described
 }
 
@@ -111,7 +116,7 @@ func (in *instance) keys() (keys []source.Key, fault string) {
 }
 
 func (in *instance) key(x *index) (key source.Key, fault string) {
-	key = source.Key{Columns: x.columnNames(), Ordered: true}
+	key = source.Key{Columns: x.columnNames(), Ordered: true, Scattered: x.scattered}
 	for _, part := range x.parts {
 		switch c := part.column; {
 		case c.computed:
@@ -152,6 +157,9 @@ func (in *instance) warnings() []string {
 	if in.partitioned && in.partitionSwitch {
 		warnings = append(warnings, "the table is partitioned, and CDC does not capture a partition switch; "+
 			"run `ctcast snapshot` after one, or enable CDC with @allow_partition_switch = 0")
+	}
+	if len(in.sourceIndexes) > 0 && !slices.ContainsFunc(in.sourceIndexes, func(x *index) bool { return !x.scattered }) {
+		warnings = append(warnings, "no unique index begins with the partitioning column or is unpartitioned, so a load takes one pass that cannot resume")
 	}
 	var computed []string
 	for _, c := range in.sourceColumns {

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/schema"
+)
+
+// registry returns the one of --registry. That may be left out for a pipeline
+// that publishes JSON, so its absence is an error only once a schema is needed.
+func (a *app) registry() (producer.Registry, error) {
+	if a.settings.Registry == "" {
+		return noRegistry{}, nil
+	}
+	registry, err := schema.NewRegistry(a.settings.Registry)
+	if err != nil {
+		return nil, UsageError(err)
+	}
+	return registry, nil
+}
+
+type noRegistry struct{}
+
+func errNoRegistry() error {
+	return UsageError(errors.New("missing --registry (schema registry, as http://host:8081), which a pipeline that publishes Avro needs"))
+}
+
+func (noRegistry) Ping(context.Context) error                  { return nil }
+func (noRegistry) Schema(context.Context, int) (string, error) { return "", errNoRegistry() }
+
+func (noRegistry) Register(context.Context, string, string) (int, error) { return 0, errNoRegistry() }

@@ -1,0 +1,147 @@
+package producer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// newEncoder gives a feed that has its shape and topic an encoder. It records
+// the names of the fields; registerSchemas pins the rest.
+func (p *pipeline) newEncoder(origin *source.Table, record *offsets.Table, f *feed) (err error) {
+	record.Fields = schema.FieldNames(f.capture.Columns, record.Fields)
+	f.described = schema.Table{
+		Connector: p.db.Connector, Pipeline: p.cfg.Name, Database: p.db.Name,
+		Schema: origin.Schema, Name: origin.Name, Topic: f.topic, Format: p.cfg.Format,
+		Columns: slices.Clone(f.capture.Columns), Key: f.keyFields(),
+	}
+	table := &f.described
+	if table.Format.Encoding == schema.NativeAvro {
+		table.Fields, table.MicrosecondTimes = record.Fields, p.cfg.MicrosecondTimes
+	} else {
+		table.Pipeline, table.Computed = p.cfg.TopicPrefix, f.capture.Computed
+	}
+	if len(record.Revisions) > 0 {
+		revise(table, &record.Revisions[len(record.Revisions)-1])
+	}
+	running := *table
+	running.RunID, running.ReplaceInvalidText = p.runID, p.cfg.ReplaceInvalidText
+	if f.encoder, err = schema.NewEncoder(running); err != nil {
+		return holdf("%w", err)
+	}
+	return nil
+}
+
+// revise numbers a table after its last revision. Key columns keep the defaults
+// that they had, as those are part of the key's schema.
+func revise(table, last *schema.Table) {
+	for i, key := range table.Key[:min(len(table.Key), len(last.Key))] {
+		table.Columns[key.Column].Default = last.Columns[last.Key[i].Column].Default
+	}
+	if table.Revision = last.Revision; !reflect.DeepEqual(asRead(*table), asRead(*last)) {
+		table.Revision++
+	}
+}
+
+// asRead evens out what does not concern a reader, and the empty lists that
+// the state does not store.
+func asRead(table schema.Table) schema.Table {
+	d := &table.Format.Debezium
+	d.Heartbeat, d.HeartbeatTopic, d.TransactionTopic = 0, "", ""
+	table.Format.Flatten.Fields, table.Format.Flatten.Headers = nil, nil
+	table.Key, table.Computed = append([]schema.KeyField{}, table.Key...), append([]source.Computed{}, table.Computed...)
+	return table
+}
+
+// compareRevisions is compareStored for the formats that the state describes.
+// It also holds a table whose format or keys would change.
+func compareRevisions(record *offsets.Table, f *feed) ([]schema.Difference, error) {
+	var last schema.Table
+	if len(record.Revisions) > 0 {
+		last = record.Revisions[len(record.Revisions)-1]
+	}
+	if was, is := formatFlags(last.Format), formatFlags(f.described.Format); was != is {
+		return nil, holdf("topic %s was written with %s, and the settings say %s; its consumers could not read both, so either undo the change, "+
+			"or give the table a new `topic` under table-settings and run %s", record.Topic, was, is, command("offsets reset", record.Name))
+	}
+	earlier, err := schema.NewEncoder(last)
+	if err != nil {
+		return nil, holdf("the stored description of topic %s is unusable (%w); delete the topic and run %s", record.Topic, err, command("snapshot", record.Name))
+	}
+	differences := f.encoder.Differences(earlier)
+	if f.encoder.SameKeys(earlier) {
+		return differences, nil
+	}
+	cause := "a setting of the format has changed"
+	inKey := slices.DeleteFunc(differences, func(d schema.Difference) bool { return !slices.Contains(keyNames(f.key), d.Column) })
+	if len(inKey) > 0 {
+		cause = describe(inKey)
+	}
+	return nil, holdf("its keys would get other bytes, as %s; %s", cause, newKeyRemedy(record))
+}
+
+func formatFlags(format schema.Format) string {
+	flags := "--format " + cmp.Or(string(format.Encoding), "avro")
+	if format.Flatten.Enabled {
+		flags += " --flatten"
+	}
+	return flags
+}
+
+// pinRevision stores what readers need. The oldest revisions go once the record
+// would come near the size that Kafka takes.
+func pinRevision(record *offsets.Table, table schema.Table) {
+	const mostColumns = 4000
+	if table.Format.SelfDescribing() {
+		return
+	}
+	revisions := slices.DeleteFunc(slices.Clone(record.Revisions), func(r schema.Table) bool { return r.Revision == table.Revision })
+	first, columns := len(revisions), len(table.Columns)
+	for ; first > 0 && columns+len(revisions[first-1].Columns) <= mostColumns; first-- {
+		columns += len(revisions[first-1].Columns)
+	}
+	record.Revisions = append(revisions[first:], table)
+}
+
+// fitFormat leaves out the columns for which Debezium has no type, as it does.
+func (s *shape) fitFormat(format schema.Format) {
+	if format.Encoding == schema.NativeAvro {
+		return
+	}
+	var variants []string
+	s.keepColumns(func(c source.Column) bool {
+		if c.Kind == source.Variant {
+			variants = append(variants, c.Name)
+		}
+		return c.Kind != source.Variant
+	})
+	if len(variants) > 0 {
+		s.capture.Warnings = append(slices.Clone(s.capture.Warnings),
+			fmt.Sprintf("columns %q are left out, as Debezium's formats have no type for them; --format avro has", variants))
+	}
+}
+
+// checkFormat is the part of Config.validate that concerns the format.
+func (c Config) checkFormat() error {
+	switch {
+	case c.Registry == nil && c.Format.NeedsRegistry():
+		return errors.New("no schema registry is set; give --registry, or choose --format debezium-json, which needs none")
+	case c.MicrosecondTimes && c.Format.Encoding != schema.NativeAvro:
+		return errors.New("--time-precision applies only to --format avro; use --time-mode microseconds")
+	}
+	return errors.Join(c.Format.Validate(), c.checkSideTopics())
+}
+
+func (c Config) pingRegistry(ctx context.Context) error {
+	if !c.Format.NeedsRegistry() {
+		return nil
+	}
+	return c.Registry.Ping(ctx)
+}
