@@ -65,7 +65,7 @@ func (s *session) chooseCapture(t *table, newest source.Position) (*source.Captu
 		return nil, gapf("the table was dropped, or CDC was disabled for it (enable it again; if the table is gone for good, run %s)",
 			command("offsets reset", t.Name))
 	}
-	if s.cfg.SnapshotOnGap && !t.Unstarted && (t.Lost || t.Hold != nil && t.Hold.Gap) {
+	if s.cfg.SnapshotOnGap && !t.reloads() && (t.Lost || t.Hold != nil && t.Hold.Gap) {
 		s.announce(slog.LevelWarn, t, "changes may be missing, so the table is loaded again (--on-gap snapshot)")
 		s.reload(t)
 	}
@@ -112,7 +112,7 @@ func (t *table) firstCapture(floor source.Position, now bool) (*source.Capture, 
 }
 
 // start gives a table its position and a new generation, once capture has
-// passed its beginning. Until then that beginning may yet move.
+// passed its beginning.
 func (s *session) start(t *table, newest source.Position) error {
 	capture, err := t.firstCapture(*t.Position, false)
 	if err != nil {
@@ -120,9 +120,18 @@ func (s *session) start(t *table, newest source.Position) error {
 	}
 	if capture.Start.IsZero() || !capture.Start.Before(newest) {
 		t.handover = capture.Start
+		if !capture.Start.IsZero() && t.Load == nil && !t.Position.InsideCommit() {
+			// From here on, a higher start is cleanup's doing.
+			t.moveTo(later(*t.Position, capture.Start), nil)
+			t.Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
+		}
 		s.setHold(t, nil)
 		s.warnSlowStart(t)
 		return nil
+	}
+	// Without a load to make up for them, lost changes are a gap.
+	if t.Capture.ID != "" && !covers(capture, *t.Position) && !t.reloads() {
+		return source.Expired(capture.Name, *t.Position, capture.Start)
 	}
 	if !covers(capture, *t.Position) || capture.ID != t.Capture.ID && t.Position.InsideCommit() {
 		if t.Generation > 0 {
@@ -146,6 +155,9 @@ func (s *session) start(t *table, newest source.Position) error {
 		slog.String("topic", t.Topic), slog.Bool("load", t.Load != nil))
 	return nil
 }
+
+// reloads reports whether the table's start will be followed by a whole load.
+func (t *table) reloads() bool { return t.Unstarted && t.Load != nil && t.Load.Rows == 0 }
 
 // warnSlowStart speaks up once a wait has outlasted a usual capture interval.
 func (s *session) warnSlowStart(t *table) {

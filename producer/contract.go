@@ -35,6 +35,8 @@ type changeLog interface {
 
 type rowReader interface {
 	EstimateRows(ctx context.Context, capture *source.Capture) (int64, error)
+	// CheckRowsVisible fails if the database hides rows of the table from this reader.
+	CheckRowsVisible(ctx context.Context, capture *source.Capture) error
 	ReadChunk(ctx context.Context, query source.RowQuery) (source.Chunk, error)
 	// SplitRange returns a cursor some way into an open-ended range, or "".
 	SplitRange(ctx context.Context, query source.RowQuery) (string, error)

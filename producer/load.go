@@ -25,10 +25,10 @@ type loadProgress struct {
 	estimate int64
 	// whole says that what is left of the table is too small to split.
 	whole bool
-	// retryAt is set after a failure, and busySince while the table is locked.
-	retryAt, busySince time.Time
-	scan               *job[source.Chunk]
-	sweep              *job[[][]byte]
+	// busySince is set while the table cannot be read.
+	busySince time.Time
+	scan      *job[source.Chunk]
+	sweep     *job[[][]byte]
 }
 
 // load plans one batch of loads, and reports whether more is waiting.
@@ -45,7 +45,7 @@ func (s *session) load(ctx context.Context) (bool, error) {
 	var scanned, swept *table
 	for _, t := range s.tables {
 		switch {
-		case t.Load == nil || t.feed == nil || time.Now().Before(t.loading.retryAt) || t.blocked():
+		case t.Load == nil || t.feed == nil || time.Now().Before(t.retryLoadAt) || t.blocked():
 		case t.loading.scan != nil:
 			scanned = t
 		case t.Position != nil:
@@ -137,18 +137,21 @@ func (l *loadTurn) publish(t *table, op source.Op, chunk source.Chunk) bool {
 
 // readFailed deals with the errors that concern one table's load, and returns the rest.
 func (l *loadTurn) readFailed(t *table, err error) error {
-	const patience = time.Minute
+	const patience, lockWait = time.Minute, time.Second
 	switch {
-	case errors.Is(err, source.ErrBusy):
+	// If the whole source is away, the stream will find that out.
+	case errors.Is(err, source.ErrBusy), errors.Is(err, source.ErrUnavailable):
 		if t.loading.busySince.IsZero() {
 			t.loading.busySince = time.Now()
 		}
 		waited := time.Since(t.loading.busySince)
 		if waited > patience {
-			l.holdLoad(t, holdf("the table has been busy for over %v: %w; end the transaction that locks it, or wait", patience, err))
+			l.holdLoad(t, holdf("the table could not be read for over %v: %w; end any transaction that locks it, or wait", patience, err))
 		}
-		// Each try may stall the stream for a lock timeout, so they grow rarer.
-		t.loading.retryAt = time.Now().Add(min(l.cfg.PollInterval+waited, l.cfg.RefreshInterval))
+		// A try stalls the stream, which is to keep most of the time.
+		const streamShare = 4
+		stalled := time.Since(l.batch.published)
+		t.retryLoadAt = time.Now().Add(max(min(l.cfg.PollInterval+waited, l.cfg.RefreshInterval), streamShare*(stalled-lockWait)))
 	case errors.Is(err, source.ErrStaleRange):
 		l.announce(slog.LevelWarn, t, "the load starts over: "+err.Error())
 		l.restartLoad(t)
@@ -168,7 +171,7 @@ func (s *session) restartLoad(t *table) {
 // holdLoad pauses a load, and lets the table's changes flow.
 func (s *session) holdLoad(t *table, cause error) {
 	s.stopLoading(t)
-	t.loading.retryAt = time.Now().Add(s.cfg.RefreshInterval)
+	t.retryLoadAt = time.Now().Add(s.cfg.RefreshInterval)
 	s.setHold(t, &offsets.Hold{Load: true, Reason: "its load cannot go on: " + cause.Error()})
 	// Whatever is mended meanwhile, such as the topic's limit, takes a new feed.
 	t.rebind, t.loadFailed = true, true
@@ -186,7 +189,7 @@ func (s *session) stopLoading(t *table) {
 
 // report tells of a table's progress, and moves on when its ranges are all read.
 func (l *loadTurn) report(ctx context.Context, t *table) {
-	if t.loading.estimate == 0 && len(t.Load.Ranges) > 0 {
+	if t.loading.estimate == 0 {
 		// Only the progress bar needs it, so a failure is no reason to stop.
 		estimate, err := l.src.EstimateRows(ctx, &t.feed.capture)
 		if t.loading.estimate = estimate; err != nil || estimate == 0 {
@@ -198,6 +201,7 @@ func (l *loadTurn) report(ctx context.Context, t *table) {
 	if !progress.Done {
 		return
 	}
+	l.warnOfUnseenRows(ctx, t)
 	l.stopLoading(t)
 	l.announce(slog.LevelInfo, t, "table is loaded", slog.Int64("rows", t.Load.Rows), slog.Bool("backfill", len(t.Load.Filled) > 0))
 	switch {
@@ -205,5 +209,17 @@ func (l *loadTurn) report(ctx context.Context, t *table) {
 		l.beginBackfill(t)
 	case !t.Load.Sweep || !t.feed.keyed():
 		t.Load = nil
+	}
+}
+
+// warnOfUnseenRows compares a finished load with the table's size before and after it.
+func (l *loadTurn) warnOfUnseenRows(ctx context.Context, t *table) {
+	short := func(estimate int64) bool { return len(t.Load.Filled) == 0 && t.Load.Rows < estimate-estimate/10 }
+	if !short(t.loading.estimate) {
+		return
+	}
+	if estimate, err := l.src.EstimateRows(ctx, &t.feed.capture); err == nil && short(estimate) {
+		l.announce(slog.LevelWarn, t, "the load saw fewer rows than the table has; unless they were just written, row-level security hides them: "+
+			"exempt the login and run "+command("snapshot", t.Name), slog.Int64("rows", t.Load.Rows), slog.Int64("expected", estimate))
 	}
 }

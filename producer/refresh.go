@@ -38,7 +38,7 @@ func (s *session) refresh(ctx context.Context) error {
 	if err := s.bindAll(ctx, wanted); err != nil {
 		return err
 	}
-	s.refreshAt = time.Now().Add(s.cfg.RefreshInterval)
+	s.refreshAt, s.bound = time.Now().Add(s.cfg.RefreshInterval), true
 	return s.advise(ctx)
 }
 
@@ -149,6 +149,7 @@ func (s *session) begin(t *table) {
 // It keeps its position, so that every change still retained is published.
 func (s *session) reload(t *table) {
 	s.stop(t)
+	t.retryLoadAt, t.loadFailed = time.Time{}, false
 	t.Unstarted, t.Lost, t.TopicID, t.Load, t.blockedBy = true, false, "", wholeTable(true), nil
 }
 

@@ -125,7 +125,9 @@ func (s *session) setEffect(t *table, to string, newest source.Position) (func()
 	}
 	return func() {
 		s.stop(t)
-		t.moveTo(at, nil)
+		if t.moveTo(at, nil); capture.ID != t.Capture.ID {
+			t.Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
+		}
 		t.Unstarted, t.Lost, t.TopicID = true, false, ""
 	}, nil
 }

@@ -59,8 +59,18 @@ func (l *loadTurn) startSweep(ctx context.Context, t *table) {
 		client: l.client, opts: l.cfg.Kafka, topic: t.Topic, partition: int32(t.Load.Swept),
 		generation: t.Load.Generation, batch: min(l.chunkRows(1), 1000),
 	}
+	src, capture, loaded := l.src, &t.feed.capture, t.Load.Rows
 	t.loading.sweep = startJob(ctx, l.session, func(ctx context.Context, yield func([][]byte) error) error {
 		if err := committed(ctx); err != nil {
+			return err
+		}
+		// Fewer rows than the table has may be due to writes, or to a filter on
+		// what this login sees. In that case no key may be taken for missing.
+		estimate, err := src.EstimateRows(ctx, capture)
+		if err == nil && search.partition == 0 && loaded < estimate-estimate/100 {
+			err = src.CheckRowsVisible(ctx, capture)
+		}
+		if err != nil {
 			return err
 		}
 		return search.run(ctx, yield)

@@ -33,7 +33,8 @@ func Busy(err mssql.Error) bool {
 func Unavailable(err mssql.Error) bool {
 	const fatalSeverity = 20
 	switch err.Number {
-	case 64, 233, 596, 922, 924, 927, 942, 952, 976, 983, errCannotOpen, errUsingDefault, 4221, 6005, 10053, 10054, 10928, 10929,
+	case 64, 233, 596, 904, 921, 922, 924, 927, 942, 952, 976, 983, 3948, 3949, errCannotOpen, errUsingDefault, 4221, 6005,
+		10053, 10054, 10928, 10929, 17142, 17187, 18401, 18461,
 		40020, 40143, 40166, 40197, 40501, 40540, 40613, 42108, 42109, 49918, 49919, 49920:
 		return true
 	}
@@ -62,6 +63,9 @@ func (f Flags) ExplainConnect(err error, settings msdsn.Config) (passing bool, e
 	switch {
 	case errors.As(err, &server):
 		return f.explainLogin(server, settings)
+	case strings.Contains(err.Error(), "negative serial number"):
+		return false, fmt.Errorf("the certificate of SQL Server at %s has a negative serial number, as self-signed ones of older versions can; "+
+			"give the server a new certificate, or set GODEBUG=x509negativeserial=1 for ctcast", address)
 	case errors.As(err, &certificate) || strings.Contains(err.Error(), "x509:"):
 		return false, fmt.Errorf("the certificate of SQL Server at %s cannot be verified (%w); add certificate=CA-FILE to %s, "+
 			"with hostNameInCertificate if the name differs, or TrustServerCertificate=true to encrypt without verifying", address, err, f.URL)

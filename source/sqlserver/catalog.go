@@ -43,11 +43,14 @@ func tablesVersion(row record) string {
 }
 
 // Tables lists the tables that have a capture instance. While no definition
-// has changed it costs one statement.
+// has changed it costs two statements.
 func (s *Source) Tables(ctx context.Context) ([]source.Table, error) {
 	var listed []*instance
 	err := s.pool.do(ctx, func(c *conn) (err error) {
 		if listed, err = listInstances(c); err != nil {
+			return err
+		}
+		if err := findGuardedColumns(c, listed); err != nil {
 			return err
 		}
 		if s.catalog.Load().reuseDefinitions(listed) {

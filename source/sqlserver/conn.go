@@ -34,7 +34,6 @@ type conn struct {
 	confirmed source.Mark
 	// recovery is read once, since a restore ends the session.
 	recovery *recovery
-	retired  bool
 }
 
 // sockets dials for the driver and can cut what it dialled. That ends a
@@ -65,7 +64,8 @@ func (s *sockets) cut() {
 
 func connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
 	c := &conn{sockets: &sockets{dialer: net.Dialer{KeepAlive: settings.KeepAlive}}}
-	patience := min(settings.ConnTimeout, 20*time.Second)
+	const longest = 20 * time.Second
+	patience := min(cmp.Or(settings.ConnTimeout, longest), longest)
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
 	defer cancel()
 	defer context.AfterFunc(ctx, c.sockets.cut)()
@@ -83,9 +83,6 @@ func connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
 	}
 	return c, nil
 }
-
-// retire keeps the connection from going back to the pool.
-func (c *conn) retire() { c.retired = true }
 
 func (c *conn) close() {
 	c.sockets.cut()

@@ -48,7 +48,7 @@ func kindOf(err mssql.Error) error {
 	switch err.Number {
 	case 207, 208, 313:
 		return source.ErrCatalogChanged
-	case 229, 230, 297, 300, 22904, 22981:
+	case 229, 230, 262, 297, 300, 22904, 22981:
 		return source.ErrUnreadable
 	}
 	switch {

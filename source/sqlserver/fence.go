@@ -76,7 +76,7 @@ func (f *fence) lookAtScans(c *conn) (passed bool, err error) {
 		return false, nil
 	}
 	row, err := c.queryRow(lastScanSQL)
-	if f.blind = errors.Is(err, source.ErrUnreadable); f.blind {
+	if f.blind = numberOf(err) != 0 && !errors.Is(err, source.ErrBusy) && !errors.Is(err, source.ErrUnavailable); f.blind {
 		return false, nil
 	}
 	if err != nil || row == nil {

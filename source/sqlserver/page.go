@@ -166,7 +166,8 @@ func maskHas(mask []byte, ordinal int) bool {
 }
 
 func (b *pageBuilder) errBrokenPair(commit lsn) error {
-	return source.Errorf(source.ErrGap, "%s has only half of an update at LSN %s", b.in.changeName(), commit)
+	return source.Errorf(source.ErrUnreadable, "%[1]s has only half of an update at LSN %[2]s, so rows were deleted from it by hand; "+
+		"for this table, run `ctcast offsets set --to %[2]s` and then `ctcast snapshot`", b.in.changeName(), commit)
 }
 
 func (b *pageBuilder) finish() (source.Page, error) {

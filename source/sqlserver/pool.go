@@ -1,9 +1,11 @@
 package sqlserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/microsoft/go-mssqldb/msdsn"
@@ -16,6 +18,7 @@ import (
 type pool struct {
 	settings msdsn.Config
 	slots    chan struct{}
+	worked   atomic.Bool
 	mu       sync.Mutex
 	idle     []*conn
 }
@@ -45,7 +48,22 @@ func (p *pool) do(ctx context.Context, work func(*conn) error) error {
 	}
 }
 
-// once runs work on a connection without waiting for a slot.
+// doPatiently runs work on a connection of its own, outside the pool's limit,
+// that waits for locks and answers for as long as the server is there.
+func (p *pool) doPatiently(ctx context.Context, work func(*conn) error) error {
+	settings := p.settings
+	settings.ConnTimeout = 0
+	c, err := p.connect(ctx, settings)
+	if err == nil {
+		defer c.close()
+		defer context.AfterFunc(ctx, c.sockets.cut)()
+		if err = c.exec(`SET LOCK_TIMEOUT -1`); err == nil {
+			err = work(c)
+		}
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
 func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 	c, err := p.take(ctx)
 	if err == nil {
@@ -53,7 +71,7 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 		err = work(c)
 		// After a failed statement there may be unread packets.
 		var failed *statementError
-		if stop() && !errors.As(err, &failed) && c.session.IsValid() && !c.retired {
+		if stop() && !errors.As(err, &failed) && c.session.IsValid() {
 			p.put(c)
 		} else {
 			c.close()
@@ -77,7 +95,19 @@ func (p *pool) take(ctx context.Context) (*conn, error) {
 		return c, nil
 	}
 	p.mu.Unlock()
-	return connect(ctx, p.settings)
+	return p.connect(ctx, p.settings)
+}
+
+// connect takes any refusal for a passing one once the settings have worked: a
+// server that is starting or being patched refuses logins in many ways.
+func (p *pool) connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
+	c, err := connect(ctx, settings)
+	if err == nil {
+		p.worked.Store(true)
+	} else if p.worked.Load() {
+		err = source.Errorf(source.ErrUnavailable, "%w", err)
+	}
+	return c, err
 }
 
 func (p *pool) put(c *conn) {

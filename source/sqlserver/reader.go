@@ -91,7 +91,7 @@ func (r *rowReader) read(from record) (source.Row, error) {
 			from = from[1:]
 		}
 		if !ok {
-			return nil, source.Errorf(source.ErrCatalogChanged, "column %q no longer has the type that the catalog gave", c.name)
+			return nil, source.Errorf(source.ErrUnreadable, "column %q does not have the type that the catalog gave; if that lasts, leave it out with `columns` under table-settings", c.name)
 		}
 		r.bytes += cap(row[i].Bytes)
 	}

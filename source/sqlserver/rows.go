@@ -133,7 +133,7 @@ func (s *Source) findBy(ctx context.Context, query source.RowQuery, rows []sourc
 }
 
 // ScanTable reads a whole table in one statement and hands it over in chunks.
-// Its connection is outside the pool's limit, since each may block for long.
+// It waits out locks, since giving up would mean starting over.
 func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error {
 	r, err := s.newTableRead(query)
 	if err != nil {
@@ -155,14 +155,8 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 		chunk, reader.bytes = source.Chunk{}, 0
 		return each(full)
 	}
-	err = s.pool.once(ctx, func(c *conn) error {
+	err = s.pool.doPatiently(ctx, func(c *conn) error {
 		if err := c.confirm(query.Mark); err != nil {
-			return err
-		}
-		// Giving up would mean starting over, and this read holds up no other
-		// table. The session is not used again.
-		defer c.retire()
-		if err := c.exec(`SET LOCK_TIMEOUT -1`); err != nil {
 			return err
 		}
 		sql := fmt.Sprintf("SELECT %s FROM %s", reader.selectList("0"), r.in.sourceName())
