@@ -1,101 +1,99 @@
 package bench_test
 
 import (
+	"encoding/json"
+	"flag"
+	"fmt"
 	"os"
-	"strconv"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
-const (
-	sizeVariable = "CTCAST_TEST_BENCH_SIZE"
-	// slowestLoadRatio is how much longer a load of ten times the rows may take.
-	slowestLoadRatio = 12
+var (
+	workloadsFlag  = flag.String("workloads", "", "the workloads to run, with commas; all by default")
+	contendersFlag = flag.String("contenders", "", "the contenders to run, with commas; all by default")
+	sizeFlag       = flag.Int("size", 250_000, "events in the backlog, which scales every workload")
+	shareFlag      = flag.Float64("debezium-share", 0.4, "the part of a backlog or load that Debezium reads")
+	repeatsFlag    = flag.Int("repeats", 3, "runs of each contender in each workload")
+	largeFlag      = flag.Int("large-repeats", 1, "the same, for ten times the size and for 1,000 tables")
+	steadyFlag     = flag.Duration("steady", 4*time.Second, "how long changes are written in a run for latency")
+	ctcastFlag     = flag.String("ctcast-flags", "", "further flags of `ctcast run`, with spaces")
+	profilesFlag   = flag.String("profiles", "", "a directory for profiles of ctcast, taken in extra runs")
+	reportFlag     = flag.String("report", "", "a file for the JSON, which otherwise follows the table")
 )
+
+// options say what one comparison runs. Empty lists choose everything.
+type options struct {
+	workloads, contenders []string
+	size, manyTables      int
+	debeziumShare         float64
+	repeats, largeRepeats int
+	steady, idle          time.Duration
+	ctcastFlags           []string
+	profiles              string
+	realKafka             bool
+}
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func BenchmarkDrain(b *testing.B) {
-	rows := size(b) / 2
-	for _, c := range []struct {
-		name    string
-		backlog backlog
-	}{
-		{"SmallTransactions", backlog{rows: rows, rowsPerTransaction: 50}},
-		{"OneTransaction", backlog{rows: rows, rowsPerTransaction: rows}},
-		{"LargeValues", backlog{rows: rows / 10, rowsPerTransaction: rows / 10, largeRows: rows / 1000}},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			report(b, func(env *harness.Env) usage { return drain(b, env, c.backlog) })
-		})
+func BenchmarkSideBySide(b *testing.B) {
+	result := compare(b, optionsFromFlags(b))
+	fmt.Print("\n", result.tables(), "\n")
+	text, err := json.MarshalIndent(result, "", "  ")
+	must(b, err)
+	if *reportFlag == "" {
+		fmt.Printf("%s\n", text)
+		return
 	}
+	must(b, os.WriteFile(*reportFlag, append(text, '\n'), 0o600))
 }
 
-func BenchmarkLoad(b *testing.B) {
-	var runs []usage
-	for _, rows := range []int{size(b) / 10, size(b)} {
-		b.Run(strconv.Itoa(rows), func(b *testing.B) {
-			used := report(b, func(env *harness.Env) usage { return load(b, env, rows) })
-			if runs = append(runs, used); runs[0].events*10 != used.events {
-				return
-			}
-			ratio := used.elapsed.Seconds() / runs[0].elapsed.Seconds()
-			b.ReportMetric(ratio, "time-ratio")
-			b.ReportMetric(float64(used.peakBytes)/float64(runs[0].peakBytes), "memory-ratio")
-			if ratio > slowestLoadRatio {
-				b.Errorf("ten times the rows took %.1f times as long (%v against %v)", ratio, used.elapsed, runs[0].elapsed)
-			}
-		})
+func optionsFromFlags(tb testing.TB) options {
+	const smallest = 1000
+	o := options{
+		size: *sizeFlag, manyTables: 1000, debeziumShare: *shareFlag, repeats: *repeatsFlag, largeRepeats: *largeFlag,
+		steady: *steadyFlag, idle: 5 * time.Second, ctcastFlags: strings.Fields(*ctcastFlag),
+		realKafka: os.Getenv("CTCAST_TEST_KAFKA_CLASSPATH") != "",
 	}
+	if o.size < smallest || o.size%smallest != 0 {
+		tb.Fatalf("-size must be a positive multiple of %d", smallest)
+	}
+	if o.repeats < 1 || o.largeRepeats < 1 || o.steady < tick || o.debeziumShare <= 0 || o.debeziumShare > 1 {
+		tb.Fatalf("-repeats and -large-repeats must be at least 1, -steady at least %v, and -debezium-share above 0 and at most 1", tick)
+	}
+	var names []string
+	for _, w := range workloads(o) {
+		names = append(names, w.name)
+	}
+	o.workloads = choose(tb, "-workloads", *workloadsFlag, names)
+	o.contenders = choose(tb, "-contenders", *contendersFlag, everyone())
+	if *profilesFlag != "" {
+		var err error
+		o.profiles, err = filepath.Abs(*profilesFlag)
+		must(tb, err)
+		must(tb, os.MkdirAll(o.profiles, 0o750))
+	}
+	return o
 }
 
-// report measures in a new environment for each iteration, and returns the last result.
-func report(b *testing.B, run func(*harness.Env) usage) (last usage) {
-	const mostBytes = 150e6
-	var options []harness.Option
-	if os.Getenv("CTCAST_TEST_KAFKA_CLASSPATH") != "" {
-		options = append(options, harness.RealKafka())
-	}
-	var total usage
-	for range b.N {
-		env := newEnv(b, options...)
-		if env.Fake != nil {
-			b.Log("against kfake, not Apache Kafka")
+func choose(tb testing.TB, option, list string, known []string) []string {
+	chosen := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+	for _, name := range chosen {
+		if !slices.Contains(known, name) {
+			tb.Fatalf("%s: there is no %q; choose from %s", option, name, strings.Join(known, ", "))
 		}
-		last = run(env)
-		total.add(last)
 	}
-	b.ReportMetric(float64(total.elapsed)/float64(b.N), "ns/op")
-	b.ReportMetric(float64(total.events)/total.elapsed.Seconds(), "events/s")
-	b.ReportMetric(float64(total.cpu.Microseconds())/float64(total.events), "cpu-µs/event")
-	b.ReportMetric(float64(total.peakBytes)/1e6, "peak-MB")
-	if total.peakBytes >= mostBytes {
-		b.Errorf("peak memory was %.0f MB, and must be under %.0f", float64(total.peakBytes)/1e6, mostBytes/1e6)
-	}
-	return last
+	return chosen
 }
 
-func size(b *testing.B) int {
-	const standard, step = 1_000_000, 10_000
-	text := os.Getenv(sizeVariable)
-	if text == "" {
-		return standard
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n <= 0 || n%step != 0 {
-		b.Fatalf("%s must be a positive multiple of %d", sizeVariable, step)
-	}
-	return n
-}
-
-func TestWorkloadsRunAndAreMeasured(t *testing.T) {
-	for name, used := range map[string]usage{
-		"drain": drain(t, newEnv(t), backlog{rows: 500, rowsPerTransaction: 50, largeRows: 5}),
-		"load":  load(t, newEnv(t), 1000),
-	} {
-		if used.events != 1000 || used.elapsed <= 0 || used.peakBytes < 1e6 {
-			t.Errorf("%s: %+v", name, used)
-		}
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
 	}
 }

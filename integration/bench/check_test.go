@@ -5,107 +5,125 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
-
-	"github.com/ctcast/ctcast/integration/harness"
 )
 
-// check decodes every committed record and compares the history of each row,
-// with ids from 1, to the one wanted. A history has each event's operation and
-// quantity, and a dash for a tombstone. Unlike the harness it keeps no events.
-func check(ctx context.Context, env *harness.Env, rows int, want func(id int) string) error {
-	reader := avroReader{registry: env.Registry, codecs: map[int]*goavro.Codec{}}
-	histories := make([]string, rows+1)
-	for _, record := range env.Records(env.Topic(table)) {
-		id, step, err := reader.step(ctx, record)
-		if err != nil {
-			return fmt.Errorf("partition %d, offset %d: %w", record.Partition, record.Offset, err)
-		}
-		if id < 1 || id > rows {
-			return fmt.Errorf("row %d was never written", id)
-		}
-		histories[id] += step
+// ledger follows each row through its history, in one byte for each row.
+type ledger struct {
+	contents
+	firstID int
+	// decode is nil for records that can only be counted.
+	decode          decoder
+	progress        []uint8
+	events, records int
+	seen            int
+}
+
+func newLedger(c contents, firstID int, decode decoder) *ledger {
+	l := &ledger{contents: c, firstID: firstID, decode: decode, progress: make([]uint8, c.rows()+1)}
+	for id := firstID; id <= c.rows(); id++ {
+		history := c.history(id)
+		l.records += len(history) / 2
+		l.events += len(strings.TrimSuffix(history, "--")) / 2
 	}
-	for id := 1; id <= rows; id++ {
-		if histories[id] != want(id) {
-			return fmt.Errorf("row %d has the history %q, want %q", id, histories[id], want(id))
+	return l
+}
+
+// complete relies on enter, which admits nothing but the next step of a row.
+func (l *ledger) complete() bool { return l.seen == l.records }
+
+func (l *ledger) enter(record *kgo.Record) (id int, err error) {
+	if l.seen++; l.seen > l.records {
+		return 0, fmt.Errorf("there are more than %d records", l.records)
+	}
+	if l.decode == nil {
+		return 0, nil
+	}
+	s, err := l.decode(record)
+	if err != nil {
+		return 0, err
+	}
+	if s.id < l.firstID || s.id > l.rows() {
+		return 0, fmt.Errorf("row %d was never written", s.id)
+	}
+	rest := l.history(s.id)[l.progress[s.id]:]
+	if rest == "" || rest[0] != s.op || rest[1] != s.quantity {
+		return 0, fmt.Errorf("row %d has %c%c where %q was left", s.id, s.op, s.quantity, rest)
+	}
+	l.progress[s.id] += 2
+	return s.id, nil
+}
+
+type partition struct {
+	topic string
+	index int32
+}
+
+// offsets holds, for each partition, the offset after some record.
+type offsets map[partition]int64
+
+func (o offsets) reach(other offsets) bool {
+	for p, offset := range other {
+		if o[p] < offset {
+			return false
+		}
+	}
+	return true
+}
+
+func (o offsets) sum() (total int) {
+	for _, offset := range o {
+		total += int(offset)
+	}
+	return total
+}
+
+// checker reads committed records into a ledger.
+type checker struct {
+	*ledger
+	client *kgo.Client
+	// read includes the markers of transactions, and data does not.
+	read, data offsets
+	onRecord   func(id int, record *kgo.Record)
+}
+
+func newChecker(tb testing.TB, brokers string, topics []string, l *ledger) *checker {
+	client, err := kgo.NewClient(kgo.SeedBrokers(brokers), kgo.ConsumeTopics(topics...),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.FetchMaxWait(100*time.Millisecond), kgo.MetadataMinAge(10*time.Millisecond))
+	must(tb, err)
+	tb.Cleanup(client.Close)
+	return &checker{ledger: l, client: client, read: offsets{}, data: offsets{}, onRecord: func(int, *kgo.Record) {}}
+}
+
+func (c *checker) readUntil(ctx context.Context, done func() bool) error {
+	for !done() {
+		polling, cancel := context.WithTimeout(ctx, patience)
+		fetches := c.client.PollFetches(polling)
+		cancel()
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("read %d of %d records: %w", c.seen, c.records, err)
+		}
+		for record := range fetches.RecordsAll() {
+			if err := c.take(record); err != nil {
+				return fmt.Errorf("%s/%d@%d: %w", record.Topic, record.Partition, record.Offset, err)
+			}
 		}
 	}
 	return nil
 }
 
-type avroReader struct {
-	registry *sr.Client
-	codecs   map[int]*goavro.Codec
-}
-
-func (r avroReader) step(ctx context.Context, record *kgo.Record) (id int, step string, err error) {
-	key, err := r.decode(ctx, record.Key)
-	if err != nil {
-		return 0, "", err
+func (c *checker) take(record *kgo.Record) error {
+	p := partition{record.Topic, record.Partition}
+	if c.read[p] = record.Offset + 1; record.Attrs.IsControl() {
+		return nil
 	}
-	id = int(key.Int("id"))
-	if record.Value == nil {
-		return id, "-", nil
+	c.data[p] = record.Offset + 1
+	id, err := c.enter(record)
+	if err == nil {
+		c.onRecord(id, record)
 	}
-	envelope, err := r.decode(ctx, record.Value)
-	if err != nil {
-		return 0, "", err
-	}
-	image := branch(envelope["after"])
-	if image == nil {
-		image = branch(envelope["before"])
-	}
-	row, _ := image.(map[string]any)
-	return id, fmt.Sprint(envelope["op"], branch(row["quantity"])), nil
-}
-
-func (r avroReader) decode(ctx context.Context, framed []byte) (harness.Row, error) {
-	id, body, err := new(sr.ConfluentHeader).DecodeID(framed)
-	if err != nil {
-		return nil, err
-	}
-	if r.codecs[id] == nil {
-		schema, err := r.registry.SchemaByID(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if r.codecs[id], err = goavro.NewCodec(schema.Schema); err != nil {
-			return nil, err
-		}
-	}
-	native, _, err := r.codecs[id].NativeFromBinary(body)
-	fields, _ := native.(map[string]any)
-	return fields, err
-}
-
-// branch unwraps a union, which goavro gives as a map with one entry or as nil.
-func branch(union any) any {
-	branches, _ := union.(map[string]any)
-	for _, value := range branches {
-		return value
-	}
-	return nil
-}
-
-func TestCheckNoticesLostRepeatedAndForeignEvents(t *testing.T) {
-	const rows = 10
-	env := newEnv(t)
-	drain(t, env, backlog{rows: rows, rowsPerTransaction: rows})
-	wantFinding := func(rows int, text string) {
-		t.Helper()
-		if err := check(t.Context(), env, rows, historyAfterBacklog); err == nil || !strings.Contains(err.Error(), text) {
-			t.Errorf("got %v, want %q", err, text)
-		}
-	}
-	wantFinding(rows+1, `row 11 has the history ""`)
-	wantFinding(rows-1, "row 10 was never written")
-	first := env.Records(env.Topic(table))[0]
-	if err := env.Kafka.ProduceSync(t.Context(), &kgo.Record{Topic: first.Topic, Key: first.Key, Value: first.Value}).FirstErr(); err != nil {
-		t.Fatal(err)
-	}
-	wantFinding(rows, "has the history")
+	return err
 }

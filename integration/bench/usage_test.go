@@ -7,11 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/ctcast/ctcast/integration/harness"
 )
 
-// usage is what ctcast needed for a number of events.
+// usage is what a process needed for a number of events.
 type usage struct {
 	events       int
 	elapsed, cpu time.Duration
@@ -31,44 +29,36 @@ func needProcFiles(tb testing.TB) {
 	}
 }
 
-// measure runs ctcast until it has committed everything. The process is looked
-// at before it ends, as the peak in its exit status can be its parent's.
-func measure(tb testing.TB, env *harness.Env, events int) usage {
-	env.Capture()
-	runtime.GC() // so that the simulator's garbage is not collected on ctcast's time
-	began := time.Now()
-	running := env.Stream()
-	env.AwaitCaughtUp()
-	used := usage{events: events, elapsed: time.Since(began)}
-	used.cpu, used.peakBytes = cpuTime(tb, running.Pid()), peakMemory(tb, running.Pid())
-	running.Stop()
+func cpuTime(tb testing.TB, pid int) time.Duration {
+	used, err := readCPUTime(pid)
+	must(tb, err)
 	return used
 }
 
-func cpuTime(tb testing.TB, pid int) time.Duration {
+func readCPUTime(pid int) (time.Duration, error) {
 	// The user and system times are the 12th and 13th fields after the program's name.
 	const skipped, tick = 11, 10 * time.Millisecond
-	fields := strings.Fields(procFileAfter(tb, pid, "stat", ") "))
-	var user, system int64
-	if _, err := fmt.Sscan(strings.Join(fields[skipped:], " "), &user, &system); err != nil {
-		tb.Fatalf("read the CPU time: %v", err)
+	rest, err := procFileAfter(pid, "stat", ") ")
+	if err != nil {
+		return 0, err
 	}
-	return time.Duration(user+system) * tick
+	var user, system int64
+	_, err = fmt.Sscan(strings.Join(strings.Fields(rest)[skipped:], " "), &user, &system)
+	return time.Duration(user+system) * tick, err
 }
 
+// peakMemory needs a running process, as the peak in an exit status can be its parent's.
 func peakMemory(tb testing.TB, pid int) int64 {
+	rest, err := procFileAfter(pid, "status", "VmHWM:")
+	must(tb, err)
 	var kibibytes int64
-	if _, err := fmt.Sscan(procFileAfter(tb, pid, "status", "VmHWM:"), &kibibytes); err != nil {
-		tb.Fatalf("read the peak memory: %v", err)
-	}
+	_, err = fmt.Sscan(rest, &kibibytes)
+	must(tb, err)
 	return kibibytes << 10
 }
 
-func procFileAfter(tb testing.TB, pid int, name, marker string) string {
+func procFileAfter(pid int, name, marker string) (string, error) {
 	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
-	if err != nil {
-		tb.Fatal(err)
-	}
 	_, rest, _ := strings.Cut(string(content), marker)
-	return rest
+	return rest, err
 }

@@ -1,72 +1,94 @@
 package bench_test
 
-import (
-	"fmt"
-	"testing"
+import "time"
 
-	"github.com/ctcast/ctcast/integration/harness"
+// The workloads.
+const (
+	backlog        = "backlog"
+	distant        = "backlog-20ms"
+	wide           = "wide-rows"
+	load           = "load"
+	latency        = "latency"
+	latencyEqual   = "latency-100ms"
+	transaction    = "transaction"
+	backlog10      = "backlog-x10"
+	transaction10  = "transaction-x10"
+	threeTables    = "three-tables"
+	thousandTables = "many-tables"
 )
+
+// The contenders.
+const (
+	ctcastJSON   = "ctcast-json"
+	ctcastAvro   = "ctcast-avro"
+	atLeastOnce  = "debezium"
+	exactlyOnce  = "debezium-eos"
+	smallestHeap = "debezium-heap"
+	floor        = "floor"
+	rawReader    = "raw-reader"
+)
+
+func everyone() []string {
+	return []string{ctcastJSON, ctcastAvro, floor, rawReader, atLeastOnce, exactlyOnce, smallestHeap}
+}
+
+// kind is how a source's rows are written.
+type kind int
 
 const (
-	table          = "dbo.orders"
-	largeValueSize = 400_000
-
-	createSQL = `CREATE TABLE dbo.orders (
-		id int PRIMARY KEY, customer bigint NOT NULL, reference uniqueidentifier NOT NULL, quantity int NOT NULL,
-		price decimal(12, 2) NOT NULL, weight float, paid bit NOT NULL, status varchar(20) NOT NULL,
-		address nvarchar(100), placed datetime2(3) NOT NULL, due date, note varchar(max))`
-
-	// insertSQL takes the first and last id, and the last without a large value.
-	insertSQL = `INSERT dbo.orders SELECT value, value * 7, NEWID(), 1, value %% 10000 / 100.0, value / 8.0, value %% 2, 'placed',
-		CONCAT(value %% 997, N' Königstraße, Flat ', value %% 89, N', Stuttgart'), DATEADD(second, value, CAST('2030-01-01' AS datetime2(3))),
-		'2030-02-01', CASE WHEN value > %[3]d THEN REPLICATE(CAST(NEWID() AS varchar(max)), %[4]d / 36) END
-		FROM GENERATE_SERIES(%[1]d, %[2]d);`
-
-	// Of every five rows, three are updated and two deleted.
-	changeSQL = `UPDATE dbo.orders SET quantity = 2, status = 'shipped' WHERE id BETWEEN %[1]d AND %[2]d AND id %% 5 < 3;
-		DELETE dbo.orders WHERE id BETWEEN %[1]d AND %[2]d AND id %% 5 IN (2, 3);`
+	// mixed inserts rows, then updates and deletes some, in small transactions.
+	mixed kind = iota
+	// oneCommit inserts all rows in one transaction.
+	oneCommit
+	// existing rows are older than the table's capture instance.
+	existing
+	// steady inserts rows while the contender runs.
+	steady
 )
 
-// backlog has two changes for each of its rows. The last largeRows have a large value.
-type backlog struct{ rows, rowsPerTransaction, largeRows int }
-
-// historyAfterBacklog is what changeSQL does to a row, as check writes it.
-func historyAfterBacklog(id int) string {
-	return [...]string{"c1u2", "c1u2", "c1u2d2-", "c1d1-", "c1"}[id%5]
+// contents describes a source. Workloads with equal contents share one.
+type contents struct {
+	kind   kind
+	events int
+	// noteBytes is the size of each row's last column.
+	noteBytes int
+	// active tables take turns at the transactions; idle ones stay empty.
+	active, idle int
 }
 
-// newEnv returns an empty table with CDC, and leaves ctcast its default settings.
-func newEnv(tb testing.TB, options ...harness.Option) *harness.Env {
-	needProcFiles(tb)
-	harness.Build(tb, "cmd/ctcast")
-	env := harness.New(tb, options...)
-	env.Set("poll-interval", "")
-	env.Set("refresh-interval", "")
-	env.Exec(createSQL)
-	return env
+type workload struct {
+	name string
+	contents
+	contenders []string
+	repeats    int
+	// roundTrip is added on the way to the source and to the broker.
+	roundTrip time.Duration
+	// pollInterval is given to every contender, unless it is zero.
+	pollInterval time.Duration
 }
 
-func drain(tb testing.TB, env *harness.Env, b backlog) usage {
-	env.EnableCDC(table)
-	env.CatchUp("--snapshot", "never")
-	for first := 1; first <= b.rows; first += b.rowsPerTransaction {
-		last := first + b.rowsPerTransaction - 1
-		env.Exec("BEGIN TRANSACTION;" + fmt.Sprintf(insertSQL, first, last, b.rows-b.largeRows, largeValueSize) +
-			fmt.Sprintf(changeSQL, first, last) + "COMMIT")
+// workloads lists those with the most costly clean-up last.
+func workloads(o options) []workload {
+	const active, wideNote = 3, 1260
+	var (
+		standard = contents{kind: mixed, events: o.size, active: 1}
+		live     = contents{kind: steady, events: int(o.steady/tick) * changesPerTransaction, active: 1}
+		all      = []string{ctcastJSON, ctcastAvro, floor, rawReader, atLeastOnce, exactlyOnce}
+		inJSON   = []string{ctcastJSON, atLeastOnce, exactlyOnce}
+		ours     = []string{ctcastJSON, ctcastAvro}
+		native   = []string{ctcastAvro}
+	)
+	return []workload{
+		{name: backlog, contents: standard, contenders: everyone(), repeats: o.repeats},
+		{name: distant, contents: standard, contenders: ours, repeats: o.repeats, roundTrip: 20 * time.Millisecond},
+		{name: wide, contents: contents{kind: mixed, events: o.size / 5, noteBytes: wideNote, active: 1}, contenders: all, repeats: o.repeats},
+		{name: load, contents: contents{kind: existing, events: o.size, active: 1}, contenders: all, repeats: o.repeats},
+		{name: latency, contents: live, contenders: inJSON, repeats: o.repeats},
+		{name: latencyEqual, contents: live, contenders: inJSON, repeats: o.repeats, pollInterval: 100 * time.Millisecond},
+		{name: backlog10, contents: contents{kind: mixed, events: 10 * o.size, active: 1}, contenders: native, repeats: o.largeRepeats},
+		{name: transaction, contents: contents{kind: oneCommit, events: 2 * o.size, active: 1}, contenders: native, repeats: o.repeats},
+		{name: transaction10, contents: contents{kind: oneCommit, events: 20 * o.size, active: 1}, contenders: native, repeats: o.largeRepeats},
+		{name: threeTables, contents: contents{kind: mixed, events: o.size, active: active}, contenders: native, repeats: o.repeats},
+		{name: thousandTables, contents: contents{kind: mixed, events: o.size, active: active, idle: o.manyTables - active}, contenders: native, repeats: o.largeRepeats},
 	}
-	used := measure(tb, env, 2*b.rows)
-	if err := check(tb.Context(), env, b.rows, historyAfterBacklog); err != nil {
-		tb.Fatal(err)
-	}
-	return used
-}
-
-func load(tb testing.TB, env *harness.Env, rows int) usage {
-	env.Exec(fmt.Sprintf(insertSQL, 1, rows, rows, largeValueSize))
-	env.EnableCDC(table)
-	used := measure(tb, env, rows)
-	if err := check(tb.Context(), env, rows, func(int) string { return "r1" }); err != nil {
-		tb.Fatal(err)
-	}
-	return used
 }
