@@ -92,7 +92,8 @@ func TestReplayKeepsHistoryAndRebuildsThePast(t *testing.T) {
 
 		r.replay("--as-of", firstLSN, "--target-table", "at_lsn")
 		r.replay("--as-of", between.Format(time.RFC3339Nano), "--target-table", "at_time")
-		r.Start("replay", "--as-of", beforeLoad.Format(time.RFC3339Nano), "--target-table", "at_time").WantExit(1, "dbo.prices", "last load")
+		r.Start("replay", "--as-of", firstLSN, "--target-table", "at_time").WantExit(2, "dbo.at_time", "add --rebuild")
+		r.Start("replay", "--as-of", beforeLoad.Format(time.RFC3339Nano), "--target-table", "at_time", "--rebuild").WantExit(1, "dbo.prices", "last load")
 		r.replay("--as-of", firstLSN, "--target-table", "rolled_on")
 		r.replay("--target-table", "rolled_on")
 

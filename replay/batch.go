@@ -23,6 +23,7 @@ func (b *Batch) Events() []Event { return public(b.events) }
 // Net returns the last event of each key, and every event of tables without one.
 // Treat a delete as "remove if present" and the rest as "insert or update". A
 // value is Unavailable only if no event of the batch supplied it: keep what you have.
+// Apply them in order: a key comes twice if the batch supplied it as another type.
 func (b *Batch) Net() []Event { return public(consume.Net(b.events)) }
 
 func public(events []*consume.Event) []Event {

@@ -34,11 +34,12 @@ func fromKafka(err error) error {
 
 // Client reads one pipeline. It is not safe for concurrent use.
 type Client struct {
-	opts    []kgo.Opt
-	admin   *kgo.Client
-	decoder *schema.Decoder
-	state   *offsets.Reader
-	keeping map[string]keeping
+	opts     []kgo.Opt
+	pipeline string
+	admin    *kgo.Client
+	decoder  *schema.Decoder
+	state    *offsets.Reader
+	keeping  map[string]keeping
 }
 
 // Connect returns a client that a broker has answered.
@@ -47,7 +48,10 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 	if err != nil {
 		return nil, err
 	}
-	return &Client{opts: opts, admin: admin, decoder: schema.NewDecoder(schemas), state: offsets.NewReader(opts, pipeline), keeping: map[string]keeping{}}, nil
+	return &Client{
+		opts: opts, pipeline: pipeline, admin: admin, decoder: schema.NewDecoder(schemas),
+		state: offsets.NewReader(opts, pipeline), keeping: map[string]keeping{},
+	}, nil
 }
 
 // Close ends the client's connections.
@@ -57,11 +61,11 @@ func (c *Client) Close() {
 }
 
 // Look returns the tables that names or globs select, or all, as they stand
-// now. Those that have no topic yet are only named, in waiting.
+// now. Those that the pipeline has yet to start, or to start again, are in waiting.
 //
 // The pipeline's positions are read before the topics' ends, so every event up
 // to a table's Published lies within its spans.
-func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, waiting []string, err error) {
+func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, waiting []offsets.Table, err error) {
 	now := time.Now()
 	state, err := c.state.Read(ctx)
 	if err != nil {
@@ -77,14 +81,14 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 		if record := &records[i]; record.TopicID != "" && record.ValueSchemaID != 0 {
 			tables = append(tables, &Table{Table: *record, Published: state.PositionOf(record), looked: now})
 		} else if !record.Deselected {
-			waiting = append(waiting, record.Name)
+			waiting = append(waiting, *record)
 		}
 	}
-	if err := c.measure(ctx, tables); err != nil {
+	if tables, err = c.measure(ctx, tables); err != nil {
 		return nil, nil, err
 	}
 	for _, t := range tables {
-		if t.KeyColumns, t.Columns, err = c.decoder.Columns(ctx, t.KeySchemaID, t.ValueSchemaID); err != nil {
+		if err := c.describe(ctx, t); err != nil {
 			return nil, nil, fmt.Errorf("table %q: %w", t.Name, err)
 		}
 		if t.keeping, err = c.keepingOf(ctx, t); err != nil {
@@ -94,43 +98,63 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 	return tables, waiting, nil
 }
 
-// measure finds the present ends of the tables' partitions.
-func (c *Client) measure(ctx context.Context, tables []*Table) error {
-	if len(tables) == 0 {
-		return nil
+// describe refuses a table whose format cannot carry its rows.
+func (c *Client) describe(ctx context.Context, t *Table) (err error) {
+	if t.records, err = t.Records(c.decoder, c.opts, c.pipeline); err != nil {
+		return err
 	}
-	names, byTopic := make([]string, len(tables)), make(map[string]*Table, len(tables))
-	for i, t := range tables {
-		names[i], byTopic[t.Topic] = t.Topic, t
+	if err := t.records.CheckExact(); err != nil {
+		return err
 	}
-	topics, err := kafka.Describe(ctx, c.admin, names...)
+	t.KeyColumns, t.Columns, err = t.records.Columns(ctx, t.KeySchemaID, t.ValueSchemaID)
+	return err
+}
+
+// measure finds the present ends of the tables' partitions. It leaves out a table
+// that the pipeline no longer selects, once its topic has been deleted.
+func (c *Client) measure(ctx context.Context, tables []*Table) ([]*Table, error) {
+	topics, err := kafka.Describe(ctx, c.admin, topicsOf(tables)...)
 	if err != nil {
-		return fromKafka(err)
+		return nil, fromKafka(err)
 	}
+	var present []*Table
+	byTopic := make(map[string]*Table, len(tables))
 	for _, t := range tables {
 		switch topic := topics[t.Topic]; {
 		case topic.Err != nil:
-			return fromKafka(fmt.Errorf("table %q: %w", t.Name, topic.Err))
-		case topic.ID != t.TopicID:
-			return fmt.Errorf("table %q: topic %s was deleted after the pipeline published to it; load it again with `ctcast snapshot`", t.Name, t.Topic)
+			return nil, fromKafka(fmt.Errorf("table %q: %w", t.Name, topic.Err))
+		case topic.ID == t.TopicID:
+			present, byTopic[t.Topic] = append(present, t), t
+		case !t.Deselected:
+			return nil, fmt.Errorf("table %q: topic %s was deleted after the pipeline published to it; load it again with `ctcast snapshot`", t.Name, t.Topic)
 		}
 	}
-	spans, err := kafka.Spans(ctx, c.admin, names...)
+	if len(present) == 0 {
+		return nil, nil
+	}
+	spans, err := kafka.Spans(ctx, c.admin, topicsOf(present)...)
 	for _, span := range spans {
 		t := byTopic[span.Topic]
 		t.spans = append(t.spans, span)
 	}
-	return fromKafka(err)
+	return present, fromKafka(err)
+}
+
+func topicsOf(tables []*Table) []string {
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = t.Topic
+	}
+	return names
 }
 
 // Moved reports whether a topic has changed since the tables were looked at.
 // It is much cheaper than Look.
 func (c *Client) Moved(ctx context.Context, tables []*Table) (bool, error) {
-	var names []string
 	var before []kafka.Span
 	for _, t := range tables {
-		names, before = append(names, t.Topic), append(before, t.spans...)
+		before = append(before, t.spans...)
 	}
-	now, err := kafka.Spans(ctx, c.admin, names...)
+	now, err := kafka.Spans(ctx, c.admin, topicsOf(tables)...)
 	return !slices.Equal(before, now), fromKafka(err)
 }

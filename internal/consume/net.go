@@ -3,17 +3,19 @@ package consume
 import (
 	"slices"
 
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
 // Net returns the last event of each key, each in the place of its key's first,
-// as Fill leaves it. Events without a key are all kept.
+// as Fill leaves it. Events without a key are all kept, and so is one that has,
+// as another type, a value which the next lacks.
 func Net(events []*Event) []*Event {
 	type key struct{ topic, raw string }
 	net, places := make([]*Event, 0, len(events)), make(map[key]int, len(events))
 	for _, event := range events {
 		k := key{event.Table.Topic, event.RawKey}
-		if place, seen := places[k]; seen && event.RawKey != "" {
+		if place, seen := places[k]; seen && event.RawKey != "" && !needsRetyped(event, net[place]) {
 			net[place] = Fill(event, net[place])
 			continue
 		}
@@ -24,7 +26,7 @@ func Net(events []*Event) []*Event {
 }
 
 // Fill returns event with the values that it lacks taken from the earlier event
-// of its key. After a delete they are NULL. It changes neither argument.
+// of its key. After a delete or none they are NULL. It changes neither argument.
 func Fill(event, earlier *Event) *Event {
 	if !event.Lacks() {
 		return event
@@ -35,12 +37,8 @@ func Fill(event, earlier *Event) *Event {
 			continue
 		}
 		row[i] = source.Value{}
-		if j := IndexOf(earlier.Columns, event.Columns[i].Field); j >= 0 && earlier.Op != source.Delete {
+		if j := supplierOf(earlier, &event.Columns[i]); j >= 0 {
 			row[i] = earlier.Row()[j]
-			// A value cannot be read as another type, so it stays unknown.
-			if was, is := earlier.Columns[j], event.Columns[i]; was.Kind != is.Kind || was.Scale != is.Scale {
-				row[i] = source.Value{State: source.Unavailable}
-			}
 		}
 	}
 	filled, message := *event, *event.Message
@@ -50,6 +48,27 @@ func Fill(event, earlier *Event) *Event {
 		message.After = row
 	}
 	return &filled
+}
+
+// supplierOf returns where an earlier event has a column's value, or -1.
+func supplierOf(earlier *Event, column *schema.Column) int {
+	if earlier == nil || earlier.Op == source.Delete {
+		return -1
+	}
+	return IndexOf(earlier.Columns, column.Field)
+}
+
+func needsRetyped(event, earlier *Event) bool {
+	for i, value := range event.Row() {
+		if value.State != source.Unavailable {
+			continue
+		}
+		is := &event.Columns[i]
+		if j := supplierOf(earlier, is); j >= 0 && (earlier.Columns[j].Kind != is.Kind || earlier.Columns[j].Scale != is.Scale) {
+			return true
+		}
+	}
+	return false
 }
 
 // Lacks reports whether a value of the event's Row is unavailable.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -16,10 +17,8 @@ func (p *pass) rebuildAsOf(ctx context.Context) error {
 	if last == nil {
 		return errors.New("--as-of: the pipeline publishes none of these tables")
 	}
-	for _, l := range p.lanes {
-		if !l.flows() {
-			return fmt.Errorf("--as-of: the pipeline does not publish table %q at present; name only the other tables", l.Name)
-		}
+	if err := p.checkTables(ctx); err != nil {
+		return err
 	}
 	if !p.AsOfCommit.IsZero() && len(p.AsOfCommit.Commit()) != len(last.Published.Commit()) {
 		return source.Errorf(ErrOptions, "--as-of: this source's LSNs have %d hex digits, as in %s", len(published.commit), published.commit)
@@ -40,6 +39,43 @@ func (p *pass) rebuildAsOf(ctx context.Context) error {
 	}
 	p.stillValid = func() error { return p.checkHistory(end, notBefore) }
 	return p.commitBatch(ctx, parts, end)
+}
+
+// checkTables refuses tables that have no place in the log, and targets that are in use.
+func (p *pass) checkTables(ctx context.Context) error {
+	const unpublished = "--as-of: the pipeline does not publish table %q at present; name only the other tables"
+	if len(p.waiting) > 0 {
+		return fmt.Errorf(unpublished, p.waiting[0].Name)
+	}
+	for _, l := range p.lanes {
+		if !l.flows() {
+			return fmt.Errorf(unpublished, l.Name)
+		}
+		if p.Rebuild {
+			continue
+		}
+		if err := p.checkUnused(ctx, l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkUnused refuses a target's table that has been replayed into, or has rows.
+func (p *pass) checkUnused(ctx context.Context, l *lane) error {
+	inUse := source.Errorf(ErrOptions, "--as-of would replace what the target has in table %q; "+
+		"choose another target or --target-schema, or add --rebuild to replace it", l.name)
+	if l.stored.TopicID != "" {
+		return inUse
+	}
+	table, err := p.shapes.of(l.name, l.KeyColumns, l.Columns, p.History)
+	if err == nil {
+		err = p.store.Scan(ctx, table, func(source.Row) error { return inUse })
+	}
+	if err == nil || errors.Is(err, target.ErrNoTable) {
+		return nil
+	}
+	return fmt.Errorf("table %q: %w", l.Name, err)
 }
 
 // findAsOf reads the topics for the cut that was asked for, and for a time

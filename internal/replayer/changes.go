@@ -99,6 +99,9 @@ func versions(events []*consume.Event) (changes []target.Change, rest []*consume
 				return changes[:i], events[i:], nil
 			}
 			earlier.row[len(earlier.row)-validToFromEnd], earlier.row[len(earlier.row)-currentFromEnd] = from, flag(false)
+		} else if event.Op == source.Create {
+			// The stored version is a delete, whose values were another row's.
+			event = consume.Fill(event, nil)
 		}
 		row := slices.Concat(event.Row(), source.Row{text(event.Source.Position), from, {}, flag(true), flag(event.Op == source.Delete)})
 		changes[i], open[event.RawKey] = changeOf(event, row), newest{event, row}

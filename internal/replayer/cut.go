@@ -119,7 +119,7 @@ func (p *pass) nearerCut(ctx context.Context, parts []*consume.Part) (cut, error
 // reached returns the commit at which all tables stand after a batch that was
 // read up to a cut, or "" if they cannot be shown to stand at one.
 func (b *batch) reached(end cut) string {
-	if end.isZero() || b.sawLoad || unsettled(b.lanes, end) != nil {
+	if end.isZero() || b.sawLoad || len(b.waiting) > 0 || unsettled(b.lanes, end) != nil {
 		return ""
 	}
 	var last string

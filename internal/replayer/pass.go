@@ -7,6 +7,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -15,6 +16,8 @@ type pass struct {
 	*replayer
 	tables []*consume.Table
 	lanes  []*lane
+	// waiting has the tables that cannot be read, for the pipeline has yet to start them.
+	waiting []offsets.Table
 	// goal is the cut at which the pass ends. It is zero if that is the topics' end.
 	goal cut
 	// stillValid, if set, has the last word before a commit.
@@ -75,10 +78,10 @@ func (p *pass) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range waiting {
-		p.warnOnce(fmt.Sprintf("table %q is left out until the pipeline has published it", name))
+	for i := range waiting {
+		p.warnOnce(fmt.Sprintf("table %q is left out until the pipeline publishes it, and no batch is a cut meanwhile", waiting[i].Name))
 	}
-	p.tables, p.summary.Tables = tables, len(tables)
+	p.tables, p.waiting, p.summary.Tables = tables, waiting, len(tables)
 	names, err := p.names(tables)
 	if err != nil {
 		return err
@@ -88,7 +91,7 @@ func (p *pass) survey(ctx context.Context) error {
 		return err
 	}
 	for i, t := range tables {
-		l := &lane{Table: t, name: names[i], stored: stored[i], clear: p.Rebuild && !p.rebuilt[names[i]]}
+		l := &lane{Table: t, name: names[i], stored: stored[i], clear: (p.Rebuild || p.asOf()) && !p.rebuilt[names[i]]}
 		if err := p.checkStart(l); err != nil {
 			return err
 		}
@@ -191,6 +194,17 @@ func (p *pass) shortfall() error {
 	}
 	return source.Errorf(ErrIncomplete, "the pipeline holds table %q at position %s, and the other tables wait there to stay consistent with it; "+
 		"see `ctcast offsets show`, or name only the other tables", last.Name, last.Published)
+}
+
+// leftOut says if a table was not replayed at all, because the pipeline holds it.
+func (p *pass) leftOut() error {
+	for i := range p.waiting {
+		if t := &p.waiting[i]; t.Hold != nil {
+			return source.Errorf(ErrIncomplete, "the pipeline holds table %q before its load, so it was left out; "+
+				"see `ctcast offsets show`, or name only the other tables", t.Name)
+		}
+	}
+	return nil
 }
 
 func (p *pass) lanesByTable() map[*consume.Table]*lane {

@@ -113,6 +113,38 @@ func TestAHeldTableStopsTheOthersAndSaysSo(t *testing.T) {
 	}
 }
 
+func TestATableThatWaitsToStartAgainRulesOutCutsAndAsOf(t *testing.T) {
+	r := newRig(t)
+	_, lines := r.shop(recently())
+	r.Publish(stage.At(2))
+	r.want("02: lines 4, orders 4")
+	lines.Unstarted, lines.TopicID = true, ""
+	r.Publish(stage.At(3))
+	r.want(": orders 6")
+
+	lines.Hold = &offsets.Hold{Reason: "the registry refuses its schema"}
+	r.Publish(stage.At(4))
+	got, err := r.replay()
+	if !errors.Is(err, ErrIncomplete) || !strings.Contains(err.Error(), "dbo.lines") || !slices.Equal(got, []string{": orders 8"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+	r.options.AsOfCommit, r.options.Rebuild = stage.At(3), true
+	r.wantRefusal(`does not publish table "dbo.lines"`)
+}
+
+func TestADeletedTopicStopsReplayOnlyWhileItsTableIsSelected(t *testing.T) {
+	r := newRig(t)
+	_, lines := r.shop(recently())
+	r.Publish(stage.At(2))
+	if _, err := kadm.NewClient(r.Client).DeleteTopic(t.Context(), lines.Topic); err != nil {
+		t.Fatal(err)
+	}
+	r.wantRefusal("dbo.lines", "was deleted")
+	lines.Deselected = true
+	r.Publish(stage.At(2))
+	r.want("02: orders 4")
+}
+
 func TestATransactionLargerThanMemoryIsOneCommitOfSeveralApplies(t *testing.T) {
 	r := newRig(t)
 	table := r.Table("t", "a")
@@ -165,6 +197,18 @@ func TestHistoryLeavesValuesThatOnlyTheTargetHasToTheTarget(t *testing.T) {
 	r.Publish(stage.At(3))
 	r.options.History = true
 	r.want("03: t supersede 0 unavailable true false, t supersede 0 unavailable true false")
+}
+
+func TestHistoryGivesANewRowNoValueOfADeletedOne(t *testing.T) {
+	r := newRig(t)
+	table := r.Table("t", "a")
+	table.Write(2, source.Delete, 0, "old")
+	table.Write(3, source.Create, 0, stage.Unavailable)
+	r.options.History = true
+	r.Publish(stage.At(2))
+	r.want("02: t supersede 0 old true true")
+	r.Publish(stage.At(3))
+	r.want("03: t supersede 0 NULL true false")
 }
 
 func TestAPauseLongerThanTombstonesAreKeptIsRefusedUnlessNothingCame(t *testing.T) {
@@ -229,10 +273,24 @@ func TestAsOfRebuildsAtACommitOrTime(t *testing.T) {
 	r.options.Tables, r.options.BatchEvents = []string{"orders"}, 1
 	r.options.AsOfCommit = stage.At(3)
 	r.want("03: orders 4, orders 6, orders clear")
-	r.options.AsOfCommit, r.options.AsOfTime = source.Position{}, start.Add(150*time.Second)
+	r.options.AsOfCommit, r.options.AsOfTime, r.options.Rebuild = source.Position{}, start.Add(150*time.Second), true
 	r.want("02: orders 4, orders clear")
 	r.options.AsOfTime = time.Now()
 	r.want("04: orders 4, orders 6, orders 8, orders clear")
+}
+
+func TestAsOfReplacesTablesThatAreInUseOnlyWithRebuild(t *testing.T) {
+	r := newRig(t)
+	r.shop(recently())
+	r.Publish(stage.At(4))
+	r.options.Tables, r.options.AsOfCommit = []string{"orders"}, stage.At(2)
+	r.store.occupied = true
+	r.wantRefusal(`"dbo.orders"`, "add --rebuild")
+	r.store.occupied = false
+	r.want("02: orders 4, orders clear")
+	r.wantRefusal(`"dbo.orders"`, "add --rebuild")
+	r.options.Rebuild = true
+	r.want("02: orders 4, orders clear")
 }
 
 func TestAsOfRefusesWhatTheTopicsMayNotHold(t *testing.T) {

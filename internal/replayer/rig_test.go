@@ -11,12 +11,15 @@ import (
 	"github.com/ctcast/ctcast/internal/consume/stage"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
 )
 
 // recorder is a target that remembers what each committed batch was given.
 type recorder struct {
 	target.Reader
 	progress map[target.Name]target.Progress
+	// occupied says that every table has a row that replay did not write.
+	occupied bool
 	commits  []recorded
 	// beforeCommit may fail a commit, and afterCommit its reply.
 	beforeCommit, afterCommit func() error
@@ -37,6 +40,13 @@ func (r *recorder) Progress(_ context.Context, names []target.Name) (stored []ta
 		stored = append(stored, r.progress[name])
 	}
 	return stored, nil
+}
+
+func (r *recorder) Scan(_ context.Context, _ *target.Table, each func(source.Row) error) error {
+	if r.occupied {
+		return each(nil)
+	}
+	return target.ErrNoTable
 }
 
 func (r *recorder) Begin(context.Context, map[target.Name]target.Progress) (target.Tx, error) {

@@ -43,7 +43,8 @@ type Options struct {
 	Naming target.Naming
 
 	UntilEnd, Rebuild, History bool
-	// AsOfTime or AsOfCommit, unless zero, rebuilds the tables as they were then.
+	// AsOfTime or AsOfCommit, unless zero, builds the tables as they were then. It
+	// replaces tables that are in use only with Rebuild.
 	AsOfTime   time.Time
 	AsOfCommit source.Position
 	// BatchEvents is about the most events in one batch.
@@ -82,9 +83,7 @@ type replayer struct {
 // point until it has got there.
 func Run(ctx context.Context, options Options) (_ Summary, err error) {
 	r := &replayer{Options: options, shapes: shapes{}, rebuilt: map[target.Name]bool{}, warned: map[string]bool{}}
-	if r.asOf() {
-		r.UntilEnd, r.Rebuild = true, true
-	}
+	r.UntilEnd = r.UntilEnd || r.asOf()
 	if r.store, err = r.Open(ctx); err != nil {
 		return Summary{}, err
 	}
@@ -112,7 +111,7 @@ func (r *replayer) loop(ctx context.Context) error {
 		committed := r.summary.Batches
 		p, err := r.pass(ctx)
 		if err == nil && r.UntilEnd {
-			return p.shortfall()
+			return cmp.Or(p.shortfall(), p.leftOut())
 		}
 		if err == nil || r.summary.Batches > committed {
 			failures = 0
