@@ -18,7 +18,7 @@ var (
 	ErrShape = errors.New("target table has another shape")
 	// ErrNoTable means that a table to be read is not there.
 	ErrNoTable = errors.New("target has no such table")
-	// ErrURL means that Open was given a URL that it cannot use.
+	// ErrURL means that the URL cannot be used, or names a store that must not be written.
 	ErrURL = errors.New("bad target URL")
 )
 

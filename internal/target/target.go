@@ -22,7 +22,8 @@ type Target interface {
 	Traits() Traits
 	// Progress returns what was last committed for each table, in the same
 	// order: the zero Progress for one that has none. It writes nothing. Two
-	// names that would be one table in this store fail with ErrShape.
+	// names that would be one table in this store fail with ErrShape, and a
+	// table that may be the source itself with ErrURL.
 	Progress(ctx context.Context, tables []Name) ([]Progress, error)
 	// Begin starts a batch that follows on from the given progress. If what is
 	// stored for one of those tables is not Same, then Begin, or at the latest

@@ -126,9 +126,12 @@ func TestOpeningPostgresFailsWithoutShowingThePassword(t *testing.T) {
 	addrs, err := child.FreeAddrs(1)
 	check(t, err)
 	for url, kind := range map[string]error{
-		"postgres://u:s3cret@" + addrs[0] + "/d":               target.ErrUnavailable,
-		"postgres://u:s3cret@" + addrs[0] + "/d?sslmode=wrong": target.ErrURL,
-		"postgres://u:s3cret%zz@" + addrs[0] + "/d":            target.ErrURL,
+		"postgres://u:s3cret@" + addrs[0] + "/d":                target.ErrUnavailable,
+		"postgres://u:s3cret@" + addrs[0] + "/d?sslmode=wrong":  target.ErrURL,
+		"postgres://" + addrs[0] + "/s3cret@" + addrs[0] + "/d": target.ErrURL,
+		"postgres://" + addrs[0] + "?s3cret@" + addrs[0] + "/d": target.ErrURL,
+		"postgres://" + addrs[0] + "/d?user=u@server":           target.ErrUnavailable,
+		"postgres://u:s3cret%zz@" + addrs[0] + "/d":             target.ErrURL,
 	} {
 		_, err := postgres.Open(t.Context(), url)
 		if wantError(t, err, kind); strings.Contains(err.Error(), "s3cret") {

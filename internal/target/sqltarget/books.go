@@ -93,7 +93,13 @@ func (d *database) Progress(ctx context.Context, tables []target.Name) ([]target
 	}
 	progress := make([]target.Progress, len(ids))
 	for i, id := range ids {
-		progress[i] = stored[id]
+		var replayed bool
+		if progress[i], replayed = stored[id]; replayed {
+			continue
+		}
+		if err := d.checkNotCaptured(ctx, tables[i]); err != nil {
+			return nil, err
+		}
 	}
 	return progress, nil
 }

@@ -1,6 +1,7 @@
 package sqltarget
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,22 @@ import (
 
 func indexOf(table *target.Table, name string) int {
 	return slices.IndexFunc(table.Columns, func(c source.Column) bool { return c.Name == name })
+}
+
+// checkNotCaptured keeps a replay that was pointed at the source from emptying
+// its tables, or from feeding them their own changes for ever.
+func (d *database) checkNotCaptured(ctx context.Context, name target.Name) error {
+	capturer, ok := d.dialect.(Capturer)
+	if !ok {
+		return nil
+	}
+	quoted, _ := d.dialect.Table(name) // ids has checked it
+	captured, err := capturer.Captured(ctx, d.pool, quoted)
+	if err != nil || !captured {
+		return d.explain("read the table's definition", err)
+	}
+	return fmt.Errorf("%w: the target's table %q has CDC and has never been replayed into, so it may be the source itself; "+
+		"name another database, or enable CDC on a copy only after its first replay", target.ErrURL, name)
 }
 
 // checkKey refuses a stored table whose rows are not identified as the mode needs.
@@ -48,6 +65,18 @@ func (d *definition) set(names []string) []string {
 	}
 	slices.Sort(folded)
 	return folded
+}
+
+// checkSpelling refuses to add a column beside the user's own that differs only
+// in letter case, which would stay empty.
+func checkSpelling(stored *storedTable, table *target.Table, name string) error {
+	for _, column := range stored.definition.Columns {
+		_, written := stored.known[stored.definition.names.Fold(column.Name)]
+		if !written && indexOf(table, column.Name) < 0 && strings.EqualFold(column.Name, name) {
+			return misshapen("it has a column %q where the source has %q; rename it to the source's spelling, in quotes", column.Name, name)
+		}
+	}
+	return nil
 }
 
 // checkColumns refuses a stored table that could take none of the rows.

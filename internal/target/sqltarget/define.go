@@ -203,6 +203,9 @@ func (b *batch) alterations(stored *storedTable, table *target.Table, wanted []C
 		case have == nil && written:
 			return nil, nil, misshapen("column %q has been dropped, and with it the values replayed so far; put it back, or replay with --rebuild", want.Name)
 		case have == nil:
+			if err := checkSpelling(stored, table, want.Name); err != nil {
+				return nil, nil, err
+			}
 			more = []string{"ALTER TABLE " + def.quoted + " ADD " + declaration(want)}
 		case stored.owns(have):
 			if to, ok := wider(dialect, have.Type, want.Type, slices.Contains(table.Key, i)); ok {

@@ -69,6 +69,12 @@ type KeyIndexer interface {
 	KeyIndex(table string, key []Column) string
 }
 
+// Capturer is a Catalog whose tables may be a pipeline's own source.
+type Capturer interface {
+	// Captured reports whether a quoted table exists and has its changes captured.
+	Captured(ctx context.Context, db Querier, table string) (bool, error)
+}
+
 // Values carries single values, which are never NULL, to and from the driver.
 // ToDriver and FromDriver serve for most types.
 type Values interface {

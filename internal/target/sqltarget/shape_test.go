@@ -27,6 +27,17 @@ func TestATableOfAnotherShapeIsRefused(t *testing.T) {
 	})
 }
 
+func TestAUsersColumnInAnotherLetterCaseIsNotLeftEmpty(t *testing.T) {
+	s := newPostgres(t)
+	s.exec("CREATE TABLE dbo.t (id int PRIMARY KEY, UnitPrice int)")
+	table := newTable("id int", "UnitPrice int")
+	wantError(t, s.try(table, "1|1"), target.ErrShape, `"unitprice"`, `"UnitPrice"`)
+	s.exec(`ALTER TABLE dbo.t RENAME unitprice TO "UnitPrice"`)
+	s.apply(table, "1|1")
+	s.apply(newTable("id int", "unitPrice int"), "1|2")
+	s.want(`SELECT "UnitPrice", "unitPrice" FROM dbo.t`, "1|2")
+}
+
 func TestAnotherModeNeedsARebuild(t *testing.T) {
 	onEach(t, func(t *testing.T, s *store) {
 		latest, log := newTable("id int"), newTable("id int")

@@ -36,7 +36,7 @@ type dialect struct{ sqltarget.Standard }
 func Open(ctx context.Context, url string) (target.Target, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	config, err := pgx.ParseConfig(strings.ToLower(scheme) + "://" + rest)
-	if err != nil || rest == "" { // the error may quote the password
+	if err != nil || rest == "" || spillsPassword(rest) { // the error may quote the password
 		return nil, fmt.Errorf("%w: write postgres://user:password@host:5432/database, with special characters percent-encoded; "+
 			"parameters such as sslmode must be valid, and the files that they name readable", target.ErrURL)
 	}
@@ -53,6 +53,18 @@ func Open(ctx context.Context, url string) (target.Target, error) {
 		return err
 	}))
 	return sqltarget.Open(ctx, pool, dialect{})
+}
+
+// spillsPassword reports an @ after the host and before any parameter's value. A
+// password with a bare / or ? has then been read as a port and a database, which
+// errors would quote.
+func spillsPassword(afterScheme string) bool {
+	hostEnd := strings.IndexAny(afterScheme, "/?#")
+	if hostEnd < 0 {
+		return false
+	}
+	path, _, _ := strings.Cut(afterScheme[hostEnd:], "=")
+	return strings.Contains(path, "@")
 }
 
 func (dialect) Explain(err error) error {

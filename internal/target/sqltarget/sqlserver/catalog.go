@@ -98,6 +98,12 @@ func scanColumn(rows *sql.Rows) (sqltarget.Column, error) {
 	return c, err
 }
 
+func (*dialect) Captured(ctx context.Context, db sqltarget.Querier, table string) (captured bool, err error) {
+	err = sqltarget.Query(ctx, db, func(rows *sql.Rows) error { return rows.Scan(&captured) },
+		`SELECT is_tracked_by_cdc FROM sys.tables WHERE object_id = OBJECT_ID(@p1, 'U')`, table)
+	return captured, err
+}
+
 // keyIndex names the index that stands in for a unique one; see KeyIndex.
 const keyIndex = "ctcast_key"
 

@@ -36,7 +36,10 @@ type dialect struct {
 	ignoresCase, hasJSON bool
 }
 
-var _ sqltarget.KeyIndexer = (*dialect)(nil)
+var (
+	_ sqltarget.KeyIndexer = (*dialect)(nil)
+	_ sqltarget.Capturer   = (*dialect)(nil)
+)
 
 // Open connects to the database that a sqlserver:// URL names.
 func Open(ctx context.Context, url string) (target.Target, error) {

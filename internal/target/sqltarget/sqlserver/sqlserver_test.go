@@ -147,3 +147,21 @@ func TestPassingFaultsAreToldFromLastingOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestATableWithCDCIsRefusedUnlessReplayFilledItFirst(t *testing.T) {
+	r := newRig(t, "Latin1_General_CI_AS")
+	const enable = "EXEC sys.sp_cdc_enable_table @source_schema = N'dbo', @source_name = N't', @role_name = NULL"
+	table := tableOf(intColumn("id"))
+	r.exec("EXEC sys.sp_cdc_enable_db; CREATE TABLE dbo.t (id int PRIMARY KEY); INSERT dbo.t VALUES (1)")
+	r.exec(enable)
+	if err := r.apply(table, remove(number(1))); !errors.Is(err, target.ErrURL) {
+		t.Errorf("got %v, want a refusal", err)
+	}
+	r.want("SELECT name FROM sys.schemas WHERE name = N'ctcast'")
+
+	r.exec("EXEC sys.sp_cdc_disable_table @source_schema = N'dbo', @source_name = N't', @capture_instance = N'all'")
+	r.must(r.apply(table, put(number(2))))
+	r.exec(enable)
+	r.must(r.apply(table, put(number(3))))
+	r.want("SELECT id FROM dbo.t ORDER BY id", "1", "2", "3")
+}
