@@ -26,11 +26,8 @@ func openBucket(ctx context.Context, location string) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !blob.DefaultURLMux().ValidBucketScheme(address.Scheme) {
-		return nil, fmt.Errorf("this build of ctcast cannot reach %s:// locations; build it without the nocloud tag", address.Scheme)
-	}
 	// A driver may keep the context, to renew its credentials with.
-	blobs, err := blob.OpenBucket(context.WithoutCancel(ctx), address.String())
+	blobs, err := openCloud(context.WithoutCancel(ctx), address)
 	if err != nil {
 		return nil, cloudFault(err)
 	}
