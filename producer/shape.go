@@ -27,7 +27,7 @@ func newShape(capture *source.Capture, settings TableSettings, record *offsets.T
 	}
 	s.fitFormat(format)
 	published := record.ValueSchemaID != 0
-	wanted, err := s.wantedKey(capture, settings.Key)
+	wanted, err := s.wantedKey(capture, settings.Key, format)
 	if published {
 		pinned := keyNames(record.Key)
 		if settings.Key != nil && (err != nil || !slices.Equal(wanted, pinned)) {
@@ -122,7 +122,7 @@ func (s *shape) resolve(wanted []string, setting string) ([]string, error) {
 }
 
 // wantedKey is the configured key, or else the table's best, or else none.
-func (s *shape) wantedKey(whole *source.Capture, configured []string) ([]string, error) {
+func (s *shape) wantedKey(whole *source.Capture, configured []string, format schema.Format) ([]string, error) {
 	if configured != nil {
 		return s.resolve(configured, "key")
 	}
@@ -130,8 +130,9 @@ func (s *shape) wantedKey(whole *source.Capture, configured []string) ([]string,
 	if whole.KeyFault != "" {
 		return nil, holdf("%s; %s", whole.KeyFault, remedy)
 	}
+	asDebezium := format.Encoding != schema.NativeAvro && slices.ContainsFunc(whole.Keys, func(key source.Key) bool { return key.Foremost })
 	for _, key := range whole.Keys {
-		if key.Nullable {
+		if asDebezium && !key.Foremost || !asDebezium && key.Nullable {
 			continue
 		}
 		if _, err := s.resolve(key.Columns, "key"); err != nil {

@@ -93,6 +93,8 @@ func (e *Encoder) loss() string {
 			return fmt.Sprintf("--decimal-mode double rounds column %q", c.column.Name)
 		case c.unit == nano && c.column.Kind != source.Time && c.modes.TimeOverflow != "":
 			return fmt.Sprintf("--time-overflow %s may alter column %q", c.modes.TimeOverflow, c.column.Name)
+		case c.unit != 0 && c.digits() < c.column.Scale && slices.Contains(e.keyColumns, i):
+			return fmt.Sprintf("--time-mode %s cuts key column %q", c.modes.Times, c.column.Name)
 		case c.modes.NullAsDefault && c.optional && c.preset.State == source.Present:
 			return fmt.Sprintf("--null-as-default hides NULL in column %q", c.column.Name)
 		}

@@ -87,6 +87,8 @@ type Key struct {
 	Columns []string
 	// Nullable keys are used only when the user asks for them.
 	Nullable bool
+	// Foremost marks the key that JDBC lists first, and Debezium therefore takes.
+	Foremost bool
 	// Ordered keys can page through the table in chunks, and find rows in it.
 	Ordered bool
 	// Scattered keys are too slow to page by: each chunk would read all partitions.

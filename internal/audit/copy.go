@@ -75,15 +75,15 @@ func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
 }
 
 // readEvents hands over the row before and after each record. Where a record
-// does not say what came before, as in a load, both are the same.
+// does not say what came before, as in a load or a flattened update, both are the same.
 func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each func(key []byte, before, after digest) error) error {
 	return kafka.Read(ctx, t.Kafka, spans, func(record *kgo.Record) error {
-		m, err := t.decoder.Decode(ctx, record.Key, record.Value)
+		m, err := t.records.Decode(ctx, record)
 		if err != nil {
 			return fmt.Errorf("topic %s, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
 		}
 		after := t.shape.digestImage(m.Columns, m.After)
-		if m.Op == source.Read || m.Op == source.Delete && m.Transaction.ID == "" {
+		if m.Op != source.Create && m.Before == nil || m.Op == source.Delete && m.Transaction.ID == "" {
 			return each(record.Key, after, after)
 		}
 		return each(record.Key, t.shape.digestImage(m.Columns, m.Before), after)
@@ -137,7 +137,12 @@ func (c targetCopy) scan(ctx context.Context, into evidence) (topicOffsets, erro
 	if err != nil {
 		return nil, err
 	}
-	return at, c.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
+	err = c.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
+	if errors.Is(err, target.ErrShape) {
+		// The target's own remedy, a rebuild, would cost a history its versions.
+		err = fmt.Errorf("if the table was filled with --history, leave it as it is, as it cannot be audited; otherwise, %w", err)
+	}
+	return at, err
 }
 
 func (c targetCopy) reach(ctx context.Context, spans []kafka.Span) error {

@@ -102,10 +102,12 @@ func (h *hasher) canonical(kind source.Kind, v source.Value) []byte {
 // asPublished applies to a source's value the losses that a user can ask of a
 // pipeline. Without being asked, a pipeline publishes no such value at all.
 func asPublished(column source.Column, v source.Value) source.Value {
-	const microsDigits, nanosPerMicro = 6, 1000
+	const millisDigits, microsDigits, nanosPerMicro, nanosPerMilli = 3, 6, 1000, 1_000_000
 	switch column.Kind {
 	case source.Time, source.DateTime:
-		if column.Scale <= microsDigits {
+		if column.Scale == millisDigits {
+			v.Nanos -= v.Nanos % nanosPerMilli
+		} else if column.Scale <= microsDigits {
 			v.Nanos -= v.Nanos % nanosPerMicro
 		}
 	case source.Text, source.Variant:

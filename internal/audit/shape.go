@@ -21,8 +21,8 @@ type shape struct {
 	hasher  *hasher
 }
 
-func newShape(ctx context.Context, decoder *schema.Decoder, record *offsets.Table, captured []source.Column) (*shape, error) {
-	columns, err := publishedColumns(ctx, decoder, record, captured)
+func newShape(ctx context.Context, records *schema.Reader, record *offsets.Table, captured []source.Column) (*shape, error) {
+	columns, err := publishedColumns(ctx, records, record, captured)
 	if err != nil {
 		return nil, err
 	}
@@ -32,13 +32,16 @@ func newShape(ctx context.Context, decoder *schema.Decoder, record *offsets.Tabl
 		i := columnIndex(columns, part.Column)
 		s.key, table.Key = append(s.key, i), append(table.Key, schema.KeyField{Column: i, Nullable: part.Nullable})
 	}
+	if last := len(record.Revisions) - 1; last >= 0 {
+		table = record.Revisions[last]
+	}
 	s.encoder, err = schema.NewEncoder(table)
 	return s, err
 }
 
 // publishedColumns reads the topic's present schema, which must be that of the captured columns.
-func publishedColumns(ctx context.Context, decoder *schema.Decoder, record *offsets.Table, captured []source.Column) ([]source.Column, error) {
-	_, published, err := decoder.Columns(ctx, record.KeySchemaID, record.ValueSchemaID)
+func publishedColumns(ctx context.Context, records *schema.Reader, record *offsets.Table, captured []source.Column) ([]source.Column, error) {
+	_, published, err := records.Columns(ctx, record.KeySchemaID, record.ValueSchemaID)
 	if err != nil {
 		return nil, err
 	}

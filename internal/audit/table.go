@@ -7,6 +7,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/keyset"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
 )
 
 const (
@@ -18,11 +19,12 @@ const (
 // tableAudit is the audit of one table.
 type tableAudit struct {
 	*auditor
-	state  *offsets.State
-	record offsets.Table
-	origin *origin
-	shape  *shape
-	copy   tableCopy
+	state   *offsets.State
+	record  offsets.Table
+	records *schema.Reader
+	origin  *origin
+	shape   *shape
+	copy    tableCopy
 
 	result Result
 	// wrong has the keys to repair.
@@ -72,6 +74,13 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if t.record.ValueSchemaID == 0 {
 		return incompletef("nothing of it has been published, as it is %s; `ctcast offsets show` says why", t.record.Status())
 	}
+	records, err := t.record.Records(t.decoder, t.Kafka, t.Pipeline)
+	if t.records = records; err == nil {
+		err = records.CheckExact()
+	}
+	if err != nil {
+		return incompletef("%w", err)
+	}
 	tables, err := t.Source.Tables(ctx)
 	if err != nil {
 		return err
@@ -79,7 +88,7 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if t.origin, err = findOrigin(tables, &t.record); err != nil {
 		return err
 	}
-	if t.shape, err = newShape(ctx, t.decoder, &t.record, t.origin.capture.Columns); err != nil {
+	if t.shape, err = newShape(ctx, t.records, &t.record, t.origin.capture.Columns); err != nil {
 		return err
 	}
 	if t.copy = (topicCopy{t}); t.Target != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
@@ -30,7 +29,7 @@ table's audit could not be finished.`,
   ctcast audit 'sales.*' --against 'postgres://ctcast@warehouse/shop' --json --config ctcast.yaml`,
 		RunE: a.action(func(ctx context.Context, tables []string) error {
 			return a.withSource(ctx, tables, a.audit)
-		}, "source", "brokers", "registry"),
+		}, "source", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Audit, config.Naming, config.Report, config.Source)
 	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout")
@@ -39,9 +38,9 @@ table's audit could not be finished.`,
 
 func (a *app) audit(ctx context.Context, database *sqlserver.Source, state *offsets.State, tables []offsets.Table) (err error) {
 	s := a.settings
-	registry, err := schema.NewRegistry(s.Registry)
+	registry, err := a.registry()
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	options := audit.Options{
 		Source: database, Kafka: a.kafka(), Schemas: registry, Pipeline: s.Pipeline.Name, Logger: a.logger(a.Stderr),
@@ -50,7 +49,7 @@ func (a *app) audit(ctx context.Context, database *sqlserver.Source, state *offs
 	report := &auditReport{Pipeline: s.Pipeline.Name, Against: "topics", Tables: []audit.Result{}}
 	if s.Audit.Against != "" {
 		var store target.Target
-		if store, err = openTarget(ctx, s.Audit.Against); err != nil {
+		if store, err = a.openTarget(ctx, s.Audit.Against); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, store.Close()) }()

@@ -12,7 +12,6 @@ import (
 	"github.com/ctcast/ctcast/internal/replayer"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/producer"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -29,7 +28,7 @@ and replay-to in the file, which keeps a password off the command line.`,
   ctcast replay 'sales.*' --to sqlite:shop.db --until-end --config ctcast.yaml
   ctcast replay --to delta:/data/shop --history --config ctcast.yaml
   ctcast replay --to sqlite:monday.db --as-of 2026-03-02T09:00:00Z --config ctcast.yaml`,
-		RunE: a.action(a.replay, "replay-to", "brokers", "registry"),
+		RunE: a.action(a.replay, "replay-to", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Replay, config.Naming, config.Until, config.Report)
 	return command
@@ -37,13 +36,13 @@ and replay-to in the file, which keeps a password off the command line.`,
 
 func (a *app) replay(ctx context.Context, tables []string) error {
 	s, r := a.settings, a.settings.Replay
-	registry, err := schema.NewRegistry(s.Registry)
+	registry, err := a.registry()
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	summary, err := replayer.Run(ctx, replayer.Options{
 		Kafka: a.kafka(), Registry: registry, Pipeline: s.Pipeline.Name, Tables: tables,
-		Open:   func(ctx context.Context) (target.Target, error) { return openTarget(ctx, r.To) },
+		Open:   func(ctx context.Context) (target.Target, error) { return a.openTarget(ctx, r.To) },
 		Naming: r.Naming, UntilEnd: s.UntilEnd, Rebuild: r.Rebuild, History: r.History,
 		AsOfTime: r.AsOf.Time, AsOfCommit: r.AsOf.Commit, BatchEvents: r.BatchEvents, Interval: r.Interval,
 		Logger: a.logger(a.Stderr),
@@ -51,7 +50,7 @@ func (a *app) replay(ctx context.Context, tables []string) error {
 	switch {
 	case errors.Is(err, replayer.ErrIncomplete):
 		return errors.Join(source.Errorf(producer.ErrIncomplete, "%w", err), a.printReplayed(summary))
-	case errors.Is(err, replayer.ErrOptions):
+	case errors.Is(err, replayer.ErrOptions), errors.Is(err, target.ErrURL):
 		return UsageError(err)
 	case err != nil:
 		return err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/tail"
-	"github.com/ctcast/ctcast/schema"
 )
 
 func (a *app) tailCommand() *cobra.Command {
@@ -21,7 +20,7 @@ the file, since plain "from" there belongs to run.`,
 		Example: `  ctcast tail --brokers kafka:9092 --registry http://registry:8081
   ctcast tail dbo.orders --from 15m --config ctcast.yaml
   ctcast tail 'sales.*' --from earliest --until-end --json --config ctcast.yaml`,
-		RunE: a.action(a.tail, "brokers", "registry"),
+		RunE: a.action(a.tail, "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Tail, config.Until, config.Report)
 	return command
@@ -29,9 +28,9 @@ the file, since plain "from" there belongs to run.`,
 
 func (a *app) tail(ctx context.Context, tables []string) error {
 	s := a.settings
-	registry, err := schema.NewRegistry(s.Registry)
+	registry, err := a.registry()
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	return tail.Run(ctx, tail.Options{
 		Kafka: a.kafka(), Registry: registry, Pipeline: s.Pipeline.Name, Tables: tables,

@@ -16,8 +16,8 @@ func (s *Settings) formatSettings() []setting {
 		{Run, "flatten-deletes", mode(&flat.Deletes, "tombstone", "drop", "rewrite", "rewrite-with-tombstone"), "what a flattened delete becomes"},
 		{Run, "flatten-fields", &list{target: &flat.Fields, kind: "names"}, "parts of the envelope added to the row, as op,source.ts_ms"},
 		{Run, "flatten-headers", &list{target: &flat.Headers, kind: "names"}, "parts of the envelope added as headers"},
-		{Run, "flatten-field-prefix", prefix(&flat.FieldPrefix), "start of the added fields' names"},
-		{Run, "flatten-header-prefix", prefix(&flat.HeaderPrefix), "start of the added headers' names"},
+		{Run, "flatten-field-prefix", prefix{&flat.FieldPrefix}, "start of the added fields' names"},
+		{Run, "flatten-header-prefix", prefix{&flat.HeaderPrefix}, "start of the added headers' names"},
 
 		{Run, "debezium-version", text(&d.Version, "release"), "Debezium formats: the release to match, as 2.7 (default: 3.6)"},
 		{Run, "decimal-mode", mode(&d.Decimals, "precise", "double", "string"), "Debezium formats: decimal.handling.mode"},
@@ -50,12 +50,19 @@ func mode[T ~string](target *T, standard string, others ...T) pflag.Value {
 	return choice(target, options)
 }
 
-// prefix tells an empty prefix from the default one.
-func prefix(target **string) pflag.Value {
-	return &scalar[*string]{target, "text", func(text string) (*string, error) { return &text, nil }, func(text *string) string {
-		if text == nil {
-			return "__"
-		}
-		return *text
-	}}
+// prefix is a pflag.Value that may be set to the empty text, which is not its default.
+type prefix struct{ target **string }
+
+func (prefix) Type() string { return "text" }
+
+func (p prefix) String() string {
+	if *p.target == nil {
+		return "__"
+	}
+	return **p.target
+}
+
+func (p prefix) Set(text string) error {
+	*p.target = &text
+	return nil
 }

@@ -40,6 +40,9 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 	t := r.part.Table
 	events := make([]Event, 0, len(r.records))
 	for _, record := range r.records {
+		if record.Key == nil && record.Value == nil && positionOf(record) == nil && len(t.Revisions) > 0 {
+			continue // Debezium follows even a delete without a key with a tombstone
+		}
 		message, err := c.decode(ctx, t, record)
 		if err != nil {
 			return events, t.At(record.Partition, record.Offset, err)
@@ -56,17 +59,24 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 }
 
 func (c *Client) decode(ctx context.Context, t *Table, record *kgo.Record) (*schema.Message, error) {
-	if id := keySchemaOf(record); id != t.KeySchemaID {
+	native := len(t.Revisions) == 0
+	if (native || t.KeySchemaID != 0) && keySchemaOf(record) != t.KeySchemaID {
 		return nil, fmt.Errorf("%w: its key does not have the table's schema; something else writes to topic %s", schema.ErrForeign, t.Topic)
 	}
-	if record.Value == nil && record.Key != nil {
-		return c.decodeTombstone(ctx, t, record)
+	if native && record.Value == nil && record.Key != nil {
+		key, err := c.decoder.DecodeKey(ctx, record.Key, t.ValueSchemaID)
+		if err != nil {
+			return nil, err
+		}
+		return t.tombstone(record, key), nil
 	}
-	message, err := c.decoder.Decode(ctx, record.Key, record.Value)
+	message, err := t.records.Decode(ctx, record)
 	switch {
 	case err != nil:
 		return nil, err
-	case string(positionOf(record)) != message.Source.Position:
+	case message.Tombstone:
+		return t.tombstone(record, message.Key), nil
+	case native && string(positionOf(record)) != message.Source.Position:
 		return nil, fmt.Errorf("%w: its ctcast.position header is missing or wrong; something else writes to topic %s", schema.ErrForeign, t.Topic)
 	case message.Op == source.Delete && message.Before == nil, message.Op != source.Delete && message.After == nil:
 		return nil, fmt.Errorf("%w: it lacks the row that its operation needs", schema.ErrForeign)
@@ -86,11 +96,7 @@ func keySchemaOf(record *kgo.Record) int {
 	return int(binary.BigEndian.Uint32(record.Key[1:]))
 }
 
-func (c *Client) decodeTombstone(ctx context.Context, t *Table, record *kgo.Record) (*schema.Message, error) {
-	key, err := c.decoder.DecodeKey(ctx, record.Key, t.ValueSchemaID)
-	if err != nil {
-		return nil, err
-	}
+func (t *Table) tombstone(record *kgo.Record, key source.Row) *schema.Message {
 	before := make(source.Row, len(t.Columns))
 	for i, column := range t.Columns {
 		before[i].State = source.Unavailable
@@ -101,7 +107,7 @@ func (c *Client) decodeTombstone(ctx context.Context, t *Table, record *kgo.Reco
 	return &schema.Message{
 		Tombstone: true, Op: source.Delete, Key: key, KeyColumns: t.KeyColumns, Columns: t.Columns, Before: before,
 		Source: schema.Origin{CommitTime: record.Timestamp.UTC(), Position: string(positionOf(record))}, PublishTime: record.Timestamp.UTC(),
-	}, nil
+	}
 }
 
 // IndexOf returns the index of the column with an Avro field, or -1.

@@ -22,6 +22,7 @@ type Table struct {
 	// KeyColumns and Columns are those of the newest schemas.
 	KeyColumns, Columns []schema.Column
 
+	records *schema.Reader
 	spans   []kafka.Span
 	keeping keeping
 	looked  time.Time

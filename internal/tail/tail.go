@@ -16,13 +16,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 )
+
+// Registry finds the schemas of Avro records.
+type Registry interface {
+	schema.Schemas
+	Ping(ctx context.Context) error
+}
 
 // Options says what to print.
 type Options struct {
 	Kafka    []kgo.Opt
-	Registry *schema.Registry
+	Registry Registry
 	Pipeline string
 	// Tables are names or globs; none selects every table of the pipeline.
 	Tables []string
@@ -61,7 +68,7 @@ func run(ctx context.Context, options Options) error {
 	defer client.Close()
 	t := &tailer{
 		Options: options, client: client, decoder: schema.NewDecoder(options.Registry),
-		spans: map[partition]kafka.Span{}, skipped: map[string]int{},
+		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[string]*schema.Reader{},
 	}
 	found, err := t.firstTopics(ctx)
 	if err != nil {
@@ -92,6 +99,8 @@ type tailer struct {
 	Options
 	client  *kgo.Client
 	decoder *schema.Decoder
+	// readers are by topic.
+	readers map[string]*schema.Reader
 	topics  topics
 	// spans are what remains to be printed of topics.
 	spans map[partition]kafka.Span
@@ -140,11 +149,14 @@ func (t *tailer) read(ctx context.Context) error {
 }
 
 func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
-	// A tombstone says nothing that the delete before it did not.
-	if record.Value == nil || !t.Earliest && record.Timestamp.Before(t.Since.Truncate(time.Millisecond)) {
+	if !t.Earliest && record.Timestamp.Before(t.Since.Truncate(time.Millisecond)) {
 		return nil
 	}
-	message, err := t.decoder.Decode(ctx, record.Key, record.Value)
+	message, err := t.decode(ctx, record)
+	// A tombstone says nothing that the delete before it did not.
+	if err == nil && message.Tombstone || errors.Is(err, schema.ErrForeign) && record.Value == nil {
+		return nil
+	}
 	if errors.Is(err, schema.ErrForeign) {
 		// One stray record must not hide the rest of its topic.
 		if t.skipped[record.Topic]++; t.skipped[record.Topic] == 1 {
@@ -166,4 +178,24 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 		return fmt.Errorf("cannot write the output: %w", err)
 	}
 	return nil
+}
+
+// decode learns a topic's format at its first record, by when the state has it.
+func (t *tailer) decode(ctx context.Context, record *kgo.Record) (*schema.Message, error) {
+	if t.readers[record.Topic] == nil {
+		state, err := offsets.Read(ctx, t.Kafka, t.Pipeline)
+		if err != nil {
+			return nil, err
+		}
+		// A topic that the state has lost is read as one of the native format.
+		for _, table := range append([]offsets.Table{{Topic: record.Topic}}, state.Tables...) {
+			if table.ValueSchemaID == 0 && table.Topic != record.Topic {
+				continue
+			}
+			if t.readers[table.Topic], err = table.Records(t.decoder, t.Kafka, t.Pipeline); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return t.readers[record.Topic].Decode(ctx, record)
 }

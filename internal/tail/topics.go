@@ -123,6 +123,7 @@ func (t *tailer) open(ctx context.Context, found topics, fromNow bool) error {
 	for name, topic := range found {
 		if topic != t.topics[name] {
 			changed = append(changed, name)
+			delete(t.readers, name)
 		}
 	}
 	t.topics = found

@@ -1,6 +1,7 @@
 package sqlserver
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,13 +107,22 @@ func (in *instance) keys() (keys []source.Key, fault string) {
 	slices.SortStableFunc(ranked, func(a, b *index) int { return rank(a) - rank(b) })
 	for _, x := range ranked {
 		key, why := in.key(x)
-		if why == "" {
+		if key.Foremost = x == slices.MinFunc(ranked, jdbcOrder); why == "" {
 			keys = append(keys, key)
 		} else if fault == "" && rank(x) != other {
 			fault = why
 		}
 	}
 	return keys, fault
+}
+
+// jdbcOrder puts the primary key first, then the clustered index, then the rest by name.
+func jdbcOrder(a, b *index) int {
+	rank := func(x *index) int {
+		const clusteredID = 1
+		return slices.Index([]bool{x.primary, x.id == clusteredID, true}, true)
+	}
+	return cmp.Or(rank(a)-rank(b), strings.Compare(foldName(a.name), foldName(b.name)))
 }
 
 func (in *instance) key(x *index) (key source.Key, fault string) {
