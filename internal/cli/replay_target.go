@@ -13,7 +13,7 @@ import (
 )
 
 // openTarget opens the store that a URL's scheme names.
-func openTarget(ctx context.Context, url string) (store target.Target, err error) {
+func (a *app) openTarget(ctx context.Context, url string) (store target.Target, err error) {
 	switch scheme, _, _ := strings.Cut(url, ":"); strings.ToLower(scheme) {
 	case "postgres", "postgresql":
 		store, err = postgres.Open(ctx, url)
@@ -22,7 +22,7 @@ func openTarget(ctx context.Context, url string) (store target.Target, err error
 	case "sqlite":
 		store, err = sqlite.Open(ctx, url)
 	case "delta":
-		store, err = delta.Open(ctx, url)
+		store, err = delta.Open(ctx, url, a.logger(a.Stderr))
 	default:
 		return nil, usagef("a target starts with sqlserver://, postgres://, sqlite: or delta:, as in sqlite:shop.db")
 	}

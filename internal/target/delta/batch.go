@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"time"
@@ -15,6 +16,7 @@ import (
 // batch is a target.Tx: a revision of each of its tables.
 type batch struct {
 	limits    limits
+	logger    *slog.Logger
 	revisions map[target.Name]*revision
 }
 
@@ -80,7 +82,7 @@ func (b *batch) Commit(ctx context.Context, load target.Load) error {
 		if err := r.commitLoad(ctx, load.Pipeline, part); err != nil {
 			return r.table.fault(err)
 		}
-		r.table.maintain(ctx)
+		r.table.maintain(ctx, b.logger)
 	}
 	return nil
 }

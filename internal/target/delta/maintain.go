@@ -15,10 +15,10 @@ const vacuumInterval = time.Hour
 
 // maintain does the chores that are due after a commit. The batch is safe
 // whatever becomes of them, so a failure is only reported.
-func (t *table) maintain(ctx context.Context) {
+func (t *table) maintain(ctx context.Context, logger *slog.Logger) {
 	report := func(chore string, err error) {
 		if err != nil && ctx.Err() == nil && !errors.Is(err, target.ErrConflict) {
-			slog.WarnContext(ctx, "Delta upkeep failed, and will be tried again", "folder", t.folder, "step", chore, "error", err)
+			logger.WarnContext(ctx, "Delta upkeep failed, and will be tried again", "folder", t.folder, "step", chore, "error", err)
 		}
 	}
 	report("compact", t.compact(ctx))

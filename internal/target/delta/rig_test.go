@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -55,7 +56,7 @@ func newRig(t testing.TB) *rig { return openRig(t, t.TempDir()) }
 
 func openRig(t testing.TB, location string) *rig {
 	t.Helper()
-	opened, err := Open(t.Context(), "delta:"+location)
+	opened, err := Open(t.Context(), "delta:"+location, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	must(t, err)
 	t.Cleanup(func() { must(t, opened.Close()) })
 	return &rig{lake: opened.(*lake), t: t, location: location}

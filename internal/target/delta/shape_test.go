@@ -3,6 +3,7 @@ package delta
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -88,8 +89,22 @@ func TestBadLocationsAreRefused(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(file, nil, 0o600))
 	for location, cause := range map[string]string{"": "is missing", file: "is a file", "hdfs://name/lake": "not a known store", "s3://": "with a bucket"} {
-		_, err := Open(t.Context(), "delta:"+location)
+		_, err := Open(t.Context(), "delta:"+location, slog.Default())
 		wantError(t, err, target.ErrURL, cause)
+	}
+}
+
+func TestFailedUpkeepIsAWarningAndKeepsTheBatch(t *testing.T) {
+	t.Parallel()
+	var warnings strings.Builder
+	r := newRig(t)
+	r.logger = slog.New(slog.NewTextHandler(&warnings, nil))
+	r.limits.smallFiles = 2
+	r.write(keyed(idColumn), put(number(1)))
+	must(t, os.WriteFile(r.glob("part-*")[0], []byte("damaged"), 0o600))
+	r.write(keyed(idColumn), put(number(2)))
+	if batch := r.stored().Batch; batch != 2 || !strings.Contains(warnings.String(), "step=compact") {
+		t.Errorf("at batch %d, with the warnings %q", batch, warnings.String())
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path"
 	"strings"
 	"time"
@@ -38,13 +39,15 @@ func (l limits) small(size int64) bool { return size < l.fileBytes/4 }
 type lake struct {
 	store  store.Store
 	limits limits
+	logger *slog.Logger
 	// tables is keyed by folder.
 	tables map[string]*table
 	probed bool
 }
 
 // Open returns the target at a URL such as delta:./lake or delta:s3://bucket/lake.
-func Open(ctx context.Context, url string) (target.Target, error) {
+// Upkeep that fails is reported to the logger.
+func Open(ctx context.Context, url string, logger *slog.Logger) (target.Target, error) {
 	_, location, _ := strings.Cut(url, ":")
 	if strings.HasPrefix(location, "///") {
 		location = location[2:]
@@ -54,7 +57,7 @@ func Open(ctx context.Context, url string) (target.Target, error) {
 		return nil, fmt.Errorf("%w: %w", target.ErrURL, err)
 	}
 	return &lake{
-		store: files, tables: map[string]*table{},
+		store: files, logger: logger, tables: map[string]*table{},
 		limits: limits{bufferBytes: 64 << 20, fileBytes: 32 << 20, smallFiles: 16},
 	}, nil
 }
@@ -91,7 +94,7 @@ func (l *lake) Begin(ctx context.Context, from map[target.Name]target.Progress) 
 		}
 		l.probed = true
 	}
-	b := &batch{limits: l.limits, revisions: map[target.Name]*revision{}}
+	b := &batch{limits: l.limits, logger: l.logger, revisions: map[target.Name]*revision{}}
 	for name, progress := range from {
 		t, err := l.load(ctx, name)
 		if err != nil {
