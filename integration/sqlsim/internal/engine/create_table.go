@@ -79,7 +79,7 @@ func (b *binder) inPrimaryKey(name string, constraints []tsql.Constraint) bool {
 }
 
 func (b *binder) newColumn(v *visit, t *store.Table, def tsql.ColumnDef) (store.Column, error) {
-	c := store.Column{Name: def.Name, Computed: def.Computed, Persisted: def.Persisted, Sparse: def.Sparse, Nullable: def.Null != tsql.NotNull}
+	c := store.Column{Name: def.Name, Computed: def.Computed, Persisted: def.Persisted, Sparse: def.Sparse, Masked: def.Masked, Nullable: def.Null != tsql.NotNull}
 	if def.Computed != nil {
 		return c, nil
 	}

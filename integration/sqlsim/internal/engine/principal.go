@@ -86,7 +86,7 @@ func isObjectPermission(name string) bool {
 func isDatabasePermission(name string) bool {
 	return isObjectPermission(name) || slices.Contains([]string{
 		"CONNECT", "VIEW DATABASE STATE", "VIEW DATABASE PERFORMANCE STATE", "CREATE TABLE", "CREATE TYPE", "CREATE SCHEMA",
-		"ALTER ANY SCHEMA", "ALTER ANY USER", "ALTER ANY ROLE", "BACKUP DATABASE",
+		"ALTER ANY SCHEMA", "ALTER ANY USER", "ALTER ANY ROLE", "BACKUP DATABASE", "UNMASK",
 	}, name)
 }
 

@@ -132,7 +132,8 @@ func (b *binder) unlimitedSelection(s *tsql.Select, orderBy []tsql.OrderItem) (r
 	if err != nil {
 		return relation{}, err
 	}
-	return list.finish(turns.project(list.columns), s.Distinct, ordered)
+	rel, err := list.finish(turns.project(list.columns), s.Distinct, ordered)
+	return b.masked(list, rel), err
 }
 
 // planSelection also reports whether the loop already runs in the order of ORDER BY.

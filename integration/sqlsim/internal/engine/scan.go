@@ -18,6 +18,8 @@ type boundTable struct {
 	forceSeek bool
 	// target is set for the table that the statement changes, which needs SELECT only for the columns read.
 	target bool
+	// filtered leaves out the rows that row-level security hides.
+	filtered rowFilter
 }
 
 func (b *binder) tableSource(v *visit, ref *tsql.TableRef) (*source, error) {
@@ -41,7 +43,8 @@ func (b *binder) tableSource(v *visit, ref *tsql.TableRef) (*source, error) {
 	s := rowSource(t)
 	s.name.Schema = v.state.Catalog.SchemaName(t.SchemaID)
 	s.table = &boundTable{Table: t, binder: b, visit: v, locking: locking, forceSeek: slices.Contains(ref.Hints, "FORCESEEK")}
-	return s, nil
+	s.table.filtered, err = b.rowFilter(t)
+	return s, err
 }
 
 // lockTable keeps everybody else from a table until the transaction ends. Outside one it does nothing.
@@ -117,6 +120,9 @@ func (t *boundTable) permitColumn(position int) error {
 // waits, and then goes on from that key in what is committed by then.
 func (t *boundTable) scan(nth int, within store.Range, backwards bool, emit func(store.Row) error) error {
 	b, db := t.binder, t.visit.db
+	if t.filtered != nil {
+		emit = t.filtered(emit)
+	}
 	for {
 		ix := t.Indexes[nth]
 		var lock *store.Conflict

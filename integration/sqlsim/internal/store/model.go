@@ -21,6 +21,8 @@ type Table struct {
 	Indexes     []*Index
 	ForeignKeys []ForeignKey
 	Checks      []Check
+	// Visible is the filter predicate of row-level security, or nil.
+	Visible tsql.Expr
 	// Shipped is is_ms_shipped. Tracked is is_tracked_by_cdc, and puts changes in the log.
 	Shipped, Tracked  bool
 	Created, Modified time.Time
@@ -48,6 +50,7 @@ type Column struct {
 	Computed    tsql.Expr
 	Persisted   bool
 	Sparse      bool
+	Masked      bool
 	Default     tsql.Expr
 	DefaultName string
 	// DefaultText is the default as the catalog shows it.

@@ -54,6 +54,7 @@ type ColumnDef struct {
 	Persisted   bool
 	Sparse      bool
 	RowGUID     bool
+	Masked      bool
 }
 
 // Identity is IDENTITY(seed, increment).

@@ -71,7 +71,16 @@ func (p *parser) permissionName() string {
 	if p.accept("EXEC") {
 		return "EXECUTE"
 	}
-	return p.expectAny("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "REFERENCES", "ALTER", "CONTROL", "CONNECT",
+	return p.expectAny("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "REFERENCES", "ALTER", "CONTROL", "CONNECT", "UNMASK",
 		"CREATE TABLE", "VIEW DEFINITION", "VIEW DATABASE STATE", "VIEW DATABASE PERFORMANCE STATE",
 		"VIEW SERVER STATE", "VIEW SERVER PERFORMANCE STATE", "VIEW ANY DATABASE", "VIEW ANY DEFINITION")
+}
+
+// defaultMask refuses the masking functions other than default().
+func (p *parser) defaultMask() bool {
+	p.expect("FUNCTION", "=")
+	if p.stringLiteral() != "default()" {
+		p.unexpected()
+	}
+	return true
 }

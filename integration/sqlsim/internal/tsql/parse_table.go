@@ -76,6 +76,8 @@ func (p *parser) columnOption(c *ColumnDef) bool {
 		c.Collation = p.collation()
 	case p.accept("IDENTITY"):
 		c.Identity = p.identity()
+	case p.accept("MASKED", "WITH"):
+		c.Masked = enclosed(p, p.defaultMask)
 	case p.accept("SPARSE"):
 		c.Sparse = true
 	case p.accept("ROWGUIDCOL"):
