@@ -57,6 +57,16 @@ type Identity struct {
 	Lineage   string `json:"lineage,omitempty"`
 }
 
+// SameName reports whether two databases are of one kind, and have one name.
+func (i Identity) SameName(other Identity) bool {
+	return i.Connector == other.Connector && strings.EqualFold(i.Database, other.Database)
+}
+
+// SameLineage reports whether a database may be the other, or a restored copy of it.
+func (i Identity) SameLineage(other Identity) bool {
+	return i.Lineage == "" || other.Lineage == "" || i.Lineage == other.Lineage
+}
+
 // Counts is the number of events published so far from one source transaction.
 type Counts struct {
 	Total int64 `json:"total"`

@@ -81,7 +81,7 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 	if err := s.newEncoder(b.table.origin, &b.record, f); err != nil {
 		return err
 	}
-	adopts := used && b.record.ValueSchemaID == 0
+	adopts := used && b.record.ValueSchemaID == 0 && b.record.Seam == nil
 	if adopts && !s.cfg.AdoptTopics && (b.record.Load == nil || !b.record.Load.Sweep) {
 		return holdf("topic %s already has records that this pipeline does not know; give the table another `topic` under table-settings and run %s, "+
 			"or run %s to take the topic over", f.topic, command("offsets reset", b.record.Name), command("snapshot", b.record.Name))

@@ -23,6 +23,7 @@ func (s *session) refresh(ctx context.Context) error {
 		s.refreshAt = time.Now().Add(s.cfg.RefreshInterval)
 		return nil
 	}
+	s.dropSeams()
 	// Before the catalog, so that a capture that began earlier has its final start.
 	newest, _, err := s.src.Newest(ctx)
 	if err != nil {

@@ -45,19 +45,11 @@ type refusal struct {
 // Run publishes until ctx ends, and then returns nil. It rides out faults of
 // the source and of Kafka once it has started, but fails if it cannot start.
 func Run(ctx context.Context, src Source, cfg Config) error {
-	cfg = cfg.withDefaults()
-	if err := cfg.validate(); err != nil {
-		return configError(err)
+	p, err := newPipeline(src, cfg)
+	if err != nil {
+		return err
 	}
-	if _, can := src.(purger); cfg.Purge && !can {
-		return configError(errors.New("this source cannot purge its change tables; leave out --purge"))
-	}
-	p := &pipeline{
-		cfg: cfg, src: src, log: cfg.Logger, owner: rand.Text(), runID: uuid.NewString(),
-		warned: map[string]bool{}, refusals: map[string]*refusal{}, progressed: time.Now(),
-	}
-	err := p.preflight(ctx)
-	if err == nil {
+	if err = p.preflight(ctx); err == nil {
 		err = p.runSessions(ctx)
 	}
 	switch {
@@ -69,6 +61,20 @@ func Run(ctx context.Context, src Source, cfg Config) error {
 		return source.Errorf(ErrIncomplete, "stopped before catching up; run it again to continue")
 	}
 	return nil
+}
+
+func newPipeline(src Source, cfg Config) (*pipeline, error) {
+	cfg = cfg.withDefaults()
+	if err := cfg.validate(); err != nil {
+		return nil, configError(err)
+	}
+	if _, can := src.(purger); cfg.Purge && !can {
+		return nil, configError(errors.New("this source cannot purge its change tables; leave out --purge"))
+	}
+	return &pipeline{
+		cfg: cfg, src: src, log: cfg.Logger, owner: rand.Text(), runID: uuid.NewString(),
+		warned: map[string]bool{}, refusals: map[string]*refusal{}, progressed: time.Now(),
+	}, nil
 }
 
 func (p *pipeline) runSessions(ctx context.Context) error {

@@ -53,6 +53,16 @@ type session struct {
 }
 
 func (p *pipeline) runSession(ctx context.Context) error {
+	return p.withSession(ctx, func(ctx context.Context, s *session) error {
+		if err := s.resume(ctx); err != nil {
+			return err
+		}
+		return s.plan(ctx)
+	})
+}
+
+// withSession fences the pipeline's predecessor, and lets work plan batches.
+func (p *pipeline) withSession(ctx context.Context, work func(context.Context, *session) error) error {
 	s := &session{pipeline: p, limits: &topicLimits{}, touched: map[*table]bool{}}
 	s.main.follows, s.wake = true, make(chan struct{}, 1)
 	s.writer = newEventWriter(p)
@@ -66,10 +76,7 @@ func (p *pipeline) runSession(ctx context.Context) error {
 	defer s.background.Wait()
 	defer stop(nil)
 	s.committer = startCommitter(ctx, s.client, closeClient, p.cfg.TransactionTimeout, stop)
-	err := s.resume(planning)
-	if err == nil {
-		err = s.plan(planning)
-	}
+	err := work(planning, s)
 	if planning.Err() != nil {
 		err = context.Cause(planning)
 	}

@@ -180,5 +180,10 @@ func (b *bounds) pass(at source.Position) error {
 func (b *bounds) write(at source.Position, counts []schema.TableCount) error {
 	w := &b.writer
 	w.commitLSN = b.src.AppendCommitLSN(w.commitLSN[:0], at)
-	return w.writeSignal(b.batch, b.topic, w.commitLSN, schema.Signal{Millis: b.millis, ID: w.commitLSN, Counts: counts}, at)
+	n := len(b.batch.records)
+	err := w.writeSignal(b.batch, b.topic, w.commitLSN, schema.Signal{Millis: b.millis, ID: w.commitLSN, Counts: counts}, at)
+	if err == nil && b.hasBound(b.batch.records[n].Partition, at, counts != nil) {
+		b.batch.truncate(n)
+	}
+	return err
 }

@@ -67,11 +67,15 @@ func (s *session) fill(b *batch, l *lane) (source.Position, error) {
 			}
 		}
 		total, own := l.tally.before(change.Position, c.table.Topic)
+		written := len(b.records)
 		events, err := s.writer.writeChange(b, c.table, change, total, own)
 		if err != nil {
 			l.fail(c.table, later(passed, s.positionOf(c.table)), err)
 			l.merge.drop()
 			continue
+		}
+		if c.table.Seam != nil {
+			skipPublished(b, written, c.table, change.Position)
 		}
 		if err := bounds.note(change, total); err != nil {
 			return last, err

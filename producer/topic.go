@@ -96,6 +96,7 @@ func (s *session) inspectTopic(ctx context.Context, b *binding) (used bool, err 
 }
 
 func forgetPins(r *offsets.Table) {
+	r.Seam = nil
 	r.TopicID, r.Partitions, r.Columns, r.Fields, r.Key, r.KeySchemaID, r.ValueSchemaID = "", 0, nil, nil, nil, 0, 0
 	r.Revisions = nil
 }
@@ -165,11 +166,11 @@ func (s *session) adoptTopic(ctx context.Context, b *binding, f *feed) error {
 }
 
 // lastRecord looks further back until it has passed markers and aborted records.
-func (s *session) lastRecord(ctx context.Context, span kafka.Span) (last *kgo.Record, err error) {
+func (p *pipeline) lastRecord(ctx context.Context, span kafka.Span) (last *kgo.Record, err error) {
 	for back := int64(16); last == nil && err == nil && !span.Empty(); back *= 16 {
 		tail := span
 		tail.From = max(span.From, span.To-back)
-		err = kafka.Read(ctx, s.cfg.Kafka, []kafka.Span{tail}, func(record *kgo.Record) error {
+		err = kafka.Read(ctx, p.cfg.Kafka, []kafka.Span{tail}, func(record *kgo.Record) error {
 			last = record
 			return nil
 		})

@@ -27,6 +27,9 @@ func (h History) Check() map[string][]string {
 		"loaded twice": h.checkLoads,
 		"rebuilt":      h.checkRebuilt,
 	} {
+		if h.Inherited && (name == "position" || name == "torn") {
+			continue
+		}
 		checker(func(format string, args ...any) {
 			findings[name] = append(findings[name], fmt.Sprintf(format, args...))
 		})

@@ -24,6 +24,9 @@ type History struct {
 	// Excused, if set, says that a table's changes in the ledger's nth transaction
 	// need not be in the topic, because a load stands for them.
 	Excused func(table string, n int) bool
+	// Inherited says that another producer began the topics, so that not every
+	// record has a position and a Kafka transaction.
+	Inherited bool
 }
 
 func (h History) excused(table string, n int) bool { return h.Excused != nil && h.Excused(table, n) }
@@ -31,14 +34,21 @@ func (h History) excused(table string, n int) bool { return h.Excused != nil && 
 // Observe reads the workload's tables and their topics. Nothing may be writing.
 func Observe(t testing.TB, env *harness.Env, w *Workload, batchRows int) History {
 	t.Helper()
-	h := History{Ledger: w.Ledger(), BatchRows: batchRows,
-		Logs: map[string][]harness.Event{}, Source: map[string][]harness.Row{}}
+	h := ObserveLogs(t, w, func(table string) []harness.Event { return env.Log(env.Topic(table)) })
+	h.BatchRows = batchRows
+	return h
+}
+
+// ObserveLogs is Observe for topics that log reads.
+func ObserveLogs(t testing.TB, w *Workload, log func(table string) []harness.Event) History {
+	t.Helper()
+	h := History{Ledger: w.Ledger(), Logs: map[string][]harness.Event{}, Source: map[string][]harness.Row{}}
 	for _, table := range Tables() {
 		var err error
-		if h.Source[table], err = selectAll(t.Context(), env.DB, table); err != nil {
+		if h.Source[table], err = selectAll(t.Context(), w.db, table); err != nil {
 			t.Fatalf("read %s: %v", table, err)
 		}
-		h.Logs[table] = env.Log(env.Topic(table))
+		h.Logs[table] = log(table)
 	}
 	return h
 }

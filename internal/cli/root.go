@@ -48,7 +48,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 	})
 	a.addConnectionFlags(root.PersistentFlags())
 	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand(),
-		a.auditCommand(), a.purgeCommand())
+		a.auditCommand(), a.purgeCommand(), a.importCommand())
 	return needsSubcommand(root)
 }
 

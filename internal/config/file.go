@@ -36,6 +36,12 @@ func (s *Settings) loadFile(settled map[string]bool) error {
 	return s.loadData(data, settled)
 }
 
+// Parse returns the settings that a file's content gives by itself.
+func Parse(data []byte) (*Settings, error) {
+	s := New()
+	return s, s.loadData(data, nil)
+}
+
 func (s *Settings) loadData(data []byte, settled map[string]bool) error {
 	text, err := DecodeText(data)
 	if err != nil {

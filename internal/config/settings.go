@@ -34,6 +34,7 @@ type Settings struct {
 
 	Replay ReplaySettings
 	Audit  AuditSettings
+	Import ImportSettings
 
 	file  string
 	table []setting
@@ -58,6 +59,7 @@ const (
 	// Until is --until-end.
 	Until
 	Audit
+	Import
 )
 
 // setting is one row of the table.
@@ -96,6 +98,7 @@ func New() *Settings {
 	s.table = append(s.table, s.operatorSettings()...)
 	s.table = append(s.table, s.replaySettings()...)
 	s.table = append(s.table, s.auditSettings()...)
+	s.table = append(s.table, s.importSettings()...)
 	return s
 }
 

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/debezium"
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// movedKeys is the one thing to accept that is not a property.
+const movedKeys = "moved-keys"
+
+func (a *app) importCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "import-debezium CONNECTOR-FILE",
+		Short: "Take over the topics of a stopped Debezium connector",
+		Long: `Translate the configuration of a Debezium SQL Server connector, in Kafka Connect's
+JSON or a properties file, into a file for --config, and give a new pipeline the
+state with which ` + "`ctcast run`" + ` continues the connector's topics: nothing is loaded
+again, lost or repeated, and every key keeps its bytes and its partition.
+
+Stop the connector first. --source, --brokers, --registry and --name replace what
+its configuration says. No password is printed or written.`,
+		Example: `  ctcast import-debezium shop.json --worker connect-distributed.properties --dry-run
+  ctcast import-debezium shop.json --worker connect-distributed.properties --output shop.yaml
+  ctcast run --config shop.yaml`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usagef("name one file, with the connector's configuration as JSON or properties")
+			}
+			return nil
+		},
+	}
+	command.RunE = a.action(func(ctx context.Context, args []string) error {
+		return a.importConnector(ctx, args[0], command.Flags().Changed("name"))
+	})
+	a.settings.AddFlags(command.Flags(), config.Import)
+	a.settings.BorrowFlags(command.Flags(), "dry-run", "debezium-version", "null-as-default")
+	a.settings.AddFlags(command.Flags(), config.Report, config.Source)
+	return command
+}
+
+func (a *app) importConnector(ctx context.Context, path string, named bool) (err error) {
+	s := a.settings
+	connector, err := a.readConnector(path)
+	if err != nil {
+		return UsageError(err)
+	}
+	conn, err := connector.Connection(debezium.Connection{Source: s.Source.URL, Password: s.Source.Password, Brokers: s.Brokers, Registry: s.Registry})
+	if err != nil {
+		return usagef("%s: %w", path, err)
+	}
+	login := s.Source
+	login.URL, login.Password, login.Logger = conn.Source, conn.Password, a.logger(a.Stderr)
+	database, err := sqlserver.New(login)
+	if err != nil {
+		return UsageError(err)
+	}
+	defer func() { err = errors.Join(err, database.Close()) }()
+	described, err := database.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	captured, err := database.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	name := s.Pipeline.Name
+	if !named && name == producer.Defaults().Name {
+		name = connector.Name
+	}
+	translation, err := connector.Translate(name, conn, described.Name, captured)
+	if err == nil {
+		err = translation.CheckConsent(s.Import.Accept)
+	}
+	if err != nil {
+		return usagef("%s: %w", path, err)
+	}
+	a.carryOver(translation)
+	pipeline, err := a.importedPipeline(translation, conn)
+	if err != nil {
+		return usagef("%s: %w", path, err)
+	}
+	return a.takeOver(ctx, database, pipeline, connector, translation)
+}
+
+func (a *app) readConnector(path string) (*debezium.Connector, error) {
+	given := a.settings.Import
+	own, err := debezium.ReadProperties(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, assignment := range given.Set {
+		name, value, _ := strings.Cut(assignment, "=")
+		own[name] = value
+	}
+	var worker debezium.Properties
+	if given.Worker != "" {
+		if worker, err = debezium.ReadProperties(given.Worker); err != nil {
+			return nil, err
+		}
+	}
+	connector, err := debezium.NewConnector(own, worker, a.Environ)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return connector, nil
+}
+
+// carryOver adds the settings that the user gave, and that a connector's file cannot.
+func (a *app) carryOver(translation *debezium.Translation) {
+	s := a.settings
+	translation.Set("debezium-version", s.Pipeline.Format.Debezium.Version)
+	if s.Pipeline.Format.Debezium.NullAsDefault {
+		translation.Set("null-as-default", "true")
+	}
+	if s.Source.TimeZone != nil {
+		translation.Set("source-timezone", s.Source.TimeZone.String())
+	}
+}
+
+// importedPipeline reads the translation back, so that the takeover checks just what `run` will do.
+func (a *app) importedPipeline(translation *debezium.Translation, conn debezium.Connection) (producer.Config, error) {
+	file, err := translation.YAML()
+	if err != nil {
+		return producer.Config{}, err
+	}
+	imported, err := config.Parse(file)
+	if err != nil {
+		return producer.Config{}, fmt.Errorf("its translation is not valid: %w", err)
+	}
+	pipeline := imported.Pipeline
+	pipeline.Kafka, pipeline.Logger = []kgo.Opt{kgo.SeedBrokers(imported.Brokers...)}, a.logger(a.Stderr)
+	if pipeline.Format.NeedsRegistry() {
+		pipeline.Registry, err = schema.NewRegistry(conn.Registry)
+	}
+	return pipeline, err
+}
+
+func (a *app) takeOver(ctx context.Context, database producer.Source, pipeline producer.Config, connector *debezium.Connector, translation *debezium.Translation) error {
+	s := a.settings
+	topics, err := connector.OffsetTopics(s.Import.OffsetsTopic)
+	if err != nil {
+		return UsageError(err)
+	}
+	report := importReport{Pipeline: pipeline.Name, DryRun: s.DryRun, File: s.Import.Output, Findings: translation.Findings}
+	report.Plan, err = producer.TakeOver(ctx, database, pipeline, producer.Takeover{
+		Quiet: s.Import.Quiet, CleanStop: s.Import.StoppedCleanly, MovedKeys: slices.Contains(s.Import.Accept, movedKeys), DryRun: s.DryRun,
+		Offset: func(ctx context.Context) (producer.ConnectorOffset, error) {
+			if s.Import.OffsetsFile != "" {
+				return connector.ReadOffsetFile(s.Import.OffsetsFile)
+			}
+			return connector.ReadOffset(ctx, pipeline.Kafka, topics)
+		},
+		// The file comes first: once there is state, the import cannot be repeated.
+		Approve: func(plan *producer.TakeoverPlan) error {
+			translation.Set("debezium-version", cmp.Or(pipeline.Format.Debezium.Version, plan.Release))
+			file, err := translation.YAML()
+			if report.Settings = string(file); err != nil || s.DryRun {
+				return err
+			}
+			return writeNewFile(report.File, file)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if s.JSON {
+		return a.printJSON(report)
+	}
+	return report.write(a.Stdout)
+}
+
+// writeNewFile accepts a file that an interrupted import has left, and no other.
+func writeNewFile(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, content) {
+			return nil
+		}
+		return usagef("%s exists, and is left as it is; remove it, or choose another --output", path)
+	}
+	if err != nil {
+		return usagef("%w; choose another --output", err)
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}

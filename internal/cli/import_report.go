@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/ctcast/ctcast/internal/debezium"
+	"github.com/ctcast/ctcast/producer"
+)
+
+// importReport is the output of `import-debezium --json`.
+type importReport struct {
+	Pipeline string `json:"pipeline"`
+	DryRun   bool   `json:"dry_run"`
+	File     string `json:"file"`
+	// Settings is the content of File.
+	Settings string                 `json:"settings"`
+	Findings []debezium.Finding     `json:"no_equivalent"`
+	Plan     *producer.TakeoverPlan `json:"plan"`
+}
+
+func (r importReport) write(out io.Writer) error {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Settings:\n  %s\n", paragraph(r.Settings, "  "))
+	if len(r.Findings) > 0 {
+		text.WriteString("\nWithout an equivalent:\n")
+	}
+	for _, f := range r.Findings {
+		fmt.Fprintf(&text, "  %s: %s\n", Printable(f.Property), Printable(f.Effect))
+	}
+	fmt.Fprintf(&text, "\nThe connector's offset is at commit %s.\n", r.Plan.Offset.Commit)
+	for _, topic := range r.Plan.Topics {
+		fmt.Fprintf(&text, "  %s: %s\n", Printable(topic.Table), paragraph(describeTakeover(topic), "    "))
+	}
+	if r.DryRun {
+		text.WriteString("\nDry run: nothing was changed.\n")
+	} else {
+		fmt.Fprintf(&text, "\nPipeline %q has taken over. Keep the connector stopped, and start `ctcast run --config %s`.\n", r.Pipeline, Printable(r.File))
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func describeTakeover(t producer.TakeoverTopic) string {
+	if t.Partitions == 0 {
+		return "new topic " + t.Topic
+	}
+	facts := fmt.Sprintf("topic %s, partitions: %d", t.Topic, t.Partitions)
+	if t.KeySchemaID != 0 {
+		facts += fmt.Sprintf(", key schema: %d", t.KeySchemaID)
+	}
+	facts += fmt.Sprintf(", keys checked: %d, events to skip: %d, tombstones to add: %d", t.KeysChecked, t.Skipped, t.Tombstones)
+	return strings.Join(append([]string{facts}, t.Notes...), "\n")
+}

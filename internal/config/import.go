@@ -1,0 +1,48 @@
+package config
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// ImportSettings are those of the import-debezium command.
+type ImportSettings struct {
+	Worker, Output            string
+	OffsetsTopic, OffsetsFile string
+	// Set has items of the form property=value.
+	Set, Accept    []string
+	StoppedCleanly bool
+	Quiet          time.Duration
+}
+
+func (s *Settings) importSettings() []setting {
+	i := &s.Import
+	i.Output, i.Quiet = "ctcast.yaml", 10*time.Second
+	return []setting{
+		{Import, "worker", text(&i.Worker, "file"), "the Connect worker's properties, for its converters, brokers and offsets topic"},
+		{Import, "output", text(&i.Output, "file"), "where the settings are written"},
+		{Import, "set", (*assignments)(&i.Set), "replaces one of the connector's properties; may be repeated"},
+		{Import, "accept", &list{target: &i.Accept, kind: "names"}, "properties and transforms to do without, although consumers will notice"},
+		{Import, "offsets-topic", text(&i.OffsetsTopic, "name"), "Connect's offsets topic (default: the worker's, or connect-offsets)"},
+		{Import, "offsets-file", text(&i.OffsetsFile, "file"), "the connector's offsets as JSON, in place of that topic"},
+		{Import, "stopped-cleanly", toggle(&i.StoppedCleanly), "vouch that the connector stored its last offset"},
+		{Import, "quiet-for", durationOrZero(&i.Quiet), "how long the connector's offset and topics must stand still"},
+	}
+}
+
+// assignments is a flag whose values are never split, as they may have commas.
+type assignments []string
+
+func (a *assignments) Type() string { return "property=value" }
+
+// String is empty, since a value may be a secret.
+func (a *assignments) String() string { return "" }
+
+func (a *assignments) Set(text string) error {
+	if !strings.Contains(text, "=") {
+		return errors.New("write it as property=value")
+	}
+	*a = append(*a, text)
+	return nil
+}

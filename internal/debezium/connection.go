@@ -1,0 +1,138 @@
+package debezium
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"strings"
+)
+
+// Connection says how to reach the systems. Source and Registry may hold
+// passwords, which Translation.YAML leaves out.
+type Connection struct {
+	Source, Password string
+	Brokers          []string
+	Registry         string
+}
+
+// Connection completes what the user gave from the connector's properties.
+func (c *Connector) Connection(given Connection) (Connection, error) {
+	for _, name := range []string{"hostname", "port", "instance", "user", "password"} {
+		c.read["database."+name] = true
+	}
+	if given.Source == "" {
+		given.Source = c.sourceURL()
+	}
+	if given.Password == "" && !hasPassword(given.Source) {
+		var complete bool
+		if given.Password, complete = expand(c.own["database.password"], c.environ); !complete {
+			c.fail("database.password has a placeholder that cannot be filled in here; set CTCAST_SOURCE_PASSWORD")
+		}
+	}
+	if len(given.Brokers) == 0 {
+		given.Brokers = c.brokers()
+	}
+	if given.Registry == "" && c.converter("value").class == avroConverter {
+		given.Registry = c.registryURL()
+	}
+	return given, c.err
+}
+
+func hasPassword(rawURL string) bool {
+	parsed, err := url.Parse(rawURL)
+	if err != nil {
+		return false
+	}
+	_, has := parsed.User.Password()
+	return has
+}
+
+func (c *Connector) sourceURL() string {
+	source := url.URL{Scheme: "sqlserver", Host: c.get("database.hostname"), Path: c.get("database.instance")}
+	if source.Host == "" {
+		c.fail("it has no database.hostname; give the database with --source")
+	}
+	if host, instance, named := strings.Cut(source.Host, `\`); named {
+		source.Host, source.Path = host, instance
+	}
+	if port := c.get("database.port"); port != "" || source.Path == "" {
+		source.Host, source.Path = net.JoinHostPort(source.Host, cmp.Or(port, "1433")), ""
+	}
+	if user := c.get("database.user"); user != "" {
+		source.User = url.User(user)
+	}
+	query := url.Values{"database": {c.Database}}
+	for _, name := range c.under("d") {
+		prefix, option, _ := strings.Cut(strings.ToLower(name), ".")
+		if ours, known := driverOptions()[option]; known && (prefix == "driver" || prefix == "database") {
+			query.Set(ours, c.get(name))
+		}
+	}
+	// Without encryption the JDBC driver protects only the login, and checks no certificate.
+	if strings.EqualFold(query.Get("encrypt"), "false") {
+		query.Set("TrustServerCertificate", "true")
+	}
+	source.RawQuery = query.Encode()
+	return source.String()
+}
+
+// driverOptions maps the JDBC driver's options to go-mssqldb's.
+func driverOptions() map[string]string {
+	return map[string]string{
+		"encrypt": "encrypt", "trustservercertificate": "TrustServerCertificate", "hostnameincertificate": "hostNameInCertificate",
+		"applicationintent": "ApplicationIntent", "multisubnetfailover": "MultiSubnetFailover",
+	}
+}
+
+func (c *Connector) brokers() []string {
+	const history = "schema.history.internal.kafka.bootstrap.servers"
+	list := cmp.Or(c.get("producer.override.bootstrap.servers"), c.fill("bootstrap.servers", c.worker["bootstrap.servers"]))
+	if list == "" {
+		list = c.get(history)
+	}
+	brokers := splitList(list)
+	if len(brokers) == 0 {
+		c.fail("it names no Kafka brokers; add --brokers, or --worker with the worker's properties")
+	}
+	for i, broker := range brokers {
+		if _, address, hasProtocol := strings.Cut(broker, "://"); hasProtocol {
+			brokers[i] = address
+		}
+	}
+	return brokers
+}
+
+func (c *Connector) registryURL() string {
+	converter := c.converter("value")
+	first, _, _ := strings.Cut(converter.get("schema.registry.url"), ",")
+	registry, err := url.Parse(strings.TrimSpace(first))
+	if err != nil || registry.Host == "" {
+		c.fail("value.converter.schema.registry.url is missing or not a URL; add --registry")
+		return ""
+	}
+	if user, password, has := strings.Cut(cmp.Or(converter.get("basic.auth.user.info"), converter.get("schema.registry.basic.auth.user.info")), ":"); has {
+		registry.User = url.UserPassword(user, password)
+	}
+	return registry.String()
+}
+
+// withoutSecrets returns a URL that may be written down, or "" if that is in doubt.
+func withoutSecrets(rawURL string, keepUser bool) string {
+	parsed, err := url.Parse(rawURL)
+	if err != nil || parsed.Host == "" {
+		return ""
+	}
+	if user := parsed.User.Username(); keepUser && user != "" {
+		parsed.User = url.User(user)
+	} else {
+		parsed.User = nil
+	}
+	query := parsed.Query()
+	for option := range query {
+		if name := strings.ToLower(option); name == "pwd" || strings.Contains(name, "password") || strings.Contains(name, "secret") || strings.Contains(name, "token") {
+			query.Del(option)
+		}
+	}
+	parsed.RawQuery = query.Encode()
+	return parsed.String()
+}

@@ -1,0 +1,117 @@
+// Package debezium reads what a Debezium SQL Server connector leaves behind:
+// its configuration, which it translates into ctcast's, and its offset.
+//
+// Any property may hold a secret, so messages name properties and never repeat
+// their values.
+package debezium
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/magiconair/properties"
+
+	"github.com/ctcast/ctcast/internal/config"
+)
+
+const maxFileBytes = 1 << 20
+
+// Properties configure a connector or a worker.
+type Properties map[string]string
+
+// ReadProperties reads Kafka Connect's JSON, bare or wrapped in "config", or a
+// Java properties file.
+func ReadProperties(path string) (Properties, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parseProperties(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, nil
+}
+
+func readText(path string) (text string, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", err
+	}
+	if len(data) > maxFileBytes {
+		return "", fmt.Errorf("%s is larger than 1 MiB, the limit; check that it is the right file", path)
+	}
+	if text, err = config.DecodeText(data); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+func parseProperties(text string) (Properties, error) {
+	switch start := strings.TrimSpace(text); {
+	case strings.HasPrefix(start, "{"):
+		return parseJSON([]byte(text))
+	case strings.HasPrefix(start, "["):
+		return nil, errors.New("it holds a JSON list; save one connector's configuration, as GET /connectors/NAME returns it")
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	loaded, err := loader.LoadBytes([]byte(text + "\n\n"))
+	if err != nil {
+		return nil, errors.New(`it is neither JSON nor a properties file; in one of those, write a backslash as \\`)
+	}
+	parsed := Properties{}
+	for name, value := range loaded.Map() {
+		parsed[name] = strings.TrimSpace(value)
+	}
+	return parsed, nil
+}
+
+func parseJSON(data []byte) (Properties, error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(data, &members); err != nil {
+		return nil, explainJSON(data, err)
+	}
+	if wrapped, ok := members["config"]; ok {
+		name := members["name"]
+		if members = nil; json.Unmarshal(wrapped, &members) != nil || members == nil {
+			return nil, errors.New(`"config" is not an object of properties; save it as GET /connectors/NAME returns it`)
+		}
+		if name != nil {
+			members["name"] = name
+		}
+	}
+	parsed := Properties{}
+	for name, raw := range members {
+		value := string(raw)
+		switch raw[0] {
+		case 'n':
+			continue
+		case '{', '[':
+			return nil, fmt.Errorf("the value of %s is a list or an object; Kafka Connect takes text, with commas between items", shownName(name))
+		case '"':
+			if err := json.Unmarshal(raw, &value); err != nil {
+				return nil, explainJSON(raw, err)
+			}
+		}
+		parsed[name] = strings.TrimSpace(value)
+	}
+	return parsed, nil
+}
+
+// explainJSON leaves out the parser's words, which quote the text.
+func explainJSON(data []byte, err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
+		return fmt.Errorf(`line %d is not valid JSON; look for a comment, a comma too many or too few, curly quotes, or a backslash not written as \\`, line)
+	}
+	return errors.New("its JSON has another shape than Kafka Connect gives it; save it again from Connect's REST interface")
+}

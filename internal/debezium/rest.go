@@ -1,0 +1,71 @@
+package debezium
+
+import (
+	"slices"
+	"strings"
+)
+
+// fate is what becomes of the properties whose names start with one of some prefixes.
+type fate struct {
+	prefixes []string
+	effect   string
+	consent  bool
+}
+
+// fates are tried in order.
+func fates() []fate {
+	return []fate{
+		{[]string{"skipped.operations"}, "every operation is published", true},
+		{[]string{"skip.messages.without.change"}, "updates that change no published column are published too", true},
+		{[]string{"snapshot.select.statement.overrides"}, "a load reads every row of a table", true},
+		{[]string{"snapshot.include.collection.list"}, "any selected table may be loaded", true},
+		{[]string{"column.propagate.source.type", "datatype.propagate.source.type"}, "schemas lack the __debezium.source parameters", true},
+		{[]string{"converters", "post.processors", "sourceinfo.struct.maker", "transaction.metadata.factory", "producer.override.interceptor."},
+			"plug-ins are not run, so values are published as the table has them", true},
+		{[]string{"topic.naming.strategy"}, "topics are named <prefix>.<database>.<schema>.<table>", true},
+		{[]string{"producer.override.partitioner."}, "keys are spread by Kafka's default partitioner", true},
+		{[]string{"table.ignore.builtin"}, "not needed", false},
+		{[]string{"table.", "column.", "schema.whitelist", "schema.blacklist"}, "this filter is not applied", true},
+		{[]string{"schema.history.", "database.history."}, "not needed: ctcast reads the columns from the capture instances", false},
+		{[]string{"signal.", "incremental.snapshot.", "notification."}, "signals are not read; `ctcast snapshot` loads a table again", false},
+		{[]string{"heartbeat.action.query"}, "not needed: ctcast advances on an idle database without writing to it", false},
+		{[]string{"snapshot."}, "not needed: loads take no locks, and --chunk-rows and --snapshot-workers pace them", false},
+		{[]string{"errors.", "event.", "retriable."}, "ctcast retries passing faults, and holds a table rather than skip a change", false},
+		{[]string{"tasks.max", "poll.", "max.", "query.", "streaming.", "data.query.mode", "exactly.once.", "transaction.boundary"},
+			"not needed: ctcast has its own pace and transactions", false},
+		{[]string{"driver.", "database."}, "not carried over; if the connection needs it, add go-mssqldb's option to `source`", false},
+		{[]string{"topic.creation."}, "new topics are compacted, and follow --partitions and --keep-history", false},
+		{[]string{""}, "ignored", false},
+	}
+}
+
+// withoutEffect reports whether a property says no more than its absence would.
+func withoutEffect(name, value string) bool {
+	value = strings.ToLower(value)
+	switch name {
+	case "skipped.operations":
+		return !slices.ContainsFunc(splitList(value), func(op string) bool { return op != "t" && op != "none" })
+	case "skip.messages.without.change":
+		return value == "false"
+	case "topic.naming.strategy":
+		return value == "io.debezium.schema.schematopicnamingstrategy"
+	}
+	return value == ""
+}
+
+// listTheRest accounts for every property that no translation has read.
+func (t *Translation) listTheRest() {
+	c, all := t.connector, fates()
+	c.read[ownOffsetsTopic] = true
+	for _, name := range c.under("") {
+		if c.read[name] || withoutEffect(name, c.own[name]) {
+			continue
+		}
+		for _, f := range all {
+			if slices.ContainsFunc(f.prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(name), prefix) }) {
+				t.Findings = append(t.Findings, Finding{Property: shownName(name), Effect: f.effect, NeedsConsent: f.consent})
+				break
+			}
+		}
+	}
+}

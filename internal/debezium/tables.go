@@ -1,0 +1,138 @@
+package debezium
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/source"
+)
+
+// mask is a property that hides or cuts the values of some columns.
+type mask struct {
+	property string
+	patterns
+}
+
+func (t *Translation) translateTables(database string, captured []source.Table) {
+	c := t.connector
+	schemas, tables, columns := c.filter("schema"), c.filter("table"), c.filter("column")
+	var masks []mask
+	for _, name := range slices.Concat(c.under("column.mask."), c.under("column.truncate.")) {
+		masks = append(masks, mask{name, c.patterns(name)})
+	}
+	signals := strings.ToLower(c.own["signal.data.collection"])
+	for _, table := range captured {
+		name := table.String()
+		if table.Name == "" || !schemas.passes(table.Schema) || !tables.passes(name) {
+			continue
+		}
+		if signals == strings.ToLower(database+"."+name) && !tables.include.match(name) {
+			continue
+		}
+		t.tables = append(t.tables, name)
+		settings := tableSettings{Key: t.keyOf(database, table), Columns: t.columnsOf(table, columns, masks), Topic: t.topicOf(database, table)}
+		if settings.Key != nil || settings.Columns != nil || settings.Topic != "" {
+			t.tableSettings[name] = settings
+		}
+	}
+	slices.Sort(t.tables)
+	switch {
+	case len(t.tables) == 0:
+		c.fail("the connector selects none of the %d tables with change data capture that this login sees; check --source, and the login's rights", len(captured))
+	case len(t.tables) < len(captured) || schemas.given() || tables.given() || columns.given() || len(masks)+len(t.tableSettings) > 0:
+		t.note("table.include.list", "the tables are now listed by name; add later ones to `tables`")
+	default:
+		t.tables = nil
+	}
+}
+
+// columnsOf returns nil only if no column, present or future, is to be left out.
+func (t *Translation) columnsOf(table source.Table, columns filter, masks []mask) []string {
+	prefix := table.String() + "."
+	restricted := columns.include.given() || columns.exclude.mayMatchUnder(prefix) ||
+		slices.ContainsFunc(masks, func(m mask) bool { return m.mayMatchUnder(prefix) })
+	if !restricted {
+		return nil
+	}
+	kept := columnNames(table)
+	for _, computed := range table.Captures[0].Computed {
+		kept = append(kept, computed.Name)
+	}
+	kept = slices.DeleteFunc(kept, func(name string) bool { return !columns.passes(prefix + name) })
+	for _, m := range masks {
+		kept = slices.DeleteFunc(kept, func(name string) bool {
+			masked := m.match(prefix + name)
+			if masked {
+				t.needConsent(m.property, fmt.Sprintf("ctcast neither masks nor cuts values, so column %q is left out", prefix+name))
+			}
+			return masked
+		})
+	}
+	if len(kept) == 0 {
+		t.connector.fail("the connector's column lists and masks leave no column of table %q; leave the table out with --set table.exclude.list=...", table.String())
+	}
+	t.note("column.include.list", "the columns are now listed by name; add later ones to `columns` under table-settings")
+	return kept
+}
+
+// columnNames returns the columns that all of a table's captures have.
+func columnNames(table source.Table) []string {
+	var names []string
+	for _, column := range table.Captures[0].Columns {
+		if slices.ContainsFunc(table.Captures[len(table.Captures)-1].Columns, func(c source.Column) bool { return c.Name == column.Name }) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
+func (t *Translation) keyOf(database string, table source.Table) []string {
+	const property = "message.key.columns"
+	c := t.connector
+	var key []string
+	for entry := range strings.SplitSeq(c.get(property), ";") {
+		tables, columns, paired := strings.Cut(entry, ":")
+		if !paired && strings.TrimSpace(entry) != "" {
+			c.fail("%s is not written as schema.table:column,column;...; correct it", property)
+		}
+		if named := c.parsePatterns(property, tables); !named.match(table.String()) && !named.match(database+"."+table.String()) {
+			continue
+		}
+		for _, pattern := range c.parsePatterns(property, columns).compiled {
+			for _, name := range columnNames(table) {
+				if pattern.MatchString(name) && !slices.Contains(key, name) {
+					key = append(key, name)
+				}
+			}
+		}
+	}
+	return key
+}
+
+// topicOf returns "" if ctcast would choose the same topic.
+func (t *Translation) topicOf(database string, table source.Table) string {
+	const longestTopic = 249
+	c := t.connector
+	parts := []string{c.Prefix, database, table.Schema, table.Name}
+	var name []byte
+	for _, unit := range utf16.Encode([]rune(strings.Join(parts, cmp.Or(c.get("topic.delimiter"), ".")))) {
+		if letter := unit | 0x20; letter >= 'a' && letter <= 'z' || unit >= '0' && unit <= '9' || unit == '.' || unit == '-' {
+			name = append(name, byte(unit))
+		} else {
+			name = append(name, '_')
+		}
+	}
+	unrouted := string(name[:min(len(name), longestTopic)])
+	topic := t.route(unrouted)
+	if topic != unrouted && !t.schemaless {
+		t.needConsent("transforms", "the names of schemas will follow the renamed topics")
+	}
+	if topic == kafka.TopicName(parts...) {
+		return ""
+	}
+	return topic
+}

@@ -1,0 +1,58 @@
+package offsets
+
+import (
+	"slices"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// Seam lists what another producer had published of a table, beyond the
+// position at which the pipeline took over from it.
+type Seam struct {
+	// Until is the position after which nothing was published. The seam is
+	// removed once the table has reached it.
+	Until source.Position `json:"until"`
+	// Partitions has only partition 0 for a table without a key, whose events
+	// may be anywhere.
+	Partitions map[int32]Published `json:"partitions,omitempty"`
+}
+
+// Published is the events that one partition already has.
+type Published struct {
+	// Through is the last event before which none is missing.
+	Through Event `json:"through,omitzero"`
+	// Also are later events, in order.
+	Also []Event `json:"also,omitempty"`
+	// Unfinished is a delete that still lacks its tombstone.
+	Unfinished Event `json:"unfinished,omitzero"`
+}
+
+// Event names one event of a table.
+type Event struct {
+	Position source.Position `json:"position"`
+	// NewKey marks the create that follows the delete of a changed key.
+	NewKey bool `json:"new_key,omitempty"`
+}
+
+// Has reports whether the partition has an event.
+func (p *Published) Has(e Event) bool {
+	_, listed := slices.BinarySearchFunc(p.Also, e, compareEvents)
+	return listed || compareEvents(e, p.Through) <= 0
+}
+
+func compareEvents(a, b Event) int {
+	switch order := a.Position.Compare(b.Position); {
+	case order != 0 || a.NewKey == b.NewKey:
+		return order
+	case a.NewKey:
+		return 1
+	}
+	return -1
+}
+
+// Bound is the last record of a partition of the transaction topic: the
+// beginning of a commit, or its end.
+type Bound struct {
+	Commit source.Position `json:"commit"`
+	End    bool            `json:"end,omitempty"`
+}

@@ -1,0 +1,58 @@
+package producer
+
+import (
+	"bytes"
+	"encoding/hex"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// skipPublished takes back those of a change's records, the batch's from first
+// on, that a connector had published before the takeover.
+func skipPublished(b *batch, first int, t *table, at source.Position) {
+	kept := slices.DeleteFunc(b.records[first:], func(record kgo.Record) bool {
+		partition := record.Partition
+		if !t.feed.keyed() {
+			partition = 0
+		}
+		published, event := t.Seam.Partitions[partition], offsets.Event{Position: at, NewKey: isNewKey(&record)}
+		return published.Has(event) && (record.Value != nil || event != published.Unfinished)
+	})
+	b.records = b.records[:first+len(kept)]
+}
+
+func isNewKey(record *kgo.Record) bool {
+	part := hex.AppendEncode(nil, []byte{partNewKey})
+	return slices.ContainsFunc(record.Headers, func(header kgo.RecordHeader) bool {
+		return header.Key == positionHeader && bytes.HasSuffix(header.Value, part)
+	})
+}
+
+// dropSeams forgets the seams that have been passed, before a rewind could meet
+// them again, and those of a history that the database no longer has.
+func (s *session) dropSeams() {
+	lost := false
+	for _, t := range s.tables {
+		if lost = lost || t.Lost; t.Seam != nil && (t.Lost || !s.positionOf(t).Before(t.Seam.Until)) {
+			t.Seam, s.touched[t] = nil, true
+		}
+	}
+	for _, bound := range s.state.Bounds {
+		if !lost && !bound.Commit.Before(s.state.Watermark) {
+			return
+		}
+	}
+	s.state.Bounds = nil
+}
+
+// hasBound reports whether a connector had published a transaction's beginning
+// or end to a partition of the transaction topic.
+func (s *session) hasBound(partition int32, commit source.Position, end bool) bool {
+	last := s.state.Bounds[partition]
+	order := endOfCommit(commit).Compare(last.Commit)
+	return order < 0 || order == 0 && (last.End || !end)
+}
