@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -125,6 +127,21 @@ func (s *shape) fitFormat(format schema.Format) {
 	if len(variants) > 0 {
 		s.capture.Warnings = append(slices.Clone(s.capture.Warnings),
 			fmt.Sprintf("columns %q are left out, as Debezium's formats have no type for them; --format avro has", variants))
+	}
+}
+
+// deleteTest tells whether a record ends its key. Where no tombstone follows a
+// delete, that takes decoding; a record that cannot be read may cost a second delete.
+func (p *pipeline) deleteTest(t *table) func(context.Context, *kgo.Record) bool {
+	records, err := t.Records(schema.NewDecoder(p.cfg.Registry), p.cfg.Kafka, p.cfg.Name)
+	event, tombstone := p.cfg.Format.Deletes()
+	decodes := err == nil && event && !tombstone
+	return func(ctx context.Context, record *kgo.Record) bool {
+		if record.Value == nil || !decodes {
+			return record.Value == nil
+		}
+		message, err := records.Decode(ctx, record)
+		return err == nil && message.Op == source.Delete
 	}
 }
 

@@ -57,7 +57,7 @@ func (l *loadTurn) startSweep(ctx context.Context, t *table) {
 	committed := l.nextCommit()
 	search := staleSearch{
 		client: l.client, opts: l.cfg.Kafka, topic: t.Topic, partition: int32(t.Load.Swept),
-		generation: t.Load.Generation, batch: min(l.chunkRows(1), 1000),
+		generation: t.Load.Generation, batch: min(l.chunkRows(1), 1000), isDelete: l.deleteTest(t),
 	}
 	src, capture, loaded := l.src, &t.feed.capture, t.Load.Rows
 	t.loading.sweep = startJob(ctx, l.session, func(ctx context.Context, yield func([][]byte) error) error {
@@ -96,6 +96,7 @@ type staleSearch struct {
 	partition  int32
 	generation uint32
 	batch      int
+	isDelete   func(context.Context, *kgo.Record) bool
 }
 
 func (s staleSearch) run(ctx context.Context, yield func([][]byte) error) error {
@@ -108,7 +109,7 @@ func (s staleSearch) run(ctx context.Context, yield func([][]byte) error) error 
 	defer stale.Close()
 	var diskErr error
 	err = kafka.Read(ctx, s.opts, spans, func(record *kgo.Record) error {
-		diskErr = stale.Set(record.Key, record.Value != nil && generationOf(record) < s.generation)
+		diskErr = stale.Set(record.Key, generationOf(record) < s.generation && !s.isDelete(ctx, record))
 		return diskErr
 	})
 	if err != nil && diskErr == nil {
