@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -71,11 +70,11 @@ func (p *pipeline) identity() offsets.Identity {
 // that this source cannot have made.
 func (p *pipeline) checkState(state *offsets.State) error {
 	stored, ours := state.Pipeline.Source, p.identity()
-	if stored.Connector != ours.Connector || !strings.EqualFold(stored.Database, ours.Database) {
+	if !stored.SameName(ours) {
 		return configError(fmt.Errorf("pipeline %q belongs to database %q (%s), not %q; give this one another --name",
 			p.cfg.Name, stored.Database, stored.Connector, ours.Database))
 	}
-	if stored.Lineage != "" && ours.Lineage != "" && stored.Lineage != ours.Lineage {
+	if !stored.SameLineage(ours) {
 		return configError(fmt.Errorf("pipeline %q belongs to another database named %q, of which this is not a restored copy; "+
 			"check --source, or give this one another --name. If it replaces the old one, delete topic %s and start with --adopt-topics",
 			p.cfg.Name, stored.Database, offsets.Topic(p.cfg.Name)))

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source/sqlserver"
@@ -30,10 +29,11 @@ func (a *app) withSource(ctx context.Context, patterns []string, work sourceWork
 		return err
 	}
 	name, stored := a.settings.Pipeline.Name, state.Pipeline.Source
+	given := offsets.Identity{Connector: found.Connector, Database: found.Name, Lineage: found.Lineage}
 	switch {
-	case stored.Connector != found.Connector || !strings.EqualFold(stored.Database, found.Name):
+	case !stored.SameName(given):
 		return usagef("pipeline %q belongs to database %q (%s), not %q; check --source and --name", name, stored.Database, stored.Connector, found.Name)
-	case stored.Lineage != "" && found.Lineage != "" && stored.Lineage != found.Lineage:
+	case !stored.SameLineage(given):
 		return usagef("pipeline %q belongs to another database named %q; check --source and --name", name, stored.Database)
 	}
 	return work(ctx, database, state, tables)
