@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,6 +15,9 @@ import (
 	"github.com/ctcast/ctcast/internal/target/delta/store"
 	"github.com/ctcast/ctcast/internal/target/delta/txlog"
 )
+
+// ownFile matches the names that start gives.
+var ownFile = regexp.MustCompile(`^part-[0-9a-f-]{36}\.snappy\.parquet$`)
 
 // output spreads rows over new data files.
 type output struct {

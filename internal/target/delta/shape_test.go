@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/source"
@@ -92,6 +93,20 @@ func TestBadLocationsAreRefused(t *testing.T) {
 		_, err := Open(t.Context(), "delta:"+location, slog.Default())
 		wantError(t, err, target.ErrURL, cause)
 	}
+}
+
+func TestATableIsNotCreatedAmongFilesOfOthers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.write(keyed(idColumn), put(number(1)))
+	// A crash before the first commit leaves a data file, and no log.
+	must(t, os.RemoveAll(r.path("_delta_log")))
+	export, old := r.path("part-00000-c000.snappy.parquet"), time.Now().AddDate(-1, 0, 0)
+	must(t, os.WriteFile(export, nil, 0o600))
+	must(t, os.Chtimes(export, old, old))
+	wantError(t, r.reopened().try(keyed(idColumn), put(number(1))), target.ErrShape, "part-00000-c000")
+	must(t, os.Remove(export))
+	r.reopened().write(keyed(idColumn), put(number(1)))
 }
 
 func TestFailedUpkeepIsAWarningAndKeepsTheBatch(t *testing.T) {

@@ -50,6 +50,21 @@ func (t *table) refresh(ctx context.Context) error {
 	return misshapen(t.log.CheckReadable())
 }
 
+// checkVacant refuses to start a table among the files of others, such as a
+// plain Parquet export. No commit would name them, so a vacuum would delete them.
+func (t *table) checkVacant(ctx context.Context) error {
+	if t.log.Exists() {
+		return nil
+	}
+	entries, err := t.store.List(ctx, t.folder)
+	for _, entry := range entries {
+		if hidden := strings.IndexAny(entry.Name, "._") == 0; !hidden && !ownFile.MatchString(entry.Name) {
+			return misshapen(fmt.Errorf("it is no Delta table, and already holds %q; empty it, or replay into another folder", entry.Name))
+		}
+	}
+	return err
+}
+
 // fault adds the table's folder to an error.
 func (t *table) fault(err error) error {
 	if err == nil {

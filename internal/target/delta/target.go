@@ -100,6 +100,9 @@ func (l *lake) Begin(ctx context.Context, from map[target.Name]target.Progress) 
 		if err != nil {
 			return nil, err
 		}
+		if err := t.checkVacant(ctx); err != nil {
+			return nil, t.fault(err)
+		}
 		if b.revisions[name], err = t.revise(progress); err != nil {
 			return nil, t.fault(err)
 		}

@@ -123,6 +123,17 @@ func TestVacuumDeletesOnlyWhatHasOutlivedItsRetention(t *testing.T) {
 	}
 }
 
+func TestAWriterThatSleptBeforeItsVacuumSparesNewerFiles(t *testing.T) {
+	l, dir := create(t, nil)
+	sleeper := open(t, dir)
+	must(t, os.WriteFile(filepath.Join(dir, "part-live.parquet"), nil, 0o600))
+	commit(t, l, add("part-live.parquet"))
+	must(t, sleeper.Vacuum(t.Context(), time.Now().Add(8*day)))
+	if got, want := names(t, dir), "_delta_log part-live.parquet"; got != want {
+		t.Errorf("left %q, want %q", got, want)
+	}
+}
+
 func TestAShortRetentionSparesTheFilesOfACommitUnderWay(t *testing.T) {
 	l, dir := create(t, map[string]string{"delta.deletedFileRetentionDuration": "interval 0 hours"})
 	for _, name := range []string{"part-removed.parquet", "part-uncommitted.parquet"} {

@@ -20,8 +20,15 @@ const (
 )
 
 // Vacuum deletes the data files and log entries that have outlived the table's
-// retention. The log must be fresh and writable.
+// retention at a time no later than the call.
 func (l *Log) Vacuum(ctx context.Context, now time.Time) error {
+	// To a process that was suspended, the files of newer commits would look unused.
+	if err := l.Refresh(ctx); err != nil {
+		return err
+	}
+	if err := l.CheckWritable(); err != nil {
+		return err
+	}
 	if err := l.vacuumFiles(ctx, now); err != nil {
 		return err
 	}
