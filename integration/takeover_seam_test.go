@@ -1,0 +1,221 @@
+package integration_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/integration/harness"
+)
+
+// seamHistories is what dbo.seats leads to, once nothing is lost or repeated.
+const seamHistories = "1:cdtcdt 2:cdtcdtc 3:cdtcdtcu 4:cu 5:c"
+
+// newSeamEnv commits, in this order:
+//
+//	c1 c2 c3
+//	d1 d2 d3 c1' c2' c3'        a deferred update
+//	d1' d2' d3' c2'' c3'' c4    one that moves keys onto their neighbours
+//	u3 u4 c5
+func newSeamEnv(t *testing.T) *harness.Env {
+	t.Helper()
+	t.Parallel()
+	env := harness.New(t, harness.FakeKafka())
+	env.Exec("CREATE TABLE dbo.seats (id int PRIMARY KEY, slot int NOT NULL UNIQUE, n int)\nCREATE TABLE dbo.notes (id int)")
+	env.EnableCDC("dbo.seats")
+	env.EnableCDC("dbo.notes")
+	env.Exec(`INSERT dbo.seats VALUES (1, 1, 0), (2, 2, 0), (3, 3, 0)
+		UPDATE dbo.seats SET slot = slot + 1
+		UPDATE dbo.seats SET id = id + 1
+		BEGIN TRANSACTION
+		UPDATE dbo.seats SET n = 1 WHERE id > 2
+		INSERT dbo.seats VALUES (5, 9, 0)
+		COMMIT
+		INSERT dbo.notes VALUES (1), (2)
+		INSERT dbo.notes VALUES (3), (4)
+		INSERT dbo.notes VALUES (5)`)
+	env.Capture()
+	return env
+}
+
+const (
+	firstInserts = "c1 c2 c3 "
+	bothDeferred = firstInserts + "d1 t1 d2 t2 d3 t3 c1' c2' c3' d1' t1 d2' t2 d3' t3 c2'' c3'' c4 "
+)
+
+func TestATakeoverSettlesTheSeamFromTheTopics(t *testing.T) {
+	for name, seam := range map[string]struct {
+		partitions        int
+		published, offset string
+		flattened         bool
+	}{
+		"a tombstone is missing":             {1, firstInserts + "d1 t1 d2", "c2", false},
+		"the offset can mean two rows":       {1, firstInserts + "d1 t1 d2 t2 d3 t3 c1'", "d1", false},
+		"the connector ordered by seqval":    {1, firstInserts + "d1 t1 c1' d2 t2 c2' d3", "c1", false},
+		"partitions end at different places": {12, "c1 d1 t1 c1' d1' t1 c2 d2 c3", "c1", false},
+		"the connector had started over":     {1, bothDeferred + "u3 u4 u3", "c4", false},
+		"flattened, inside a transaction":    {3, bothDeferred + "u3", "u3", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := newSeamEnv(t)
+			c, flags := newFakeConnector(t, env, "x", "dbo.seats", int32(seam.partitions)), []string{}
+			if seam.flattened {
+				c.flatten()
+				flags = append(flags, "--stopped-cleanly")
+			}
+			c.publish(seam.partitions, seam.published)
+			c.produce(c.offsetAt(seam.offset, ""))
+			env.MustRun(c.importArgs(flags...)...)
+			c.catchUp()
+			want := seamHistories
+			if strings.HasSuffix(seam.published, "u4 u3") {
+				want = strings.Replace(want, "cu 4:cu", "cuu 4:cuu", 1) // as the connector would have gone on
+			}
+			if got := c.histories(); got != want {
+				t.Errorf("got  %s\nwant %s", got, want)
+			}
+		})
+	}
+}
+
+func TestATakeoverFillsTheHolesOfATableWithoutAKey(t *testing.T) {
+	env := newSeamEnv(t)
+	c := newFakeConnector(t, env, "x", "dbo.notes", 2)
+	for i, name := range []string{"c1", "c4"} {
+		c.produce(&kgo.Record{Topic: c.topic(), Partition: int32(i), Value: c.value(c.event(name))})
+	}
+	offsets := env.WriteFile("offsets.json", string(c.offsetAt("c1", "").Value))
+	env.MustRun(c.importArgs("--offsets-file", offsets)...)
+	c.catchUp()
+	if got, want := c.histories(), "1:c 2:c 3:c 4:c 5:c"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+
+	// The seam has been passed, so a rewind repeats everything.
+	env.MustRun("offsets", "set", "dbo.notes", "--to", "earliest", "--wait", "0", "--name", c.name)
+	c.catchUp()
+	if got, want := c.histories(), "1:cc 2:cc 3:cc 4:cc 5:cc"; got != want {
+		t.Errorf("after a rewind: got %s, want %s", got, want)
+	}
+}
+
+func TestATakeoverReportsPartitionsThatWereAddedAndLeavesThemEmpty(t *testing.T) {
+	env := newSeamEnv(t)
+	c := newFakeConnector(t, env, "x", "dbo.seats", 13)
+	c.publish(12, bothDeferred)
+	c.produce(c.offsetAt("c4", ""))
+	plan := env.MustRun(c.importArgs("--dry-run")...).Stdout
+	if !strings.Contains(plan, "now has 13 partitions, but its keys were spread over 12") || !strings.Contains(plan, "debezium-version: 3.0.8") {
+		t.Errorf("the plan is:\n%s", plan)
+	}
+	c.wantUntouched()
+
+	env.MustRun(c.importArgs()...)
+	c.catchUp()
+	for _, record := range env.Records(c.topic()) {
+		if want := javaPartition(record.Key, 12); record.Partition != want {
+			t.Errorf("key %s is in partition %d, not %d", record.Key, record.Partition, want)
+		}
+	}
+	if got := c.histories(); got != seamHistories {
+		t.Errorf("got %s", got)
+	}
+	env.Start(c.importArgs()...).WantExit(1, "already has state")
+}
+
+func (c *fakeConnector) wantUntouched() {
+	c.t.Helper()
+	if _, err := os.Stat(c.output); err == nil || len(c.env.Records(c.name+".offsets")) > 0 {
+		c.t.Errorf("%s: the settings or the state were written", c.name)
+	}
+}
+
+func TestATakeoverRefusesWhatItCannotSettle(t *testing.T) {
+	env := newSeamEnv(t)
+	const deferred = firstInserts + "d1 t1 d2 t2 d3 t3 c1' c2' c3' "
+	strayKey := func(key string, partition int32) func(*fakeConnector) {
+		return func(c *fakeConnector) {
+			c.produce(&kgo.Record{Topic: c.topic(), Key: []byte(key), Partition: partition, Timestamp: time.Now().Add(time.Second)})
+		}
+	}
+	for i, refusal := range []struct {
+		want, published, offset, flag string
+		before, after                 func(*fakeConnector)
+	}{
+		{want: "but not an earlier one", published: deferred + "d1' t1 c2''", offset: "c3'"},
+		{want: "has other bytes", published: firstInserts, offset: "c3", after: strayKey(`{"id":"1"}`, 0)},
+		{want: "would move to partition", published: deferred, offset: "c3", after: strayKey(`{"id":1}`, 1-javaPartition([]byte(`{"id":1}`), 2))},
+		{want: "lacks it", offset: "c3"},
+		{want: "has no offset", published: firstInserts},
+		{want: "inside a snapshot", published: firstInserts, after: func(c *fakeConnector) { c.produce(c.offsetAt("c1", `,"snapshot":"INITIAL"`)) }},
+		{want: "add --stopped-cleanly", published: firstInserts, offset: "c3", before: (*fakeConnector).flatten},
+		{want: "can mean two rows", published: deferred, offset: "c3'", flag: "--stopped-cleanly", before: (*fakeConnector).flatten},
+		{want: "did not stop cleanly", published: firstInserts, offset: "c3", flag: "--stopped-cleanly", before: (*fakeConnector).flatten, after: strayKey(`{"id":1}`, javaPartition([]byte(`{"id":1}`), 2))},
+		{want: "no longer has the records", published: firstInserts, offset: "c3", after: (*fakeConnector).expire},
+		{want: "that the source has not", published: firstInserts, offset: "c3", before: func(c *fakeConnector) {
+			c.events["c3"] = fakeEvent{op: "u", commit: c.events["c3"].commit, change: c.events["c3"].change, id: 3}
+		}},
+		{want: "does not reach back", published: firstInserts, offset: "c3", after: func(*fakeConnector) {
+			env.Exec("WAITFOR DELAY '00:00:00.020'\nINSERT dbo.notes VALUES (6)")
+			env.Capture()
+			env.CleanUp("dbo_seats")
+		}},
+	} {
+		c := newFakeConnector(t, env, fmt.Sprint(i), "dbo.seats", 2)
+		if refusal.before != nil {
+			refusal.before(c)
+		}
+		c.publish(2, refusal.published)
+		if refusal.offset != "" {
+			c.produce(c.offsetAt(refusal.offset, ""))
+		}
+		if refusal.after != nil {
+			refusal.after(c)
+		}
+		if result := env.Run(c.importArgs(strings.Fields(refusal.flag)...)...); result.Code != 1 || !strings.Contains(result.Stderr, refusal.want) {
+			t.Errorf("want a refusal with %q, got %+v", refusal.want, result)
+		}
+		c.wantUntouched()
+	}
+}
+
+// expire removes the topic's records, as retention would.
+func (c *fakeConnector) expire() {
+	c.t.Helper()
+	ends, err := c.env.Admin.ListEndOffsets(c.t.Context(), c.topic())
+	var deleted kadm.DeleteRecordsResponses
+	if err == nil {
+		deleted, err = c.env.Admin.DeleteRecords(c.t.Context(), ends.Offsets())
+	}
+	if err != nil || deleted.Error() != nil {
+		c.t.Fatal(err, deleted.Error())
+	}
+}
+
+func TestATakeoverWaitsForConsentAndForTheConnectorToStop(t *testing.T) {
+	env := newSeamEnv(t)
+	c := newFakeConnector(t, env, "x", "dbo.seats", 1)
+	c.publish(1, firstInserts)
+	c.produce(c.offsetAt("c3", ""))
+	c.properties["column.mask.with.3.chars"] = "dbo.seats.slot"
+	env.Start(c.importArgs()...).WantExit(2, "column.mask.with.3.chars", "--accept")
+
+	waiting := env.Start(c.importArgs("--accept", "column.mask.with.3.chars", "--quiet-for", "1s")...)
+	for waiting.Running() {
+		c.publish(1, "c3")
+	}
+	waiting.WantExit(1, "the connector is still running")
+	c.wantUntouched()
+
+	env.MustRun(c.importArgs("--accept", "column.mask.with.3.chars")...)
+	c.catchUp()
+	records := env.Records(c.topic())
+	if last := string(records[len(records)-1].Value); strings.Contains(last, "slot") || !strings.Contains(last, `"after":{"id":5,"n":0}`) {
+		t.Errorf("the last event is %s", last)
+	}
+}
