@@ -74,6 +74,35 @@ func TestAuditFindsAndRepairsDifferencesInEveryKindOfTarget(t *testing.T) {
 	}
 }
 
+func TestAuditRefusesAHistoryAndRepairsNothing(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	env.Exec(`CREATE TABLE dbo.t (id int PRIMARY KEY, n int); INSERT dbo.t VALUES (1, 0)`)
+	env.EnableCDC("dbo.t")
+	env.CatchUp()
+	for _, kind := range []string{toSQLite, toDelta} {
+		address, _ := auditTarget(t, env, kind)
+		env.MustRun("replay", "--until-end", "--history", "--to", address)
+		found := audit(t, env, 3, "--against", address, "--repair")["dbo.t"]
+		if found.want(t, "incomplete"); !strings.Contains(found.Reason, "--history") || found.Queued != 0 {
+			t.Errorf("%s: %+v", kind, found)
+		}
+	}
+}
+
+func TestAuditLeavesOutWhatACopyGeneratesItself(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	address, r := auditTarget(t, env, toSQLServer)
+	r.create("t", "id int PRIMARY KEY, n int, version rowversion")
+	env.Exec(`INSERT dbo.t (id, n) VALUES (1, 0), (2, 0); UPDATE dbo.t SET n = 1`)
+	env.CatchUp()
+	r.onCopy("CREATE TABLE %s (id int PRIMARY KEY, n int, version rowversion)", "t")
+	r.replay("--to", address)
+	r.onCopy("UPDATE %s SET n = 5 WHERE id = 2", "t")
+	audit(t, env, 3, "--against", address)["dbo.t"].want(t, "differs", "different id=2 [n]")
+}
+
 func TestAuditRaisesNoAlarmForAnyTypeInTopicsOrTargets(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
