@@ -22,7 +22,7 @@ var (
 	repeatsFlag    = flag.Int("repeats", 3, "runs of each contender in each workload")
 	largeFlag      = flag.Int("large-repeats", 1, "the same, for ten times the size and for 1,000 tables")
 	steadyFlag     = flag.Duration("steady", 4*time.Second, "how long changes are written in a run for latency")
-	ctcastFlag     = flag.String("ctcast-flags", "", "further flags of `ctcast run`, with spaces")
+	ctcastFlag     = flag.String("ctcast-flags", "", "further flags of ctcast run, with spaces")
 	profilesFlag   = flag.String("profiles", "", "a directory for profiles of ctcast, taken in extra runs")
 	reportFlag     = flag.String("report", "", "a file for the JSON, which otherwise follows the table")
 )

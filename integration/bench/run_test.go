@@ -22,6 +22,7 @@ const (
 	firstEvent     = "first_event_ms"
 	p50            = "p50_ms"
 	p99            = "p99_ms"
+	written        = "written_per_second"
 	statements     = "statements"
 	rowsVisited    = "rows_visited_per_event"
 	simulatorCores = "simulator_cores"
@@ -106,8 +107,10 @@ func (r *run) measure(ctx context.Context, start starter) (outcome, error) {
 type pass struct {
 	from, first, to moment
 	events          int
-	latencies       []time.Duration
-	checker         *checker
+	// writing is how long the changes of a steady workload took to write.
+	writing   time.Duration
+	latencies []time.Duration
+	checker   *checker
 }
 
 // watch runs a timeline until the returned function is called.
@@ -161,6 +164,7 @@ func (r *run) summarise(e entrant, began moment, p pass) outcome {
 	}
 	if n := len(p.latencies); n > 0 {
 		slices.Sort(p.latencies)
+		figures[written] = events / p.writing.Seconds()
 		figures[p50], figures[p99] = milliseconds(p.latencies[n/2]), milliseconds(p.latencies[n*99/100])
 	} else if r.source.env.Sim != nil {
 		figures[statements] = float64(p.to.work.Statements - began.work.Statements)

@@ -39,7 +39,7 @@ func (r *run) keepUp(ctx context.Context, e entrant, line *timeline, l *ledger) 
 	group.Go(func() error { return r.writeSteadily(ctx, captured) })
 	group.Go(func() error { return p.checker.readUntil(ctx, l.complete) })
 	err = group.Wait()
-	p.to = line.now()
+	p.to, p.writing = line.now(), captured[len(captured)-1].Sub(p.from.at)
 	for id := changesPerTransaction + 1; id <= l.rows(); id++ {
 		p.latencies = append(p.latencies, max(0, read[id].Sub(captured[(id-1)/changesPerTransaction])))
 	}

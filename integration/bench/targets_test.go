@@ -64,6 +64,9 @@ func (r *report) judge() (targets []target) {
 	add("Highest memory of any run, MB", "all", r.highestMemory(), limit{"< 128", func(v float64) bool { return v < 128 }})
 	add("p99, to Debezium's least, at the defaults", latency, r.toDebezium(latency, p99, slices.Min), most(0.5))
 	add("p99, to Debezium's least, at an equal poll interval", latencyEqual, r.toDebezium(latencyEqual, p99, slices.Min), most(1))
+	for _, w := range []string{latency, latencyEqual} {
+		add("Changes written a second, for the slowest", w, r.best(w, written, slices.Min, everyone()...), least(4750))
+	}
 	for _, pair := range [][2]string{{backlog10, backlog}, {transaction10, transaction}} {
 		add("Time, to a tenth of the size", pair[0], r.between(pair[0], pair[1], ctcastAvro, seconds), most(11))
 		add("Memory, to a tenth of the size", pair[0], r.between(pair[0], pair[1], ctcastAvro, peakMB), most(sameMemory))
