@@ -65,7 +65,7 @@ func (s *session) chooseCapture(t *table, newest source.Position) (*source.Captu
 		return nil, gapf("the table was dropped, or CDC was disabled for it (enable it again; if the table is gone for good, run %s)",
 			command("offsets reset", t.Name))
 	}
-	if s.cfg.SnapshotOnGap && !t.reloads() && (t.Lost || t.Hold != nil && t.Hold.Gap) {
+	if s.cfg.SnapshotOnGap && (t.Lost || t.Hold != nil && t.Hold.Gap && !t.reloads()) {
 		s.announce(slog.LevelWarn, t, "changes may be missing, so the table is loaded again (--on-gap snapshot)")
 		s.reload(t)
 	}
@@ -157,7 +157,9 @@ func (s *session) start(t *table, newest source.Position) error {
 }
 
 // reloads reports whether the table's start will be followed by a whole load.
-func (t *table) reloads() bool { return t.Unstarted && t.Load != nil && t.Load.Rows == 0 }
+func (t *table) reloads() bool {
+	return t.Unstarted && t.Load != nil && t.Load.Rows == 0 && len(t.Load.Filled) == 0
+}
 
 // warnSlowStart speaks up once a wait has outlasted a usual capture interval.
 func (s *session) warnSlowStart(t *table) {

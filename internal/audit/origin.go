@@ -21,6 +21,8 @@ type origin struct {
 	capture source.Capture
 	// index is the one behind the key, or nil if rows cannot be found by it.
 	index []string
+	// paged says that the table can be read in chunks along the index.
+	paged bool
 	// unpublished are the columns that the topic lacks.
 	unpublished []string
 	// dropped holds the indexes of the published columns that the table lacks.
@@ -52,6 +54,9 @@ func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {
 	o.capture.Columns = nil
 	for _, column := range capture.Columns {
 		if slices.Contains(record.Columns, column.Name) {
+			if fault := capture.Guarded[column.Name]; fault != "" {
+				return nil, incompletef("column %q %s", column.Name, fault)
+			}
 			o.capture.Columns = append(o.capture.Columns, column)
 		} else {
 			o.unpublished = append(o.unpublished, column.Name)
@@ -66,8 +71,9 @@ func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {
 	for _, index := range capture.Keys {
 		lacks := func(part offsets.KeyColumn) bool { return !slices.Contains(index.Columns, part.Column) }
 		if index.Ordered && len(index.Columns) == len(record.Key) && !slices.ContainsFunc(record.Key, lacks) {
-			o.index = index.Columns
-			break
+			if o.index, o.paged = index.Columns, !index.Scattered; o.paged {
+				break
+			}
 		}
 	}
 	return o, nil
@@ -87,7 +93,7 @@ func (t *tableAudit) scanSource(ctx context.Context, into evidence) error {
 		return t.addSourceRows(chunk.Rows, into.sourceHas)
 	}
 	query := t.rowQuery()
-	if t.origin.index == nil {
+	if !t.origin.paged {
 		return t.Source.ScanTable(ctx, query, take)
 	}
 	for {

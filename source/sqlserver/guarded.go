@@ -61,7 +61,7 @@ func (s *Source) CheckRowsVisible(ctx context.Context, capture *source.Capture) 
 	after, err := s.EstimateRows(ctx, capture)
 	if stored := min(before, after); err == nil && visible < stored-stored/100 {
 		return source.Errorf(source.ErrUnreadable, "the login sees only some of the table's rows, so rows that it cannot see would be taken for deleted; "+
-			"exempt it from the table's row-level security policy, or if there is none, correct the row count with DBCC UPDATEUSAGE")
+			"exempt it from the table's row-level security policy and run `ctcast snapshot` again, or if there is none, correct the row count with DBCC UPDATEUSAGE")
 	}
 	return err
 }
