@@ -34,8 +34,8 @@ type Target interface {
 
 // Reader reads committed rows back, from tables whose Mode is Latest. A row has
 // a value for each of table.Columns, in the form that its Kind prescribes, and
-// belongs to the caller. A column that the store lacks is NULL, and a table that
-// it lacks fails with ErrNoTable.
+// belongs to the caller. A column that the store lacks is NULL, one that it fills
+// itself is Unavailable, and a table that it lacks fails with ErrNoTable.
 type Reader interface {
 	// Scan hands over every row, in any order and in bounded memory.
 	Scan(ctx context.Context, table *Table, each func(source.Row) error) error

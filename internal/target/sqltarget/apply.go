@@ -24,7 +24,7 @@ func (b *batch) apply(ctx context.Context, stored *storedTable, table *target.Ta
 	if err := b.define(ctx, stored, table); err != nil {
 		return err
 	}
-	a := &applier{batch: b, source: table, layout: newLayout(stored.definition, table, func(c *Column) bool { return !c.Generated })}
+	a := &applier{batch: b, source: table, layout: newLayout(stored.definition, table)}
 	entries, err := a.entries(changes)
 	if err != nil {
 		return err

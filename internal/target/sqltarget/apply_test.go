@@ -132,13 +132,16 @@ func TestABrokenConstraintNamesItsRecordAndStoresNothing(t *testing.T) {
 }
 
 func TestIdentityValuesAreKeptAndGeneratedColumnsSkipped(t *testing.T) {
-	onEach(t, func(_ *testing.T, s *store) {
+	onEach(t, func(t *testing.T, s *store) {
 		s.exec("CREATE TABLE dbo.t (id " + s.either("int GENERATED ALWAYS AS IDENTITY", "INTEGER") + " PRIMARY KEY, n int, " +
 			"twice int GENERATED ALWAYS AS (2 * n) STORED, mine text NOT NULL DEFAULT 'x')")
 		table := newTable("id int", "n int", "twice int")
 		s.apply(table, "70|1|0")
 		s.apply(table, "70|4|0")
 		s.want("SELECT id, n, twice, mine FROM dbo.t", "70|4|8|x")
+		if rows := s.scan(table); len(rows) != 1 || rows[0][1].Int != 4 || rows[0][2].State != source.Unavailable {
+			t.Errorf("the generated column should be read as unavailable: %v", rows)
+		}
 	})
 }
 

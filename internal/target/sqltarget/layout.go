@@ -20,14 +20,20 @@ type layout struct {
 	// types its type there.
 	sources []int
 	types   []Type
+	// generated holds the indexes in the source's rows of what the database fills itself.
+	generated []int
 }
 
-// newLayout has the source's columns that are stored and that keep accepts. The
+// newLayout has the source's columns that are stored and not generated. The
 // stored table has those of the key.
-func newLayout(def *definition, table *target.Table, keep func(*Column) bool) *layout {
+func newLayout(def *definition, table *target.Table) *layout {
 	l := &layout{table: def.quoted, keys: len(table.Key), sources: slices.Clone(table.Key)}
 	for i, column := range table.Columns {
-		if stored := def.column(column.Name); stored != nil && keep(stored) && !slices.Contains(table.Key, i) {
+		switch stored := def.column(column.Name); {
+		case stored == nil, slices.Contains(table.Key, i):
+		case stored.Generated:
+			l.generated = append(l.generated, i)
+		default:
 			l.sources = append(l.sources, i)
 		}
 	}

@@ -52,7 +52,7 @@ func (d *database) readable(ctx context.Context, table *target.Table) (*layout, 
 	if err := checkKey(def, table); table.Mode == target.Latest && len(table.Key) > 0 && err != nil {
 		return nil, err
 	}
-	l := newLayout(def, table, func(*Column) bool { return true })
+	l := newLayout(def, table)
 	for i, column := range l.columns {
 		if !takes(column.Type, l.types[i].Kind) {
 			return nil, misshapen("column %q is %s, which cannot be compared with the source's %s", column.Name, column.Type.SQL, l.types[i].SQL)
@@ -77,6 +77,9 @@ func (l *layout) storedKey(key source.Row) (source.Row, bool) {
 func (l *layout) restoring(table *target.Table, each func(source.Row) error) func(source.Row) error {
 	return func(stored source.Row) error {
 		row := make(source.Row, len(table.Columns))
+		for _, i := range l.generated {
+			row[i].State = source.Unavailable
+		}
 		for i, v := range stored {
 			if isNull(v) {
 				continue
