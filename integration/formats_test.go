@@ -67,7 +67,10 @@ func TestFormatsAreReadByTailReplayAndAudit(t *testing.T) {
 					t.Errorf("audit %q: %+v", against, orders)
 				}
 			}
-			running.Stop()
+			if running.Stop(); name == "avro" {
+				env.Set("registry", "")
+				wantExit(t, env.Run("tail", "--from", "earliest", "--until-end"), 2, "missing --registry")
+			}
 		})
 	}
 }

@@ -49,7 +49,7 @@ func TestBadUsageGetsOneLineAndExitCode2(t *testing.T) {
 		"run --from 15m":                        "expected now or earliest",
 		"run --config absent.yaml":              "absent.yaml",
 		"tail --from soon":                      "a time such as",
-		"tail --brokers k":                      "missing --registry",
+		"run --source s --brokers k":            "missing --registry",
 		"snapshot":                              "needs a table",
 		"offsets reset":                         "needs a table",
 		"offsets set dbo.a --brokers k":         "missing --to",

@@ -25,6 +25,7 @@ import (
 type pipeline struct {
 	t        *testing.T
 	options  Options
+	registry *schema.Registry
 	client   *kgo.Client
 	out, log transcript
 }
@@ -56,6 +57,7 @@ func newPipeline(t *testing.T) *pipeline {
 	t.Cleanup(server.Close)
 	registry, err := schema.NewRegistry(server.URL())
 	p.must(err)
+	p.registry = registry
 	p.options = Options{
 		Kafka: []kgo.Opt{kgo.SeedBrokers(cluster.ListenAddrs()...)}, Registry: registry, Pipeline: "p",
 		Out: &p.out, Logger: slog.New(slog.NewTextHandler(&p.log, nil)),
@@ -99,7 +101,7 @@ func (p *pipeline) insert(table string, id int64) *kgo.Record {
 		Schema: "dbo", Name: table, Topic: table, Columns: columns, Fields: schema.FieldNames(columns, nil),
 	})
 	p.must(err)
-	schemaID, err := p.options.Registry.Register(p.t.Context(), table+"-value", encoder.ValueSchema())
+	schemaID, err := p.registry.Register(p.t.Context(), table+"-value", encoder.ValueSchema())
 	p.must(err)
 	value, err := encoder.AppendValue(nil, schemaID, &schema.Event{Op: source.Create, After: source.Row{number(id)}})
 	p.must(err)
