@@ -165,6 +165,15 @@ func TestDebeziumDefaultsAreThoseThatItParses(t *testing.T) {
 	}
 }
 
+func TestDefaultOfADecimalAsTextKeepsItsOwnScale(t *testing.T) {
+	column := typed("money", source.Decimal, 19, 4)
+	for literal, want := range map[string]string{"((1.50))": `"1.50"}`, "((-7))": `"-7"}`, "((3147483648.))": `"3147483648"}`} {
+		column.Default = literal
+		_, got, _ := strings.Cut(keyFieldSchema(t, schema.Debezium{Decimals: "string"}, column), `,"default":`)
+		wantText(t, literal, got, want)
+	}
+}
+
 func TestNullStaysNullDespiteADefault(t *testing.T) {
 	column := typed("int", source.Int32, 0, 0)
 	column.Nullable = true

@@ -31,8 +31,16 @@ func (c *cell) setDefault() {
 		return
 	}
 	c.preset, c.jsonDefault = preset, string(text)
-	if c.column.Kind == source.UUID {
+	switch {
+	case c.column.Kind == source.UUID:
 		c.jsonDefault = strings.ToLower(c.jsonDefault)
+	case c.column.Kind == source.Decimal && c.kind == "string":
+		// The literal keeps its own number of decimals.
+		literal := strings.Trim(c.column.Default, "()")
+		_, fraction, _ := strings.Cut(literal, ".")
+		if plain, ok := decimalOfNumber(literal, len(fraction)); ok {
+			c.jsonDefault = jsonString(string(plain.Bytes))
+		}
 	}
 	if c.avroDefault = c.jsonDefault; c.kind == "bytes" {
 		// Avro spells bytes as the characters with those numbers.
