@@ -78,7 +78,7 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 	if f.shape, err = newShape(b.capture, b.table.settings, &b.record, s.cfg.Format); err != nil {
 		return err
 	}
-	if err := s.newEncoder(b.table.origin, &b.record, f); err != nil {
+	if err := s.newEncoder(b.table, &b.record, f); err != nil {
 		return err
 	}
 	adopts := used && b.record.ValueSchemaID == 0 && b.record.Seam == nil

@@ -95,6 +95,8 @@ type TableSettings struct {
 	Columns    []string
 	Topic      string
 	Partitions int
+	// RecordNamespace takes the topic's place in the names of its schemas.
+	RecordNamespace string
 	// CaptureInstance pins the change table: no other is read or dropped.
 	CaptureInstance string
 }

@@ -17,11 +17,11 @@ import (
 
 // newEncoder gives a feed that has its shape and topic an encoder. It records
 // the names of the fields; registerSchemas pins the rest.
-func (p *pipeline) newEncoder(origin *source.Table, record *offsets.Table, f *feed) (err error) {
+func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err error) {
 	record.Fields = schema.FieldNames(f.capture.Columns, record.Fields)
 	f.described = schema.Table{
 		Connector: p.db.Connector, Pipeline: p.cfg.Name, Database: p.db.Name,
-		Schema: origin.Schema, Name: origin.Name, Topic: f.topic, Format: p.cfg.Format,
+		Schema: t.origin.Schema, Name: t.origin.Name, Topic: cmp.Or(t.settings.RecordNamespace, f.topic), Format: p.cfg.Format,
 		Columns: slices.Clone(f.capture.Columns), Key: f.keyFields(),
 	}
 	table := &f.described

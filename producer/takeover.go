@@ -278,7 +278,7 @@ func (t *takeover) examine(ctx context.Context, h *heir) error {
 	f, unpinned := &feed{topic: record.Topic}, *record
 	var err error
 	if f.shape, err = newShape(h.capture, h.table.settings, &unpinned, t.cfg.Format); err == nil {
-		err = t.newEncoder(h.table.origin, &unpinned, f)
+		err = t.newEncoder(h.table, &unpinned, f)
 	}
 	if err != nil {
 		return err

@@ -70,15 +70,22 @@ func (t *takeover) settleSeam(ctx context.Context, h *heir, f *feed, found *tail
 			seam.Partitions[partition] = e.Published
 		}
 	}
+	if shared, some := seam.Partitions[0]; some && f.keyed() && len(s.edges) == 1 {
+		for partition := range int32(f.partitions) {
+			seam.Partitions[partition] = shared
+		}
+	}
 	return seam, nil
 }
 
+// newEdges gives a whole topic one edge if partitions cannot be told from keys:
+// there are none, or no record shows their schema's id.
 func newEdges(found *tails, keyed bool) map[int32]*edge {
-	if !keyed || len(found.partitions) == 0 {
+	if !keyed || len(found.keys) == 0 {
 		all := &tail{}
 		for _, end := range found.partitions {
-			if all.events, all.expired = append(all.events, end.events...), all.expired || end.expired; end.newest != nil &&
-				(all.newest == nil || all.newest.Timestamp.Before(end.newest.Timestamp)) {
+			all.events, all.expired = append(all.events, end.events...), all.expired || end.expired
+			if end.newest != nil && (all.newest == nil || all.newest.Timestamp.Before(end.newest.Timestamp)) {
 				all.newest = end.newest
 			}
 		}
@@ -167,7 +174,7 @@ func (s *seamFinder) place(change *source.Change) error {
 
 func (s *seamFinder) placeEvent(id eventID, at offsets.Event, sent verdict) error {
 	e := s.edges[0]
-	if s.feed.keyed() && s.feed.partitions > 0 {
+	if len(s.edges) > 1 {
 		e = s.edges[partitionOf([]byte(id.key), s.feed.partitions)]
 	}
 	published, err := s.isPublished(e, id, sent)
@@ -238,48 +245,4 @@ func (s *seamFinder) close(e *edge) error {
 		s.heir.plan.Tombstones++
 	}
 	return nil
-}
-
-// verdict is what the connector's offset says of a change.
-type verdict int
-
-const (
-	notByOffset verdict = iota
-	// sentIfClean is the offset's own change, which shares it with the records around it.
-	sentIfClean
-	surelySent
-)
-
-// offsetRule judges one table's changes, in log order. The connector merges
-// tables by change LSN, which within a table steps back in a deferred update.
-type offsetRule struct {
-	offset ConnectorOffset
-	// rows counts the change table's rows that have the offset's change LSN.
-	rows int
-	// passed says that a greater LSN was seen, and ambiguous that the LSNs then stepped back.
-	passed, ambiguous bool
-}
-
-func (r *offsetRule) judge(change eventID) verdict {
-	switch lsn := r.offset.ChangeLSN; {
-	case r.offset.Commit.Before(change.commit):
-		return notByOffset
-	case change.commit != r.offset.Commit || lsn == "":
-		return surelySent
-	case change.changeLSN > lsn:
-		r.passed = true
-		return notByOffset
-	case change.changeLSN < lsn && !r.passed && r.rows == 0:
-		return surelySent
-	case change.changeLSN < lsn || r.passed:
-		r.ambiguous = true
-		return notByOffset
-	}
-	if r.rows++; change.op == source.Update {
-		r.rows++
-	}
-	if r.rows <= r.offset.Rows {
-		return sentIfClean
-	}
-	return notByOffset
 }

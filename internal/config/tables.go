@@ -46,6 +46,7 @@ func tableFields(table *producer.TableSettings) []field {
 		valueField("columns", &list{target: &table.Columns}),
 		valueField("topic", text(&table.Topic, "name")),
 		valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)),
+		valueField("record-namespace", text(&table.RecordNamespace, "name")),
 		valueField("capture-instance", text(&table.CaptureInstance, "name")),
 	}
 }

@@ -37,6 +37,8 @@ func NewConnector(own, worker Properties, environ []string) (*Connector, error) 
 		return nil, c.err
 	case class == "":
 		return nil, errors.New("it has no connector.class; give the connector's configuration as JSON, as GET /connectors/NAME returns it, or as a properties file")
+	case strings.ContainsAny(class, `"'`):
+		return nil, errors.New("its connector.class is in quotes, which in a properties file are part of the value; remove them from every value")
 	case !strings.HasSuffix(class, connectorClass):
 		return nil, errors.New("its connector.class is not io.debezium.connector.sqlserver.SqlServerConnector, the only one that ctcast replaces")
 	case c.Prefix == "" || len(databases) == 0:
@@ -89,6 +91,16 @@ func (c *Connector) choice(name string, valid ...string) string {
 // under returns, sorted, the names of the properties that start with a prefix.
 func (c *Connector) under(prefix string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.own)), func(name string) bool { return !strings.HasPrefix(name, prefix) })
+}
+
+// firstUnder returns the name of a property that starts with the earliest of some prefixes.
+func (c *Connector) firstUnder(prefixes ...string) string {
+	for _, prefix := range prefixes {
+		if names := c.under(prefix); len(names) > 0 {
+			return names[0]
+		}
+	}
+	return ""
 }
 
 func (c *Connector) fail(format string, args ...any) {

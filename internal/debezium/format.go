@@ -45,11 +45,9 @@ func (t *Translation) translateConverters() {
 		c.fail("key.converter or value.converter is left to the worker; add --worker with the worker's properties, or --set with both converters and their options")
 	case key.class == jsonConverter && value.class == jsonConverter:
 		t.Set("format", "debezium-json")
-		t.schemaless = true
 		for i, v := range []converter{key, value} {
-			side, schemas := [...]string{"json-key", "json-value"}[i], v.flag("schemas.enable", true)
-			t.schemaless = t.schemaless && !schemas
-			t.setIf(!schemas, side+"-schemas", "off")
+			side := [...]string{"json-key", "json-value"}[i]
+			t.setIf(!v.flag("schemas.enable", true), side+"-schemas", "off")
 			t.setIf(strings.EqualFold(v.get("decimal.format"), "numeric"), side+"-decimals", "numeric")
 		}
 		t.noteDefaults(value.flag("replace.null.with.default", true), "value.converter.replace.null.with.default")

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/magiconair/properties"
@@ -56,12 +57,16 @@ func readText(path string) (text string, err error) {
 	return text, nil
 }
 
+var jsonMember = regexp.MustCompile(`(?m)^[^#!\n]*"connector\.class"\s*:`)
+
 func parseProperties(text string) (Properties, error) {
 	switch start := strings.TrimSpace(text); {
 	case strings.HasPrefix(start, "{"):
 		return parseJSON([]byte(text))
 	case strings.HasPrefix(start, "["):
 		return nil, errors.New("it holds a JSON list; save one connector's configuration, as GET /connectors/NAME returns it")
+	case jsonMember.MatchString(text):
+		return nil, errors.New("it has text before its JSON, such as a comment or a command; remove that")
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	loaded, err := loader.LoadBytes([]byte(text + "\n\n"))

@@ -49,6 +49,7 @@ func TestBadFilesAreExplainedWithoutTheirContent(t *testing.T) {
 		`{"database.password": hunter2}`:                "line 1 is not valid JSON",
 		`{"database.password": ["hunter2"]}`:            "database.password is a list or an object",
 		`{"config": "hunter2"}`:                         `"config" is not an object`,
+		"// hunter2\n{\"connector.class\": \"x\"}":      "text before its JSON",
 		`[{"database.password": "hunter2"}]`:            "JSON list",
 		`database.password=\uhunter2`:                   "neither JSON nor a properties file",
 		"a=hunter2" + strings.Repeat(" ", maxFileBytes): "larger than 1 MiB",

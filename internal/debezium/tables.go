@@ -34,17 +34,19 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 			continue
 		}
 		t.tables = append(t.tables, name)
-		settings := tableSettings{Key: t.keyOf(database, table), Columns: t.columnsOf(table, columns, masks), Topic: t.topicOf(database, table)}
-		if settings.Key != nil || settings.Columns != nil || settings.Topic != "" {
+		settings := tableSettings{Key: t.keyOf(database, table), Columns: t.columnsOf(table, columns, masks)}
+		settings.Topic, settings.RecordNamespace = t.topicOf(database, table)
+		if settings.Key != nil || settings.Columns != nil || settings.Topic+settings.RecordNamespace != "" {
 			t.tableSettings[name] = settings
 		}
 	}
 	slices.Sort(t.tables)
 	switch {
 	case len(t.tables) == 0:
-		c.fail("the connector selects none of the %d tables with change data capture that this login sees; check --source, and the login's rights", len(captured))
+		c.fail("the connector selects none of the %d tables with change data capture that this login sees; check table.include.list, --source and the login's rights", len(captured))
 	case len(t.tables) < len(captured) || schemas.given() || tables.given() || columns.given() || len(masks)+len(t.tableSettings) > 0:
-		t.note("table.include.list", "the tables are now listed by name; add later ones to `tables`")
+		t.note(c.firstUnder("table.include.list", "table.exclude.list", "schema.include.list", "schema.exclude.list", "column.", "message.key.columns", "topic."),
+			"the tables are now listed by name; add later ones to `tables`")
 	default:
 		t.tables = nil
 	}
@@ -75,7 +77,7 @@ func (t *Translation) columnsOf(table source.Table, columns filter, masks []mask
 	if len(kept) == 0 {
 		t.connector.fail("the connector's column lists and masks leave no column of table %q; leave the table out with --set table.exclude.list=...", table.String())
 	}
-	t.note("column.include.list", "the columns are now listed by name; add later ones to `columns` under table-settings")
+	t.note(t.connector.firstUnder("column."), "the columns are now listed by name; add later ones to `columns` under table-settings")
 	return kept
 }
 
@@ -113,8 +115,9 @@ func (t *Translation) keyOf(database string, table source.Table) []string {
 	return key
 }
 
-// topicOf returns "" if ctcast would choose the same topic.
-func (t *Translation) topicOf(database string, table source.Table) string {
+// topicOf returns "" for what ctcast would choose itself. A router changes the
+// topic, but not the names of the schemas.
+func (t *Translation) topicOf(database string, table source.Table) (topic, namespace string) {
 	const longestTopic = 249
 	c := t.connector
 	parts := []string{c.Prefix, database, table.Schema, table.Name}
@@ -127,12 +130,11 @@ func (t *Translation) topicOf(database string, table source.Table) string {
 		}
 	}
 	unrouted := string(name[:min(len(name), longestTopic)])
-	topic := t.route(unrouted)
-	if topic != unrouted && !t.schemaless {
-		t.needConsent("transforms", "the names of schemas will follow the renamed topics")
+	if topic = t.route(unrouted); topic != unrouted {
+		namespace = unrouted
 	}
 	if topic == kafka.TopicName(parts...) {
-		return ""
+		topic = ""
 	}
-	return topic
+	return topic, namespace
 }

@@ -24,8 +24,6 @@ type Translation struct {
 	tableSettings map[string]tableSettings
 	// routes rename topics, in order.
 	routes []route
-	// schemaless says that records do not carry the names of their schemas.
-	schemaless bool
 }
 
 // Finding is a property or a transform that has no equivalent.
@@ -40,9 +38,10 @@ type Finding struct {
 type setting struct{ key, value string }
 
 type tableSettings struct {
-	Key     []string `yaml:"key,flow,omitempty"`
-	Columns []string `yaml:"columns,flow,omitempty"`
-	Topic   string   `yaml:"topic,omitempty"`
+	Key             []string `yaml:"key,flow,omitempty"`
+	Columns         []string `yaml:"columns,flow,omitempty"`
+	Topic           string   `yaml:"topic,omitempty"`
+	RecordNamespace string   `yaml:"record-namespace,omitempty"`
 }
 
 // Translate resolves the connector's patterns against the captured tables of a

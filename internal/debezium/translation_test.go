@@ -139,7 +139,7 @@ func TestPatternsAreResolvedAgainstTheTables(t *testing.T) {
 			Properties{
 				"table.include.list": "dbo.users", "transforms": "r", "transforms.r.type": "org.apache.kafka.connect.transforms.RegexRouter",
 				"transforms.r.regex": `erp\.shop\.(\w+)\.(.*)`, "transforms.r.replacement": "$1_$2",
-			}, []string{"dbo.users"}, map[string]producer.TableSettings{"dbo.users": {Topic: "dbo_users"}},
+			}, []string{"dbo.users"}, map[string]producer.TableSettings{"dbo.users": {Topic: "dbo_users", RecordNamespace: "erp.shop.dbo.users"}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -176,6 +176,7 @@ func TestWhatWouldChangeTheDataNeedsConsent(t *testing.T) {
 func TestUnusableConnectorsAreRefusedByProperty(t *testing.T) {
 	for want, more := range map[string]Properties{
 		"connector.class is not":                  {"connector.class": "io.debezium.connector.mysql.MySqlConnector"},
+		"in quotes":                               {"connector.class": `"SqlServerConnector"`},
 		"--set database.names=NAME":               {"database.names": "a,b"},
 		"--set column.exclude.list=VALUE":         {"column.exclude.list": "${vault:" + secret + "}"},
 		"set CTCAST_SOURCE_PASSWORD":              {"database.password": "${env:" + secret + "}"},

@@ -1,0 +1,47 @@
+package producer
+
+import "github.com/ctcast/ctcast/source"
+
+// verdict is what the connector's offset says of a change.
+type verdict int
+
+const (
+	notByOffset verdict = iota
+	// sentIfClean is the offset's own change, which shares it with the records around it.
+	sentIfClean
+	surelySent
+)
+
+// offsetRule judges one table's changes, in log order. The connector merges
+// tables by change LSN, which within a table steps back in a deferred update.
+type offsetRule struct {
+	offset ConnectorOffset
+	// rows counts the change table's rows that have the offset's change LSN.
+	rows int
+	// passed says that a greater LSN was seen, and ambiguous that the LSNs then stepped back.
+	passed, ambiguous bool
+}
+
+func (r *offsetRule) judge(change eventID) verdict {
+	switch lsn := r.offset.ChangeLSN; {
+	case r.offset.Commit.Before(change.commit):
+		return notByOffset
+	case change.commit != r.offset.Commit || lsn == "":
+		return surelySent
+	case change.changeLSN > lsn:
+		r.passed = true
+		return notByOffset
+	case change.changeLSN < lsn && !r.passed && r.rows == 0:
+		return surelySent
+	case change.changeLSN < lsn || r.passed:
+		r.ambiguous = true
+		return notByOffset
+	}
+	if r.rows++; change.op == source.Update {
+		r.rows++
+	}
+	if r.rows <= r.offset.Rows {
+		return sentIfClean
+	}
+	return notByOffset
+}
