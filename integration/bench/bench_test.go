@@ -42,7 +42,12 @@ type options struct {
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 func BenchmarkSideBySide(b *testing.B) {
-	result := compare(b, optionsFromFlags(b))
+	o, result := optionsFromFlags(b), new(report)
+	defer publish(b, result) // a late failure keeps the earlier figures
+	compare(b, o, result)
+}
+
+func publish(b *testing.B, result *report) {
 	fmt.Print("\n", result.tables(), "\n")
 	text, err := json.MarshalIndent(result, "", "  ")
 	must(b, err)

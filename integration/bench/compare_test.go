@@ -17,16 +17,17 @@ import (
 type comparison struct {
 	testing.TB
 	options
-	report report
+	report *report
 	// standard is the backlog's source. It lasts, as workers warm up on it.
 	standard *source
 	workers  map[string]debezium
 }
 
-func compare(tb testing.TB, o options) report {
+func compare(tb testing.TB, o options, into *report) {
 	began := time.Now()
-	c := &comparison{TB: tb, options: o, workers: map[string]debezium{}}
-	c.report = report{Machine: describeMachine(), Kafka: "kfake, not Apache Kafka"}
+	defer func() { into.Targets, into.Seconds = into.judge(), time.Since(began).Seconds() }()
+	c := &comparison{TB: tb, options: o, report: into, workers: map[string]debezium{}}
+	c.report.Machine, c.report.Kafka = describeMachine(), "kfake, not Apache Kafka"
 	if o.realKafka {
 		c.report.Kafka = "Apache Kafka, one local broker"
 	}
@@ -38,8 +39,6 @@ func compare(tb testing.TB, o options) report {
 			c.runWorkload(w)
 		}
 	}
-	c.report.Targets, c.report.Seconds = c.report.judge(), time.Since(began).Seconds()
-	return c.report
 }
 
 func describeMachine() string {

@@ -12,7 +12,8 @@ import (
 
 func TestEveryWorkloadRunsAtATinySize(t *testing.T) {
 	o := options{size: 1000, manyTables: 5, debeziumShare: 1, repeats: 1, largeRepeats: 1, steady: 2 * tick, idle: time.Millisecond}
-	result := compare(t, o)
+	result := new(report)
+	compare(t, o, result)
 	for _, w := range workloads(o) {
 		for _, contender := range w.contenders {
 			// The raw reader is for the simulator alone.
