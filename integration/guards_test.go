@@ -94,6 +94,21 @@ func TestGuardRowLevelSecurityNeverTurnsASweepIntoDeletes(t *testing.T) {
 	r.wantMirror("dbo.items")
 }
 
+func TestGuardRowLevelSecurityNeverTurnsARepairIntoDeletes(t *testing.T) {
+	r := newHookedLifeRig(t)
+	r.numbered("dbo.items", 10)
+	r.asReader()
+	r.Exec("GRANT VIEW DATABASE STATE TO reader")
+	r.Stream()
+	r.AwaitCaughtUp()
+	r.must(r.Sim.FilterRows(t.Context(), r.Database, "dbo.items", "id <= 3 OR USER_NAME() = 'dbo'"))
+	if result := r.Run("audit", "--repair"); result.Code == 0 || !strings.Contains(result.Stdout+result.Stderr, "row-level security") {
+		t.Errorf("got %+v, want a refusal that names row-level security", result)
+	}
+	r.AwaitCaughtUp()
+	r.wantOps("dbo.items", "r=10")
+}
+
 func TestGuardLoadThatKeepsFailingLeavesOtherTablesAlone(t *testing.T) {
 	r := newHookedLifeRig(t)
 	r.numbered("dbo.items", 3)

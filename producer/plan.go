@@ -68,7 +68,7 @@ func (s *session) turn(ctx context.Context) (busy bool, err error) {
 		err := s.refresh(ctx)
 		if errors.Is(err, source.ErrBusy) && s.bound {
 			// Open DDL on one table locks the catalog. Every read checks its own table.
-			s.warnOnce("", "the catalog is locked, probably by an open schema change; new tables and columns wait for that to end: "+err.Error())
+			s.warnOnce("", "the catalog is locked, probably by an open schema change; new tables and columns wait for that to end, and so does the stream if a capture instance is created meanwhile: "+err.Error())
 			s.refreshAt = time.Now().Add(s.cfg.RefreshInterval)
 		} else if err != nil {
 			return false, err

@@ -32,6 +32,7 @@ type Source interface {
 	Poll(ctx context.Context, poll source.Poll) (source.Window, error)
 	ReadChunk(ctx context.Context, query source.RowQuery) (source.Chunk, error)
 	ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error
+	CheckRowsVisible(ctx context.Context, capture *source.Capture) error
 	FindRows(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error)
 }
 

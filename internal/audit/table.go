@@ -202,6 +202,13 @@ func (t *tableAudit) convict(key []byte, want, got digest) error {
 
 // repair keeps a failure in the result, whose differences stand regardless.
 func (t *tableAudit) repair(ctx context.Context) error {
+	// Rows that are hidden from the login look extra, and would be deleted.
+	if t.Repair != nil && t.result.Extra > 0 {
+		if err := t.Source.CheckRowsVisible(ctx, &t.origin.capture); err != nil {
+			t.result.RepairError = err.Error()
+			return ctx.Err()
+		}
+	}
 	err := t.wrong.Drain(offsets.MaxRepairKeys, func(keys [][]byte) error {
 		done, err := t.Repair(ctx, t.record.Topic, keys)
 		switch ours := int64(len(t.shape.keyRows(keys))); {
