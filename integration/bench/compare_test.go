@@ -190,7 +190,7 @@ func (c *comparison) addSmallestHeap(w workload, s *source) {
 	}
 	found := c.findSmallestHeap(w, s, mode, fullRate)
 	if found.Runs == 0 {
-		c.report.Notes = append(c.report.Notes, fmt.Sprintf("No heap under %d MiB kept 90%% of Debezium's rate.", ampleHeapMiB))
+		c.report.Notes = append(c.report.Notes, "None of the smaller heaps kept 90% of Debezium's rate.")
 		return
 	}
 	*c.report.row(w.name, smallestHeap) = found

@@ -133,7 +133,7 @@ func connectorSettings(w workload) map[string]string {
 // findSmallestHeap returns the runs of the smallest heap that keeps nine tenths
 // of a rate, or none. Each heap that it tries needs a new worker.
 func (c *comparison) findSmallestHeap(w workload, s *source, mode string, fullRate float64) (found row) {
-	heaps := []int{96, 128, 192, 256, 384, 512, 768}
+	heaps := []int{64, 96, 128, 192, 256, 384, 512}
 	for len(heaps) > 0 {
 		middle := len(heaps) / 2
 		tried, err := c.tryHeap(w, s, mode, heaps[middle], fullRate)

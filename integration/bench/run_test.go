@@ -157,7 +157,7 @@ func (r *run) summarise(e entrant, began moment, p pass) outcome {
 	}
 	figures := map[string]float64{
 		rate:        events / elapsed,
-		seconds:     elapsed,
+		seconds:     p.to.at.Sub(began.at).Seconds(),
 		cpuPerEvent: float64(cpu.Microseconds()) / events,
 		peakMB:      float64(peakMemory(r, e.pid)) / 1e6,
 		firstEvent:  milliseconds(p.first.at.Sub(began.at)),
