@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,11 +28,13 @@ type predecessor struct {
 
 func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name, converter string) *predecessor {
 	t.Helper()
-	p := &predecessor{t: t, env: env, worker: worker, name: name + "_" + strings.ReplaceAll(env.Name, "-", "_"), settings: filepath.Join(t.TempDir(), "ctcast.yaml")}
+	p := &predecessor{t: t, env: env, worker: worker, name: name + "_" + strings.ReplaceAll(env.Name, "-", "_")}
 	p.config = env.Debezium(p.name)
 	maps.Copy(p.config, map[string]string{
 		"name": p.name, "topic.creation.default.partitions": "12", "provide.transaction.metadata": "true", "include.schema.changes": "false",
 		"poll.interval.ms": "50", "max.batch.size": "7", "schema.name.adjustment.mode": "avro",
+		"transforms": "short", "transforms.short.type": "org.apache.kafka.connect.transforms.RegexRouter",
+		"transforms.short.regex": `(\w+)\.[^.]+\.(dbo\..*)`, "transforms.short.replacement": "$1.$2",
 	})
 	for _, side := range []string{"key", "value"} {
 		p.config[side+".converter"], p.config[side+".converter.schema.registry.url"] = converter, env.RegistryURL
@@ -47,7 +50,7 @@ func (p *predecessor) must(err error) {
 	}
 }
 
-func (p *predecessor) topic(table string) string { return p.name + "." + p.env.Database + "." + table }
+func (p *predecessor) topic(table string) string { return p.name + "." + table }
 
 func (p *predecessor) count(topic string) (n int64) {
 	if ends, err := p.env.Admin.ListEndOffsets(p.t.Context(), topic); err == nil {
@@ -66,10 +69,11 @@ func (p *predecessor) await(topic string, records int64) {
 	})
 }
 
-// takeOver returns the number of events that were published beyond the offset's commit, or in it.
-func (p *predecessor) takeOver() (skipped int) {
+// takeOver starts a pipeline, and returns the number of events that it will skip.
+func (p *predecessor) takeOver(pipeline string) (skipped int) {
 	p.t.Helper()
-	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", jsonText(p.t, p.config)),
+	p.settings = filepath.Join(p.t.TempDir(), "ctcast.yaml")
+	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", jsonText(p.t, p.config)), "--name", pipeline+"-"+p.name,
 		"--offsets-topic", p.worker.OffsetsTopic(), "--output", p.settings, "--quiet-for", "500ms", "--json")
 	var report struct {
 		Plan struct {
@@ -93,6 +97,30 @@ func (p *predecessor) takeOver() (skipped int) {
 	return skipped
 }
 
+func (p *predecessor) catchUp() harness.Result {
+	p.t.Helper()
+	return p.env.CatchUp("--config", p.settings, "--source-password", sourcePassword(p.t, p.env))
+}
+
+// handBack resumes the connector where the pipeline stopped, as the manual says.
+func (p *predecessor) handBack() {
+	p.t.Helper()
+	var shown struct{ Watermark string }
+	p.must(json.Unmarshal([]byte(p.env.MustRun("offsets", "show", "--json", "--config", p.settings).Stdout), &shown))
+	lsn := shown.Watermark
+	body := fmt.Sprintf(`{"offsets": [{"partition": {"server": %q, "database": %q}, "offset": {"commit_lsn": "%s:%s:%s", "change_lsn": "NULL", "snapshot_completed": true}}]}`,
+		p.name, p.env.Database, lsn[:8], lsn[8:16], lsn[16:])
+	request, err := http.NewRequestWithContext(p.t.Context(), http.MethodPatch, "http://"+p.worker.Addr()+"/connectors/"+p.name+"/offsets", strings.NewReader(body))
+	p.must(err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	p.must(err)
+	if p.must(response.Body.Close()); response.StatusCode != http.StatusOK {
+		p.t.Fatalf("Connect answers %s to the offset %s", response.Status, body)
+	}
+	p.must(p.worker.Resume(p.t.Context(), p.name))
+}
+
 func (p *predecessor) verify(workload *ledger.Workload, log func(topic string) []harness.Event) ledger.History {
 	p.t.Helper()
 	h := ledger.ObserveLogs(p.t, workload, func(table string) []harness.Event { return log(p.topic(table)) })
@@ -101,6 +129,8 @@ func (p *predecessor) verify(workload *ledger.Workload, log func(topic string) [
 	return h
 }
 
+// One connector is killed. The other is stopped cleanly and taken over, gets its
+// topics back, and is killed too. A router renames the topics of both.
 func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.RealKafka())
@@ -116,8 +146,8 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	for _, table := range ledger.Tables() {
 		env.EnableCDC(table)
 	}
-	killed := newPredecessor(t, env, worker, "killed", "org.apache.kafka.connect.json.JsonConverter")
-	stopped := newPredecessor(t, env, worker, "stopped", "io.confluent.connect.avro.AvroConverter")
+	killed := newPredecessor(t, env, worker, "killed", connectJSON)
+	stopped := newPredecessor(t, env, worker, "stopped", connectAvro)
 	both := []*predecessor{killed, stopped}
 	for _, p := range both {
 		for _, table := range ledger.Tables() {
@@ -127,20 +157,25 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	killed.must(worker.Stop(t.Context(), killed.name))
 	killed.must(worker.Resume(t.Context(), killed.name))
 
-	stopWriting := workload.Start(t.Context(), 40*time.Millisecond)
+	stopWriting := workload.Start(t.Context(), 100*time.Millisecond)
 	for _, p := range both {
 		p.await(p.name+".transaction", 30)
 	}
 	stopped.must(worker.Stop(t.Context(), stopped.name))
-	killed.await(killed.name+".transaction", killed.count(killed.name+".transaction")+2)
-	killed.must(worker.Kill())
-
 	// From here on, the connectors' files alone say where everything is.
 	for _, setting := range []string{"name", "source", "brokers", "registry"} {
 		env.Set(setting, "")
 	}
-	stopped.takeOver()
-	if skipped := killed.takeOver(); skipped < 15 {
+	stopped.takeOver("first")
+	stopped.catchUp()
+	stopped.handBack()
+	for _, p := range both {
+		p.await(p.name+".transaction", p.count(p.name+".transaction")+4)
+	}
+
+	killed.must(worker.Kill())
+	stopped.takeOver("second")
+	if skipped := killed.takeOver("first"); skipped < 15 {
 		t.Errorf("only %d events were beyond the killed connector's offset", skipped)
 	}
 	killed.must(stopWriting())
@@ -148,15 +183,14 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	stopped.must(err)
 	stopped.must(grown.Error())
 	stopped.must(workload.Write(t.Context(), 20))
-	env.Set("source-password", sourcePassword(t, env))
-	env.CatchUp("--config", killed.settings)
-	if logged := env.CatchUp("--config", stopped.settings).Stderr; !strings.Contains(logged, "now has 16 partitions; only the first 12 are used") {
+	killed.catchUp()
+	if logged := stopped.catchUp().Stderr; !strings.Contains(logged, "now has 16 partitions; only the first 12 are used") {
 		t.Errorf("the new partitions are not reported in:\n%s", logged)
 	}
 
-	stopped.verify(workload, env.Log)
 	history := killed.verify(workload, func(topic string) []harness.Event { return jsonLog(t, env, topic) })
 	wantWholeTransactions(t, env, killed.name+".transaction", history)
+	stopped.verify(workload, env.Log)
 }
 
 // wantWholeTransactions wants one beginning and one end for each transaction,

@@ -17,6 +17,11 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
+const (
+	connectJSON = "org.apache.kafka.connect.json.JsonConverter"
+	connectAvro = "io.confluent.connect.avro.AvroConverter"
+)
+
 // fakeConnector writes by hand what a Debezium connector with schemaless JSON
 // leaves behind, for one table with a column id.
 type fakeConnector struct {
@@ -49,7 +54,7 @@ func newFakeConnector(t *testing.T, env *harness.Env, name, table string, partit
 		"database.names": env.Database, "table.include.list": table, "offsets.storage.topic": c.name + ".connect",
 	}
 	for _, side := range []string{"key", "value"} {
-		c.properties[side+".converter"], c.properties[side+".converter.schemas.enable"] = "org.apache.kafka.connect.json.JsonConverter", "false"
+		c.properties[side+".converter"], c.properties[side+".converter.schemas.enable"] = connectJSON, "false"
 	}
 	c.createTopic(c.topic(), partitions)
 	c.createTopic(c.name+".connect", 1)

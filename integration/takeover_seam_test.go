@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
@@ -104,6 +106,76 @@ func TestATakeoverFillsTheHolesOfATableWithoutAKey(t *testing.T) {
 	}
 }
 
+func TestATakeoverOfAnExpiredTopicGoesByTheOffset(t *testing.T) {
+	env := newSeamEnv(t)
+	c := newFakeConnector(t, env, "x", "dbo.seats", 3)
+	c.publish(3, bothDeferred+"u3")
+	c.produce(c.offsetAt("u3", ""))
+	c.expire()
+	env.MustRun(c.importArgs("--stopped-cleanly")...)
+	c.catchUp()
+	if got, want := c.histories(), "4:u 5:c"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestATakeoverFinishesAChangeOfKey(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t, harness.FakeKafka())
+	env.Exec("CREATE TABLE dbo.seats (pk int PRIMARY KEY, id int NOT NULL UNIQUE)\nINSERT dbo.seats VALUES (0, 1)")
+	env.EnableCDC("dbo.seats")
+	env.Exec("UPDATE dbo.seats SET id = 2 WHERE pk = 0")
+	env.Capture()
+	c := newFakeConnector(t, env, "x", "dbo.seats", 1)
+	c.properties["message.key.columns"] = "dbo.seats:id"
+	update := c.event("u2")
+	c.events["d1"] = fakeEvent{op: "d", commit: update.commit, change: update.change, id: 1}
+	c.publish(1, "d1 t1")
+	c.produce(c.offsetAt("u2", ""))
+	env.MustRun(c.importArgs()...)
+	c.catchUp()
+	if got, want := c.histories(), "1:dt 2:c"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestATakeoverReusesAKeySchemaThatMeansTheSame(t *testing.T) {
+	env := newSeamEnv(t)
+	for keyType, refusal := range map[string]string{
+		`{"type":"int","connect.default":7}`:                    "",
+		`{"type":"int","connect.name":"io.debezium.time.Date"}`: "are [{id int io.debezium.time.Date}] by schema",
+	} {
+		c := newFakeConnector(t, env, fmt.Sprint(len(refusal)), "dbo.seats", 12)
+		c.properties["key.converter"], c.properties["value.converter"] = connectAvro, connectAvro
+		c.properties["schema.name.adjustment.mode"] = "avro"
+		c.flatten()
+		registered, err := env.Registry.CreateSchema(t.Context(), c.topic()+"-key",
+			sr.Schema{Schema: `{"type":"record","name":"Key","fields":[{"name":"id","type":` + keyType + `}]}`})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for id := range int64(3) {
+			key := binary.AppendVarint(binary.BigEndian.AppendUint32([]byte{0}, uint32(registered.ID)), id+1)
+			c.produce(&kgo.Record{Topic: c.topic(), Key: key, Partition: javaPartition(key, 12), Value: []byte("row")})
+		}
+		c.produce(c.offsetAt("c3", ""))
+		args := c.importArgs("--stopped-cleanly")
+		if refusal != "" {
+			env.Start(args...).WantExit(1, refusal)
+			continue
+		}
+		env.MustRun(args...)
+		c.catchUp()
+		keys := map[string]bool{}
+		for _, record := range env.Records(c.topic()) {
+			keys[fmt.Sprint(record.Partition, record.Key)] = true
+		}
+		if len(keys) != 5 {
+			t.Errorf("five rows have the keys %v", keys)
+		}
+	}
+}
+
 func TestATakeoverReportsPartitionsThatWereAddedAndLeavesThemEmpty(t *testing.T) {
 	env := newSeamEnv(t)
 	c := newFakeConnector(t, env, "x", "dbo.seats", 13)
@@ -115,6 +187,9 @@ func TestATakeoverReportsPartitionsThatWereAddedAndLeavesThemEmpty(t *testing.T)
 	}
 	c.wantUntouched()
 
+	other := env.WriteFile("other.yaml", "name: other")
+	env.Start(c.importArgs("--output", other)...).WantExit(2, "exists, and is left as it is")
+	c.wantUntouched()
 	env.MustRun(c.importArgs()...)
 	c.catchUp()
 	for _, record := range env.Records(c.topic()) {

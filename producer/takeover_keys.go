@@ -19,7 +19,7 @@ func (t *takeover) inheritKeys(ctx context.Context, h *heir, f *feed, samples []
 	}
 	newest := slices.MaxFunc(samples, func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) })
 	if (newest.Key != nil) != f.keyed() {
-		return fmt.Errorf("%s does not fit the table's key %q; give the connector's key with --set message.key.columns=...", describeRecord(newest), keyNames(f.key))
+		return fmt.Errorf("%s does not fit the table's key %q; give the connector's key with --set message.key.columns=TABLE:COLUMNS", describeRecord(newest), keyNames(f.key))
 	}
 	if !f.keyed() {
 		return nil

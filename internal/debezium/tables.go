@@ -75,7 +75,7 @@ func (t *Translation) columnsOf(table source.Table, columns filter, masks []mask
 		})
 	}
 	if len(kept) == 0 {
-		t.connector.fail("the connector's column lists and masks leave no column of table %q; leave the table out with --set table.exclude.list=...", table.String())
+		t.connector.fail("the connector's column lists and masks leave no column of table %q; leave the table out with --set table.exclude.list=TABLE", table.String())
 	}
 	t.note(t.connector.firstUnder("column."), "the columns are now listed by name; add later ones to `columns` under table-settings")
 	return kept
