@@ -102,6 +102,16 @@ func (p *predecessor) catchUp() harness.Result {
 	return p.env.CatchUp("--config", p.settings, "--source-password", sourcePassword(p.t, p.env))
 }
 
+// audit has ctcast read the connector's records together with its own.
+func (p *predecessor) audit() {
+	p.t.Helper()
+	flags := []string{"--config", p.settings, "--source-password", sourcePassword(p.t, p.env)}
+	running := p.env.Start(append([]string{"run"}, flags...)...)
+	running.AwaitOutput("pipeline started")
+	p.env.MustRun(append([]string{"audit"}, flags...)...)
+	running.Stop()
+}
+
 // handBack resumes the connector where the pipeline stopped, as the manual says.
 func (p *predecessor) handBack() {
 	p.t.Helper()
@@ -191,6 +201,9 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	history := killed.verify(workload, func(topic string) []harness.Event { return jsonLog(t, env, topic) })
 	wantWholeTransactions(t, env, killed.name+".transaction", history)
 	stopped.verify(workload, env.Log)
+	for _, p := range both {
+		p.audit()
+	}
 }
 
 // wantWholeTransactions wants one beginning and one end for each transaction,

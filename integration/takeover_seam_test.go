@@ -106,6 +106,21 @@ func TestATakeoverFillsTheHolesOfATableWithoutAKey(t *testing.T) {
 	}
 }
 
+func TestARewindRightAfterATakeoverSkipsNothing(t *testing.T) {
+	env := newSeamEnv(t)
+	c := newFakeConnector(t, env, "x", "dbo.notes", 1)
+	for _, name := range []string{"c1", "c2", "c3"} {
+		c.produce(&kgo.Record{Topic: c.topic(), Value: c.value(c.event(name))})
+	}
+	c.produce(c.offsetAt("c3", ""))
+	env.MustRun(c.importArgs()...)
+	env.MustRun("offsets", "set", "dbo.notes", "--to", "earliest", "--wait", "0", "--name", c.name)
+	c.catchUp()
+	if got, want := c.histories(), "1:cc 2:cc 3:cc 4:c 5:c"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestATakeoverOfAnExpiredTopicGoesByTheOffset(t *testing.T) {
 	env := newSeamEnv(t)
 	c := newFakeConnector(t, env, "x", "dbo.seats", 3)
@@ -168,7 +183,7 @@ func TestATakeoverReusesAKeySchemaThatMeansTheSame(t *testing.T) {
 		c.catchUp()
 		keys := map[string]bool{}
 		for _, record := range env.Records(c.topic()) {
-			keys[fmt.Sprint(record.Partition, record.Key)] = true
+			keys[fmt.Sprintf("%d %x", record.Partition, record.Key)] = true
 		}
 		if len(keys) != 5 {
 			t.Errorf("five rows have the keys %v", keys)

@@ -9,8 +9,9 @@ import (
 // Seam lists what another producer had published of a table, beyond the
 // position at which the pipeline took over from it.
 type Seam struct {
-	// Until is the position after which nothing was published. The seam is
-	// removed once the table has reached it.
+	// From is that position, and Until the one after which nothing was published.
+	// The seam is removed once the table is no longer between them.
+	From  source.Position `json:"from"`
 	Until source.Position `json:"until"`
 	// Partitions has only partition 0 for a table without a key, whose events
 	// may be anywhere.

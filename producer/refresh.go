@@ -36,6 +36,7 @@ func (s *session) refresh(ctx context.Context) error {
 	s.takeStock(captured)
 	s.applyRequests(newest)
 	wanted := s.chooseCaptures(newest)
+	s.dropSeams() // again, as a request may have rewound a table
 	if err := s.bindAll(ctx, wanted); err != nil {
 		return err
 	}

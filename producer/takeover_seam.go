@@ -46,7 +46,7 @@ type edge struct {
 
 func (t *takeover) settleSeam(ctx context.Context, h *heir, f *feed, found *tails) (*offsets.Seam, error) {
 	s := &seamFinder{takeover: t, heir: h, feed: f, edges: newEdges(found, f.keyed()), rule: offsetRule{offset: t.offset}}
-	seam := &offsets.Seam{Until: t.offset.Commit, Partitions: map[int32]offsets.Published{}}
+	seam := &offsets.Seam{From: t.start, Until: t.offset.Commit, Partitions: map[int32]offsets.Published{}}
 	for _, e := range s.edges {
 		seam.Until = later(seam.Until, e.last)
 		if err := s.checkVouched(e); err != nil {

@@ -32,12 +32,13 @@ func isNewKey(record *kgo.Record) bool {
 	})
 }
 
-// dropSeams forgets the seams that have been passed, before a rewind could meet
-// them again, and those of a history that the database no longer has.
+// dropSeams forgets the seams that have been passed or rewound over, and those
+// of a history that the database no longer has.
 func (s *session) dropSeams() {
 	lost := false
 	for _, t := range s.tables {
-		if lost = lost || t.Lost; t.Seam != nil && (t.Lost || !s.positionOf(t).Before(t.Seam.Until)) {
+		at := s.positionOf(t)
+		if lost = lost || t.Lost; t.Seam != nil && (t.Lost || at.Before(t.Seam.From) || !at.Before(t.Seam.Until)) {
 			t.Seam, s.touched[t] = nil, true
 		}
 	}
