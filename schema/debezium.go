@@ -87,12 +87,16 @@ func valueCells(table *Table, fields []field, w converter) ([]cell, error) {
 }
 
 func keyCells(table *Table, fields []field, w converter, numeric bool) ([]cell, error) {
-	cells := make([]cell, len(table.Key))
+	cells, modes := make([]cell, len(table.Key)), table.Format.Debezium
+	// Clamping would give many rows one key. Wrapping keeps all of SQL Server's times apart.
+	if modes.TimeOverflow == "clamp" {
+		modes.TimeOverflow = "wrap"
+	}
 	for i, key := range table.Key {
 		f := fields[key.Column]
 		f.Nullable = key.Nullable
 		var err error
-		if cells[i], err = newCell(f, key.Column, w, &table.Format.Debezium, numeric); err != nil {
+		if cells[i], err = newCell(f, key.Column, w, &modes, numeric); err != nil {
 			return nil, err
 		}
 		cells[i].place(w, i == 0)

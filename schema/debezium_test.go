@@ -119,7 +119,6 @@ func TestDebeziumTypesAndValuesInEachMode(t *testing.T) {
 		{modes{}, stampOf(6), morning, named("long", "MicroTimestamp"), `30600250000`},
 		{modes{}, stampOf(7), morning, named("long", "NanoTimestamp"), `30600250000000`},
 		{modes{TimeOverflow: "wrap"}, stampOf(7), late, named("long", "NanoTimestamp"), `-4852116231933722724`},
-		{modes{TimeOverflow: "clamp"}, stampOf(7), late, named("long", "NanoTimestamp"), `9223372036854775807`},
 		{modes{}, zoned, moment(t, "2018-07-13T12:23:45.456+11:00"), named("string", "ZonedTimestamp"), `"2018-07-13T12:23:45.456+11:00"`},
 		{modes{}, zoned, moment(t, "1969-12-31T23:59:50Z"), named("string", "ZonedTimestamp"), `"1969-12-31T23:59:50Z"`},
 		{modes{Times: "adaptive_time_microseconds"}, timeOf(0), clock(1, 0), named("long", "MicroTime"), `1000000`},

@@ -65,7 +65,12 @@ func (e *Encoder) SameKeys(other *Encoder) bool {
 	}
 	a, b := e.debezium, other.debezium
 	return a.key.converter == b.key.converter && a.key.head == b.key.head && (a.key.json || e.keySchema == other.keySchema) &&
-		slices.EqualFunc(a.keyCells, b.keyCells, func(a, b cell) bool { return a.spelling() == b.spelling() })
+		slices.EqualFunc(a.keyCells, b.keyCells, func(a, b cell) bool { return a.spelling() == b.spelling() && a.hidesNull() == b.hidesNull() })
+}
+
+// hidesNull reports whether NULL is written as the column's default.
+func (c *cell) hidesNull() bool {
+	return c.modes.NullAsDefault && c.optional && c.preset.State == source.Present
 }
 
 // spelling sums up what decides the bytes of a value in JSON.
@@ -95,7 +100,7 @@ func (e *Encoder) loss() string {
 			return fmt.Sprintf("--time-overflow %s may alter column %q", c.modes.TimeOverflow, c.column.Name)
 		case c.unit != 0 && c.digits() < c.column.Scale && slices.Contains(e.keyColumns, i):
 			return fmt.Sprintf("--time-mode %s cuts key column %q", c.modes.Times, c.column.Name)
-		case c.modes.NullAsDefault && c.optional && c.preset.State == source.Present:
+		case c.hidesNull():
 			return fmt.Sprintf("--null-as-default hides NULL in column %q", c.column.Name)
 		}
 	}
