@@ -9,6 +9,7 @@ import (
 
 const (
 	positionHeader = "ctcast.position"
+	eventHeader    = "ctcast.event"
 	blockBytes     = 256 << 10
 )
 

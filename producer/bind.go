@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/kafka"
@@ -78,13 +79,21 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 	if f.shape, err = newShape(b.capture, b.table.settings, &b.record, s.cfg.Format); err != nil {
 		return err
 	}
-	if err := s.newEncoder(b.table, &b.record, f); err != nil {
-		return err
-	}
 	adopts := used && b.record.ValueSchemaID == 0 && b.record.Seam == nil
 	if adopts && !s.cfg.AdoptTopics && (b.record.Load == nil || !b.record.Load.Sweep) {
 		return holdf("topic %s already has records that this pipeline does not know; give the table another `topic` under table-settings and run %s, "+
 			"or run %s to take the topic over", f.topic, command("offsets reset", b.record.Name), command("snapshot", b.record.Name))
+	}
+	var lasts []*kgo.Record
+	if adopts {
+		if lasts, err = s.lastRecords(ctx, b.spans); err != nil {
+			return topicError(err)
+		}
+		// A number that the topic already has must not come to mean other columns.
+		f.firstRevision = newestRevision(lasts)
+	}
+	if err := s.newEncoder(b.table, &b.record, f); err != nil {
+		return err
 	}
 	if err := s.prepareTopic(ctx, b, f); err != nil {
 		return err
@@ -93,7 +102,7 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 		return err
 	}
 	if adopts {
-		if err := s.adoptTopic(ctx, b, f); err != nil {
+		if err := adoptTopic(b, f, lasts); err != nil {
 			return err
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -22,7 +24,7 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 	f.described = schema.Table{
 		Connector: p.db.Connector, Pipeline: p.cfg.Name, Database: p.db.Name,
 		Schema: t.origin.Schema, Name: t.origin.Name, Topic: cmp.Or(t.settings.RecordNamespace, f.topic), Format: p.cfg.Format,
-		Columns: slices.Clone(f.capture.Columns), Key: f.keyFields(),
+		Columns: slices.Clone(f.capture.Columns), Key: f.keyFields(), Revision: f.firstRevision,
 	}
 	table := &f.described
 	if table.Format.Encoding == schema.NativeAvro {
@@ -50,6 +52,19 @@ func revise(table, last *schema.Table) {
 	if table.Revision = last.Revision; !reflect.DeepEqual(asRead(*table), asRead(*last)) {
 		table.Revision++
 	}
+}
+
+// newestRevision returns the highest revision that some records follow.
+func newestRevision(records []*kgo.Record) (newest int) {
+	for _, record := range records {
+		for _, header := range record.Headers {
+			if notes, err := url.ParseQuery(string(header.Value)); err == nil && header.Key == eventHeader {
+				number, _ := strconv.Atoi(notes.Get("revision")) // the first has no note
+				newest = max(newest, number)
+			}
+		}
+	}
+	return newest
 }
 
 // asRead evens out what does not concern a reader, and the empty lists that

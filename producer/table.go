@@ -43,6 +43,8 @@ type table struct {
 // feed is everything needed to publish a table. It is replaced, never changed.
 type feed struct {
 	shape
+	// firstRevision is where numbering starts if the state has no revisions.
+	firstRevision  int
 	described      schema.Table
 	encoder        *schema.Encoder
 	keyID, valueID int

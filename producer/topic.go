@@ -144,16 +144,9 @@ func (s *session) topicSpec(t *table, f *feed) kafka.TopicSpec {
 
 // adoptTopic plans a load into a topic that has records, in a generation above
 // theirs, if their keys will compact with ours.
-func (s *session) adoptTopic(ctx context.Context, b *binding, f *feed) error {
+func adoptTopic(b *binding, f *feed, lasts []*kgo.Record) error {
 	var newest uint32
-	for _, span := range b.spans {
-		last, err := s.lastRecord(ctx, span)
-		if err != nil {
-			return topicError(err)
-		}
-		if last == nil {
-			continue
-		}
+	for _, last := range lasts {
 		newest = max(newest, generationOf(last))
 		if _, err := f.encoder.DecodeKey(last.Key, f.keyID); f.keyed() && err != nil {
 			return holdf("the keys in topic %s have another schema than the table's; %s", f.topic, newKeyRemedy(&b.record))
@@ -163,6 +156,20 @@ func (s *session) adoptTopic(ctx context.Context, b *binding, f *feed) error {
 	b.record.Load = wholeTable(true)
 	b.record.Load.Generation = b.record.Generation
 	return nil
+}
+
+// lastRecords returns the last record of each span that has one.
+func (p *pipeline) lastRecords(ctx context.Context, spans []kafka.Span) (lasts []*kgo.Record, err error) {
+	for _, span := range spans {
+		last, err := p.lastRecord(ctx, span)
+		if err != nil {
+			return nil, err
+		}
+		if last != nil {
+			lasts = append(lasts, last)
+		}
+	}
+	return lasts, nil
 }
 
 // lastRecord looks further back until it has passed markers and aborted records.
