@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -75,7 +76,7 @@ func (r *stampReader) avroAsJSON(ctx context.Context, framed []byte) ([]byte, er
 	if r.codecs[id] == nil {
 		text, err := r.registry.Schema(ctx, id)
 		if err == nil {
-			r.codecs[id], err = goavro.NewCodec(text)
+			r.codecs[id], err = structuralCodec(text)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("its schema %d cannot be had: %w; check --registry", id, err)
@@ -93,6 +94,38 @@ func (r *stampReader) avroAsJSON(ctx context.Context, framed []byte) ([]byte, er
 		}
 	}
 	return json.Marshal(map[string]any{"op": fields["op"], "source": origin, "status": fields["status"], "id": fields["id"]})
+}
+
+// structuralCodec leaves out namespaces, defaults and logical types, as goavro
+// refuses some of those that Confluent's converter writes.
+func structuralCodec(text string) (*goavro.Codec, error) {
+	var root any
+	if err := json.Unmarshal([]byte(text), &root); err != nil {
+		return nil, err
+	}
+	bare, err := json.Marshal(structureOf(root))
+	if err != nil {
+		return nil, err
+	}
+	return goavro.NewCodec(string(bare))
+}
+
+func structureOf(node any) any {
+	switch node := node.(type) {
+	case string:
+		return node[strings.LastIndexByte(node, '.')+1:]
+	case []any:
+		for i := range node {
+			node[i] = structureOf(node[i])
+		}
+	case map[string]any:
+		for member := range node {
+			if node[member] = structureOf(node[member]); member == "namespace" || member == "default" || member == "logicalType" {
+				delete(node, member)
+			}
+		}
+	}
+	return node
 }
 
 // unframe returns the id zero for what lacks Confluent's framing.

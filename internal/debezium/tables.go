@@ -15,6 +15,14 @@ import (
 type mask struct {
 	property string
 	patterns
+	// database may lead a name, which it may not in a column list.
+	database string
+}
+
+func (m mask) covers(column string) bool { return m.match(column) || m.match(m.database+"."+column) }
+
+func (m mask) mayCoverUnder(prefix string) bool {
+	return m.mayMatchUnder(prefix) || m.mayMatchUnder(m.database+"."+prefix)
 }
 
 func (t *Translation) translateTables(database string, captured []source.Table) {
@@ -22,7 +30,7 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 	schemas, tables, columns := c.filter("schema"), c.filter("table"), c.filter("column")
 	var masks []mask
 	for _, name := range slices.Concat(c.under("column.mask."), c.under("column.truncate.")) {
-		masks = append(masks, mask{name, c.patterns(name)})
+		masks = append(masks, mask{name, c.patterns(name), database})
 	}
 	signals := strings.ToLower(c.own["signal.data.collection"])
 	for _, table := range captured {
@@ -38,6 +46,11 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 		settings.Topic, settings.RecordNamespace = t.topicOf(database, table)
 		if settings.Key != nil || settings.Columns != nil || settings.Topic+settings.RecordNamespace != "" {
 			t.tableSettings[name] = settings
+		}
+	}
+	for _, m := range masks {
+		if !slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.NeedsConsent && f.Property == shownName(m.property) }) {
+			t.note(m.property, "it matches no published column, and is left out")
 		}
 	}
 	slices.Sort(t.tables)
@@ -56,7 +69,7 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 func (t *Translation) columnsOf(table source.Table, columns filter, masks []mask) []string {
 	prefix := table.String() + "."
 	restricted := columns.include.given() || columns.exclude.mayMatchUnder(prefix) ||
-		slices.ContainsFunc(masks, func(m mask) bool { return m.mayMatchUnder(prefix) })
+		slices.ContainsFunc(masks, func(m mask) bool { return m.mayCoverUnder(prefix) })
 	if !restricted {
 		return nil
 	}
@@ -67,7 +80,7 @@ func (t *Translation) columnsOf(table source.Table, columns filter, masks []mask
 	kept = slices.DeleteFunc(kept, func(name string) bool { return !columns.passes(prefix + name) })
 	for _, m := range masks {
 		kept = slices.DeleteFunc(kept, func(name string) bool {
-			masked := m.match(prefix + name)
+			masked := m.covers(prefix + name)
 			if masked {
 				t.needConsent(m.property, fmt.Sprintf("ctcast neither masks nor cuts values, so column %q is left out", prefix+name))
 			}

@@ -152,7 +152,7 @@ func TestPatternsAreResolvedAgainstTheTables(t *testing.T) {
 
 func TestWhatWouldChangeTheDataNeedsConsent(t *testing.T) {
 	translation, s := imported(t, Properties{
-		"column.mask.hash.SHA-256.with.salt." + secret: "dbo.users.ssn", "column.truncate.to.3.chars": "dbo.users.name", "column.mask.with.1.chars": "dbo.absent.x",
+		"column.mask.hash.SHA-256.with.salt." + secret: "dbo.users.ssn", "column.truncate.to.3.chars": "shop.dbo.users.name", "column.mask.with.1.chars": "dbo.absent.x",
 		"skipped.operations": "d", "skip.messages.without.change": "false", "column.blacklist": "x", "poll.interval.ms": "5", "no.such.thing": secret,
 		"transforms": "hide,flat", "transforms.hide.type": "org.apache.kafka.connect.transforms.MaskField$Value", "transforms.hide.fields": "ssn",
 		"transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState", "transforms.flat.predicate": "some",
@@ -164,7 +164,7 @@ func TestWhatWouldChangeTheDataNeedsConsent(t *testing.T) {
 		}
 	}
 	wantEqual(t, open, []string{"column.blacklist", "column.mask.hash.SHA-256", "column.truncate.to.3.chars", "skipped.operations", "transforms.flat", "transforms.hide"})
-	if !slices.Contains(listed, "poll.interval.ms") || !slices.Contains(listed, "no.such.thing") {
+	if !slices.Contains(listed, "poll.interval.ms") || !slices.Contains(listed, "no.such.thing") || !slices.Contains(listed, "column.mask.with.1.chars") {
 		t.Errorf("only %q are listed", listed)
 	}
 	if err := translation.CheckConsent(open[1:]); err == nil || !strings.Contains(err.Error(), open[0]) || translation.CheckConsent(open) != nil {
