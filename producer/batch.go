@@ -11,27 +11,50 @@ const (
 	positionHeader = "ctcast.position"
 	eventHeader    = "ctcast.event"
 	blockBytes     = 256 << 10
+	blockHeaders   = 2048
 )
 
 // batch is the content of one Kafka transaction. Its memory is used again once
 // it is committed.
 type batch struct {
 	records []kgo.Record
-	headers []kgo.RecordHeader
 	// state are the offsets records, the pipeline's last.
 	state []*kgo.Record
 	// news runs after the commit.
 	news []func()
-	// bytes is the size of the keys and values.
+	// bytes is the size of the keys, values and headers.
 	bytes     int
 	omissions []omission
 	// published is the time that its events carry.
 	published time.Time
 
-	// blocks hold the records' bytes; those before next are in use.
-	blocks [][]byte
+	data    slab[byte]
+	headers slab[kgo.RecordHeader]
+}
+
+// slab hands out slices of a few blocks that it keeps. Unlike one growing slice
+// it leaves no outgrown copies behind, which the records would keep alive.
+type slab[T any] struct {
+	// The blocks before next are in use.
+	blocks [][]T
 	next   int
-	free   []byte
+	free   []T
+}
+
+func (s *slab[T]) take(n, blockSize int) []T {
+	if n > blockSize/4 {
+		return make([]T, n)
+	}
+	if n > len(s.free) || s.free == nil {
+		if s.next == len(s.blocks) {
+			s.blocks = append(s.blocks, make([]T, blockSize))
+		}
+		s.free = s.blocks[s.next]
+		s.next++
+	}
+	taken := s.free[:n:n]
+	s.free = s.free[n:]
+	return taken
 }
 
 // omission is an event that lost an oversized value, by its index in records.
@@ -42,38 +65,27 @@ type omission struct {
 
 func (b *batch) reset() {
 	clear(b.records)
-	*b = batch{records: b.records[:0], headers: b.headers[:0], blocks: b.blocks}
+	*b = batch{records: b.records[:0], data: slab[byte]{blocks: b.data.blocks}, headers: slab[kgo.RecordHeader]{blocks: b.headers.blocks}}
 }
 
 // keep copies bytes into the batch. Nil stays nil, which Kafka tells from empty.
 func (b *batch) keep(data []byte) []byte {
-	switch {
-	case data == nil:
+	if data == nil {
 		return nil
-	case len(data) > blockBytes/4:
-		return append([]byte(nil), data...)
-	case len(data) > len(b.free):
-		if b.next == len(b.blocks) {
-			b.blocks = append(b.blocks, make([]byte, blockBytes))
-		}
-		b.free = b.blocks[b.next]
-		b.next++
 	}
-	kept := b.free[:len(data):len(data)]
-	b.free = b.free[copy(kept, data):]
-	return kept
+	b.bytes += len(data)
+	return append(b.data.take(len(data), blockBytes)[:0], data...)
 }
 
 func (b *batch) add(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader) {
-	first := len(b.headers)
-	for _, header := range headers {
-		b.headers = append(b.headers, kgo.RecordHeader{Key: header.Key, Value: b.keep(header.Value)})
+	kept := b.headers.take(len(headers), blockHeaders)
+	for i, header := range headers {
+		kept[i] = kgo.RecordHeader{Key: header.Key, Value: b.keep(header.Value)}
+		b.bytes += len(header.Key)
 	}
 	b.records = append(b.records, kgo.Record{
-		Topic: topic, Partition: partition, Key: b.keep(key), Value: b.keep(value),
-		Headers: slices.Clip(b.headers[first:]), Timestamp: b.published,
+		Topic: topic, Partition: partition, Key: b.keep(key), Value: b.keep(value), Headers: kept, Timestamp: b.published,
 	})
-	b.bytes += len(key) + len(value)
 }
 
 // truncate takes back the records after the first n.

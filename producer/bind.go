@@ -49,6 +49,7 @@ func (s *session) bindAll(ctx context.Context, chosen []choice) error {
 			bindings = append(bindings, &binding{choice: c, record: t.Table, topic: topic})
 		}
 	}
+	s.createTopicsAhead(ctx, bindings)
 	const atOnce = 8
 	var group errgroup.Group
 	group.SetLimit(atOnce)

@@ -28,8 +28,11 @@ func (l *loadTurn) readChunks(ctx context.Context, tables []*table) error {
 	if err != nil {
 		return err
 	}
+	// Rows shrink as they are encoded, so a turn may read more than a batch holds.
+	turnBytes := l.cfg.BatchBytes * 3 / 2
 	var group sync.WaitGroup
 	for _, r := range reads {
+		r.query.Limit.Bytes = min(r.query.Limit.Bytes, turnBytes/len(reads))
 		group.Go(func() { r.chunk, r.err = l.src.ReadChunk(ctx, r.query) })
 	}
 	group.Wait()

@@ -33,7 +33,7 @@ type committer struct {
 func startCommitter(shutdown context.Context, client *kgo.Client, closeClient func(), timeout time.Duration, failed func(error)) *committer {
 	c := &committer{
 		client: client, closeClient: closeClient, timeout: timeout,
-		batches: make(chan *batch), spare: make(chan *batch, 2), done: make(chan struct{}),
+		batches: make(chan *batch), spare: make(chan *batch, 1), done: make(chan struct{}),
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(shutdown))
 	unwatch := context.AfterFunc(shutdown, func() { time.AfterFunc(shutdownGrace, cancel) })

@@ -151,7 +151,7 @@ func (s *session) openWindow(ctx context.Context, l *lane, until source.Position
 			cursors = append(cursors, &cursor{table: t, Cursor: from})
 		}
 	}
-	l.merge = newMerge(ctx, &s.background, window, cursors, source.Limit{Rows: s.cfg.BatchRows, Bytes: s.cfg.BatchBytes})
+	l.merge = newMerge(ctx, &s.background, window, cursors, readAheadFor(&s.cfg, window.RoundTrip))
 	return nil
 }
 

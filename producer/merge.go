@@ -5,17 +5,26 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ctcast/ctcast/source"
 )
 
-const (
-	// readAheadBatches is the memory for pages on their way, in batches.
-	readAheadBatches = 2
-	// readsAtOnce is reached, if fewer tables have changed, by reading ranges of them.
-	readsAtOnce  = 4
-	smallestPage = 16 << 10
-)
+// readAhead is how many reads a merge keeps on their way, and the memory that
+// they share. If fewer tables have changed, ranges of them are read at once.
+type readAhead struct {
+	reads int
+	source.Limit
+}
+
+// readAheadFor spends more on a distant source, as each page costs round trips.
+func readAheadFor(cfg *Config, roundTrip time.Duration) readAhead {
+	const distant = 5 * time.Millisecond
+	if roundTrip > distant {
+		return readAhead{reads: 8, Limit: source.Limit{Rows: cfg.BatchRows, Bytes: 3 * cfg.BatchBytes}}
+	}
+	return readAhead{reads: 4, Limit: source.Limit{Rows: cfg.BatchRows, Bytes: cfg.BatchBytes}}
+}
 
 // merge reads several tables' changes in one window, and yields them in log
 // order. Each table has one page in hand and the next ones on their way.
@@ -48,12 +57,12 @@ type pageRead struct {
 	err   error
 }
 
-// newMerge shares the memory of a few batches among the cursors' pages.
-func newMerge(ctx context.Context, readers *sync.WaitGroup, window source.Window, cursors []*cursor, batch source.Limit) *merge {
+func newMerge(ctx context.Context, readers *sync.WaitGroup, window source.Window, cursors []*cursor, ahead readAhead) *merge {
+	const smallestPage = 16 << 10
 	ctx, stop := context.WithCancel(ctx)
 	tables := max(1, len(cursors))
-	m := &merge{window: window, stop: stop, waiting: cursors, depth: max(1, (readsAtOnce+tables/2)/tables)}
-	limit := source.Limit{Rows: batch.Rows, Bytes: min(batch.Bytes, max(smallestPage, readAheadBatches*batch.Bytes/(tables*m.depth)))}
+	m := &merge{window: window, stop: stop, waiting: cursors, depth: max(1, (ahead.reads+tables/2)/tables)}
+	limit := source.Limit{Rows: ahead.Rows, Bytes: min(ahead.Bytes, max(smallestPage, ahead.Bytes/(tables*m.depth)))}
 	m.read = func(from source.Cursor) *pageRead {
 		r := &pageRead{until: from.Until, done: make(chan struct{})}
 		readers.Go(func() {
@@ -84,7 +93,7 @@ func (m *merge) first(failed func(*table, source.Position, error)) (*cursor, err
 			return nil, r.err
 		}
 		c.changes, c.After, c.reads = r.page.Changes, r.page.Through, slices.Delete(c.reads, 0, 1)
-		m.readAhead(c, r)
+		m.refill(c, r)
 		if len(c.changes) > 0 {
 			heap.Push(&m.ready, c)
 		} else if len(c.reads) > 0 {
@@ -97,8 +106,8 @@ func (m *merge) first(failed func(*table, source.Position, error)) (*cursor, err
 	return m.ready[0], nil
 }
 
-// readAhead starts the reads that follow one which has just been taken.
-func (m *merge) readAhead(c *cursor, taken *pageRead) {
+// refill starts the reads that follow one which has just been taken.
+func (m *merge) refill(c *cursor, taken *pageRead) {
 	from := source.Cursor{Capture: c.Capture, After: c.After, Until: taken.until}
 	if c.After.Before(taken.until) {
 		c.reads = slices.Insert(c.reads, 0, m.read(from)) // the guess was too far

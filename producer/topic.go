@@ -101,10 +101,26 @@ func forgetPins(r *offsets.Table) {
 	r.Revisions = nil
 }
 
+// createTopicsAhead spares a first start with many tables a request for each.
+func (s *session) createTopicsAhead(ctx context.Context, bindings []*binding) {
+	var specs []kafka.TopicSpec
+	for _, b := range bindings {
+		if b.topic.Exists {
+			continue
+		}
+		if shape, err := newShape(b.capture, b.table.settings, &offsets.Table{}, s.cfg.Format); err == nil {
+			specs = append(specs, s.topicSpec(b.table, shape.keyed()))
+		}
+	}
+	if len(specs) > 1 {
+		kafka.CreateAhead(ctx, s.client, specs)
+	}
+}
+
 // prepareTopic creates the topic if need be, pins it and learns its limit.
 func (s *session) prepareTopic(ctx context.Context, b *binding, f *feed) (err error) {
 	if !b.topic.Exists {
-		if b.topic, err = kafka.Ensure(ctx, s.client, s.topicSpec(b.table, f)); err != nil {
+		if b.topic, err = kafka.Ensure(ctx, s.client, s.topicSpec(b.table, f.keyed())); err != nil {
 			return topicError(err)
 		}
 	}
@@ -127,10 +143,10 @@ func (s *session) prepareTopic(ctx context.Context, b *binding, f *feed) (err er
 	return s.limits.set(f.topic, topicLimit{topicID: b.topic.ID, bytes: limit})
 }
 
-func (s *session) topicSpec(t *table, f *feed) kafka.TopicSpec {
+func (s *session) topicSpec(t *table, keyed bool) kafka.TopicSpec {
 	// Without a key, only a single partition keeps the changes in order.
-	spec := kafka.TopicSpec{Name: f.topic, Partitions: 1, ReplicationFactor: s.cfg.ReplicationFactor, Configs: kafka.KeepForever()}
-	if f.keyed() {
+	spec := kafka.TopicSpec{Name: t.Topic, Partitions: 1, ReplicationFactor: s.cfg.ReplicationFactor, Configs: kafka.KeepForever()}
+	if keyed {
 		keep := strconv.FormatInt(s.cfg.KeepHistory.Milliseconds(), 10)
 		spec.Partitions = s.cfg.Partitions
 		spec.Configs = map[string]string{"cleanup.policy": "compact", "min.compaction.lag.ms": keep, "delete.retention.ms": keep}

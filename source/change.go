@@ -69,6 +69,8 @@ type Window struct {
 	Changed []bool
 	Faults  []error
 	Reader  ChangeReader
+	// RoundTrip is about how long the database takes to answer.
+	RoundTrip time.Duration
 }
 
 // ChangeReader reads the changes of one Window. It is safe for concurrent use.

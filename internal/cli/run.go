@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -46,6 +48,7 @@ func (a *app) run(ctx context.Context, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
+	tightenHeap()
 	display := progress.Start(a.Stderr, a.logger)
 	defer display.Stop()
 
@@ -62,4 +65,13 @@ func (a *app) run(ctx context.Context, _ []string) (err error) {
 	pipeline.Kafka, pipeline.Registry = a.kafka(), registry
 	pipeline.Logger, pipeline.Progress = display.Logger(), display.Report
 	return producer.Run(ctx, database, pipeline)
+}
+
+// tightenHeap collects sooner than Go would, unless GOGC says otherwise. Most of
+// the heap is buffers that are used again, so that costs little.
+func tightenHeap() {
+	const growthPercent = 50
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(growthPercent)
+	}
 }

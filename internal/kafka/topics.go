@@ -1,10 +1,12 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -63,7 +65,7 @@ type TopicSpec struct {
 func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	for created := false; ; created = true {
+	for pause := time.Duration(0); ; pause = min(2*pause+10*time.Millisecond, time.Second) {
 		topics, err := Describe(ctx, client, spec.Name)
 		topic := topics[spec.Name]
 		switch {
@@ -71,8 +73,8 @@ func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, err
 			return topic, err
 		case topic.Err != nil && !kerr.IsRetriable(topic.Err):
 			return topic, topic.Err
-		case created:
-			time.Sleep(10 * time.Millisecond)
+		case pause > 0:
+			time.Sleep(pause)
 		default:
 			if err := create(ctx, client, spec); err != nil {
 				return topic, fmt.Errorf("cannot create topic %s: %w; check --partitions, --replication-factor and the right to create topics, or create it yourself",
@@ -82,17 +84,27 @@ func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, err
 	}
 }
 
-func create(ctx context.Context, client *kgo.Client, spec TopicSpec) error {
-	topic := kmsg.NewCreateTopicsRequestTopic()
-	topic.Topic, topic.NumPartitions, topic.ReplicationFactor = spec.Name, int32(spec.Partitions), -1
-	if spec.ReplicationFactor > 0 {
-		topic.ReplicationFactor = int16(spec.ReplicationFactor)
+// CreateAhead asks for many topics in few requests, which a cluster does far
+// sooner than one by one. It reports nothing: Ensure will, for each of them.
+func CreateAhead(ctx context.Context, client *kgo.Client, specs []TopicSpec) {
+	const perRequest = 200
+	for some := range slices.Chunk(specs, perRequest) {
+		_ = create(ctx, client, some...)
 	}
-	for name, value := range spec.Configs {
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
-	}
+}
+
+func create(ctx context.Context, client *kgo.Client, specs ...TopicSpec) error {
 	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = append(request.Topics, topic)
+	for _, spec := range specs {
+		topic := kmsg.NewCreateTopicsRequestTopic()
+		topic.Topic, topic.NumPartitions, topic.ReplicationFactor = spec.Name, int32(spec.Partitions), int16(cmp.Or(spec.ReplicationFactor, -1))
+		for name, value := range spec.Configs {
+			topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
 		return err

@@ -34,6 +34,8 @@ type conn struct {
 	confirmed source.Mark
 	// recovery is read once, since a restore ends the session.
 	recovery *recovery
+	// roundTrip is the soonest that a query has begun to answer.
+	roundTrip time.Duration
 }
 
 // sockets dials for the driver and can cut what it dialled. That ends a
@@ -119,9 +121,13 @@ func (c *conn) query(sql string, args []driver.Value, each func(record) error) e
 	if err != nil {
 		return err
 	}
+	began := time.Now()
 	rows, err := statement.QueryContext(context.Background(), named)
 	if err != nil {
 		return explain(err)
+	}
+	if took := time.Since(began); c.roundTrip == 0 || took < c.roundTrip {
+		c.roundTrip = took
 	}
 	row := make(record, len(rows.Columns()))
 	for {

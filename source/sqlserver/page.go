@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -13,6 +14,7 @@ const (
 	// spareRows lets a full page end between two changes: up to four rows of one
 	// seqval are skipped at its start, and up to four follow its last.
 	spareRows   = 8
+	tinyPage    = 32
 	changeBytes = int(unsafe.Sizeof(source.Change{}))
 )
 
@@ -125,6 +127,10 @@ func (b *pageBuilder) addImage(position source.Position, mask []byte, values sou
 			b.in.changeName(), b.last.operation, b.last.commit)
 	}
 	b.explainNulls(&change, mask)
+	// Most pages are tiny or full, so one that is not tiny gets its room at once.
+	if len(b.page.Changes) == tinyPage {
+		b.page.Changes = slices.Grow(b.page.Changes, max(0, b.limit.Rows-b.rows))
+	}
 	b.page.Changes = append(b.page.Changes, change)
 	return nil
 }

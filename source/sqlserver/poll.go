@@ -65,7 +65,7 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 	if w.times, err = s.clock.commitTimes(c, commits); err != nil {
 		return opened, err
 	}
-	opened.Reader = w
+	opened.Reader, opened.RoundTrip = w, c.roundTrip
 	// Probe first: a table whose unread rows were cleaned up looks idle, and
 	// only a later look at its low end tells.
 	if opened.Changed, err = s.probe(c, poll, w.end); err != nil {
