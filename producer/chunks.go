@@ -41,6 +41,9 @@ func (l *loadTurn) readChunks(ctx context.Context, tables []*table) error {
 		if r.err == nil && l.publish(r.table, source.Read, r.chunk) {
 			r.moveCursor()
 		}
+		if r.chunk.Release != nil {
+			r.chunk.Release()
+		}
 		r.chunk = source.Chunk{}
 	}
 	for _, t := range l.advanced {

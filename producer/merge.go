@@ -45,6 +45,7 @@ type cursor struct {
 	// Cursor is after the page in hand.
 	source.Cursor
 	changes []source.Change
+	release func()
 	// reads cover what follows, in order and without a gap.
 	reads []*pageRead
 }
@@ -93,6 +94,7 @@ func (m *merge) first(failed func(*table, source.Position, error)) (*cursor, err
 			return nil, r.err
 		}
 		c.changes, c.After, c.reads = r.page.Changes, r.page.Through, slices.Delete(c.reads, 0, 1)
+		c.release = r.page.Release
 		m.refill(c, r)
 		if len(c.changes) > 0 {
 			heap.Push(&m.ready, c)
@@ -126,14 +128,16 @@ func (m *merge) refill(c *cursor, taken *pageRead) {
 	}
 }
 
-// advance consumes the first change.
+// advance consumes the first change, which must not be used again.
 func (m *merge) advance() {
 	c := m.ready[0]
 	if c.changes = c.changes[1:]; len(c.changes) > 0 {
 		heap.Fix(&m.ready, 0)
 		return
 	}
-	c.changes = nil
+	if c.changes = nil; c.release != nil {
+		c.release()
+	}
 	m.drop()
 	if len(c.reads) > 0 {
 		m.waiting = append(m.waiting, c)

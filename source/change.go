@@ -92,4 +92,7 @@ type Page struct {
 	Stride func(from Position) Position
 	// Bytes estimates the memory that Changes holds.
 	Bytes int
+	// Release, unless nil, may be called once the changes are no longer used, so
+	// that their memory serves again.
+	Release func()
 }

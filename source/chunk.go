@@ -31,4 +31,6 @@ type Chunk struct {
 	Done bool
 	// Bytes estimates the memory that Rows holds.
 	Bytes int
+	// Release is as in a Page.
+	Release func()
 }

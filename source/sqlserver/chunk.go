@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -23,8 +24,8 @@ type chunkBuilder struct {
 	stopped bool
 }
 
-func (r *tableRead) readChunk(c *conn) (source.Chunk, error) {
-	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns)}
+func (r *tableRead) readChunk(c *conn, slabs *sync.Pool) (source.Chunk, error) {
+	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns).recycling(slabs)}
 	rows := r.in.rowsWithin(r.query.Limit.Rows, r.query.Limit.Bytes*3/4)
 	if len(r.query.Filled) > 0 {
 		for _, column := range r.columns {
@@ -106,7 +107,7 @@ func (b *chunkBuilder) statement(where, past, top string) string {
 
 func (b *chunkBuilder) finish() (chunk source.Chunk, err error) {
 	chunk = b.chunk
-	chunk.Bytes = b.reader.bytes
+	chunk.Bytes, chunk.Release = b.reader.bytes, b.reader.space.release
 	b.in.observe(len(chunk.Rows), chunk.Bytes)
 	if chunk.Done = chunk.Done || !b.stopped; !chunk.Done {
 		chunk.Next, err = b.order.cursorAt(b.last)

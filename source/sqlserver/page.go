@@ -50,7 +50,7 @@ func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from sou
 		inChange[i] = c.inChange
 	}
 	return &pageBuilder{
-		window: w, in: in, columns: columns, reader: newRowReader(inChange), hasCommand: in.hasCommandID(),
+		window: w, in: in, columns: columns, reader: newRowReader(inChange).recycling(&w.source.slabs), hasCommand: in.hasCommandID(),
 		after: from.After, until: cmp.Or(from.Until, w.end.end()),
 		// Aim below the byte limit, which takes a cancellation to enforce.
 		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
@@ -188,6 +188,6 @@ func (b *pageBuilder) finish() (source.Page, error) {
 	}
 	b.page.Bytes = b.bytes()
 	b.in.observe(b.rows, b.page.Bytes)
-	b.page.Stride = b.stride()
+	b.page.Stride, b.page.Release = b.stride(), b.reader.space.release
 	return b.page, nil
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -32,10 +33,15 @@ type rowReader struct {
 	cells []cell
 	// selected are the expressions that read expects, in order.
 	selected []string
-	// slab is cut into rows, to allocate once for many.
-	slab []source.Value
+	space    rowSpace
 	// bytes is the memory held by the rows read so far.
 	bytes int
+}
+
+// recycling makes the reader take its rows' memory from a pool.
+func (r *rowReader) recycling(pool *sync.Pool) *rowReader {
+	r.space.pool = pool
+	return r
 }
 
 // newRowReader reads NULL for each nil column.
@@ -67,15 +73,8 @@ func (r *rowReader) selectList(first ...string) string {
 }
 
 func (r *rowReader) read(from record) (source.Row, error) {
-	width := len(r.cells)
-	if len(r.slab) < width {
-		// Slabs grow with the read, so that a read of one row stays small.
-		const mostValues = 2048
-		r.slab = make([]source.Value, max(width, min(r.bytes/valueBytes, mostValues)))
-	}
-	row := r.slab[:width:width]
-	r.slab = r.slab[width:]
-	r.bytes += width * valueBytes
+	row := r.space.newRow(len(r.cells))
+	r.bytes += len(row) * valueBytes
 	for i := range r.cells {
 		c, ok := &r.cells[i], true
 		switch c.kind {

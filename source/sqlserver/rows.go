@@ -59,7 +59,7 @@ func (s *Source) readTable(ctx context.Context, query source.RowQuery, work func
 // ReadChunk returns the first rows of a range, in the order of the query's key.
 func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (chunk source.Chunk, err error) {
 	err = s.readTable(ctx, query, func(r *tableRead, c *conn) (err error) {
-		chunk, err = r.readChunk(c)
+		chunk, err = r.readChunk(c, &s.slabs)
 		return err
 	})
 	return chunk, err

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,7 @@ type Config struct {
 type Source struct {
 	pool    *pool
 	clock   *clock
+	slabs   sync.Pool
 	catalog atomic.Pointer[catalog]
 }
 
