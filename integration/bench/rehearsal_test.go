@@ -101,9 +101,12 @@ func replayConnection(addr string, packets []byte) (drained int64, err error) {
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
 	replies := bufio.NewReaderSize(conn, 256<<10)
-	for len(packets) >= packetHeaderSize && packets[0] != attention {
+	for len(packets) >= packetHeaderSize {
 		packet := packets[:binary.BigEndian.Uint16(packets[2:])]
 		packets = packets[len(packet):]
+		if packet[0] == attention {
+			continue // the reply that it cut short has been drained whole
+		}
 		if _, err := conn.Write(packet); err != nil {
 			return 0, err
 		}
