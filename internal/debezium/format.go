@@ -53,6 +53,10 @@ func (t *Translation) translateConverters() {
 		t.noteDefaults(value.flag("replace.null.with.default", true), "value.converter.replace.null.with.default")
 	case key.class == avroConverter && value.class == avroConverter:
 		t.Set("format", "debezium-avro")
+		// Compared as written, since --registry may stand in for a placeholder.
+		if url := ".schema.registry.url"; key.from[key.name+url] != value.from[value.name+url] {
+			t.needConsent(key.name+url, "keys and values use one registry, that of the values")
+		}
 		t.checkAvro(key)
 		t.checkAvro(value)
 		t.noteDefaults(!value.flag("ignore.default.for.nullables", false), "value.converter.ignore.default.for.nullables")

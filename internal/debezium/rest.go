@@ -23,6 +23,7 @@ func fates() []fate {
 		{[]string{"converters", "post.processors", "sourceinfo.struct.maker", "transaction.metadata.factory", "producer.override.interceptor."},
 			"plug-ins are not run, so values are published as the table has them", true},
 		{[]string{"topic.naming.strategy"}, "topics are named <prefix>.<database>.<schema>.<table>", true},
+		{[]string{"header.converter"}, "headers are written as Connect's default converter writes them", true},
 		{[]string{"producer.override.partitioner."}, "keys are spread by Kafka's default partitioner", true},
 		{[]string{"table.ignore.builtin"}, "not needed", false},
 		{[]string{"table.", "column.", "schema.whitelist", "schema.blacklist"}, "this filter is not applied", true},
@@ -47,6 +48,8 @@ func withoutEffect(name, value string) bool {
 		return !slices.ContainsFunc(splitList(value), func(op string) bool { return op != "t" && op != "none" })
 	case "skip.messages.without.change":
 		return value == "false"
+	case "header.converter":
+		return value == "org.apache.kafka.connect.storage.simpleheaderconverter"
 	case "topic.naming.strategy":
 		return value == "io.debezium.schema.schematopicnamingstrategy"
 	}

@@ -173,6 +173,17 @@ func TestWhatWouldChangeTheDataNeedsConsent(t *testing.T) {
 	wantEqual(t, s.Pipeline.TableSettings["dbo.users"].Columns, []string{"id"})
 }
 
+func TestAnotherHeaderConverterOrKeyRegistryNeedsConsent(t *testing.T) {
+	translation, _ := imported(t, Properties{
+		"header.converter": jsonConverter, "key.converter": avroConverter, "value.converter": avroConverter,
+		"key.converter.schema.registry.url": "http://localhost:3", "value.converter.schema.registry.url": "http://localhost:4",
+	})
+	both := []string{"header.converter", "key.converter.schema.registry.url"}
+	if translation.CheckConsent(both[:1]) == nil || translation.CheckConsent(both[1:]) == nil || translation.CheckConsent(both) != nil {
+		t.Errorf("the findings are %+v", translation.Findings)
+	}
+}
+
 func TestUnusableConnectorsAreRefusedByProperty(t *testing.T) {
 	for want, more := range map[string]Properties{
 		"connector.class is not":                  {"connector.class": "io.debezium.connector.mysql.MySqlConnector"},
