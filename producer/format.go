@@ -24,7 +24,7 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 	f.described = schema.Table{
 		Connector: p.db.Connector, Pipeline: p.cfg.Name, Database: p.db.Name,
 		Schema: t.origin.Schema, Name: t.origin.Name, Topic: cmp.Or(t.settings.RecordNamespace, f.topic), Format: p.cfg.Format,
-		Columns: slices.Clone(f.capture.Columns), Key: f.keyFields(), Revision: f.firstRevision,
+		Columns: f.capture.Columns, Key: f.keyFields(), Revision: f.firstRevision,
 	}
 	table := &f.described
 	if table.Format.Encoding == schema.NativeAvro {
@@ -46,6 +46,7 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 // revise numbers a table after its last revision. Key columns keep the defaults
 // that they had, as those are part of the key's schema.
 func revise(table, last *schema.Table) {
+	table.Columns = slices.Clone(table.Columns)
 	for i, key := range table.Key[:min(len(table.Key), len(last.Key))] {
 		table.Columns[key.Column].Default = last.Columns[last.Key[i].Column].Default
 	}

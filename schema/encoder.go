@@ -93,8 +93,8 @@ type Encoder struct {
 	key        *rowCodec
 	keyColumns []int
 	// origin is the start of the source record, which is the same in every event.
-	origin                 []byte
-	keySchema, valueSchema string
+	origin    []byte
+	keySchema string
 	// debezium is nil in the native format.
 	debezium            *debeziumEncoder
 	added, addedHeaders []node
@@ -130,9 +130,6 @@ func NewEncoder(table Table) (*Encoder, error) {
 
 func (e *Encoder) prepareNative() (err error) {
 	table := &e.table
-	if e.valueSchema = envelopeSchema(table.Topic, e.fields); table.Format.Flatten.Enabled {
-		e.valueSchema = nativeFlatSchema(table.Topic, e.fields, e.added)
-	}
 	for _, name := range []string{table.Connector, table.Pipeline, table.Database, table.Schema, table.Name} {
 		e.origin = appendRepaired(e.origin, []byte(name))
 	}
@@ -153,7 +150,7 @@ func (e *Encoder) prepareDebezium() (err error) {
 	if e.debezium, err = newDebeziumEncoder(&e.table, e.fields, e.added); err != nil {
 		return err
 	}
-	if e.valueSchema = e.debezium.value.schema; len(e.keyColumns) == 0 {
+	if len(e.keyColumns) == 0 {
 		return nil
 	}
 	if e.keySchema = e.debezium.key.schema; e.table.Format.NeedsRegistry() {
@@ -200,7 +197,16 @@ func valueFields(table *Table) ([]field, error) {
 func (e *Encoder) KeySchema() string { return e.keySchema }
 
 // ValueSchema returns the schema of the values. In JSON, both are Kafka Connect's.
-func (e *Encoder) ValueSchema() string { return e.valueSchema }
+func (e *Encoder) ValueSchema() string {
+	// The native text is large and seldom needed, so a thousand tables do not keep it.
+	switch {
+	case e.debezium != nil:
+		return e.debezium.value.schema
+	case e.table.Format.Flatten.Enabled:
+		return nativeFlatSchema(e.table.Topic, e.fields, e.added)
+	}
+	return envelopeSchema(e.table.Topic, e.fields)
+}
 
 // Columns returns the columns as a Reader gives them.
 func (e *Encoder) Columns() []Column {

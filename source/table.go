@@ -37,7 +37,8 @@ type Capture struct {
 	// was read. It is zero until capture has begun.
 	Start Position
 	// Fault says why it cannot be read at all.
-	Fault   error
+	Fault error
+	// Columns may be shared with other listings, and must not be changed.
 	Columns []Column
 	// Computed are left out of Columns.
 	Computed []Computed

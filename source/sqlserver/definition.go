@@ -15,6 +15,8 @@ type definition struct {
 	// columns are the captured ones, without those that are computed.
 	columns  []*capturedColumn
 	computed []source.Computed
+	// described is columns as every listing shares them.
+	described []source.Column
 	// sourceColumns and changeColumns are all columns of each table.
 	sourceColumns, changeColumns []*column
 	sourceIndexes, changeIndexes []*index
@@ -85,16 +87,17 @@ func loadDefinitions(c *conn, listed []*instance) error {
 		in.definition = &definition{capturedIDs: map[int64]bool{}, addedNames: map[string]bool{}}
 		byObject[in.objectID] = in.definition
 	}
+	names := nameSet{}
 	const sourceTable, changeTable = "source_object_id", "object_id"
 	steps := []struct {
 		sql string
 		add func(*definition, record)
 	}{
 		{fmt.Sprintf(columnsSQL, sourceTable), func(d *definition, row record) {
-			d.sourceColumns = append(d.sourceColumns, readColumn(row))
+			d.sourceColumns = append(d.sourceColumns, names.readColumn(row))
 		}},
 		{fmt.Sprintf(columnsSQL, changeTable), func(d *definition, row record) {
-			d.changeColumns = append(d.changeColumns, readColumn(row))
+			d.changeColumns = append(d.changeColumns, names.readColumn(row))
 		}},
 		{fmt.Sprintf(indexesSQL, sourceTable), func(d *definition, row record) {
 			d.sourceIndexes = addIndexPart(d.sourceIndexes, d.sourceColumns, row)
@@ -126,14 +129,30 @@ func loadDefinitions(c *conn, listed []*instance) error {
 			return err
 		}
 	}
+	for _, d := range byObject {
+		d.described = make([]source.Column, len(d.columns))
+		for i, c := range d.columns {
+			d.described[i] = c.describe()
+		}
+	}
 	return nil
 }
 
-func readColumn(row record) *column {
+// nameSet keeps one copy of each name, as a catalog repeats most of them.
+type nameSet map[string]string
+
+func (s nameSet) share(name string) string {
+	if s[name] == "" {
+		s[name] = name
+	}
+	return s[name]
+}
+
+func (s nameSet) readColumn(row record) *column {
 	return &column{
-		id: row.int(1), name: row.text(2), systemType: row.int(3), userType: row.int(4), typeName: row.text(5),
+		id: row.int(1), name: s.share(row.text(2)), systemType: row.int(3), userType: row.int(4), typeName: s.share(row.text(5)),
 		length: int(row.int(6)), precision: int(row.int(7)), scale: int(row.int(8)),
-		nullable: row.bool(9), computed: row.bool(10), collation: row.text(11), codePage: row.int(12),
+		nullable: row.bool(9), computed: row.bool(10), collation: s.share(row.text(11)), codePage: row.int(12),
 	}
 }
 

@@ -46,12 +46,11 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 		return capture
 	}
 	for _, c := range in.columns {
-		capture.Columns = append(capture.Columns, c.describe())
 		if c.inSource == nil {
 			capture.Dropped = append(capture.Dropped, c.inChange.name)
 		}
 	}
-	capture.Computed = in.computed
+	capture.Columns, capture.Computed = in.described, in.computed
 	capture.Keys, capture.KeyFault = in.keys()
 	for _, c := range in.addedColumns() {
 		capture.Added = append(capture.Added, c.name)
