@@ -30,9 +30,10 @@ func newDebezium(home *source, mode string, heapMiB int) debezium {
 	})}
 }
 
-// warmUp lets Java compile the connector, on at least four fifths of a backlog's events.
+// warmUp lets Java compile the connector, on at least twice a backlog's events. After
+// fewer, its rate still climbs from run to run.
 func (d debezium) warmUp(ctx context.Context, w workload, s *source) error {
-	for events := 0; events < s.events*4/5; {
+	for events := 0; events < 2*s.events; {
 		result, err := newRun(w, s).measure(ctx, d.start)
 		if err != nil {
 			return fmt.Errorf("warm up: %w", err)
