@@ -67,7 +67,7 @@ func (r *report) judge() (targets []target) {
 	for _, w := range []string{latency, latencyEqual} {
 		add("Changes written a second, for the slowest", w, r.best(w, written, slices.Min, everyone()...), least(4750))
 	}
-	for _, pair := range [][2]string{{backlog10, backlog}, {transaction10, transaction}} {
+	for _, pair := range [][2]string{{load10, load}, {backlog10, backlog}, {transaction10, transaction}} {
 		add("Time, to a tenth of the size", pair[0], r.between(pair[0], pair[1], ctcastAvro, seconds), most(11))
 		add("Memory, to a tenth of the size", pair[0], r.between(pair[0], pair[1], ctcastAvro, peakMB), most(sameMemory))
 	}

@@ -12,6 +12,7 @@ const (
 	latencyEqual   = "latency-100ms"
 	transaction    = "transaction"
 	backlog10      = "backlog-x10"
+	load10         = "load-x10"
 	transaction10  = "transaction-x10"
 	threeTables    = "three-tables"
 	thousandTables = "many-tables"
@@ -85,6 +86,7 @@ func workloads(o options) []workload {
 		{name: load, contents: contents{kind: existing, events: o.size, active: 1}, contenders: all, repeats: o.repeats},
 		{name: latency, contents: live, contenders: inJSON, repeats: o.repeats},
 		{name: latencyEqual, contents: live, contenders: inJSON, repeats: o.repeats, pollInterval: 100 * time.Millisecond},
+		{name: load10, contents: contents{kind: existing, events: 10 * o.size, active: 1}, contenders: native, repeats: o.largeRepeats},
 		{name: backlog10, contents: contents{kind: mixed, events: 10 * o.size, active: 1}, contenders: native, repeats: o.largeRepeats},
 		{name: transaction, contents: contents{kind: oneCommit, events: 2 * o.size, active: 1}, contenders: native, repeats: o.repeats},
 		{name: transaction10, contents: contents{kind: oneCommit, events: 20 * o.size, active: 1}, contenders: native, repeats: o.largeRepeats},
