@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -30,7 +31,7 @@ func (r *tableRead) readChunk(c *conn, slabs *sync.Pool) (source.Chunk, error) {
 	if len(r.query.Filled) > 0 {
 		for _, column := range r.columns {
 			if column != nil && slices.Contains(r.query.Filled, column.name) {
-				b.filled = append(b.filled, quoteName(column.name)+" IS NOT NULL")
+				b.filled = append(b.filled, mssqlclient.QuoteName(column.name)+" IS NOT NULL")
 			}
 		}
 		if len(b.filled) == 0 {
@@ -95,7 +96,7 @@ func (b *chunkBuilder) statement(where, past, top string) string {
 	var names []string
 	for _, column := range b.columns {
 		if column != nil {
-			names = append(names, quoteName(column.name))
+			names = append(names, mssqlclient.QuoteName(column.name))
 		}
 	}
 	visited := fmt.Sprintf("SELECT TOP (%s) %s, ROW_NUMBER() OVER (ORDER BY %s) AS %s %s",

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 )
 
 func TestOnlyDeclaredColumnsCountAsAdded(t *testing.T) {
@@ -27,7 +29,7 @@ func FuzzAddedColumns(f *testing.F) {
 	f.Add(`ALTER TABLE t ADD [a]]b] int DEFAULT ('x') /* c */`)
 	f.Fuzz(func(t *testing.T, text string) {
 		addedColumns(text)
-		if got := addedColumns("ALTER TABLE t ADD " + quoteName(text) + " int"); !slices.Equal(got, []string{text}) {
+		if got := addedColumns("ALTER TABLE t ADD " + mssqlclient.QuoteName(text) + " int"); !slices.Equal(got, []string{text}) {
 			t.Fatalf("column %q was read as %q", text, got)
 		}
 	})

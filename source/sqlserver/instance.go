@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -28,8 +29,10 @@ func (in *instance) version() string {
 	return fmt.Sprint(in.tablesVersion, " ", in.ddlCount, " ", len(in.guarded))
 }
 
-func (in *instance) sourceName() string { return quoteName(in.schema) + "." + quoteName(in.table) }
-func (in *instance) changeName() string { return "cdc." + quoteName(in.changeTable) }
+func (in *instance) sourceName() string {
+	return mssqlclient.QuoteName(in.schema) + "." + mssqlclient.QuoteName(in.table)
+}
+func (in *instance) changeName() string { return "cdc." + mssqlclient.QuoteName(in.changeTable) }
 
 // orderColumns is the only order in which changes can be replayed or resumed.
 func (in *instance) orderColumns() []string {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -65,7 +66,7 @@ func (in *instance) recaptureSQL(taken map[string]bool) string {
 	var names []string
 	for _, c := range in.sourceColumns {
 		if in.capturedIDs[c.id] || slices.Contains(added, c) {
-			names = append(names, quoteName(c.name))
+			names = append(names, mssqlclient.QuoteName(c.name))
 		}
 	}
 	if len(names) < len(in.sourceColumns) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -38,7 +39,7 @@ func newOrder(in *instance, query source.RowQuery) (*order, error) {
 func (o *order) String() string {
 	terms := make([]string, len(o.parts))
 	for i, part := range o.parts {
-		if terms[i] = quoteName(part.column.name); part.descending {
+		if terms[i] = mssqlclient.QuoteName(part.column.name); part.descending {
 			terms[i] += " DESC"
 		}
 	}
@@ -89,7 +90,7 @@ func (o *order) lenientOperands(args *params, key source.Row) []string {
 func (o *order) equal(operands []string) seek {
 	var s seek
 	for i, operand := range operands {
-		if name := quoteName(o.parts[i].column.name); operand == "" {
+		if name := mssqlclient.QuoteName(o.parts[i].column.name); operand == "" {
 			s.and(name, "IS NULL", "")
 		} else {
 			s.and(name, "=", operand)
@@ -107,7 +108,7 @@ func (o *order) beyond(operands []string) []string {
 		part := o.parts[i]
 		add := func(comparison, operand string) {
 			prefix := o.equal(operands[:i])
-			ranges = append(ranges, prefix.and(quoteName(part.column.name), comparison, operand).where)
+			ranges = append(ranges, prefix.and(mssqlclient.QuoteName(part.column.name), comparison, operand).where)
 		}
 		switch {
 		case operand == "" && part.descending:

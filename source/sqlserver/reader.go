@@ -10,6 +10,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -51,7 +52,7 @@ func newRowReader(columns []*column) *rowReader {
 		if c == nil {
 			continue
 		}
-		name := quoteName(c.name)
+		name := mssqlclient.QuoteName(c.name)
 		_, kind := c.baseType()
 		r.cells[i] = cell{name: c.name, kind: kind}
 		switch {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -89,7 +90,7 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 	case !row.bool(1):
 		return source.Database{}, fmt.Errorf("change data capture is not enabled for database %q (a restore without KEEP_CDC also turns it off); "+
 			"a sysadmin can run: USE %s; EXEC sys.sp_cdc_enable_db; then sys.sp_cdc_enable_table for each table. "+
-			"Tables that were published before then need `ctcast snapshot`", row.text(0), quoteName(row.text(0)))
+			"Tables that were published before then need `ctcast snapshot`", row.text(0), mssqlclient.QuoteName(row.text(0)))
 	}
 	return source.Database{
 		Connector:   "sqlserver",

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 // decode and gets some code pages wrong. Code pages that are not decoded here
 // are converted by the server.
 func selectText(c *column) (expression string, toUTF8 func([]byte) []byte) {
-	expression, length := quoteName(c.name), c.length
+	expression, length := mssqlclient.QuoteName(c.name), c.length
 	cast := func(sqlType string, size int) {
 		expression = "CAST(" + expression + " AS " + sized(sqlType, size) + ")"
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
 	"github.com/ctcast/ctcast/source"
@@ -14,15 +15,13 @@ import (
 
 const maxNameUnits = 128
 
-func quoteName(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
-
 func quoteText(text string) string { return "N'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 func (*dialect) Column(name string) (string, error) {
 	if units := utf16Units([]byte(name)); units == 0 || units > maxNameUnits {
 		return "", fmt.Errorf("%q cannot be a name in SQL Server, which takes 1 to %d characters", name, maxNameUnits)
 	}
-	return quoteName(name), nil
+	return mssqlclient.QuoteName(name), nil
 }
 
 func (d *dialect) Table(name target.Name) (string, error) {
@@ -46,7 +45,7 @@ func (d *dialect) Fold(name string) string {
 
 func (*dialect) EnsureSchema(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
 	// CREATE SCHEMA must be alone in its batch.
-	_, err := tx.ExecContext(ctx, `IF SCHEMA_ID(@p1) IS NULL EXEC (@p2)`, name.Schema, "CREATE SCHEMA "+quoteName(name.Schema))
+	_, err := tx.ExecContext(ctx, `IF SCHEMA_ID(@p1) IS NULL EXEC (@p2)`, name.Schema, "CREATE SCHEMA "+mssqlclient.QuoteName(name.Schema))
 	return err
 }
 
