@@ -11,7 +11,6 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -36,7 +35,7 @@ table's audit could not be finished.`,
 	return command
 }
 
-func (a *app) audit(ctx context.Context, database *sqlserver.Source, state *offsets.State, tables []offsets.Table) (err error) {
+func (a *app) audit(ctx context.Context, database database, state *offsets.State, tables []offsets.Table) (err error) {
 	s := a.settings
 	registry, err := a.registry()
 	if err != nil {

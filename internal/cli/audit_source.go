@@ -5,19 +5,16 @@ import (
 	"errors"
 
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 // sourceWork is what a command does with a pipeline's database, state and selected tables.
-type sourceWork func(ctx context.Context, database *sqlserver.Source, state *offsets.State, tables []offsets.Table) error
+type sourceWork func(ctx context.Context, database database, state *offsets.State, tables []offsets.Table) error
 
 // withSource refuses any database but the pipeline's, where its positions would mean nothing.
 func (a *app) withSource(ctx context.Context, patterns []string, work sourceWork) (err error) {
-	connection := a.settings.Source
-	connection.Logger = a.logger(a.Stderr)
-	database, err := sqlserver.New(connection)
+	database, err := openSource(a.settings, a.logger(a.Stderr))
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
 	state, tables, err := a.readTables(ctx, patterns)

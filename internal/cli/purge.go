@@ -14,7 +14,6 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
-	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 // purgeReport is the output of `purge --json`.
@@ -56,7 +55,7 @@ other pipelines, and this one can no longer be rewound to them.`,
 	return command
 }
 
-func (a *app) purge(ctx context.Context, database *sqlserver.Source, state *offsets.State, tables []offsets.Table) error {
+func (a *app) purge(ctx context.Context, database database, state *offsets.State, tables []offsets.Table) error {
 	s := a.settings
 	a.logger(a.Stderr).Warn("purging removes published changes for every reader of the change tables, not only for this pipeline",
 		"margin", s.Pipeline.PurgeMargin, "dry_run", s.DryRun)

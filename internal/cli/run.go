@@ -11,7 +11,6 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/progress"
 	"github.com/ctcast/ctcast/producer"
-	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -52,11 +51,9 @@ func (a *app) run(ctx context.Context, _ []string) (err error) {
 	display := progress.Start(a.Stderr, a.logger)
 	defer display.Stop()
 
-	connection := a.settings.Source
-	connection.Logger = display.Logger()
-	database, err := sqlserver.New(connection)
+	database, err := openSource(a.settings, display.Logger())
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
 

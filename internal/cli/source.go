@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// database is what the commands need of any kind of source.
+type database interface {
+	producer.Source
+	Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error)
+	Close() error
+}
+
+// openSource checks the source's settings. It does not connect.
+func openSource(settings *config.Settings, logger *slog.Logger) (database, error) {
+	connection := settings.Source
+	connection.Logger = logger
+	opened, err := sqlserver.New(connection)
+	if err != nil {
+		return nil, UsageError(err)
+	}
+	return opened, nil
+}
