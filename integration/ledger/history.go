@@ -44,8 +44,12 @@ func ObserveLogs(t testing.TB, w *Workload, log func(table string) []harness.Eve
 	t.Helper()
 	h := History{Ledger: w.Ledger(), Logs: map[string][]harness.Event{}, Source: map[string][]harness.Row{}}
 	for _, table := range Tables() {
+		name := table
+		if w.sqlName != nil {
+			name = w.sqlName(table)
+		}
 		var err error
-		if h.Source[table], err = selectAll(t.Context(), w.db, table); err != nil {
+		if h.Source[table], err = selectAll(t.Context(), w.db, name); err != nil {
 			t.Fatalf("read %s: %v", table, err)
 		}
 		h.Logs[table] = log(table)

@@ -11,12 +11,16 @@ import (
 	"time"
 )
 
+const rollback = "ROLLBACK"
+
 // Workload writes random transactions. One seed gives one sequence of them. It
 // is safe for concurrent use, and must be the only writer of its tables.
 type Workload struct {
 	db *sql.DB
 	// large is the number of rows that a large transaction exceeds.
 	large int64
+	// sqlName is nil for the tables of Create, which take T-SQL.
+	sqlName func(table string) string
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -28,9 +32,8 @@ type Workload struct {
 // Create makes the tables, empty and without CDC. Some transactions will change
 // more than large rows, once Fill has provided them.
 func Create(ctx context.Context, db *sql.DB, seed uint64, large int) (*Workload, error) {
-	w := &Workload{db: db, large: int64(large), random: rand.New(rand.NewPCG(seed, 0)), tables: map[string]*table{}}
-	for name, keys := range map[string]int64{Hot: 6, Warm: 40, Bulk: 75 * w.large} {
-		w.tables[name] = &table{name: name, keys: keys, rows: map[int64]Row{}}
+	w := newWorkload(db, seed, large)
+	for _, name := range Tables() {
 		_, err := db.ExecContext(ctx, "CREATE TABLE "+name+
 			" (id int NOT NULL PRIMARY KEY, slot bigint NOT NULL UNIQUE, stamp bigint NOT NULL, note nvarchar(40) NOT NULL)")
 		if err != nil {
@@ -38,6 +41,14 @@ func Create(ctx context.Context, db *sql.DB, seed uint64, large int) (*Workload,
 		}
 	}
 	return w, nil
+}
+
+func newWorkload(db *sql.DB, seed uint64, large int) *Workload {
+	w := &Workload{db: db, large: int64(large), random: rand.New(rand.NewPCG(seed, 0)), tables: map[string]*table{}}
+	for name, keys := range map[string]int64{Hot: 6, Warm: 40, Bulk: 75 * w.large} {
+		w.tables[name] = &table{name: name, keys: keys, rows: map[int64]Row{}}
+	}
+	return w
 }
 
 // Ledger returns the transactions committed so far.
@@ -118,7 +129,7 @@ func (w *Workload) transact(ctx context.Context) error {
 			w.tables[step.Table].apply(Step{Arrives: !step.Arrives, Row: step.Row})
 		}
 	}
-	return w.send(ctx, statements, "ROLLBACK")
+	return w.send(ctx, statements, rollback)
 }
 
 func (w *Workload) randomStatement() statement {
@@ -167,6 +178,9 @@ func (w *Workload) commit(ctx context.Context, statements []statement) error {
 }
 
 func (w *Workload) send(ctx context.Context, statements []statement, ending string) error {
+	if w.sqlName != nil {
+		return w.sendRowByRow(ctx, statements, ending)
+	}
 	lines := []string{"SET XACT_ABORT ON", "BEGIN TRANSACTION"}
 	for _, s := range statements {
 		if s.text != "" {
