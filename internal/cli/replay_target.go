@@ -16,9 +16,9 @@ import (
 func (a *app) openTarget(ctx context.Context, url string) (store target.Target, err error) {
 	switch scheme, _, _ := strings.Cut(url, ":"); strings.ToLower(scheme) {
 	case "postgres", "postgresql":
-		store, err = postgres.Open(ctx, url)
+		store, err = postgres.Open(ctx, url, a.settings.Replay.Password)
 	case "sqlserver":
-		store, err = sqlserver.Open(ctx, url)
+		store, err = sqlserver.Open(ctx, url, a.settings.Replay.Password)
 	case "sqlite":
 		store, err = sqlite.Open(ctx, url)
 	case "delta":

@@ -55,7 +55,7 @@ func (s *Settings) loadData(data []byte, settled map[string]bool) error {
 	// An overridden value is still checked, so that the file works without the override.
 	discarded := New()
 	for i, setting := range s.table {
-		if settled[setting.key] {
+		if settled[setting.slot()] {
 			setting = discarded.table[i]
 		}
 		if setting.key != fileKey {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, groups ...Group) {
 // BorrowFlags gives a command single flags from the groups of others.
 func (s *Settings) BorrowFlags(flags *pflag.FlagSet, keys ...string) {
 	for _, setting := range s.table {
-		if slices.Contains(keys, setting.key) {
+		if slices.Contains(keys, setting.slot()) {
 			setting.addTo(flags)
 		}
 	}
@@ -46,27 +47,27 @@ func (s setting) addTo(flags *pflag.FlagSet) {
 // keys of other commands.
 func (s *Settings) Load(flags *pflag.FlagSet, environ []string) error {
 	settled := make(map[string]bool)
-	variables := variablesOf(environ)
 	for _, setting := range s.table {
 		if flag := flags.Lookup(setting.flagName()); flag != nil && flag.Changed && flag.Value == setting.value {
-			settled[setting.key] = true
-			continue
+			settled[setting.slot()] = true
 		}
+	}
+	byFlag, variables := maps.Clone(settled), variablesOf(environ)
+	for _, setting := range s.table {
 		name := envName(setting.key)
-		if text := variables[name]; text != "" {
+		if text := variables[name]; text != "" && !byFlag[setting.slot()] {
 			if err := setting.value.Set(text); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
-			settled[setting.key] = true
+			settled[setting.slot()] = true
 		}
 	}
-	if s.file == "" {
-		return nil
+	if s.file != "" {
+		if err := s.loadFile(settled); err != nil {
+			return fmt.Errorf("%s: %w", s.file, err)
+		}
 	}
-	if err := s.loadFile(settled); err != nil {
-		return fmt.Errorf("%s: %w", s.file, err)
-	}
-	return nil
+	return s.readSecretFiles(flags)
 }
 
 // Require fails unless each of the named settings has a value.

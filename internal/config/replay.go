@@ -17,7 +17,7 @@ const replayToKey = "replay-to"
 
 // ReplaySettings are those of the replay command.
 type ReplaySettings struct {
-	To               string
+	To, Password     string
 	Naming           target.Naming
 	Rebuild, History bool
 	AsOf             AsOf
@@ -41,6 +41,7 @@ func (s *Settings) replaySettings() []setting {
 		{Replay, "as-of", asOf(&r.AsOf), "rebuild the tables as they were at a time or LSN, and exit"},
 		{Replay, "batch-events", count(&r.BatchEvents, 1, math.MaxInt32), "events in one transaction of the target, roughly"},
 		{Replay, "batch-interval", durationOrZero(&r.Interval), "pause between batches once caught up; 0 leaves it to the target"},
+		{Naming, "target-password", secret(&r.Password), "the password of a SQL Server or PostgreSQL target"},
 		{Naming, "target-schema", namePattern(&r.Naming.Schema), "schema of the target's tables (default: {schema})"},
 		{Naming, "target-table", namePattern(&r.Naming.Table), "name of the target's tables, as {schema}_{table} (default: {table})"},
 	}

@@ -99,6 +99,7 @@ func New() *Settings {
 	s.table = append(s.table, s.replaySettings()...)
 	s.table = append(s.table, s.auditSettings()...)
 	s.table = append(s.table, s.importSettings()...)
+	s.table = withSecretFiles(s.table)
 	return s
 }
 
@@ -113,7 +114,7 @@ func (s *Settings) connectionSettings() []setting {
 		}), "least level that is logged"},
 
 		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop"},
-		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD"},
+		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD or a file"},
 		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
 		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},
 		{Source, "source-connections", count(&s.Source.Connections, 1, maxWorkers), "size of the connection pool"},

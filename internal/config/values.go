@@ -53,19 +53,6 @@ func text(target *string, kind string) pflag.Value {
 	return &scalar[string]{target, kind, func(text string) (string, error) { return text, nil }, asIs}
 }
 
-// password keeps its spaces and never prints.
-type password struct{ target *string }
-
-func secret(target *string) pflag.Value { return password{target} }
-
-func (password) Type() string   { return "text" }
-func (password) String() string { return "" }
-
-func (p password) Set(text string) error {
-	*p.target = text
-	return nil
-}
-
 func toggle(target *bool) pflag.Value {
 	parse := func(text string) (bool, error) {
 		switch strings.ToLower(text) {

@@ -110,7 +110,7 @@ func TestALoginThatOwnsOnlyItsSchemasCanReplay(t *testing.T) {
 	login := "loader_" + strings.ToLower(rand.Text())
 	s.exec("CREATE ROLE " + login + " LOGIN PASSWORD 'loader'")
 	var err error
-	s.Target, err = postgres.Open(t.Context(), "postgres://"+login+":loader"+s.address[strings.Index(s.address, "@"):])
+	s.Target, err = postgres.Open(t.Context(), "postgres://"+login+":replaced"+s.address[strings.Index(s.address, "@"):], "loader")
 	check(t, err)
 	defer func() { check(t, s.Close()) }()
 	table := newTable("id int")
@@ -133,7 +133,7 @@ func TestOpeningPostgresFailsWithoutShowingThePassword(t *testing.T) {
 		"postgres://" + addrs[0] + "/d?user=u@server":           target.ErrUnavailable,
 		"postgres://u:s3cret%zz@" + addrs[0] + "/d":             target.ErrURL,
 	} {
-		_, err := postgres.Open(t.Context(), url)
+		_, err := postgres.Open(t.Context(), url, "")
 		if wantError(t, err, kind); strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("the error has the password: %v", err)
 		}

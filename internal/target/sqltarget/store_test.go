@@ -63,7 +63,7 @@ func newPostgres(t *testing.T, options ...string) *store {
 	check(t, err)
 	url, err := server.CreateDatabase(t.Context(), running.Addr(), options...)
 	check(t, err)
-	s := &store{t: t, schema: "dbo.", books: "ctcast.", open: func() (target.Target, error) { return postgres.Open(t.Context(), url) }}
+	s := &store{t: t, schema: "dbo.", books: "ctcast.", open: func() (target.Target, error) { return postgres.Open(t.Context(), url, "") }}
 	s.connect("pgx", url)
 	return s
 }

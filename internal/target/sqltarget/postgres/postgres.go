@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -32,14 +33,16 @@ SELECT set_config(name, '10min', false) FROM pg_settings WHERE name = 'idle_in_t
 type dialect struct{ sqltarget.Standard }
 
 // Open connects to a URL such as postgres://user:password@host:5432/database. It
-// takes libpq's parameters, environment variables and password file.
-func Open(ctx context.Context, url string) (target.Target, error) {
+// takes libpq's parameters, environment variables and password file. A password
+// that is not empty replaces theirs.
+func Open(ctx context.Context, url, password string) (target.Target, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	config, err := pgx.ParseConfig(strings.ToLower(scheme) + "://" + rest)
 	if err != nil || rest == "" || spillsPassword(rest) { // the error may quote the password
 		return nil, fmt.Errorf("%w: write postgres://user:password@host:5432/database, with special characters percent-encoded; "+
 			"parameters such as sslmode must be valid, and the files that they name readable", target.ErrURL)
 	}
+	config.Password = cmp.Or(password, config.Password)
 	// A cached plan would outlive a change of a column's type.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	if config.ConnectTimeout == 0 {

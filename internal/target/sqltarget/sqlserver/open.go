@@ -41,10 +41,11 @@ var (
 	_ sqltarget.Capturer   = (*dialect)(nil)
 )
 
-// Open connects to the database that a sqlserver:// URL names.
-func Open(ctx context.Context, url string) (target.Target, error) {
-	flags := mssqlclient.Flags{URL: "the target URL"}
-	settings, err := flags.ParseURL(url, "", silenceLimit)
+// Open connects to the database that a sqlserver:// URL names. A password that
+// is not empty replaces the URL's.
+func Open(ctx context.Context, url, password string) (target.Target, error) {
+	flags := mssqlclient.Flags{URL: "the target URL", Password: "--target-password"}
+	settings, err := flags.ParseURL(url, password, silenceLimit)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", target.ErrURL, err)
 	}

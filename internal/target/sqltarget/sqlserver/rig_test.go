@@ -33,7 +33,7 @@ func newRig(t *testing.T, collation string) *rig {
 	r.connect("")
 	r.exec("CREATE DATABASE copy COLLATE " + collation)
 	r.connect("copy")
-	r.target, err = sqlserver.Open(t.Context(), r.server.URL("copy"))
+	r.target, err = sqlserver.Open(t.Context(), r.server.URL("copy"), "")
 	r.must(err)
 	t.Cleanup(func() { r.must(r.target.Close()) })
 	return r

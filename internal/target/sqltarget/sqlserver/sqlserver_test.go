@@ -141,10 +141,13 @@ func TestPassingFaultsAreToldFromLastingOnes(t *testing.T) {
 		"certificate=":      strings.Replace(url, "encrypt=disable", "", 1),
 		"was refused":       strings.Replace(url, "sa:", "sa:hidden", 1),
 	} {
-		_, err := sqlserver.Open(t.Context(), wrong)
+		_, err := sqlserver.Open(t.Context(), wrong, "")
 		if err == nil || errors.Is(err, target.ErrUnavailable) || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("got %v, want a lasting error with %q", err, advice)
 		}
+	}
+	if _, err := sqlserver.Open(t.Context(), url, "hidden"); err == nil || !strings.Contains(err.Error(), "was refused") {
+		t.Errorf("a wrong password did not replace the URL's: %v", err)
 	}
 }
 
