@@ -1,0 +1,70 @@
+package source
+
+// Level says how much a Finding matters.
+type Level string
+
+// The levels of a Finding.
+const (
+	// LevelProblem keeps a pipeline from starting, or would hold a table.
+	LevelProblem Level = "problem"
+	// LevelWarning lets the pipeline run, but may cost data, time or the application's writes.
+	LevelWarning Level = "warning"
+	// LevelUnavailable is a check that could not be made.
+	LevelUnavailable Level = "unavailable"
+	// LevelOK is a check that passed.
+	LevelOK Level = "ok"
+)
+
+// Finding is one result of `ctcast check`.
+type Finding struct {
+	Level Level `json:"level"`
+	// Check names the kind of check for programs, such as "retention".
+	Check string `json:"check"`
+	// Subject is the table, topic or the like, if the finding concerns only one.
+	Subject string `json:"subject,omitempty"`
+	// Cause is what was found. Remedy is what to do, unless Cause says that too.
+	Cause  string `json:"cause"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Needs are the uses of a database that go beyond reading it.
+type Needs struct {
+	Purge, ManageCapture bool
+}
+
+// Inspection asks a source for the findings that only it can make. A source
+// offers them, and describes tables that are yet to be captured, with:
+//
+//	Inspect(context.Context, Inspection) ([]Finding, error)
+//	Preview(ctx context.Context, patterns []string) ([]Table, error)
+//
+// Inspect changes nothing, and works before capture is enabled. It fails only
+// if the database cannot be reached, and then returns what it has found so far.
+// Preview returns the tables without a capture that the patterns Match, each
+// with the Capture that set-up would give it.
+type Inspection struct {
+	Needs
+	// Tables are the selected ones. Each has only the capture that would be
+	// read, with only the columns that would be published.
+	Tables []Table
+}
+
+// Setup asks a source for the script with which an administrator prepares its
+// database. A source offers that with:
+//
+//	SetupScript(context.Context, Setup) (string, error)
+//
+// The script can be run again and holds no password. Making it needs the server
+// only to expand a glob.
+type Setup struct {
+	Needs
+	// Tables are names or globs.
+	Tables []string
+	// Platform is where the database runs, in the source's own words, and Login
+	// who will read it. Either may be empty, for the source's default.
+	Platform, Login string
+	// Monitoring adds the rights to see how capture and cleanup are doing.
+	Monitoring bool
+	// Undo asks for the script that takes all of that back.
+	Undo bool
+}
