@@ -60,22 +60,6 @@ func (a *app) addConnectionFlags(flags *pflag.FlagSet) {
 	a.settings.AddFlags(flags, config.Common)
 }
 
-// action makes a command load the settings, insist on the required ones, and act.
-func (a *app) action(act func(ctx context.Context, args []string) error, required ...string) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		if err := a.settings.Load(command.Flags(), a.Environ); err != nil {
-			return UsageError(err)
-		}
-		for _, warning := range a.settings.Misspelt(a.Environ) {
-			a.logger(a.Stderr).Warn(warning)
-		}
-		if err := a.settings.Require(required...); err != nil {
-			return UsageError(err)
-		}
-		return act(command.Context(), args)
-	}
-}
-
 func (a *app) logger(out io.Writer) *slog.Logger {
 	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: a.settings.LogLevel}))
 }

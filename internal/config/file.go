@@ -28,21 +28,21 @@ func errorAt(node *yaml.Node, format string, args ...any) error {
 }
 
 // loadFile applies the file to the settings that are not yet settled.
-func (s *Settings) loadFile(settled map[string]bool) error {
+func (s *Settings) loadFile(variables map[string]string, settled map[string]bool) error {
 	data, err := readFile(s.file)
 	if err != nil {
 		return err
 	}
-	return s.loadData(data, settled)
+	return s.loadData(data, variables, settled)
 }
 
 // Parse returns the settings that a file's content gives by itself.
 func Parse(data []byte) (*Settings, error) {
 	s := New()
-	return s, s.loadData(data, nil)
+	return s, s.loadData(data, nil, nil)
 }
 
-func (s *Settings) loadData(data []byte, settled map[string]bool) error {
+func (s *Settings) loadData(data []byte, variables map[string]string, settled map[string]bool) error {
 	text, err := DecodeText(data)
 	if err != nil {
 		return err
@@ -51,7 +51,15 @@ func (s *Settings) loadData(data []byte, settled map[string]bool) error {
 	if err != nil || root == nil {
 		return err
 	}
-	fields := []field{{tableSettingsKey, s.readTableSettings}}
+	if err := readFields(root, append(s.fields(settled), field{tableSettingsKey, s.readTableSettings}, skip(pipelinesKey))); err != nil {
+		return err
+	}
+	return s.readPipelines(root, variables)
+}
+
+// fields returns a field for each setting that a file may have.
+func (s *Settings) fields(settled map[string]bool) []field {
+	var fields []field
 	// An overridden value is still checked, so that the file works without the override.
 	discarded := New()
 	for i, setting := range s.table {
@@ -62,13 +70,20 @@ func (s *Settings) loadData(data []byte, settled map[string]bool) error {
 			fields = append(fields, valueField(setting.key, setting.value))
 		}
 	}
-	return readFields(root, fields)
+	return fields
 }
+
+// skip is the field of a key that is read elsewhere.
+func skip(key string) field { return field{key, func(*yaml.Node) error { return nil }} }
 
 // readFields gives each value of a mapping to the field that its key names.
 func readFields(mapping *yaml.Node, fields []field) error {
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = fold(f.key)
+	}
 	return eachEntry(mapping, fold, func(key, value *yaml.Node) error {
-		i := slices.IndexFunc(fields, func(f field) bool { return fold(f.key) == fold(key.Value) })
+		i := slices.Index(keys, fold(key.Value))
 		if i < 0 {
 			return unknownKey(key, fields)
 		}

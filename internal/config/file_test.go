@@ -114,13 +114,21 @@ func TestTheComposeFileOfSettingsLoads(t *testing.T) {
 func FuzzFilesLoadOrFail(f *testing.F) {
 	f.Add([]byte(sampleFile))
 	f.Add([]byte("tables: a.[b,c]],d\nkeep-history: 1d2h\ntable-settings: &a {b: *a}"))
+	f.Add([]byte(listFile))
+	f.Add([]byte("table-settings: {a: &t {key: []}}\npipelines: &l [&p {name: a, table-settings: {a: *t, b: *p}}, *l]"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := New()
-		if s.loadData(data, nil) != nil {
+		if s.loadData(data, nil, nil) != nil {
 			return
 		}
-		if p := s.Pipeline; min(p.BatchRows, p.BatchBytes, p.Partitions) < 1 || min(p.KeepHistory, p.PollInterval) <= 0 {
-			t.Errorf("accepted %+v", p)
+		seen := make(map[string]bool)
+		for _, each := range s.Pipelines() {
+			p := each.Pipeline
+			if min(p.BatchRows, p.BatchBytes, p.Partitions) < 1 || min(p.KeepHistory, p.PollInterval) <= 0 || p.Name == "" || seen[p.Name] {
+				t.Errorf("accepted %+v", p)
+			}
+			seen[p.Name] = true
+			equal(t, each.Brokers, s.Brokers)
 		}
 	})
 }

@@ -20,7 +20,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, groups ...Group) {
 	for _, group := range groups {
 		for _, setting := range s.table {
 			if setting.group == group {
-				setting.addTo(flags)
+				s.addFlag(flags, setting)
 			}
 		}
 	}
@@ -30,44 +30,97 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, groups ...Group) {
 func (s *Settings) BorrowFlags(flags *pflag.FlagSet, keys ...string) {
 	for _, setting := range s.table {
 		if slices.Contains(keys, setting.slot()) {
-			setting.addTo(flags)
+			s.addFlag(flags, setting)
 		}
 	}
 }
 
-func (s setting) addTo(flags *pflag.FlagSet) {
-	flag := flags.VarPF(s.value, s.flagName(), "", s.usage)
-	if s.value.Type() == toggleKind {
+func (s *Settings) addFlag(flags *pflag.FlagSet, setting setting) {
+	flag := flags.VarPF(recorded{setting.value, setting.key, s.flagTexts}, setting.flagName(), "", setting.usage)
+	if setting.value.Type() == toggleKind {
 		flag.NoOptDefVal = "true"
 	}
+}
+
+// recorded keeps what a flag was given, for the pipelines that a file may list.
+type recorded struct {
+	pflag.Value
+	key   string
+	texts map[string][]string
+}
+
+func (r recorded) Set(text string) error {
+	r.texts[r.key] = append(r.texts[r.key], text)
+	return r.Value.Set(text)
 }
 
 // Load fills in what the parsed flags left unset from environ, which is in the
 // form of os.Environ, and then from the file. It checks the whole file, also the
 // keys of other commands.
 func (s *Settings) Load(flags *pflag.FlagSet, environ []string) error {
-	settled := make(map[string]bool)
+	settled, variables := make(map[string]bool), variablesOf(environ)
 	for _, setting := range s.table {
-		if flag := flags.Lookup(setting.flagName()); flag != nil && flag.Changed && flag.Value == setting.value {
+		if s.flagTexts[setting.key] != nil {
 			settled[setting.slot()] = true
 		}
 	}
-	byFlag, variables := maps.Clone(settled), variablesOf(environ)
+	if err := s.loadVariables(variables, "", settled); err != nil {
+		return err
+	}
+	if s.file != "" {
+		if err := s.loadFile(variables, settled); err != nil {
+			return fmt.Errorf("%s: %w", s.file, err)
+		}
+	}
+	if settled[nameKey] {
+		if err := s.keepNamed(); err != nil {
+			return err
+		}
+	}
+	if len(s.listed) > 1 && s.flagTexts["source"] != nil {
+		return fmt.Errorf("--source would give every pipeline the same database; pick one with --name: %s", strings.Join(Names(s.listed), ", "))
+	}
+	for _, p := range s.listed {
+		if err := p.readSecretFiles(flags); err != nil {
+			return fmt.Errorf("pipeline %s: %w", p.Pipeline.Name, err)
+		}
+	}
+	return s.readSecretFiles(flags)
+}
+
+// repeatFlags applies the flags that another Settings was given, and settles them.
+func (s *Settings) repeatFlags(texts map[string][]string, settled map[string]bool) error {
 	for _, setting := range s.table {
-		name := envName(setting.key)
-		if text := variables[name]; text != "" && !byFlag[setting.slot()] {
+		if setting.key == nameKey {
+			continue
+		}
+		for _, text := range texts[setting.key] {
 			if err := setting.value.Set(text); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
+				return fmt.Errorf("--%s: %w", setting.flagName(), err)
 			}
 			settled[setting.slot()] = true
 		}
 	}
-	if s.file != "" {
-		if err := s.loadFile(settled); err != nil {
-			return fmt.Errorf("%s: %w", s.file, err)
+	return nil
+}
+
+// loadVariables applies the variables that have a suffix, and settles them.
+func (s *Settings) loadVariables(variables map[string]string, suffix string, settled map[string]bool) error {
+	before := maps.Clone(settled)
+	for _, setting := range s.table {
+		name := envName(setting.key) + suffix
+		if variables[name] == "" || before[setting.slot()] {
+			continue
 		}
+		if suffix != "" && !setting.perPipeline() {
+			return fmt.Errorf("%s: the setting is the same for all pipelines; use %s", name, envName(setting.key))
+		}
+		if err := setting.value.Set(variables[name]); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		settled[setting.slot()] = true
 	}
-	return s.readSecretFiles(flags)
+	return nil
 }
 
 // Require fails unless each of the named settings has a value.
@@ -95,6 +148,15 @@ func (s *Settings) Misspelt(environ []string) []string {
 	var warnings []string
 	for name := range variablesOf(environ) {
 		if slices.Contains(names, name) {
+			continue
+		}
+		if general, pipeline, own := strings.Cut(name, "__"); own {
+			if len(s.suffixes) == 0 {
+				warnings = append(warnings, name+" is ignored, as no --config file lists pipelines")
+			} else if !slices.Contains(names, general) || !slices.Contains(s.suffixes, "__"+pipeline) {
+				warnings = append(warnings, fmt.Sprintf("%s is not a setting of a listed pipeline and is ignored; did you mean %s%s?",
+					name, Nearest(general, names), Nearest(pipeline, s.suffixes)))
+			}
 			continue
 		}
 		const mostSlips = 2

@@ -38,6 +38,12 @@ type Settings struct {
 
 	file  string
 	table []setting
+	// flagTexts has what each flag was given, by key.
+	flagTexts map[string][]string
+	// listed are the file's pipelines, less those that --name leaves out.
+	// suffixes has the variables' suffix of them all.
+	listed   []*Settings
+	suffixes []string
 }
 
 // Group is a set of settings that commands take together.
@@ -92,6 +98,7 @@ func New() *Settings {
 		Wait:     5 * time.Second,
 	}
 	s.Pipeline.PurgeMargin = day
+	s.flagTexts = make(map[string][]string)
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.formatSettings()...)
@@ -106,7 +113,7 @@ func New() *Settings {
 func (s *Settings) connectionSettings() []setting {
 	return []setting{
 		{Common, fileKey, text(&s.file, "file"), "YAML file of settings"},
-		{Common, "name", text(&s.Pipeline.Name, "name"), "the pipeline's name"},
+		{Common, "name", text(&s.Pipeline.Name, "name"), "the pipeline's name; picks one of those that the file lists"},
 		{Common, "brokers", &list{target: &s.Brokers, kind: "hosts", check: checkBroker}, "Kafka brokers, as host:port,host:port"},
 		{Common, "registry", text(&s.Registry, "url"), "schema registry, as http://host:8081"},
 		{Common, "log-level", choice(&s.LogLevel, []option[slog.Level]{
