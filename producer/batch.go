@@ -68,24 +68,29 @@ func (b *batch) reset() {
 	*b = batch{records: b.records[:0], data: slab[byte]{blocks: b.data.blocks}, headers: slab[kgo.RecordHeader]{blocks: b.headers.blocks}}
 }
 
-// keep copies bytes into the batch. Nil stays nil, which Kafka tells from empty.
-func (b *batch) keep(data []byte) []byte {
-	if data == nil {
-		return nil
-	}
-	b.bytes += len(data)
-	return append(b.data.take(len(data), blockBytes)[:0], data...)
-}
-
 func (b *batch) add(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader) {
-	kept := b.headers.take(len(headers), blockHeaders)
-	for i, header := range headers {
-		kept[i] = kgo.RecordHeader{Key: header.Key, Value: b.keep(header.Value)}
-		b.bytes += len(header.Key)
+	size := len(key) + len(value)
+	for i := range headers {
+		size += len(headers[i].Value)
+		b.bytes += len(headers[i].Key)
 	}
-	b.records = append(b.records, kgo.Record{
-		Topic: topic, Partition: partition, Key: b.keep(key), Value: b.keep(value), Headers: kept, Timestamp: b.published,
-	})
+	b.bytes += size
+	room := b.data.take(size, blockBytes)
+	// Nil stays nil, which Kafka tells from empty.
+	keep := func(data []byte) (kept []byte) {
+		if data != nil {
+			n := copy(room, data)
+			kept, room = room[:n:n], room[n:]
+		}
+		return kept
+	}
+	b.records = append(b.records, kgo.Record{})
+	record := &b.records[len(b.records)-1]
+	record.Topic, record.Partition, record.Timestamp = topic, partition, b.published
+	record.Key, record.Value, record.Headers = keep(key), keep(value), b.headers.take(len(headers), blockHeaders)
+	for i := range headers {
+		record.Headers[i].Key, record.Headers[i].Value = headers[i].Key, keep(headers[i].Value)
+	}
 }
 
 // truncate takes back the records after the first n.

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -114,12 +113,14 @@ func appendFloat32(dst []byte, wide float64) ([]byte, error) {
 	return binary.LittleEndian.AppendUint32(dst, math.Float32bits(narrow)), nil
 }
 
-func appendUUID(dst, id []byte) []byte {
-	dst = append(hex.AppendEncode(dst, id[:4]), '-')
-	dst = append(hex.AppendEncode(dst, id[4:6]), '-')
-	dst = append(hex.AppendEncode(dst, id[6:8]), '-')
-	dst = append(hex.AppendEncode(dst, id[8:10]), '-')
-	return hex.AppendEncode(dst, id[10:])
+func appendUUID(dst, id []byte) []byte { return appendUUIDIn(dst, id, "0123456789abcdef") }
+
+func appendUUIDIn(dst, id []byte, digits string) []byte {
+	text := [uuidChars]byte{8: '-', 13: '-', 18: '-', 23: '-'}
+	for i, at := range [uuidBytes]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34} {
+		text[at], text[at+1] = digits[id[i]>>4], digits[id[i]&15]
+	}
+	return append(dst, text[:]...)
 }
 
 func (f *field) appendVariant(dst []byte, v *source.Value) ([]byte, error) {

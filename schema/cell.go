@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -110,10 +109,11 @@ func (c *cell) appendPresent(dst []byte, v *source.Value) ([]byte, error) {
 	case source.Decimal:
 		return c.appendDecimal(dst, v.Bytes)
 	case source.Text:
-		if !c.column.replace && !utf8.Valid(v.Bytes) {
+		dst, valid := c.checkedText(dst, v.Bytes)
+		if !valid && !c.column.replace {
 			return dst, errText
 		}
-		return c.converter.text(dst, v.Bytes), nil
+		return dst, nil
 	case source.Binary:
 		return c.appendBinary(dst, v.Bytes), nil
 	case source.UUID:
@@ -167,11 +167,5 @@ func (c *cell) appendGUID(dst, id []byte) ([]byte, error) {
 	if len(id) != uuidBytes {
 		return dst, errRange
 	}
-	dst = appendUUID(c.openText(dst, uuidChars), id)
-	for i := len(dst) - uuidChars; i < len(dst); i++ {
-		if dst[i] >= 'a' {
-			dst[i] -= 'a' - 'A'
-		}
-	}
-	return c.mark(dst, '"'), nil
+	return c.mark(appendUUIDIn(c.openText(dst, uuidChars), id, capitalDigits), '"'), nil
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"math"
 	"strconv"
-	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -52,13 +51,19 @@ func (w converter) bytes(dst, data []byte) []byte {
 
 // text writes U+FFFD for what is not UTF-8.
 func (w converter) text(dst, text []byte) []byte {
+	dst, _ = w.checkedText(dst, text)
+	return dst
+}
+
+// checkedText also reports whether all of the text was UTF-8.
+func (w converter) checkedText(dst, text []byte) (_ []byte, valid bool) {
 	switch {
 	case w.json:
 		return appendJSONString(dst, text)
 	case utf8.Valid(text):
-		return appendBytes(dst, text)
+		return appendBytes(dst, text), true
 	}
-	return appendRepaired(dst, text)
+	return appendRepaired(dst, text), false
 }
 
 // openText starts a string of a known length that needs no escapes.
@@ -76,41 +81,6 @@ func (w converter) mark(dst []byte, punctuation byte) []byte {
 	}
 	return dst
 }
-
-func appendJSONString(dst, text []byte) []byte {
-	const controls, letters = "\"\\\b\t\n\f\r", `"\btnfr`
-	dst = append(dst, '"')
-	for len(text) > 0 {
-		plain := 0
-		for plain < len(text) && text[plain] >= ' ' && text[plain] < utf8.RuneSelf && text[plain] != '"' && text[plain] != '\\' {
-			plain++
-		}
-		if dst, text = append(dst, text[:plain]...), text[plain:]; len(text) == 0 {
-			break
-		}
-		r, size := nextRune(text)
-		switch short := bytes.IndexByte([]byte(controls), text[0]); {
-		case short >= 0:
-			dst = append(dst, '\\', letters[short])
-		case r < ' ':
-			dst = appendEscape(dst, r)
-		case r > math.MaxUint16:
-			high, low := utf16.EncodeRune(r)
-			dst = appendEscape(appendEscape(dst, high), low)
-		default:
-			dst = utf8.AppendRune(dst, r)
-		}
-		text = text[size:]
-	}
-	return append(dst, '"')
-}
-
-func appendEscape(dst []byte, unit rune) []byte {
-	const digits = "0123456789ABCDEF"
-	return append(dst, '\\', 'u', digits[unit>>12], digits[unit>>8&15], digits[unit>>4&15], digits[unit&15])
-}
-
-func jsonString(text string) string { return string(appendJSONString(nil, []byte(text))) }
 
 // appendJavaFloat writes 100.0 and 1.0E10: always a point, and an exponent
 // outside 0.001 to 10,000,000.
