@@ -42,6 +42,8 @@ type Env struct {
 	Sim *sqlsim.Server
 	// Fake is nil on real Kafka; the FakeKafka option guarantees it.
 	Fake *kfake.Cluster
+	// Cluster is nil without the KafkaCluster option.
+	Cluster *Cluster
 
 	t         testing.TB
 	settings  map[string]string
@@ -56,6 +58,7 @@ type options struct {
 	simulator            *sqlsim.Options
 	captureInterval      time.Duration
 	realKafka, fakeKafka bool
+	cluster              bool
 	fakeOptions          []kfake.Opt
 	database, collation  string
 }
@@ -105,19 +108,24 @@ func New(t testing.TB, opts ...Option) *Env {
 func (e *Env) startKafka(o options) {
 	e.t.Helper()
 	var err error
-	if o.realKafka || inContainers() && !o.fakeKafka {
+	switch {
+	case o.cluster:
+		e.startCluster()
+	case o.realKafka || inContainers() && !o.fakeKafka:
 		e.Brokers = realKafka(e.t)
-	} else {
+	default:
 		e.Fake, err = kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1)}, o.fakeOptions...)...)
 		e.must(err, "start kfake")
 		e.t.Cleanup(e.Fake.Close)
 		e.Brokers = e.Fake.ListenAddrs()[0]
 	}
-	e.Kafka, err = kgo.NewClient(kgo.SeedBrokers(e.Brokers), kgo.MetadataMinAge(10*time.Millisecond))
+	e.Kafka, err = kgo.NewClient(e.seeds(), kgo.MetadataMinAge(10*time.Millisecond))
 	e.must(err, "connect to Kafka")
 	e.t.Cleanup(e.Kafka.Close)
 	e.Admin = kadm.NewClient(e.Kafka)
 }
+
+func (e *Env) seeds() kgo.Opt { return kgo.SeedBrokers(strings.Split(e.Brokers, ",")...) }
 
 func (e *Env) startRegistry() {
 	e.t.Helper()

@@ -101,7 +101,7 @@ func (e *Env) read(topic string, level kgo.IsolationLevel, findEnds endFinder) [
 	if len(ends) == 0 {
 		return nil
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(e.Brokers), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords(),
+	client, err := kgo.NewClient(e.seeds(), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords(),
 		kgo.FetchMaxWait(50*time.Millisecond), kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableFetchSessions(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: starts}))
 	e.must(err, "read "+topic)

@@ -1,5 +1,5 @@
-// Package kafka runs a real Apache Kafka broker in KRaft mode on loopback, from
-// the jars that pom.xml names.
+// Package kafka runs real Apache Kafka brokers in KRaft mode on loopback, from
+// the jars that pom.xml names: one alone, one that is secured, or a cluster.
 package kafka
 
 import (
@@ -22,11 +22,12 @@ import (
 
 const clusterID = "Y3RjYXN0LXRlc3Qta2Fma2E"
 
-// Broker is a running single-node cluster.
+// Broker is one node, which is also a controller. It is not safe for concurrent use.
 type Broker struct {
-	addr, dir string
-	cmd       *exec.Cmd
-	exited    chan struct{}
+	addr, dir       string
+	classpath, heap string
+	cmd             *exec.Cmd
+	exited          chan struct{}
 }
 
 // Settings returns the configuration of a one-node cluster for tests, without
@@ -54,95 +55,149 @@ func Settings() map[string]string {
 // Start formats a temporary directory, starts a broker in it, and waits until
 // that can coordinate transactions. It needs Java 17 or later on the PATH.
 func Start(ctx context.Context, classpath string) (*Broker, error) {
-	dir, err := os.MkdirTemp("", "ctcast-kafka-")
+	addrs, err := child.FreeAddrs(2)
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{dir: dir, exited: make(chan struct{})}
-	if err := b.launch(classpath); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		_ = b.cmd.Wait() // a broker ends only by failing or being killed
-		close(b.exited)
-		cancel()
-	}()
-	if err := AwaitReady(ctx, b.addr); err != nil {
-		log, _ := os.ReadFile(b.logPath())
-		return nil, errors.Join(fmt.Errorf("%w; its log:\n%s", err, log), b.Close())
+	b := &Broker{addr: addrs[0], classpath: classpath, heap: "1g"}
+	err = b.start(ctx, map[string]string{
+		"listeners":                "PLAINTEXT://" + b.addr + ",CONTROLLER://" + addrs[1],
+		"advertised.listeners":     "PLAINTEXT://" + b.addr,
+		"controller.quorum.voters": "1@" + addrs[1],
+	})
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
 }
 
-// Addr returns the broker's host and port.
+// Addr returns the host and port of the broker's plaintext listener.
 func (b *Broker) Addr() string { return b.addr }
 
-// Close kills the broker and removes its data.
-func (b *Broker) Close() error {
+// Kill sends SIGKILL and waits for the broker to go. Its data stays.
+func (b *Broker) Kill() error {
+	if b.cmd == nil {
+		return nil
+	}
 	if err := b.cmd.Process.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}
 	<-b.exited
+	return nil
+}
+
+// Restart kills the broker if it still runs, and starts it on its data and
+// ports. It does not wait for the broker to be ready.
+func (b *Broker) Restart() error {
+	if err := b.Kill(); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(b.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	cmd, exited := b.java("kafka.Kafka", b.settingsPath()), make(chan struct{})
+	cmd.Stdout, cmd.Stderr = log, log
+	if err = cmd.Start(); err == nil {
+		b.cmd, b.exited = cmd, exited
+		go func() {
+			_ = cmd.Wait() // a broker ends only by failing or being killed
+			close(exited)
+		}()
+	}
+	return errors.Join(err, log.Close())
+}
+
+// Freeze suspends the broker, whose connections stay open and silent.
+func (b *Broker) Freeze() error { return child.Freeze(b.cmd.Process) }
+
+// Thaw lets a frozen broker go on.
+func (b *Broker) Thaw() error { return child.Thaw(b.cmd.Process) }
+
+// Close kills the broker and removes its data.
+func (b *Broker) Close() error {
+	if err := b.Kill(); err != nil {
+		return err
+	}
 	return os.RemoveAll(b.dir)
 }
 
-func (b *Broker) logPath() string { return filepath.Join(b.dir, "broker.log") }
+func (b *Broker) logPath() string      { return filepath.Join(b.dir, "broker.log") }
+func (b *Broker) settingsPath() string { return filepath.Join(b.dir, "server.properties") }
 
-func (b *Broker) launch(classpath string) error {
-	config, err := b.configure()
-	if err != nil {
+func (b *Broker) start(ctx context.Context, settings map[string]string) error {
+	if err := b.format(settings); err != nil {
 		return err
 	}
-	format := java(classpath, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", config)
+	if err := b.Restart(); err != nil {
+		return err
+	}
+	return b.await(ctx, func(ctx context.Context) error { return AwaitReady(ctx, b.addr) })
+}
+
+// await ends a wait early if the broker fails, and then shows its log.
+func (b *Broker) await(ctx context.Context, wait func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	exited := b.exited
+	go func() {
+		defer cancel()
+		select {
+		case <-exited:
+		case <-ctx.Done():
+		}
+	}()
+	if err := wait(ctx); err != nil {
+		log, _ := os.ReadFile(b.logPath())
+		return fmt.Errorf("%w; its log:\n%s", err, log)
+	}
+	return nil
+}
+
+// format prepares a directory for a broker with Settings and some of its own.
+func (b *Broker) format(own map[string]string) (err error) {
+	if b.dir, err = os.MkdirTemp("", "ctcast-kafka-"); err != nil {
+		return err
+	}
+	settings := Settings()
+	maps.Copy(settings, own)
+	lines := []string{"log.dirs=" + filepath.ToSlash(filepath.Join(b.dir, "data"))}
+	for name, value := range settings {
+		lines = append(lines, name+"="+strings.ReplaceAll(value, "\n", `\n`))
+	}
+	if err := os.WriteFile(b.settingsPath(), []byte(strings.Join(lines, "\n")), 0o600); err != nil {
+		return err
+	}
+	format := b.java("kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", b.settingsPath())
 	if output, err := format.CombinedOutput(); err != nil {
 		return fmt.Errorf("format Kafka's storage: %w\n%s", err, output)
 	}
-	log, err := os.Create(b.logPath())
-	if err != nil {
-		return err
-	}
-	b.cmd = java(classpath, "kafka.Kafka", config)
-	b.cmd.Stdout, b.cmd.Stderr = log, log
-	return errors.Join(b.cmd.Start(), log.Close())
-}
-
-// configure chooses the ports and returns the path of the broker's settings.
-func (b *Broker) configure() (string, error) {
-	addrs, err := child.FreeAddrs(2)
-	if err != nil {
-		return "", err
-	}
-	b.addr = addrs[0]
-	settings := Settings()
-	maps.Copy(settings, map[string]string{
-		"listeners":                "PLAINTEXT://" + b.addr + ",CONTROLLER://" + addrs[1],
-		"advertised.listeners":     "PLAINTEXT://" + b.addr,
-		"controller.quorum.voters": "1@" + addrs[1],
-		"log.dirs":                 filepath.ToSlash(filepath.Join(b.dir, "data")),
-	})
-	var lines []string
-	for name, value := range settings {
-		lines = append(lines, name+"="+value)
-	}
-	path := filepath.Join(b.dir, "server.properties")
-	return path, os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o600)
+	return nil
 }
 
 // java favours a quick start and little background work over peak speed.
-func java(classpath string, args ...string) *exec.Cmd {
+func (b *Broker) java(args ...string) *exec.Cmd {
 	return child.Command("java", append([]string{
-		"-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classpath,
+		"-Xmx" + b.heap, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", b.classpath,
 	}, args...)...)
 }
 
 // AwaitReady waits until the broker at addr hands out a transactional producer
 // id, which on a new cluster takes longer than accepting connections.
 func AwaitReady(ctx context.Context, addr string) error {
+	return poll(ctx, addr, initProducer)
+}
+
+// poll gives each try a new client, which remembers nothing of the last.
+func poll(ctx context.Context, addr string, check func(context.Context, *kgo.Client) error) error {
 	for {
-		err := initProducer(ctx, addr)
+		client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.RequestRetries(0))
+		if err != nil {
+			return err
+		}
+		err = check(ctx, client)
+		client.Close()
 		if err == nil {
 			return nil
 		}
@@ -154,12 +209,7 @@ func AwaitReady(ctx context.Context, addr string) error {
 	}
 }
 
-func initProducer(ctx context.Context, addr string) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.RequestRetries(0))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
+func initProducer(ctx context.Context, client *kgo.Client) error {
 	request := kmsg.NewPtrInitProducerIDRequest()
 	request.TransactionalID, request.TransactionTimeoutMillis = new("ready"), 1000
 	response, err := request.RequestWith(ctx, client)
