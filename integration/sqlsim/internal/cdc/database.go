@@ -12,7 +12,7 @@ import (
 func (s *Service) databaseProcedures() []engine.Procedure {
 	return []engine.Procedure{
 		{Name: "sp_cdc_enable_db", Run: s.switchDatabase(true, enableDatabase)},
-		{Name: "sp_cdc_disable_db", Run: s.switchDatabase(false, disableDatabase)},
+		{Name: "sp_cdc_disable_db", Run: s.listingJobs(s.switchDatabase(false, disableDatabase))},
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 func (s *Service) tableProcedures() []engine.Procedure {
 	name := sqltype.SysName()
 	return []engine.Procedure{
-		{Name: "sp_cdc_enable_table", Run: ownersOnly(s.enableTable), Params: []engine.Param{
+		{Name: "sp_cdc_enable_table", Run: ownersOnly(s.listingJobs(s.enableTable)), Params: []engine.Param{
 			required("@source_schema", name), required("@source_name", name), optional("@capture_instance", name),
 			optional("@supports_net_changes", bitType()), required("@role_name", name), optional("@index_name", name),
 			optional("@captured_column_list", nvarchar(sqltype.Max)), optional("@filegroup_name", name),

@@ -1,7 +1,6 @@
 package cdc
 
 import (
-	"crypto/sha256"
 	"maps"
 	"slices"
 	"strings"
@@ -16,9 +15,9 @@ func (s *Service) jobProcedures() []engine.Procedure {
 	startJob := []engine.Param{{Name: "@start_job", Type: bitType(), Default: sqltype.NewBool(true)}}
 	all := settingParams(captureJob, cleanupJob)
 	return []engine.Procedure{
-		{Name: "sp_cdc_add_job", Params: slices.Concat(jobType, startJob, all), Run: ownersOnly(s.addJob)},
-		{Name: "sp_cdc_change_job", Params: slices.Concat(jobType, all), Run: ownersOnly(s.changeJob)},
-		{Name: "sp_cdc_drop_job", Params: jobType, Run: ownersOnly(s.dropJob)},
+		{Name: "sp_cdc_add_job", Params: slices.Concat(jobType, startJob, all), Run: ownersOnly(s.listingJobs(s.addJob))},
+		{Name: "sp_cdc_change_job", Params: slices.Concat(jobType, all), Run: ownersOnly(s.listingJobs(s.changeJob))},
+		{Name: "sp_cdc_drop_job", Params: jobType, Run: ownersOnly(s.listingJobs(s.dropJob))},
 		{Name: "sp_cdc_start_job", Params: jobType, Run: ownersOnly(s.startJob)},
 		{Name: "sp_cdc_stop_job", Params: jobType, Run: ownersOnly(s.stopJob)},
 		{Name: "sp_cdc_help_jobs", Run: ownersOnly(s.helpJobs)},
@@ -139,12 +138,7 @@ func (s *Service) helpJobs(call *engine.Call) error {
 	var rows []store.Row
 	s.withAgent(call.Database, func(a *agent) {
 		for _, job := range slices.Sorted(maps.Keys(a.jobs)) {
-			id := sha256.Sum256([]byte(jobName(call, job)))
-			row := store.Row{sqltype.NewBytes(id[:16]), sqltype.NewString(job)}
-			for _, setting := range allSettings() {
-				row = append(row, integer(a.jobs[job][setting.Name]))
-			}
-			rows = append(rows, row)
+			rows = append(rows, append(store.Row{jobID(call, job), sqltype.NewString(job)}, a.jobs[job].cells()...))
 		}
 	})
 	return call.Result(columns, rows)

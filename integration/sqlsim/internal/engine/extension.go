@@ -86,6 +86,9 @@ type Caller struct {
 // Now returns the server's clock, in the server's zone.
 func (c Caller) Now() time.Time { return c.session.engine.Now() }
 
+// SystemDatabase returns master, tempdb, model or msdb.
+func (c Caller) SystemDatabase(name string) *store.Database { return c.session.engine.database(name) }
+
 // IsSysadmin reports whether the login is a member of the server role sysadmin.
 func (c Caller) IsSysadmin() bool { return c.session.isSysadmin() }
 

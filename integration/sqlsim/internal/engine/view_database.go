@@ -10,6 +10,7 @@ import (
 func databaseViews() []catalogView {
 	return []catalogView{
 		{name: "schemas", rows: schemaRows, columns: `name sysname, schema_id int`},
+		{name: "allocation_units", rows: allocationRows, columns: `container_id bigint, type tinyint, total_pages bigint, used_pages bigint`},
 		{name: "types", rows: typeRows, columns: `name sysname, schema_id int, ` + typeColumns + `, is_nullable bit?, is_user_defined bit, is_assembly_type bit`},
 		{name: "default_constraints", rows: defaultRows, columns: `object_id int, name sysname, schema_id int, parent_object_id int, parent_column_id int, definition nvarchar?`},
 		{name: "database_principals", rows: principalRows, columns: `name sysname, principal_id int, type char, type_desc sysname?, default_schema_name sysname?, is_fixed_role bit`},
@@ -20,7 +21,7 @@ func serverViews() []catalogView {
 	return []catalogView{
 		{name: "databases", ofServer: true, rows: databaseRows, columns: `name sysname, database_id int, create_date datetime, collation_name sysname?,
 			is_read_only bit?, state tinyint?, state_desc sysname?, snapshot_isolation_state tinyint?, is_read_committed_snapshot_on bit?,
-			recovery_model_desc sysname?, is_cdc_enabled bit`},
+			recovery_model_desc sysname?, is_cdc_enabled bit, is_published bit`},
 		{name: "database_recovery_status", ofServer: true, rows: recoveryRows, columns: `database_id int, database_guid uniqueidentifier?,
 			family_guid uniqueidentifier?, recovery_fork_guid uniqueidentifier?`},
 		{name: "server_principals", ofServer: true, rows: loginRows, columns: `name sysname, type char, type_desc sysname?, is_disabled bit?`},
@@ -99,7 +100,7 @@ func databaseRows(b *binder, _ *visit) (rows []store.Row) {
 		rows = append(rows, store.Row{
 			word(db.Name), number(db.ID), dateTime(db.Created), word(db.Collation.Name()),
 			flag(c.ReadOnly), number(0), word("ONLINE"), flag(c.SnapshotIsolation), flag(c.ReadCommittedSnapshot),
-			word(c.Recovery), flag(c.CDCEnabled),
+			word(c.Recovery), flag(c.CDCEnabled), flag(false),
 		})
 	}
 	return rows

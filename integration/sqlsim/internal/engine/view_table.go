@@ -26,7 +26,7 @@ func tableViews() []catalogView {
 			is_unique bit?, is_primary_key bit?, is_unique_constraint bit?, is_disabled bit?, is_hypothetical bit?, has_filter bit?`},
 		{name: "index_columns", ofTable: indexColumnRows, columns: `object_id int, index_id int, index_column_id int, column_id int,
 			key_ordinal tinyint, partition_ordinal tinyint, is_descending_key bit?, is_included_column bit?`},
-		{name: "partitions", ofTable: partitionRows, columns: `object_id int, index_id int, partition_number int, rows bigint?`},
+		{name: "partitions", ofTable: partitionRows, columns: `object_id int, index_id int, partition_number int, rows bigint?, partition_id bigint`},
 	}
 }
 
@@ -92,7 +92,25 @@ func indexColumnRows(_ *visit, t *store.Table) (rows []store.Row) {
 func partitionRows(_ *visit, t *store.Table) (rows []store.Row) {
 	for _, ix := range t.Indexes {
 		if !ix.Disabled {
-			rows = append(rows, store.Row{number(t.ID), number(ix.ID), number(1), number(ix.Len())})
+			rows = append(rows, store.Row{number(t.ID), number(ix.ID), number(1), number(ix.Len()), partitionID(t, ix)})
+		}
+	}
+	return rows
+}
+
+func partitionID(t *store.Table, ix *store.Index) sqltype.Value {
+	return sqltype.NewInt(int64(t.ID)<<16 | int64(ix.ID))
+}
+
+// allocationRows has no pages to count, and takes each to hold a hundred rows.
+func allocationRows(_ *binder, v *visit) (rows []store.Row) {
+	const rowsPerPage, inRowData = 100, 1
+	for t := range v.state.Tables() {
+		for _, ix := range t.Indexes {
+			if !ix.Disabled && v.rights.sees(t) {
+				pages := number((ix.Len() + rowsPerPage - 1) / rowsPerPage)
+				rows = append(rows, store.Row{partitionID(t, ix), number(inRowData), pages, pages})
+			}
 		}
 	}
 	return rows
