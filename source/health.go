@@ -31,7 +31,7 @@ type Health struct {
 	Capture CaptureState
 	// Reason gives the evidence and the remedy, unless capture is running.
 	Reason string
-	// CaptureLag is how long a commit now takes to reach its change table. It is
+	// CaptureLag is the most that a commit can have waited for its change table. It is
 	// zero where the transaction itself writes there.
 	CaptureLag *time.Duration
 	// Backlogs has an element for each cursor.

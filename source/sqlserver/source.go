@@ -44,6 +44,7 @@ type Source struct {
 	clock   *clock
 	slabs   sync.Pool
 	catalog atomic.Pointer[catalog]
+	refused refusals
 }
 
 // New checks the settings. It does not connect.

@@ -1,0 +1,188 @@
+package sqlserver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/source"
+)
+
+const (
+	changeTablesSQL = `SELECT ct.object_id, ct.create_date, ct.start_lsn, c.name
+FROM cdc.change_tables ct JOIN sys.objects c ON c.object_id = ct.object_id`
+	// Unlike sys.dm_db_partition_stats, these views need no right beyond one on the table.
+	sizesSQL = `SELECT p.object_id, SUM(CASE WHEN p.index_id <= 1 AND u.type = 1 THEN p.rows ELSE 0 END), SUM(u.total_pages)
+FROM sys.allocation_units u JOIN sys.partitions p ON p.partition_id = u.container_id
+JOIN cdc.change_tables ct ON ct.object_id = p.object_id GROUP BY p.object_id`
+	pageBytes = 8192
+
+	aroundSQL = `SELECT %d, (SELECT TOP (1) tran_end_time FROM cdc.lsn_time_mapping WHERE start_lsn <= %[2]s ORDER BY start_lsn DESC),
+  (SELECT TOP (1) tran_end_time FROM cdc.lsn_time_mapping WHERE start_lsn > %[2]s ORDER BY start_lsn)`
+	oldestSQL = `SELECT %d, (SELECT tran_end_time FROM cdc.lsn_time_mapping WHERE start_lsn =
+  (SELECT MIN(__$start_lsn) FROM %s WHERE __$start_lsn > %s))`
+)
+
+// backlog is a source.Backlog in the making. Its times are on the server's clock.
+type backlog struct {
+	source.Backlog
+	objectID int64
+	table    string
+	// after is the last commit that the cursor has passed whole, and place the
+	// parameter that holds it, or "" if the cursor is not looked at.
+	after lsn
+	place string
+	// overtaken says that cleanup has passed the cursor.
+	overtaken bool
+	// passed is the time of the commit at after, and oldest that of the first change since.
+	passed, oldest time.Time
+}
+
+func (k *checkup) backlogs(cursors []source.Cursor) ([]source.Backlog, error) {
+	backlogs, err := k.findChangeTables(cursors)
+	if err != nil {
+		return nil, err
+	}
+	if err := k.readSizes(backlogs); err != nil {
+		return nil, err
+	}
+	places, err := k.readCommitTimes(backlogs)
+	if err != nil {
+		return nil, err
+	}
+	if err := k.readOldestChanges(backlogs, places); err != nil {
+		return nil, err
+	}
+	times := make([]time.Time, 0, 2*len(backlogs))
+	for _, b := range backlogs {
+		times = append(times, b.oldest, b.passed)
+	}
+	ages, err := k.ages(times...)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]source.Backlog, len(backlogs))
+	for i, b := range backlogs {
+		results[i] = k.result(b, ages[2*i], ages[2*i+1])
+	}
+	return results, nil
+}
+
+func (k *checkup) result(b backlog, oldest, passed *time.Duration) source.Backlog {
+	switch {
+	case b.overtaken:
+		// The oldest change is gone, and its time with it.
+		b.TimeLeft = new(time.Duration(0))
+		return b.Backlog
+	case b.place == "":
+		return b.Backlog
+	case oldest == nil:
+		b.Oldest = &time.Time{}
+	default:
+		b.Oldest = new(k.now.Add(-*oldest))
+	}
+	// Once the cursor's own commit is cleaned up, nothing shows that it missed no change.
+	if passed != nil && k.jobs.cleanup != nil {
+		b.TimeLeft = new(k.jobs.cleanup.retention - *passed)
+	}
+	return b.Backlog
+}
+
+// findChangeTables leaves a backlog's table empty if its capture is gone or hidden.
+func (k *checkup) findChangeTables(cursors []source.Cursor) ([]backlog, error) {
+	readers := make(map[string][]int, len(cursors))
+	for i, cursor := range cursors {
+		readers[cursor.Capture.ID] = append(readers[cursor.Capture.ID], i)
+	}
+	backlogs := make([]backlog, len(cursors))
+	return backlogs, k.conn.query(changeTablesSQL, nil, func(row record) error {
+		for _, i := range readers[instanceID(row)] {
+			at := cursors[i].After
+			backlogs[i] = backlog{
+				objectID: row.int(0), table: "cdc." + mssqlclient.QuoteName(row.text(3)),
+				after: commitOf(at), overtaken: at.Before(row.lsn(2).start()),
+			}
+			if at.InsideCommit() {
+				backlogs[i].after = commitOf(commitOf(at).start())
+			}
+		}
+		return nil
+	})
+}
+
+func (k *checkup) readSizes(backlogs []backlog) error {
+	type size struct{ rows, bytes int64 }
+	sizes := map[int64]size{}
+	_, err := k.refused.try(sizesSQL, func() error {
+		return k.conn.query(sizesSQL, nil, func(row record) error {
+			sizes[row.int(0)] = size{row.int(1), row.int(2) * pageBytes}
+			return nil
+		})
+	})
+	for i := range backlogs {
+		if size, known := sizes[backlogs[i].objectID]; known {
+			backlogs[i].Rows, backlogs[i].Bytes = &size.rows, &size.bytes
+		}
+	}
+	// Any open DDL in the database can lock these views.
+	if errors.Is(err, source.ErrBusy) {
+		return nil
+	}
+	return err
+}
+
+// readCommitTimes dates each distinct position, of which there are few as most
+// tables share one. The next commit of any table stands for the oldest change.
+func (k *checkup) readCommitTimes(backlogs []backlog) (places params, err error) {
+	var branches []string
+	index := map[lsn]int{}
+	for _, b := range backlogs {
+		if _, seen := index[b.after]; b.table != "" && !seen && len(branches) < probeWidth {
+			index[b.after] = len(branches)
+			branches = append(branches, fmt.Sprintf(aroundSQL, len(branches), places.cast(b.after[:], lsnType)))
+		}
+	}
+	if len(branches) == 0 {
+		return nil, nil
+	}
+	passed, next := make([]time.Time, len(branches)), make([]time.Time, len(branches))
+	err = k.conn.query(strings.Join(branches, "\nUNION ALL "), places, func(row record) error {
+		passed[row.int(0)], next[row.int(0)] = row.time(1), row.time(2)
+		return nil
+	})
+	for i := range backlogs {
+		b := &backlogs[i]
+		if n, dated := index[b.after]; dated && b.table != "" {
+			b.place = fmt.Sprintf("CAST(@p%d AS %s)", n+1, lsnType)
+			b.passed, b.oldest = cmp.Or(passed[n], next[n]), next[n]
+		}
+	}
+	return places, err
+}
+
+// readOldestChanges looks into the change tables whose cursors have commits
+// after them, as far as one statement goes. The others keep their bound.
+func (k *checkup) readOldestChanges(backlogs []backlog, places params) error {
+	var branches []string
+	for i, b := range backlogs {
+		if !b.oldest.IsZero() && !b.overtaken && len(branches) < probeWidth {
+			branches = append(branches, fmt.Sprintf(oldestSQL, i, b.table, b.place))
+		}
+	}
+	if len(branches) == 0 {
+		return nil
+	}
+	_, err := k.refused.try("oldest changes", func() error {
+		return k.conn.query(strings.Join(branches, "\nUNION ALL "), places, func(row record) error {
+			backlogs[row.int(0)].oldest = row.time(1)
+			return nil
+		})
+	})
+	if errors.Is(err, source.ErrBusy) {
+		return nil
+	}
+	return err
+}
