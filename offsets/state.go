@@ -33,6 +33,9 @@ type Pipeline struct {
 	Source Identity `json:"source"`
 	// Watermark is the position of every table that has none of its own.
 	Watermark source.Position `json:"watermark"`
+	// PerTable says that each table has a sequence of its own. The watermark is
+	// then unused, and one table's positions say nothing of another's.
+	PerTable bool `json:"per_table,omitempty"`
 	// Mark ties the positions to one history of the database.
 	Mark source.Mark `json:"mark,omitempty"`
 	// Counts numbers the events of a source transaction that the watermark cuts.
@@ -93,6 +96,8 @@ type Table struct {
 
 	// Position is nil while the table follows the watermark.
 	Position *source.Position `json:"position,omitempty"`
+	// Memo is what a source with a sequence for each table keeps with Position.
+	Memo source.Memo `json:"memo,omitempty"`
 	// Counts goes with a Position that is inside a source transaction.
 	Counts *Counts `json:"counts,omitempty"`
 	// Generation leads every event's position. It is zero until the table starts.

@@ -20,6 +20,9 @@ func (s *session) backfill(t *table, columns []string, nameReused bool) {
 			slog.Any("columns", columns))
 	case reading && load.Rows == 0 && len(load.Filled) == 0:
 		// A load that has yet to begin will read them.
+	case s.db.RowsLag:
+		s.announce(slog.LevelWarn, t, "the table may lag its changes, so values that new columns had before they were captured "+
+			"are published only by "+command("snapshot", t.Name), slog.Any("columns", columns))
 	default:
 		if load == nil {
 			t.Load = &offsets.Load{}

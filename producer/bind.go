@@ -132,7 +132,7 @@ func (s *session) applyBinding(b *binding) {
 	}
 	t.Columns = columns
 	// A table that is behind stays held until it has shown that it can advance.
-	if !t.Position.Before(s.state.Watermark) {
+	if s.sequences == nil && !t.Position.Before(s.state.Watermark) {
 		s.release(t)
 	}
 	s.rejoin(t)

@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ type choice struct {
 
 // chooseCaptures starts, switches, deselects or holds each table, and returns
 // those that can be read.
-func (s *session) chooseCaptures(newest source.Position) []choice {
+func (s *session) chooseCaptures(newest horizon) []choice {
 	var chosen []choice
 	s.pending = nil
 	for _, t := range s.tables {
@@ -60,7 +61,7 @@ func (s *session) updateSelection(t *table) {
 }
 
 // chooseCapture returns nil while the table waits for capture to reach it.
-func (s *session) chooseCapture(t *table, newest source.Position) (*source.Capture, error) {
+func (s *session) chooseCapture(t *table, newest horizon) (*source.Capture, error) {
 	if t.origin == nil {
 		return nil, gapf("the table was dropped, or CDC was disabled for it (enable it again; if the table is gone for good, run %s)",
 			command("offsets reset", t.Name))
@@ -113,12 +114,18 @@ func (t *table) firstCapture(floor source.Position, now bool) (*source.Capture, 
 
 // start gives a table its position and a new generation, once capture has
 // passed its beginning.
-func (s *session) start(t *table, newest source.Position) error {
+func (s *session) start(t *table, newest horizon) error {
 	capture, err := t.firstCapture(*t.Position, false)
 	if err != nil {
 		return err
 	}
-	if capture.Start.IsZero() || !capture.Start.Before(newest) {
+	head := newest.of(capture.ID)
+	if s.sequences != nil {
+		if err := cmp.Or(capture.Fault, head.Fault); err != nil || head.End.IsZero() {
+			return err
+		}
+		s.placeInSequence(t, capture, head)
+	} else if capture.Start.IsZero() || !capture.Start.Before(head.End) {
 		t.handover = capture.Start
 		if !capture.Start.IsZero() && t.Load == nil && !t.Position.InsideCommit() {
 			// From here on, a higher start is cleanup's doing.
@@ -183,6 +190,8 @@ func (s *session) follow(t *table) (*source.Capture, error) {
 	case t.origin.ID != t.SourceID:
 		return nil, gapf("another table has taken its name")
 	case target == own:
+	case s.sequences != nil:
+		return nil, gapf("change table %q was created again after position %s", t.Capture.Name, at)
 	case covers(target, at) && !at.InsideCommit():
 		s.switchCapture(t, own, target, at)
 		own = target

@@ -2,15 +2,17 @@ package producer
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/ctcast/ctcast/source"
 )
 
-// Source is a database with change tables. Its methods are called concurrently,
-// and its errors mean what package source says they mean.
+// Source is a database with change tables. It must also be either a source.Log
+// or source.Sequences. Package source describes the contract.
 type Source interface {
 	catalog
-	changeLog
+	positionPrinter
 	rowReader
 }
 
@@ -21,14 +23,8 @@ type catalog interface {
 	Untracked(ctx context.Context) (map[string]string, error)
 }
 
-type changeLog interface {
-	// Newest returns how far changes have been captured.
-	Newest(ctx context.Context) (source.Position, source.Mark, error)
-	// Confirm checks that a mark is in the database's history.
-	Confirm(ctx context.Context, mark source.Mark) error
-	Poll(ctx context.Context, poll source.Poll) (source.Window, error)
-	// Fence waits for a position that covers every commit made before the call.
-	Fence(ctx context.Context) (source.Position, error)
+// positionPrinter writes positions as the database prints them, for the envelope.
+type positionPrinter interface {
 	AppendCommitLSN(dst []byte, at source.Position) []byte
 	AppendChangeLSN(dst []byte, at source.Position) []byte
 }
@@ -46,6 +42,21 @@ type rowReader interface {
 	FindKeys(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error)
 	// FindRows is FindKeys with all columns.
 	FindRows(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error)
+}
+
+// orderOf returns a source as the one of the two that it is.
+func orderOf(src Source, cfg *Config) (source.Log, source.Sequences, error) {
+	switch src := src.(type) {
+	case source.Log:
+		return src, nil, nil
+	case source.Sequences:
+		if cfg.transactionTopic() != "" {
+			return nil, nil, errors.New("this source records no order of commits, so their beginnings and ends cannot be published; " +
+				"turn the transaction topic off")
+		}
+		return nil, src, nil
+	}
+	return nil, nil, fmt.Errorf("%T is neither a source.Log nor source.Sequences", src)
 }
 
 // captureManager is a Source that can run a capture's RecaptureSQL and DropSQL.

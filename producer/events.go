@@ -60,6 +60,12 @@ func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, tot
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN,
 		TotalOrder: total + 1, TableOrder: own + 1, Serial: w.serial(t, change),
 	}
+	if w.sequences != nil {
+		w.event.TransactionID, w.event.TotalOrder, w.event.TableOrder = change.Transaction, 0, 0
+		if len(change.Transaction) == 0 {
+			w.event.TransactionID = w.commitLSN
+		}
+	}
 	keyChanged, err := w.changesKey(t.feed, change)
 	if err != nil {
 		return 0, w.explain(change.Position, err)
@@ -71,7 +77,9 @@ func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, tot
 	w.event.Op, w.event.After, w.event.Changed, w.event.OtherKey = source.Delete, nil, nil, change.After
 	if err = w.write(b, t, change.Position, partChange); err == nil {
 		w.event.Op, w.event.Before, w.event.After, w.event.OtherKey = source.Create, nil, change.After, change.Before
-		w.event.TotalOrder, w.event.TableOrder = total+2, own+2
+		if w.sequences == nil {
+			w.event.TotalOrder, w.event.TableOrder = total+2, own+2
+		}
 		err = w.write(b, t, change.Position, partNewKey)
 	}
 	if err != nil {
@@ -96,7 +104,7 @@ func (w *eventWriter) serial(t *table, change *source.Change) int64 {
 }
 
 func (w *eventWriter) changesKey(f *feed, change *source.Change) (changed bool, err error) {
-	if change.Op != source.Update || !f.keyed() {
+	if change.Op != source.Update || change.Before == nil || !f.keyed() {
 		return false, nil
 	}
 	if w.key, err = f.encoder.AppendKey(w.key[:0], f.keyID, change.Before); err != nil {

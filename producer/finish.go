@@ -15,7 +15,7 @@ type finishLine struct {
 	fence fenceWait
 	began time.Time
 	// at is known once reached is set.
-	at      source.Position
+	at      horizon
 	reached bool
 	// refreshed says that the catalog was read again after the fence.
 	refreshed bool
@@ -76,8 +76,17 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 		return "the catalog is being read", nil
 	}
 	for _, t := range s.tables {
-		if t.feed != nil && s.positionOf(t).Before(line.at) || t.awaitsSettling() {
-			return fmt.Sprintf("table %q has not reached position %s", t.Name, line.at), nil
+		if t.feed == nil {
+			continue
+		}
+		goal := line.at.of(t.Capture.ID)
+		if s.sequences != nil && goal.End.IsZero() && goal.Fault == nil {
+			line.reached = false // it began to flow after the fence
+		}
+		// An idle table's gap shows only in its bound.
+		unchecked := s.sequences != nil && (!line.reached || t.boundAt.Before(line.began))
+		if s.positionOf(t).Before(goal.End) || t.awaitsSettling() || unchecked {
+			return fmt.Sprintf("table %q has not reached position %s", t.Name, goal.End), nil
 		}
 	}
 	if s.refreshAt.IsZero() || len(s.requests.pending) > 0 {

@@ -45,12 +45,16 @@ func (l *lane) fail(t *table, at source.Position, cause error) {
 // nextPause is short after a poll that found changes, since more are likely, and
 // doubles from there up to the poll interval.
 func (l *lane) nextPause(interval time.Duration) time.Duration {
-	const busyShare = 4
 	if l.merge != nil && len(l.merge.waiting) > 0 {
 		l.pause = 0
 	}
-	l.pause = min(max(interval/busyShare, 2*l.pause), interval)
+	l.pause = longerPause(l.pause, interval)
 	return l.pause
+}
+
+func longerPause(pause, interval time.Duration) time.Duration {
+	const busyShare = 4
+	return min(max(interval/busyShare, 2*pause), interval)
 }
 
 func (l *lane) closeWindow() {
@@ -66,6 +70,7 @@ func (s *session) regroup() {
 		l.closeWindow()
 		l.grouped = false
 	}
+	s.apart.drop()
 }
 
 func (s *session) group(l *lane) {
@@ -86,6 +91,9 @@ func (s *session) group(l *lane) {
 }
 
 func (s *session) streamFollowers(ctx context.Context) (bool, error) {
+	if s.sequences != nil {
+		return s.streamSequences(ctx)
+	}
 	l := &s.main
 	if l.merge == nil && time.Now().Before(l.pollAt) {
 		return false, nil
@@ -104,7 +112,7 @@ func (s *session) streamFollowers(ctx context.Context) (bool, error) {
 
 func (s *session) streamLaggards(ctx context.Context) (bool, error) {
 	l := &s.catchUp
-	if s.group(l); len(l.members) == 0 {
+	if s.group(l); s.sequences != nil || len(l.members) == 0 {
 		return false, nil
 	}
 	if l.merge == nil {
@@ -130,14 +138,14 @@ func (s *session) openWindow(ctx context.Context, l *lane, until source.Position
 	l.tally = newTally(l.at, s.storedCounts(l))
 	poll := source.Poll{After: l.at, Until: until, Mark: s.state.Mark, Cursors: make([]source.Cursor, len(l.members))}
 	for i, t := range l.members {
-		poll.Cursors[i] = source.Cursor{Capture: &t.feed.capture, After: s.positionOf(t)}
+		poll.Cursors[i] = s.cursorOf(t)
 	}
 	for _, t := range s.handovers(l) {
 		if l.at.Before(t.handover) && (poll.Until.IsZero() || t.handover.Before(poll.Until)) {
 			poll.Until = t.handover
 		}
 	}
-	window, err := s.src.Poll(ctx, poll)
+	window, err := s.oneLog.Poll(ctx, poll)
 	if err != nil || window.End == l.at {
 		return err
 	}

@@ -48,7 +48,7 @@ func (s *session) load(ctx context.Context) (bool, error) {
 		case t.Load == nil || t.feed == nil || time.Now().Before(t.retryLoadAt) || t.blocked():
 		case t.loading.scan != nil:
 			scanned = t
-		case t.Position != nil:
+		case !s.inStep(t):
 		case len(t.Load.Ranges) == 0:
 			swept = preferred(swept, t, t.loading.sweep != nil)
 		case t.feed.pageBy == nil:

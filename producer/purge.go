@@ -52,8 +52,8 @@ func (s *session) startPurge(ctx context.Context) {
 	p.due, p.tables = time.Now().Add(refreshesPerPurge*s.cfg.RefreshInterval), nil
 	request := source.Purge{Mark: s.state.Mark, Margin: s.cfg.PurgeMargin}
 	for _, t := range s.tables {
-		if t.feed != nil {
-			request.Cursors = append(request.Cursors, source.Cursor{Capture: &t.feed.capture, After: s.positionOf(t)})
+		if t.feed != nil && (t.Hold == nil || !t.Hold.Gap) {
+			request.Cursors = append(request.Cursors, s.cursorOf(t))
 			p.tables = append(p.tables, t.Name)
 		}
 	}

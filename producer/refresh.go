@@ -24,16 +24,10 @@ func (s *session) refresh(ctx context.Context) error {
 		return nil
 	}
 	s.dropSeams()
-	// Before the catalog, so that a capture that began earlier has its final start.
-	newest, _, err := s.src.Newest(ctx)
+	newest, err := s.readCatalog(ctx)
 	if err != nil {
 		return err
 	}
-	captured, err := s.src.Tables(ctx)
-	if err != nil {
-		return err
-	}
-	s.takeStock(captured)
 	s.applyRequests(newest)
 	wanted := s.chooseCaptures(newest)
 	s.dropSeams() // again, as a request may have rewound a table
@@ -44,11 +38,32 @@ func (s *session) refresh(ctx context.Context) error {
 	return s.advise(ctx)
 }
 
+// readCatalog takes stock of the tables, and returns where those that start now may do so.
+func (s *session) readCatalog(ctx context.Context) (newest horizon, err error) {
+	if s.oneLog != nil {
+		// Before the catalog, so that a capture that began earlier has its final start.
+		if newest.shared, _, err = s.oneLog.Newest(ctx); err != nil {
+			return newest, err
+		}
+	}
+	captured, err := s.src.Tables(ctx)
+	if err != nil {
+		return newest, err
+	}
+	if s.takeStock(captured); s.sequences != nil {
+		return s.startingHeads(ctx)
+	}
+	return newest, nil
+}
+
 // checkHistory keeps the state as it is while the database is not the one that
 // it describes, in case --source is merely wrong. Only an operator's request or
 // --on-gap snapshot adopts the new history.
 func (s *session) checkHistory(ctx context.Context) error {
-	err := s.src.Confirm(ctx, s.state.Mark)
+	if s.oneLog == nil {
+		return nil
+	}
+	err := s.oneLog.Confirm(ctx, s.state.Mark)
 	if !errors.Is(err, source.ErrDiverged) {
 		if err == nil {
 			s.diverged = nil
@@ -66,7 +81,7 @@ func (s *session) checkHistory(ctx context.Context) error {
 	if !s.cfg.SnapshotOnGap && !s.requests.needsRefresh() {
 		return nil
 	}
-	newest, mark, err := s.src.Newest(ctx)
+	newest, mark, err := s.oneLog.Newest(ctx)
 	if err != nil {
 		return err
 	}
@@ -141,7 +156,7 @@ func (s *session) begin(t *table) {
 		floor = source.Position{}
 	}
 	t.moveTo(floor, nil)
-	t.Unstarted, t.Lost, t.Load, t.Capture, t.blockedBy = true, false, nil, offsets.Capture{}, nil
+	t.Unstarted, t.Lost, t.Load, t.Capture, t.Memo, t.blockedBy = true, false, nil, offsets.Capture{}, "", nil
 	if !s.cfg.SkipSnapshot {
 		t.Load = wholeTable(t.ValueSchemaID != 0)
 	}
@@ -151,7 +166,7 @@ func (s *session) begin(t *table) {
 // It keeps its position, so that every change still retained is published.
 func (s *session) reload(t *table) {
 	s.stop(t)
-	t.retryLoadAt, t.loadFailed = time.Time{}, false
+	t.retryLoadAt, t.loadFailed, t.Memo = time.Time{}, false, ""
 	t.Unstarted, t.Lost, t.TopicID, t.Load, t.blockedBy = true, false, "", wholeTable(true), nil
 }
 

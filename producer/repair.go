@@ -22,7 +22,7 @@ func (s *session) repair(ctx context.Context) (more bool, err error) {
 		s.finishRequest(err)
 		return true, nil
 	}
-	if t.Position != nil || s.state.Watermark.InsideCommit() {
+	if !s.inStep(t) || s.state.Watermark.InsideCommit() {
 		return false, nil
 	}
 	present, missing, err := s.lookUp(ctx, t, request.Keys, s.src.FindRows)
@@ -52,6 +52,8 @@ func (s *session) repairable(request *request) (*table, error) {
 		return nil, err
 	case t.feed == nil:
 		return nil, fmt.Errorf("table %q is %s; `ctcast offsets show` says why", t.Name, t.Status())
+	case s.db.RowsLag:
+		return nil, errors.New("this source's tables may lag their changes, so a row read now could undo a change; run " + command("snapshot", t.Name))
 	case !t.feed.findsRows():
 		return nil, errors.New("the table has no key by which rows can be found; run " + command("snapshot", t.Name))
 	}
@@ -63,10 +65,10 @@ func (s *session) repairable(request *request) (*table, error) {
 func (s *session) writeRepair(b *batch, t *table, present, missing []source.Row) error {
 	t.Generation++
 	s.touched[t] = true
-	if err := s.writer.writeRows(b, t, source.Delete, missing, s.state.Watermark); err != nil {
+	if err := s.writer.writeRows(b, t, source.Delete, missing, s.positionOf(t)); err != nil {
 		return err
 	}
-	return s.writer.writeRows(b, t, source.Read, present, s.state.Watermark)
+	return s.writer.writeRows(b, t, source.Read, present, s.positionOf(t))
 }
 
 type finder func(context.Context, source.RowQuery, []source.Row) ([]source.Row, error)

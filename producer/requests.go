@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,7 +12,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-func (s *session) applyRequests(newest source.Position) {
+func (s *session) applyRequests(newest horizon) {
 	for s.requests.needsRefresh() {
 		s.finishRequest(s.applyRequest(s.requests.first(), newest))
 	}
@@ -45,7 +46,7 @@ func (s *session) tablesOf(request *request) (tables []*table, err error) {
 }
 
 // applyRequest checks a request for every table before it changes any.
-func (s *session) applyRequest(request *request, newest source.Position) error {
+func (s *session) applyRequest(request *request, newest horizon) error {
 	tables, err := s.tablesOf(request)
 	if err != nil {
 		return err
@@ -63,7 +64,7 @@ func (s *session) applyRequest(request *request, newest source.Position) error {
 	return nil
 }
 
-func (s *session) effectOf(request offsets.Request, t *table, newest source.Position) (func(), error) {
+func (s *session) effectOf(request offsets.Request, t *table, newest horizon) (func(), error) {
 	if request.Action == offsets.Reset {
 		return s.resetEffect(t)
 	}
@@ -99,35 +100,47 @@ func (s *session) resetEffect(t *table) (func(), error) {
 	}, nil
 }
 
-func (s *session) setEffect(t *table, to string, newest source.Position) (func(), error) {
-	at := newest
+func (s *session) setEffect(t *table, to string, newest horizon) (func(), error) {
+	var at source.Position
+	head := newest.of(t.origin.Captures[0].ID)
+	if err := head.Fault; err != nil {
+		return nil, err
+	}
+	if s.sequences != nil && head.End.IsZero() {
+		return nil, cmp.Or(t.origin.Captures[0].Fault, errors.New("its changes are not being captured"))
+	}
+	if to == "now" {
+		at = head.End
+	}
 	if to != "now" && to != "earliest" {
 		if err := at.UnmarshalText([]byte(to)); err != nil {
 			return nil, err
+		}
+		if s.sequences != nil {
+			at = endOfCommit(at)
 		}
 		if !s.fits(at) {
 			return nil, fmt.Errorf("position %s has the wrong length: an LSN has %d hex digits", at, 2*s.db.CommitBytes)
 		}
 	}
-	floor := at
-	if to == "earliest" {
-		floor = source.Position{}
-	}
-	capture, err := t.firstCapture(floor, false)
+	capture, err := t.firstCapture(at, false)
 	if err != nil {
 		return nil, err
 	}
 	if to == "earliest" || to == "now" {
-		at = later(floor, capture.Start)
-	} else if !covers(capture, at) || newest.Before(at) {
+		at = later(at, capture.Start)
+	} else if !covers(capture, at) || head.End.Before(at) {
 		return nil, fmt.Errorf("capture instance %q has the changes after %s and up to %s; choose a position in that range, or earliest or now",
-			capture.Name, capture.Start, newest)
+			capture.Name, capture.Start, head.End)
 	}
 	return func() {
 		s.stop(t)
 		if t.moveTo(at, nil); capture.ID != t.Capture.ID {
 			t.Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
 		}
-		t.Unstarted, t.Lost, t.TopicID = true, false, ""
+		t.Unstarted, t.Lost, t.TopicID, t.Memo = true, false, "", ""
+		if to == "now" {
+			t.Memo = head.Memo
+		}
 	}, nil
 }

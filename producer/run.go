@@ -21,6 +21,9 @@ type pipeline struct {
 	src Source
 	log *slog.Logger
 	db  source.Database
+	// Either oneLog or sequences is src, and the other is nil.
+	oneLog    source.Log
+	sequences source.Sequences
 	// owner identifies this process in the state.
 	owner string
 	// runID does so in Debezium's headers.
@@ -71,7 +74,12 @@ func newPipeline(src Source, cfg Config) (*pipeline, error) {
 	if _, can := src.(purger); cfg.Purge && !can {
 		return nil, configError(errors.New("this source cannot purge its change tables; leave out --purge"))
 	}
+	oneLog, sequences, err := orderOf(src, &cfg)
+	if err != nil {
+		return nil, configError(err)
+	}
 	return &pipeline{
+		oneLog: oneLog, sequences: sequences,
 		cfg: cfg, src: src, log: cfg.Logger, owner: rand.Text(), runID: uuid.NewString(),
 		warned: map[string]bool{}, refusals: map[string]*refusal{}, progressed: time.Now(),
 	}, nil

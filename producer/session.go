@@ -43,6 +43,7 @@ type session struct {
 	diverged error
 
 	main, catchUp lane
+	apart         sequenceLane
 	loads         loadSchedule
 	settling      settlement
 	purges        purgeSchedule
@@ -164,7 +165,9 @@ func (s *session) readState(ctx context.Context) (*offsets.State, error) {
 
 // startFresh begins at the present.
 func (s *session) startFresh(ctx context.Context) (err error) {
-	s.state.Watermark, s.state.Mark, err = s.src.Newest(ctx)
+	if s.state.PerTable = s.sequences != nil; !s.state.PerTable {
+		s.state.Watermark, s.state.Mark, err = s.oneLog.Newest(ctx)
+	}
 	return err
 }
 

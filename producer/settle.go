@@ -8,19 +8,19 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// fenceWait waits in the background for a position that covers every commit
+// fenceWait waits in the background for positions that cover every commit
 // made before it began.
 type fenceWait struct {
-	job *job[source.Position]
+	job *job[horizon]
 }
 
 // poll begins the wait if need be. Once it has an answer or an error, the next
 // call begins another.
-func (f *fenceWait) poll(ctx context.Context, s *session) (at source.Position, reached bool, err error) {
+func (f *fenceWait) poll(ctx context.Context, s *session) (at horizon, reached bool, err error) {
 	if f.job == nil {
-		src := s.src
-		f.job = startJob(ctx, s, func(ctx context.Context, yield func(source.Position) error) error {
-			at, err := src.Fence(ctx)
+		fence := s.newFence()
+		f.job = startJob(ctx, s, func(ctx context.Context, yield func(horizon) error) error {
+			at, err := fence(ctx)
 			if err != nil {
 				return err
 			}
@@ -35,6 +35,24 @@ func (f *fenceWait) poll(ctx context.Context, s *session) (at source.Position, r
 		f.cancel()
 	}
 	return at, reached, err
+}
+
+// newFence returns a call that may run beside the session.
+func (s *session) newFence() func(context.Context) (horizon, error) {
+	p := s.pipeline
+	if p.oneLog != nil {
+		return func(ctx context.Context) (horizon, error) {
+			at, err := p.oneLog.Fence(ctx)
+			return horizon{shared: at}, err
+		}
+	}
+	var captures []*source.Capture
+	for _, t := range s.tables {
+		if t.feed != nil {
+			captures = append(captures, &t.feed.capture)
+		}
+	}
+	return func(ctx context.Context) (horizon, error) { return headsOf(ctx, p.sequences, captures) }
 }
 
 func (f *fenceWait) cancel() {
@@ -74,7 +92,7 @@ func (s *session) settle(ctx context.Context) error {
 	at, reached, err := w.fence.poll(ctx, s)
 	if reached {
 		for t := range w.tables {
-			t.Settled, s.touched[t] = &offsets.Settled{Position: at, Time: w.began}, true
+			t.Settled, s.touched[t] = &offsets.Settled{Position: at.of(t.Capture.ID).End, Time: w.began}, true
 		}
 		w.tables = nil
 	}

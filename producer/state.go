@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -19,6 +20,19 @@ func (s *session) positionOf(t *table) source.Position {
 		return *t.Position
 	}
 	return s.state.Watermark
+}
+
+func (s *session) cursorOf(t *table) source.Cursor {
+	return source.Cursor{Capture: &t.feed.capture, After: s.positionOf(t), Memo: t.Memo}
+}
+
+// inStep reports whether rows that are read from a table now have every change
+// up to its position, and may be published there.
+func (s *session) inStep(t *table) bool {
+	if s.sequences != nil {
+		return !t.boundAt.IsZero()
+	}
+	return t.Position == nil
 }
 
 // leave parts a table from the watermark, where it stands.
@@ -35,7 +49,7 @@ func (s *session) stop(t *table) {
 	if t.feed != nil || t.Position == nil {
 		s.leave(t)
 	}
-	t.feed = nil
+	t.feed, t.boundAt = nil, time.Time{}
 	s.stopLoading(t)
 }
 

@@ -31,6 +31,9 @@ type table struct {
 	// handover is where a newer capture takes over, or capture will begin.
 	handover source.Position
 	loading  loadProgress
+	// boundAt is when Sequences were last asked about the table and found its
+	// position safe. It is zero until then.
+	boundAt time.Time
 	// waits counts the refreshes at which capture had not reached the table.
 	waits int
 	// topicPartitions is what the topic has now, which may be more than is used.

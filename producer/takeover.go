@@ -104,6 +104,9 @@ func TakeOver(ctx context.Context, src Source, cfg Config, from Takeover) (*Take
 	if err != nil {
 		return nil, err
 	}
+	if p.oneLog == nil {
+		return nil, configError(errors.New("a connector can be continued only from a source with one log"))
+	}
 	if p.cfg.Format.Encoding == schema.NativeAvro {
 		return nil, configError(errors.New("a connector's topics can be continued only in one of Debezium's formats"))
 	}
@@ -152,7 +155,7 @@ func (t *takeover) locate(ctx context.Context, client *kgo.Client) (err error) {
 	if t.offset, err = t.Offset(ctx); err != nil {
 		return err
 	}
-	if t.newest, t.mark, err = t.src.Newest(ctx); err != nil {
+	if t.newest, t.mark, err = t.oneLog.Newest(ctx); err != nil {
 		return err
 	}
 	if !t.fits(t.offset.Commit) || t.newest.Before(t.offset.Commit) {

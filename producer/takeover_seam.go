@@ -123,7 +123,7 @@ func (s *seamFinder) checkVouched(e *edge) error {
 // eachChange reads a capture from the takeover's start to the end of a commit.
 func (t *takeover) eachChange(ctx context.Context, capture *source.Capture, until source.Position, each func(*source.Change) error) error {
 	for from := (source.Cursor{Capture: capture, After: t.start}); from.After.Before(until); {
-		window, err := t.src.Poll(ctx, source.Poll{After: from.After, Until: until, Mark: t.mark, Cursors: []source.Cursor{from}})
+		window, err := t.oneLog.Poll(ctx, source.Poll{After: from.After, Until: until, Mark: t.mark, Cursors: []source.Cursor{from}})
 		switch {
 		case err != nil:
 			return err

@@ -68,6 +68,8 @@ type Event struct {
 	// TotalOrder is zero for an event outside any transaction. The id of a
 	// transaction is its CommitLSN.
 	TotalOrder, TableOrder int64
+	// TransactionID is set instead of the orders if the source records no order of commits.
+	TransactionID []byte
 	// Serial counts the change table's rows that share this change's LSNs, up to its last.
 	Serial int64
 	// FirstLoad tells the rows of a table's first load from those of later ones.
@@ -307,10 +309,10 @@ func (e *Encoder) appendFacts(dst []byte, event *Event) []byte {
 	dst = appendBytes(dst, event.Position)
 	dst = append(appendCount(dst, 1), byte(event.Op))
 	dst = binary.AppendVarint(dst, event.PublishMillis)
-	if event.TotalOrder == 0 {
+	if !streamed(event) {
 		return append(dst, nullBranch)
 	}
-	dst = appendBytes(append(dst, valueBranch), event.CommitLSN)
+	dst = appendBytes(append(dst, valueBranch), transactionID(event))
 	dst = binary.AppendVarint(dst, event.TotalOrder)
 	return binary.AppendVarint(dst, event.TableOrder)
 }

@@ -35,7 +35,14 @@ func commitMillis(e *Event) int64  { return e.CommitMillis }
 func publishMillis(e *Event) int64 { return e.PublishMillis }
 func commitLSN(e *Event) []byte    { return e.CommitLSN }
 func changeLSN(e *Event) []byte    { return e.ChangeLSN }
-func streamed(e *Event) bool       { return e.TotalOrder != 0 }
+func streamed(e *Event) bool       { return e.TotalOrder != 0 || e.TransactionID != nil }
+
+func transactionID(e *Event) []byte {
+	if e.TransactionID != nil {
+		return e.TransactionID
+	}
+	return e.CommitLSN
+}
 
 // finerTimes returns a time in the two units that came with Debezium 2.6.
 func finerTimes(r release, millis func(*Event) int64) []node {
@@ -108,7 +115,7 @@ func transactionFacts(format Format) node {
 		field: "transaction", kind: "struct", optional: true, name: "event.block", version: 1,
 		when: func(e *Event) bool { return wanted && streamed(e) },
 		fields: []node{
-			eventText("id", commitLSN),
+			eventText("id", transactionID),
 			eventNumber("total_order", func(e *Event) int64 { return e.TotalOrder }),
 			eventNumber("data_collection_order", func(e *Event) int64 { return e.TableOrder }),
 		},

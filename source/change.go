@@ -21,11 +21,15 @@ type Change struct {
 	// Position is unique within the table.
 	Position Position
 	Op       Op
-	// Before is nil for Create, and After is nil for Delete.
+	// Before is nil for Create, and After is nil for Delete. An Update without
+	// Before is taken to leave the key as it was.
 	Before, After Row
 	// Changed holds the indexes of the columns that an Update set, ascending.
 	Changed    []int
 	CommitTime time.Time
+	// Transaction is the text of the source transaction's id, for Sequences that
+	// know it. In a Log the commit identifies the transaction.
+	Transaction []byte
 }
 
 // Limit bounds one read. A read may pass it by the few rows that it takes to
@@ -39,8 +43,10 @@ type Cursor struct {
 	Capture *Capture
 	After   Position
 	// Until, unless zero, ends a read of changes before its window does. It
-	// must come from Page.Stride.
+	// must come from Page.Stride, or in Sequences from Bounds.
 	Until Position
+	// Memo goes with After, in Sequences.
+	Memo Memo
 }
 
 // Poll asks for the next stretch of the log.
@@ -86,6 +92,8 @@ type Page struct {
 	// Through is where the next page begins. After the last it is the end of
 	// the cursor or the window.
 	Through Position
+	// Memo goes with Through, in Sequences.
+	Memo Memo
 	// Stride, unless nil, guesses from this page how far one more would reach
 	// from a later position, so that several can be read at once. It returns the
 	// zero Position if it cannot tell.

@@ -10,6 +10,10 @@ type Database struct {
 	Lineage string
 	// CommitBytes and RowBytes are the lengths of the parts of its positions.
 	CommitBytes, RowBytes int
+	// RowsLag says that a table's present rows may lack changes that its capture
+	// already has. The table is then loaded whole, and afterwards streamed from its
+	// oldest change; it is never repaired or backfilled. Only Sequences may set it.
+	RowsLag bool
 }
 
 // Table is a table whose changes the database captures.

@@ -25,11 +25,10 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Source is the part of producer.Source that an audit needs.
+// Source is the part of producer.Source that an audit needs. It must also be
+// either a source.Log or source.Sequences.
 type Source interface {
 	Tables(ctx context.Context) ([]source.Table, error)
-	Fence(ctx context.Context) (source.Position, error)
-	Poll(ctx context.Context, poll source.Poll) (source.Window, error)
 	ReadChunk(ctx context.Context, query source.RowQuery) (source.Chunk, error)
 	ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error
 	CheckRowsVisible(ctx context.Context, capture *source.Capture) error

@@ -96,7 +96,7 @@ func (t *tableAudit) fence(ctx context.Context) (at source.Position, err error) 
 	limited, cancel := context.WithTimeout(ctx, t.FenceTimeout)
 	defer cancel()
 	err = t.retry(limited, func() (err error) {
-		at, err = t.Source.Fence(limited)
+		at, err = t.askFence(limited)
 		return err
 	})
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
@@ -105,11 +105,29 @@ func (t *tableAudit) fence(ctx context.Context) (at source.Position, err error) 
 	return at, err
 }
 
+func (t *tableAudit) askFence(ctx context.Context) (source.Position, error) {
+	switch src := t.Source.(type) {
+	case source.Log:
+		return src.Fence(ctx)
+	case source.Sequences:
+		heads, err := src.Heads(ctx, []*source.Capture{&t.origin.capture})
+		if err != nil {
+			return source.Position{}, err
+		}
+		return heads[0].End, heads[0].Fault
+	}
+	return source.Position{}, fmt.Errorf("%T is neither a source.Log nor source.Sequences", t.Source)
+}
+
 // idleBetween asks the source whether the table has no change in a stretch of
 // the log, in which case the pipeline need not even be running.
 func (t *tableAudit) idleBetween(ctx context.Context, from, to source.Position) (bool, error) {
+	log, shared := t.Source.(source.Log)
 	for from.Before(to) {
-		window, err := t.Source.Poll(ctx, source.Poll{
+		if !shared {
+			return false, nil // the fence is a change of this very table
+		}
+		window, err := log.Poll(ctx, source.Poll{
 			After: from, Until: to, Mark: t.state.Pipeline.Mark,
 			Cursors: []source.Cursor{{Capture: &t.origin.capture, After: from}},
 		})

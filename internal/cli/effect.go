@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/ctcast/ctcast/offsets"
@@ -53,7 +54,7 @@ func setEffect(to string, state *offsets.State, table *offsets.Table) (string, e
 	if err := target.UnmarshalText([]byte(to)); err != nil {
 		return "", err
 	}
-	if known := state.Pipeline.Watermark; !known.IsZero() && len(target.Commit()) != len(known.Commit()) {
+	if known := cmp.Or(state.Pipeline.Watermark, from); !known.IsZero() && len(target.Commit()) != len(known.Commit()) {
 		return "", fmt.Errorf("--to: this database's LSNs have %d hex digits, as in %s, but %s has %d",
 			2*len(known.Commit()), known, to, 2*len(target.Commit()))
 	}

@@ -71,7 +71,7 @@ func (a *app) purge(ctx context.Context, database database, state *offsets.State
 		capture := audit.FindCapture(captured, record)
 		report.Tables[i] = purgedTable{Table: record.Name, CaptureInstance: record.Capture.Name, Skipped: unpurgeable(record, capture)}
 		if report.Tables[i].Skipped == "" {
-			request.Cursors = append(request.Cursors, source.Cursor{Capture: capture, After: state.PositionOf(record)})
+			request.Cursors = append(request.Cursors, source.Cursor{Capture: capture, After: state.PositionOf(record), Memo: record.Memo})
 			asked = append(asked, &report.Tables[i])
 		}
 	}

@@ -20,7 +20,7 @@ import (
 type report struct {
 	Pipeline  string           `json:"pipeline"`
 	Database  string           `json:"database"`
-	Watermark string           `json:"watermark"`
+	Watermark string           `json:"watermark,omitempty"`
 	Refused   *offsets.Refusal `json:"refused,omitempty"`
 	Tables    []tableReport    `json:"tables"`
 }
@@ -93,6 +93,9 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 		Pipeline: pipeline, Database: state.Pipeline.Source.Database, Watermark: state.Pipeline.Watermark.String(),
 		Refused: state.Pipeline.Refused, Tables: make([]tableReport, len(tables)),
 	}
+	if state.Pipeline.PerTable {
+		r.Watermark = ""
+	}
 	for i, t := range tables {
 		r.Tables[i] = tableReport{
 			Name: t.Name, Topic: t.Topic, Status: t.Status(), Generation: t.Generation,
@@ -110,8 +113,11 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 
 func (r report) write(out io.Writer) error {
 	var grid, remarks strings.Builder
-	fmt.Fprintf(&grid, "Pipeline %s reads database %s and has published up to %s.\n\n",
-		Printable(r.Pipeline), Printable(r.Database), r.Watermark)
+	reach := " and has published up to " + r.Watermark
+	if r.Watermark == "" {
+		reach = ", in which each table has a sequence of its own"
+	}
+	fmt.Fprintf(&grid, "Pipeline %s reads database %s%s.\n\n", Printable(r.Pipeline), Printable(r.Database), reach)
 	grid.WriteString("TABLE\tSTATUS\tPOSITION\tGENERATION\tLOAD\n")
 	for _, t := range r.Tables {
 		fmt.Fprintf(&grid, "%s\t%s\t%s\t%d\t%s\n", Printable(t.Name), t.Status, cmp.Or(t.Position, "-"), t.Generation, t.Load.summary())

@@ -19,6 +19,8 @@ type Table struct {
 	offsets.Table
 	// Published is the position up to which its changes are in its topic.
 	Published source.Position
+	// Apart says that its positions cannot be compared with another table's.
+	Apart bool
 	// KeyColumns and Columns are those of the newest schemas.
 	KeyColumns, Columns []schema.Column
 

@@ -13,6 +13,10 @@ import (
 
 // rebuildAsOf replaces the tables in one batch, or refuses and leaves them.
 func (p *pass) rebuildAsOf(ctx context.Context) error {
+	if len(p.lanes) > 0 && p.lanes[0].Apart {
+		return source.Errorf(ErrOptions, "--as-of: this pipeline's source records no order of commits, so there is no point at which "+
+			"its tables are known to agree; --history keeps each row's versions with their times")
+	}
 	published, last := lowest(p.lanes)
 	if last == nil {
 		return errors.New("--as-of: the pipeline publishes none of these tables")

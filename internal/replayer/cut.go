@@ -56,7 +56,7 @@ func (l *lane) commitOf(position string) string {
 
 // flows reports whether a table has a place in today's log. Others take no part
 // in cuts, or they would stop the rest for good.
-func (l *lane) flows() bool { return !l.Deselected && !l.Lost && !l.Published.IsZero() }
+func (l *lane) flows() bool { return !l.Apart && !l.Deselected && !l.Lost && !l.Published.IsZero() }
 
 // lowest returns the last cut that all tables have reached, and the table that is last.
 func lowest(lanes []*lane) (cut, *lane) {
