@@ -136,7 +136,8 @@ func (e *Env) bounds(ctx context.Context, topic string, findEnds endFinder) (map
 		if errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil, nil
 		}
-		if !kerr.IsRetriable(err) { // a new topic's partitions have no leader at first
+		// A new topic's partitions have no leader at first, and a cluster's may just have lost theirs.
+		if passing := kerr.IsRetriable(err) || err != nil && e.Cluster != nil; !passing || ctx.Err() != nil {
 			e.must(err, "find the end of "+topic)
 			break
 		}
