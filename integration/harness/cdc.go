@@ -20,12 +20,13 @@ const (
 )
 
 // EnableCDC creates a capture instance for "schema.table", and enables CDC on
-// the database first if need be. Parameters are further ones for
-// sys.sp_cdc_enable_table, such as "@capture_instance = N'users_v2'".
+// the database first if need be, for values of any size. Parameters are further
+// ones for sys.sp_cdc_enable_table, such as "@capture_instance = N'users_v2'".
 func (e *Env) EnableCDC(table string, parameters ...string) {
 	e.t.Helper()
 	if !Value[bool](e, "SELECT is_cdc_enabled FROM sys.databases WHERE name = DB_NAME()") {
 		e.execPatiently("EXEC sys.sp_cdc_enable_db")
+		e.Exec("EXEC sys.sp_configure 'max text repl size', -1; RECONFIGURE")
 		if e.Sim == nil {
 			e.execPatiently("EXEC sys.sp_cdc_add_job @job_type = N'capture', @pollinginterval = 1")
 		}

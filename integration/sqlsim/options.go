@@ -50,6 +50,8 @@ type Quirks struct {
 	NullForNotNullBitInDeletes bool
 	// NullStartLSNUntilScan leaves a new capture instance's start_lsn NULL until the next scan.
 	NullStartLSNUntilScan bool
+	// DamageForeignText loses those characters of char and varchar values that the database's code page lacks.
+	DamageForeignText bool
 	// KeepForkOnRestore leaves recovery_fork_guid unchanged by RESTORE.
 	KeepForkOnRestore bool
 	// NoTimeZoneID makes CURRENT_TIMEZONE_ID unknown, as it is before SQL Server 2022.
@@ -87,6 +89,7 @@ func (o Options) captureConfig() cdc.Config {
 			XMLBeforeImageOmitted:      o.Quirks.XMLBeforeImageOmitted,
 			NullForNotNullBitInDeletes: o.Quirks.NullForNotNullBitInDeletes,
 			NullStartLSNUntilScan:      o.Quirks.NullStartLSNUntilScan,
+			DamageForeignText:          o.Quirks.DamageForeignText,
 		},
 	}
 }

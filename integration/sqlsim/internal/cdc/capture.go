@@ -135,6 +135,9 @@ func (c *capture) imager(in *instance, source *store.Table) (*imager, error) {
 		return nil, err
 	}
 	c.imagers[in] = newImager(in, source, target, c.quirks)
+	if c.quirks.DamageForeignText {
+		c.imagers[in].interim = c.tx.Database().Collation
+	}
 	return c.imagers[in], nil
 }
 

@@ -46,6 +46,8 @@ type Quirks struct {
 	NullForNotNullBitInDeletes bool
 	// NullStartLSNUntilScan leaves a new instance's start_lsn NULL until capture reaches it.
 	NullStartLSNUntilScan bool
+	// DamageForeignText loses those characters of char and varchar values that the database's code page lacks.
+	DamageForeignText bool
 }
 
 // Service is change data capture for all databases of one server.

@@ -50,6 +50,8 @@ type imager struct {
 	commandID int
 	fullMask  sqltype.Value
 	skipNoOps bool
+	// interim is the database's collation if text is to be damaged by it, and else nil.
+	interim *sqltype.Collation
 	// rows have been made but not yet inserted; spare ones are allocated but not yet used.
 	rows, spare []store.Row
 }
@@ -118,6 +120,9 @@ func (im *imager) addRow(at stamp, op operation, mask sqltype.Value, c store.Cha
 		default:
 			row[firstCapturedColumn+i] = image[column.source]
 		}
+	}
+	if im.interim != nil {
+		im.damageForeignText(row)
 	}
 }
 

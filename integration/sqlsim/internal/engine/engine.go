@@ -27,6 +27,7 @@ type Engine struct {
 	parsed    parseCache
 
 	statements, visited atomic.Int64
+	textReplSize        serverOption
 
 	mu          sync.Mutex
 	databases   []*store.Database
@@ -64,6 +65,8 @@ func New(config Config) (*Engine, error) {
 		sessions: map[int]*Session{}, backups: map[string]*store.Backup{}, soleUsers: map[int32]*Session{},
 	}
 	e.extension.Procedures = systemProcedures()
+	e.textReplSize.configured.Store(defaultTextReplSize)
+	e.textReplSize.inUse.Store(defaultTextReplSize)
 	for _, name := range []string{"master", "tempdb", "model", "msdb"} {
 		if err := e.createDatabase(name, collation); err != nil {
 			return nil, err

@@ -86,6 +86,8 @@ func (b *batch) executeServerStatement(s tsql.Statement) error {
 		return b.alterRole(s)
 	case *tsql.Permission:
 		return b.setPermissions(s)
+	case *tsql.Reconfigure:
+		return b.reconfigure()
 	case *tsql.Kill:
 		return b.killSession(s.Session)
 	case *tsql.Drop:

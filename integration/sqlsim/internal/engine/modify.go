@@ -168,6 +168,9 @@ func (b *binder) rowUpdater(t *boundTable, set []tsql.Assignment) ([]int, func(s
 				return nil, err
 			}
 		}
+		if err := writer.checkLargeValues(before, after); err != nil {
+			return nil, err
+		}
 		return after, writer.complete(after)
 	}, err
 }

@@ -220,6 +220,7 @@ func (b *batch) runWith(text string, params []tsql.Param, args []argument) error
 func systemProcedures() []Procedure {
 	name := sqltype.SysName()
 	return append(catalogProcedures(), []Procedure{
+		configureProcedure(),
 		{Name: "sp_rename", Run: rename, Params: []Param{
 			{Name: "@objname", Type: sqltype.Sized(sqltype.NVarChar, 1035), Required: true},
 			{Name: "@newname", Type: name, Required: true},

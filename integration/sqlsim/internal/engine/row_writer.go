@@ -19,8 +19,11 @@ type rowWriter struct {
 	checks     []condition
 	required   []int
 	rowVersion int
-	spare      []store.Row
-	made       int
+	// large are the columns whose new values may have at most largest bytes.
+	large   []int
+	largest int64
+	spare   []store.Row
+	made    int
 }
 
 // over returns a binder that sees only the columns of one source.
@@ -30,6 +33,7 @@ func (b *binder) over(s *source) *binder {
 
 func (b *binder) newRowWriter(v *visit, t *store.Table, verb string) (w *rowWriter, err error) {
 	w = &rowWriter{visit: v, table: t, verb: verb, current: rowSource(t)}
+	w.large, w.largest = largeColumns(t), b.session.engine.textReplSize.inUse.Load()
 	w.rowVersion = slices.IndexFunc(t.Columns, func(c store.Column) bool { return c.Type.Kind == sqltype.Timestamp })
 	for i, c := range t.Columns {
 		if c.Computed != nil {
@@ -61,6 +65,11 @@ func (w *rowWriter) newRow() store.Row {
 
 // complete sets the rowversion and computed columns, and checks the row.
 func (w *rowWriter) complete(row store.Row) error {
+	if w.verb == "INSERT" {
+		if err := w.checkLargeValues(nil, row); err != nil {
+			return err
+		}
+	}
 	if w.rowVersion >= 0 {
 		if w.verb == "INSERT" && !row[w.rowVersion].IsNull() {
 			return sqltype.Errorf(273, "Cannot insert an explicit value into a timestamp column. Use INSERT with a column list to exclude the timestamp column, or insert a DEFAULT into the timestamp column.")

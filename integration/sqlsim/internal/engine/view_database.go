@@ -13,6 +13,7 @@ func databaseViews() []catalogView {
 		{name: "allocation_units", rows: allocationRows, columns: `container_id bigint, type tinyint, total_pages bigint, used_pages bigint`},
 		{name: "types", rows: typeRows, columns: `name sysname, schema_id int, ` + typeColumns + `, is_nullable bit?, is_user_defined bit, is_assembly_type bit`},
 		{name: "default_constraints", rows: defaultRows, columns: `object_id int, name sysname, schema_id int, parent_object_id int, parent_column_id int, definition nvarchar?`},
+		{name: "security_predicates", rows: predicateRows, columns: `target_object_id int, predicate_type int?`},
 		{name: "database_principals", rows: principalRows, columns: `name sysname, principal_id int, type char, type_desc sysname?, default_schema_name sysname?, is_fixed_role bit`},
 	}
 }
@@ -24,6 +25,8 @@ func serverViews() []catalogView {
 			recovery_model_desc sysname?, is_cdc_enabled bit, is_published bit`},
 		{name: "database_recovery_status", ofServer: true, rows: recoveryRows, columns: `database_id int, database_guid uniqueidentifier?,
 			family_guid uniqueidentifier?, recovery_fork_guid uniqueidentifier?`},
+		{name: "configurations", ofServer: true, rows: configurationRows, columns: `name sysname, value sql_variant?, minimum sql_variant?,
+			maximum sql_variant?, value_in_use sql_variant?`},
 		{name: "server_principals", ofServer: true, rows: loginRows, columns: `name sysname, type char, type_desc sysname?, is_disabled bit?`},
 	}
 }
@@ -90,6 +93,16 @@ func principalRows(_ *binder, v *visit) (rows []store.Row) {
 			code, kind = "R", "DATABASE_ROLE"
 		}
 		rows = append(rows, store.Row{word(p.Name), number(p.ID), typeCode(code), word(kind), nameOrNull(p.DefaultSchema), flag(fixed)})
+	}
+	return rows
+}
+
+// predicateRows needs a right on the policy, which a right on its table does not give.
+func predicateRows(_ *binder, v *visit) (rows []store.Row) {
+	for t := range v.state.Tables() {
+		if t.Visible != nil && v.rights.onDatabase("VIEW DEFINITION") {
+			rows = append(rows, store.Row{number(t.ID), number(0)})
+		}
 	}
 	return rows
 }

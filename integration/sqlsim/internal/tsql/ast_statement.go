@@ -168,6 +168,9 @@ type Restore struct {
 // Checkpoint is CHECKPOINT.
 type Checkpoint struct{}
 
+// Reconfigure is RECONFIGURE.
+type Reconfigure struct{}
+
 func (*Query) statement()             {}
 func (*Insert) statement()            {}
 func (*InsertBulk) statement()        {}
@@ -197,4 +200,5 @@ func (*Exec) statement()              {}
 func (*ExecText) statement()          {}
 func (*Backup) statement()            {}
 func (*Restore) statement()           {}
+func (*Reconfigure) statement()       {}
 func (*Checkpoint) statement()        {}

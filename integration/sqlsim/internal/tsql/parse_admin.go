@@ -18,6 +18,8 @@ func (p *parser) adminStatement() Statement {
 			"REPLACE", "KEEP_CDC", "RECOVERY", "CHECKSUM", "MOVE")}
 	case p.accept("CHECKPOINT"):
 		return &Checkpoint{}
+	case p.accept("RECONFIGURE"):
+		return &Reconfigure{}
 	case p.accept("KILL"):
 		return &Kill{Session: p.integer()}
 	}
