@@ -125,6 +125,9 @@ func (s *Settings) connectionSettings() []setting {
 		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
 		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},
 		{Source, "source-connections", count(&s.Source.Connections, 1, maxWorkers), "size of the connection pool"},
+		{Source, "source-decoder", choice(&s.Source.Decoder, []option[sqlserver.Decoder]{
+			{"direct", sqlserver.DirectDecoder}, {"driver", sqlserver.DriverDecoder},
+		}), "SQL Server: what decodes rows; driver is slower, for replies that direct does not understand"},
 	}
 }
 

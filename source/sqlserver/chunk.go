@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
@@ -25,8 +24,8 @@ type chunkBuilder struct {
 	stopped bool
 }
 
-func (r *tableRead) readChunk(c *conn, slabs *sync.Pool) (source.Chunk, error) {
-	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns).recycling(slabs)}
+func (r *tableRead) readChunk(c *conn, spare *spareMemory) (source.Chunk, error) {
+	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns).recycling(spare)}
 	rows := r.in.rowsWithin(r.query.Limit.Rows, r.query.Limit.Bytes*3/4)
 	if len(r.query.Filled) > 0 {
 		for _, column := range r.columns {
@@ -62,8 +61,8 @@ func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows i
 	args = slices.Clip(args)
 	top := args.add(int64(rows))
 	visitedBefore := b.chunk.Visited
-	return c.query(b.statement(where, past, top), args, func(from record) error {
-		if isPast := from.int(0) == 1; isPast {
+	return c.scan(b.decoder, b.statement(where, past, top), args, func(from cells) error {
+		if isPast := from[0].Int == 1; isPast {
 			b.stopped, b.chunk.Done = true, true
 			return errEnough
 		}
@@ -71,11 +70,11 @@ func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows i
 		if err != nil {
 			return err
 		}
-		if wanted := from.int(1) == 1; wanted {
+		if wanted := from[1].Int == 1; wanted {
 			b.chunk.Rows = append(b.chunk.Rows, row)
 		}
 		b.last = row
-		b.chunk.Visited = max(b.chunk.Visited+1, visitedBefore+int(from.int(2)))
+		b.chunk.Visited = max(b.chunk.Visited+1, visitedBefore+int(from[2].Int))
 		if b.stopped = b.chunk.Visited == visitedBefore+rows; !b.stopped && b.reader.bytes >= b.query.Limit.Bytes {
 			b.stopped = true
 			return errEnough

@@ -12,6 +12,7 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
 // errEnough ends a query early, without error, when its callback returns it.
@@ -28,6 +29,8 @@ type conn struct {
 	recovery *recovery
 	// roundTrip is the soonest that a query has begun to answer.
 	roundTrip time.Duration
+	// direct is nil while the driver decodes rows.
+	direct *tds.Reader
 }
 
 func (c *conn) prepare(sql string, args []driver.Value) (*mssql.Stmt, []driver.NamedValue, error) {

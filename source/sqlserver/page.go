@@ -1,13 +1,12 @@
 package sqlserver
 
 import (
-	"bytes"
 	"cmp"
-	"slices"
 	"time"
 	"unsafe"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
 const (
@@ -39,9 +38,8 @@ type pageBuilder struct {
 	commitTime time.Time
 	// before is the first half of an update, awaiting the second.
 	before source.Row
-	// changed is shared by consecutive updates with the same mask.
-	mask    []byte
-	changed []int
+	// changed is shared by the updates that have the same mask.
+	changed map[string][]int
 }
 
 func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from source.Cursor, limit source.Limit) *pageBuilder {
@@ -50,8 +48,8 @@ func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from sou
 		inChange[i] = c.inChange
 	}
 	return &pageBuilder{
-		window: w, in: in, columns: columns, reader: newRowReader(inChange).recycling(&w.source.slabs), hasCommand: in.hasCommandID(),
-		after: from.After, until: cmp.Or(from.Until, w.end.end()),
+		window: w, in: in, columns: columns, reader: newRowReader(inChange).recycling(&w.source.spare), hasCommand: in.hasCommandID(),
+		changed: map[string][]int{}, after: from.After, until: cmp.Or(from.Until, w.end.end()),
 		// Aim below the byte limit, which takes a cancellation to enforce.
 		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
 	}
@@ -62,7 +60,7 @@ func (b *pageBuilder) stopped() bool   { return b.fault != nil || !b.page.Throug
 func (b *pageBuilder) bytes() int      { return b.reader.bytes + len(b.page.Changes)*changeBytes }
 
 // add keeps a fault for finish, so that the connection stays usable.
-func (b *pageBuilder) add(row record) error {
+func (b *pageBuilder) add(row cells) error {
 	if !b.stopped() {
 		b.fault = b.addRow(row)
 	}
@@ -74,16 +72,16 @@ func (b *pageBuilder) add(row record) error {
 	return nil
 }
 
-func (b *pageBuilder) addRow(row record) error {
+func (b *pageBuilder) addRow(row cells) error {
 	at := place{commit: row.lsn(0)}
 	if b.hasCommand {
-		if row = row[1:]; row[0] == nil || row.int(0) < 0 {
+		if row = row[1:]; row[0].Type == tds.Null || row[0].Int < 0 {
 			return source.Errorf(source.ErrUnreadable, "%s has a row without %s at LSN %s, so its order is unknown; "+
 				"create a new capture instance, then run `ctcast offsets reset` for the table", b.in.changeName(), commandIDColumn, at.commit)
 		}
-		at.command = uint32(row.int(0))
+		at.command = uint32(row[0].Int)
 	}
-	at.seqval, at.operation = row.lsn(1), byte(row.int(2))
+	at.seqval, at.operation = row.lsn(1), byte(row[2].Int)
 	position := at.position()
 	if b.rows == 0 && !b.after.Before(position) {
 		return nil
@@ -103,7 +101,7 @@ func (b *pageBuilder) addRow(row record) error {
 		return err
 	}
 	b.rows, b.last = b.rows+1, at
-	return b.addImage(position, row.bytes(3), values)
+	return b.addImage(position, row[3].Bytes, values)
 }
 
 func (b *pageBuilder) addImage(position source.Position, mask []byte, values source.Row) error {
@@ -129,7 +127,7 @@ func (b *pageBuilder) addImage(position source.Position, mask []byte, values sou
 	b.explainNulls(&change, mask)
 	// Most pages are tiny or full, so one that is not tiny gets its room at once.
 	if len(b.page.Changes) == tinyPage {
-		b.page.Changes = slices.Grow(b.page.Changes, max(0, b.limit.Rows-b.rows))
+		b.page.Changes = b.reader.space.moveChanges(b.page.Changes, b.rowsWanted())
 	}
 	b.page.Changes = append(b.page.Changes, change)
 	return nil
@@ -154,15 +152,17 @@ func (b *pageBuilder) explainNulls(change *source.Change, mask []byte) {
 }
 
 func (b *pageBuilder) changedColumns(mask []byte) []int {
-	if b.changed == nil || !bytes.Equal(mask, b.mask) {
-		b.mask, b.changed = mask, []int{}
+	changed, known := b.changed[string(mask)]
+	if !known {
+		changed = []int{}
 		for i, c := range b.columns {
 			if maskHas(mask, c.ordinal) {
-				b.changed = append(b.changed, i)
+				changed = append(changed, i)
 			}
 		}
+		b.changed[string(mask)] = changed
 	}
-	return b.changed
+	return changed
 }
 
 // maskHas reads the mask as one big-endian number whose lowest bit is column 1.

@@ -1,43 +1,94 @@
 package sqlserver
 
 import (
+	"bytes"
+	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
-// The driver's own allocations, about two for each value, are not counted here.
-func TestReadingAPageAllocatesAlmostNothingForEachRow(t *testing.T) {
-	const rows, mostPerRow = 2000, 0.05
+const pageRows = 4000
+
+// pageReading returns a function that builds and releases a page of updates.
+func pageReading(t testing.TB) func() {
 	commit := lsn{9: 1}
 	in := &instance{definition: &definition{changeColumns: []*column{{name: commandIDColumn}}}}
 	var columns []*capturedColumn
-	for i, systemType := range []int64{typeInt, typeDecimal, typeVarChar, typeGUID, typeDateTime2} {
+	for i, systemType := range []int64{typeInt, typeDecimal, typeVarChar, typeNVarChar, typeGUID, typeDateTime2} {
 		c := &column{systemType: systemType, codePage: codePageLatin1, nullable: true}
 		columns = append(columns, &capturedColumn{ordinal: i + 1, inChange: c, inSource: c})
 	}
-	records := make([]record, rows)
-	for i := range records {
-		records[i] = slices.Concat(record{commit[:], int64(i / 2), commit[:], int64(opBeforeUpdate + i%2), []byte{0x02}},
-			record{int64(i), []byte("12.50"), []byte("placed"), make([]byte, 16), time.Unix(1e9, 0).UTC()})
+	number := func(n int) tds.Cell { return tds.Cell{Type: tds.Integer, Int: int64(n)} }
+	data := func(b []byte) tds.Cell { return tds.Cell{Type: tds.Bytes, Bytes: b} }
+	rows := make([]cells, pageRows)
+	for i := range rows {
+		rows[i] = cells{
+			data(commit[:]), number(i / 2), data(commit[:]), number(opBeforeUpdate + i%2), data([]byte{2 << (i / 2 % 3)}),
+			number(i), data([]byte("12.50")), data([]byte("caf\xe9")), data(toUTF16([]byte("日本 and more"))), data(make([]byte, 16)), {Type: tds.Time},
+		}
 	}
 	w := &window{source: &Source{}, end: commit, times: commitTimes{{lsn: commit}}}
-	allocations := testing.AllocsPerRun(5, func() {
-		b := newPageBuilder(w, in, columns, source.Cursor{}, source.Limit{Rows: 2 * rows, Bytes: 64 << 20})
-		for _, row := range records {
+	return func() {
+		b := newPageBuilder(w, in, columns, source.Cursor{}, source.Limit{Rows: 2 * pageRows, Bytes: 64 << 20})
+		for _, row := range rows {
 			if err := b.add(row); err != nil {
 				t.Fatal(err)
 			}
 		}
 		page, err := b.finish()
-		if err != nil || len(page.Changes) != rows/2 || page.Changes[rows/2-1].After[0].Int != rows-1 {
+		if err != nil || len(page.Changes) != pageRows/2 {
 			t.Fatalf("got %d changes, %v", len(page.Changes), err)
 		}
+		if last := page.Changes[pageRows/2-1].After; last[0].Int != pageRows-1 || string(last[2].Bytes) != "café" {
+			t.Fatalf("the last row is %v", last)
+		}
 		page.Release()
-	})
-	if allocations > mostPerRow*rows {
-		t.Errorf("%d rows took %.0f allocations", rows, allocations)
+	}
+}
+
+func TestBuildingAPageAllocatesNothingForEachRow(t *testing.T) {
+	const mostPerPage = 100
+	if allocations := testing.AllocsPerRun(5, pageReading(t)); allocations > mostPerPage {
+		t.Errorf("%d rows took %.0f allocations", pageRows, allocations)
+	}
+}
+
+func BenchmarkBuildingAPage(b *testing.B) {
+	read := pageReading(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		read()
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*pageRows), "ns/row")
+}
+
+func TestKeptValuesLastUntilTheirOwnRelease(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	type read struct {
+		space      *rowSpace
+		got, wants [][]byte
+	}
+	var spare spareMemory
+	var reads []read
+	for range 40 {
+		r := read{space: &rowSpace{spare: &spare}}
+		for range random.IntN(200) {
+			// Text beyond ASCII grows as it is converted, at times past the end of a block.
+			text := bytes.Repeat([]byte{byte(random.IntN(256))}, random.IntN(1<<random.IntN(16)))
+			r.got, r.wants = append(r.got, r.space.keep(text, appendFromLatin1)), append(r.wants, appendFromLatin1(nil, text))
+			clear(text)
+		}
+		if reads = append(reads, r); len(reads) < 3 {
+			continue
+		}
+		i := random.IntN(len(reads))
+		if !slices.EqualFunc(reads[i].got, reads[i].wants, func(got, want []byte) bool { return got != nil && bytes.Equal(got, want) }) {
+			t.Fatal("a value has changed")
+		}
+		reads[i].space.release()
+		reads = slices.Delete(reads, i, i+1)
 	}
 }

@@ -1,17 +1,14 @@
 package sqlserver
 
 import (
-	"database/sql/driver"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 	"unsafe"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
 const (
@@ -19,45 +16,49 @@ const (
 	valueBytes    = int(unsafe.Sizeof(source.Value{}))
 )
 
-// cell says how one column is selected and decoded.
-type cell struct {
+// field says how one column is selected and decoded.
+type field struct {
 	name string
 	// kind is zero for a column that is not selected and reads as NULL.
 	kind source.Kind
-	// toUTF8 converts the stored bytes of a text column, in place if it can.
-	toUTF8 func([]byte) []byte
+	// sent is the type in which the server sends that kind.
+	sent tds.Type
+	// convert appends the bytes of a Value for those that were sent.
+	convert func(dst, data []byte) []byte
 }
 
 // rowReader turns selected columns into Rows. Change tables and source tables
 // go through the same one, so that stream and snapshot give the same values.
 type rowReader struct {
-	cells []cell
+	fields []field
 	// selected are the expressions that read expects, in order.
 	selected []string
 	space    rowSpace
+	// variant is reused for the text of each sql_variant.
+	variant []byte
 	// bytes is the memory held by the rows read so far.
 	bytes int
 }
 
-// recycling makes the reader take its rows' memory from a pool.
-func (r *rowReader) recycling(pool *sync.Pool) *rowReader {
-	r.space.pool = pool
+// recycling makes the reader take its rows' memory from earlier reads.
+func (r *rowReader) recycling(spare *spareMemory) *rowReader {
+	r.space.spare = spare
 	return r
 }
 
 // newRowReader reads NULL for each nil column.
 func newRowReader(columns []*column) *rowReader {
-	r := &rowReader{cells: make([]cell, len(columns))}
+	r := &rowReader{fields: make([]field, len(columns))}
 	for i, c := range columns {
 		if c == nil {
 			continue
 		}
 		name := mssqlclient.QuoteName(c.name)
 		_, kind := c.baseType()
-		r.cells[i] = cell{name: c.name, kind: kind}
+		r.fields[i] = field{name: c.name, kind: kind, sent: sentAs(kind), convert: appendUnchanged}
 		switch {
 		case kind == source.Text:
-			name, r.cells[i].toUTF8 = selectText(c)
+			name, r.fields[i].convert = selectText(c)
 		case kind == source.Variant:
 			name = selectVariant(name)
 		case c.systemType == typeCLR:
@@ -68,30 +69,47 @@ func newRowReader(columns []*column) *rowReader {
 	return r
 }
 
+func sentAs(kind source.Kind) tds.Type {
+	switch kind {
+	case source.Int32, source.Int64:
+		return tds.Integer
+	case source.Bool:
+		return tds.Bit
+	case source.Float32, source.Float64:
+		return tds.Float
+	case source.Text, source.Decimal, source.Binary, source.UUID:
+		return tds.Bytes
+	default:
+		return tds.Time
+	}
+}
+
+func appendUnchanged(dst, data []byte) []byte { return append(dst, data...) }
+
 // selectList returns the given expressions followed by the reader's own.
 func (r *rowReader) selectList(first ...string) string {
 	return strings.Join(slices.Concat(first, r.selected), ", ")
 }
 
-func (r *rowReader) read(from record) (source.Row, error) {
-	row := r.space.newRow(len(r.cells))
+func (r *rowReader) read(from cells) (source.Row, error) {
+	row := r.space.newRow(len(r.fields))
 	r.bytes += len(row) * valueBytes
-	for i := range r.cells {
-		c, ok := &r.cells[i], true
-		switch c.kind {
+	for i := range r.fields {
+		f, ok := &r.fields[i], true
+		switch f.kind {
 		case 0:
 			continue
 		case source.Variant:
-			row[i], ok = decodeVariant(from[:variantWidth])
+			ok = r.decodeVariant(from[:variantWidth], &row[i])
 			from = from[variantWidth:]
 		default:
-			if from[0] != nil {
-				ok = c.decode(from[0], &row[i])
+			if from[0].Type != tds.Null {
+				ok = r.decode(f, &from[0], &row[i])
 			}
 			from = from[1:]
 		}
 		if !ok {
-			return nil, source.Errorf(source.ErrUnreadable, "column %q does not have the type that the catalog gave; if that lasts, leave it out with `columns` under table-settings", c.name)
+			return nil, source.Errorf(source.ErrUnreadable, "column %q does not have the type that the catalog gave; if that lasts, leave it out with `columns` under table-settings", f.name)
 		}
 		r.bytes += cap(row[i].Bytes)
 	}
@@ -99,35 +117,23 @@ func (r *rowReader) read(from record) (source.Row, error) {
 }
 
 // decode reports false if the value is not of the column's type.
-func (c *cell) decode(raw driver.Value, v *source.Value) (ok bool) {
-	v.State = source.Present
-	switch c.kind {
-	case source.Int32, source.Int64:
-		v.Int, ok = raw.(int64)
-	case source.Text:
-		if v.Bytes, ok = raw.([]byte); ok {
-			v.Bytes = c.toUTF8(v.Bytes)
-		}
-	case source.Decimal, source.Binary:
-		v.Bytes, ok = raw.([]byte)
-	case source.UUID:
-		v.Bytes, _ = raw.([]byte)
-		ok = printedOrder(v.Bytes)
-	case source.Bool:
-		var set bool
-		if set, ok = raw.(bool); set {
-			v.Int = 1
-		}
-	case source.Float32, source.Float64:
-		var f float64
-		f, ok = raw.(float64)
-		v.Int = int64(math.Float64bits(f))
-	default:
-		var t time.Time
-		t, ok = raw.(time.Time)
-		setTime(v, c.kind, t)
+func (r *rowReader) decode(f *field, from *tds.Cell, v *source.Value) bool {
+	if from.Type != f.sent {
+		return false
 	}
-	return ok
+	if v.State = source.Present; from.Type == tds.Bytes {
+		v.Bytes = r.space.keep(from.Bytes, f.convert)
+		return f.kind != source.UUID || printedOrder(v.Bytes)
+	}
+	v.Int, v.Nanos, v.Offset = from.Int, from.Nanos, from.Offset
+	switch f.kind {
+	case source.Date:
+		v.Int /= secondsPerDay // exact, as it is a midnight
+	case source.Time:
+		v.Int = (v.Int%secondsPerDay + secondsPerDay) % secondsPerDay
+	default:
+	}
+	return true
 }
 
 // printedOrder turns a GUID's three little-endian groups around.
@@ -143,17 +149,4 @@ func printedOrder(guid []byte) bool {
 
 func formatGUID(guid []byte) string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", guid[:4], guid[4:6], guid[6:8], guid[8:10], guid[10:])
-}
-
-func setTime(v *source.Value, kind source.Kind, t time.Time) {
-	_, offset := t.Zone()
-	v.Int, v.Nanos, v.Offset = t.Unix()+int64(offset), int32(t.Nanosecond()), int16(offset/60)
-	switch kind {
-	case source.Date:
-		v.Int /= secondsPerDay // exact, as it is a midnight
-	case source.Time:
-		hour, minute, second := t.Clock()
-		v.Int = int64(hour*3600 + minute*60 + second)
-	default:
-	}
 }

@@ -11,8 +11,9 @@ import (
 
 // tableRead is a read of a source table's present rows.
 type tableRead struct {
-	in    *instance
-	query source.RowQuery
+	in      *instance
+	query   source.RowQuery
+	decoder Decoder
 	// columns are in the capture's order, and nil where one has been dropped.
 	columns []*column
 	// order is nil for a read without a key.
@@ -24,7 +25,7 @@ func (s *Source) newTableRead(query source.RowQuery) (*tableRead, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &tableRead{in: in, query: query, columns: make([]*column, len(captured))}
+	r := &tableRead{in: in, query: query, decoder: s.decoder, columns: make([]*column, len(captured))}
 	for i, c := range captured {
 		if r.columns[i] = c.inSource; c.inSource != nil && !c.inSource.readsLike(c.inChange) {
 			return nil, source.Errorf(source.ErrBusy,
@@ -59,7 +60,7 @@ func (s *Source) readTable(ctx context.Context, query source.RowQuery, work func
 // ReadChunk returns the first rows of a range, in the order of the query's key.
 func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (chunk source.Chunk, err error) {
 	err = s.readTable(ctx, query, func(r *tableRead, c *conn) (err error) {
-		chunk, err = r.readChunk(c, &s.slabs)
+		chunk, err = r.readChunk(c, &s.spare)
 		return err
 	})
 	return chunk, err
@@ -76,16 +77,18 @@ func (s *Source) SplitRange(ctx context.Context, query source.RowQuery) (split s
 		}
 		reader, skipped := r.order.keyOnly(len(r.columns)), args.add(int64(query.Limit.Rows-1))
 		for _, where := range clauses {
-			found, err := c.queryRow(fmt.Sprintf("SELECT %s FROM %s %s ORDER BY %s OFFSET %s ROWS FETCH NEXT 1 ROWS ONLY",
-				reader.selectList(), r.in.sourceName(), where, r.order, skipped), args...)
+			sql := fmt.Sprintf("SELECT %s FROM %s %s ORDER BY %s OFFSET %s ROWS FETCH NEXT 1 ROWS ONLY",
+				reader.selectList(), r.in.sourceName(), where, r.order, skipped)
+			var found source.Row
+			err := c.scan(r.decoder, sql, args, func(from cells) (err error) {
+				found, err = reader.read(from)
+				return err
+			})
 			if err != nil {
 				return err
 			}
 			if found != nil {
-				row, err := reader.read(found)
-				if err == nil {
-					split, err = r.order.cursorAt(row)
-				}
+				split, err = r.order.cursorAt(found)
 				return err
 			}
 		}
@@ -118,7 +121,7 @@ func (s *Source) findBy(ctx context.Context, query source.RowQuery, rows []sourc
 				match := r.order.equal(r.order.lenientOperands(&args, r.order.keyOf(row)))
 				branches[i] = fmt.Sprintf("SELECT %s FROM %s WHERE %s", reader.selectList(), r.in.sourceName(), match.where)
 			}
-			err := c.query(strings.Join(branches, "\nUNION ALL "), args, func(from record) error {
+			err := c.scan(r.decoder, strings.Join(branches, "\nUNION ALL "), args, func(from cells) error {
 				row, err := reader.read(from)
 				found = append(found, row)
 				return err
@@ -160,7 +163,7 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 			return err
 		}
 		sql := fmt.Sprintf("SELECT %s FROM %s", reader.selectList("0"), r.in.sourceName())
-		return forTable(c.query(sql, nil, func(from record) error {
+		return forTable(c.scan(r.decoder, sql, nil, func(from cells) error {
 			row, err := reader.read(from[1:])
 			chunk.Rows = append(chunk.Rows, row)
 			if err == nil && (len(chunk.Rows) >= query.Limit.Rows || reader.bytes >= query.Limit.Bytes) {

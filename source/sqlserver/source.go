@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,14 +34,17 @@ type Config struct {
 	// Connections caps the pool, at 8 by default. Loading a table that has no
 	// key takes one more.
 	Connections int
-	Logger      *slog.Logger
+	// Decoder is DirectDecoder by default.
+	Decoder Decoder
+	Logger  *slog.Logger
 }
 
 // Source reads one database. It is safe for concurrent use.
 type Source struct {
 	pool    *pool
 	clock   *clock
-	slabs   sync.Pool
+	decoder Decoder
+	spare   spareMemory
 	catalog atomic.Pointer[catalog]
 	refused refusals
 }
@@ -58,8 +60,9 @@ func New(cfg Config) (*Source, error) {
 	}
 	logger := cmp.Or(cfg.Logger, slog.Default())
 	s := &Source{
-		pool:  newPool(settings, cmp.Or(cfg.Connections, 8)),
-		clock: &clock{zone: cfg.TimeZone, logger: logger},
+		decoder: cfg.Decoder,
+		pool:    newPool(settings, cmp.Or(cfg.Connections, 8)),
+		clock:   &clock{zone: cfg.TimeZone, logger: logger},
 	}
 	s.catalog.Store(&catalog{})
 	return s, nil

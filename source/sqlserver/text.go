@@ -21,7 +21,7 @@ const (
 // selectText reads text as bytes, because the driver replaces what it cannot
 // decode and gets some code pages wrong. Code pages that are not decoded here
 // are converted by the server.
-func selectText(c *column) (expression string, toUTF8 func([]byte) []byte) {
+func selectText(c *column) (expression string, toUTF8 func(dst, text []byte) []byte) {
 	expression, length := mssqlclient.QuoteName(c.name), c.length
 	cast := func(sqlType string, size int) {
 		expression = "CAST(" + expression + " AS " + sized(sqlType, size) + ")"
@@ -31,12 +31,12 @@ func selectText(c *column) (expression string, toUTF8 func([]byte) []byte) {
 		cast("varchar", length)
 	}
 	narrow := c.systemType == typeChar || c.systemType == typeVarChar || c.systemType == typeText
-	toUTF8 = fromUTF16
+	toUTF8 = appendFromUTF16
 	switch {
 	case narrow && c.codePage == codePageLatin1:
-		toUTF8 = fromLatin1
+		toUTF8 = appendFromLatin1
 	case narrow && c.codePage == codePageUTF8:
-		toUTF8 = func(text []byte) []byte { return text }
+		toUTF8 = appendUnchanged
 	case narrow && length != unlimited && 2*length <= maxInlineBytes:
 		cast("nvarchar", length)
 		length *= 2
@@ -48,37 +48,45 @@ func selectText(c *column) (expression string, toUTF8 func([]byte) []byte) {
 	return expression, toUTF8
 }
 
-// fromLatin1 decodes code page 1252. Like the server, it takes the five
+// appendFromLatin1 decodes code page 1252. Like the server, it takes the five
 // unassigned bytes for the control characters of the same number.
-func fromLatin1(text []byte) []byte {
-	first := slices.IndexFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })
-	if first < 0 {
-		return text
-	}
-	decoded := append(make([]byte, 0, len(text)+len(text)/4+2), text[:first]...)
-	for _, b := range text[first:] {
-		r := charmap.Windows1252.DecodeByte(b)
-		if r == utf8.RuneError {
-			r = rune(b)
+func appendFromLatin1(decoded, text []byte) []byte {
+	decoded = slices.Grow(decoded, len(text))
+	for {
+		ascii := asciiPrefix(text)
+		if decoded = append(decoded, text[:ascii]...); ascii == len(text) {
+			return decoded
 		}
-		decoded = utf8.AppendRune(decoded, r)
+		r := charmap.Windows1252.DecodeByte(text[ascii])
+		if r == utf8.RuneError {
+			r = rune(text[ascii])
+		}
+		decoded, text = utf8.AppendRune(decoded, r), text[ascii+1:]
 	}
-	return decoded
 }
 
-// fromUTF16 keeps an unpaired surrogate as the three bytes that UTF-8 would
+func asciiPrefix(text []byte) int {
+	const highBits = 0x8080808080808080
+	rest := text
+	for len(rest) >= 8 && binary.LittleEndian.Uint64(rest)&highBits == 0 {
+		rest = rest[8:]
+	}
+	for len(rest) > 0 && rest[0] < utf8.RuneSelf {
+		rest = rest[1:]
+	}
+	return len(text) - len(rest)
+}
+
+// appendFromUTF16 keeps an unpaired surrogate as the three bytes that UTF-8 would
 // give it, so that the text stays invalid and can be sent back exactly.
-func fromUTF16(text []byte) []byte {
-	ascii := 0
-	for ; 2*ascii+1 < len(text) && text[2*ascii] < utf8.RuneSelf && text[2*ascii+1] == 0; ascii++ {
-		text[ascii] = text[2*ascii]
-	}
-	rest := text[2*ascii:]
-	if len(rest) == 0 {
-		return text[:ascii]
-	}
-	decoded := append(make([]byte, 0, ascii+len(rest)*3/2), text[:ascii]...)
-	for ; len(rest) >= 2; rest = rest[2:] {
+func appendFromUTF16(decoded, rest []byte) []byte {
+	const beyondASCII = 0xFF80FF80FF80FF80
+	decoded = slices.Grow(decoded, len(rest)/2)
+	for len(rest) >= 2 {
+		if len(rest) >= 8 && binary.LittleEndian.Uint64(rest)&beyondASCII == 0 {
+			decoded, rest = append(decoded, rest[0], rest[2], rest[4], rest[6]), rest[8:]
+			continue
+		}
 		r := rune(binary.LittleEndian.Uint16(rest))
 		if utf16.IsSurrogate(r) && len(rest) >= 4 {
 			if pair := utf16.DecodeRune(r, rune(binary.LittleEndian.Uint16(rest[2:]))); pair != utf8.RuneError {
@@ -90,6 +98,7 @@ func fromUTF16(text []byte) []byte {
 		} else {
 			decoded = utf8.AppendRune(decoded, r)
 		}
+		rest = rest[2:]
 	}
 	if len(rest) == 1 {
 		decoded = append(decoded, 0xFF) // half a character is invalid text too
@@ -97,7 +106,7 @@ func fromUTF16(text []byte) []byte {
 	return decoded
 }
 
-// toUTF16 is the inverse of fromUTF16.
+// toUTF16 is the inverse of appendFromUTF16.
 func toUTF16(text []byte) []byte {
 	encoded := make([]byte, 0, 2*len(text))
 	for len(text) > 0 {

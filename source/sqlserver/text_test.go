@@ -11,16 +11,16 @@ import (
 )
 
 func TestUTF16ComesBackExactlyAndIsValidOnlyIfItWas(t *testing.T) {
-	alphabet := []uint16{0, 'a', 0x7F, 0xE9, 0x6F22, 0xD7FF, 0xD83D, 0xDE00, 0xFFFD}
+	alphabet := []uint16{0, 'a', 'b', 'c', 'd', 'e', 0x7F, 0x80, 0xE9, 0x100, 0x6F22, 0xD7FF, 0xD83D, 0xDE00, 0xFFFD}
 	r := rand.New(rand.NewPCG(5, 6))
 	for range 5000 {
 		var units []uint16
 		var stored []byte
-		for range r.IntN(6) {
+		for range r.IntN(12) {
 			units = append(units, alphabet[r.IntN(len(alphabet))])
 			stored = binary.LittleEndian.AppendUint16(stored, units[len(units)-1])
 		}
-		text := fromUTF16(slices.Clone(stored))
+		text := appendFromUTF16(nil, stored)
 		if back := toUTF16(text); !bytes.Equal(back, stored) {
 			t.Fatalf("%x came back as %x", stored, back)
 		}
@@ -32,7 +32,7 @@ func TestUTF16ComesBackExactlyAndIsValidOnlyIfItWas(t *testing.T) {
 }
 
 func TestLatin1KeepsItsUnassignedBytes(t *testing.T) {
-	if got, want := string(fromLatin1([]byte("a\x80\x81\x9d\xe9"))), "a€\u0081\u009dé"; got != want {
+	if got, want := string(appendFromLatin1(nil, []byte("a\x80\x81\x9d\xe9, then a longer run\xff."))), "a€\u0081\u009dé, then a longer runÿ."; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

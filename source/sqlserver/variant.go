@@ -3,10 +3,12 @@ package sqlserver
 import (
 	"encoding/hex"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
 const (
@@ -27,37 +29,35 @@ func selectVariant(name string) string {
 		baseType, name)
 }
 
-func decodeVariant(from record) (source.Value, bool) {
-	if from[1] == nil {
-		return source.Value{}, true
+func (r *rowReader) decodeVariant(from cells, v *source.Value) bool {
+	value := &from[1]
+	if value.Type == tds.Null {
+		return true
 	}
-	baseType := from.text(0)
-	text := []byte(baseType)
-	switch value := from[1].(type) {
-	case string:
-		text = append(text, fromUTF16(from.bytes(2))...)
-	case int64:
-		text = strconv.AppendInt(text, value, 10)
-	case bool:
-		digit := byte('0')
-		if value {
-			digit = '1'
-		}
-		text = append(text, digit)
-	case float64:
+	text := appendFromUTF16(r.variant[:0], from[0].Bytes)
+	baseType := string(text)
+	switch value.Type {
+	case tds.WideText, tds.NarrowText:
+		text = appendFromUTF16(text, from[2].Bytes)
+	case tds.Integer, tds.Bit:
+		text = strconv.AppendInt(text, value.Int, 10)
+	case tds.Float:
 		bits := 64
 		if baseType == "real" {
 			bits = 32
 		}
-		text = strconv.AppendFloat(text, value, 'g', -1, bits)
-	case time.Time:
-		text = value.AppendFormat(text, variantLayout(baseType))
-	case []byte:
-		text = appendVariantBytes(text, baseType, value)
+		text = strconv.AppendFloat(text, math.Float64frombits(uint64(value.Int)), 'g', -1, bits)
+	case tds.Time:
+		offset := 60 * int(value.Offset)
+		at := time.Unix(value.Int-int64(offset), int64(value.Nanos)).In(time.FixedZone("", offset))
+		text = at.AppendFormat(text, variantLayout(baseType))
+	case tds.Bytes:
+		text = appendVariantBytes(text, baseType, value.Bytes)
 	default:
-		return source.Value{}, false
+		return false
 	}
-	return source.Value{State: source.Present, Bytes: text, Int: int64(len(baseType))}, true
+	r.variant, *v = text, source.Value{State: source.Present, Bytes: r.space.keep(text, appendUnchanged), Int: int64(len(baseType))}
+	return true
 }
 
 func variantLayout(baseType string) string {

@@ -53,7 +53,7 @@ func (w *window) fill(c *conn, b *pageBuilder) error {
 	for _, seek := range seeks(b.in, b.after, b.until) {
 		top := seek.args.add(int64(b.rowsWanted()))
 		sql := fmt.Sprintf("SELECT TOP (%s) %s FROM %s WHERE %s ORDER BY %s", top, list, b.in.changeName(), seek.where, order)
-		if err := c.query(sql, seek.args, b.add); err != nil || b.stopped() {
+		if err := c.scan(w.source.decoder, sql, seek.args, b.add); err != nil || b.stopped() {
 			return err
 		}
 	}

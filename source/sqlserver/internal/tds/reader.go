@@ -1,0 +1,114 @@
+// Package tds decodes the rows of a SELECT, as [MS-TDS] describes them, without
+// the allocations that go-mssqldb makes for each value.
+//
+// The driver still logs in, sends the request and interprets errors. Its
+// session's transport is borrowed for one reply, of which it is given only the
+// tokens that are not about rows.
+package tds
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+
+	mssql "github.com/microsoft/go-mssqldb"
+)
+
+// ErrNotUnderstood is the kind of error for a reply that this package cannot
+// decode. The session is of no use after it.
+var ErrNotUnderstood = errors.New("the server's reply was not understood")
+
+func notUnderstood(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrNotUnderstood, fmt.Sprintf(format, args...))
+}
+
+// Reader decodes the rows of one session's statements.
+type Reader struct {
+	transport *io.ReadWriteCloser
+	decoder   decoder
+}
+
+// Attach returns nil if the rows must be left to the driver: because the session
+// has column encryption, or the driver is not built as the tested version is.
+func Attach(session *mssql.Conn) *Reader {
+	transport := transportOf(reflect.ValueOf(session))
+	if transport == nil {
+		return nil
+	}
+	return &Reader{transport: transport}
+}
+
+// transportOf finds the driver's private link to the server, above any TLS.
+func transportOf(conn reflect.Value) *io.ReadWriteCloser {
+	session := field(conn, "sess")
+	encrypted, transport := field(session, "alwaysEncrypted"), field(field(session, "buf"), "transport")
+	if encrypted.Kind() != reflect.Bool || encrypted.Bool() || !transport.IsValid() || transport.Type() != reflect.TypeFor[io.ReadWriteCloser]() {
+		return nil
+	}
+	return (*io.ReadWriteCloser)(transport.Addr().UnsafePointer())
+}
+
+// field returns the zero Value unless it is given a pointer to a struct that has the field.
+func field(pointer reflect.Value, name string) reflect.Value {
+	if pointer.Kind() != reflect.Pointer || pointer.Elem().Kind() != reflect.Struct {
+		return reflect.Value{}
+	}
+	return pointer.Elem().FieldByName(name)
+}
+
+// Select calls exec, which must have the driver execute a single SELECT, and
+// passes its rows to each. The cells and their bytes may be changed, but not
+// kept. If each returns false, the rest of the statement is cancelled.
+func (r *Reader) Select(exec func() error, each func([]Cell) bool) error {
+	t := &tap{ReadWriteCloser: *r.transport, decoder: &r.decoder, each: each}
+	*r.transport = t
+	defer func() { *r.transport = t.ReadWriteCloser }()
+	switch err := exec(); {
+	case t.err != nil:
+		return t.err
+	case err != nil:
+		return err
+	case !t.answered || len(r.decoder.columns) == 0:
+		return notUnderstood("it has no result set")
+	}
+	return nil
+}
+
+// tap stands between the driver and its transport for one statement.
+type tap struct {
+	io.ReadWriteCloser
+	decoder *decoder
+	each    func([]Cell) bool
+
+	answered bool
+	// rest are the packets that the driver has yet to read.
+	rest []byte
+	err  error
+}
+
+// Write decodes the reply as soon as the request is whole. That keeps each on
+// the caller's goroutine, as the driver reads on another and recovers panics there.
+func (t *tap) Write(packet []byte) (int, error) {
+	n, err := t.ReadWriteCloser.Write(packet)
+	if err == nil && len(packet) >= headerBytes && packet[1]&lastPacket != 0 {
+		var tokens []byte
+		if tokens, t.err = t.decoder.reply(t.ReadWriteCloser, t.each); t.err == nil {
+			t.answered, t.rest = true, replyPackets(tokens, smallestPacket)
+		}
+	}
+	return n, err
+}
+
+// Read fails if the reply did, so that the driver gives up the session.
+func (t *tap) Read(buffer []byte) (int, error) {
+	if len(t.rest) == 0 {
+		if t.err == nil {
+			t.err = notUnderstood("the driver read it out of turn")
+		}
+		return 0, t.err
+	}
+	n := copy(buffer, t.rest)
+	t.rest = t.rest[n:]
+	return n, nil
+}

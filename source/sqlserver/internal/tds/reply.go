@@ -1,0 +1,159 @@
+package tds
+
+import (
+	"encoding/binary"
+	"io"
+)
+
+const (
+	tokenReturnStatus = 0x79
+	tokenColMetadata  = 0x81
+	tokenTabName      = 0xA4
+	tokenColInfo      = 0xA5
+	tokenOrder        = 0xA9
+	tokenError        = 0xAA
+	tokenInfo         = 0xAB
+	tokenRow          = 0xD1
+	tokenNBCRow       = 0xD2
+	tokenEnvChange    = 0xE3
+	tokenSessionState = 0xE4
+	tokenDone         = 0xFD
+	tokenDoneProc     = 0xFE
+	tokenDoneInProc   = 0xFF
+
+	doneMore        = 0x0001
+	doneError       = 0x0002
+	doneAttention   = 0x0020
+	doneServerError = 0x0100
+	// doneTailBytes are the command and the row count, which follow the status.
+	doneTailBytes = 10
+
+	// keptRowBytes is the most that an idle session holds on to for its next rows.
+	keptRowBytes = 256 << 10
+)
+
+// decoder reads replies, through buffers that it reuses.
+type decoder struct {
+	stream
+	columns []column
+	cells   []Cell
+	// rowBytes holds the bytes of the cells.
+	rowBytes []byte
+
+	// rest are the tokens for the driver, and failed the error bits of all DONEs.
+	rest   []byte
+	failed uint16
+	// finished says that the last token was a final DONE.
+	finished bool
+	// stopped says that no more rows are wanted. The server is told so by an
+	// attention, unless it has sent everything already.
+	stopped, cancelled, acknowledged bool
+}
+
+// reply passes the rows to each, and returns the tokens of a reply that has the
+// same errors and other effects.
+func (d *decoder) reply(link io.ReadWriter, each func([]Cell) bool) ([]byte, error) {
+	*d = decoder{stream: stream{link: link, payload: d.payload[:0]}, columns: d.columns[:0], cells: d.cells, rowBytes: d.rowBytes}
+	defer d.trim()
+	for d.failed&doneServerError == 0 && d.hasToken() {
+		d.token(each)
+	}
+	return appendDone(d.rest, tokenDone, d.failed), d.err
+}
+
+func (d *decoder) trim() {
+	if clear(d.cells); cap(d.rowBytes) > keptRowBytes {
+		d.rowBytes = nil
+	}
+}
+
+func appendDone(dst []byte, token byte, status uint16) []byte {
+	return append(binary.LittleEndian.AppendUint16(append(dst, token), status), make([]byte, doneTailBytes)...)
+}
+
+func (d *decoder) hasToken() bool {
+	for !d.more() {
+		if d.err == nil && d.cancelled && !d.acknowledged {
+			d.last = false // the server had finished, and answers the attention by itself
+			continue
+		}
+		if !d.finished && !d.acknowledged {
+			d.fail(io.ErrUnexpectedEOF)
+		}
+		return false
+	}
+	return true
+}
+
+func (d *decoder) token(each func([]Cell) bool) {
+	d.finished = false
+	switch token := d.uint8(); token {
+	case tokenRow, tokenNBCRow:
+		if d.row(token == tokenNBCRow); d.err == nil && !d.stopped && !each(d.cells) {
+			d.stop()
+		}
+	case tokenColMetadata:
+		d.metadata()
+	case tokenDone, tokenDoneProc, tokenDoneInProc:
+		d.done()
+	case tokenError, tokenInfo, tokenEnvChange:
+		length := d.uint16()
+		if token == tokenError && d.cancelled {
+			d.skip(int64(length)) // it concerns rows that were not wanted
+			return
+		}
+		d.rest = d.appendNext(binary.LittleEndian.AppendUint16(append(d.rest, token), length), int64(length))
+	case tokenOrder, tokenTabName, tokenColInfo:
+		d.skip(int64(d.uint16()))
+	case tokenSessionState:
+		d.skip(int64(d.uint32()))
+	case tokenReturnStatus:
+		d.skip(4)
+	default:
+		d.fail(notUnderstood("it has the token 0x%02X", token))
+	}
+}
+
+func (d *decoder) stop() {
+	if d.stopped = true; d.last {
+		return
+	}
+	d.cancelled = true
+	if _, err := d.link.Write(appendPacket(nil, packetAttention, lastPacket, nil)); err != nil {
+		d.fail(err)
+	}
+}
+
+func (d *decoder) done() {
+	status := d.uint16()
+	d.skip(doneTailBytes)
+	d.finished = status&doneMore == 0
+	d.failed |= status & doneServerError
+	switch {
+	case d.cancelled:
+		d.acknowledged = d.acknowledged || status&doneAttention != 0
+	case status&doneAttention != 0:
+		d.fail(notUnderstood("it confirms a cancellation that was not asked for"))
+	default:
+		d.failed |= status & doneError
+	}
+}
+
+// row fills the cells. A compressed row begins with a bit for each NULL, and leaves those out.
+func (d *decoder) row(compressed bool) {
+	if len(d.columns) == 0 {
+		d.fail(notUnderstood("it has a row before its columns"))
+		return
+	}
+	var nulls []byte
+	if d.rowBytes = d.rowBytes[:0]; compressed {
+		d.rowBytes = d.appendNext(d.rowBytes, int64(len(d.columns)+7)/8)
+		nulls = d.rowBytes
+	}
+	for i := 0; i < len(d.columns) && d.err == nil; i++ {
+		cell := &d.cells[i]
+		if *cell = (Cell{}); !compressed || nulls[i/8]>>(i%8)&1 == 0 {
+			d.value(d.columns[i], cell)
+		}
+	}
+}
