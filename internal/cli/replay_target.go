@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/delta"
 	"github.com/ctcast/ctcast/internal/target/sqltarget/postgres"
@@ -14,7 +15,11 @@ import (
 
 // openTarget opens the store that a URL's scheme names.
 func (a *app) openTarget(ctx context.Context, url string) (store target.Target, err error) {
-	switch scheme, _, _ := strings.Cut(url, ":"); strings.ToLower(scheme) {
+	scheme, _, _ := strings.Cut(url, ":")
+	if mssqlclient.IsConnectionString(url) {
+		scheme = "sqlserver"
+	}
+	switch strings.ToLower(scheme) {
 	case "postgres", "postgresql":
 		store, err = postgres.Open(ctx, url, a.settings.Replay.Password)
 	case "sqlserver":
@@ -24,7 +29,7 @@ func (a *app) openTarget(ctx context.Context, url string) (store target.Target, 
 	case "delta":
 		store, err = delta.Open(ctx, url, a.logger(a.Stderr))
 	default:
-		return nil, usagef("a target starts with sqlserver://, postgres://, sqlite: or delta:, as in sqlite:shop.db")
+		return nil, usagef("a target starts with sqlserver://, postgres://, sqlite: or delta:, as in sqlite:shop.db, or is a SQL Server connection string")
 	}
 	if errors.Is(err, target.ErrURL) {
 		err = UsageError(err)

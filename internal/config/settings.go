@@ -100,6 +100,7 @@ func New() *Settings {
 	s.Pipeline.PurgeMargin = day
 	s.flagTexts = make(map[string][]string)
 	s.table = append(s.table, s.connectionSettings()...)
+	s.table = append(s.table, s.sqlServerSettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.formatSettings()...)
 	s.table = append(s.table, s.operatorSettings()...)
@@ -120,7 +121,7 @@ func (s *Settings) connectionSettings() []setting {
 			{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warn", slog.LevelWarn}, {"error", slog.LevelError},
 		}), "least level that is logged"},
 
-		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop"},
+		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop or an ADO.NET, JDBC or ODBC string"},
 		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD or a file"},
 		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
 		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},

@@ -2,12 +2,11 @@ package mssqlclient
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
+	"io"
 	"strings"
+	"syscall"
 
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/msdsn"
@@ -15,6 +14,8 @@ import (
 
 // Errors are told apart by number, as their text depends on the login's language.
 const (
+	errNeedsIntent  = 978
+	errUntrusted    = 18452
 	errCannotOpen   = 4060
 	errUsingDefault = 4063
 	errLoginFailed  = 18456
@@ -51,46 +52,50 @@ func Describe(err mssql.Error) string {
 	return text + ": " + strings.TrimSuffix(err.Message, ".")
 }
 
-// ExplainConnect gives the cause and remedy of a failure to connect, and reports
-// whether it may pass by itself.
-func (f Flags) ExplainConnect(err error, settings msdsn.Config) (passing bool, explained error) {
-	address := settings.Host
-	if settings.Port != 0 {
-		address = net.JoinHostPort(address, strconv.FormatUint(settings.Port, 10))
+func (a *attempt) explain(err error) *ConnectError {
+	if server, ok := errors.AsType[mssql.Error](err); ok {
+		return a.explainLogin(server)
 	}
-	var server mssql.Error
-	var certificate *tls.CertificateVerificationError
+	if known := cmp.Or(a.explainHandshake(err), a.explainKerberos(err)); known != nil {
+		return known
+	}
+	dialled, reached := a.progress()
 	switch {
-	case errors.As(err, &server):
-		return f.explainLogin(server, settings)
-	case strings.Contains(err.Error(), "negative serial number"):
-		return false, fmt.Errorf("the certificate of SQL Server at %s has a negative serial number, as self-signed ones of older versions can; "+
-			"give the server a new certificate, or set GODEBUG=x509negativeserial=1 for ctcast", address)
-	case errors.As(err, &certificate) || strings.Contains(err.Error(), "x509:"):
-		return false, fmt.Errorf("the certificate of SQL Server at %s cannot be verified (%w); add certificate=CA-FILE to %s, "+
-			"with hostNameInCertificate if the name differs, or TrustServerCertificate=true to encrypt without verifying", address, err, f.URL)
-	case strings.Contains(err.Error(), "does not support encryption"):
-		return false, fmt.Errorf("SQL Server at %s does not offer encryption; give it a certificate, or add encrypt=disable to %s", address, f.URL)
+	case strings.Contains(err.Error(), "federated authentication is not supported"):
+		return lasting("SQL Server at %s does not take Entra ID logins; set it up for them, or choose another way with %s", a.server, a.set(optAuth, "METHOD"))
+	case dialled == "" && a.server.instance != "" && a.server.port == 0:
+		return passing("cannot reach SQL Server at %s: SQL Server Browser gave no TCP port for that instance; "+
+			"check the host and instance in %s and that UDP port 1434 is open, or give the instance's port", a.server, a.name)
+	case reached && strings.Contains(err.Error(), "unable to open tcp connection"):
+		return passing("cannot reach the server to which SQL Server at %s routed the connection (%w); "+
+			"check the replica's READ_ONLY_ROUTING_URL, or for Azure SQL that ports 11000 to 11999 are open", a.server, err)
+	case reached && a.security.mode != msdsn.EncryptionStrict && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
+		return passing("cannot reach SQL Server at %s, which hung up during the login (%w); check the host and port in %s, and whether the server insists on %s",
+			a.server, err, a.name, a.set(optEncrypt, encryptStrict))
 	}
-	return true, fmt.Errorf(
-		"cannot reach SQL Server at %s (%w); check the host and port in %s, and that the server accepts TCP connections", address, err, f.URL)
+	return passing("cannot reach SQL Server at %s (%w); check the host and port in %s, and that the server accepts TCP connections", a.server, err, a.name)
 }
 
-func (f Flags) explainLogin(server mssql.Error, settings msdsn.Config) (passing bool, explained error) {
+func (a *attempt) explainLogin(server mssql.Error) *ConnectError {
 	// A database that cannot be opened is reported just before the failed login.
 	for _, cause := range append(server.All, server) {
-		if cause.Number == errCannotOpen || cause.Number == errUsingDefault {
-			return true, fmt.Errorf(
-				"cannot open database %q (SQL Server error %d); check its name in %s, that it is online, and that login %q has a user in it",
-				settings.Database, cause.Number, f.URL, settings.User)
-		}
-		if Unavailable(cause) {
-			return true, errors.New(Describe(cause))
+		switch {
+		case cause.Number == errNeedsIntent:
+			// After a failover the listener may lead to a primary again.
+			return passing("database %q is a secondary that takes only read-only connections (SQL Server error %d); to read it, add %s; to write, connect to the primary",
+				a.base.Database, cause.Number, a.set(optIntent, "ReadOnly"))
+		case cause.Number == errCannotOpen || cause.Number == errUsingDefault:
+			return passing("cannot open database %q (SQL Server error %d); check its name in %s, that it is online, and that login %q has a user in it",
+				a.base.Database, cause.Number, a.name, cmp.Or(a.login.user, a.login.method))
+		case Unavailable(cause):
+			return passing("%s", Describe(cause))
 		}
 	}
-	if server.Number == errLoginFailed {
-		return false, fmt.Errorf("login %q was refused (SQL Server error %d); check the user in %s, and %s",
-			settings.User, server.Number, f.URL, cmp.Or(f.Password, "the password"))
+	switch server.Number {
+	case errLoginFailed:
+		return lasting("%s", a.explainRefusal())
+	case errUntrusted:
+		return lasting("the domain did not vouch for the Windows login (SQL Server error %d); check the account, its password or keytab, and the server's SPN", server.Number)
 	}
-	return Busy(server), fmt.Errorf("cannot log in as %q: %s", settings.User, Describe(server))
+	return &ConnectError{fmt.Errorf("cannot log in as %q: %s", cmp.Or(a.login.user, a.login.method), Describe(server)), Busy(server)}
 }

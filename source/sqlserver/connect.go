@@ -1,15 +1,14 @@
 package sqlserver
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"net"
 	"sync"
 	"time"
 
-	mssql "github.com/microsoft/go-mssqldb"
-	"github.com/microsoft/go-mssqldb/msdsn"
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/source"
 )
 
 // A reader gives way to the application: it waits briefly for locks and is the
@@ -42,31 +41,38 @@ func (s *sockets) cut() {
 	}
 }
 
-func connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
-	c := &conn{sockets: &sockets{dialer: net.Dialer{KeepAlive: settings.KeepAlive}}}
-	const longest = 20 * time.Second
-	patience := min(cmp.Or(settings.ConnTimeout, longest), longest)
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
-	defer cancel()
-	defer context.AfterFunc(ctx, c.sockets.cut)()
+func newClient(cfg Config) (*mssqlclient.Client, error) {
+	return mssqlclient.New(mssqlclient.Settings{
+		Text: cfg.URL, Name: "--source", FlagPrefix: "--source",
+		Password: cfg.Password, Encrypt: cfg.Encrypt, CA: cfg.CA, ServerName: cfg.ServerName,
+		Auth: cfg.Auth, ClientCert: cfg.ClientCert, TokenFile: cfg.TokenFile, Keytab: cfg.Keytab,
+	})
+}
 
-	connector := mssql.NewConnectorConfig(settings)
-	connector.Dialer = c.sockets
-	session, err := connector.Connect(ctx)
-	if err == nil {
-		c.session = session.(*mssql.Conn)
-		err = c.exec(sessionSQL)
+// connect opens a session whose server may be silent for so long, or for ever if that is zero.
+func connect(ctx context.Context, client *mssqlclient.Client, silence time.Duration) (*conn, error) {
+	const keepAlive = 30 * time.Second
+	c := &conn{sockets: &sockets{dialer: net.Dialer{KeepAlive: keepAlive}}}
+	var err error
+	c.session, err = client.Connect(ctx, c.sockets, silence)
+	if failure, ok := errors.AsType[*mssqlclient.ConnectError](err); ok && failure.Passing {
+		return nil, source.Errorf(source.ErrUnavailable, "%w", err)
 	}
 	if err != nil {
+		return nil, err
+	}
+	const setUpLimit = 20 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, setUpLimit)
+	defer cancel()
+	defer context.AfterFunc(ctx, c.sockets.cut)()
+	if err := c.exec(sessionSQL); err != nil {
 		c.close()
-		return nil, explainConnect(cmp.Or(context.Cause(ctx), err), settings)
+		return nil, err
 	}
 	return c, nil
 }
 
 func (c *conn) close() {
 	c.sockets.cut()
-	if c.session != nil {
-		_ = c.session.Close() // only frees buffers, as the socket is closed
-	}
+	_ = c.session.Close() // only frees buffers, as the socket is closed
 }

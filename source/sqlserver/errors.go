@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	mssql "github.com/microsoft/go-mssqldb"
-	"github.com/microsoft/go-mssqldb/msdsn"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
@@ -84,14 +83,6 @@ func forTable(err error, object string) error {
 		return fmt.Errorf("%w; run GRANT SELECT ON %s TO the login's user", err, object)
 	case failed.kind == nil:
 		return source.Errorf(source.ErrUnreadable, "reading %s failed: %w", object, err)
-	}
-	return err
-}
-
-func explainConnect(err error, settings msdsn.Config) error {
-	passing, err := sourceFlags().ExplainConnect(err, settings)
-	if passing {
-		return source.Errorf(source.ErrUnavailable, "%w", err)
 	}
 	return err
 }

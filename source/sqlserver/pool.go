@@ -8,23 +8,23 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/microsoft/go-mssqldb/msdsn"
-
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
 // pool lends connections, the most recently used first, since that one has
 // usually confirmed the current window already.
 type pool struct {
-	settings msdsn.Config
-	slots    chan struct{}
-	worked   atomic.Bool
-	mu       sync.Mutex
-	idle     []*conn
+	client  *mssqlclient.Client
+	silence time.Duration
+	slots   chan struct{}
+	worked  atomic.Bool
+	mu      sync.Mutex
+	idle    []*conn
 }
 
-func newPool(settings msdsn.Config, size int) *pool {
-	return &pool{settings: settings, slots: make(chan struct{}, size)}
+func newPool(client *mssqlclient.Client, silence time.Duration, size int) *pool {
+	return &pool{client: client, silence: silence, slots: make(chan struct{}, size)}
 }
 
 // do runs work on one connection, and again if the server says that a second
@@ -51,9 +51,7 @@ func (p *pool) do(ctx context.Context, work func(*conn) error) error {
 // doPatiently runs work on a connection of its own, outside the pool's limit,
 // that waits for locks and answers for as long as the server is there.
 func (p *pool) doPatiently(ctx context.Context, work func(*conn) error) error {
-	settings := p.settings
-	settings.ConnTimeout = 0
-	c, err := p.connect(ctx, settings)
+	c, err := p.connect(ctx, 0)
 	if err == nil {
 		defer c.close()
 		defer context.AfterFunc(ctx, c.sockets.cut)()
@@ -95,13 +93,13 @@ func (p *pool) take(ctx context.Context) (*conn, error) {
 		return c, nil
 	}
 	p.mu.Unlock()
-	return p.connect(ctx, p.settings)
+	return p.connect(ctx, p.silence)
 }
 
 // connect takes any refusal for a passing one once the settings have worked: a
 // server that is starting or being patched refuses logins in many ways.
-func (p *pool) connect(ctx context.Context, settings msdsn.Config) (*conn, error) {
-	c, err := connect(ctx, settings)
+func (p *pool) connect(ctx context.Context, silence time.Duration) (*conn, error) {
+	c, err := connect(ctx, p.client, silence)
 	if err == nil {
 		p.worked.Store(true)
 	} else if p.worked.Load() {

@@ -21,11 +21,27 @@ import (
 
 // Config says how to reach one database.
 type Config struct {
-	// URL is sqlserver://user@host:1433?database=shop, with any of go-mssqldb's
-	// options. The connection is encrypted and verified unless it says otherwise.
+	// URL is sqlserver://user@host:1433?database=shop, or an ADO.NET, JDBC or
+	// ODBC connection string. The connection is encrypted and verified unless it
+	// says otherwise. The fields down to Keytab, if set, replace its options.
 	URL string
-	// Password, if set, replaces the one in URL.
+	// Password is that of the user, or a service principal's secret.
 	Password string
+	// Encrypt is required, strict (TDS 8), unverified, optional or off.
+	Encrypt string
+	// CA is a file of certificates to trust in place of the system's.
+	CA string
+	// ServerName is the name to expect in the server's certificate.
+	ServerName string
+	// Auth is sql, windows, ntlm, kerberos, service-principal, managed-identity,
+	// workload-identity, azure-default or token-file.
+	Auth string
+	// ClientCert is the file of a service principal's certificate and key.
+	ClientCert string
+	// TokenFile holds an access token, and is read for each connection.
+	TokenFile string
+	// Keytab is the file of the user's Kerberos keys.
+	Keytab string
 	// TimeZone is the zone of the server's clock. Nil asks the server.
 	TimeZone *time.Location
 	// Timeout is how long the server may be silent during a statement. The
@@ -54,14 +70,14 @@ func New(cfg Config) (*Source, error) {
 	if cfg.Timeout < 0 || cfg.Connections < 0 {
 		return nil, errors.New("--source-timeout and --source-connections cannot be negative")
 	}
-	settings, err := parseURL(cfg.URL, cfg.Password, cmp.Or(cfg.Timeout, time.Minute))
+	client, err := newClient(cfg)
 	if err != nil {
 		return nil, err
 	}
 	logger := cmp.Or(cfg.Logger, slog.Default())
 	s := &Source{
 		decoder: cfg.Decoder,
-		pool:    newPool(settings, cmp.Or(cfg.Connections, 8)),
+		pool:    newPool(client, cmp.Or(cfg.Timeout, time.Minute), cmp.Or(cfg.Connections, 8)),
 		clock:   &clock{zone: cfg.TimeZone, logger: logger},
 	}
 	s.catalog.Store(&catalog{})

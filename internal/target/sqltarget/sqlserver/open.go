@@ -8,10 +8,10 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
-	"github.com/microsoft/go-mssqldb/msdsn"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/internal/target"
@@ -41,17 +41,14 @@ var (
 	_ sqltarget.Capturer   = (*dialect)(nil)
 )
 
-// Open connects to the database that a sqlserver:// URL names. A password that
+// Open connects to the database that a connection string names. A password that
 // is not empty replaces the URL's.
 func Open(ctx context.Context, url, password string) (target.Target, error) {
-	flags := mssqlclient.Flags{URL: "the target URL", Password: "--target-password"}
-	settings, err := flags.ParseURL(url, password, silenceLimit)
+	client, err := mssqlclient.New(mssqlclient.Settings{Text: url, Name: "the target URL", SessionSQL: sessionSQL})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", target.ErrURL, err)
 	}
-	driverConnector := mssql.NewConnectorConfig(settings)
-	driverConnector.SessionInitSQL = sessionSQL
-	pool := sql.OpenDB(connector{driverConnector, flags, settings})
+	pool := sql.OpenDB(connector{client})
 	d := &dialect{}
 	err = pool.QueryRowContext(ctx, databaseSQL).Scan(&d.collation.name, &d.collation.codePage, &d.ignoresCase, &d.hasJSON)
 	if err != nil {
@@ -61,22 +58,16 @@ func Open(ctx context.Context, url, password string) (target.Target, error) {
 }
 
 // connector explains a failure to connect, whenever the pool meets one.
-type connector struct {
-	driver.Connector
-	flags    mssqlclient.Flags
-	settings msdsn.Config
-}
+type connector struct{ client *mssqlclient.Client }
+
+func (connector) Driver() driver.Driver { return &mssql.Driver{} }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	const loginLimit = 20 * time.Second
-	limited, cancel := context.WithTimeout(ctx, loginLimit)
-	defer cancel()
-	conn, err := c.Connector.Connect(limited)
+	conn, err := c.client.Connect(ctx, &net.Dialer{}, silenceLimit)
 	if err == nil {
 		return conn, nil
 	}
-	passing, err := c.flags.ExplainConnect(err, c.settings)
-	if passing {
+	if failed, ok := errors.AsType[*mssqlclient.ConnectError](err); ok && failed.Passing {
 		return nil, &failure{err.Error(), target.ErrUnavailable}
 	}
 	return nil, &failure{text: err.Error()}

@@ -1,0 +1,29 @@
+package config
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+)
+
+// sqlServerSettings replace the options of a SQL Server connection string.
+func (s *Settings) sqlServerSettings() []setting {
+	c := &s.Source
+	return []setting{
+		{Source, "source-encrypt", oneOf(&c.Encrypt, mssqlclient.EncryptModes()), "how the connection is encrypted (default: required, and verified)"},
+		{Source, "source-ca", text(&c.CA, "file"), "certificates to trust in place of the system's"},
+		{Source, "source-server-name", text(&c.ServerName, "name"), "name to expect in the server's certificate (default: the host)"},
+		{Source, "source-auth", oneOf(&c.Auth, mssqlclient.AuthMethods()), "how to log in (default: sql)"},
+		{Source, "source-client-cert", text(&c.ClientCert, "file"), "certificate and key of an Entra ID service principal"},
+		{Source, "source-token-file", text(&c.TokenFile, "file"), "access token, read anew for each connection"},
+		{Source, "source-keytab", text(&c.Keytab, "file"), "Kerberos keytab of the user"},
+	}
+}
+
+func oneOf(target *string, names []string) pflag.Value {
+	options := make([]option[string], len(names))
+	for i, name := range names {
+		options[i] = option[string]{name, name}
+	}
+	return choice(target, options)
+}

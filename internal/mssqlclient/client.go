@@ -1,0 +1,164 @@
+// Package mssqlclient holds what every connection to SQL Server shares: how its
+// connection string is read, its secure defaults, the ways to log in, and what
+// the server's errors mean.
+package mssqlclient
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/microsoft/go-mssqldb/msdsn"
+)
+
+// Settings say how to reach a database.
+type Settings struct {
+	// Text is the connection string, and Name what errors call it.
+	Text, Name string
+	// FlagPrefix, such as --source, starts the names of the flags behind the
+	// next fields. Without one, errors name the string's options instead.
+	FlagPrefix string
+	// Each of these, if set, replaces the string's option.
+	Password, Encrypt, CA, ServerName, Auth, ClientCert, TokenFile, Keytab string
+	// SessionSQL runs in each new or reset session.
+	SessionSQL string
+}
+
+// Client connects to one database. It is safe for concurrent use.
+type Client struct {
+	naming
+	// servers has the server, and then any failover partner.
+	servers    []endpoint
+	base       msdsn.Config
+	loginLimit time.Duration
+	security   security
+	login      login
+	sessionSQL string
+}
+
+// naming tells errors what to call a setting.
+type naming struct{ name, flagPrefix string }
+
+var flagSuffixes = map[string]string{
+	optPassword: "-password", optEncrypt: "-encrypt", optCA: "-ca", optServerName: "-server-name",
+	optAuth: "-auth", optClientCert: "-client-cert", optTokenFile: "-token-file", optKeytab: "-keytab",
+}
+
+// set words the giving of a value to an option.
+func (n naming) set(option, value string) string {
+	if suffix := flagSuffixes[option]; suffix != "" && n.flagPrefix != "" {
+		return n.flagPrefix + suffix + " " + value
+	}
+	return option + "=" + value + " in " + n.name
+}
+
+func (n naming) password() string {
+	if n.flagPrefix == "" {
+		return "the password in " + n.name
+	}
+	return n.flagPrefix + flagSuffixes[optPassword]
+}
+
+// New checks the settings and the files that they name. It does not connect.
+// No error repeats the connection string, as that may hold a password.
+func New(s Settings) (*Client, error) {
+	c := &Client{naming: naming{s.Name, s.FlagPrefix}, sessionSQL: s.SessionSQL}
+	o, err := parse(s.Text)
+	if errors.Is(err, errURL) {
+		advice := "percent-encode special characters in the password"
+		if s.FlagPrefix != "" {
+			advice = "give a password with special characters as " + c.password()
+		}
+		err = fmt.Errorf("%w; write it as %s, and %s", err, urlForm, advice)
+	}
+	if err == nil {
+		s.override(o)
+		err = cmp.Or(c.readServers(o), c.readSession(o), c.readSecurity(o))
+	}
+	if err == nil {
+		err = c.readLogin(o)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", s.Name, err)
+	}
+	return c, nil
+}
+
+func (s Settings) override(o options) {
+	if s.Encrypt != "" {
+		delete(o, optTrust)
+		// In a string, Optional leaves verifying to TrustServerCertificate. The flag says both.
+		if isAmong(s.Encrypt, encryptOptional) {
+			o[optTrust] = "true"
+		}
+	}
+	if s.CA != "" {
+		delete(o, optPinned)
+	}
+	if s.Auth != "" {
+		delete(o, optIntegrated)
+		delete(o, optScheme)
+	}
+	for name, value := range (options{
+		optPassword: s.Password, optEncrypt: s.Encrypt, optCA: s.CA, optServerName: s.ServerName,
+		optAuth: s.Auth, optClientCert: s.ClientCert, optTokenFile: s.TokenFile, optKeytab: s.Keytab,
+	}) {
+		if value != "" {
+			o[name] = value
+		}
+	}
+}
+
+func (c *Client) readServers(o options) error {
+	server, err := o.endpoint(optServer, optPort, optInstance)
+	c.servers = []endpoint{server}
+	if err != nil || o[optPartner] == "" {
+		return err
+	}
+	partner, err := o.endpoint(optPartner, optPartnerPort, "")
+	c.servers = append(c.servers, partner)
+	return err
+}
+
+func (c *Client) readSession(o options) error {
+	if o[optDatabase] == "" {
+		return errors.New("names no database; add one, as in " + urlForm + " or Database=shop")
+	}
+	// This supplies the driver's defaults; the host is set for each connection.
+	base, baseErr := msdsn.Parse("sqlserver://127.0.0.1?protocol=tcp")
+	readOnly, intentErr := choose(o, optIntent, map[string]bool{"ReadOnly": true, "ReadWrite": false}, "ReadOnly", "ReadWrite")
+	inParallel, subnetErr := o.toggle(optMultiSubnet)
+	seconds, timeoutErr := o.number(optLoginTimeout, 0, 65535)
+	const largestPacket = 32767
+	packetSize, sizeErr := o.number(optPacketSize, 512, largestPacket+1)
+
+	base.Database, base.ReadOnlyIntent = o[optDatabase], readOnly
+	base.MultiSubnetFailover = inParallel || o[optMultiSubnet] == ""
+	base.PacketSize = min(cmp.Or(packetSize, largestPacket), largestPacket)
+	base.AppName, base.Workstation = cmp.Or(o[optApplication], "ctcast"), cmp.Or(o[optWorkstation], base.Workstation)
+	base.DisableRetry = true
+	base.DialTimeout = -1 // the login's limit covers it
+	c.base, c.loginLimit = base, time.Duration(seconds)*time.Second
+	return cmp.Or(baseErr, intentErr, subnetErr, timeoutErr, sizeErr)
+}
+
+// readFile reads a certificate or token. Its error leaves out the path, in
+// whose place the secret itself may have been given.
+func readFile(path string) (content []byte, err error) {
+	const limit = 1 << 20
+	file, err := os.Open(path)
+	if err == nil {
+		content, err = io.ReadAll(io.LimitReader(file, limit+1))
+		err = cmp.Or(err, file.Close())
+	}
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		return nil, failed.Err
+	}
+	if len(content) > limit {
+		return nil, errors.New("it is larger than 1 MiB")
+	}
+	return content, err
+}

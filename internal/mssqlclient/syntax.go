@@ -1,0 +1,230 @@
+package mssqlclient
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// No error of this file repeats any of its input: where quoting has gone wrong,
+// a piece of the password can stand in any place.
+
+const (
+	maxLength = 8 << 10
+	urlForm   = "sqlserver://user@host:1433?database=shop"
+)
+
+var (
+	urlPrefix      = regexp.MustCompile(`(?i)^(jdbc:)?sqlserver://`)
+	odbcPrefix     = regexp.MustCompile(`(?i)^odbc:`)
+	anyScheme      = regexp.MustCompile(`(?i)^[a-z][a-z0-9+.-]*:`)
+	serverKeyword  = regexp.MustCompile(`(?i)(^|;)\s*(server|data ?source|addr|address|network address)\s*=`)
+	driverKeyword  = regexp.MustCompile(`(?i)(?:^|;)\s*driver\s*=([^;]*)`)
+	sqlServerNames = regexp.MustCompile(`(?i)sql ?server|sql native|msodbcsql|msoledbsql|sqloledb|sqlncli|sqlclient|freetds|tdsodbc`)
+	startsAsOption = regexp.MustCompile(`^\s*[\w ]+=`)
+	hostName       = regexp.MustCompile(`^[\pL\pN_.-]+$`)
+	instanceName   = regexp.MustCompile(`^[\pL\pN_$#&-]+$`)
+	otherProtocol  = regexp.MustCompile(`(?i)^((np|lpc|admin|via):\D|\\\\|\(localdb\))`)
+
+	errURL = errors.New("is not a valid URL")
+)
+
+// pair is an option as it was written.
+type pair struct{ name, value string }
+
+// IsConnectionString reports whether a text is meant for SQL Server, as a URL
+// or in the form of ADO.NET, JDBC or ODBC. It may still have mistakes.
+func IsConnectionString(text string) bool {
+	text = unwrap(text[:min(len(text), maxLength)])
+	if urlPrefix.MatchString(text) {
+		return true
+	}
+	text = odbcPrefix.ReplaceAllString(text, "")
+	if driver := driverKeyword.FindStringSubmatch(text); driver != nil && !sqlServerNames.MatchString(driver[1]) {
+		return false
+	}
+	return !strings.HasPrefix(text, "//") && !anyScheme.MatchString(text) && serverKeyword.MatchString(text)
+}
+
+// unwrap removes what editors and files of variables leave around a value.
+func unwrap(text string) string {
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
+		return strings.TrimSpace(text[1:last])
+	}
+	return text
+}
+
+// split returns the server and login that stand before a string's options, and
+// those options. Its errors continue a sentence that names the string.
+func split(text string) (head, options []pair, err error) {
+	switch {
+	case len(text) > maxLength:
+		return nil, nil, fmt.Errorf("is longer than %d KiB; give certificates and tokens as files", maxLength>>10)
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return nil, nil, errors.New("is not UTF-8 text; save it as UTF-8")
+	case !IsConnectionString(text):
+		return nil, nil, errors.New("does not name a SQL Server; write it as " + urlForm + ", or as an ADO.NET, JDBC or ODBC string with a server")
+	}
+	text = unwrap(text)
+	prefix := urlPrefix.FindStringSubmatch(text)
+	if prefix == nil {
+		quotes := `{"'`
+		if odbcPrefix.MatchString(text) || driverKeyword.MatchString(text) {
+			quotes = "{"
+		}
+		options, err = splitKeywords(odbcPrefix.ReplaceAllString(text, ""), quotes)
+		return nil, options, err
+	}
+	text = text[len(prefix[0]):]
+	server, properties, _ := strings.Cut(text, ";")
+	// Some tools write JDBC's form without its prefix.
+	if _, err := parseEndpoint(server); prefix[1] == "" && (err != nil || !startsAsOption.MatchString(properties)) {
+		return splitURL(text)
+	}
+	options, err = splitKeywords(properties, "{")
+	return []pair{{optServer, server}}, options, err
+}
+
+// splitURL is more lenient than net/url, which refuses DOMAIN\user and host\instance.
+func splitURL(text string) (head, options []pair, err error) {
+	location, query, _ := strings.Cut(text, "?")
+	server, instance, _ := strings.Cut(location, "/")
+	var login string
+	if at := strings.LastIndex(server, "@"); at >= 0 {
+		login, server = server[:at], server[at+1:]
+	}
+	user, password, _ := strings.Cut(login, ":")
+	head = []pair{{optServer, server}, {optInstance, instance}, {optUser, user}, {optPassword, password}}
+	for i := range head {
+		if head[i].value, err = url.PathUnescape(head[i].value); err != nil {
+			return nil, nil, errURL
+		}
+	}
+	// These are signs of a password that has one of the URL's own characters.
+	if _, err := parseEndpoint(head[0].value); err != nil || strings.Contains(instance, "@") || strings.Contains(text, "#") {
+		return nil, nil, errURL
+	}
+	for option := range strings.SplitSeq(query, "&") {
+		name, value, _ := strings.Cut(option, "=")
+		name, nameErr := url.QueryUnescape(name)
+		value, valueErr := url.QueryUnescape(value)
+		if nameErr != nil || valueErr != nil || strings.Contains(option, ";") || option != "" && !strings.Contains(option, "=") {
+			return nil, nil, errors.New("has malformed options; write them as name=value&name=value, and percent-encode &, ; and % in values")
+		}
+		if option != "" {
+			options = append(options, pair{name, value})
+		}
+	}
+	return head, options, nil
+}
+
+// splitKeywords reads name=value;name=value. A value may open with one of quotes.
+func splitKeywords(text, quotes string) (options []pair, err error) {
+	const space = " \t\r\n"
+	advice := "in braces, with any } doubled"
+	if len(quotes) > 1 {
+		advice = `in double quotes, with any " doubled`
+	}
+	for {
+		if text = strings.TrimLeft(text, ";"+space); text == "" {
+			return options, nil
+		}
+		name, rest, found := strings.Cut(text, "=")
+		if !found || strings.Contains(name, ";") {
+			return nil, fmt.Errorf("has no = in option %d; if a value has a semicolon, put it %s", len(options)+1, advice)
+		}
+		var value string
+		if rest = strings.TrimLeft(rest, space); rest != "" && strings.Contains(quotes, rest[:1]) {
+			value, text, found = cutQuoted(rest)
+			if text = strings.TrimLeft(text, space); !found || text != "" && text[0] != ';' {
+				return nil, fmt.Errorf("has a quote or brace in option %d that does not close at the value's end; put the whole value %s", len(options)+1, advice)
+			}
+		} else {
+			value, text, _ = strings.Cut(rest, ";")
+			value = strings.TrimRight(value, space)
+		}
+		options = append(options, pair{strings.TrimSpace(name), value})
+	}
+}
+
+// cutQuoted reads the quoted value at the start of text, in which a doubled
+// closing mark stands for itself.
+func cutQuoted(text string) (value, rest string, closed bool) {
+	mark := strings.Replace(text[:1], "{", "}", 1)
+	var unquoted strings.Builder
+	for rest = text[1:]; ; rest = rest[1:] {
+		value, rest, closed = strings.Cut(rest, mark)
+		unquoted.WriteString(value)
+		if !closed || !strings.HasPrefix(rest, mark) {
+			return unquoted.String(), rest, closed
+		}
+		unquoted.WriteString(mark)
+	}
+}
+
+// endpoint is where a server listens. Without a port, that of an instance is
+// asked of SQL Server Browser.
+type endpoint struct {
+	host, instance string
+	port           uint16
+}
+
+var errEndpoint = errors.New(`must be host, host,port, host:port or host\instance, with a port from 1 to 65535`)
+
+func parseEndpoint(text string) (e endpoint, err error) {
+	if text = strings.TrimSpace(text); otherProtocol.MatchString(text) {
+		return e, errors.New("must be reached over TCP, not by named pipe, shared memory or LocalDB; enable TCP/IP for it and write host,port")
+	}
+	if len(text) > 4 && strings.EqualFold(text[:4], "tcp:") {
+		text = text[4:]
+	}
+	// The port and the instance come in either order.
+	text, e.instance, _ = strings.Cut(text, `\`)
+	var port string
+	var hasPort bool
+	if at := strings.LastIndexAny(e.instance, ",:"); at >= 0 {
+		e.instance, port, hasPort = e.instance[:at], e.instance[at+1:], true
+	} else if at := strings.LastIndexAny(text, ",:"); at > strings.LastIndex(text, "]") && !isIP(text) {
+		text, port, hasPort = text[:at], text[at+1:], true
+	}
+	if hasPort {
+		number, err := strconv.ParseUint(strings.TrimSpace(port), 10, 16)
+		if err != nil || number == 0 {
+			return e, errEndpoint
+		}
+		e.port = uint16(number)
+	}
+	e.host, e.instance = strings.Trim(text, "[] "), strings.TrimSpace(e.instance)
+	if e.host == "." || strings.EqualFold(e.host, "(local)") {
+		e.host = "localhost"
+	}
+	if !isIP(e.host) && !hostName.MatchString(e.host) || e.instance != "" && !instanceName.MatchString(e.instance) {
+		return e, errEndpoint
+	}
+	return e, nil
+}
+
+func isIP(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && address.Zone() == ""
+}
+
+func (e endpoint) String() string {
+	text := e.host
+	if strings.Contains(text, ":") {
+		text = "[" + text + "]"
+	}
+	if e.instance != "" {
+		text += `\` + e.instance
+	}
+	if e.port != 0 {
+		text += ":" + strconv.Itoa(int(e.port))
+	}
+	return text
+}
