@@ -50,7 +50,7 @@ func pageReading(t testing.TB) func() {
 }
 
 func TestBuildingAPageAllocatesNothingForEachRow(t *testing.T) {
-	const mostPerPage = 100
+	const mostPerPage = 120 // about 60, and the slabs if a collection has emptied their pool
 	if allocations := testing.AllocsPerRun(5, pageReading(t)); allocations > mostPerPage {
 		t.Errorf("%d rows took %.0f allocations", pageRows, allocations)
 	}
