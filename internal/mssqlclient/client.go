@@ -18,11 +18,13 @@ import (
 type Settings struct {
 	// Text is the connection string, and Name what errors call it.
 	Text, Name string
-	// FlagPrefix, such as --source, starts the names of the flags behind the
-	// next fields. Without one, errors name the string's options instead.
-	FlagPrefix string
+	// Password, if set, replaces the string's. PasswordFlag is what errors call it.
+	Password, PasswordFlag string
 	// Each of these, if set, replaces the string's option.
-	Password, Encrypt, CA, ServerName, Auth, ClientCert, TokenFile, Keytab string
+	Encrypt, CA, ServerName, Auth, ClientCert, TokenFile, Keytab string
+	// FlagPrefix, such as --source, starts the names of the flags behind them.
+	// Without one, errors name the string's options instead.
+	FlagPrefix string
 	// SessionSQL runs in each new or reset session.
 	SessionSQL string
 }
@@ -40,10 +42,10 @@ type Client struct {
 }
 
 // naming tells errors what to call a setting.
-type naming struct{ name, flagPrefix string }
+type naming struct{ name, passwordFlag, flagPrefix string }
 
 var flagSuffixes = map[string]string{
-	optPassword: "-password", optEncrypt: "-encrypt", optCA: "-ca", optServerName: "-server-name",
+	optEncrypt: "-encrypt", optCA: "-ca", optServerName: "-server-name",
 	optAuth: "-auth", optClientCert: "-client-cert", optTokenFile: "-token-file", optKeytab: "-keytab",
 }
 
@@ -55,24 +57,13 @@ func (n naming) set(option, value string) string {
 	return option + "=" + value + " in " + n.name
 }
 
-func (n naming) password() string {
-	if n.flagPrefix == "" {
-		return "the password in " + n.name
-	}
-	return n.flagPrefix + flagSuffixes[optPassword]
-}
-
 // New checks the settings and the files that they name. It does not connect.
 // No error repeats the connection string, as that may hold a password.
 func New(s Settings) (*Client, error) {
-	c := &Client{naming: naming{s.Name, s.FlagPrefix}, sessionSQL: s.SessionSQL}
+	c := &Client{naming: naming{s.Name, s.PasswordFlag, s.FlagPrefix}, sessionSQL: s.SessionSQL}
 	o, err := parse(s.Text)
 	if errors.Is(err, errURL) {
-		advice := "percent-encode special characters in the password"
-		if s.FlagPrefix != "" {
-			advice = "give a password with special characters as " + c.password()
-		}
-		err = fmt.Errorf("%w; write it as %s, and %s", err, urlForm, advice)
+		err = fmt.Errorf("%w; write it as %s, and give a password with special characters as %s", err, urlForm, s.PasswordFlag)
 	}
 	if err == nil {
 		s.override(o)

@@ -26,7 +26,7 @@ func (c *Client) checkEntra() error {
 	case l.user == "":
 		return errors.New("names no user for its service principal; add the client id, or client-id@tenant-id")
 	case l.password == "" && l.clientCert == "":
-		return fmt.Errorf("has no credential for its service principal; give the client secret as %s, or add %s", c.password(), c.set(optClientCert, "FILE"))
+		return fmt.Errorf("has no credential for its service principal; give the client secret as %s, or add %s", c.passwordFlag, c.set(optClientCert, "FILE"))
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func (a *attempt) credential(client azcore.ClientOptions, serversTenant string) 
 	certificates, key, err := azidentity.ParseCertificates(content, []byte(l.password))
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the certificate (%w); %s takes PEM with an RSA key and no password, or PKCS #12 with %s",
-			err, a.set(optClientCert, "FILE"), a.password())
+			err, a.set(optClientCert, "FILE"), a.passwordFlag)
 	}
 	return azidentity.NewClientCertificateCredential(tenant, id, certificates, key,
 		&azidentity.ClientCertificateCredentialOptions{ClientOptions: client, DisableInstanceDiscovery: noDiscovery})

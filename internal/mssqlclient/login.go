@@ -70,7 +70,7 @@ func (c *Client) readLogin(o options) error {
 	case method == authKerberos:
 		return c.readKerberos(o)
 	case method == authNTLM && (!strings.Contains(l.user, `\`) || l.password == ""):
-		return fmt.Errorf(`logs in with NTLM, which needs a user such as DOMAIN\name, and %s`, c.password())
+		return fmt.Errorf(`logs in with NTLM, which needs a user such as DOMAIN\name, and %s`, c.passwordFlag)
 	case method == authNTLM:
 		c.base.Parameters["authenticator"] = "ntlm"
 	case method == authWindows:
@@ -195,5 +195,5 @@ func (c *Client) explainRefusal() string {
 	case l.user == "":
 		return fmt.Sprintf("the login %s, and %s names no user; add one, or choose another way with %s", refused, c.name, c.set(optAuth, "METHOD"))
 	}
-	return fmt.Sprintf("login %q %s; check the user in %s, and %s, and that the server takes such logins", c.login.user, refused, c.name, c.password())
+	return fmt.Sprintf("login %q %s; check the user in %s, and %s, and that the server takes such logins", c.login.user, refused, c.name, c.passwordFlag)
 }

@@ -43,7 +43,7 @@ func (s *sockets) cut() {
 
 func newClient(cfg Config) (*mssqlclient.Client, error) {
 	return mssqlclient.New(mssqlclient.Settings{
-		Text: cfg.URL, Name: "--source", FlagPrefix: "--source",
+		Text: cfg.URL, Name: "--source", PasswordFlag: "--source-password", FlagPrefix: "--source",
 		Password: cfg.Password, Encrypt: cfg.Encrypt, CA: cfg.CA, ServerName: cfg.ServerName,
 		Auth: cfg.Auth, ClientCert: cfg.ClientCert, TokenFile: cfg.TokenFile, Keytab: cfg.Keytab,
 	})

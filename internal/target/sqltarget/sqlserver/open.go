@@ -44,7 +44,9 @@ var (
 // Open connects to the database that a connection string names. A password that
 // is not empty replaces the URL's.
 func Open(ctx context.Context, url, password string) (target.Target, error) {
-	client, err := mssqlclient.New(mssqlclient.Settings{Text: url, Name: "the target URL", SessionSQL: sessionSQL})
+	client, err := mssqlclient.New(mssqlclient.Settings{
+		Text: url, Name: "the target URL", Password: password, PasswordFlag: "--target-password", SessionSQL: sessionSQL,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", target.ErrURL, err)
 	}
