@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/version"
 )
 
 // app is what the commands share.
@@ -41,7 +41,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 		Example: `  ctcast run --source 'sqlserver://ctcast@db:1433?database=shop' \
     --brokers kafka:9092 --registry http://registry:8081
   ctcast tail dbo.orders --config ctcast.yaml`,
-		Version: version(),
+		Version: version.Current().String(),
 	}
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
@@ -49,6 +49,8 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 	a.addConnectionFlags(root.PersistentFlags())
 	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand(),
 		a.auditCommand(), a.purgeCommand(), a.importCommand())
+	root.AddCommand(a.versionCommand())
+	a.addCompletion(root)
 	return needsSubcommand(root)
 }
 
@@ -66,11 +68,4 @@ func (a *app) logger(out io.Writer) *slog.Logger {
 
 func (a *app) kafka() []kgo.Opt {
 	return []kgo.Opt{kgo.SeedBrokers(a.settings.Brokers...)}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
