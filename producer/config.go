@@ -84,6 +84,8 @@ type Config struct {
 
 	// Progress, if set, is told how each load advances. It must not block.
 	Progress func(LoadProgress)
+	// Started, if set, is called once Run has taken the pipeline over. It must not block.
+	Started func()
 }
 
 // TableSettings overrides the defaults for one table.
@@ -141,6 +143,9 @@ func (c Config) withDefaults() Config {
 	c.PollInterval = cmp.Or(c.PollInterval, d.PollInterval)
 	c.RefreshInterval = cmp.Or(c.RefreshInterval, d.RefreshInterval)
 	c.TransactionTimeout = cmp.Or(c.TransactionTimeout, d.TransactionTimeout)
+	if c.Started == nil {
+		c.Started = func() {}
+	}
 	if c.Progress == nil {
 		c.Progress = func(LoadProgress) {}
 	}

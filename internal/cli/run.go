@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/fleet"
 	"github.com/ctcast/ctcast/internal/progress"
 	"github.com/ctcast/ctcast/producer"
 )
@@ -20,7 +22,11 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Load each new table, and stream every table's changes to Kafka until stopped.
 
 A restart continues where the last commit ended. SIGINT or SIGTERM stops it
-cleanly, and a second signal at once; neither loses or repeats a change.`,
+cleanly, and a second signal at once; neither loses or repeats a change.
+
+If the --config file lists pipelines, it runs them all, or the one that --name
+picks. Copies that are given the same --group share them, and take over from
+each other.`,
 		Example: `  # Every table that has CDC; the password is in CTCAST_SOURCE_PASSWORD
   ctcast run --source 'sqlserver://ctcast@db:1433?database=shop' \
     --brokers kafka:9092 --registry http://registry:8081
@@ -28,39 +34,87 @@ cleanly, and a second signal at once; neither loses or repeats a change.`,
   # Only the changes of some tables
   ctcast run --config ctcast.yaml --tables 'sales.*,dbo.[Order Details]' --snapshot never
 
+  # On each of several machines
+  ctcast run --config ctcast.yaml --group ctcast
+
   # As a scheduled job
   ctcast run --config ctcast.yaml --until-caught-up`,
 		Args: NoArgs,
-		RunE: a.action(a.run, "source", "brokers"),
+		RunE: a.actionOnAll(a.run, "source", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Source, config.Run)
 	return command
 }
 
-func (a *app) run(ctx context.Context, _ []string) (err error) {
+func (a *app) run(ctx context.Context, pipelines []*app, _ []string) error {
+	grouped := a.settings.Group.Name != ""
+	if grouped && a.settings.Pipeline.UntilCaughtUp {
+		return usagef("a copy in a --group runs until it is stopped, and --until-caught-up ends by itself; leave out one")
+	}
+	for _, p := range pipelines {
+		if err := p.checkRunnable(); err != nil {
+			return a.naming(p, err)
+		}
+	}
+	tightenHeap()
+	r := &runner{display: progress.Start(a.Stderr, a.logger)}
+	defer r.display.Stop()
+	defer context.AfterFunc(ctx, func() { r.display.Logger().Info("stopping; a second signal exits at once") })()
+
+	if grouped || len(pipelines) > 1 {
+		return a.runFleet(ctx, r, pipelines)
+	}
+	run, release := r.pipeline(pipelines[0], r.display.Logger(), r.display.Report).Own()
+	defer release()
+	return run(ctx, func() {})
+}
+
+// checkRunnable finds what no retry would mend. It connects to nothing.
+func (a *app) checkRunnable() error {
 	if a.settings.Pipeline.Format.NeedsRegistry() {
 		if err := a.settings.Require("registry"); err != nil {
 			return UsageError(err)
 		}
 	}
-	registry, err := a.registry()
+	if _, err := a.registry(); err != nil {
+		return err
+	}
+	database, err := openSource(a.settings, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
-	tightenHeap()
-	display := progress.Start(a.Stderr, a.logger)
-	defer display.Stop()
+	return database.Close()
+}
 
-	database, err := openSource(a.settings, display.Logger())
+// runner has what the pipelines of one process share.
+type runner struct {
+	display *progress.Display
+}
+
+func (r *runner) pipeline(a *app, logger *slog.Logger, report func(producer.LoadProgress)) fleet.Pipeline {
+	pipeline := a.settings.Pipeline
+	pipeline.Logger, pipeline.Progress = logger, report
+	return fleet.Pipeline{Name: pipeline.Name, Log: logger, Own: func() (fleet.Run, func()) {
+		run := func(ctx context.Context, started func()) error {
+			defer r.display.Forget(pipeline.Name)
+			pipeline.Started = started
+			return a.produce(ctx, pipeline)
+		}
+		return run, func() {}
+	}}
+}
+
+// produce connects anew each time, so that a standby holds nothing open.
+func (a *app) produce(ctx context.Context, pipeline producer.Config) (err error) {
+	pipeline.Kafka = a.kafka()
+	if pipeline.Registry, err = a.registry(); err != nil {
+		return err
+	}
+	database, err := openSource(a.settings, pipeline.Logger)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
-
-	defer context.AfterFunc(ctx, func() { display.Logger().Info("stopping; a second signal exits at once") })()
-	pipeline := a.settings.Pipeline
-	pipeline.Kafka, pipeline.Registry = a.kafka(), registry
-	pipeline.Logger, pipeline.Progress = display.Logger(), display.Report
 	return producer.Run(ctx, database, pipeline)
 }
 

@@ -32,6 +32,7 @@ type Settings struct {
 	DryRun       bool
 	Wait         time.Duration
 
+	Group  GroupSettings
 	Replay ReplaySettings
 	Audit  AuditSettings
 	Import ImportSettings
@@ -102,6 +103,7 @@ func New() *Settings {
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.sqlServerSettings()...)
 	s.table = append(s.table, s.runSettings()...)
+	s.table = append(s.table, s.groupSettings()...)
 	s.table = append(s.table, s.formatSettings()...)
 	s.table = append(s.table, s.operatorSettings()...)
 	s.table = append(s.table, s.replaySettings()...)

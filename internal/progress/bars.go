@@ -76,8 +76,8 @@ func (v *bars) show(loads []load) {
 		}
 		v.screen = newScreen(v.out)
 	}
-	maps.DeleteFunc(v.shown, func(table string, b *bar) bool {
-		over := !slices.ContainsFunc(loads, func(l load) bool { return l.Table == table })
+	maps.DeleteFunc(v.shown, func(label string, b *bar) bool {
+		over := !slices.ContainsFunc(loads, func(l load) bool { return l.label() == label })
 		if over {
 			b.Abort(true)
 		}
@@ -97,14 +97,14 @@ func (v *bars) show(loads []load) {
 }
 
 func (v *bars) update(l load) {
-	b := v.shown[l.Table]
+	b := v.shown[l.label()]
 	if b == nil {
 		if l.Rows == 0 || len(v.shown) == maxBars {
 			return
 		}
 		b = new(bar)
 		b.caption.Store(new(caption(l)))
-		name := strings.Trim(strconv.QuoteToGraphic(l.Table), `"`)
+		name := strings.Trim(strconv.QuoteToGraphic(l.label()), `"`)
 		var err error
 		b.Bar, err = v.screen.Add(0, mpb.BarStyle().Build(),
 			mpb.PrependDecorators(decor.Name(name, decor.WCSyncWidthR)),
@@ -112,7 +112,7 @@ func (v *bars) update(l load) {
 		if err != nil {
 			return // The terminal is gone, and the load goes on without it.
 		}
-		v.shown[l.Table] = b
+		v.shown[l.label()] = b
 	}
 	b.caption.Store(new(caption(l)))
 	b.SetTotal(max(l.Estimate, l.Rows+1), false)

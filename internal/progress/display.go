@@ -83,14 +83,31 @@ func start(logger *slog.Logger, v view, interval time.Duration) *Display {
 func (d *Display) Logger() *slog.Logger { return d.logger }
 
 // Report takes the news of one load. It never waits for the output.
-func (d *Display) Report(p producer.LoadProgress) {
+func (d *Display) Report(p producer.LoadProgress) { d.report("", p) }
+
+// Reporter returns the Report of one pipeline among several.
+func (d *Display) Reporter(pipeline string) func(producer.LoadProgress) {
+	return func(p producer.LoadProgress) { d.report(pipeline, p) }
+}
+
+func (d *Display) report(pipeline string, p producer.LoadProgress) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	label := load{pipeline: pipeline, LoadProgress: p}.label()
 	if p.Done {
-		delete(d.loads, p.Table)
+		delete(d.loads, label)
 		return
 	}
-	d.loads[p.Table] = d.loads[p.Table].advance(p, time.Now())
+	l := d.loads[label].advance(p, time.Now())
+	l.pipeline = pipeline
+	d.loads[label] = l
+}
+
+// Forget drops the loads of a pipeline that has stopped.
+func (d *Display) Forget(pipeline string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.loads, func(_ string, l load) bool { return l.pipeline == pipeline })
 }
 
 // Stop removes the bars. The logger goes on working.
@@ -104,5 +121,5 @@ func (d *Display) current() []load {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	maps.DeleteFunc(d.loads, func(_ string, l load) bool { return time.Since(l.updated) > forgetAfter })
-	return slices.SortedFunc(maps.Values(d.loads), func(a, b load) int { return strings.Compare(a.Table, b.Table) })
+	return slices.SortedFunc(maps.Values(d.loads), func(a, b load) int { return strings.Compare(a.label(), b.label()) })
 }

@@ -14,11 +14,15 @@ type logLines struct {
 func (v *logLines) show(loads []load) {
 	logged := make(map[string]int64, len(loads))
 	for _, l := range loads {
-		logged[l.Table] = l.Rows
-		if l.Rows == v.logged[l.Table] {
+		logged[l.label()] = l.Rows
+		if l.Rows == v.logged[l.label()] {
 			continue
 		}
-		attributes := []slog.Attr{slog.String("table", l.Table), slog.Int64("rows", l.Rows)}
+		var attributes []slog.Attr
+		if l.pipeline != "" {
+			attributes = append(attributes, slog.String("pipeline", l.pipeline))
+		}
+		attributes = append(attributes, slog.String("table", l.Table), slog.Int64("rows", l.Rows))
 		if l.Estimate > l.Rows {
 			attributes = append(attributes, slog.Int64("estimate", l.Estimate), slog.Int64("percent", l.percent()))
 		}

@@ -10,9 +10,19 @@ import (
 // resumed load begins with rows that say nothing of its speed.
 type load struct {
 	producer.LoadProgress
+	// pipeline is empty unless there are several.
+	pipeline  string
 	updated   time.Time
 	began     time.Time
 	firstRows int64
+}
+
+// label tells the load from all others.
+func (l load) label() string {
+	if l.pipeline == "" {
+		return l.Table
+	}
+	return l.pipeline + ": " + l.Table
 }
 
 func (l load) advance(p producer.LoadProgress, now time.Time) load {

@@ -139,3 +139,23 @@ func TestLogLinesStayAboveTheBarsOnATerminal(t *testing.T) {
 	d.Logger().Info("fourth")
 	awaitScreen(t, out, "msg=first", "msg=second", "msg=third", "msg=fourth")
 }
+
+func TestPipelinesMayLoadTablesOfOneName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out buffer
+		d := Start(&out, timelessLogger)
+		for i, pipeline := range []string{"crm", "done", "moved", "shop"} {
+			d.Reporter(pipeline)(producer.LoadProgress{Table: "dbo.a", Rows: int64(i + 1)})
+		}
+		d.Reporter("done")(producer.LoadProgress{Table: "dbo.a", Done: true})
+		d.Forget("moved")
+		time.Sleep(logInterval + time.Second)
+		d.Stop()
+		want := `msg="load progress" pipeline=crm table=dbo.a rows=1
+msg="load progress" pipeline=shop table=dbo.a rows=4
+`
+		if got := out.String(); got != want {
+			t.Errorf("got\n%swant\n%s", got, want)
+		}
+	})
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/internal/fleet"
+	"github.com/ctcast/ctcast/producer"
+)
+
+func TestMistakesWithSeveralPipelinesAreRefusedBeforeAnyStarts(t *testing.T) {
+	environ := []string{"CTCAST_CONFIG=" + writeTwoPipelines(t), "CTCAST_SOURCE__SHOP=sqlserver://u@127.0.0.1:1?database=shop"}
+	for line, want := range map[string]string{
+		"offsets show":            "pick it with --name: shop, crm",
+		"offsets show --name shp": `the nearest is "shop"`,
+		"run":                     "pipeline crm: missing --source",
+		"run --name shop":         "missing --registry",
+		"run --group a/b":         "--group: expected",
+		"run --group-timeout 2h":  "from 1s to 1h",
+		"run --name shop --group g --until-caught-up": "leave out one",
+	} {
+		if code, _, stderr := ctcast(t, environ, strings.Fields(line)...); code != exitUsage || !strings.Contains(stderr, want) {
+			t.Errorf("ctcast %s: exit %d, %q; want %q", line, code, stderr, want)
+		}
+	}
+}
+
+func TestTheGravestFailureDecidesTheExitCode(t *testing.T) {
+	held, wrong := fleet.Failure{Pipeline: "a", Cause: producer.ErrIncomplete}, fleet.Failure{Pipeline: "b", Cause: producer.ErrConfig}
+	broken := fleet.Failure{Pipeline: "c", Cause: errors.New("broken")}
+	for want, failures := range map[int][]fleet.Failure{exitProblem: {held}, exitUsage: {held, wrong}, exitFailed: {held, broken, wrong}} {
+		if err := worstOf(failures); exitCode(err) != want || strings.Count(err.Error(), "pipeline ") != len(failures) {
+			t.Errorf("%v: exit %d, want %d", err, exitCode(err), want)
+		}
+	}
+}
