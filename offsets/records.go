@@ -40,7 +40,7 @@ type latest map[string]*kgo.Record
 
 func (l latest) add(record *kgo.Record) error {
 	key := string(record.Key)
-	if key != pipelineKey && !strings.HasPrefix(key, tableKeyPrefix) {
+	if key != pipelineKey && key != reportKey && !strings.HasPrefix(key, tableKeyPrefix) {
 		return nil // not ours
 	}
 	l[key] = record
@@ -61,6 +61,10 @@ func (l latest) state() (*State, error) {
 }
 
 func (s *State) add(record *kgo.Record) error {
+	if string(record.Key) == reportKey {
+		s.Report = decodeReport(record.Value)
+		return nil
+	}
 	topic, isTable := strings.CutPrefix(string(record.Key), tableKeyPrefix)
 	if !isTable {
 		return decode(record.Value, &s.Pipeline, "owner", "source", "watermark")

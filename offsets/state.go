@@ -23,6 +23,8 @@ type State struct {
 	Pipeline Pipeline `json:"pipeline"`
 	// Tables are sorted by topic.
 	Tables []Table `json:"tables"`
+	// Report is nil if the pipeline has left none.
+	Report *Report `json:"report,omitempty"`
 }
 
 // Pipeline is the record that every commit rewrites.

@@ -21,6 +21,7 @@ type committer struct {
 	client      *kgo.Client
 	closeClient func()
 	timeout     time.Duration
+	monitor     *Monitor
 	batches     chan *batch
 	spare       chan *batch
 	done        chan struct{}
@@ -30,9 +31,9 @@ type committer struct {
 
 // startCommitter calls failed if a transaction fails. When shutdown ends, the
 // transaction in hand has shutdownGrace to finish.
-func startCommitter(shutdown context.Context, client *kgo.Client, closeClient func(), timeout time.Duration, failed func(error)) *committer {
+func startCommitter(shutdown context.Context, client *kgo.Client, closeClient func(), timeout time.Duration, monitor *Monitor, failed func(error)) *committer {
 	c := &committer{
-		client: client, closeClient: closeClient, timeout: timeout,
+		client: client, closeClient: closeClient, timeout: timeout, monitor: monitor,
 		batches: make(chan *batch), spare: make(chan *batch, 1), done: make(chan struct{}),
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(shutdown))
@@ -77,9 +78,11 @@ func (c *committer) finish() error {
 
 func (c *committer) run(ctx context.Context) error {
 	for b := range c.batches {
+		began := time.Now()
 		if err := c.commit(ctx, b); err != nil {
 			return err
 		}
+		c.monitor.committed(b, time.Since(began))
 		for _, tell := range b.news {
 			tell()
 		}

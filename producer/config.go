@@ -81,9 +81,14 @@ type Config struct {
 	RefreshInterval time.Duration
 	// TransactionTimeout is how long a Kafka transaction may stay open.
 	TransactionTimeout time.Duration
+	// StatusInterval is how often the source's health is checked, and the
+	// pipeline's condition written to its offsets topic.
+	StatusInterval time.Duration
 
 	// Progress, if set, is told how each load advances. It must not block.
 	Progress func(LoadProgress)
+	// Monitor, if set, is kept informed of how the pipeline is doing.
+	Monitor *Monitor
 	// Started, if set, is called once Run has taken the pipeline over. It must not block.
 	Started func()
 }
@@ -125,6 +130,7 @@ func Defaults() Config {
 		PollInterval:       100 * time.Millisecond,
 		RefreshInterval:    5 * time.Second,
 		TransactionTimeout: 40 * time.Second,
+		StatusInterval:     10 * time.Second,
 	}
 }
 
@@ -146,6 +152,8 @@ func (c Config) withDefaults() Config {
 	if c.Started == nil {
 		c.Started = func() {}
 	}
+	c.StatusInterval = cmp.Or(c.StatusInterval, d.StatusInterval)
+	c.Monitor = cmp.Or(c.Monitor, &Monitor{})
 	if c.Progress == nil {
 		c.Progress = func(LoadProgress) {}
 	}
@@ -158,7 +166,7 @@ func (c Config) validate() error {
 	}
 	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes,
 		c.ChunkRows, c.SnapshotWorkers, c.SnapshotRate) < 0 ||
-		min(c.PurgeMargin, c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout) < 0 {
+		min(c.PurgeMargin, c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout, c.StatusInterval) < 0 {
 		return errors.New("sizes, counts and durations cannot be negative")
 	}
 	if err := kafka.CheckTopicName(c.Name + ".requests"); err != nil {

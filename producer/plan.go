@@ -14,6 +14,7 @@ func (s *session) plan(ctx context.Context) error {
 	var pause backoff
 	failures := 0
 	for {
+		s.cfg.Monitor.step()
 		busy, err := s.turn(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -23,6 +24,7 @@ func (s *session) plan(ctx context.Context) error {
 				s.log.Info("the source answers again")
 			}
 			failures = 0
+			s.cfg.Monitor.turned()
 			pause.reset()
 			if !busy {
 				s.idle(ctx)
@@ -40,6 +42,7 @@ func (s *session) plan(ctx context.Context) error {
 		if failures++; failures <= quietFailures && errors.Is(err, source.ErrCatalogChanged) {
 			continue
 		}
+		s.cfg.Monitor.sourceFailed(err)
 		failures = max(failures, quietFailures+1)
 		if failures%warnEvery == quietFailures+1 {
 			s.log.Warn("cannot read the source; trying again", "error", err)

@@ -52,9 +52,11 @@ func Run(ctx context.Context, src Source, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	p.cfg.Monitor.begin(&p.cfg)
 	if err = p.preflight(ctx); err == nil {
 		err = p.runSessions(ctx)
 	}
+	p.cfg.Monitor.end(err)
 	switch {
 	case errors.Is(err, errCaughtUp):
 		return nil
@@ -86,8 +88,10 @@ func newPipeline(src Source, cfg Config) (*pipeline, error) {
 }
 
 func (p *pipeline) runSessions(ctx context.Context) error {
+	defer p.watch(ctx)()
 	var pause backoff
 	for {
+		p.cfg.Monitor.step()
 		began := time.Now()
 		err := p.checkOwner(ctx)
 		if err == nil {
@@ -107,6 +111,7 @@ func (p *pipeline) runSessions(ctx context.Context) error {
 			return fmt.Errorf("%w; the Kafka login needs to write to transactional id %s, and to read and write topics %s and %s",
 				err, p.transactionalID(), offsets.Topic(p.cfg.Name), offsets.RequestsTopic(p.cfg.Name))
 		}
+		p.cfg.Monitor.sessionFailed(err)
 		p.log.Warn("Kafka failed; resuming from the last committed position", "error", err)
 		if err := p.checkProgress(err); err != nil {
 			return err

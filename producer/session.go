@@ -41,6 +41,8 @@ type session struct {
 	bound bool
 	// diverged is set while the database lacks the history that the state describes.
 	diverged error
+	// reporting says that the session has left a report in Kafka.
+	reporting bool
 
 	main, catchUp lane
 	apart         sequenceLane
@@ -58,7 +60,7 @@ func (p *pipeline) runSession(ctx context.Context) error {
 		if err := s.resume(ctx); err != nil {
 			return err
 		}
-		return s.plan(ctx)
+		return s.planAndReport(ctx)
 	})
 }
 
@@ -76,7 +78,7 @@ func (p *pipeline) withSession(ctx context.Context, work func(context.Context, *
 	planning, stop := context.WithCancelCause(ctx)
 	defer s.background.Wait()
 	defer stop(nil)
-	s.committer = startCommitter(ctx, s.client, closeClient, p.cfg.TransactionTimeout, stop)
+	s.committer = startCommitter(ctx, s.client, closeClient, p.cfg.TransactionTimeout, p.cfg.Monitor, stop)
 	err := work(planning, s)
 	if planning.Err() != nil {
 		err = context.Cause(planning)
@@ -85,6 +87,7 @@ func (p *pipeline) withSession(ctx context.Context, work func(context.Context, *
 	if failed := s.committer.finish(); failed != nil {
 		return failed
 	}
+	s.signOff(ctx, err)
 	return err
 }
 

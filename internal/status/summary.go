@@ -1,0 +1,107 @@
+package status
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Summary is how a pipeline is doing at one moment. Nil fields are unknown.
+type Summary struct {
+	Condition offsets.Condition `json:"condition"`
+	Reason    string            `json:"reason,omitempty"`
+	// ReportedAt is the pipeline's last sign of life, and CheckedAt the source's.
+	ReportedAt time.Time `json:"reported_at,omitzero"`
+	CheckedAt  time.Time `json:"checked_at,omitzero"`
+
+	Capture           source.CaptureState `json:"capture"`
+	CaptureReason     string              `json:"capture_reason,omitempty"`
+	CaptureLagSeconds *float64            `json:"capture_lag_seconds,omitempty"`
+	Unchecked         []string            `json:"unchecked,omitempty"`
+	offsets.Size
+
+	checkup *offsets.Checkup
+	// age is that of the checkup, and fresh says that its lags still hold.
+	age   time.Duration
+	fresh bool
+}
+
+// Summarize joins a pipeline's report, its tables' records and a checkup. If
+// direct is nil, the report's own checkup serves.
+func Summarize(state *offsets.State, direct *offsets.Checkup, now time.Time) Summary {
+	s := Summary{Capture: source.CaptureUnknown, checkup: direct}
+	s.Condition, s.Reason = reported(state.Report, now)
+	if state.Report != nil {
+		if s.ReportedAt = state.Report.Time; direct == nil {
+			s.checkup = state.Report.Checkup
+		}
+	}
+	if c := s.checkup; c != nil {
+		s.CheckedAt, s.Unchecked, s.age = c.Time, c.Unchecked, max(0, now.Sub(c.Time))
+		s.fresh = now.Before(c.Expires) && (direct != nil || s.Condition != offsets.NotRunning && s.Condition != offsets.SourceUnreachable)
+		if s.fresh {
+			s.Capture, s.CaptureReason, s.CaptureLagSeconds, s.Size = c.Capture, c.Reason, c.CaptureLagSeconds, c.Size
+		}
+	}
+	if !s.Healthy() {
+		return s
+	}
+	if s.Capture == source.CaptureStalled {
+		s.Condition, s.Reason = offsets.CaptureStalled, s.CaptureReason
+	} else if held := countHeld(state); held > 0 {
+		s.Condition, s.Reason = offsets.Held, fmt.Sprintf("held tables: %d of %d", held, len(state.Tables))
+	}
+	return s
+}
+
+// Healthy reports whether the condition needs nobody's attention.
+func (s *Summary) Healthy() bool { return s.Condition == offsets.Idle || s.Condition == offsets.Flowing }
+
+func reported(r *offsets.Report, now time.Time) (offsets.Condition, string) {
+	switch {
+	case r == nil:
+		return offsets.NotRunning, "it has left no report of itself; start it with `ctcast run`"
+	case r.Condition == offsets.NotRunning || now.Before(r.Expires):
+		return r.Condition, r.Reason
+	}
+	reason := fmt.Sprintf("it has not reported for %v, so it was killed, is frozen, or cannot write to Kafka; see its log",
+		now.Sub(r.Time).Round(time.Second))
+	if r.Reason != "" {
+		reason += ". Its last report said: " + r.Reason
+	}
+	return offsets.NotRunning, reason
+}
+
+func countHeld(state *offsets.State) (held int) {
+	for i := range state.Tables {
+		if t := &state.Tables[i]; t.Hold != nil && !t.Deselected {
+			held++
+		}
+	}
+	return held
+}
+
+// Backlog returns a table's as of now. An old checkup no longer tells the lag,
+// but the time left before cleanup can be counted down from it.
+func (s *Summary) Backlog(t *offsets.Table) offsets.Backlog {
+	if s.checkup == nil || !positioned(t) {
+		return offsets.Backlog{}
+	}
+	b, listed := s.checkup.Tables[t.Topic]
+	if !listed {
+		b = s.checkup.Others
+	}
+	if !s.fresh {
+		b.LagSeconds, b.Size = nil, offsets.Size{}
+	}
+	if t.Hold != nil && t.Hold.Gap {
+		b.LagSeconds = nil // what is lost has no age
+	}
+	if b.CleanupSeconds != nil {
+		b.CleanupSeconds = new(math.Floor(*b.CleanupSeconds - s.age.Seconds()))
+	}
+	return b
+}

@@ -1,0 +1,101 @@
+package offsets
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+const reportKey = "report"
+
+// Condition is one word for how a pipeline is doing.
+type Condition string
+
+// The conditions. Where several apply, the one listed first is given.
+const (
+	NotRunning        Condition = "not_running"
+	Starting          Condition = "starting"
+	KafkaRefusing     Condition = "kafka_refusing"
+	SourceUnreachable Condition = "source_unreachable"
+	RegistryRefusing  Condition = "registry_refusing"
+	CaptureStalled    Condition = "capture_stalled"
+	Held              Condition = "held"
+	Flowing           Condition = "flowing"
+	Idle              Condition = "idle"
+)
+
+// Report is what a pipeline last said of itself. It is for looking at: nothing
+// resumes from it, and one that cannot be read is ignored.
+type Report struct {
+	Version int `json:"version"`
+	// Time is on the pipeline's clock. By Expires it should have reported again.
+	Time    time.Time `json:"time"`
+	Expires time.Time `json:"expires"`
+	// Condition is never CaptureStalled or Held, which Checkup and the tables' records tell.
+	Condition Condition `json:"condition"`
+	Reason    string    `json:"reason,omitempty"`
+	// Checkup is nil until the source has first answered one.
+	Checkup *Checkup `json:"checkup,omitempty"`
+	// Estimates are the expected rows of the loads under way, by table name.
+	Estimates map[string]int64 `json:"estimates,omitempty"`
+}
+
+// Checkup is what the source last said of its health. Nil fields are unknown.
+type Checkup struct {
+	// Time and Expires are as in a Report.
+	Time              time.Time           `json:"time"`
+	Expires           time.Time           `json:"expires"`
+	Capture           source.CaptureState `json:"capture"`
+	Reason            string              `json:"reason,omitempty"`
+	CaptureLagSeconds *float64            `json:"capture_lag_seconds,omitempty"`
+	Unchecked         []string            `json:"unchecked,omitempty"`
+	// Size is that of all the pipeline's change tables.
+	Size
+	// Tables is keyed by topic. Others stands for the tables that it leaves out.
+	Tables map[string]Backlog `json:"tables,omitempty"`
+	Others Backlog            `json:"others"`
+}
+
+// Backlog is how far one table was behind at a Checkup.
+type Backlog struct {
+	// LagSeconds is the most that a change can have waited to be published.
+	LagSeconds *float64 `json:"lag_seconds,omitempty"`
+	// CleanupSeconds is how long its position could stand before cleanup may overtake it.
+	CleanupSeconds *float64 `json:"cleanup_seconds,omitempty"`
+	Size
+}
+
+// Size estimates what change tables hold, published or not.
+type Size struct {
+	Rows  *int64 `json:"change_table_rows,omitempty"`
+	Bytes *int64 `json:"change_table_bytes,omitempty"`
+}
+
+// Record returns the Kafka record that stores r.
+func (r Report) Record(pipeline string) (*kgo.Record, error) {
+	r.Version = formatVersion
+	value, err := json.Marshal(r)
+	return &kgo.Record{Topic: Topic(pipeline), Key: []byte(reportKey), Value: value}, err
+}
+
+func decodeReport(value []byte) *Report {
+	var r Report
+	if json.Unmarshal(value, &r) != nil || r.Version != formatVersion || r.Condition == "" {
+		return nil
+	}
+	return &r
+}
+
+// StateOf returns the state that some records of an offsets topic make, oldest first.
+func StateOf(records []*kgo.Record) (*State, error) {
+	kept := latest{}
+	for _, record := range records {
+		if err := kept.add(record); err != nil {
+			return nil, err
+		}
+	}
+	return kept.state()
+}
