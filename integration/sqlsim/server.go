@@ -6,7 +6,6 @@ package sqlsim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -25,10 +24,13 @@ type Server struct {
 	password string
 	hook     atomic.Pointer[func(Statement) error]
 
+	refusedWrites atomic.Int64
+
+	alive   context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	// acceptErr is why the server stopped accepting before it was closed.
-	acceptErr error
+	acceptErr atomic.Pointer[error]
 }
 
 // Stats counts the work done for clients since the server started.
@@ -36,6 +38,8 @@ type Stats struct {
 	Statements int64
 	// RowsVisited tells a seek from a scan.
 	RowsVisited int64
+	// RefusedWrites were tried on a secondary.
+	RefusedWrites int64
 }
 
 // Start starts a server with the login sa. It offers TLS with a self-signed certificate.
@@ -45,35 +49,34 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the SQL Server simulator: %w", err)
 	}
-	security, err := tds.SelfSignedTLS()
-	if err != nil {
-		return nil, fmt.Errorf("start the SQL Server simulator: %w", err)
-	}
-	listener, err := net.Listen("tcp", options.Addr)
-	if err != nil {
-		return nil, fmt.Errorf("start the SQL Server simulator: %w", err)
-	}
 	capture := cdc.New(options.captureConfig())
 	e.Extend(capture.Extension())
 
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{engine: e, listener: listener, password: options.Password, stop: stop}
+	s := &Server{engine: e, password: options.Password, alive: ctx, stop: stop}
+	if s.listener, err = s.listen(options.Addr, Endpoint{}); err != nil {
+		stop()
+		return nil, fmt.Errorf("start the SQL Server simulator: %w", err)
+	}
 	s.running.Go(func() { capture.Run(ctx, e.Databases) })
-	s.running.Go(func() { s.accept(ctx, &tds.Server{TLS: security, Open: s.open}) })
 	return s, nil
 }
 
-func (s *Server) accept(ctx context.Context, protocol *tds.Server) {
+func (s *Server) accept(listener net.Listener, protocol *tds.Server) {
+	s.running.Go(func() {
+		<-s.alive.Done()
+		_ = listener.Close() // it only frees Accept
+	})
 	for {
-		conn, err := s.listener.Accept()
+		conn, err := listener.Accept()
 		if err != nil {
-			if ctx.Err() == nil {
-				s.acceptErr = err
+			if s.alive.Err() == nil {
+				s.acceptErr.Store(&err)
 			}
 			return
 		}
 		// Why a connection ended is its client's business.
-		s.running.Go(func() { _ = protocol.Serve(ctx, conn) })
+		s.running.Go(func() { _ = protocol.Serve(s.alive, conn) })
 	}
 }
 
@@ -94,17 +97,16 @@ func (s *Server) URL(database string) string {
 // Stats returns the current counts.
 func (s *Server) Stats() Stats {
 	statements, rows := s.engine.Stats()
-	return Stats{Statements: statements, RowsVisited: rows}
+	return Stats{Statements: statements, RowsVisited: rows, RefusedWrites: s.refusedWrites.Load()}
 }
 
 // Close drops all connections and waits until everything has stopped, any
 // running Intercept hook included. It may be called more than once.
 func (s *Server) Close() error {
 	s.stop()
-	err := s.listener.Close()
-	if errors.Is(err, net.ErrClosed) {
-		err = nil
-	}
 	s.running.Wait()
-	return errors.Join(err, s.acceptErr)
+	if err := s.acceptErr.Load(); err != nil {
+		return *err
+	}
+	return nil
 }

@@ -15,14 +15,6 @@ type session struct {
 	server *Server
 }
 
-func (s *Server) open(login tds.Login) (tds.Session, error) {
-	opened, err := s.engine.Open(login.User, login.Password, login.Database)
-	if err != nil {
-		return nil, err
-	}
-	return session{opened, s}, nil
-}
-
 func (s session) intercept(text string) error {
 	return s.server.intercept(Statement{Login: s.Login(), Database: s.Database(), Text: text, Session: s.ID()})
 }

@@ -99,7 +99,7 @@ func (s *Service) historyView(list func(*history) []store.Row) func(engine.Calle
 			return nil, sqltype.Errorf(297, "The user does not have permission to perform this action.")
 		}
 		s.withAgent(c.Database, func(a *agent) {
-			if a.history.sessions != nil && !c.State.Catalog.ReadOnly {
+			if a.history.sessions != nil && !c.State.Catalog.ReadOnly && !c.OnSecondary() {
 				rows = list(&a.history)
 			}
 		})

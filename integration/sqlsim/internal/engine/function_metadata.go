@@ -183,7 +183,7 @@ func (b *binder) databaseProperty(_ *visit, args []sqltype.Value) sqltype.Value 
 	}
 	switch catalog := db.State().Catalog; strings.ToLower(goString(args[1])) {
 	case "updateability":
-		if catalog.ReadOnly {
+		if catalog.ReadOnly || b.session.onSecondary() {
 			return textVariant("READ_ONLY")
 		}
 		return textVariant("READ_WRITE")

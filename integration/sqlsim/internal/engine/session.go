@@ -36,13 +36,27 @@ type Session struct {
 	lastError      int
 	// visited counts the rows looked at since the last report to the engine.
 	visited int64
+	// refusedWrites is set on a secondary only.
+	refusedWrites *atomic.Int64
 }
 
 // Open logs in. An empty database means the login's default. Errors are *sqltype.Error.
 func (e *Engine) Open(name, password, database string) (*Session, error) {
+	if l, _ := e.login(name); l.password != password {
+		return nil, loginFailed(name)
+	}
+	return e.OpenVouched(name, database)
+}
+
+func loginFailed(name string) error {
+	return sqltype.Errorf(18456, "Login failed for user '%s'.", name).WithClass(14)
+}
+
+// OpenVouched is Open for a client whose identity a directory has proved.
+func (e *Engine) OpenVouched(name, database string) (*Session, error) {
 	l, known := e.login(name)
-	if !known || l.password != password || l.disabled {
-		return nil, sqltype.Errorf(18456, "Login failed for user '%s'.", name).WithClass(14)
+	if !known || l.disabled {
+		return nil, loginFailed(name)
 	}
 	s := &Session{engine: e, login: l.name, options: defaultOptions(), prepared: map[int64]prepared{}}
 	s.alive, s.kill = context.WithCancel(context.Background())

@@ -70,6 +70,9 @@ func (b *batch) write(db *store.Database, change func(*store.Tx) error) error {
 	if db == s.tableVariables {
 		return db.Update(b.ctx, change)
 	}
+	if err := s.requirePrimary(db); err != nil {
+		return err
+	}
 	switch err := b.beginImplicitly(); {
 	case err != nil || s.options.formatOnly:
 		return err

@@ -2,10 +2,12 @@ package tds
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 
 	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
@@ -65,14 +67,21 @@ func (s *Server) logIn(conn net.Conn) (*connection, error) {
 		return nil, err
 	}
 	w := &Response{out: packetWriter{w: stream, kind: packetReply, size: defaultPacketSize}}
+	if err := s.identify(&login, stream, w); err != nil {
+		return nil, err
+	}
 	session, err := s.open(login, w)
 	if err != nil {
 		w.endStatement(doneError, 0)
 		return nil, errors.Join(err, w.finish())
 	}
-	if err := w.acknowledgeLogin(login, session); err != nil {
+	var route netip.AddrPort
+	if login.ReadOnly {
+		route = s.RouteReadOnly
+	}
+	if err := w.acknowledgeLogin(login, session, route); err != nil || route.IsValid() {
 		session.Close()
-		return nil, err
+		return nil, cmp.Or(err, errRouted)
 	}
 	return &connection{bufio.NewReader(stream), w, session}, nil
 }

@@ -1,19 +1,30 @@
-// Package tds is the server side of the Tabular Data Stream protocol, 7.3 and
-// 7.4. It knows nothing of T-SQL: it hands requests to a Session and encodes
+// Package tds is the server side of the Tabular Data Stream protocol, 7.3 to
+// 8.0. It knows nothing of T-SQL: it hands requests to a Session and encodes
 // what the session answers.
 package tds
 
 import (
 	"context"
 	"crypto/tls"
+	"net/netip"
 
 	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
 )
 
 // Server holds what all connections share.
 type Server struct {
-	// TLS is used with clients that ask for encryption.
+	// TLS is used with clients that ask for encryption. Nil offers none.
 	TLS *tls.Config
+	// OnlyStrict hangs up on clients that do not begin with TLS.
+	OnlyStrict bool
+	// Token, if set, returns the user of an access token. Clients get one from
+	// TokenService, for Resource.
+	Token                  func(token string) (user string)
+	TokenService, Resource string
+	// Negotiate, if set, answers an SSPI message with a challenge, or else its user.
+	Negotiate func(message []byte) (challenge []byte, user string)
+	// RouteReadOnly, if set, is where clients with read-only intent are sent.
+	RouteReadOnly netip.AddrPort
 	// Open checks a login. It fails with error 4060 if only the database is wrong.
 	Open func(Login) (Session, error)
 }
@@ -23,6 +34,10 @@ type Login struct {
 	User, Password string
 	// Database is empty when the client asks for its default.
 	Database string
+	// Vouched says that a directory has named User, so no password is needed.
+	Vouched bool
+	// ReadOnly is the client's intent.
+	ReadOnly bool
 }
 
 // Session serves the requests of one connection, one at a time. A method's

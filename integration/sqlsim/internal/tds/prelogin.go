@@ -1,8 +1,11 @@
 package tds
 
 import (
+	"bytes"
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
+	"io"
 	"net"
 )
 
@@ -10,6 +13,7 @@ import (
 const (
 	optionVersion    = 0
 	optionEncryption = 1
+	optionFederation = 6
 	optionEnd        = 0xff
 
 	optionHeaderSize = 5
@@ -28,16 +32,26 @@ const productVersion = "\x10\x00\x03\xe8"
 // negotiate answers the prelogin message. It returns the stream that carries
 // the login and the one that carries everything after it.
 func (s *Server) negotiate(conn net.Conn) (login, rest net.Conn, err error) {
+	conn, strict, err := s.startStrict(conn)
+	if err != nil {
+		return nil, nil, err
+	}
 	m, err := readMessage(conn, maxLoginSize)
 	if err != nil {
 		return nil, nil, err
 	}
-	encryption, ok := requestedEncryption(m.body)
-	if m.kind != packetPrelogin || !ok {
+	encryption, ok := preloginOption(m.body, optionEncryption)
+	switch {
+	case m.kind != packetPrelogin || !ok:
 		return nil, nil, errMalformed
+	case strict || s.TLS == nil:
+		encryption = encryptNothing
+	case encryption != encryptLoginOnly && encryption != encryptNothing:
+		encryption = encryptAll
 	}
+	_, federated := preloginOption(m.body, optionFederation)
 	out := packetWriter{w: conn, kind: packetReply, size: defaultPacketSize}
-	if _, err := out.send(preloginReply(encryption), true); err != nil {
+	if _, err := out.send(preloginReply(encryption, federated && s.Token != nil), true); err != nil {
 		return nil, nil, err
 	}
 	if encryption == encryptNothing {
@@ -55,23 +69,50 @@ func (s *Server) negotiate(conn net.Conn) (login, rest net.Conn, err error) {
 	return secure, secure, nil
 }
 
-func requestedEncryption(body []byte) (encryption byte, ok bool) {
+// startStrict shakes hands with a client that begins with TLS, as TDS 8 does.
+func (s *Server) startStrict(conn net.Conn) (stream net.Conn, strict bool, err error) {
+	const tlsHandshake, protocolName = 0x16, "tds/8.0"
+	first := make([]byte, 1)
+	if _, err := io.ReadFull(conn, first); err != nil {
+		return nil, false, err
+	}
+	stream, strict = peekedConn{conn, io.MultiReader(bytes.NewReader(first), conn)}, first[0] == tlsHandshake
+	switch {
+	case strict && s.TLS == nil, !strict && s.OnlyStrict:
+		return nil, false, errors.New("the client and the server disagree on strict encryption")
+	case !strict:
+		return stream, false, nil
+	}
+	config := s.TLS.Clone()
+	config.MaxVersion, config.NextProtos = tls.VersionTLS13, []string{protocolName}
+	secure := tls.Server(stream, config)
+	return secure, true, secure.Handshake()
+}
+
+// peekedConn gives back what has been read of it.
+type peekedConn struct {
+	net.Conn
+	in io.Reader
+}
+
+func (c peekedConn) Read(b []byte) (int, error) { return c.in.Read(b) }
+
+// preloginOption returns the first byte of an option's value.
+func preloginOption(body []byte, option byte) (value byte, ok bool) {
 	for table := body; len(table) >= optionHeaderSize && table[0] != optionEnd; table = table[optionHeaderSize:] {
-		offset := int(binary.BigEndian.Uint16(table[1:]))
-		if table[0] != optionEncryption || offset >= len(body) {
-			continue
+		if offset := int(binary.BigEndian.Uint16(table[1:])); table[0] == option && offset < len(body) {
+			return body[offset], true
 		}
-		if wish := body[offset]; wish == encryptLoginOnly || wish == encryptNothing {
-			return wish, true
-		}
-		return encryptAll, true
 	}
 	return 0, false
 }
 
-func preloginReply(encryption byte) []byte {
+func preloginReply(encryption byte, federated bool) []byte {
 	// Version, encryption, instance accepted, no thread id, no MARS.
 	options := [][]byte{optionVersion: []byte(productVersion + "\x00\x00"), optionEncryption: {encryption}, {0}, {}, {0}}
+	if federated {
+		options = append(options, nil, []byte{1}) // no trace id
+	}
 	var table, values []byte
 	for option, value := range options {
 		offset := len(options)*optionHeaderSize + 1 + len(values)
