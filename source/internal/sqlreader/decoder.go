@@ -1,0 +1,196 @@
+package sqlreader
+
+import (
+	"bytes"
+	"database/sql/driver"
+	"encoding/hex"
+	"math"
+	"strconv"
+	"unsafe"
+
+	"github.com/google/uuid"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// Decoder makes exact values of one read's cells, in memory of its own. The zero
+// Decoder is ready for use.
+type Decoder struct {
+	// Bytes estimates the memory of all that it has made.
+	Bytes int
+
+	values  []source.Value
+	data    []byte
+	scratch []byte
+}
+
+// Blocks grow with the read, so that a short one stays small.
+const smallestBlock, largestBlock = 512, 64 << 10
+
+const valueBytes = int(unsafe.Sizeof(source.Value{}))
+
+func (d *Decoder) blockBytes() int { return min(max(d.Bytes, smallestBlock), largestBlock) }
+
+// NewRow returns a row of NULLs.
+func (d *Decoder) NewRow(width int) source.Row {
+	if len(d.values) < width || d.values == nil {
+		d.values = make([]source.Value, max(width, d.blockBytes()/valueBytes))
+	}
+	row := d.values[:width:width]
+	d.values = d.values[width:]
+	d.Bytes += width * valueBytes
+	return row
+}
+
+// Row decodes one cell for each column.
+func (d *Decoder) Row(columns []source.Column, cells []Cell) (source.Row, error) {
+	row := d.NewRow(len(columns))
+	for i := range columns {
+		var err error
+		if row[i], err = d.Value(&columns[i], cells[i]); err != nil {
+			return nil, err
+		}
+	}
+	return row, nil
+}
+
+// Value decodes one cell. It fails with ErrUnreadable rather than round or guess.
+func (d *Decoder) Value(column *source.Column, cell Cell) (value source.Value, err error) {
+	if cell.IsNull() {
+		return value, nil
+	}
+	var ok bool
+	switch column.Kind {
+	case source.Bool:
+		if value.Int, ok = cell.integer(); !ok {
+			truth, err := strconv.ParseBool(cell.Text())
+			value.Int, ok = Cell{truth}.Int(), err == nil
+		}
+		ok = ok && value.Int>>1 == 0
+	case source.Int32:
+		value.Int, ok = cell.integer()
+		ok = ok && value.Int == int64(int32(value.Int))
+	case source.Int64:
+		value.Int, ok = cell.integer()
+	case source.Float32, source.Float64:
+		value.Int, ok = cell.floatBits(column.Kind)
+	case source.Decimal:
+		if _, rounded := cell.value.(float64); !rounded {
+			d.scratch, ok = appendDecimal(d.scratch[:0], cell.Bytes(), column.Precision, column.Scale)
+			value.Bytes = d.keep(d.scratch)
+		}
+	case source.Text, source.Binary:
+		value.Bytes, ok = d.keep(cell.Bytes()), true
+	case source.UUID:
+		id, err := uuid.ParseBytes(bytes.TrimSpace(cell.Bytes()))
+		value.Bytes, ok = d.keep(id[:]), err == nil
+	case source.Date, source.Time, source.Millis, source.DateTime, source.Zoned:
+		value, ok = cell.moment(column.Kind)
+	default:
+	}
+	if !ok {
+		return source.Value{}, source.Errorf(source.ErrUnreadable,
+			"column %q holds a value that cannot be published exactly as %s; correct the value, or leave the column out with `columns`",
+			column.Name, column.SQLType)
+	}
+	value.State = source.Present
+	return value, nil
+}
+
+func (d *Decoder) keep(data []byte) []byte {
+	d.Bytes += len(data)
+	if len(data) > largestBlock/4 {
+		return bytes.Clone(data)
+	}
+	if len(d.data) < len(data) || d.data == nil {
+		d.data = make([]byte, max(len(data), d.blockBytes()))
+	}
+	kept := d.data[:len(data):len(data)]
+	d.data = d.data[copy(kept, data):]
+	return kept
+}
+
+func (c Cell) floatBits(kind source.Kind) (int64, bool) {
+	number, ok := c.value.(float64)
+	if !ok {
+		var err error
+		if number, err = strconv.ParseFloat(c.Text(), 64); err != nil {
+			return 0, false
+		}
+	}
+	if kind == source.Float32 {
+		number = float64(float32(number))
+	}
+	return int64(math.Float64bits(number)), true
+}
+
+// appendDecimal appends a number with exactly scale decimals. Drivers leave out
+// zeros at either end, and some follow the locale in writing a comma.
+func appendDecimal(dst, text []byte, precision, scale int) ([]byte, bool) {
+	text = bytes.TrimSpace(text)
+	negative := len(text) > 0 && text[0] == '-'
+	if negative || len(text) > 0 && text[0] == '+' {
+		text = text[1:]
+	}
+	whole, fraction := text[:countDigits(text)], text[countDigits(text):]
+	if len(fraction) > 0 && (fraction[0] == '.' || fraction[0] == ',') {
+		fraction = fraction[1:]
+	}
+	if len(whole)+len(fraction) == 0 || countDigits(fraction) != len(fraction) {
+		return dst, false
+	}
+	whole, fraction = bytes.TrimLeft(whole, "0"), bytes.TrimRight(fraction, "0")
+	if len(fraction) > scale || len(whole) > precision-scale {
+		return dst, false
+	}
+	if negative && len(whole)+len(fraction) > 0 {
+		dst = append(dst, '-')
+	}
+	if dst = append(dst, whole...); len(whole) == 0 {
+		dst = append(dst, '0')
+	}
+	if scale > 0 {
+		dst = append(append(dst, '.'), fraction...)
+	}
+	for range scale - len(fraction) {
+		dst = append(dst, '0')
+	}
+	return dst, true
+}
+
+func countDigits(text []byte) int {
+	for i, c := range text {
+		if c < '0' || c > '9' {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// argument is the reverse of Value.
+func argument(column source.Column, value source.Value) driver.Value {
+	switch column.Kind {
+	case source.Bool:
+		return value.Int != 0
+	case source.Int32, source.Int64:
+		return value.Int
+	case source.Float32, source.Float64:
+		return math.Float64frombits(uint64(value.Int))
+	case source.Binary:
+		return append([]byte{}, value.Bytes...)
+	case source.UUID:
+		if id, err := uuid.FromBytes(value.Bytes); err == nil {
+			return id.String()
+		}
+		return hex.EncodeToString(value.Bytes)
+	case source.Date, source.Time, source.Millis, source.DateTime, source.Zoned:
+		return formatMoment(column.Kind, value)
+	default:
+		return string(value.Bytes)
+	}
+}
+
+// Equal reports whether two values of one column are the same, byte for byte.
+func Equal(a, b source.Value) bool {
+	return a.State == b.State && a.Int == b.Int && a.Nanos == b.Nanos && a.Offset == b.Offset && bytes.Equal(a.Bytes, b.Bytes)
+}
