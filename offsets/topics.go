@@ -1,9 +1,11 @@
 package offsets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -16,33 +18,41 @@ var ErrUnsafeTopic = errors.New("unsafe topic")
 // CreateTopics creates a pipeline's offsets and requests topics where they are
 // missing, and refuses ones that are unsafe. It returns the requests topic's id.
 func CreateTopics(ctx context.Context, client *kgo.Client, pipeline string, replicationFactor int) (requestsID string, err error) {
-	// Small segments and a short lag keep the topic quick to read at start.
-	_, err = ensureSingle(ctx, client, kafka.TopicSpec{Name: Topic(pipeline), ReplicationFactor: replicationFactor, Configs: map[string]string{
-		"cleanup.policy":        "compact",
-		"segment.bytes":         "8388608",
-		"min.compaction.lag.ms": "60000",
-	}})
+	state, err := kafka.Ensure(ctx, client, kafka.OffsetsSpec(Topic(pipeline), replicationFactor))
+	if err == nil {
+		err = cmp.Or(checkSingle(Topic(pipeline), state), checkCompacted(ctx, client, Topic(pipeline)))
+	}
 	if err != nil {
 		return "", err
 	}
-	configs, err := kafka.Configs(ctx, client, Topic(pipeline))
-	if err != nil {
-		return "", err
-	}
-	if policy := configs["cleanup.policy"]; policy != "compact" {
-		return "", fmt.Errorf("%w: %s has cleanup.policy=%s, which deletes positions as they age; set cleanup.policy=compact",
-			ErrUnsafeTopic, Topic(pipeline), policy)
-	}
-	requests, err := ensureSingle(ctx, client, kafka.TopicSpec{Name: RequestsTopic(pipeline), ReplicationFactor: replicationFactor, Configs: kafka.KeepForever()})
-	return requests.ID, err
+	requests, err := kafka.Ensure(ctx, client, kafka.RequestsSpec(RequestsTopic(pipeline), replicationFactor))
+	return requests.ID, cmp.Or(err, checkSingle(RequestsTopic(pipeline), requests))
 }
 
-func ensureSingle(ctx context.Context, client *kgo.Client, spec kafka.TopicSpec) (kafka.Topic, error) {
-	spec.Partitions = 1
-	topic, err := kafka.Ensure(ctx, client, spec)
-	if err == nil && topic.Partitions != 1 {
-		err = fmt.Errorf("%w: %s has %d partitions, and must have one to keep its records in order; create it again with one, or choose another --name",
-			ErrUnsafeTopic, spec.Name, topic.Partitions)
+// CheckTopics returns every reason for which CreateTopics would refuse the
+// topics that exist. It creates nothing.
+func CheckTopics(ctx context.Context, client *kgo.Client, pipeline string) []error {
+	state, requests := Topic(pipeline), RequestsTopic(pipeline)
+	topics, err := kafka.Describe(ctx, client, state, requests)
+	faults := []error{err, checkSingle(state, topics[state]), checkSingle(requests, topics[requests])}
+	if topics[state].Exists {
+		faults = append(faults, checkCompacted(ctx, client, state))
 	}
-	return topic, err
+	return slices.DeleteFunc(faults, func(err error) bool { return err == nil })
+}
+
+func checkSingle(name string, topic kafka.Topic) error {
+	if topic.Exists && topic.Partitions != 1 {
+		return fmt.Errorf("%w: %s has %d partitions, and must have one to keep its records in order; create it again with one, or choose another --name",
+			ErrUnsafeTopic, name, topic.Partitions)
+	}
+	return nil
+}
+
+func checkCompacted(ctx context.Context, client *kgo.Client, name string) error {
+	configs, err := kafka.Configs(ctx, client, name)
+	if policy := configs["cleanup.policy"]; err == nil && policy != "compact" {
+		return fmt.Errorf("%w: %s has cleanup.policy=%s, which deletes positions as they age; set cleanup.policy=compact", ErrUnsafeTopic, name, policy)
+	}
+	return err
 }

@@ -22,7 +22,9 @@ type binding struct {
 	// spans are known only for a topic that is not pinned yet.
 	spans []kafka.Span
 	feed  *feed
-	err   error
+	// rehearsal leaves a missing topic missing.
+	rehearsal bool
+	err       error
 }
 
 // bindAll gives a feed to each table that has none, or one that is out of date.

@@ -96,16 +96,18 @@ func (p *pipeline) fits(at source.Position) bool {
 }
 
 func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
+	if unmatched := p.unmatchedPatterns(found); len(unmatched) > 0 {
+		return p.explainNoMatch(ctx, unmatched[0], found)
+	}
+	return nil
+}
+
+func (p *pipeline) unmatchedPatterns(found survey) []string {
 	patterns := slices.Concat(p.cfg.Tables, slices.Sorted(maps.Keys(p.cfg.TableSettings)))
 	if len(p.cfg.Tables) == 0 {
 		patterns = append(patterns, "*")
 	}
-	for _, pattern := range patterns {
-		if len(source.Match(pattern, found.names)) == 0 {
-			return p.explainNoMatch(ctx, pattern, found)
-		}
-	}
-	return nil
+	return slices.DeleteFunc(patterns, func(pattern string) bool { return len(source.Match(pattern, found.names)) > 0 })
 }
 
 // checkNewTables looks at all tables on a first run, and later only at those

@@ -130,12 +130,16 @@ func (s *session) takeStock(captured []source.Table) {
 	for _, c := range found.clashes {
 		s.warnOnce(c.table.Name, "table is not published: "+c.cause.Error())
 	}
-	// A table without a name may be one that a glob stands for.
-	if len(s.cfg.Tables) == 0 || slices.ContainsFunc(s.cfg.Tables, func(pattern string) bool { return strings.Contains(pattern, "*") }) {
+	if s.cfg.selectsUnnamed() {
 		for _, cause := range found.hidden {
 			s.warnOnce("", "a captured table is not published: "+cause.Error())
 		}
 	}
+}
+
+// selectsUnnamed reports whether a table without a name may be one that is wanted.
+func (c Config) selectsUnnamed() bool {
+	return len(c.Tables) == 0 || slices.ContainsFunc(c.Tables, func(pattern string) bool { return strings.Contains(pattern, "*") })
 }
 
 // rewindToEarliest starts a new pipeline's watermark with its oldest table.

@@ -79,11 +79,15 @@ func (s *session) bindSideTopics(ctx context.Context) (err error) {
 	return err
 }
 
+func (c Config) sideTopicSpec(name string) kafka.TopicSpec {
+	return kafka.TopicSpec{
+		Name: name, Partitions: 1, ReplicationFactor: c.ReplicationFactor,
+		Configs: map[string]string{"cleanup.policy": "delete", "retention.ms": strconv.FormatInt(c.KeepHistory.Milliseconds(), 10)},
+	}
+}
+
 func (s *session) bindSideTopic(ctx context.Context, name string, encoder *schema.SideEncoder) (*sideTopic, error) {
-	topic, err := kafka.Ensure(ctx, s.client, kafka.TopicSpec{
-		Name: name, Partitions: 1, ReplicationFactor: s.cfg.ReplicationFactor,
-		Configs: map[string]string{"cleanup.policy": "delete", "retention.ms": strconv.FormatInt(s.cfg.KeepHistory.Milliseconds(), 10)},
-	})
+	topic, err := kafka.Ensure(ctx, s.client, s.cfg.sideTopicSpec(name))
 	if err != nil {
 		return nil, fromKafka(err)
 	}

@@ -120,6 +120,9 @@ func (s *session) createTopicsAhead(ctx context.Context, bindings []*binding) {
 // prepareTopic creates the topic if need be, pins it and learns its limit.
 func (s *session) prepareTopic(ctx context.Context, b *binding, f *feed) (err error) {
 	if !b.topic.Exists {
+		if b.rehearsal {
+			return nil
+		}
 		if b.topic, err = kafka.Ensure(ctx, s.client, s.topicSpec(b.table, f.keyed())); err != nil {
 			return topicError(err)
 		}

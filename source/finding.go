@@ -36,12 +36,12 @@ type Needs struct {
 // offers them, and describes tables that are yet to be captured, with:
 //
 //	Inspect(context.Context, Inspection) ([]Finding, error)
-//	Preview(ctx context.Context, patterns []string) ([]Table, error)
+//	Preview(ctx context.Context, patterns []string) (Database, []Table, error)
 //
 // Inspect changes nothing, and works before capture is enabled. It fails only
 // if the database cannot be reached, and then returns what it has found so far.
-// Preview returns the tables without a capture that the patterns Match, each
-// with the Capture that set-up would give it.
+// Preview works then too. It returns what Describe would, and the tables without
+// a capture that the patterns Match, each with the one that set-up would give it.
 type Inspection struct {
 	Needs
 	// Tables are the selected ones. Each has only the capture that would be

@@ -84,16 +84,17 @@ func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, err
 	}
 }
 
+const topicsPerRequest = 200
+
 // CreateAhead asks for many topics in few requests, which a cluster does far
 // sooner than one by one. It reports nothing: Ensure will, for each of them.
 func CreateAhead(ctx context.Context, client *kgo.Client, specs []TopicSpec) {
-	const perRequest = 200
-	for some := range slices.Chunk(specs, perRequest) {
+	for some := range slices.Chunk(specs, topicsPerRequest) {
 		_ = create(ctx, client, some...)
 	}
 }
 
-func create(ctx context.Context, client *kgo.Client, specs ...TopicSpec) error {
+func createRequest(specs []TopicSpec) *kmsg.CreateTopicsRequest {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	for _, spec := range specs {
 		topic := kmsg.NewCreateTopicsRequestTopic()
@@ -103,9 +104,13 @@ func create(ctx context.Context, client *kgo.Client, specs ...TopicSpec) error {
 		}
 		request.Topics = append(request.Topics, topic)
 	}
+	return request
+}
+
+func create(ctx context.Context, client *kgo.Client, specs ...TopicSpec) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, client)
+	response, err := createRequest(specs).RequestWith(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -119,8 +124,16 @@ func create(ctx context.Context, client *kgo.Client, specs ...TopicSpec) error {
 
 // Configs returns a topic's settings, its broker's defaults included.
 func Configs(ctx context.Context, client *kgo.Client, topic string) (map[string]string, error) {
+	configs, err := describeConfigs(ctx, client, kmsg.ConfigResourceTypeTopic, topic)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the settings of topic %s, which needs the right to DescribeConfigs: %w", topic, err)
+	}
+	return configs, nil
+}
+
+func describeConfigs(ctx context.Context, client *kgo.Client, kind kmsg.ConfigResourceType, name string) (map[string]string, error) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
+	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name}}
 	configs := map[string]string{}
 	err := untilSettled(ctx, func(ctx context.Context) error {
 		response, err := request.RequestWith(ctx, client)
@@ -139,10 +152,7 @@ func Configs(ctx context.Context, client *kgo.Client, topic string) (map[string]
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the settings of topic %s, which needs the right to DescribeConfigs: %w", topic, err)
-	}
-	return configs, nil
+	return configs, err
 }
 
 // untilSettled repeats a request while brokers are still learning of a new
@@ -175,4 +185,19 @@ func withMessage(code int16, message *string) error {
 // KeepForever returns the settings of a topic from which nothing is removed.
 func KeepForever() map[string]string {
 	return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+}
+
+// OffsetsSpec describes a pipeline's offsets topic. Small segments and a short
+// lag keep it quick to read at start.
+func OffsetsSpec(name string, replicationFactor int) TopicSpec {
+	return TopicSpec{Name: name, Partitions: 1, ReplicationFactor: replicationFactor, Configs: map[string]string{
+		"cleanup.policy":        "compact",
+		"segment.bytes":         "8388608",
+		"min.compaction.lag.ms": "60000",
+	}}
+}
+
+// RequestsSpec describes a pipeline's requests topic.
+func RequestsSpec(name string, replicationFactor int) TopicSpec {
+	return TopicSpec{Name: name, Partitions: 1, ReplicationFactor: replicationFactor, Configs: KeepForever()}
 }

@@ -1,0 +1,169 @@
+package producer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+// topicUse is a topic, and what the pipeline does with it.
+type topicUse struct {
+	spec  kafka.TopicSpec
+	needs []kmsg.ACLOperation
+	// table is nil unless the topic is a table's.
+	table *candidate
+}
+
+func (c *checkup) topicUses(selected []*candidate) []topicUse {
+	all := []kmsg.ACLOperation{kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs}
+	uses := []topicUse{
+		{spec: kafka.OffsetsSpec(offsets.Topic(c.cfg.Name), c.cfg.ReplicationFactor), needs: all},
+		{spec: kafka.RequestsSpec(offsets.RequestsTopic(c.cfg.Name), c.cfg.ReplicationFactor), needs: []kmsg.ACLOperation{kmsg.ACLOperationRead}},
+	}
+	for _, name := range []string{c.cfg.heartbeatTopic(), c.cfg.transactionTopic()} {
+		if name != "" {
+			uses = append(uses, topicUse{spec: c.cfg.sideTopicSpec(name), needs: []kmsg.ACLOperation{kmsg.ACLOperationWrite}})
+		}
+	}
+	for _, k := range selected {
+		uses = append(uses, topicUse{spec: c.topicSpec(k.table, k.readable == nil || k.readable.keyed()), needs: all, table: k})
+	}
+	return uses
+}
+
+// checkCluster finds what a run would learn only by creating, fencing or writing.
+func (c *checkup) checkCluster(ctx context.Context, selected []*candidate) {
+	if c.client == nil {
+		return
+	}
+	uses := c.topicUses(selected)
+	specs := make([]kafka.TopicSpec, len(uses))
+	for i, use := range uses {
+		specs[i] = use.spec
+	}
+	standings, brokers, err := kafka.Inspect(ctx, c.client, specs...)
+	if err != nil {
+		c.fail(kafkaCheck, "", err)
+		return
+	}
+	defaults, err := kafka.BrokerConfigs(ctx, c.client)
+	if err != nil {
+		c.skip(transactionsCheck, "the brokers' settings for transactions and new topics cannot be read: "+err.Error(),
+			"to have them checked, allow DescribeConfigs on the cluster")
+	} else {
+		c.checkTransactionSettings(ctx, defaults, brokers)
+	}
+	for _, use := range uses {
+		standing, configs := standings[use.spec.Name], defaults
+		if !c.checkAccess(use, standing) {
+			continue
+		}
+		if standing.Exists {
+			// Where a run needs the settings, the lack of that right has been reported.
+			if configs, err = kafka.Configs(ctx, c.client, use.spec.Name); err == nil && use.table != nil {
+				c.checkTopicSettings(use, configs)
+			}
+		}
+		c.checkReplicas(use.spec.Name, standing, configs, brokers)
+	}
+	c.pass(topicsCheck, "all %d topics exist or can be created", len(uses))
+	c.checkTransactionalID(ctx)
+}
+
+// checkAccess reports whether the topic exists or could.
+func (c *checkup) checkAccess(use topicUse, standing kafka.Standing) bool {
+	name := use.spec.Name
+	allow := func(operations []kmsg.ACLOperation) string {
+		names := make([]string, len(operations))
+		for i, operation := range operations {
+			names[i] = operation.String()
+		}
+		return fmt.Sprintf("allow it %s on this topic", strings.Join(names, ", "))
+	}
+	lacking := standing.Lacks(use.needs...)
+	switch {
+	case kafka.Denied(standing.Err) && !standing.RightsKnown():
+		c.problem(aclsCheck, name, "the Kafka login may not use the topic", allow(use.needs)+", and CREATE unless it exists")
+	case kafka.Denied(standing.Err):
+		c.problem(aclsCheck, name, "the topic does not exist, and the Kafka login may not create it", allow(append(lacking, kmsg.ACLOperationCreate)))
+	case len(lacking) > 0:
+		c.problem(aclsCheck, name, "the Kafka login lacks rights that the pipeline needs", allow(lacking))
+	case standing.Err == nil && !standing.RightsKnown():
+		c.skip(aclsCheck, "the cluster does not tell what the login may do with every topic", "")
+	}
+	if standing.Err != nil && !kafka.Denied(standing.Err) {
+		c.problem(topicsCheck, name, "the cluster refuses the topic: "+standing.Err.Error(),
+			"check --partitions, --replication-factor and --max-message-bytes, or create it yourself")
+	}
+	return standing.Err == nil
+}
+
+// checkTopicSettings compares a table's topic with the one that a run would create.
+func (c *checkup) checkTopicSettings(use topicUse, configs map[string]string) {
+	name, policy := use.spec.Name, configs["cleanup.policy"]
+	expires := strings.Contains(policy, "delete") && (cmp.Or(configs["retention.ms"], "-1") != "-1" || cmp.Or(configs["retention.bytes"], "-1") != "-1")
+	if expires {
+		remedy := "set retention.ms and retention.bytes to -1"
+		if use.spec.Configs["cleanup.policy"] == "compact" {
+			remedy = "set cleanup.policy=compact"
+		}
+		c.warn(topicsCheck, name, fmt.Sprintf("with cleanup.policy=%s its old records expire, so the table cannot be rebuilt or audited from it", policy), remedy)
+	}
+	if limit, err := strconv.Atoi(configs["max.message.bytes"]); err == nil && limit < c.cfg.MaxMessageBytes {
+		c.warn(topicsCheck, name, fmt.Sprintf("it takes records of %d bytes, as --max-message-bytes applies only to new topics", limit),
+			fmt.Sprintf("set max.message.bytes=%d", c.cfg.MaxMessageBytes))
+	}
+}
+
+func (c *checkup) checkReplicas(name string, standing kafka.Standing, configs map[string]string, brokers int) {
+	needed, _ := strconv.Atoi(configs["min.insync.replicas"])
+	const safeReplicas = 3
+	switch {
+	case standing.Replicas == 0:
+	case standing.InSync < min(needed, standing.Replicas):
+		c.problem(topicsCheck, name, fmt.Sprintf("a partition has %d replicas in sync and min.insync.replicas is %d, so writes are refused", standing.InSync, needed),
+			"bring its brokers back")
+	case needed > standing.Replicas:
+		c.warn(topicsCheck, name, fmt.Sprintf("min.insync.replicas is %d but the replication factor is %d, for which some brokers refuse every write", needed, standing.Replicas),
+			"lower the one, or raise the other (--replication-factor, for a new topic)")
+	case brokers >= safeReplicas && (standing.Replicas == 1 || needed == 1):
+		c.warn(topicsCheck, name, "a write may be acknowledged by one broker alone, whose loss would then lose committed records",
+			"use a replication factor of 3 (--replication-factor, for a new topic) and min.insync.replicas=2")
+	}
+}
+
+func (c *checkup) checkTransactionSettings(ctx context.Context, configs map[string]string, brokers int) {
+	if most, err := strconv.ParseInt(configs["transaction.max.timeout.ms"], 10, 64); err == nil && c.cfg.TransactionTimeout.Milliseconds() > most {
+		c.problem(transactionsCheck, "", fmt.Sprintf("--transaction-timeout is %v, over the brokers' transaction.max.timeout.ms of %d", c.cfg.TransactionTimeout, most),
+			"lower the one, or raise the other")
+	}
+	// The setting counts only until the log exists.
+	const log, setting = "__transaction_state", "transaction.state.log.replication.factor"
+	if needed, _ := strconv.Atoi(configs[setting]); needed > brokers {
+		if topics, err := kafka.Describe(ctx, c.client, log); err == nil && !topics[log].Exists && topics[log].Err == nil {
+			c.problem(transactionsCheck, "", fmt.Sprintf("%s is %d, but %d brokers are running, so no transaction can start", setting, needed, brokers),
+				"start more brokers, or lower that setting and transaction.state.log.min.isr")
+		}
+	}
+	c.pass(transactionsCheck, "the brokers' settings allow the pipeline's transactions")
+}
+
+func (c *checkup) checkTransactionalID(ctx context.Context) {
+	id := c.transactionalID()
+	switch err := kafka.DescribeTransactionalID(ctx, c.client, id); {
+	case kafka.Denied(err):
+		c.problem(aclsCheck, id, "the Kafka login may not use the transactional id", "allow it WRITE on this transactional id")
+	case kafka.WithoutACLs(ctx, c.client, id):
+		c.pass(aclsCheck, "the cluster has no ACLs")
+	default:
+		c.pass(aclsCheck, "the Kafka login has its rights on every topic")
+		c.skip(aclsCheck, fmt.Sprintf("the right to WRITE to transactional id %s cannot be tested without fencing the pipeline", id), "")
+	}
+}

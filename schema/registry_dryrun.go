@@ -1,0 +1,49 @@
+package schema
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// ErrReadOnly means that a subject's mode forbids new schemas.
+var ErrReadOnly = errors.New("subject read-only")
+
+// WouldRegister says what Register would do, and changes nothing. It fails with
+// ErrIncompatible or ErrReadOnly if the registry would refuse. It cannot tell
+// whether the user has the right to register a schema that is new.
+func (r *Registry) WouldRegister(ctx context.Context, subject, schema string) (isNew bool, _ error) {
+	candidate := sr.Schema{Schema: schema}
+	if _, err := r.client.LookupSchema(ctx, subject, candidate); err == nil {
+		return false, nil
+	} else if !isNotFound(err) {
+		return false, r.explain(ctx, "look for a schema under "+subject, err)
+	}
+	// Not every registry has modes, or shows them.
+	for _, result := range r.client.Mode(sr.WithParams(ctx, sr.DefaultToGlobal), subject) {
+		if result.Err == nil && result.Mode != sr.ModeReadWrite {
+			return true, source.Errorf(ErrReadOnly, "the schema registry at %s has subject %s in mode %s, which takes no new schema; set the mode to READWRITE",
+				r.address, subject, result.Mode)
+		}
+	}
+	const asItsLevelSays = -2
+	result, err := r.client.CheckCompatibility(ctx, subject, asItsLevelSays, candidate)
+	switch {
+	case isNotFound(err):
+	case err != nil:
+		return true, r.explain(ctx, "test a schema against "+subject, err)
+	case !result.Is:
+		return true, source.Errorf(ErrIncompatible, "the compatibility level of subject %s forbids the schema", subject)
+	}
+	return true, nil
+}
+
+// isNotFound tells a missing subject, version or schema from a missing endpoint.
+func isNotFound(err error) bool {
+	answer, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && answer.ErrorCode/100 == http.StatusNotFound
+}
