@@ -1,8 +1,8 @@
 package schema
 
 import (
+	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/ctcast/ctcast/internal/credential"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -39,17 +40,32 @@ type Registry struct {
 	address string
 }
 
+// RegistryOption changes how NewRegistry connects.
+type RegistryOption func(*registryOptions)
+
+type registryOptions struct{ transport http.RoundTripper }
+
+// WithTransport sends requests through a transport, which may have its own TLS
+// settings or add an access token. It is never asked to follow a redirect.
+func WithTransport(transport http.RoundTripper) RegistryOption {
+	return func(o *registryOptions) { o.transport = transport }
+}
+
 // NewRegistry checks a registry's URL and makes no request. A user and password
 // in the URL are sent by basic authentication, and appear in no error.
-func NewRegistry(rawURL string) (*Registry, error) {
+func NewRegistry(rawURL string, opts ...RegistryOption) (*Registry, error) {
+	given := registryOptions{transport: http.DefaultTransport}
+	for _, opt := range opts {
+		opt(&given)
+	}
 	address, err := parseRegistryURL(rawURL)
 	if err != nil {
 		return nil, err
 	}
 	options := []sr.ClientOpt{sr.UserAgent("ctcast"), sr.HTTPClient(&http.Client{
 		Timeout:   requestTimeout,
-		Transport: boundedTransport{http.DefaultTransport},
-		// Following a redirect would turn a registration into a GET.
+		Transport: boundedTransport{given.transport},
+		// Following a redirect would turn a registration into a GET, and could take credentials to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})}
 	if user := address.User; user != nil {
@@ -146,9 +162,15 @@ func (r *Registry) explain(ctx context.Context, action string, err error) error 
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("the schema registry at %s is not trusted (%w); use the host name in its certificate, "+
-			"and add its authority to this machine's trusted ones", r.address, err)
+	if login, ok := errors.AsType[*credential.Error](err); ok {
+		err = fmt.Errorf("cannot log in to the schema registry at %s: %w", r.address, login)
+		if login.Temporary() {
+			return source.Errorf(ErrUnavailable, "%w", err)
+		}
+		return err
+	}
+	if certificate := credential.ExplainTLS(err, "the schema registry at "+r.address, "--registry"); certificate != nil {
+		return certificate
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return fmt.Errorf("the server at %s does not use TLS; start --registry with http://", r.address)
@@ -162,10 +184,12 @@ func (r *Registry) explainAnswer(action string, answer *sr.ResponseError) error 
 	failed := fmt.Sprintf("the schema registry at %s did not %s (HTTP %d)", r.address, action, status)
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%s; put a user with that right, and the password, before the host in --registry", failed)
+		return fmt.Errorf("%s; give a login with that right as --registry-user and --registry-password, --registry-token or --registry-oauth-url", failed)
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
 		return source.Errorf(ErrUnavailable, "%s; if this lasts, see the registry's log", failed)
+	case status == http.StatusBadRequest && strings.HasPrefix(r.address, "http:") && bytes.Contains(answer.Raw, []byte("HTTPS")):
+		return fmt.Errorf("the server at %s wants TLS; start --registry with https://", r.address)
 	case status < http.StatusBadRequest:
 		return fmt.Errorf("the server at %s redirects (HTTP %d); set --registry to the registry's final address", r.address, status)
 	case answer.ErrorCode == sr.ErrSchemaNotFound.Code:

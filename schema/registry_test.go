@@ -97,7 +97,7 @@ func TestEachAnswerOfAServerIsExplained(t *testing.T) {
 		"web server":     {404, "<html>secret</html>", nil, foreign},
 		"wrong path":     {404, `{"error_code":404,"message":"HTTP 404 Not Found"}`, nil, foreign},
 		"redirect":       {302, "", nil, "redirects"},
-		"wrong password": {401, `{"error_code":401,"message":"secret-key is unknown"}`, nil, "put a user with that right"},
+		"wrong password": {401, `{"error_code":401,"message":"secret-key is unknown"}`, nil, "--registry-password"},
 		"incompatible":   {409, `{"error_code":409,"message":"TYPE_MISMATCH"}`, schema.ErrIncompatible, "TYPE_MISMATCH"},
 		"read-only":      {422, `{"error_code":42205,"message":"in read-only mode"}`, nil, "read-only mode"},
 		"throttled":      {429, "", schema.ErrUnavailable, "HTTP 429"},
@@ -134,6 +134,7 @@ func TestTLSMistakesAreNotPassingFaults(t *testing.T) {
 	t.Cleanup(server.Close)
 	wantFailure(t.Context(), t, server.URL, nil, "not trusted")
 	wantFailure(t.Context(), t, strings.Replace(serve(t, http.NotFound), "http", "https", 1), nil, "does not use TLS")
+	wantFailure(t.Context(), t, strings.Replace(server.URL, "https", "http", 1), nil, "wants TLS")
 }
 
 func TestBadURLIsRefusedWithoutBeingShown(t *testing.T) {

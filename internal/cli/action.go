@@ -13,6 +13,16 @@ import (
 // action makes a command load the settings of one pipeline, insist on the
 // required ones, and act.
 func (a *app) action(act func(ctx context.Context, args []string) error, required ...string) func(*cobra.Command, []string) error {
+	return a.bareAction(func(ctx context.Context, args []string) error {
+		if err := a.secureKafka(); err != nil {
+			return err
+		}
+		return act(ctx, args)
+	}, required...)
+}
+
+// bareAction is action for a command that calls secureKafka itself.
+func (a *app) bareAction(act func(ctx context.Context, args []string) error, required ...string) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		if err := a.load(command); err != nil {
 			return err
@@ -34,6 +44,9 @@ func (a *app) action(act func(ctx context.Context, args []string) error, require
 func (a *app) actionOnAll(act func(ctx context.Context, pipelines []*app, args []string) error, required ...string) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		if err := a.load(command); err != nil {
+			return err
+		}
+		if err := a.secureKafka(); err != nil {
 			return err
 		}
 		var pipelines []*app

@@ -7,17 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/debezium"
 	"github.com/ctcast/ctcast/producer"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
@@ -45,7 +44,7 @@ its configuration says. No password is printed or written.`,
 			return nil
 		},
 	}
-	command.RunE = a.action(func(ctx context.Context, args []string) error {
+	command.RunE = a.bareAction(func(ctx context.Context, args []string) error {
 		return a.importConnector(ctx, args[0], command.Flags().Changed("name"))
 	})
 	a.settings.AddFlags(command.Flags(), config.Import)
@@ -62,6 +61,9 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 	}
 	conn, err := connector.Connection(debezium.Connection{Source: s.Source.URL, Password: s.Source.Password, Brokers: s.Brokers, Registry: s.Registry})
 	if err != nil {
+		return usagef("%s: %w", path, err)
+	}
+	if err := a.connectAs(connector, conn); err != nil {
 		return usagef("%s: %w", path, err)
 	}
 	login := s.Source
@@ -91,7 +93,7 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 		return usagef("%s: %w", path, err)
 	}
 	a.carryOver(translation)
-	pipeline, err := a.importedPipeline(translation, conn)
+	pipeline, err := a.importedPipeline(translation)
 	if err != nil {
 		return usagef("%s: %w", path, err)
 	}
@@ -121,9 +123,33 @@ func (a *app) readConnector(path string) (*debezium.Connector, error) {
 	return connector, nil
 }
 
+// connectAs completes the settings for Kafka and the registry from the connector's.
+// A user who says how to connect to one gets nothing of the connector's way.
+func (a *app) connectAs(connector *debezium.Connector, conn debezium.Connection) error {
+	s, security := a.settings, map[string]string{}
+	if s.Kafka.Encrypt == nil && s.Kafka.SASL == "" {
+		kafka, err := connector.KafkaSecurity()
+		if err != nil {
+			return err
+		}
+		maps.Copy(security, kafka)
+	}
+	if s.Registry == "" {
+		maps.Copy(security, connector.RegistrySecurity())
+	}
+	s.Brokers, s.Registry = conn.Brokers, conn.Registry
+	if err := s.CompleteSecurity(security); err != nil {
+		return err
+	}
+	return a.secureKafka()
+}
+
 // carryOver adds the settings that the user gave, and that a connector's file cannot.
 func (a *app) carryOver(translation *debezium.Translation) {
 	s := a.settings
+	for key, value := range s.Security() {
+		translation.Set(key, value)
+	}
 	translation.Set("debezium-version", s.Pipeline.Format.Debezium.Version)
 	if s.Pipeline.Format.Debezium.NullAsDefault {
 		translation.Set("null-as-default", "true")
@@ -134,7 +160,7 @@ func (a *app) carryOver(translation *debezium.Translation) {
 }
 
 // importedPipeline reads the translation back, so that the takeover checks just what `run` will do.
-func (a *app) importedPipeline(translation *debezium.Translation, conn debezium.Connection) (producer.Config, error) {
+func (a *app) importedPipeline(translation *debezium.Translation) (producer.Config, error) {
 	file, err := translation.YAML()
 	if err != nil {
 		return producer.Config{}, err
@@ -144,9 +170,9 @@ func (a *app) importedPipeline(translation *debezium.Translation, conn debezium.
 		return producer.Config{}, fmt.Errorf("its translation is not valid: %w", err)
 	}
 	pipeline := imported.Pipeline
-	pipeline.Kafka, pipeline.Logger = []kgo.Opt{kgo.SeedBrokers(imported.Brokers...)}, a.logger(a.Stderr)
+	pipeline.Kafka, pipeline.Logger = a.kafka(), a.logger(a.Stderr)
 	if pipeline.Format.NeedsRegistry() {
-		pipeline.Registry, err = schema.NewRegistry(conn.Registry)
+		pipeline.Registry, err = a.registry()
 	}
 	return pipeline, err
 }

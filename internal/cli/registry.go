@@ -14,7 +14,11 @@ func (a *app) registry() (producer.Registry, error) {
 	if a.settings.Registry == "" {
 		return noRegistry{}, nil
 	}
-	registry, err := schema.NewRegistry(a.settings.Registry)
+	transport, err := a.settings.RegistryLogin.Transport(a.settings.Registry, "--registry")
+	if err != nil {
+		return nil, UsageError(err)
+	}
+	registry, err := schema.NewRegistry(a.settings.Registry, schema.WithTransport(transport))
 	if err != nil {
 		return nil, UsageError(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,8 @@ import (
 type app struct {
 	Process
 	settings *config.Settings
+	// kafkaAccess is made once, so that all clients share their access tokens.
+	kafkaAccess []kgo.Opt
 }
 
 // Run is the ctcast program.
@@ -67,5 +70,12 @@ func (a *app) logger(out io.Writer) *slog.Logger {
 }
 
 func (a *app) kafka() []kgo.Opt {
-	return []kgo.Opt{kgo.SeedBrokers(a.settings.Brokers...)}
+	return slices.Concat([]kgo.Opt{kgo.SeedBrokers(a.settings.Brokers...)}, a.kafkaAccess)
+}
+
+func (a *app) secureKafka() (err error) {
+	if a.kafkaAccess, err = a.settings.Kafka.Options(); err != nil {
+		return UsageError(err)
+	}
+	return nil
 }

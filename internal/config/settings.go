@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ctcast/ctcast/internal/credential"
+	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
@@ -22,6 +24,9 @@ type Settings struct {
 	Source   sqlserver.Config
 	// Pipeline lacks what is not a setting: connections, logger and progress.
 	Pipeline producer.Config
+
+	Kafka         kafka.Access
+	RegistryLogin credential.HTTP
 
 	JSON     bool
 	TailFrom Start
@@ -102,6 +107,7 @@ func New() *Settings {
 	s.flagTexts = make(map[string][]string)
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.sqlServerSettings()...)
+	s.table = append(s.table, s.securitySettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.groupSettings()...)
 	s.table = append(s.table, s.formatSettings()...)

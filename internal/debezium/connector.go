@@ -21,6 +21,8 @@ type Connector struct {
 	environ     []string
 	// read has the properties that are accounted for.
 	read map[string]bool
+	// advice says what could not be carried over of the ways to connect.
+	advice []Finding
 	// err is the first property that could not be used.
 	err error
 }

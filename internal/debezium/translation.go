@@ -47,7 +47,7 @@ type tableSettings struct {
 // Translate resolves the connector's patterns against the captured tables of a
 // database, and returns the settings of a pipeline that reaches it through conn.
 func (c *Connector) Translate(pipeline string, conn Connection, database string, captured []source.Table) (*Translation, error) {
-	t := &Translation{connector: c, tableSettings: map[string]tableSettings{}}
+	t := &Translation{Findings: slices.Clone(c.advice), connector: c, tableSettings: map[string]tableSettings{}}
 	t.Set("name", pipeline)
 	t.Set("source", withoutSecrets(conn.Source, true))
 	t.Set("brokers", strings.Join(conn.Brokers, ","))

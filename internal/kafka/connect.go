@@ -3,15 +3,17 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/credential"
 )
 
 // requestTimeout bounds a request together with the client's retries.
@@ -25,22 +27,73 @@ func Connect(ctx context.Context, opts []kgo.Opt, more ...kgo.Opt) (*kgo.Client,
 	if err != nil {
 		return nil, fmt.Errorf("the Kafka settings are wrong: %w; --brokers takes host:port, separated by commas", err)
 	}
-	const pingTimeout = 15 * time.Second
-	ctx, cancel := context.WithTimeoutCause(ctx, pingTimeout, fmt.Errorf("no Kafka answer in %v", pingTimeout))
-	defer cancel()
-	if err := client.Ping(ctx); err != nil {
-		brokers := client.OptValue(kgo.SeedBrokers)
+	if err := greet(ctx, client); err != nil {
+		err = explainGreeting(err, fmt.Sprint(client.OptValue(kgo.SeedBrokers)))
 		client.Close()
-		return nil, fmt.Errorf("cannot reach Kafka at %v (%w); check --brokers, and that the brokers run and advertise an address that this machine can reach",
-			brokers, cmp.Or(context.Cause(ctx), err))
+		return nil, err
 	}
 	return client, nil
+}
+
+// greet tries again while a broker turns connections away. One that hangs up gets
+// only a few tries, as that is also what wrong TLS or SASL settings look like.
+func greet(ctx context.Context, client *kgo.Client) error {
+	const longestPause = 2 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, greetingTimeout, errNoAnswer)
+	defer cancel()
+	var last error
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, longestPause) {
+		err := client.Ping(ctx)
+		switch login, explained := errors.AsType[*credential.Error](err); {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return lastOrCause(ctx, last)
+		case explained && login.Temporary(), hungUp(err) && pause < longestPause:
+			last = err
+		default:
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return lastOrCause(ctx, last)
+		}
+	}
+}
+
+const greetingTimeout = 15 * time.Second
+
+var errNoAnswer = fmt.Errorf("no Kafka answer in %v", greetingTimeout)
+
+func lastOrCause(ctx context.Context, last error) error {
+	if cause := context.Cause(ctx); last == nil || !errors.Is(cause, errNoAnswer) {
+		return cause
+	}
+	return last
+}
+
+// explainGreeting goes by the client's words where its errors have no type.
+func explainGreeting(err error, brokers string) error {
+	if explained, ok := errors.AsType[*credential.Error](err); ok {
+		return explained
+	}
+	remedy := "check --brokers, and that the brokers run and advertise an address that this machine can reach"
+	switch text := err.Error(); {
+	case strings.Contains(text, "tls alert record"):
+		return fmt.Errorf("cannot reach Kafka at %s, as that port wants TLS; add --kafka-tls", brokers)
+	case strings.Contains(text, "is SASL missing"):
+		remedy = "if that port wants a login, add --kafka-sasl"
+	case hungUp(err):
+		remedy = "check that --kafka-tls and --kafka-sasl fit that port, and that the broker has connections to spare"
+	}
+	return fmt.Errorf("cannot reach Kafka at %s (%w); %s", brokers, err, remedy)
 }
 
 // Denied reports whether the cluster refused for lack of a right.
 func Denied(err error) bool {
 	return isAny(err, kerr.TopicAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed,
-		kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed)
+		kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed)
 }
 
 // RefusedByTopic reports whether an error lies with one topic, its settings or

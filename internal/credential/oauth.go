@@ -1,0 +1,95 @@
+package credential
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+)
+
+// OAuth describes a token endpoint that takes client credentials.
+type OAuth struct {
+	URL, CA         string
+	ClientID        string
+	ClientSecret    Secret
+	Scope, Audience string
+}
+
+type endpoint struct {
+	OAuth
+	// prefix starts the settings' names, and name stands for the endpoint in errors.
+	prefix, name string
+	client       *http.Client
+}
+
+func (o OAuth) endpoint(prefix string) (*endpoint, error) {
+	if o.URL == "" || o.ClientID == "" || o.ClientSecret.Text == "" {
+		return nil, fmt.Errorf("OAuth needs %s-url, %[1]s-client-id and %[1]s-client-secret, or else a ready %s-token",
+			prefix, strings.TrimSuffix(prefix, "-oauth"))
+	}
+	address, err := url.Parse(o.URL)
+	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" || strings.Contains(o.URL, "@") {
+		return nil, fmt.Errorf("%s-url is not valid; write it as https://host/path, without a user or password", prefix)
+	}
+	transport, err := newTransport(TLS{CA: o.CA}, prefix)
+	if err != nil {
+		return nil, err
+	}
+	// Tokens are fetched too seldom for a connection to be worth keeping.
+	transport.DisableKeepAlives = true
+	const timeout = 10 * time.Second
+	return &endpoint{OAuth: o, prefix: prefix, name: "the token endpoint at " + address.Host, client: &http.Client{
+		Transport: transport, Timeout: timeout,
+		// A redirect could take the secret to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+func (e *endpoint) fetch(ctx context.Context) (string, time.Duration, error) {
+	request := clientcredentials.Config{TokenURL: e.URL, ClientID: e.ClientID, ClientSecret: e.ClientSecret.Current(), Scopes: strings.Fields(e.Scope)}
+	if e.Audience != "" {
+		request.EndpointParams = url.Values{"audience": {e.Audience}}
+	}
+	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, e.client))
+	if err != nil {
+		return "", 0, e.explain(err, request.ClientSecret)
+	}
+	if token.Expiry.IsZero() {
+		const assumedLifetime = 5 * time.Minute
+		return token.AccessToken, assumedLifetime, nil
+	}
+	return token.AccessToken, time.Until(token.Expiry), nil
+}
+
+// explain never quotes an answer's body, which may repeat the request.
+func (e *endpoint) explain(err error, secret string) *Error {
+	if certificate := ExplainTLS(err, e.name, e.prefix); certificate != nil {
+		return certificate
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return Lasting("%s does not use TLS; check %s-url", e.name, e.prefix)
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return Passing("cannot reach %s (%s); check that it is running, and %s-url", e.name, request.Err, e.prefix)
+	}
+	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok {
+		return Lasting("%s answered without an access token; check %s-url", e.name, e.prefix)
+	}
+	switch status := answer.Response.StatusCode; {
+	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		return Passing("%s gave no token (HTTP %d); if this lasts, see its log", e.name, status)
+	case answer.ErrorCode == "" && status != http.StatusUnauthorized:
+		return Lasting("%s gave no token (HTTP %d); set %s-url to its final address, with the path", e.name, status, e.prefix)
+	default:
+		hide := strings.NewReplacer(secret, "xxxxx", url.QueryEscape(secret), "xxxxx")
+		return Lasting("%s refused client %q (HTTP %d, %.300q); check %s-client-id, %[5]s-client-secret and %[5]s-scope",
+			e.name, e.ClientID, status, hide.Replace(strings.TrimSpace(answer.ErrorCode+" "+answer.ErrorDescription)), e.prefix)
+	}
+}
