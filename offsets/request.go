@@ -3,10 +3,12 @@ package offsets
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
@@ -67,8 +69,11 @@ func Send(ctx context.Context, opts []kgo.Opt, pipeline string, request Request)
 	defer context.AfterFunc(ctx, closeClient)()
 	record := &kgo.Record{Topic: RequestsTopic(pipeline), Key: []byte(request.Action), Value: value}
 	if err := client.ProduceSync(ctx, record).FirstErr(); err != nil {
-		return 0, fmt.Errorf("cannot write to %s: %w; the pipeline creates that topic when it starts, and this login must be allowed to write to it",
-			record.Topic, err)
+		// A login that may write to no topic is refused a producer id, as a right on the cluster.
+		if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed) {
+			return 0, fmt.Errorf("cannot send the request: %w; the Kafka login needs the ACL Write on topic %s", err, record.Topic)
+		}
+		return 0, fmt.Errorf("cannot write to %s: %w; the pipeline creates that topic when it starts", record.Topic, err)
 	}
 	return record.Offset, nil
 }

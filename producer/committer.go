@@ -155,7 +155,7 @@ func (r *produceResults) check(sent int, offsetsTopic string) error {
 	if r.err == nil {
 		return fromKafka(fmt.Errorf("only %d of %d records were acknowledged", r.acknowledged, sent))
 	}
-	failed := &kafkaError{cause: fmt.Errorf("writing to topic %s failed: %w", r.topic, r.err)}
+	failed := &kafkaError{cause: fmt.Errorf("writing to topic %s failed: %w", r.topic, kafka.NeedsOnTopic(r.err, "Write", r.topic))}
 	if r.topic != offsetsTopic && kafka.RefusedByTopic(r.err) {
 		failed.topic = r.topic
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
@@ -106,7 +107,10 @@ func (s *session) fence(ctx context.Context) (err error) {
 	defer cancel()
 	if _, _, err := s.client.ProducerID(ctx); err != nil {
 		s.client.Close()
-		return fmt.Errorf("cannot start transactions as %s: %w; the login needs the right to write to that transactional id, "+
+		if errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
+			return fmt.Errorf("cannot start transactions: %w; the Kafka login needs the ACL Write on transactional id %s", err, s.transactionalID())
+		}
+		return fmt.Errorf("cannot start transactions as %s: %w; "+
 			"--transaction-timeout must be within the brokers' transaction.max.timeout.ms, and a cluster of fewer than three brokers "+
 			"needs a lower transaction.state.log.replication.factor and transaction.state.log.min.isr", s.transactionalID(), err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/ctcast/ctcast/integration/peer/kafka"
 	"github.com/ctcast/ctcast/integration/peer/registry"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
@@ -44,6 +45,8 @@ type Env struct {
 	Fake *kfake.Cluster
 	// Cluster is nil without the KafkaCluster option.
 	Cluster *Cluster
+	// Secured is nil without the SecuredKafka option.
+	Secured *kafka.Secured
 
 	t         testing.TB
 	settings  map[string]string
@@ -58,7 +61,7 @@ type options struct {
 	simulator            *sqlsim.Options
 	captureInterval      time.Duration
 	realKafka, fakeKafka bool
-	cluster              bool
+	cluster, secured     bool
 	fakeOptions          []kfake.Opt
 	database, collation  string
 }
@@ -109,6 +112,8 @@ func (e *Env) startKafka(o options) {
 	e.t.Helper()
 	var err error
 	switch {
+	case o.secured:
+		e.shareSecured()
 	case o.cluster:
 		e.startCluster()
 	case o.realKafka || inContainers() && !o.fakeKafka:

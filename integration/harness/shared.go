@@ -53,6 +53,11 @@ func Main(m *testing.M) int {
 // share returns the address of a resource, and starts it on first use.
 func share[R resource](t testing.TB, name string, start func(context.Context) (R, error)) string {
 	t.Helper()
+	return shareResource(t, name, start).Addr()
+}
+
+func shareResource[R resource](t testing.TB, name string, start func(context.Context) (R, error)) R {
+	t.Helper()
 	once, _ := resources.LoadOrStore(name, sync.OnceValues(func() (resource, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 		defer cancel()
@@ -62,7 +67,7 @@ func share[R resource](t testing.TB, name string, start func(context.Context) (R
 	if err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}
-	return r.Addr()
+	return r.(R)
 }
 
 type program struct{ path string }

@@ -103,7 +103,7 @@ func (r *reader) poll(ctx context.Context) (kgo.Fetches, error) {
 	}
 	for _, failed := range fetches.Errors() {
 		if _, unfinished := r.ends[partition{failed.Topic, failed.Partition}]; unfinished || failed.Partition < 0 {
-			return nil, fmt.Errorf("cannot read partition %d of %s: %w", failed.Partition, failed.Topic, failed.Err)
+			return nil, fmt.Errorf("cannot read partition %d of %s: %w", failed.Partition, failed.Topic, NeedsOnTopic(failed.Err, "Read", failed.Topic))
 		}
 	}
 	return fetches, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -50,7 +51,7 @@ func spansTo(ctx context.Context, client *kgo.Client, listEnds lister, topics []
 			return listed.Error()
 		})
 		if err != nil {
-			return nil, fmt.Errorf("cannot list the offsets of %s: %w", topics, err)
+			return nil, fmt.Errorf("cannot list the offsets of %s: %w", topics, NeedsOnTopic(err, "Describe", strings.Join(topics, " and ")))
 		}
 		return listed, nil
 	}

@@ -44,7 +44,7 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[str
 		switch err := kerr.ErrorForCode(t.ErrorCode); {
 		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition):
 		case err != nil:
-			topics[*t.Topic] = Topic{Err: fmt.Errorf("describing topic %s: %w", *t.Topic, err)}
+			topics[*t.Topic] = Topic{Err: fmt.Errorf("describing topic %s: %w", *t.Topic, NeedsOnTopic(err, "Describe", *t.Topic))}
 		default:
 			topics[*t.Topic] = Topic{Exists: true, ID: base64.RawURLEncoding.EncodeToString(t.TopicID[:]), Partitions: len(t.Partitions)}
 		}
@@ -76,9 +76,10 @@ func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, err
 		case pause > 0:
 			time.Sleep(pause)
 		default:
-			if err := create(ctx, client, spec); err != nil {
-				return topic, fmt.Errorf("cannot create topic %s: %w; check --partitions, --replication-factor and the right to create topics, or create it yourself",
-					spec.Name, err)
+			if err := create(ctx, client, spec); Denied(err) {
+				return topic, fmt.Errorf("cannot create topic %s: %w, or create it yourself", spec.Name, NeedsOnTopic(err, "Create", spec.Name))
+			} else if err != nil {
+				return topic, fmt.Errorf("cannot create topic %s: %w; check --partitions and --replication-factor, or create it yourself", spec.Name, err)
 			}
 		}
 	}
@@ -126,7 +127,7 @@ func create(ctx context.Context, client *kgo.Client, specs ...TopicSpec) error {
 func Configs(ctx context.Context, client *kgo.Client, topic string) (map[string]string, error) {
 	configs, err := describeConfigs(ctx, client, kmsg.ConfigResourceTypeTopic, topic)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the settings of topic %s, which needs the right to DescribeConfigs: %w", topic, err)
+		return nil, fmt.Errorf("cannot read the settings of topic %s: %w", topic, NeedsOnTopic(err, "DescribeConfigs", topic))
 	}
 	return configs, nil
 }
