@@ -59,7 +59,10 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 	if err != nil {
 		return UsageError(err)
 	}
-	conn, err := connector.Connection(debezium.Connection{Source: s.Source.URL, Password: s.Source.Password, Brokers: s.Brokers, Registry: s.Registry})
+	conn, err := connector.Connection(debezium.Connection{
+		Source: s.Source.URL, Password: s.Source.Password, Brokers: s.Brokers, Registry: s.Registry,
+		OtherLogin: s.Source.Auth+s.Source.Keytab+s.Source.TokenFile+s.Source.ClientCert != "",
+	})
 	if err != nil {
 		return usagef("%s: %w", path, err)
 	}
@@ -154,6 +157,13 @@ func (a *app) carryOver(translation *debezium.Translation) {
 	if s.Pipeline.Format.Debezium.NullAsDefault {
 		translation.Set("null-as-default", "true")
 	}
+	translation.Set("source-encrypt", s.Source.Encrypt)
+	translation.Set("source-ca", s.Source.CA)
+	translation.Set("source-server-name", s.Source.ServerName)
+	translation.Set("source-auth", s.Source.Auth)
+	translation.Set("source-client-cert", s.Source.ClientCert)
+	translation.Set("source-token-file", s.Source.TokenFile)
+	translation.Set("source-keytab", s.Source.Keytab)
 	if s.Source.TimeZone != nil {
 		translation.Set("source-timezone", s.Source.TimeZone.String())
 	}

@@ -5,14 +5,18 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 )
 
 // Connection says how to reach the systems. Source and Registry may hold
 // passwords, which Translation.YAML leaves out.
 type Connection struct {
 	Source, Password string
-	Brokers          []string
-	Registry         string
+	// OtherLogin says that the user has chosen another login than the connector's.
+	OtherLogin bool
+	Brokers    []string
+	Registry   string
 }
 
 // Connection completes what the user gave from the connector's properties.
@@ -23,7 +27,7 @@ func (c *Connector) Connection(given Connection) (Connection, error) {
 	if given.Source == "" {
 		given.Source = c.sourceURL()
 	}
-	if given.Password == "" && !hasPassword(given.Source) {
+	if given.Password == "" && mssqlclient.LacksPassword(given.Source) && !given.OtherLogin {
 		var complete bool
 		if given.Password, complete = expand(c.own["database.password"], c.environ); !complete {
 			c.fail("database.password has a placeholder that cannot be filled in here; set CTCAST_SOURCE_PASSWORD")
@@ -36,15 +40,6 @@ func (c *Connector) Connection(given Connection) (Connection, error) {
 		given.Registry = c.registryURL()
 	}
 	return given, c.err
-}
-
-func hasPassword(rawURL string) bool {
-	parsed, err := url.Parse(rawURL)
-	if err != nil {
-		return false
-	}
-	_, has := parsed.User.Password()
-	return has
 }
 
 func (c *Connector) sourceURL() string {
@@ -68,19 +63,32 @@ func (c *Connector) sourceURL() string {
 			query.Set(ours, c.get(name))
 		}
 	}
+	// The JDBC driver takes an identity's id from these before the user.
+	if id := cmp.Or(query.Get("msiClientId"), query.Get("AADSecurePrincipalId")); id != "" {
+		source.User = url.User(id)
+	}
+	query.Del("msiClientId")
+	query.Del("AADSecurePrincipalId")
 	// Without encryption the JDBC driver protects only the login, and checks no certificate.
 	if strings.EqualFold(query.Get("encrypt"), "false") {
 		query.Set("TrustServerCertificate", "true")
+	}
+	if strings.EqualFold(query.Get("TrustServerCertificate"), "true") {
+		query.Del("hostNameInCertificate")
 	}
 	source.RawQuery = query.Encode()
 	return source.String()
 }
 
-// driverOptions maps the JDBC driver's options to go-mssqldb's.
+// driverOptions maps the JDBC driver's options to those of --source.
 func driverOptions() map[string]string {
 	return map[string]string{
 		"encrypt": "encrypt", "trustservercertificate": "TrustServerCertificate", "hostnameincertificate": "hostNameInCertificate",
-		"applicationintent": "ApplicationIntent", "multisubnetfailover": "MultiSubnetFailover",
+		"applicationintent": "ApplicationIntent", "multisubnetfailover": "MultiSubnetFailover", "failoverpartner": "FailoverPartner",
+		"servercertificate": "ServerCertificate", "logintimeout": "ConnectTimeout",
+		"authentication": "authentication", "msiclientid": "msiClientId", "aadsecureprincipalid": "AADSecurePrincipalId",
+		"integratedsecurity": "IntegratedSecurity", "authenticationscheme": "authenticationScheme", "domain": "domain",
+		"serverspn": "ServerSPN", "realm": "krb5-realm",
 	}
 }
 
@@ -117,16 +125,12 @@ func (c *Connector) registryURL() string {
 }
 
 // withoutSecrets returns a URL that may be written down, or "" if that is in doubt.
-func withoutSecrets(rawURL string, keepUser bool) string {
+func withoutSecrets(rawURL string) string {
 	parsed, err := url.Parse(rawURL)
 	if err != nil || parsed.Host == "" {
 		return ""
 	}
-	if user := parsed.User.Username(); keepUser && user != "" {
-		parsed.User = url.User(user)
-	} else {
-		parsed.User = nil
-	}
+	parsed.User = nil
 	query := parsed.Query()
 	for option := range query {
 		if name := strings.ToLower(option); name == "pwd" || strings.Contains(name, "password") || strings.Contains(name, "secret") || strings.Contains(name, "token") {

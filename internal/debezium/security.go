@@ -55,7 +55,7 @@ func (c *Connector) carrySASL(settings map[string]string, get clientProperties) 
 			return
 		}
 		const client = "sasl.oauthbearer.client.credentials.client."
-		settings["kafka-oauth-url"] = withoutSecrets(endpoint, false)
+		settings["kafka-oauth-url"] = withoutSecrets(endpoint)
 		settings["kafka-oauth-client-id"] = cmp.Or(get(client+"id"), jaas["clientId"])
 		settings["kafka-oauth-client-secret"] = cmp.Or(get(client+"secret"), jaas["clientSecret"])
 		settings["kafka-oauth-scope"] = cmp.Or(get("sasl.oauthbearer.scope"), jaas["scope"])
@@ -111,7 +111,7 @@ func (c *Connector) RegistrySecurity() map[string]string {
 		settings["registry-token"] = get("bearer.auth.token")
 		c.adviseSecret(source, "registry-token")
 	case "OAUTHBEARER":
-		settings["registry-oauth-url"] = withoutSecrets(get("bearer.auth.issuer.endpoint.url"), false)
+		settings["registry-oauth-url"] = withoutSecrets(get("bearer.auth.issuer.endpoint.url"))
 		settings["registry-oauth-client-id"] = get("bearer.auth.client.id")
 		settings["registry-oauth-client-secret"] = get("bearer.auth.client.secret")
 		settings["registry-oauth-scope"] = get("bearer.auth.scope")

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -49,9 +50,9 @@ type tableSettings struct {
 func (c *Connector) Translate(pipeline string, conn Connection, database string, captured []source.Table) (*Translation, error) {
 	t := &Translation{Findings: slices.Clone(c.advice), connector: c, tableSettings: map[string]tableSettings{}}
 	t.Set("name", pipeline)
-	t.Set("source", withoutSecrets(conn.Source, true))
+	t.Set("source", mssqlclient.WithoutPassword(conn.Source))
 	t.Set("brokers", strings.Join(conn.Brokers, ","))
-	t.Set("registry", withoutSecrets(conn.Registry, false))
+	t.Set("registry", withoutSecrets(conn.Registry))
 	t.Set("topic-prefix", c.Prefix)
 	t.translateConverters()
 	t.translateModes()

@@ -31,6 +31,8 @@ func AuthMethods() []string {
 	return []string{authSQL, authWindows, authNTLM, authKerberos, authPrincipal, authManaged, authWorkload, authDefault, authTokenFile}
 }
 
+var passwordMethods = []string{authSQL, authWindows, authNTLM, authKerberos, authPrincipal}
+
 // login says who connects, and how that is proved.
 type login struct {
 	method, user, password string
@@ -138,7 +140,7 @@ func (c *Client) checkCredentials(o options, method string) error {
 		option  string
 		methods []string
 	}{
-		{optPassword, []string{authSQL, authWindows, authNTLM, authKerberos, authPrincipal}},
+		{optPassword, passwordMethods},
 		{optUser, []string{authSQL, authWindows, authNTLM, authKerberos, authPrincipal, authManaged, authWorkload}},
 		{optDomain, []string{authNTLM, authWindows}},
 		{optClientCert, []string{authPrincipal}},

@@ -252,10 +252,12 @@ func (o options) endpoint(server, port, instance string) (endpoint, error) {
 	return e, nil
 }
 
-// HasPassword reports whether a valid connection string holds a password.
-func HasPassword(text string) bool {
+// LacksPassword reports whether a connection string holds no password, and
+// names no other way to log in.
+func LacksPassword(text string) bool {
 	o, _ := parse(text) // an invalid one has no options
-	return o[optPassword] != ""
+	method, _ := new(Client).chooseMethod(o)
+	return o[optPassword]+o[optKeytab]+o[optTicketCache]+o[optClientCert] == "" && slices.Contains(passwordMethods, method)
 }
 
 // WithoutPassword returns a connection string as a URL that may be written
@@ -263,7 +265,7 @@ func HasPassword(text string) bool {
 func WithoutPassword(text string) string {
 	o, _ := parse(text) // an invalid one has no server
 	server, err := o.endpoint(optServer, optPort, optInstance)
-	if err != nil {
+	if err != nil || o[optDatabase] == "" {
 		return ""
 	}
 	u := url.URL{Scheme: "sqlserver", Host: endpoint{host: server.host, port: server.port}.String(), Path: server.instance}

@@ -24,7 +24,9 @@ var (
 	odbcPrefix     = regexp.MustCompile(`(?i)^odbc:`)
 	anyScheme      = regexp.MustCompile(`(?i)^[a-z][a-z0-9+.-]*:`)
 	serverKeyword  = regexp.MustCompile(`(?i)(^|;)\s*(server|data ?source|addr|address|network address)\s*=`)
-	driverKeyword  = regexp.MustCompile(`(?i)(?:^|;)\s*driver\s*=([^;]*)`)
+	anyKeyword     = regexp.MustCompile(`([^=;]*)=\s*("(?:[^"]|"")*"|'(?:[^']|'')*'|\{(?:[^}]|\}\})*\}|[^;]*)`)
+	endsInQuery    = regexp.MustCompile(`\?[^;]*=[^;]*$`)
+	tcpPrefix      = regexp.MustCompile(`(?i)^tcp:\d*\D`)
 	sqlServerNames = regexp.MustCompile(`(?i)sql ?server|sql native|msodbcsql|msoledbsql|sqloledb|sqlncli|sqlclient|freetds|tdsodbc`)
 	startsAsOption = regexp.MustCompile(`^\s*[\w ]+=`)
 	hostName       = regexp.MustCompile(`^[\pL\pN_.-]+$`)
@@ -45,10 +47,20 @@ func IsConnectionString(text string) bool {
 		return true
 	}
 	text = odbcPrefix.ReplaceAllString(text, "")
-	if driver := driverKeyword.FindStringSubmatch(text); driver != nil && !sqlServerNames.MatchString(driver[1]) {
+	if driver := driverOf(text); driver != "" && !sqlServerNames.MatchString(driver) {
 		return false
 	}
 	return !strings.HasPrefix(text, "//") && !anyScheme.MatchString(text) && serverKeyword.MatchString(text)
+}
+
+// driverOf returns the driver that an ODBC string names, however else it is malformed.
+func driverOf(text string) string {
+	for _, keyword := range anyKeyword.FindAllStringSubmatch(text, -1) {
+		if strings.EqualFold(strings.TrimSpace(keyword[1]), "driver") {
+			return keyword[2]
+		}
+	}
+	return ""
 }
 
 // unwrap removes what editors and files of variables leave around a value.
@@ -75,7 +87,7 @@ func split(text string) (head, options []pair, err error) {
 	prefix := urlPrefix.FindStringSubmatch(text)
 	if prefix == nil {
 		quotes := `{"'`
-		if odbcPrefix.MatchString(text) || driverKeyword.MatchString(text) {
+		if odbcPrefix.MatchString(text) || driverOf(text) != "" {
 			quotes = "{"
 		}
 		options, err = splitKeywords(odbcPrefix.ReplaceAllString(text, ""), quotes)
@@ -84,7 +96,7 @@ func split(text string) (head, options []pair, err error) {
 	text = text[len(prefix[0]):]
 	server, properties, _ := strings.Cut(text, ";")
 	// Some tools write JDBC's form without its prefix.
-	if _, err := parseEndpoint(server); prefix[1] == "" && (err != nil || !startsAsOption.MatchString(properties)) {
+	if _, err := parseEndpoint(server); prefix[1] == "" && (err != nil || endsInQuery.MatchString(text) || !startsAsOption.MatchString(properties)) {
 		return splitURL(text)
 	}
 	options, err = splitKeywords(properties, "{")
@@ -181,8 +193,8 @@ func parseEndpoint(text string) (e endpoint, err error) {
 	if text = strings.TrimSpace(text); otherProtocol.MatchString(text) {
 		return e, errors.New("must be reached over TCP, not by named pipe, shared memory or LocalDB; enable TCP/IP for it and write host,port")
 	}
-	if len(text) > 4 && strings.EqualFold(text[:4], "tcp:") {
-		text = text[4:]
+	if tcpPrefix.MatchString(text) {
+		text = text[len("tcp:"):]
 	}
 	// The port and the instance come in either order.
 	text, e.instance, _ = strings.Cut(text, `\`)
