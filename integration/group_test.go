@@ -169,6 +169,26 @@ func TestGroupGivesAPipelineToTheCopyThatCanRunIt(t *testing.T) {
 	limited.Stop()
 }
 
+func TestGroupMovesAStalledPipelineOnlyToACopyThatReachesItsSource(t *testing.T) {
+	t.Parallel()
+	r := newFleetRig(t, 1)
+	p := r.pipelines[0]
+	ownLink, otherLink := p.ProxySource(), p.ProxySource()
+	stalled := r.join("--source", ownLink.URL)
+	r.startWriting(p)
+	other := r.join("--source", otherLink.URL)
+	other.AwaitOutput("joined the group")
+	ownLink.Refuse()
+	otherLink.Refuse()
+	other.AwaitOutput("pipeline failed")
+	if !p.runsOn(stalled) {
+		t.Error("the pipeline was stopped for a copy that cannot run it")
+	}
+	otherLink.Heal()
+	stalled.AwaitOutput("pipeline released")
+	r.verify(stalled, other)
+}
+
 func TestGroupThatCannotBeOursIsRefused(t *testing.T) {
 	t.Parallel()
 	r := newFleetRig(t, 1)

@@ -12,6 +12,7 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/fleet"
 	"github.com/ctcast/ctcast/internal/progress"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
 
@@ -64,9 +65,9 @@ func (a *app) run(ctx context.Context, pipelines []*app, _ []string) error {
 	if grouped || len(pipelines) > 1 {
 		return a.runFleet(ctx, r, pipelines)
 	}
-	run, release := r.pipeline(pipelines[0], r.display.Logger(), r.display.Report).Own()
-	defer release()
-	return run(ctx, func() {})
+	owned := r.pipeline(pipelines[0], r.display.Logger(), r.display.Report).Own()
+	defer owned.Release()
+	return owned.Run(ctx, func() {})
 }
 
 // checkRunnable finds what no retry would mend. It connects to nothing.
@@ -92,15 +93,20 @@ type runner struct {
 }
 
 func (r *runner) pipeline(a *app, logger *slog.Logger, report func(producer.LoadProgress)) fleet.Pipeline {
-	pipeline := a.settings.Pipeline
-	pipeline.Logger, pipeline.Progress = logger, report
-	return fleet.Pipeline{Name: pipeline.Name, Log: logger, Own: func() (fleet.Run, func()) {
+	name := a.settings.Pipeline.Name
+	return fleet.Pipeline{Name: name, Log: logger, Own: func() fleet.Owned {
+		watch, release := &producer.Monitor{}, func() {}
 		run := func(ctx context.Context, started func()) error {
-			defer r.display.Forget(pipeline.Name)
-			pipeline.Started = started
+			defer r.display.Forget(name)
+			pipeline := a.settings.Pipeline
+			pipeline.Logger, pipeline.Progress, pipeline.Monitor, pipeline.Started = logger, report, watch, started
 			return a.produce(ctx, pipeline)
 		}
-		return run, func() {}
+		stalled := func() bool {
+			condition, _ := watch.Pulse()
+			return condition == offsets.SourceUnreachable
+		}
+		return fleet.Owned{Run: run, Stalled: stalled, Release: release}
 	}}
 }
 

@@ -15,10 +15,10 @@ func RunAll(ctx context.Context, pipelines []Pipeline, job bool) []Failure {
 	faults := make([]error, len(pipelines))
 	var running sync.WaitGroup
 	for i, p := range pipelines {
-		run, release := p.Own()
+		owned := p.Own()
 		// One that has ended stays on show until all have.
-		defer release()
-		running.Go(func() { faults[i] = keepAlone(ctx, p, run, job) })
+		defer owned.Release()
+		running.Go(func() { faults[i] = keepAlone(ctx, p, owned, job) })
 	}
 	running.Wait()
 	var failures []Failure
@@ -30,9 +30,9 @@ func RunAll(ctx context.Context, pipelines []Pipeline, job bool) []Failure {
 	return failures
 }
 
-func keepAlone(ctx context.Context, p Pipeline, run Run, job bool) error {
+func keepAlone(ctx context.Context, p Pipeline, owned Owned, job bool) error {
 	var record attempts
-	for record.try(ctx, run, func() {}) && ctx.Err() == nil {
+	for record.try(ctx, owned, func() {}) && ctx.Err() == nil {
 		// Without a group to say whose it is, taking it back would never end.
 		replaced := errors.Is(record.fault, producer.ErrReplaced)
 		settled := errors.Is(record.fault, producer.ErrConfig) || errors.Is(record.fault, producer.ErrIncomplete)

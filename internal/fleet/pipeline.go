@@ -23,14 +23,19 @@ const (
 type Pipeline struct {
 	Name string
 	Log  *slog.Logger
-	// Own is called when the pipeline falls to this process. It returns the
-	// function that runs it, and one to call when it no longer does.
-	Own func() (run Run, release func())
+	// Own is called when the pipeline falls to this process.
+	Own func() Owned
 }
 
-// Run makes one try. It calls started once it has taken the pipeline over, and
-// returns nil when ctx ends or its work is done.
-type Run func(ctx context.Context, started func()) error
+// Owned is a pipeline that has fallen to this process, until Release.
+type Owned struct {
+	// Run makes one try. It calls started once it has taken the pipeline over,
+	// and returns nil when ctx ends or its work is done.
+	Run func(ctx context.Context, started func()) error
+	// Stalled reports whether it runs but cannot reach its source.
+	Stalled func() bool
+	Release func()
+}
 
 // Failure is why a pipeline was not running at the end.
 type Failure struct {
@@ -49,9 +54,9 @@ type attempts struct {
 }
 
 // try runs a pipeline once, and reports whether it failed.
-func (a *attempts) try(ctx context.Context, run Run, started func()) (failed bool) {
+func (a *attempts) try(ctx context.Context, owned Owned, started func()) (failed bool) {
 	began := make(chan time.Time, 1)
-	err := run(ctx, func() {
+	err := owned.Run(ctx, func() {
 		select {
 		case began <- time.Now():
 			started()

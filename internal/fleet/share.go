@@ -2,12 +2,9 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/ctcast/ctcast/producer"
 )
 
 // forgiveAfter is how long a copy that gave up on a pipeline is the last choice for it.
@@ -17,7 +14,7 @@ const forgiveAfter = 30 * time.Minute
 type share struct {
 	// process ends when the copy is to stop.
 	process context.Context
-	// patience is how long a pipeline may take to stop before others are let at it.
+	// patience is how long a pipeline may stall, or take to stop, before others are let at it.
 	patience time.Duration
 	slots    []*slot
 	running  sync.WaitGroup
@@ -42,7 +39,10 @@ type slot struct {
 	done chan struct{}
 	// overdue says that it should have stopped by now.
 	overdue bool
-	gaveUp  time.Time
+	// stalled says that it has long been without its source. If it is then given
+	// to another copy it lingers, until that one shows by fencing it that it does better.
+	stalled, lingering bool
+	gaveUp             time.Time
 	// fault is why it was not running when the copy stopped.
 	fault error
 }
@@ -67,7 +67,7 @@ func (s *share) offer() offer {
 		if s.process.Err() == nil {
 			own.Pipelines = append(own.Pipelines, slot.Name)
 		}
-		if slot.stop != nil {
+		if slot.stop != nil && !slot.stalled && !slot.lingering {
 			own.Holds = append(own.Holds, slot.Name)
 		}
 		if ago := time.Since(slot.gaveUp); ago < forgiveAfter {
@@ -86,6 +86,8 @@ func (s *share) become(assigned []string, generation int32) {
 		switch ours := slices.Contains(assigned, slot.Name); {
 		case ours && slot.stop == nil && s.process.Err() == nil:
 			s.start(slot)
+		case slot.stalled || slot.lingering:
+			slot.lingering = !ours
 		case !ours && slot.stop != nil:
 			slot.stop()
 		}
@@ -98,6 +100,7 @@ func (s *share) start(slot *slot) {
 	slot.stop, slot.done = stop, done
 	s.running.Go(func() {
 		defer close(done)
+		defer stop()
 		s.keep(ctx, slot)
 	})
 	s.running.Go(func() {
@@ -108,57 +111,14 @@ func (s *share) start(slot *slot) {
 			s.change(func() { slot.overdue = true })
 			<-done
 		}
-		s.change(func() { slot.stop, slot.overdue = nil, false })
+		s.change(func() { slot.stop, slot.overdue, slot.lingering = nil, false, false })
 	})
-}
-
-// keep runs a pipeline until it is taken away.
-func (s *share) keep(ctx context.Context, slot *slot) {
-	slot.Log.Info("pipeline assigned to this copy")
-	defer slot.Log.Info("pipeline released")
-	run, release := slot.Own()
-	defer release()
-	record := &slot.record
-	if record.fault = nil; time.Since(slot.gaveUp) > forgiveAfter {
-		record.failures = 0
-	}
-	started := func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		slot.gaveUp = time.Time{}
-	}
-	for record.try(ctx, run, started) && ctx.Err() == nil {
-		pause, replaced := record.pause(), errors.Is(record.fault, producer.ErrReplaced)
-		if replaced {
-			slot.Log.Warn("another copy took the pipeline; this one takes it back if the group still assigns it here. "+
-				"If this repeats, a copy runs with another --group", "after", pause)
-			record.fault = nil
-		} else {
-			slot.Log.Error("pipeline failed; it will be tried again, here or by another copy", "error", record.fault, "after", pause)
-		}
-		if !sleep(ctx, pause) {
-			break
-		}
-		if !replaced && record.failures >= fairTries {
-			s.change(func() { slot.gaveUp = time.Now() })
-		}
-		if !s.stillOurs(ctx) {
-			break
-		}
-	}
-	if s.process.Err() != nil {
-		slot.fault = record.fault
-	}
 }
 
 // stillOurs waits for the group to answer a request made from now on. A copy
 // that fenced on an old answer could evict the rightful owner again and again.
 func (s *share) stillOurs(ctx context.Context) bool {
-	defer context.AfterFunc(ctx, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.answer.Broadcast()
-	})()
+	defer context.AfterFunc(ctx, func() { s.locked(s.answer.Broadcast) })()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.asked++
@@ -169,12 +129,18 @@ func (s *share) stillOurs(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// change makes an edit of which the group must hear.
-func (s *share) change(edit func()) {
+func (s *share) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	edit()
-	s.changed = true
+	do()
+}
+
+// change makes an edit of which the group must hear.
+func (s *share) change(edit func()) {
+	s.locked(func() {
+		edit()
+		s.changed = true
+	})
 	s.signal()
 }
 

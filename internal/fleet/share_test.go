@@ -16,10 +16,11 @@ import (
 const patience = 10 * time.Second
 
 // holding returns a share that has been given one pipeline, named p.
-func holding(t *testing.T, run Run) *share {
+func holding(t *testing.T, run func(context.Context, func()) error) *share {
 	t.Helper()
 	s := newShare(t.Context(), []Pipeline{{
-		Name: "p", Log: slog.New(slog.DiscardHandler), Own: func() (Run, func()) { return run, func() {} },
+		Name: "p", Log: slog.New(slog.DiscardHandler),
+		Own: func() Owned { return Owned{Run: run, Stalled: func() bool { return false }, Release: func() {}} },
 	}}, patience)
 	s.become([]string{"p"}, 1)
 	t.Cleanup(func() { s.finish() })
