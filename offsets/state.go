@@ -130,6 +130,11 @@ type Table struct {
 	Partitions int    `json:"partitions,omitempty"`
 	// Columns are those that the topic's rows have now.
 	Columns []string `json:"columns,omitempty"`
+	// Excluded are columns that are kept out of the topic on purpose, and Hashed
+	// those that it has as hashes, under the key that HashKeyID stands for.
+	Excluded  []string `json:"excluded,omitempty"`
+	Hashed    []string `json:"hashed,omitempty"`
+	HashKeyID string   `json:"hash_key_id,omitempty"`
 	// Fields maps each column that was ever published to its Avro field.
 	Fields        map[string]string `json:"fields,omitempty"`
 	Key           []KeyColumn       `json:"key,omitempty"`

@@ -82,6 +82,9 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 	if f.shape, err = newShape(b.capture, b.table.settings, &b.record, s.cfg.Format); err != nil {
 		return err
 	}
+	if err := pinPrivacy(&b.record, &f.shape, s.cfg.HashKey); err != nil {
+		return err
+	}
 	adopts := used && b.record.ValueSchemaID == 0 && b.record.Seam == nil
 	if adopts && !s.cfg.AdoptTopics && (b.record.Load == nil || !b.record.Load.Sweep) {
 		return holdf("topic %s already has records that this pipeline does not know; give the table another `topic` under table-settings and run %s, "+

@@ -26,6 +26,8 @@ type Config struct {
 	Tables []string
 	// TableSettings is keyed by schema.table.
 	TableSettings map[string]TableSettings
+	// HashKey is the secret with which TableSettings.Hash is applied.
+	HashKey string
 
 	// SkipSnapshot streams new tables without loading their present rows.
 	SkipSnapshot bool
@@ -99,7 +101,11 @@ type TableSettings struct {
 	// and an empty list publishes without one.
 	Key []string
 	// Columns, unless empty, are the only ones read and published.
-	Columns    []string
+	Columns []string
+	// Exclude are never read. The values of Hash are replaced by their
+	// HMAC-SHA256. Both add up over all the entries that match a table.
+	Exclude, Hash []string
+
 	Topic      string
 	Partitions int
 	// RecordNamespace takes the topic's place in the names of its schemas.
@@ -161,7 +167,7 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) validate() error {
-	if err := c.checkFormat(); err != nil {
+	if err := errors.Join(c.checkFormat(), c.checkHashKey()); err != nil {
 		return err
 	}
 	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes,

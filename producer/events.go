@@ -55,8 +55,9 @@ func newEventWriter(p *pipeline) eventWriter {
 func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, total, own int64) (events int64, err error) {
 	w.commitLSN = w.src.AppendCommitLSN(w.commitLSN[:0], change.Position)
 	w.changeLSN = w.src.AppendChangeLSN(w.changeLSN[:0], change.Position)
+	old, row := t.feed.hashBefore.Apply(change.Before), t.feed.hashAfter.Apply(change.After)
 	w.event = schema.Event{
-		Op: change.Op, Before: change.Before, After: change.After, Changed: change.Changed,
+		Op: change.Op, Before: old, After: row, Changed: change.Changed,
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN,
 		TotalOrder: total + 1, TableOrder: own + 1, Serial: w.serial(t, change),
 	}
@@ -74,9 +75,9 @@ func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, tot
 		return 1, w.write(b, t, change.Position, partChange)
 	}
 	before := len(b.records)
-	w.event.Op, w.event.After, w.event.Changed, w.event.OtherKey = source.Delete, nil, nil, change.After
+	w.event.Op, w.event.After, w.event.Changed, w.event.OtherKey = source.Delete, nil, nil, row
 	if err = w.write(b, t, change.Position, partChange); err == nil {
-		w.event.Op, w.event.Before, w.event.After, w.event.OtherKey = source.Create, nil, change.After, change.Before
+		w.event.Op, w.event.Before, w.event.After, w.event.OtherKey = source.Create, nil, row, old
 		if w.sequences == nil {
 			w.event.TotalOrder, w.event.TableOrder = total+2, own+2
 		}
@@ -121,6 +122,7 @@ func (w *eventWriter) writeRows(b *batch, t *table, op source.Op, rows []source.
 	before := len(b.records)
 	first := t.Load != nil && t.Load.Generation == 1 && !t.Load.Sweep && len(t.Load.Filled) == 0
 	for _, row := range rows {
+		row = t.feed.hashAfter.Apply(row)
 		w.event = schema.Event{Op: op, After: row, CommitMillis: b.published.UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: first}
 		part := byte(partSnapshot)
 		if op == source.Delete {
@@ -251,7 +253,7 @@ func errOversized(f *feed, size, column int) error {
 		mostly = f.capture.Columns[column].Name
 	}
 	return holdf("the event is too large: %d bytes, most of all column %q, and topic %s takes %d. Raise that topic's max.message.bytes, "+
-		"leave the column out with `columns` under table-settings, or use --on-oversize omit", size, mostly, f.topic, f.maxBytes)
+		"leave the column out with `exclude` under table-settings, or use --on-oversize omit", size, mostly, f.topic, f.maxBytes)
 }
 
 func (w *eventWriter) explain(at source.Position, cause error) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -24,8 +25,10 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 	f.described = schema.Table{
 		Connector: p.db.Connector, Pipeline: p.cfg.Name, Database: p.db.Name,
 		Schema: t.origin.Schema, Name: t.origin.Name, Topic: cmp.Or(t.settings.RecordNamespace, f.topic), Format: p.cfg.Format,
-		Columns: f.capture.Columns, Key: f.keyFields(), Revision: f.firstRevision,
+		Columns: pseudonym.Columns(f.capture.Columns, f.hashed), Key: f.keyFields(), Revision: f.firstRevision,
 	}
+	f.hashBefore = pseudonym.New(p.cfg.HashKey, f.capture.Columns, f.hashed)
+	f.hashAfter = pseudonym.New(p.cfg.HashKey, f.capture.Columns, f.hashed)
 	table := &f.described
 	if table.Format.Encoding == schema.NativeAvro {
 		table.Fields, table.MicrosecondTimes = record.Fields, p.cfg.MicrosecondTimes

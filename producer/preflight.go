@@ -120,7 +120,7 @@ func (p *pipeline) checkNewTables(found survey, firstRun bool) error {
 		}
 	}
 	for _, t := range found.added {
-		if !firstRun && t.settings.Key == nil && t.settings.Columns == nil && t.settings.CaptureInstance == "" {
+		if !firstRun && t.settings.Key == nil && len(t.settings.Columns)+len(t.settings.Exclude)+len(t.settings.Hash) == 0 && t.settings.CaptureInstance == "" {
 			continue
 		}
 		capture, err := t.firstCapture(source.Position{}, true)

@@ -17,11 +17,16 @@ type shape struct {
 	// index is the unique index behind the key, and pageBy the one that loads
 	// walk. Either may be nil.
 	index, pageBy *source.Key
+	// excluded are spelt as the settings spell them, and hashed as the database does.
+	excluded, hashed []string
 }
 
 // newShape keeps the key of a record that has been published from.
 func newShape(capture *source.Capture, settings TableSettings, record *offsets.Table, format schema.Format) (shape, error) {
 	s := shape{capture: *capture}
+	if err := s.hide(settings, record); err != nil {
+		return s, err
+	}
 	if err := s.narrow(settings.Columns); err != nil {
 		return s, err
 	}
@@ -35,6 +40,9 @@ func newShape(capture *source.Capture, settings TableSettings, record *offsets.T
 		}
 		wanted = pinned
 	} else if err != nil {
+		return s, err
+	}
+	if err := s.chooseHashed(settings, wanted); err != nil {
 		return s, err
 	}
 	if err := s.setKey(wanted); err != nil {
@@ -60,7 +68,8 @@ func (s *shape) narrow(wanted []string) error {
 	isWanted := func(c source.Computed) bool {
 		return slices.ContainsFunc(wanted, func(name string) bool { return strings.EqualFold(name, c.Name) })
 	}
-	names, err := s.resolve(slices.DeleteFunc(slices.Clone(wanted), s.isComputed), "columns")
+	neverRead := func(name string) bool { return s.isComputed(name) || containsFold(s.excluded, name) }
+	names, err := s.resolve(slices.DeleteFunc(slices.Clone(wanted), neverRead), "columns")
 	if err != nil {
 		return err
 	}
@@ -70,10 +79,10 @@ func (s *shape) narrow(wanted []string) error {
 	}
 	for _, c := range s.capture.Columns {
 		if fault := s.capture.Guarded[c.Name]; fault != "" {
-			return holdf("column %q %s; to leave it out, list the other columns as `columns` under table-settings", c.Name, fault)
+			return holdf("column %q %s; leave it out with `exclude` under table-settings", c.Name, fault)
 		}
 		if c.Kind == 0 {
-			return holdf("column %q has type %s, which ctcast cannot read; list the other columns as `columns` under table-settings", c.Name, c.SQLType)
+			return holdf("column %q has type %s, which ctcast cannot read; leave it out with `exclude` under table-settings", c.Name, c.SQLType)
 		}
 	}
 	return nil
@@ -136,7 +145,7 @@ func (s *shape) wantedKey(whole *source.Capture, configured []string, format sch
 			continue
 		}
 		if _, err := s.resolve(key.Columns, "key"); err != nil {
-			return nil, holdf("`columns` leaves out part of its key %q; add that, or %s", key.Columns, remedy)
+			return nil, holdf("`columns` or `exclude` leaves out part of its key %q; publish that, or %s", key.Columns, remedy)
 		}
 		return key.Columns, nil
 	}

@@ -132,9 +132,12 @@ func (p *pipeline) configure(tables []*table) []string {
 	exact := map[*table]bool{}
 	for _, pattern := range slices.Sorted(maps.Keys(p.cfg.TableSettings)) {
 		for _, i := range source.Match(pattern, names) {
-			if t := named[i]; !exact[t] {
-				t.settings, exact[t] = p.cfg.TableSettings[pattern], pattern == t.Name
+			t, entry := named[i], p.cfg.TableSettings[pattern]
+			if earlier := t.settings; !exact[t] {
+				t.settings, exact[t] = entry, pattern == t.Name
+				t.settings.Exclude, t.settings.Hash = earlier.Exclude, earlier.Hash
 			}
+			t.settings.hideAlso(t, pattern, entry)
 		}
 	}
 	return names

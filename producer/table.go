@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -51,8 +52,10 @@ type feed struct {
 	described      schema.Table
 	encoder        *schema.Encoder
 	keyID, valueID int
-	topic          string
-	partitions     int
+	// hashBefore and hashAfter belong to the planning goroutine.
+	hashBefore, hashAfter *pseudonym.Hasher
+	topic                 string
+	partitions            int
 	// maxBytes is the most that a record's key and value may have together.
 	maxBytes int
 }

@@ -46,7 +46,7 @@ func (f *field) append(dst []byte, v *source.Value) ([]byte, error) {
 
 func (f *field) refusal(cause error) error {
 	remedy := "ctcast does not round or cut values, so check that the change table's column has the table's type, " +
-		"or leave the column out of the table's columns setting"
+		"or leave the column out with `exclude` under table-settings"
 	if errors.Is(cause, errText) {
 		remedy = "it holds half of a surrogate pair or a byte that its code page lacks. " +
 			"--invalid-text replace writes U+FFFD in its place, except in a key"

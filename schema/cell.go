@@ -57,7 +57,7 @@ func newCell(column field, index int, w converter, modes *Debezium, numeric bool
 	case source.Date, source.Time, source.Millis, source.DateTime, source.Zoned:
 		c.chooseTimeType()
 	default:
-		return c, fmt.Errorf("column %q has the type %s, which Debezium's formats lack; leave it out of the table's columns setting",
+		return c, fmt.Errorf("column %q has the type %s, which Debezium's formats lack; leave it out with `exclude` under table-settings",
 			column.Name, column.SQLType)
 	}
 	c.setDefault()

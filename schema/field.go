@@ -45,10 +45,10 @@ func exactField(column source.Column, name string) (field, error) {
 	case !isAvroName(name):
 		return f, fmt.Errorf("column %q has no valid Avro field name; take the names from FieldNames", column.Name)
 	case f.avroType().Type == "":
-		return f, fmt.Errorf("column %q has the type %s, which has no Avro form; leave it out of the table's columns setting",
+		return f, fmt.Errorf("column %q has the type %s, which has no Avro form; leave it out with `exclude` under table-settings",
 			column.Name, column.SQLType)
 	case column.Kind == source.Decimal && !validDecimal(column.Precision, column.Scale):
-		return f, fmt.Errorf("column %q is a decimal(%d,%d), and a decimal has 1 to %d digits; leave it out of the table's columns setting",
+		return f, fmt.Errorf("column %q is a decimal(%d,%d), and a decimal has 1 to %d digits; leave it out with `exclude` under table-settings",
 			column.Name, column.Precision, column.Scale, maxPrecision)
 	}
 	return f, nil

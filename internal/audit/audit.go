@@ -49,6 +49,8 @@ type Options struct {
 	Schemas  schema.Schemas
 	Pipeline string
 	Logger   *slog.Logger
+	// HashKey is the pipeline's. Without it, hashed columns are not compared.
+	HashKey string
 
 	// Target, unless nil, is compared in place of the topics.
 	Target Target

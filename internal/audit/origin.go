@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -25,8 +26,9 @@ type origin struct {
 	paged bool
 	// unpublished are the columns that the topic lacks.
 	unpublished []string
-	// dropped holds the indexes of the published columns that the table lacks.
-	dropped []int
+	// ignored holds the indexes of the published columns that cannot be compared.
+	ignored []int
+	hasher  *pseudonym.Hasher
 }
 
 // FindCapture returns the capture from which a table is published, or nil if
@@ -63,9 +65,10 @@ func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {
 		}
 	}
 	o.unpublished = append(o.unpublished, capture.Added...)
+	// Older events keep values that the table no longer has.
 	for _, name := range capture.Dropped {
 		if i := columnIndex(o.capture.Columns, name); i >= 0 {
-			o.dropped = append(o.dropped, i)
+			o.ignored = append(o.ignored, i)
 		}
 	}
 	for _, index := range capture.Keys {
@@ -145,8 +148,8 @@ func onlyFor(keys [][]byte, sink rowSink) rowSink {
 
 func (t *tableAudit) addSourceRows(rows []source.Row, sink rowSink) error {
 	for _, row := range rows {
-		// Older events keep values that the table no longer has.
-		for _, column := range t.origin.dropped {
+		row = t.origin.hasher.Apply(row)
+		for _, column := range t.origin.ignored {
 			row[column].State = source.Unavailable
 		}
 		key, d, err := t.shape.identifySource(row)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ctcast/ctcast/internal/keyset"
+	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 )
@@ -88,7 +89,10 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if t.origin, err = findOrigin(tables, &t.record); err != nil {
 		return err
 	}
-	if t.shape, err = newShape(ctx, t.records, &t.record, t.origin.capture.Columns); err != nil {
+	if t.shape, err = newShape(ctx, t.records, &t.record, pseudonym.Columns(t.origin.capture.Columns, t.record.Hashed)); err != nil {
+		return err
+	}
+	if err := t.prepareHashes(); err != nil {
 		return err
 	}
 	if t.copy = (topicCopy{t}); t.Target != nil {
@@ -99,6 +103,22 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	}
 	if t.record.Omitted > 0 && t.Target == nil {
 		t.result.Notes = append(t.result.Notes, "oversized values that were left out of events were not compared")
+	}
+	return nil
+}
+
+func (t *tableAudit) prepareHashes() error {
+	switch hashed, columns := t.record.Hashed, t.origin.capture.Columns; {
+	case len(hashed) == 0:
+	case t.HashKey == "":
+		t.result.Notes = append(t.result.Notes, fmt.Sprintf("columns %q are hashed, and were not compared for lack of --hash-key", hashed))
+		for _, name := range hashed {
+			t.origin.ignored = append(t.origin.ignored, columnIndex(columns, name))
+		}
+	case pseudonym.KeyID(t.HashKey) != t.record.HashKeyID:
+		return incompletef("--hash-key is not the one with which columns %q were hashed; give the pipeline's, or none", hashed)
+	default:
+		t.origin.hasher = pseudonym.New(t.HashKey, columns, hashed)
 	}
 	return nil
 }

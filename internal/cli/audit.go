@@ -31,7 +31,7 @@ table's audit could not be finished.`,
 		}, "source", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Audit, config.Naming, config.Report, config.Source)
-	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout")
+	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout", "hash-key", "hash-key-file")
 	return command
 }
 
@@ -43,7 +43,7 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 	}
 	options := audit.Options{
 		Source: database, Kafka: a.kafka(), Schemas: registry, Pipeline: s.Pipeline.Name, Logger: a.logger(a.Stderr),
-		Naming: s.Replay.Naming, MaxKeys: s.Audit.MaxKeys, FenceTimeout: s.Pipeline.CatchUpTimeout, LagTimeout: s.Audit.LagTimeout,
+		HashKey: s.Pipeline.HashKey, Naming: s.Replay.Naming, MaxKeys: s.Audit.MaxKeys, FenceTimeout: s.Pipeline.CatchUpTimeout, LagTimeout: s.Audit.LagTimeout,
 	}
 	report := &auditReport{Pipeline: s.Pipeline.Name, Against: "topics", Tables: []audit.Result{}}
 	if s.Audit.Against != "" {

@@ -150,6 +150,7 @@ func (s *Settings) runSettings() []setting {
 		{Run, "on-oversize", either(&p.OmitOversized, "hold", "omit"), "what to do with a row too large for its topic"},
 		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "what to do with text that UTF-8 cannot hold"},
 		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "seven-digit times as text, or cut to microseconds"},
+		{Run, "hash-key", secret(&p.HashKey), "the secret with which columns are hashed"},
 		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances as columns change"},
 		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a new table take over a topic that has records"},
 		{Run, "purge", toggle(&p.Purge), "remove published changes from the change tables, for all their readers"},
@@ -180,7 +181,7 @@ func (s *Settings) operatorSettings() []setting {
 		{Tail, tailFromKey, start(&s.TailFrom), "now, earliest, a time such as 2026-03-01T09:00:00Z, or an age such as 15m"},
 		{Until, "until-end", toggle(&s.UntilEnd), "exit at the end of the topics"},
 		{SetOffsets, "to", position(&s.To), "an LSN after which publishing continues, now or earliest"},
-		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "publish a changed scale or logical type"},
+		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "publish a changed scale, logical type or hashing"},
 		{Request, "dry-run", toggle(&s.DryRun), "say what would happen, and change nothing"},
 		{Request, "wait", durationOrZero(&s.Wait), "how long to wait for a running pipeline to act"},
 	}

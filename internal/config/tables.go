@@ -25,7 +25,7 @@ func (s *Settings) readTableSettings(mapping *yaml.Node) error {
 		if err := readFields(value, tableFields(&table)); err != nil {
 			return err
 		}
-		if names += len(table.Key) + len(table.Columns); names > maxTableNames {
+		if names += len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash); names > maxTableNames {
 			return errorAt(name, "the tables list over %d columns in all; list fewer", maxTableNames)
 		}
 		s.Pipeline.TableSettings[name.Value] = table
@@ -44,6 +44,8 @@ func tableFields(table *producer.TableSettings) []field {
 	return []field{
 		{"key", readKey},
 		valueField("columns", &list{target: &table.Columns}),
+		valueField("exclude", &list{target: &table.Exclude}),
+		valueField("hash", &list{target: &table.Hash}),
 		valueField("topic", text(&table.Topic, "name")),
 		valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)),
 		valueField("record-namespace", text(&table.RecordNamespace, "name")),
