@@ -2,7 +2,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -12,23 +11,16 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/ctcast/ctcast/internal/pgclient"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
 )
 
-const connectTimeout = 30 * time.Second
-
-// sessionSettings fix how values are printed, whatever the server's defaults.
-// The timeout frees the locks of a replayer that has frozen or lost its network.
-const sessionSettings = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC';
-SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
-SELECT set_config(name, '10min', false) FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout' AND setting = '0'`
+// sessionSQL frees the locks of a replayer that has frozen or lost its network.
+const sessionSQL = `SELECT set_config(name, '10min', false) FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout' AND setting = '0'`
 
 type dialect struct{ sqltarget.Standard }
 
@@ -36,38 +28,11 @@ type dialect struct{ sqltarget.Standard }
 // takes libpq's parameters, environment variables and password file. A password
 // that is not empty replaces theirs.
 func Open(ctx context.Context, url, password string) (target.Target, error) {
-	scheme, rest, _ := strings.Cut(url, "://")
-	config, err := pgx.ParseConfig(strings.ToLower(scheme) + "://" + rest)
-	if err != nil || rest == "" || spillsPassword(rest) { // the error may quote the password
-		return nil, fmt.Errorf("%w: write postgres://user:password@host:5432/database, with special characters percent-encoded; "+
-			"parameters such as sslmode must be valid, and the files that they name readable", target.ErrURL)
+	pool, err := pgclient.Open(url, password, sessionSQL)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", target.ErrURL, err)
 	}
-	config.Password = cmp.Or(password, config.Password)
-	// A cached plan would outlive a change of a column's type.
-	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "ctcast"
-	}
-	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
-	}))
 	return sqltarget.Open(ctx, pool, dialect{})
-}
-
-// spillsPassword reports an @ after the host and before any parameter's value. A
-// password with a bare / or ? has then been read as a port and a database, which
-// errors would quote.
-func spillsPassword(afterScheme string) bool {
-	hostEnd := strings.IndexAny(afterScheme, "/?#")
-	if hostEnd < 0 {
-		return false
-	}
-	path, _, _ := strings.Cut(afterScheme[hostEnd:], "=")
-	return strings.Contains(path, "@")
 }
 
 func (dialect) Explain(err error) error {

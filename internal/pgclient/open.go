@@ -1,0 +1,59 @@
+// Package pgclient holds what every connection to PostgreSQL shares.
+package pgclient
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+const connectTimeout = 30 * time.Second
+
+// printSettings fix how values are printed, whatever the server's defaults.
+const printSettings = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC';
+SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
+`
+
+// Open returns a pool whose connections first run sessionSQL. It does not
+// connect. The URL takes libpq's parameters, environment variables and password
+// file. A password that is not empty replaces theirs. The error says only how to
+// write a URL.
+func Open(url, password, sessionSQL string) (*sql.DB, error) {
+	scheme, rest, _ := strings.Cut(url, "://")
+	config, err := pgx.ParseConfig(strings.ToLower(scheme) + "://" + rest)
+	if err != nil || rest == "" || spillsPassword(rest) { // the error may quote the password
+		return nil, errors.New("write postgres://user:password@host:5432/database, with special characters percent-encoded; " +
+			"parameters such as sslmode must be valid, and the files that they name readable")
+	}
+	config.Password = cmp.Or(password, config.Password)
+	// A cached plan would outlive a change of a column's type.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "ctcast"
+	}
+	return stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, printSettings+sessionSQL)
+		return err
+	})), nil
+}
+
+// spillsPassword reports an @ after the host and before any parameter's value. A
+// password with a bare / or ? has then been read as a port and a database, which
+// errors would quote.
+func spillsPassword(afterScheme string) bool {
+	hostEnd := strings.IndexAny(afterScheme, "/?#")
+	if hostEnd < 0 {
+		return false
+	}
+	path, _, _ := strings.Cut(afterScheme[hostEnd:], "=")
+	return strings.Contains(path, "@")
+}
