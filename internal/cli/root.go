@@ -50,6 +50,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 		return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
 	})
 	a.addConnectionFlags(root.PersistentFlags())
+	root.AddCommand(a.setupCommand(), a.checkCommand())
 	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand(),
 		a.auditCommand(), a.purgeCommand(), a.importCommand())
 	root.AddCommand(a.versionCommand())

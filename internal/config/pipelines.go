@@ -61,7 +61,7 @@ func (s setting) perPipeline() bool {
 	case nameKey:
 		return true
 	}
-	return slices.Contains([]Group{Source, Run, Replay, Naming, Audit}, s.group) || strings.HasPrefix(s.key, "registry")
+	return slices.Contains([]Group{Source, Run, Replay, Naming, Audit, Setup}, s.group) || strings.HasPrefix(s.key, "registry")
 }
 
 // readPipelines gives each entry of the file's list its own Settings.

@@ -13,6 +13,7 @@ import (
 	"github.com/ctcast/ctcast/internal/credential"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
@@ -41,6 +42,8 @@ type Settings struct {
 	Replay ReplaySettings
 	Audit  AuditSettings
 	Import ImportSettings
+	// Setup lacks what Pipeline has: the tables and the needs.
+	Setup source.Setup
 
 	file  string
 	table []setting
@@ -72,6 +75,7 @@ const (
 	Until
 	Audit
 	Import
+	Setup
 )
 
 // setting is one row of the table.
@@ -115,6 +119,7 @@ func New() *Settings {
 	s.table = append(s.table, s.replaySettings()...)
 	s.table = append(s.table, s.auditSettings()...)
 	s.table = append(s.table, s.importSettings()...)
+	s.table = append(s.table, s.setupSettings()...)
 	s.table = withSecretFiles(s.table)
 	return s
 }

@@ -50,7 +50,7 @@ func (s *Source) Tables(ctx context.Context) ([]source.Table, error) {
 		if listed, err = listInstances(c); err != nil {
 			return err
 		}
-		if err := findGuardedColumns(c, listed); err != nil {
+		if err := findGuardedColumns(c, instancesTable, listed); err != nil {
 			return err
 		}
 		if s.catalog.Load().reuseDefinitions(listed) {

@@ -52,17 +52,19 @@ type indexPart struct {
 	descending bool
 }
 
-// The %s in these is the column of change_tables that names the table.
+// These take instancesTable or a stand-in, and its column that names the table.
 const (
+	instancesTable = "cdc.change_tables"
+
 	columnsSQL = `SELECT ct.object_id, c.column_id, c.name, c.system_type_id, c.user_type_id, TYPE_NAME(c.user_type_id),
   c.max_length, c.precision, c.scale, c.is_nullable, c.is_computed,
   c.collation_name, CAST(COLLATIONPROPERTY(c.collation_name, 'CodePage') AS int)
-FROM cdc.change_tables ct
+FROM %s ct
 JOIN sys.columns c ON c.object_id = ct.%s
 ORDER BY ct.object_id, c.column_id`
 
 	indexesSQL = `SELECT ct.object_id, i.index_id, i.name, i.is_primary_key, k.column_id, k.is_descending_key, k.partition_ordinal
-FROM cdc.change_tables ct
+FROM %s ct
 JOIN sys.indexes i ON i.object_id = ct.%s
 JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
 WHERE i.is_unique = 1 AND i.has_filter = 0 AND i.is_disabled = 0 AND i.is_hypothetical = 0 AND k.key_ordinal > 0
@@ -93,16 +95,16 @@ func loadDefinitions(c *conn, listed []*instance) error {
 		sql string
 		add func(*definition, record)
 	}{
-		{fmt.Sprintf(columnsSQL, sourceTable), func(d *definition, row record) {
+		{fmt.Sprintf(columnsSQL, instancesTable, sourceTable), func(d *definition, row record) {
 			d.sourceColumns = append(d.sourceColumns, names.readColumn(row))
 		}},
-		{fmt.Sprintf(columnsSQL, changeTable), func(d *definition, row record) {
+		{fmt.Sprintf(columnsSQL, instancesTable, changeTable), func(d *definition, row record) {
 			d.changeColumns = append(d.changeColumns, names.readColumn(row))
 		}},
-		{fmt.Sprintf(indexesSQL, sourceTable), func(d *definition, row record) {
+		{fmt.Sprintf(indexesSQL, instancesTable, sourceTable), func(d *definition, row record) {
 			d.sourceIndexes = addIndexPart(d.sourceIndexes, d.sourceColumns, row)
 		}},
-		{fmt.Sprintf(indexesSQL, changeTable), func(d *definition, row record) {
+		{fmt.Sprintf(indexesSQL, instancesTable, changeTable), func(d *definition, row record) {
 			d.changeIndexes = addIndexPart(d.changeIndexes, d.changeColumns, row)
 		}},
 		{defaultsSQL, func(d *definition, row record) {
@@ -110,7 +112,7 @@ func loadDefinitions(c *conn, listed []*instance) error {
 				c.preset = row.text(2)
 			}
 		}},
-		{capturedSQL, (*definition).addCaptured},
+		{capturedSQL, func(d *definition, row record) { d.capture(row.text(1), row.int(2), int(row.int(3)), row.bool(4)) }},
 		{ddlSQL, func(d *definition, row record) {
 			for _, name := range addedColumns(row.text(1)) {
 				d.addedNames[foldName(name)] = true
@@ -130,12 +132,16 @@ func loadDefinitions(c *conn, listed []*instance) error {
 		}
 	}
 	for _, d := range byObject {
-		d.described = make([]source.Column, len(d.columns))
-		for i, c := range d.columns {
-			d.described[i] = c.describe()
-		}
+		d.describeColumns()
 	}
 	return nil
+}
+
+func (d *definition) describeColumns() {
+	d.described = make([]source.Column, len(d.columns))
+	for i, c := range d.columns {
+		d.described[i] = c.describe()
+	}
 }
 
 // nameSet keeps one copy of each name, as a catalog repeats most of them.
@@ -170,22 +176,22 @@ func addIndexPart(indexes []*index, columns []*column, row record) []*index {
 	return indexes
 }
 
-func (d *definition) addCaptured(row record) {
-	d.capturedIDs[row.int(2)] = true
-	inChange := columnNamed(d.changeColumns, row.text(1))
+func (d *definition) capture(name string, sourceID int64, ordinal int, computed bool) {
+	d.capturedIDs[sourceID] = true
+	inChange := columnNamed(d.changeColumns, name)
 	if inChange == nil {
 		return
 	}
-	if computed := row.bool(4); computed {
+	if computed {
 		if c := inChange.describe(); c.Kind != 0 && c.Kind != source.Variant {
 			d.computed = append(d.computed, source.Computed{Column: c, Place: len(d.columns)})
 		}
 		return
 	}
 	d.columns = append(d.columns, &capturedColumn{
-		ordinal:  int(row.int(3)),
+		ordinal:  ordinal,
 		inChange: inChange,
-		inSource: columnWithID(d.sourceColumns, row.int(2)),
+		inSource: columnWithID(d.sourceColumns, sourceID),
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 
 // guardedSQL runs at every listing, since a GRANT changes no table's date.
 const guardedSQL = `SELECT ct.object_id, c.name, c.is_masked
-FROM cdc.change_tables ct
+FROM %s ct
 JOIN sys.columns c ON c.object_id = ct.source_object_id
 WHERE c.encryption_type IS NOT NULL OR (c.is_masked = 1
   AND ISNULL(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'), 0) = 0)
@@ -18,9 +18,9 @@ ORDER BY ct.object_id, c.column_id`
 
 // findGuardedColumns notes the columns for which the server would send, with no
 // error, something other than their values.
-func findGuardedColumns(c *conn, listed []*instance) error {
+func findGuardedColumns(c *conn, tables string, listed []*instance) error {
 	faults := map[int64]map[string]string{}
-	err := c.query(guardedSQL, nil, func(row record) error {
+	err := c.query(fmt.Sprintf(guardedSQL, tables), nil, func(row record) error {
 		if faults[row.int(0)] == nil {
 			faults[row.int(0)] = map[string]string{}
 		}
@@ -39,6 +39,8 @@ func findGuardedColumns(c *conn, listed []*instance) error {
 	}
 	return err
 }
+
+var errRowsHidden = errors.New("the login sees only some of the table's rows")
 
 // CheckRowsVisible fails if the login sees clearly fewer rows than the table
 // has, as under row-level security. It counts them, which reads a whole index.
@@ -60,8 +62,8 @@ func (s *Source) CheckRowsVisible(ctx context.Context, capture *source.Capture) 
 	}
 	after, err := s.EstimateRows(ctx, capture)
 	if stored := min(before, after); err == nil && visible < stored-stored/100 {
-		return source.Errorf(source.ErrUnreadable, "the login sees only some of the table's rows, so rows that it cannot see would be taken for deleted; "+
-			"exempt it from the table's row-level security policy and run `ctcast snapshot` again, or if there is none, correct the row count with DBCC UPDATEUSAGE")
+		return source.Errorf(source.ErrUnreadable, "%w, so rows that it cannot see would be taken for deleted; "+
+			"exempt it from the table's row-level security policy and run `ctcast snapshot` again, or if there is none, correct the row count with DBCC UPDATEUSAGE", errRowsHidden)
 	}
 	return err
 }

@@ -34,8 +34,12 @@ func needsOwner(err error, doing string) error {
 }
 
 func (in *instance) procedureCall(procedure, instanceName string) string {
+	return tableName{in.schema, in.table}.procedureCall(procedure, instanceName)
+}
+
+func (t tableName) procedureCall(procedure, instanceName string) string {
 	return fmt.Sprintf("EXEC sys.%s @source_schema = %s, @source_name = %s, @capture_instance = %s",
-		procedure, quoteText(in.schema), quoteText(in.table), quoteText(instanceName))
+		procedure, quoteText(t.schema), quoteText(t.name), quoteText(instanceName))
 }
 
 func (in *instance) dropSQL() string { return in.procedureCall("sp_cdc_disable_table", in.name) + ";" }

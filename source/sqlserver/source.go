@@ -94,6 +94,16 @@ const describeSQL = `SELECT name, is_cdc_enabled FROM sys.databases WHERE name =
 
 // Describe identifies the database, and fails if CDC is not enabled for it.
 func (s *Source) Describe(ctx context.Context) (source.Database, error) {
+	database, enabled, err := s.identify(ctx)
+	if err == nil && !enabled {
+		return source.Database{}, fmt.Errorf("change data capture is not enabled for database %q (a restore without KEEP_CDC also turns it off); "+
+			"`ctcast setup-sql` prints the script, or a sysadmin can run: USE %s; EXEC sys.sp_cdc_enable_db; then sys.sp_cdc_enable_table for each table. "+
+			"Tables that were published before then need `ctcast snapshot`", database.Name, mssqlclient.QuoteName(database.Name))
+	}
+	return database, err
+}
+
+func (s *Source) identify(ctx context.Context) (_ source.Database, cdcEnabled bool, _ error) {
 	var row record
 	var status recovery
 	err := s.pool.do(ctx, func(c *conn) (err error) {
@@ -104,13 +114,9 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 	})
 	switch {
 	case err != nil:
-		return source.Database{}, err
+		return source.Database{}, false, err
 	case row == nil:
-		return source.Database{}, errors.New("the login cannot see its database in sys.databases; grant it CONNECT on the database")
-	case !row.bool(1):
-		return source.Database{}, fmt.Errorf("change data capture is not enabled for database %q (a restore without KEEP_CDC also turns it off); "+
-			"a sysadmin can run: USE %s; EXEC sys.sp_cdc_enable_db; then sys.sp_cdc_enable_table for each table. "+
-			"Tables that were published before then need `ctcast snapshot`", row.text(0), mssqlclient.QuoteName(row.text(0)))
+		return source.Database{}, false, errors.New("the login cannot see its database in sys.databases; grant it CONNECT on the database")
 	}
 	return source.Database{
 		Connector:   "sqlserver",
@@ -118,5 +124,5 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 		Lineage:     status.family,
 		CommitBytes: lsnBytes,
 		RowBytes:    rowBytes,
-	}, nil
+	}, row.bool(1), nil
 }

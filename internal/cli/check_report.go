@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
+)
+
+// checkReport is the output of `check --json`.
+type checkReport struct {
+	Pipelines []checkedPipeline `json:"pipelines"`
+}
+
+type checkedPipeline struct {
+	Pipeline string           `json:"pipeline"`
+	Findings []source.Finding `json:"findings"`
+}
+
+// newCheckedPipeline puts the gravest findings last, where a terminal leaves them in view.
+func newCheckedPipeline(name string, findings []source.Finding) checkedPipeline {
+	order := []source.Level{source.LevelOK, source.LevelUnavailable, source.LevelWarning, source.LevelProblem}
+	slices.SortStableFunc(findings, func(a, b source.Finding) int {
+		return cmp.Compare(slices.Index(order, a.Level), slices.Index(order, b.Level))
+	})
+	for i := range findings {
+		findings[i].Cause = config.HideSecrets(findings[i].Cause)
+	}
+	return checkedPipeline{Pipeline: name, Findings: findings}
+}
+
+func (r checkReport) count(level source.Level) (n int) {
+	for _, p := range r.Pipelines {
+		for _, finding := range p.Findings {
+			if finding.Level == level {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func (r checkReport) verdict() error {
+	if problems := r.count(source.LevelProblem); problems > 0 {
+		return source.Errorf(producer.ErrIncomplete, "found %s", english.Plural(problems, "problem", ""))
+	}
+	return nil
+}
+
+func (r checkReport) write(out io.Writer) error {
+	var text strings.Builder
+	for _, p := range r.Pipelines {
+		fmt.Fprintf(&text, "Pipeline %s\n", Printable(p.Pipeline))
+		writeFindings(&text, p.Findings)
+		text.WriteString("\n")
+	}
+	fmt.Fprintf(&text, "%s, %s, %d not checked\n", english.Plural(r.count(source.LevelProblem), "problem", ""),
+		english.Plural(r.count(source.LevelWarning), "warning", ""), r.count(source.LevelUnavailable))
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+// writeFindings gives findings that differ only in their subject as one.
+func writeFindings(text *strings.Builder, findings []source.Finding) {
+	var distinct []source.Finding
+	subjects := map[source.Finding][]string{}
+	for _, finding := range findings {
+		subject := finding.Subject
+		if finding.Subject = ""; subjects[finding] == nil {
+			distinct, subjects[finding] = append(distinct, finding), []string{}
+		}
+		if subject != "" {
+			subjects[finding] = append(subjects[finding], subject)
+		}
+	}
+	for _, f := range distinct {
+		about := f.Check
+		if names := subjects[f]; len(names) > 0 {
+			about += ": " + someOf(names)
+		}
+		if f.Level == source.LevelOK || len(subjects[f]) == 0 {
+			writeWrapped(text, string(f.Level), about+": "+f.Cause)
+		} else {
+			writeWrapped(text, string(f.Level), about)
+			writeWrapped(text, "", f.Cause)
+		}
+		if f.Remedy != "" {
+			writeWrapped(text, "", "Fix: "+f.Remedy)
+		}
+	}
+}
+
+func someOf(names []string) string {
+	const most = 10
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more (--json lists all)", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// writeWrapped breaks lines only after a clause, so that a statement or a
+// quoted name can be copied whole.
+func writeWrapped(text *strings.Builder, label, message string) {
+	const width = 86
+	line := ""
+	for clause := range strings.SplitAfterSeq(Printable(message), "; ") {
+		if line != "" && len(line)+len(clause) > width && balanced(line) {
+			fmt.Fprintf(text, "  %-11s  %s\n", label, strings.TrimRight(line, " "))
+			label, line = "", ""
+		}
+		line += clause
+	}
+	fmt.Fprintf(text, "  %-11s  %s\n", label, line)
+}
+
+func balanced(line string) bool {
+	return strings.Count(line, `"`)%2 == 0 && strings.Count(line, "[") <= strings.Count(line, "]") && strings.Count(line, "(") <= strings.Count(line, ")")
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/source"
+)
+
+// scriptWriter is a database that has a set-up script; see source.Setup.
+type scriptWriter interface {
+	SetupScript(ctx context.Context, setup source.Setup) (string, error)
+}
+
+func (a *app) setupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "setup-sql",
+		Short: "Print the script that prepares a database",
+		Long: `Print a script for an administrator to review and run. It enables capture for the
+database and for --tables, and creates a login with the least rights. It holds
+no password, and can be run again.
+
+ctcast runs none of it, and connects only to expand a glob in --tables.`,
+		Example: `  ctcast setup-sql --source 'sqlserver://ctcast@db?database=shop' --tables dbo.orders,dbo.users > setup.sql
+  ctcast setup-sql --config ctcast.yaml --platform rds --monitoring
+  ctcast setup-sql --config ctcast.yaml --undo`,
+		Args: NoArgs,
+		RunE: a.action(a.setup, "source"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Setup)
+	a.settings.BorrowFlags(command.Flags(), "tables", "purge", "manage-capture")
+	a.settings.AddFlags(command.Flags(), config.Source)
+	return command
+}
+
+func (a *app) setup(ctx context.Context, _ []string) (err error) {
+	setup, pipeline := a.settings.Setup, a.settings.Pipeline
+	setup.Tables, setup.Purge, setup.ManageCapture = pipeline.Tables, pipeline.Purge, pipeline.ManageCapture
+	if len(setup.Tables) == 0 {
+		return usagef("name the tables to capture with --tables, as in --tables dbo.orders,dbo.users")
+	}
+	database, err := openSource(a.settings, a.logger(a.Stderr))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, database.Close()) }()
+	writer, can := database.(scriptWriter)
+	if !can {
+		return usagef("there is no set-up script for this kind of --source; its page in the manual says what it needs")
+	}
+	script, err := writer.SetupScript(ctx, setup)
+	if ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {
+		return err
+	} else if err != nil {
+		return UsageError(err)
+	}
+	_, err = io.WriteString(a.Stdout, script)
+	return err
+}

@@ -1,0 +1,35 @@
+package mssqlclient
+
+import "strings"
+
+// Proof is who vouches for a login.
+type Proof int
+
+// The kinds of login that a server knows.
+const (
+	ByPassword Proof = iota
+	ByWindows
+	ByEntra
+)
+
+// Account is who a client connects as, and to which database.
+type Account struct {
+	Database string
+	// Login is empty unless the settings give it as the server knows it.
+	Login string
+	Proof Proof
+}
+
+// Account does not connect.
+func (c *Client) Account() Account {
+	account := Account{Database: c.base.Database, Login: c.login.user}
+	switch {
+	case c.login.usesToken():
+		account.Login, account.Proof = "", ByEntra
+	case c.login.method != authSQL:
+		if account.Proof = ByWindows; !strings.Contains(account.Login, `\`) {
+			account.Login = ""
+		}
+	}
+	return account
+}

@@ -1,0 +1,202 @@
+package sqlserver
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/source"
+)
+
+// platform is where a database runs.
+type platform string
+
+const (
+	ownServer       platform = "sqlserver"
+	azureDatabase   platform = "azure-sql"
+	managedInstance platform = "azure-mi"
+	amazonRDS       platform = "rds"
+)
+
+// setup is a source.Setup that has been checked and filled in.
+type setup struct {
+	source.Setup
+	script
+	platform platform
+	account  mssqlclient.Account
+	tables   []tableName
+}
+
+type tableName struct{ schema, name string }
+
+func (t tableName) String() string { return t.schema + "." + t.name }
+
+func (t tableName) quoted() string {
+	return mssqlclient.QuoteName(t.schema) + "." + mssqlclient.QuoteName(t.name)
+}
+
+// SetupScript returns the T-SQL that prepares the database for ctcast, or
+// undoes that. The platforms are sqlserver, azure-sql, azure-mi and rds.
+func (s *Source) SetupScript(ctx context.Context, request source.Setup) (string, error) {
+	u := &setup{Setup: request, account: s.pool.client.Account(), platform: cmp.Or(platform(strings.ToLower(request.Platform)), ownServer)}
+	if err := u.checkAccount(); err != nil {
+		return "", err
+	}
+	for _, pattern := range request.Tables {
+		tables, err := s.expand(ctx, pattern)
+		if err != nil {
+			return "", err
+		}
+		for _, table := range tables {
+			if err := cmp.Or(checkName("schema", table.schema), checkName("table", table.name)); err != nil {
+				return "", fmt.Errorf("%w; write names in --tables as schema.table", err)
+			}
+			if !slices.Contains(u.tables, table) {
+				u.tables = append(u.tables, table)
+			}
+		}
+	}
+	if request.Undo {
+		u.writeUndo()
+	} else {
+		u.writeSetup()
+	}
+	return u.text.String(), nil
+}
+
+func (u *setup) checkAccount() error {
+	a := &u.account
+	if a.Login = cmp.Or(u.Login, a.Login); a.Proof != mssqlclient.ByEntra && strings.Contains(a.Login, `\`) {
+		a.Proof = mssqlclient.ByWindows
+	} else if a.Proof == mssqlclient.ByPassword {
+		a.Login = cmp.Or(a.Login, "ctcast")
+	} else if a.Proof == mssqlclient.ByWindows {
+		return errors.New(`name the Windows account with --login 'DOMAIN\name'`)
+	}
+	switch {
+	case !slices.Contains([]platform{ownServer, azureDatabase, managedInstance, amazonRDS}, u.platform):
+		return fmt.Errorf("--platform %.40q is not one of sqlserver, azure-sql, azure-mi and rds", u.Platform)
+	case a.Login == "":
+		return errors.New("name the Entra ID identity with --login, by its display name")
+	case slices.Contains([]string{"sa", "dbo", "cdc", "guest", "public", "sys"}, strings.ToLower(a.Login)):
+		return fmt.Errorf("%q is one of the server's own principals; name a login for ctcast alone with --login", a.Login)
+	case a.Proof == mssqlclient.ByWindows && (u.platform == azureDatabase || u.platform == managedInstance),
+		a.Proof == mssqlclient.ByEntra && u.platform == amazonRDS:
+		return fmt.Errorf("there is no script for that kind of login on --platform %s; use a login with a password", u.platform)
+	}
+	return cmp.Or(checkName("login", a.Login), checkName("database", a.Database))
+}
+
+func checkName(kind, name string) error {
+	const longest = 128
+	if units := len(utf16.Encode([]rune(name))); units == 0 || units > longest || !utf8.ValidString(name) || strings.ContainsAny(name, "\x00\uffff") {
+		return fmt.Errorf("%.140q cannot be the name of a %s, which has 1 to %d characters of Unicode", name, kind, longest)
+	}
+	return nil
+}
+
+const userTablesSQL = `SELECT s.name, t.name, t.object_id, t.is_tracked_by_cdc FROM sys.tables t JOIN sys.schemas s ON s.schema_id = t.schema_id
+WHERE t.is_ms_shipped = 0 ORDER BY s.name, t.name`
+
+// userTable is a table that the login can see.
+type userTable struct {
+	tableName
+	id      int64
+	tracked bool
+}
+
+// matchTables returns the tables that some patterns select among those that are kept.
+func matchTables(c *conn, patterns []string, keep func(userTable) bool) (matched []userTable, _ error) {
+	var tables []userTable
+	var names []string
+	err := c.query(userTablesSQL, nil, func(row record) error {
+		if t := (userTable{tableName{row.text(0), row.text(1)}, row.int(2), row.bool(3)}); keep(t) {
+			tables, names = append(tables, t), append(names, t.String())
+		}
+		return nil
+	})
+	var places []int
+	for _, pattern := range patterns {
+		places = append(places, source.Match(pattern, names)...)
+	}
+	for _, i := range slices.Compact(slices.Sorted(slices.Values(places))) {
+		matched = append(matched, tables[i])
+	}
+	return matched, err
+}
+
+// expand asks the server only about a glob.
+func (s *Source) expand(ctx context.Context, pattern string) (tables []tableName, _ error) {
+	table, isGlob := parseTableName(pattern)
+	if !isGlob {
+		return []tableName{table}, nil
+	}
+	var matched []userTable
+	err := s.pool.do(ctx, func(c *conn) (err error) {
+		matched, err = matchTables(c, []string{pattern}, func(userTable) bool { return true })
+		return err
+	})
+	if err == nil && len(matched) == 0 {
+		err = errors.New("it matches no table that the login can see")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot expand %q: %w; name the tables one by one, or connect as an administrator and name ctcast's login with --login", pattern, err)
+	}
+	for _, t := range matched {
+		tables = append(tables, t.tableName)
+	}
+	return tables, nil
+}
+
+// parseTableName splits at the first dot outside brackets, where * is a glob.
+func parseTableName(text string) (_ tableName, isGlob bool) {
+	first, rest, firstGlob := cutName(text, ".")
+	if rest == "" {
+		return tableName{"dbo", first}, firstGlob
+	}
+	second, _, secondGlob := cutName(rest[1:], "")
+	return tableName{first, second}, firstGlob || secondGlob
+}
+
+// cutName reads one name, up to a separator if there is one.
+func cutName(text, separator string) (name, rest string, isGlob bool) {
+	if inner, bracketed := strings.CutPrefix(text, "["); bracketed {
+		// Doubled brackets are masked, so that the first one left is the closing one.
+		end := strings.Index(strings.ReplaceAll(inner, "]]", "__"), "]")
+		if rest = inner[end+1:]; end >= 0 && (rest == "" || separator != "" && strings.HasPrefix(rest, separator)) {
+			return strings.ReplaceAll(inner[:end], "]]", "]"), rest, false
+		}
+	}
+	end := len(text)
+	if at := strings.Index(text, separator); separator != "" && at >= 0 {
+		end = at
+	}
+	return text[:end], text[end:], strings.Contains(text[:end], "*")
+}
+
+// instanceName marks a capture instance as set-up's own, so that the undo
+// spares those of other readers. A hash stands for whatever the name leaves out.
+func (t tableName) instanceName() string {
+	const longest = 80
+	simple := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+				return r
+			}
+			return -1
+		}, text)
+	}
+	name := simple(t.schema) + "_" + simple(t.name)
+	if name != t.schema+"_"+t.name || strings.Contains(t.schema, "_") || len(name) > longest {
+		sum := sha256.Sum256([]byte(foldName(t.quoted())))
+		name = fmt.Sprintf("%.*s_%x", longest, name, sum[:4])
+	}
+	return "ctcast_" + name
+}

@@ -1,0 +1,196 @@
+package sqlserver
+
+import (
+	"fmt"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+)
+
+const (
+	cdcIsOn = "EXISTS (SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND is_cdc_enabled = 1)"
+
+	liftLimitSQL = "EXEC sys.sp_configure 'max text repl size', -1; RECONFIGURE;"
+	// liftLimitOnRDS gives the largest value that RDS takes.
+	liftLimitOnRDS = "set `max text repl size (b)` to 2147483647 in the instance's parameter group"
+)
+
+func (u *setup) user() string { return mssqlclient.QuoteName(u.account.Login) }
+
+func (u *setup) userExists() string {
+	return fmt.Sprintf("DATABASE_PRINCIPAL_ID(%s) IS NOT NULL", expression(u.account.Login))
+}
+
+// loginExists looks for a user on Azure SQL Database, where a user needs no login.
+func (u *setup) loginExists() string {
+	view := "server_principals"
+	if u.platform == azureDatabase {
+		view = "database_principals"
+	}
+	return fmt.Sprintf("EXISTS (SELECT 1 FROM sys.%s WHERE name = %s)", view, expression(u.account.Login))
+}
+
+func (u *setup) inMSDB(exists bool) string {
+	condition := fmt.Sprintf("EXISTS (SELECT 1 FROM msdb.sys.database_principals WHERE name = %s)", expression(u.account.Login))
+	if exists {
+		return condition
+	}
+	return "NOT " + condition
+}
+
+// usesMSDB is false where the jobs' settings are elsewhere, or are the platform's own.
+func (u *setup) usesMSDB() bool { return u.platform == ownServer || u.platform == managedInstance }
+
+func (u *setup) writeHead(purpose ...string) {
+	who := map[platform]string{
+		ownServer:       "SQL Server: run it as a sysadmin.",
+		managedInstance: "Azure SQL Managed Instance: run it as a sysadmin.",
+		azureDatabase:   "Azure SQL Database (vCore, or S3 and above): run it in the database, as a db_owner.",
+		amazonRDS:       "Amazon RDS for SQL Server: run it as the master user.",
+	}
+	u.comment(purpose...)
+	u.comment("For "+who[u.platform], "It is one batch in UTF-8, and can be run again.")
+	u.line("")
+	// Azure SQL Database cannot switch databases, and USE cannot be spelt out.
+	if database := u.account.Database; u.platform != azureDatabase && plain(database) {
+		u.run("USE %s", mssqlclient.QuoteName(database))
+	} else {
+		u.refuse("DB_NAME() <> "+expression(database), "Connect to database %s, and run this again.", database)
+	}
+	u.line("DECLARE @sql nvarchar(max);")
+}
+
+func (u *setup) writeSetup() {
+	u.writeHead("Prepares a database for ctcast. `ctcast setup-sql --undo` prints the way back.")
+	if u.account.Proof == mssqlclient.ByPassword {
+		u.section("Replace NULL with the new login's password, as N'...'. A login that exists keeps its own.")
+		u.line("DECLARE @password nvarchar(128) = NULL;")
+		u.refuse("ISNULL(@password, N'') = N'' AND NOT "+u.loginExists(), "Set @password in this script. Nothing was changed.")
+	}
+	u.line("")
+	for _, t := range u.tables {
+		u.refuse(fmt.Sprintf("OBJECT_ID(%s, N'U') IS NULL", expression(t.quoted())), "There is no table %s. Nothing was changed.", t)
+	}
+	u.writeCapture()
+	u.writeLogin()
+	u.writeRights()
+	u.writeAdvice()
+}
+
+func (u *setup) writeCapture() {
+	u.section("Capture. From here on, TRUNCATE TABLE and renaming a column fail on these tables,",
+		"and the log is kept until it has been captured. A table that has CDC is left as it is.")
+	u.switchDatabase("NOT "+cdcIsOn, "enable")
+	for _, t := range u.tables {
+		u.when(fmt.Sprintf("EXISTS (SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID(%s) AND is_tracked_by_cdc = 0)", expression(t.quoted())),
+			"%s, @role_name = NULL, @supports_net_changes = 0", t.procedureCall("sp_cdc_enable_table", t.instanceName()))
+	}
+}
+
+func (u *setup) switchDatabase(condition, verb string) {
+	if u.platform == amazonRDS {
+		u.when(condition, "EXEC msdb.dbo.rds_cdc_%s_db %s", verb, quoteText(u.account.Database))
+	} else {
+		u.when(condition, "EXEC sys.sp_cdc_%s_db", verb)
+	}
+}
+
+func (u *setup) writeLogin() {
+	u.section("The login.")
+	kind := "LOGIN"
+	if u.platform == azureDatabase {
+		kind = "USER"
+	}
+	create := fmt.Sprintf("CREATE %s %s ", kind, u.user())
+	switch u.account.Proof {
+	case mssqlclient.ByPassword:
+		create = expression(create+"WITH PASSWORD = N") + " + QUOTENAME(@password, N'''')"
+	case mssqlclient.ByWindows:
+		create = expression(create + "FROM WINDOWS")
+	case mssqlclient.ByEntra:
+		create = expression(create + "FROM EXTERNAL PROVIDER")
+	}
+	if u.platform == azureDatabase {
+		u.when("NOT "+u.loginExists(), "BEGIN SET @sql = %s; EXEC (@sql); END", create)
+		return
+	}
+	u.when("NOT "+u.loginExists(), "%s", elsewhere("master", create))
+	u.when(fmt.Sprintf("DATABASE_PRINCIPAL_ID(%s) IS NULL", expression(u.account.Login)), "CREATE USER %[1]s FOR LOGIN %[1]s", u.user())
+}
+
+func (u *setup) writeRights() {
+	u.section("The least rights: to read the change tables (those of every captured table), and these tables.")
+	u.run("GRANT SELECT ON SCHEMA::cdc TO %s", u.user())
+	for _, t := range u.tables {
+		u.run("GRANT SELECT ON %s TO %s", t.quoted(), u.user())
+	}
+	if u.Monitoring {
+		u.section("--monitoring: to see the capture job's scans, and how long changes are kept.")
+		u.run("GRANT VIEW DATABASE STATE TO %s", u.user())
+	}
+	if u.Monitoring && u.usesMSDB() {
+		u.when(u.inMSDB(false), "%s", elsewhere("msdb", expression(fmt.Sprintf("CREATE USER %[1]s FOR LOGIN %[1]s", u.user()))))
+		u.when("OBJECT_ID(N'msdb.dbo.cdc_jobs') IS NOT NULL", "%s", elsewhere("msdb", expression("GRANT SELECT ON dbo.cdc_jobs TO "+u.user())))
+	} else if u.Monitoring && u.platform == amazonRDS {
+		u.comment("RDS owns the jobs, so only a db_owner sees the retention.")
+	}
+	if u.Purge || u.ManageCapture {
+		u.section("--purge and --manage-capture call procedures that only a db_owner may call.", "This lets the login change anything in the database.")
+		u.run("ALTER ROLE db_owner ADD MEMBER %s", u.user())
+	}
+}
+
+// writeAdvice only suggests, as these settings concern every reader of the database.
+func (u *setup) writeAdvice() {
+	u.section("Advice. These settings concern every user of CDC here, so nothing below is run.")
+	u.section("Changes are kept for three days, published or not. To outlast a longer outage, keep a week:",
+		"  EXEC sys.sp_cdc_change_job @job_type = N'cleanup', @retention = 10080;")
+	if u.platform == azureDatabase {
+		u.section("Capture runs every 20 seconds, which cannot be changed. To let each run take more transactions:",
+			"  EXEC sys.sp_cdc_change_job @job_type = N'capture', @maxtrans = 5000;")
+		return
+	}
+	u.section("The capture job needs SQL Server Agent. It takes up to 5,000 transactions, then pauses for",
+		"five seconds. For more throughput and less delay, change it, stop it, and once it has stopped start it:",
+		"  EXEC sys.sp_cdc_change_job @job_type = N'capture', @maxtrans = 5000, @pollinginterval = 1;",
+		"  EXEC sys.sp_cdc_stop_job @job_type = N'capture';",
+		"  EXEC sys.sp_cdc_start_job @job_type = N'capture';")
+	const large = "The application cannot write over 64 KiB to a captured (max), xml, text or image column. To lift that"
+	switch u.platform {
+	case amazonRDS:
+		u.section("After a Multi-AZ failover RDS creates the jobs again. To have it keep that setting:",
+			"  EXEC rdsadmin.dbo.rds_set_configuration 'cdc_capture_maxtrans', 5000;")
+		u.section(large+",", liftLimitOnRDS+".")
+		u.section("Every restore turns CDC off. Then run this script again, and `ctcast snapshot`.")
+	case ownServer:
+		u.section("In an availability group, create the login with the same SID on every replica, and the jobs",
+			"on each new primary with sys.sp_cdc_add_job.")
+		fallthrough
+	default:
+		u.section(large+":", "  "+liftLimitSQL)
+	}
+}
+
+func (u *setup) writeUndo() {
+	u.writeHead("Takes back what `ctcast setup-sql` did. Stop ctcast first: unpublished changes are lost.",
+		"The user and the login are dropped even if they were there before.")
+	if u.platform != azureDatabase {
+		u.section("Set this to 1 if the login also serves other databases.")
+		u.line("DECLARE @keep_login bit = 0;")
+	}
+	u.section("Only capture instances that set-up created are dropped, and CDC is turned off only if no other is left.")
+	u.line("IF %s\nBEGIN", cdcIsOn)
+	for _, t := range u.tables {
+		u.when("EXISTS (SELECT 1 FROM cdc.change_tables WHERE capture_instance = "+quoteText(t.instanceName())+")",
+			"%s", t.procedureCall("sp_cdc_disable_table", t.instanceName()))
+	}
+	u.switchDatabase("NOT EXISTS (SELECT 1 FROM cdc.change_tables)", "disable")
+	u.line("END;")
+	u.section("The rights go with the user.")
+	u.when(u.userExists(), "DROP USER %s", u.user())
+	if u.usesMSDB() {
+		u.when("@keep_login = 0 AND "+u.inMSDB(true), "%s", elsewhere("msdb", expression("DROP USER "+u.user())))
+	}
+	if u.platform != azureDatabase {
+		u.when("@keep_login = 0 AND "+u.loginExists(), "%s", elsewhere("master", expression("DROP LOGIN "+u.user())))
+	}
+}
