@@ -131,7 +131,7 @@ func TestBadInputRegistryIsExplained(t *testing.T) {
 	}
 	r.wantRefusalsWithoutLoss(
 		badInput{withPassword(down.URL), 1, []string{"cannot reach the schema registry", "--registry"}},
-		badInput{answering(http.StatusUnauthorized), 1, []string{"401", "put a user"}},
+		badInput{answering(http.StatusUnauthorized), 1, []string{"401", "--registry-user"}},
 		badInput{answering(http.StatusOK), 1, []string{"does not look like a schema registry", "check the port"}},
 		badInput{withPassword(strings.Replace(r.RegistryURL, "http:", "https:", 1)), 1, []string{"does not use TLS", "http://"}},
 		badInput{withPassword(strings.Replace(r.RegistryURL, "http:", "ftp:", 1)), 2, []string{"URL is not valid", "http://host:8081"}},

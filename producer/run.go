@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
@@ -107,6 +108,8 @@ func (p *pipeline) runSessions(ctx context.Context) error {
 			return err
 		case failed.topic != "":
 			p.noteRefusal(failed)
+		case errors.Is(err, kerr.SaslAuthenticationFailed):
+			return err
 		case kafka.Denied(err):
 			return fmt.Errorf("%w; the Kafka login needs to write to transactional id %s, and to read and write topics %s and %s",
 				err, p.transactionalID(), offsets.Topic(p.cfg.Name), offsets.RequestsTopic(p.cfg.Name))
