@@ -21,7 +21,9 @@ type Proxy struct {
 
 	mu    sync.Mutex
 	fault fault
-	links map[*link]struct{}
+	// refusals is how many more new connections are closed at once.
+	refusals int
+	links    map[*link]struct{}
 }
 
 type fault int
@@ -87,6 +89,13 @@ func (p *Proxy) Cut() {
 
 // Refuse closes the present connections, and new ones at once, until Heal.
 func (p *Proxy) Refuse() { p.set(refusing) }
+
+// RefuseNext closes the next few new connections at once.
+func (p *Proxy) RefuseNext(few int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refusals = few
+}
 
 // BlackHole keeps connections open but loses all data, until Heal.
 func (p *Proxy) BlackHole() { p.set(losingAll) }
@@ -161,6 +170,10 @@ func (p *Proxy) connect(client net.Conn) {
 func (p *Proxy) admit(l *link) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.refusals > 0 {
+		p.refusals--
+		return false
+	}
 	if p.fault != refusing {
 		p.links[l] = struct{}{}
 	}
