@@ -1,0 +1,5 @@
+package unixonly
+
+import "syscall"
+
+func signal() syscall.Signal { return syscall.SIGSTOP }
