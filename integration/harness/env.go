@@ -101,6 +101,8 @@ func New(t testing.TB, opts ...Option) *Env {
 	e := &Env{t: t, Name: "p" + id, Database: o.database, settings: map[string]string{
 		"poll-interval":    "10ms",
 		"refresh-interval": "200ms",
+		// Checkups and reports would come unbidden between what a test counts or intercepts.
+		"status-interval": "1h",
 	}}
 	e.startKafka(o)
 	e.startRegistry()

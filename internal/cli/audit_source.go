@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
 )
 
 // sourceWork is what a command does with a pipeline's database, state and selected tables.
@@ -25,6 +26,13 @@ func (a *app) withSource(ctx context.Context, patterns []string, work sourceWork
 	if err != nil {
 		return err
 	}
+	if err := a.checkSameDatabase(state, found); err != nil {
+		return err
+	}
+	return work(ctx, database, state, tables)
+}
+
+func (a *app) checkSameDatabase(state *offsets.State, found source.Database) error {
 	name, stored := a.settings.Pipeline.Name, state.Pipeline.Source
 	given := offsets.Identity{Connector: found.Connector, Database: found.Name, Lineage: found.Lineage}
 	switch {
@@ -33,5 +41,5 @@ func (a *app) withSource(ctx context.Context, patterns []string, work sourceWork
 	case !stored.SameLineage(given):
 		return usagef("pipeline %q belongs to another database named %q; check --source and --name", name, stored.Database)
 	}
-	return work(ctx, database, state, tables)
+	return nil
 }

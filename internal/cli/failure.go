@@ -35,6 +35,11 @@ func usagef(format string, args ...any) error { return UsageError(fmt.Errorf(for
 // Execute runs a tree of commands, reports a failure in one message, and
 // returns the exit code.
 func Execute(ctx context.Context, root *cobra.Command, process Process) int {
+	return execute(ctx, root, process, func(string, int) bool { return false })
+}
+
+// execute prints a failure unless logged says that it has reported it.
+func execute(ctx context.Context, root *cobra.Command, process Process, logged func(message string, code int) bool) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(flagError)
 	// Given nil, cobra would read os.Args.
@@ -49,8 +54,11 @@ func Execute(ctx context.Context, root *cobra.Command, process Process) int {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted before it was done")
 	}
-	root.PrintErrf("%s: %s\n", root.Name(), paragraph(config.HideSecrets(err.Error()), "  "))
-	return exitCode(err)
+	message, code := config.HideSecrets(err.Error()), exitCode(err)
+	if !logged(message, code) {
+		root.PrintErrf("%s: %s\n", root.Name(), paragraph(message, "  "))
+	}
+	return code
 }
 
 func exitCode(err error) int {

@@ -18,7 +18,9 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 	if settings.Name == "" {
 		return worstOf(fleet.RunAll(ctx, all, a.settings.Pipeline.UntilCaughtUp))
 	}
-	group := fleet.Group{Name: settings.Name, Timeout: settings.Timeout, Kafka: a.kafka(), Log: r.display.Logger(), Contact: func(error) {}}
+	r.server.SetInGroup(false)
+	contact := func(err error) { r.server.SetInGroup(err == nil) }
+	group := fleet.Group{Name: settings.Name, Timeout: settings.Timeout, Kafka: a.kafka(), Log: r.display.Logger(), Contact: contact}
 	failures, err := group.Run(ctx, all)
 	if err != nil {
 		return err

@@ -4,8 +4,6 @@ package cli
 
 import (
 	"context"
-	"io"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -28,7 +26,7 @@ type app struct {
 // Run is the ctcast program.
 func Run(ctx context.Context, process Process) int {
 	a := &app{Process: process, settings: config.New()}
-	return Execute(ctx, a.rootCommand(), process)
+	return execute(ctx, a.rootCommand(), process, a.logFailure)
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -51,7 +49,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 	})
 	a.addConnectionFlags(root.PersistentFlags())
 	root.AddCommand(a.setupCommand(), a.checkCommand())
-	root.AddCommand(a.runCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand(),
+	root.AddCommand(a.runCommand(), a.statusCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand(),
 		a.auditCommand(), a.purgeCommand(), a.importCommand())
 	root.AddCommand(a.versionCommand())
 	a.addCompletion(root)
@@ -64,10 +62,6 @@ func (a *app) addConnectionFlags(flags *pflag.FlagSet) {
 	a.settings.AddFlags(flags, config.Source)
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 	a.settings.AddFlags(flags, config.Common)
-}
-
-func (a *app) logger(out io.Writer) *slog.Logger {
-	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: a.settings.LogLevel}))
 }
 
 func (a *app) kafka() []kgo.Opt {

@@ -11,7 +11,9 @@ import (
 
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/fleet"
+	"github.com/ctcast/ctcast/internal/monitor"
 	"github.com/ctcast/ctcast/internal/progress"
+	"github.com/ctcast/ctcast/internal/version"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
@@ -47,7 +49,7 @@ each other.`,
 	return command
 }
 
-func (a *app) run(ctx context.Context, pipelines []*app, _ []string) error {
+func (a *app) run(ctx context.Context, pipelines []*app, _ []string) (err error) {
 	grouped := a.settings.Group.Name != ""
 	if grouped && a.settings.Pipeline.UntilCaughtUp {
 		return usagef("a copy in a --group runs until it is stopped, and --until-caught-up ends by itself; leave out one")
@@ -58,8 +60,15 @@ func (a *app) run(ctx context.Context, pipelines []*app, _ []string) error {
 		}
 	}
 	tightenHeap()
-	r := &runner{display: progress.Start(a.Stderr, a.logger)}
+	r := &runner{display: a.startProgress()}
 	defer r.display.Stop()
+	r.server, err = monitor.Start(monitor.Config{
+		Address: a.settings.Monitor.Listen, StuckAfter: a.settings.Monitor.StuckAfter, Version: version.Current().Version, Logger: r.display.Logger(),
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.server.Close()) }()
 	defer context.AfterFunc(ctx, func() { r.display.Logger().Info("stopping; a second signal exits at once") })()
 
 	if grouped || len(pipelines) > 1 {
@@ -90,12 +99,13 @@ func (a *app) checkRunnable() error {
 // runner has what the pipelines of one process share.
 type runner struct {
 	display *progress.Display
+	server  *monitor.Server
 }
 
 func (r *runner) pipeline(a *app, logger *slog.Logger, report func(producer.LoadProgress)) fleet.Pipeline {
 	name := a.settings.Pipeline.Name
 	return fleet.Pipeline{Name: name, Log: logger, Own: func() fleet.Owned {
-		watch, release := &producer.Monitor{}, func() {}
+		watch, release := r.server.Add(name)
 		run := func(ctx context.Context, started func()) error {
 			defer r.display.Forget(name)
 			pipeline := a.settings.Pipeline

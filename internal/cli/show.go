@@ -40,7 +40,9 @@ type tableReport struct {
 }
 
 type loadReport struct {
-	Rows            int64 `json:"rows"`
+	Rows int64 `json:"rows"`
+	// ExpectedRows is zero if it is not known.
+	ExpectedRows    int64 `json:"expected_rows,omitempty"`
 	RangesLeft      int   `json:"ranges_left"`
 	SweptPartitions int   `json:"swept_partitions"`
 	Partitions      int   `json:"partitions"`
@@ -105,7 +107,10 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 			r.Tables[i].Position = state.PositionOf(&t).String()
 		}
 		if t.Load != nil {
-			r.Tables[i].Load = &loadReport{t.Load.Rows, len(t.Load.Ranges), t.Load.Swept, t.Partitions}
+			r.Tables[i].Load = &loadReport{Rows: t.Load.Rows, RangesLeft: len(t.Load.Ranges), SweptPartitions: t.Load.Swept, Partitions: t.Partitions}
+			if state.Report != nil {
+				r.Tables[i].Load.ExpectedRows = state.Report.Estimates[t.Name]
+			}
 		}
 	}
 	return r
@@ -121,18 +126,26 @@ func (r report) write(out io.Writer) error {
 	grid.WriteString("TABLE\tSTATUS\tPOSITION\tGENERATION\tLOAD\n")
 	for _, t := range r.Tables {
 		fmt.Fprintf(&grid, "%s\t%s\t%s\t%d\t%s\n", Printable(t.Name), t.Status, cmp.Or(t.Position, "-"), t.Generation, t.Load.summary())
-		for _, remark := range t.remarks() {
-			fmt.Fprintf(&remarks, "\n%s %s\n", Printable(t.Name), paragraph(remark, "  "))
-		}
+		t.writeRemarks(&remarks)
 	}
-	if r.Refused != nil {
-		fmt.Fprintf(&remarks, "\nRequest %d was refused: %s\n", r.Refused.Offset, paragraph(r.Refused.Reason, "  "))
-	}
+	writeRefusal(&remarks, r.Refused)
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(columns, grid.String()+remarks.String()); err != nil {
 		return err
 	}
 	return columns.Flush()
+}
+
+func writeRefusal(out *strings.Builder, refused *offsets.Refusal) {
+	if refused != nil {
+		fmt.Fprintf(out, "\nRequest %d was refused: %s\n", refused.Offset, paragraph(refused.Reason, "  "))
+	}
+}
+
+func (t tableReport) writeRemarks(out *strings.Builder) {
+	for _, remark := range t.remarks() {
+		fmt.Fprintf(out, "\n%s %s\n", Printable(t.Name), paragraph(remark, "  "))
+	}
 }
 
 func (t tableReport) remarks() []string {
@@ -155,6 +168,8 @@ func (l *loadReport) summary() string {
 		return "-"
 	case l.RangesLeft == 0:
 		return fmt.Sprintf("%s rows, %d of %d partitions swept", humanize.Comma(l.Rows), l.SweptPartitions, l.Partitions)
+	case l.ExpectedRows > l.Rows:
+		return fmt.Sprintf("%s of about %s rows", humanize.Comma(l.Rows), humanize.Comma(l.ExpectedRows))
 	default:
 		return humanize.Comma(l.Rows) + " rows so far"
 	}

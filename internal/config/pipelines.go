@@ -56,7 +56,7 @@ func Names(pipelines []*Settings) []string {
 // perPipeline reports whether pipelines of one process may differ in a setting.
 func (s setting) perPipeline() bool {
 	switch s.key {
-	case "until-caught-up", "listen", "group", "group-timeout":
+	case "until-caught-up", "listen", "stuck-after", "group", "group-timeout":
 		return false
 	case nameKey:
 		return true

@@ -38,10 +38,11 @@ type Settings struct {
 	DryRun       bool
 	Wait         time.Duration
 
-	Group  GroupSettings
-	Replay ReplaySettings
-	Audit  AuditSettings
-	Import ImportSettings
+	Group   GroupSettings
+	Replay  ReplaySettings
+	Audit   AuditSettings
+	Import  ImportSettings
+	Monitor MonitorSettings
 	// Setup lacks what Pipeline has: the tables and the needs.
 	Setup source.Setup
 
@@ -75,6 +76,7 @@ const (
 	Until
 	Audit
 	Import
+	Status
 	Setup
 )
 
@@ -119,6 +121,7 @@ func New() *Settings {
 	s.table = append(s.table, s.replaySettings()...)
 	s.table = append(s.table, s.auditSettings()...)
 	s.table = append(s.table, s.importSettings()...)
+	s.table = append(s.table, s.monitorSettings()...)
 	s.table = append(s.table, s.setupSettings()...)
 	s.table = withSecretFiles(s.table)
 	return s

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/term"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/status"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
+)
+
+const (
+	watchInterval = 2 * time.Second
+	// These keep status prompt when the source or Kafka does not answer.
+	sourcePatience = 15 * time.Second
+	kafkaPatience  = time.Minute
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show how a pipeline and its tables are doing",
+		Long: `Show whether a pipeline is idle or flowing, or what stops it; and each table's
+state, position, lag, load, time left before cleanup, and what it needs.
+
+It disturbs no running pipeline, and needs only Kafka. Given --source too, it
+measures lag itself and shows the size of each change table. The exit code is 3
+if a pipeline is not idle or flowing, or cleanup is due to overtake a table.`,
+		Example: `  ctcast status --brokers kafka:9092
+  ctcast status --config ctcast.yaml --watch
+  ctcast status --config ctcast.yaml --json | jq .condition`,
+		Args: NoArgs,
+		RunE: a.actionOnAll(a.status, "brokers"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Source, config.Report, config.Status)
+	return command
+}
+
+func (a *app) status(ctx context.Context, pipelines []*app, _ []string) (err error) {
+	observers := make([]*observer, len(pipelines))
+	for i, p := range pipelines {
+		if observers[i], err = p.newObserver(); err != nil {
+			return a.naming(p, err)
+		}
+		defer func() { err = errors.Join(err, observers[i].close()) }()
+	}
+	for {
+		reports, err := a.observeAll(ctx, observers)
+		if err == nil {
+			err = a.printStatus(reports)
+		}
+		switch {
+		case a.settings.Monitor.Watch && ctx.Err() != nil:
+			return nil
+		case err != nil:
+			return err
+		case !a.settings.Monitor.Watch:
+			return statusVerdict(reports)
+		}
+		select {
+		case <-time.After(watchInterval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (a *app) observeAll(ctx context.Context, observers []*observer) ([]statusReport, error) {
+	const atOnce = 16
+	reports := make([]statusReport, len(observers))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, o := range observers {
+		group.Go(func() (err error) {
+			if reports[i], err = o.observe(ctx); err != nil {
+				return a.naming(o.app, err)
+			}
+			return nil
+		})
+	}
+	return reports, group.Wait()
+}
+
+func (a *app) printStatus(reports []statusReport) error {
+	if a.settings.JSON {
+		for _, r := range reports {
+			if err := a.printJSON(r); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var text strings.Builder
+	if file, ok := a.Stdout.(*os.File); ok && a.settings.Monitor.Watch && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		const clearScreen = "\x1b[H\x1b[2J"
+		text.WriteString(clearScreen)
+	}
+	for _, r := range reports {
+		if err := r.write(&text); err != nil {
+			return err
+		}
+		if len(reports) > 1 || a.settings.Monitor.Watch {
+			text.WriteString("\n")
+		}
+	}
+	_, err := fmt.Fprint(a.Stdout, text.String())
+	return err
+}
+
+func statusVerdict(reports []statusReport) error {
+	var problems []string
+	for _, r := range reports {
+		if problem := r.problem(); problem != "" {
+			problems = append(problems, fmt.Sprintf("pipeline %s: %s", r.Pipeline, problem))
+		}
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return source.Errorf(producer.ErrIncomplete, "%s", strings.Join(problems, "\n"))
+}
+
+// observer looks at one pipeline, again and again.
+type observer struct {
+	*app
+	states *offsets.Reader
+	// database is nil without --source. It was last asked at askedAt, and gave
+	// either checkup or sourceError.
+	database    database
+	askedAt     time.Time
+	checkup     *offsets.Checkup
+	sourceError error
+}
+
+func (a *app) newObserver() (_ *observer, err error) {
+	o := &observer{app: a, states: offsets.NewReader(a.kafka(), a.settings.Pipeline.Name)}
+	if a.settings.Require("source") == nil {
+		o.database, err = openSource(a.settings, a.logger(a.Stderr))
+	}
+	return o, err
+}
+
+func (o *observer) close() error {
+	o.states.Close()
+	if o.database == nil {
+		return nil
+	}
+	return o.database.Close()
+}
+
+func (o *observer) observe(ctx context.Context) (statusReport, error) {
+	name := o.settings.Pipeline.Name
+	bounded, cancel := context.WithTimeout(ctx, kafkaPatience)
+	defer cancel()
+	state, err := o.states.Read(bounded)
+	switch {
+	case ctx.Err() != nil:
+		return statusReport{}, ctx.Err()
+	case errors.Is(err, offsets.ErrDamaged):
+		return statusReport{}, err
+	case errors.Is(err, offsets.ErrNoState):
+		return statelessReport(name, offsets.NotRunning, err), nil
+	case err != nil:
+		return statelessReport(name, offsets.KafkaRefusing, fmt.Errorf("its state cannot be read from here: %w", err)), nil
+	}
+	if err := o.askSource(ctx, state); err != nil {
+		return statusReport{}, err
+	}
+	return newStatusReport(name, state, status.Summarize(state, o.checkup, time.Now()), o.sourceError), nil
+}
+
+// askSource takes a source that does not answer for one that was not given.
+func (o *observer) askSource(ctx context.Context, state *offsets.State) error {
+	interval := o.settings.Pipeline.StatusInterval
+	checker, can := o.database.(source.HealthChecker)
+	if !can || time.Since(o.askedAt) < interval {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, sourcePatience)
+	defer cancel()
+	o.checkup = nil
+	found, err := o.database.Describe(bounded)
+	if err == nil {
+		if err := o.checkSameDatabase(state, found); err != nil {
+			return err
+		}
+		o.checkup, err = status.Check(bounded, checker, state, interval)
+	}
+	if err != nil && bounded.Err() != nil {
+		err = fmt.Errorf("it gave no answer in %v", sourcePatience)
+	}
+	o.askedAt, o.sourceError = time.Now(), err
+	return ctx.Err()
+}
