@@ -19,6 +19,9 @@ type database interface {
 
 // openSource checks the source's settings. It does not connect.
 func openSource(settings *config.Settings, logger *slog.Logger) (database, error) {
+	if settings.SourceKind == config.QlikKind {
+		return openQlik(settings)
+	}
 	connection := settings.Source
 	connection.Logger = logger
 	opened, err := sqlserver.New(connection)

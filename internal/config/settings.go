@@ -14,6 +14,7 @@ import (
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/qlik"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
@@ -23,6 +24,9 @@ type Settings struct {
 	Registry string
 	LogLevel slog.Level
 	Source   sqlserver.Config
+	// SourceKind is empty for the database's own change tables. Qlik lacks its connection and keys.
+	SourceKind string
+	Qlik       qlik.Config
 	// Pipeline lacks what is not a setting: connections, logger and progress.
 	Pipeline producer.Config
 
@@ -113,6 +117,7 @@ func New() *Settings {
 	s.flagTexts = make(map[string][]string)
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.sqlServerSettings()...)
+	s.table = append(s.table, s.qlikSettings()...)
 	s.table = append(s.table, s.securitySettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.groupSettings()...)

@@ -1,0 +1,19 @@
+package cli
+
+import (
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/source/qlik"
+)
+
+func openQlik(settings *config.Settings) (database, error) {
+	cfg := settings.Qlik
+	cfg.Connection, cfg.Keys = settings.Source, map[string][]string{}
+	for pattern, table := range settings.Pipeline.TableSettings {
+		cfg.Keys[pattern] = table.Key
+	}
+	opened, err := qlik.New(cfg)
+	if err != nil {
+		return nil, UsageError(err)
+	}
+	return opened, nil
+}

@@ -1,0 +1,19 @@
+package config
+
+import "github.com/ctcast/ctcast/source/qlik"
+
+// QlikKind is the --source-kind of Qlik Replicate's change tables.
+const QlikKind = "qlik"
+
+func (s *Settings) qlikSettings() []setting {
+	s.Qlik = qlik.Defaults()
+	q := &s.Qlik
+	return []setting{
+		{Source, "source-kind", choice(&s.SourceKind, []option[string]{{"native", ""}, {QlikKind, QlikKind}}),
+			"whose change tables to read: the database's own, or Qlik Replicate's"},
+		{Source, "qlik-suffix", text(&q.Suffix, "text"), "end of the names of Replicate's change tables"},
+		{Source, "qlik-header-prefix", text(&q.HeaderPrefix, "text"), "start of the names of their header columns"},
+		{Source, "qlik-settle", durationOrZero(&q.Settle), "how long a change waits for earlier ones that are written later"},
+		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "for how long a change that is later still is noticed"},
+	}
+}

@@ -1,0 +1,114 @@
+package qlik
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// host is a kind of database into which Replicate writes.
+type host struct {
+	sqlreader.Dialect
+	open func(sqlserver.Config) (*sql.DB, error)
+	// count is the function that counts beyond 32 bits.
+	count string
+
+	// nameSQL selects the database's name.
+	nameSQL string
+	// columnsSQL selects, for each column of each table and in their order: schema,
+	// table, what tells the table from an earlier one of its name, column, type,
+	// length, precision, scale, whether it may be NULL, whether rows cannot be
+	// found by it, and why its values cannot be had.
+	columnsSQL string
+	// indexesSQL selects, for each key column of each whole index and in their
+	// order: schema, table, index, whether it is unique, and column. A primary key
+	// comes before its table's other indexes.
+	indexesSQL string
+	// sizeSQL, unless empty, selects the rows, bytes, schema and name of each table.
+	sizeSQL string
+	// oneTable is a condition on two parameters, which takes the place of the
+	// comment allTables in columnsSQL and sizeSQL.
+	oneTable string
+	// exactSizes says that sizeSQL counts rows and does not estimate them.
+	exactSizes bool
+	// keysOnly says that indexesSQL shows only keys, and perhaps not all of them.
+	keysOnly bool
+
+	// script words the statements of `ctcast setup-sql`.
+	script scriptDialect
+}
+
+const allTables = "/* all tables */"
+
+// only narrows a statement about all tables to one.
+func (s *Source) only(statement string, table tableName) (string, *sqlreader.Params) {
+	return strings.Replace(statement, allTables, "AND "+s.host.oneTable, 1), s.db.Params(table.schema, table.name)
+}
+
+// declared is a column's type as a catalog gives it.
+type declared struct {
+	name string
+	// length is negative or zero for no limit, and scale negative if not given.
+	length, precision, scale int
+}
+
+// column knows the names that the hosts have for the types that Replicate creates.
+func (d declared) column(name string) source.Column {
+	c := source.Column{Name: name, SQLType: strings.ToLower(d.name)}
+	limited := func(kind source.Kind) {
+		if c.Kind = kind; d.length > 0 {
+			c.SQLType += fmt.Sprintf("(%d)", d.length)
+		}
+	}
+	timed := func(kind source.Kind) {
+		const usualDigits = 6
+		if c.Kind, c.Scale = kind, usualDigits; d.scale >= 0 {
+			c.Scale = d.scale
+		}
+		word, rest, _ := strings.Cut(c.SQLType, " ")
+		c.SQLType = strings.TrimSpace(fmt.Sprintf("%s(%d) %s", word, c.Scale, rest))
+	}
+	switch c.SQLType {
+	case "bit", "boolean":
+		c.Kind = source.Bool
+	case "tinyint", "smallint", "int", "integer":
+		c.Kind = source.Int32
+	case "bigint":
+		c.Kind = source.Int64
+	case "real":
+		c.Kind = source.Float32
+	case "float", "double", "double precision":
+		c.Kind = source.Float64
+	case "decimal", "numeric", "number":
+		// Only text holds a number that has no fixed scale.
+		if c.Kind = source.Text; d.precision > 0 && d.scale >= 0 && d.scale <= d.precision {
+			c.Kind, c.Precision, c.Scale = source.Decimal, d.precision, d.scale
+			c.SQLType += fmt.Sprintf("(%d,%d)", d.precision, d.scale)
+		}
+	case "char", "nchar", "varchar", "nvarchar", "character", "character varying":
+		limited(source.Text)
+	case "text", "ntext", "xml", "json", "jsonb", "clob", "string":
+		c.Kind = source.Text
+	case "binary", "varbinary":
+		limited(source.Binary)
+	case "bytea", "image", "blob":
+		c.Kind = source.Binary
+	case "uuid", "uniqueidentifier":
+		c.Kind = source.UUID
+	case "date":
+		c.Kind = source.Date
+	case "datetime", "smalldatetime":
+		c.Kind = source.Millis
+	case "time", "time without time zone":
+		timed(source.Time)
+	case "datetime2", "timestamp", "timestamp without time zone", "timestamp_ntz":
+		timed(source.DateTime)
+	case "datetimeoffset", "timestamp with time zone", "timestamp_tz":
+		timed(source.Zoned)
+	}
+	return c
+}

@@ -1,0 +1,65 @@
+package qlik
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// halfRows bounds what one recount reads, at about twice this.
+const halfRows = 100_000
+
+// memo is what proves that a change table still is as it was read. Its rows after
+// From and up to Through are counted in two halves, of which the older is dropped
+// from time to time.
+type memo struct {
+	// Marker is a row that must still be there: the last that was read, or before
+	// that the first to be read. Rows are removed oldest first, or all at once.
+	Marker sequence `json:"marker,omitempty"`
+
+	From    sequence `json:"from,omitempty"`
+	Middle  sequence `json:"middle,omitempty"`
+	Through sequence `json:"through,omitempty"`
+	Older   int64    `json:"older,omitempty"`
+	Newer   int64    `json:"newer,omitempty"`
+	// Began is when the newer half did, in seconds since 1970.
+	Began int64 `json:"began,omitempty"`
+}
+
+func parseMemo(text source.Memo) (m memo, err error) {
+	if json.Unmarshal([]byte(text), &m) != nil {
+		return m, source.Errorf(source.ErrGap, "what is stored with its position cannot be read")
+	}
+	return m, nil
+}
+
+func (m memo) text() source.Memo {
+	text, _ := json.Marshal(m) // it has only text and numbers
+	return source.Memo(text)
+}
+
+func (m memo) rows() int64 { return m.Older + m.Newer }
+
+// countingFrom forgets the counted rows.
+func (m memo) countingFrom(at sequence) memo {
+	return memo{Marker: m.Marker, From: at, Middle: at, Through: at}
+}
+
+// full reports whether the older half is due to be dropped.
+func (m memo) full(now time.Time, window time.Duration) bool {
+	return m.Newer >= halfRows || m.Newer > 0 && now.Sub(time.Unix(m.Began, 0)) > window
+}
+
+func (m memo) withoutOlder() memo {
+	return memo{Marker: m.Marker, From: m.Middle, Middle: m.Through, Through: m.Through, Older: m.Newer}
+}
+
+// with counts a page's rows, of which the last has the given sequence.
+func (m memo) with(rows int, last sequence, now time.Time) memo {
+	if m.Newer == 0 {
+		m.Began = now.Unix()
+	}
+	m.Marker, m.Through, m.Newer = last, last, m.Newer+int64(rows)
+	return m
+}

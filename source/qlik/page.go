@@ -1,0 +1,173 @@
+package qlik
+
+import (
+	"context"
+	"encoding/hex"
+	"math"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+)
+
+// The places of the headers in a page's statement. The data columns follow.
+const (
+	sequenceCell = iota
+	operationCell
+	maskCell
+	transactionCell
+	headerCells
+)
+
+// ReadChanges returns the next changes, in the order of their sequences.
+func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit source.Limit) (source.Page, error) {
+	t, err := s.locate(from.Capture)
+	if err != nil {
+		return source.Page{}, err
+	}
+	m, err := parseMemo(from.Memo)
+	if err != nil {
+		return source.Page{}, err
+	}
+	after := max(sequenceAt(from.After), m.Through)
+	// The last sequence of a full result may lack rows, so it takes more than a pair to get on.
+	const fewestRows = 3
+	read := pageRead{table: t, capture: from.Capture, layout: t.layoutOf(from.Capture), through: after}
+	err = s.readPage(ctx, &read, sequenceAt(from.Until), max(fewestRows, s.db.RowsWithin(t.capture.ID, limit)), limit.Bytes)
+	if sqlreader.Passing(err) {
+		return source.Page{}, err
+	}
+	// A changed or emptied table would explain any other error.
+	if err := s.verify(ctx, t.definition); err != nil {
+		return source.Page{}, err
+	}
+	if err := s.checkMarker(ctx, t, m); err != nil {
+		return source.Page{}, err
+	}
+	// What precedes a row that cannot be read is published first.
+	if err != nil && (read.rows == 0 || !concernsTable(err)) {
+		return source.Page{}, err
+	}
+	if now := time.Now(); read.rows > 0 {
+		if m.full(now, s.cfg.LateWindow) {
+			if m, err = s.recount(ctx, t, m); err != nil {
+				return source.Page{}, err
+			}
+			m = m.withoutOlder()
+		}
+		m = m.with(read.rows, read.through, now)
+	}
+	s.db.Observe(t.capture.ID, read.rows, read.bytes())
+	return source.Page{Changes: read.changes, Through: read.through.position(), Memo: m.text(), Bytes: read.bytes()}, nil
+}
+
+// pageRead turns rows into changes, one whole sequence at a time.
+type pageRead struct {
+	sqlreader.Decoder
+	table   *changeTable
+	capture *source.Capture
+	layout  maskLayout
+
+	// changes are those of the rows up to a sequence.
+	changes []source.Change
+	rows    int
+	through sequence
+	// open are the rows so far of the sequence after that.
+	open []changeRow
+}
+
+func (r *pageRead) bytes() int { return r.Bytes + len(r.changes)*int(unsafe.Sizeof(source.Change{})) }
+
+func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows, bytes int) error {
+	q, seen, cut := s.queryOn(r.table), 0, false
+	// The qualifier keeps ORDER BY from meaning an item of the select list.
+	statement := s.db.Limit(s.selectList(r)+" FROM "+q.from+" T WHERE "+q.between(r.through, until)+" ORDER BY T."+q.sequence, 0, rows)
+	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
+		digits := record[sequenceCell].Bytes()
+		if seen++; len(r.open) > 0 && string(digits) != string(r.open[0].sequence) {
+			if err := r.closeSequence(); err != nil {
+				return err
+			}
+			if cut = r.bytes() >= bytes; cut {
+				return sqlreader.ErrEnough
+			}
+		}
+		return r.add(digits, record)
+	})
+	switch {
+	case err != nil || cut:
+		return sqlreader.ForTable(err, q.from)
+	case seen == rows && r.rows == 0 && rows <= math.MaxUint8:
+		r.open = nil
+		return s.readPage(ctx, r, until, math.MaxUint8+1, bytes)
+	case seen == rows && r.rows > 0, r.awaitsUpdate():
+		return nil
+	}
+	return r.closeSequence()
+}
+
+func (s *Source) selectList(r *pageRead) string {
+	list := make([]string, headerCells, headerCells+len(r.capture.Columns))
+	for i, header := range [headerCells]*column{r.table.sequence, r.table.operation, r.table.mask, r.table.transaction} {
+		if list[i] = "NULL"; header != nil {
+			list[i] = s.db.Quote(header.Name)
+		}
+	}
+	for _, c := range r.capture.Columns {
+		list = append(list, s.db.Select(s.db.Quote(c.Name), c))
+	}
+	return strings.Join(list, ", ")
+}
+
+func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
+	var row changeRow
+	if row.sequence, err = parseSequence(digits); err != nil {
+		return err
+	}
+	if name := record[operationCell].Bytes(); len(name) > 0 {
+		row.operation = operation(name[0])
+	}
+	if row.operation == opUpdate || row.operation == opDelete {
+		row.mask = r.maskOf(record[maskCell])
+	}
+	if row.operation != opBefore {
+		row.transaction = []byte(record[transactionCell].Text())
+	}
+	if row.values, err = r.Row(r.capture.Columns, record[headerCells:]); err == nil {
+		r.open = append(r.open, row)
+	}
+	return err
+}
+
+// maskOf also reads hex, as targets without a binary type have it.
+func (r *pageRead) maskOf(cell sqlreader.Cell) mask {
+	if cell.IsNull() {
+		return nil
+	}
+	if r.table.mask.Kind == source.Binary {
+		return append(mask{}, cell.Bytes()...)
+	}
+	flags, err := hex.DecodeString(strings.TrimPrefix(strings.TrimPrefix(cell.Text(), `\x`), "0x"))
+	if err != nil {
+		return nil
+	}
+	return flags
+}
+
+// awaitsUpdate reports whether the page would end on a before image.
+func (r *pageRead) awaitsUpdate() bool {
+	return len(r.open) == 1 && r.open[0].operation == opBefore
+}
+
+func (r *pageRead) closeSequence() error {
+	if len(r.open) == 0 {
+		return nil
+	}
+	changes, err := r.layout.appendChanges(r.changes, r.open)
+	if err == nil {
+		r.changes, r.rows, r.through, r.open = changes, r.rows+len(r.open), r.open[0].sequence, r.open[:0]
+	}
+	return err
+}

@@ -1,0 +1,81 @@
+package qlik
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+)
+
+// Purge deletes published rows from the change tables, for all their readers,
+// and keeps the last as the marker. It returns one result for each cursor.
+func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error) {
+	results, oldEnough := make([]source.Purged, len(purge.Cursors)), lastSequenceOf(time.Now().Add(-purge.Margin))
+	for i, cursor := range purge.Cursors {
+		err := s.purgeTable(ctx, cursor, oldEnough, purge.DryRun, &results[i])
+		if ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {
+			return nil, err
+		}
+		results[i].Err = err
+	}
+	return results, nil
+}
+
+func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough sequence, dryRun bool, result *source.Purged) error {
+	t, err := s.locate(cursor.Capture)
+	if err != nil || cursor.Memo == "" {
+		return err
+	}
+	m, err := parseMemo(cursor.Memo)
+	if err != nil {
+		return err
+	}
+	// A late row must not go before it is noticed.
+	if _, err := s.recount(ctx, t, m); err != nil {
+		return err
+	}
+	q := s.queryOn(t)
+	last, err := s.findSequence(ctx, q, fmt.Sprintf("SELECT %s WHERE %s AND %s",
+		newestRow(q), q.is("<", min(sequenceAt(cursor.After), m.Marker)), q.is("<=", oldEnough)))
+	if err != nil || last == "" {
+		return err
+	}
+	if dryRun {
+		q = s.queryOn(t)
+		result.Through = last.position()
+		result.Rows, err = s.countRows(ctx, q, q.between("", last))
+		return err
+	}
+	for done := sequence(""); done < last; {
+		var rows int64
+		if done, rows, err = s.deleteSome(ctx, t, done, last); err != nil {
+			return err
+		}
+		result.Through, result.Rows = done.position(), result.Rows+rows
+	}
+	return nil
+}
+
+// deleteSome deletes the oldest rows of a range, and returns how far it got.
+func (s *Source) deleteSome(ctx context.Context, t *changeTable, after, last sequence) (through sequence, rows int64, err error) {
+	// Below 5,000 rows SQL Server does not escalate to a table lock.
+	const batchRows = 4000
+	q := s.queryOn(t)
+	through, err = s.findSequence(ctx, q, s.db.Limit(
+		fmt.Sprintf("%[1]s FROM %[2]s WHERE %[3]s ORDER BY %[1]s", q.sequence, q.from, q.between(after, last)), batchRows-1, 1))
+	if err != nil {
+		return "", 0, err
+	}
+	if through == "" {
+		through = last
+	}
+	q = s.queryOn(t)
+	rows, err = s.db.Exec(ctx, "DELETE FROM "+q.from+" WHERE "+q.between(after, through), q.params)
+	if err != nil && !sqlreader.Passing(err) {
+		err = fmt.Errorf("%w; purging needs DELETE on %s, which `ctcast setup-sql --purge` grants", err, q.from)
+	}
+	return through, rows, err
+}

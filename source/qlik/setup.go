@@ -1,0 +1,108 @@
+package qlik
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// scriptDialect words statements that can be run again. Names come quoted, and
+// a literal is the name before it as a string.
+type scriptDialect struct {
+	createLogin  func(login, literal string) string
+	schemaRights func(schema, rights, login string, undo bool) string
+	createIndex  func(index, literal, table, column string) string
+	dropIndex    func(index, schema, table string) string
+}
+
+func quoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func grantWords(undo bool) (verb, preposition string) {
+	if undo {
+		return "REVOKE", "FROM"
+	}
+	return "GRANT", "TO"
+}
+
+const scriptHeading = `-- For Qlik Replicate's target database. Run it as the user as which Replicate writes.
+-- Rights are given on whole schemas, because a reload creates its tables again.
+-- That also drops their indexes, so run this again after one.
+`
+
+// SetupScript returns the statements that give a login its rights, and each
+// change table its index. It asks the database which change tables there are.
+func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, error) {
+	words := s.host.script
+	switch {
+	case words.createLogin == nil:
+		return "", errors.New("ctcast does not know the administrative SQL of a database behind ODBC; give the login SELECT on each table and " +
+			"its change table, DELETE on the change table if it is to purge, and index the change table's change_seq")
+	case setup.Platform != "" || setup.ManageCapture:
+		return "", errors.New("Replicate's change tables have neither platforms nor capture instances; leave those settings out")
+	}
+	tables, err := s.selectTables(ctx, setup.Tables)
+	if err != nil {
+		return "", err
+	}
+	name := cmp.Or(setup.Login, "ctcast")
+	login, rights := s.db.Quote(name), "SELECT"
+	if setup.Purge || setup.Undo {
+		rights += ", DELETE"
+	}
+	var script strings.Builder
+	if script.WriteString(scriptHeading); !setup.Undo {
+		script.WriteString(words.createLogin(login, quoteText(name)))
+	}
+	granted := map[string]bool{}
+	for _, t := range tables {
+		schema, table := s.db.Quote(t.schema), s.qualify(t.tableName)
+		if !granted[schema] {
+			granted[schema] = true
+			script.WriteString(words.schemaRights(schema, rights, login, setup.Undo))
+		}
+		// Short, as PostgreSQL cuts names, which must differ within a schema.
+		index := fmt.Sprintf("ctcast_seq_%.6x", sha256.Sum256([]byte(t.name)))
+		if setup.Undo {
+			script.WriteString(words.dropIndex(s.db.Quote(index), schema, table))
+		} else if !t.indexed() {
+			script.WriteString(words.createIndex(s.db.Quote(index), quoteText(index), table, s.db.Quote(t.sequence.Name)))
+		}
+	}
+	return script.String(), nil
+}
+
+func (s *Source) selectTables(ctx context.Context, patterns []string) (selected []*changeTable, err error) {
+	tracked, _, err := s.readCatalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(tracked))
+	for i, t := range tracked {
+		names[i] = t.of.String()
+	}
+	if len(patterns) == 0 {
+		patterns = []string{"*"}
+	}
+	for _, pattern := range patterns {
+		matches := source.Match(pattern, names)
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("%q matches no table that has a change table; start the Replicate task with Store Changes first, "+
+				"and give --source a login that sees its tables", pattern)
+		}
+		for _, i := range matches {
+			if err := tracked[i].capture.Fault; err != nil {
+				return nil, err
+			}
+			if !slices.Contains(selected, tracked[i]) {
+				selected = append(selected, tracked[i])
+			}
+		}
+	}
+	return selected, nil
+}

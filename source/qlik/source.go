@@ -1,0 +1,150 @@
+// Package qlik reads the tables that Qlik Replicate keeps in a target database:
+// each full-load table as the snapshot, and its change table as the stream.
+//
+// Replicate does not say how far a change table is complete. So rows are read
+// only up to a sequence that was there a settling interval ago, and those that
+// were published last are counted again, to notice one that came later still.
+package qlik
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// Config says how to reach Replicate's target database, and how its task is set
+// up. Start from Defaults.
+type Config struct {
+	// Connection has a sqlserver://, postgres:// or odbc:// URL. Of its other
+	// fields, the last two use only Password, Timeout and Connections.
+	Connection sqlserver.Config
+	// Suffix ends the names of change tables, and HeaderPrefix begins those of
+	// their header columns. Letter case is ignored.
+	Suffix, HeaderPrefix string
+	// Settle is how long a row must have been visible before it is read, so that
+	// rows with lower sequences can arrive. LateWindow is for how long after that
+	// such a row is at least noticed.
+	Settle, LateWindow time.Duration
+	// Keys maps names or globs to columns that are unique though no index says so.
+	Keys map[string][]string
+}
+
+// Defaults returns the settings that suit a task with Replicate's own defaults.
+func Defaults() Config {
+	return Config{Suffix: "__ct", HeaderPrefix: "header__", Settle: 5 * time.Second, LateWindow: 10 * time.Minute}
+}
+
+// Source reads one database. It is safe for concurrent use.
+type Source struct {
+	sqlreader.Rows
+	cfg  Config
+	host *host
+	db   *sqlreader.DB
+	// catalog has the change tables as last listed, by Capture.ID.
+	catalog atomic.Pointer[map[string]*changeTable]
+
+	mu      sync.Mutex
+	watches map[string]*watch
+}
+
+var _ source.Sequences = (*Source)(nil)
+
+// New checks the settings. It does not connect.
+func New(cfg Config) (*Source, error) {
+	switch {
+	case cfg.Suffix == "":
+		return nil, errors.New("--qlik-suffix cannot be empty; Replicate's default is __ct")
+	case cfg.Settle < 0 || cfg.LateWindow < 0 || cfg.Connection.Timeout < 0 || cfg.Connection.Connections < 0:
+		return nil, errors.New("--qlik-settle, --qlik-late-window, --source-timeout and --source-connections cannot be negative")
+	}
+	s := &Source{cfg: cfg, watches: map[string]*watch{}}
+	switch scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(cfg.Connection.URL)), "://"); {
+	case scheme == "postgres" || scheme == "postgresql":
+		s.host = postgresHost()
+	case scheme == "odbc":
+		s.host = odbcHost()
+	case mssqlclient.IsConnectionString(cfg.Connection.URL):
+		s.host = sqlServerHost()
+	default:
+		return nil, errors.New("with --source-kind qlik, --source is Replicate's target database: a sqlserver://, postgres:// or odbc:// URL")
+	}
+	pool, err := s.host.open(cfg.Connection)
+	if err != nil {
+		return nil, err
+	}
+	s.db = sqlreader.New(pool, s.host.Dialect, sqlreader.Options{Timeout: cfg.Connection.Timeout, Connections: cfg.Connection.Connections})
+	s.Rows = sqlreader.NewRows(s.db, s.locateRows)
+	s.catalog.Store(&map[string]*changeTable{})
+	return s, nil
+}
+
+// Close closes the connections.
+func (s *Source) Close() error { return s.db.Close() }
+
+// Describe identifies the database.
+func (s *Source) Describe(ctx context.Context) (source.Database, error) {
+	record, err := s.db.QueryRow(ctx, s.host.nameSQL, nil)
+	if err != nil || record == nil {
+		return source.Database{}, cmp.Or(err, errors.New("the login sees no table in its database; `ctcast setup-sql` prints the rights that it needs"))
+	}
+	return source.Database{Connector: "qlik", Name: record[0].Text(), CommitBytes: commitBytes, RowBytes: rowBytes, RowsLag: true}, nil
+}
+
+func (s *Source) locate(capture *source.Capture) (*changeTable, error) {
+	table := (*s.catalog.Load())[capture.ID]
+	if table == nil || capture.Version != "" && table.capture.Version != capture.Version {
+		return nil, source.Errorf(source.ErrCatalogChanged, "change table %q is no longer as it was listed", capture.Name)
+	}
+	return table, table.capture.Fault
+}
+
+func (s *Source) locateRows(capture *source.Capture) (sqlreader.Table, error) {
+	table, err := s.locate(capture)
+	if err != nil {
+		return sqlreader.Table{}, err
+	}
+	if table.loaded == nil {
+		return sqlreader.Table{}, source.Errorf(source.ErrUnreadable,
+			"change table %q has no full-load table that the login may see; let the task do a full load, or run with --snapshot never "+
+				"and use `ctcast offsets reset`", capture.Name)
+	}
+	rows := sqlreader.Table{Name: s.qualify(table.loaded.tableName)}
+	rows.Verify = func(ctx context.Context, _ source.Mark) error { return s.verify(ctx, table.loaded) }
+	if s.host.sizeSQL != "" {
+		rows.Estimate, rows.EstimateParams = s.only(s.host.sizeSQL, table.loaded.tableName)
+	}
+	return rows, nil
+}
+
+// CheckRowsVisible fails if the login sees fewer rows than the table has.
+// PostgreSQL needs no check, as the session makes it refuse a filtered read.
+func (s *Source) CheckRowsVisible(ctx context.Context, capture *source.Capture) error {
+	table, err := s.locateRows(capture)
+	if err != nil || !s.host.exactSizes {
+		return err
+	}
+	before, err := s.EstimateRows(ctx, capture)
+	if err != nil {
+		return err
+	}
+	visible, err := s.db.QueryRow(ctx, fmt.Sprintf("SELECT %s(*) FROM %s", s.host.count, table.Name), nil)
+	if err != nil {
+		return sqlreader.ForTable(err, table.Name)
+	}
+	after, err := s.EstimateRows(ctx, capture)
+	if stored := min(before, after); err == nil && visible[0].Int() < stored-stored/100 {
+		return source.Errorf(source.ErrUnreadable, "the login sees only some rows of %s, and the others would be taken for deleted; "+
+			"exempt it from row-level security and run `ctcast snapshot` again", table.Name)
+	}
+	return err
+}

@@ -1,0 +1,185 @@
+package qlik
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// changeTable is a change table as it was listed. It never changes afterwards.
+type changeTable struct {
+	*definition
+	// of is the name of its full-load table, and loaded that table, if there is one.
+	of     tableName
+	loaded *definition
+	// These are header columns. Only a table with a Fault lacks one of the first two.
+	sequence, operation, mask, transaction *column
+	// firstData is the place of the first column that is no header.
+	firstData int
+	capture   source.Capture
+}
+
+func (s *Source) newChangeTable(of tableName, d, loaded *definition) *changeTable {
+	t := &changeTable{definition: d, of: of, loaded: loaded}
+	t.capture = source.Capture{ID: s.qualify(d.tableName) + "@" + d.identity, Name: d.tableName.String(), Start: sequence("").position()}
+	t.findHeaders(s.cfg.HeaderPrefix)
+	if t.sequence == nil || t.operation == nil {
+		t.capture.Fault = source.Errorf(source.ErrUnreadable, "change table %[1]q needs the columns %[2]schange_seq and %[2]schange_oper or %[2]soperation; "+
+			"set --qlik-header-prefix to the task's prefix, or turn those header columns on and reload the table", t.capture.Name, s.cfg.HeaderPrefix)
+		return t
+	}
+	t.findColumns()
+	t.findKeys()
+	if len(t.capture.Keys) == 0 && (s.host.keysOnly || loaded == nil) {
+		t.capture.KeyFault = "the database shows no key for it (any columns that are unique will do, even without an index)"
+	}
+	if !s.host.keysOnly && !t.indexed() {
+		t.warn("change table %q has no index on %s, so every poll scans it; `ctcast setup-sql` prints the statement", t.capture.Name, t.sequence.Name)
+	}
+	if t.mask == nil {
+		t.warn("change table %q has no change_mask, so a value that Replicate did not supply is published as NULL; "+
+			"turn that header column on unless its source logs whole rows", t.capture.Name)
+	}
+	return t
+}
+
+func (t *changeTable) indexed() bool {
+	return slices.ContainsFunc(t.indexes, func(i index) bool { return i.columns[0] == t.sequence.Name })
+}
+
+func (t *changeTable) warn(format string, args ...any) {
+	t.capture.Warnings = append(t.capture.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (t *changeTable) findHeaders(prefix string) {
+	// With a short prefix, a column of the table itself can have a header's name.
+	header := func(name string) *column {
+		for i := range t.columns {
+			if c := &t.columns[i]; strings.EqualFold(c.Name, prefix+name) && (t.loaded == nil || t.loaded.column(c.Name) == nil) {
+				return c
+			}
+		}
+		return nil
+	}
+	t.sequence, t.mask, t.transaction = header("change_seq"), header("change_mask"), header("transaction_id")
+	// Only the long name is documented to tell of a truncation.
+	if t.operation = header("operation"); t.operation == nil {
+		t.operation = header("change_oper")
+	}
+	headers := []*column{
+		t.sequence, t.mask, t.transaction, t.operation,
+		header("change_oper"), header("stream_position"), header("timestamp"), header("partition_name"),
+	}
+	for i := range t.columns {
+		if c := &t.columns[i]; !slices.Contains(headers, c) {
+			if len(t.capture.Columns) == 0 {
+				t.firstData = i
+			}
+			t.capture.Columns = append(t.capture.Columns, c.Column)
+		}
+	}
+}
+
+// findColumns takes from the full-load table what the change table does not declare.
+func (t *changeTable) findColumns() {
+	c := &t.capture
+	c.Guarded = map[string]string{}
+	for i := range c.Columns {
+		data := &c.Columns[i]
+		c.Guarded[data.Name] = t.column(data.Name).guard
+		if t.loaded == nil {
+			continue
+		}
+		twin := t.loaded.column(data.Name)
+		if twin == nil {
+			c.Dropped, data.Nullable = append(c.Dropped, data.Name), true
+			continue
+		}
+		if data.Nullable = twin.Nullable; twin.guard != "" {
+			c.Guarded[data.Name] = twin.guard
+		}
+	}
+	maps.DeleteFunc(c.Guarded, func(_, guard string) bool { return guard == "" })
+	if t.loaded == nil {
+		return
+	}
+	for _, twin := range t.loaded.columns {
+		if t.column(twin.Name) == nil {
+			t.warn("column %q is not in change table %q, and is not published; let the task apply schema changes to its change tables", twin.Name, c.Name)
+		}
+	}
+}
+
+func (t *changeTable) findKeys() {
+	if t.loaded == nil {
+		return
+	}
+	for _, i := range t.loaded.indexes {
+		if key, ok := t.keyOf(i.columns); i.unique && ok {
+			t.capture.Keys = append(t.capture.Keys, key)
+		}
+	}
+}
+
+// keyOf spells the columns as the table does. It fails if one is not captured.
+func (t *changeTable) keyOf(names []string) (key source.Key, ok bool) {
+	key.Ordered = t.loaded != nil
+	for _, name := range names {
+		i := slices.IndexFunc(t.capture.Columns, func(c source.Column) bool { return c.Name == name })
+		if i < 0 {
+			i = slices.IndexFunc(t.capture.Columns, func(c source.Column) bool { return strings.EqualFold(c.Name, name) })
+		}
+		if i < 0 || slices.Contains(t.capture.Dropped, t.capture.Columns[i].Name) {
+			return key, false
+		}
+		c := t.capture.Columns[i]
+		key.Columns, key.Nullable = append(key.Columns, c.Name), key.Nullable || c.Nullable
+		key.Ordered = key.Ordered && !c.Nullable && !t.loaded.column(c.Name).unordered
+	}
+	return key, len(names) > 0
+}
+
+// addDeclaredKeys takes the user's word for keys that no index has. No load pages
+// by them, which would scan for each chunk and pass over any repeated key.
+func (s *Source) addDeclaredKeys(tables []*changeTable) {
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = t.of.String()
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(s.cfg.Keys)) {
+		for _, i := range source.Match(pattern, names) {
+			t := tables[i]
+			key, ok := t.keyOf(s.cfg.Keys[pattern])
+			same := func(other source.Key) bool {
+				return slices.Equal(slices.Sorted(slices.Values(other.Columns)), slices.Sorted(slices.Values(key.Columns)))
+			}
+			if ok && t.capture.Fault == nil && !slices.ContainsFunc(t.capture.Keys, same) {
+				// Nullable keeps it from being chosen for a table whose own settings name no key.
+				key.Scattered, key.Nullable = true, true
+				t.capture.Keys = append(t.capture.Keys, key)
+			}
+		}
+	}
+}
+
+func (t *changeTable) setVersion() {
+	hash := sha256.New()
+	_, _ = fmt.Fprint(hash, t.columns, t.capture.Keys, t.capture.Warnings) // a hash takes all
+	if t.loaded != nil {
+		_, _ = fmt.Fprint(hash, t.loaded.identity, t.loaded.columns)
+	}
+	t.capture.Version = fmt.Sprintf("%.12x", hash.Sum(nil))
+}
+
+// layoutOf returns where masks have the columns that a capture was narrowed to.
+func (t *changeTable) layoutOf(capture *source.Capture) maskLayout {
+	layout := maskLayout{first: t.firstData, end: len(t.columns)}
+	for _, wanted := range capture.Columns {
+		layout.columns = append(layout.columns, slices.IndexFunc(t.columns, func(c column) bool { return c.Name == wanted.Name }))
+	}
+	return layout
+}
