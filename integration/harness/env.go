@@ -50,6 +50,7 @@ type Env struct {
 
 	t         testing.TB
 	settings  map[string]string
+	variables []string
 	processes []*Process
 	decoder   decoder
 }

@@ -38,6 +38,9 @@ type Result struct {
 // poll-interval or refresh-interval.
 func (e *Env) Set(name, value string) { e.settings[name] = value }
 
+// Setenv gives every later process an environment variable.
+func (e *Env) Setenv(name, value string) { e.variables = append(e.variables, name+"="+value) }
+
 // Start starts ctcast with a command and its flags.
 func (e *Env) Start(args ...string) *Process {
 	e.t.Helper()
@@ -108,7 +111,7 @@ func (e *Env) environment() []string {
 			variables = append(variables, "CTCAST_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))+"="+value)
 		}
 	}
-	return variables
+	return append(variables, e.variables...)
 }
 
 // abandoned reports whether nothing runs, and something failed unexpectedly.
