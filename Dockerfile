@@ -20,14 +20,14 @@ RUN --mount=type=cache,target=/go/pkg/mod \
 # With --target odbc: a base to which you add your database's ODBC driver.
 FROM debian:13-slim AS odbc
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates libodbc2 && rm -rf /var/lib/apt/lists/*
-COPY --from=static-odbc /ctcast /usr/local/bin/ctcast
+COPY --from=build-odbc /ctcast /usr/local/bin/ctcast
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/ctcast"]
 CMD ["run"]
 
 # Root certificates and a user without privileges; no shell.
 FROM gcr.io/distroless/static-debian13:nonroot
-COPY --from=static-static /ctcast /usr/local/bin/ctcast
+COPY --from=build-static /ctcast /usr/local/bin/ctcast
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/ctcast"]
 CMD ["run"]
