@@ -45,7 +45,7 @@ func (s *session) checkCaughtUp(ctx context.Context) error {
 	if len(problems) > 0 {
 		return source.Errorf(ErrIncomplete, "%s", strings.Join(problems, "\n"))
 	}
-	s.log.Info("caught up", "position", s.state.Watermark.String())
+	s.log.Info("caught up", s.watermarkAttr())
 	return errCaughtUp
 }
 

@@ -142,7 +142,7 @@ func (p *pipeline) explainNoMatch(ctx context.Context, pattern string, found sur
 	untracked := slices.Sorted(maps.Keys(enableSQL))
 	if matches := source.Match(pattern, untracked); len(matches) > 0 && len(found.hidden) == 0 {
 		name := untracked[matches[0]]
-		return configError(fmt.Errorf("no table that matches %q has change data capture enabled; for %q, a db_owner can run: %s",
+		return configError(fmt.Errorf("no table that matches %q has change data capture enabled; for %q, an administrator can run: %s",
 			pattern, name, enableSQL[name]))
 	}
 	problem := fmt.Sprintf("%q matches no table with change data capture in database %q", pattern, p.db.Name)

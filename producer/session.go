@@ -150,7 +150,7 @@ func (s *session) resume(ctx context.Context) error {
 	if !s.claimed {
 		s.claimed = true
 		s.cfg.Started()
-		s.log.Info("pipeline started", "name", s.cfg.Name, "database", s.db.Name, "position", s.state.Watermark.String(), "first_run", firstRun)
+		s.log.Info("pipeline started", "name", s.cfg.Name, "database", s.db.Name, s.watermarkAttr(), "first_run", firstRun)
 		if s.cfg.Purge {
 			s.log.Warn("--purge removes published changes for every reader of the change tables", "margin", s.cfg.PurgeMargin)
 		}

@@ -22,6 +22,14 @@ func (s *session) positionOf(t *table) source.Position {
 	return s.state.Watermark
 }
 
+// watermarkAttr is empty, and so not logged, where there is no watermark.
+func (s *session) watermarkAttr() slog.Attr {
+	if s.state.PerTable {
+		return slog.Attr{}
+	}
+	return slog.String("position", s.state.Watermark.String())
+}
+
 func (s *session) cursorOf(t *table) source.Cursor {
 	return source.Cursor{Capture: &t.feed.capture, After: s.positionOf(t), Memo: t.Memo}
 }

@@ -41,9 +41,9 @@ func accept(t *testing.T, open opener) {
 func (r *rig) replayAndAudit() string {
 	r.t.Helper()
 	path := filepath.Join(r.t.TempDir(), "replica.db")
-	r.MustRun("replay", "--until-end", "--to", "sqlite:"+path, "--target-table", "{table}")
+	r.MustRun("replay", "--until-end", "--to", "sqlite:"+path, "--target-schema", "main")
 	r.MustRun("audit")
-	r.MustRun("audit", "--against", "sqlite:"+path, "--target-table", "{table}")
+	r.MustRun("audit", "--against", "sqlite:"+path, "--target-schema", "main")
 	return path
 }
 
@@ -72,7 +72,7 @@ func changesArrive(r *rig) {
 	_, err = replica.ExecContext(r.t.Context(), `UPDATE people SET name = 'Di'`)
 	r.must(err)
 	r.must(replica.Close())
-	r.Start("audit", "--against", "sqlite:"+path, "--target-table", "{table}").WantExit(3)
+	r.Start("audit", "--against", "sqlite:"+path, "--target-schema", "main").WantExit(3)
 }
 
 func valuesAreExact(r *rig) {
