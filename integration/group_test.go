@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -118,7 +119,7 @@ func TestGroupPipelineFlowsWhileTheCoordinatorIsAway(t *testing.T) {
 	t.Parallel()
 	r := newFleetRig(t, 1)
 	p, link := r.pipelines[0], r.ProxyKafka()
-	alone := r.join("--brokers", link.URL)
+	alone := r.join("--brokers", link.URL, "--listen", "127.0.0.1:0")
 	r.startWriting(p)
 	link.OnRequest(func(key kmsg.Key) harness.Fate {
 		if isGroupRequest(key) {
@@ -127,10 +128,11 @@ func TestGroupPipelineFlowsWhileTheCoordinatorIsAway(t *testing.T) {
 		return harness.Deliver
 	})
 	alone.AwaitOutput("out of touch with the group")
+	awaitProbe(t, r.Env, alone, "/readyz", http.StatusServiceUnavailable)
 	r.wantKafkaToShowNoMembers()
 	r.awaitFlow()
 	link.OnRequest(nil)
-	alone.AwaitOutput("the group answers again")
+	awaitProbe(t, r.Env, alone, "/readyz", http.StatusOK)
 	r.verify(alone)
 	if starts := p.logged(alone, "pipeline started"); starts != 1 {
 		t.Errorf("the pipeline started %d times", starts)
@@ -154,12 +156,17 @@ func TestGroupGivesAPipelineToTheCopyThatCanRunIt(t *testing.T) {
 	link.Refuse()
 	// Only this copy's file has the added pipeline, and it cannot reach the other's source.
 	r.Set("source__"+shared.Name, link.URL)
-	limited := r.join()
+	limited := r.join("--listen", "127.0.0.1:0")
 	r.Set("source__"+shared.Name, "")
 	r.Await("retries", func() bool { return shared.logged(limited, "pipeline failed") > 1 && added.runsOn(limited) })
+	r.Await("the failed pipeline to show", func() bool {
+		return strings.Contains(awaitProbe(t, r.Env, limited, "/readyz", http.StatusServiceUnavailable), shared.Name)
+	})
+	awaitProbe(t, r.Env, limited, "/healthz", http.StatusOK)
 
 	older := r.join("--name", shared.Name)
 	r.Await("the pipeline to move", func() bool { return shared.runsOn(older) })
+	awaitProbe(t, r.Env, limited, "/readyz", http.StatusOK)
 	older.Stop()
 	link.Heal()
 	r.awaitShares(limited)
@@ -174,10 +181,10 @@ func TestGroupMovesAStalledPipelineOnlyToACopyThatReachesItsSource(t *testing.T)
 	r := newFleetRig(t, 1)
 	p := r.pipelines[0]
 	ownLink, otherLink := p.ProxySource(), p.ProxySource()
-	stalled := r.join("--source", ownLink.URL)
+	stalled := r.join("--source", ownLink.URL, "--status-interval", "1s")
 	r.startWriting(p)
-	other := r.join("--source", otherLink.URL)
-	other.AwaitOutput("joined the group")
+	other := r.join("--source", otherLink.URL, "--listen", "127.0.0.1:0")
+	awaitProbe(t, r.Env, other, "/readyz", http.StatusOK) // as a standby
 	ownLink.Refuse()
 	otherLink.Refuse()
 	other.AwaitOutput("pipeline failed")

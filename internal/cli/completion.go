@@ -37,6 +37,12 @@ func (a *app) addCompletion(root *cobra.Command) {
 		},
 	})
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	// PowerShell would show cobra's note on how each completion ended.
+	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
+		if command.Name() == cobra.ShellCompRequestCmd {
+			root.SetErr(io.Discard)
+		}
+	}
 	a.completeValues(root)
 }
 

@@ -35,8 +35,8 @@ func TestShellsAreOfferedValuesAndFilesWhereTheyFit(t *testing.T) {
 		"run --on-g":                  "--on-gap " + noFiles,
 		"snap":                        "snapshot " + noFiles,
 	} {
-		_, stdout, _ := ctcast(t, environ, append([]string{cobra.ShellCompNoDescRequestCmd}, strings.Split(typed, " ")...)...)
-		if got := strings.Join(strings.Fields(stdout), " "); got != want {
+		_, stdout, stderr := ctcast(t, environ, append([]string{cobra.ShellCompNoDescRequestCmd}, strings.Split(typed, " ")...)...)
+		if got := strings.Join(strings.Fields(stdout+stderr), " "); got != want {
 			t.Errorf("ctcast %s: got %q, want %q", typed, got, want)
 		}
 	}
