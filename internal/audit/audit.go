@@ -85,8 +85,8 @@ func Run(ctx context.Context, options Options, tables []offsets.Table, each func
 	defer client.Close()
 	a := &auditor{Options: options, client: client, decoder: schema.NewDecoder(options.Schemas)}
 	for _, record := range tables {
-		t := &tableAudit{auditor: a, record: record, result: Result{Table: record.Name, Topic: record.Topic, Differences: []Difference{}}}
-		if err := t.run(ctx); err != nil {
+		t, err := a.auditTable(ctx, record)
+		if err != nil {
 			if !concernsOneTable(err) || ctx.Err() != nil {
 				return fmt.Errorf("table %q: %w", record.Name, err)
 			}
@@ -97,6 +97,20 @@ func Run(ctx context.Context, options Options, tables []offsets.Table, each func
 		}
 	}
 	return nil
+}
+
+// auditTable starts over when the connection to the target breaks, as its rows
+// come in one stream.
+func (a *auditor) auditTable(ctx context.Context, record offsets.Table) (*tableAudit, error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		t := &tableAudit{auditor: a, record: record, result: Result{Table: record.Name, Topic: record.Topic, Differences: []Difference{}}}
+		err := t.run(ctx)
+		if try == tries || !errors.Is(err, target.ErrUnavailable) || ctx.Err() != nil {
+			return t, err
+		}
+		a.Logger.Warn("cannot read the target; comparing again", "table", record.Name, "error", err)
+	}
 }
 
 // errIncomplete marks a reason why one table's audit cannot be finished.
