@@ -43,7 +43,8 @@ func sqlServerHost() *host {
   CASE WHEN y.name IN ('nchar', 'nvarchar') THEN c.max_length / 2 ELSE c.max_length END, c.precision, c.scale, c.is_nullable,
   CASE WHEN y.name IN ('char', 'varchar') AND c.collation_name <> CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128)) THEN 1 ELSE 0 END,
   CASE WHEN c.encryption_type IS NOT NULL THEN 'is encrypted with Always Encrypted'
-    WHEN c.is_masked = 1 AND HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK') = 0 THEN 'is masked for this login (run GRANT UNMASK TO its user)' END
+    WHEN c.is_masked = 1 AND ISNULL(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'), 0) = 0
+      THEN 'is masked for this login (run GRANT UNMASK TO its user)' END
 FROM ` + sqlServerTables + ` JOIN sys.columns c ON c.object_id = t.object_id JOIN sys.types y ON y.user_type_id = c.user_type_id
 WHERE t.is_ms_shipped = 0 ` + allTables + `
 ORDER BY t.object_id, c.column_id`,

@@ -17,11 +17,7 @@ func (s *Source) Preview(ctx context.Context, _ []string) (source.Database, []so
 
 // Inspect checks the login's rights, and what the task stores. It changes nothing.
 func (s *Source) Inspect(ctx context.Context, inspection source.Inspection) ([]source.Finding, error) {
-	findings := []source.Finding{{
-		Level: source.LevelUnavailable, Check: "capture",
-		Cause:  "the database does not show whether the Replicate task is running, with both Apply Changes and Store Changes",
-		Remedy: "look at the task in Replicate",
-	}}
+	var findings []source.Finding
 	if !inspection.Purge {
 		findings = append(findings, source.Finding{
 			Level: source.LevelWarning, Check: "retention", Cause: "Replicate never removes rows from its change tables",
