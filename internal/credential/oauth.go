@@ -1,7 +1,9 @@
 package credential
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -69,8 +71,8 @@ func (e *endpoint) fetch(ctx context.Context) (string, time.Duration, error) {
 
 // explain never quotes an answer's body, which may repeat the request.
 func (e *endpoint) explain(err error, secret string) *Error {
-	if certificate := ExplainTLS(err, e.name, e.prefix); certificate != nil {
-		return certificate
+	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return Lasting("%s is not trusted (%s); use a name that its certificate has, and give its authority as %s-ca", e.name, unverified.Err, e.prefix)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return Lasting("%s does not use TLS; check %s-url", e.name, e.prefix)
@@ -88,8 +90,9 @@ func (e *endpoint) explain(err error, secret string) *Error {
 	case answer.ErrorCode == "" && status != http.StatusUnauthorized:
 		return Lasting("%s gave no token (HTTP %d); set %s-url to its final address, with the path", e.name, status, e.prefix)
 	default:
-		hide := strings.NewReplacer(secret, "xxxxx", url.QueryEscape(secret), "xxxxx")
+		core := cmp.Or(strings.TrimSpace(secret), secret)
+		hide := strings.NewReplacer(core, "xxxxx", url.QueryEscape(core), "xxxxx")
 		return Lasting("%s refused client %q (HTTP %d, %.300q); check %s-client-id, %[5]s-client-secret and %[5]s-scope",
-			e.name, e.ClientID, status, hide.Replace(strings.TrimSpace(answer.ErrorCode+" "+answer.ErrorDescription)), e.prefix)
+			e.name, e.ClientID, status, strings.TrimSpace(hide.Replace(answer.ErrorCode+" "+answer.ErrorDescription)), e.prefix)
 	}
 }

@@ -73,7 +73,7 @@ func TestEachAnswerOfATokenEndpointIsExplained(t *testing.T) {
 			w.WriteHeader(c.status)
 			_, _ = io.WriteString(w, c.body)
 		})
-		tokens, err := Bearer{OAuth: OAuth{URL: url, ClientID: "id", ClientSecret: Secret{Text: "hunter2 & co"}, Scope: "a b", Audience: "c"}}.Tokens("--x")
+		tokens, err := Bearer{OAuth: OAuth{URL: url, ClientID: "id", ClientSecret: Secret{Text: " hunter2 & co "}, Scope: "a b", Audience: "c"}}.Tokens("--x")
 		if err != nil {
 			t.Fatal(err)
 		}

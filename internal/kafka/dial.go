@@ -79,8 +79,9 @@ func (c *tlsConn) handshake(ctx context.Context) error {
 	if _, other := errors.AsType[tls.RecordHeaderError](err); other {
 		return credential.Lasting("%s does not speak TLS on that port; %s", c.broker, plaintextRemedy)
 	}
-	return credential.Lasting("%s did not finish the TLS handshake (%s); unless it is overloaded, that port is plaintext: %s",
+	unfinished := credential.Lasting("%s did not finish the TLS handshake (%s); unless it is overloaded, that port is plaintext: %s",
 		c.broker, err, plaintextRemedy).Because(err)
+	return credential.PassingIf(ctx.Err() != nil, unfinished)
 }
 
 const plaintextRemedy = "give its TLS port in --brokers, or set --kafka-tls=false"
