@@ -9,6 +9,7 @@ import (
 	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
 )
 
 const (
@@ -82,7 +83,11 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if err != nil {
 		return incompletef("%w", err)
 	}
-	tables, err := t.Source.Tables(ctx)
+	var tables []source.Table
+	err = t.retry(ctx, func() (err error) {
+		tables, err = t.Source.Tables(ctx)
+		return err
+	})
 	if err != nil {
 		return err
 	}
