@@ -23,14 +23,16 @@ const requestTimeout = 30 * time.Second
 func Connect(ctx context.Context, opts []kgo.Opt, more ...kgo.Opt) (*kgo.Client, error) {
 	// The client's own floor of five seconds would delay every new topic.
 	defaults := []kgo.Opt{kgo.ClientID("ctcast"), kgo.MetadataMinAge(100 * time.Millisecond)}
-	client, err := kgo.NewClient(slices.Concat(defaults, opts, more)...)
+	// A client that is given only these options sends nothing.
+	idle, err := kgo.NewClient(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("the Kafka settings are wrong: %w; --brokers takes host:port, separated by commas", err)
 	}
-	if err := greet(ctx, client); err != nil {
-		err = explainGreeting(err, fmt.Sprint(client.OptValue(kgo.SeedBrokers)))
-		client.Close()
-		return nil, err
+	seeds, _ := idle.OptValue(kgo.SeedBrokers).([]string)
+	idle.Close()
+	client, err := greetAny(ctx, slices.Concat(defaults, opts, more), seeds)
+	if err != nil {
+		return nil, explainGreeting(err, fmt.Sprint(seeds))
 	}
 	return client, nil
 }
