@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
@@ -57,7 +58,8 @@ type attempt struct {
 	dialer  mssql.Dialer
 	silence time.Duration
 
-	handshakes int
+	// greeted says that a TLS handshake has passed, so that a further dial is a route.
+	greeted atomic.Bool
 	// failure is set by a check that the driver called.
 	failure *ConnectError
 
@@ -66,9 +68,14 @@ type attempt struct {
 	// dialled is the latest TCP address, and reached whether any answered.
 	dialled string
 	reached bool
+	// routed says that the server has sent us to another.
+	routed bool
 }
 
 func (a *attempt) run(ctx context.Context) (*mssql.Conn, *ConnectError) {
+	if err := a.checkKerberosFiles(); err != nil {
+		return nil, err
+	}
 	const usualLimit = 20 * time.Second
 	limit := cmp.Or(a.loginLimit, min(cmp.Or(a.silence, usualLimit), usualLimit))
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %v", limit))
@@ -87,7 +94,10 @@ func (a *attempt) run(ctx context.Context) (*mssql.Conn, *ConnectError) {
 	}
 	connector.Dialer, connector.SessionInitSQL = a, a.sessionSQL
 	session, err := connector.Connect(ctx)
-	if keep() && err == nil {
+	if err == nil && a.security.mode == msdsn.EncryptionStrict {
+		a.failure = mendVersion(session.(*mssql.Conn))
+	}
+	if keep() && err == nil && a.failure == nil {
 		return session.(*mssql.Conn), nil
 	}
 	a.hangUp()
@@ -98,11 +108,13 @@ func (a *attempt) run(ctx context.Context) (*mssql.Conn, *ConnectError) {
 }
 
 func (a *attempt) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	routed := a.greeted.Load()
 	socket, err := a.dialer.DialContext(ctx, network, address)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if network == "tcp" {
-		a.dialled, a.reached = address, a.reached || err == nil
+	// A slow dial to another of the first server's addresses may end after the route.
+	if network == "tcp" && (routed || !a.routed) {
+		a.dialled, a.reached, a.routed = address, a.reached || err == nil, routed
 	}
 	if err != nil {
 		return nil, err
@@ -119,10 +131,18 @@ func (a *attempt) DialContext(ctx context.Context, network, address string) (net
 	return socket, nil
 }
 
-func (a *attempt) progress() (dialled string, reached bool) {
+func (a *attempt) progress() (dialled string, reached, routed bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.dialled, a.reached
+	return a.dialled, a.reached, a.routed
+}
+
+// where names the server that is being spoken to.
+func (a *attempt) where() string {
+	if dialled, _, routed := a.progress(); routed {
+		return dialled + " (routed from " + a.server.String() + ")"
+	}
+	return a.server.String()
 }
 
 func (a *attempt) hangUp() {

@@ -59,14 +59,14 @@ func (a *attempt) explain(err error) *ConnectError {
 	if known := cmp.Or(a.explainHandshake(err), a.explainKerberos(err)); known != nil {
 		return known
 	}
-	dialled, reached := a.progress()
+	dialled, reached, routed := a.progress()
 	switch {
 	case strings.Contains(err.Error(), "federated authentication is not supported"):
 		return lasting("SQL Server at %s does not take Entra ID logins; set it up for them, or choose another way with %s", a.server, a.set(optAuth, "METHOD"))
 	case dialled == "" && a.server.instance != "" && a.server.port == 0:
 		return passing("cannot reach SQL Server at %s: SQL Server Browser gave no TCP port for that instance; "+
 			"check the host and instance in %s and that UDP port 1434 is open, or give the instance's port", a.server, a.name)
-	case reached && strings.Contains(err.Error(), "unable to open tcp connection"):
+	case routed, reached && strings.Contains(err.Error(), "unable to open tcp connection"):
 		return passing("cannot reach the server to which SQL Server at %s routed the connection (%w); "+
 			"check the replica's READ_ONLY_ROUTING_URL, or for Azure SQL that ports 11000 to 11999 are open", a.server, err)
 	case reached && a.security.mode != msdsn.EncryptionStrict && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):

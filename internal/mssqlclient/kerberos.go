@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-krb5/krb5/credentials"
+	"github.com/go-krb5/krb5/keytab"
 	"github.com/go-krb5/krb5/krberror"
 	"github.com/go-krb5/krb5/messages"
 	_ "github.com/microsoft/go-mssqldb/integratedauth/krb5" // registers the authenticator
@@ -54,6 +56,24 @@ func (c *Client) readKerberos(o options) error {
 	return nil
 }
 
+// checkKerberosFiles goes ahead of the driver, whose error would quote a damaged
+// keytab's keys. Either file may be in the middle of being renewed.
+func (c *Client) checkKerberosFiles() *ConnectError {
+	if path := c.base.Parameters[optKeytab]; path != "" && !loads(keytab.Load, path) {
+		return passing("the Kerberos keytab is missing, damaged or not a keytab; check %s", c.set(optKeytab, "FILE"))
+	}
+	if path := c.base.Parameters[optTicketCache]; path != "" && !loads(credentials.LoadCCache, path) {
+		return passing("the Kerberos credential cache is missing or damaged; run kinit")
+	}
+	return nil
+}
+
+func loads[T any](load func(path string) (T, error), path string) (ok bool) {
+	defer func() { _ = recover() }() // the library can panic on a file that is cut short
+	_, err := load(path)
+	return err == nil
+}
+
 // explainKerberos returns nil for an error that is not Kerberos's.
 func (a *attempt) explainKerberos(err error) *ConnectError {
 	_, ofLibrary := errors.AsType[krberror.Krberror](err)
@@ -70,9 +90,6 @@ func (a *attempt) explainKerberos(err error) *ConnectError {
 		return lasting(failed, a.server, err, "set this machine's clock")
 	case has(krberror.NetworkingError):
 		return passing(failed, a.server, err, "check that the realm's KDC in krb5.conf can be reached")
-	case has("keytab") && !ofLibrary:
-		// The library's message can quote the file's bytes.
-		return lasting("the Kerberos keytab is damaged, or not a keytab; check %s", a.set(optKeytab, "FILE"))
 	case ofLibrary, ofKDC, has("krb5"), has("credential cache"), has("CCache"):
 		return lasting(failed, a.server, err, "check the user, the realm in capitals, and the keytab or password; or renew the ticket with kinit")
 	}

@@ -125,13 +125,13 @@ func (a *attempt) tlsConfig() *tls.Config {
 }
 
 func (a *attempt) verify(state tls.ConnectionState) *ConnectError {
-	s, where := a.security, a.server.String()
+	s, where := a.security, a.where()
 	names := []string{cmp.Or(s.serverName, a.server.host)}
-	if a.handshakes++; a.handshakes > 1 {
+	a.greeted.Store(true)
+	if dialled, _, routed := a.progress(); routed {
 		// A verified server has routed us here. The handshake has no name for an IP address.
-		dialled, _ := a.progress()
 		ip, _, _ := net.SplitHostPort(dialled)
-		where, names = dialled+" (routed from "+where+")", []string{cmp.Or(state.ServerName, ip), s.serverName}
+		names = []string{cmp.Or(state.ServerName, ip), s.serverName}
 	}
 	if s.unverified {
 		return nil
@@ -203,18 +203,18 @@ func (a *attempt) explainHandshake(err error) *ConnectError {
 	switch text := err.Error(); {
 	case strings.Contains(text, "negative serial number"):
 		return lasting("the certificate of SQL Server at %s has a negative serial number, as self-signed ones of older versions can; "+
-			"give the server a new certificate, or set GODEBUG=x509negativeserial=1 for ctcast", a.server)
+			"give the server a new certificate, or set GODEBUG=x509negativeserial=1 for ctcast", a.where())
 	case strings.Contains(text, "does not support encryption"):
 		return lasting("SQL Server at %s does not offer encryption; give it a certificate, or send everything in the clear with %s",
-			a.server, a.set(optEncrypt, encryptOff))
+			a.where(), a.set(optEncrypt, encryptOff))
 	case strings.Contains(text, "protocol version"):
 		return lasting("SQL Server at %s has no TLS version that is allowed here; update it to have TLS 1.2, or allow an older one with %s",
-			a.server, a.set(optTLSMin, "1.0"))
+			a.where(), a.set(optTLSMin, "1.0"))
 	case strings.Contains(text, "x509:"):
-		return lasting("the certificate of SQL Server at %s cannot be read (%w); give the server a new one", a.server, err)
+		return lasting("the certificate of SQL Server at %s cannot be read (%w); give the server a new one", a.where(), err)
 	case strings.Contains(text, "TLS Handshake") && a.security.mode == msdsn.EncryptionStrict:
 		return passing("SQL Server at %s did not complete a strict TLS handshake (%w); that takes SQL Server 2022 with a certificate, or Azure SQL; for others use %s",
-			a.server, err, a.set(optEncrypt, encryptRequired))
+			a.where(), err, a.set(optEncrypt, encryptRequired))
 	}
 	return nil
 }
