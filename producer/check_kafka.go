@@ -56,7 +56,7 @@ func (c *checkup) checkCluster(ctx context.Context, selected []*candidate) {
 	defaults, err := kafka.BrokerConfigs(ctx, c.client)
 	if err != nil {
 		c.skip(transactionsCheck, "the brokers' settings for transactions and new topics cannot be read: "+err.Error(),
-			"to have them checked, allow DescribeConfigs on the cluster")
+			"to have them checked, give the Kafka login the ACL DescribeConfigs on the cluster")
 	} else {
 		c.checkTransactionSettings(ctx, defaults, brokers)
 	}
@@ -83,14 +83,14 @@ func (c *checkup) checkAccess(use topicUse, standing kafka.Standing) bool {
 	allow := func(operations []kmsg.ACLOperation) string {
 		names := make([]string, len(operations))
 		for i, operation := range operations {
-			names[i] = operation.String()
+			names[i] = aclName(operation)
 		}
-		return fmt.Sprintf("allow it %s on this topic", strings.Join(names, ", "))
+		return fmt.Sprintf("give it the ACLs %s on this topic", strings.Join(names, ", "))
 	}
 	lacking := standing.Lacks(use.needs...)
 	switch {
 	case kafka.Denied(standing.Err) && !standing.RightsKnown():
-		c.problem(aclsCheck, name, "the Kafka login may not use the topic", allow(use.needs)+", and CREATE unless it exists")
+		c.problem(aclsCheck, name, "the Kafka login may not use the topic", allow(use.needs)+", and Create unless it exists")
 	case kafka.Denied(standing.Err):
 		c.problem(aclsCheck, name, "the topic does not exist, and the Kafka login may not create it", allow(append(lacking, kmsg.ACLOperationCreate)))
 	case len(lacking) > 0:
@@ -103,6 +103,14 @@ func (c *checkup) checkAccess(use topicUse, standing kafka.Standing) bool {
 			"check --partitions, --replication-factor and --max-message-bytes, or create it yourself")
 	}
 	return standing.Err == nil
+}
+
+// aclName spells DESCRIBE_CONFIGS as kafka-acls does: DescribeConfigs.
+func aclName(operation kmsg.ACLOperation) (name string) {
+	for word := range strings.SplitSeq(operation.String(), "_") {
+		name += word[:1] + strings.ToLower(word[1:])
+	}
+	return name
 }
 
 // checkTopicSettings compares a table's topic with the one that a run would create.
@@ -159,11 +167,11 @@ func (c *checkup) checkTransactionalID(ctx context.Context) {
 	id := c.transactionalID()
 	switch err := kafka.DescribeTransactionalID(ctx, c.client, id); {
 	case kafka.Denied(err):
-		c.problem(aclsCheck, id, "the Kafka login may not use the transactional id", "allow it WRITE on this transactional id")
+		c.problem(aclsCheck, id, "the Kafka login may not use the transactional id", "give it the ACL Write on this transactional id")
 	case kafka.WithoutACLs(ctx, c.client, id):
 		c.pass(aclsCheck, "the cluster has no ACLs")
 	default:
 		c.pass(aclsCheck, "the Kafka login has its rights on every topic")
-		c.skip(aclsCheck, fmt.Sprintf("the right to WRITE to transactional id %s cannot be tested without fencing the pipeline", id), "")
+		c.skip(aclsCheck, fmt.Sprintf("the ACL Write on transactional id %s cannot be tested without fencing the pipeline", id), "")
 	}
 }

@@ -64,12 +64,10 @@ func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error 
 }
 
 func (a *app) check(ctx context.Context) (_ []source.Finding, err error) {
-	pipeline := a.settings.Pipeline
-	if pipeline.Format.NeedsRegistry() {
-		if err := a.settings.Require("registry"); err != nil {
-			return nil, UsageError(err)
-		}
+	if err := a.checkRunnable(); err != nil {
+		return nil, err
 	}
+	pipeline := a.settings.Pipeline
 	if pipeline.Registry, err = a.registry(); err != nil {
 		return nil, err
 	}

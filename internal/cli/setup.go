@@ -29,7 +29,7 @@ ctcast runs none of it, and connects only to expand a glob in --tables.`,
   ctcast setup-sql --config ctcast.yaml --platform rds --monitoring
   ctcast setup-sql --config ctcast.yaml --undo`,
 		Args: NoArgs,
-		RunE: a.action(a.setup, "source"),
+		RunE: a.bareAction(a.setup, "source"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Setup)
 	a.settings.BorrowFlags(command.Flags(), "tables", "purge", "manage-capture")

@@ -142,7 +142,7 @@ func (u *setup) writeRights() {
 // writeAdvice only suggests, as these settings concern every reader of the database.
 func (u *setup) writeAdvice() {
 	u.section("Advice. These settings concern every user of CDC here, so nothing below is run.")
-	u.section("Changes are kept for three days, published or not. To outlast a longer outage, keep a week:",
+	u.section("By default changes are kept for three days, published or not. To outlast a longer outage:",
 		"  EXEC sys.sp_cdc_change_job @job_type = N'cleanup', @retention = 10080;")
 	if u.platform == azureDatabase {
 		u.section("Capture runs every 20 seconds, which cannot be changed. To let each run take more transactions:",

@@ -24,7 +24,7 @@ func characterFunction(name string) definition {
 	case "CHARINDEX":
 		return definition{2, 3, charIndex}
 	case "QUOTENAME":
-		return definition{1, 1, quoteName}
+		return definition{1, 2, quoteName}
 	}
 	return definition{}
 }
@@ -98,10 +98,16 @@ func charIndex(b *binder) (sqltype.Type, evaluator) {
 
 func quoteName(b *binder) (sqltype.Type, evaluator) {
 	name := b.want(0, sqltype.Sized(sqltype.NVarChar, sqltype.Max).Collate(b.collation))
+	if len(b.args) > 1 {
+		b.want(1, name)
+	}
+	pairs := []string{"[]", "()", "<>", "{}", "''", `""`, "``"}
 	return sqltype.Sized(sqltype.NVarChar, 258).Collate(b.collation), func(args []sqltype.Value) (sqltype.Value, error) {
-		if len(args[0].Raw()) > sqltype.SysName().MaxLength() {
+		i := slices.IndexFunc(pairs, func(pair string) bool { return len(args) == 1 || strings.ContainsAny(pair, name.Text(args[1])) })
+		if i < 0 || len(args[0].Raw()) > sqltype.SysName().MaxLength() {
 			return sqltype.Null(), nil
 		}
-		return sqltype.NewString("[" + strings.ReplaceAll(name.Text(args[0]), "]", "]]") + "]"), nil
+		opening, closing := pairs[i][:1], pairs[i][1:]
+		return sqltype.NewString(opening + strings.ReplaceAll(name.Text(args[0]), closing, closing+closing) + closing), nil
 	}
 }

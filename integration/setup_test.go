@@ -1,0 +1,138 @@
+package integration_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/sqlsim"
+)
+
+const setupPassword = "It's-a-pass-1"
+
+// withPassword fills in a set-up script, as its comment asks.
+func withPassword(script string) string {
+	return strings.Replace(script, "@password nvarchar(128) = NULL", "@password nvarchar(128) = "+harness.QuoteText(setupPassword), 1)
+}
+
+// undoSetup waits for the server to notice that ctcast's connections have ended.
+func undoSetup(t *testing.T, env *harness.Env, script string) {
+	t.Helper()
+	const errLoggedIn = 15434
+	env.Await("the login to be free", func() bool {
+		err := env.TryExec(script)
+		if err != nil && harness.ErrorNumber(err) != errLoggedIn {
+			t.Fatalf("%v\n%s", err, script)
+		}
+		return err == nil
+	})
+}
+
+// wantSetUp counts the database's having CDC, and the login with its users.
+func wantSetUp(t *testing.T, env *harness.Env, login string, cdc bool, principals int) {
+	t.Helper()
+	isOn := harness.Value[bool](env, "SELECT is_cdc_enabled FROM sys.databases WHERE name = DB_NAME()")
+	found := harness.Value[int](env, `SELECT (SELECT COUNT(*) FROM sys.server_principals WHERE name = @p1) +
+		(SELECT COUNT(*) FROM sys.database_principals WHERE name = @p1) + (SELECT COUNT(*) FROM msdb.sys.database_principals WHERE name = @p1)`, login)
+	if isOn != cdc || found != principals {
+		t.Fatalf("CDC on: %v, with %d principals; want %v, with %d", isOn, found, cdc, principals)
+	}
+}
+
+func TestSetupScriptRunsTwiceServesItsLoginAndIsUndone(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t, harness.FakeKafka())
+	env.Exec(`CREATE TABLE dbo.users (id int PRIMARY KEY, name varchar(20)); CREATE TABLE dbo.payroll (id int PRIMARY KEY);
+		INSERT dbo.users VALUES (1, 'Ada')`)
+	env.Set("source", env.SourceURLAs(env.Name, setupPassword))
+	env.Set("tables", "users")
+	script := env.MustRun("setup-sql", "--monitoring").Stdout
+	if strings.Contains(script, "a-pass") {
+		t.Errorf("the script has the password:\n%s", script)
+	}
+	for want, faulty := range map[string]string{
+		"Set @password":      script,
+		"no table dbo.usres": withPassword(env.MustRun("setup-sql", "--tables", "users,usres").Stdout),
+	} {
+		if err := env.TryExec(faulty); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		wantSetUp(t, env, env.Name, false, 0)
+	}
+	env.Exec(withPassword(script))
+	env.Exec(script)
+	wantSetUp(t, env, env.Name, true, 3)
+
+	env.Capture()
+	report := check(t, env, 0)
+	report.want("warning")
+	report.want("unavailable", "registry", "acls")
+	env.CatchUp()
+	env.Exec(`UPDATE dbo.users SET name = 'Eve'`)
+	env.CatchUp()
+	if events := env.Events("dbo.users"); len(events) != 2 || events[1].After.Text("name") != "Eve" {
+		t.Errorf("got %v", events)
+	}
+	// The login cannot so much as see another table.
+	check(t, env, 3, "--tables", "dbo.payroll").want("problem", `tables: "dbo.payroll" matches no table`)
+	check(t, env, 3, "--purge").want("problem", "rights: --purge")
+	env.Exec(env.MustRun("setup-sql", "--purge").Stdout)
+	check(t, env, 0, "--purge", "--manage-capture")
+
+	undo := env.MustRun("setup-sql", "--undo").Stdout
+	undoSetup(t, env, undo)
+	undoSetup(t, env, undo)
+	wantSetUp(t, env, env.Name, false, 0)
+}
+
+func TestSetupAndItsUndoSpareOtherReadersAndItsAdviceRuns(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t, harness.Simulator(sqlsim.Options{}))
+	env.Exec(`CREATE TABLE dbo.theirs (id int PRIMARY KEY); CREATE TABLE dbo.ours (id int PRIMARY KEY)`)
+	env.EnableCDC("dbo.theirs")
+	wantExit(t, env.Run("setup-sql", "--tables", "dbo.*"), 2, "--login")
+	flags := []string{"setup-sql", "--tables", "dbo.*", "--login", env.Name}
+	script := withPassword(env.MustRun(flags...).Stdout)
+	env.Exec(strings.ReplaceAll(script, "--   EXEC", "EXEC"))
+	const instances = "SELECT COUNT(*) FROM cdc.change_tables"
+	if n, retention := harness.Value[int](env, instances), harness.Value[int](env, "SELECT MAX(retention) FROM msdb.dbo.cdc_jobs"); n != 2 || retention != 10080 {
+		t.Errorf("%d capture instances, kept for %d minutes", n, retention)
+	}
+	undoSetup(t, env, strings.Replace(env.MustRun(append(flags, "--undo")...).Stdout, "@keep_login bit = 0", "@keep_login bit = 1", 1))
+	wantSetUp(t, env, env.Name, true, 1)
+	if left := harness.Value[string](env, "SELECT MIN(capture_instance) FROM cdc.change_tables"); left != "dbo_theirs" {
+		t.Errorf("%s is left", left)
+	}
+}
+
+func TestNamesInASetupScriptStayText(t *testing.T) {
+	t.Parallel()
+	const awkward = "a]b'c\nGO\n:quit\r\n$(x) */ -- 50% é\u202e"
+	env := harness.New(t, harness.Simulator(sqlsim.Options{}), harness.DatabaseName("db "+awkward))
+	login, table := "login "+awkward, harness.QuoteName("s."+awkward)+"."+harness.QuoteName("t*"+awkward)
+	for _, statement := range []string{
+		"CREATE SCHEMA " + harness.QuoteName("s."+awkward), "CREATE TABLE " + table + " (id int PRIMARY KEY); INSERT " + table + " VALUES (1)",
+	} {
+		if _, err := env.DB.ExecContext(t.Context(), statement); err != nil {
+			t.Fatal(err)
+		}
+	}
+	env.Set("source", env.SourceURLAs(login, setupPassword))
+	env.Set("tables", table)
+	script, undo := env.MustRun("setup-sql", "--monitoring", "--purge").Stdout, env.MustRun("setup-sql", "--undo").Stdout
+	if found := regexp.MustCompile(`(?m)^\s*(GO|:quit)|\$\(|\r|\x{202e}`).FindString(script + undo); found != "" {
+		t.Fatalf("sqlcmd would act on %q:\n%s%s", found, script, undo)
+	}
+	if _, err := env.Connect("master").ExecContext(t.Context(), withPassword(script)); err == nil || !strings.Contains(err.Error(), "Connect to database") {
+		t.Errorf("in another database: %v", err)
+	}
+	env.Exec(withPassword(script))
+	env.Exec(script)
+	wantSetUp(t, env, login, true, 3)
+	env.Set("tables", "")
+	env.CatchUp()
+	wantExit(t, env.Run("tail", "--from", "earliest", "--until-end", "--json"), 0, `"id":1`)
+	undoSetup(t, env, undo)
+	wantSetUp(t, env, login, false, 0)
+}

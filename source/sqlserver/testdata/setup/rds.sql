@@ -1,0 +1,59 @@
+-- Prepares a database for ctcast. `ctcast setup-sql --undo` prints the way back.
+-- For Amazon RDS for SQL Server: run it as the master user.
+-- It is one batch in UTF-8, and can be run again.
+
+USE [shop];
+DECLARE @sql nvarchar(max);
+
+-- Replace NULL with the new login's password, as N'...'. A login that exists keeps its own.
+DECLARE @password nvarchar(128) = NULL;
+IF ISNULL(@password, N'') = N'' AND NOT EXISTS (SELECT 1 FROM sys.server_principals WHERE name = N'ctcast')
+  THROW 50000, N'Set @password in this script. Nothing was changed.', 1;
+
+IF OBJECT_ID(N'[dbo].[orders]', N'U') IS NULL
+  THROW 50000, N'There is no table dbo.orders. Nothing was changed.', 1;
+IF OBJECT_ID(N'[sales].[Order Details]', N'U') IS NULL
+  THROW 50000, N'There is no table sales.Order Details. Nothing was changed.', 1;
+
+-- Capture. From here on, TRUNCATE TABLE and renaming a column fail on these tables,
+-- and the log is kept until it has been captured. A table that has CDC is left as it is.
+IF NOT EXISTS (SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND is_cdc_enabled = 1)
+  EXEC msdb.dbo.rds_cdc_enable_db N'shop';
+IF EXISTS (SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID(N'[dbo].[orders]') AND is_tracked_by_cdc = 0)
+  EXEC sys.sp_cdc_enable_table @source_schema = N'dbo', @source_name = N'orders', @capture_instance = N'ctcast_dbo_orders', @role_name = NULL, @supports_net_changes = 0;
+IF EXISTS (SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID(N'[sales].[Order Details]') AND is_tracked_by_cdc = 0)
+  EXEC sys.sp_cdc_enable_table @source_schema = N'sales', @source_name = N'Order Details', @capture_instance = N'ctcast_sales_OrderDetails_78acb287', @role_name = NULL, @supports_net_changes = 0;
+
+-- The login.
+IF NOT EXISTS (SELECT 1 FROM sys.server_principals WHERE name = N'ctcast')
+  BEGIN SET @sql = N'CREATE LOGIN [ctcast] WITH PASSWORD = N' + QUOTENAME(@password, N''''); EXEC master.sys.sp_executesql @sql; END;
+IF DATABASE_PRINCIPAL_ID(N'ctcast') IS NULL
+  CREATE USER [ctcast] FOR LOGIN [ctcast];
+
+-- The least rights: to read the change tables (those of every captured table), and these tables.
+GRANT SELECT ON SCHEMA::cdc TO [ctcast];
+GRANT SELECT ON [dbo].[orders] TO [ctcast];
+GRANT SELECT ON [sales].[Order Details] TO [ctcast];
+
+-- --monitoring: to see the capture job's scans, and how long changes are kept.
+GRANT VIEW DATABASE STATE TO [ctcast];
+-- RDS owns the jobs, so only a db_owner sees the retention.
+
+-- Advice. These settings concern every user of CDC here, so nothing below is run.
+
+-- By default changes are kept for three days, published or not. To outlast a longer outage:
+--   EXEC sys.sp_cdc_change_job @job_type = N'cleanup', @retention = 10080;
+
+-- The capture job needs SQL Server Agent. It takes up to 5,000 transactions, then pauses for
+-- five seconds. For more throughput and less delay, change it, stop it, and once it has stopped start it:
+--   EXEC sys.sp_cdc_change_job @job_type = N'capture', @maxtrans = 5000, @pollinginterval = 1;
+--   EXEC sys.sp_cdc_stop_job @job_type = N'capture';
+--   EXEC sys.sp_cdc_start_job @job_type = N'capture';
+
+-- After a Multi-AZ failover RDS creates the jobs again. To have it keep that setting:
+--   EXEC rdsadmin.dbo.rds_set_configuration 'cdc_capture_maxtrans', 5000;
+
+-- The application cannot write over 64 KiB to a captured (max), xml, text or image column. To lift that,
+-- set `max text repl size (b)` to 2147483647 in the instance's parameter group.
+
+-- Every restore turns CDC off. Then run this script again, and `ctcast snapshot`.
