@@ -87,7 +87,7 @@ func explainGreeting(err error, brokers string) error {
 	case strings.Contains(text, "is SASL missing"):
 		remedy = "if that port wants a login, add --kafka-sasl"
 	case hungUp(err):
-		remedy = "check that --kafka-tls and --kafka-sasl fit that port, and that the broker has connections to spare"
+		remedy = "check --brokers, that --kafka-tls and --kafka-sasl fit that port, and that the broker has connections to spare"
 	}
 	return fmt.Errorf("cannot reach Kafka at %s (%w); %s", brokers, err, remedy)
 }
