@@ -61,7 +61,7 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 	}
 	conn, err := connector.Connection(debezium.Connection{
 		Source: s.Source.URL, Password: s.Source.Password, Brokers: s.Brokers, Registry: s.Registry,
-		OtherLogin: s.Source.Auth+s.Source.Keytab+s.Source.TokenFile+s.Source.ClientCert != "",
+		OtherLogin: s.SQLServer.Auth+s.SQLServer.Keytab+s.SQLServer.TokenFile+s.SQLServer.ClientCert != "",
 	})
 	if err != nil {
 		return usagef("%s: %w", path, err)
@@ -69,7 +69,7 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 	if err := a.connectAs(connector, conn); err != nil {
 		return usagef("%s: %w", path, err)
 	}
-	login := s.Source
+	login := s.SQLServerConnection()
 	login.URL, login.Password, login.Logger = conn.Source, conn.Password, a.logger(a.Stderr)
 	database, err := sqlserver.New(login)
 	if err != nil {
@@ -157,13 +157,13 @@ func (a *app) carryOver(translation *debezium.Translation) {
 	if s.Pipeline.Format.Debezium.NullAsDefault {
 		translation.Set("null-as-default", "true")
 	}
-	translation.Set("source-encrypt", s.Source.Encrypt)
-	translation.Set("source-ca", s.Source.CA)
-	translation.Set("source-server-name", s.Source.ServerName)
-	translation.Set("source-auth", s.Source.Auth)
-	translation.Set("source-client-cert", s.Source.ClientCert)
-	translation.Set("source-token-file", s.Source.TokenFile)
-	translation.Set("source-keytab", s.Source.Keytab)
+	translation.Set("source-encrypt", s.SQLServer.Encrypt)
+	translation.Set("source-ca", s.SQLServer.CA)
+	translation.Set("source-server-name", s.SQLServer.ServerName)
+	translation.Set("source-auth", s.SQLServer.Auth)
+	translation.Set("source-client-cert", s.SQLServer.ClientCert)
+	translation.Set("source-token-file", s.SQLServer.TokenFile)
+	translation.Set("source-keytab", s.SQLServer.Keytab)
 	if s.Source.TimeZone != nil {
 		translation.Set("source-timezone", s.Source.TimeZone.String())
 	}

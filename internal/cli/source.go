@@ -22,7 +22,10 @@ func openSource(settings *config.Settings, logger *slog.Logger) (database, error
 	if settings.SourceKind == config.QlikKind {
 		return openQlik(settings)
 	}
-	connection := settings.Source
+	if settings.Source.Scheme() == "db2" {
+		return openDb2(settings)
+	}
+	connection := settings.SQLServerConnection()
 	connection.Logger = logger
 	opened, err := sqlserver.New(connection)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 
 func openQlik(settings *config.Settings) (database, error) {
 	cfg := settings.Qlik
-	cfg.Connection, cfg.Keys = settings.Source, map[string][]string{}
+	cfg.Connection, cfg.Keys = settings.SQLServerConnection(), map[string][]string{}
 	for pattern, table := range settings.Pipeline.TableSettings {
 		cfg.Keys[pattern] = table.Key
 	}

@@ -23,7 +23,10 @@ type Settings struct {
 	Brokers  []string
 	Registry string
 	LogLevel slog.Level
-	Source   sqlserver.Config
+	Source   SourceSettings
+	// SQLServer has only the options that other sources lack; see SQLServerConnection.
+	SQLServer        sqlserver.Config
+	Db2ControlSchema string
 	// SourceKind is empty for the database's own change tables. Qlik lacks its connection and keys.
 	SourceKind string
 	Qlik       qlik.Config
@@ -109,7 +112,7 @@ func (s setting) flagName() string {
 // New returns the default settings.
 func New() *Settings {
 	s := &Settings{
-		Source:   sqlserver.Config{Timeout: time.Minute, Connections: 8},
+		Source:   SourceSettings{Timeout: time.Minute, Connections: 8},
 		Pipeline: producer.Defaults(),
 		Wait:     5 * time.Second,
 	}
@@ -118,6 +121,7 @@ func New() *Settings {
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.sqlServerSettings()...)
 	s.table = append(s.table, s.qlikSettings()...)
+	s.table = append(s.table, s.db2Settings()...)
 	s.table = append(s.table, s.securitySettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.groupSettings()...)
@@ -142,12 +146,12 @@ func (s *Settings) connectionSettings() []setting {
 			{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warn", slog.LevelWarn}, {"error", slog.LevelError},
 		}), "least level that is logged"},
 
-		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop or an ADO.NET, JDBC or ODBC string"},
+		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, or db2://user@host:50000/shop"},
 		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD or a file"},
 		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
 		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},
 		{Source, "source-connections", count(&s.Source.Connections, 1, maxWorkers), "size of the connection pool"},
-		{Source, "source-decoder", choice(&s.Source.Decoder, []option[sqlserver.Decoder]{
+		{Source, "source-decoder", choice(&s.SQLServer.Decoder, []option[sqlserver.Decoder]{
 			{"direct", sqlserver.DirectDecoder}, {"driver", sqlserver.DriverDecoder},
 		}), "SQL Server: what decodes rows; driver is slower, for replies that direct does not understand"},
 	}

@@ -1,14 +1,17 @@
 package config
 
 import (
+	"fmt"
+
 	"github.com/spf13/pflag"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 // sqlServerSettings replace the options of a SQL Server connection string.
 func (s *Settings) sqlServerSettings() []setting {
-	c := &s.Source
+	c := &s.SQLServer
 	return []setting{
 		{Source, "source-encrypt", oneOf(&c.Encrypt, mssqlclient.EncryptModes()), "how the connection is encrypted (default: required, and verified)"},
 		{Source, "source-ca", text(&c.CA, "file"), "certificates to trust in place of the system's"},
@@ -18,6 +21,24 @@ func (s *Settings) sqlServerSettings() []setting {
 		{Source, "source-token-file", text(&c.TokenFile, "file"), "access token, read anew for each connection"},
 		{Source, "source-keytab", text(&c.Keytab, "file"), "Kerberos keytab of the user"},
 	}
+}
+
+// SQLServerConnection joins SQL Server's own options to those of any source.
+func (s *Settings) SQLServerConnection() sqlserver.Config {
+	c := s.SQLServer
+	c.URL, c.Password, c.TimeZone, c.Timeout, c.Connections = s.Source.URL, s.Source.Password, s.Source.TimeZone, s.Source.Timeout, s.Source.Connections
+	return c
+}
+
+// RefuseSQLServerOptions is for sources that would ignore them, and so seem to
+// be more secure than they are.
+func (s *Settings) RefuseSQLServerOptions() error {
+	for _, option := range s.sqlServerSettings() {
+		if option.value.String() != "" {
+			return fmt.Errorf("--%s is only for SQL Server; give the ODBC driver's own keywords as options in the URL", option.key)
+		}
+	}
+	return nil
 }
 
 func oneOf(target *string, names []string) pflag.Value {

@@ -1,0 +1,152 @@
+package db2
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// capture is a registration together with the definitions of its two tables.
+type capture struct {
+	source.Capture
+	registration
+	origin *table
+	// changeTable is nil if it does not exist.
+	changeTable *table
+	// before maps a column's name to that of its before-image.
+	before map[string]string
+}
+
+func (c *capture) asTable() source.Table {
+	return source.Table{ID: c.origin.schema + " " + c.origin.created, Schema: c.origin.schema, Name: c.origin.name, Captures: []source.Capture{c.Capture}}
+}
+
+func (s *Source) newCapture(r registration, origin, changeTable *table) *capture {
+	c := &capture{registration: r, origin: origin, changeTable: changeTable, before: map[string]string{}}
+	c.ID, c.Name = r.changes.String(), r.changes.String()
+	if changeTable == nil {
+		c.Fault = source.Errorf(source.ErrUnreadable, "its CD table %s does not exist; delete its row in IBMSNAP_REGISTER and run the script from `ctcast setup-sql`", r.changes)
+		return c
+	}
+	c.ID += " " + changeTable.created
+	c.matchColumns()
+	c.chooseKeys()
+	c.warn()
+	c.RecaptureSQL = s.addColumnsSQL(c)
+	c.Version = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, r.definition, c.Columns, c.Keys, c.before)))
+	switch {
+	case !origin.logged:
+		c.Fault = source.Errorf(source.ErrGap, "Db2 does not log its changes for Capture; run ALTER TABLE %s DATA CAPTURE CHANGES", s.quoted(origin.tableName))
+	case r.state == stopped:
+		c.Fault = source.Errorf(source.ErrGap, "%s", r.remedy())
+	}
+	return c
+}
+
+// matchColumns sorts the CD table's columns into values and before-images. A
+// name that the table itself has is a value, like XRAY beside RAY.
+func (c *capture) matchColumns() {
+	for _, own := range c.origin.columns {
+		stored, captured := c.changeTable.column(own.name)
+		switch {
+		case own.isLarge() || !captured && !own.capturable():
+			c.Warnings = append(c.Warnings, fmt.Sprintf("column %q is not published, as values of type %s cannot be had from a CD table", own.name, own.typeName))
+		case !captured:
+			c.Added = append(c.Added, own.name)
+		default:
+			c.Columns = append(c.Columns, own.describe())
+			if !own.readsLike(stored) {
+				c.guard(own.name, fmt.Sprintf("is %s, but %s in its CD table; wait for Capture to alter that, or alter it yourself", own.describe().SQLType, stored.describe().SQLType))
+			}
+		}
+	}
+	for _, stored := range c.changeTable.columns {
+		plain, prefixed := strings.CutPrefix(stored.name, c.prefix)
+		value, hasValue := c.changeTable.column(plain)
+		_, own := c.origin.column(stored.name)
+		switch {
+		case own || strings.HasPrefix(stored.name, "IBMSNAP_"):
+		case c.prefix != "" && prefixed && hasValue:
+			if !c.splitsUpdates && stored.readsLike(value) {
+				c.before[plain] = stored.name
+			}
+		default:
+			dropped := stored.describe()
+			dropped.Nullable = true
+			c.Columns, c.Dropped = append(c.Columns, dropped), append(c.Dropped, stored.name)
+		}
+	}
+}
+
+func (c *capture) guard(column, why string) {
+	if c.Guarded == nil {
+		c.Guarded = map[string]string{}
+	}
+	c.Guarded[column] = why
+}
+
+// showsOldValues reports whether a change to these columns can be seen.
+func (c *capture) showsOldValues(columns []string) bool {
+	return c.splitsUpdates || !slices.ContainsFunc(columns, func(name string) bool { return c.before[name] == "" })
+}
+
+func (c *capture) chooseKeys() {
+	var primary []string
+	for _, x := range c.origin.indexes {
+		key, captured := source.Key{Columns: x.columns}, x.rule != "D"
+		for _, name := range x.columns {
+			i := slices.IndexFunc(c.Columns, func(column source.Column) bool { return column.Name == name })
+			captured = captured && i >= 0
+			key.Nullable = key.Nullable || captured && c.Columns[i].Nullable
+		}
+		key.Ordered, key.Foremost = !key.Nullable, x.rule == "P"
+		if key.Foremost {
+			primary = x.columns
+		}
+		if captured {
+			c.Keys = append(c.Keys, key)
+		} else if key.Foremost {
+			c.KeyFault = fmt.Sprintf("its CD table lacks part of its primary key %q", primary)
+		}
+	}
+	rank := func(key source.Key) int {
+		switch {
+		case key.Foremost:
+			return 0
+		case key.Nullable:
+			return 2
+		}
+		return 1
+	}
+	slices.SortStableFunc(c.Keys, func(a, b source.Key) int { return cmp.Compare(rank(a), rank(b)) })
+	if len(c.Keys) > 0 && !c.showsOldValues(c.Keys[0].Columns) {
+		c.KeyFault = fmt.Sprintf("its CD table has no before-images of key %q, so a change to that key would leave the old row behind; "+
+			"set CHG_UPD_TO_DEL_INS to 'Y' in its registration or, if the key never changes, say so by setting `key` to it", c.Keys[0].Columns)
+	}
+	// Before-images are published if they serve one key, and must then serve all.
+	if seen := slices.DeleteFunc(slices.Clone(c.Keys), func(key source.Key) bool { return !c.showsOldValues(key.Columns) }); len(seen) > 0 {
+		c.Keys = seen
+	} else if len(c.Keys) > 0 {
+		clear(c.before)
+	}
+}
+
+func (c *capture) warn() {
+	add := func(warning string) { c.Warnings = append(c.Warnings, warning) }
+	switch {
+	case c.state != active:
+		add("nothing is captured: " + c.remedy())
+	case c.oldest.IsZero():
+		add("its registration has no CD_OLD_SYNCHPOINT, as with Debezium's scripts, so changes that pruning removes unread cannot be noticed")
+	}
+	if !c.splitsUpdates && len(c.before) == 0 {
+		add("its updates have no before-images, so a change to its key cannot be seen")
+	}
+	if c.origin.guards == "C" || c.origin.guards == "B" {
+		add("column masks apply to its loads but not to its changes; exempt the login from them")
+	}
+}

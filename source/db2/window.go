@@ -1,0 +1,84 @@
+package db2
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+)
+
+// window reads changes up to one synchpoint.
+type window struct {
+	progress
+	source *Source
+	end    sequence
+	mark   source.Mark
+}
+
+// ReadChanges implements source.ChangeReader.
+func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit source.Limit) (source.Page, error) {
+	s := w.source
+	c, err := s.resolve(from.Capture)
+	if err != nil {
+		return source.Page{}, err
+	}
+	page, readErr := w.readPage(ctx, c, from, limit)
+	if sqlreader.Passing(readErr) {
+		return source.Page{}, readErr
+	}
+	now, p, err := s.recheck(ctx, c, w.mark)
+	if err == nil {
+		err = now.checkComplete(from.After, p)
+	}
+	if err != nil {
+		return source.Page{}, err
+	}
+	return page, sqlreader.ForTable(readErr, s.quoted(c.changes))
+}
+
+func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, limit source.Limit) (source.Page, error) {
+	db, name := w.source.db, w.source.quoted(c.changes)
+	limit.Rows = db.RowsWithin(name, limit)
+	b := newPageBuilder(c, from.Capture, w.progress, limit)
+	commit := commitOf(from.After).stored(w.width)
+	// Two seeks, as an OR might make Db2 scan the index from its start.
+	type seek struct {
+		where  string
+		params *sqlreader.Params
+	}
+	seeks := []seek{
+		{`C.IBMSNAP_COMMITSEQ = ? AND C.IBMSNAP_INTENTSEQ > ?`, db.Params(commit, sequenceOf(from.After.Row()).stored(w.width))},
+		{`C.IBMSNAP_COMMITSEQ > ? AND C.IBMSNAP_COMMITSEQ <= ?`, db.Params(commit, w.end.stored(w.width))},
+	}
+	if !from.After.InsideCommit() {
+		seeks = seeks[1:]
+	}
+	through := w.end.end()
+	for _, next := range seeks {
+		asked, before := b.rowsWanted(), b.records
+		if err := db.Query(ctx, db.Limit(w.body(c, b, next.where), 0, asked), next.params, b.add); err != nil {
+			return source.Page{}, err
+		}
+		if b.full() || b.records-before == asked {
+			// A delete that is held back is read again, with what follows it.
+			through = b.through
+			break
+		}
+		b.flush()
+	}
+	db.Observe(name, b.records, b.Bytes)
+	return source.Page{Changes: b.changes, Through: through, Bytes: b.Bytes}, nil
+}
+
+// body joins IBMSNAP_UOW for the time only, so a change without a row there is kept.
+func (w *window) body(c *capture, b *pageBuilder, where string) string {
+	list := []string{"C.IBMSNAP_COMMITSEQ", "C.IBMSNAP_INTENTSEQ", "C.IBMSNAP_OPERATION", "U.IBMSNAP_LOGMARKER"}
+	for _, name := range slices.Concat(b.valueColumns(), b.beforeColumns) {
+		list = append(list, "C."+w.source.db.Quote(name))
+	}
+	return fmt.Sprintf(`%s FROM %s C LEFT JOIN %s U ON U.IBMSNAP_COMMITSEQ = C.IBMSNAP_COMMITSEQ WHERE %s ORDER BY C.IBMSNAP_COMMITSEQ, C.IBMSNAP_INTENTSEQ`,
+		strings.Join(list, ", "), w.source.quoted(c.changes), w.source.control("UOW"), where)
+}
