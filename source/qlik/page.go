@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -76,17 +77,24 @@ type pageRead struct {
 	through sequence
 	// open are the rows so far of the sequence after that.
 	open []changeRow
+	// transaction is the last row's, which the next usually shares.
+	transaction []byte
 }
 
 func (r *pageRead) bytes() int { return r.Bytes + len(r.changes)*int(unsafe.Sizeof(source.Change{})) }
 
 func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows, bytes int) error {
+	// A page that has got this far is probably a full one.
+	const manyRows = 256
 	q, seen, cut := s.queryOn(r.table), 0, false
 	// The qualifier keeps ORDER BY from meaning an item of the select list.
 	statement := s.db.Limit(s.selectList(r)+" FROM "+q.from+" T WHERE "+q.between(r.through, until)+" ORDER BY T."+q.sequence, 0, rows)
 	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
-		digits := record[sequenceCell].Bytes()
-		if seen++; len(r.open) > 0 && string(digits) != string(r.open[0].sequence) {
+		if seen == manyRows {
+			r.changes = slices.Grow(r.changes, rows-seen)
+		}
+		digits := record[sequenceCell].Text()
+		if seen++; len(r.open) > 0 && digits != string(r.open[0].sequence) {
 			if err := r.closeSequence(); err != nil {
 				return err
 			}
@@ -121,20 +129,21 @@ func (s *Source) selectList(r *pageRead) string {
 	return strings.Join(list, ", ")
 }
 
-func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
+func (r *pageRead) add(digits string, record sqlreader.Record) (err error) {
 	var row changeRow
 	if row.sequence, err = parseSequence(digits); err != nil {
 		return err
 	}
-	if name := record[operationCell].Bytes(); len(name) > 0 {
+	if name := record[operationCell].Text(); name != "" {
 		row.operation = operation(name[0])
 	}
 	if row.operation == opUpdate || row.operation == opDelete {
 		row.mask = r.maskOf(record[maskCell])
 	}
-	if row.operation != opBefore {
-		row.transaction = []byte(record[transactionCell].Text())
+	if id := record[transactionCell].Text(); id != string(r.transaction) {
+		r.transaction = []byte(id)
 	}
+	row.transaction = r.transaction
 	if row.values, err = r.Row(r.capture.Columns, record[headerCells:]); err == nil {
 		r.open = append(r.open, row)
 	}

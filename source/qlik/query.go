@@ -48,7 +48,7 @@ func (s *Source) findSequence(ctx context.Context, q query, statement string) (s
 	if record == nil || record[0].IsNull() {
 		return "", sqlreader.ForTable(err, q.from)
 	}
-	return parseSequence(record[0].Bytes())
+	return parseSequence(record[0].Text())
 }
 
 // probe is a question about one capture that has a sequence for an answer.
@@ -105,7 +105,7 @@ func (s *Source) answerAtOnce(ctx context.Context, probes []*probe) error {
 	}
 	err := s.db.Query(ctx, strings.Join(selects, " UNION ALL "), params, func(r sqlreader.Record) error {
 		if p := probes[r[0].Int()]; !r[1].IsNull() {
-			p.found, p.fault = parseSequence(r[1].Bytes())
+			p.found, p.fault = parseSequence(r[1].Text())
 		}
 		return nil
 	})

@@ -23,9 +23,9 @@ const (
 // counter. Sequences sort as text, and the empty one precedes all others.
 type sequence string
 
-func parseSequence(text []byte) (sequence, error) {
+func parseSequence(text string) (sequence, error) {
 	valid := len(text) == sequenceDigits
-	for _, digit := range text {
+	for _, digit := range []byte(text) {
 		valid = valid && '0' <= digit && digit <= '9'
 	}
 	if !valid {

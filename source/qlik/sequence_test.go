@@ -37,11 +37,11 @@ func TestSequenceTellsItsTime(t *testing.T) {
 
 func FuzzParseSequence(f *testing.F) {
 	for _, seed := range []string{"", "1", "20200102030405060000000000000000001", "2020010203040506000000000000000000a"} {
-		f.Add([]byte(seed))
+		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text []byte) {
+	f.Fuzz(func(t *testing.T, text string) {
 		parsed, err := parseSequence(text)
-		if err == nil && parsed.position().String() != "0"+string(text) {
+		if err == nil && parsed.position().String() != "0"+text {
 			t.Errorf("%q has position %s and time %v", text, parsed.position(), parsed.time())
 		}
 	})

@@ -53,7 +53,13 @@ func (c Cell) Bytes() []byte {
 }
 
 // Text returns the value without the blanks that pad a CHAR.
-func (c Cell) Text() string { return strings.TrimRight(string(c.Bytes()), " ") }
+func (c Cell) Text() string {
+	text, isText := c.value.(string)
+	if !isText {
+		text = string(c.Bytes())
+	}
+	return strings.TrimRight(text, " ")
+}
 
 // Int returns a whole number or a boolean, or zero for anything else.
 func (c Cell) Int() int64 {
