@@ -50,7 +50,7 @@ func newEntraRig(t *testing.T) *entraRig {
 	r.service.TLS = authority.Server(tls.NoClientCert)
 	r.service.StartTLS()
 	t.Cleanup(r.service.Close)
-	r.server = harness.NewProxy(t, r.listen(sqlsim.Endpoint{Certificate: authority.Issue("db").TLS(), Directory: r.directory(entraResource + "/")}))
+	r.server = harness.NewProxy(t, r.listen(sqlsim.Endpoint{Certificate: pki.Presented(authority.Issue("db")), Directory: r.directory(entraResource + "/")}))
 	// These keep the SDK on loopback, away from Azure and from any metadata address.
 	for name, value := range map[string]string{
 		"SSL_CERT_FILE": r.ca, "AZURE_AUTHORITY_HOST": r.service.URL, "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",

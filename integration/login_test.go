@@ -74,11 +74,13 @@ func TestEachCertificateFaultNamesItsCauseAndARemedyThatWorks(t *testing.T) {
 	r := newLoginRig(t)
 	authority := pki.NewAuthority()
 	trustCA := []string{"--source-ca", r.WriteFile("ca.crt", "\ufeff"+strings.ReplaceAll(authority.Cert, "\n", "\r\n"))}
-	presenting := func(identity pki.Identity) sqlsim.Endpoint { return sqlsim.Endpoint{Certificate: identity.TLS()} }
+	presenting := func(identity pki.Identity) sqlsim.Endpoint {
+		return sqlsim.Endpoint{Certificate: pki.Presented(identity)}
+	}
 	selfSigned := pki.Identity{}.IssueChanged(func(*x509.Certificate) {})
 	nameless := authority.IssueChanged(func(c *x509.Certificate) { c.DNSNames = nil })
 	trustItself := func(identity pki.Identity) []string {
-		return []string{"--source-ca", r.WriteFile("server.cer", string(identity.TLS().Certificate[0]))}
+		return []string{"--source-ca", r.WriteFile("server.cer", string(pki.Presented(identity).Certificate[0]))}
 	}
 	for _, c := range []struct {
 		server               sqlsim.Endpoint
@@ -96,7 +98,7 @@ func TestEachCertificateFaultNamesItsCauseAndARemedyThatWorks(t *testing.T) {
 		{sqlsim.Endpoint{NoTLS: true}, []string{"--source-encrypt", "unverified"}, []string{"does not offer encryption"}, nil},
 		{sqlsim.Endpoint{NoTLS: true}, []string{"--source-encrypt", "strict"}, []string{"strict TLS handshake", "SQL Server 2022"}, nil},
 		{sqlsim.Endpoint{}, []string{"--source-encrypt", "strict"}, []string{"self-signed"}, nil},
-		{sqlsim.Endpoint{Certificate: authority.Issue("db").TLS(), OnlyStrict: true}, trustCA, []string{"--source-encrypt strict"}, []string{"--source-encrypt", "strict"}},
+		{sqlsim.Endpoint{Certificate: pki.Presented(authority.Issue("db")), OnlyStrict: true}, trustCA, []string{"--source-encrypt strict"}, []string{"--source-encrypt", "strict"}},
 	} {
 		source := r.asSA(r.listen(c.server))
 		r.start(source, c.flags...).WantExit(1, c.words...)
@@ -122,7 +124,7 @@ func TestASilentServerTimesOutUnderStrictEncryption(t *testing.T) {
 	t.Parallel()
 	r := newLoginRig(t)
 	authority := pki.NewAuthority()
-	proxy := harness.NewProxy(t, r.listen(sqlsim.Endpoint{Certificate: authority.Issue("db").TLS(), OnlyStrict: true}))
+	proxy := harness.NewProxy(t, r.listen(sqlsim.Endpoint{Certificate: pki.Presented(authority.Issue("db")), OnlyStrict: true}))
 	r.wantFlow(r.SourceURL)
 	running := r.Stream("--source", r.asSA(proxy.URL), "--source-encrypt", "strict", "--source-ca", r.WriteFile("ca.pem", authority.Cert), "--source-timeout", "5s")
 	proxy.BlackHole()
@@ -139,9 +141,9 @@ func TestChangesKeepArrivingFromASecondaryThatIsNeverWritten(t *testing.T) {
 	authority := pki.NewAuthority()
 	// The listener goes by a name, and the replica by its address.
 	byAddress := authority.IssueChanged(func(c *x509.Certificate) { c.DNSNames, c.IPAddresses = nil, []net.IP{net.IPv4(127, 0, 0, 1)} })
-	secondary := harness.NewProxy(t, r.listen(sqlsim.Endpoint{Secondary: true, Certificate: byAddress.TLS()}))
+	secondary := harness.NewProxy(t, r.listen(sqlsim.Endpoint{Secondary: true, Certificate: pki.Presented(byAddress)}))
 	listener := func(replica string) string {
-		return r.asSA(r.listen(sqlsim.Endpoint{Certificate: authority.Issue("listener").TLS(), RouteReadOnly: netip.MustParseAddrPort(replica)})) +
+		return r.asSA(r.listen(sqlsim.Endpoint{Certificate: pki.Presented(authority.Issue("listener")), RouteReadOnly: netip.MustParseAddrPort(replica)})) +
 			"ApplicationIntent=ReadOnly;MultiSubnetFailover=True;HostNameInCertificate=" + pki.ServerName
 	}
 	r.Set("source-ca", r.WriteFile("ca.pem", authority.Cert))

@@ -155,8 +155,8 @@ func TestANamedInstanceIsFoundThroughTheBrowser(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	})
 	r.wantAnn(r.client(`127.0.0.1\sales`, asAnn))
-	r.wantFailure(r.client(`127.0.0.1\other`, asAnn), true, "SQL Server Browser", "1434")
-	if r.wantAnn(r.client(r.Addr()+`\other`, asAnn)); lookups != 2 {
+	r.wantFailure(r.client(`127.0.0.1\hr`, asAnn), true, "SQL Server Browser", "1434")
+	if r.wantAnn(r.client(r.Addr()+`\hr`, asAnn)); lookups != 2 {
 		t.Errorf("%d lookups, though a port needs none", lookups)
 	}
 }

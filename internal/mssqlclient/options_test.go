@@ -98,7 +98,7 @@ func TestFlagsReplaceTheStringsOptions(t *testing.T) {
 func TestMistakesAreNamedWithoutThePassword(t *testing.T) {
 	const ado = "Server=db;Database=shop;UID=ann;PWD=" + secret + ";"
 	for text, want := range map[string]string{
-		ado + "Encrpyt=Strict":                                         `option 5; the nearest is "encrypt"`,
+		ado + "Encrypts=Strict":                                        `option 5; the nearest is "encrypt"`,
 		ado + "TrustServerCert=true":                                   `the nearest is "TrustServerCertificate"`,
 		ado + "Encrypt=Strikt":                                         `the nearest is "strict"`,
 		ado + "Encrypt=" + secret:                                      "unknown value for encrypt",

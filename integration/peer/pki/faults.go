@@ -16,8 +16,8 @@ func (authority Identity) IssueChanged(change func(*x509.Certificate)) Identity 
 	return authority.sign(template)
 }
 
-// TLS returns the identity as a server presents it.
-func (i Identity) TLS() *tls.Certificate {
+// Presented returns an identity as a server presents it.
+func Presented(i Identity) *tls.Certificate {
 	return &tls.Certificate{Certificate: [][]byte{i.certificate.Raw}, PrivateKey: i.key}
 }
 
@@ -25,7 +25,7 @@ func (i Identity) TLS() *tls.Certificate {
 // number. Go will not sign one, so its signature is wrong too.
 func NegativeSerial() *tls.Certificate {
 	serial := []byte("\x7fserial")
-	made := Identity{}.IssueChanged(func(c *x509.Certificate) { c.SerialNumber = new(big.Int).SetBytes(serial) }).TLS()
+	made := Presented(Identity{}.IssueChanged(func(c *x509.Certificate) { c.SerialNumber = new(big.Int).SetBytes(serial) }))
 	der := made.Certificate[0]
 	der[bytes.Index(der, serial)] |= 0x80
 	return made
