@@ -1,0 +1,131 @@
+package openedge
+
+import (
+	"slices"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+)
+
+// operation is an _Operation.
+type operation int64
+
+const (
+	opCreate operation = iota + 1
+	opDelete
+	opBeforeUpdate
+	opAfterUpdate
+	opFieldDeleted
+	opFirstOfPartitions
+	opLastOfPartitions operation = 11
+	opFieldAdded       operation = 12
+)
+
+// entry is a row of the tracking table, with its rows of the change table.
+type entry struct {
+	marker
+	operation operation
+	// policy is nil if it has been deleted since.
+	policy   *policy
+	fieldMap fieldMap
+	// images are by operation.
+	images [opAfterUpdate + 1]source.Row
+}
+
+// fieldMap has a bit for each captured field that an update changed, from the
+// lowest bit of the first byte on.
+type fieldMap []byte
+
+func (m fieldMap) has(bit int) bool { return bit >= 0 && bit/8 < len(m) && m[bit/8]>>(bit%8)&1 == 1 }
+
+// layout makes changes of the entries of one capture, which may have been narrowed.
+type layout struct {
+	columns []source.Column
+	current *policy
+	// bits has each column's in a field map, and keyBits those of all key fields.
+	bits, keyBits []int
+}
+
+func newLayout(d *definition, columns []source.Column) *layout {
+	l := &layout{columns: columns, current: d.table.current}
+	bitOf := func(name string) int { return d.changeTable.field(name).place - l.current.firstField }
+	for _, column := range columns {
+		l.bits = append(l.bits, bitOf(column.Name))
+	}
+	for _, key := range d.capture.Keys {
+		for _, name := range key.Columns {
+			l.keyBits = append(l.keyBits, bitOf(name))
+		}
+	}
+	return l
+}
+
+// change fails with ErrGap for an entry that cannot be told as one.
+func (l *layout) change(e *entry) (source.Change, error) {
+	change := source.Change{Position: positionAt(e.Sequence), CommitTime: e.time()}
+	complete := false
+	switch op := e.operation; {
+	case op == opCreate:
+		change.Op, change.After, complete = source.Create, e.images[op], e.images[op] != nil
+	case op == opDelete:
+		change.Op, change.Before, complete = source.Delete, e.images[op], e.images[op] != nil
+	case op == opBeforeUpdate || op == opAfterUpdate:
+		change.Op, change.Before, change.After = source.Update, e.images[opBeforeUpdate], e.images[opAfterUpdate]
+		complete = change.After != nil && (change.Before != nil || e.policy == nil || e.policy.level < maximumLevel)
+	case opFirstOfPartitions <= op && op <= opLastOfPartitions:
+		return change, source.Errorf(source.ErrGap, "change %d dropped, truncated or deallocated a partition (operation %d), "+
+			"and OpenEdge does not record which rows that removed", e.Sequence, op)
+	default:
+		return change, source.Errorf(source.ErrGap, "change %d has operation %d, which ctcast does not know", e.Sequence, op)
+	}
+	if !complete {
+		return change, source.Errorf(source.ErrGap, "the values of change %d are not in the change table, "+
+			"so someone else has purged them or the policy's level was below 2", e.Sequence)
+	}
+	if change.Op == source.Update {
+		if change.Before == nil && slices.ContainsFunc(l.keyBits, e.fieldMap.has) {
+			return change, source.Errorf(source.ErrGap, "change %d altered a key, and a policy of level 2 does not record the old one; "+
+				"activate a new policy of level 3", e.Sequence)
+		}
+		l.completeUpdate(&change, e)
+	}
+	if e.policy != l.current {
+		l.markUncaptured(change.Before, e.policy)
+		l.markUncaptured(change.After, e.policy)
+	}
+	return change, nil
+}
+
+// completeUpdate finds the changed columns. In the others a NULL may only mean
+// that the value was not recorded, unless the other image has it.
+func (l *layout) completeUpdate(change *source.Change, e *entry) {
+	for i, bit := range l.bits {
+		after, before := &change.After[i], &source.Value{}
+		if change.Before != nil {
+			before = &change.Before[i]
+		}
+		switch {
+		case e.fieldMap.has(bit), before.State == source.Present && after.State == source.Present && !sqlreader.Equal(*before, *after):
+			change.Changed = append(change.Changed, i)
+		case after.State == source.Present:
+			*before = *after
+		case before.State == source.Present:
+			*after = *before
+		case !l.columns[i].Nullable || e.policy == nil || !e.policy.identifying[l.columns[i].Name]:
+			before.State, after.State = source.Unavailable, source.Unavailable
+		}
+	}
+}
+
+// markUncaptured is for the rows of a previous policy, which may have had fewer fields.
+func (l *layout) markUncaptured(row source.Row, p *policy) {
+	for i := range row {
+		captured := false
+		if p != nil {
+			_, captured = p.identifying[l.columns[i].Name]
+		}
+		if !captured && row[i].State == source.Null {
+			row[i].State = source.Unavailable
+		}
+	}
+}

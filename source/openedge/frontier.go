@@ -1,0 +1,112 @@
+package openedge
+
+import (
+	"sync"
+	"time"
+)
+
+// transactions are the numbers of those that were open at one moment.
+type transactions map[int64]bool
+
+// frontier is how far one table's sequence is known to be final. All of it can be
+// found out again, so none is stored.
+type frontier struct {
+	mu sync.Mutex
+	// seen is the highest committed number so far. Up to settled, no more can appear.
+	seen, settled int64
+	// wait is nil unless numbers up to its own may belong to open transactions.
+	wait *wait
+	// locked says that a statement about the table has lately met a lock, and
+	// watched that another is under way in the background.
+	locked, watched bool
+}
+
+// wait ends with the transactions that were open just after a number was seen.
+// Only they can own a lower one.
+type wait struct {
+	through int64
+	open    transactions
+	began   time.Time
+}
+
+// over takes the transactions that are open now. They are nil with a fixed delay.
+func (w *wait) over(open transactions, now time.Time, delay time.Duration) bool {
+	for number := range w.open {
+		if open[number] {
+			return false
+		}
+	}
+	return now.Sub(w.began) >= delay
+}
+
+// advance takes a number that was seen before the transactions were listed.
+func (f *frontier) advance(seen int64, open transactions, now time.Time, delay time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.wait != nil && f.wait.over(open, now, delay) {
+		f.settled = max(f.settled, f.wait.through)
+	}
+	if f.wait == nil || f.wait.through <= f.settled {
+		if f.wait = (&wait{seen, open, now}); f.wait.over(open, now, delay) {
+			f.settled = max(f.settled, seen)
+		}
+	}
+}
+
+// see notes a committed number. One that follows the settled ones leaves no hole.
+func (f *frontier) see(sequence int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.seen = max(f.seen, sequence); sequence == f.settled+1 {
+		f.settled = sequence
+	}
+}
+
+func (f *frontier) settle(sequence int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.settled = max(f.settled, sequence)
+}
+
+func (f *frontier) reach() (seen, settled int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.seen, f.settled
+}
+
+func (f *frontier) isLocked() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.locked
+}
+
+// beginWatch marks the table as locked. It reports false if it is being watched already.
+func (f *frontier) beginWatch() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	began := !f.watched
+	f.locked, f.watched = true, true
+	return began
+}
+
+func (f *frontier) endWatch(locked bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.locked, f.watched = locked, false
+}
+
+func (s *Source) frontierOf(captureID string) *frontier {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.frontiers[captureID] == nil {
+		s.frontiers[captureID] = &frontier{}
+	}
+	return s.frontiers[captureID]
+}
+
+// forget is for a sequence that may have begun again.
+func (s *Source) forget(captureID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.frontiers, captureID)
+}

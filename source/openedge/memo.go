@@ -1,0 +1,41 @@
+package openedge
+
+import (
+	"encoding/json"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// memo is what shows, from a table's position, that nothing has been missed.
+type memo struct {
+	// The marker is the last row that was read, or before that the first to be
+	// read. Rows are purged oldest first, so while it is there the later ones are.
+	marker
+	// Policy is the id of the current one, and Modified its _Last-Modified.
+	Policy   string `json:"policy,omitempty"`
+	Modified int64  `json:"modified,omitempty"`
+	// Paused says that the policy was seen inactive. OpenEdge keeps no trace of that.
+	Paused bool `json:"paused,omitempty"`
+	// Unsettled says that numbers before the position may still be uncommitted.
+	Unsettled bool `json:"unsettled,omitempty"`
+	// Excused is the newest number when the position was chosen. The choice was
+	// the answer to whatever cannot be published up to there.
+	Excused int64 `json:"excused,omitempty"`
+}
+
+func parseMemo(text source.Memo) (m memo, err error) {
+	if text != "" && json.Unmarshal([]byte(text), &m) != nil {
+		return m, source.Errorf(source.ErrGap, "what is stored with its position cannot be read")
+	}
+	return m, nil
+}
+
+func (m memo) text() source.Memo {
+	text, _ := json.Marshal(m) // it has only text and numbers
+	return source.Memo(text)
+}
+
+func (m marker) gone() error {
+	return source.Errorf(source.ErrGap, "change %d is no longer in %s, so someone else has purged it or the database was restored; "+
+		"leave purging to `ctcast purge`", m.Sequence, trackingName)
+}

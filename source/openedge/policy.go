@@ -1,0 +1,60 @@
+package openedge
+
+import (
+	"context"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+)
+
+// policyState is what can change in a policy.
+type policyState struct {
+	current, active bool
+	modified        int64
+}
+
+// policyStates are by policy id.
+type policyStates map[string]policyState
+
+func (s *Source) readPolicyStates(ctx context.Context) (policyStates, error) {
+	const statement = `SELECT "_Policy-Id", "_Policy-Instance", "_Policy-State", "_Last-Modified" FROM ` + policyTable
+	states := policyStates{}
+	err := s.db.Query(ctx, statement, nil, func(r sqlreader.Record) error {
+		states[r[0].Text()] = policyState{r[1].Int() == currentInstance, r[2].Int() == activeState, r[3].Time(time.UTC).UnixMilli()}
+		return nil
+	})
+	return states, systemFault(err)
+}
+
+// of fails if the table's current policy is no longer the one that was listed.
+func (states policyStates) of(d *definition) (policyState, error) {
+	state := states[d.table.current.id]
+	if !state.current {
+		return state, changedDefinition(&d.capture)
+	}
+	return state, nil
+}
+
+const activateRemedy = "activate it with OpenEdge Management or ABL"
+
+func (p *policy) inactive() error {
+	return source.Errorf(source.ErrUnreadable, "CDC policy %q is inactive, and records nothing; %s", p.name, activateRemedy)
+}
+
+// follow fails with ErrGap unless some policy has been recording ever since the
+// memo was made. A pause is first only noted, so that it is stored.
+func (m *memo) follow(d *definition, state policyState) error {
+	p := d.table.current
+	switch {
+	case m.Paused:
+		return source.Errorf(source.ErrGap, "its CDC policy was inactive, and recorded nothing meanwhile; if it still is, %s", activateRemedy)
+	case m.Policy != "" && d.table.policies[m.Policy] == nil:
+		return source.Errorf(source.ErrGap, "its CDC policy was deleted, and %q may have begun only later", p.name)
+	case m.Policy == p.id && m.Modified != state.modified:
+		m.Paused = true
+	default:
+		m.Policy, m.Modified, m.Paused = p.id, state.modified, !state.active
+	}
+	return nil
+}
