@@ -22,8 +22,11 @@ func openSource(settings *config.Settings, logger *slog.Logger) (database, error
 	if settings.SourceKind == config.QlikKind {
 		return openQlik(settings)
 	}
-	if settings.Source.Scheme() == "db2" {
+	switch settings.Source.Scheme() {
+	case "db2":
 		return openDb2(settings)
+	case "openedge":
+		return openOpenEdge(settings, logger)
 	}
 	connection := settings.SQLServerConnection()
 	connection.Logger = logger

@@ -14,6 +14,7 @@ import (
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/openedge"
 	"github.com/ctcast/ctcast/source/qlik"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
@@ -27,6 +28,8 @@ type Settings struct {
 	// SQLServer has only the options that other sources lack; see SQLServerConnection.
 	SQLServer        sqlserver.Config
 	Db2ControlSchema string
+	// OpenEdge lacks its connection.
+	OpenEdge openedge.Config
 	// SourceKind is empty for the database's own change tables. Qlik lacks its connection and keys.
 	SourceKind string
 	Qlik       qlik.Config
@@ -122,6 +125,7 @@ func New() *Settings {
 	s.table = append(s.table, s.sqlServerSettings()...)
 	s.table = append(s.table, s.qlikSettings()...)
 	s.table = append(s.table, s.db2Settings()...)
+	s.table = append(s.table, s.openEdgeSettings()...)
 	s.table = append(s.table, s.securitySettings()...)
 	s.table = append(s.table, s.runSettings()...)
 	s.table = append(s.table, s.groupSettings()...)
@@ -146,7 +150,7 @@ func (s *Settings) connectionSettings() []setting {
 			{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warn", slog.LevelWarn}, {"error", slog.LevelError},
 		}), "least level that is logged"},
 
-		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, or db2://user@host:50000/shop"},
+		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, or a db2:// or openedge:// URL"},
 		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD or a file"},
 		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
 		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},

@@ -1,0 +1,18 @@
+package cli
+
+import (
+	"log/slog"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/source/openedge"
+)
+
+func openOpenEdge(settings *config.Settings, logger *slog.Logger) (database, error) {
+	cfg, connection := settings.OpenEdge, settings.Source
+	cfg.URL, cfg.Password, cfg.Timeout, cfg.Connections, cfg.Logger = connection.URL, connection.Password, connection.Timeout, connection.Connections, logger
+	opened, err := openedge.New(cfg)
+	if err != nil {
+		return nil, UsageError(err)
+	}
+	return opened, nil
+}
