@@ -89,7 +89,7 @@ func TestFaultsInTheListNameTheirLine(t *testing.T) {
 	equal(t, len(input{file: entries(maxPipelines)}.mustLoad(t).Pipelines()), maxPipelines)
 	for _, c := range [][2]string{
 		{"pipeline:\n- name: a", `line 1: unknown key "pipeline"; the nearest valid one is "pipelines"`},
-		{"pipelines:\n- nmae: a", `line 2: unknown key "nmae"; the nearest valid one is "name"`},
+		{"pipelines:\n- names: a", `line 2: unknown key "names"; the nearest valid one is "name"`},
 		{"pipelines:\n- source: s", "line 2: the pipeline has no name"},
 		{"pipelines:\n- name: a b", "line 2: name: expected at most 240 letters"},
 		{"pipelines:\n- name: a-b\n- name: A_b", "line 3: the pipeline on line 2 is already named"},

@@ -89,7 +89,7 @@ func (m *member) attend(ctx context.Context) error {
 		case callsForJoin(err):
 			m.current = false
 		default:
-			err, final := m.explain(err)
+			final, err := m.explain(err)
 			if final && !m.admitted {
 				return err
 			}
@@ -137,22 +137,22 @@ func (m *member) step(ctx context.Context) error {
 }
 
 // explain adds the remedy, and reports whether only a person can apply it.
-func (m *member) explain(err error) (_ error, final bool) {
+func (m *member) explain(err error) (final bool, _ error) {
 	problem := fmt.Errorf("cannot take part in group %q: %w", m.Name, err)
 	switch {
 	case errors.Is(err, kerr.InconsistentGroupProtocol), errors.Is(err, kerr.GroupIDNotFound):
 		return m.explain(errForeignGroup)
 	case errors.Is(err, errForeignGroup), errors.Is(err, kerr.InvalidGroupID):
-		return source.Errorf(producer.ErrConfig, "%w; choose another --group", problem), true
+		return true, source.Errorf(producer.ErrConfig, "%w; choose another --group", problem)
 	case errors.Is(err, kerr.InvalidSessionTimeout):
-		return source.Errorf(producer.ErrConfig, "the brokers refuse --group-timeout %v; it must lie between their "+
-			"group.min.session.timeout.ms (6s by default) and group.max.session.timeout.ms", m.Timeout), true
+		return true, source.Errorf(producer.ErrConfig, "the brokers refuse --group-timeout %v; it must lie between their "+
+			"group.min.session.timeout.ms (6s by default) and group.max.session.timeout.ms", m.Timeout)
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
-		return fmt.Errorf("%w; the Kafka login needs the right to Read that group", problem), true
+		return true, fmt.Errorf("%w; the Kafka login needs the right to Read that group", problem)
 	case errors.Is(err, kerr.GroupMaxSizeReached):
-		return fmt.Errorf("%w; run fewer copies, or raise the brokers' group.max.size", problem), false
+		return false, fmt.Errorf("%w; run fewer copies, or raise the brokers' group.max.size", problem)
 	case errors.Is(err, kerr.CoordinatorNotAvailable):
-		return fmt.Errorf("%w; if this lasts, check that offsets.topic.replication.factor is no more than the number of brokers", problem), false
+		return false, fmt.Errorf("%w; if this lasts, check that offsets.topic.replication.factor is no more than the number of brokers", problem)
 	}
-	return problem, kafka.Denied(err)
+	return kafka.Denied(err), problem
 }
