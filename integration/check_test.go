@@ -181,8 +181,8 @@ func TestCheckWarnsOfLargeWritesAndTruncationBeforeCaptureIsEnabled(t *testing.T
 	const write = "INSERT dbo.files (body) VALUES (CAST(REPLICATE(CAST('x' AS varchar(max)), 100000) AS varbinary(max)))"
 	env.Exec("CREATE TABLE dbo.files (id int IDENTITY PRIMARY KEY, body varbinary(max)); " + write + "; TRUNCATE TABLE dbo.files")
 	env.Set("tables", "dbo.files")
-	report := check(t, env, 3)
-	report.want("problem", "source: change data capture is not enabled")
+	report := check(t, env, 3, "--tables", "dbo.files,dbo.flies")
+	report.want("problem", "source: change data capture is not enabled", `tables: "dbo.flies" matches no table`)
 	report.want("warning", "writes dbo.files: ...TRUNCATE TABLE... => ...DELETE",
 		`writes dbo.files: ...over 65536 bytes to columns ["body"] fail... => ...sp_configure`)
 

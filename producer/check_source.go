@@ -40,12 +40,12 @@ func (c *checkup) listTables(ctx context.Context) {
 		// Capture may merely not be enabled yet.
 		var unreached error
 		c.db, _, unreached = inspector.Preview(ctx, nil)
-		c.reached = unreached == nil
+		c.reached, c.disabled = unreached == nil, unreached == nil
 	}
 	if err != nil {
 		c.fail(sourceCheck, "", err)
 	}
-	if !c.listed {
+	if !c.listed && !c.disabled {
 		c.skip(tablesCheck, "tables with a capture, and their topics and schemas, were not checked, as they cannot be listed", "")
 	}
 	c.pass(sourceCheck, "database %q has capture enabled", c.db.Name)
@@ -98,9 +98,25 @@ func (c *checkup) checkPatterns(ctx context.Context, found survey) (planned []so
 		var err error
 		if _, planned, err = inspector.Preview(ctx, unmatched); err != nil {
 			c.fail(sourceCheck, "", err)
+		} else if c.disabled {
+			c.checkPlanned(unmatched, planned)
 		}
 	}
 	return planned
+}
+
+// checkPlanned finds mistyped names while no table is captured at all.
+func (c *checkup) checkPlanned(patterns []string, planned []source.Table) {
+	names := make([]string, len(planned))
+	for i, table := range planned {
+		names[i] = table.String()
+	}
+	for _, pattern := range patterns {
+		if len(source.Match(pattern, names)) == 0 {
+			c.problem(tablesCheck, "", fmt.Sprintf("%q matches no table in database %q", pattern, c.db.Name),
+				"write names as schema.table, and check that the login may select from the table")
+		}
+	}
 }
 
 // checkGlobs names the tables that a glob passes over in silence.

@@ -40,7 +40,9 @@ func (c *checkup) rehearse(ctx context.Context, selected []*candidate) {
 			c.addNotes(ctx, t)
 		}
 	}
-	c.pass(tablesCheck, "tables that can be published: %d", len(selected))
+	if len(selected) > 0 {
+		c.pass(tablesCheck, "tables whose columns, keys and schemas are fit to publish: %d", len(selected))
+	}
 	c.reportRegistry()
 }
 

@@ -64,7 +64,7 @@ func (s *Source) Inspect(ctx context.Context, request source.Inspection) ([]sour
 		check, passed string
 		run           func(context.Context) error
 	}{
-		{rightsCheck, "the login can read the tables and their changes", n.checkRights},
+		{rightsCheck, "the login can read the tables, and any changes captured from them", n.checkRights},
 		{columnsCheck, "capture keeps every published column as it is", n.checkColumns},
 		{writesCheck, "capture limits the size of no value", n.checkWrites},
 		{rowSecurityCheck, "row-level security hides no rows", n.checkRowSecurity},
