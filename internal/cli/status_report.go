@@ -110,7 +110,7 @@ func (r *statusReport) writeHeading(text *strings.Builder) {
 	}
 	fmt.Fprintf(text, "Database %s: capture %s", Printable(r.Database), Printable(string(r.Capture)))
 	if r.CaptureLagSeconds != nil {
-		fmt.Fprintf(text, ", up to %s behind", secondsInWords(r.CaptureLagSeconds))
+		fmt.Fprintf(text, ", lag %s", secondsInWords(r.CaptureLagSeconds))
 	}
 	if size := sizeInWords(r.Size); size != "" {
 		fmt.Fprintf(text, "; change tables hold %s", size)

@@ -1,0 +1,235 @@
+# promtool test rules deploy/prometheus/alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: the last copy goes
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_build_info{instance="a"}', values: '1x4 stale'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: CtcastAbsent, exp_alerts: []}
+      - eval_time: 11m
+        alertname: CtcastAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No copy of ctcast is being scraped.
+              runbook: docs/runbook.md#ctcastabsent
+
+  - name: a pipeline vanishes, while another moves to a second copy
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_pipeline_stuck{instance="a",pipeline="shop"}', values: '0x4 stale'}
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="idle"}', values: '1x4 stale'}
+      - {series: 'ctcast_pipeline_stuck{instance="a",pipeline="moved"}', values: '0x4 stale'}
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="moved",condition="idle"}', values: '1x4 stale'}
+      - {series: 'ctcast_pipeline_stuck{instance="b",pipeline="moved"}', values: '_x6 0x20'}
+      - {series: 'ctcast_pipeline_condition{instance="b",pipeline="moved",condition="flowing"}', values: '_x6 1x20'}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: CtcastPipelineNotRunning, exp_alerts: []}
+      - eval_time: 15m
+        alertname: CtcastPipelineNotRunning
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: No copy runs pipeline shop.
+              runbook: docs/runbook.md#ctcastpipelinenotrunning
+
+  - name: a pipeline fails each time that it starts
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_pipeline_stuck{instance="a",pipeline="shop"}', values: '0x5'}
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="starting"}', values: '1 0 1 0 1 0'}
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="not_running"}', values: '0 1 0 1 0 1'}
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="idle"}', values: '0x5'}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: CtcastPipelineNotRunning
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: No copy runs pipeline shop.
+              runbook: docs/runbook.md#ctcastpipelinenotrunning
+
+  - name: a loop is stuck
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_pipeline_stuck{instance="a",pipeline="shop"}', values: '0x2 1x5'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CtcastPipelineStuck, exp_alerts: []}
+      - eval_time: 6m
+        alertname: CtcastPipelineStuck
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: The loop of pipeline shop is stuck.
+              runbook: docs/runbook.md#ctcastpipelinestuck
+
+  - name: the source is down briefly, and then for long
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="source_unreachable"}', values: '1x3 0 1x9'}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: CtcastSourceUnreachable, exp_alerts: []}
+      - eval_time: 11m
+        alertname: CtcastSourceUnreachable
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: Pipeline shop cannot read its database.
+              runbook: docs/runbook.md#ctcastsourceunreachable
+
+  - name: Kafka refuses briefly, and then for long
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="kafka_refusing"}', values: '1x3 0 1x9'}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: CtcastKafkaRefusing, exp_alerts: []}
+      - eval_time: 11m
+        alertname: CtcastKafkaRefusing
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: Pipeline shop cannot commit to Kafka.
+              runbook: docs/runbook.md#ctcastkafkarefusing
+
+  - name: the registry refuses briefly, and then for long
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="registry_refusing"}', values: '1x3 0 1x9'}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: CtcastRegistryRefusing, exp_alerts: []}
+      - eval_time: 11m
+        alertname: CtcastRegistryRefusing
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: warning}
+            exp_annotations:
+              summary: Pipeline shop cannot use the schema registry.
+              runbook: docs/runbook.md#ctcastregistryrefusing
+
+  - name: capture stalls and runs again
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_capture_state{pipeline="shop",state="stalled"}', values: '0 1x5 0x3'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: CtcastCaptureStalled, exp_alerts: []}
+      - eval_time: 5m
+        alertname: CtcastCaptureStalled
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: Capture has stalled in the database of pipeline shop, whose log grows.
+              runbook: docs/runbook.md#ctcastcapturestalled
+      - {eval_time: 8m, alertname: CtcastCaptureStalled, exp_alerts: []}
+
+  - name: capture is unknown, which is no news while the source is down
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_capture_state{pipeline="shop",state="unknown"}', values: '1x20'}
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="shop",condition="source_unreachable"}', values: '0x20'}
+      - {series: 'ctcast_capture_state{pipeline="down",state="unknown"}', values: '1x20'}
+      - {series: 'ctcast_pipeline_condition{instance="a",pipeline="down",condition="source_unreachable"}', values: '1x20'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CtcastCaptureUnknown, exp_alerts: []}
+      - eval_time: 16m
+        alertname: CtcastCaptureUnknown
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: warning}
+            exp_annotations:
+              summary: Pipeline shop cannot tell whether capture runs.
+              runbook: docs/runbook.md#ctcastcaptureunknown
+
+  - name: one table is held
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_table_state{pipeline="shop",table="dbo.t",topic="shop.t",state="held"}', values: '1x9'}
+      - {series: 'ctcast_table_state{pipeline="shop",table="dbo.u",topic="shop.u",state="streaming"}', values: '1x9'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: CtcastTableHeld, exp_alerts: []}
+      - eval_time: 6m
+        alertname: CtcastTableHeld
+        exp_alerts:
+          - exp_labels: {pipeline: shop, table: dbo.t, severity: warning}
+            exp_annotations:
+              summary: Table dbo.t of pipeline shop is held.
+              runbook: docs/runbook.md#ctcasttableheld
+
+  - name: lag grows, but is not told twice for a hold, a stall or an idle database
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_table_lag_seconds{pipeline="shop",table="dbo.t",topic="shop.t"}', values: '0+120x20'}
+      - {series: 'ctcast_capture_state{pipeline="shop",state="stalled"}', values: '0x20'}
+      - {series: 'ctcast_table_lag_seconds{pipeline="held",table="dbo.t",topic="held.t"}', values: '9000x20'}
+      - {series: 'ctcast_table_state{pipeline="held",table="dbo.t",topic="held.t",state="held"}', values: '1x20'}
+      - {series: 'ctcast_table_lag_seconds{pipeline="stalled",table="dbo.t",topic="stalled.t"}', values: '9000x20'}
+      - {series: 'ctcast_capture_state{pipeline="stalled",state="stalled"}', values: '1x20'}
+      - {series: 'ctcast_table_lag_seconds{pipeline="idle",table="dbo.t",topic="idle.t"}', values: '300x20'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CtcastLagHigh, exp_alerts: []}
+      - eval_time: 14m
+        alertname: CtcastLagHigh
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: warning}
+            exp_annotations:
+              summary: Pipeline shop is over 15 minutes behind.
+              runbook: docs/runbook.md#ctcastlaghigh
+
+  - name: half of the retention is used up
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_table_cleanup_margin_seconds{pipeline="shop",table="dbo.t",topic="shop.t"}', values: '129900-60x15'}
+      - {series: 'ctcast_table_lag_seconds{pipeline="shop",table="dbo.t",topic="shop.t"}', values: '129300+60x15'}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CtcastCleanupNear, exp_alerts: []}
+      - eval_time: 10m
+        alertname: CtcastCleanupNear
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: Cleanup will soon remove changes that pipeline shop has not published.
+              runbook: docs/runbook.md#ctcastcleanupnear
+
+  - name: the last hour begins while the lag is unknown
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_table_cleanup_margin_seconds{pipeline="shop",table="dbo.t",topic="shop.t"}', values: '3900-60x15'}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CtcastCleanupNear, exp_alerts: []}
+      - eval_time: 10m
+        alertname: CtcastCleanupNear
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: critical}
+            exp_annotations:
+              summary: Cleanup will soon remove changes that pipeline shop has not published.
+              runbook: docs/runbook.md#ctcastcleanupnear
+
+  - name: change tables are large only together
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_change_table_bytes{pipeline="shop",table="dbo.t",topic="shop.t"}', values: '3e10x20'}
+      - {series: 'ctcast_change_table_bytes{pipeline="shop",table="dbo.u",topic="shop.u"}', values: '3e10x20'}
+      - {series: 'ctcast_change_table_bytes{pipeline="small",table="dbo.t",topic="small.t"}', values: '3e10x20'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CtcastChangeTablesLarge, exp_alerts: []}
+      - eval_time: 16m
+        alertname: CtcastChangeTablesLarge
+        exp_alerts:
+          - exp_labels: {pipeline: shop, severity: warning}
+            exp_annotations:
+              summary: The change tables of pipeline shop take over 50 GiB.
+              runbook: docs/runbook.md#ctcastchangetableslarge
+
+  - name: a copy loses its group
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_group_member{instance="a"}', values: '1x9'}
+      - {series: 'ctcast_group_member{instance="b"}', values: '1 0x8'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: CtcastCopyOutsideGroup, exp_alerts: []}
+      - eval_time: 7m
+        alertname: CtcastCopyOutsideGroup
+        exp_alerts:
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations:
+              summary: Copy b has no place in its group, and cannot take over.
+              runbook: docs/runbook.md#ctcastcopyoutsidegroup
