@@ -76,7 +76,8 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 		return "the catalog is being read", nil
 	}
 	for _, t := range s.tables {
-		if t.feed == nil {
+		// A load that is left by now is held, and with it the changes of a table that may lag them.
+		if t.feed == nil || s.db.RowsLag && t.Load != nil {
 			continue
 		}
 		goal := line.at.of(t.Capture.ID)

@@ -236,3 +236,30 @@ func TestQlikKeyNeedsNoIndexAndColumnsMayBeAdded(t *testing.T) {
 	r.publish(0)
 	r.wantLog("people", "c {id=1 name=Ada}", "d {id=1 name=Ada}", "tombstone {id=1}", "c {age=30 id=2 name=Bo}")
 }
+
+func TestQlikChangeTableAloneIsStreamedWithoutALoad(t *testing.T) {
+	r, q := newQlikRig(t)
+	r.people("people")
+	q.exec(`DROP TABLE people`)
+	q.store("people", 1, "INSERT", "8001", "1, 'Ada'")
+	r.Start("run").WantExit(2, "shows no key")
+	r.Set("config", r.WriteFile("ctcast.yaml", "table-settings:\n  public.people:\n    key: [id]\n"))
+	r.Start("run", "--until-caught-up").WantExit(3, "is held", "--snapshot never")
+	r.Set("snapshot", "never")
+	r.MustRun("offsets", "reset", "public.people", "--wait", "0")
+	r.MustRun("offsets", "set", "public.people", "--to", "earliest", "--wait", "0")
+	r.publish(0)
+	r.wantLog("people", "c {id=1 name=Ada}")
+}
+
+func TestQlikInDebeziumsFormat(t *testing.T) {
+	r, q := newQlikRig(t)
+	q.afterImageOnly = true
+	r.people("people")
+	r.Set("format", "debezium-json")
+	r.Start("run", "--transaction-metadata").WantExit(2, "no order of commits")
+	r.publish(0)
+	r.exec(`INSERT INTO {people} VALUES (1, 'Ada'), (2, 'Bo')`, `UPDATE {people} SET name = 'Cy'`, `DELETE FROM {people} WHERE id = 2`)
+	r.publish(0)
+	r.replayAndAudit()
+}

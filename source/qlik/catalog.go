@@ -146,7 +146,7 @@ func (s *Source) verify(ctx context.Context, listed *definition) error {
 	statement, params := s.only(s.host.columnsSQL, listed.tableName)
 	now, err := s.readColumns(ctx, statement, params)
 	if err == nil && (len(now) != 1 || now[0].identity != listed.identity || !slices.Equal(now[0].columns, listed.columns)) {
-		return source.Errorf(source.ErrCatalogChanged, "table %q was altered or dropped", listed.tableName.String())
+		return source.Errorf(source.ErrCatalogChanged, "table %q was altered or dropped", listed.String())
 	}
 	return err
 }

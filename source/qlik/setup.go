@@ -44,7 +44,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 		return "", errors.New("ctcast does not know the administrative SQL of a database behind ODBC; give the login SELECT on each table and " +
 			"its change table, DELETE on the change table if it is to purge, and index the change table's change_seq")
 	case setup.Platform != "" || setup.ManageCapture:
-		return "", errors.New("Replicate's change tables have neither platforms nor capture instances; leave those settings out")
+		return "", errors.New("--platform and --manage-capture mean nothing for Replicate's change tables; leave them out")
 	}
 	tables, err := s.selectTables(ctx, setup.Tables)
 	if err != nil {

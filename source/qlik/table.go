@@ -25,7 +25,7 @@ type changeTable struct {
 
 func (s *Source) newChangeTable(of tableName, d, loaded *definition) *changeTable {
 	t := &changeTable{definition: d, of: of, loaded: loaded}
-	t.capture = source.Capture{ID: s.qualify(d.tableName) + "@" + d.identity, Name: d.tableName.String(), Start: sequence("").position()}
+	t.capture = source.Capture{ID: s.qualify(d.tableName) + "@" + d.identity, Name: d.String(), Start: sequence("").position()}
 	t.findHeaders(s.cfg.HeaderPrefix)
 	if t.sequence == nil || t.operation == nil {
 		t.capture.Fault = source.Errorf(source.ErrUnreadable, "change table %[1]q needs the columns %[2]schange_seq and %[2]schange_oper or %[2]soperation; "+
