@@ -58,7 +58,9 @@ func Summarize(state *offsets.State, direct *offsets.Checkup, now time.Time) Sum
 }
 
 // Healthy reports whether the condition needs nobody's attention.
-func (s *Summary) Healthy() bool { return s.Condition == offsets.Idle || s.Condition == offsets.Flowing }
+func (s *Summary) Healthy() bool {
+	return s.Condition == offsets.Idle || s.Condition == offsets.Flowing
+}
 
 func reported(r *offsets.Report, now time.Time) (offsets.Condition, string) {
 	switch {
