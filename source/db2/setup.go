@@ -184,7 +184,11 @@ func (w *script) register(c *capture) {
 		}
 	}
 	for _, column := range c.Columns {
-		definitions = append(definitions, w.db.Quote(column.Name)+" "+column.SQLType)
+		definition := w.db.Quote(column.Name) + " " + column.SQLType
+		if !column.Nullable {
+			definition += " NOT NULL"
+		}
+		definitions = append(definitions, definition)
 	}
 	w.say("CREATE TABLE %s (\n  %s)", w.quoted(c.changes), strings.Join(definitions, ",\n  "))
 	w.say("%s", w.indexSQL(c.changes))
