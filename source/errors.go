@@ -39,5 +39,5 @@ func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }
 // although it has been read only up to an earlier position.
 func Expired(capture string, readTo, start Position) error {
 	return Errorf(ErrGap, "cleanup has removed the changes of capture instance %q after position %s and up to %s; "+
-		"keep changes for longer (on SQL Server, with sys.sp_cdc_change_job)", capture, readTo, start)
+		"keep changes for longer (on SQL Server, with sys.sp_cdc_change_job; on Db2, with RETENTION_LIMIT)", capture, readTo, start)
 }

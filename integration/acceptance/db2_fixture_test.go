@@ -127,8 +127,8 @@ var db2Phrases = map[*regexp.Regexp]string{
 	regexp.MustCompile(`ALTER TABLE (.*) DATA CAPTURE CHANGES`): `CALL sim.data_capture_changes('$1')`,
 	regexp.MustCompile(`(VAR)?CHAR\(\d+\) FOR BIT DATA`):        `bytea`,
 	regexp.MustCompile(`\bX'([0-9a-f]*)'`):                      `'\x$1'::bytea`,
-	regexp.MustCompile(`\bDOUBLE\b`):                            `float8`,
-	regexp.MustCompile(`\bCLOB\b`):                              `text`,
+	regexp.MustCompile(` DOUBLE\b`):                             ` float8`,
+	regexp.MustCompile(` CLOB\b`):                               ` text`,
 	regexp.MustCompile(`INDEX "\w+"\.`):                         `INDEX `,
 	regexp.MustCompile(`GRANT CONNECT ON DATABASE .*`):          `SELECT 1`,
 	regexp.MustCompile(`\b(TO|FROM) USER "`):                    `$1 "`,
@@ -262,7 +262,7 @@ func (d *db2) Samples() []sample {
 		{"VARCHAR(4)", "''", ""},
 		{"VARCHAR(16) FOR BIT DATA", d.spell("X'002000ff'"), "0x002000ff"},
 		{"DATE", "'0001-01-01'", "0001-01-01"},
-		{"TIME", "'23:59:59'", "23:59:59"},
-		{"TIMESTAMP", "'2024-03-10 02:30:00.000001'", "2024-03-10T02:30:00.000001"},
+		{"TIME", "'23:59:59'", "23h59m59s"},
+		{"TIMESTAMP", "'2024-03-10 02:30:00.000001'", "1710037800000001"},
 	}
 }

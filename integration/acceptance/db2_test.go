@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/source"
+	db2source "github.com/ctcast/ctcast/source/db2"
 )
 
 func TestDb2(t *testing.T) { accept(t, db2Layout{}.open) }
@@ -41,8 +43,7 @@ func TestDb2CommitThatIsCapturedLateKeepsItsPlaceAndItsTime(t *testing.T) {
 	after := time.Now()
 	// Rows beyond the synchpoint prove nothing about those before them.
 	d.exec(`CALL sim.store('` + d.changeTable("people") + `', nextval('sim.lsn') + 2, currval('sim.lsn'), 'I', '{"id": 2, "name": "early"}')`)
-	running := r.Start("run")
-	running.AwaitOutput("streaming")
+	r.Stream()
 	time.Sleep(200 * time.Millisecond)
 	r.wantLog("people")
 	d.running.Unlock()
@@ -51,6 +52,43 @@ func TestDb2CommitThatIsCapturedLateKeepsItsPlaceAndItsTime(t *testing.T) {
 	if at := time.UnixMilli(r.log("people")[0].Source.Int("ts_ms")); at.Before(before) || at.After(after) {
 		t.Errorf("the commit's time is %v, not between %v and %v", at, before, after)
 	}
+}
+
+func TestDb2IdlePollReadsOnlyCapturesProgress(t *testing.T) {
+	r, d := newDb2Rig(t, db2Layout{})
+	r.people("people")
+	d.running.Lock()
+	defer d.running.Unlock()
+	reader, err := db2source.New(db2source.Config{URL: r.SourceURL})
+	r.must(err)
+	defer func() { r.must(reader.Close()) }()
+	tables, err := reader.Tables(t.Context())
+	r.must(err)
+	at, mark, err := reader.Newest(t.Context())
+	r.must(err)
+	d.exec(`REVOKE SELECT ON "ASN"."IBMSNAP_UOW", SYSCAT.TABLES, ` + d.changeTable("people") + ` FROM "` + d.login + `"`)
+	poll := source.Poll{After: at, Mark: mark, Cursors: []source.Cursor{{Capture: &tables[0].Captures[0], After: at}}}
+	if window, err := reader.Poll(t.Context(), poll); err != nil || window.End != at {
+		t.Errorf("an idle poll ends at %s, %v", window.End, err)
+	}
+	d.Capture()
+	if _, err := reader.Poll(t.Context(), poll); err == nil || !strings.Contains(err.Error(), "setup-sql") {
+		t.Errorf("a poll that needs the rights gives %v", err)
+	}
+}
+
+func TestDb2NamesStayTextInTheScriptAndInReads(t *testing.T) {
+	r, d := newDb2Rig(t, db2Layout{})
+	const table, quoted = `o'dd?; --é`, `"n""?{fn}"`
+	d.exec(`CREATE TABLE `+d.SQLName(table)+` (`+quoted+` VARCHAR(9) NOT NULL PRIMARY KEY)`, `CREATE TABLE `+d.SQLName("two\nlines")+` (n INTEGER)`)
+	d.exec(`CALL sim.data_capture_changes('` + strings.ReplaceAll(d.SQLName(table), "'", "''") + `')`)
+	d.setUp(table, nil, "DATA CAPTURE")
+	d.exec(`INSERT INTO ` + d.SQLName(table) + ` VALUES ('a')`)
+	r.publish(0)
+	d.exec(`INSERT INTO ` + d.SQLName(table) + ` VALUES ('b')`)
+	r.publish(0)
+	r.wantRows(table, 2)
+	r.Start("setup-sql", "--tables", d.Name("two*")).WantExit(2, "control character")
 }
 
 func TestDb2PruningDuringAReadIsAGap(t *testing.T) {
@@ -75,7 +113,7 @@ func TestDb2PruningDuringAReadIsAGap(t *testing.T) {
 	})
 	r.must(pruning.Commit())
 	running.WantExit(3)
-	r.wantHold("people", "RETENTION_LIMIT")
+	r.wantHold("people", "removed the changes")
 	r.wantLog("people")
 }
 
@@ -268,12 +306,14 @@ func TestDb2CheckAndStatusSayWhatIsWrong(t *testing.T) {
 	}
 	r.people("people")
 	d.Create("other", []column{{"id", integer}})
-	says(r.Run("check", "--purge"), 0, "Capture program is running")
+	says(r.Run("check", "--purge"), 0, "commits are reaching the change tables")
 	says(r.Run("check", "--tables", d.Name("other")), 3, "setup-sql")
 	says(r.Run("check", "--source-encrypt", "strict"), 2, "only for SQL Server")
 	says(r.Run("check", "--source", "db2://u@127.0.0.1/shop?driver=absent"), 3, "IBM Data Server Driver")
 	r.publish(0)
-	says(r.Run("status"), 0, "running")
+	if said := r.Run("status").Stdout; strings.Contains(said, "asncap") {
+		t.Errorf("a running Capture is reported as\n%s", said)
+	}
 
 	d.running.Lock()
 	defer d.running.Unlock()

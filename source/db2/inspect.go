@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
@@ -22,7 +21,7 @@ func (in *inspection) add(level source.Level, check, subject, cause, remedy stri
 	in.findings = append(in.findings, source.Finding{Level: level, Check: check, Subject: subject, Cause: cause, Remedy: remedy})
 }
 
-// Inspect checks Capture, and each table's rights, subscription and CD index.
+// Inspect checks how Capture starts, and each table's rights, subscription and CD index.
 func (s *Source) Inspect(ctx context.Context, asked source.Inspection) ([]source.Finding, error) {
 	in := &inspection{Source: s, needs: asked.Needs}
 	if asked.ManageCapture {
@@ -39,32 +38,12 @@ func (s *Source) Inspect(ctx context.Context, asked source.Inspection) ([]source
 }
 
 func (in *inspection) checkCapture(ctx context.Context) error {
-	p, err := in.progress(ctx)
-	if sqlreader.Passing(err) {
-		return err
-	}
-	if err != nil {
-		in.add(source.LevelUnavailable, "capture", "", "the Capture program was not checked, as its control tables cannot be read", "")
-		return nil
-	}
 	known, err := in.parameters(ctx)
 	if err != nil {
 		return err
 	}
-	if reason := in.stall(p, known); reason != "" {
-		in.add(source.LevelProblem, "capture", "", reason, "")
-	} else {
-		in.add(source.LevelOK, "capture", "", "the Capture program is running", "")
-	}
-	switch {
-	case known == nil:
-		in.add(source.LevelUnavailable, "retention", "", "Capture's parameters cannot be read", "GRANT SELECT ON "+in.control("CAPPARMS")+" to the login")
-	case strings.EqualFold(known.startMode, "COLD"):
+	if known != nil && strings.EqualFold(known.startMode, "COLD") {
 		in.add(source.LevelWarning, "retention", "", "Capture discards all changes whenever it starts", "set STARTMODE to 'WARMNS' in "+in.control("CAPPARMS"))
-	case known.retention < 24*time.Hour:
-		in.add(source.LevelWarning, "retention", "", fmt.Sprintf("Capture prunes unread changes after %s", known.retention), "raise RETENTION_LIMIT in "+in.control("CAPPARMS"))
-	default:
-		in.add(source.LevelOK, "retention", "", fmt.Sprintf("Capture keeps unread changes for %s", known.retention), "")
 	}
 	if in.needs.Purge {
 		_, err := in.db.Exec(ctx, `UPDATE `+in.control("PRUNE_SET")+` SET SYNCHTIME = SYNCHTIME WHERE 1 = 0`, nil)

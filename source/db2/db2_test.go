@@ -1,0 +1,61 @@
+package db2
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/source"
+)
+
+// PostgreSQL cannot stand in for these types.
+func TestTypesOfBothCatalogsHaveTheirKinds(t *testing.T) {
+	for c, want := range map[column]source.Column{
+		{typeName: "DECFLOAT", length: 8}:              {SQLType: "DECFLOAT(16)", Kind: source.Text},
+		{typeName: "DECFLOAT", length: 16}:             {SQLType: "DECFLOAT(34)", Kind: source.Text},
+		{typeName: "TIMESTAMP", length: 7}:             {SQLType: "TIMESTAMP(0)", Kind: source.DateTime},
+		{typeName: "TIMESTMP", length: 10}:             {SQLType: "TIMESTAMP(6)", Kind: source.DateTime, Scale: 6},
+		{typeName: "TIMESTAMP", length: 13, scale: 12}: {SQLType: "TIMESTAMP(12)", Kind: source.Text},
+		{typeName: "CHARACTER", length: 8, bits: true}: {SQLType: "CHAR(8) FOR BIT DATA", Kind: source.Binary},
+		{typeName: "VARG", length: 5}:                  {SQLType: "VARGRAPHIC(5)", Kind: source.Text},
+		{typeName: "VARBIN", length: 5}:                {SQLType: "VARBINARY(5)", Kind: source.Binary},
+		{typeName: "ROWID", length: 17}:                {SQLType: "ROWID"},
+	} {
+		if got := c.describe(); got != want {
+			t.Errorf("%+v is %+v, want %+v", c, got, want)
+		}
+	}
+}
+
+func TestARefusedLoginIsNotTriedAgain(t *testing.T) {
+	// IBM's driver gives it the SQLSTATE of a server that cannot be reached.
+	err := explain(&odbc.Error{State: "08001", Native: -30082})
+	if err == nil || errors.Is(err, source.ErrUnavailable) || !strings.Contains(err.Error(), "password") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPipelinesWithLikeNamesAreDifferentSubscribers(t *testing.T) {
+	seen := map[string]bool{}
+	for _, name := range []string{"shop", "Shop", "shop'", "a-long-name-for-shop-1", "a-long-name-for-shop-2"} {
+		u := (&Source{subscriber: name}).subscriptionOf(tableName{"APP", "ORDERS"})
+		if seen[u.qualifier] || len(u.qualifier) > 18 || len(u.set) > 18 || strings.Contains(u.qualifier, "'") {
+			t.Errorf("%q subscribes as %+v", name, u)
+		}
+		seen[u.qualifier] = true
+	}
+}
+
+func FuzzAMarkThatParsesIsWrittenAlike(f *testing.F) {
+	f.Add(fmt.Sprintf("%032x/%032x/%032x/-5", 1, 2, 3))
+	f.Add("00/11/22/3")
+	f.Fuzz(func(t *testing.T, text string) {
+		if m, ok := parseMark(source.Mark(text)); ok {
+			if again, ok := parseMark(m.encode()); !ok || again != m {
+				t.Errorf("%q is written as %q", text, m.encode())
+			}
+		}
+	})
+}
