@@ -38,8 +38,9 @@ type db2 struct {
 	db   *sql.DB
 	real bool
 
-	schema, adminURL, login string
-	columns                 map[string][]column
+	schema, login       string
+	adminURL, readerURL string
+	columns             map[string][]column
 	// running is held to keep the simulated Capture from its next round.
 	running sync.Mutex
 }
@@ -56,7 +57,8 @@ func (layout db2Layout) open(t testing.TB, env *harness.Env) fixture {
 	d.db, err = odbc.Open(cfg)
 	d.must(err)
 	t.Cleanup(func() { d.must(d.db.Close()) })
-	d.real, d.adminURL, env.SourceURL = true, address, address
+	d.real, d.adminURL, d.readerURL = true, address, address
+	env.Set("source", d.readerURL)
 	env.Set("tables", d.schema+".*")
 	d.exec(`CREATE SCHEMA ` + d.schema)
 	return d
@@ -77,7 +79,8 @@ func (layout db2Layout) simulate(t testing.TB, env *harness.Env) fixture {
 	limited, err := url.Parse(d.adminURL)
 	d.must(err)
 	limited.User = url.UserPassword(d.login, "test")
-	env.SourceURL = limited.String()
+	d.readerURL = limited.String()
+	env.Set("source", d.readerURL)
 	d.db, err = sql.Open("pgx", address+"&timezone=Asia/Kolkata")
 	d.must(err)
 	width, catalog := 16, "luw"
