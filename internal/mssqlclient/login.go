@@ -55,7 +55,7 @@ func (c *Client) readLogin(o options) error {
 	if err := c.checkCredentials(o, method); err != nil {
 		return err
 	}
-	c.login = login{method: method, user: o[optUser], password: o[optPassword], clientCert: o[optClientCert], tokenFile: o[optTokenFile]}
+	c.login = login{method: method, user: undouble(o[optUser]), password: o[optPassword], clientCert: o[optClientCert], tokenFile: o[optTokenFile]}
 	l := &c.login
 	if o[optDomain] != "" && !strings.Contains(l.user, `\`) {
 		l.user = o[optDomain] + `\` + l.user

@@ -111,7 +111,7 @@ type refusal struct {
 var refusals = []refusal{
 	{[]string{"Column Encryption Setting", "ColumnEncryption"}, []string{"disabled", "false"},
 		"ctcast does not decrypt Always Encrypted columns; remove it, and leave those columns out"},
-	{[]string{"Attestation Protocol", "Enclave Attestation Url", "keyStoreAuthentication", "keyStoreLocation", "keyStoreSecret"}, []string{"none"},
+	{[]string{"Attestation Protocol", "Enclave Attestation Url", "keyStoreAuthentication", "keyStoreLocation", "keyStoreSecret"}, []string{"none", "NotSpecified"},
 		"ctcast does not decrypt Always Encrypted columns; remove it"},
 	{[]string{"trustStore", "trustStorePassword", "trustStoreType", "trustManagerClass"}, nil,
 		"ctcast reads no Java key store; export the CA with keytool -exportcert -rfc, and name that file with " + optCA + "=FILE"},

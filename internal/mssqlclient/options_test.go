@@ -50,6 +50,9 @@ var pasted = map[string]string{
 	"Server=::1;Database=shop;Password=a=b&c;Application Intent=READONLY;MultiSubnetFailover=no":   "[[::1]] shop sql::a=b&c read-only one-by-one",
 	"Server=db;\r\nFailover Partner=db2,1500;\r\nDatabase=shop;Authentication=Sql Password":        "[db db2:1500] shop sql::",
 	"Provider=MSOLEDBSQL;Data Source=(local);Initial Catalog=shop;tokenFilePath=t":                 "[localhost] shop token-file::",
+	`Server=.\\SQLEXPRESS;Database=shop;Authentication=ntlm;User Id=CORP\\ann;Password=a\\b`:       `[localhost\SQLEXPRESS] shop ntlm:CORP\ann:a\\b`,
+	`Data Source=db;Initial Catalog=shop;Persist Security Info=True;User ID=ann;Pooling=False;MultipleActiveResultSets=False;Encrypt=True;` +
+		`TrustServerCertificate=True;Application Name="SQL Server Management Studio";Command Timeout=0;Attestation Protocol=NotSpecified`: "[db] shop sql:ann: unverified",
 
 	`jdbc:sqlserver://db\SALES:1433;databaseName=shop;user=ann;password={a;}}b};encrypt=true;`:                    `[db\SALES:1433] shop sql:ann:a;}b`,
 	`JDBC:SQLSERVER://;serverName=db;portNumber=1500;instanceName=SALES;databaseName=shop;password="p"`:           `[db\SALES:1500] shop sql::"p"`,

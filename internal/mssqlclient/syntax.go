@@ -197,7 +197,7 @@ func parseEndpoint(text string) (e endpoint, err error) {
 		text = text[len("tcp:"):]
 	}
 	// The port and the instance come in either order.
-	text, e.instance, _ = strings.Cut(text, `\`)
+	text, e.instance, _ = strings.Cut(undouble(text), `\`)
 	var port string
 	var hasPort bool
 	if at := strings.LastIndexAny(e.instance, ",:"); at >= 0 {
@@ -221,6 +221,10 @@ func parseEndpoint(text string) (e endpoint, err error) {
 	}
 	return e, nil
 }
+
+// undouble reads a host or user as it was copied from JSON, Java or C#. Neither
+// can have two backslashes of its own.
+func undouble(name string) string { return strings.Replace(name, `\\`, `\`, 1) }
 
 func isIP(text string) bool {
 	address, err := netip.ParseAddr(text)
