@@ -90,7 +90,7 @@ func (r *entraRig) serveTokens(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, `{"error": "invalid_client", "error_description": "AADSTS7000215"}`, http.StatusUnauthorized)
 		return
 	}
-	token := rand.Text()
+	token := strings.Repeat(rand.Text(), 100) // as long as a real one, and so more than a packet
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.valid[token], r.proofs = true, append(r.proofs, proof+" "+request.FormValue("client_id"))

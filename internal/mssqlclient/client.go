@@ -75,6 +75,7 @@ func New(s Settings) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", s.Name, err)
 	}
+	c.base.PacketSize = min(c.base.PacketSize, c.packetLimit())
 	return c, nil
 }
 
@@ -123,17 +124,35 @@ func (c *Client) readSession(o options) error {
 	readOnly, intentErr := choose(o, optIntent, map[string]bool{"ReadOnly": true, "ReadWrite": false}, "ReadOnly", "ReadWrite")
 	inParallel, subnetErr := o.toggle(optMultiSubnet)
 	seconds, timeoutErr := o.number(optLoginTimeout, 0, 65535)
-	const largestPacket = 32767
 	packetSize, sizeErr := o.number(optPacketSize, 512, largestPacket+1)
 
 	base.Database, base.ReadOnlyIntent = o[optDatabase], readOnly
 	base.MultiSubnetFailover = inParallel || o[optMultiSubnet] == ""
-	base.PacketSize = min(cmp.Or(packetSize, largestPacket), largestPacket)
+	base.PacketSize = cmp.Or(packetSize, largestPacket)
 	base.AppName, base.Workstation = cmp.Or(o[optApplication], "ctcast"), cmp.Or(o[optWorkstation], base.Workstation)
 	base.DisableRetry = true
 	base.DialTimeout = -1 // the login's limit covers it
 	c.base, c.loginLimit = base, time.Duration(seconds)*time.Second
 	return cmp.Or(baseErr, intentErr, subnetErr, timeoutErr, sizeErr)
+}
+
+const (
+	largestPacket          = 32767
+	largestEncryptedPacket = 16383
+	largestLoginPacket     = 4096
+)
+
+// packetLimit is low for a login with a token or a ticket, which can be longer
+// than the server takes in one packet before a size is agreed. The driver sends
+// the login in packets of the size that it asks for.
+func (c *Client) packetLimit() uint16 {
+	switch {
+	case c.login.method != authSQL && c.login.method != authNTLM:
+		return largestLoginPacket
+	case c.security.mode != msdsn.EncryptionDisabled:
+		return largestEncryptedPacket
+	}
+	return largestPacket
 }
 
 // readFile reads a certificate or token. Its error leaves out the path, in

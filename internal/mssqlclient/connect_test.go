@@ -197,3 +197,30 @@ func TestATokenFileIsReadForEachConnection(t *testing.T) {
 	r.wantAnn(c)
 	r.wantFailure(r.client(server, asAnn), false, "refused")
 }
+
+func TestALoginMayBeLongerThanAPacket(t *testing.T) {
+	r := newRig(t)
+	token := strings.Repeat("x", 3000)
+	server := r.listen(sqlsim.Endpoint{Directory: sqlsim.Directory{Token: func(sent string) string { return map[string]string{token: "ann"}[sent] }}})
+	for _, options := range []string{"", "Packet Size=8000;"} {
+		r.wantAnn(r.client(server, unverified+options+"tokenFilePath="+r.write([]byte(token))))
+	}
+}
+
+func TestPacketsAreAsLargeAsTheLoginAndEncryptionAllow(t *testing.T) {
+	for options, want := range map[string]uint16{
+		"Encrypt=disable":                     32767,
+		"Encrypt=false":                       16383,
+		"Encrypt=strict;Packet Size=32768":    16383,
+		"Packet Size=8000":                    8000,
+		`Authentication=ntlm;UID=C\ann;PWD=p`: 16383,
+		"tokenFilePath=t;Packet Size=512":     512,
+		"tokenFilePath=t;Packet Size=8000":    4096,
+	} {
+		if c, err := New(settingsOf("Server=db;Database=shop;" + options)); err != nil {
+			t.Errorf("%s: %v", options, err)
+		} else if c.base.PacketSize != want {
+			t.Errorf("%s gave packets of %d bytes, want %d", options, c.base.PacketSize, want)
+		}
+	}
+}

@@ -58,7 +58,7 @@ func (s *Server) logIn(conn net.Conn) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := readMessage(loginStream, maxLoginSize)
+	m, err := readLoginMessage(loginStream)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ type request struct {
 func readRequests(ctx context.Context, in io.Reader, requests chan<- request) {
 	var last request
 	for {
-		m, err := readMessage(in, maxRequestSize)
+		m, err := readMessage(in, maxPacketSize, maxRequestSize)
 		if err != nil {
 			return
 		}

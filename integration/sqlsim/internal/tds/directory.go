@@ -106,7 +106,7 @@ func (w *Response) ask(in io.Reader, kind byte) ([]byte, error) {
 	if err := w.flush(true); err != nil {
 		return nil, err
 	}
-	m, err := readMessage(in, maxLoginSize)
+	m, err := readLoginMessage(in)
 	if err == nil && m.kind != kind {
 		err = errMalformed
 	}

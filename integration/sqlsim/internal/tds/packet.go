@@ -46,7 +46,12 @@ type message struct {
 	body   []byte
 }
 
-func readMessage(r io.Reader, limit int) (message, error) {
+// readLoginMessage takes only packets of the default size, whatever size the login asks for.
+func readLoginMessage(r io.Reader) (message, error) {
+	return readMessage(r, defaultPacketSize, maxLoginSize)
+}
+
+func readMessage(r io.Reader, packetSize, limit int) (message, error) {
 	var m message
 	var header [headerSize]byte
 	for m.status&statusLast == 0 {
@@ -54,7 +59,7 @@ func readMessage(r io.Reader, limit int) (message, error) {
 			return message{}, err
 		}
 		start, size := len(m.body), int(binary.BigEndian.Uint16(header[2:]))-headerSize
-		if size < 0 || start+size > limit || start > 0 && header[0] != m.kind {
+		if size < 0 || headerSize+size > packetSize || start+size > limit || start > 0 && header[0] != m.kind {
 			return message{}, errMalformed
 		}
 		m.kind, m.status = header[0], m.status|header[1]

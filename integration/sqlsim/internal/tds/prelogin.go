@@ -36,7 +36,7 @@ func (s *Server) negotiate(conn net.Conn) (login, rest net.Conn, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	m, err := readMessage(conn, maxLoginSize)
+	m, err := readLoginMessage(conn)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -136,7 +136,7 @@ func (c *handshakeConn) Read(b []byte) (int, error) {
 		return c.Conn.Read(b)
 	}
 	for len(c.unread) == 0 {
-		m, err := readMessage(c.Conn, maxLoginSize)
+		m, err := readLoginMessage(c.Conn)
 		if err != nil {
 			return 0, err
 		}
