@@ -16,12 +16,19 @@ type Cluster struct {
 	// own traffic and the test's clients pass them by.
 	Proxies []*Proxy
 
-	env     *Env
 	cluster *kafka.Cluster
 }
 
 // KafkaCluster gives the test a Cluster, and skips it where Apache Kafka is missing.
 func KafkaCluster() Option { return func(c *options) { c.cluster = true } }
+
+// SameCluster gives the test another pipeline on the Cluster of an earlier Env.
+func SameCluster(as *Env) Option { return func(c *options) { c.clusterOf = as } }
+
+func (e *Env) shareCluster(of *Env) {
+	e.Cluster, e.Brokers = of.Cluster, of.Brokers
+	e.Set("brokers", of.settings["brokers"])
+}
 
 func (e *Env) startCluster() {
 	e.t.Helper()
@@ -37,15 +44,10 @@ func (e *Env) startCluster() {
 	})
 	e.must(err, "start a Kafka cluster")
 	e.closeAtEnd(cluster)
-	e.Cluster, e.Brokers = &Cluster{Brokers: cluster.Brokers, Proxies: proxies, env: e, cluster: cluster}, cluster.Addr()
+	e.Cluster, e.Brokers = &Cluster{Brokers: cluster.Brokers, Proxies: proxies, cluster: cluster}, cluster.Addr()
 	e.Set("brokers", strings.Join(seeds, ","))
 }
 
 // AwaitWhole waits until the brokers, which must all be running, have every
 // replica in sync. Then any one may fail again.
-func (c *Cluster) AwaitWhole() {
-	c.env.t.Helper()
-	ctx, cancel := context.WithTimeout(c.env.t.Context(), patience)
-	defer cancel()
-	c.env.must(c.cluster.AwaitWhole(ctx), "wait for the cluster to be whole")
-}
+func (c *Cluster) AwaitWhole(ctx context.Context) error { return c.cluster.AwaitWhole(ctx) }

@@ -63,6 +63,7 @@ type options struct {
 	captureInterval      time.Duration
 	realKafka, fakeKafka bool
 	cluster, secured     bool
+	clusterOf            *Env
 	fakeOptions          []kfake.Opt
 	database, collation  string
 }
@@ -117,6 +118,8 @@ func (e *Env) startKafka(o options) {
 	switch {
 	case o.secured:
 		e.shareSecured()
+	case o.clusterOf != nil:
+		e.shareCluster(o.clusterOf)
 	case o.cluster:
 		e.startCluster()
 	case o.realKafka || inContainers() && !o.fakeKafka:

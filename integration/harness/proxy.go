@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -18,6 +19,7 @@ type Proxy struct {
 	target   string
 	relay    func(*link)
 	running  sync.WaitGroup
+	lost     atomic.Int64
 
 	mu    sync.Mutex
 	fault fault
@@ -105,6 +107,9 @@ func (p *Proxy) DropReplies() { p.set(losingReplies) }
 
 // Heal ends a fault, and closes the connections that may have lost data to it.
 func (p *Proxy) Heal() { p.set(healthy) }
+
+// LostBytes returns how much BlackHole and DropReplies have swallowed.
+func (p *Proxy) LostBytes() int64 { return p.lost.Load() }
 
 func (p *Proxy) set(next fault) {
 	p.mu.Lock()
@@ -203,6 +208,7 @@ func (w lossyWriter) Write(b []byte) (int, error) {
 	now := w.proxy.fault
 	w.proxy.mu.Unlock()
 	if now == losingAll || now == losingReplies && w.replies {
+		w.proxy.lost.Add(int64(len(b)))
 		return len(b), nil
 	}
 	return w.to.Write(b)

@@ -164,8 +164,9 @@ func (h History) checkTransactions(found report) {
 		if !written {
 			continue
 		}
-		// An excused table may lag, but what it does publish fills the batch.
-		if sizes[at.transaction]++; !h.excused(s.key.table, at.transaction) {
+		// What a lagging table does publish fills the batch.
+		lags := h.excused(s.key.table, at.transaction) || h.Apart != nil && h.Apart(s.key.table, *s.Event)
+		if sizes[at.transaction]++; !lags {
 			members[at.transaction] = append(members[at.transaction], s)
 		}
 	}

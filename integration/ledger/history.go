@@ -24,6 +24,9 @@ type History struct {
 	// Excused, if set, says that a table's changes in the ledger's nth transaction
 	// need not be in the topic, because a load stands for them.
 	Excused func(table string, n int) bool
+	// Apart, if set, says that an event's table was held or catching up, so that
+	// the event need not share a Kafka transaction with those of other tables.
+	Apart func(table string, e harness.Event) bool
 	// Inherited says that another producer began the topics, so that not every
 	// record has a position and a Kafka transaction.
 	Inherited bool

@@ -67,6 +67,7 @@ func clusterSettings() map[string]string {
 		"transaction.state.log.min.isr":            "2",
 		"broker.heartbeat.interval.ms":             "500",
 		"broker.session.timeout.ms":                "4000",
+		"group.min.session.timeout.ms":             "2000",
 		"replica.lag.time.max.ms":                  "4000",
 		"replica.socket.timeout.ms":                "4000",
 		"replica.fetch.backoff.ms":                 "200",
