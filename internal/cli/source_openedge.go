@@ -8,6 +8,9 @@ import (
 )
 
 func openOpenEdge(settings *config.Settings, logger *slog.Logger) (database, error) {
+	if err := settings.RefuseSQLServerOptions(); err != nil {
+		return nil, UsageError(err)
+	}
 	cfg, connection := settings.OpenEdge, settings.Source
 	cfg.URL, cfg.Password, cfg.Timeout, cfg.Connections, cfg.Logger = connection.URL, connection.Password, connection.Timeout, connection.Connections, logger
 	opened, err := openedge.New(cfg)

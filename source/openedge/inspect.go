@@ -93,7 +93,7 @@ func (in *inspector) report(check, subject, passed string, err error, remedy str
 }
 
 func (in *inspector) checkTransactions(ctx context.Context) {
-	const check = "transactions"
+	const check = "open-transactions"
 	if delay := in.cfg.HoleDelay; delay > 0 {
 		in.add(source.LevelWarning, check, "", fmt.Sprintf("the changes of a transaction that is open for over %v can be lost without notice", delay),
 			"let the login read _Trans, and leave --openedge-hole-delay out")

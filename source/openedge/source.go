@@ -12,6 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -71,6 +73,9 @@ func New(cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !has(connection, "DSN") && (!has(connection, vendor.Host) || !has(connection, vendor.Port)) {
+		return nil, fmt.Errorf("the source's URL needs the host and port of the SQL broker, which has no default port, or ?dsn=; it should look like %s", vendor.Example)
+	}
 	connection.Timeout = cfg.Timeout
 	pool, err := odbc.Open(connection)
 	if err != nil {
@@ -86,6 +91,10 @@ func New(cfg Config) (*Source, error) {
 		return sqlreader.Table{Name: d.table.quoted()}, nil
 	})
 	return s, nil
+}
+
+func has(connection odbc.Config, keyword string) bool {
+	return slices.ContainsFunc(connection.Attributes, func(a odbc.Attribute) bool { return strings.EqualFold(a.Key, keyword) })
 }
 
 // Close closes the connections.
