@@ -127,7 +127,24 @@ func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]stri
 	if tables := overlay(shared, own, asIs, fold); tables != nil {
 		err = p.readTableSettings(tables)
 	}
-	return p, err
+	if err != nil {
+		return nil, err
+	}
+	// An entry adds to the columns that the top hides.
+	for pattern, top := range s.Pipeline.TableSettings {
+		table := p.Pipeline.TableSettings[pattern]
+		table.Exclude, table.Hash = union(table.Exclude, top.Exclude), union(table.Hash, top.Hash)
+		p.Pipeline.TableSettings[pattern] = table
+	}
+	return p, nil
+}
+
+func union(names, more []string) []string {
+	has := make(map[string]bool, len(names))
+	for _, name := range names {
+		has[name] = true
+	}
+	return append(names, slices.DeleteFunc(slices.Clone(more), func(name string) bool { return has[name] })...)
 }
 
 func entryName(entry *yaml.Node) (string, error) {

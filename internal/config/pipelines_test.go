@@ -40,6 +40,19 @@ func TestAnEntryOverridesTheTopOfTheFile(t *testing.T) {
 	})
 }
 
+func TestAnEntryCannotUnhideWhatTheTopOfTheFileHides(t *testing.T) {
+	const file = `table-settings:
+  '*': {exclude: [tax_id], hash: [email]}
+pipelines:
+  - name: shop
+    table-settings:
+      '*': {exclude: [notes, tax_id], hash: [phone]}
+`
+	equal(t, input{file: file}.mustLoad(t).Pipelines()[0].Pipeline.TableSettings, map[string]producer.TableSettings{
+		"*": {Exclude: []string{"notes", "tax_id"}, Hash: []string{"phone", "email"}},
+	})
+}
+
 func TestWhatIsSaidOfOnePipelineBeatsAVariableButNotAFlag(t *testing.T) {
 	for want, in := range map[[2]int]input{
 		{1, 2}: {},
