@@ -124,6 +124,44 @@ func TestAChangeInWhatIsHiddenHoldsTheTableUntilItIsAccepted(t *testing.T) {
 	r.wantText(r.catchUpWithHold("dbo.users"), "has its values")
 }
 
+func TestAFreshTopicDoesNotUnhideAColumn(t *testing.T) {
+	r := newHashingRig(t)
+	r.configure("dbo.users", "{hash: [name]}")
+	r.CatchUp()
+	r.configure("dbo.users", "{topic: "+r.Name+".moved}")
+	r.MustRun("offsets", "reset", "dbo.users", "--wait", "0")
+	r.wantText(r.catchUpWithHold("dbo.users"), `"name"`, "would now publish")
+
+	// Hiding more is no surprise to a topic that has nothing yet.
+	r.configure("dbo.users", "{topic: "+r.Name+".moved, hash: [name, pin]}")
+	r.CatchUp()
+	want := fmt.Sprintf("{id=1 name=%s pin=%s}", hashOfAda, hashOf42)
+	if got := harness.Rebuild(r.Log(r.Name + ".moved"))["{id=1}"].String(); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAColumnStaysHiddenAfterATimeOutsideColumns(t *testing.T) {
+	r := newHashingRig(t)
+	for _, settings := range []string{"{hash: [name]}", "{columns: [id, pin]}"} {
+		r.configure("dbo.users", settings)
+		r.CatchUp()
+	}
+	r.configure("dbo.users", "{columns: [id, name, pin]}")
+	r.wantText(r.catchUpWithHold("dbo.users"), `"name"`, "would now publish")
+}
+
+func TestAGlobThatHidesNothingIsReported(t *testing.T) {
+	r := newHashingRig(t)
+	r.configure("dbo.*", "{exclude: [pinn], hash: [NAME]}")
+	r.Capture()
+	for _, command := range [][]string{{"check"}, {"run", "--until-caught-up"}} {
+		result := r.MustRun(command...)
+		r.wantText(result.Stdout+result.Stderr, "hides nothing", "pinn")
+		r.wantNoText(result.Stdout+result.Stderr, `column "NAME"`, `column \"NAME`)
+	}
+}
+
 func TestHidingThatCannotWorkIsRefusedAtTheStart(t *testing.T) {
 	r := newHashingRig(t)
 	for settings, cause := range map[string]string{

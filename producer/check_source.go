@@ -63,6 +63,9 @@ func (c *checkup) selectTables(ctx context.Context) []*candidate {
 	for _, clash := range found.clashes {
 		c.fail(topicsCheck, clash.table.Name, clash.cause)
 	}
+	for _, slip := range found.slips {
+		c.warn(tablesCheck, "", slip, "")
+	}
 	if c.cfg.selectsUnnamed() {
 		for _, cause := range found.hidden {
 			c.warn(tablesCheck, "", "a captured table is not published: "+cause.Error(), "")

@@ -24,12 +24,28 @@ func (c Config) checkHashKey() error {
 // another, so that a table's own entry cannot undo a glob's.
 func (s *TableSettings) hideAlso(t *table, pattern string, entry TableSettings) {
 	// A glob may name columns that only some of its tables have.
-	absent := func(name string) bool {
-		has := func(c *source.Capture) bool { return containsFold(everyColumn(c), name) }
-		return strings.Contains(pattern, "*") && t.findCapture(has) == nil
-	}
+	absent := func(name string) bool { return strings.Contains(pattern, "*") && !t.hasColumn(name) }
 	s.Exclude = append(s.Exclude, slices.DeleteFunc(slices.Clone(entry.Exclude), absent)...)
 	s.Hash = append(s.Hash, slices.DeleteFunc(slices.Clone(entry.Hash), absent)...)
+}
+
+// hidesNothing warns of each name under a glob that none of its tables has. That
+// may be a slip, or a precaution.
+func hidesNothing(pattern string, entry TableSettings, matched []*table) (warnings []string) {
+	if !strings.Contains(pattern, "*") || len(matched) == 0 {
+		return nil
+	}
+	for _, name := range slices.Concat(entry.Exclude, entry.Hash) {
+		if !slices.ContainsFunc(matched, func(t *table) bool { return t.hasColumn(name) }) {
+			warnings = append(warnings, fmt.Sprintf("no table that matches %q has a captured column %q, so that name under table-settings hides nothing; "+
+				"check its spelling", pattern, name))
+		}
+	}
+	return warnings
+}
+
+func (t *table) hasColumn(name string) bool {
+	return t.findCapture(func(c *source.Capture) bool { return containsFold(everyColumn(c), name) }) != nil
 }
 
 func everyColumn(capture *source.Capture) []string {
@@ -79,17 +95,25 @@ func (s *shape) chooseHashed(settings TableSettings, key []string) error {
 	return nil
 }
 
-// pinPrivacy holds a published table whose columns would be hidden otherwise
-// than they were, as a lost line of the file or a wrong secret could make them.
+// pinPrivacy holds a table whose columns would be hidden otherwise than they were,
+// as a lost line of the file or a wrong secret could make them. Unlike the other
+// pins, this one outlasts the topic.
 func pinPrivacy(record *offsets.Table, s *shape, hashKey string) error {
 	keyID := ""
 	if len(s.hashed) > 0 {
 		keyID = pseudonym.KeyID(hashKey)
 	}
-	if change := privacyChange(record, s, keyID); change != "" && record.ValueSchemaID != 0 && !record.AcceptSchema {
+	if change := privacyChange(record, s, keyID); change != "" && !record.AcceptSchema {
 		return holdf("%s; undo that, or run %s to publish every row that way", change, command("snapshot --accept-schema", record.Name))
 	}
-	record.Excluded, record.Hashed, record.HashKeyID = s.excluded, s.hashed, keyID
+	// A column that is out for another reason now must not come back unhidden.
+	excluded, published := slices.Clone(s.excluded), s.columnNames()
+	for _, name := range slices.Concat(record.Excluded, record.Hashed) {
+		if !containsFold(published, name) && !containsFold(excluded, name) {
+			excluded = append(excluded, name)
+		}
+	}
+	record.Excluded, record.Hashed, record.HashKeyID = excluded, s.hashed, keyID
 	return nil
 }
 

@@ -130,6 +130,9 @@ func (s *session) takeStock(captured []source.Table) {
 	for _, c := range found.clashes {
 		s.warnOnce(c.table.Name, "table is not published: "+c.cause.Error())
 	}
+	for _, slip := range found.slips {
+		s.warnOnce("", slip)
+	}
 	if s.cfg.selectsUnnamed() {
 		for _, cause := range found.hidden {
 			s.warnOnce("", "a captured table is not published: "+cause.Error())

@@ -20,6 +20,8 @@ type survey struct {
 	hidden []error
 	// names are all that a pattern may stand for, earlier names included.
 	names []string
+	// slips warn of settings that have no effect.
+	slips []string
 }
 
 type clash struct {
@@ -40,7 +42,7 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 			Name: origin.String(), FirstSchema: origin.Schema, SourceID: origin.ID, Unstarted: true,
 		}})
 	}
-	found.names = p.configure(slices.Concat(known, unknown))
+	found.names, found.slips = p.configure(slices.Concat(known, unknown))
 
 	owners := map[string]string{
 		kafka.CollisionKey(offsets.Topic(p.cfg.Name)):         "the pipeline's offsets",
@@ -114,8 +116,7 @@ func (t *table) rename(origin *source.Table) {
 
 // configure applies --tables and table-settings, and returns the names that it
 // matched them against. A renamed table still answers to its first name.
-func (p *pipeline) configure(tables []*table) []string {
-	var names []string
+func (p *pipeline) configure(tables []*table) (names, slips []string) {
 	var named []*table
 	for _, t := range tables {
 		t.selected, t.settings = len(p.cfg.Tables) == 0, TableSettings{}
@@ -131,16 +132,20 @@ func (p *pipeline) configure(tables []*table) []string {
 	}
 	exact := map[*table]bool{}
 	for _, pattern := range slices.Sorted(maps.Keys(p.cfg.TableSettings)) {
+		entry := p.cfg.TableSettings[pattern]
+		var matched []*table
 		for _, i := range source.Match(pattern, names) {
-			t, entry := named[i], p.cfg.TableSettings[pattern]
+			t := named[i]
 			if earlier := t.settings; !exact[t] {
 				t.settings, exact[t] = entry, pattern == t.Name
 				t.settings.Exclude, t.settings.Hash = earlier.Exclude, earlier.Hash
 			}
 			t.settings.hideAlso(t, pattern, entry)
+			matched = append(matched, t)
 		}
+		slips = append(slips, hidesNothing(pattern, entry, matched)...)
 	}
-	return names
+	return names, slips
 }
 
 // topicFor returns the topic that the settings give a table that has an origin.
