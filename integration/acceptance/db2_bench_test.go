@@ -30,6 +30,9 @@ func BenchmarkDb2Backlog(b *testing.B) {
 	r.Set("snapshot", "never")
 	r.Set("from", "earliest")
 	r.compareDrain(b, rows, bare, "SELECT * FROM "+changes+" ORDER BY IBMSNAP_COMMITSEQ, IBMSNAP_INTENTSEQ", func() {
-		r.Await("the backlog", func() bool { return r.SettledOffsets().Pipeline.Text("watermark") == end })
+		r.Await("the backlog", func() bool {
+			// A new pipeline's watermark is at the end before it has published anything.
+			return r.written() >= rows && r.SettledOffsets().Pipeline.Text("watermark") == end
+		})
 	})
 }
