@@ -50,8 +50,8 @@ func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, l
 		params *sqlreader.Params
 	}
 	seeks := []seek{
-		{`C.IBMSNAP_COMMITSEQ = ? AND C.IBMSNAP_INTENTSEQ > ?`, db.Params(commit, sequenceOf(from.After.Row()).stored(w.width))},
-		{`C.IBMSNAP_COMMITSEQ > ? AND C.IBMSNAP_COMMITSEQ <= ?`, db.Params(commit, w.end.stored(w.width))},
+		{`C.IBMSNAP_COMMITSEQ = ? AND C.IBMSNAP_INTENTSEQ > ?`, db.Params(commit, commit, sequenceOf(from.After.Row()).stored(w.width))},
+		{`C.IBMSNAP_COMMITSEQ > ? AND C.IBMSNAP_COMMITSEQ <= ?`, db.Params(commit, commit, w.end.stored(w.width))},
 	}
 	if !from.After.InsideCommit() {
 		seeks = seeks[1:]
@@ -74,11 +74,13 @@ func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, l
 }
 
 // body joins IBMSNAP_UOW for the time only, so a change without a row there is kept.
+// Its first parameter keeps a merge join from reading that table from its start.
 func (w *window) body(c *capture, b *pageBuilder, where string) string {
 	list := []string{"C.IBMSNAP_COMMITSEQ", "C.IBMSNAP_INTENTSEQ", "C.IBMSNAP_OPERATION", "U.IBMSNAP_LOGMARKER"}
 	for _, name := range slices.Concat(b.valueColumns(), b.beforeColumns) {
 		list = append(list, "C."+w.source.db.Quote(name))
 	}
-	return fmt.Sprintf(`%s FROM %s C LEFT JOIN %s U ON U.IBMSNAP_COMMITSEQ = C.IBMSNAP_COMMITSEQ WHERE %s ORDER BY C.IBMSNAP_COMMITSEQ, C.IBMSNAP_INTENTSEQ`,
+	return fmt.Sprintf(`%s FROM %s C LEFT JOIN %s U ON U.IBMSNAP_COMMITSEQ = C.IBMSNAP_COMMITSEQ AND U.IBMSNAP_COMMITSEQ >= ?
+WHERE %s ORDER BY C.IBMSNAP_COMMITSEQ, C.IBMSNAP_INTENTSEQ`,
 		strings.Join(list, ", "), w.source.quoted(c.changes), w.source.control("UOW"), where)
 }
