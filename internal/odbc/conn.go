@@ -76,7 +76,7 @@ func (c *conn) abandon(running <-chan error) <-chan struct{} {
 				c.api.cancel.call(stmt)
 			}
 			select {
-			case <-running:
+			case <-running: //nolint:errcheck // nobody waits for the call's outcome
 				running = nil
 			case <-time.After(pause):
 			}

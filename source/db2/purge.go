@@ -89,7 +89,7 @@ func (s *Source) report(ctx context.Context, wanted *source.Capture, last sqlrea
 		return source.Purged{}, sqlreader.ForTable(err, s.control("PRUNE_SET"))
 	}
 	if reported == nil {
-		return source.Purged{}, fmt.Errorf("Capture does not know pipeline %q as a subscriber of this table; run the script from `ctcast setup-sql --purge`", s.subscriber) //nolint:staticcheck // the program's name
+		return source.Purged{}, fmt.Errorf("pipeline %q is not a subscriber of this table; run the script from `ctcast setup-sql --purge`", s.subscriber)
 	}
 	through := sequenceOf(last[0].Bytes()).end()
 	if !sequenceOf(reported[0].Bytes()).end().Before(through) {

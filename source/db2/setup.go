@@ -41,7 +41,7 @@ type script struct {
 }
 
 func (w *script) comment(text string)            { w.WriteString("\n-- " + text + "\n") }
-func (w *script) say(format string, args ...any) { fmt.Fprintf(w, format+";\n", args...) }
+func (w *script) say(format string, args ...any) { fmt.Fprintf(&w.Builder, format+";\n", args...) }
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
