@@ -52,6 +52,15 @@ func ReadSecret(path string) (string, error) {
 	return text, nil
 }
 
+// SpaceHint continues the message for a refused password, if that has white
+// space around it, as a blank line at the end of its file gives it.
+func SpaceHint(password string) string {
+	if password == strings.TrimSpace(password) {
+		return ""
+	}
+	return "; the password begins or ends with a space or a line end, which counts as part of it"
+}
+
 func readText(path string, limit int64) (string, error) {
 	data, err := readAtMost(path, limit+1)
 	if withPath, ok := errors.AsType[*fs.PathError](err); ok {

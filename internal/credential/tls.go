@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -26,9 +27,13 @@ type TLS struct {
 func (t TLS) Config(prefix string) (*tls.Config, error) {
 	config := &tls.Config{ServerName: t.ServerName, MinVersion: tls.VersionTLS12}
 	if t.CA != "" {
-		var err error
-		if config.RootCAs, err = readAuthorities(t.CA); err != nil {
+		authorities, err := ReadCertificates(t.CA)
+		if err != nil {
 			return nil, fmt.Errorf("%s-ca: %w", prefix, err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		for _, authority := range authorities {
+			config.RootCAs.AddCert(authority)
 		}
 	}
 	if t.Cert == "" {
@@ -56,18 +61,31 @@ func (t TLS) Config(prefix string) (*tls.Config, error) {
 
 const convertAdvice = "convert a Java or PKCS #12 store with keytool or openssl"
 
-func readAuthorities(path string) (*x509.CertPool, error) {
+// ReadCertificates takes PEM or DER, whatever the file is called. Of a bundle,
+// it leaves out the certificates that Go cannot parse.
+func ReadCertificates(path string) (certificates []*x509.Certificate, err error) {
 	text, err := readText(path, maxPEMBytes)
 	if err != nil {
 		return nil, err
 	}
-	pool := x509.NewCertPool()
-	if der, err := x509.ParseCertificate([]byte(text)); err == nil {
-		pool.AddCert(der)
-	} else if !pool.AppendCertsFromPEM([]byte(text)) {
-		return nil, errors.New("the file holds no certificate in PEM or DER; " + convertAdvice)
+	if der, err := x509.ParseCertificates([]byte(text)); err == nil && len(der) > 0 {
+		return der, nil
 	}
-	return pool, nil
+	fault := errors.New("the file holds no certificate in PEM or DER; " + convertAdvice)
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			certificates = append(certificates, certificate)
+		} else {
+			fault = fmt.Errorf("the file's certificate cannot be read (%w); have it issued again", err)
+		}
+	}
+	if certificates == nil {
+		return nil, fault
+	}
+	return certificates, nil
 }
 
 func (t TLS) readPair(prefix string) (*tls.Certificate, error) {

@@ -70,7 +70,10 @@ func passwordLogin(a Access) (*login, error) {
 	if a.User == "" || a.Password.Text == "" {
 		return nil, fmt.Errorf("--kafka-sasl %s needs --kafka-user, and --kafka-password-file or CTCAST_KAFKA_PASSWORD", a.SASL)
 	}
-	l := &login{presents: fmt.Sprintf("the password of user %q", a.User), remedy: "check --kafka-user, --kafka-password and --kafka-sasl"}
+	l := &login{
+		presents: fmt.Sprintf("the password of user %q", a.User),
+		remedy:   "check --kafka-user, --kafka-password and --kafka-sasl" + credential.SpaceHint(a.Password.Text),
+	}
 	salted := func(context.Context) (scram.Auth, error) {
 		return scram.Auth{User: a.User, Pass: a.Password.Current()}, nil
 	}

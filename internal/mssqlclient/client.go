@@ -155,7 +155,7 @@ func (c *Client) packetLimit() uint16 {
 	return largestPacket
 }
 
-// readFile reads a certificate or token. Its error leaves out the path, in
+// readFile reads a key or a ticket, which may be binary. Its error leaves out the path, in
 // whose place the secret itself may have been given.
 func readFile(path string) (content []byte, err error) {
 	const limit = 1 << 20

@@ -195,7 +195,22 @@ func TestATokenFileIsReadForEachConnection(t *testing.T) {
 	r.wantFailure(c, false, "token was refused", "EXTERNAL PROVIDER")
 	r.must(os.WriteFile(path, []byte("\ufeffsecond\r\n"), 0o600))
 	r.wantAnn(c)
+	r.must(os.WriteFile(path, asPowerShellWrites("second\r\n"), 0o600))
+	r.wantAnn(c)
 	r.wantFailure(r.client(server, asAnn), false, "refused")
+}
+
+func asPowerShellWrites(ascii string) []byte {
+	encoded := []byte{0xFF, 0xFE}
+	for _, c := range []byte(ascii) {
+		encoded = append(encoded, c, 0)
+	}
+	return encoded
+}
+
+func TestABlankLineAfterThePasswordIsNamed(t *testing.T) {
+	r := newRig(t)
+	r.wantFailure(r.client(r.Addr(), unverified+"UID=ann;PWD={"+secret+"\n}"), false, "refused", "line end")
 }
 
 func TestALoginMayBeLongerThanAPacket(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/ctcast/ctcast/internal/credential"
 )
 
 const (
@@ -136,7 +138,7 @@ func (c *Client) chooseMethod(o options) (string, error) {
 // then be another than the user thinks.
 func (c *Client) checkCredentials(o options, method string) error {
 	kerberos := []string{authKerberos}
-	for _, credential := range []struct {
+	for _, given := range []struct {
 		option  string
 		methods []string
 	}{
@@ -147,9 +149,9 @@ func (c *Client) checkCredentials(o options, method string) error {
 		{optTokenFile, []string{authTokenFile, authWorkload}},
 		{optKeytab, kerberos}, {optTicketCache, kerberos}, {optKrb5Config, kerberos}, {optRealm, kerberos},
 	} {
-		if o[credential.option] != "" && !slices.Contains(credential.methods, method) {
+		if o[given.option] != "" && !slices.Contains(given.methods, method) {
 			return fmt.Errorf("is given a %s, which the login method %s does not use; remove it, or use %s",
-				credential.option, method, c.set(optAuth, credential.methods[0]))
+				given.option, method, c.set(optAuth, given.methods[0]))
 		}
 	}
 	return nil
@@ -173,15 +175,15 @@ func (a *attempt) connector(config msdsn.Config) (*mssql.Connector, error) {
 }
 
 func readToken(path string) (string, error) {
-	content, err := readFile(path)
-	token := unwrap(string(content))
+	content, err := credential.ReadSecret(path)
+	token := unwrap(content)
 	switch {
 	case err != nil:
 		return "", err
 	case token == "":
 		return "", errors.New("the file is empty")
 	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII || r == '{' }):
-		return "", errors.New("the file must hold the token alone, as UTF-8 text")
+		return "", errors.New("the file must hold the token alone")
 	}
 	return token, nil
 }
@@ -197,5 +199,6 @@ func (c *Client) explainRefusal() string {
 	case l.user == "":
 		return fmt.Sprintf("the login %s, and %s names no user; add one, or choose another way with %s", refused, c.name, c.set(optAuth, "METHOD"))
 	}
-	return fmt.Sprintf("login %q %s; check the user in %s, and %s, and that the server takes such logins", c.login.user, refused, c.name, c.passwordFlag)
+	return fmt.Sprintf("login %q %s; check the user in %s, and %s, and that the server takes such logins%s",
+		c.login.user, refused, c.name, c.passwordFlag, credential.SpaceHint(c.login.password))
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,8 @@ import (
 	"time"
 
 	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/ctcast/ctcast/internal/credential"
 )
 
 const (
@@ -79,31 +80,10 @@ func (c *Client) readSecurity(o options) (err error) {
 	if file == "" {
 		return nil
 	}
-	if s.trusted, err = readCertificates(file); err != nil {
+	if s.trusted, err = credential.ReadCertificates(file); err != nil {
 		return fmt.Errorf("has a certificate file that cannot be used (%w); check %s", err, c.set(optCA, "FILE"))
 	}
 	return nil
-}
-
-// readCertificates takes PEM or DER, whatever the file is called.
-func readCertificates(path string) ([]*x509.Certificate, error) {
-	content, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var der []byte
-	for block, rest := pem.Decode(bytes.TrimPrefix(content, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			der = append(der, block.Bytes...)
-		}
-	}
-	if der != nil {
-		return x509.ParseCertificates(der)
-	}
-	if certificates, err := x509.ParseCertificates(content); err == nil && len(certificates) > 0 {
-		return certificates, nil
-	}
-	return nil, errors.New("it holds no certificate in PEM or DER form")
 }
 
 // tlsConfig is made for each attempt, as the driver writes to it.
