@@ -113,6 +113,14 @@ func TestEachCheckerFindsItsFault(t *testing.T) {
 			h.Logs[ledger.Hot] = hot[:tombstone]
 		}, []string{"lost", "rebuilt", "tombstone"}},
 		{"torn_across_tables", func(h *ledger.History, _ log) { h.Logs[ledger.Warm][0].Record.ProducerEpoch++ }, []string{"torn"}},
+		{"table_apart_may_lag", func(h *ledger.History, _ log) {
+			h.Apart = func(table string, _ harness.Event) bool { return table == ledger.Warm }
+			h.Logs[ledger.Warm][0].Record.ProducerEpoch++
+		}, nil},
+		{"table_apart_may_lose_nothing", func(h *ledger.History, hot log) {
+			h.Apart = func(string, harness.Event) bool { return true }
+			drop(updated)(h, hot)
+		}, []string{"lost"}},
 		{"torn_by_a_marker", func(_ *ledger.History, hot log) { hot[deferredInsert].MarkersBefore++ }, []string{"torn"}},
 		{"large_transaction_may_split", func(h *ledger.History, hot log) {
 			h.BatchRows = 1
