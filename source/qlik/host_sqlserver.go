@@ -22,6 +22,10 @@ const (
 	sqlServerSession = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCK_TIMEOUT 1000; SET DEADLOCK_PRIORITY LOW; ` +
 		`SET TEXTSIZE 2147483647; SET NOCOUNT OFF`
 	sqlServerTables = `sys.tables t JOIN sys.schemas s ON s.schema_id = t.schema_id`
+	// sqlServerBaseType looks through an alias, which a login that may only select cannot see.
+	// CLR types and vector have no base type, and rowversion, which is named timestamp, is binary.
+	sqlServerBaseType = `CASE WHEN c.system_type_id = 240 OR c.user_type_id = 255 THEN c.user_type_id
+  WHEN c.system_type_id = 189 THEN 173 ELSE c.system_type_id END`
 )
 
 func sqlServerHost() *host {
@@ -45,7 +49,8 @@ func sqlServerHost() *host {
   CASE WHEN c.encryption_type IS NOT NULL THEN 'is encrypted with Always Encrypted'
     WHEN c.is_masked = 1 AND ISNULL(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'), 0) = 0
       THEN 'is masked for this login (run GRANT UNMASK TO its user)' END
-FROM ` + sqlServerTables + ` JOIN sys.columns c ON c.object_id = t.object_id JOIN sys.types y ON y.user_type_id = c.user_type_id
+FROM ` + sqlServerTables + ` JOIN sys.columns c ON c.object_id = t.object_id
+LEFT JOIN sys.types y ON y.user_type_id = ` + sqlServerBaseType + `
 WHERE t.is_ms_shipped = 0 ` + allTables + `
 ORDER BY t.object_id, c.column_id`,
 		indexesSQL: `SELECT s.name, t.name, i.index_id, i.is_unique, c.name
