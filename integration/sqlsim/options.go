@@ -56,6 +56,9 @@ type Quirks struct {
 	KeepForkOnRestore bool
 	// NoTimeZoneID makes CURRENT_TIMEZONE_ID unknown, as it is before SQL Server 2022.
 	NoTimeZoneID bool
+	// Before2016 implies NoTimeZoneID, makes AT TIME ZONE a syntax error, and takes masking,
+	// Always Encrypted, temporal tables and row-level security out of the catalog.
+	Before2016 bool
 }
 
 func (o Options) withDefaults() Options {
@@ -71,7 +74,8 @@ func (o Options) engineConfig() engine.Config {
 		TimeZone:          o.TimeZone,
 		Now:               o.Now,
 		KeepForkOnRestore: o.Quirks.KeepForkOnRestore,
-		NoTimeZoneID:      o.Quirks.NoTimeZoneID,
+		NoTimeZoneID:      o.Quirks.NoTimeZoneID || o.Quirks.Before2016,
+		Before2016:        o.Quirks.Before2016,
 	}
 }
 

@@ -95,7 +95,8 @@ func (k *clock) ask(c *conn, local time.Time) (time.Duration, error) {
 		sql, args = offsetNowSQL, nil
 	}
 	row, err := c.queryRow(sql, args...)
-	if number := numberOf(err); !k.noZoneID && (number == errUnknownFunction || number == errBadTimeZone) {
+	// The function came with SQL Server 2022, and the syntax with 2016.
+	if !k.noZoneID && slices.Contains([]int32{errSyntax, errUnknownFunction, errBadTimeZone}, numberOf(err)) {
 		k.noZoneID = true
 		k.logger.Warn("the server cannot name its time zone, so commit times use its present offset from UTC; " +
 			"set --source-timezone to keep them right across a change to or from summer time")

@@ -23,6 +23,7 @@ func (e *statementError) Error() string { return e.text }
 func (e *statementError) Unwrap() error { return e.kind }
 
 const (
+	errSyntax          = 102
 	errUnknownFunction = 195
 	errLockTimeout     = 1222
 	errBadTimeZone     = 9820

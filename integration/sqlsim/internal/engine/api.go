@@ -20,6 +20,8 @@ type Config struct {
 	KeepForkOnRestore bool
 	// NoTimeZoneID makes CURRENT_TIMEZONE_ID an unknown function.
 	NoTimeZoneID bool
+	// Before2016 refuses AT TIME ZONE, and the parts of the catalog that came with it.
+	Before2016 bool
 }
 
 // Column describes a column of a result set.

@@ -73,6 +73,9 @@ func (b *batch) runText(text string) error {
 	if err != nil {
 		return err
 	}
+	if parsed.UsesAtTimeZone && b.session.engine.config.Before2016 {
+		return sqltype.Errorf(102, "Incorrect syntax near 'AT'.").WithClass(15)
+	}
 	if _, err := mapAll(parsed.Variables, b.variable); err != nil {
 		return err
 	}

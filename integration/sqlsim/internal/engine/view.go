@@ -40,14 +40,26 @@ func (b *binder) systemView(v *visit, name tsql.ObjectName) (*source, error) {
 	} else {
 		return nil, invalidObject(name)
 	}
+	missing := func(name string) bool { return b.session.engine.config.Before2016 && cameWith2016(name) }
+	if missing(name.Name) {
+		return nil, invalidObject(name)
+	}
 	for i, c := range s.columns {
 		s.columns[i].Type = c.Type.Collate(collation)
+		if missing(c.Name) {
+			s.columns[i].Name = ""
+		}
 	}
 	s.rows = streamOf(once(func() ([]store.Row, error) {
 		rows, err := load()
 		return reversed(rows), err
 	}))
 	return s, nil
+}
+
+// cameWith2016 knows the names of views and of their columns.
+func cameWith2016(name string) bool {
+	return slices.Contains([]string{"security_predicates", "is_hidden", "is_masked", "encryption_type", "generated_always_type"}, strings.ToLower(name))
 }
 
 // reversed keeps readers from relying on an order that they did not ask for.

@@ -69,4 +69,6 @@ type Batch struct {
 	// Variables names each variable that is used without being declared earlier
 	// in the batch, once. Unless all are parameters, the batch fails with error 137.
 	Variables []string
+	// UsesAtTimeZone marks a batch that a server before 2016 cannot parse.
+	UsesAtTimeZone bool
 }

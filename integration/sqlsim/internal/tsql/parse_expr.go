@@ -63,6 +63,7 @@ func (p *parser) suffixes(e Expr) Expr {
 		case p.at("COLLATE"):
 			e = &Collate{Operand: e, Collation: p.collation()}
 		case p.accept("AT", "TIME", "ZONE"):
+			p.usesAtTimeZone = true
 			e = &Call{Name: ObjectName{Name: AtTimeZone}, Args: []Expr{e, p.mustBeValue(p.primary())}}
 		case p.accept("."):
 			e = p.methodCall(e, p.name())

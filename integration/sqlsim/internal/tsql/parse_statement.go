@@ -17,7 +17,7 @@ func (p *parser) batch() *Batch {
 	default:
 		statements = p.statements()
 	}
-	return &Batch{Statements: statements, Variables: p.undeclared}
+	return &Batch{Statements: statements, Variables: p.undeclared, UsesAtTimeZone: p.usesAtTimeZone}
 }
 
 func (p *parser) skipSemicolons() {

@@ -22,6 +22,8 @@ type parser struct {
 	// tables holds the table variables declared so far, in upper case.
 	tables     map[string]bool
 	undeclared []string
+
+	usesAtTimeZone bool
 }
 
 func (p *parser) advance() token {
