@@ -68,13 +68,6 @@ func (r openEdgeRig) awaitPolls() {
 	}
 }
 
-func (r openEdgeRig) wantHold(table, cause string) {
-	r.t.Helper()
-	if reason := r.AwaitHold(r.server.Name(table)); !strings.Contains(reason, cause) {
-		r.t.Fatalf("%s is held for %q, want a mention of %q", table, reason, cause)
-	}
-}
-
 // restrict gives ctcast a login with only the rights from the set-up script.
 func (r openEdgeRig) restrict(flags ...string) {
 	r.t.Helper()
@@ -340,7 +333,7 @@ func TestOpenEdgeSizeIsShownAndPurgedWithTheScriptsRights(t *testing.T) {
 	}
 	addrs, err := child.FreeAddrs(1)
 	r.must(err)
-	running := r.stream("--listen", addrs[0])
+	running := r.stream("--listen", addrs[0], "--status-interval", "200ms")
 	sizes := regexp.MustCompile(`(?s)ctcast_change_table_bytes{[^}]*} [1-9].*ctcast_change_table_rows{[^}]*} 1\n`)
 	r.Await("the sizes in /metrics", func() bool {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+addrs[0]+"/metrics", nil)

@@ -63,7 +63,7 @@ func newLayout(d *definition, columns []source.Column) *layout {
 // change fails with ErrGap for an entry that cannot be told as one.
 func (l *layout) change(e *entry) (source.Change, error) {
 	change := source.Change{Position: positionAt(e.Sequence), CommitTime: e.time()}
-	complete := false
+	var complete bool
 	switch op := e.operation; {
 	case op == opCreate:
 		change.Op, change.After, complete = source.Create, e.images[op], e.images[op] != nil
