@@ -43,6 +43,10 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 		}
 		t.tables = append(t.tables, name)
 		settings := tableSettings{Key: t.keyOf(database, table), Columns: t.columnsOf(table, columns, masks)}
+		if settings.Columns != nil {
+			// Unlike columns, exclude is remembered, so losing the line cannot publish them.
+			settings.Exclude = slices.DeleteFunc(columnNames(table), func(name string) bool { return slices.Contains(settings.Columns, name) })
+		}
 		settings.Topic, settings.RecordNamespace = t.topicOf(database, table)
 		if settings.Key != nil || settings.Columns != nil || settings.Topic+settings.RecordNamespace != "" {
 			t.tableSettings[name] = settings

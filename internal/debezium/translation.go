@@ -41,6 +41,7 @@ type setting struct{ key, value string }
 type tableSettings struct {
 	Key             []string `yaml:"key,flow,omitempty"`
 	Columns         []string `yaml:"columns,flow,omitempty"`
+	Exclude         []string `yaml:"exclude,flow,omitempty"`
 	Topic           string   `yaml:"topic,omitempty"`
 	RecordNamespace string   `yaml:"record-namespace,omitempty"`
 }

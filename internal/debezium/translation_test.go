@@ -127,12 +127,12 @@ func TestPatternsAreResolvedAgainstTheTables(t *testing.T) {
 		"whole names in any case": {Properties{"table.include.list": `DBO\.Users, x{1\,2}`}, []string{"dbo.users"}, nil},
 		"an exclusion of present and future columns": {
 			Properties{"table.exclude.list": "sales.*", "column.exclude.list": `.*\.ssn`}, []string{"dbo.users", "dbo.users_old"},
-			map[string]producer.TableSettings{"dbo.users": {Columns: []string{"id", "name"}}, "dbo.users_old": {Columns: []string{"id"}}},
+			map[string]producer.TableSettings{"dbo.users": {Columns: []string{"id", "name"}, Exclude: []string{"ssn"}}, "dbo.users_old": {Columns: []string{"id"}}},
 		},
 		"an exclusion in one table, and a key": {
 			Properties{"column.exclude.list": "dbo.users.ssn", "message.key.columns": "sales.Order.*:line,ID;"}, []string{"dbo.users", "dbo.users_old", order},
 			map[string]producer.TableSettings{
-				"dbo.users": {Columns: []string{"id", "name"}}, order: {Key: []string{"line", "id"}, Topic: orderTopic},
+				"dbo.users": {Columns: []string{"id", "name"}, Exclude: []string{"ssn"}}, order: {Key: []string{"line", "id"}, Topic: orderTopic},
 			},
 		},
 		"a router": {
