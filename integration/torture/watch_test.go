@@ -26,6 +26,8 @@ type watch struct {
 	tables   map[string]harness.JSON
 	// advances are when the commits that moved the watermark were begun.
 	advances []time.Time
+	// advanced is when the last of them was seen to be committed.
+	advanced time.Time
 	// transactions last from their write to this topic until their marker in it.
 	transactions []period
 	// apart has each table's stretches with a position of its own.
@@ -42,7 +44,7 @@ type stretch struct{ first, last string }
 func startWatch(t *testing.T, env *harness.Env) *watch {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(env.Brokers, ",")...), kgo.ConsumeTopics(env.OffsetsTopic()),
-		kgo.KeepControlRecords(), kgo.FetchMaxWait(500*time.Millisecond), kgo.RequestTimeoutOverhead(time.Second),
+		kgo.KeepControlRecords(), kgo.FetchMaxWait(500*time.Millisecond), kgo.RequestTimeoutOverhead(timeout),
 		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(time.Second),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }))
 	if err != nil {
@@ -107,7 +109,7 @@ func (w *watch) commit() {
 		}
 	}
 	if before.Text("watermark") != w.pipeline.Text("watermark") {
-		w.advances = append(w.advances, w.open[0].Timestamp)
+		w.advances, w.advanced = append(w.advances, w.open[0].Timestamp), time.Now()
 	}
 	if before != nil && before.Text("owner") != w.pipeline.Text("owner") {
 		w.takeovers++
@@ -154,12 +156,12 @@ func (w *watch) published(name string) string {
 }
 
 // workingSince wants two advances since then, as one may have been read ahead,
-// and the last within a second.
+// and the last committed within a second.
 func (w *watch) workingSince(then time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n := len(w.advances)
-	return n >= 2 && w.advances[n-2].After(then) && time.Since(w.advances[n-1]) < time.Second
+	return n >= 2 && w.advances[n-2].After(then) && time.Since(w.advanced) < time.Second
 }
 
 func (w *watch) inTransaction() bool {
