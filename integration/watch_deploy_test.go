@@ -187,6 +187,7 @@ func TestAlertsDashboardAndManualNameWhatARunningCopyExports(t *testing.T) {
 
 	documented := firstGroups("(?m)^\\| `(ctcast_\\w+)", shipped(t, "../docs/monitoring.md"))
 	r.wantList("the metrics", firstGroups(`# TYPE (ctcast_\w+)`, string(exported)), slices.Sorted(slices.Values(documented))...)
+	wantMetricsOfEachRelease(t, exported)
 	ours := firstGroups(`(?m)^((?:# \w+ )?ctcast_.*\n)`, string(exported))
 	runPromtool(t, strings.Join(ours, ""), "check", "metrics")
 }
