@@ -221,6 +221,7 @@ func systemProcedures() []Procedure {
 	name := sqltype.SysName()
 	return append(catalogProcedures(), []Procedure{
 		configureProcedure(),
+		addPropertyProcedure(),
 		{Name: "sp_rename", Run: rename, Params: []Param{
 			{Name: "@objname", Type: sqltype.Sized(sqltype.NVarChar, 1035), Required: true},
 			{Name: "@newname", Type: name, Required: true},

@@ -14,6 +14,7 @@ func databaseViews() []catalogView {
 		{name: "types", rows: typeRows, columns: `name sysname, schema_id int, ` + typeColumns + `, is_nullable bit?, is_user_defined bit, is_assembly_type bit`},
 		{name: "default_constraints", rows: defaultRows, columns: `object_id int, name sysname, schema_id int, parent_object_id int, parent_column_id int, definition nvarchar?`},
 		{name: "security_predicates", rows: predicateRows, columns: `target_object_id int, predicate_type int?`},
+		{name: "extended_properties", rows: propertyRows, columns: `class tinyint, major_id int, name sysname`},
 		{name: "database_principals", rows: principalRows, columns: `name sysname, principal_id int, type char, type_desc sysname?, default_schema_name sysname?, is_fixed_role bit`},
 	}
 }

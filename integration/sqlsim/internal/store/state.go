@@ -117,8 +117,9 @@ type Principal struct {
 	ID                         int32
 	Name, Login, DefaultSchema string
 	Role                       bool
-	// MemberOf is shared between copies: replace it, never change it.
-	MemberOf []int32
+	// MemberOf and Properties are shared between copies: replace them, never change them.
+	MemberOf   []int32
+	Properties []string
 }
 
 // Grant is a permission granted or denied on a column, table, schema or, with all three zero, the database.
