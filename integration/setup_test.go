@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"database/sql"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,7 +10,10 @@ import (
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
-const setupPassword = "It's-a-pass-1"
+const (
+	setupPassword = "It's-a-pass-1"
+	errLoggedIn   = 15434
+)
 
 // withPassword fills in a set-up script, as its comment asks.
 func withPassword(script string) string {
@@ -19,10 +23,9 @@ func withPassword(script string) string {
 // undoSetup waits for the server to notice that ctcast's connections have ended.
 func undoSetup(t *testing.T, env *harness.Env, script string) {
 	t.Helper()
-	const errLoggedIn = 15434
 	env.Await("the login to be free", func() bool {
 		err := env.TryExec(script)
-		if err != nil && harness.ErrorNumber(err) != errLoggedIn {
+		if err != nil && harness.ErrorNumber(err) != errLoggedIn && !strings.Contains(err.Error(), "could not be dropped") {
 			t.Fatalf("%v\n%s", err, script)
 		}
 		return err == nil
@@ -81,6 +84,10 @@ func TestSetupScriptRunsTwiceServesItsLoginAndIsUndone(t *testing.T) {
 	check(t, env, 0, "--purge", "--manage-capture")
 
 	undo := env.MustRun("setup-sql", "--undo").Stdout
+	forgotten, err := sql.Open("sqlserver", env.SourceURLAs(env.Name, setupPassword))
+	if err != nil || forgotten.PingContext(t.Context()) != nil || env.TryExec(undo) == nil || forgotten.Close() != nil {
+		t.Fatalf("the undo must fail while the login is connected (%v)", err)
+	}
 	undoSetup(t, env, undo)
 	undoSetup(t, env, undo)
 	wantSetUp(t, env, env.Name, false, 0)
@@ -104,6 +111,27 @@ func TestSetupAndItsUndoSpareOtherReadersAndItsAdviceRuns(t *testing.T) {
 	if left := harness.Value[string](env, "SELECT MIN(capture_instance) FROM cdc.change_tables"); left != "dbo_theirs" {
 		t.Errorf("%s is left", left)
 	}
+}
+
+func TestUndoDropsNoLoginOrUserThatWasThereBefore(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t, harness.Simulator(sqlsim.Options{}))
+	env.Exec(`CREATE TABLE dbo.users (id int PRIMARY KEY); CREATE LOGIN app WITH PASSWORD = 'App-pass-1'`)
+	env.Set("source", env.SourceURLAs("app", "App-pass-1"))
+	env.Set("tables", "users")
+	script, undo := env.MustRun("setup-sql", "--purge").Stdout, env.MustRun("setup-sql", "--purge", "--undo").Stdout
+	env.Exec(script)
+	env.Exec(undo)
+	wantSetUp(t, env, "app", false, 1)
+
+	env.Exec("CREATE USER app FOR LOGIN app")
+	env.Exec(script)
+	env.Exec(undo)
+	wantSetUp(t, env, "app", false, 2)
+	env.MustRun("setup-sql", "--tables", "dbo.*")
+	env.Exec(strings.Replace(undo, "@revoke bit = 0", "@revoke bit = 1", 1))
+	wantSetUp(t, env, "app", false, 2)
+	wantExit(t, env.Run("setup-sql", "--tables", "dbo.*"), 2, "no table that the login can see")
 }
 
 func TestNamesInASetupScriptStayText(t *testing.T) {

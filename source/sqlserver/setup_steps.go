@@ -9,6 +9,9 @@ import (
 const (
 	cdcIsOn = "EXISTS (SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND is_cdc_enabled = 1)"
 
+	// Set-up leaves these extended properties on its user, for the undo.
+	createdUser, createdLogin = "ctcast_created_user", "ctcast_created_login"
+
 	liftLimitSQL = "EXEC sys.sp_configure 'max text repl size', -1; RECONFIGURE;"
 	// liftLimitOnRDS gives the largest value that RDS takes.
 	liftLimitOnRDS = "set `max text repl size (b)` to 2147483647 in the instance's parameter group"
@@ -70,8 +73,8 @@ func (u *setup) writeSetup() {
 	for _, t := range u.tables {
 		u.refuse(fmt.Sprintf("OBJECT_ID(%s, N'U') IS NULL", expression(t.quoted())), "There is no table %s. Nothing was changed.", t)
 	}
-	u.writeCapture()
 	u.writeLogin()
+	u.writeCapture()
 	u.writeRights()
 	u.writeAdvice()
 }
@@ -95,7 +98,7 @@ func (u *setup) switchDatabase(condition, verb string) {
 }
 
 func (u *setup) writeLogin() {
-	u.section("The login.")
+	u.section("The login. What is created here is marked, and the undo drops nothing else.")
 	kind := "LOGIN"
 	if u.platform == azureDatabase {
 		kind = "USER"
@@ -109,12 +112,30 @@ func (u *setup) writeLogin() {
 	case mssqlclient.ByEntra:
 		create = expression(create + "FROM EXTERNAL PROVIDER")
 	}
+	u.line("DECLARE @new_user bit = CASE WHEN %s THEN 0 ELSE 1 END;", u.userExists())
 	if u.platform == azureDatabase {
-		u.when("NOT "+u.loginExists(), "BEGIN SET @sql = %s; EXEC (@sql); END", create)
-		return
+		u.when("@new_user = 1", "BEGIN SET @sql = %s; EXEC (@sql); END", create)
+	} else {
+		u.line("DECLARE @new_login bit = CASE WHEN %s THEN 0 ELSE 1 END;", u.loginExists())
+		u.when("@new_login = 1", "%s", elsewhere("master", create))
 	}
-	u.when("NOT "+u.loginExists(), "%s", elsewhere("master", create))
-	u.when(fmt.Sprintf("DATABASE_PRINCIPAL_ID(%s) IS NULL", expression(u.account.Login)), "CREATE USER %[1]s FOR LOGIN %[1]s", u.user())
+	// A batch goes on after most errors, such as that of a weak password.
+	u.refuse("NOT "+u.loginExists(), "The login could not be created. Nothing was changed.")
+	if u.platform != azureDatabase {
+		u.when("@new_user = 1", "CREATE USER %[1]s FOR LOGIN %[1]s", u.user())
+		u.mark("@new_user = 1 AND @new_login = 1", createdLogin)
+	}
+	u.mark("@new_user = 1", createdUser)
+}
+
+func (u *setup) mark(condition, property string) {
+	u.when(condition, "EXEC sys.sp_addextendedproperty @name = %s, @level0type = 'USER', @level0name = %s", quoteText(property), quoteText(u.account.Login))
+}
+
+// declareMarked sets a variable to whether the user has a property.
+func (u *setup) declareMarked(variable, property string) {
+	u.line("DECLARE %s bit = (SELECT COUNT(*) FROM sys.extended_properties\n  WHERE class = 4 AND major_id = DATABASE_PRINCIPAL_ID(%s) AND name = %s);",
+		variable, expression(u.account.Login), quoteText(property))
 }
 
 func (u *setup) writeRights() {
@@ -171,12 +192,13 @@ func (u *setup) writeAdvice() {
 }
 
 func (u *setup) writeUndo() {
-	u.writeHead("Takes back what `ctcast setup-sql` did. Stop ctcast first: unpublished changes are lost.",
-		"The user and the login are dropped even if they were there before.")
+	u.writeHead("Takes back what `ctcast setup-sql` did. Stop ctcast first: unpublished changes are lost.")
 	if u.platform != azureDatabase {
 		u.section("Set this to 1 if the login also serves other databases.")
 		u.line("DECLARE @keep_login bit = 0;")
 	}
+	u.section("A user that was there before stays, with rights that it may have had already. Set this to 1 to revoke them.")
+	u.line("DECLARE @revoke bit = 0;")
 	u.section("Only capture instances that set-up created are dropped, and CDC is turned off only if no other is left.")
 	u.line("IF %s\nBEGIN", cdcIsOn)
 	for _, t := range u.tables {
@@ -185,12 +207,35 @@ func (u *setup) writeUndo() {
 	}
 	u.switchDatabase("NOT EXISTS (SELECT 1 FROM cdc.change_tables)", "disable")
 	u.line("END;")
-	u.section("The rights go with the user.")
-	u.when(u.userExists(), "DROP USER %s", u.user())
+	u.writeUndoOfLogin()
+}
+
+func (u *setup) writeUndoOfLogin() {
+	u.section("The user and the login are dropped if set-up created them. The rights go with the user.")
+	u.declareMarked("@drop_user", createdUser)
+	if u.platform != azureDatabase {
+		u.declareMarked("@drop_login", createdLogin)
+	}
 	if u.usesMSDB() {
-		u.when("@keep_login = 0 AND "+u.inMSDB(true), "%s", elsewhere("msdb", expression("DROP USER "+u.user())))
+		u.when("@drop_login = 1 AND @keep_login = 0 AND "+u.inMSDB(true), "%s", elsewhere("msdb", expression("DROP USER "+u.user())))
 	}
 	if u.platform != azureDatabase {
-		u.when("@keep_login = 0 AND "+u.loginExists(), "%s", elsewhere("master", expression("DROP LOGIN "+u.user())))
+		u.when("@drop_login = 1 AND @keep_login = 0 AND "+u.loginExists(), "%s", elsewhere("master", expression("DROP LOGIN "+u.user())))
+		u.refuse("@drop_login = 1 AND @keep_login = 0 AND "+u.loginExists(), "The login could not be dropped. Stop what uses it, and run this again.")
 	}
+	// The user goes last, as another try needs its marks.
+	u.when("@drop_user = 1", "DROP USER %s", u.user())
+	u.when("@revoke = 0 AND "+u.userExists(), "PRINT N'The user was there before set-up, and keeps its rights; see @revoke.'")
+	u.line("IF @revoke = 1 AND %s\nBEGIN", u.userExists())
+	u.when(cdcIsOn, "REVOKE SELECT ON SCHEMA::cdc FROM %s", u.user())
+	for _, t := range u.tables {
+		u.when(fmt.Sprintf("OBJECT_ID(%s, N'U') IS NOT NULL", expression(t.quoted())), "REVOKE SELECT ON %s FROM %s", t.quoted(), u.user())
+	}
+	if u.Monitoring {
+		u.run("REVOKE VIEW DATABASE STATE FROM %s", u.user())
+	}
+	if u.Purge || u.ManageCapture {
+		u.run("ALTER ROLE db_owner DROP MEMBER %s", u.user())
+	}
+	u.line("END;")
 }

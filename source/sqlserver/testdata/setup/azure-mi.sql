@@ -15,6 +15,20 @@ IF OBJECT_ID(N'[dbo].[orders]', N'U') IS NULL
 IF OBJECT_ID(N'[sales].[Order Details]', N'U') IS NULL
   THROW 50000, N'There is no table sales.Order Details. Nothing was changed.', 1;
 
+-- The login. What is created here is marked, and the undo drops nothing else.
+DECLARE @new_user bit = CASE WHEN DATABASE_PRINCIPAL_ID(N'ctcast') IS NOT NULL THEN 0 ELSE 1 END;
+DECLARE @new_login bit = CASE WHEN EXISTS (SELECT 1 FROM sys.server_principals WHERE name = N'ctcast') THEN 0 ELSE 1 END;
+IF @new_login = 1
+  BEGIN SET @sql = N'CREATE LOGIN [ctcast] WITH PASSWORD = N' + QUOTENAME(@password, N''''); EXEC master.sys.sp_executesql @sql; END;
+IF NOT EXISTS (SELECT 1 FROM sys.server_principals WHERE name = N'ctcast')
+  THROW 50000, N'The login could not be created. Nothing was changed.', 1;
+IF @new_user = 1
+  CREATE USER [ctcast] FOR LOGIN [ctcast];
+IF @new_user = 1 AND @new_login = 1
+  EXEC sys.sp_addextendedproperty @name = N'ctcast_created_login', @level0type = 'USER', @level0name = N'ctcast';
+IF @new_user = 1
+  EXEC sys.sp_addextendedproperty @name = N'ctcast_created_user', @level0type = 'USER', @level0name = N'ctcast';
+
 -- Capture. From here on, TRUNCATE TABLE and renaming a column fail on these tables,
 -- and the log is kept until it has been captured. A table that has CDC is left as it is.
 IF NOT EXISTS (SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND is_cdc_enabled = 1)
@@ -23,12 +37,6 @@ IF EXISTS (SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID(N'[dbo].[orders]
   EXEC sys.sp_cdc_enable_table @source_schema = N'dbo', @source_name = N'orders', @capture_instance = N'ctcast_dbo_orders', @role_name = NULL, @supports_net_changes = 0;
 IF EXISTS (SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID(N'[sales].[Order Details]') AND is_tracked_by_cdc = 0)
   EXEC sys.sp_cdc_enable_table @source_schema = N'sales', @source_name = N'Order Details', @capture_instance = N'ctcast_sales_OrderDetails_78acb287', @role_name = NULL, @supports_net_changes = 0;
-
--- The login.
-IF NOT EXISTS (SELECT 1 FROM sys.server_principals WHERE name = N'ctcast')
-  BEGIN SET @sql = N'CREATE LOGIN [ctcast] WITH PASSWORD = N' + QUOTENAME(@password, N''''); EXEC master.sys.sp_executesql @sql; END;
-IF DATABASE_PRINCIPAL_ID(N'ctcast') IS NULL
-  CREATE USER [ctcast] FOR LOGIN [ctcast];
 
 -- The least rights: to read the change tables (those of every captured table), and these tables.
 GRANT SELECT ON SCHEMA::cdc TO [ctcast];
