@@ -252,6 +252,23 @@ func TestCheckCoversEachPipelineOfAFileAndEscapesNames(t *testing.T) {
 	wantExit(t, env.Run("check", "--config", file, "--name", env.Name+"-b"), 0, "0 problems, 1 warning, ")
 }
 
+func TestCheckFindsATopicThatTwoPipelinesWouldShare(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	env.Exec("CREATE TABLE dbo.users (id int PRIMARY KEY); CREATE TABLE dbo.orders (id int PRIMARY KEY)")
+	env.EnableCDC("dbo.users")
+	env.EnableCDC("dbo.orders")
+	env.Capture()
+	env.Set("name", "")
+	env.Set("topic-prefix", env.Name)
+	withSecond := func(tables string) harness.Result {
+		return env.Run("check", "--config", env.WriteFile("ctcast.yaml",
+			fmt.Sprintf("pipelines: [{name: %[1]s-a, tables: [dbo.users]}, {name: %[1]s-b, tables: [%[2]s]}]", env.Name, tables)))
+	}
+	wantExit(t, withSecond("dbo.orders"), 0, "0 problems")
+	wantExit(t, withSecond("dbo.*"), 3, "1 problem", "topics: "+env.Topic("dbo.users"), `pipeline "`+env.Name+`-a" would use the same topic`)
+}
+
 func TestCheckFindsAClusterTooSmallForTransactionsOrTooTrusting(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.FakeKafka(kfake.NumBrokers(3), kfake.BrokerConfigs(map[string]string{"transaction.state.log.replication.factor": "5"})))

@@ -14,15 +14,22 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// CheckResult is the outcome of Check.
+type CheckResult struct {
+	Findings []source.Finding
+	// Topics are those that no other pipeline may use.
+	Topics []string
+}
+
 // Check reports what would keep Run from starting or would hold a table, and
 // what else its operator should know. It goes on past a part that cannot be
 // reached, changes nothing and fences no one. It fails only for settings that
 // are wrong in themselves, or when ctx ends.
-func Check(ctx context.Context, src Source, cfg Config) ([]source.Finding, error) {
+func Check(ctx context.Context, src Source, cfg Config) (CheckResult, error) {
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	p, err := newPipeline(src, cfg)
 	if err != nil {
-		return nil, err
+		return CheckResult{}, err
 	}
 	c := &checkup{session: &session{pipeline: p, limits: &topicLimits{}, touched: map[*table]bool{}}}
 	c.reach(ctx)
@@ -34,7 +41,13 @@ func Check(ctx context.Context, src Source, cfg Config) ([]source.Finding, error
 	c.checkCluster(ctx, selected)
 	c.rehearse(ctx, selected)
 	c.inspectSource(ctx, selected)
-	return c.findings, ctx.Err()
+	result := CheckResult{Findings: c.findings}
+	for _, use := range c.topicUses(selected) {
+		if use.spec.Name != c.cfg.heartbeatTopic() {
+			result.Topics = append(result.Topics, use.spec.Name)
+		}
+	}
+	return result, ctx.Err()
 }
 
 // checkup is a session without a transactional id or a committer. It puts the

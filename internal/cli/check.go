@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )
@@ -34,27 +38,31 @@ The exit code is 3 if there is a problem; warnings alone leave it 0.`,
 }
 
 func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error {
-	report := checkReport{Pipelines: make([]checkedPipeline, len(pipelines))}
+	results := make([]producer.CheckResult, len(pipelines))
 	const atOnce = 8
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for i, p := range pipelines {
 		group.Go(func() error {
-			findings, err := p.check(ctx)
+			result, err := p.check(ctx)
 			if err != nil && (len(pipelines) == 1 || ctx.Err() != nil) {
 				return a.naming(p, err)
 			} else if err != nil {
 				// One pipeline's settings must not hide the others' problems.
-				findings = append(findings, source.Finding{Level: source.LevelProblem, Check: "settings", Cause: err.Error()})
+				result.Findings = append(result.Findings, source.Finding{Level: source.LevelProblem, Check: "settings", Cause: err.Error()})
 			}
-			report.Pipelines[i] = newCheckedPipeline(p.settings.Pipeline.Name, findings)
+			results[i] = result
 			return nil
 		})
 	}
 	err := group.Wait()
-	if err == nil && a.settings.JSON {
+	if err != nil {
+		return err
+	}
+	report := reportTogether(pipelines, results)
+	if a.settings.JSON {
 		err = a.printJSON(report)
-	} else if err == nil {
+	} else {
 		err = report.write(a.Stdout)
 	}
 	if err != nil {
@@ -63,18 +71,40 @@ func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error 
 	return report.verdict()
 }
 
-func (a *app) check(ctx context.Context) (_ []source.Finding, err error) {
+// reportTogether adds what no pipeline can see alone: a topic that an earlier one has.
+func reportTogether(pipelines []*app, results []producer.CheckResult) (report checkReport) {
+	owners := map[string]string{}
+	for i, result := range results {
+		name, findings := pipelines[i].settings.Pipeline.Name, result.Findings
+		for _, topic := range result.Topics {
+			key := kafka.CollisionKey(topic)
+			if owners[key] = cmp.Or(owners[key], name); owners[key] == name {
+				continue
+			}
+			findings = slices.DeleteFunc(findings, func(f source.Finding) bool { return f.Check == "topics" && f.Level == source.LevelOK })
+			findings = append(findings, source.Finding{
+				Level: source.LevelProblem, Check: "topics", Subject: topic,
+				Cause:  fmt.Sprintf("pipeline %q would use the same topic, or one whose name differs only in '.' and '_'", owners[key]),
+				Remedy: "give one of the two another topic-prefix, or other tables",
+			})
+		}
+		report.Pipelines = append(report.Pipelines, newCheckedPipeline(name, findings))
+	}
+	return report
+}
+
+func (a *app) check(ctx context.Context) (result producer.CheckResult, err error) {
 	if err := a.checkRunnable(); err != nil {
-		return nil, err
+		return result, err
 	}
 	pipeline := a.settings.Pipeline
 	if pipeline.Registry, err = a.registry(); err != nil {
-		return nil, err
+		return result, err
 	}
 	pipeline.Kafka = a.kafka()
 	database, err := openSource(a.settings, a.logger(a.Stderr))
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
 	return producer.Check(ctx, database, pipeline)
