@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -34,7 +35,7 @@ func TestStatusFollowsAPipelineFromBeforeItsStartToAfterItsEnd(t *testing.T) {
 	r.AwaitEvents("dbo.orders", rows)
 	r.awaitStatus("idle", func(s shownStatus) bool { return s.Int("change_table_rows") == int64(rows) })
 	watching.Stop()
-	r.wantText(r.Run("status").Stdout, "capture running", "dbo.orders  streaming  "+r.MaxLSN(), "2d23h", "rows, 16 KiB")
+	r.wantText(r.Run("status").Stdout, "capture running", "dbo.orders  streaming  "+r.MaxLSN(), "2d23h", ", 16 KiB")
 	if now := r.Offsets().Pipeline.Text("owner"); now != owner || strings.Contains(p.Stop().Stderr, "WARN") {
 		t.Errorf("status disturbed the pipeline:\n%s", p.Stderr())
 	}
@@ -151,6 +152,46 @@ func TestKafkaRefusingATopicIsReportedUntilItTakesTheRecords(t *testing.T) {
 	if records, _ := served.metric("ctcast_table_records_total", ""); records != 3 {
 		t.Errorf("%v records are counted for three inserts", records)
 	}
+}
+
+func TestStatusBlamesKafkaForSilenceOnlyIfTooFewReplicasAreInSync(t *testing.T) {
+	r := newWatchRig(t)
+	r.createNumbered("dbo.orders")
+	r.CatchUp()
+	r.storeOffsets("report", []byte(`{"version":1,"time":"2020-01-01T00:00:00Z","expires":"2020-01-01T00:01:00Z","condition":"idle"}`))
+	ask := kmsg.NewPtrMetadataRequest()
+	ask.Topics = []kmsg.MetadataRequestTopic{{Topic: new(r.OffsetsTopic())}}
+	degraded, err := ask.RequestWith(t.Context(), r.Kafka)
+	r.must(err)
+	partition := &degraded.Topics[0].Partitions[0]
+	partition.Replicas = append(partition.Replicas, 7, 8)
+	r.Fake.ControlKey(kmsg.Metadata.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.Fake.KeepControl()
+		topics := request.(*kmsg.MetadataRequest).Topics
+		if len(topics) != 1 || topics[0].Topic == nil || *topics[0].Topic != r.OffsetsTopic() {
+			return nil, nil, false
+		}
+		reply := *degraded
+		reply.Version = request.GetVersion()
+		return &reply, nil, true
+	})
+	for needed, condition := range map[string]string{"1": "not_running", "2": "kafka_refusing"} {
+		_, err := r.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "min.insync.replicas", Value: &needed}}, r.OffsetsTopic())
+		r.must(err)
+		if shown := r.statusFromKafka(); shown.Text("condition") != condition || strings.Contains(shown.Text("reason"), "1 of its 3") != (needed == "2") {
+			t.Errorf("with %s needed in sync: %v", needed, shown.JSON)
+		}
+	}
+}
+
+func TestStatusShowsTheOtherPipelinesBesideOneWithDamagedState(t *testing.T) {
+	r := newWatchRig(t)
+	r.createNumbered("dbo.orders")
+	r.CatchUp()
+	r.storeOffsets("pipeline", []byte("{"))
+	r.Set("name", "")
+	file := r.WriteFile("ctcast.yaml", "pipelines: [{name: "+r.Name+"}, {name: other}]")
+	wantExit(t, r.Run("status", "--config", file), 3, "Pipeline "+r.Name+": not running", "restore that topic", "Pipeline other: ")
 }
 
 func TestStatusSaysWhenItCannotReachKafka(t *testing.T) {

@@ -82,8 +82,11 @@ func (a *app) observeAll(ctx context.Context, observers []*observer) ([]statusRe
 	group.SetLimit(atOnce)
 	for i, o := range observers {
 		group.Go(func() (err error) {
-			if reports[i], err = o.observe(ctx); err != nil {
+			if reports[i], err = o.observe(ctx); err != nil && (len(observers) == 1 || ctx.Err() != nil) {
 				return a.naming(o.app, err)
+			} else if err != nil {
+				// One pipeline's state or settings must not hide how the others are doing.
+				reports[i] = statelessReport(o.settings.Pipeline.Name, offsets.NotRunning, fmt.Errorf("it cannot run as it is set up here: %w", err))
 			}
 			return nil
 		})
@@ -176,7 +179,9 @@ func (o *observer) observe(ctx context.Context) (statusReport, error) {
 	if err := o.askSource(ctx, state); err != nil {
 		return statusReport{}, err
 	}
-	return newStatusReport(name, state, status.Summarize(state, o.checkup, time.Now()), o.sourceError), nil
+	summary := status.Summarize(state, o.checkup, time.Now())
+	o.explainSilence(ctx, state.Report, &summary)
+	return newStatusReport(name, state, summary, o.sourceError), nil
 }
 
 // askSource takes a source that does not answer for one that was not given.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/status"
@@ -142,7 +143,7 @@ func secondsInWords(seconds *float64) string {
 func sizeInWords(size offsets.Size) string {
 	var parts []string
 	if size.Rows != nil {
-		parts = append(parts, humanize.Comma(*size.Rows)+" rows")
+		parts = append(parts, humanize.Comma(*size.Rows)+" "+english.PluralWord(int(min(*size.Rows, 2)), "row", ""))
 	}
 	if size.Bytes != nil {
 		parts = append(parts, humanize.IBytes(uint64(max(0, *size.Bytes))))

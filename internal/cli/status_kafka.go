@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/status"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+// explainSilence blames Kafka for reports that have ceased, if it could not have
+// taken them. Whatever cannot be found out leaves the summary as it is.
+func (o *observer) explainSilence(ctx context.Context, last *offsets.Report, summary *status.Summary) {
+	if last == nil || last.Condition == offsets.NotRunning || summary.Condition != offsets.NotRunning {
+		return
+	}
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	client, err := kafka.Connect(ctx, o.kafka())
+	if err != nil {
+		return
+	}
+	defer client.Close()
+	topic := offsets.Topic(o.settings.Pipeline.Name)
+	standings, _, err := kafka.Inspect(ctx, client, kafka.OffsetsSpec(topic, 0))
+	standing := standings[topic]
+	if err != nil || standing.InSync == standing.Replicas {
+		return
+	}
+	shortage := fmt.Sprintf("topic %s has only %d of its %d replicas in sync", topic, standing.InSync, standing.Replicas)
+	configs, _ := kafka.Configs(ctx, client, topic) // the login may lack the right
+	if needed, err := strconv.Atoi(configs["min.insync.replicas"]); err != nil {
+		summary.Reason = shortage + ", so Kafka may refuse its reports; " + summary.Reason
+	} else if standing.InSync < needed {
+		summary.Condition = offsets.KafkaRefusing
+		summary.Reason = fmt.Sprintf("%s, and takes no writes with fewer than %d (min.insync.replicas); bring the brokers back. "+
+			"Until then the pipeline cannot report, so only its log shows whether it runs", shortage, needed)
+	}
+}
