@@ -174,6 +174,7 @@ func TestAlertsDashboardAndManualNameWhatARunningCopyExports(t *testing.T) {
 	served.awaitCondition("held")
 	served.awaitMetric("ctcast_table_load_expected_rows", `table="dbo.large"`, 1)
 	served.awaitMetric("ctcast_table_lag_seconds", `table="dbo.a\"b\\n} 1\n# é"`, 0)
+	served.awaitMetric("ctcast_table_state", `state="streaming"`, 1)
 	exported := exposition(served.awaitCode("/metrics", http.StatusOK))
 	r.wantText(r.Run("status").Stdout, `dbo.a"b\n} 1\n# é`)
 

@@ -38,10 +38,24 @@ func (t Table) Record(pipeline string) (*kgo.Record, error) {
 // latest keeps the last record of each key, as compaction would.
 type latest map[string]*kgo.Record
 
+// newerKey stands in latest for all unknown keys whose records have a newer
+// version. They are passed over beside a pipeline record, but are not nothing.
+const newerKey = "newer"
+
+func isNewer(value []byte) bool {
+	var record struct {
+		Version int `json:"version"`
+	}
+	return json.Unmarshal(value, &record) == nil && record.Version > formatVersion
+}
+
 func (l latest) add(record *kgo.Record) error {
 	key := string(record.Key)
 	if key != pipelineKey && key != reportKey && !strings.HasPrefix(key, tableKeyPrefix) {
-		return nil // not ours
+		if !isNewer(record.Value) {
+			return nil // not ours
+		}
+		key = newerKey
 	}
 	l[key] = record
 	return nil
@@ -50,9 +64,15 @@ func (l latest) add(record *kgo.Record) error {
 func (l latest) state() (*State, error) {
 	state := &State{Tables: []Table{}}
 	if record := l[pipelineKey]; record == nil || record.Value == nil {
+		if newer := l[newerKey]; newer != nil {
+			return nil, fmt.Errorf("record %.100q at offset %d: %w", newer.Key, newer.Offset, errNewer)
+		}
 		return nil, errors.New("its pipeline record is missing")
 	}
 	for _, key := range slices.Sorted(maps.Keys(l)) {
+		if key == newerKey {
+			continue
+		}
 		if err := state.add(l[key]); err != nil {
 			return nil, fmt.Errorf("record %q at offset %d: %w", key, l[key].Offset, err)
 		}
