@@ -22,6 +22,7 @@ func accept(t *testing.T, open opener) {
 	for name, test := range map[string]func(*rig){
 		"InsertsUpdatesDeletesAndKeyChanges": changesArrive,
 		"ValuesAreExact":                     valuesAreExact,
+		"ValuesAreExactInEveryTarget":        valuesAreExactInEveryTarget,
 		"FirstLoadUnderWritesAndKills":       loadAndStreamSurviveKills,
 		"AGapHoldsItsTableUntilItIsLoaded":   gapIsHeldAndRepaired,
 		"PurgeKeepsWhatIsUnpublished":        purgeKeepsTheUnpublished,
@@ -104,6 +105,20 @@ func valuesAreExact(r *rig) {
 				r.t.Errorf("%s %.80s arrives in event %q as %.80s, want %.80s", s.sqlType, s.literal, event.Op, got, s.want)
 			}
 		}
+	}
+}
+
+func valuesAreExactInEveryTarget(r *rig) {
+	postgres := harness.Postgres(r.t)
+	valuesAreExact(r)
+	for _, target := range []string{postgres, r.SourceURL, "delta:" + r.t.TempDir()} {
+		r.MustRun("replay", "--until-end", "--to", target, "--target-schema", "replica")
+		r.MustRun("audit", "--against", target, "--target-schema", "replica")
+	}
+	var got string
+	r.must(r.DB.QueryRow(`SELECT TYPE_NAME(system_type_id) FROM sys.columns WHERE object_id = OBJECT_ID('replica.samples') AND name = 'id'`).Scan(&got))
+	if got != "int" {
+		r.t.Errorf("an integer is replayed into SQL Server as %s", got)
 	}
 }
 

@@ -100,7 +100,11 @@ func newTargetCopy(t *tableAudit) targetCopy {
 	// Replay keeps a renamed table under its first name.
 	schema, table := t.record.FirstParts()
 	name := t.Naming.Of(schema, table)
-	return targetCopy{t, &target.Table{Name: name, Mode: target.Latest, Columns: t.shape.columns, Key: t.shape.key}}
+	columns := make([]source.Column, len(t.shape.columns))
+	for i, column := range t.shape.columns {
+		columns[i] = target.AsSQLServer(t.state.Pipeline.Source.Connector, column)
+	}
+	return targetCopy{t, &target.Table{Name: name, Mode: target.Latest, Columns: columns, Key: t.shape.key}}
 }
 
 func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {

@@ -79,7 +79,10 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 	}
 	for i := range records {
 		if record := &records[i]; record.TopicID != "" && record.ValueSchemaID != 0 {
-			tables = append(tables, &Table{Table: *record, Published: state.PositionOf(record), Apart: state.Pipeline.PerTable, looked: now})
+			tables = append(tables, &Table{
+				Table: *record, Published: state.PositionOf(record),
+				Connector: state.Pipeline.Source.Connector, Apart: state.Pipeline.PerTable, looked: now,
+			})
 		} else if !record.Deselected {
 			waiting = append(waiting, *record)
 		}

@@ -19,6 +19,8 @@ type Table struct {
 	offsets.Table
 	// Published is the position up to which its changes are in its topic.
 	Published source.Position
+	// Connector is the kind of its source.
+	Connector string
 	// Apart says that its positions cannot be compared with another table's.
 	Apart bool
 	// KeyColumns and Columns are those of the newest schemas.

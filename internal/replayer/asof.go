@@ -72,7 +72,7 @@ func (p *pass) checkUnused(ctx context.Context, l *lane) error {
 	if l.stored.TopicID != "" {
 		return inUse
 	}
-	table, err := p.shapes.of(l.name, l.KeyColumns, l.Columns, p.History)
+	table, err := p.shapes.of(l, l.KeyColumns, l.Columns, p.History)
 	if err == nil {
 		err = p.store.Scan(ctx, table, func(source.Row) error { return inUse })
 	}

@@ -97,7 +97,7 @@ func (b *batch) create(ctx context.Context, l *lane) error {
 			return err
 		}
 	}
-	table, err := b.shapes.of(l.name, l.KeyColumns, l.Columns, b.History)
+	table, err := b.shapes.of(l, l.KeyColumns, l.Columns, b.History)
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func (b *batch) apply(ctx context.Context, gathered map[*lane][][]*consume.Event
 }
 
 func (b *batch) applyRun(ctx context.Context, l *lane, events []*consume.Event) error {
-	table, err := b.shapes.of(l.name, events[0].KeyColumns, events[0].Columns, b.History)
+	table, err := b.shapes.of(l, events[0].KeyColumns, events[0].Columns, b.History)
 	if err != nil {
 		return err
 	}

@@ -24,12 +24,12 @@ type shapeKey struct {
 // shapes gives a target the same *Table for the same version each time.
 type shapes map[shapeKey]*target.Table
 
-func (s shapes) of(name target.Name, key, columns []schema.Column, history bool) (*target.Table, error) {
-	id := shapeKey{name, versionOf(columns)}
+func (s shapes) of(l *lane, key, columns []schema.Column, history bool) (*target.Table, error) {
+	id := shapeKey{l.name, versionOf(columns)}
 	if known := s[id]; known != nil {
 		return known, nil
 	}
-	table := &target.Table{Name: name}
+	table := &target.Table{Name: l.name}
 	switch {
 	case len(key) == 0:
 		table.Mode = target.Log
@@ -39,9 +39,9 @@ func (s shapes) of(name target.Name, key, columns []schema.Column, history bool)
 	added := addedColumns(table.Mode)
 	for _, column := range columns {
 		if slices.ContainsFunc(added, func(c source.Column) bool { return strings.EqualFold(c.Name, column.Name) }) {
-			return nil, fmt.Errorf("replay adds a column %q, and the table has one already; leave that out with `columns` under table-settings", column.Name)
+			return nil, fmt.Errorf("replay adds a column %q, and the table has one already; leave that out with `exclude` under table-settings", column.Name)
 		}
-		table.Columns = append(table.Columns, column.Column)
+		table.Columns = append(table.Columns, target.AsSQLServer(l.Connector, column.Column))
 	}
 	table.Columns = append(table.Columns, added...)
 	for _, column := range key {
