@@ -2,7 +2,6 @@ package bench_test
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"sync"
 	"time"
@@ -48,10 +47,7 @@ func (r *run) keepUp(ctx context.Context, e entrant, line *timeline, l *ledger) 
 
 // writeSteadily writes every transaction but the first, and notes when each was captured.
 func (r *run) writeSteadily(ctx context.Context, captured []time.Time) (err error) {
-	db, err := sql.Open("sqlserver", r.source.env.SourceURL)
-	if err != nil {
-		return err
-	}
+	db := r.source.env.Connect(r.source.env.Database)
 	defer func() { err = errors.Join(err, db.Close()) }()
 	conn, err := db.Conn(ctx) // the session that has scanned the log keeps it
 	if err != nil {

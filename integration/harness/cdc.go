@@ -76,7 +76,7 @@ func (e *Env) Capture() {
 // until it ends, so this one is not pooled.
 func (e *Env) scan() bool {
 	e.t.Helper()
-	db, err := sql.Open("sqlserver", e.SourceURL)
+	db, err := sql.Open("sqlserver", e.urlOf(e.Database).String())
 	e.must(err, "connect to scan the log")
 	_, err = db.ExecContext(e.t.Context(), "EXEC sys.sp_cdc_scan @maxtrans = 100000, @maxscans = 100")
 	err = errors.Join(err, db.Close())

@@ -28,7 +28,7 @@ func (e *Env) StartConnect(o connect.Options) *connect.Worker {
 // database into topics whose names start with prefix.
 func (e *Env) Debezium(prefix string) map[string]string {
 	e.t.Helper()
-	config, err := connect.Debezium(e.SourceURL, e.Brokers, prefix)
+	config, err := connect.Debezium(e.urlOf(e.Database).String(), e.Brokers, prefix)
 	e.must(err, "configure Debezium")
 	return config
 }

@@ -57,12 +57,20 @@ func (e *Env) dropDatabase(master *sql.DB) {
 	}
 }
 
+// sqlServerAddress refuses what the driver would complete with localhost:1433.
+func sqlServerAddress(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "sqlserver" || u.Hostname() == "" || u.Port() == "" {
+		return nil, errors.New(sqlServerVariable + " and Env.SourceURL must be sqlserver:// URLs with a host and a port; " +
+			`give ctcast another source with Set("source", ...)`)
+	}
+	return u, nil
+}
+
 func (e *Env) urlOf(database string) *url.URL {
 	e.t.Helper()
-	u, err := url.Parse(e.SourceURL)
-	if err != nil || u.Scheme != "sqlserver" {
-		e.t.Fatalf("%s must be a URL such as sqlserver://sa:password@localhost:1433", sqlServerVariable)
-	}
+	u, err := sqlServerAddress(e.SourceURL)
+	e.must(err, "find the test's SQL Server")
 	query := u.Query()
 	query.Set("database", database)
 	u.RawQuery = query.Encode()

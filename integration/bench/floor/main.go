@@ -8,10 +8,12 @@ import (
 	"context"
 	"database/sql"
 	"encoding/gob"
+	"errors"
 	"flag"
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	_ "github.com/microsoft/go-mssqldb"
@@ -45,7 +47,11 @@ func main() {
 	}
 	client, err := kgo.NewClient(kgo.SeedBrokers(os.Getenv("CTCAST_BROKERS")), kgo.ProducerBatchCompression(kgo.SnappyCompression()))
 	must(err)
-	db, err := sql.Open("sqlserver", os.Getenv("CTCAST_SOURCE")+"&packet+size=32767")
+	address := os.Getenv("CTCAST_SOURCE")
+	if !strings.HasPrefix(address, "sqlserver://") {
+		must(errors.New("CTCAST_SOURCE must be a sqlserver:// URL")) // the driver would dial localhost
+	}
+	db, err := sql.Open("sqlserver", address+"&packet+size=32767")
 	must(err)
 
 	produced := 0
