@@ -109,10 +109,13 @@ type Table struct {
 	// start there, or at Position if that is later.
 	Unstarted bool `json:"unstarted,omitempty"`
 	// Lost says that Position belongs to a history that the database no longer has.
-	Lost       bool  `json:"lost,omitempty"`
-	Deselected bool  `json:"deselected,omitempty"`
-	Hold       *Hold `json:"hold,omitempty"`
-	Load       *Load `json:"load,omitempty"`
+	Lost bool `json:"lost,omitempty"`
+	// Missed is the cause of a gap that the source may no longer show. It stands
+	// until the table starts again.
+	Missed     string `json:"missed,omitempty"`
+	Deselected bool   `json:"deselected,omitempty"`
+	Hold       *Hold  `json:"hold,omitempty"`
+	Load       *Load  `json:"load,omitempty"`
 	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
 	Settled *Settled `json:"settled,omitempty"`
 	// Seam is set from a takeover until the table has passed what was published before it.

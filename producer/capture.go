@@ -2,6 +2,7 @@ package producer
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -77,6 +78,8 @@ func (s *session) chooseCapture(t *table, newest horizon) (*source.Capture, erro
 		if err := s.start(t, newest); err != nil || t.Unstarted {
 			return nil, err
 		}
+	case t.Missed != "":
+		return nil, source.Errorf(source.ErrMissed, "%s", t.Missed)
 	}
 	return s.follow(t)
 }
@@ -119,6 +122,9 @@ func (s *session) start(t *table, newest horizon) error {
 	if err != nil {
 		return err
 	}
+	if errors.Is(capture.Fault, source.ErrMissed) {
+		return capture.Fault
+	}
 	head := newest.of(capture.ID)
 	if s.sequences != nil {
 		if err := cmp.Or(capture.Fault, head.Fault); err != nil || head.End.IsZero() {
@@ -136,9 +142,14 @@ func (s *session) start(t *table, newest horizon) error {
 		s.warnSlowStart(t)
 		return nil
 	}
+	// A change from before the gap could bring back a row whose delete was missed.
+	if t.Missed != "" && t.reloads() && !s.db.RowsLag {
+		t.moveTo(head.End, nil)
+		t.Memo = head.Memo
+	}
 	// Without a load to make up for them, lost changes are a gap.
 	if t.Capture.ID != "" && !covers(capture, *t.Position) && !t.reloads() {
-		return source.Expired(capture.Name, *t.Position, capture.Start)
+		return source.Expired(capture.Name, *t.Position, capture.Start, s.db.Advice.Retention)
 	}
 	if !covers(capture, *t.Position) || capture.ID != t.Capture.ID && t.Position.InsideCommit() {
 		if t.Generation > 0 {
@@ -149,7 +160,7 @@ func (s *session) start(t *table, newest horizon) error {
 	if capture.ID != t.Capture.ID {
 		t.Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
 	}
-	t.Unstarted, t.SourceID = false, t.origin.ID
+	t.Unstarted, t.Missed, t.SourceID = false, "", t.origin.ID
 	s.unsettle(t)
 	if t.Generation++; t.Generation == 1 && t.Load == nil {
 		t.Settled = &offsets.Settled{Position: *t.Position, Time: time.Now().UTC()}
@@ -171,7 +182,7 @@ func (t *table) reloads() bool {
 // warnSlowStart speaks up once a wait has outlasted a usual capture interval.
 func (s *session) warnSlowStart(t *table) {
 	if t.waits++; t.waits == 3 {
-		s.log.Info("table waits for the capture job to reach its start; check that SQL Server Agent and the job are running", "table", t.Name)
+		s.log.Info("table waits for capture to reach its start; "+s.db.Advice.Start, "table", t.Name)
 	}
 }
 
@@ -206,7 +217,7 @@ func (s *session) follow(t *table) (*source.Capture, error) {
 			target.Name, at)
 	}
 	if !own.Start.IsZero() && at.Before(own.Start) {
-		return nil, source.Expired(own.Name, at, own.Start)
+		return nil, source.Expired(own.Name, at, own.Start, s.db.Advice.Retention)
 	}
 	return own, nil
 }

@@ -102,9 +102,8 @@ func (s *session) awaitFence(ctx context.Context) (err error) {
 	if line.began.IsZero() {
 		line.began = time.Now()
 	}
-	if time.Since(line.began) > patience {
-		s.warnOnce("", "waiting for capture to pass the present; on an idle database this can take five minutes, "+
-			"unless the login may see the capture job's scans (VIEW DATABASE STATE)")
+	if time.Since(line.began) > patience && s.oneLog != nil {
+		s.warnOnce("", "waiting for capture to pass the present; "+s.db.Advice.Fence)
 	}
 	line.at, line.reached, err = line.fence.poll(ctx, s)
 	return err

@@ -18,6 +18,10 @@ var (
 	ErrUnreadable = errors.New("table unreadable")
 	// ErrGap means that changes to one table may be gone from the source.
 	ErrGap = errors.New("changes lost")
+	// ErrMissed is an ErrGap whose cause may go and leave no trace, such as a pause
+	// in capture, and which changes that are still retained may precede. It stands
+	// until an operator acts, and a load that mends it passes over those changes.
+	ErrMissed = Errorf(ErrGap, "changes missed")
 	// ErrDiverged means that the database no longer has the history that was
 	// read from it, as after a restore.
 	ErrDiverged = errors.New("history diverged")
@@ -37,7 +41,7 @@ func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }
 
 // Expired returns the ErrGap of a capture that holds nothing up to start,
 // although it has been read only up to an earlier position.
-func Expired(capture string, readTo, start Position) error {
+func Expired(capture string, readTo, start Position, remedy string) error {
 	return Errorf(ErrGap, "cleanup has removed the changes of capture instance %q after position %s and up to %s; "+
-		"keep changes for longer (on SQL Server, with sys.sp_cdc_change_job; on Db2, with RETENTION_LIMIT)", capture, readTo, start)
+		"%s", capture, readTo, start, remedy)
 }

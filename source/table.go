@@ -14,6 +14,18 @@ type Database struct {
 	// already has. The table is then loaded whole, and afterwards streamed from its
 	// oldest change; it is never repaired or backfilled. Only Sequences may set it.
 	RowsLag bool
+	// Advice is needed only of a Log.
+	Advice Advice
+}
+
+// Advice completes messages about capture, in the database's own terms.
+type Advice struct {
+	// Start says what to check while capture has not reached a table's start.
+	Start string
+	// Fence says why capture may be slow to pass the present.
+	Fence string
+	// Retention says how to keep changes for longer.
+	Retention string
 }
 
 // Table is a table whose changes the database captures.

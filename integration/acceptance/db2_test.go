@@ -181,27 +181,6 @@ func TestDb2PairIsNeverCutByAPageOrABatch(t *testing.T) {
 	r.wantLog("people", want...)
 }
 
-func TestDb2RowsThatMoveOntoEachOthersKeysAllSurvive(t *testing.T) {
-	r, d := newDb2Rig(t, db2Layout{})
-	for _, table := range []string{"split", "whole"} {
-		r.people(table)
-		r.exec(`INSERT INTO {` + table + `} VALUES (1, 'a'), (2, 'b'), (3, 'c')`)
-	}
-	d.Capture()
-	d.storeUpdatesWhole("whole", d.columns["whole"])
-	r.publish(0)
-	for _, table := range []string{"split", "whole"} {
-		// PostgreSQL checks each row at once, so the log is written as Db2 would.
-		d.exec(fmt.Sprintf(`SET LOCAL session_replication_role = replica; UPDATE %[1]s SET "id" = -"id"; UPDATE %[1]s SET "id" = 1 - "id"; SELECT pg_advisory_xact_lock(1);
-			INSERT INTO sim.log SELECT nextval('sim.lsn'), txid_current(), now(), '%[2]s', '%[3]s', to_jsonb(t) || jsonb_build_object('id', "id" - 1), to_jsonb(t)
-			FROM (SELECT * FROM %[1]s ORDER BY 1) t`, d.SQLName(table), d.schema, table))
-	}
-	r.publish(0)
-	r.wantRows("split", 3)
-	r.wantRows("whole", 3)
-	r.MustRun("audit")
-}
-
 func TestDb2BeforeImagesAreToldFromColumnsAndNeededForTheKey(t *testing.T) {
 	r, d := newDb2Rig(t, db2Layout{})
 	columns := []column{{"id", integer}, {"RAY", text}, {"XRAY", text}, {"scan", "CLOB"}}

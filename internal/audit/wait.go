@@ -92,7 +92,7 @@ func (t *tableAudit) awaitPublished(ctx context.Context) error {
 
 func (t *tableAudit) fence(ctx context.Context) (at source.Position, err error) {
 	defer t.mention("capture to pass the present; on an idle database this can take five minutes, " +
-		"unless the login may see the capture job's scans (VIEW DATABASE STATE)")()
+		"and `ctcast check` names any right that would shorten it")()
 	limited, cancel := context.WithTimeout(ctx, t.FenceTimeout)
 	defer cancel()
 	err = t.retry(limited, func() (err error) {

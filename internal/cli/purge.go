@@ -40,7 +40,8 @@ func (a *app) purgeCommand() *cobra.Command {
 		Short: "Remove published changes from the change tables",
 		Long: `Remove the changes of some tables, or of all, that this pipeline has published
 and that are older than --purge-margin. Nothing past the position committed in
-Kafka is removed. The login needs db_owner, except for --dry-run.
+Kafka is removed. Except for --dry-run, the login needs the rights that
+"ctcast setup-sql --purge" grants.
 
 The changes are gone for every other reader of the change tables too, including
 other pipelines, and this one can no longer be rewound to them.`,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -19,6 +20,8 @@ type capture struct {
 	changeTable *table
 	// before maps a column's name to that of its before-image.
 	before map[string]string
+	// moves is left by a page that ends inside a commit, for the next.
+	moves atomic.Pointer[moves]
 }
 
 func (c *capture) asTable() source.Table {
@@ -40,9 +43,9 @@ func (s *Source) newCapture(r registration, origin, changeTable *table) *capture
 	c.Version = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, r.definition, c.Columns, c.Keys, c.before)))
 	switch {
 	case !origin.logged:
-		c.Fault = source.Errorf(source.ErrGap, "Db2 does not log its changes for Capture; run ALTER TABLE %s DATA CAPTURE CHANGES", s.quoted(origin.tableName))
+		c.Fault = source.Errorf(source.ErrMissed, "its changes were not logged for Capture; unless that is done, run ALTER TABLE %s DATA CAPTURE CHANGES", s.quoted(origin.tableName))
 	case r.state == stopped:
-		c.Fault = source.Errorf(source.ErrGap, "%s", r.remedy())
+		c.Fault = source.Errorf(source.ErrMissed, "%s", r.remedy())
 	}
 	return c
 }

@@ -1,69 +1,65 @@
 package db2
 
 import (
-	"encoding/binary"
+	"context"
+	"slices"
 
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
-// moves are the rows that one commit has given another key, within one page.
-//
-// Db2 checks uniqueness at the end of a statement. So in SET ID = ID + 1 a row
-// can take a key before its holder has left it, and the holder's leaving would
-// then delete the newcomer for every consumer.
+// moves are those of a commit from its beginning up to a position.
 type moves struct {
-	commit source.Position
-	// arrived has each such row under its new key.
-	arrived map[string]source.Row
+	*sqlreader.Moves
+	narrowed *source.Capture
+	through  source.Position
 }
 
-// untangle takes out of a change the leaving of a key that another row already
-// has, and reports whether anything is left of it.
-func (b *pageBuilder) untangle(change *source.Change, followsDelete bool) (left bool) {
-	m := &b.moves
-	if !change.Position.SameCommit(m.commit) {
-		*m = moves{commit: change.Position}
+// untangle takes out of a page the leaving of keys that other rows have taken.
+func (w *window) untangle(ctx context.Context, c *capture, from source.Cursor, limit source.Limit, page *source.Page) error {
+	m, whole := c.moves.Swap(nil), true
+	if m == nil || m.through != from.After || m.narrowed != from.Capture {
+		m, whole = &moves{Moves: sqlreader.NewMoves(from.Capture), narrowed: from.Capture}, !from.After.InsideCommit()
 	}
-	rekeyed := change.Op == source.Update && change.Before != nil && !b.sameKey(change.Before, change.After)
-	if change.Before != nil && len(m.arrived) > 0 {
-		key := b.keyText(change.Before)
-		newcomer, taken := m.arrived[key]
-		delete(m.arrived, key)
-		switch {
-		case !taken || mayBe(change.Before, newcomer):
-		case change.Op == source.Delete:
-			return false
-		case rekeyed:
-			change.Op, change.Before = source.Create, nil
+	needsBeginning := func(change source.Change) bool { return change.Position.SameCommit(from.After) && m.Leaves(&change) }
+	if !whole && slices.ContainsFunc(page.Changes, needsBeginning) {
+		if err := w.followBeginning(ctx, c, from, limit, m); err != nil {
+			return err
 		}
+		whole = true
 	}
-	if rekeyed || followsDelete && change.Op == source.Create {
-		if m.arrived == nil {
-			m.arrived = map[string]source.Row{}
+	taken, doubtful := m.Follow(page.Changes)
+	if len(doubtful) > 0 {
+		// The table settles it. If the key has changed hands again since, those changes follow.
+		left := make([]source.Row, len(doubtful))
+		for i, at := range doubtful {
+			left[i] = page.Changes[at].Before
 		}
-		m.arrived[b.keyText(change.After)] = change.After
+		query := source.RowQuery{Capture: from.Capture, Mark: w.mark, Key: from.Capture.Keys[0].Columns}
+		present, err := w.source.FindKeys(ctx, query, left)
+		if err != nil {
+			return err
+		}
+		taken = append(taken, m.Among(present, page.Changes, doubtful)...)
 	}
-	return true
+	page.Changes = sqlreader.WithoutLeaving(page.Changes, taken)
+	if m.through = page.Through; m.through.InsideCommit() && (whole || !m.through.SameCommit(from.After)) {
+		c.moves.Store(m)
+	}
+	return nil
 }
 
-// mayBe reports whether a before-image agrees with a row as far as it is known.
-func mayBe(before, row source.Row) bool {
-	for i, value := range before {
-		if value.State != source.Unavailable && !sqlreader.Equal(value, row[i]) {
-			return false
+// followBeginning reads again what a commit has before a cursor, as after a restart.
+func (w *window) followBeginning(ctx context.Context, c *capture, until source.Cursor, limit source.Limit, m *moves) error {
+	commit, from := *w, until
+	commit.end, from.After = commitOf(until.After), source.NewPosition(until.After.Commit(), make([]byte, sequenceBytes))
+	for from.After.Before(until.After) {
+		page, err := commit.readPage(ctx, c, from, limit)
+		if err != nil {
+			return sqlreader.ForTable(err, w.source.quoted(c.changes))
 		}
+		m.Follow(slices.DeleteFunc(page.Changes, func(change source.Change) bool { return until.After.Before(change.Position) }))
+		from.After = page.Through
 	}
-	return true
-}
-
-func (b *pageBuilder) keyText(row source.Row) string {
-	var text []byte
-	for _, at := range b.key {
-		for _, number := range []int64{int64(row[at].State), row[at].Int, int64(row[at].Nanos), int64(len(row[at].Bytes))} {
-			text = binary.AppendVarint(text, number)
-		}
-		text = append(text, row[at].Bytes...)
-	}
-	return string(text)
+	return nil
 }

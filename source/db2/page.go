@@ -1,7 +1,6 @@
 package db2
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/ctcast/ctcast/source"
@@ -31,23 +30,17 @@ type pageBuilder struct {
 	// that is accounted for in changes.
 	last, through source.Position
 	// held is a delete that may be the first half of an update.
-	held  source.Change
-	moves moves
+	held source.Change
 }
 
 func newPageBuilder(c *capture, narrowed *source.Capture, p progress, limit source.Limit) *pageBuilder {
-	b := &pageBuilder{progress: p, limit: limit, columns: narrowed.Columns, splitsUpdates: c.splitsUpdates}
+	b := &pageBuilder{progress: p, limit: limit, columns: narrowed.Columns, splitsUpdates: c.splitsUpdates, key: sqlreader.KeyPlaces(narrowed)}
 	for _, column := range b.columns {
 		at := -1
 		if name := c.before[column.Name]; name != "" {
 			at, b.beforeColumns = len(b.beforeColumns), append(b.beforeColumns, name)
 		}
 		b.beforeAt = append(b.beforeAt, at)
-	}
-	if len(narrowed.Keys) > 0 {
-		for _, name := range narrowed.Keys[0].Columns {
-			b.key = append(b.key, slices.Index(b.valueColumns(), name))
-		}
 	}
 	return b
 }
@@ -126,7 +119,7 @@ func (b *pageBuilder) beforeImage(cells []sqlreader.Cell) (row source.Row, err e
 // it in its commit.
 func (b *pageBuilder) pair(change source.Change) {
 	follows := b.held.Op != 0 && change.Op == source.Create && change.Position.SameCommit(b.held.Position)
-	if follows && b.sameKey(b.held.Before, change.After) {
+	if follows && sqlreader.SameKey(b.key, b.held.Before, change.After) {
 		change.Op, change.Before, b.held = source.Update, b.held.Before, source.Change{}
 	}
 	b.flush()
@@ -134,21 +127,18 @@ func (b *pageBuilder) pair(change source.Change) {
 		b.held = change
 		return
 	}
-	b.emit(change, follows)
+	b.emit(change)
 }
 
 func (b *pageBuilder) flush() {
 	if b.held.Op != 0 {
-		b.emit(b.held, false)
+		b.emit(b.held)
 		b.held = source.Change{}
 	}
 }
 
-func (b *pageBuilder) emit(change source.Change, followsDelete bool) {
+func (b *pageBuilder) emit(change source.Change) {
 	b.through = change.Position
-	if len(b.key) > 0 && !b.untangle(&change, followsDelete) {
-		return
-	}
 	if change.Op == source.Update && change.Before != nil {
 		for i := range change.After {
 			if !sqlreader.Equal(change.Before[i], change.After[i]) {
@@ -158,8 +148,4 @@ func (b *pageBuilder) emit(change source.Change, followsDelete bool) {
 	}
 	b.changes = append(b.changes, change)
 	b.Bytes += int(unsafe.Sizeof(change))
-}
-
-func (b *pageBuilder) sameKey(x, y source.Row) bool {
-	return !slices.ContainsFunc(b.key, func(at int) bool { return !sqlreader.Equal(x[at], y[at]) })
 }

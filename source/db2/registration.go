@@ -14,6 +14,8 @@ const (
 	stopped = "S"
 )
 
+const retentionRemedy = "raise Capture's RETENTION_LIMIT"
+
 // registration is a table's row in IBMSNAP_REGISTER.
 type registration struct {
 	definition
@@ -89,10 +91,10 @@ func (r registration) start(p progress) source.Position {
 func (r registration) checkComplete(after source.Position, p progress) error {
 	switch start := r.start(p); {
 	case r.state != active:
-		return source.Errorf(source.ErrGap, "Capture no longer fills %s, so changes after position %s may be missing; %s", r.changes, after, r.remedy())
+		return source.Errorf(source.ErrMissed, "Capture stopped filling %s, so changes after position %s may be missing; %s", r.changes, after, r.remedy())
 	case after.Before(start):
 		return source.Errorf(source.ErrGap, "pruning or a new start of capture has removed the changes in %s after position %s and up to %s; "+
-			"raise Capture's RETENTION_LIMIT", r.changes, after, start)
+			"%s", r.changes, after, start, retentionRemedy)
 	}
 	return nil
 }

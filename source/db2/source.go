@@ -113,7 +113,14 @@ func (s *Source) identify(ctx context.Context) (source.Database, error) {
 	if record == nil {
 		return source.Database{}, cmp.Or(err, errNoDummy)
 	}
-	return source.Database{Connector: "db2", Name: record[0].Text(), CommitBytes: sequenceBytes, RowBytes: sequenceBytes}, nil
+	return source.Database{
+		Connector: "db2", Name: record[0].Text(), CommitBytes: sequenceBytes, RowBytes: sequenceBytes,
+		Advice: source.Advice{
+			Start:     "check that the Capture program runs, and has had the CAPSTART signal from `ctcast setup-sql`",
+			Fence:     "that takes about one COMMIT_INTERVAL, if the Capture program runs",
+			Retention: retentionRemedy,
+		},
+	}, nil
 }
 
 var errNoDummy = errors.New("SYSIBM.SYSDUMMY1 has no row; check that --source leads to Db2")

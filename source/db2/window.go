@@ -26,6 +26,9 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		return source.Page{}, err
 	}
 	page, readErr := w.readPage(ctx, c, from, limit)
+	if readErr = sqlreader.ForTable(readErr, s.quoted(c.changes)); readErr == nil {
+		readErr = w.untangle(ctx, c, from, limit, &page)
+	}
 	if sqlreader.Passing(readErr) {
 		return source.Page{}, readErr
 	}
@@ -36,7 +39,7 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if err != nil {
 		return source.Page{}, err
 	}
-	return page, sqlreader.ForTable(readErr, s.quoted(c.changes))
+	return page, readErr
 }
 
 func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, limit source.Limit) (source.Page, error) {

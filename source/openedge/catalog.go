@@ -57,7 +57,7 @@ const (
 )
 
 func (f *file) String() string { return f.owner + "." + f.name }
-func (f *file) quoted() string { return quote(f.owner) + "." + quote(f.name) }
+func (f *file) quoted() string { return sqlreader.Quote(f.owner) + "." + sqlreader.Quote(f.name) }
 
 // field returns the zero field if there is none of that name.
 func (f *file) field(name string) field {

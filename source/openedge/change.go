@@ -26,17 +26,12 @@ type entry struct {
 	marker
 	operation operation
 	// policy is nil if it has been deleted since.
-	policy   *policy
-	fieldMap fieldMap
+	policy *policy
+	// fieldMap has a bit for each captured field that an update changed.
+	fieldMap sqlreader.Bitmap
 	// images are by operation.
 	images [opAfterUpdate + 1]source.Row
 }
-
-// fieldMap has a bit for each captured field that an update changed, from the
-// lowest bit of the first byte on.
-type fieldMap []byte
-
-func (m fieldMap) has(bit int) bool { return bit >= 0 && bit/8 < len(m) && m[bit/8]>>(bit%8)&1 == 1 }
 
 // layout makes changes of the entries of one capture, which may have been narrowed.
 type layout struct {
@@ -60,7 +55,7 @@ func newLayout(d *definition, columns []source.Column) *layout {
 	return l
 }
 
-// change fails with ErrGap for an entry that cannot be told as one.
+// change fails with ErrMissed for an entry that cannot be told as one.
 func (l *layout) change(e *entry) (source.Change, error) {
 	change := source.Change{Position: positionAt(e.Sequence), CommitTime: e.time()}
 	var complete bool
@@ -73,18 +68,18 @@ func (l *layout) change(e *entry) (source.Change, error) {
 		change.Op, change.Before, change.After = source.Update, e.images[opBeforeUpdate], e.images[opAfterUpdate]
 		complete = change.After != nil && (change.Before != nil || e.policy == nil || e.policy.level < maximumLevel)
 	case opFirstOfPartitions <= op && op <= opLastOfPartitions:
-		return change, source.Errorf(source.ErrGap, "change %d dropped, truncated or deallocated a partition (operation %d), "+
+		return change, source.Errorf(source.ErrMissed, "change %d dropped, truncated or deallocated a partition (operation %d), "+
 			"and OpenEdge does not record which rows that removed", e.Sequence, op)
 	default:
-		return change, source.Errorf(source.ErrGap, "change %d has operation %d, which ctcast does not know", e.Sequence, op)
+		return change, source.Errorf(source.ErrMissed, "change %d has operation %d, which ctcast does not know", e.Sequence, op)
 	}
 	if !complete {
-		return change, source.Errorf(source.ErrGap, "the values of change %d are not in the change table, "+
+		return change, source.Errorf(source.ErrMissed, "the values of change %d are not in the change table, "+
 			"so someone else has purged them or the policy's level was below 2", e.Sequence)
 	}
 	if change.Op == source.Update {
-		if change.Before == nil && slices.ContainsFunc(l.keyBits, e.fieldMap.has) {
-			return change, source.Errorf(source.ErrGap, "change %d altered a key, and a policy of level 2 does not record the old one; "+
+		if change.Before == nil && slices.ContainsFunc(l.keyBits, e.fieldMap.Has) {
+			return change, source.Errorf(source.ErrMissed, "change %d altered a key, and a policy of level 2 does not record the old one; "+
 				"activate a new policy of level 3", e.Sequence)
 		}
 		l.completeUpdate(&change, e)
@@ -105,12 +100,9 @@ func (l *layout) completeUpdate(change *source.Change, e *entry) {
 			before = &change.Before[i]
 		}
 		switch {
-		case e.fieldMap.has(bit), before.State == source.Present && after.State == source.Present && !sqlreader.Equal(*before, *after):
+		case e.fieldMap.Has(bit), before.State == source.Present && after.State == source.Present && !sqlreader.Equal(*before, *after):
 			change.Changed = append(change.Changed, i)
-		case after.State == source.Present:
-			*before = *after
-		case before.State == source.Present:
-			*after = *before
+		case sqlreader.ShareValue(before, after):
 		case !l.columns[i].Nullable || e.policy == nil || !e.policy.identifying[l.columns[i].Name]:
 			before.State, after.State = source.Unavailable, source.Unavailable
 		}

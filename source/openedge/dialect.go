@@ -32,14 +32,11 @@ const (
 )
 
 var dialect = sqlreader.Dialect{
-	Name:  "OpenEdge",
-	Quote: quote,
+	Name: "OpenEdge",
 	// A parameter takes the type of the column with which it is compared.
 	Operand: func(marker string, _ source.Column) string { return marker },
 	Explain: explain,
 }
-
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // explain goes by the server's words, as it gives most errors the SQLSTATE HY000.
 func explain(err error) error {

@@ -108,7 +108,7 @@ func (r *pageRead) read(ctx context.Context, after, until int64) (int64, error) 
 func (r *pageRead) statement() string {
 	var values strings.Builder
 	for _, column := range r.layout.columns {
-		values.WriteString(", C." + quote(r.changeTable.field(column.Name).name))
+		values.WriteString(", C." + sqlreader.Quote(r.changeTable.field(column.Name).name))
 	}
 	return `SELECT ` + markerColumns + `, K."_Operation", K."_Policy-Id", K."_Change-FieldMap", C."_Operation"` + values.String() +
 		` FROM ` + trackingTable + ` K LEFT OUTER JOIN ` + r.changeTable.quoted() + ` C ON C."_Change-Sequence" = K."_Change-Sequence"` +

@@ -42,15 +42,15 @@ func (p *policy) inactive() error {
 	return source.Errorf(source.ErrUnreadable, "CDC policy %q is inactive, and records nothing; %s", p.name, activateRemedy)
 }
 
-// follow fails with ErrGap unless some policy has been recording ever since the
+// follow fails with ErrMissed unless some policy has been recording ever since the
 // memo was made. A pause is first only noted, so that it is stored.
 func (m *memo) follow(d *definition, state policyState) error {
 	p := d.table.current
 	switch {
 	case m.Paused:
-		return source.Errorf(source.ErrGap, "its CDC policy was inactive, and recorded nothing meanwhile; if it still is, %s", activateRemedy)
+		return source.Errorf(source.ErrMissed, "its CDC policy was inactive, and recorded nothing meanwhile; if it still is, %s", activateRemedy)
 	case m.Policy != "" && d.table.policies[m.Policy] == nil:
-		return source.Errorf(source.ErrGap, "its CDC policy was deleted, and %q may have begun only later", p.name)
+		return source.Errorf(source.ErrMissed, "its CDC policy was deleted, and %q may have begun only later", p.name)
 	case m.Policy == p.id && m.Modified != state.modified:
 		m.Paused = true
 	default:

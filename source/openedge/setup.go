@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
 const setupHeading = `-- Written by ctcast setup-sql. Review it, and run it as a DBA, as with sqlexp.
@@ -55,7 +56,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 		onChanges += ", DELETE"
 	}
 	grant := func(rights, table string) {
-		fmt.Fprintf(&script, "%s %s ON %s %s %s;\n", verb, rights, table, preposition, quote(login))
+		fmt.Fprintf(&script, "%s %s ON %s %s %s;\n", verb, rights, table, preposition, sqlreader.Quote(login))
 	}
 	if setup.Undo {
 		verb, preposition = "REVOKE", "FROM"

@@ -142,7 +142,7 @@ func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (source.C
 		if d.table.field(name).mandatory {
 			continue
 		}
-		statement := fmt.Sprintf("SELECT 1 FROM %s WHERE %s IS NULL FETCH FIRST 1 ROWS ONLY", d.table.quoted(), quote(name))
+		statement := fmt.Sprintf("SELECT 1 FROM %s WHERE %s IS NULL FETCH FIRST 1 ROWS ONLY", d.table.quoted(), sqlreader.Quote(name))
 		found, err := s.db.QueryRow(ctx, statement, nil)
 		if err != nil {
 			return source.Chunk{}, sqlreader.ForTable(err, d.table.quoted())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
 // watch is what this process has seen of one change table.
@@ -16,6 +17,10 @@ type watch struct {
 	counted    memo
 	grew       time.Time
 	recountDue time.Time
+	// moves are those of the rows of one capture that were read up to a sequence.
+	moves        *sqlreader.Moves
+	movesOf      *source.Capture
+	movesThrough sequence
 }
 
 func (s *Source) withWatch(t *changeTable, use func(*watch)) {
@@ -146,7 +151,7 @@ func (s *Source) recount(ctx context.Context, t *changeTable, m memo) (memo, err
 	case err != nil:
 		return m, err
 	case rows > m.rows():
-		return m, source.Errorf(source.ErrGap, "change table %q got rows at or before change_seq %s after that was published; "+
+		return m, source.Errorf(source.ErrMissed, "change table %q got rows at or before change_seq %s after that was published; "+
 			"raise --qlik-settle above the time for which Replicate's writes can be out of order", t.capture.Name, m.Through)
 	case rows < m.rows():
 		return m.countingFrom(m.Through), nil

@@ -30,14 +30,12 @@ type changeRow struct {
 	values      source.Row
 }
 
-// mask has a bit for each column of the change table, its headers included,
-// from the lowest bit of the first byte on. It is nil if the table has no masks.
-type mask []byte
-
-func (m mask) has(bit int) bool { return bit/8 < len(m) && m[bit/8]>>(bit%8)&1 == 1 }
+// mask has a bit for each column of the change table, its headers included. It is
+// nil if the table has no masks.
+type mask = sqlreader.Bitmap
 
 // within reports whether all that is flagged lies from one bit up to before another.
-func (m mask) within(first, end int) bool {
+func within(m mask, first, end int) bool {
 	for i, flags := range m {
 		if flags != 0 && (8*i+bits.TrailingZeros8(flags) < first || 8*i+bits.Len8(flags) > end) {
 			return false
@@ -96,7 +94,7 @@ func (l *maskLayout) markOmitted(row *changeRow) {
 		return
 	}
 	for i, bit := range l.columns {
-		if row.values[i].State == source.Null && !row.mask.has(bit) {
+		if row.values[i].State == source.Null && !row.mask.Has(bit) {
 			row.values[i].State = source.Unavailable
 		}
 	}
@@ -116,13 +114,9 @@ func (l *maskLayout) completeUpdate(change *source.Change, flags mask) {
 			if change.Before == nil || !sqlreader.Equal(*before, *after) {
 				change.Changed = append(change.Changed, i)
 			}
-		case flags.has(bit):
+		case flags.Has(bit):
 			change.Changed = append(change.Changed, i)
-		case after.State == source.Present:
-			*before = *after
-		case before.State == source.Present:
-			*after = *before
-		default:
+		case !sqlreader.ShareValue(before, after):
 			before.State, after.State = source.Unavailable, source.Unavailable
 		}
 	}
@@ -131,12 +125,12 @@ func (l *maskLayout) completeUpdate(change *source.Change, flags mask) {
 // explains reports whether a mask fits the update. One that was written before a
 // column was dropped does not, and would pass a change off as no change.
 func (l *maskLayout) explains(flags mask, change *source.Change) bool {
-	if len(flags) == 0 || !flags.within(l.first, l.end) {
+	if len(flags) == 0 || !within(flags, l.first, l.end) {
 		return false
 	}
 	for i := range change.Before {
 		before, after := &change.Before[i], &change.After[i]
-		if before.State == source.Present && after.State == source.Present && !flags.has(l.columns[i]) && !sqlreader.Equal(*before, *after) {
+		if before.State == source.Present && after.State == source.Present && !flags.Has(l.columns[i]) && !sqlreader.Equal(*before, *after) {
 			return false
 		}
 	}

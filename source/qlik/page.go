@@ -60,8 +60,25 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		}
 		m = m.with(read.rows, read.through, now)
 	}
+	s.untangle(&read, after)
 	s.db.Observe(t.capture.ID, read.rows, read.bytes())
 	return source.Page{Changes: read.changes, Through: read.through.position(), Memo: m.text(), Bytes: read.bytes()}, nil
+}
+
+// untangle takes out of a page the leaving of keys that other rows have taken.
+// The table may lag, so it cannot settle the cases that the rows leave in doubt.
+func (s *Source) untangle(r *pageRead, after sequence) {
+	var moves *sqlreader.Moves
+	s.withWatch(r.table, func(w *watch) {
+		if moves, w.moves = w.moves, nil; moves == nil || w.movesOf != r.capture || w.movesThrough != after {
+			moves = sqlreader.NewMoves(r.capture)
+		}
+	})
+	taken, _ := moves.Follow(r.changes)
+	// A task's transformations can make a row differ from itself, so every delete stands.
+	taken = slices.DeleteFunc(taken, func(i int) bool { return r.changes[i].Op == source.Delete })
+	r.changes = sqlreader.WithoutLeaving(r.changes, taken)
+	s.withWatch(r.table, func(w *watch) { w.moves, w.movesOf, w.movesThrough = moves, r.capture, r.through })
 }
 
 // pageRead turns rows into changes, one whole sequence at a time.

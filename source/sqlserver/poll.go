@@ -135,6 +135,8 @@ func (s *Source) checkLowEnds(c *conn, cursors []source.Cursor) ([]error, error)
 	return faults, nil
 }
 
+const retentionRemedy = "keep changes for longer, with sys.sp_cdc_change_job"
+
 // checkLowEnd is valid only after the read that it vouches for: cleanup raises
 // the low end first and deletes afterwards.
 func checkLowEnd(cursor source.Cursor, lowEnd lsn) error {
@@ -144,7 +146,7 @@ func checkLowEnd(cursor source.Cursor, lowEnd lsn) error {
 			cursor.Capture.Name)
 	}
 	if cursor.After.Before(lowEnd.start()) {
-		return source.Expired(cursor.Capture.Name, cursor.After, lowEnd.start())
+		return source.Expired(cursor.Capture.Name, cursor.After, lowEnd.start(), retentionRemedy)
 	}
 	return nil
 }

@@ -124,5 +124,10 @@ func (s *Source) identify(ctx context.Context) (_ source.Database, cdcEnabled bo
 		Lineage:     status.family,
 		CommitBytes: lsnBytes,
 		RowBytes:    rowBytes,
+		Advice: source.Advice{
+			Start:     "check that SQL Server Agent and the capture job are running",
+			Fence:     "on an idle database this can take five minutes, unless the login may see the capture job's scans (VIEW DATABASE STATE)",
+			Retention: retentionRemedy,
+		},
 	}, row.bool(1), nil
 }

@@ -30,6 +30,9 @@ type Dialect struct {
 	Explain func(err error) error
 }
 
+// Quote makes an identifier of any name, in the standard's way.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
 // TypedOperand casts the parameters that are bound as text to the column's type.
 func TypedOperand(marker string, column source.Column) string {
 	switch column.Kind {
@@ -42,7 +45,7 @@ func TypedOperand(marker string, column source.Column) string {
 
 func (d Dialect) withDefaults() Dialect {
 	if d.Quote == nil {
-		d.Quote = func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+		d.Quote = Quote
 	}
 	if d.Marker == nil {
 		d.Marker = func(int) string { return "?" }

@@ -1,0 +1,74 @@
+package acceptance
+
+import (
+	"fmt"
+	"testing"
+)
+
+// shiftKeys is SET id = id + step. PostgreSQL checks each row at once, so the log
+// is written as Db2 would.
+func (d *db2) shiftKeys(table string, step int) {
+	d.t.Helper()
+	d.exec(fmt.Sprintf(`SET LOCAL session_replication_role = replica; UPDATE %[1]s SET "id" = -"id"; UPDATE %[1]s SET "id" = %[4]d - "id"; SELECT pg_advisory_xact_lock(1);
+		INSERT INTO sim.log SELECT nextval('sim.lsn'), txid_current(), now(), '%[2]s', '%[3]s', to_jsonb(t) || jsonb_build_object('id', "id" - %[4]d), to_jsonb(t)
+		FROM (SELECT * FROM %[1]s ORDER BY 1) t`, d.SQLName(table), d.schema, table, step))
+}
+
+func TestDb2RowsThatMoveOntoEachOthersKeysAllSurvive(t *testing.T) {
+	r, d := newDb2Rig(t, db2Layout{})
+	const rows = 30
+	names := map[string]string{"split": "n::text", "whole": "n::text", "alike": "'x'", "wholealike": "'x'"}
+	for table, name := range names {
+		r.people(table)
+		r.exec(fmt.Sprintf(`INSERT INTO {%s} SELECT n, %s FROM generate_series(1, %d) n`, table, name, rows))
+	}
+	d.Capture()
+	for _, table := range []string{"whole", "wholealike"} {
+		d.storeUpdatesWhole(table, d.columns[table])
+	}
+	r.publish(0)
+	for _, batchRows := range []string{"1000", "3"} {
+		for table := range names {
+			d.shiftKeys(table, 7)
+		}
+		r.publish(0, "--batch-rows", batchRows)
+		for table := range names {
+			r.wantRows(table, rows)
+		}
+	}
+
+	// A row that passes through a key looks the same in the log, and must leave it.
+	r.exec(`UPDATE {alike} SET "id" = -"id"; UPDATE ` + d.SQLName("alike") + ` SET "id" = 100 - "id"`)
+	r.publish(0, "--batch-rows", "3")
+	r.wantRows("alike", rows)
+	r.MustRun("audit")
+}
+
+func TestDb2RowsThatMoveSurviveARestartInsideTheirCommit(t *testing.T) {
+	r, d := newDb2Rig(t, db2Layout{})
+	r.people("people")
+	r.exec(`INSERT INTO {people} SELECT n, 'x' || n FROM generate_series(1, 20) n`)
+	r.publish(0)
+	d.shiftKeys("people", 7)
+	d.Capture()
+	damage := `UPDATE ` + d.changeTable("people") + ` SET IBMSNAP_OPERATION = '%s' WHERE "id" = 17 AND "name" = 'x17'`
+	d.exec(fmt.Sprintf(damage, "?"))
+	r.publish(3, "--batch-rows", "3")
+	d.exec(fmt.Sprintf(damage, "D"))
+	r.publish(0, "--batch-rows", "3")
+	r.wantRows("people", 20)
+	r.MustRun("audit")
+}
+
+func TestQlikRowsThatMoveOntoEachOthersKeysAllSurvive(t *testing.T) {
+	r, q := newQlikRig(t)
+	r.people("people")
+	const rows = 6
+	for id := 1; id <= rows; id++ {
+		q.store("people", id, "INSERT", "8001", fmt.Sprintf("%d, 'x%[1]d'", id))
+		q.store("people", rows+id, "BEFOREIMAGE", "", fmt.Sprintf("%d, 'x%[1]d'", id))
+		q.store("people", rows+id, "UPDATE", "80", fmt.Sprintf("%d, 'x%d'", id+2, id))
+	}
+	r.publish(0, "--batch-rows", "3")
+	r.wantRows("people", rows)
+}
