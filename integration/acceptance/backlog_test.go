@@ -47,12 +47,7 @@ func BenchmarkBacklog(b *testing.B) {
 }
 
 func (r *rig) connect(address, portKeyword string) *sql.DB {
-	cfg, err := odbc.ParseURL(address, "", odbc.Vendor{Host: "HostName", Port: portKeyword, Database: "Database"})
-	r.must(err)
-	db, err := odbc.Open(cfg)
-	r.must(err)
-	r.t.Cleanup(func() { r.must(db.Close()) })
-	return db
+	return connectODBC(r.t, address, odbc.Vendor{Host: "HostName", Port: portKeyword, Database: "Database"}).db
 }
 
 func drainBacklog(b *testing.B, open opener, scan bareScan) {

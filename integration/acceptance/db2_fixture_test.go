@@ -3,7 +3,6 @@ package acceptance
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"net/url"
 	"os"
@@ -12,8 +11,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/internal/odbc"
@@ -33,9 +30,8 @@ type db2Layout struct {
 // db2 is a real Db2, or PostgreSQL with Db2's tables and a simulated Capture.
 type db2 struct {
 	db2Layout
-	t    testing.TB
+	server
 	env  *harness.Env
-	db   *sql.DB
 	real bool
 
 	schema, login       string
@@ -51,12 +47,8 @@ func (layout db2Layout) open(t testing.TB, env *harness.Env) fixture {
 		return layout.simulate(t, env)
 	}
 	d := layout.newDb2(t, env)
-	cfg, err := odbc.ParseURL(address, "", odbc.Vendor{Driver: "DB2", Host: "HOSTNAME", Port: "PORT", Database: "DATABASE", DefaultPort: "50000",
+	d.server = connectODBC(t, address, odbc.Vendor{Driver: "DB2", Host: "HOSTNAME", Port: "PORT", Database: "DATABASE", DefaultPort: "50000",
 		Defaults: []odbc.Attribute{{Key: "PROTOCOL", Value: "TCPIP"}}})
-	d.must(err)
-	d.db, err = odbc.Open(cfg)
-	d.must(err)
-	t.Cleanup(func() { d.must(d.db.Close()) })
 	d.real, d.adminURL, d.readerURL = true, address, address
 	env.Set("source", d.readerURL)
 	env.Set("tables", d.schema+".*")
@@ -68,7 +60,7 @@ func (layout db2Layout) newDb2(t testing.TB, env *harness.Env) *db2 {
 	layout.controlSchema = cmp.Or(layout.controlSchema, "ASN")
 	env.Set("db2-control-schema", strings.ToLower(layout.controlSchema))
 	name := strings.ToUpper(env.Name)
-	return &db2{db2Layout: layout, t: t, env: env, schema: name, login: name, columns: map[string][]column{}}
+	return &db2{db2Layout: layout, server: server{t: t}, env: env, schema: name, login: name, columns: map[string][]column{}}
 }
 
 // simulate gives ctcast a login that has only the rights from the set-up script.
@@ -81,8 +73,7 @@ func (layout db2Layout) simulate(t testing.TB, env *harness.Env) fixture {
 	limited.User = url.UserPassword(d.login, "test")
 	d.readerURL = limited.String()
 	env.Set("source", d.readerURL)
-	d.db, err = sql.Open("pgx", address+"&timezone=Asia/Kolkata")
-	d.must(err)
+	d.server = connectPostgres(t, address+"&timezone=Asia/Kolkata")
 	width, catalog := 16, "luw"
 	if d.narrow {
 		width = 10
@@ -110,18 +101,8 @@ func (layout db2Layout) simulate(t testing.TB, env *harness.Env) fixture {
 			}
 		}
 	})
-	t.Cleanup(func() {
-		capturing.Wait()
-		d.must(d.db.Close())
-	})
+	t.Cleanup(capturing.Wait)
 	return d
-}
-
-func (d *db2) must(err error) {
-	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
 }
 
 // db2Phrases are those of the tests and the set-up script that PostgreSQL lacks.
@@ -149,9 +130,7 @@ func (d *db2) spell(text string) string {
 func (d *db2) exec(statements ...string) {
 	d.t.Helper()
 	for _, statement := range statements {
-		if _, err := d.db.ExecContext(d.t.Context(), d.spell(statement)); err != nil {
-			d.t.Fatalf("%.300s: %v", statement, err)
-		}
+		d.server.exec("%s", d.spell(statement))
 	}
 }
 
@@ -161,7 +140,6 @@ func (d *db2) text(query string) (value string) {
 	return value
 }
 
-func (d *db2) DB() *sql.DB                 { return d.db }
 func (d *db2) SQLName(table string) string { return `"` + d.schema + `"."` + table + `"` }
 func (d *db2) Name(table string) string    { return d.schema + "." + table }
 func (d *db2) OrdersCommits() bool         { return true }
@@ -246,10 +224,8 @@ func (d *db2) expiry(table string) []string {
 
 func (d *db2) Expire(table string) { d.exec(d.expiry(table)...) }
 
-func (d *db2) Retained(table string) (rows int) {
-	d.t.Helper()
-	d.must(d.db.QueryRowContext(d.t.Context(), "SELECT COUNT(*) FROM "+d.changeTable(table)).Scan(&rows))
-	return rows
+func (d *db2) Retained(table string) int {
+	return d.number("SELECT COUNT(*) FROM " + d.changeTable(table))
 }
 
 func (d *db2) Samples() []sample {

@@ -26,13 +26,6 @@ func newDb2Rig(t *testing.T, layout db2Layout) (*rig, *db2) {
 	return r, r.system.(*db2)
 }
 
-func (r *rig) wantHold(table, cause string) {
-	r.t.Helper()
-	if reason := r.record(table).Text("hold.reason"); !strings.Contains(reason, cause) {
-		r.t.Fatalf("%s is held for %q, want %q", table, reason, cause)
-	}
-}
-
 func TestDb2CommitThatIsCapturedLateKeepsItsPlaceAndItsTime(t *testing.T) {
 	r, d := newDb2Rig(t, db2Layout{})
 	r.people("people")

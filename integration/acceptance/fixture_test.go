@@ -113,6 +113,27 @@ func (r *rig) wantLog(table string, want ...string) {
 	}
 }
 
+func (r *rig) wantHold(table, cause string) {
+	r.t.Helper()
+	if reason := r.record(table).Text("hold.reason"); !strings.Contains(reason, cause) {
+		r.t.Fatalf("%s is held for %q, want %q", table, reason, cause)
+	}
+}
+
+func (r *rig) wantGap(table, cause string) {
+	r.t.Helper()
+	r.publish(3)
+	if hold := r.record(table); !hold.Has("hold.gap") || !strings.Contains(hold.Text("hold.reason"), cause) {
+		r.t.Fatalf("%s is held for %q, want a gap that mentions %q", table, hold.Text("hold.reason"), cause)
+	}
+}
+
+func (r *rig) loadAgain(table string) {
+	r.t.Helper()
+	r.MustRun("snapshot", r.system.Name(table), "--wait", "0")
+	r.publish(0)
+}
+
 // batchRows is small, so that pages and batches end inside transactions.
 const batchRows = 10
 

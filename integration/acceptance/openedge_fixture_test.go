@@ -1,12 +1,10 @@
 package acceptance
 
 import (
-	"database/sql"
 	_ "embed"
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -25,8 +23,7 @@ const (
 
 // openEdge is PostgreSQL with OpenEdge's tables, or else a real server.
 type openEdge struct {
-	t      testing.TB
-	db     *sql.DB
+	server
 	schema string
 	// url is ctcast's.
 	url string
@@ -43,14 +40,14 @@ func openOpenEdge(t testing.TB, env *harness.Env) fixture {
 
 func openOpenEdgeStandIn(t testing.TB, env *harness.Env) fixture {
 	address := harness.Postgres(t)
-	server, err := url.Parse(address)
+	postgres, err := url.Parse(address)
 	if err != nil {
 		t.Fatal(err)
 	}
 	// This driver has another word for the port than Progress's, and declares a
 	// width for binary columns only if it is told to.
-	o := &openEdge{t: t, schema: "PUB", url: harness.ThroughODBC(t, "openedge", address) + "&ByteaAsLongVarBinary=0&Port=" + server.Port()}
-	o.adopt(sql.Open("pgx", address))
+	o := &openEdge{schema: "PUB", url: harness.ThroughODBC(t, "openedge", address) + "&ByteaAsLongVarBinary=0&Port=" + postgres.Port()}
+	o.server = connectPostgres(t, address)
 	o.exec("%s", openEdgeSQL)
 	env.Set("source", o.url)
 	return o
@@ -58,48 +55,13 @@ func openOpenEdgeStandIn(t testing.TB, env *harness.Env) fixture {
 
 // openRealOpenEdge gives the test a schema of its own.
 func openRealOpenEdge(t testing.TB, env *harness.Env, address string) fixture {
-	o := &openEdge{t: t, schema: env.Database, url: address, policyProgram: os.Getenv(openEdgePolicyVariable)}
-	if o.policyProgram == "" {
-		t.Fatalf("%s needs %s too; see docs/openedge.md", openEdgeVariable, openEdgePolicyVariable)
-	}
-	o.adopt(openAsOpenEdge(address))
+	o := &openEdge{schema: env.Database, url: address, policyProgram: required(t, openEdgePolicyVariable, openEdgeVariable)}
+	o.server = connectODBC(t, address, odbc.Vendor{Driver: "Progress OpenEdge Wire Protocol", Host: "HostName", Port: "PortNumber", Database: "Database"})
 	env.Set("source", address)
 	env.Set("tables", o.schema+".*")
 	return o
 }
 
-// openAsOpenEdge connects through the same driver as ctcast.
-func openAsOpenEdge(address string) (*sql.DB, error) {
-	cfg, err := odbc.ParseURL(address, "", odbc.Vendor{Driver: "Progress OpenEdge Wire Protocol", Host: "HostName", Port: "PortNumber", Database: "Database"})
-	if err != nil {
-		return nil, err
-	}
-	return odbc.Open(cfg)
-}
-
-func (o *openEdge) adopt(db *sql.DB, err error) {
-	if o.db = db; err != nil {
-		o.t.Fatal(err)
-	}
-	o.t.Cleanup(func() { _ = db.Close() })
-}
-
-func (o *openEdge) exec(format string, args ...any) {
-	o.t.Helper()
-	if _, err := o.db.ExecContext(o.t.Context(), fmt.Sprintf(format, args...)); err != nil {
-		o.t.Fatalf("%.300s: %v", fmt.Sprintf(format, args...), err)
-	}
-}
-
-func (o *openEdge) number(query string) (n int) {
-	o.t.Helper()
-	if err := o.db.QueryRowContext(o.t.Context(), query).Scan(&n); err != nil {
-		o.t.Fatalf("%s: %v", query, err)
-	}
-	return n
-}
-
-func (o *openEdge) DB() *sql.DB                 { return o.db }
 func (o *openEdge) SQLName(table string) string { return `"` + o.schema + `"."` + table + `"` }
 func (o *openEdge) Name(table string) string    { return o.schema + "." + table }
 func (o *openEdge) Capture()                    {}
@@ -140,8 +102,8 @@ func (o *openEdge) Create(table string, columns []column) {
 func (o *openEdge) Enable(table string) {
 	if o.policyProgram == "" {
 		o.exec(`SELECT activate_policy('%s', 3)`, table)
-	} else if output, err := exec.CommandContext(o.t.Context(), o.policyProgram, o.schema, table).CombinedOutput(); err != nil {
-		o.t.Fatalf("%s: %v\n%s", o.policyProgram, err, output)
+	} else {
+		enableBy(o.t, o.policyProgram, o.schema, table)
 	}
 }
 

@@ -1,13 +1,10 @@
 package acceptance
 
 import (
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-
-	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
@@ -31,9 +28,8 @@ END $$`
 
 // replicate is a PostgreSQL target of a Replicate task, whose writes triggers stand in for.
 type replicate struct {
-	t       testing.TB
+	server
 	url     string
-	db      *sql.DB
 	columns map[string][]column
 
 	// The task's settings, for tables that are yet to be enabled.
@@ -43,12 +39,8 @@ type replicate struct {
 }
 
 func openReplicate(t testing.TB, env *harness.Env) fixture {
-	r := &replicate{t: t, url: harness.Postgres(t), columns: map[string][]column{}, suffix: "__ct", prefix: "header__"}
-	var err error
-	if r.db, err = sql.Open("pgx", r.url); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = r.db.Close() })
+	r := &replicate{url: harness.Postgres(t), columns: map[string][]column{}, suffix: "__ct", prefix: "header__"}
+	r.server = connectPostgres(t, r.url)
 	r.exec(replicateSQL)
 	env.Set("source", r.url)
 	env.Set("source-kind", "qlik")
@@ -56,33 +48,14 @@ func openReplicate(t testing.TB, env *harness.Env) fixture {
 	return r
 }
 
-func (r *replicate) exec(format string, args ...any) {
-	r.t.Helper()
-	if _, err := r.db.ExecContext(r.t.Context(), fmt.Sprintf(format, args...)); err != nil {
-		r.t.Fatalf("%s: %v", format, err)
-	}
-}
-
-func (r *replicate) DB() *sql.DB                 { return r.db }
 func (r *replicate) SQLName(table string) string { return `public."` + table + `"` }
 func (r *replicate) Name(table string) string    { return "public." + table }
 func (r *replicate) Capture()                    {}
 func (r *replicate) OrdersCommits() bool         { return false }
 func (r *replicate) Expire(table string)         { r.exec("DELETE FROM %s", r.SQLName(table+r.suffix)) }
 
-func (r *replicate) Retained(table string) (rows int) {
-	if err := r.db.QueryRowContext(r.t.Context(), "SELECT COUNT(*) FROM "+r.SQLName(table+r.suffix)).Scan(&rows); err != nil {
-		r.t.Fatal(err)
-	}
-	return rows
-}
-
-func definitions(columns []column) string {
-	list := make([]string, len(columns))
-	for i, c := range columns {
-		list[i] = `"` + c.name + `" ` + c.sqlType
-	}
-	return strings.Join(list, ", ")
+func (r *replicate) Retained(table string) int {
+	return r.number("SELECT COUNT(*) FROM " + r.SQLName(table+r.suffix))
 }
 
 func (r *replicate) Create(table string, columns []column) {

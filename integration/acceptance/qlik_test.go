@@ -9,7 +9,7 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
-func TestQlik(t *testing.T) { accept(t, openReplicate) }
+func TestQlik(t *testing.T) { accept(t, openQlik) }
 
 // newQlikRig has topics of one partition.
 func newQlikRig(t *testing.T) (*rig, *replicate) {
@@ -28,20 +28,6 @@ func (r *replicate) store(table string, n int, operation, maskHex, values string
 	r.t.Helper()
 	r.exec(`INSERT INTO %s VALUES ('%s', '%c', '\x%s', '', '%s', 'a1', now(), %s)`,
 		r.SQLName(table+r.suffix), sequenceNumber(n), operation[0], maskHex, operation, values)
-}
-
-func (r *rig) wantGap(table, cause string) {
-	r.t.Helper()
-	r.publish(3)
-	if hold := r.record(table); !hold.Has("hold.gap") || !strings.Contains(hold.Text("hold.reason"), cause) {
-		r.t.Fatalf("%s is held for %q, want a gap that mentions %q", table, hold.Text("hold.reason"), cause)
-	}
-}
-
-func (r *rig) loadAgain(table string) {
-	r.t.Helper()
-	r.MustRun("snapshot", r.system.Name(table), "--wait", "0")
-	r.publish(0)
 }
 
 func TestQlikLateRowIsNoticedAfterARestartAndPublishedByALoad(t *testing.T) {
