@@ -27,6 +27,23 @@ jobs:
           key: peers-${{ hashFiles('.ci/*', '**/pom.xml', '**/requirements.txt') }}
       - run: .ci/run
 
+  race:
+    name: Tests under the race detector
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - uses: actions/cache/restore@v4
+        with:
+          path: |
+            ~/.cache/ctcast
+            ~/.m2/repository
+          key: peers-${{ hashFiles('.ci/*', '**/pom.xml', '**/requirements.txt') }}
+      - run: .ci/run --race
+
   containers:
     name: End-to-end tests on SQL Server and Kafka containers
     runs-on: ubuntu-24.04

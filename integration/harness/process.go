@@ -51,7 +51,7 @@ func (e *Env) Start(args ...string) *Process {
 func (e *Env) StartProgram(path string, args ...string) *Process {
 	e.t.Helper()
 	p := &Process{env: e, cmd: child.Command(path, args...), exited: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = e.environment(), &p.stdout, &p.stderr
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = e.Environ(), &p.stdout, &p.stderr
 	p.cmd.WaitDelay = 5 * time.Second
 	e.must(p.cmd.Start(), "start "+path)
 	go func() {
@@ -102,8 +102,11 @@ func (e *Env) Stream(flags ...string) *Process {
 	return p
 }
 
-func (e *Env) environment() []string {
+// Environ returns the variables that a process would be started with.
+func (e *Env) Environ() []string {
 	variables := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CTCAST_") })
+	// Reports stay on stderr, where finish looks for them, and an exit does not pause for a second.
+	variables = append(variables, "GORACE="+os.Getenv("GORACE")+" log_path=stderr atexit_sleep_ms=0")
 	settings := map[string]string{"name": e.Name, "source": e.SourceURL, "brokers": e.Brokers, "registry": e.RegistryURL}
 	maps.Copy(settings, e.settings)
 	for name, value := range settings {
@@ -209,6 +212,11 @@ func (p *Process) finish() {
 	<-p.exited
 	if strings.Contains(p.Stderr(), "\ngoroutine ") {
 		t.Errorf("%s panicked", p)
+	}
+	// The exit code would not do: a killed process has none, and many are expected to fail.
+	if _, report, found := strings.Cut(p.Stderr(), "WARNING: DATA RACE"); found {
+		report, _, _ = strings.Cut(report, "==================")
+		t.Errorf("%s has a data race:%s", p, report)
 	}
 	if t.Failed() {
 		t.Logf("%s (%s)\n%s%s", p, p.cmd.ProcessState, lastPart(p.Stdout()), lastPart(p.Stderr()))

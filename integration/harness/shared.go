@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -76,7 +77,7 @@ func (b program) Addr() string { return b.path }
 func (b program) Close() error { return os.RemoveAll(filepath.Dir(b.path)) }
 
 // Build compiles one of the module's programs, such as "cmd/ctcast", once for
-// all tests, and returns its path.
+// all tests, and returns its path. It has the race detector if the tests do.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	return share(t, pkg, func(ctx context.Context) (program, error) {
@@ -85,7 +86,8 @@ func Build(t testing.TB, pkg string) string {
 			return program{}, err
 		}
 		built := program{filepath.Join(dir, filepath.Base(pkg)+programSuffix)}
-		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", built.path, "github.com/ctcast/ctcast/"+pkg)
+		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-race="+strconv.FormatBool(raceDetector),
+			"-o", built.path, "github.com/ctcast/ctcast/"+pkg)
 		if output, err := build.CombinedOutput(); err != nil {
 			return program{}, errors.Join(fmt.Errorf("go build: %w\n%s", err, output), built.Close())
 		}
