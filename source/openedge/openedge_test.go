@@ -90,7 +90,11 @@ func TestServersWordsDecideAnErrorsKind(t *testing.T) {
 
 func TestURLNeedsAPortOrADataSource(t *testing.T) {
 	for url, valid := range map[string]bool{"openedge://u@127.0.0.1:1/shop": true, "openedge://u@/?dsn=shop": true, "openedge://u@127.0.0.1/shop": false} {
-		if _, err := New(Config{URL: url}); (err == nil) != valid {
+		s, err := New(Config{URL: url})
+		if err == nil {
+			err = s.Close()
+		}
+		if (err == nil) != valid {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
@@ -101,6 +105,7 @@ func TestScriptForNamedTablesKeepsNamesAsNames(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer func() { _ = s.Close() }() // it never connected
 	script, err := s.SetupScript(t.Context(), source.Setup{Tables: []string{`Order-"Line`}})
 	if want := `GRANT SELECT ON "PUB"."CDC_Order-""Line" TO "reader";`; err != nil || !strings.Contains(script, want) || strings.Contains(script, "secret") {
 		t.Errorf("the script lacks %s, or has the password: %v\n%s", want, err, script)

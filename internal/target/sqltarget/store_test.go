@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	server "github.com/ctcast/ctcast/integration/peer/postgres"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
@@ -38,6 +40,10 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 			code = 1
 		}
+	}
+	if err := goleak.Find(); err != nil && code == 0 {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
 	}
 	os.Exit(code)
 }
