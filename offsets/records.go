@@ -16,6 +16,8 @@ const (
 	pipelineKey   = "pipeline"
 	// A table's key ends in its topic, which outlasts a rename.
 	tableKeyPrefix = "table/"
+	// maxRecordBytes is a little more than the Kafka client writes to these topics.
+	maxRecordBytes = 1 << 20
 )
 
 // Topic returns the name of a pipeline's offsets topic.
@@ -107,6 +109,9 @@ var errNewer = errors.New("a newer ctcast wrote it; run that version")
 
 // decode insists on fields whose zero value would pass for a real one.
 func decode[T Pipeline | Table | Request](value []byte, into *T, required ...string) error {
+	if len(value) > maxRecordBytes {
+		return fmt.Errorf("it is over the limit of %d MiB, so ctcast did not write it", maxRecordBytes>>20)
+	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(value, &fields); err != nil {
 		return fmt.Errorf("it is not a JSON object: %w", err)

@@ -83,7 +83,7 @@ func (r Report) Record(pipeline string) (*kgo.Record, error) {
 
 func decodeReport(value []byte) *Report {
 	var r Report
-	if json.Unmarshal(value, &r) != nil || r.Version != formatVersion || r.Condition == "" {
+	if len(value) > maxRecordBytes || json.Unmarshal(value, &r) != nil || r.Version != formatVersion || r.Condition == "" {
 		return nil
 	}
 	return &r

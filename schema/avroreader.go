@@ -11,6 +11,9 @@ import (
 type avroReader func(*wire) any
 
 func newAvroReader(text string) (avroReader, error) {
+	if nestsTooDeeply(text) {
+		return nil, foreignf("its schema %w", errTooDeep)
+	}
 	var root schemaNode
 	if err := json.Unmarshal([]byte(text), &root); err != nil || root.Type != "record" {
 		return nil, foreignf("its schema is not an Avro record")

@@ -99,6 +99,9 @@ func (d *Decoder) Decode(ctx context.Context, key, value []byte) (*Message, erro
 	if key == nil && value == nil {
 		return nil, foreignf("the record has neither key nor value")
 	}
+	if err := checkRecordSize(key, value); err != nil {
+		return nil, err
+	}
 	valueID, value, err := splitOptionalFrame(value)
 	if err != nil {
 		return nil, foreignf("the value %w", err)

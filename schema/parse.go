@@ -71,6 +71,9 @@ type record struct {
 }
 
 func parseSchema(text string) (record, error) {
+	if nestsTooDeeply(text) {
+		return record{}, fmt.Errorf("it %w", errTooDeep)
+	}
 	var root schemaNode
 	if err := json.Unmarshal([]byte(text), &root); err != nil || root.Type != "record" || root.optional {
 		return record{}, errors.New("it is not an Avro record")

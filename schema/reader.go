@@ -120,6 +120,9 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*Message, erro
 	if r.newest() == nil {
 		return r.decoder.Decode(ctx, record.Key, record.Value)
 	}
+	if err := checkRecordSize(record.Key, record.Value); err != nil {
+		return nil, err
+	}
 	notes, err := url.ParseQuery(headerOf(record, eventHeader))
 	if err != nil {
 		return nil, foreignf("its %s header is damaged", eventHeader)

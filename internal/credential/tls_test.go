@@ -10,7 +10,7 @@ import (
 	"github.com/ctcast/ctcast/integration/peer/pki"
 )
 
-func replace(t *testing.T, path, content string) string {
+func replace(t testing.TB, path, content string) string {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
@@ -18,7 +18,7 @@ func replace(t *testing.T, path, content string) string {
 	return path
 }
 
-func file(t *testing.T, content string) string {
+func file(t testing.TB, content string) string {
 	return replace(t, filepath.Join(t.TempDir(), "file"), content)
 }
 

@@ -30,6 +30,9 @@ type Vendor struct {
 	Install string
 }
 
+// maxURLBytes has room for the longest connection string with every byte escaped.
+const maxURLBytes = 32 << 10
+
 // ParseURL reads scheme://user:password@host:port/database?keyword=value. The
 // keywords go to the driver: among them driver= names another one, and dsn= a
 // data source, which makes the host optional. A password, if given, replaces the
@@ -37,6 +40,9 @@ type Vendor struct {
 func ParseURL(raw, password string, vendor Vendor) (Config, error) {
 	malformed := func(why string) (Config, error) {
 		return Config{}, fmt.Errorf("the source's URL %s; it should look like %s", why, vendor.Example)
+	}
+	if len(raw) > maxURLBytes {
+		return malformed(fmt.Sprintf("is over the limit of %d KiB", maxURLBytes>>10))
 	}
 	parsed, err := url.Parse(strings.TrimSpace(raw))
 	if err != nil || parsed.Opaque != "" || strings.Contains(raw, "#") || strings.Contains(parsed.Path, "@") {

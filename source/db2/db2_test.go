@@ -59,3 +59,21 @@ func FuzzAMarkThatParsesIsWrittenAlike(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAQuotedControlSchemaIsWrittenAsGiven(f *testing.F) {
+	f.Add("db2://u:p@127.0.0.1:50000/shop", `my "asn"`)
+	f.Add(" DB2://u@/?dsn=SHOP\n", `".x`)
+	f.Fuzz(func(t *testing.T, address, name string) {
+		quoted := `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+		s, err := New(Config{URL: address, ControlSchema: quoted})
+		if err != nil {
+			return
+		}
+		if got := s.control("UOW"); name != "" && got != quoted+`."IBMSNAP_UOW"` {
+			t.Errorf("%s is written as %s", quoted, got)
+		}
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+}

@@ -3,8 +3,10 @@ package qlik
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -64,4 +66,42 @@ func TestRowsOfOneSequenceBecomeChanges(t *testing.T) {
 			t.Errorf("operation %q gives %v, want %v", op, err, want)
 		}
 	}
+}
+
+func FuzzNoMaskHidesOrAltersAChangedValue(f *testing.F) {
+	f.Add([]byte{0, 2}, "abc", "ab-")
+	f.Add([]byte{0x80, 0, 0, 1}, "a-c", "xyc")
+	f.Fuzz(func(t *testing.T, flags []byte, before, after string) {
+		width := min(len(before), len(after))
+		layout, old, fresh := maskLayout{first: 7, end: 7 + width}, make(source.Row, width), make(source.Row, width)
+		for i := range width {
+			layout.columns = append(layout.columns, 7+i)
+			old[i], fresh[i] = row(0, nil, before[i:i+1]).values[0], row(0, nil, after[i:i+1]).values[0]
+		}
+		images := []changeRow{row(opBefore, nil, ""), row(opUpdate, flags, "")}
+		images[0].values, images[1].values = old, fresh
+		changes, err := layout.appendChanges(nil, images)
+		if err != nil || len(changes) != 1 {
+			t.Fatalf("got %v, %v", changes, err)
+		}
+		for i, value := range changes[0].After {
+			differs := before[i] != '-' && before[i] != after[i]
+			if after[i] != '-' && (string(value.Bytes) != after[i:i+1] || differs && !slices.Contains(changes[0].Changed, i)) {
+				t.Errorf("column %d is %q, and the changed ones are %v", i, value.Bytes, changes[0].Changed)
+			}
+		}
+	})
+}
+
+func FuzzAMemoIsWrittenAlikeOrIsAGap(f *testing.F) {
+	f.Add(string(memo{Older: 2}.with(3, "20200102030405060000000000000000001", time.Unix(1e9, 0)).text()))
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := parseMemo(source.Memo(text))
+		if errors.Is(err, source.ErrGap) {
+			return
+		}
+		if again, errAgain := parseMemo(m.text()); err != nil || errAgain != nil || again != m {
+			t.Errorf("%+v (%v) came back as %+v (%v)", m, err, again, errAgain)
+		}
+	})
 }
