@@ -25,6 +25,10 @@ type conn struct {
 	pinned runtime.Pinner
 	// buffer takes the values of a fetch.
 	buffer []byte
+	// spare is the memory of the last result's batches.
+	spare batch
+	// calls is nil until the first.
+	calls chan func()
 
 	broken    atomic.Bool
 	abandoned bool
@@ -46,7 +50,11 @@ func (c *conn) run(ctx context.Context, work func() error) error {
 		expired = time.After(c.connector.Timeout)
 	}
 	done := make(chan error, 1)
-	go func() { done <- work() }()
+	if c.calls == nil {
+		c.calls = make(chan func())
+		go callOnOneThread(c.calls)
+	}
+	c.calls <- func() { done <- work() }
 	select {
 	case err := <-done:
 		return err
@@ -59,6 +67,16 @@ func (c *conn) run(ctx context.Context, work func() error) error {
 	}
 }
 
+// callOnOneThread bounds a driver's memory: malloc keeps an arena for each thread,
+// which stays about as large as the largest result that the thread has fetched.
+func callOnOneThread(calls <-chan func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	for call := range calls {
+		call()
+	}
+}
+
 // abandon cancels the running call, if any, and frees the connection once that
 // has returned. The channel is closed then.
 func (c *conn) abandon(running <-chan error) <-chan struct{} {
@@ -67,7 +85,9 @@ func (c *conn) abandon(running <-chan error) <-chan struct{} {
 		close(freed)
 		return freed
 	}
-	c.abandoned = true
+	if c.abandoned = true; c.calls != nil {
+		close(c.calls)
+	}
 	go func() {
 		defer close(freed)
 		// A cancellation that overtakes its statement is lost, so it is repeated.

@@ -32,12 +32,16 @@ type rows struct {
 	// fetched and length are written by the driver.
 	fetched, length *indicator
 
-	// cells are the batch's values, row after row, and data holds their bytes.
-	cells []cell
-	data  []byte
-	next  int
+	batch
+	next int
 	// end follows the batch: io.EOF or a failure. The statement is reset by then.
 	end error
+}
+
+// batch has values row after row, and their bytes.
+type batch struct {
+	cells []cell
+	data  []byte
 }
 
 type cell struct {
@@ -55,7 +59,7 @@ func (r *rows) open() error {
 		r.finish(io.EOF)
 		return nil
 	}
-	r.columns, r.data, r.fetched, r.length = make([]column, count), []byte{}, new(indicator), new(indicator)
+	r.columns, r.fetched, r.length = make([]column, count), new(indicator), new(indicator)
 	for i := range r.columns {
 		var err error
 		if r.columns[i], err = c.describe(i + 1); err != nil {
@@ -64,6 +68,9 @@ func (r *rows) open() error {
 	}
 	if c.buffer == nil {
 		c.buffer = make([]byte, batchBytes)
+	}
+	if r.batch, c.spare = c.spare, (batch{}); r.data == nil {
+		r.data = []byte{}
 	}
 	if err := r.bind(); err != nil {
 		return err
@@ -258,7 +265,14 @@ func (r *rows) Columns() []string {
 func (r *rows) Close() error {
 	c := r.conn
 	c.reading = false
-	if c.abandoned || r.end != nil {
+	if c.abandoned {
+		return nil
+	}
+	// After a cancellation the caller may still be looking at a row.
+	if r.ctx.Err() == nil && cap(r.data) <= 4*batchBytes {
+		c.spare = r.batch
+	}
+	if r.end != nil {
 		return nil
 	}
 	if c.run(r.ctx, func() error { r.finish(io.EOF); return nil }) != nil {
