@@ -30,6 +30,8 @@ type pageRead struct {
 	memo   memo
 
 	changes []source.Change
+	// expected is the most changes that the page can have.
+	expected int
 	// entry is the one whose rows are arriving, unless its number is zero.
 	entry entry
 	// last is the last entry that is in the page.
@@ -50,7 +52,7 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if err != nil {
 		return source.Page{}, err
 	}
-	r := &pageRead{definition: d, src: s, layout: newLayout(d, from.Capture.Columns), limit: limit}
+	r := &pageRead{definition: d, Decoder: s.db.NewDecoder(), src: s, layout: newLayout(d, from.Capture.Columns), limit: limit}
 	if r.memo, err = parseMemo(from.Memo); err != nil {
 		return source.Page{}, err
 	}
@@ -74,14 +76,14 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		r.memo.marker = r.last
 	}
 	s.db.Observe(d.capture.ID, len(r.changes), r.Bytes)
-	return source.Page{Changes: r.changes, Through: positionAt(through), Memo: r.memo.text(), Bytes: r.Bytes}, nil
+	return source.Page{Changes: r.changes, Through: positionAt(through), Memo: r.memo.text(), Bytes: r.Bytes, Release: r.Release}, nil
 }
 
 // read returns the number up to which the page reaches.
 func (r *pageRead) read(ctx context.Context, after, until int64) (int64, error) {
 	db := r.src.db
 	length := int64(db.RowsWithin(r.capture.ID, r.limit))
-	r.changes = make([]source.Change, 0, max(0, min(length, until-after)))
+	r.expected = int(min(length, until-after))
 	for {
 		end := min(until, after+length)
 		err := db.Query(ctx, r.statement(), db.Params(after, end, r.table.number, after, end), r.take)
@@ -126,7 +128,7 @@ func (r *pageRead) take(record sqlreader.Record) (err error) {
 		}
 		*e = entry{
 			marker: markerOf(record), operation: operation(record[operationColumn].Int()),
-			policy:   r.table.policies[record[policyColumn].Text()],
+			policy:   r.table.policies[string(record[policyColumn].Unpadded())],
 			fieldMap: append(e.fieldMap[:0], record[fieldMapColumn].Bytes()...),
 		}
 		if e.time().IsZero() {
@@ -157,7 +159,7 @@ func (r *pageRead) finishEntry() error {
 			r.transaction, r.transactionID = strconv.AppendInt(nil, e.Transaction, 10), e.Transaction
 		}
 		change.Transaction = r.transaction
-		r.changes = append(r.changes, change)
+		r.changes = append(r.MakeRoom(r.changes, r.expected-len(r.changes)), change)
 	} else if e.Sequence <= r.memo.Excused {
 		r.src.cfg.Logger.Warn("a change from before the table's new start is passed over: "+err.Error(), "table", r.table.String())
 	} else {

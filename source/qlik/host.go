@@ -13,7 +13,8 @@ import (
 // host is a kind of database into which Replicate writes.
 type host struct {
 	sqlreader.Dialect
-	open func(sqlserver.Config) (*sql.DB, error)
+	open   func(sqlserver.Config) (*sql.DB, error)
+	stream sqlreader.Stream
 	// count is the function that counts beyond 32 bits.
 	count string
 

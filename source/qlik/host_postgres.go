@@ -30,6 +30,7 @@ func postgresHost() *host {
 			Explain: explainPostgres,
 		},
 		open:    openPostgres,
+		stream:  pgclient.Stream,
 		count:   "COUNT",
 		nameSQL: `SELECT current_database()`,
 		// As in information_schema.columns, which is slower and hides tables without saying why.

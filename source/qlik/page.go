@@ -1,6 +1,7 @@
 package qlik
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"math"
@@ -35,7 +36,7 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	after := max(sequenceAt(from.After), m.Through)
 	// The last sequence of a full result may lack rows, so it takes more than a pair to get on.
 	const fewestRows = 3
-	read := pageRead{table: t, capture: from.Capture, layout: t.layoutOf(from.Capture), through: after}
+	read := pageRead{Decoder: s.db.NewDecoder(), table: t, capture: from.Capture, layout: t.layoutOf(from.Capture), through: after}
 	err = s.readPage(ctx, &read, sequenceAt(from.Until), max(fewestRows, s.db.RowsWithin(t.capture.ID, limit)), limit.Bytes)
 	if sqlreader.Passing(err) {
 		return source.Page{}, err
@@ -62,7 +63,7 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	}
 	s.untangle(&read, after)
 	s.db.Observe(t.capture.ID, read.rows, read.bytes())
-	return source.Page{Changes: read.changes, Through: read.through.position(), Memo: m.text(), Bytes: read.bytes()}, nil
+	return source.Page{Changes: read.changes, Through: read.through.position(), Memo: m.text(), Bytes: read.bytes(), Release: read.Release}, nil
 }
 
 // untangle takes out of a page the leaving of keys that other rows have taken.
@@ -100,22 +101,18 @@ type pageRead struct {
 
 func (r *pageRead) bytes() int { return r.Bytes + len(r.changes)*int(unsafe.Sizeof(source.Change{})) }
 
-func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows, bytes int) error {
-	// A page that has got this far is probably a full one.
-	const manyRows = 256
+func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows, mostBytes int) error {
 	q, seen, cut := s.queryOn(r.table), 0, false
 	// The qualifier keeps ORDER BY from meaning an item of the select list.
 	statement := s.db.Limit(s.selectList(r)+" FROM "+q.from+" T WHERE "+q.between(r.through, until)+" ORDER BY T."+q.sequence, 0, rows)
 	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
-		if seen == manyRows {
-			r.changes = slices.Grow(r.changes, rows-seen)
-		}
-		digits := record[sequenceCell].Text()
-		if seen++; len(r.open) > 0 && digits != string(r.open[0].sequence) {
+		r.changes = r.MakeRoom(r.changes, rows-seen)
+		digits := record[sequenceCell].Unpadded()
+		if seen++; len(r.open) > 0 && string(digits) != string(r.open[0].sequence) {
 			if err := r.closeSequence(); err != nil {
 				return err
 			}
-			if cut = r.bytes() >= bytes; cut {
+			if cut = r.bytes() >= mostBytes; cut {
 				return sqlreader.ErrEnough
 			}
 		}
@@ -126,7 +123,7 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows
 		return sqlreader.ForTable(err, q.from)
 	case seen == rows && r.rows == 0 && rows <= math.MaxUint8:
 		r.open = nil
-		return s.readPage(ctx, r, until, math.MaxUint8+1, bytes)
+		return s.readPage(ctx, r, until, math.MaxUint8+1, mostBytes)
 	case seen == rows && r.rows > 0, r.awaitsUpdate():
 		return nil
 	}
@@ -146,19 +143,21 @@ func (s *Source) selectList(r *pageRead) string {
 	return strings.Join(list, ", ")
 }
 
-func (r *pageRead) add(digits string, record sqlreader.Record) (err error) {
+func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
 	var row changeRow
-	if row.sequence, err = parseSequence(digits); err != nil {
+	if len(r.open) > 0 {
+		row.sequence = r.open[0].sequence
+	} else if row.sequence, err = parseSequence(string(digits)); err != nil {
 		return err
 	}
-	if name := record[operationCell].Text(); name != "" {
+	if name := record[operationCell].Unpadded(); len(name) > 0 {
 		row.operation = operation(name[0])
 	}
 	if row.operation == opUpdate || row.operation == opDelete {
 		row.mask = r.maskOf(record[maskCell])
 	}
-	if id := record[transactionCell].Text(); id != string(r.transaction) {
-		r.transaction = []byte(id)
+	if id := record[transactionCell].Unpadded(); !bytes.Equal(id, r.transaction) {
+		r.transaction = bytes.Clone(id)
 	}
 	row.transaction = r.transaction
 	if row.values, err = r.Row(r.capture.Columns, record[headerCells:]); err == nil {

@@ -82,7 +82,7 @@ func New(cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.db = sqlreader.New(pool, s.host.Dialect, sqlreader.Options{Timeout: cfg.Connection.Timeout, Connections: cfg.Connection.Connections})
+	s.db = sqlreader.New(pool, s.host.Dialect, sqlreader.Options{Timeout: cfg.Connection.Timeout, Connections: cfg.Connection.Connections, Stream: s.host.stream})
 	s.Rows = sqlreader.NewRows(s.db, s.locateRows)
 	s.catalog.Store(&map[string]*changeTable{})
 	return s, nil

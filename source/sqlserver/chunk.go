@@ -7,6 +7,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowspace"
 )
 
 const rowNumberColumn = "[__$row]"
@@ -24,7 +25,7 @@ type chunkBuilder struct {
 	stopped bool
 }
 
-func (r *tableRead) readChunk(c *conn, spare *spareMemory) (source.Chunk, error) {
+func (r *tableRead) readChunk(c *conn, spare *rowspace.Spare) (source.Chunk, error) {
 	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns).recycling(spare)}
 	rows := r.in.rowsWithin(r.query.Limit.Rows, r.query.Limit.Bytes*3/4)
 	if len(r.query.Filled) > 0 {
@@ -107,7 +108,7 @@ func (b *chunkBuilder) statement(where, past, top string) string {
 
 func (b *chunkBuilder) finish() (chunk source.Chunk, err error) {
 	chunk = b.chunk
-	chunk.Bytes, chunk.Release = b.reader.bytes, b.reader.space.release
+	chunk.Bytes, chunk.Release = b.reader.bytes, b.reader.space.Release
 	b.in.observe(len(chunk.Rows), chunk.Bytes)
 	if chunk.Done = chunk.Done || !b.stopped; !chunk.Done {
 		chunk.Next, err = b.order.cursorAt(b.last)

@@ -13,7 +13,6 @@ const (
 	// spareRows lets a full page end between two changes: up to four rows of one
 	// seqval are skipped at its start, and up to four follow its last.
 	spareRows   = 8
-	tinyPage    = 32
 	changeBytes = int(unsafe.Sizeof(source.Change{}))
 )
 
@@ -125,11 +124,7 @@ func (b *pageBuilder) addImage(position source.Position, mask []byte, values sou
 			b.in.changeName(), b.last.operation, b.last.commit)
 	}
 	b.explainNulls(&change, mask)
-	// Most pages are tiny or full, so one that is not tiny gets its room at once.
-	if len(b.page.Changes) == tinyPage {
-		b.page.Changes = b.reader.space.moveChanges(b.page.Changes, b.rowsWanted())
-	}
-	b.page.Changes = append(b.page.Changes, change)
+	b.page.Changes = append(b.reader.space.MakeRoom(b.page.Changes, b.rowsWanted()), change)
 	return nil
 }
 
@@ -188,6 +183,6 @@ func (b *pageBuilder) finish() (source.Page, error) {
 	}
 	b.page.Bytes = b.bytes()
 	b.in.observe(b.rows, b.page.Bytes)
-	b.page.Stride, b.page.Release = b.stride(), b.reader.space.release
+	b.page.Stride, b.page.Release = b.stride(), b.reader.space.Release
 	return b.page, nil
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowspace"
 	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
@@ -68,17 +69,17 @@ func BenchmarkBuildingAPage(b *testing.B) {
 func TestKeptValuesLastUntilTheirOwnRelease(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	type read struct {
-		space      *rowSpace
+		space      *rowspace.Space
 		got, wants [][]byte
 	}
-	var spare spareMemory
+	var spare rowspace.Spare
 	var reads []read
 	for range 40 {
-		r := read{space: &rowSpace{spare: &spare}}
+		r := read{space: &rowspace.Space{Spare: &spare}}
 		for range random.IntN(200) {
 			// Text beyond ASCII grows as it is converted, at times past the end of a block.
 			text := bytes.Repeat([]byte{byte(random.IntN(256))}, random.IntN(1<<random.IntN(16)))
-			r.got, r.wants = append(r.got, r.space.keep(text, appendFromLatin1)), append(r.wants, appendFromLatin1(nil, text))
+			r.got, r.wants = append(r.got, r.space.Keep(text, appendFromLatin1)), append(r.wants, appendFromLatin1(nil, text))
 			clear(text)
 		}
 		if reads = append(reads, r); len(reads) < 3 {
@@ -88,7 +89,7 @@ func TestKeptValuesLastUntilTheirOwnRelease(t *testing.T) {
 		if !slices.EqualFunc(reads[i].got, reads[i].wants, func(got, want []byte) bool { return got != nil && bytes.Equal(got, want) }) {
 			t.Fatal("a value has changed")
 		}
-		reads[i].space.release()
+		reads[i].space.Release()
 		reads = slices.Delete(reads, i, i+1)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowspace"
 	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
@@ -33,7 +34,7 @@ type rowReader struct {
 	fields []field
 	// selected are the expressions that read expects, in order.
 	selected []string
-	space    rowSpace
+	space    rowspace.Space
 	// variant is reused for the text of each sql_variant.
 	variant []byte
 	// bytes is the memory held by the rows read so far.
@@ -41,8 +42,8 @@ type rowReader struct {
 }
 
 // recycling makes the reader take its rows' memory from earlier reads.
-func (r *rowReader) recycling(spare *spareMemory) *rowReader {
-	r.space.spare = spare
+func (r *rowReader) recycling(spare *rowspace.Spare) *rowReader {
+	r.space.Spare = spare
 	return r
 }
 
@@ -92,7 +93,7 @@ func (r *rowReader) selectList(first ...string) string {
 }
 
 func (r *rowReader) read(from cells) (source.Row, error) {
-	row := r.space.newRow(len(r.fields))
+	row := r.space.NewRow(len(r.fields))
 	r.bytes += len(row) * valueBytes
 	for i := range r.fields {
 		f, ok := &r.fields[i], true
@@ -122,7 +123,7 @@ func (r *rowReader) decode(f *field, from *tds.Cell, v *source.Value) bool {
 		return false
 	}
 	if v.State = source.Present; from.Type == tds.Bytes {
-		v.Bytes = r.space.keep(from.Bytes, f.convert)
+		v.Bytes = r.space.Keep(from.Bytes, f.convert)
 		return f.kind != source.UUID || printedOrder(v.Bytes)
 	}
 	v.Int, v.Nanos, v.Offset = from.Int, from.Nanos, from.Offset

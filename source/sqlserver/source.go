@@ -17,6 +17,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowspace"
 )
 
 // Config says how to reach one database.
@@ -60,7 +61,7 @@ type Source struct {
 	pool    *pool
 	clock   *clock
 	decoder Decoder
-	spare   spareMemory
+	spare   rowspace.Spare
 	catalog atomic.Pointer[catalog]
 	refused refusals
 }

@@ -56,7 +56,7 @@ func (r *rowReader) decodeVariant(from cells, v *source.Value) bool {
 	default:
 		return false
 	}
-	r.variant, *v = text, source.Value{State: source.Present, Bytes: r.space.keep(text, appendUnchanged), Int: int64(len(baseType))}
+	r.variant, *v = text, source.Value{State: source.Present, Bytes: r.space.Keep(text, appendUnchanged), Int: int64(len(baseType))}
 	return true
 }
 

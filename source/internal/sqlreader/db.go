@@ -7,12 +7,14 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowspace"
 )
 
 // ErrEnough ends a query early when its callback returns it. It is no failure.
@@ -28,6 +30,7 @@ type DB struct {
 	scans chan struct{}
 	// widths maps a table's name to the bytes that its rows lately took.
 	widths sync.Map
+	spare  rowspace.Spare
 }
 
 // Options are a DB's limits. A zero stands for the default.
@@ -37,7 +40,13 @@ type Options struct {
 	// Connections caps the pool, at 8 by default. One more is kept for the
 	// checks that accompany a scan.
 	Connections int
+	// Stream, unless nil, runs the queries outside transactions.
+	Stream Stream
 }
+
+// Stream runs a query past database/sql, which allocates for every value. It may
+// give bytes as a *[]byte, and returns the callback's error as it is.
+type Stream func(ctx context.Context, pool *sql.DB, statement string, args []any, each func([]driver.Value) error) error
 
 // New takes over a pool, which must read committed data only.
 func New(pool *sql.DB, dialect Dialect, options Options) *DB {
@@ -47,6 +56,11 @@ func New(pool *sql.DB, dialect Dialect, options Options) *DB {
 	pool.SetConnMaxIdleTime(5 * time.Minute)
 	db := &DB{Dialect: dialect.withDefaults(), pool: pool, scans: make(chan struct{}, connections)}
 	db.session = session{dialect: &db.Dialect, timeout: cmp.Or(options.Timeout, time.Minute), on: pool}
+	if options.Stream != nil {
+		db.stream = func(ctx context.Context, statement string, args []any, each func([]driver.Value) error) error {
+			return options.Stream(ctx, pool, statement, args, each)
+		}
+	}
 	return db
 }
 
@@ -76,6 +90,7 @@ type session struct {
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	}
+	stream func(ctx context.Context, statement string, args []any, each func([]driver.Value) error) error
 }
 
 // Exec runs a statement and returns how many rows it changed. Params may be nil.
@@ -115,31 +130,54 @@ func (s *session) QueryRow(ctx context.Context, statement string, params *Params
 func (s *session) query(ctx context.Context, statement string, params *Params, each func(Record) error) (delivered bool, err error) {
 	ctx, watch := watchSilence(ctx, s.timeout)
 	defer watch.stop()
-	rows, err := s.on.QueryContext(ctx, statement, params.list()...)
+	var eachErr error
+	err = s.records(ctx, statement, params.list(), func(record Record) error {
+		delivered = true
+		watch.steps.Add(1)
+		defer watch.steps.Add(1)
+		eachErr = each(record)
+		return eachErr
+	})
+	if eachErr != nil {
+		return true, eachErr
+	}
+	return delivered, s.explain(ctx, err)
+}
+
+func (s *session) records(ctx context.Context, statement string, args []any, each func(Record) error) error {
+	var record Record
+	if s.stream != nil {
+		return s.stream(ctx, statement, args, func(values []driver.Value) error {
+			record = record[:0]
+			for _, value := range values {
+				record = append(record, Cell{value})
+			}
+			return each(record)
+		})
+	}
+	rows, err := s.on.QueryContext(ctx, statement, args...)
 	if err != nil {
-		return false, s.explain(ctx, err)
+		return err
 	}
 	defer func() { _ = rows.Close() }() // rows.Err has told what matters
 	names, err := rows.Columns()
 	if err != nil {
-		return false, s.explain(ctx, err)
+		return err
 	}
-	record, targets := make(Record, len(names)), make([]any, len(names))
+	record = make(Record, len(names))
+	targets := make([]any, len(names))
 	for i := range record {
 		targets[i] = &record[i]
 	}
 	for rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
-			return delivered, s.explain(ctx, err)
+			return err
 		}
-		delivered = true
-		watch.steps.Add(1)
 		if err := each(record); err != nil {
-			return true, err
+			return err
 		}
-		watch.steps.Add(1)
 	}
-	return delivered, s.explain(ctx, rows.Err())
+	return rows.Err()
 }
 
 var errSilent = errors.New("no answer")

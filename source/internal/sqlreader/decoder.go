@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowspace"
 )
 
 // Decoder makes exact values of one read's cells, in memory of its own. The zero
@@ -19,27 +20,25 @@ type Decoder struct {
 	// Bytes estimates the memory of all that it has made.
 	Bytes int
 
-	values  []source.Value
-	data    []byte
+	space   rowspace.Space
 	scratch []byte
 }
 
-// Blocks grow with the read, so that a short one stays small.
-const smallestBlock, largestBlock = 512, 64 << 10
+// NewDecoder returns one that uses the memory of released pages.
+func (db *DB) NewDecoder() Decoder { return Decoder{space: rowspace.Space{Spare: &db.spare}} }
 
-const valueBytes = int(unsafe.Sizeof(source.Value{}))
+// Release ends the life of all that the Decoder has made. It serves as a Page's.
+func (d *Decoder) Release() { d.space.Release() }
 
-func (d *Decoder) blockBytes() int { return min(max(d.Bytes, smallestBlock), largestBlock) }
+// MakeRoom returns a page's changes with room for more, unless they are only a few.
+func (d *Decoder) MakeRoom(changes []source.Change, more int) []source.Change {
+	return d.space.MakeRoom(changes, more)
+}
 
 // NewRow returns a row of NULLs.
 func (d *Decoder) NewRow(width int) source.Row {
-	if len(d.values) < width || d.values == nil {
-		d.values = make([]source.Value, max(width, d.blockBytes()/valueBytes))
-	}
-	row := d.values[:width:width]
-	d.values = d.values[width:]
-	d.Bytes += width * valueBytes
-	return row
+	d.Bytes += width * int(unsafe.Sizeof(source.Value{}))
+	return d.space.NewRow(width)
 }
 
 // Row decodes one cell for each column.
@@ -83,7 +82,8 @@ func (d *Decoder) Value(column *source.Column, cell Cell) (value source.Value, e
 		value.Bytes, ok = d.keep(cell.Bytes()), true
 	case source.UUID:
 		id, err := uuid.ParseBytes(bytes.TrimSpace(cell.Bytes()))
-		value.Bytes, ok = d.keep(id[:]), err == nil
+		d.scratch = append(d.scratch[:0], id[:]...)
+		value.Bytes, ok = d.keep(d.scratch), err == nil
 	case source.Date, source.Time, source.Millis, source.DateTime, source.Zoned:
 		value, ok = cell.moment(column.Kind)
 	default:
@@ -99,15 +99,7 @@ func (d *Decoder) Value(column *source.Column, cell Cell) (value source.Value, e
 
 func (d *Decoder) keep(data []byte) []byte {
 	d.Bytes += len(data)
-	if len(data) > largestBlock/4 {
-		return bytes.Clone(data)
-	}
-	if len(d.data) < len(data) || d.data == nil {
-		d.data = make([]byte, max(len(data), d.blockBytes()))
-	}
-	kept := d.data[:len(data):len(data)]
-	d.data = d.data[copy(kept, data):]
-	return kept
+	return d.space.Keep(data, func(dst, data []byte) []byte { return append(dst, data...) })
 }
 
 func (c Cell) floatBits(kind source.Kind) (int64, bool) {

@@ -94,7 +94,7 @@ func (m *momentText) days() int64 {
 	m.expect("-")
 	day := m.number(2, 31)
 	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	m.bad = m.bad || month == 0 || date.Day() != day
+	m.bad = m.bad || month == 0 || day == 0 || day > 28 && date.Day() != day
 	return date.Unix() / secondsPerDay
 }
 

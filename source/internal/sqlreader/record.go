@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -19,8 +19,9 @@ type Record []Cell
 func (r Record) Clone() Record {
 	clone := slices.Clone(r)
 	for i, cell := range clone {
-		if data, ok := cell.value.([]byte); ok {
-			clone[i].value = bytes.Clone(data)
+		switch cell.value.(type) {
+		case []byte, *[]byte:
+			clone[i].value = bytes.Clone(cell.Bytes())
 		}
 	}
 	return clone
@@ -39,27 +40,26 @@ func (c *Cell) Scan(value any) error {
 // IsNull reports whether the cell is NULL.
 func (c Cell) IsNull() bool { return c.value == nil }
 
-// Bytes returns binary data or text, valid as long as the Record is.
+// Bytes returns binary data or text, valid as long as the Record is and not to be changed.
 func (c Cell) Bytes() []byte {
 	switch v := c.value.(type) {
 	case nil:
 		return nil
 	case []byte:
 		return v
+	case *[]byte:
+		return *v
 	case string:
-		return []byte(v)
+		return unsafe.Slice(unsafe.StringData(v), len(v))
 	}
 	return fmt.Append(nil, c.value)
 }
 
-// Text returns the value without the blanks that pad a CHAR.
-func (c Cell) Text() string {
-	text, isText := c.value.(string)
-	if !isText {
-		text = string(c.Bytes())
-	}
-	return strings.TrimRight(text, " ")
-}
+// Unpadded is Bytes without the blanks that pad a CHAR.
+func (c Cell) Unpadded() []byte { return bytes.TrimRight(c.Bytes(), " ") }
+
+// Text returns a copy of Unpadded.
+func (c Cell) Text() string { return string(c.Unpadded()) }
 
 // Int returns a whole number or a boolean, or zero for anything else.
 func (c Cell) Int() int64 {
@@ -77,7 +77,7 @@ func (c Cell) integer() (int64, bool) {
 		}
 		return 0, true
 	}
-	number, err := strconv.ParseInt(c.Text(), 10, 64)
+	number, err := strconv.ParseInt(string(c.Unpadded()), 10, 64)
 	return number, err == nil
 }
 
