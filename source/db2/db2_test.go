@@ -3,6 +3,8 @@ package db2
 import (
 	"errors"
 	"fmt"
+	"math"
+	"math/big"
 	"strings"
 	"testing"
 
@@ -45,6 +47,24 @@ func TestPipelinesWithLikeNamesAreDifferentSubscribers(t *testing.T) {
 			t.Errorf("%q subscribes as %+v", name, u)
 		}
 		seen[u.qualifier] = true
+	}
+}
+
+func TestAStrideIsAsDenseAsItsPageAndStaysInTheWindow(t *testing.T) {
+	// The sums carry from the low half of a sequence into the high one.
+	at := func(n int64) sequence {
+		return sequenceOf(new(big.Int).Add(new(big.Int).SetUint64(math.MaxUint64-2500), big.NewInt(n)).Bytes())
+	}
+	half := &pageBuilder{limit: source.Limit{Rows: 100}, records: 50, changes: []source.Change{{Position: at(1000).end()}}}
+	stride := half.stride(at(2000).end(), at(5000))
+	if got, want := stride(at(2000).end()), at(3700).end(); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if got := stride(at(3700).end()); !got.IsZero() {
+		t.Errorf("a stride reaches %s, beyond the window", got)
+	}
+	if half.stride(at(1000).end(), at(5000)) != nil {
+		t.Error("a page inside one commit has a stride")
 	}
 }
 

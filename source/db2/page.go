@@ -1,6 +1,7 @@
 package db2
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/ctcast/ctcast/source"
@@ -29,12 +30,14 @@ type pageBuilder struct {
 	// last is the position of the last record, and through that of the last one
 	// that is accounted for in changes.
 	last, through source.Position
+	// committed is the time of the last record's commit.
+	committed time.Time
 	// held is a delete that may be the first half of an update.
 	held source.Change
 }
 
-func newPageBuilder(c *capture, narrowed *source.Capture, p progress, limit source.Limit) *pageBuilder {
-	b := &pageBuilder{progress: p, limit: limit, columns: narrowed.Columns, splitsUpdates: c.splitsUpdates, key: sqlreader.KeyPlaces(narrowed)}
+func newPageBuilder(decoder sqlreader.Decoder, c *capture, narrowed *source.Capture, p progress, limit source.Limit) *pageBuilder {
+	b := &pageBuilder{Decoder: decoder, progress: p, limit: limit, columns: narrowed.Columns, splitsUpdates: c.splitsUpdates, key: sqlreader.KeyPlaces(narrowed)}
 	for _, column := range b.columns {
 		at := -1
 		if name := c.before[column.Name]; name != "" {
@@ -73,9 +76,12 @@ func (b *pageBuilder) add(record sqlreader.Record) error {
 	if change.Position == b.last {
 		return nil
 	}
-	if b.last, change.CommitTime = change.Position, record[3].Time(b.progress.zone); change.CommitTime.IsZero() {
-		change.CommitTime = b.progress.synchtime
+	if !change.Position.SameCommit(b.last) {
+		if b.committed = record[3].Time(b.progress.zone); b.committed.IsZero() {
+			b.committed = b.progress.synchtime
+		}
 	}
+	b.last, change.CommitTime = change.Position, b.committed
 	row, err := b.Row(b.columns, record[headerCells:])
 	if err != nil {
 		return err
@@ -146,6 +152,6 @@ func (b *pageBuilder) emit(change source.Change) {
 			}
 		}
 	}
-	b.changes = append(b.changes, change)
+	b.changes = append(b.MakeRoom(b.changes, b.rowsWanted()), change)
 	b.Bytes += int(unsafe.Sizeof(change))
 }

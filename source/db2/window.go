@@ -45,8 +45,11 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, limit source.Limit) (source.Page, error) {
 	db, name := w.source.db, w.source.quoted(c.changes)
 	limit.Rows = db.RowsWithin(name, limit)
-	b := newPageBuilder(c, from.Capture, w.progress, limit)
-	commit := commitOf(from.After).stored(w.width)
+	b := newPageBuilder(db.NewDecoder(), c, from.Capture, w.progress, limit)
+	commit, end := commitOf(from.After).stored(w.width), w.end
+	if !from.Until.IsZero() && from.Until.Before(end.end()) {
+		end = commitOf(from.Until)
+	}
 	// Two seeks, as an OR might make Db2 scan the index from its start.
 	type seek struct {
 		where  string
@@ -54,12 +57,12 @@ func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, l
 	}
 	seeks := []seek{
 		{`C.IBMSNAP_COMMITSEQ = ? AND C.IBMSNAP_INTENTSEQ > ?`, db.Params(commit, commit, sequenceOf(from.After.Row()).stored(w.width))},
-		{`C.IBMSNAP_COMMITSEQ > ? AND C.IBMSNAP_COMMITSEQ <= ?`, db.Params(commit, commit, w.end.stored(w.width))},
+		{`C.IBMSNAP_COMMITSEQ > ? AND C.IBMSNAP_COMMITSEQ <= ?`, db.Params(commit, commit, end.stored(w.width))},
 	}
 	if !from.After.InsideCommit() {
 		seeks = seeks[1:]
 	}
-	through := w.end.end()
+	through := end.end()
 	for _, next := range seeks {
 		asked, before := b.rowsWanted(), b.records
 		if err := db.Query(ctx, db.Limit(w.body(c, b, next.where), 0, asked), next.params, b.add); err != nil {
@@ -73,7 +76,7 @@ func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, l
 		b.flush()
 	}
 	db.Observe(name, b.records, b.Bytes)
-	return source.Page{Changes: b.changes, Through: through, Bytes: b.Bytes}, nil
+	return source.Page{Changes: b.changes, Through: through, Bytes: b.Bytes, Stride: b.stride(through, w.end), Release: b.Release}, nil
 }
 
 // body joins IBMSNAP_UOW for the time only, so a change without a row there is kept.
