@@ -67,7 +67,7 @@ func TestRunNeedsEachOfItsACLsAndNoOther(t *testing.T) {
 	r.WantEvents("dbo.users", "r {id=1}", "r {id=1}")
 	r.MustRun(append([]string{"check"}, r.login("check", r.runACLs()...)...)...)
 	checked := r.Start(append([]string{"check"}, r.login("lesser", without(r.runACLs(), 2)...)...)...).WantExit(3).Stdout
-	if !strings.Contains(checked, "WRITE") || !strings.Contains(checked, r.OffsetsTopic()) {
+	if !strings.Contains(checked, "the ACLs Write on") || !strings.Contains(checked, r.OffsetsTopic()) {
 		t.Errorf("check did not miss the right to write the offsets:\n%s", checked)
 	}
 
