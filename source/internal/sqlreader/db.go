@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -218,7 +219,10 @@ func (db *DB) RowsWithin(table string, limit source.Limit) int {
 	const firstRead = 256
 	rows := firstRead
 	if width, known := db.widths.Load(table); known {
+		// A round number keeps the statement's text, by which servers cache its plan.
+		const keptBits = 4
 		rows = limit.Bytes / width.(int)
+		rows -= rows % (1 << max(bits.Len(uint(rows))-keptBits, 0))
 	}
 	return max(min(rows, limit.Rows), 1)
 }

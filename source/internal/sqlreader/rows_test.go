@@ -185,3 +185,13 @@ func TestOnlyTheServersSilenceCountsAgainstTheTimeout(t *testing.T) {
 		t.Errorf("a slow caller ends its statement: %v", context.Cause(ctx))
 	}
 }
+
+func TestRowsOfLikeWidthsAreAskedForInOneNumber(t *testing.T) {
+	var db DB
+	for width := 790; width <= 810; width++ {
+		db.Observe("t", 1, width)
+		if got := db.RowsWithin("t", source.Limit{Rows: 10_000, Bytes: 1 << 20}); got != 1280 {
+			t.Errorf("%d rows of %d bytes are asked for", got, width)
+		}
+	}
+}
