@@ -23,6 +23,8 @@ const requestTimeout = 30 * time.Second
 func Connect(ctx context.Context, opts []kgo.Opt, more ...kgo.Opt) (*kgo.Client, error) {
 	// The client's own floor of five seconds would delay every new topic.
 	defaults := []kgo.Opt{kgo.ClientID("ctcast"), kgo.MetadataMinAge(100 * time.Millisecond)}
+	// Once the greeting has shown the settings to be right, a hang-up is a passing fault.
+	defaults = append(defaults, kgo.AlwaysRetryEOF())
 	// A client that is given only these options sends nothing.
 	idle, err := kgo.NewClient(opts...)
 	if err != nil {
