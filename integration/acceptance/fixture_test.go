@@ -10,7 +10,7 @@ import (
 	"github.com/ctcast/ctcast/integration/ledger"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.MainWithoutLeaks(m)) }
 
 // fixture is a database of one kind, with whatever fills its change tables.
 // Tables are named without a schema. A method that fails ends the test.

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("TZ", "America/New_York"); err != nil {
 		panic(err)
 	}
-	os.Exit(harness.Main(m))
+	os.Exit(harness.MainWithoutLeaks(m))
 }
 
 var postgres = Vendor{Host: "Server", Port: "Port", Database: "Database", Install: "install odbc-postgresql"}

@@ -18,7 +18,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.MainWithoutLeaks(m)) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
