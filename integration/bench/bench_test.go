@@ -20,7 +20,7 @@ var (
 	sizeFlag       = flag.Int("size", 250_000, "events in the backlog, which scales every workload")
 	shareFlag      = flag.Float64("debezium-share", 0.4, "the part of a backlog or load that Debezium reads")
 	repeatsFlag    = flag.Int("repeats", 3, "runs of each contender in each workload")
-	largeFlag      = flag.Int("large-repeats", 1, "the same, for ten times the size and for 1,000 tables")
+	largeFlag      = flag.Int("large-repeats", 1, "the same, for ten times the size")
 	steadyFlag     = flag.Duration("steady", 4*time.Second, "how long changes are written in a run for latency")
 	ctcastFlag     = flag.String("ctcast-flags", "", "further flags of ctcast run, with spaces")
 	profilesFlag   = flag.String("profiles", "", "a directory for profiles of ctcast, taken in extra runs")

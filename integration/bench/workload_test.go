@@ -91,6 +91,6 @@ func workloads(o options) []workload {
 		{name: transaction, contents: contents{kind: oneCommit, events: 2 * o.size, active: 1}, contenders: native, repeats: o.repeats},
 		{name: transaction10, contents: contents{kind: oneCommit, events: 20 * o.size, active: 1}, contenders: native, repeats: o.largeRepeats},
 		{name: threeTables, contents: contents{kind: mixed, events: o.size, active: active}, contenders: native, repeats: o.repeats},
-		{name: thousandTables, contents: contents{kind: mixed, events: o.size, active: active, idle: o.manyTables - active}, contenders: native, repeats: o.largeRepeats},
+		{name: thousandTables, contents: contents{kind: mixed, events: o.size, active: active, idle: o.manyTables - active}, contenders: native, repeats: o.repeats},
 	}
 }
