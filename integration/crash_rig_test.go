@@ -46,6 +46,8 @@ func newCrashRig(t *testing.T, options ...harness.Option) *crashRig {
 	r.workload, err = ledger.Create(t.Context(), r.DB, seed, crashBatchRows)
 	r.must(err)
 	r.Set("batch-rows", strconv.Itoa(crashBatchRows))
+	// Only the end of a Kafka transaction can tear one of the source's, so there are to be many.
+	r.Set("batches-per-commit", "2")
 	r.Set("partitions", "4")
 	return r
 }

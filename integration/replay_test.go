@@ -144,7 +144,7 @@ func TestReplayNeverShowsAnOrderWithoutItsLines(t *testing.T) {
 			order(id)
 		}
 		// The pipeline splits every source transaction, and replay meets a backlog.
-		r.Stream("--batch-rows", "4")
+		r.Stream("--batch-rows", "4", "--batches-per-commit", "1")
 		r.AwaitCaughtUp()
 		replayer := r.Start("replay", "--batch-events", "40")
 		for id := orders / 2; id < orders; id++ {

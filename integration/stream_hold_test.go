@@ -176,7 +176,7 @@ func TestStreamBoundsKafkaTransactionsByBytesWhenRowsTurnLarge(t *testing.T) {
 	r.CatchUp("--partitions", "1")
 	r.Exec(fmt.Sprintf(`INSERT dbo.docs SELECT value, REPLICATE(CAST('x' AS varchar(max)), CASE WHEN value > 500 THEN %d ELSE 1 END)
 		FROM GENERATE_SERIES(1, %d) ORDER BY value`, valueBytes, rows))
-	r.CatchUp("--batch-bytes", "256KiB")
+	r.CatchUp("--batch-bytes", "256KiB", "--batches-per-commit", "1")
 
 	r.wantIDs("dbo.docs", 1, rows)
 	sizes := map[int]int{}

@@ -163,7 +163,7 @@ func TestStreamMovesAConfiguredKeyInOneKafkaTransaction(t *testing.T) {
 	r.create("dbo.users", "id int PRIMARY KEY, handle varchar(20) UNIQUE")
 	r.configure("dbo.users", "{key: [handle], partitions: 1}")
 	r.Exec("INSERT dbo.users VALUES (1, 'ann'); UPDATE dbo.users SET handle = 'bea'")
-	r.CatchUp("--from", "earliest", "--batch-rows", "1")
+	r.CatchUp("--from", "earliest", "--batch-rows", "1", "--batches-per-commit", "1")
 
 	var records []string
 	log := r.Log(r.Topic("dbo.users"))

@@ -188,7 +188,8 @@ func (r streamRig) runUntilCommit(wanted func(harness.Offsets) bool, flags ...st
 			}
 		}
 	})
-	p = r.Start(append([]string{"run", "--brokers", proxy.URL}, flags...)...)
+	// Batches that shared a commit could pass the wanted state.
+	p = r.Start(append([]string{"run", "--brokers", proxy.URL, "--batches-per-commit", "1"}, flags...)...)
 	var verdict chan harness.Fate
 	r.Await("the commit to stop at", func() bool {
 		select {

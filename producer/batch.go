@@ -14,8 +14,8 @@ const (
 	blockHeaders   = 2048
 )
 
-// batch is the content of one Kafka transaction. Its memory is used again once
-// it is committed.
+// batch is records and the state that they lead to, which go into one Kafka
+// transaction. Its memory is used again once Kafka has answered.
 type batch struct {
 	records []kgo.Record
 	// state are the offsets records, the pipeline's last.
@@ -27,6 +27,8 @@ type batch struct {
 	omissions []omission
 	// published is the time that its events carry.
 	published time.Time
+	// backlog says that the next batch follows without a pause, and may share the transaction.
+	backlog bool
 
 	data    slab[byte]
 	headers slab[kgo.RecordHeader]

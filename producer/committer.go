@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/ctcast/ctcast/internal/kafka"
 )
 
 // shutdownGrace is how long a commit may go on after the pipeline is told to stop.
@@ -18,23 +17,24 @@ const shutdownGrace = 5 * time.Second
 // first failure it neither aborts nor retries: an abort's result says nothing
 // of a commit in doubt, and lets the client renew an epoch that it has lost.
 type committer struct {
-	client      *kgo.Client
-	closeClient func()
-	timeout     time.Duration
-	monitor     *Monitor
-	batches     chan *batch
-	spare       chan *batch
-	done        chan struct{}
+	client           *kgo.Client
+	closeClient      func()
+	timeout          time.Duration
+	batchesPerCommit int
+	monitor          *Monitor
+	batches          chan *batch
+	spare            chan *batch
+	done             chan struct{}
 	// err is set before done is closed.
 	err error
 }
 
 // startCommitter calls failed if a transaction fails. When shutdown ends, the
 // transaction in hand has shutdownGrace to finish.
-func startCommitter(shutdown context.Context, client *kgo.Client, closeClient func(), timeout time.Duration, monitor *Monitor, failed func(error)) *committer {
+func startCommitter(shutdown context.Context, client *kgo.Client, closeClient func(), cfg *Config, failed func(error)) *committer {
 	c := &committer{
-		client: client, closeClient: closeClient, timeout: timeout, monitor: monitor,
-		batches: make(chan *batch), spare: make(chan *batch, 1), done: make(chan struct{}),
+		client: client, closeClient: closeClient, timeout: cfg.TransactionTimeout, batchesPerCommit: cfg.BatchesPerCommit, monitor: cfg.Monitor,
+		batches: make(chan *batch), spare: make(chan *batch, 2), done: make(chan struct{}),
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(shutdown))
 	unwatch := context.AfterFunc(shutdown, func() { time.AfterFunc(shutdownGrace, cancel) })
@@ -59,7 +59,7 @@ func (c *committer) newBatch() *batch {
 	return b
 }
 
-// submit waits while the batch before is being committed.
+// submit waits until the batch can join the open transaction or begin the next.
 func (c *committer) submit(ctx context.Context, b *batch) error {
 	select {
 	case c.batches <- b:
@@ -78,86 +78,122 @@ func (c *committer) finish() error {
 
 func (c *committer) run(ctx context.Context) error {
 	for b := range c.batches {
-		began := time.Now()
-		if err := c.commit(ctx, b); err != nil {
+		t, err := c.commit(ctx, b)
+		if err != nil {
 			return err
 		}
-		c.monitor.committed(b, time.Since(began))
-		for _, tell := range b.news {
+		c.monitor.committed(t)
+		for _, tell := range t.news {
 			tell()
-		}
-		b.reset()
-		select {
-		case c.spare <- b:
-		default:
 		}
 	}
 	return nil
 }
 
-func (c *committer) commit(ctx context.Context, b *batch) error {
+// commit sends a batch, and those that join it, as one transaction.
+func (c *committer) commit(ctx context.Context, b *batch) (*transaction, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	// Only closing the client releases a request that a broker leaves unanswered.
 	defer context.AfterFunc(ctx, c.closeClient)()
 
+	t := newTransaction()
 	if err := c.client.BeginTransaction(); err != nil {
-		return fromKafka(fmt.Errorf("beginning a transaction: %w", err))
+		return nil, fromKafka(fmt.Errorf("beginning a transaction: %w", err))
 	}
-	var results produceResults
-	promise := results.add
+	var older *flight
+	for b != nil {
+		newer := c.send(ctx, t, b)
+		b, older = c.awaitJoiner(ctx, t, older, newer), newer
+	}
+	err := c.client.Flush(ctx)
+	// Neither Flush nor the commit reports a failed record: the position would
+	// be committed without it.
+	if failed := t.checkAcknowledged(); err == nil && failed != nil {
+		return nil, failed
+	}
+	if err == nil {
+		c.recycle(older.batch)
+		err = c.client.EndTransaction(ctx, kgo.TryCommit)
+	}
+	if err != nil {
+		return nil, fromKafka(fmt.Errorf("committing a transaction, for which --transaction-timeout allows %v: %w", c.timeout, err))
+	}
+	return t, nil
+}
+
+// flight is a batch that the client has been given.
+type flight struct {
+	batch *batch
+	// answered is closed when the client has let go of every record.
+	answered chan struct{}
+}
+
+func (c *committer) send(ctx context.Context, t *transaction, b *batch) *flight {
+	t.add(b)
+	f := &flight{batch: b, answered: make(chan struct{})}
+	var unanswered atomic.Int64
+	unanswered.Store(int64(len(b.records) + len(b.state)))
+	promise := func(record *kgo.Record, err error) {
+		if t.results.add(record, err); unanswered.Add(-1) == 0 {
+			close(f.answered)
+		}
+	}
 	for i := range b.records {
 		c.client.Produce(ctx, &b.records[i], promise)
 	}
 	for _, record := range b.state {
 		c.client.Produce(ctx, record, promise)
 	}
-	err := c.client.Flush(ctx)
-	// Neither Flush nor the commit reports a failed record: the position would
-	// be committed without it.
-	if failed := results.check(len(b.records)+len(b.state), b.state[0].Topic); err == nil && failed != nil {
-		return failed
+	return f
+}
+
+// awaitJoiner returns the next batch of a backlog if it is ready before Kafka has
+// answered the newer one, and otherwise nil. A slow or distant cluster so gets two
+// batches at a time and fewer commits, and no commit ever waits for the source.
+func (c *committer) awaitJoiner(ctx context.Context, t *transaction, older, newer *flight) *batch {
+	flushing, stop := context.WithCancel(ctx)
+	var flush sync.WaitGroup
+	defer flush.Wait()
+	defer stop()
+	// This only ends the client's lingering. The flush before the commit is checked.
+	flush.Go(func() { _ = c.client.Flush(flushing) })
+
+	if older != nil {
+		select {
+		case <-older.answered:
+			c.recycle(older.batch)
+		case <-ctx.Done():
+			return nil
+		}
 	}
-	if err == nil {
-		err = c.client.EndTransaction(ctx, kgo.TryCommit)
+	if !newer.batch.backlog || !c.hasRoom(t) {
+		return nil
 	}
-	if err != nil {
-		return fromKafka(fmt.Errorf("committing a transaction, for which --transaction-timeout allows %v: %w", c.timeout, err))
+	select {
+	case next := <-c.batches:
+		return next
+	default:
+	}
+	select {
+	case next := <-c.batches:
+		return next
+	case <-newer.answered:
+	case <-ctx.Done():
 	}
 	return nil
 }
 
-// produceResults collects the answers to one transaction's records.
-type produceResults struct {
-	mu           sync.Mutex
-	acknowledged int
-	err          error
-	topic        string
+// hasRoom leaves most of the timeout to a transaction's last batches and its commit.
+func (c *committer) hasRoom(t *transaction) bool {
+	const timeoutShare = 20
+	return t.batches < c.batchesPerCommit && time.Since(t.began) < c.timeout/timeoutShare && !t.results.failed()
 }
 
-func (r *produceResults) add(record *kgo.Record, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case err == nil:
-		r.acknowledged++
-	case r.err == nil || kafka.RefusedByTopic(err) && !kafka.RefusedByTopic(r.err):
-		r.err, r.topic = err, record.Topic
+func (c *committer) recycle(b *batch) {
+	b.reset()
+	select {
+	case c.spare <- b:
+	default:
 	}
-}
-
-func (r *produceResults) check(sent int, offsetsTopic string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.acknowledged == sent {
-		return nil
-	}
-	if r.err == nil {
-		return fromKafka(fmt.Errorf("only %d of %d records were acknowledged", r.acknowledged, sent))
-	}
-	failed := &kafkaError{cause: fmt.Errorf("writing to topic %s failed: %w", r.topic, kafka.NeedsOnTopic(r.err, "Write", r.topic))}
-	if r.topic != offsetsTopic && kafka.RefusedByTopic(r.err) {
-		failed.topic = r.topic
-	}
-	return failed
 }

@@ -67,9 +67,12 @@ type Config struct {
 	KeepHistory       time.Duration
 	MaxMessageBytes   int
 
-	// A Kafka transaction ends at the first source commit after BatchRows
-	// changes or BatchBytes bytes, or inside one that is itself that large.
+	// A batch ends at the first source commit after BatchRows changes or
+	// BatchBytes bytes, or inside one that is itself that large.
 	BatchRows, BatchBytes int
+	// BatchesPerCommit is the most batches that share a Kafka transaction, as
+	// they do when a backlog is read faster than Kafka answers.
+	BatchesPerCommit int
 	// ChunkRows is the size of one read of a load, and SnapshotWorkers the
 	// number of such reads at once.
 	ChunkRows, SnapshotWorkers int
@@ -131,6 +134,7 @@ func Defaults() Config {
 		KeepHistory:        7 * 24 * time.Hour,
 		BatchRows:          10_000,
 		BatchBytes:         4 << 20,
+		BatchesPerCommit:   8,
 		ChunkRows:          5_000,
 		SnapshotWorkers:    4,
 		PollInterval:       100 * time.Millisecond,
@@ -150,6 +154,7 @@ func (c Config) withDefaults() Config {
 	c.KeepHistory = cmp.Or(c.KeepHistory, d.KeepHistory)
 	c.BatchRows = cmp.Or(c.BatchRows, d.BatchRows)
 	c.BatchBytes = cmp.Or(c.BatchBytes, d.BatchBytes)
+	c.BatchesPerCommit = cmp.Or(c.BatchesPerCommit, d.BatchesPerCommit)
 	c.ChunkRows = cmp.Or(c.ChunkRows, d.ChunkRows)
 	c.SnapshotWorkers = cmp.Or(c.SnapshotWorkers, d.SnapshotWorkers)
 	c.PollInterval = cmp.Or(c.PollInterval, d.PollInterval)
@@ -170,7 +175,7 @@ func (c Config) validate() error {
 	if err := errors.Join(c.checkFormat(), c.checkHashKey()); err != nil {
 		return err
 	}
-	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes,
+	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes, c.BatchesPerCommit,
 		c.ChunkRows, c.SnapshotWorkers, c.SnapshotRate) < 0 ||
 		min(c.PurgeMargin, c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout, c.StatusInterval) < 0 {
 		return errors.New("sizes, counts and durations cannot be negative")

@@ -74,7 +74,7 @@ func (s *session) load(ctx context.Context) (bool, error) {
 	}
 	// Cursors have moved, so their rows must be submitted whatever failed after them.
 	s.countOmitted(b)
-	s.progressed = time.Now()
+	s.progressed, b.backlog = time.Now(), s.cfg.SnapshotRate == 0
 	if s.cfg.SnapshotRate > 0 {
 		s.loads.notBefore = b.published.Add(time.Duration(turn.visited) * time.Second / time.Duration(s.cfg.SnapshotRate))
 	}

@@ -147,7 +147,7 @@ func (s *session) signOff(ctx context.Context, cause error) {
 	defer cancel()
 	b, err := s.reportBatch()
 	if err == nil {
-		err = s.committer.commit(ctx, b)
+		_, err = s.committer.commit(ctx, b)
 	}
 	if err != nil {
 		s.log.Debug("could not report the pipeline's end", "error", err)

@@ -53,7 +53,7 @@ func (s *session) streamSequences(ctx context.Context) (more bool, err error) {
 		return len(l.queue) > 0, err
 	}
 	// Positions have moved, so their events must be submitted whatever failed after them.
-	s.progressed = time.Now()
+	s.progressed, b.backlog = time.Now(), len(l.queue) > 0
 	s.countOmitted(b)
 	if failed := s.submit(ctx, b); failed != nil {
 		return false, failed

@@ -79,7 +79,7 @@ func (p *pipeline) withSession(ctx context.Context, work func(context.Context, *
 	planning, stop := context.WithCancelCause(ctx)
 	defer s.background.Wait()
 	defer stop(nil)
-	s.committer = startCommitter(ctx, s.client, closeClient, p.cfg.TransactionTimeout, p.cfg.Monitor, stop)
+	s.committer = startCommitter(ctx, s.client, closeClient, &p.cfg, stop)
 	err := work(planning, s)
 	if planning.Err() != nil {
 		err = context.Cause(planning)

@@ -34,6 +34,7 @@ func (s *session) stream(ctx context.Context, l *lane) (more bool, err error) {
 		s.progressed = time.Now()
 	}
 	s.countOmitted(b)
+	b.backlog = more
 	return more, s.submit(ctx, b)
 }
 

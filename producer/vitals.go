@@ -74,32 +74,31 @@ func (v *vitals) store(records []*kgo.Record) {
 }
 
 // committed runs on the committer's goroutine, beside the planning of the next batch.
-func (m *Monitor) committed(b *batch, took time.Duration) {
+func (m *Monitor) committed(t *transaction) {
 	m.update(func(v *vitals) {
 		if v.stored != nil {
-			v.store(b.state)
+			v.store(t.state)
 		}
 		if v.turned {
 			v.kafkaFault = nil
 		}
-		if len(b.records) > 0 && b.records[0].Topic != v.heartbeatTopic {
-			v.publishedAt = time.Now()
+		for topic := range t.records {
+			if topic != v.heartbeatTopic {
+				v.publishedAt = time.Now()
+				break
+			}
 		}
-		m.counts.add(b, took)
+		m.counts.add(t)
 	})
 }
 
-func (c *Counts) add(b *batch, took time.Duration) {
-	c.Commits, c.CommitTime, c.Bytes = c.Commits+1, c.CommitTime+took, c.Bytes+int64(b.bytes)
+func (c *Counts) add(t *transaction) {
+	c.Commits, c.CommitTime, c.Bytes = c.Commits+1, c.CommitTime+time.Since(t.began), c.Bytes+int64(t.bytes)
 	if c.Records == nil {
 		c.Records = map[string]int64{}
 	}
-	first := 0
-	for i := range b.records {
-		if topic := b.records[i].Topic; i+1 == len(b.records) || b.records[i+1].Topic != topic {
-			c.Records[topic] += int64(i + 1 - first)
-			first = i + 1
-		}
+	for topic, n := range t.records {
+		c.Records[topic] += n
 	}
 }
 

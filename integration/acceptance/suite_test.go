@@ -125,6 +125,7 @@ func valuesAreExactInEveryTarget(r *rig) {
 func loadAndStreamSurviveKills(r *rig) {
 	const seed, kills = 1, 10
 	r.Set("batch-rows", strconv.Itoa(batchRows))
+	r.Set("batches-per-commit", "2")
 	r.Set("chunk-rows", "20")
 	r.Set("snapshot-rate", "2000")
 	w := r.workload(seed)

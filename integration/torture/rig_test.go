@@ -80,7 +80,7 @@ func newRig(t *testing.T, seed uint64) *rig {
 	}
 	for name, value := range map[string]string{
 		"name": "", "config": r.WriteFile("ctcast.yaml", file), "snapshot": "never", "partitions": "3",
-		"batch-rows": strconv.Itoa(batchRows), "chunk-rows": "60",
+		"batch-rows": strconv.Itoa(batchRows), "batches-per-commit": "3", "chunk-rows": "60",
 		"poll-interval": "40ms", "refresh-interval": "500ms", "status-interval": "2s",
 		"transaction-timeout": timeout.String(), "source-timeout": timeout.String(),
 	} {

@@ -87,7 +87,7 @@ func TestEveryRunSettingReachesThePipelineByEachRoute(t *testing.T) {
 		"name": "n", "tables": "a,b", "snapshot": "never", "from": "Earliest", "on-gap": "snapshot", "on-oversize": "omit",
 		"invalid-text": "replace", "time-precision": "micros", "format": "avro", "manage-capture": "yes", "adopt-topics": "TRUE",
 		"until-caught-up": "1", "catch-up-timeout": "1h", "topic-prefix": "p", "partitions": "2", "replication-factor": "3",
-		"keep-history": "1d12h", "max-message-bytes": "2 MB", "batch-rows": "1_000", "batch-bytes": "512KiB", "chunk-rows": "010",
+		"keep-history": "1d12h", "max-message-bytes": "2 MB", "batch-rows": "1_000", "batch-bytes": "512KiB", "batches-per-commit": "5", "chunk-rows": "010",
 		"snapshot-workers": "7", "snapshot-rate": "8", "poll-interval": "9ms", "refresh-interval": "10s", "transaction-timeout": "11s",
 		"purge": "on", "purge-margin": "12m", "status-interval": "13s",
 	}
@@ -95,7 +95,7 @@ func TestEveryRunSettingReachesThePipelineByEachRoute(t *testing.T) {
 		Name: "n", Tables: []string{"a", "b"}, SkipSnapshot: true, FromEarliest: true, SnapshotOnGap: true, OmitOversized: true,
 		ReplaceInvalidText: true, MicrosecondTimes: true, ManageCapture: true, AdoptTopics: true, UntilCaughtUp: true,
 		CatchUpTimeout: time.Hour, TopicPrefix: "p", Partitions: 2, ReplicationFactor: 3, KeepHistory: 36 * time.Hour,
-		MaxMessageBytes: 2_000_000, BatchRows: 1000, BatchBytes: 512 << 10, ChunkRows: 10, SnapshotWorkers: 7, SnapshotRate: 8,
+		MaxMessageBytes: 2_000_000, BatchRows: 1000, BatchBytes: 512 << 10, BatchesPerCommit: 5, ChunkRows: 10, SnapshotWorkers: 7, SnapshotRate: 8,
 		PollInterval: 9 * time.Millisecond, RefreshInterval: 10 * time.Second, TransactionTimeout: 11 * time.Second,
 		Purge: true, PurgeMargin: 12 * time.Minute, StatusInterval: 13 * time.Second,
 	}

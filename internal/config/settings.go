@@ -185,8 +185,9 @@ func (s *Settings) runSettings() []setting {
 		{Run, "keep-history", duration(&p.KeepHistory), "how long a new topic keeps every change"},
 		{Run, "max-message-bytes", size(&p.MaxMessageBytes, 0), "largest record of a new topic (default: the broker's)"},
 
-		{Run, "batch-rows", count(&p.BatchRows, 1, math.MaxInt32), "changes in one Kafka transaction"},
-		{Run, "batch-bytes", size(&p.BatchBytes, 1), "bytes in one Kafka transaction"},
+		{Run, "batch-rows", count(&p.BatchRows, 1, math.MaxInt32), "changes in one batch"},
+		{Run, "batch-bytes", size(&p.BatchBytes, 1), "bytes in one batch"},
+		{Run, "batches-per-commit", count(&p.BatchesPerCommit, 1, math.MaxInt32), "most batches of a backlog in one Kafka transaction"},
 		{Run, "chunk-rows", count(&p.ChunkRows, 1, math.MaxInt32), "rows in one read of a load"},
 		{Run, "snapshot-workers", count(&p.SnapshotWorkers, 1, maxWorkers), "reads of loads at once"},
 		{Run, "snapshot-rate", count(&p.SnapshotRate, 0, math.MaxInt32), "most rows loaded each second (default: no limit)"},
