@@ -1,185 +1,163 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net/url"
-	"path"
+	"slices"
 	"strings"
 	"time"
-
-	"gocloud.dev/blob"
 )
 
 const (
 	contentType = "application/octet-stream"
-	// patience bounds each request, which the clouds' libraries do not.
-	patience = 5 * time.Minute
+	// patience bounds each request, which the clouds' libraries do not. An upload
+	// gets it once more for every patientBytes.
+	patience     = 5 * time.Minute
+	patientBytes = 8 << 20
 )
 
-type bucket struct{ blobs *blob.Bucket }
+// objects is what a bucket needs of a cloud.
+type objects interface {
+	// put stores all of the content or nothing.
+	put(ctx context.Context, key string, content *io.SectionReader, mode putMode) error
+	get(ctx context.Context, key string, part span) (io.ReadCloser, error)
+	size(ctx context.Context, key string) (int64, error)
+	// list returns the keys, and the prefixes up to a slash, that follow a prefix.
+	list(ctx context.Context, prefix string) ([]Entry, error)
+	remove(ctx context.Context, key string) error
+}
+
+type putMode int
+
+const (
+	ifAbsent putMode = iota
+	overwrite
+)
+
+// span is a part of an object, or all of it if zero.
+type span struct{ offset, length int64 }
+
+type bucket struct {
+	objects objects
+	// root is empty or ends with a slash.
+	root string
+}
 
 func openBucket(ctx context.Context, location string) (Store, error) {
-	address, prefix, err := bucketAddress(location)
+	address, root, err := bucketAddress(location)
 	if err != nil {
 		return nil, err
 	}
-	// A driver may keep the context, to renew its credentials with.
-	blobs, err := openCloud(context.WithoutCancel(ctx), address)
+	// A library may keep the context, to renew its credentials with.
+	cloud, err := openCloud(context.WithoutCancel(ctx), address)
 	if err != nil {
 		return nil, cloudFault(err)
 	}
-	if prefix != "" {
-		blobs = blob.PrefixedBucket(blobs, prefix+"/")
-	}
-	return bucket{blobs}, nil
+	return bucket{cloud, asPrefix(root)}, nil
 }
 
-// bucketAddress splits a location into gocloud's URL of the bucket and a folder in it.
-func bucketAddress(location string) (*url.URL, string, error) {
-	address, err := url.Parse(location)
-	if err != nil || address.Host == "" {
-		return nil, "", errors.New("the location is not a URL with a bucket, such as s3://bucket/lake")
+func asPrefix(folder string) string {
+	if folder == "" {
+		return ""
 	}
-	prefix := strings.Trim(path.Clean("/"+address.Path), "/")
-	address.Path, address.RawPath = "", ""
-	switch address.Scheme {
-	case "s3", "s3a":
-		address.Scheme = "s3"
-	case "gs":
-	case "az", "azblob":
-		address.Scheme = "azblob"
-	case "abfs", "abfss":
-		if err := toBlobEndpoint(address); err != nil {
-			return nil, "", err
-		}
-	default:
-		return nil, "", fmt.Errorf("%s:// is not a known store; use a path, s3://, gs://, az:// or abfss://", address.Scheme)
-	}
-	if address.User != nil {
-		return nil, "", errors.New("the location holds credentials; give them in the store's own environment variables")
-	}
-	return address, prefix, nil
-}
-
-// toBlobEndpoint rewrites the address of a Data Lake file system to that of the
-// same container in its account's Blob service.
-func toBlobEndpoint(address *url.URL) error {
-	account, domain, found := strings.Cut(address.Host, ".dfs.")
-	if _, hasPassword := address.User.Password(); !found || hasPassword || address.User.Username() == "" {
-		return errors.New("an abfss location has the form abfss://container@account.dfs.core.windows.net/folder")
-	}
-	query := address.Query()
-	query.Set("storage_account", account)
-	query.Set("domain", "blob."+domain)
-	*address = url.URL{Scheme: "azblob", Host: address.User.Username(), RawQuery: query.Encode()}
-	return nil
+	return folder + "/"
 }
 
 func (b bucket) Create(ctx context.Context, name string) (Draft, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	writer, err := b.blobs.NewWriter(ctx, name, &blob.WriterOptions{ContentType: contentType, IfNotExist: true})
+	content, err := newScratch()
 	if err != nil {
-		cancel()
-		return nil, bucketError(err)
+		return nil, err
 	}
-	return bucketDraft{writer, cancel}, nil
+	return &bucketDraft{content: content, upload: func(size int64) error {
+		return b.put(ctx, name, io.NewSectionReader(content.file, 0, size), ifAbsent)
+	}}, nil
 }
 
 func (b bucket) Replace(ctx context.Context, name string, data []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return bucketError(b.blobs.WriteAll(ctx, name, data, &blob.WriterOptions{ContentType: contentType}))
+	return b.put(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), overwrite)
 }
 
-func (b bucket) Read(ctx context.Context, name string) ([]byte, error) {
+func (b bucket) put(ctx context.Context, name string, content *io.SectionReader, mode putMode) error {
+	ctx, cancel := context.WithTimeout(ctx, patience*time.Duration(1+content.Size()/patientBytes))
+	defer cancel()
+	return bucketError(b.objects.put(ctx, b.root+name, content, mode))
+}
+
+func (b bucket) Read(ctx context.Context, name string) (data []byte, err error) {
+	err = b.get(ctx, name, span{}, func(from io.Reader) (err error) {
+		data, err = io.ReadAll(from)
+		return err
+	})
+	return data, err
+}
+
+func (b bucket) get(ctx context.Context, name string, part span, read func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	data, err := b.blobs.ReadAll(ctx, name)
-	return data, bucketError(err)
+	from, err := b.objects.get(ctx, b.root+name, part)
+	if err != nil {
+		return bucketError(err)
+	}
+	return bucketError(errors.Join(read(from), from.Close()))
 }
 
 func (b bucket) Open(ctx context.Context, name string) (File, error) {
 	brief, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	attributes, err := b.blobs.Attributes(brief, name)
+	size, err := b.objects.size(brief, b.root+name)
 	if err != nil {
 		return nil, bucketError(err)
 	}
-	return newSpool(attributes.Size, func(to io.Writer, offset, length int64) error {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		from, err := b.blobs.NewRangeReader(ctx, name, offset, length, nil)
-		if err != nil {
-			return bucketError(err)
-		}
-		_, err = io.CopyN(to, from, length)
-		return bucketError(errors.Join(err, from.Close()))
+	return newSpool(size, func(to io.Writer, offset, length int64) error {
+		return b.get(ctx, name, span{offset, length}, func(from io.Reader) error {
+			_, err := io.CopyN(to, from, length)
+			return err
+		})
 	})
 }
 
 func (b bucket) List(ctx context.Context, folder string) ([]Entry, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if folder != "" {
-		folder += "/"
+	prefix := b.root + asPrefix(folder)
+	entries, err := b.objects.list(ctx, prefix)
+	if err != nil {
+		return nil, cloudFault(err)
 	}
-	var entries []Entry
-	objects := b.blobs.List(&blob.ListOptions{Prefix: folder, Delimiter: "/"})
-	for {
-		object, err := objects.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return entries, nil
-		}
-		if err != nil {
-			return nil, cloudFault(err)
-		}
-		if name := strings.TrimSuffix(strings.TrimPrefix(object.Key, folder), "/"); name != "" {
-			entries = append(entries, Entry{Name: name, Folder: object.IsDir, Modified: object.ModTime})
-		}
+	for i, entry := range entries {
+		entries[i].Name = strings.TrimSuffix(strings.TrimPrefix(entry.Name, prefix), "/")
 	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	// Some tools mark a folder with an empty object.
+	return slices.DeleteFunc(entries, func(entry Entry) bool { return entry.Name == "" }), nil
 }
 
 func (b bucket) Delete(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return unlessMissing(bucketError(b.blobs.Delete(ctx, name)))
+	return unlessMissing(bucketError(b.objects.remove(ctx, b.root+name)))
 }
 
-func (b bucket) Close() error { return b.blobs.Close() }
+func (bucket) Close() error { return nil }
 
+// bucketDraft is sent in one request, so no parts are ever left in the bucket.
 type bucketDraft struct {
-	writer *blob.Writer
-	cancel context.CancelFunc
+	content *scratch
+	size    int64
+	upload  func(size int64) error
 }
 
-func (d bucketDraft) Write(data []byte) (n int, err error) {
-	err = d.patiently(func() (err error) {
-		n, err = d.writer.Write(data)
-		return err
-	})
+func (d *bucketDraft) Write(data []byte) (int, error) {
+	n, err := d.content.file.Write(data)
+	d.size += int64(n)
 	return n, err
 }
 
-// patiently bounds one step of an upload, which as a whole may take any time.
-func (d bucketDraft) patiently(step func() error) error {
-	timer := time.AfterFunc(patience, d.cancel)
-	err := step()
-	if !timer.Stop() && err != nil {
-		return cloudFault(context.DeadlineExceeded)
-	}
-	return bucketError(err)
+func (d *bucketDraft) Publish() error {
+	defer d.Discard()
+	return d.upload(d.size)
 }
 
-func (d bucketDraft) Publish() error {
-	defer d.cancel()
-	return d.patiently(d.writer.Close)
-}
-
-// Discard cancels first, which makes Close give up the upload and report just that.
-func (d bucketDraft) Discard() {
-	d.cancel()
-	_ = d.writer.Close()
-}
+func (d *bucketDraft) Discard() { _ = d.content.Close() }

@@ -14,8 +14,8 @@ import (
 // DraftSuffix ends the names of unpublished files, which a crash can leave on a disk.
 const DraftSuffix = ".draft"
 
-// disk does not use gocloud's fileblob, whose conditional write is a check and
-// then a rename, so that two processes can both win.
+// disk publishes with a hard link. With a check and then a rename, two processes
+// could both win.
 type disk struct{ root string }
 
 func openDisk(path string) (Store, error) {

@@ -3,11 +3,8 @@ package store
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"net"
 	"regexp"
-
-	"gocloud.dev/gcerrors"
 )
 
 // ErrUnavailable is a passing fault of a bucket or of the link to it: try again.
@@ -34,16 +31,13 @@ func cloudFault(err error, kinds ...error) error {
 
 // bucketError makes a bucket's errors match those of a disk.
 func bucketError(err error) error {
-	switch gcerrors.Code(err) {
-	case gcerrors.OK:
+	if err == nil {
 		return nil
-	case gcerrors.NotFound:
-		return cloudFault(err, fs.ErrNotExist)
-	case gcerrors.FailedPrecondition, gcerrors.AlreadyExists:
-		return cloudFault(err, fs.ErrExist)
-	default:
-		return cloudFault(err)
 	}
+	if kind := replyKind(err); kind != nil {
+		return cloudFault(err, kind)
+	}
+	return cloudFault(err)
 }
 
 func passing(err error) bool {
@@ -51,6 +45,6 @@ func passing(err error) bool {
 		link    *net.OpError
 		timeout net.Error
 	)
-	return passingReply(err) || errors.As(err, &link) || errors.As(err, &timeout) && timeout.Timeout() ||
+	return errors.Is(replyKind(err), ErrUnavailable) || errors.As(err, &link) || errors.As(err, &timeout) && timeout.Timeout() ||
 		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }

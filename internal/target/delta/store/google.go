@@ -3,152 +3,179 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
-	"gocloud.dev/blob"
-	"gocloud.dev/blob/driver"
-	"gocloud.dev/gcerrors"
-	"google.golang.org/api/googleapi"
-	"google.golang.org/api/option"
-	"google.golang.org/api/storage/v1"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
 )
 
-// googleChunk is how much of an upload is held in memory.
-const googleChunk = 8 << 20
-
-// googleBucket is as much of a gocloud driver as bucket uses, on Cloud Storage's
-// JSON API. gocloud's own gcsblob links in gRPC's xDS stack, whose start-up
-// every command would pay for.
+// googleBucket speaks Cloud Storage's JSON API.
 type googleBucket struct {
-	objects *storage.ObjectsService
-	name    string
+	client *http.Client
+	// objects and uploads are the URLs of the bucket's two collections.
+	objects, uploads string
 }
 
-func openGoogle(ctx context.Context, address *url.URL) (*blob.Bucket, error) {
+type googleObject struct {
+	Name        string    `json:"name"`
+	ContentType string    `json:"contentType,omitempty"`
+	CRC32C      []byte    `json:"crc32c,omitempty"`
+	Size        int64     `json:"size,string,omitempty"`
+	Updated     time.Time `json:"updated,omitzero"`
+}
+
+type googlePage struct {
+	Items         []googleObject `json:"items"`
+	Prefixes      []string       `json:"prefixes"`
+	NextPageToken string         `json:"nextPageToken"`
+}
+
+type googleError struct {
+	status  int
+	message string
+}
+
+func (e googleError) Error() string {
+	return fmt.Sprintf("Cloud Storage answered %d: %s", e.status, cmp.Or(e.message, http.StatusText(e.status)))
+}
+
+func openGoogle(ctx context.Context, address *url.URL) (objects, error) {
 	if address.RawQuery != "" {
 		return nil, errors.New("a gs:// location takes no parameters")
 	}
-	options := []option.ClientOption{option.WithScopes(storage.DevstorageReadWriteScope)}
-	if host := os.Getenv("STORAGE_EMULATOR_HOST"); host != "" {
-		if !strings.Contains(host, "://") {
-			host = "http://" + host
-		}
-		options = []option.ClientOption{option.WithEndpoint(strings.TrimSuffix(host, "/") + "/storage/v1/"), option.WithHTTPClient(&http.Client{})}
-	}
-	service, err := storage.NewService(ctx, options...)
-	if err != nil {
-		return nil, fmt.Errorf("%w; set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`", err)
-	}
-	return blob.NewBucket(googleBucket{service.Objects, address.Host}), nil
-}
-
-func (g googleBucket) Attributes(ctx context.Context, key string) (*driver.Attributes, error) {
-	object, err := g.objects.Get(g.name, key).Context(ctx).Do()
-	if err != nil {
-		return nil, err
-	}
-	return &driver.Attributes{Size: int64(object.Size)}, nil
-}
-
-func (g googleBucket) ListPaged(ctx context.Context, options *driver.ListOptions) (*driver.ListPage, error) {
-	found, err := g.objects.List(g.name).Prefix(options.Prefix).Delimiter(options.Delimiter).
-		PageToken(string(options.PageToken)).Context(ctx).Do()
-	if err != nil {
-		return nil, err
-	}
-	page := &driver.ListPage{NextPageToken: []byte(found.NextPageToken)}
-	for _, object := range found.Items {
-		modified, err := time.Parse(time.RFC3339, object.Updated)
+	host, client := strings.TrimSuffix(os.Getenv("STORAGE_EMULATOR_HOST"), "/"), &http.Client{}
+	if host == "" {
+		// A token is renewed outside the context of the request that needs it.
+		ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: time.Minute})
+		tokens, err := google.DefaultTokenSource(ctx, "https://www.googleapis.com/auth/devstorage.read_write")
 		if err != nil {
-			return nil, fmt.Errorf("the time of %s: %w", object.Name, err)
+			return nil, fmt.Errorf("%w; set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`", err)
 		}
-		page.Objects = append(page.Objects, &driver.ListObject{Key: object.Name, ModTime: modified})
+		host, client.Transport = "https://storage.googleapis.com", &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, tokens)}
+	} else if !strings.Contains(host, "://") {
+		host = "http://" + host
 	}
-	for _, prefix := range found.Prefixes {
-		page.Objects = append(page.Objects, &driver.ListObject{Key: prefix, IsDir: true})
-	}
-	slices.SortFunc(page.Objects, func(a, b *driver.ListObject) int { return strings.Compare(a.Key, b.Key) })
-	return page, nil
+	path := "/storage/v1/b/" + url.PathEscape(address.Host) + "/o"
+	return googleBucket{client: client, objects: host + path, uploads: host + "/upload" + path}, nil
 }
 
-// NewRangeReader reads a whole object if the length is negative.
-func (g googleBucket) NewRangeReader(ctx context.Context, key string, offset, length int64, _ *driver.ReaderOptions) (driver.Reader, error) {
-	call := g.objects.Get(g.name, key).Context(ctx)
-	if length >= 0 {
-		call.Header().Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+length-1))
+func (g googleBucket) put(ctx context.Context, key string, content *io.SectionReader, mode putMode) error {
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	if _, err := io.Copy(sum, content); err != nil {
+		return err
 	}
-	reply, err := call.Download() //nolint:bodyclose // Closing the reader closes it.
+	described, err := json.Marshal(googleObject{Name: key, ContentType: contentType, CRC32C: sum.Sum(nil)})
+	if err != nil {
+		return err
+	}
+	query := url.Values{"uploadType": {"multipart"}}
+	if mode == ifAbsent {
+		query.Set("ifGenerationMatch", "0")
+	}
+	boundary := rand.Text()
+	head := fmt.Appendf(nil, "--%[1]s\r\nContent-Type: application/json\r\n\r\n%[2]s\r\n--%[1]s\r\nContent-Type: %[3]s\r\n\r\n", boundary, described, contentType)
+	tail := "\r\n--" + boundary + "--\r\n"
+	body := func() io.ReadCloser {
+		return io.NopCloser(io.MultiReader(bytes.NewReader(head), io.NewSectionReader(content, 0, content.Size()), strings.NewReader(tail)))
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.uploads+"?"+query.Encode(), body())
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "multipart/related; boundary="+boundary)
+	request.ContentLength = int64(len(head)+len(tail)) + content.Size()
+	request.GetBody = func() (io.ReadCloser, error) { return body(), nil }
+	return drain(g.send(request))
+}
+
+func (g googleBucket) get(ctx context.Context, key string, part span) (io.ReadCloser, error) {
+	return g.ask(ctx, http.MethodGet, g.object(key)+"?alt=media", part)
+}
+
+func (g googleBucket) size(ctx context.Context, key string) (int64, error) {
+	object, err := decode[googleObject](g.ask(ctx, http.MethodGet, g.object(key), span{}))
+	return object.Size, err
+}
+
+func (g googleBucket) list(ctx context.Context, prefix string) (entries []Entry, err error) {
+	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}}
+	for {
+		page, err := decode[googlePage](g.ask(ctx, http.MethodGet, g.objects+"?"+query.Encode(), span{}))
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Items {
+			entries = append(entries, Entry{Name: object.Name, Modified: object.Updated})
+		}
+		for _, folder := range page.Prefixes {
+			entries = append(entries, Entry{Name: folder, Folder: true})
+		}
+		if page.NextPageToken == "" {
+			return entries, nil
+		}
+		query.Set("pageToken", page.NextPageToken)
+	}
+}
+
+func (g googleBucket) remove(ctx context.Context, key string) error {
+	return drain(g.ask(ctx, http.MethodDelete, g.object(key), span{}))
+}
+
+// object escapes more than url.PathEscape, which leaves a plus sign ambiguous.
+func (g googleBucket) object(key string) string {
+	return g.objects + "/" + strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
+}
+
+func (g googleBucket) ask(ctx context.Context, method, address string, part span) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, http.NoBody)
 	if err != nil {
 		return nil, err
 	}
-	return googleReader{reply.Body}, nil
-}
-
-func (g googleBucket) NewTypedWriter(ctx context.Context, key, contentType string, options *driver.WriterOptions) (driver.Writer, error) {
-	call := g.objects.Insert(g.name, &storage.Object{Name: key, ContentType: contentType}).Context(ctx)
-	if options.IfNotExist {
-		call.IfGenerationMatch(0)
+	if header := part.header(); header != "" {
+		request.Header.Set("Range", header)
 	}
-	content, pipe := io.Pipe()
-	w := googleWriter{PipeWriter: pipe, cancelled: ctx.Err, done: make(chan error, 1)}
-	go func() {
-		_, err := call.Media(content, googleapi.ContentType(contentType), googleapi.ChunkSize(googleChunk)).Do()
-		content.CloseWithError(err)
-		w.done <- err
-	}()
-	return w, nil
+	return g.send(request)
 }
 
-func (g googleBucket) Delete(ctx context.Context, key string, _ *driver.DeleteOptions) error {
-	return g.objects.Delete(g.name, key).Context(ctx).Do()
-}
-
-func (googleBucket) ErrorCode(err error) gcerrors.ErrorCode {
-	reply, ok := errors.AsType[*googleapi.Error](err)
-	switch {
-	case ok && reply.Code == http.StatusNotFound:
-		return gcerrors.NotFound
-	case ok && reply.Code == http.StatusPreconditionFailed:
-		return gcerrors.FailedPrecondition
-	default:
-		return gcerrors.Unknown
+func (g googleBucket) send(request *http.Request) (io.ReadCloser, error) {
+	reply, err := g.client.Do(request)
+	if err != nil {
+		return nil, err
 	}
+	if reply.StatusCode < http.StatusMultipleChoices {
+		return reply.Body, nil
+	}
+	// Not every refusal comes with JSON, and the status is enough.
+	refusal, _ := decode[struct{ Error struct{ Message string } }](reply.Body, nil)
+	return nil, googleError{reply.StatusCode, refusal.Error.Message}
 }
 
-func (googleBucket) Copy(context.Context, string, string, *driver.CopyOptions) error {
-	return errors.ErrUnsupported
+func decode[T any](body io.ReadCloser, err error) (value T, _ error) {
+	if err != nil {
+		return value, err
+	}
+	err = json.NewDecoder(body).Decode(&value)
+	return value, errors.Join(err, drain(body, nil))
 }
 
-func (googleBucket) SignedURL(context.Context, string, *driver.SignedURLOptions) (string, error) {
-	return "", errors.ErrUnsupported
-}
-
-func (googleBucket) As(any) bool             { return false }
-func (googleBucket) ErrorAs(error, any) bool { return false }
-func (googleBucket) Close() error            { return nil }
-
-type googleReader struct{ io.ReadCloser }
-
-func (googleReader) Attributes() *driver.ReaderAttributes { return &driver.ReaderAttributes{} }
-func (googleReader) As(any) bool                          { return false }
-
-type googleWriter struct {
-	*io.PipeWriter
-	cancelled func() error
-	done      chan error
-}
-
-// Close ends the content with an error after a cancellation, so that half a file is never stored.
-func (w googleWriter) Close() error {
-	w.CloseWithError(w.cancelled())
-	return <-w.done
+// drain reads a reply to its end, so that its connection can be used again.
+func drain(body io.ReadCloser, err error) error {
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, body)
+	return errors.Join(err, body.Close())
 }

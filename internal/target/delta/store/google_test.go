@@ -4,28 +4,48 @@ package store
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"maps"
 	"mime"
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"google.golang.org/api/storage/v1"
 )
 
-// googleServer serves the bucket b as Cloud Storage's JSON API does, for uploads of one chunk.
+// googleServer serves the bucket b as Cloud Storage's JSON API does.
 type googleServer struct {
 	t       *testing.T
 	objects map[string][]byte
 }
+
+// These spell the API's fields apart from the types under test.
+type (
+	servedObject struct {
+		Name    string `json:"name"`
+		Size    string `json:"size"`
+		Updated string `json:"updated"`
+		CRC32C  string `json:"crc32c"`
+	}
+	servedPage struct {
+		Items         []servedObject `json:"items,omitempty"`
+		Prefixes      []string       `json:"prefixes,omitempty"`
+		NextPageToken string         `json:"nextPageToken,omitempty"`
+	}
+)
 
 func startGoogle(t *testing.T) {
 	g, routes := googleServer{t, map[string][]byte{}}, http.NewServeMux()
@@ -43,7 +63,7 @@ func startGoogle(t *testing.T) {
 	t.Setenv("STORAGE_EMULATOR_HOST", server.URL)
 }
 
-func readUpload(r *http.Request) (object storage.Object, data []byte, err error) {
+func readUpload(r *http.Request) (object servedObject, data []byte, err error) {
 	_, parameters, err := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if err != nil {
 		return object, nil, err
@@ -65,21 +85,22 @@ func readUpload(r *http.Request) (object storage.Object, data []byte, err error)
 
 func (g googleServer) insert(w http.ResponseWriter, r *http.Request) {
 	object, data, err := readUpload(r)
+	sum := binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)))
 	switch _, exists := g.objects[object.Name]; {
-	case err != nil:
+	case err != nil, object.CRC32C != base64.StdEncoding.EncodeToString(sum):
 		w.WriteHeader(http.StatusBadRequest)
 	case exists && r.URL.Query().Get("ifGenerationMatch") == "0":
 		w.WriteHeader(http.StatusPreconditionFailed)
 	default:
 		g.objects[object.Name] = data
-		g.reply(w, g.describe(object.Name))
+		replyJSON(g.t, w, g.describe(object.Name))
 	}
 }
 
 // list gives one object or one folder on each page.
 func (g googleServer) list(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	var page storage.Objects
+	var page servedPage
 	for _, name := range slices.Sorted(maps.Keys(g.objects)) {
 		rest, inside := strings.CutPrefix(name, query.Get("prefix"))
 		folder, _, nested := strings.Cut(rest, query.Get("delimiter"))
@@ -89,11 +110,11 @@ func (g googleServer) list(w http.ResponseWriter, r *http.Request) {
 		if page.NextPageToken = folder; nested {
 			page.Prefixes = []string{query.Get("prefix") + folder + "/"}
 		} else {
-			page.Items = []*storage.Object{g.describe(name)}
+			page.Items = []servedObject{g.describe(name)}
 		}
 		break
 	}
-	g.reply(w, page)
+	replyJSON(g.t, w, page)
 }
 
 func (g googleServer) object(w http.ResponseWriter, r *http.Request) {
@@ -106,17 +127,17 @@ func (g googleServer) object(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Query().Get("alt") == "media":
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
 	default:
-		g.reply(w, g.describe(name))
+		replyJSON(g.t, w, g.describe(name))
 	}
 }
 
-func (g googleServer) describe(name string) *storage.Object {
-	return &storage.Object{Name: name, Size: uint64(len(g.objects[name])), Updated: "2031-03-04T01:02:03.456Z"}
+func (g googleServer) describe(name string) servedObject {
+	return servedObject{Name: name, Size: strconv.Itoa(len(g.objects[name])), Updated: "2031-03-04T01:02:03.456Z"}
 }
 
-func (g googleServer) reply(w http.ResponseWriter, body json.Marshaler) {
+func replyJSON[T servedObject | servedPage](t *testing.T, w http.ResponseWriter, body T) {
 	if err := json.NewEncoder(w).Encode(body); err != nil {
-		g.t.Error(err)
+		t.Error(err)
 	}
 }
 
@@ -132,5 +153,37 @@ func TestABusyGoogleStorageIsAPassingFault(t *testing.T) {
 	defer func() { must(t, s.Close()) }()
 	if _, err := s.Read(t.Context(), "file"); !errors.Is(err, ErrUnavailable) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestGoogleStorageIsSentTheTokenOfTheDefaultCredentials(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case r.URL.Path == "/token" && r.FormValue("refresh_token") == "lasting":
+			_, _ = io.WriteString(w, `{"access_token":"brief","token_type":"Bearer","expires_in":3600}`)
+		case r.Header.Get("Authorization") == "Bearer brief":
+			w.WriteHeader(http.StatusForbidden)
+			_, _ = io.WriteString(w, `{"error":{"code":403,"message":"you may not read"}}`)
+		default:
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	file := filepath.Join(t.TempDir(), "credentials.json")
+	const credentials = `{"type":"authorized_user","client_id":"a","client_secret":"b","refresh_token":"lasting","token_uri":"%s/token"}`
+	must(t, os.WriteFile(file, fmt.Appendf(nil, credentials, server.URL), 0o600))
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
+	t.Setenv("STORAGE_EMULATOR_HOST", "")
+	s, err := Open(t.Context(), "gs://b")
+	must(t, err)
+	cloud := s.(bucket).objects.(googleBucket)
+	if want := "https://storage.googleapis.com/storage/v1/b/b/o"; cloud.objects != want {
+		t.Errorf("objects are at %s, want %s", cloud.objects, want)
+	}
+	cloud.objects = server.URL
+	_, err = bucket{objects: cloud}.Read(t.Context(), "file")
+	if want := "Cloud Storage answered 403: you may not read"; err == nil || err.Error() != want || errors.Is(err, ErrUnavailable) {
+		t.Errorf("got %v, want %s", err, want)
 	}
 }

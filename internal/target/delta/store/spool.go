@@ -1,10 +1,6 @@
 package store
 
-import (
-	"errors"
-	"io"
-	"os"
-)
+import "io"
 
 // spoolBlock trades the number of requests against bytes fetched in vain.
 const spoolBlock = 2 << 20
@@ -13,21 +9,18 @@ const spoolBlock = 2 << 20
 // readers make many small reads, and one that wants only the key's columns
 // should not pay for the others.
 type spool struct {
-	file    *os.File
+	*scratch
 	size    int64
 	fetched []bool
 	fetch   func(to io.Writer, offset, length int64) error
-	// linked is set where an open file cannot be removed.
-	linked bool
 }
 
 func newSpool(size int64, fetch func(to io.Writer, offset, length int64) error) (File, error) {
-	file, err := os.CreateTemp("", "ctcast-delta-")
+	file, err := newScratch()
 	if err != nil {
 		return nil, err
 	}
-	linked := os.Remove(file.Name()) != nil
-	return &spool{file: file, size: size, fetched: make([]bool, size/spoolBlock+1), fetch: fetch, linked: linked}, nil
+	return &spool{scratch: file, size: size, fetched: make([]bool, size/spoolBlock+1), fetch: fetch}, nil
 }
 
 func (s *spool) ReadAt(data []byte, offset int64) (int, error) {
@@ -46,11 +39,3 @@ func (s *spool) ReadAt(data []byte, offset int64) (int, error) {
 }
 
 func (s *spool) Size() int64 { return s.size }
-
-func (s *spool) Close() error {
-	err := s.file.Close()
-	if s.linked {
-		err = errors.Join(err, os.Remove(s.file.Name()))
-	}
-	return err
-}

@@ -26,9 +26,7 @@ func must(t *testing.T, err error) {
 func TestADiskKeepsTheContract(t *testing.T) { checkContract(t, t.TempDir()+"/new/lake") }
 
 func TestS3KeepsTheContract(t *testing.T) {
-	for name, value := range s3.Environment() {
-		t.Setenv(name, value)
-	}
+	setAWSVariables(t)
 	checkContract(t, s3.Start(t, nil).Location("some/lake"))
 }
 

@@ -1,0 +1,72 @@
+//go:build !nocloud
+
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+)
+
+type azureContainer struct{ client *container.Client }
+
+func (c azureContainer) put(ctx context.Context, key string, content *io.SectionReader, mode putMode) error {
+	options := &blockblob.UploadOptions{HTTPHeaders: &blob.HTTPHeaders{BlobContentType: new(contentType)}}
+	if mode == ifAbsent {
+		options.AccessConditions = &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}}
+	}
+	_, err := c.client.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(content), options)
+	return err
+}
+
+func (c azureContainer) get(ctx context.Context, key string, part span) (io.ReadCloser, error) {
+	reply, err := c.client.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: part.offset, Count: part.length}})
+	return reply.Body, err
+}
+
+func (c azureContainer) size(ctx context.Context, key string) (int64, error) {
+	reply, err := c.client.NewBlobClient(key).GetProperties(ctx, nil)
+	if err != nil {
+		return 0, err
+	}
+	if reply.ContentLength == nil {
+		return 0, errors.New("the store did not give the size of " + key)
+	}
+	return *reply.ContentLength, nil
+}
+
+func (c azureContainer) list(ctx context.Context, prefix string) (entries []Entry, err error) {
+	pages := c.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: unlessEmpty(prefix)})
+	for pages.More() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		segment := valueOf(page.Segment)
+		for _, item := range segment.BlobItems {
+			entries = append(entries, Entry{Name: valueOf(item.Name), Modified: valueOf(valueOf(item.Properties).LastModified)})
+		}
+		for _, folder := range segment.BlobPrefixes {
+			entries = append(entries, Entry{Name: valueOf(folder.Name), Folder: true})
+		}
+	}
+	return entries, nil
+}
+
+func (c azureContainer) remove(ctx context.Context, key string) error {
+	_, err := c.client.NewBlobClient(key).Delete(ctx, nil)
+	return err
+}
+
+func valueOf[T any](optional *T) (value T) {
+	if optional != nil {
+		value = *optional
+	}
+	return value
+}

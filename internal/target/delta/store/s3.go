@@ -1,0 +1,76 @@
+//go:build !nocloud
+
+package store
+
+import (
+	"context"
+	"io"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+)
+
+type s3Bucket struct {
+	client     *s3.Client
+	name       *string
+	encryption types.ServerSideEncryption
+	kmsKey     *string
+}
+
+func (b s3Bucket) put(ctx context.Context, key string, content *io.SectionReader, mode putMode) error {
+	request := &s3.PutObjectInput{
+		Bucket: b.name, Key: &key, Body: content, ContentType: new(contentType),
+		ServerSideEncryption: b.encryption, SSEKMSKeyId: b.kmsKey,
+	}
+	if mode == ifAbsent {
+		request.IfNoneMatch = new("*")
+	}
+	_, err := b.client.PutObject(ctx, request)
+	return err
+}
+
+func (b s3Bucket) get(ctx context.Context, key string, part span) (io.ReadCloser, error) {
+	reply, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: b.name, Key: &key, Range: unlessEmpty(part.header())})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Body, nil
+}
+
+func (b s3Bucket) size(ctx context.Context, key string) (int64, error) {
+	reply, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: b.name, Key: &key})
+	if err != nil {
+		return 0, err
+	}
+	return aws.ToInt64(reply.ContentLength), nil
+}
+
+func (b s3Bucket) list(ctx context.Context, prefix string) (entries []Entry, err error) {
+	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: b.name, Prefix: unlessEmpty(prefix), Delimiter: new("/")})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Contents {
+			entries = append(entries, Entry{Name: aws.ToString(object.Key), Modified: aws.ToTime(object.LastModified)})
+		}
+		for _, folder := range page.CommonPrefixes {
+			entries = append(entries, Entry{Name: aws.ToString(folder.Prefix), Folder: true})
+		}
+	}
+	return entries, nil
+}
+
+func (b s3Bucket) remove(ctx context.Context, key string) error {
+	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.name, Key: &key})
+	return err
+}
+
+func unlessEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
