@@ -1,15 +1,10 @@
 package offsets
 
 import (
-	"encoding/json"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/source"
 )
-
-const reportKey = "report"
 
 // Condition is one word for how a pipeline is doing.
 type Condition string
@@ -72,30 +67,4 @@ type Backlog struct {
 type Size struct {
 	Rows  *int64 `json:"change_table_rows,omitempty"`
 	Bytes *int64 `json:"change_table_bytes,omitempty"`
-}
-
-// Record returns the Kafka record that stores r.
-func (r Report) Record(pipeline string) (*kgo.Record, error) {
-	r.Version = formatVersion
-	value, err := json.Marshal(r)
-	return &kgo.Record{Topic: Topic(pipeline), Key: []byte(reportKey), Value: value}, err
-}
-
-func decodeReport(value []byte) *Report {
-	var r Report
-	if len(value) > maxRecordBytes || json.Unmarshal(value, &r) != nil || r.Version != formatVersion || r.Condition == "" {
-		return nil
-	}
-	return &r
-}
-
-// StateOf returns the state that some records of an offsets topic make, oldest first.
-func StateOf(records []*kgo.Record) (*State, error) {
-	kept := latest{}
-	for _, record := range records {
-		if err := kept.add(record); err != nil {
-			return nil, err
-		}
-	}
-	return kept.state()
 }

@@ -49,9 +49,11 @@ type Request struct {
 // RequestsTopic returns the name of a pipeline's requests topic.
 func RequestsTopic(pipeline string) string { return pipeline + ".requests" }
 
+const requestVersion = 1
+
 // Send queues a request, and returns its offset.
 func Send(ctx context.Context, opts []kgo.Opt, pipeline string, request Request) (int64, error) {
-	request.Version = formatVersion
+	request.Version = requestVersion
 	value, err := json.Marshal(request)
 	if err != nil {
 		return 0, err
@@ -76,13 +78,4 @@ func Send(ctx context.Context, opts []kgo.Opt, pipeline string, request Request)
 		return 0, fmt.Errorf("cannot write to %s: %w; the pipeline creates that topic when it starts", record.Topic, err)
 	}
 	return record.Offset, nil
-}
-
-// ParseRequest reads the value of a record in the requests topic.
-func ParseRequest(value []byte) (Request, error) {
-	var request Request
-	if err := decode(value, &request, "action", "topics"); err != nil {
-		return Request{}, fmt.Errorf("the request cannot be read: %w", err)
-	}
-	return request, nil
 }

@@ -1,8 +1,6 @@
 package offsets
 
 import (
-	"slices"
-
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -33,22 +31,6 @@ type Event struct {
 	Position source.Position `json:"position"`
 	// NewKey marks the create that follows the delete of a changed key.
 	NewKey bool `json:"new_key,omitempty"`
-}
-
-// Has reports whether the partition has an event.
-func (p *Published) Has(e Event) bool {
-	_, listed := slices.BinarySearchFunc(p.Also, e, compareEvents)
-	return listed || compareEvents(e, p.Through) <= 0
-}
-
-func compareEvents(a, b Event) int {
-	switch order := a.Position.Compare(b.Position); {
-	case order != 0 || a.NewKey == b.NewKey:
-		return order
-	case a.NewKey:
-		return 1
-	}
-	return -1
 }
 
 // Bound is the last record of a partition of the transaction topic: the

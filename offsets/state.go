@@ -18,6 +18,9 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// Topic returns the name of a pipeline's offsets topic.
+func Topic(pipeline string) string { return pipeline + ".offsets" }
+
 // State is the content of a pipeline's offsets topic.
 type State struct {
 	Pipeline Pipeline `json:"pipeline"`
@@ -60,16 +63,6 @@ type Identity struct {
 	Connector string `json:"connector"`
 	Database  string `json:"database"`
 	Lineage   string `json:"lineage,omitempty"`
-}
-
-// SameName reports whether two databases are of one kind, and have one name.
-func (i Identity) SameName(other Identity) bool {
-	return i.Connector == other.Connector && strings.EqualFold(i.Database, other.Database)
-}
-
-// SameLineage reports whether a database may be the other, or a restored copy of it.
-func (i Identity) SameLineage(other Identity) bool {
-	return i.Lineage == "" || other.Lineage == "" || i.Lineage == other.Lineage
 }
 
 // Counts is the number of events published so far from one source transaction.

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/kafka"
-	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -137,11 +137,11 @@ func (c *checkup) reach(ctx context.Context) {
 }
 
 func (c *checkup) loadState(ctx context.Context) {
-	for _, err := range offsets.CheckTopics(ctx, c.client, c.cfg.Name) {
+	for _, err := range statelog.CheckTopics(ctx, c.client, c.cfg.Name) {
 		c.fail(stateCheck, "", err)
 	}
-	stored, err := offsets.Read(ctx, c.cfg.Kafka, c.cfg.Name)
-	if errors.Is(err, offsets.ErrNoState) {
+	stored, err := statelog.Read(ctx, c.cfg.Kafka, c.cfg.Name)
+	if errors.Is(err, statelog.ErrNoState) {
 		c.stateKnown, c.firstRun = true, true
 		c.pass(stateCheck, "pipeline %q has not run yet", c.cfg.Name)
 		return

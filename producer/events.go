@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -29,11 +29,11 @@ type eventWriter struct {
 	// endOfCommit stands for the row in positions that follow a whole commit.
 	endOfCommit []byte
 
-	event                                       schema.Event
+	event                                       codec.Event
 	key, newKey, value                          []byte
 	position, commitLSN, changeLSN, rawPosition []byte
 	hashed                                      kgo.Record
-	headers                                     schema.Headers
+	headers                                     codec.Headers
 	// deleted is where the last change was, if it was a delete.
 	deleted struct {
 		table     *table
@@ -56,7 +56,7 @@ func (w *eventWriter) writeChange(b *batch, t *table, change *source.Change, tot
 	w.commitLSN = w.src.AppendCommitLSN(w.commitLSN[:0], change.Position)
 	w.changeLSN = w.src.AppendChangeLSN(w.changeLSN[:0], change.Position)
 	old, row := t.feed.hashBefore.Apply(change.Before), t.feed.hashAfter.Apply(change.After)
-	w.event = schema.Event{
+	w.event = codec.Event{
 		Op: change.Op, Before: old, After: row, Changed: change.Changed,
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN,
 		TotalOrder: total + 1, TableOrder: own + 1, Serial: w.serial(t, change),
@@ -123,7 +123,7 @@ func (w *eventWriter) writeRows(b *batch, t *table, op source.Op, rows []source.
 	first := t.Load != nil && t.Load.Generation == 1 && !t.Load.Sweep && len(t.Load.Filled) == 0
 	for _, row := range rows {
 		row = t.feed.hashAfter.Apply(row)
-		w.event = schema.Event{Op: op, After: row, CommitMillis: b.published.UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: first}
+		w.event = codec.Event{Op: op, After: row, CommitMillis: b.published.UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: first}
 		part := byte(partSnapshot)
 		if op == source.Delete {
 			w.event.Before, w.event.After, part = row, nil, partStaleKey
@@ -146,7 +146,7 @@ func (w *eventWriter) write(b *batch, t *table, at source.Position, part byte) (
 	}
 	event, tombstone := true, false
 	if w.event.Op == source.Delete {
-		event, tombstone = w.cfg.Format.Deletes()
+		event, tombstone = codec.Deletes(w.cfg.Format)
 	}
 	if w.key, err = f.encoder.AppendKey(w.key[:0], f.keyID, row); err == nil && event {
 		err = w.encodeValue(b, t)

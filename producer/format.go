@@ -12,7 +12,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/pseudonym"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -21,7 +23,7 @@ import (
 // newEncoder gives a feed that has its shape and topic an encoder. It records
 // the names of the fields; registerSchemas pins the rest.
 func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err error) {
-	record.Fields = schema.FieldNames(f.capture.Columns, record.Fields)
+	record.Fields = codec.FieldNames(f.capture.Columns, record.Fields)
 	f.described = schema.Table{
 		Connector: p.db.Connector, Pipeline: p.cfg.Name, Database: p.db.Name,
 		Schema: t.origin.Schema, Name: t.origin.Name, Topic: cmp.Or(t.settings.RecordNamespace, f.topic), Format: p.cfg.Format,
@@ -40,7 +42,7 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 	}
 	running := *table
 	running.RunID, running.ReplaceInvalidText = p.runID, p.cfg.ReplaceInvalidText
-	if f.encoder, err = schema.NewEncoder(running); err != nil {
+	if f.encoder, err = codec.NewEncoder(running); err != nil {
 		return holdf("%w", err)
 	}
 	return nil
@@ -83,7 +85,7 @@ func asRead(table schema.Table) schema.Table {
 
 // compareRevisions is compareStored for the formats that the state describes.
 // It also holds a table whose format or keys would change.
-func compareRevisions(record *offsets.Table, f *feed) ([]schema.Difference, error) {
+func compareRevisions(record *offsets.Table, f *feed) ([]codec.Difference, error) {
 	var last schema.Table
 	if len(record.Revisions) > 0 {
 		last = record.Revisions[len(record.Revisions)-1]
@@ -92,7 +94,7 @@ func compareRevisions(record *offsets.Table, f *feed) ([]schema.Difference, erro
 		return nil, holdf("topic %s was written with %s, and the settings say %s; its consumers could not read both, so either undo the change, "+
 			"or give the table a new `topic` under table-settings and run %s", record.Topic, was, is, command("offsets reset", record.Name))
 	}
-	earlier, err := schema.NewEncoder(last)
+	earlier, err := codec.NewEncoder(last)
 	if err != nil {
 		return nil, holdf("the stored description of topic %s is unusable (%w); delete the topic and run %s", record.Topic, err, command("snapshot", record.Name))
 	}
@@ -101,7 +103,7 @@ func compareRevisions(record *offsets.Table, f *feed) ([]schema.Difference, erro
 		return differences, nil
 	}
 	cause := "a setting of the format has changed"
-	inKey := slices.DeleteFunc(differences, func(d schema.Difference) bool { return !slices.Contains(keyNames(f.key), d.Column) })
+	inKey := slices.DeleteFunc(differences, func(d codec.Difference) bool { return !slices.Contains(keyNames(f.key), d.Column) })
 	if len(inKey) > 0 {
 		cause = describe(inKey)
 	}
@@ -120,7 +122,7 @@ func formatFlags(format schema.Format) string {
 // would come near the size that Kafka takes.
 func pinRevision(record *offsets.Table, table schema.Table) {
 	const mostColumns = 4000
-	if table.Format.SelfDescribing() {
+	if codec.SelfDescribing(table.Format) {
 		return
 	}
 	revisions := slices.DeleteFunc(slices.Clone(record.Revisions), func(r schema.Table) bool { return r.Revision == table.Revision })
@@ -152,8 +154,8 @@ func (s *shape) fitFormat(format schema.Format) {
 // deleteTest tells whether a record ends its key. Where no tombstone follows a
 // delete, that takes decoding; a record that cannot be read may cost a second delete.
 func (p *pipeline) deleteTest(t *table) func(context.Context, *kgo.Record) bool {
-	records, err := t.Records(schema.NewDecoder(p.cfg.Registry), p.cfg.Kafka, p.cfg.Name)
-	event, tombstone := p.cfg.Format.Deletes()
+	records, err := statelog.RecordReader(codec.NewDecoder(p.cfg.Registry), p.cfg.Kafka, p.cfg.Name, &t.Table)
+	event, tombstone := codec.Deletes(p.cfg.Format)
 	decodes := err == nil && event && !tombstone
 	return func(ctx context.Context, record *kgo.Record) bool {
 		if record.Value == nil || !decodes {
@@ -172,7 +174,7 @@ func (c Config) checkFormat() error {
 	case c.MicrosecondTimes && c.Format.Encoding != schema.NativeAvro:
 		return errors.New("--time-precision applies only to --format avro; use --time-mode microseconds")
 	}
-	return errors.Join(c.Format.Validate(), c.checkSideTopics())
+	return errors.Join(codec.Validate(c.Format), c.checkSideTopics())
 }
 
 func (c Config) pingRegistry(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -19,10 +20,10 @@ func TestAnAdoptedTopicContinuesItsRevisionNumbers(t *testing.T) {
 		for _, name := range names {
 			f.capture.Columns = append(f.capture.Columns, source.Column{Name: name, SQLType: "int", Kind: source.Int32})
 		}
-		var headers schema.Headers
+		var headers codec.Headers
 		err := p.newEncoder(&table{origin: &source.Table{}}, record, f)
 		if err == nil {
-			err = f.encoder.SetHeaders(&headers, &schema.Event{Op: source.Create})
+			err = f.encoder.SetHeaders(&headers, &codec.Event{Op: source.Create})
 		}
 		if err != nil {
 			t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -23,7 +24,7 @@ type request struct {
 }
 
 func readRequest(record *kgo.Record) request {
-	parsed, err := offsets.ParseRequest(record.Value)
+	parsed, err := statelog.ParseRequest(record.Value)
 	return request{Request: parsed, offset: record.Offset, unreadable: err}
 }
 

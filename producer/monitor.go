@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/internal/status"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -87,7 +88,7 @@ func (m *Monitor) State() (*offsets.State, error) {
 	state := &offsets.State{}
 	if len(records) > 0 {
 		var err error
-		if state, err = offsets.StateOf(records); err != nil {
+		if state, err = statelog.StateOf(records); err != nil {
 			return nil, err
 		}
 	}

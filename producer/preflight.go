@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -27,8 +28,8 @@ func (p *pipeline) preflight(ctx context.Context) (err error) {
 	if err := p.cfg.pingRegistry(ctx); err != nil {
 		return err
 	}
-	state, err := offsets.Read(ctx, p.cfg.Kafka, p.cfg.Name)
-	firstRun := errors.Is(err, offsets.ErrNoState)
+	state, err := statelog.Read(ctx, p.cfg.Kafka, p.cfg.Name)
+	firstRun := errors.Is(err, statelog.ErrNoState)
 	if firstRun {
 		state = &offsets.State{}
 	} else if err != nil {
@@ -58,7 +59,7 @@ func (p *pipeline) preflight(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	_, err = offsets.CreateTopics(ctx, client, p.cfg.Name, p.cfg.ReplicationFactor)
+	_, err = statelog.CreateTopics(ctx, client, p.cfg.Name, p.cfg.ReplicationFactor)
 	return err
 }
 
@@ -70,11 +71,11 @@ func (p *pipeline) identity() offsets.Identity {
 // that this source cannot have made.
 func (p *pipeline) checkState(state *offsets.State) error {
 	stored, ours := state.Pipeline.Source, p.identity()
-	if !stored.SameName(ours) {
+	if !statelog.SameName(stored, ours) {
 		return configError(fmt.Errorf("pipeline %q belongs to database %q (%s), not %q; give this one another --name",
 			p.cfg.Name, stored.Database, stored.Connector, ours.Database))
 	}
-	if !stored.SameLineage(ours) {
+	if !statelog.SameLineage(stored, ours) {
 		return configError(fmt.Errorf("pipeline %q belongs to another database named %q, of which this is not a restored copy; "+
 			"check --source, or give this one another --name. If it replaces the old one, delete topic %s and start with --adopt-topics",
 			p.cfg.Name, stored.Database, offsets.Topic(p.cfg.Name)))
@@ -85,7 +86,7 @@ func (p *pipeline) checkState(state *offsets.State) error {
 	}
 	for _, at := range positions {
 		if !at.IsZero() && !p.fits(at) {
-			return offsets.Damaged(p.cfg.Name, fmt.Errorf("position %s has the wrong length", at))
+			return statelog.Damaged(p.cfg.Name, fmt.Errorf("position %s has the wrong length", at))
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/internal/status"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
@@ -91,7 +92,7 @@ func (p *pipeline) checkUp(ctx context.Context, checker source.HealthChecker, te
 // do not go through the loop, which may be waiting for the source, but through
 // its committer, so that a copy that has been fenced cannot write one.
 func (s *session) planAndReport(ctx context.Context) error {
-	record, err := s.state.Record(s.cfg.Name)
+	record, err := statelog.PipelineRecord(s.cfg.Name, s.state)
 	if err != nil {
 		return err
 	}
@@ -126,7 +127,7 @@ func (s *session) reportBatch() (*batch, error) {
 	if report.Condition == offsets.NotRunning {
 		report.Estimates = nil
 	}
-	record, err := report.Record(s.cfg.Name)
+	record, err := statelog.ReportRecord(s.cfg.Name, report)
 	b := s.committer.newBatch()
 	b.state = append(b.state, record)
 	return b, err

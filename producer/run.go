@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -134,7 +135,7 @@ func (p *pipeline) checkOwner(ctx context.Context) error {
 	if !p.claimed {
 		return nil
 	}
-	owner, err := offsets.Owner(ctx, p.cfg.Kafka, p.cfg.Name)
+	owner, err := statelog.Owner(ctx, p.cfg.Kafka, p.cfg.Name)
 	if err != nil {
 		return p.explainState(err)
 	}
@@ -152,9 +153,9 @@ func (p *pipeline) checkNotReplaced(owner string) error {
 // explainState makes lost or damaged state final, and other failures to read it passing.
 func (p *pipeline) explainState(err error) error {
 	switch {
-	case errors.Is(err, offsets.ErrNoState):
-		return offsets.Damaged(p.cfg.Name, errors.New("it was deleted or emptied while the pipeline ran"))
-	case errors.Is(err, offsets.ErrDamaged), errors.Is(err, offsets.ErrUnsafeTopic):
+	case errors.Is(err, statelog.ErrNoState):
+		return statelog.Damaged(p.cfg.Name, errors.New("it was deleted or emptied while the pipeline ran"))
+	case errors.Is(err, statelog.ErrDamaged), errors.Is(err, statelog.ErrUnsafeTopic):
 		return err
 	}
 	return fromKafka(err)

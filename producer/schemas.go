@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 )
@@ -15,8 +16,8 @@ import (
 // registerSchemas gives a feed its schema ids. Every error holds the table.
 func registerSchemas(ctx context.Context, registry Registry, record *offsets.Table, f *feed) (err error) {
 	format := f.described.Format
-	inState := !format.SelfDescribing() || len(record.Revisions) > 0
-	var differences []schema.Difference
+	inState := !codec.SelfDescribing(format) || len(record.Revisions) > 0
+	var differences []codec.Difference
 	if inState && record.ValueSchemaID != 0 {
 		if differences, err = compareRevisions(record, f); err != nil {
 			return err
@@ -31,7 +32,7 @@ func registerSchemas(ctx context.Context, registry Registry, record *offsets.Tab
 		}
 	}
 	newTopic := "give the table a new `topic` under table-settings and run " + command("offsets reset", record.Name)
-	rescaled := slices.DeleteFunc(slices.Clone(differences), func(d schema.Difference) bool { return !d.Rescaled })
+	rescaled := slices.DeleteFunc(slices.Clone(differences), func(d codec.Difference) bool { return !d.Rescaled })
 	if len(rescaled) > 0 && !record.AcceptSchema {
 		return holdf("%s, and consumers that read old events with the new schema would get wrong values. Once they use each event's own schema, "+
 			"run %s; or undo the change; or %s", describe(rescaled), command("snapshot --accept-schema", record.Name), newTopic)
@@ -68,7 +69,7 @@ func keySchemaID(ctx context.Context, registry Registry, record *offsets.Table, 
 		}
 		return id, nil
 	}
-	if !f.described.Format.SelfDescribing() {
+	if !codec.SelfDescribing(f.described.Format) {
 		return record.KeySchemaID, nil // compareRevisions has checked it
 	}
 	differences, err := compareStored(ctx, registry, record, record.KeySchemaID, f.encoder.KeySchema())
@@ -78,14 +79,14 @@ func keySchemaID(ctx context.Context, registry Registry, record *offsets.Table, 
 	return record.KeySchemaID, err
 }
 
-func compareStored(ctx context.Context, registry Registry, record *offsets.Table, id int, wanted string) ([]schema.Difference, error) {
+func compareStored(ctx context.Context, registry Registry, record *offsets.Table, id int, wanted string) ([]codec.Difference, error) {
 	stored, err := registry.Schema(ctx, id)
 	if err != nil && !errors.Is(err, schema.ErrNotFound) {
 		return nil, holdf("%w", err)
 	}
-	var differences []schema.Difference
+	var differences []codec.Difference
 	if err == nil {
-		differences, err = schema.Compare(stored, wanted)
+		differences, err = codec.Compare(stored, wanted)
 	}
 	if err != nil {
 		return nil, holdf("the registry no longer has schema %d, with which topic %s was written (%w); check --registry or restore the registry, "+
@@ -94,7 +95,7 @@ func compareStored(ctx context.Context, registry Registry, record *offsets.Table
 	return differences, nil
 }
 
-func describe(differences []schema.Difference) string {
+func describe(differences []codec.Difference) string {
 	if len(differences) == 0 {
 		return "its schema differs from those registered"
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -119,12 +120,12 @@ func (s *session) fence(ctx context.Context) (err error) {
 
 // resume loads the state, which nobody else can now change, and claims it.
 func (s *session) resume(ctx context.Context) error {
-	requestsID, err := offsets.CreateTopics(ctx, s.client, s.cfg.Name, s.cfg.ReplicationFactor)
+	requestsID, err := statelog.CreateTopics(ctx, s.client, s.cfg.Name, s.cfg.ReplicationFactor)
 	if err != nil {
 		return s.explainState(err)
 	}
 	stored, err := s.readState(ctx)
-	firstRun := errors.Is(err, offsets.ErrNoState) && !s.claimed
+	firstRun := errors.Is(err, statelog.ErrNoState) && !s.claimed
 	switch {
 	case firstRun:
 		err = s.startFresh(ctx)
@@ -163,7 +164,7 @@ func (s *session) readState(ctx context.Context) (*offsets.State, error) {
 	patience := s.cfg.TransactionTimeout + 15*time.Second
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	stored, err := offsets.ReadFenced(bounded, s.cfg.Kafka, s.cfg.Name)
+	stored, err := statelog.ReadFenced(bounded, s.cfg.Kafka, s.cfg.Name)
 	if err != nil && bounded.Err() != nil {
 		return nil, fmt.Errorf("could not read topic %s to its end in %v; another producer may hold a transaction open on it, "+
 			"behind which the newest position may lie: stop that producer", offsets.Topic(s.cfg.Name), patience)
@@ -188,7 +189,7 @@ func (s *session) restore(stored *offsets.State) error {
 	}
 	s.state = stored.Pipeline
 	for _, record := range stored.Tables {
-		asStored, err := record.Record(s.cfg.Name)
+		asStored, err := statelog.TableRecord(s.cfg.Name, record)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -20,7 +21,7 @@ import (
 // sideTopic is Debezium's heartbeat or transaction topic.
 type sideTopic struct {
 	name           string
-	encoder        *schema.SideEncoder
+	encoder        *codec.SideEncoder
 	keyID, valueID int
 	partitions     int
 }
@@ -68,13 +69,13 @@ func (c Config) checkSideTopics() error {
 
 func (s *session) bindSideTopics(ctx context.Context) (err error) {
 	if name := s.cfg.heartbeatTopic(); name != "" && s.side.heartbeats == nil {
-		if s.side.heartbeats, err = s.bindSideTopic(ctx, name, schema.NewHeartbeatEncoder(s.cfg.Format)); err != nil {
+		if s.side.heartbeats, err = s.bindSideTopic(ctx, name, codec.NewHeartbeatEncoder(s.cfg.Format)); err != nil {
 			return err
 		}
 		s.side.heartbeats.partitions = 1
 	}
 	if name := s.cfg.transactionTopic(); name != "" && s.side.transactions == nil {
-		s.side.transactions, err = s.bindSideTopic(ctx, name, schema.NewTransactionEncoder(s.cfg.Format))
+		s.side.transactions, err = s.bindSideTopic(ctx, name, codec.NewTransactionEncoder(s.cfg.Format))
 	}
 	return err
 }
@@ -86,7 +87,7 @@ func (c Config) sideTopicSpec(name string) kafka.TopicSpec {
 	}
 }
 
-func (s *session) bindSideTopic(ctx context.Context, name string, encoder *schema.SideEncoder) (*sideTopic, error) {
+func (s *session) bindSideTopic(ctx context.Context, name string, encoder *codec.SideEncoder) (*sideTopic, error) {
 	topic, err := kafka.Ensure(ctx, s.client, s.cfg.sideTopicSpec(name))
 	if err != nil {
 		return nil, fromKafka(err)
@@ -105,7 +106,7 @@ func (s *session) bindSideTopic(ctx context.Context, name string, encoder *schem
 	return side, err
 }
 
-func (w *eventWriter) writeSignal(b *batch, topic *sideTopic, key []byte, signal schema.Signal, at source.Position) (err error) {
+func (w *eventWriter) writeSignal(b *batch, topic *sideTopic, key []byte, signal codec.Signal, at source.Position) (err error) {
 	if w.key, err = topic.encoder.AppendKey(w.key[:0], topic.keyID, key); err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func (s *session) heartbeat(ctx context.Context) (more bool, err error) {
 	}
 	b := s.committer.newBatch()
 	s.side.beatAt = b.published.Add(s.cfg.Format.Debezium.Heartbeat)
-	err = s.writer.writeSignal(b, s.side.heartbeats, []byte(s.cfg.TopicPrefix), schema.Signal{Millis: b.published.UnixMilli()}, s.state.Watermark)
+	err = s.writer.writeSignal(b, s.side.heartbeats, []byte(s.cfg.TopicPrefix), codec.Signal{Millis: b.published.UnixMilli()}, s.state.Watermark)
 	if err != nil {
 		return false, err
 	}
@@ -169,10 +170,10 @@ func (b *bounds) pass(at source.Position) error {
 		return nil
 	}
 	b.open = false
-	var counts []schema.TableCount
+	var counts []codec.TableCount
 	for _, topic := range slices.Sorted(maps.Keys(b.tally.byTopic)) {
 		if t, err := b.tableWithTopic(topic); err == nil && b.tally.byTopic[topic] > 0 {
-			counts = append(counts, schema.TableCount{Table: b.db.Name + "." + t.Name, Events: b.tally.byTopic[topic]})
+			counts = append(counts, codec.TableCount{Table: b.db.Name + "." + t.Name, Events: b.tally.byTopic[topic]})
 		}
 	}
 	if len(counts) == 0 {
@@ -181,11 +182,11 @@ func (b *bounds) pass(at source.Position) error {
 	return b.write(endOfCommit(b.tally.commit), counts)
 }
 
-func (b *bounds) write(at source.Position, counts []schema.TableCount) error {
+func (b *bounds) write(at source.Position, counts []codec.TableCount) error {
 	w := &b.writer
 	w.commitLSN = b.src.AppendCommitLSN(w.commitLSN[:0], at)
 	n := len(b.batch.records)
-	err := w.writeSignal(b.batch, b.topic, w.commitLSN, schema.Signal{Millis: b.millis, ID: w.commitLSN, Counts: counts}, at)
+	err := w.writeSignal(b.batch, b.topic, w.commitLSN, codec.Signal{Millis: b.millis, ID: w.commitLSN, Counts: counts}, at)
 	if err == nil && b.hasBound(b.batch.records[n].Partition, at, counts != nil) {
 		b.batch.truncate(n)
 	}

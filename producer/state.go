@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -115,7 +116,7 @@ func (s *session) submit(ctx context.Context, b *batch) error {
 
 func (s *session) submitWith(ctx context.Context, b *batch, changed []*kgo.Record) error {
 	s.state.Tables = len(s.tables)
-	record, err := s.state.Record(s.cfg.Name)
+	record, err := statelog.PipelineRecord(s.cfg.Name, s.state)
 	if err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func (s *session) commitState(ctx context.Context) error {
 func (s *session) changedRecords() ([]*kgo.Record, error) {
 	var changed []*kgo.Record
 	for t := range s.touched {
-		record, err := t.Record(s.cfg.Name)
+		record, err := statelog.TableRecord(s.cfg.Name, t.Table)
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
@@ -50,7 +51,7 @@ type feed struct {
 	// firstRevision is where numbering starts if the state has no revisions.
 	firstRevision  int
 	described      schema.Table
-	encoder        *schema.Encoder
+	encoder        *codec.Encoder
 	keyID, valueID int
 	// hashBefore and hashAfter belong to the planning goroutine.
 	hashBefore, hashAfter *pseudonym.Hasher

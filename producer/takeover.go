@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -146,7 +147,7 @@ func TakeOver(ctx context.Context, src Source, cfg Config, from Takeover) (*Take
 
 // locate finds the offset, the tables and the present ends of their topics.
 func (t *takeover) locate(ctx context.Context, client *kgo.Client) (err error) {
-	if _, err := offsets.Read(ctx, t.cfg.Kafka, t.cfg.Name); !errors.Is(err, offsets.ErrNoState) {
+	if _, err := statelog.Read(ctx, t.cfg.Kafka, t.cfg.Name); !errors.Is(err, statelog.ErrNoState) {
 		return t.errHasState(err)
 	}
 	if t.db, err = t.src.Describe(ctx); err != nil {
@@ -323,11 +324,11 @@ func (t *takeover) newPlan() *TakeoverPlan {
 
 // store writes the first state, once it is sure that every table can be published.
 func (t *takeover) store(ctx context.Context, s *session) error {
-	requestsID, err := offsets.CreateTopics(ctx, s.client, s.cfg.Name, s.cfg.ReplicationFactor)
+	requestsID, err := statelog.CreateTopics(ctx, s.client, s.cfg.Name, s.cfg.ReplicationFactor)
 	if err != nil {
 		return err
 	}
-	if _, err := s.readState(ctx); !errors.Is(err, offsets.ErrNoState) {
+	if _, err := s.readState(ctx); !errors.Is(err, statelog.ErrNoState) {
 		return t.errHasState(err)
 	}
 	s.state = offsets.Pipeline{Owner: s.owner, Source: s.identity(), Watermark: t.start, Mark: t.mark, Bounds: t.bounds}

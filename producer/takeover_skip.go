@@ -20,9 +20,25 @@ func skipPublished(b *batch, first int, t *table, at source.Position) {
 			partition = 0
 		}
 		published, event := t.Seam.Partitions[partition], offsets.Event{Position: at, NewKey: isNewKey(&record)}
-		return published.Has(event) && (record.Value != nil || event != published.Unfinished)
+		return hasEvent(&published, event) && (record.Value != nil || event != published.Unfinished)
 	})
 	b.records = b.records[:first+len(kept)]
+}
+
+// hasEvent reports whether a partition has an event.
+func hasEvent(p *offsets.Published, e offsets.Event) bool {
+	_, listed := slices.BinarySearchFunc(p.Also, e, compareEvents)
+	return listed || compareEvents(e, p.Through) <= 0
+}
+
+func compareEvents(a, b offsets.Event) int {
+	switch order := a.Position.Compare(b.Position); {
+	case order != 0 || a.NewKey == b.NewKey:
+		return order
+	case a.NewKey:
+		return 1
+	}
+	return -1
 }
 
 func isNewKey(record *kgo.Record) bool {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/schema"
 )
 
 // examineTransactions finds the last bound in each partition of the transaction topic.
 func (t *takeover) examineTransactions(ctx context.Context) error {
-	topic, stamps, encoder := t.cfg.transactionTopic(), t.newStampReader(), schema.NewTransactionEncoder(t.cfg.Format)
+	topic, stamps, encoder := t.cfg.transactionTopic(), t.newStampReader(), codec.NewTransactionEncoder(t.cfg.Format)
 	for _, span := range t.spansOf(topic) {
 		last, err := t.lastRecord(ctx, span)
 		if err != nil {

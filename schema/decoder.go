@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/avro"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -72,8 +73,6 @@ type Decoder struct {
 	schemas Schemas
 	mutex   sync.Mutex
 	layouts map[schemaIDs]*layout
-	// codecs serve the Readers of other formats.
-	codecs map[int]avroReader
 }
 
 // absent is the schema id of a null key or value.
@@ -83,14 +82,14 @@ type schemaIDs struct{ key, value int }
 
 // layout is what it takes to read the records of one pair of schemas.
 type layout struct {
-	key                 *rowCodec
+	key                 *avro.RowCodec
 	envelope            *envelopeCodec
 	keyColumns, columns []Column
 }
 
 // NewDecoder returns a decoder that remembers the schemas that it fetches.
 func NewDecoder(schemas Schemas) *Decoder {
-	return &Decoder{schemas: schemas, layouts: map[schemaIDs]*layout{}, codecs: map[int]avroReader{}}
+	return &Decoder{schemas: schemas, layouts: map[schemaIDs]*layout{}}
 }
 
 // Decode reads a record's key and value, and keeps neither. It fails with
@@ -99,8 +98,8 @@ func (d *Decoder) Decode(ctx context.Context, key, value []byte) (*Message, erro
 	if key == nil && value == nil {
 		return nil, foreignf("the record has neither key nor value")
 	}
-	if err := checkRecordSize(key, value); err != nil {
-		return nil, err
+	if err := avro.CheckRecordSize(key, value); err != nil {
+		return nil, foreignf("%w", err)
 	}
 	valueID, value, err := splitOptionalFrame(value)
 	if err != nil {
@@ -116,7 +115,7 @@ func (d *Decoder) Decode(ctx context.Context, key, value []byte) (*Message, erro
 	}
 	m := &Message{KeyColumns: l.keyColumns, Columns: l.columns, Tombstone: l.envelope == nil}
 	if l.key != nil {
-		if m.Key, key, err = l.key.read(key); err != nil {
+		if m.Key, key, err = l.key.Read(key); err != nil {
 			return nil, foreignf("the key %w", err)
 		}
 	}
@@ -144,7 +143,7 @@ func (d *Decoder) Columns(ctx context.Context, keyID, valueID int) (key, all []C
 // DecodeKey reads a key alone, such as a tombstone's, with the kinds that its
 // columns have in events of the given value schema.
 func (d *Decoder) DecodeKey(ctx context.Context, key []byte, valueID int) (source.Row, error) {
-	keyID, key, err := splitFrame(key)
+	keyID, key, err := avro.SplitFrame(key)
 	if err != nil {
 		return nil, foreignf("the key %w", err)
 	}
@@ -152,7 +151,7 @@ func (d *Decoder) DecodeKey(ctx context.Context, key []byte, valueID int) (sourc
 	if err != nil {
 		return nil, err
 	}
-	row, rest, err := l.key.read(key)
+	row, rest, err := l.key.Read(key)
 	if err != nil {
 		return nil, foreignf("the key %w", err)
 	}
@@ -166,7 +165,7 @@ func splitOptionalFrame(message []byte) (schemaID int, data []byte, err error) {
 	if message == nil {
 		return absent, nil, nil
 	}
-	return splitFrame(message)
+	return avro.SplitFrame(message)
 }
 
 // layout fetches without the lock, so that a slow registry does not hold up
@@ -195,7 +194,7 @@ func (d *Decoder) layout(ctx context.Context, ids schemaIDs) (*layout, error) {
 	return l, nil
 }
 
-func (d *Decoder) fetch(ctx context.Context, id int, isKey bool) ([]field, error) {
+func (d *Decoder) fetch(ctx context.Context, id int, isKey bool) ([]avro.Field, error) {
 	if id == absent {
 		return nil, nil
 	}
@@ -203,30 +202,30 @@ func (d *Decoder) fetch(ctx context.Context, id int, isKey bool) ([]field, error
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := parseSchema(text)
+	parsed, err := avro.ParseSchema(text)
 	switch {
 	case err != nil:
 		return nil, foreignf("schema %d: %w; check that the topic is ctcast's and the registry the pipeline's", id, err)
-	case parsed.isKey != isKey:
+	case parsed.IsKey != isKey:
 		return nil, foreignf("schema %d is a key where a value belongs, or the reverse; check that the registry is the pipeline's", id)
-	case len(parsed.fields) == 0:
+	case len(parsed.Fields) == 0:
 		return nil, foreignf("schema %d has no columns", id)
 	}
-	return parsed.fields, nil
+	return parsed.Fields, nil
 }
 
-func newLayout(keyFields, fields []field) (*layout, error) {
+func newLayout(keyFields, fields []avro.Field) (*layout, error) {
 	for i := range keyFields {
 		// Only the envelope's schema knows a column's name and SQL type.
 		key := &keyFields[i]
-		if described := findField(fields, key.Field); described != nil && described.avroType() == key.avroType() {
-			key.Column, key.timeAsText = described.Column, described.timeAsText
+		if described := avro.FindField(fields, key.Field); described != nil && described.Type() == key.Type() {
+			key.Column, key.TimeAsText = described.Column, described.TimeAsText
 		}
 	}
 	l := &layout{keyColumns: columnsOf(keyFields), columns: columnsOf(fields)}
 	var keyErr, envelopeErr error
 	if keyFields != nil {
-		l.key, keyErr = newRowCodec(keyFields)
+		l.key, keyErr = avro.NewRowCodec(keyFields)
 	}
 	if fields != nil {
 		l.envelope, envelopeErr = newEnvelopeCodec(fields)
@@ -234,10 +233,10 @@ func newLayout(keyFields, fields []field) (*layout, error) {
 	return l, errors.Join(keyErr, envelopeErr)
 }
 
-func columnsOf(fields []field) []Column {
+func columnsOf(fields []avro.Field) []Column {
 	var columns []Column
 	for i := range fields {
-		columns = append(columns, fields[i].Column)
+		columns = append(columns, Column{Column: fields[i].Column, Field: fields[i].Field})
 	}
 	return columns
 }

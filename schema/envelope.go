@@ -4,18 +4,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/avro"
 	"github.com/ctcast/ctcast/source"
 )
 
 // envelopeCodec reads the envelopes of one schema, part by part.
 type envelopeCodec struct {
-	image *rowCodec
+	image *avro.RowCodec
 	// columns maps a field's name to its index.
 	columns map[string]int
 }
 
-func newEnvelopeCodec(fields []field) (*envelopeCodec, error) {
-	image, err := newRowCodec(fields)
+func newEnvelopeCodec(fields []avro.Field) (*envelopeCodec, error) {
+	image, err := avro.NewRowCodec(fields)
 	if err != nil {
 		return nil, err
 	}
@@ -43,9 +44,9 @@ func (c *envelopeCodec) read(m *Message, data []byte) (rest []byte, err error) {
 }
 
 func readBranch(data []byte) (present bool, rest []byte, err error) {
-	w := wire{data: data}
-	present = w.present()
-	rest, err = w.rest()
+	w := avro.Wire{Data: data}
+	present = w.Present()
+	rest, err = w.Rest()
 	return present, rest, err
 }
 
@@ -54,26 +55,26 @@ func (c *envelopeCodec) readImage(data []byte) (row source.Row, rest []byte, err
 	if !present {
 		return nil, data, err
 	}
-	return c.image.read(data)
+	return c.image.Read(data)
 }
 
 // readFacts reads the fields of factFields, in their order.
 func readFacts(m *Message, data []byte) (rest []byte, err error) {
-	w := wire{data: data}
+	w := avro.Wire{Data: data}
 	m.Source = Origin{
-		Connector: w.text(), Pipeline: w.text(), Database: w.text(), Schema: w.text(), Table: w.text(),
-		CommitTime: time.UnixMilli(w.long()).UTC(),
-		CommitLSN:  w.optionalText(), ChangeLSN: w.optionalText(), Position: w.text(),
+		Connector: w.Text(), Pipeline: w.Text(), Database: w.Text(), Schema: w.Text(), Table: w.Text(),
+		CommitTime: time.UnixMilli(w.Long()).UTC(),
+		CommitLSN:  w.OptionalText(), ChangeLSN: w.OptionalText(), Position: w.Text(),
 	}
-	op := w.bytes()
-	if len(op) != 1 || !validOp(source.Op(op[0])) {
-		return nil, errDamaged
+	op := w.Bytes()
+	if len(op) != 1 || !avro.ValidOp(source.Op(op[0])) {
+		return nil, avro.ErrDamaged
 	}
-	m.Op, m.PublishTime = source.Op(op[0]), time.UnixMilli(w.long()).UTC()
-	if w.present() {
-		m.Transaction = Transaction{ID: w.text(), TotalOrder: w.long(), TableOrder: w.long()}
+	m.Op, m.PublishTime = source.Op(op[0]), time.UnixMilli(w.Long()).UTC()
+	if w.Present() {
+		m.Transaction = Transaction{ID: w.Text(), TotalOrder: w.Long(), TableOrder: w.Long()}
 	}
-	return w.rest()
+	return w.Rest()
 }
 
 func (c *envelopeCodec) readChanged(m *Message, data []byte) (rest []byte, err error) {
@@ -91,10 +92,10 @@ func (c *envelopeCodec) readChanged(m *Message, data []byte) (rest []byte, err e
 func (c *envelopeCodec) readUnavailable(m *Message, data []byte) (rest []byte, err error) {
 	return readNames(data, func(entry string) bool {
 		var row source.Row
-		name, inBefore := strings.CutPrefix(entry, beforePrefix)
+		name, inBefore := strings.CutPrefix(entry, avro.BeforePrefix)
 		if inBefore {
 			row = m.Before
-		} else if after, inAfter := strings.CutPrefix(entry, afterPrefix); inAfter {
+		} else if after, inAfter := strings.CutPrefix(entry, avro.AfterPrefix); inAfter {
 			row, name = m.After, after
 		}
 		column, known := c.columns[name]
@@ -108,17 +109,17 @@ func (c *envelopeCodec) readUnavailable(m *Message, data []byte) (rest []byte, e
 
 // readNames reads an array of strings.
 func readNames(data []byte, accept func(name string) bool) (rest []byte, err error) {
-	w := wire{data: data}
-	for count := w.long(); count != 0; count = w.long() {
+	w := avro.Wire{Data: data}
+	for count := w.Long(); count != 0; count = w.Long() {
 		if count < 0 {
 			// Other writers may follow a negated count with the block's length.
-			count, _ = -count, w.long()
+			count, _ = -count, w.Long()
 		}
 		for range count {
-			if name := w.text(); w.damaged || !accept(name) {
-				return nil, errDamaged
+			if name := w.Text(); w.Damaged || !accept(name) {
+				return nil, avro.ErrDamaged
 			}
 		}
 	}
-	return w.rest()
+	return w.Rest()
 }

@@ -1,12 +1,6 @@
 package schema
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -86,84 +80,3 @@ type Flatten struct {
 
 // NeedsRegistry reports whether records refer to schemas in a registry.
 func (f Format) NeedsRegistry() bool { return f.Encoding != DebeziumJSON }
-
-// SelfDescribing reports whether records and their schemas say all that a reader
-// needs. In other formats the pipeline's state keeps the revisions of each Table.
-func (f Format) SelfDescribing() bool { return f.Encoding == NativeAvro && !f.Flatten.Enabled }
-
-// Deletes says which records a delete becomes.
-func (f Format) Deletes() (event, tombstone bool) {
-	switch {
-	case !f.Flatten.Enabled, f.Flatten.Deletes == "rewrite-with-tombstone":
-		return true, !f.NoTombstones
-	case f.Flatten.Deletes == "":
-		return false, true
-	}
-	return f.Flatten.Deletes == "rewrite", false
-}
-
-// Validate refuses unknown modes, and settings that would have no effect.
-func (f Format) Validate() error {
-	d := f.Debezium
-	for _, mode := range []struct {
-		setting, value string
-		valid          []string
-	}{
-		{"format", string(f.Encoding), []string{string(DebeziumAvro), string(DebeziumJSON)}},
-		{"decimal-mode", d.Decimals, []string{"double", "string"}},
-		{"time-mode", d.Times, []string{"adaptive_time_microseconds", "connect", "microseconds", "nanoseconds", "isostring"}},
-		{"binary-mode", d.Binaries, []string{"base64", "base64-url-safe", "hex"}},
-		{"schema-names", d.SchemaNames, []string{"avro", "avro_unicode"}},
-		{"field-names", d.FieldNames, []string{"avro", "avro_unicode"}},
-		{"time-overflow", d.TimeOverflow, []string{"clamp", "wrap"}},
-		{"flatten-deletes", f.Flatten.Deletes, []string{"drop", "rewrite", "rewrite-with-tombstone"}},
-	} {
-		if mode.value != "" && !slices.Contains(mode.valid, mode.value) {
-			return fmt.Errorf("%.40q is not a value of --%s; leave it empty, or choose one of %q", mode.value, mode.setting, mode.valid)
-		}
-	}
-	if _, err := parseRelease(d.Version); err != nil {
-		return err
-	}
-	flat := f.Flatten
-	switch {
-	case f.Encoding == NativeAvro && d != Debezium{}:
-		return errors.New("a setting of Debezium's formats is given; add --format debezium-avro or debezium-json, or leave the setting out")
-	case f.Encoding == DebeziumAvro && (d.NoKeySchemas || d.NoValueSchemas || d.NumericDecimals || d.NumericKeyDecimals):
-		return errors.New("the --json-* settings apply only to --format debezium-json; leave them out")
-	case !flat.Enabled && (flat.Deletes != "" || len(flat.Fields)+len(flat.Headers) > 0):
-		return errors.New("the --flatten-* settings need --flatten; add it, or leave them out")
-	case d.Heartbeat < 0:
-		return errors.New("--heartbeat-interval cannot be negative")
-	}
-	return (&Encoder{table: Table{Format: f}}).prepareFlat()
-}
-
-// release is a version of Debezium: major, minor and patch.
-type release [3]int
-
-const newestRelease = "3.6"
-
-func parseRelease(version string) (release, error) {
-	var r release
-	parts := strings.Split(cmp.Or(version, newestRelease), ".")
-	valid := len(parts) >= 2
-	for i := 0; valid && i < min(len(parts), len(r)); i++ {
-		n, err := strconv.ParseUint(parts[i], 10, 8)
-		r[i], valid = int(n), err == nil
-	}
-	if !valid || r[0] < 2 || r[0] > 3 {
-		return r, fmt.Errorf("--debezium-version %.40q is not a release from 2.0 to 3.x; write it as 2.7 or 3.0.8", version)
-	}
-	return r, nil
-}
-
-// release is for settings that are valid.
-func (d Debezium) release() release {
-	r, _ := parseRelease(d.Version)
-	return r
-}
-
-func (r release) atLeast(major, minor, patch int) bool {
-	return slices.Compare(r[:], []int{major, minor, patch}) >= 0
-}

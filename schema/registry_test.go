@@ -7,10 +7,9 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/ctcast/ctcast/schema"
 )
@@ -48,26 +47,6 @@ func wantFailure(ctx context.Context, t *testing.T, url string, kind error, caus
 				t.Errorf("%q: wrong about being %q", err, other)
 			}
 		}
-	}
-}
-
-func TestRegisteredSchemaKeepsItsID(t *testing.T) {
-	server := srfake.New()
-	t.Cleanup(server.Close)
-	registry, err := schema.NewRegistry(" " + strings.TrimPrefix(server.URL(), "http://") + "/\r\n")
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := newEncoder(t, keyedByEveryKind()).KeySchema()
-	first, firstErr := registry.Register(t.Context(), "orders-key", text)
-	second, secondErr := registry.Register(t.Context(), "orders-key", text)
-	stored, err := registry.Schema(t.Context(), first)
-	if err := errors.Join(registry.Ping(t.Context()), firstErr, secondErr, err); err != nil || first != second {
-		t.Fatalf("ids %d and %d (%v)", first, second, err)
-	}
-	wantDifferences(t, text, stored)
-	if _, err := registry.Schema(t.Context(), first+1); !errors.Is(err, schema.ErrNotFound) {
-		t.Errorf("unknown id: %v", err)
 	}
 }
 
@@ -146,6 +125,30 @@ func TestBadURLIsRefusedWithoutBeingShown(t *testing.T) {
 		wantError(t, err, "http://host:8081")
 		if strings.Contains(err.Error(), "secret") {
 			t.Errorf("credentials in %q", err)
+		}
+	}
+}
+
+func FuzzARegistrysURLIsRefusedWithoutItsPassword(f *testing.F) {
+	f.Add("https://", "127.0.0.1:8081/path")
+	f.Add("", "[::1]:x?a#b")
+	_, refusal := schema.NewRegistry("?")
+	f.Fuzz(func(t *testing.T, scheme, host string) {
+		_, err := schema.NewRegistry(scheme + url.UserPassword("user", "hush").String() + "@" + host)
+		if err != nil && err.Error() != refusal.Error() {
+			t.Errorf("the error depends on the URL: %v", err)
+		}
+	})
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error, want one with %q", parts)
+	}
+	for _, part := range parts {
+		if !strings.Contains(err.Error(), part) {
+			t.Errorf("error %q lacks %q", err, part)
 		}
 	}
 }

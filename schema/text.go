@@ -6,8 +6,17 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/avro"
 	"github.com/ctcast/ctcast/source"
 )
+
+// Column is a column as a message carries it. The Scale of a time is the number
+// of digits that the message has room for; SQLType has the declared one.
+type Column struct {
+	source.Column
+	// Field is the column's name in Avro.
+	Field string
+}
 
 // Format returns a decoded value of the column as text that loses nothing:
 // numbers in decimal, bytes in hex after 0x, times in ISO 8601, and a variant
@@ -31,14 +40,14 @@ func (c Column) Format(v source.Value) string {
 	case source.Binary:
 		return "0x" + hex.EncodeToString(v.Bytes)
 	case source.UUID:
-		return string(appendUUID(nil, v.Bytes))
+		return string(avro.AppendUUID(nil, v.Bytes))
 	case source.Date:
-		return time.Unix(v.Int*secondsPerDay, 0).UTC().Format(time.DateOnly)
+		return time.Unix(v.Int*avro.SecondsPerDay, 0).UTC().Format(time.DateOnly)
 	case source.Time, source.Millis, source.DateTime:
-		text := appendISO(nil, c.Kind, &v)
-		return string(text[:len(text)-textDigits+min(c.Scale, textDigits)])
+		text := avro.AppendISO(nil, c.Kind, &v)
+		return string(text[:len(text)-avro.TextDigits+min(c.Scale, avro.TextDigits)])
 	case source.Zoned:
-		return string(appendISO(nil, c.Kind, &v))
+		return string(avro.AppendISO(nil, c.Kind, &v))
 	case source.Variant:
 		return string(v.Bytes[v.Int:])
 	default:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ctcast/ctcast/deploy"
 	"github.com/ctcast/ctcast/internal/cli"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -109,7 +110,7 @@ func (d demo) ctcast(ctx context.Context, args ...string) int {
 func (d demo) awaitPipeline(ctx context.Context) bool {
 	kafka := []kgo.Opt{kgo.SeedBrokers(strings.Split(strings.ReplaceAll(d.at.Brokers, " ", ""), ",")...)}
 	for pause(ctx, pollInterval) {
-		state, err := offsets.Read(ctx, kafka, d.pipeline)
+		state, err := statelog.Read(ctx, kafka, d.pipeline)
 		if err == nil && slices.ContainsFunc(state.Tables, func(t offsets.Table) bool { return !t.Unstarted }) {
 			return true
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/offsets"
@@ -72,7 +73,7 @@ type Options struct {
 type auditor struct {
 	Options
 	client  *kgo.Client
-	decoder *schema.Decoder
+	decoder *codec.Decoder
 }
 
 // Run audits tables one after another, and hands over each one's result. A
@@ -83,7 +84,7 @@ func Run(ctx context.Context, options Options, tables []offsets.Table, each func
 		return err
 	}
 	defer client.Close()
-	a := &auditor{Options: options, client: client, decoder: schema.NewDecoder(options.Schemas)}
+	a := &auditor{Options: options, client: client, decoder: codec.NewDecoder(options.Schemas)}
 	for _, record := range tables {
 		t, err := a.auditTable(ctx, record)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -17,11 +18,11 @@ type shape struct {
 	// key holds indexes of columns.
 	key     []int
 	keyID   int
-	encoder *schema.Encoder
+	encoder *codec.Encoder
 	hasher  *hasher
 }
 
-func newShape(ctx context.Context, records *schema.Reader, record *offsets.Table, captured []source.Column) (*shape, error) {
+func newShape(ctx context.Context, records *codec.Reader, record *offsets.Table, captured []source.Column) (*shape, error) {
 	columns, err := publishedColumns(ctx, records, record, captured)
 	if err != nil {
 		return nil, err
@@ -35,12 +36,12 @@ func newShape(ctx context.Context, records *schema.Reader, record *offsets.Table
 	if last := len(record.Revisions) - 1; last >= 0 {
 		table = record.Revisions[last]
 	}
-	s.encoder, err = schema.NewEncoder(table)
+	s.encoder, err = codec.NewEncoder(table)
 	return s, err
 }
 
 // publishedColumns reads the topic's present schema, which must be that of the captured columns.
-func publishedColumns(ctx context.Context, records *schema.Reader, record *offsets.Table, captured []source.Column) ([]source.Column, error) {
+func publishedColumns(ctx context.Context, records *codec.Reader, record *offsets.Table, captured []source.Column) ([]source.Column, error) {
 	_, published, err := records.Columns(ctx, record.KeySchemaID, record.ValueSchemaID)
 	if err != nil {
 		return nil, err

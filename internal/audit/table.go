@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/keyset"
 	"github.com/ctcast/ctcast/internal/pseudonym"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -23,7 +24,7 @@ type tableAudit struct {
 	*auditor
 	state   *offsets.State
 	record  offsets.Table
-	records *schema.Reader
+	records *codec.Reader
 	origin  *origin
 	shape   *shape
 	copy    tableCopy
@@ -76,7 +77,7 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if t.record.ValueSchemaID == 0 {
 		return incompletef("nothing of it has been published, as it is %s; `ctcast offsets show` says why", t.record.Status())
 	}
-	records, err := t.record.Records(t.decoder, t.Kafka, t.Pipeline)
+	records, err := statelog.RecordReader(t.decoder, t.Kafka, t.Pipeline, &t.record)
 	if t.records = records; err == nil {
 		err = records.CheckExact()
 	}

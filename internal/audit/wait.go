@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -45,7 +46,7 @@ func (t *tableAudit) mention(what string) (over func() bool) {
 
 // readState brings the pipeline's state and the table's record up to date.
 func (t *tableAudit) readState(ctx context.Context) error {
-	state, err := offsets.Read(ctx, t.Kafka, t.Pipeline)
+	state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -36,9 +37,9 @@ func (a *app) checkSameDatabase(state *offsets.State, found source.Database) err
 	name, stored := a.settings.Pipeline.Name, state.Pipeline.Source
 	given := offsets.Identity{Connector: found.Connector, Database: found.Name, Lineage: found.Lineage}
 	switch {
-	case !stored.SameName(given):
+	case !statelog.SameName(stored, given):
 		return usagef("pipeline %q belongs to database %q (%s), not %q; check --source and --name", name, stored.Database, stored.Connector, found.Name)
-	case !stored.SameLineage(given):
+	case !statelog.SameLineage(stored, given):
 		return usagef("pipeline %q belongs to another database named %q; check --source and --name", name, stored.Database)
 	}
 	return nil

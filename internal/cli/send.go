@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -61,7 +62,7 @@ func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pip
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for ctx.Err() == nil {
-		state, err := offsets.Read(ctx, a.kafka(), a.settings.Pipeline.Name)
+		state, err := statelog.Read(ctx, a.kafka(), a.settings.Pipeline.Name)
 		if err == nil && hasPassed(state.Pipeline, before, offset) {
 			return state.Pipeline, true
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -79,7 +80,7 @@ func (a *app) show(ctx context.Context, patterns []string) error {
 // readTables returns the pipeline's state and the tables that patterns select;
 // all of them if there is no pattern.
 func (a *app) readTables(ctx context.Context, patterns []string) (*offsets.State, []offsets.Table, error) {
-	state, err := offsets.Read(ctx, a.kafka(), a.settings.Pipeline.Name)
+	state, err := statelog.Read(ctx, a.kafka(), a.settings.Pipeline.Name)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/internal/status"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
@@ -136,7 +137,7 @@ func statusVerdict(reports []statusReport) error {
 // observer looks at one pipeline, again and again.
 type observer struct {
 	*app
-	states *offsets.Reader
+	states *statelog.Reader
 	// database is nil without --source. It was last asked at askedAt, and gave
 	// either checkup or sourceError.
 	database    database
@@ -146,7 +147,7 @@ type observer struct {
 }
 
 func (a *app) newObserver() (_ *observer, err error) {
-	o := &observer{app: a, states: offsets.NewReader(a.kafka(), a.settings.Pipeline.Name)}
+	o := &observer{app: a, states: statelog.NewReader(a.kafka(), a.settings.Pipeline.Name)}
 	if a.settings.Require("source") == nil {
 		o.database, err = openSource(a.settings, a.logger(a.Stderr))
 	}
@@ -169,9 +170,9 @@ func (o *observer) observe(ctx context.Context) (statusReport, error) {
 	switch {
 	case ctx.Err() != nil:
 		return statusReport{}, ctx.Err()
-	case errors.Is(err, offsets.ErrDamaged):
+	case errors.Is(err, statelog.ErrDamaged):
 		return statusReport{}, err
-	case errors.Is(err, offsets.ErrNoState):
+	case errors.Is(err, statelog.ErrNoState):
 		return statelessReport(name, offsets.NotRunning, err), nil
 	case err != nil:
 		return statelessReport(name, offsets.KafkaRefusing, fmt.Errorf("its state cannot be read from here: %w", err)), nil

@@ -12,7 +12,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -26,7 +28,7 @@ var (
 )
 
 func fromKafka(err error) error {
-	if err == nil || kafka.Denied(err) || errors.Is(err, offsets.ErrNoState) || errors.Is(err, offsets.ErrDamaged) {
+	if err == nil || kafka.Denied(err) || errors.Is(err, statelog.ErrNoState) || errors.Is(err, statelog.ErrDamaged) {
 		return err
 	}
 	return source.Errorf(ErrUnavailable, "%w", err)
@@ -37,8 +39,8 @@ type Client struct {
 	opts     []kgo.Opt
 	pipeline string
 	admin    *kgo.Client
-	decoder  *schema.Decoder
-	state    *offsets.Reader
+	decoder  *codec.Decoder
+	state    *statelog.Reader
 	keeping  map[string]keeping
 }
 
@@ -49,8 +51,8 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 		return nil, err
 	}
 	return &Client{
-		opts: opts, pipeline: pipeline, admin: admin, decoder: schema.NewDecoder(schemas),
-		state: offsets.NewReader(opts, pipeline), keeping: map[string]keeping{},
+		opts: opts, pipeline: pipeline, admin: admin, decoder: codec.NewDecoder(schemas),
+		state: statelog.NewReader(opts, pipeline), keeping: map[string]keeping{},
 	}, nil
 }
 
@@ -103,7 +105,7 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 
 // describe refuses a table whose format cannot carry its rows.
 func (c *Client) describe(ctx context.Context, t *Table) (err error) {
-	if t.records, err = t.Records(c.decoder, c.opts, c.pipeline); err != nil {
+	if t.records, err = statelog.RecordReader(c.decoder, c.opts, c.pipeline, &t.Table); err != nil {
 		return err
 	}
 	if err := t.records.CheckExact(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
@@ -26,7 +27,7 @@ type Table struct {
 	// KeyColumns and Columns are those of the newest schemas.
 	KeyColumns, Columns []schema.Column
 
-	records *schema.Reader
+	records *codec.Reader
 	spans   []kafka.Span
 	keeping keeping
 	looked  time.Time

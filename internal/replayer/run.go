@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/internal/target"
-	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -159,7 +159,7 @@ func (r *replayer) outlast(ctx context.Context, cause error, failures int) error
 	case errors.Is(cause, target.ErrConflict):
 		r.warnOnce("another replayer writes to these tables; each batch is still applied once")
 		return sleep(ctx, rand.N(firstPause))
-	case errors.Is(cause, offsets.ErrNoState) && !r.UntilEnd:
+	case errors.Is(cause, statelog.ErrNoState) && !r.UntilEnd:
 		r.warnOnce("waiting for the pipeline to start; check --name if it is running")
 		return sleep(ctx, firstPause)
 	case errors.Is(cause, consume.ErrLost) && !r.asOf():

@@ -15,7 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 )
@@ -67,8 +69,8 @@ func run(ctx context.Context, options Options) error {
 	}
 	defer client.Close()
 	t := &tailer{
-		Options: options, client: client, decoder: schema.NewDecoder(options.Registry),
-		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[string]*schema.Reader{},
+		Options: options, client: client, decoder: codec.NewDecoder(options.Registry),
+		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[string]*codec.Reader{},
 	}
 	found, err := t.firstTopics(ctx)
 	if err != nil {
@@ -98,9 +100,9 @@ type partition struct {
 type tailer struct {
 	Options
 	client  *kgo.Client
-	decoder *schema.Decoder
+	decoder *codec.Decoder
 	// readers are by topic.
-	readers map[string]*schema.Reader
+	readers map[string]*codec.Reader
 	topics  topics
 	// spans are what remains to be printed of topics.
 	spans map[partition]kafka.Span
@@ -183,7 +185,7 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 // decode learns a topic's format at its first record, by when the state has it.
 func (t *tailer) decode(ctx context.Context, record *kgo.Record) (*schema.Message, error) {
 	if t.readers[record.Topic] == nil {
-		state, err := offsets.Read(ctx, t.Kafka, t.Pipeline)
+		state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
 		if err != nil {
 			return nil, err
 		}
@@ -192,7 +194,7 @@ func (t *tailer) decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 			if table.ValueSchemaID == 0 && table.Topic != record.Topic {
 				continue
 			}
-			if t.readers[table.Topic], err = table.Records(t.decoder, t.Kafka, t.Pipeline); err != nil {
+			if t.readers[table.Topic], err = statelog.RecordReader(t.decoder, t.Kafka, t.Pipeline, &table); err != nil {
 				return nil, err
 			}
 		}

@@ -15,7 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -88,8 +90,8 @@ func (p *pipeline) transact(end kgo.TransactionEndTry, records ...*kgo.Record) {
 
 // commit also announces the table, whose topic has its name.
 func (p *pipeline) commit(table string, records ...*kgo.Record) {
-	head, headErr := offsets.Pipeline{Owner: "test"}.Record("p")
-	entry, entryErr := offsets.Table{Name: "dbo." + table, Topic: table}.Record("p")
+	head, headErr := statelog.PipelineRecord("p", offsets.Pipeline{Owner: "test"})
+	entry, entryErr := statelog.TableRecord("p", offsets.Table{Name: "dbo." + table, Topic: table})
 	p.must(errors.Join(headErr, entryErr))
 	p.transact(kgo.TryCommit, append(records, head, entry)...)
 }
@@ -97,13 +99,13 @@ func (p *pipeline) commit(table string, records ...*kgo.Record) {
 // insert is published at the second that is its id.
 func (p *pipeline) insert(table string, id int64) *kgo.Record {
 	columns := []source.Column{{Name: "id", Kind: source.Int32}}
-	encoder, err := schema.NewEncoder(schema.Table{
-		Schema: "dbo", Name: table, Topic: table, Columns: columns, Fields: schema.FieldNames(columns, nil),
+	encoder, err := codec.NewEncoder(schema.Table{
+		Schema: "dbo", Name: table, Topic: table, Columns: columns, Fields: codec.FieldNames(columns, nil),
 	})
 	p.must(err)
 	schemaID, err := p.registry.Register(p.t.Context(), table+"-value", encoder.ValueSchema())
 	p.must(err)
-	value, err := encoder.AppendValue(nil, schemaID, &schema.Event{Op: source.Create, After: source.Row{number(id)}})
+	value, err := encoder.AppendValue(nil, schemaID, &codec.Event{Op: source.Create, After: source.Row{number(id)}})
 	p.must(err)
 	return &kgo.Record{Topic: table, Value: value, Timestamp: time.Unix(id, 0)}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -26,8 +27,8 @@ type topics map[string]kafka.Topic
 // firstTopics fails on a table that a started pipeline does not have, which is
 // more likely a slip than a table to come.
 func (t *tailer) firstTopics(ctx context.Context) (topics, error) {
-	state, err := offsets.Read(ctx, t.Kafka, t.Pipeline)
-	if !t.UntilEnd && (errors.Is(err, offsets.ErrNoState) || err == nil && len(state.Tables) == 0) {
+	state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
+	if !t.UntilEnd && (errors.Is(err, statelog.ErrNoState) || err == nil && len(state.Tables) == 0) {
 		t.Logger.Info("waiting for the pipeline to start; check --name if it is running", "pipeline", t.Pipeline)
 		return nil, nil
 	}
@@ -88,14 +89,14 @@ func (t *tailer) awaitOtherTopics(ctx context.Context) (topics, error) {
 		if err == nil && !maps.Equal(found, t.topics) {
 			return found, nil
 		}
-		if err != nil && ctx.Err() == nil && !errors.Is(err, offsets.ErrNoState) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, statelog.ErrNoState) {
 			t.warn("cannot look for new tables just now", err)
 		}
 	}
 }
 
 func (t *tailer) currentTopics(ctx context.Context) (topics, error) {
-	state, err := offsets.Read(ctx, t.Kafka, t.Pipeline)
+	state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -39,7 +41,7 @@ func New(fail func(...any)) *Stage {
 	s.Kafka = []kgo.Opt{kgo.SeedBrokers(s.cluster.ListenAddrs()...)}
 	s.Client, err = kafka.Connect(context.Background(), s.Kafka, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	s.must(err)
-	_, err = offsets.CreateTopics(context.Background(), s.Client, Name, 0)
+	_, err = statelog.CreateTopics(context.Background(), s.Client, Name, 0)
 	s.must(err)
 	return s
 }
@@ -80,11 +82,11 @@ func At(commit byte) source.Position { return source.NewPosition([]byte{commit},
 // Publish stores the tables' records and a watermark.
 func (s *Stage) Publish(watermark source.Position) {
 	for _, t := range s.tables {
-		record, err := t.Record(Name)
+		record, err := statelog.TableRecord(Name, t.Table)
 		s.must(err)
 		s.Produce(record)
 	}
-	record, err := offsets.Pipeline{Owner: "stage", Watermark: watermark, Tables: len(s.tables)}.Record(Name)
+	record, err := statelog.PipelineRecord(Name, offsets.Pipeline{Owner: "stage", Watermark: watermark, Tables: len(s.tables)})
 	s.must(err)
 	s.Produce(record)
 }
@@ -96,7 +98,7 @@ type Table struct {
 	Now time.Time
 
 	stage   *Stage
-	encoder *schema.Encoder
+	encoder *codec.Encoder
 	rows    int
 }
 
@@ -125,9 +127,9 @@ func (t *Table) Reshape(names ...string) {
 		columns = append(columns, source.Column{Name: name, SQLType: "nvarchar(max)", Kind: source.Text, Nullable: true})
 	}
 	var err error
-	t.encoder, err = schema.NewEncoder(schema.Table{
+	t.encoder, err = codec.NewEncoder(schema.Table{
 		Connector: "stage", Pipeline: Name, Database: "shop", Schema: "dbo", Name: t.Topic, Topic: t.Topic,
-		Columns: columns, Fields: schema.FieldNames(columns, nil), Key: []schema.KeyField{{Column: 0}},
+		Columns: columns, Fields: codec.FieldNames(columns, nil), Key: []schema.KeyField{{Column: 0}},
 	})
 	t.stage.must(err)
 	t.ValueSchemaID = t.stage.register(t.encoder.ValueSchema())
@@ -152,7 +154,7 @@ func (t *Table) Records(commit byte, op source.Op, id int, values ...string) []*
 		}
 	}
 	t.rows++
-	event := schema.Event{
+	event := codec.Event{
 		Op: op, After: row, CommitMillis: t.Now.UnixMilli(), PublishMillis: t.Now.UnixMilli(),
 		CommitLSN: fmt.Appendf(nil, "%02x", commit), Position: fmt.Appendf(nil, "%08x%02x%08x", t.Generation, commit, t.rows),
 	}

@@ -1,0 +1,39 @@
+package avro
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+func IsName(name string) bool { return Name(name) == name }
+
+// Name spells characters outside ASCII by their code point: with plain
+// underscores, a table named in another script would have only numbered fields.
+func Name(name string) string {
+	var valid []byte
+	if name == "" || isDigit(name[0]) {
+		valid = append(valid, '_')
+	}
+	for _, r := range name {
+		switch {
+		case r >= utf8.RuneSelf:
+			valid = fmt.Appendf(valid, "_u%04x", r)
+		case 'a' <= r && r <= 'z', 'A' <= r && r <= 'Z', '0' <= r && r <= '9':
+			valid = utf8.AppendRune(valid, r)
+		default:
+			valid = append(valid, '_')
+		}
+	}
+	return string(valid)
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func Namespace(topic string) string {
+	parts := strings.Split(topic, ".")
+	for i, part := range parts {
+		parts[i] = Name(part)
+	}
+	return strings.Join(parts, ".")
+}

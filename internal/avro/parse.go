@@ -1,0 +1,147 @@
+package avro
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+// SchemaNode is any Avro type. Registries reorder properties and shorten names,
+// so a schema that comes back from one is read by structure, never as text.
+type SchemaNode struct {
+	avroType
+	Name   string        `json:"name"`
+	Fields []schemaField `json:"fields"`
+	// optional says that the type stood second in a union with null.
+	optional bool
+	// Branches are those of a union.
+	Branches []SchemaNode
+}
+
+type schemaField struct {
+	Name     string     `json:"name"`
+	Type     SchemaNode `json:"type"`
+	Column   string     `json:"ctcast.column"`
+	SQLType  string     `json:"ctcast.sql_type"`
+	Nullable bool       `json:"ctcast.nullable"`
+	TextForm string     `json:"ctcast.iso8601"`
+}
+
+// UnmarshalJSON reads the three forms of a type: a name, a union and an object.
+func (n *SchemaNode) UnmarshalJSON(text []byte) error {
+	switch text[0] {
+	case '"':
+		return json.Unmarshal(text, &n.Type)
+	case '[':
+		var branches []SchemaNode
+		if err := json.Unmarshal(text, &branches); err != nil {
+			return err
+		}
+		n.Type = "union"
+		if len(branches) == 2 && branches[0].Type == "null" {
+			*n = branches[1]
+			n.optional = true
+		}
+		n.Branches = branches
+		return nil
+	default:
+		type object SchemaNode
+		return json.Unmarshal(text, (*object)(n))
+	}
+}
+
+// shape spells out what decides the bytes of a type.
+func (n *SchemaNode) shape() string {
+	parts := make([]string, len(n.Fields))
+	for i := range n.Fields {
+		parts[i] = n.Fields[i].Name + ":" + n.Fields[i].Type.shape()
+	}
+	return fmt.Sprintf("%s/%t(%s)", n.Type, n.optional, strings.Join(parts, ","))
+}
+
+// record is the columns of a key schema or of an envelope's row images.
+type record struct {
+	IsKey  bool
+	Fields []Field
+}
+
+func ParseSchema(text string) (record, error) {
+	if NestsTooDeeply(text) {
+		return record{}, fmt.Errorf("it %w", ErrTooDeep)
+	}
+	var root SchemaNode
+	if err := json.Unmarshal([]byte(text), &root); err != nil || root.Type != "record" || root.optional {
+		return record{}, errors.New("it is not an Avro record")
+	}
+	isKey := root.Name == "Key" || strings.HasSuffix(root.Name, ".Key")
+	columns := root.Fields
+	if !isKey {
+		if !isEnvelope(root) {
+			return record{}, fmt.Errorf("the record %.100q is neither a key nor an envelope of this version of ctcast", root.Name)
+		}
+		columns = root.Fields[0].Type.Fields
+	}
+	fields := make([]Field, len(columns))
+	for i := range columns {
+		var ok bool
+		if fields[i], ok = parseField(&columns[i]); !ok {
+			return record{}, fmt.Errorf("its field %.100q is not one that ctcast writes", columns[i].Name)
+		}
+	}
+	return record{IsKey: isKey, Fields: fields}, nil
+}
+
+// isEnvelope reports whether root is our envelope around any columns.
+func isEnvelope(root SchemaNode) bool {
+	var ours SchemaNode
+	if err := json.Unmarshal([]byte(EnvelopeSchema("topic", nil)), &ours); err != nil || len(root.Fields) != len(ours.Fields) {
+		return false
+	}
+	root.Fields = slices.Clone(root.Fields)
+	root.Fields[0].Type.Fields = nil
+	if after := &root.Fields[1].Type; strings.HasSuffix(after.Type, ".Value") {
+		after.Type = "Value"
+	}
+	return root.shape() == ours.shape()
+}
+
+// parseField finds the encoding that would have been written as s.
+func parseField(s *schemaField) (Field, bool) {
+	want := s.Type.avroType
+	if want.Type == variantName || want.Type == "Variant" {
+		want.Type = "record"
+	} else if want.Type == "record" && s.Type.Name != variantName && s.Type.Name != "Variant" {
+		return Field{}, false
+	}
+	column := source.Column{
+		Name: cmp.Or(s.Column, s.Name), SQLType: s.SQLType, Precision: want.Precision,
+		Nullable: s.Nullable || s.Column == "" && s.Type.optional,
+	}
+	for column.Kind = source.Bool; column.Kind <= source.Variant; column.Kind++ {
+		column.Scale = CarriedScale(column.Kind, want.Scale, s.TextForm != "")
+		f, err := ExactField(column, s.Name)
+		if err == nil && f.Type() == want && f.textForm() == s.TextForm {
+			f.Optional = s.Type.optional
+			return f, true
+		}
+	}
+	return Field{}, false
+}
+
+func CarriedScale(kind source.Kind, decimalScale int, timeAsText bool) int {
+	switch {
+	case timeAsText:
+		return TextDigits
+	case kind == source.Millis:
+		return MillisDigits
+	case kind == source.Time || kind == source.DateTime:
+		return MicrosDigits
+	default:
+		return decimalScale
+	}
+}

@@ -1,0 +1,138 @@
+package avro
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+const (
+	SecondsPerDay = 24 * 60 * 60
+	// FirstSecond and lastSecond bound the years 1 to 9999.
+	FirstSecond = -62_135_596_800
+	LastSecond  = 253_402_300_799
+	// tickNanos is the worth of the seventh digit.
+	tickNanos = 100
+)
+
+// The layouts of times as text. Each has a fixed width.
+const (
+	timeLayout     = "15:04:05.0000000"
+	dateTimeLayout = "2006-01-02T" + timeLayout
+	ZonedLayout    = dateTimeLayout + "-07:00"
+)
+
+func layoutOf(kind source.Kind) string {
+	switch kind {
+	case source.Time:
+		return timeLayout
+	case source.Zoned:
+		return ZonedLayout
+	default:
+		return dateTimeLayout
+	}
+}
+
+// unitNanos returns the worth of the last digit of a time written as a number.
+func unitNanos(kind source.Kind) int64 {
+	if kind == source.Millis {
+		return int64(time.Millisecond)
+	}
+	return int64(time.Microsecond)
+}
+
+func TimeInRange(kind source.Kind, v *source.Value) bool {
+	const minutesPerDay = 24 * 60
+	switch {
+	case v.Nanos < 0 || v.Nanos >= 1e9 || v.Offset <= -minutesPerDay || v.Offset >= minutesPerDay:
+		return false
+	case kind == source.Time:
+		return 0 <= v.Int && v.Int < SecondsPerDay
+	default:
+		return FirstSecond <= v.Int && v.Int <= LastSecond
+	}
+}
+
+func (f *Field) appendTime(dst []byte, v *source.Value) ([]byte, error) {
+	if !TimeInRange(f.Kind, v) {
+		return dst, ErrRange
+	}
+	if f.TimeAsText {
+		if v.Nanos%tickNanos != 0 {
+			return dst, errInexact
+		}
+		return AppendISO(AppendCount(dst, len(layoutOf(f.Kind))), f.Kind, v), nil
+	}
+	unit := unitNanos(f.Kind)
+	if int64(v.Nanos)%unit != 0 && !f.Truncate {
+		return dst, errInexact
+	}
+	return binary.AppendVarint(dst, v.Int*(int64(time.Second)/unit)+int64(v.Nanos)/unit), nil
+}
+
+// AppendISO writes the layout of a kind. It does not use time.AppendFormat,
+// which needs a Location allocated for each offset.
+func AppendISO(dst []byte, kind source.Kind, v *source.Value) []byte {
+	reading := time.Unix(v.Int, 0).UTC()
+	if kind != source.Time {
+		year, month, day := reading.Date()
+		dst = append(appendDigits(dst, year, 4), '-')
+		dst = append(appendDigits(dst, int(month), 2), '-')
+		dst = append(appendDigits(dst, day, 2), 'T')
+	}
+	hour, minute, second := reading.Clock()
+	dst = append(appendDigits(dst, hour, 2), ':')
+	dst = append(appendDigits(dst, minute, 2), ':')
+	dst = append(appendDigits(dst, second, 2), '.')
+	dst = appendDigits(dst, int(v.Nanos/tickNanos), TextDigits)
+	if kind != source.Zoned {
+		return dst
+	}
+	sign, minutes := byte('+'), int(v.Offset)
+	if minutes < 0 {
+		sign, minutes = '-', -minutes
+	}
+	dst = append(appendDigits(append(dst, sign), minutes/60, 2), ':')
+	return appendDigits(dst, minutes%60, 2)
+}
+
+func appendDigits(dst []byte, n, width int) []byte {
+	dst = append(dst, "0000000"[:width]...)
+	for i := len(dst) - 1; n > 0; i, n = i-1, n/10 {
+		dst[i] = byte('0' + n%10)
+	}
+	return dst
+}
+
+// timeOfCount is the inverse of appendTime for a number.
+func timeOfCount(kind source.Kind, count int64) (source.Value, bool) {
+	reading := time.UnixMicro(count)
+	if kind == source.Millis {
+		reading = time.UnixMilli(count)
+	}
+	v := source.Value{Int: reading.Unix(), Nanos: int32(reading.Nanosecond())}
+	return v, TimeInRange(kind, &v)
+}
+
+// timeOfText is the inverse of appendTime for text.
+func timeOfText(kind source.Kind, text string) (source.Value, bool) {
+	instant, err := time.ParseInLocation(layoutOf(kind), text, time.UTC)
+	v := ValueOfTime(kind, instant)
+	return v, err == nil && TimeInRange(kind, &v)
+}
+
+// ValueOfTime keeps the reading of the instant's own clock.
+func ValueOfTime(kind source.Kind, instant time.Time) source.Value {
+	_, offset := instant.Zone()
+	v := source.Value{Int: instant.Unix() + int64(offset), Nanos: int32(instant.Nanosecond()), Offset: int16(offset / 60)}
+	hour, minute, second := instant.Clock()
+	switch sinceMidnight := int64(hour*3600 + minute*60 + second); kind {
+	case source.Time:
+		v.Int = sinceMidnight
+	case source.Date:
+		v = source.Value{Int: (v.Int - sinceMidnight) / SecondsPerDay}
+	default:
+	}
+	return v
+}

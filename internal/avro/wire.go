@@ -1,0 +1,82 @@
+package avro
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+// ErrDamaged does not quote the data.
+var ErrDamaged = errors.New("is cut short or does not follow its schema")
+
+// Wire reads Avro's primitive types from the front of a message. goavro would
+// build a map for each record and union, at five times the cost. Once a read has
+// failed, the others return zeros.
+type Wire struct {
+	Data    []byte
+	Damaged bool
+}
+
+func (w *Wire) Fail() { w.Data, w.Damaged = nil, true }
+
+func (w *Wire) Rest() ([]byte, error) {
+	if w.Damaged {
+		return nil, ErrDamaged
+	}
+	return w.Data, nil
+}
+
+func (w *Wire) Long() int64 {
+	n, size := binary.Varint(w.Data)
+	if size <= 0 {
+		w.Fail()
+		return 0
+	}
+	w.Data = w.Data[size:]
+	return n
+}
+
+func (w *Wire) Int() int64 {
+	n := w.Long()
+	if n < math.MinInt32 || n > math.MaxInt32 {
+		w.Fail()
+	}
+	return n
+}
+
+// take returns a part of the message, not a copy.
+func (w *Wire) take(n int64) (taken []byte) {
+	if n < 0 || n > int64(len(w.Data)) {
+		w.Fail()
+		return nil
+	}
+	taken, w.Data = w.Data[:n], w.Data[n:]
+	return taken
+}
+
+// Fixed reads a little-endian number of some bytes.
+func (w *Wire) Fixed(size int64) uint64 {
+	var wide [8]byte
+	copy(wide[:], w.take(size))
+	return binary.LittleEndian.Uint64(wide[:])
+}
+
+func (w *Wire) Bytes() []byte { return w.take(w.Long()) }
+
+func (w *Wire) Text() string { return string(w.Bytes()) }
+
+// Present reads the branch of a union with null.
+func (w *Wire) Present() bool {
+	branch := w.Fixed(1)
+	if branch != NullBranch && branch != ValueBranch {
+		w.Fail()
+	}
+	return branch == ValueBranch
+}
+
+func (w *Wire) OptionalText() string {
+	if !w.Present() {
+		return ""
+	}
+	return w.Text()
+}

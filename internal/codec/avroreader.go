@@ -1,0 +1,93 @@
+package codec
+
+import (
+	"encoding/json"
+	"math"
+	"strings"
+
+	"github.com/ctcast/ctcast/internal/avro"
+)
+
+// avroReader reads one type by its structure alone, and looks through unions.
+// goavro refuses some of the names and defaults in Debezium's schemas.
+type avroReader func(*avro.Wire) any
+
+func newAvroReader(text string) (avroReader, error) {
+	if avro.NestsTooDeeply(text) {
+		return nil, foreignf("its schema %w", avro.ErrTooDeep)
+	}
+	var root avro.SchemaNode
+	if err := json.Unmarshal([]byte(text), &root); err != nil || root.Type != "record" {
+		return nil, foreignf("its schema is not an Avro record")
+	}
+	return avroTypes{
+		"null":    func(*avro.Wire) any { return nil },
+		"boolean": func(w *avro.Wire) any { return w.Fixed(1) != 0 },
+		"int":     func(w *avro.Wire) any { return w.Int() },
+		"long":    func(w *avro.Wire) any { return w.Long() },
+		"float":   func(w *avro.Wire) any { return float64(math.Float32frombits(uint32(w.Fixed(4)))) },
+		"double":  func(w *avro.Wire) any { return math.Float64frombits(w.Fixed(8)) },
+		"bytes":   func(w *avro.Wire) any { return w.Bytes() },
+		"string":  func(w *avro.Wire) any { return w.Text() },
+	}.reader(&root)
+}
+
+func (read avroReader) payload(data []byte) (payload, error) {
+	w := avro.Wire{Data: data}
+	fields, _ := read(&w).(map[string]any)
+	if rest, err := w.Rest(); err != nil || len(rest) > 0 || fields == nil {
+		return nil, foreignf("it %w", avro.ErrDamaged)
+	}
+	return fields, nil
+}
+
+// avroTypes are the primitives and the records defined so far, by their short names.
+type avroTypes map[string]avroReader
+
+func shortName(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
+func (known avroTypes) reader(n *avro.SchemaNode) (avroReader, error) {
+	switch {
+	case n.Branches != nil:
+		return known.union(n.Branches)
+	case n.Type == "record":
+		return known.record(n)
+	case known[shortName(n.Type)] == nil:
+		return nil, foreignf("its schema is not one of a row or an envelope")
+	}
+	return known[shortName(n.Type)], nil
+}
+
+func (known avroTypes) union(branches []avro.SchemaNode) (_ avroReader, err error) {
+	readers := make([]avroReader, len(branches))
+	for i := 0; err == nil && i < len(branches); i++ {
+		readers[i], err = known.reader(&branches[i])
+	}
+	return func(w *avro.Wire) any {
+		if branch := w.Long(); 0 <= branch && branch < int64(len(readers)) {
+			return readers[branch](w)
+		}
+		w.Fail()
+		return nil
+	}, err
+}
+
+func (known avroTypes) record(n *avro.SchemaNode) (_ avroReader, err error) {
+	readers := make([]avroReader, len(n.Fields))
+	for i := 0; err == nil && i < len(readers); i++ {
+		readers[i], err = known.reader(&n.Fields[i].Type)
+	}
+	read := func(w *avro.Wire) any {
+		fields, unread := make(map[string]any, len(readers)), len(w.Data)
+		for i := 0; i < len(readers) && !w.Damaged; i++ {
+			fields[n.Fields[i].Name] = readers[i](w)
+		}
+		// Records that take no bytes could nest into endless work.
+		if len(w.Data) == unread {
+			w.Fail()
+		}
+		return fields
+	}
+	known[shortName(n.Name)] = read
+	return read, err
+}

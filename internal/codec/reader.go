@@ -1,0 +1,290 @@
+package codec
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/avro"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Reader decodes the records of one table in any format. It is safe for
+// concurrent use.
+type Reader struct {
+	decoder *Decoder
+	reload  func(context.Context) ([]schema.Table, error)
+	mutex   sync.Mutex
+	// revisions are nil for a format that describes itself.
+	revisions []*revision
+}
+
+type revision struct {
+	*Encoder
+	decoder             *Decoder
+	keyColumns, columns []schema.Column
+}
+
+// Reader returns the reader of a table whose state lists the given revisions.
+// It calls reload when it meets a record of a later one.
+func (d *Decoder) Reader(revisions []schema.Table, reload func(context.Context) ([]schema.Table, error)) (*Reader, error) {
+	r := &Reader{decoder: d, reload: reload}
+	return r, r.learn(revisions)
+}
+
+func (r *Reader) learn(tables []schema.Table) error {
+	for _, table := range tables {
+		if r.find(table.Revision) != nil {
+			continue
+		}
+		encoder, err := NewEncoder(table)
+		if err != nil {
+			return fmt.Errorf("the stored description of topic %s is unusable: %w", table.Topic, err)
+		}
+		known := &revision{Encoder: encoder, decoder: r.decoder, columns: encoder.Columns()}
+		for _, column := range encoder.keyColumns {
+			known.keyColumns = append(known.keyColumns, known.columns[column])
+		}
+		r.revisions = append(r.revisions, known)
+	}
+	return nil
+}
+
+func (r *Reader) find(number int) *revision {
+	if i := slices.IndexFunc(r.revisions, func(known *revision) bool { return known.table.Revision == number }); i >= 0 {
+		return r.revisions[i]
+	}
+	return nil
+}
+
+// CheckExact fails if the table cannot be rebuilt from its records.
+func (r *Reader) CheckExact() error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, known := range r.revisions {
+		if loss := known.loss(); loss != "" {
+			return fmt.Errorf("topic %s does not have the table's exact rows, as %s; publish the table to a new topic without that setting",
+				known.table.Topic, loss)
+		}
+	}
+	return nil
+}
+
+// Columns returns the key's and the row's columns in the newest records, whose
+// schemas have the given ids.
+func (r *Reader) Columns(ctx context.Context, keyID, valueID int) (key, all []schema.Column, err error) {
+	if newest := r.newest(); newest != nil {
+		return newest.keyColumns, newest.columns, nil
+	}
+	return r.decoder.Columns(ctx, keyID, valueID)
+}
+
+func (r *Reader) newest() *revision {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if len(r.revisions) == 0 {
+		return nil
+	}
+	return r.revisions[len(r.revisions)-1]
+}
+
+func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if number > r.revisions[len(r.revisions)-1].table.Revision {
+		tables, err := r.reload(ctx)
+		if err == nil {
+			err = r.learn(tables)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if known := r.find(number); known != nil {
+		return known, nil
+	}
+	return nil, foreignf("the pipeline's state does not describe revision %d of the table's columns", number)
+}
+
+// Decode reads a record, and fails as Decoder.Decode does. A flattened update
+// has no Before. Where events do not say what an update set, Changed lists the
+// columns whose values differ.
+func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Message, error) {
+	if r.newest() == nil {
+		return r.decoder.Decode(ctx, record.Key, record.Value)
+	}
+	if err := avro.CheckRecordSize(record.Key, record.Value); err != nil {
+		return nil, foreignf("%w", err)
+	}
+	notes, err := url.ParseQuery(headerOf(record, eventHeader))
+	if err != nil {
+		return nil, foreignf("its %s header is damaged", eventHeader)
+	}
+	number, _ := strconv.Atoi(notes.Get("revision")) // the first has no note
+	known, err := r.revision(ctx, number)
+	if err != nil {
+		return nil, err
+	}
+	m := &schema.Message{KeyColumns: known.keyColumns, Columns: known.columns, PublishTime: record.Timestamp.UTC()}
+	if m.Key, err = known.readKey(record.Key); err != nil {
+		return nil, err
+	}
+	m.Source.Position = headerOf(record, positionHeader)
+	flat := known.table.Format.Flatten
+	if m.Tombstone = record.Value == nil && (!flat.Enabled || flat.Deletes != ""); m.Tombstone {
+		return m, nil
+	}
+	if flat.Enabled {
+		err = known.readFlat(ctx, m, record.Value, notes)
+	} else {
+		err = known.readEnvelope(ctx, m, record.Value, notes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if m.Source.ChangeLSN != "" {
+		m.Transaction.ID = m.Source.CommitLSN
+	}
+	return m, nil
+}
+
+func headerOf(record *kgo.Record, key string) string {
+	for _, header := range record.Headers {
+		if header.Key == key {
+			return string(header.Value)
+		}
+	}
+	return ""
+}
+
+func (r *revision) payload(ctx context.Context, message []byte) (payload, error) {
+	if r.debezium.value.json {
+		return r.debezium.value.readJSON(message)
+	}
+	return r.decoder.readFramed(ctx, message)
+}
+
+func (r *revision) readEnvelope(ctx context.Context, m *schema.Message, message []byte, notes url.Values) error {
+	value, err := r.payload(ctx, message)
+	if err != nil {
+		return err
+	}
+	if m.Op, err = parseOp(value.textOf("op")); err != nil {
+		return err
+	}
+	if m.Before, err = r.readRow(value.child("before"), notes["no_before"]); err != nil {
+		return err
+	}
+	if m.After, err = r.readRow(value.child("after"), notes["no_after"]); err != nil {
+		return err
+	}
+	for i := 0; i < len(m.Before) && i < len(m.After); i++ {
+		if a, b := m.Before[i], m.After[i]; a.State != b.State || a.Int != b.Int || a.Nanos != b.Nanos || a.Offset != b.Offset || !bytes.Equal(a.Bytes, b.Bytes) {
+			m.Changed = append(m.Changed, i)
+		}
+	}
+	origin, transaction := value.child("source"), value.child("transaction")
+	m.Source = schema.Origin{
+		Connector: origin.textOf("connector"), Pipeline: origin.textOf("name"), Database: origin.textOf("db"),
+		Schema: origin.textOf("schema"), Table: origin.textOf("table"), CommitTime: time.UnixMilli(origin.numberOf("ts_ms")).UTC(),
+		CommitLSN: origin.textOf("commit_lsn"), ChangeLSN: origin.textOf("change_lsn"), Position: m.Source.Position,
+	}
+	if m.Source.Position == "" {
+		m.Source.Position = connectorPosition(&m.Source, origin.numberOf("event_serial_no"))
+	}
+	m.PublishTime = time.UnixMilli(value.numberOf("ts_ms")).UTC()
+	m.Transaction = schema.Transaction{TotalOrder: transaction.numberOf("total_order"), TableOrder: transaction.numberOf("data_collection_order")}
+	return nil
+}
+
+// connectorPosition places an event that Debezium itself wrote, in a generation
+// before all of ctcast's. It is as wide as the positions of SQL Server.
+func connectorPosition(origin *schema.Origin, serial int64) string {
+	row := strings.Repeat("f", 30)
+	if origin.ChangeLSN != "" {
+		row = fmt.Sprintf("00000000%s%02x", origin.ChangeLSN, uint8(serial))
+	}
+	return strings.ReplaceAll("00000000"+origin.CommitLSN+row+"00", ":", "")
+}
+
+func (r *revision) readFlat(ctx context.Context, m *schema.Message, message []byte, notes url.Values) (err error) {
+	if !notes.Has("op") {
+		return foreignf("it is a flattened row without the %s header, so its operation and place in the log are unknown", eventHeader)
+	}
+	if m.Op, err = parseOp(notes.Get("op")); err != nil {
+		return err
+	}
+	millis, _ := strconv.ParseInt(notes.Get("ts_ms"), 10, 64)
+	t := &r.table
+	m.Source = schema.Origin{
+		Connector: t.Connector, Pipeline: t.Pipeline, Database: t.Database, Schema: t.Schema, Table: t.Name,
+		CommitTime: time.UnixMilli(millis).UTC(), CommitLSN: notes.Get("commit_lsn"), ChangeLSN: notes.Get("change_lsn"), Position: m.Source.Position,
+	}
+	switch {
+	case m.Op != source.Delete:
+		m.After, err = r.readFlatRow(ctx, message, notes["no_after"])
+	case message != nil:
+		m.Before, err = r.readFlatRow(ctx, message, notes["no_before"])
+	default:
+		m.Before = r.widen(m.Key)
+	}
+	return err
+}
+
+func parseOp(text string) (source.Op, error) {
+	if len(text) != 1 || !avro.ValidOp(source.Op(text[0])) {
+		return 0, foreignf("it has no known operation")
+	}
+	return source.Op(text[0]), nil
+}
+
+func (r *revision) readFlatRow(ctx context.Context, message []byte, lacking []string) (row source.Row, err error) {
+	if r.debezium != nil {
+		value, err := r.payload(ctx, message)
+		if err != nil {
+			return nil, err
+		}
+		return r.readRow(value, lacking)
+	}
+	if _, message, err = avro.SplitFrame(message); err == nil {
+		row, _, err = (&avro.RowCodec{Fields: r.fields}).Read(message)
+	}
+	if err != nil {
+		return nil, foreignf("the value %w", err)
+	}
+	for i := range row {
+		if lacks(lacking, i) {
+			row[i] = source.Value{State: source.Unavailable}
+		}
+	}
+	return row, nil
+}
+
+// lacks is given the notes that number the columns whose fields hold stand-ins.
+func lacks(lacking []string, column int) bool {
+	return len(lacking) > 0 && slices.Contains(lacking, strconv.Itoa(column))
+}
+
+func (r *revision) readRow(p payload, lacking []string) (row source.Row, err error) {
+	if p == nil {
+		return nil, nil
+	}
+	row = make(source.Row, len(r.fields))
+	for i := range row {
+		if lacks(lacking, i) {
+			row[i].State = source.Unavailable
+		} else if row[i], err = r.debezium.cellOf(i).read(p); err != nil {
+			return nil, err
+		}
+	}
+	return row, nil
+}

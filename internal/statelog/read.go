@@ -1,0 +1,154 @@
+package statelog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+var (
+	// ErrNoState means that the pipeline has never committed anything.
+	ErrNoState = errors.New("no stored state")
+	// ErrDamaged means that there is state, but none that can be trusted.
+	ErrDamaged = errors.New("the pipeline's state cannot be used")
+)
+
+// Read returns a pipeline's state without disturbing it. An open transaction
+// may hide later commits, so the result is for looking at, not for resuming.
+func Read(ctx context.Context, opts []kgo.Opt, pipeline string) (*offsets.State, error) {
+	r := NewReader(opts, pipeline)
+	defer r.Close()
+	return r.Read(ctx)
+}
+
+// ReadFenced returns the state from which to resume. The caller must have fenced its
+// predecessor. It waits for open transactions, as the last commit may lie behind one.
+func ReadFenced(ctx context.Context, opts []kgo.Opt, pipeline string) (*offsets.State, error) {
+	r := NewReader(opts, pipeline)
+	defer r.Close()
+	state, err := r.read(ctx, kafka.Spans)
+	if err == nil && len(state.Tables) != state.Pipeline.Tables {
+		return nil, Damaged(pipeline, fmt.Errorf("it has %d table records instead of %d", len(state.Tables), state.Pipeline.Tables))
+	}
+	return state, err
+}
+
+// Damaged returns the ErrDamaged of a pipeline, with its cause and remedy.
+func Damaged(pipeline string, cause error) error {
+	if errors.Is(cause, errNewer) {
+		return fmt.Errorf("%w: topic %s: %w", ErrDamaged, offsets.Topic(pipeline), cause)
+	}
+	return fmt.Errorf("%w: topic %s: %w; restore that topic, or delete it and start with --adopt-topics to load every table again",
+		ErrDamaged, offsets.Topic(pipeline), cause)
+}
+
+// Reader is for reading a pipeline's state again and again: each time it
+// fetches only what is new. One goroutine may use it at a time.
+type Reader struct {
+	opts     []kgo.Opt
+	pipeline string
+	client   *kgo.Client
+
+	topicID string
+	next    int64
+	records latest
+}
+
+// NewReader returns a reader, which connects when it is first used.
+func NewReader(opts []kgo.Opt, pipeline string) *Reader {
+	return &Reader{opts: opts, pipeline: pipeline}
+}
+
+// Read is like the function of that name.
+func (r *Reader) Read(ctx context.Context) (*offsets.State, error) {
+	return r.read(ctx, kafka.StableSpans)
+}
+
+// Close releases the reader's connections.
+func (r *Reader) Close() {
+	if r.client != nil {
+		r.client.Close()
+	}
+}
+
+type spanLister func(context.Context, *kgo.Client, ...string) ([]kafka.Span, error)
+
+func (r *Reader) read(ctx context.Context, list spanLister) (*offsets.State, error) {
+	span, err := r.span(ctx, list)
+	if err != nil {
+		return nil, err
+	}
+	trimmed := span.From > 0
+	span.From = max(span.From, r.next)
+	if err := kafka.Read(ctx, r.opts, []kafka.Span{span}, r.records.add); err != nil {
+		return nil, err
+	}
+	if r.next = max(span.From, span.To); len(r.records) == 0 && !trimmed {
+		return nil, errNoState(r.pipeline)
+	}
+	state, err := r.records.state()
+	if err != nil {
+		return nil, Damaged(r.pipeline, err)
+	}
+	return state, nil
+}
+
+func errNoState(pipeline string) error {
+	return fmt.Errorf("%w: pipeline %q has never run on these brokers; check --name, or start it with `ctcast run`", ErrNoState, pipeline)
+}
+
+func (r *Reader) span(ctx context.Context, list spanLister) (_ kafka.Span, err error) {
+	if r.client == nil {
+		if r.client, err = kafka.Connect(ctx, r.opts); err != nil {
+			return kafka.Span{}, err
+		}
+	}
+	name := offsets.Topic(r.pipeline)
+	topics, err := kafka.Describe(ctx, r.client, name)
+	switch topic := topics[name]; {
+	case err != nil:
+		return kafka.Span{}, err
+	case topic.Err != nil:
+		return kafka.Span{}, topic.Err
+	case !topic.Exists:
+		return kafka.Span{}, errNoState(r.pipeline)
+	case topic.ID != r.topicID:
+		r.topicID, r.next, r.records = topic.ID, 0, latest{}
+	}
+	spans, err := list(ctx, r.client, name)
+	if err != nil {
+		return kafka.Span{}, err
+	}
+	if len(spans) == 0 {
+		return kafka.Span{}, errNoState(r.pipeline)
+	}
+	return spans[0], nil
+}
+
+// Owner returns the id in the last pipeline record, committed or not: only a
+// process that has fenced all earlier ones can have written it.
+func Owner(ctx context.Context, opts []kgo.Opt, pipeline string) (string, error) {
+	r := NewReader(opts, pipeline)
+	defer r.Close()
+	span, err := r.span(ctx, kafka.Spans)
+	if err != nil {
+		return "", err
+	}
+	records := latest{}
+	if err := kafka.ReadUncommitted(ctx, opts, []kafka.Span{span}, records.add); err != nil {
+		return "", err
+	}
+	var last struct {
+		Owner string `json:"owner"`
+	}
+	if record := records[pipelineKey]; record == nil || json.Unmarshal(record.Value, &last) != nil {
+		return "", Damaged(pipeline, errors.New("its pipeline record is missing"))
+	}
+	return last.Owner, nil
+}

@@ -1,0 +1,167 @@
+package statelog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/offsets"
+)
+
+const (
+	formatVersion = 1
+	pipelineKey   = "pipeline"
+	reportKey     = "report"
+	// A table's key ends in its topic, which outlasts a rename.
+	tableKeyPrefix = "table/"
+	// maxRecordBytes is a little more than the Kafka client writes to these topics.
+	maxRecordBytes = 1 << 20
+)
+
+// PipelineRecord returns the Kafka record that stores p.
+func PipelineRecord(pipeline string, p offsets.Pipeline) (*kgo.Record, error) {
+	p.Version = formatVersion
+	value, err := json.Marshal(p)
+	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(pipelineKey), Value: value}, err
+}
+
+// TableRecord returns the Kafka record that stores t. With a nil Value it removes t.
+func TableRecord(pipeline string, t offsets.Table) (*kgo.Record, error) {
+	t.Version = formatVersion
+	value, err := json.Marshal(t)
+	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(tableKeyPrefix + t.Topic), Value: value}, err
+}
+
+// ReportRecord returns the Kafka record that stores r.
+func ReportRecord(pipeline string, r offsets.Report) (*kgo.Record, error) {
+	r.Version = formatVersion
+	value, err := json.Marshal(r)
+	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(reportKey), Value: value}, err
+}
+
+// latest keeps the last record of each key, as compaction would.
+type latest map[string]*kgo.Record
+
+// newerKey stands in latest for all unknown keys whose records have a newer
+// version. They are passed over beside a pipeline record, but are not nothing.
+const newerKey = "newer"
+
+func isNewer(value []byte) bool {
+	var record struct {
+		Version int `json:"version"`
+	}
+	return json.Unmarshal(value, &record) == nil && record.Version > formatVersion
+}
+
+func (l latest) add(record *kgo.Record) error {
+	key := string(record.Key)
+	if key != pipelineKey && key != reportKey && !strings.HasPrefix(key, tableKeyPrefix) {
+		if !isNewer(record.Value) {
+			return nil // not ours
+		}
+		key = newerKey
+	}
+	l[key] = record
+	return nil
+}
+
+func (l latest) state() (*offsets.State, error) {
+	state := &offsets.State{Tables: []offsets.Table{}}
+	if record := l[pipelineKey]; record == nil || record.Value == nil {
+		if newer := l[newerKey]; newer != nil {
+			return nil, fmt.Errorf("record %.100q at offset %d: %w", newer.Key, newer.Offset, errNewer)
+		}
+		return nil, errors.New("its pipeline record is missing")
+	}
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		if key == newerKey {
+			continue
+		}
+		if err := addRecord(state, l[key]); err != nil {
+			return nil, fmt.Errorf("record %q at offset %d: %w", key, l[key].Offset, err)
+		}
+	}
+	return state, nil
+}
+
+func addRecord(s *offsets.State, record *kgo.Record) error {
+	if string(record.Key) == reportKey {
+		s.Report = decodeReport(record.Value)
+		return nil
+	}
+	topic, isTable := strings.CutPrefix(string(record.Key), tableKeyPrefix)
+	if !isTable {
+		return decode(record.Value, &s.Pipeline, "owner", "source", "watermark")
+	}
+	if record.Value == nil {
+		return nil
+	}
+	var table offsets.Table
+	if err := decode(record.Value, &table, "name", "generation", "topic"); err != nil {
+		return err
+	}
+	if table.Topic != topic {
+		return fmt.Errorf("it describes topic %q", table.Topic)
+	}
+	s.Tables = append(s.Tables, table)
+	return nil
+}
+
+var errNewer = errors.New("a newer ctcast wrote it; run that version")
+
+// decode insists on fields whose zero value would pass for a real one.
+func decode[T offsets.Pipeline | offsets.Table | offsets.Request](value []byte, into *T, required ...string) error {
+	if len(value) > maxRecordBytes {
+		return fmt.Errorf("it is over the limit of %d MiB, so ctcast did not write it", maxRecordBytes>>20)
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(value, &fields); err != nil {
+		return fmt.Errorf("it is not a JSON object: %w", err)
+	}
+	var version int
+	if err := json.Unmarshal(fields["version"], &version); err != nil || version < 1 {
+		return errors.New("it has no version")
+	}
+	if version > formatVersion {
+		return fmt.Errorf("it has version %d, and this ctcast reads up to %d: %w", version, formatVersion, errNewer)
+	}
+	for _, name := range required {
+		if raw := fields[name]; raw == nil || string(raw) == "null" {
+			return fmt.Errorf("it has no %s", name)
+		}
+	}
+	return json.Unmarshal(value, into)
+}
+
+func decodeReport(value []byte) *offsets.Report {
+	var r offsets.Report
+	if len(value) > maxRecordBytes || json.Unmarshal(value, &r) != nil || r.Version != formatVersion || r.Condition == "" {
+		return nil
+	}
+	return &r
+}
+
+// StateOf returns the state that some records of an offsets topic make, oldest first.
+func StateOf(records []*kgo.Record) (*offsets.State, error) {
+	kept := latest{}
+	for _, record := range records {
+		if err := kept.add(record); err != nil {
+			return nil, err
+		}
+	}
+	return kept.state()
+}
+
+// ParseRequest reads the value of a record in the requests topic.
+func ParseRequest(value []byte) (offsets.Request, error) {
+	var request offsets.Request
+	if err := decode(value, &request, "action", "topics"); err != nil {
+		return offsets.Request{}, fmt.Errorf("the request cannot be read: %w", err)
+	}
+	return request, nil
+}
