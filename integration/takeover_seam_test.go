@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -308,4 +309,27 @@ func TestATakeoverWaitsForConsentAndForTheConnectorToStop(t *testing.T) {
 	if last := string(records[len(records)-1].Value); strings.Contains(last, "slot") || !strings.Contains(last, `"after":{"id":5,"n":0}`) {
 		t.Errorf("the last event is %s", last)
 	}
+}
+
+func TestATakeoverRefusesTablesAndTableSettingsThatItWouldNotKeep(t *testing.T) {
+	env := newSeamEnv(t)
+	c := newFakeConnector(t, env, "x", "dbo.seats", 1)
+	c.publish(1, firstInserts)
+	c.produce(c.offsetAt("c3", ""))
+	for settings, cause := range map[string]string{
+		"table-settings: {dbo.seats: {exclude: [slot]}}": `table-settings of "dbo.seats"`,
+		"table-settings: {'*': {hash: [slot]}}":          `table-settings of "*"`,
+		"tables: [dbo.notes]":                            "`tables`",
+	} {
+		env.Start(c.importArgs("--config", env.WriteFile("own.yaml", settings))...).WantExit(2, cause, "--set")
+		c.wantUntouched()
+	}
+
+	// An import that is run again may be given the file that it wrote.
+	const excluding = "column.exclude.list=dbo.seats.slot"
+	var report struct{ Settings string }
+	if err := json.Unmarshal([]byte(env.MustRun(c.importArgs("--set", excluding, "--dry-run", "--json")...).Stdout), &report); err != nil {
+		t.Fatal(err)
+	}
+	env.MustRun(c.importArgs("--set", excluding, "--config", env.WriteFile("own.yaml", report.Settings))...)
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -97,6 +98,9 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 	}
 	a.carryOver(translation)
 	pipeline, err := a.importedPipeline(translation)
+	if err == nil {
+		err = checkNothingDropped(s.Pipeline, pipeline)
+	}
 	if err != nil {
 		return usagef("%s: %w", path, err)
 	}
@@ -185,6 +189,22 @@ func (a *app) importedPipeline(translation *debezium.Translation) (producer.Conf
 		pipeline.Registry, err = a.registry()
 	}
 	return pipeline, err
+}
+
+// checkNothingDropped refuses a user's own choice of tables and columns, since
+// the file that is written would publish what that keeps out.
+func checkNothingDropped(given, imported producer.Config) error {
+	const remedy = "as the import goes by the connector's configuration alone. Import without that, and leave tables and columns out with " +
+		"--set table.exclude.list=... and --set column.exclude.list=..., or add your settings to the --output file before the first `ctcast run`"
+	if len(given.Tables) > 0 && !slices.Equal(given.Tables, imported.Tables) {
+		return errors.New("the setting `tables` would be lost, " + remedy)
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(given.TableSettings)) {
+		if !reflect.DeepEqual(given.TableSettings[pattern], imported.TableSettings[pattern]) {
+			return fmt.Errorf("the table-settings of %q in --config would be lost, %s", pattern, remedy)
+		}
+	}
+	return nil
 }
 
 func (a *app) takeOver(ctx context.Context, database producer.Source, pipeline producer.Config, connector *debezium.Connector, translation *debezium.Translation) error {
