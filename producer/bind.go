@@ -51,6 +51,9 @@ func (s *session) bindAll(ctx context.Context, chosen []choice) error {
 			bindings = append(bindings, &binding{choice: c, record: t.Table, topic: topic})
 		}
 	}
+	if bindings, err = s.yieldToNeighbours(ctx, bindings); err != nil {
+		return err
+	}
 	s.createTopicsAhead(ctx, bindings)
 	const atOnce = 8
 	var group errgroup.Group

@@ -66,6 +66,9 @@ type Config struct {
 	ReplicationFactor int
 	KeepHistory       time.Duration
 	MaxMessageBytes   int
+	// Neighbours name other pipelines in the same cluster. A new table is held
+	// while one of them has its topic, even if that is still empty.
+	Neighbours []string
 
 	// A batch ends at the first source commit after BatchRows changes or
 	// BatchBytes bytes, or inside one that is itself that large.

@@ -38,6 +38,8 @@ type table struct {
 	boundAt time.Time
 	// waits counts the refreshes at which capture had not reached the table.
 	waits int
+	// uncontested is a topic that no neighbour had once this table's record named it.
+	uncontested string
 	// topicPartitions is what the topic has now, which may be more than is used.
 	topicPartitions int
 	retryLoadAt     time.Time

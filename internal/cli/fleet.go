@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/fleet"
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/producer"
 )
 
 // runFleet runs pipelines that must not stop each other.
@@ -12,6 +16,7 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 	var all []fleet.Pipeline
 	for _, p := range pipelines {
 		name := p.settings.Pipeline.Name
+		p.settings.Pipeline.Neighbours = neighbours(p, pipelines)
 		all = append(all, r.pipeline(p, r.display.Logger().With("pipeline", name), r.display.Reporter(name)))
 	}
 	settings := a.settings.Group
@@ -26,6 +31,31 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 		return err
 	}
 	return worstOf(failures)
+}
+
+// neighbours names the other pipelines whose settings could give them a topic of this one.
+func neighbours(p *app, pipelines []*app) (names []string) {
+	own := topicStems(p.settings.Pipeline)
+	overlaps := func(stem string) bool {
+		return slices.ContainsFunc(own, func(other string) bool { return strings.HasPrefix(stem, other) || strings.HasPrefix(other, stem) })
+	}
+	for _, other := range pipelines {
+		if other != p && slices.ContainsFunc(topicStems(other.settings.Pipeline), overlaps) {
+			names = append(names, other.settings.Pipeline.Name)
+		}
+	}
+	return names
+}
+
+// topicStems returns the beginnings of the topics that a pipeline may give its tables.
+func topicStems(pipeline producer.Config) []string {
+	stems := []string{kafka.CollisionKey(kafka.TopicName(cmp.Or(pipeline.TopicPrefix, pipeline.Name), ""))}
+	for _, settings := range pipeline.TableSettings {
+		if settings.Topic != "" {
+			stems = append(stems, kafka.CollisionKey(settings.Topic))
+		}
+	}
+	return stems
 }
 
 // fleetError lists several failures, and has the exit code of the gravest.

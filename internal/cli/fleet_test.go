@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/fleet"
 	"github.com/ctcast/ctcast/producer"
 )
@@ -32,6 +33,24 @@ func TestTheGravestFailureDecidesTheExitCode(t *testing.T) {
 	for want, failures := range map[int][]fleet.Failure{exitProblem: {held}, exitUsage: {held, wrong}, exitFailed: {held, broken, wrong}} {
 		if err := worstOf(failures); exitCode(err) != want || strings.Count(err.Error(), "pipeline ") != len(failures) {
 			t.Errorf("%v: exit %d, want %d", err, exitCode(err), want)
+		}
+	}
+}
+
+func TestNeighboursAreOnlyThePipelinesThatCouldShareATopic(t *testing.T) {
+	var pipelines []*app
+	for _, pipeline := range []producer.Config{
+		{Name: "shop"},
+		{Name: "shops"},
+		{Name: "eu", TopicPrefix: "c.dc"},
+		{Name: "us", TopicPrefix: "c_dc"},
+		{Name: "crm", TableSettings: map[string]producer.TableSettings{"dbo.users": {Topic: "shop.db.dbo.users"}, "dbo.notes": {}}},
+	} {
+		pipelines = append(pipelines, &app{settings: &config.Settings{Pipeline: pipeline}})
+	}
+	for i, want := range []string{"crm", "", "us", "eu", "shop"} {
+		if got := strings.Join(neighbours(pipelines[i], pipelines), " "); got != want {
+			t.Errorf("%s has the neighbours %q, want %q", pipelines[i].settings.Pipeline.Name, got, want)
 		}
 	}
 }
