@@ -61,3 +61,20 @@ func TestQlikLateRowStaysAGapOnceItIsRemoved(t *testing.T) {
 	r.publish(0)
 	r.wantLog("people", "c {id=2 name=Bo}", "c {id=3 name=Cy}")
 }
+
+func TestDb2SnapshotOnceCaughtUpMendsAnUnnoticedLoss(t *testing.T) {
+	r, d := newDb2Rig(t, db2Layout{})
+	r.people("people")
+	r.insertApart("people", 1, 1)
+	r.publish(0)
+	r.insertApart("people", 2, 2)
+	d.Capture()
+	r.exec(`TRUNCATE {people}`)
+	r.insertApart("people", 3, 3)
+	// This one is followed by the insert of row 2.
+	r.loadAgain("people")
+	r.Start("audit").WantExit(3)
+	r.loadAgain("people")
+	r.wantRows("people", 1)
+	r.MustRun("audit")
+}
