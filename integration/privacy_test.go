@@ -176,3 +176,77 @@ func TestHidingThatCannotWorkIsRefusedAtTheStart(t *testing.T) {
 	r.configure("dbo.users", "{hash: [name]}")
 	r.Start("run", "--hash-key", "short").WantExit(2, "at least 16 bytes")
 }
+
+func TestCheckSelectsNoHiddenColumnOfATableThatItRefuses(t *testing.T) {
+	r := newSimulatedStreamRig(t, sqlsim.Quirks{})
+	r.create("dbo.users", "id int PRIMARY KEY, name nvarchar(20), pin int")
+	r.Capture()
+	var selected atomic.Bool
+	r.Sim.Intercept(func(statement sqlsim.Statement) error {
+		selected.CompareAndSwap(false, strings.Contains(statement.Text, "[pin]"))
+		return nil
+	})
+	for _, hiding := range []string{"exclude: [PIN]", "columns: [id, NAME]"} {
+		r.configure("dbo.users", "{key: [name], "+hiding+"}")
+		r.Start("check").WantExit(3)
+		if selected.Swap(false) {
+			t.Errorf("%s: the column was selected", hiding)
+		}
+	}
+}
+
+func TestANewCaptureInstanceLacksAnExcludedColumnThatWasAdded(t *testing.T) {
+	r := newHashingRig(t)
+	r.Exec(`ALTER TABLE dbo.users ADD tax_id varchar(20), city varchar(20)`)
+	r.Capture()
+	r.configure("dbo.users", "{exclude: [TAX_ID]}")
+	advice := r.CatchUp().Stderr
+	r.wantText(advice, "[id], [name], [pin], [city]")
+	r.wantNoText(advice, "tax_id")
+
+	// The state stands in for a line that is lost.
+	r.configure("dbo.users", "{}")
+	r.CatchUp("--manage-capture")
+	const captured = "SELECT COUNT(*) FROM cdc.captured_columns WHERE column_name = '%s'"
+	for column, want := range map[string]int{"tax_id": 0, "city": 1} {
+		if got := harness.Value[int](r.Env, fmt.Sprintf(captured, column)); got != want {
+			t.Errorf("%d instances capture %s, want %d", got, column, want)
+		}
+	}
+	r.configure("dbo.users", "{exclude: [TAX_ID]}")
+	r.CatchUp("--manage-capture")
+	r.wantText(harness.Rebuild(r.Log(r.Topic("dbo.users")))["{id=1}"].String(), "name=Ada")
+}
+
+func TestLosingTheListOfColumnsHoldsTheTable(t *testing.T) {
+	r := newHashingRig(t)
+	r.configure("dbo.users", "{columns: [id]}")
+	r.CatchUp()
+	r.configure("dbo.users", "{}")
+	r.wantText(r.catchUpWithHold("dbo.users"), `"name"`, "`columns`", "--accept-schema")
+	r.WantEvents("dbo.users", "r {id=1}")
+
+	// To name a column is no slip.
+	r.configure("dbo.users", "{columns: [id, name]}")
+	r.CatchUp()
+	r.configure("dbo.users", "{topic: "+r.Name+".moved}")
+	r.MustRun("offsets", "reset", "dbo.users", "--wait", "0")
+	r.wantText(r.catchUpWithHold("dbo.users"), `"pin"`, "`columns`")
+	r.WantEvents("dbo.users", "r {id=1}", "r {id=1 name=Ada}")
+
+	r.MustRun("snapshot", "dbo.users", "--accept-schema", "--wait", "0")
+	r.CatchUp()
+	r.CatchUp()
+	if got := harness.Rebuild(r.Log(r.Name + ".moved"))["{id=1}"].String(); got != "{id=1 name=Ada pin=42}" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestExcludeAndHashMayReplaceTheListOfColumns(t *testing.T) {
+	r := newHashingRig(t)
+	for _, settings := range []string{"{columns: [id]}", "{exclude: [name], hash: [pin]}"} {
+		r.configure("dbo.users", settings)
+		r.CatchUp()
+	}
+	r.WantEvents("dbo.users", "r {id=1}", "r {id=1 pin="+hashOf42+"}")
+}

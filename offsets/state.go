@@ -131,6 +131,8 @@ type Table struct {
 	Excluded  []string `json:"excluded,omitempty"`
 	Hashed    []string `json:"hashed,omitempty"`
 	HashKeyID string   `json:"hash_key_id,omitempty"`
+	// Unlisted are columns that a list of the published ones has left out.
+	Unlisted []string `json:"unlisted,omitempty"`
 	// Fields maps each column that was ever published to its Avro field.
 	Fields        map[string]string `json:"fields,omitempty"`
 	Key           []KeyColumn       `json:"key,omitempty"`

@@ -46,15 +46,16 @@ func (s *session) captureNotes(ctx context.Context, t *table) (notes []string, e
 			act = func() error { return manager.DropCapture(ctx, old) }
 		}
 	}
-	added := slices.DeleteFunc(slices.Clone(own.Added), func(name string) bool { return containsFold(t.settings.Exclude, name) })
+	excluded := slices.Concat(t.settings.Exclude, t.Excluded)
+	added := slices.DeleteFunc(slices.Clone(own.Added), func(name string) bool { return containsFold(excluded, name) })
 	if len(added) > 0 && len(t.settings.Columns) == 0 {
 		first := ""
 		if len(captures) > 1 {
 			first = "drop the table's other capture instance, as it may have only two, and "
 		} else if manages {
-			act = func() error { return manager.Recapture(ctx, own) }
+			act = func() error { return manager.Recapture(ctx, own, added) }
 		}
-		notes = append(notes, fmt.Sprintf("columns %q were added but are not captured; to publish them, %srun: %s", added, first, own.RecaptureSQL))
+		notes = append(notes, fmt.Sprintf("columns %q were added but are not captured; to publish them, %srun: %s", added, first, own.RecaptureSQL(added)))
 	}
 	if act == nil {
 		return notes, nil

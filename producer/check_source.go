@@ -221,9 +221,7 @@ func (c *checkup) inspectSource(ctx context.Context, selected []*candidate) {
 	inspection := source.Inspection{Needs: source.Needs{Purge: c.cfg.Purge, ManageCapture: c.cfg.ManageCapture}}
 	for _, k := range selected {
 		table := *k.table.origin
-		if table.Captures = []source.Capture{*k.capture}; k.readable != nil {
-			table.Captures[0] = k.readable.capture
-		}
+		table.Captures = []source.Capture{k.narrowed()}
 		inspection.Tables = append(inspection.Tables, table)
 	}
 	findings, err := inspector.Inspect(ctx, inspection)
@@ -233,6 +231,18 @@ func (c *checkup) inspectSource(ctx context.Context, selected []*candidate) {
 	if err != nil {
 		c.fail(sourceCheck, "", err)
 	}
+}
+
+// narrowed lacks the columns that the settings keep out, even if those are faulty.
+func (k *candidate) narrowed() source.Capture {
+	if k.readable != nil {
+		return k.readable.capture
+	}
+	s, settings := shape{capture: *k.capture}, k.table.settings
+	s.keepColumns(func(c source.Column) bool {
+		return !containsFold(settings.Exclude, c.Name) && (len(settings.Columns) == 0 || containsFold(settings.Columns, c.Name))
+	})
+	return s.capture
 }
 
 // checkSequences finds the gaps of a source that shows them only when it is polled.

@@ -61,7 +61,7 @@ func orderOf(src Source, cfg *Config) (source.Log, source.Sequences, error) {
 
 // captureManager is a Source that can run a capture's RecaptureSQL and DropSQL.
 type captureManager interface {
-	Recapture(ctx context.Context, capture *source.Capture) error
+	Recapture(ctx context.Context, capture *source.Capture, added []string) error
 	DropCapture(ctx context.Context, capture *source.Capture) error
 }
 

@@ -114,6 +114,8 @@ func pinPrivacy(record *offsets.Table, s *shape, hashKey string) error {
 		}
 	}
 	record.Excluded, record.Hashed, record.HashKeyID = excluded, s.hashed, keyID
+	unlisted := slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.Unlisted, s.unlisted))))
+	record.Unlisted = slices.DeleteFunc(unlisted, func(name string) bool { return slices.Contains(published, name) })
 	return nil
 }
 
@@ -122,6 +124,8 @@ func privacyChange(record *offsets.Table, s *shape, keyID string) string {
 		switch was, is := slices.Contains(record.Hashed, name), slices.Contains(s.hashed, name); {
 		case !is && (was || containsFold(record.Excluded, name)):
 			return fmt.Sprintf("column %q was excluded or hashed, and the settings would now publish its values", name)
+		case !is && !s.listed && containsFold(record.Unlisted, name):
+			return fmt.Sprintf("column %q was left out by `columns`, and without that setting its values would now be published", name)
 		case is && !was && slices.Contains(record.Columns, name):
 			return fmt.Sprintf("column %q is to be hashed, and topic %s has its values, which stay there until they are compacted away", name, record.Topic)
 		case is && was && keyID != record.HashKeyID:

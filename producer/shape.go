@@ -19,6 +19,9 @@ type shape struct {
 	index, pageBy *source.Key
 	// excluded are spelt as the settings spell them, and hashed as the database does.
 	excluded, hashed []string
+	// listed says that the settings name the columns, and unlisted are the others.
+	listed   bool
+	unlisted []string
 }
 
 // newShape keeps the key of a record that has been published from.
@@ -73,7 +76,8 @@ func (s *shape) narrow(wanted []string) error {
 	if err != nil {
 		return err
 	}
-	if len(wanted) > 0 {
+	if s.listed = len(wanted) > 0; s.listed {
+		s.unlisted = slices.DeleteFunc(slices.Concat(s.columnNames(), s.capture.Added), func(name string) bool { return slices.Contains(names, name) })
 		s.capture.Computed = slices.DeleteFunc(slices.Clone(s.capture.Computed), func(c source.Computed) bool { return !isWanted(c) })
 		s.keepColumns(func(c source.Column) bool { return slices.Contains(names, c.Name) })
 	}

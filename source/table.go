@@ -69,9 +69,11 @@ type Capture struct {
 	Dropped []string
 	// Added names columns that the table gained later and this one lacks.
 	Added []string
-	// RecaptureSQL creates a capture that has the Added columns too, and
-	// DropSQL removes this one. Both are for people to read and run.
-	RecaptureSQL, DropSQL string
+	// RecaptureSQL returns what creates a capture that has some of the Added
+	// columns too. It may be nil if there are none. DropSQL removes this
+	// capture. Both are for people to read and run.
+	RecaptureSQL func(added []string) string
+	DropSQL      string
 	// Warnings are what the operator should know about this capture.
 	Warnings []string
 }

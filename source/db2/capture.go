@@ -39,7 +39,7 @@ func (s *Source) newCapture(r registration, origin, changeTable *table) *capture
 	c.matchColumns()
 	c.chooseKeys()
 	c.warn()
-	c.RecaptureSQL = s.addColumnsSQL(c)
+	c.RecaptureSQL = func(added []string) string { return s.addColumnsSQL(c, added) }
 	c.Version = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, r.definition, c.Columns, c.Keys, c.before)))
 	switch {
 	case !origin.logged:

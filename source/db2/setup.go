@@ -162,10 +162,10 @@ func (s *Source) indexSQL(changes tableName) string {
 	return fmt.Sprintf(`CREATE UNIQUE INDEX %s ON %s (IBMSNAP_COMMITSEQ, IBMSNAP_INTENTSEQ)`, s.db.Qualify(changes.schema, changes.name+"X"), s.quoted(changes))
 }
 
-// addColumnsSQL makes a CD table capture the columns that it lacks.
-func (s *Source) addColumnsSQL(c *capture) string {
+// addColumnsSQL makes a CD table capture columns that it lacks.
+func (s *Source) addColumnsSQL(c *capture, added []string) string {
 	var statements []string
-	for _, name := range c.Added {
+	for _, name := range added {
 		own, _ := c.origin.column(name)
 		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", s.quoted(c.changes), s.db.Quote(name), own.describe().SQLType))
 	}

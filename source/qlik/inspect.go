@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
@@ -30,8 +31,11 @@ func (s *Source) Inspect(ctx context.Context, inspection source.Inspection) ([]s
 		if err != nil {
 			continue // the caller has reported its Fault
 		}
-		for _, check := range []func(context.Context, *changeTable, source.Needs) (source.Finding, error){s.inspectRights, s.inspectImages} {
-			finding, err := check(ctx, t, inspection.Needs)
+		for _, check := range []func() (source.Finding, error){
+			func() (source.Finding, error) { return s.inspectRights(ctx, t, &table.Captures[0], inspection.Needs) },
+			func() (source.Finding, error) { return s.inspectImages(ctx, t) },
+		} {
+			finding, err := check()
 			if errors.Is(err, source.ErrUnavailable) || ctx.Err() != nil {
 				return findings, err
 			}
@@ -45,10 +49,17 @@ func (s *Source) Inspect(ctx context.Context, inspection source.Inspection) ([]s
 	return findings, nil
 }
 
-func (s *Source) inspectRights(ctx context.Context, t *changeTable, needs source.Needs) (source.Finding, error) {
-	attempts := []string{"SELECT * FROM " + s.qualify(t.tableName)}
+// inspectRights selects only what a run would, as the login may be denied the rest.
+func (s *Source) inspectRights(ctx context.Context, t *changeTable, narrowed *source.Capture, needs source.Needs) (source.Finding, error) {
+	attempts := []string{"SELECT " + s.selectList(t, narrowed) + " FROM " + s.qualify(t.tableName)}
 	if t.loaded != nil {
-		attempts = append(attempts, "SELECT * FROM "+s.qualify(t.loaded.tableName))
+		list := []string{"1"}
+		for _, c := range narrowed.Columns {
+			if t.loaded.column(c.Name) != nil {
+				list = append(list, s.db.Quote(c.Name))
+			}
+		}
+		attempts = append(attempts, "SELECT "+strings.Join(list, ", ")+" FROM "+s.qualify(t.loaded.tableName))
 	}
 	if needs.Purge {
 		attempts = append(attempts, "DELETE FROM "+s.qualify(t.tableName))
@@ -69,7 +80,7 @@ func (s *Source) inspectRights(ctx context.Context, t *changeTable, needs source
 }
 
 // inspectImages looks at the newest rows only, which show how the task is set up now.
-func (s *Source) inspectImages(ctx context.Context, t *changeTable, _ source.Needs) (source.Finding, error) {
+func (s *Source) inspectImages(ctx context.Context, t *changeTable) (source.Finding, error) {
 	const sampleRows = 1000
 	q, seen := s.queryOn(t), map[operation]bool{}
 	statement := s.db.Limit(fmt.Sprintf("%s FROM %s ORDER BY %s DESC", s.db.Quote(t.operation.Name), q.from, q.sequence), 0, sampleRows)

@@ -104,7 +104,7 @@ func (r *pageRead) bytes() int { return r.Bytes + len(r.changes)*int(unsafe.Size
 func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows, mostBytes int) error {
 	q, seen, cut := s.queryOn(r.table), 0, false
 	// The qualifier keeps ORDER BY from meaning an item of the select list.
-	statement := s.db.Limit(s.selectList(r)+" FROM "+q.from+" T WHERE "+q.between(r.through, until)+" ORDER BY T."+q.sequence, 0, rows)
+	statement := s.db.Limit(s.selectList(r.table, r.capture)+" FROM "+q.from+" T WHERE "+q.between(r.through, until)+" ORDER BY T."+q.sequence, 0, rows)
 	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
 		r.changes = r.MakeRoom(r.changes, rows-seen)
 		digits := record[sequenceCell].Unpadded()
@@ -130,14 +130,14 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows
 	return r.closeSequence()
 }
 
-func (s *Source) selectList(r *pageRead) string {
-	list := make([]string, headerCells, headerCells+len(r.capture.Columns))
-	for i, header := range [headerCells]*column{r.table.sequence, r.table.operation, r.table.mask, r.table.transaction} {
+func (s *Source) selectList(t *changeTable, narrowed *source.Capture) string {
+	list := make([]string, headerCells, headerCells+len(narrowed.Columns))
+	for i, header := range [headerCells]*column{t.sequence, t.operation, t.mask, t.transaction} {
 		if list[i] = "NULL"; header != nil {
 			list[i] = s.db.Quote(header.Name)
 		}
 	}
-	for _, c := range r.capture.Columns {
+	for _, c := range narrowed.Columns {
 		list = append(list, s.db.Select(s.db.Quote(c.Name), c))
 	}
 	return strings.Join(list, ", ")

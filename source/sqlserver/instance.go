@@ -59,7 +59,8 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 		capture.Added = append(capture.Added, c.name)
 	}
 	if len(capture.Added) > 0 {
-		capture.RecaptureSQL = in.recaptureSQL(taken)
+		name := nextInstanceName(in.name, taken)
+		capture.RecaptureSQL = func(added []string) string { return in.recaptureSQL(name, added) }
 	}
 	capture.DropSQL = in.dropSQL()
 	capture.Warnings = in.warnings()

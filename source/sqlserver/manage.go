@@ -13,8 +13,8 @@ import (
 )
 
 // Recapture runs a capture's RecaptureSQL. It needs db_owner.
-func (s *Source) Recapture(ctx context.Context, capture *source.Capture) error {
-	return s.manage(ctx, capture.RecaptureSQL)
+func (s *Source) Recapture(ctx context.Context, capture *source.Capture, added []string) error {
+	return s.manage(ctx, capture.RecaptureSQL(added))
 }
 
 // DropCapture runs a capture's DropSQL. It needs db_owner.
@@ -44,14 +44,14 @@ func (t tableName) procedureCall(procedure, instanceName string) string {
 
 func (in *instance) dropSQL() string { return in.procedureCall("sp_cdc_disable_table", in.name) + ";" }
 
-// recaptureSQL copies this instance's options, and keeps out the columns that
-// were left out of it on purpose.
-func (in *instance) recaptureSQL(taken map[string]bool) string {
+// recaptureSQL copies this instance's options and its columns. It takes in no
+// other but the added ones.
+func (in *instance) recaptureSQL(name string, added []string) string {
 	role := "NULL"
 	if in.role != "" {
 		role = quoteText(in.role)
 	}
-	sql := in.procedureCall("sp_cdc_enable_table", nextInstanceName(in.name, taken)) + ", @role_name = " + role
+	sql := in.procedureCall("sp_cdc_enable_table", name) + ", @role_name = " + role
 	if in.netChanges {
 		sql += ", @supports_net_changes = 1"
 	} else {
@@ -66,10 +66,9 @@ func (in *instance) recaptureSQL(taken map[string]bool) string {
 	if in.partitioned && !in.partitionSwitch {
 		sql += ", @allow_partition_switch = 0"
 	}
-	added := in.addedColumns()
 	var names []string
 	for _, c := range in.sourceColumns {
-		if in.capturedIDs[c.id] || slices.Contains(added, c) {
+		if in.capturedIDs[c.id] || slices.Contains(added, c.name) {
 			names = append(names, mssqlclient.QuoteName(c.name))
 		}
 	}
