@@ -256,7 +256,8 @@ func (r *lifeRig) killAt(n int64, matches func(sqlsim.Statement) bool) {
 	r.t.Helper()
 	r.Capture()
 	await, resume := r.pauseAt(n, matches)
-	running := r.Start("run")
+	// Batches that shared a commit could all be lost, and leave nothing to resume from.
+	running := r.Start("run", "--batches-per-commit", "1")
 	await()
 	running.Kill()
 	resume()

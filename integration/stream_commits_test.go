@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,42 +18,46 @@ import (
 const commitBatchRows, commitBacklog = 10, 600
 
 // newBacklogRig leaves many small batches of dbo.orders to be published.
-func newBacklogRig(t *testing.T) streamRig {
+func newBacklogRig(t *testing.T, rows int, options ...harness.Option) streamRig {
 	t.Helper()
-	r := newStreamRig(t)
+	r := newStreamRig(t, options...)
 	r.createNumbered("dbo.orders")
 	r.Set("batch-rows", strconv.Itoa(commitBatchRows))
 	r.Set("partitions", "1")
 	r.CatchUp()
-	r.insertIDs("dbo.orders", 1, commitBacklog)
+	r.insertIDs("dbo.orders", 1, rows)
 	return r
 }
 
 // slowKafka returns brokers that take writes more slowly than batches are planned.
-func (r streamRig) slowKafka() string {
+func (r streamRig) slowKafka(delay time.Duration) string {
 	proxy := r.ProxyKafka()
 	proxy.OnRequest(func(key kmsg.Key) harness.Fate {
 		if key == kmsg.Produce {
-			time.Sleep(10 * time.Millisecond)
+			time.Sleep(delay)
 		}
 		return harness.Deliver
 	})
 	return proxy.URL
 }
 
+func (r streamRig) largestTransaction() int {
+	sizes := map[int]int{}
+	for _, event := range r.Events("dbo.orders") {
+		sizes[event.MarkersBefore]++
+	}
+	return slices.Max(slices.Collect(maps.Values(sizes)))
+}
+
 func TestStreamSharesACommitAmongTheBatchesOfABacklog(t *testing.T) {
 	t.Parallel()
 	for _, most := range []int{1, 3} {
 		t.Run(fmt.Sprint("at most ", most), func(t *testing.T) {
-			r := newBacklogRig(t)
-			r.CatchUp("--brokers", r.slowKafka(), "--batches-per-commit", strconv.Itoa(most))
+			r := newBacklogRig(t, commitBacklog)
+			r.CatchUp("--brokers", r.slowKafka(10*time.Millisecond), "--batches-per-commit", strconv.Itoa(most))
 
 			r.wantIDs("dbo.orders", 1, commitBacklog)
-			sizes := map[int]int{}
-			for _, event := range r.Events("dbo.orders") {
-				sizes[event.MarkersBefore]++
-			}
-			if largest := slices.Max(slices.Collect(maps.Values(sizes))); largest != most*commitBatchRows {
+			if largest := r.largestTransaction(); largest != most*commitBatchRows {
 				t.Errorf("the largest transaction has %d events, want %d", largest, most*commitBatchRows)
 			}
 		})
@@ -63,11 +68,12 @@ func TestStreamCommitsASharedTransactionWhenToldToStop(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs signals")
 	}
-	r := newBacklogRig(t)
+	r := newBacklogRig(t, commitBacklog)
 	r.Capture()
-	running := r.Start("run", "--brokers", r.slowKafka(), "--batches-per-commit", "1000", "--transaction-timeout", "10m")
+	running := r.Start("run", "--brokers", r.slowKafka(10*time.Millisecond), "--batches-per-commit", "1000", "--transaction-timeout", "10m")
 	topic := r.Topic("dbo.orders")
-	r.Await("a second batch", func() bool { return len(r.UncommittedRecords(topic)) > commitBatchRows })
+	// The first batch is committed alone.
+	r.Await("a third batch", func() bool { return len(r.UncommittedRecords(topic)) > 2*commitBatchRows })
 	running.Stop()
 	if r.TransactionOpen() {
 		t.Fatal("a transaction was left open, which blocks consumers")
@@ -77,4 +83,29 @@ func TestStreamCommitsASharedTransactionWhenToldToStop(t *testing.T) {
 	}
 	r.CatchUp()
 	r.wantIDs("dbo.orders", 1, commitBacklog)
+}
+
+// Were two batches to outlast the timeout where one does not, no try would ever commit.
+func TestStreamSharesNoCommitWhereOneBatchTakesMuchOfTheTimeout(t *testing.T) {
+	const rows, timeout = 3 * commitBatchRows, 3 * time.Second
+	r := newBacklogRig(t, rows)
+	r.CatchUp("--brokers", r.slowKafka(timeout/4), "--transaction-timeout", timeout.String())
+
+	r.wantIDs("dbo.orders", 1, rows)
+	if largest := r.largestTransaction(); largest != commitBatchRows {
+		t.Errorf("the largest transaction has %d events, want %d", largest, commitBatchRows)
+	}
+}
+
+func TestStreamShowsNothingOfASharedTransactionThatLostABatch(t *testing.T) {
+	r := newBacklogRig(t, commitBacklog, harness.FakeKafka())
+	topic := r.Topic("dbo.orders")
+	var requests atomic.Int32
+	refused := r.refuseProduce(topic, func() bool { return requests.Add(1) == 5 })
+	r.CatchUp("--brokers", r.slowKafka(10*time.Millisecond), "--batches-per-commit", "1000", "--transaction-timeout", "10m")
+
+	r.wantIDs("dbo.orders", 1, commitBacklog)
+	if !refused.Load() {
+		t.Error("no batch was refused")
+	}
 }

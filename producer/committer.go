@@ -25,6 +25,9 @@ type committer struct {
 	batches          chan *batch
 	spare            chan *batch
 	done             chan struct{}
+	// brisk says that the last transaction of a backlog left time to spare. Until
+	// then each batch goes alone: two might outlast the timeout at every try.
+	brisk bool
 	// err is set before done is closed.
 	err error
 }
@@ -77,10 +80,15 @@ func (c *committer) finish() error {
 }
 
 func (c *committer) run(ctx context.Context) error {
+	const briskShare = 4
 	for b := range c.batches {
+		backlog := b.backlog
 		t, err := c.commit(ctx, b)
 		if err != nil {
 			return err
+		}
+		if backlog {
+			c.brisk = time.Since(t.began) < c.timeout/briskShare
 		}
 		c.monitor.committed(t)
 		for _, tell := range t.news {
@@ -187,7 +195,7 @@ func (c *committer) awaitJoiner(ctx context.Context, t *transaction, older, newe
 // hasRoom leaves most of the timeout to a transaction's last batches and its commit.
 func (c *committer) hasRoom(t *transaction) bool {
 	const timeoutShare = 20
-	return t.batches < c.batchesPerCommit && time.Since(t.began) < c.timeout/timeoutShare && !t.results.failed()
+	return c.brisk && t.batches < c.batchesPerCommit && time.Since(t.began) < c.timeout/timeoutShare && !t.results.failed()
 }
 
 func (c *committer) recycle(b *batch) {
