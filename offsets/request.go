@@ -34,6 +34,7 @@ const MaxRepairKeys = 256
 // Request asks a pipeline to change its state. It is carried out whole or
 // refused whole, in the transaction that moves Pipeline.NextRequest past it.
 type Request struct {
+	// Version is set by Send.
 	Version int    `json:"version"`
 	Action  Action `json:"action"`
 	// Topics identify the tables.

@@ -1,5 +1,6 @@
-// Package offsets keeps a pipeline's state in Kafka: how far each table has
+// Package offsets describes a pipeline's state in Kafka: how far each table has
 // been published, who owns the pipeline, and what operators have asked of it.
+// A producer.Monitor gives the State of a pipeline that is embedded.
 //
 // A position travels in the same Kafka transaction as the rows it covers, so a
 // restart sees both or neither. Only the pipeline writes its state; others

@@ -10,26 +10,23 @@ import (
 
 // Source is a database with change tables. It must also be either a source.Log
 // or source.Sequences. Package source describes the contract.
+//
+// It may be a source.HealthChecker, and offer Check a source.Inspection.
+// Config.Purge needs the first of these methods, and Config.ManageCapture the others:
+//
+//	Purge(context.Context, source.Purge) ([]source.Purged, error)
+//	Recapture(context.Context, *source.Capture) error
+//	DropCapture(context.Context, *source.Capture) error
 type Source interface {
-	catalog
-	positionPrinter
-	rowReader
-}
-
-type catalog interface {
 	Describe(ctx context.Context) (source.Database, error)
 	Tables(ctx context.Context) ([]source.Table, error)
 	// Untracked maps tables whose changes are not captured to the SQL that starts that.
 	Untracked(ctx context.Context) (map[string]string, error)
-}
 
-// positionPrinter writes positions as the database prints them, for the envelope.
-type positionPrinter interface {
+	// These write positions as the database prints them, for the envelope.
 	AppendCommitLSN(dst []byte, at source.Position) []byte
 	AppendChangeLSN(dst []byte, at source.Position) []byte
-}
 
-type rowReader interface {
 	EstimateRows(ctx context.Context, capture *source.Capture) (int64, error)
 	// CheckRowsVisible fails if the database hides rows of the table from this reader.
 	CheckRowsVisible(ctx context.Context, capture *source.Capture) error

@@ -68,7 +68,7 @@ type Schemas interface {
 }
 
 // Decoder reads records in ctcast's own envelope, each by the schema with which
-// it was written, and makes Readers for the other formats. It is safe for concurrent use.
+// it was written. It is safe for concurrent use.
 type Decoder struct {
 	schemas Schemas
 	mutex   sync.Mutex

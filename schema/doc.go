@@ -1,8 +1,6 @@
-// Package schema turns tables into Avro schemas and rows into messages, and
-// back. Keys and values have Confluent framing: a zero byte, the schema's
-// registry id in four bytes, then the Avro data.
+// Package schema says what a pipeline's records look like, and decodes them.
 //
-// The producer uses an Encoder for each table. A consumer needs only a
-// Registry and a Decoder. docs/envelope.md describes the native format, and
-// docs/debezium-format.md the others that a Format can choose.
+// A producer needs a Registry, and may choose a Format. A consumer of ctcast's
+// own envelope, which docs/envelope.md describes, needs a Registry and a Decoder.
+// Package replay also reads the formats of docs/debezium-format.md.
 package schema

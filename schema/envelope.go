@@ -58,7 +58,7 @@ func (c *envelopeCodec) readImage(data []byte) (row source.Row, rest []byte, err
 	return c.image.Read(data)
 }
 
-// readFacts reads the fields of factFields, in their order.
+// readFacts reads the fields between the row images and the lists of names.
 func readFacts(m *Message, data []byte) (rest []byte, err error) {
 	w := avro.Wire{Data: data}
 	m.Source = Origin{

@@ -2,7 +2,8 @@ package schema
 
 import "github.com/ctcast/ctcast/source"
 
-// Table is everything that decides a table's schemas and bytes.
+// Table is everything that decides a table's schemas and bytes. A pipeline's state
+// keeps one for each revision of a table whose records do not describe themselves.
 type Table struct {
 	Connector string `json:"connector"`
 	// Pipeline is the name in each event's source: in Debezium's formats, the topic prefix.
@@ -13,7 +14,7 @@ type Table struct {
 	Topic    string `json:"topic"`
 
 	Format Format `json:"format"`
-	// Revision counts the changes to a table whose format is not SelfDescribing.
+	// Revision counts the changes to such a table.
 	Revision int `json:"revision"`
 	// RunID identifies the process in Debezium's context headers.
 	RunID string `json:"-"`
@@ -21,8 +22,8 @@ type Table struct {
 	Columns []source.Column `json:"columns"`
 	// Computed columns are fields that are always null, in Debezium's formats only.
 	Computed []source.Computed `json:"computed,omitempty"`
-	// Fields maps column names to Avro names, as FieldNames does. Debezium's
-	// formats name fields by their own rules.
+	// Fields maps column names to Avro names. Debezium's formats
+	// name fields by their own rules.
 	Fields map[string]string `json:"fields,omitempty"`
 	// Key is empty for a table whose messages have no key.
 	Key []KeyField `json:"key,omitempty"`

@@ -18,11 +18,13 @@ const (
 	EndOfArray  = 0
 )
 
+// The lengths of a UUID, and of its text.
 const (
 	UUIDBytes = 16
 	UUIDChars = 36
 )
 
+// Why a value cannot be written. Field.Refusal makes a sentence of each.
 var (
 	ErrRange    = errors.New("is outside the range of its type")
 	errInexact  = errors.New("has more digits than its type")
@@ -45,6 +47,7 @@ func (f *Field) Append(dst []byte, v *source.Value) ([]byte, error) {
 	return dst, nil
 }
 
+// Refusal explains why a value of the field cannot be written, and what to do.
 func (f *Field) Refusal(cause error) error {
 	remedy := "ctcast does not round or cut values, so check that the change table's column has the table's type, " +
 		"or leave the column out with `exclude` under table-settings"
@@ -95,10 +98,13 @@ func (f *Field) appendPresent(dst []byte, v *source.Value) ([]byte, error) {
 	}
 }
 
+// AppendCount writes a length, or the number of items in a block.
 func AppendCount(dst []byte, n int) []byte { return binary.AppendVarint(dst, int64(n)) }
 
+// AppendBytes writes bytes or a string.
 func AppendBytes(dst, data []byte) []byte { return append(AppendCount(dst, len(data)), data...) }
 
+// AppendOptional writes text in a union with null, which stands for the empty one.
 func AppendOptional(dst, text []byte) []byte {
 	if len(text) == 0 {
 		return append(dst, NullBranch)
@@ -106,6 +112,7 @@ func AppendOptional(dst, text []byte) []byte {
 	return AppendBytes(append(dst, ValueBranch), text)
 }
 
+// AppendFloat32 fails rather than round.
 func AppendFloat32(dst []byte, wide float64) ([]byte, error) {
 	narrow := float32(wide)
 	if float64(narrow) != wide && !math.IsNaN(wide) {
@@ -114,8 +121,10 @@ func AppendFloat32(dst []byte, wide float64) ([]byte, error) {
 	return binary.LittleEndian.AppendUint32(dst, math.Float32bits(narrow)), nil
 }
 
+// AppendUUID writes an id as text in small letters, without a length.
 func AppendUUID(dst, id []byte) []byte { return AppendUUIDIn(dst, id, "0123456789abcdef") }
 
+// AppendUUIDIn is AppendUUID with other hex digits.
 func AppendUUIDIn(dst, id []byte, digits string) []byte {
 	text := [UUIDChars]byte{8: '-', 13: '-', 18: '-', 23: '-'}
 	for i, at := range [UUIDBytes]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34} {

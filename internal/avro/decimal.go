@@ -15,6 +15,7 @@ const (
 	DecimalBytes = 16
 )
 
+// Why a decimal cannot be written.
 var (
 	ErrNumber = errors.New("is not a plain decimal number")
 	errScale  = errors.New("does not have the number of decimals of its type")
@@ -87,7 +88,7 @@ func (n *uint128) signedBytes() int {
 	return bits.Len64(n.low^sign)/8 + 1
 }
 
-// DecimalText is the inverse of appendDecimal.
+// DecimalText is the inverse of AppendDecimal.
 func DecimalText(data []byte, scale int) ([]byte, bool) {
 	if len(data) == 0 || len(data) > DecimalBytes {
 		return nil, false

@@ -5,6 +5,7 @@ import "fmt"
 // maxSchemaDepth matters as a schema's text is read again at each level.
 const maxSchemaDepth = 32
 
+// ErrTooDeep goes with NestsTooDeeply.
 var ErrTooDeep = fmt.Errorf("nests beyond the limit of %d levels", maxSchemaDepth)
 
 // NestsTooDeeply counts the objects and arrays of JSON, valid or not.

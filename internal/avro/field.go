@@ -23,7 +23,7 @@ type Field struct {
 	Optional bool
 	// TimeAsText writes a time as ISO 8601 text instead of a number.
 	TimeAsText bool
-	// Truncate and replace are the two losses that a user can ask for.
+	// Truncate and Replace are the two losses that a user can ask for.
 	Truncate, Replace bool
 }
 
@@ -122,6 +122,7 @@ func (f *Field) textForm() string {
 	}
 }
 
+// FindField returns the field with an Avro name, or nil.
 func FindField(fields []Field, name string) *Field {
 	if i := slices.IndexFunc(fields, func(f Field) bool { return f.Field == name }); i >= 0 {
 		return &fields[i]

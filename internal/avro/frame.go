@@ -9,6 +9,7 @@ import (
 
 const frameBytes = 5
 
+// AppendFrame starts a key or value as Confluent does: a zero byte, then the schema id.
 func AppendFrame(dst []byte, schemaID int) ([]byte, error) {
 	if schemaID < 0 || schemaID > math.MaxInt32 {
 		return dst, fmt.Errorf("the schema id %d does not fit the four bytes of a message's frame", schemaID)
@@ -16,6 +17,7 @@ func AppendFrame(dst []byte, schemaID int) ([]byte, error) {
 	return binary.BigEndian.AppendUint32(append(dst, 0), uint32(schemaID)), nil
 }
 
+// SplitFrame is the inverse of AppendFrame.
 func SplitFrame(message []byte) (schemaID int, data []byte, err error) {
 	if len(message) < frameBytes || message[0] != 0 {
 		return 0, nil, errors.New("does not start with a zero byte and a schema id")

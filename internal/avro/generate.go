@@ -43,11 +43,13 @@ const (
 	Described
 )
 
+// KeySchema returns the schema of a topic's keys.
 func KeySchema(topic string, fields []Field) string {
 	return fmt.Sprintf(`{"type":"record","name":"Key","namespace":"%s","fields":[%s]}`,
 		Namespace(topic), FieldSchemas(fields, typed))
 }
 
+// EnvelopeSchema returns the schema of a topic's values.
 func EnvelopeSchema(topic string, fields []Field) string {
 	return fmt.Sprintf(`{"type":"record","name":"Envelope","namespace":"%s","fields":[`+
 		`{"name":"before","type":["null",{"type":"record","name":"Value","fields":[%s]}],"default":null},`+
@@ -55,6 +57,7 @@ func EnvelopeSchema(topic string, fields []Field) string {
 		Namespace(topic), FieldSchemas(fields, Described), factFields, listFields)
 }
 
+// FieldSchemas returns what stands between the brackets of a record's fields.
 func FieldSchemas(fields []Field, level detail) string {
 	schemas := make([]string, len(fields))
 	variant := variantSchema
@@ -107,6 +110,7 @@ const (
 	AfterPrefix  = "after."
 )
 
+// ValidOp reports whether an envelope can have the operation.
 func ValidOp(op source.Op) bool {
 	return op == source.Create || op == source.Update || op == source.Delete || op == source.Read
 }

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 )
 
+// IsName reports whether Avro allows a name.
 func IsName(name string) bool { return Name(name) == name }
 
 // Name spells characters outside ASCII by their code point: with plain
@@ -30,6 +31,7 @@ func Name(name string) string {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
+// Namespace returns the one in which a topic's schemas are named.
 func Namespace(topic string) string {
 	parts := strings.Split(topic, ".")
 	for i, part := range parts {

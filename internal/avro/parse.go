@@ -70,6 +70,7 @@ type record struct {
 	Fields []Field
 }
 
+// ParseSchema reads the schema of a key or an envelope, and refuses any other.
 func ParseSchema(text string) (record, error) {
 	if NestsTooDeeply(text) {
 		return record{}, fmt.Errorf("it %w", ErrTooDeep)
@@ -133,6 +134,7 @@ func parseField(s *schemaField) (Field, bool) {
 	return Field{}, false
 }
 
+// CarriedScale returns the number of digits after the point that a message has room for.
 func CarriedScale(kind source.Kind, decimalScale int, timeAsText bool) int {
 	switch {
 	case timeAsText:

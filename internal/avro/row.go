@@ -16,6 +16,7 @@ import (
 // RowCodec reads a key or a row image.
 type RowCodec struct{ Fields []Field }
 
+// NewRowCodec fails if the fields do not make a valid record.
 func NewRowCodec(fields []Field) (*RowCodec, error) {
 	if _, err := goavro.NewCodec(`{"type":"record","name":"Record","fields":[` + FieldSchemas(fields, bare) + `]}`); err != nil {
 		return nil, fmt.Errorf("the columns do not make a valid Avro record: %w", err)
@@ -73,6 +74,7 @@ func (f *Field) read(w *Wire) (v source.Value, ok bool) {
 	return v, true
 }
 
+// UUIDOfText is the inverse of AppendUUID.
 func UUIDOfText(text string) (source.Value, bool) {
 	id, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
 	return source.Value{Bytes: id}, err == nil && len(id) == UUIDBytes

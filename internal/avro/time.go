@@ -8,8 +8,9 @@ import (
 )
 
 const (
+	// SecondsPerDay knows no leap seconds.
 	SecondsPerDay = 24 * 60 * 60
-	// FirstSecond and lastSecond bound the years 1 to 9999.
+	// FirstSecond and LastSecond bound the years 1 to 9999.
 	FirstSecond = -62_135_596_800
 	LastSecond  = 253_402_300_799
 	// tickNanos is the worth of the seventh digit.
@@ -42,6 +43,7 @@ func unitNanos(kind source.Kind) int64 {
 	return int64(time.Microsecond)
 }
 
+// TimeInRange reports whether a value is a time of day, or within the years 1 to 9999.
 func TimeInRange(kind source.Kind, v *source.Value) bool {
 	const minutesPerDay = 24 * 60
 	switch {

@@ -17,8 +17,10 @@ type Wire struct {
 	Damaged bool
 }
 
+// Fail marks the message as damaged.
 func (w *Wire) Fail() { w.Data, w.Damaged = nil, true }
 
+// Rest returns what is unread, or ErrDamaged if a read has failed.
 func (w *Wire) Rest() ([]byte, error) {
 	if w.Damaged {
 		return nil, ErrDamaged
@@ -26,6 +28,7 @@ func (w *Wire) Rest() ([]byte, error) {
 	return w.Data, nil
 }
 
+// Long reads a 64-bit integer.
 func (w *Wire) Long() int64 {
 	n, size := binary.Varint(w.Data)
 	if size <= 0 {
@@ -36,6 +39,7 @@ func (w *Wire) Long() int64 {
 	return n
 }
 
+// Int reads an integer that must fit 32 bits.
 func (w *Wire) Int() int64 {
 	n := w.Long()
 	if n < math.MinInt32 || n > math.MaxInt32 {
@@ -61,8 +65,10 @@ func (w *Wire) Fixed(size int64) uint64 {
 	return binary.LittleEndian.Uint64(wide[:])
 }
 
+// Bytes returns a part of the message, not a copy.
 func (w *Wire) Bytes() []byte { return w.take(w.Long()) }
 
+// Text reads a string.
 func (w *Wire) Text() string { return string(w.Bytes()) }
 
 // Present reads the branch of a union with null.
@@ -74,6 +80,7 @@ func (w *Wire) Present() bool {
 	return branch == ValueBranch
 }
 
+// OptionalText is the inverse of AppendOptional.
 func (w *Wire) OptionalText() string {
 	if !w.Present() {
 		return ""

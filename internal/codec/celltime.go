@@ -74,7 +74,7 @@ func (c *cell) appendTime(dst []byte, v *source.Value) ([]byte, error) {
 	return c.integer(dst, count), nil
 }
 
-// shortenISO turns the text of appendISO, in place, into Java's: no zeros at the
+// shortenISO turns the text of avro.AppendISO, in place, into Java's: no zeros at the
 // end of the fraction, and Z for UTC.
 func shortenISO(text []byte, kind source.Kind, v *source.Value) []byte {
 	if kind == source.Date {

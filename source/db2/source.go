@@ -43,9 +43,12 @@ type Config struct {
 	Connections int
 }
 
+// presentRows lends its methods to Source without being an exported field of it.
+type presentRows = sqlreader.Rows
+
 // Source reads one database. It is safe for concurrent use.
 type Source struct {
-	sqlreader.Rows
+	presentRows
 	db *sqlreader.DB
 
 	user, controlSchema, subscriber string
@@ -81,7 +84,7 @@ func New(cfg Config) (*Source, error) {
 	if address, err := url.Parse(strings.TrimSpace(cfg.URL)); err == nil {
 		s.user = address.User.Username()
 	}
-	s.Rows = sqlreader.NewRows(s.db, s.locate)
+	s.presentRows = sqlreader.NewRows(s.db, s.locate)
 	return s, nil
 }
 

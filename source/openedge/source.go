@@ -42,10 +42,13 @@ type Config struct {
 	Logger    *slog.Logger
 }
 
+// presentRows lends its methods to Source without being an exported field of it.
+type presentRows = sqlreader.Rows
+
 // Source is one OpenEdge database. It implements source.Sequences, and is safe
 // for concurrent use.
 type Source struct {
-	sqlreader.Rows
+	presentRows
 	db  *sqlreader.DB
 	cfg Config
 
@@ -83,7 +86,7 @@ func New(cfg Config) (*Source, error) {
 	}
 	s := &Source{cfg: cfg, frontiers: map[string]*frontier{}, watchers: newWatchers(max(1, cfg.Connections/2))}
 	s.db = sqlreader.New(pool, dialect, sqlreader.Options{Timeout: cfg.Timeout, Connections: cfg.Connections})
-	s.Rows = sqlreader.NewRows(s.db, func(capture *source.Capture) (sqlreader.Table, error) {
+	s.presentRows = sqlreader.NewRows(s.db, func(capture *source.Capture) (sqlreader.Table, error) {
 		d, err := s.definitionOf(capture)
 		if err != nil {
 			return sqlreader.Table{}, err
@@ -130,7 +133,7 @@ func (*Source) CheckRowsVisible(context.Context, *source.Capture) error { return
 // ReadChunk returns the first rows of a range. Most keys in OpenEdge allow the
 // unknown value, which no range contains, so the last chunk looks for that.
 func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (source.Chunk, error) {
-	chunk, err := s.Rows.ReadChunk(ctx, query)
+	chunk, err := s.presentRows.ReadChunk(ctx, query)
 	if err != nil || !chunk.Done || query.Range.Until != "" {
 		return chunk, err
 	}

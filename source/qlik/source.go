@@ -44,9 +44,12 @@ func Defaults() Config {
 	return Config{Suffix: "__ct", HeaderPrefix: "header__", Settle: 5 * time.Second, LateWindow: 10 * time.Minute}
 }
 
+// presentRows lends its methods to Source without being an exported field of it.
+type presentRows = sqlreader.Rows
+
 // Source reads one database. It is safe for concurrent use.
 type Source struct {
-	sqlreader.Rows
+	presentRows
 	cfg  Config
 	host *host
 	db   *sqlreader.DB
@@ -83,7 +86,7 @@ func New(cfg Config) (*Source, error) {
 		return nil, err
 	}
 	s.db = sqlreader.New(pool, s.host.Dialect, sqlreader.Options{Timeout: cfg.Connection.Timeout, Connections: cfg.Connection.Connections, Stream: s.host.stream})
-	s.Rows = sqlreader.NewRows(s.db, s.locateRows)
+	s.presentRows = sqlreader.NewRows(s.db, s.locateRows)
 	s.catalog.Store(&map[string]*changeTable{})
 	return s, nil
 }
