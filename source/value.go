@@ -4,6 +4,7 @@ package source
 type Kind uint8
 
 // The kinds of column. Times are wall-clock readings and are never shifted.
+// Their numbers are stored, so a new one goes last.
 const (
 	Bool    Kind = iota + 1 // Int is 0 or 1
 	Int32                   // Int
@@ -29,7 +30,7 @@ const (
 // State tells a value from NULL, and NULL from a value the source withheld.
 type State uint8
 
-// The states of a Value.
+// The states of a Value. Their numbers are stored.
 const (
 	Null State = iota
 	Present
@@ -37,13 +38,13 @@ const (
 )
 
 // Value is one cell of a row. Its column's Kind says how to read it. The zero
-// Value is NULL.
+// Value is NULL. The cursor of a load stores the values of a key as JSON.
 type Value struct {
-	Bytes  []byte
-	Int    int64
-	Nanos  int32
-	Offset int16
-	State  State
+	Bytes  []byte `json:"Bytes"`
+	Int    int64  `json:"Int"`
+	Nanos  int32  `json:"Nanos"`
+	Offset int16  `json:"Offset"`
+	State  State  `json:"State"`
 }
 
 // Row holds one Value for each column of a Capture, in the same order.
