@@ -7,6 +7,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// The limits of times.
 const (
 	// SecondsPerDay knows no leap seconds.
 	SecondsPerDay = 24 * 60 * 60
