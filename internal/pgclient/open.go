@@ -46,14 +46,11 @@ func Open(url, password, sessionSQL string) (*sql.DB, error) {
 	})), nil
 }
 
-// spillsPassword reports an @ after the host and before any parameter's value. A
-// password with a bare / or ? has then been read as a port and a database, which
-// errors would quote.
+// spillsPassword reports a second @ in the host, or one after the host and before
+// any parameter's value. A password with a bare @, / or ? has then been read as a
+// host, a port or a database, which errors would quote.
 func spillsPassword(afterScheme string) bool {
-	hostEnd := strings.IndexAny(afterScheme, "/?#")
-	if hostEnd < 0 {
-		return false
-	}
+	hostEnd := strings.IndexAny(afterScheme+"/", "/?#")
 	path, _, _ := strings.Cut(afterScheme[hostEnd:], "=")
-	return strings.Contains(path, "@")
+	return strings.Count(afterScheme[:hostEnd], "@") > 1 || strings.Contains(path, "@")
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-func FuzzAnEncodedPasswordStaysInItsPlaceAndNoRefusalShowsOne(f *testing.F) {
+func FuzzAPasswordStaysInItsPlaceOrIsRefusedUnseen(f *testing.F) {
 	for _, seed := range []string{"plain", "p@ss", "1/x", "1?x", "1#x", "%zz", "a b"} {
 		f.Add(seed)
 	}
@@ -21,7 +21,7 @@ func FuzzAnEncodedPasswordStaysInItsPlaceAndNoRefusalShowsOne(f *testing.F) {
 		if !strings.Contains(password, "=") {
 			spellings = append(spellings, "user:"+password)
 		}
-		for i, login := range spellings {
+		for _, login := range spellings {
 			address := "postgres://" + login + "@127.0.0.1:1/shop?sslmode=disable"
 			db, err := Open(address, "", "")
 			if err != nil {
@@ -37,7 +37,7 @@ func FuzzAnEncodedPasswordStaysInItsPlaceAndNoRefusalShowsOne(f *testing.F) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if encoded := i == 0; encoded && (config.Host != "127.0.0.1" || config.User != "user" || config.Database != "shop") {
+			if config.Host != "127.0.0.1" || config.User != "user" || config.Database != "shop" {
 				t.Errorf("%q gives user %q, host %q and database %q", address, config.User, config.Host, config.Database)
 			}
 		}
