@@ -46,11 +46,15 @@ func Open(url, password, sessionSQL string) (*sql.DB, error) {
 	})), nil
 }
 
-// spillsPassword reports a second @ in the host, or one after the host and before
-// any parameter's value. A password with a bare @, / or ? has then been read as a
-// host, a port or a database, which errors would quote.
+// spillsPassword reports an @ that may end a password with a bare @, / or ? in it.
+// Parts of that have then been read as a host, a port or a database, which errors
+// would quote. A parameter's value may have an @, except as in user:1?a=b@host/db.
 func spillsPassword(afterScheme string) bool {
-	hostEnd := strings.IndexAny(afterScheme+"/", "/?#")
-	path, _, _ := strings.Cut(afterScheme[hostEnd:], "=")
-	return strings.Count(afterScheme[:hostEnd], "@") > 1 || strings.Contains(path, "@")
+	address, parameters, _ := strings.Cut(afterScheme, "?")
+	host, path, _ := strings.Cut(address, "/")
+	firstName, values, _ := strings.Cut(parameters, "=")
+	mayBeLogin := strings.Contains(host, ":") && !strings.Contains(host, "@")
+	_, afterAt, _ := strings.Cut(values, "@")
+	afterAt, _, _ = strings.Cut(afterAt, "&")
+	return strings.Count(host, "@") > 1 || strings.Contains(path+firstName, "@") || mayBeLogin && strings.Contains(afterAt, "/")
 }

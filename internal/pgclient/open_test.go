@@ -43,3 +43,19 @@ func FuzzAPasswordStaysInItsPlaceOrIsRefusedUnseen(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAtSignIsRefusedOnlyWhereItMayEndAPassword(t *testing.T) {
+	for address, spills := range map[string]bool{
+		"user:p@ss@host/db":                        true,
+		"user:1/b=c@host/db":                       true,
+		"user:1?b=c@host/db":                       true,
+		"user:1/a?b=c@host:5432/db":                true,
+		"user:pass@host/db?user=me@srv":            false,
+		"host:5432/db?user=me@srv&sslrootcert=/ca": false,
+		"host/db?sslrootcert=/a@b/ca":              false,
+	} {
+		if got := spillsPassword(address); got != spills {
+			t.Errorf("%s is refused: %t", address, got)
+		}
+	}
+}
