@@ -211,6 +211,7 @@ func TestReplayRefusesBadUsage(t *testing.T) {
 	for want, flags := range map[string][]string{
 		"sqlite:shop.db":           {"--to", "mysql://root:private@127.0.0.1/shop"},
 		"create the directory":     {"--to", "sqlite:" + t.TempDir() + "/missing/copy.db"},
+		"$HOME":                    {"--to", "delta:~/lake"},
 		"a past time":              {"--as-of", "2999-01-01"},
 		"20 hex digits":            {"--as-of", "0x0000002a00000b58"},
 		"{schema} and {table}":     {"--target-table", "{name}"},

@@ -37,7 +37,7 @@ func snapshotEffect(table *offsets.Table, acceptSchema bool) string {
 		effect += "; the load under way starts over"
 	}
 	if acceptSchema {
-		effect += "; accept a changed scale or logical type"
+		effect += "; accept a changed scale or logical type, and publish any column that the settings no longer hide"
 	}
 	return effect
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/spelling"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
@@ -99,14 +102,18 @@ func unknownFlag(command *cobra.Command, typed string) error {
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	typed = config.LeadingName(typed)
-	return usagef("`%s` has no flag %s; the nearest is --%s, and --help lists them all",
-		command.CommandPath(), typed, config.Nearest(typed, names))
+	if meant, ok := spelling.Meant(typed, names); ok {
+		return usagef("`%s` has no flag %s; the nearest is --%s, and --help lists them all", command.CommandPath(), typed, meant)
+	}
+	return usagef("`%s` has no flag %s; --help lists them all", command.CommandPath(), typed)
 }
 
 func unknownCommand(command *cobra.Command, typed string) error {
 	typed = config.LeadingName(typed)
-	return usagef("`%s` has no command %q; the nearest is %q, and --help lists them all",
-		command.CommandPath(), typed, config.Nearest(typed, subcommands(command)))
+	if meant, ok := spelling.Meant(typed, subcommands(command)); ok {
+		return usagef("`%s` has no command %q; the nearest is %q, and --help lists them all", command.CommandPath(), typed, meant)
+	}
+	return usagef("`%s` has no command %q; it has %s", command.CommandPath(), typed, strings.Join(subcommands(command), ", "))
 }
 
 func subcommands(command *cobra.Command) []string {
@@ -126,8 +133,10 @@ func NoArgs(command *cobra.Command, args []string) error {
 		return nil
 	case command.HasSubCommands():
 		return unknownCommand(command, args[0])
+	case command.Flag("config") != nil && slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(args[0])):
+		return usagef("`%s` takes only flags; give a file of settings as --config FILE", command.CommandPath())
 	default:
-		return usagef("`%s` takes only flags; quote a value that has spaces or a *, and write a switch as --flag or --flag=false",
+		return usagef("`%s` takes only flags; join a list with commas, quote a value that has spaces or a *, and write a switch as --flag or --flag=false",
 			command.CommandPath())
 	}
 }

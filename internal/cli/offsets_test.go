@@ -75,6 +75,7 @@ func TestARequestsEffectDependsOnTheTable(t *testing.T) {
 		{offsets.Request{Action: offsets.Snapshot}, 0, "delete the keys"},
 		{offsets.Request{Action: offsets.Snapshot}, 1, "starts over"},
 		{offsets.Request{Action: offsets.Snapshot}, 3, "it has no key"},
+		{offsets.Request{Action: offsets.Snapshot, AcceptSchema: true}, 0, "no longer hide"},
 		{offsets.Request{Action: offsets.Reset}, 0, "like a new table"},
 	} {
 		if got, err := effectOf(c.request, state, &state.Tables[c.table]); err != nil || !strings.Contains(got, c.want) {

@@ -15,7 +15,11 @@ import (
 
 // openTarget opens the store that a URL's scheme names.
 func (a *app) openTarget(ctx context.Context, url string) (store target.Target, err error) {
-	scheme, _, _ := strings.Cut(url, ":")
+	scheme, path, _ := strings.Cut(url, ":")
+	// It would become a directory called ~, which is dangerous to remove.
+	if path = strings.TrimPrefix(path, "//"); path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
+		return nil, usagef("the shell leaves a ~ inside a target as it is; write the whole path, or $HOME in its place")
+	}
 	if mssqlclient.IsConnectionString(url) {
 		scheme = "sqlserver"
 	}

@@ -3,11 +3,19 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/ctcast/ctcast/internal/spelling"
 )
+
+// placeholder is ${NAME} or ${env:NAME}, which other tools fill in. Taken as it
+// stands, one would make a hash key that anybody can guess.
+var placeholder = regexp.MustCompile(`\$\{[A-Za-z_][^{}]*\}`)
 
 // field is a key of the file and what takes its value.
 type field struct {
@@ -33,7 +41,11 @@ func (s *Settings) loadFile(variables map[string]string, settled map[string]bool
 	if err != nil {
 		return err
 	}
-	return s.loadData(data, variables, settled)
+	err = s.loadData(data, variables, settled)
+	if err != nil && strings.Contains(string(data), "io.debezium.connector.") {
+		return fmt.Errorf("%w; if this is a Debezium connector's file, `ctcast import-debezium` turns it into ctcast's", err)
+	}
+	return err
 }
 
 // Parse returns the settings that a file's content gives by itself.
@@ -104,7 +116,10 @@ func unknownKey(key *yaml.Node, fields []field) error {
 	if name != key.Value && slices.Contains(keys, name) {
 		return errorAt(key, "expected a colon and a space after %s", name)
 	}
-	return errorAt(key, "unknown key %q; the nearest valid one is %q", name, Nearest(name, keys))
+	if meant, ok := spelling.Meant(name, keys); ok {
+		return errorAt(key, "unknown key %q; the nearest valid one is %q", name, meant)
+	}
+	return errorAt(key, "unknown key %q; docs/configuration.md lists the valid ones", name)
 }
 
 // eachEntry walks a mapping, and refuses two keys of the same identity.
@@ -162,6 +177,8 @@ func textOf(node *yaml.Node) (string, error) {
 		return "", errors.New("the value begins with !; put it in single quotes")
 	case isNull(node):
 		return "", errors.New("there is no value; give one, in single quotes if it begins with # or &, or remove the line")
+	case placeholder.MatchString(node.Value):
+		return "", errors.New("${...} is not filled in here; remove the line, and give the setting as its CTCAST_ variable, or a secret as a file")
 	}
 	return node.Value, nil
 }

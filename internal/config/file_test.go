@@ -75,10 +75,15 @@ func TestFaultsInTheFileNameTheirLine(t *testing.T) {
 		"```yaml\nname: a\n```":                       "line 1: ``` is Markdown",
 		"name: @a":                                    "line 1: ",
 		"name: a\ntables: caf\xe9":                    "line 2: the text is neither UTF-8 nor UTF-16",
-		"name=a":                                      "line 1: expected lines of `key: value`",
-		"wait: soon":                                  "line 1: wait: ",
-		"config: other.yaml":                          `unknown key "config"`,
-		"#" + strings.Repeat("x", maxFileBytes):       "over the limit of 1 MiB",
+		"name: a\nhash-key: ${HASH_KEY_FROM_VAULT}":   "line 2: hash-key: ${...} is not filled in",
+		"source: sqlserver://a:${env:PASSWORD}@db":    "line 1: source: ${...} is not filled in",
+		"tables:\n- ${TABLE}":                         "line 2: ${...} is not filled in",
+		"bootstrap.servers: k:1":                      `unknown key "bootstrap.servers"; docs/configuration.md`,
+		"connector.class=io.debezium.connector.sqlserver.SqlServerConnector": "`ctcast import-debezium`",
+		"name=a":                                "line 1: expected lines of `key: value`",
+		"wait: soon":                            "line 1: wait: ",
+		"config: other.yaml":                    `unknown key "config"`,
+		"#" + strings.Repeat("x", maxFileBytes): "over the limit of 1 MiB",
 	} {
 		input{file: file}.mustFail(t, want)
 	}

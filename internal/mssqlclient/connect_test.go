@@ -239,3 +239,10 @@ func TestPacketsAreAsLargeAsTheLoginAndEncryptionAllow(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedLoginSaysWhenItHadNoPassword(t *testing.T) {
+	r := newRig(t)
+	server := strings.Replace(r.Addr(), ":", ",", 1)
+	r.wantFailure(r.client(server, "Encrypt=disable;User ID=ann"), false, "no password was given")
+	r.wantFailure(r.client(server, "Encrypt=disable;User ID=ann;Password=wrong"), false, "check the user")
+}

@@ -198,6 +198,8 @@ func (c *Client) explainRefusal() string {
 		return "the Windows login " + refused + `; check that the account has a login: CREATE LOGIN [DOMAIN\name] FROM WINDOWS`
 	case l.user == "":
 		return fmt.Sprintf("the login %s, and %s names no user; add one, or choose another way with %s", refused, c.name, c.set(optAuth, "METHOD"))
+	case l.password == "":
+		return fmt.Sprintf("login %q %s, and no password was given; give it as %s", l.user, refused, c.passwordFlag)
 	}
 	return fmt.Sprintf("login %q %s; check the user in %s, and %s, and that the server takes such logins%s",
 		c.login.user, refused, c.name, c.passwordFlag, credential.SpaceHint(c.login.password))

@@ -8,6 +8,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+const shortestPart, plausibleSlips = 4, 2
+
 // Fold makes batch-rows, BATCH_ROWS and batchRows the same name.
 func Fold(name string) string {
 	return strings.Map(func(r rune) rune {
@@ -29,7 +31,6 @@ func Nearest(typed string, valid []string) (name string, slips int) {
 		}
 	}
 	// Part of a name, such as password, is nearer than its distance suggests.
-	const shortestPart, plausibleSlips = 4, 2
 	if slips > plausibleSlips && len(typed) >= shortestPart {
 		for _, candidate := range valid {
 			if strings.Contains(Fold(candidate), typed) {
@@ -38,4 +39,13 @@ func Nearest(typed string, valid []string) (name string, slips int) {
 		}
 	}
 	return name, slips
+}
+
+// Meant returns the nearest valid name, and whether it is near enough to suggest.
+func Meant(typed string, valid []string) (name string, ok bool) {
+	name, slips := Nearest(typed, valid)
+	typed, folded := Fold(typed), Fold(name)
+	within := len(typed) >= shortestPart && strings.Contains(folded, typed) ||
+		len(folded) >= shortestPart && strings.HasPrefix(typed, folded)
+	return name, within || slips < len(typed) && slips <= max(plausibleSlips, len(typed)/3)
 }
