@@ -48,16 +48,21 @@ const (
 
 // column is a row of sys.columns.
 type column struct {
-	id                       int64
-	name                     string
+	id   int64
+	name string
+	// preset is the text of its default.
+	preset string
+	*columnType
+}
+
+// columnType is shared by all columns that are declared alike, and never changed.
+type columnType struct {
 	systemType, userType     int64
 	typeName                 string
 	length, precision, scale int
 	nullable, computed       bool
 	collation                string
 	codePage                 int64
-	// preset is the text of its default.
-	preset string
 }
 
 // describe returns the column as the rest of the pipeline sees it.

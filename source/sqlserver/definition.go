@@ -20,8 +20,8 @@ type definition struct {
 	// sourceColumns and changeColumns are all columns of each table.
 	sourceColumns, changeColumns []*column
 	sourceIndexes, changeIndexes []*index
-	// capturedIDs has the source's id of every captured column, computed or not.
-	capturedIDs map[int64]bool
+	// capturedIDs has the source's id of every captured column, computed or not, in order.
+	capturedIDs []int64
 	// addedNames are the columns that ALTER TABLE added, folded.
 	addedNames  map[string]bool
 	partitioned bool
@@ -86,20 +86,20 @@ JOIN sys.partitions p ON p.object_id = ct.source_object_id WHERE p.partition_num
 func loadDefinitions(c *conn, listed []*instance) error {
 	byObject := make(map[int64]*definition, len(listed))
 	for _, in := range listed {
-		in.definition = &definition{capturedIDs: map[int64]bool{}, addedNames: map[string]bool{}}
+		in.definition = &definition{addedNames: map[string]bool{}}
 		byObject[in.objectID] = in.definition
 	}
-	names := nameSet{}
+	columns := newColumnReader()
 	const sourceTable, changeTable = "source_object_id", "object_id"
 	steps := []struct {
 		sql string
 		add func(*definition, record)
 	}{
 		{fmt.Sprintf(columnsSQL, instancesTable, sourceTable), func(d *definition, row record) {
-			d.sourceColumns = append(d.sourceColumns, names.readColumn(row))
+			d.sourceColumns = append(d.sourceColumns, columns.read(row))
 		}},
 		{fmt.Sprintf(columnsSQL, instancesTable, changeTable), func(d *definition, row record) {
-			d.changeColumns = append(d.changeColumns, names.readColumn(row))
+			d.changeColumns = append(d.changeColumns, columns.read(row))
 		}},
 		{fmt.Sprintf(indexesSQL, instancesTable, sourceTable), func(d *definition, row record) {
 			d.sourceIndexes = addIndexPart(d.sourceIndexes, d.sourceColumns, row)
@@ -144,22 +144,30 @@ func (d *definition) describeColumns() {
 	}
 }
 
-// nameSet keeps one copy of each name, as a catalog repeats most of them.
-type nameSet map[string]string
-
-func (s nameSet) share(name string) string {
-	if s[name] == "" {
-		s[name] = name
-	}
-	return s[name]
+// columnReader keeps one copy of each name and type, as a catalog repeats most of them.
+type columnReader struct {
+	names map[string]string
+	types map[columnType]*columnType
 }
 
-func (s nameSet) readColumn(row record) *column {
-	return &column{
-		id: row.int(1), name: s.share(row.text(2)), systemType: row.int(3), userType: row.int(4), typeName: s.share(row.text(5)),
-		length: int(row.int(6)), precision: int(row.int(7)), scale: int(row.int(8)),
-		nullable: row.bool(9), computed: row.bool(10), collation: s.share(row.text(11)), codePage: row.int(12),
+func newColumnReader() columnReader {
+	return columnReader{names: map[string]string{}, types: map[columnType]*columnType{}}
+}
+
+func (r columnReader) read(row record) *column {
+	name := row.text(2)
+	if r.names[name] == "" {
+		r.names[name] = name
 	}
+	declared := columnType{
+		systemType: row.int(3), userType: row.int(4), typeName: row.text(5),
+		length: int(row.int(6)), precision: int(row.int(7)), scale: int(row.int(8)),
+		nullable: row.bool(9), computed: row.bool(10), collation: row.text(11), codePage: row.int(12),
+	}
+	if r.types[declared] == nil {
+		r.types[declared] = new(declared)
+	}
+	return &column{id: row.int(1), name: r.names[name], columnType: r.types[declared]}
 }
 
 func addIndexPart(indexes []*index, columns []*column, row record) []*index {
@@ -168,7 +176,7 @@ func addIndexPart(indexes []*index, columns []*column, row record) []*index {
 	}
 	part := indexPart{column: columnWithID(columns, row.int(4)), descending: row.bool(5)}
 	if part.column == nil {
-		part.column = &column{} // dropped meanwhile; no captured column matches it
+		part.column = &column{columnType: &columnType{}} // dropped meanwhile; no captured column matches it
 	}
 	last := indexes[len(indexes)-1]
 	last.scattered = last.scattered || len(last.parts) > 0 && row.int(6) > 0
@@ -177,7 +185,8 @@ func addIndexPart(indexes []*index, columns []*column, row record) []*index {
 }
 
 func (d *definition) capture(name string, sourceID int64, ordinal int, computed bool) {
-	d.capturedIDs[sourceID] = true
+	at, _ := slices.BinarySearch(d.capturedIDs, sourceID)
+	d.capturedIDs = slices.Insert(d.capturedIDs, at, sourceID)
 	inChange := columnNamed(d.changeColumns, name)
 	if inChange == nil {
 		return
@@ -193,6 +202,11 @@ func (d *definition) capture(name string, sourceID int64, ordinal int, computed 
 		inChange: inChange,
 		inSource: columnWithID(d.sourceColumns, sourceID),
 	})
+}
+
+func (d *definition) captures(inSource *column) bool {
+	_, found := slices.BinarySearch(d.capturedIDs, inSource.id)
+	return found
 }
 
 func (d *definition) column(name string) *capturedColumn {

@@ -22,8 +22,8 @@ func TestIndexIsScatteredIfPartitionedOnALaterColumn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := &instance{definition: &definition{
-				sourceColumns: []*column{{id: id, name: "id"}, {id: created, name: "created"}},
-				capturedIDs:   map[int64]bool{id: true, created: true},
+				sourceColumns: []*column{{id: id, name: "id", columnType: &columnType{}}, {id: created, name: "created", columnType: &columnType{}}},
+				capturedIDs:   []int64{id, created},
 			}}
 			for i, index := range test.indexes {
 				key, partitioning := index[:len(index)-1], index[len(index)-1]

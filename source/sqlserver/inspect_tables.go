@@ -25,7 +25,7 @@ type inspected struct {
 }
 
 func (t inspected) captures(c *column) bool {
-	return !c.computed && (t.instance == nil || t.instance.capturedIDs[c.id])
+	return !c.computed && (t.instance == nil || t.instance.captures(c))
 }
 
 func (t inspected) publishes(c *column) bool {

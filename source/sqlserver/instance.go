@@ -134,7 +134,7 @@ func (in *instance) key(x *index) (key source.Key, fault string) {
 		switch c := part.column; {
 		case c.computed:
 			return key, fmt.Sprintf("key column %q is computed, and CDC captures computed columns as NULL", c.name)
-		case !in.capturedIDs[c.id]:
+		case !in.captures(c):
 			return key, fmt.Sprintf("key column %q is not captured by instance %q", c.name, in.name)
 		default:
 			key.Nullable = key.Nullable || c.nullable
@@ -149,7 +149,7 @@ func (in *instance) key(x *index) (key source.Key, fault string) {
 func (in *instance) addedColumns() []*column {
 	var added []*column
 	for _, c := range in.sourceColumns {
-		if !in.capturedIDs[c.id] && !c.computed && in.addedNames[foldName(c.name)] {
+		if !in.captures(c) && !c.computed && in.addedNames[foldName(c.name)] {
 			added = append(added, c)
 		}
 	}
@@ -176,7 +176,7 @@ func (in *instance) warnings() []string {
 	}
 	var computed []string
 	for _, c := range in.sourceColumns {
-		if c.computed && in.capturedIDs[c.id] {
+		if c.computed && in.captures(c) {
 			computed = append(computed, c.name)
 		}
 	}

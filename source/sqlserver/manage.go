@@ -68,7 +68,7 @@ func (in *instance) recaptureSQL(name string, added []string) string {
 	}
 	var names []string
 	for _, c := range in.sourceColumns {
-		if in.capturedIDs[c.id] || slices.Contains(added, c.name) {
+		if in.captures(c) || slices.Contains(added, c.name) {
 			names = append(names, mssqlclient.QuoteName(c.name))
 		}
 	}

@@ -19,8 +19,8 @@ func keyTypes() []int64 {
 // orderBy is a key of an integer and a column of one of keyTypes.
 func orderBy(choice uint8) *order {
 	types := keyTypes()
-	second := &column{name: "b", systemType: types[int(choice)%len(types)], length: 20, precision: 9, scale: 2, nullable: true, collation: "Latin1_General_BIN"}
-	return &order{parts: []indexPart{{column: &column{name: "a", systemType: typeInt}}, {column: second, descending: true}}, at: []int{0, 1}}
+	second := &column{name: "b", columnType: &columnType{systemType: types[int(choice)%len(types)], length: 20, precision: 9, scale: 2, nullable: true, collation: "Latin1_General_BIN"}}
+	return &order{parts: []indexPart{{column: &column{name: "a", columnType: &columnType{systemType: typeInt}}}, {column: second, descending: true}}, at: []int{0, 1}}
 }
 
 func soundKey() source.Row {

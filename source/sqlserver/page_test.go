@@ -19,7 +19,7 @@ func pageReading(t testing.TB) func() {
 	in := &instance{definition: &definition{changeColumns: []*column{{name: commandIDColumn}}}}
 	var columns []*capturedColumn
 	for i, systemType := range []int64{typeInt, typeDecimal, typeVarChar, typeNVarChar, typeGUID, typeDateTime2} {
-		c := &column{systemType: systemType, codePage: codePageLatin1, nullable: true}
+		c := &column{columnType: &columnType{systemType: systemType, codePage: codePageLatin1, nullable: true}}
 		columns = append(columns, &capturedColumn{ordinal: i + 1, inChange: c, inSource: c})
 	}
 	number := func(n int) tds.Cell { return tds.Cell{Type: tds.Integer, Int: int64(n)} }

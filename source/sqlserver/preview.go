@@ -55,10 +55,10 @@ const tablesPerStatement = 500
 
 // readColumns returns the columns of any tables, by object id.
 func readColumns(c *conn, ids []int64) (map[int64][]*column, error) {
-	columns, names := map[int64][]*column{}, nameSet{}
+	columns, reader := map[int64][]*column{}, newColumnReader()
 	for some := range slices.Chunk(ids, tablesPerStatement) {
 		err := c.query(fmt.Sprintf(columnsSQL, asChangeTables(some), "object_id"), nil, func(row record) error {
-			columns[row.int(0)] = append(columns[row.int(0)], names.readColumn(row))
+			columns[row.int(0)] = append(columns[row.int(0)], reader.read(row))
 			return nil
 		})
 		if err != nil {
@@ -98,7 +98,7 @@ func planDefinitions(c *conn, planned []*instance) error {
 }
 
 func plannedDefinition(columns []*column, indexes []*index) *definition {
-	d := &definition{sourceColumns: columns, changeColumns: columns, sourceIndexes: indexes, capturedIDs: map[int64]bool{}}
+	d := &definition{sourceColumns: columns, changeColumns: columns, sourceIndexes: indexes}
 	for i, c := range columns {
 		d.capture(c.name, c.id, i+1, c.computed)
 	}
