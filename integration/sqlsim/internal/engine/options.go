@@ -92,21 +92,21 @@ func fixedOption(name string) string {
 
 // limitLOBs returns a function that cuts a row's LOBs to TEXTSIZE.
 func (o *options) limitLOBs(columns []Column) func(store.Row) {
-	limits := map[int]int{}
+	type columnLimit struct{ column, bytes int }
+	var limits []columnLimit
 	for i, c := range columns {
 		if o.textSize >= 0 && (c.Type.IsMax() || c.Type.Kind.IsLegacyLOB()) {
-			if limits[i] = o.textSize; c.Type.Kind.IsUnicode() {
-				limits[i] &^= 1
+			limit := columnLimit{i, o.textSize}
+			if c.Type.Kind.IsUnicode() {
+				limit.bytes &^= 1
 			}
+			limits = append(limits, limit)
 		}
 	}
-	if len(limits) == 0 {
-		return func(store.Row) {}
-	}
 	return func(row store.Row) {
-		for i, limit := range limits {
-			if raw := row[i].Raw(); len(raw) > limit {
-				row[i] = sqltype.NewRaw(raw[:limit])
+		for _, limit := range limits {
+			if raw := row[limit.column].Raw(); len(raw) > limit.bytes {
+				row[limit.column] = sqltype.NewRaw(raw[:limit.bytes])
 			}
 		}
 	}

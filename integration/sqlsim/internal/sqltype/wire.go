@@ -9,7 +9,7 @@ import (
 
 // AppendWire appends the protocol's form of a value that is not NULL or a
 // sql_variant, without any length. Numbers, dates and times take MaxLength bytes.
-func (t Type) AppendWire(dst []byte, v Value) []byte {
+func (t *Type) AppendWire(dst []byte, v Value) []byte {
 	switch t.Kind {
 	case Bit, TinyInt, SmallInt, Int, BigInt, SmallMoney, Float:
 		return appendLittleEndian(dst, v.num, kinds[t.Kind].size)
@@ -51,7 +51,7 @@ func appendDecimal(dst []byte, v Value, size int) []byte {
 	return append(append(dst, sign), digits[:size]...)
 }
 
-func (t Type) appendTemporal(dst []byte, v Value) []byte {
+func (t *Type) appendTemporal(dst []byte, v Value) []byte {
 	day, clock := v.num/ticksPerDay, v.num%ticksPerDay
 	switch t.Kind {
 	case SmallDateTime:

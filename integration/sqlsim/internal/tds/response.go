@@ -44,6 +44,7 @@ const (
 
 const (
 	flushSize      = 32 << 10
+	largestFlush   = 256 << 10
 	maxInfoClass   = 10
 	serverName     = "sqlsim"
 	statusAborted  = -6
@@ -56,6 +57,8 @@ type Response struct {
 	out    packetWriter
 	buffer []byte
 	err    error
+	// flushed is how much of the present reply has been sent.
+	flushed int
 
 	columns     []columnEncoder
 	inProcedure bool
@@ -233,9 +236,11 @@ func (w *Response) finish() error {
 }
 
 func (w *Response) flushIfFull() error {
-	if len(w.buffer) < flushSize {
+	// A reply starts to arrive early, and a long one then takes fewer writes.
+	if len(w.buffer) < min(max(flushSize, w.flushed), largestFlush) {
 		return w.err
 	}
+	w.flushed += len(w.buffer)
 	return w.flush(false)
 }
 
@@ -244,6 +249,8 @@ func (w *Response) flush(last bool) error {
 	if w.err == nil {
 		rest, w.err = w.out.send(w.buffer, last)
 	}
-	w.buffer, w.doneEnd = append(w.buffer[:0], rest...), 0
+	if w.buffer, w.doneEnd = append(w.buffer[:0], rest...), 0; last {
+		w.flushed = 0
+	}
 	return w.err
 }
