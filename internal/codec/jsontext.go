@@ -31,13 +31,16 @@ func appendJSONString(dst, text []byte) (_ []byte, valid bool) {
 	return append(append(dst, text[written:]...), '"'), valid
 }
 
-// plainRun counts the leading ASCII that needs no escape, eight bytes at a time.
+// plainRun counts the leading ASCII that needs no escape, many bytes at a time.
 func plainRun(text []byte) (n int) {
-	const each, tops = 0x0101010101010101, 0x8080808080808080
+	for ; len(text)-n >= 32; n += 32 {
+		block := (*[32]byte)(text[n:])
+		if specialBytes(block[:])|specialBytes(block[8:])|specialBytes(block[16:])|specialBytes(block[24:]) != 0 {
+			break
+		}
+	}
 	for ; len(text)-n >= 8; n += 8 {
-		// A borrow can flag a byte wrongly, but only after one that is rightly flagged.
-		word := binary.LittleEndian.Uint64(text[n:])
-		if flags := (word | (word - each*' ') | ((word ^ each*'"') - each) | ((word ^ each*'\\') - each)) & tops; flags != 0 {
+		if flags := specialBytes(text[n:]); flags != 0 {
 			return n + bits.TrailingZeros64(flags)/8
 		}
 	}
@@ -45,6 +48,14 @@ func plainRun(text []byte) (n int) {
 		n++
 	}
 	return n
+}
+
+// specialBytes sets the top bit of those of the first eight bytes that are not plain.
+// A borrow can flag a byte wrongly, but only after one that is rightly flagged.
+func specialBytes(text []byte) uint64 {
+	const each, tops = 0x0101010101010101, 0x8080808080808080
+	word := binary.LittleEndian.Uint64(text)
+	return (word | (word - each*' ') | ((word ^ each*'"') - each) | ((word ^ each*'\\') - each)) & tops
 }
 
 func appendJSONRune(dst []byte, r rune) []byte {

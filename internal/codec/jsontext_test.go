@@ -9,7 +9,7 @@ import (
 )
 
 func TestJSONTextReadsBackWhereverItsSpecialCharactersFall(t *testing.T) {
-	pieces := []string{"a", "plain text", " ", "!", "#", "[", "]", "\x7f", `"`, `\`, "\x00", "\x1f", "\n", "ö", "語", "\uFFFD", "\uFFFF", "😀", "\xff"}
+	pieces := []string{"a", "plain text", strings.Repeat("long", 7), " ", "!", "#", "[", "]", "\x7f", `"`, `\`, "\x00", "\x1f", "\n", "ö", "語", "\uFFFD", "\uFFFF", "😀", "\xff"}
 	random := rand.New(rand.NewPCG(1, 0))
 	for range 20_000 {
 		var text string

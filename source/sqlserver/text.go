@@ -67,8 +67,11 @@ func appendFromLatin1(decoded, text []byte) []byte {
 
 func asciiPrefix(text []byte) int {
 	const highBits = 0x8080808080808080
-	rest := text
-	for len(rest) >= 8 && binary.LittleEndian.Uint64(rest)&highBits == 0 {
+	rest, order := text, binary.LittleEndian
+	for len(rest) >= 32 && (order.Uint64(rest)|order.Uint64(rest[8:])|order.Uint64(rest[16:])|order.Uint64(rest[24:]))&highBits == 0 {
+		rest = rest[32:]
+	}
+	for len(rest) >= 8 && order.Uint64(rest)&highBits == 0 {
 		rest = rest[8:]
 	}
 	for len(rest) > 0 && rest[0] < utf8.RuneSelf {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -34,5 +35,14 @@ func TestUTF16ComesBackExactlyAndIsValidOnlyIfItWas(t *testing.T) {
 func TestLatin1KeepsItsUnassignedBytes(t *testing.T) {
 	if got, want := string(appendFromLatin1(nil, []byte("a\x80\x81\x9d\xe9, then a longer run\xff."))), "a€\u0081\u009dé, then a longer runÿ."; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestLatin1IsDecodedAfterAnyRunOfASCII(t *testing.T) {
+	for n := range 100 {
+		before, after := strings.Repeat("a", n), strings.Repeat("z", 100-n)
+		if got := string(appendFromLatin1(nil, []byte(before+"\xe9"+after))); got != before+"é"+after {
+			t.Errorf("after %d bytes: %q", n, got)
+		}
 	}
 }
