@@ -155,7 +155,7 @@ func (s *session) pageFailed(t *table, err error) error {
 func (s *session) startPages(ctx context.Context) {
 	const atOnce = 4
 	first := s.apart.queue[:min(atOnce, len(s.apart.queue))]
-	reader, limit := s.sequences, source.Limit{Rows: s.cfg.BatchRows, Bytes: max(1, s.cfg.BatchBytes/max(2, len(first)))}
+	reader, limit := s.sequences, source.Limit{Rows: s.cfg.BatchRows, Bytes: max(1, s.cfg.BatchBytes/max(1, len(first)))}
 	for _, r := range first {
 		if from := r.cursor; r.page == nil {
 			r.page = startJob(ctx, s, func(ctx context.Context, yield func(source.Page) error) error {
