@@ -1,6 +1,7 @@
 package torture_test
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
@@ -79,12 +80,21 @@ func blackHoleRegistry(f *fault) {
 	f.awaitStartAfter(generation)
 }
 
-// refuseRegistry keeps the registry down until a table is held for its new schema.
+// refuseRegistry keeps the registry down until a table is held for its new schema, or
+// until another fault has ended the pipeline, which cannot start without the registry.
 func refuseRegistry(f *fault) {
 	f.strike()
+	refusal := regexp.MustCompile(`pipeline=` + f.victim.Name + ` error="cannot reach the schema registry`)
+	failedStarts := func() (n int) {
+		for _, m := range f.copies {
+			n += len(refusal.FindAllStringIndex(m.Stderr(), -1))
+		}
+		return n
+	}
+	before := failedStarts()
 	f.victim.registry.Refuse()
 	old := f.addInstance()
-	f.await("a hold for the registry", func() bool { return f.tableRecord().Has("hold") })
+	f.await("a hold for the registry", func() bool { return f.tableRecord().Has("hold") || failedStarts() > before })
 	f.sleep(0, time.Second)
 	f.victim.registry.Heal()
 	f.dropInstance(old)
