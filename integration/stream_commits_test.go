@@ -109,3 +109,23 @@ func TestStreamShowsNothingOfASharedTransactionThatLostABatch(t *testing.T) {
 		t.Error("no batch was refused")
 	}
 }
+
+func TestStreamKnowsATopicWhoseFirstRecordsWereAborted(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"load": {"--snapshot", "initial"}, "changes": {"--snapshot", "never", "--from", "earliest"}} {
+		t.Run(name, func(t *testing.T) {
+			r := newStreamRig(t)
+			r.createNumbered("dbo.orders")
+			r.insertIDs("dbo.orders", 1, 5)
+			written := func(harness.Offsets) bool { return len(r.UncommittedRecords(r.Topic("dbo.orders"))) > 0 }
+			running, release := r.runUntilCommit(written, flags...)
+			running.Kill()
+			release(harness.LoseRequest)
+
+			r.CatchUp(flags...)
+			if events := r.Events("dbo.orders"); len(events) != 5 {
+				t.Errorf("got %v, want each row once", events)
+			}
+		})
+	}
+}

@@ -76,6 +76,11 @@ func (s *session) turn(ctx context.Context) (busy bool, err error) {
 		} else if err != nil {
 			return false, err
 		}
+		// A new table's record is committed before its first rows. Were they aborted
+		// together, what is left of the rows would make its topic look like another's.
+		if err := s.saveState(ctx); err != nil {
+			return false, err
+		}
 	}
 	steps := []func(context.Context) (bool, error){s.repair, s.streamFollowers, s.streamLaggards, s.load, s.heartbeat}
 	if s.diverged != nil {
