@@ -34,6 +34,7 @@ func TestReplaySurvivesTwentyKillsAndARival(t *testing.T) {
 		r.Set("batch-events", "40")
 		r.Exec("INSERT dbo.journal SELECT -value FROM GENERATE_SERIES(1, 2000)") // a backlog, so that replay is busy when killed
 		r.Stream()
+		r.AwaitEvents("dbo.journal", 2000) // a table without a key repeats what is written during its load
 		write := func(round int) {
 			r.must(workload.Write(ctx, 3))
 			r.Exec(fmt.Sprintf("INSERT dbo.journal SELECT value FROM GENERATE_SERIES(%d, %d)", 30*round, 30*round+29))
@@ -72,6 +73,7 @@ func TestReplayOutlastsLostConnectionsAndFindsNewTables(t *testing.T) {
 	replayer.AwaitOutput("waiting for the pipeline")
 	r.create("journal", "n int")
 	r.Stream()
+	r.AwaitTable("dbo.journal", "the end of its load", func(record harness.JSON) bool { return !record.Has("load") })
 	replayer.AwaitOutput("batch committed")
 	awaitRows := func(table string, n int) {
 		r.Await("rows in "+table, func() bool {
