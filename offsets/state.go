@@ -8,14 +8,11 @@
 package offsets
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -77,150 +74,6 @@ type Counts struct {
 type Refusal struct {
 	Offset int64  `json:"offset"`
 	Reason string `json:"reason"`
-}
-
-// Table is one table's record. It is rewritten only when something other than
-// the watermark changes.
-type Table struct {
-	Version int `json:"version"`
-	// Name is schema.table as it is now, and FirstName what it was before a rename.
-	Name      string `json:"name"`
-	FirstName string `json:"first_name,omitempty"`
-	// FirstSchema is the part of the first name that is the schema, which may contain dots.
-	FirstSchema string `json:"first_schema,omitempty"`
-	SourceID    string `json:"source_id"`
-
-	// Position is nil while the table follows the watermark.
-	Position *source.Position `json:"position,omitempty"`
-	// Memo is what a source with a sequence for each table keeps with Position.
-	Memo source.Memo `json:"memo,omitempty"`
-	// Counts goes with a Position that is inside a source transaction.
-	Counts *Counts `json:"counts,omitempty"`
-	// Generation leads every event's position. It is zero until the table starts.
-	Generation uint32  `json:"generation"`
-	Capture    Capture `json:"capture"`
-	// Unstarted says that capture has not reached the table's beginning. It will
-	// start there, or at Position if that is later.
-	Unstarted bool `json:"unstarted,omitempty"`
-	// Lost says that Position belongs to a history that the database no longer has.
-	Lost bool `json:"lost,omitempty"`
-	// Missed is the cause of a gap that the source may no longer show. It stands
-	// until the table starts again.
-	Missed     string `json:"missed,omitempty"`
-	Deselected bool   `json:"deselected,omitempty"`
-	Hold       *Hold  `json:"hold,omitempty"`
-	Load       *Load  `json:"load,omitempty"`
-	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
-	Settled *Settled `json:"settled,omitempty"`
-	// Seam is set from a takeover until the table has passed what was published before it.
-	Seam *Seam `json:"seam,omitempty"`
-	// Notes are things to do that do not stop the table.
-	Notes []string `json:"notes,omitempty"`
-	// Omitted counts the events that were published without an oversized value.
-	Omitted int64 `json:"omitted,omitempty"`
-	// AcceptSchema lets the next schema through although readers may misread it.
-	AcceptSchema bool `json:"accept_schema,omitempty"`
-
-	// The rest must never drift, or keys would change partition.
-	Topic      string `json:"topic"`
-	TopicID    string `json:"topic_id,omitempty"`
-	Partitions int    `json:"partitions,omitempty"`
-	// Columns are those that the topic's rows have now.
-	Columns []string `json:"columns,omitempty"`
-	// Excluded are columns that are kept out of the topic on purpose, and Hashed
-	// those that it has as hashes, under the key that HashKeyID stands for.
-	Excluded  []string `json:"excluded,omitempty"`
-	Hashed    []string `json:"hashed,omitempty"`
-	HashKeyID string   `json:"hash_key_id,omitempty"`
-	// Unlisted are columns that a list of the published ones has left out.
-	Unlisted []string `json:"unlisted,omitempty"`
-	// Fields maps each column that was ever published to its Avro field.
-	Fields        map[string]string `json:"fields,omitempty"`
-	Key           []KeyColumn       `json:"key,omitempty"`
-	KeySchemaID   int               `json:"key_schema_id,omitempty"`
-	ValueSchemaID int               `json:"value_schema_id,omitempty"`
-	// Revisions describe the records, oldest first, in a format whose schemas do
-	// not. JSON has no schema ids, and its ValueSchemaID counts the revisions.
-	Revisions []schema.Table `json:"revisions,omitempty"`
-}
-
-// Capture is the change table from which a table is read.
-type Capture struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	// Since is the position at which it took over from an earlier one.
-	Since *source.Position `json:"since,omitempty"`
-}
-
-// Settled is the place from which a topic is its table as of each commit. Before
-// it, rows that were read from the table itself may be ahead of the changes.
-type Settled struct {
-	Position source.Position `json:"position"`
-	// Time is on the pipeline's clock, and after the last such row was published.
-	Time time.Time `json:"time"`
-}
-
-// KeyColumn is one field of a topic's key.
-type KeyColumn struct {
-	Column   string `json:"column"`
-	Nullable bool   `json:"nullable,omitempty"`
-}
-
-// Hold says why a table has stopped, and what to do about it.
-type Hold struct {
-	// Gap means that changes may be lost, so that waiting will not help.
-	Gap bool `json:"gap,omitempty"`
-	// Load means that only the table's load is held. Its changes still flow.
-	Load   bool   `json:"load,omitempty"`
-	Reason string `json:"reason"`
-}
-
-// Load is a snapshot or backfill under way.
-type Load struct {
-	// Ranges are the parts of the table that are still to be read.
-	Ranges []source.Range `json:"ranges,omitempty"`
-	// Filled makes it a backfill, of the rows with a value in one of these columns.
-	Filled []string `json:"filled,omitempty"`
-	// Then are columns that were added meanwhile, to backfill next; with
-	// ThenAll, in every row.
-	Then    []string `json:"then,omitempty"`
-	ThenAll bool     `json:"then_all,omitempty"`
-	Rows    int64    `json:"rows"`
-	// Sweep asks that stale keys be deleted last: those that have had no event
-	// since Generation began. Swept partitions are done.
-	Sweep      bool   `json:"sweep,omitempty"`
-	Generation uint32 `json:"generation"`
-	Swept      int    `json:"swept,omitempty"`
-}
-
-// Status returns one word for what the table is doing.
-func (t *Table) Status() string {
-	switch {
-	case t.Deselected:
-		return "deselected"
-	case t.Hold != nil:
-		return "held"
-	case t.Unstarted:
-		return "waiting"
-	case t.Load == nil:
-		return "streaming"
-	case len(t.Load.Ranges) == 0:
-		return "sweeping"
-	case len(t.Load.Filled) > 0:
-		return "backfilling"
-	default:
-		return "loading"
-	}
-}
-
-// FirstParts returns the schema and name under which the table was first published.
-func (t *Table) FirstParts() (schema, table string) {
-	first := cmp.Or(t.FirstName, t.Name)
-	if table, ok := strings.CutPrefix(first, t.FirstSchema+"."); ok {
-		return t.FirstSchema, table
-	}
-	schema, table, _ = strings.Cut(first, ".")
-	return schema, table
 }
 
 // PositionOf returns the position up to which a table has been published.

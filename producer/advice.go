@@ -71,20 +71,3 @@ func (s *session) captureNotes(ctx context.Context, t *table) (notes []string, e
 	s.refreshSoon()
 	return nil, nil
 }
-
-func (s *session) topicNotes(t *table) []string {
-	var notes []string
-	if !t.feed.keyed() && t.settings.Key == nil {
-		notes = append(notes, "the table has no usable key, so it is published with null keys to a topic that is never compacted; "+
-			"to key it, set `key` under table-settings before its first event")
-	}
-	if t.topicPartitions > t.Partitions {
-		notes = append(notes, fmt.Sprintf("topic %s now has %d partitions; only the first %d are used, so that every key stays in its partition",
-			t.Topic, t.topicPartitions, t.Partitions))
-	}
-	if wanted := s.topicFor(t); wanted != t.Topic && (t.FirstName == "" || t.settings.Topic != "") {
-		notes = append(notes, fmt.Sprintf("the settings name topic %s, but the table stays in %s until you run %s",
-			wanted, t.Topic, command("offsets reset", t.Name)))
-	}
-	return notes
-}

@@ -3,8 +3,6 @@ package producer
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -117,32 +115,4 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 	}
 	b.feed, b.record.Key = f, f.key
 	return nil
-}
-
-func (s *session) applyBinding(b *binding) {
-	t := b.table
-	if b.err != nil {
-		s.hold(t, b.err)
-		return
-	}
-	if t.ValueSchemaID != 0 && t.ValueSchemaID != b.record.ValueSchemaID {
-		s.announce(slog.LevelInfo, t, "table has a new schema", slog.Int("id", b.record.ValueSchemaID))
-	}
-	everPublished := t.Fields
-	t.Table, t.feed, t.rebind = b.record, b.feed, false
-	if t.Load != nil {
-		s.unsettle(t)
-	}
-	columns := t.feed.columnNames()
-	if t.Columns != nil {
-		added := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(t.Columns, name) })
-		s.backfill(t, added, slices.ContainsFunc(added, func(name string) bool { return everPublished[name] != "" }))
-	}
-	t.Columns = columns
-	// A table that is behind stays held until it has shown that it can advance.
-	if s.sequences == nil && !t.Position.Before(s.state.Watermark) {
-		s.release(t)
-	}
-	s.rejoin(t)
-	s.regroup()
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -195,65 +194,6 @@ func generationOf(record *kgo.Record) uint32 {
 		}
 	}
 	return 0
-}
-
-// encodeValue fills w.value and w.headers with an event that the topic will take.
-func (w *eventWriter) encodeValue(b *batch, t *table) (err error) {
-	f := t.feed
-	for omitted := false; ; omitted = true {
-		if w.value, err = f.encoder.AppendValue(w.value[:0], f.valueID, &w.event); err != nil {
-			return err
-		}
-		if err = f.encoder.SetHeaders(&w.headers, &w.event); err != nil {
-			return err
-		}
-		size := len(w.key) + len(w.value) + extraHeaderBytes(w.headers.List)
-		if size <= f.maxBytes {
-			if omitted {
-				b.omissions = append(b.omissions, omission{table: t, record: len(b.records)})
-			}
-			return nil
-		}
-		image, column := w.largestValue(f)
-		if image == nil || !w.cfg.OmitOversized {
-			return errOversized(f, size, column)
-		}
-		*image = slices.Clone(*image)
-		(*image)[column] = source.Value{State: source.Unavailable}
-	}
-}
-
-// extraHeaderBytes leaves out the position, which recordOverhead covers.
-func extraHeaderBytes(headers []kgo.RecordHeader) (size int) {
-	const lengthBytes = 5
-	for _, header := range headers {
-		if header.Key != positionHeader {
-			size += len(header.Key) + len(header.Value) + lengthBytes
-		}
-	}
-	return size
-}
-
-// largestValue looks outside the key. It returns nil if nothing is left there.
-func (w *eventWriter) largestValue(f *feed) (image *source.Row, column int) {
-	largest, column := 0, -1
-	for _, row := range []*source.Row{&w.event.Before, &w.event.After} {
-		for i, value := range *row {
-			if len(value.Bytes) > largest && !slices.Contains(keyNames(f.key), f.capture.Columns[i].Name) {
-				image, column, largest = row, i, len(value.Bytes)
-			}
-		}
-	}
-	return image, column
-}
-
-func errOversized(f *feed, size, column int) error {
-	mostly := "its key"
-	if column >= 0 {
-		mostly = f.capture.Columns[column].Name
-	}
-	return holdf("the event is too large: %d bytes, most of all column %q, and topic %s takes %d. Raise that topic's max.message.bytes, "+
-		"leave the column out with `exclude` under table-settings, or use --on-oversize omit", size, mostly, f.topic, f.maxBytes)
 }
 
 func (w *eventWriter) explain(at source.Position, cause error) error {

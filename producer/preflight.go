@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
@@ -154,38 +152,4 @@ func (p *pipeline) explainNoMatch(ctx context.Context, pattern string, found sur
 	names := slices.Compact(slices.Sorted(slices.Values(found.names)))
 	return configError(fmt.Errorf("%s; write names as schema.table, and check that the login may select from the table. "+
 		"Captured tables (%d): %q", problem, len(names), names[:min(len(names), shown)]))
-}
-
-// checkTopicsUnused keeps a pipeline that has lost its state from passing for a new one.
-func (p *pipeline) checkTopicsUnused(ctx context.Context, client *kgo.Client, tables []*table) error {
-	topics, err := describeTopics(ctx, client, tables)
-	if err != nil {
-		return err
-	}
-	var existing []string
-	for name, topic := range topics {
-		if topic.Exists {
-			existing = append(existing, name)
-		}
-	}
-	spans, err := kafka.Spans(ctx, client, existing...)
-	if err != nil {
-		return err
-	}
-	for _, span := range spans {
-		if !span.Empty() {
-			return fmt.Errorf("topic %s already has records, but offsets topic %s has no state: it was lost, or those records are another "+
-				"producer's. Restore it, choose another --name or --topic-prefix, or start with --adopt-topics to load every table into these topics again",
-				span.Topic, offsets.Topic(p.cfg.Name))
-		}
-	}
-	return nil
-}
-
-func describeTopics(ctx context.Context, client *kgo.Client, tables []*table) (map[string]kafka.Topic, error) {
-	names := make([]string, len(tables))
-	for i, t := range tables {
-		names[i] = t.Topic
-	}
-	return kafka.Describe(ctx, client, names...)
 }

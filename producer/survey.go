@@ -2,7 +2,6 @@ package producer
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/ctcast/ctcast/internal/kafka"
@@ -112,46 +111,4 @@ func (t *table) rename(origin *source.Table) {
 		t.FirstName = t.Name
 	}
 	t.Name = origin.String()
-}
-
-// configure applies --tables and table-settings, and returns the names that it
-// matched them against. A renamed table still answers to its first name.
-func (p *pipeline) configure(tables []*table) (names, slips []string) {
-	var named []*table
-	for _, t := range tables {
-		t.selected, t.settings = len(p.cfg.Tables) == 0, TableSettings{}
-		names, named = append(names, t.Name), append(named, t)
-		if t.FirstName != "" {
-			names, named = append(names, t.FirstName), append(named, t)
-		}
-	}
-	for _, pattern := range p.cfg.Tables {
-		for _, i := range source.Match(pattern, names) {
-			named[i].selected = true
-		}
-	}
-	exact := map[*table]bool{}
-	for _, pattern := range slices.Sorted(maps.Keys(p.cfg.TableSettings)) {
-		entry := p.cfg.TableSettings[pattern]
-		var matched []*table
-		for _, i := range source.Match(pattern, names) {
-			t := named[i]
-			if earlier := t.settings; !exact[t] {
-				t.settings, exact[t] = entry, pattern == t.Name
-				t.settings.Exclude, t.settings.Hash = earlier.Exclude, earlier.Hash
-			}
-			t.settings.hideAlso(t, pattern, entry)
-			matched = append(matched, t)
-		}
-		slips = append(slips, hidesNothing(pattern, entry, matched)...)
-	}
-	return names, slips
-}
-
-// topicFor returns the topic that the settings give a table that has an origin.
-func (p *pipeline) topicFor(t *table) string {
-	if t.settings.Topic != "" {
-		return t.settings.Topic
-	}
-	return kafka.TopicName(p.cfg.TopicPrefix, p.db.Name, t.origin.Schema, t.origin.Name)
 }

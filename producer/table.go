@@ -6,10 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/codec"
-	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -45,22 +42,6 @@ type table struct {
 	retryLoadAt     time.Time
 	// loadFailed says that this session has tried the load, and it is held.
 	loadFailed bool
-}
-
-// feed is everything needed to publish a table. It is replaced, never changed.
-type feed struct {
-	shape
-	// firstRevision is where numbering starts if the state has no revisions.
-	firstRevision  int
-	described      schema.Table
-	encoder        *codec.Encoder
-	keyID, valueID int
-	// hashBefore and hashAfter belong to the planning goroutine.
-	hashBefore, hashAfter *pseudonym.Hasher
-	topic                 string
-	partitions            int
-	// maxBytes is the most that a record's key and value may have together.
-	maxBytes int
 }
 
 func (t *table) capture(id string) *source.Capture {

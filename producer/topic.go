@@ -3,6 +3,7 @@ package producer
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -203,4 +204,63 @@ func (p *pipeline) lastRecord(ctx context.Context, span kafka.Span) (last *kgo.R
 		span.To = tail.From
 	}
 	return last, err
+}
+
+// topicFor returns the topic that the settings give a table that has an origin.
+func (p *pipeline) topicFor(t *table) string {
+	if t.settings.Topic != "" {
+		return t.settings.Topic
+	}
+	return kafka.TopicName(p.cfg.TopicPrefix, p.db.Name, t.origin.Schema, t.origin.Name)
+}
+
+func (s *session) topicNotes(t *table) []string {
+	var notes []string
+	if !t.feed.keyed() && t.settings.Key == nil {
+		notes = append(notes, "the table has no usable key, so it is published with null keys to a topic that is never compacted; "+
+			"to key it, set `key` under table-settings before its first event")
+	}
+	if t.topicPartitions > t.Partitions {
+		notes = append(notes, fmt.Sprintf("topic %s now has %d partitions; only the first %d are used, so that every key stays in its partition",
+			t.Topic, t.topicPartitions, t.Partitions))
+	}
+	if wanted := s.topicFor(t); wanted != t.Topic && (t.FirstName == "" || t.settings.Topic != "") {
+		notes = append(notes, fmt.Sprintf("the settings name topic %s, but the table stays in %s until you run %s",
+			wanted, t.Topic, command("offsets reset", t.Name)))
+	}
+	return notes
+}
+
+// checkTopicsUnused keeps a pipeline that has lost its state from passing for a new one.
+func (p *pipeline) checkTopicsUnused(ctx context.Context, client *kgo.Client, tables []*table) error {
+	topics, err := describeTopics(ctx, client, tables)
+	if err != nil {
+		return err
+	}
+	var existing []string
+	for name, topic := range topics {
+		if topic.Exists {
+			existing = append(existing, name)
+		}
+	}
+	spans, err := kafka.Spans(ctx, client, existing...)
+	if err != nil {
+		return err
+	}
+	for _, span := range spans {
+		if !span.Empty() {
+			return fmt.Errorf("topic %s already has records, but offsets topic %s has no state: it was lost, or those records are another "+
+				"producer's. Restore it, choose another --name or --topic-prefix, or start with --adopt-topics to load every table into these topics again",
+				span.Topic, offsets.Topic(p.cfg.Name))
+		}
+	}
+	return nil
+}
+
+func describeTopics(ctx context.Context, client *kgo.Client, tables []*table) (map[string]kafka.Topic, error) {
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = t.Topic
+	}
+	return kafka.Describe(ctx, client, names...)
 }

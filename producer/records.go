@@ -1,0 +1,29 @@
+package producer
+
+import (
+	"bytes"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/statelog"
+)
+
+func (s *session) changedRecords() ([]*kgo.Record, error) {
+	var changed []*kgo.Record
+	for t := range s.touched {
+		record, err := statelog.TableRecord(s.cfg.Name, t.Table)
+		if err != nil {
+			return nil, err
+		}
+		if t.stored != nil && !bytes.Equal(record.Key, t.stored.Key) {
+			// Removals go first, in case another table takes the topic over.
+			changed = append([]*kgo.Record{{Topic: record.Topic, Key: t.stored.Key}}, changed...)
+		}
+		if t.stored == nil || !bytes.Equal(record.Value, t.stored.Value) {
+			changed = append(changed, record)
+			t.stored = &kgo.Record{Key: record.Key, Value: record.Value}
+		}
+	}
+	clear(s.touched)
+	return changed, nil
+}
