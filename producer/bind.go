@@ -30,26 +30,15 @@ func (s *session) bindAll(ctx context.Context, chosen []choice) error {
 	if err := s.bindSideTopics(ctx); err != nil {
 		return err
 	}
-	tables := make([]*table, len(chosen))
-	for i, c := range chosen {
-		tables[i] = c.table
-	}
-	topics, err := describeTopics(ctx, s.client, tables)
-	if err != nil {
-		return fromKafka(err)
-	}
 	var bindings []*binding
 	for _, c := range chosen {
-		t, topic := c.table, topics[c.table.Topic]
-		t.topicPartitions = topic.Partitions
-		if err := errors.Join(checkTopic(&t.Table, topic), s.refusedLately(t.Topic)); err != nil {
-			s.hold(t, err)
-		} else if t.feed == nil || t.rebind || t.feed.capture.Version != c.capture.Version {
+		if t := c.table; t.feed == nil || t.rebind || t.feed.capture.Version != c.capture.Version {
 			s.stop(t)
-			bindings = append(bindings, &binding{choice: c, record: t.Table, topic: topic})
+			bindings = append(bindings, &binding{choice: c, record: t.Table, topic: t.topic.Topic})
 		}
 	}
-	if bindings, err = s.yieldToNeighbours(ctx, bindings); err != nil {
+	bindings, err := s.yieldToNeighbours(ctx, bindings)
+	if err != nil {
 		return err
 	}
 	s.createTopicsAhead(ctx, bindings)

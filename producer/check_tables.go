@@ -59,6 +59,7 @@ func (c *checkup) rehearsals(ctx context.Context, selected []*candidate) (bindin
 			c.fail(kafkaCheck, "", err)
 		}
 	}
+	verified := c.verifyAll(ctx, selected, topics)
 	for _, k := range selected {
 		t, topic := k.table, topics[k.table.Topic]
 		switch {
@@ -71,16 +72,40 @@ func (c *checkup) rehearsals(ctx context.Context, selected []*candidate) (bindin
 				topic = kafka.Topic{}
 			}
 		default:
-			if err := checkTopic(&t.Table, topic); err != nil {
-				c.refuse(t, err)
+			if !verified[t] {
 				continue
 			}
 		}
-		if t.topicPartitions = topic.Partitions; !k.refused {
+		if !k.refused {
 			bindings = append(bindings, &binding{choice: k.choice, record: t.Table, topic: topic, rehearsal: true})
 		}
 	}
 	return bindings
+}
+
+// verifyAll reports each mismatch that a run would find, and returns the tables
+// that would not be held for one. It passes over those whose topics it cannot see.
+func (c *checkup) verifyAll(ctx context.Context, selected []*candidate, topics map[string]kafka.Topic) map[*table]bool {
+	if topics == nil {
+		return nil
+	}
+	var chosen []choice
+	for _, k := range selected {
+		if topics[k.table.Topic].Err == nil {
+			chosen = append(chosen, k.choice)
+		}
+	}
+	passed, err := c.verify(ctx, chosen, func(t *table, cause error) {
+		c.warn(tablesCheck, t.Name, "the pipeline will publish every row again, as "+cause.Error(), "")
+	}, c.refuse)
+	if err != nil {
+		c.fail(tablesCheck, "", err)
+	}
+	verified := map[*table]bool{}
+	for _, k := range passed {
+		verified[k.table] = true
+	}
+	return verified
 }
 
 func (c *checkup) addNotes(ctx context.Context, t *table) {

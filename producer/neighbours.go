@@ -16,7 +16,9 @@ import (
 // A pipeline makes its own records visible before it reads its neighbours'. So
 // of two that want a topic at once, wherever they run, at least one sees the other.
 func (s *session) yieldToNeighbours(ctx context.Context, bindings []*binding) ([]*binding, error) {
-	isNew := func(b *binding) bool { return b.record.ValueSchemaID == 0 && b.table.uncontested != b.record.Topic }
+	isNew := func(b *binding) bool {
+		return b.record.ValueSchemaID == 0 && b.table.topic.uncontested != b.record.Topic
+	}
 	if len(s.cfg.Neighbours) == 0 || !slices.ContainsFunc(bindings, isNew) {
 		return bindings, nil
 	}
@@ -39,7 +41,7 @@ func (s *session) yieldToNeighbours(ctx context.Context, bindings []*binding) ([
 				"and run `ctcast offsets reset` for that table", t.Topic, owner))
 			continue
 		}
-		t.uncontested, free = t.Topic, append(free, b)
+		t.topic.uncontested, free = t.Topic, append(free, b)
 	}
 	return free, nil
 }

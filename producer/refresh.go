@@ -31,6 +31,9 @@ func (s *session) refresh(ctx context.Context) error {
 	s.applyRequests(newest)
 	wanted := s.chooseCaptures(newest)
 	s.dropSeams() // again, as a request may have rewound a table
+	if wanted, err = s.verify(ctx, wanted, s.republish, s.hold); err != nil {
+		return err
+	}
 	if err := s.bindAll(ctx, wanted); err != nil {
 		return err
 	}

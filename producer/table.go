@@ -34,12 +34,9 @@ type table struct {
 	// position safe. It is zero until then.
 	boundAt time.Time
 	// waits counts the refreshes at which capture had not reached the table.
-	waits int
-	// uncontested is a topic that no neighbour had once this table's record named it.
-	uncontested string
-	// topicPartitions is what the topic has now, which may be more than is used.
-	topicPartitions int
-	retryLoadAt     time.Time
+	waits       int
+	topic       topicFacts
+	retryLoadAt time.Time
 	// loadFailed says that this session has tried the load, and it is held.
 	loadFailed bool
 }

@@ -3,6 +3,7 @@ package producer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -53,6 +54,28 @@ func (l *topicLimits) set(topic string, limit topicLimit) error {
 	}
 	l.known[topic] = limit
 	return nil
+}
+
+// topicFacts is what a session knows of a table's topic besides its record.
+type topicFacts struct {
+	// Topic is as of the last refresh. It may have more partitions than are used.
+	kafka.Topic
+	// uncontested is a topic that no neighbour had once this table's record named it.
+	uncontested string
+}
+
+func (s *session) verifyTopics(ctx context.Context, chosen []choice) (mismatches, error) {
+	tables := tablesIn(chosen)
+	topics, err := describeTopics(ctx, s.client, tables)
+	if err != nil {
+		return nil, fromKafka(err)
+	}
+	found := mismatches{}
+	for _, t := range tables {
+		t.topic.Topic = topics[t.Topic]
+		found[t] = errors.Join(checkTopic(&t.Table, t.topic.Topic), s.refusedLately(t.Topic))
+	}
+	return found, nil
 }
 
 // checkTopic holds a table whose topic is not the one that it was published to.
@@ -220,9 +243,9 @@ func (s *session) topicNotes(t *table) []string {
 		notes = append(notes, "the table has no usable key, so it is published with null keys to a topic that is never compacted; "+
 			"to key it, set `key` under table-settings before its first event")
 	}
-	if t.topicPartitions > t.Partitions {
+	if t.topic.Partitions > t.Partitions {
 		notes = append(notes, fmt.Sprintf("topic %s now has %d partitions; only the first %d are used, so that every key stays in its partition",
-			t.Topic, t.topicPartitions, t.Partitions))
+			t.Topic, t.topic.Partitions, t.Partitions))
 	}
 	if wanted := s.topicFor(t); wanted != t.Topic && (t.FirstName == "" || t.settings.Topic != "") {
 		notes = append(notes, fmt.Sprintf("the settings name topic %s, but the table stays in %s until you run %s",

@@ -22,6 +22,9 @@ var (
 	// in capture, and which changes that are still retained may precede. It stands
 	// until an operator acts, and a load that mends it passes over those changes.
 	ErrMissed = Errorf(ErrGap, "changes missed")
+	// ErrStale means that rows of one table may have changed without change rows,
+	// so that only reading the table again puts its copies right.
+	ErrStale = errors.New("rows changed uncaptured")
 	// ErrDiverged means that the database no longer has the history that was
 	// read from it, as after a restore.
 	ErrDiverged = errors.New("history diverged")

@@ -23,6 +23,7 @@ const (
 	classpathVariable  = "CTCAST_TEST_KAFKA_CLASSPATH"
 	connectVariable    = "CTCAST_TEST_CONNECT_CLASSPATH"
 	pythonVariable     = "CTCAST_TEST_PYTHON"
+	binaryVariable     = "CTCAST_TEST_BINARY"
 	requireVariable    = "CTCAST_TEST_REQUIRE_PEERS"
 )
 
@@ -80,6 +81,9 @@ func (b program) Close() error { return os.RemoveAll(filepath.Dir(b.path)) }
 // all tests, and returns its path. It has the race detector if the tests do.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
+	if other := os.Getenv(binaryVariable); other != "" && pkg == "cmd/ctcast" {
+		return other
+	}
 	return share(t, pkg, func(ctx context.Context) (program, error) {
 		dir, err := os.MkdirTemp("", "ctcast-build-")
 		if err != nil {
