@@ -69,7 +69,7 @@ func (s *shape) hide(settings TableSettings, record *offsets.Table) error {
 	known := slices.Concat(everyColumn(&s.capture), record.Excluded, record.Hashed)
 	for _, name := range slices.Concat(settings.Exclude, settings.Hash) {
 		if !containsFold(known, name) {
-			return holdf("`exclude` or `hash` names column %q, which is not among those of capture instance %q: %q; correct it under table-settings",
+			return misconfiguredf("`exclude` or `hash` names column %q, which is not among those of capture instance %q: %q; correct it under table-settings",
 				name, s.capture.Name, s.columnNames())
 		}
 	}
@@ -86,7 +86,7 @@ func (s *shape) chooseHashed(settings TableSettings, key []string) error {
 	s.hashed = slices.DeleteFunc(s.columnNames(), func(name string) bool { return !containsFold(settings.Hash, name) })
 	isHashed := func(name string) bool { return slices.Contains(s.hashed, name) }
 	if i := slices.IndexFunc(key, isHashed); i >= 0 {
-		return holdf("column %q is in its key, and rows could not be found by a hash; under table-settings, set `key` to the columns "+
+		return misconfiguredf("column %q is in its key, and rows could not be found by a hash; under table-settings, set `key` to the columns "+
 			"of another unique index, or to [] to publish without a key", key[i])
 	}
 	if len(s.hashed) > 0 {

@@ -7,6 +7,13 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// mergedSettings are the entries of table-settings that match one table.
+type mergedSettings = TableSettings
+
+// misconfiguredf makes an error that holds one table through the settings' own
+// fault, rather than the table's. It also matches ErrConfig.
+func misconfiguredf(format string, args ...any) error { return configError(holdf(format, args...)) }
+
 // configure applies --tables and table-settings, and returns the names that it
 // matched them against. A renamed table still answers to its first name.
 func (p *pipeline) configure(tables []*table) (names, slips []string) {

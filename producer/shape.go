@@ -39,7 +39,7 @@ func newShape(capture *source.Capture, settings TableSettings, record *offsets.T
 	if published {
 		pinned := keyNames(record.Key)
 		if settings.Key != nil && (err != nil || !slices.Equal(wanted, pinned)) {
-			return s, holdf("its key is set to %q, but topic %s is keyed by %q; %s", settings.Key, record.Topic, pinned, newKeyRemedy(record))
+			return s, misconfiguredf("its key is set to %q, but topic %s is keyed by %q; %s", settings.Key, record.Topic, pinned, newKeyRemedy(record))
 		}
 		wanted = pinned
 	} else if err != nil {
@@ -49,6 +49,9 @@ func newShape(capture *source.Capture, settings TableSettings, record *offsets.T
 		return s, err
 	}
 	if err := s.setKey(wanted); err != nil {
+		if settings.Key != nil && !published {
+			err = configError(err)
+		}
 		return s, err
 	}
 	if published {
@@ -126,7 +129,7 @@ func (s *shape) resolve(wanted []string, setting string) ([]string, error) {
 			at = slices.IndexFunc(have, func(column string) bool { return strings.EqualFold(column, name) })
 		}
 		if at < 0 || slices.Contains(names, have[at]) {
-			return nil, holdf("`%s` names column %q twice, or it is not among those published from capture instance %q: %q; correct it under table-settings",
+			return nil, misconfiguredf("`%s` names column %q twice, or it is not among those published from capture instance %q: %q; correct it under table-settings",
 				setting, name, s.capture.Name, have)
 		}
 		names[i] = have[at]
@@ -149,7 +152,7 @@ func (s *shape) wantedKey(whole *source.Capture, configured []string, format sch
 			continue
 		}
 		if _, err := s.resolve(key.Columns, "key"); err != nil {
-			return nil, holdf("`columns` or `exclude` leaves out part of its key %q; publish that, or %s", key.Columns, remedy)
+			return nil, misconfiguredf("`columns` or `exclude` leaves out part of its key %q; publish that, or %s", key.Columns, remedy)
 		}
 		return key.Columns, nil
 	}
