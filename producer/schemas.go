@@ -13,6 +13,10 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
+func (s *session) registerSchemas(ctx context.Context, registry Registry, b *binding, f *feed) error {
+	return registerSchemas(ctx, registry, &b.record, f)
+}
+
 // registerSchemas gives a feed its schema ids. Every error holds the table.
 func registerSchemas(ctx context.Context, registry Registry, record *offsets.Table, f *feed) (err error) {
 	format := f.described.Format
