@@ -19,6 +19,8 @@ type Table struct {
 	// FirstSchema is the part of the first name that is the schema, which may contain dots.
 	FirstSchema string `json:"first_schema,omitempty"`
 	SourceID    string `json:"source_id"`
+	// FollowsTable says that a renamed table stays in its topic, whatever table has its first name.
+	FollowsTable bool `json:"follows_table,omitempty"`
 
 	// Position is nil while the table follows the watermark.
 	Position *source.Position `json:"position,omitempty"`
@@ -42,6 +44,9 @@ type Table struct {
 	Load       *Load  `json:"load,omitempty"`
 	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
 	Settled *Settled `json:"settled,omitempty"`
+	// Definition is nil until the table has first been verified.
+	Definition *Definition `json:"definition,omitempty"`
+	Doubt      Doubt       `json:"doubt,omitempty"`
 	// Seam is set from a takeover until the table has passed what was published before it.
 	Seam *Seam `json:"seam,omitempty"`
 	// Notes are things to do that do not stop the table.
@@ -64,11 +69,15 @@ type Table struct {
 	HashKeyID string   `json:"hash_key_id,omitempty"`
 	// Unlisted are columns that a list of the published ones has left out.
 	Unlisted []string `json:"unlisted,omitempty"`
+	// Entries are the names under table-settings that have applied to the table. It is
+	// nil, not empty, until the topic's columns have been verified against them.
+	Entries []string `json:"entries,omitzero"`
 	// Fields maps each column that was ever published to its Avro field.
 	Fields        map[string]string `json:"fields,omitempty"`
 	Key           []KeyColumn       `json:"key,omitempty"`
 	KeySchemaID   int               `json:"key_schema_id,omitempty"`
 	ValueSchemaID int               `json:"value_schema_id,omitempty"`
+	Schemas       Schemas           `json:"schemas,omitzero"`
 	// Revisions describe the records, oldest first, in a format whose schemas do
 	// not. JSON has no schema ids, and its ValueSchemaID counts the revisions.
 	Revisions []schema.Table `json:"revisions,omitempty"`
@@ -114,6 +123,8 @@ func (t *Table) Status() string {
 		return "held"
 	case t.Unstarted:
 		return "waiting"
+	case t.Load == nil && t.Doubt != "":
+		return "verifying"
 	case t.Load == nil:
 		return "streaming"
 	case len(t.Load.Ranges) == 0:
@@ -134,3 +145,13 @@ func (t *Table) FirstParts() (schema, table string) {
 	schema, table, _ = strings.Cut(first, ".")
 	return schema, table
 }
+
+// noTopic begins no topic's name.
+const noTopic = "(none) "
+
+// NoTopic returns what stands for the topic of a table that cannot be given one,
+// and keys its record.
+func NoTopic(sourceID string) string { return noTopic + sourceID }
+
+// Topicless reports whether the record only says why a table is not published.
+func (t *Table) Topicless() bool { return strings.HasPrefix(t.Topic, noTopic) }

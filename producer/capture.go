@@ -95,7 +95,7 @@ func (t *table) pinnedCapture() (*source.Capture, error) {
 		c = t.findCapture(func(c *source.Capture) bool { return strings.EqualFold(c.Name, name) })
 	}
 	if c == nil {
-		return nil, holdf("it has no capture instance %q; correct or remove `capture-instance` under table-settings", name)
+		return nil, misconfiguredf("it has no capture instance %q; correct or remove `capture-instance` under table-settings", name)
 	}
 	return c, nil
 }

@@ -101,14 +101,6 @@ func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
 	return nil
 }
 
-func (p *pipeline) unmatchedPatterns(found survey) []string {
-	patterns := slices.Concat(p.cfg.Tables, slices.Sorted(maps.Keys(p.cfg.TableSettings)))
-	if len(p.cfg.Tables) == 0 {
-		patterns = append(patterns, "*")
-	}
-	return slices.DeleteFunc(patterns, func(pattern string) bool { return len(source.Match(pattern, found.names)) > 0 })
-}
-
 // checkNewTables looks at all tables on a first run, and later only at those
 // with settings of their own: what a DBA does to one table must not keep the
 // others from restarting. That table is held instead.

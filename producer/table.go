@@ -19,7 +19,7 @@ type table struct {
 
 	// origin is nil if the source no longer captures the table.
 	origin   *source.Table
-	settings TableSettings
+	settings mergedSettings
 	selected bool
 	// feed is nil while the table cannot be published.
 	feed *feed

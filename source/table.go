@@ -14,6 +14,8 @@ type Database struct {
 	// already has. The table is then loaded whole, and afterwards streamed from its
 	// oldest change; it is never repaired or backfilled. Only Sequences may set it.
 	RowsLag bool
+	// IgnoresAccents says that names which differ only in accents are the same.
+	IgnoresAccents bool
 	// Advice is needed only of a Log.
 	Advice Advice
 }
@@ -69,6 +71,16 @@ type Capture struct {
 	Dropped []string
 	// Added names columns that the table gained later and this one lacks.
 	Added []string
+	// Uncaptured names all of the table's columns whose values this one lacks, Added included.
+	Uncaptured []string
+	// CodePages has, by name, those of the Columns whose text is not Unicode.
+	CodePages map[string]int
+	// Retypings are all that the database remembers. They show a type that a column
+	// had only between two listings.
+	Retypings []Retyping
+	// Storage is the table's partitions, if they can be exchanged for those of
+	// another table without change rows.
+	Storage []Partition
 	// RecaptureSQL returns what creates a capture that has some of the Added
 	// columns too. It may be nil if there are none. DropSQL removes this
 	// capture. Both are for people to read and run.
@@ -76,6 +88,18 @@ type Capture struct {
 	DropSQL      string
 	// Warnings are what the operator should know about this capture.
 	Warnings []string
+}
+
+// TypeOf returns the type of one of the capture's columns.
+func (c *Capture) TypeOf(column Column) Type {
+	return Type{SQL: column.SQLType, CodePage: c.CodePages[column.Name]}
+}
+
+// Partition is one of the places that hold a table's rows. A rebuild also gives
+// it a new ID, and keeps the rows.
+type Partition struct {
+	ID    int64
+	Empty bool
 }
 
 // Column is a captured column.
@@ -112,4 +136,6 @@ type Key struct {
 	Ordered bool
 	// Scattered keys are too slow to page by: each chunk would read all partitions.
 	Scattered bool
+	// Protected keys cannot be dropped while the table is captured, so no two rows ever shared one.
+	Protected bool
 }

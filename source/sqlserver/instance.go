@@ -53,6 +53,11 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 			capture.Dropped = append(capture.Dropped, c.inChange.name)
 		}
 	}
+	for _, c := range in.sourceColumns {
+		if c.computed || !in.captures(c) {
+			capture.Uncaptured = append(capture.Uncaptured, c.name)
+		}
+	}
 	capture.Columns, capture.Computed = in.described, in.computed
 	capture.Keys, capture.KeyFault = in.keys()
 	for _, c := range in.addedColumns() {

@@ -1,0 +1,16 @@
+package producer
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ctcast/ctcast/source"
+)
+
+func (p *pipeline) unmatchedPatterns(found survey) []string {
+	patterns := slices.Concat(p.cfg.Tables, slices.Sorted(maps.Keys(p.cfg.TableSettings)))
+	if len(p.cfg.Tables) == 0 {
+		patterns = append(patterns, "*")
+	}
+	return slices.DeleteFunc(patterns, func(pattern string) bool { return len(source.Match(pattern, found.names)) > 0 })
+}
