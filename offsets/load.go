@@ -1,10 +1,12 @@
 package offsets
 
 import (
+	"time"
+
 	"github.com/ctcast/ctcast/source"
 )
 
-// Load is a snapshot or backfill under way.
+// Load is a snapshot, backfill or repair under way.
 type Load struct {
 	// Ranges are the parts of the table that are still to be read.
 	Ranges []source.Range `json:"ranges,omitempty"`
@@ -20,4 +22,28 @@ type Load struct {
 	Sweep      bool   `json:"sweep,omitempty"`
 	Generation uint32 `json:"generation"`
 	Swept      int    `json:"swept,omitempty"`
+	// Repair has the keys of repairs that had to wait. They are looked up first.
+	Repair [][]byte `json:"repair,omitempty"`
+}
+
+// Pass is the newest load of a table without a key. Its rows replace every
+// earlier event, among them the rows of a pass that broke off. No key ties those
+// rows to the changes, so they are exact only if no change overlapped the pass.
+type Pass struct {
+	// Generation is that of its rows, and Position where its first rows stand.
+	// An event of the same generation at or before Position came before them.
+	Generation uint32          `json:"generation"`
+	Position   source.Position `json:"position"`
+	// Whole says that its last row is published.
+	Whole bool `json:"whole,omitempty"`
+	// Ended is when it became whole, on the clock of the source's commits. It is
+	// zero if the source cannot tell.
+	Ended time.Time `json:"ended,omitzero"`
+	// Overlapped says that a change may be both among its rows and after them.
+	Overlapped bool `json:"overlapped,omitempty"`
+	// Exact says that none is. Capture lags, so until the table has been streamed
+	// past a fence after the pass, neither of the two may be set.
+	Exact bool `json:"exact,omitempty"`
+	// Retries counts the overlapped passes in a row that came before it.
+	Retries int `json:"retries,omitempty"`
 }
