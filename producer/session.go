@@ -45,6 +45,7 @@ type session struct {
 	apart         sequenceLane
 	loads         loadSchedule
 	settling      settlement
+	patrol        schemaPatrol
 	purges        purgeSchedule
 	finish        finishLine
 	refreshAt     time.Time

@@ -19,7 +19,7 @@ type verifier func(ctx context.Context, chosen []choice) (mismatches, error)
 type mismatches map[*table]error
 
 func (s *session) verifiers() []verifier {
-	return []verifier{s.verifyTopics}
+	return []verifier{s.verifyTopics, s.verifySchemas}
 }
 
 // verify runs at every refresh, and so before a session's first event. It returns
