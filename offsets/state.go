@@ -50,8 +50,13 @@ type Pipeline struct {
 	// the requests topic whose id is RequestsID.
 	NextRequest int64  `json:"next_request"`
 	RequestsID  string `json:"requests_id,omitempty"`
+	// LastRequest is the request before that, by which a copy of the topic is told from a new one.
+	LastRequest Fingerprint `json:"last_request,omitzero"`
 	// Refused explains the last request that could not be carried out.
 	Refused *Refusal `json:"refused,omitempty"`
+	// Ends has, by topic, the partitions that have grown since their table's record
+	// was written. It is nil if the last commit was by a version that keeps no Ends.
+	Ends map[string]Ends `json:"ends,omitzero"`
 	// Tables is the number of table records, so that a lost one is noticed.
 	Tables int `json:"tables"`
 }
