@@ -69,7 +69,7 @@ func (p *pass) checkTables(ctx context.Context) error {
 func (p *pass) checkUnused(ctx context.Context, l *lane) error {
 	inUse := source.Errorf(ErrOptions, "--as-of would replace what the target has in table %q; "+
 		"choose another target or --target-schema, or add --rebuild to replace it", l.name)
-	if l.stored.TopicID != "" {
+	if l.stored.Batch > 0 {
 		return inUse
 	}
 	table, err := p.shapes.of(l, l.KeyColumns, l.Columns, p.History)

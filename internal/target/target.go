@@ -85,6 +85,9 @@ type Progress struct {
 	// Seen is the time, in whole milliseconds, up to which no delete can have
 	// been missed. Replay compares its age with how long tombstones are kept.
 	Seen time.Time `json:"seen"`
+	// Evidence is what replay needs to verify Offsets. It is ASCII, and empty in
+	// what earlier releases stored.
+	Evidence string `json:"evidence,omitempty"`
 }
 
 // Same reports whether no batch was committed between p and q.

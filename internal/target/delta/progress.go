@@ -22,9 +22,10 @@ const (
 	batchApp      = "ctcast/batch"
 	seenApp       = "ctcast/seen"
 	partitionsApp = "ctcast/partitions"
-	// positionApp holds the position's length. A txn holds only a number, so the
-	// text follows in numbered ones, wordBytes at a time.
+	// These hold the length of a text. A txn holds only a number, so the text
+	// follows in numbered ones, wordBytes at a time.
 	positionApp = "ctcast/position"
+	evidenceApp = "ctcast/evidence"
 	wordBytes   = 7
 )
 
@@ -32,7 +33,7 @@ func offsetApp(topicID string, partition int) string {
 	return "ctcast/" + topicID + "/" + strconv.Itoa(partition)
 }
 
-func wordApp(index int) string { return positionApp + "/" + strconv.Itoa(index) }
+func wordApp(textApp string, index int) string { return textApp + "/" + strconv.Itoa(index) }
 
 func (t *table) progress() (target.Progress, error) {
 	var missing string
@@ -42,6 +43,15 @@ func (t *table) progress() (target.Progress, error) {
 			missing = app
 		}
 		return txn.Version
+	}
+	text := func(app string) string {
+		var data []byte
+		length := int(version(app))
+		for i := 0; len(data) < length && missing == ""; i++ {
+			word := binary.BigEndian.AppendUint64(nil, uint64(version(wordApp(app, i))))[8-wordBytes:]
+			data = append(data, word[:min(wordBytes, length-len(data))]...)
+		}
+		return string(data)
 	}
 	properties := t.log.Metadata.Properties
 	if _, replayed := t.log.Txns[batchApp]; !replayed && properties[topicIDProperty] == "" {
@@ -54,10 +64,9 @@ func (t *table) progress() (target.Progress, error) {
 	for partition := 0; partition < int(version(partitionsApp)) && missing == ""; partition++ {
 		p.Offsets = append(p.Offsets, version(offsetApp(p.TopicID, partition)))
 	}
-	length := int(version(positionApp))
-	for i := 0; len(p.Position) < length && missing == ""; i++ {
-		word := binary.BigEndian.AppendUint64(nil, uint64(version(wordApp(i))))[8-wordBytes:]
-		p.Position += string(word[:min(wordBytes, length-len(p.Position))])
+	p.Position = text(positionApp)
+	if _, stored := t.log.Txns[evidenceApp]; stored {
+		p.Evidence = text(evidenceApp)
 	}
 	if missing != "" {
 		return p, misshapen(fmt.Errorf("the log has lost the txn %s, so the offsets are unknown; replay into a new folder", missing))
@@ -67,17 +76,20 @@ func (t *table) progress() (target.Progress, error) {
 
 // progressActions returns the txn actions that differ from the stored ones.
 func (t *table) progressActions(p target.Progress, now time.Time) []txlog.Action {
-	versions := map[string]int64{batchApp: p.Batch, seenApp: 0, partitionsApp: int64(len(p.Offsets)), positionApp: int64(len(p.Position))}
+	versions := map[string]int64{batchApp: p.Batch, seenApp: 0, partitionsApp: int64(len(p.Offsets))}
 	if !p.Seen.IsZero() {
 		versions[seenApp] = p.Seen.UnixMilli()
 	}
 	for partition, offset := range p.Offsets {
 		versions[offsetApp(p.TopicID, partition)] = offset
 	}
-	for i := 0; i*wordBytes < len(p.Position); i++ {
-		var word [8]byte
-		copy(word[8-wordBytes:], p.Position[i*wordBytes:])
-		versions[wordApp(i)] = int64(binary.BigEndian.Uint64(word[:]))
+	for app, text := range map[string]string{positionApp: p.Position, evidenceApp: p.Evidence} {
+		versions[app] = int64(len(text))
+		for i := 0; i*wordBytes < len(text); i++ {
+			var word [8]byte
+			copy(word[8-wordBytes:], text[i*wordBytes:])
+			versions[wordApp(app, i)] = int64(binary.BigEndian.Uint64(word[:]))
+		}
 	}
 	var actions []txlog.Action
 	for _, app := range slices.Sorted(maps.Keys(versions)) {

@@ -92,6 +92,7 @@ func after(p target.Progress) target.Progress {
 	return target.Progress{
 		Topic: "shop.dbo.users", TopicID: "t1", Batch: n, Offsets: []int64{10 * n, 0, 7},
 		Position: strings.Repeat("f", int(n%9)) + strconv.FormatInt(n, 16), Seen: time.UnixMilli(1_800_000_000_000 + n).UTC(),
+		Evidence: strings.Repeat("5@0c,", int(n%5)),
 	}
 }
 

@@ -32,6 +32,7 @@ func progressTable() *target.Table {
 			{Name: "table_name", SQLType: "nvarchar(450)", Kind: source.Text},
 			countColumn("batch"), textColumn("topic_id"), textColumn("topic"),
 			textColumn("next_offsets"), textColumn("last_position"), textColumn("seen"), textColumn("known_columns"),
+			textColumn("evidence"),
 		},
 	}
 }
@@ -80,13 +81,20 @@ func (d *database) Progress(ctx context.Context, tables []target.Name) ([]target
 	}
 	stored := map[string]target.Progress{}
 	books := progressTable().Name
-	shape, err := d.dialect.Describe(ctx, d.pool, books)
-	if err == nil && shape != nil {
+	def, err := d.describe(ctx, d.pool, books)
+	if err != nil {
+		return nil, err
+	}
+	if def != nil {
+		evidence := "evidence"
+		if def.column(evidence) == nil { // the next batch adds it
+			evidence = "''"
+		}
 		err = Query(ctx, d.pool, func(rows *sql.Rows) error {
 			id, progress, err := scanProgress(rows)
 			stored[id] = progress
 			return err
-		}, "SELECT table_name, batch, topic_id, topic, next_offsets, last_position, seen FROM "+d.progressName())
+		}, "SELECT table_name, batch, topic_id, topic, next_offsets, last_position, seen, "+evidence+" FROM "+d.progressName())
 	}
 	if err != nil {
 		return nil, d.explain("read "+books.String(), err)
@@ -106,9 +114,11 @@ func (d *database) Progress(ctx context.Context, tables []target.Name) ([]target
 
 func scanProgress(rows *sql.Rows) (id string, p target.Progress, err error) {
 	var offsets, seen string
-	if err := rows.Scan(&id, &p.Batch, &p.TopicID, &p.Topic, &offsets, &p.Position, &seen); err != nil {
+	var evidence sql.NullString
+	if err := rows.Scan(&id, &p.Batch, &p.TopicID, &p.Topic, &offsets, &p.Position, &seen, &evidence); err != nil {
 		return id, p, err
 	}
+	p.Evidence = evidence.String
 	if err := errors.Join(json.Unmarshal([]byte(offsets), &p.Offsets), p.Seen.UnmarshalText([]byte(seen))); err != nil {
 		return id, p, fmt.Errorf("the row of %s is damaged; delete it and replay with --rebuild: %w", id, err)
 	}
@@ -184,8 +194,8 @@ func (b *batch) record(ctx context.Context, load *target.Load, part *target.Tabl
 		return nil, err
 	}
 	_, err = b.execProgress(ctx, "UPDATE %s SET batch = %s, topic_id = %s, topic = %s, next_offsets = %s, last_position = %s, "+
-		"seen = %s, known_columns = %s WHERE table_name = %s",
-		p.Batch, p.TopicID, p.Topic, string(offsets), p.Position, p.Seen.UTC().Format(time.RFC3339Nano), string(known), table.id)
+		"seen = %s, known_columns = %s, evidence = %s WHERE table_name = %s",
+		p.Batch, p.TopicID, p.Topic, string(offsets), p.Position, p.Seen.UTC().Format(time.RFC3339Nano), string(known), p.Evidence, table.id)
 	return source.Row{
 		timeValue(source.DateTime, load.Time.UTC().Truncate(time.Millisecond)),
 		textOrNull(load.Pipeline), textOrNull(part.Name.String()), intValue(p.Batch),

@@ -160,7 +160,7 @@ func (s *store) progress(name target.Name) target.Progress {
 // loadAfter describes the batch that follows some progress.
 func loadAfter(name target.Name, from target.Progress) target.Load {
 	at := time.Date(2031, 3, 4, 1, 2, 3, 456e6, time.UTC)
-	next := target.Progress{Topic: "shop.t", TopicID: "id", Batch: from.Batch + 1, Offsets: []int64{from.Batch + 5, 0}, Position: "0c", Seen: at}
+	next := target.Progress{Topic: "shop.t", TopicID: "id", Batch: from.Batch + 1, Offsets: []int64{from.Batch + 5, 0}, Position: "0c", Seen: at, Evidence: "5@0c"}
 	return target.Load{Pipeline: "shop", Time: at, Cut: "0a", Tables: []target.TableLoad{
 		{Name: name, Progress: next, Position: "0b", Events: 3, Written: 2, Deleted: 1},
 	}}
