@@ -52,6 +52,8 @@ type Quirks struct {
 	NullStartLSNUntilScan bool
 	// DamageForeignText loses those characters of char and varchar values that the database's code page lacks.
 	DamageForeignText bool
+	// SwitchInDDLHistory notes ALTER TABLE ... SWITCH in cdc.ddl_history, for both tables.
+	SwitchInDDLHistory bool
 	// KeepForkOnRestore leaves recovery_fork_guid unchanged by RESTORE.
 	KeepForkOnRestore bool
 	// NoTimeZoneID makes CURRENT_TIMEZONE_ID unknown, as it is before SQL Server 2022.
@@ -76,6 +78,7 @@ func (o Options) engineConfig() engine.Config {
 		KeepForkOnRestore: o.Quirks.KeepForkOnRestore,
 		NoTimeZoneID:      o.Quirks.NoTimeZoneID || o.Quirks.Before2016,
 		Before2016:        o.Quirks.Before2016,
+		LogSwitches:       o.Quirks.SwitchInDDLHistory,
 	}
 }
 

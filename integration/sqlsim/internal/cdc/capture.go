@@ -46,7 +46,6 @@ func captureLog(tx *store.Tx, limit int, quirks Quirks) (work, error) {
 
 func (c *capture) add(commit *store.Commit) error {
 	c.commit, c.commandCounts, c.leftRows = commit, map[int32]int{}, false
-	enables := false
 	for _, s := range commit.Statements {
 		instances := slices.DeleteFunc(slices.Clone(registryOf(c.tx.State)[s.Table.ID]), func(in *instance) bool { return in.since > s.First })
 		var err error
@@ -54,7 +53,7 @@ func (c *capture) add(commit *store.Commit) error {
 		case "":
 			err = c.addChanges(s, instances)
 		case enableMarker:
-			enables, err = true, c.start(instances)
+			err = c.start(instances)
 		default:
 			err = c.addDDL(s, instances)
 		}
@@ -64,8 +63,6 @@ func (c *capture) add(commit *store.Commit) error {
 	}
 	if c.leftRows {
 		c.mapping = append(c.mapping, transactionMapping(commit))
-	} else if enables {
-		c.mapping = append(c.mapping, dummyMapping(commit.End, commit.EndTime))
 	}
 	return nil
 }
@@ -79,10 +76,21 @@ func dummyMapping(position store.LogPosition, at time.Time) store.Row {
 	return store.Row{lsnValue(position), datetime(at), datetime(at), sqltype.NewBytes([]byte{0}), zeroLSN()}
 }
 
-// start sets the low end of instances that do not have one yet.
+// start gives the instances that the commit created a mapping row at their low end, and sets that end if it is NULL.
 func (c *capture) start(instances []*instance) error {
 	for _, in := range instances {
-		if err := raiseStartLSN(c.tx, in, lsnValue(in.since)); err != nil {
+		since := lsnValue(in.since)
+		if in.since < c.commit.Begin || slices.ContainsFunc(c.mapping, func(row store.Row) bool { return row[mappingLSN] == since }) {
+			continue
+		}
+		c.mapping = append(c.mapping, dummyMapping(in.since, c.commit.EndTime))
+		err := editMetadata(c.tx, changeTables, in.changeTable, func(row store.Row) store.Row {
+			if row[changeTablesStartLSN].IsNull() {
+				row[changeTablesStartLSN] = since
+			}
+			return row
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -93,3 +93,33 @@ func TestIndexThatAnInstanceUsesCannotBeDroppedOrDisabled(t *testing.T) {
 	c.refuses(4929, "DROP INDEX ix ON t")
 	c.refuses(4929, "ALTER INDEX ix ON t DISABLE")
 }
+
+func TestAlterColumnConvertsStoredValuesWithoutChangeRows(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "at datetime2(6), code varchar(4), word varchar(4)")
+	c.capture("INSERT t VALUES ('2020-01-01 00:00:00.7', 'a', N'þ')", "ALTER TABLE t ALTER COLUMN at datetime2(0)",
+		"ALTER TABLE t ALTER COLUMN code char(4)", "ALTER TABLE t ALTER COLUMN word varchar(4) COLLATE Cyrillic_General_CI_AS")
+	c.expect("SELECT at, DATALENGTH(code), word FROM t", "2020-01-01 00:00:01 4 ?")
+	c.expect(changes("at, DATALENGTH(code), word"), "2020-01-01 00:00:01 4 ?")
+	c.expect("SELECT COUNT(*) FROM cdc.ddl_history WHERE required_column_update = 1", "3")
+}
+
+func TestEnablingMapsTheLowEndWhichAnOwnerCanMove(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "id int")
+	c.capture()
+	c.expect("SELECT start_lsn FROM cdc.lsn_time_mapping", c.one(minLSN))
+	c.capture(enable("t", ", @capture_instance = N'v2'"), "UPDATE cdc.change_tables SET start_lsn = sys.fn_cdc_get_min_lsn('dbo_t')")
+	c.expect("SELECT sys.fn_cdc_get_min_lsn('v2')", c.one(minLSN))
+}
+
+func TestChangeTableKeepsTheMasksThatItsSourceHad(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "old int MASKED WITH (FUNCTION = 'default()'), new int")
+	c.capture("ALTER TABLE t ALTER COLUMN old DROP MASKED", "ALTER TABLE t ALTER COLUMN new ADD MASKED WITH (FUNCTION = 'default()')")
+	c.expect("SELECT OBJECT_NAME(object_id), name FROM sys.columns WHERE is_masked = 1 ORDER BY 1", "dbo_t_CT old", "t new")
+}
+
+func TestCaptureFollowsATableIntoAnotherSchema(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "id int")
+	c.capture("CREATE SCHEMA other", "ALTER SCHEMA other TRANSFER dbo.t", "INSERT other.t VALUES (1)")
+	c.refuses(208, "SELECT id FROM dbo.t")
+	c.expect(changes("id"), "1")
+}

@@ -77,6 +77,7 @@ func planInstance(state *store.State, call *engine.Call, source *store.Table) (*
 			"A table can have only two capture instances.", state.QualifiedName(source))
 	}
 	in := &instance{name: name, foldedName: call.Database.Collation.Fold(name), role: textArg(call, "@role_name"), source: source.ID}
+	in.allowsSwitch = call.Arg("@allow_partition_switch").Bool() || !source.Clustered().Partitioned()
 	if err := in.chooseColumns(source, textArg(call, "@captured_column_list")); err != nil {
 		return nil, err
 	}
@@ -171,7 +172,7 @@ func (s *Service) createInstance(tx *store.Tx, call *engine.Call, source *store.
 	if err := insertMetadata(tx, changeTables, store.Row{
 		integer(in.changeTable), integer(0), integer(in.source), sqltype.NewString(in.name), start, sqltype.Null(),
 		sqltype.NewBool(in.netChanges), sqltype.Null(), optionalText(in.role), optionalText(in.indexName),
-		call.Arg("@filegroup_name"), datetime(changeTable.Created), sqltype.NewBool(call.Arg("@allow_partition_switch").Bool()),
+		call.Arg("@filegroup_name"), datetime(changeTable.Created), sqltype.NewBool(in.allowsSwitch),
 	}); err != nil {
 		return err
 	}

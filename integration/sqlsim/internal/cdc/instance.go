@@ -20,6 +20,8 @@ type instance struct {
 	indexID      int32
 	indexName    string
 	netChanges   bool
+	// allowsSwitch is @allow_partition_switch, which only a partitioned table can turn off.
+	allowsSwitch bool
 	// since is where in the log the instance was created. Only later statements are captured.
 	since store.LogPosition
 }
@@ -113,6 +115,10 @@ func guardAlteration(tx *store.Tx, kind engine.Alteration, before, after *store.
 		return refuseRename(before, after)
 	}
 	for _, in := range instances {
+		if number, switches := map[engine.Alteration]int{engine.SwitchIn: 22842, engine.SwitchOut: 22843}[kind]; switches && !in.allowsSwitch {
+			return sqltype.Errorf(number, "ALTER TABLE SWITCH statement failed because the partitioned table '%s' is enabled for "+
+				"Change Data Capture and does not have @allow_partition_switch set to 1.", before.Name)
+		}
 		if in.indexName != "" && !slices.ContainsFunc(after.Indexes, func(ix *store.Index) bool { return ix.ID == in.indexID && !ix.Disabled }) {
 			return sqltype.Errorf(4929, "Cannot alter the table '%s' because Change Data Capture uses its index '%s'.", before.Name, in.indexName)
 		}

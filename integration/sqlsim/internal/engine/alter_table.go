@@ -31,6 +31,10 @@ func missingObject(number int, name tsql.ObjectName) error {
 	return sqltype.Errorf(number, "Cannot find the object \"%s\" because it does not exist or you do not have permissions.", name)
 }
 
+func objectExists(name string) error {
+	return sqltype.Errorf(2714, "There is already an object named '%s' in the database.", name)
+}
+
 // edit changes the definition, and the rows if convert is not nil, and asks the extensions.
 func (a *alteration) edit(kind Alteration, change func(*store.Table) error, convert func(old, next store.Row) error) error {
 	if _, err := a.writing.Rebuild(a.table.ID, change, convert); err != nil {
@@ -56,6 +60,12 @@ func (a *alteration) announce(kind Alteration) error {
 func (b *batch) alterTable(s *tsql.AlterTable) error {
 	return b.alter(s.Table, 4902, func(a *alteration) (err error) {
 		switch {
+		case s.Switch != nil:
+			return a.switchPartition(s.Switch, s.Text)
+		case s.Rebuild != nil:
+			err = a.rebuildTable(s.Rebuild.Partition)
+		case s.Mask != nil:
+			err = a.setMask(*s.Mask)
 		case s.AlterColumn != nil:
 			err = a.alterColumn(*s.AlterColumn)
 		case len(s.AddColumns) > 0:
@@ -156,6 +166,8 @@ const (
 	inForeignKey
 	inCheck
 	inFormula
+	inPartitioning
+	inPolicy
 )
 
 func (a *alteration) uses(position int) (all []use) {
@@ -170,6 +182,10 @@ func (a *alteration) uses(position int) (all []use) {
 		keyed := slices.ContainsFunc(ix.Keys, func(k store.Key) bool { return k.Column == position })
 		note(keyed || slices.Contains(ix.Included, position), ix.Name, inIndex)
 		note(keyed && ix.Primary, ix.Name, inPrimaryKey)
+		note(ix.Column == c.ID, t.Name, inPartitioning)
+	}
+	if policy, predicate := a.writing.Catalog.FilterOn(t.ID); policy != nil && policy.SchemaBound {
+		note(slices.ContainsFunc(predicate.Args, func(e tsql.Expr) bool { return a.mentions(e, c.Name) }), policy.Name, inPolicy)
 	}
 	for _, key := range t.ForeignKeys {
 		note(slices.Contains(key.Columns, c.ID), key.Name, inForeignKey)
@@ -221,6 +237,7 @@ func (a *alteration) alterColumn(def tsql.ColumnDef) error {
 		return sqltype.Errorf(4928, "Cannot alter column '%s' because it is computed or a timestamp.", old.Name)
 	}
 	c := old
+	c.Masked = def.Masked
 	if err := a.typeColumn(a.visit, &c, def); err != nil {
 		return err
 	}
@@ -261,7 +278,7 @@ func (u use) survives(old, next store.Column) bool {
 	case inCheck:
 		return from == to || widened
 	}
-	return from == to && u.kind != inFormula
+	return from == to && u.kind != inFormula && u.kind != inPolicy
 }
 
 // referrer names a foreign key of another table to this one, or returns "".
@@ -287,6 +304,9 @@ func (a *alteration) truncate() error {
 func (a *alteration) dropTable() error {
 	if a.referrer() != "" {
 		return sqltype.Errorf(3726, "Could not drop object '%s' because it is referenced by a FOREIGN KEY constraint.", a.table.Name)
+	}
+	if policy, _ := a.writing.Catalog.FilterOn(a.table.ID); policy != nil && policy.SchemaBound {
+		return referenced("DROP TABLE", a.table.Name, policy.Name)
 	}
 	if err := a.writing.DropTable(a.table.ID); err != nil {
 		return err

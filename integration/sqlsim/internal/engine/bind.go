@@ -28,6 +28,8 @@ type binder struct {
 	trial bool
 	// commonTables holds what WITH has named, as far as it is in sight.
 	commonTables []tsql.DerivedTable
+	// arguments holds the parameters of a predicate function, by their names in lower case.
+	arguments map[string]expr
 }
 
 // visit is a database as one statement sees it.

@@ -15,7 +15,7 @@ func (a *alteration) addConstraints(constraints []tsql.Constraint) error {
 	clusteredElsewhere := slices.ContainsFunc(sorted, func(c tsql.Constraint) bool { return c.Clustering == tsql.Clustered })
 	for _, c := range sorted {
 		if c.Name != "" && a.constraintExists(c.Name) {
-			return sqltype.Errorf(2714, "There is already an object named '%s' in the database.", c.Name)
+			return objectExists(c.Name)
 		}
 		if c.Kind == tsql.PrimaryKey && c.Clustering == tsql.ClusteringUnspecified && !clusteredElsewhere && !a.table.Clustered().Clustered {
 			c.Clustering = tsql.Clustered
@@ -93,7 +93,7 @@ func (a *alteration) addKey(c tsql.Constraint) (err error) {
 			return sqltype.Errorf(8111, "Cannot define PRIMARY KEY constraint on nullable column in table '%s'.", a.table.Name)
 		}
 	}
-	return a.addIndex(spec)
+	return a.addIndex(spec, c.On)
 }
 
 func (a *alteration) addCheck(c tsql.Constraint) error {

@@ -33,7 +33,11 @@ func (b *batch) createTable(s *tsql.CreateTable) error {
 		if isTemporary(s.Name) {
 			b.temporaries = append(b.temporaries, t.ID)
 		}
-		return (&alteration{binder: bound, visit: v, table: t}).addConstraints(s.Constraints)
+		a := &alteration{binder: bound, visit: v, table: t}
+		if err := a.place(s.On); err != nil {
+			return err
+		}
+		return a.addConstraints(s.Constraints)
 	})
 }
 

@@ -116,6 +116,22 @@ func (b *batch) executeDefinition(s tsql.Statement) error {
 		return b.alter(s.Table, 1088, func(a *alteration) error { return a.createIndex(s) })
 	case *tsql.AlterIndex:
 		return b.alter(s.Table, 1088, func(a *alteration) error { return a.alterIndex(s) })
+	case *tsql.Transfer:
+		return b.alter(s.Table, 15151, func(a *alteration) error { return a.transfer(s.Schema) })
+	case *tsql.SetRowCount:
+		return b.alter(s.Table, 2706, func(a *alteration) error { return a.setRowCount(s.Rows) })
+	case *tsql.CreatePartitionFunction:
+		return b.createPartitionFunction(s)
+	case *tsql.AlterPartitionFunction:
+		return b.alterPartitionFunction(s)
+	case *tsql.CreatePartitionScheme:
+		return b.createPartitionScheme(s)
+	case *tsql.AlterPartitionScheme:
+		return b.alterPartitionScheme(s)
+	case *tsql.DefineFunction:
+		return b.defineFunction(s)
+	case *tsql.DefinePolicy:
+		return b.definePolicy(s)
 	case *tsql.DropIndex:
 		return ignoring(3701, s.IfExists, b.alter(s.Table, 3701, func(a *alteration) error { return a.dropIndex(s.Name) }))
 	}

@@ -140,6 +140,10 @@ func (b *binder) column(sc *scope, at columnAt) (expr, error) {
 }
 
 func (b *binder) variableRef(name string) (expr, error) {
+	if argument, ok := b.arguments[strings.ToLower(name)]; ok {
+		b.reads = append(b.reads, &b.volatile)
+		return argument, nil
+	}
 	v, err := b.variable(name)
 	if err != nil {
 		return expr{}, err

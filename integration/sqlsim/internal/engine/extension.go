@@ -61,6 +61,8 @@ const (
 	RenameTable
 	AddIndex  // also a constraint
 	DropIndex // also a constraint
+	SwitchOut
+	SwitchIn
 	Truncate
 	DropTable
 )

@@ -34,6 +34,8 @@ func (b *binder) call(call *tsql.Call) (expr, error) {
 		return b.windowCall(call)
 	case isAggregate(call.Name):
 		return b.aggregateCall(call)
+	case call.Name.Schema == tsql.PartitionPrefix:
+		return b.partitionCall(call)
 	case call.Name.Schema != "":
 		return b.extensionCall(call)
 	default:

@@ -47,6 +47,10 @@ func (b *binder) sessionFunction(name string) *scalarFunction {
 		return fixed(identity, s.lastIdentity)
 	case "SCOPE_IDENTITY":
 		return fixed(identity, b.scopeIdentity)
+	case "SESSION_CONTEXT": // nothing sets one
+		return &scalarFunction{result: sqltype.Of(sqltype.Variant), params: []sqltype.Type{sqltype.SysName()}, eval: func([]sqltype.Value) (sqltype.Value, error) {
+			return sqltype.Null(), nil
+		}}
 	case "@@SERVERNAME":
 		return fixed(sqltype.SysName(), sqltype.NewString(serverName))
 	case "@@VERSION":

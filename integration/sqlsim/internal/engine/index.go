@@ -49,7 +49,7 @@ func (a *alteration) createIndex(s *tsql.CreateIndex) (err error) {
 		}
 		spec.Filter = indexFilter(s.Where, a.visit.db.Collation)
 	}
-	return a.addIndex(spec)
+	return a.addIndex(spec, s.On)
 }
 
 func unfitForFilter(e tsql.Expr) bool {
@@ -80,28 +80,55 @@ func indexFilter(where tsql.Expr, collation *sqltype.Collation) func(*store.Tabl
 	}
 }
 
-func (a *alteration) addIndex(spec store.IndexSpec) error {
+func (a *alteration) addIndex(spec store.IndexSpec, on *tsql.Placement) (err error) {
 	if a.table.Index(spec.Name) != nil {
 		return sqltype.Errorf(1913, "The operation failed because an index or statistics with name '%s' already exists on table '%s'.", spec.Name, a.table.Name)
 	}
+	if spec.Placement, err = a.placement(on); err != nil {
+		return err
+	}
+	partitionedByKey := slices.ContainsFunc(spec.Keys, func(k store.Key) bool { return a.table.Columns[k.Column].ID == spec.Column })
+	if spec.Unique && spec.Partitioned() && !partitionedByKey {
+		return sqltype.Errorf(1908, "Partition columns for the unique index '%s' must be a subset of the index key.", spec.Name)
+	}
 	return a.edit(AddIndex, func(t *store.Table) error {
+		if spec.Clustered {
+			renewAll(t)
+		}
 		t.Indexes = append(t.Indexes, &store.Index{IndexSpec: spec})
 		return nil
 	}, nil)
 }
 
+// renewAll rebuilds every index, as a change between heap and clustered index does.
+func renewAll(t *store.Table) {
+	for _, ix := range t.Indexes {
+		ix.Storage = nil
+	}
+}
+
 func (a *alteration) alterIndex(s *tsql.AlterIndex) error {
-	ix := a.table.Index(s.Name)
-	switch {
-	case ix == nil:
+	if s.Name != "" && a.table.Index(s.Name) == nil {
 		return sqltype.Errorf(2727, "Cannot find index '%s'.", s.Name)
-	case ix.Clustered && s.Disable:
-		return sqltype.Unsupported("disabling a clustered index")
 	}
 	return a.edit(AddIndex, func(t *store.Table) error {
-		rebuilt := &store.Index{IndexSpec: ix.IndexSpec, ID: ix.ID}
-		rebuilt.Disabled = s.Disable
-		t.Indexes[slices.Index(a.table.Indexes, ix)] = rebuilt
+		for i, ix := range t.Indexes {
+			chosen := ix.Name != "" && (s.Name == "" || ix == t.Index(s.Name))
+			switch {
+			case !chosen:
+			case s.Action == tsql.DisableIndex && ix.Clustered:
+				return sqltype.Unsupported("disabling a clustered index")
+			case s.Action == tsql.ReorganizeIndex && ix.Disabled:
+				return sqltype.Errorf(1973, "Cannot perform the specified operation on disabled index '%s' on table '%s'.", ix.Name, t.Name)
+			case s.Action == tsql.DisableIndex || ix.Disabled:
+				t.Indexes[i] = &store.Index{IndexSpec: ix.IndexSpec, ID: ix.ID}
+				t.Indexes[i].Disabled = s.Action == tsql.DisableIndex
+			case s.Action == tsql.RebuildIndex:
+				if err := a.renew(ix, s.Partition); err != nil {
+					return err
+				}
+			}
+		}
 		return nil
 	}, nil)
 }
@@ -125,6 +152,10 @@ func (a *alteration) removeIndex(ix *store.Index) error {
 	}
 	return a.edit(DropIndex, func(t *store.Table) error {
 		t.Indexes = slices.DeleteFunc(t.Indexes, func(other *store.Index) bool { return other.ID == ix.ID })
+		if ix.Clustered {
+			renewAll(t)
+			t.Indexes = append(t.Indexes, &store.Index{IndexSpec: store.IndexSpec{Placement: ix.Placement}})
+		}
 		return nil
 	}, nil)
 }

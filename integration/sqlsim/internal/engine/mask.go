@@ -45,7 +45,25 @@ func (at columnAt) masked() bool {
 		return false
 	}
 	t := at.source.table
-	return t.Columns[at.position].Masked && !t.visit.rights.onDatabase("UNMASK")
+	c := t.Columns[at.position]
+	return c.Masked && !t.visit.rights.onColumn("UNMASK", t.Table, c.ID)
+}
+
+// setMask is ADD MASKED or DROP MASKED.
+func (a *alteration) setMask(def tsql.ColumnDef) error {
+	position, err := a.existingColumn(def.Name, "ALTER")
+	switch {
+	case err != nil:
+		return err
+	case !a.visit.rights.onDatabase("ALTER ANY MASK"):
+		return notPermitted()
+	case !def.Masked && !a.table.Columns[position].Masked:
+		return sqltype.Errorf(16007, "The column '%s' does not have a data masking function.", def.Name)
+	}
+	return a.edit(AlterColumn, func(t *store.Table) error {
+		t.Columns[position].Masked = def.Masked
+		return nil
+	}, nil)
 }
 
 func (b *binder) namesMasked(e tsql.Expr) bool {

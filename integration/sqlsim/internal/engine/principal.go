@@ -80,13 +80,13 @@ func (b *batch) alterRole(s *tsql.AlterRole) error {
 }
 
 func isObjectPermission(name string) bool {
-	return slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE", "REFERENCES", "EXECUTE", "ALTER", "CONTROL", "VIEW DEFINITION"}, name)
+	return slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE", "REFERENCES", "EXECUTE", "ALTER", "CONTROL", "VIEW DEFINITION", "UNMASK"}, name)
 }
 
 func isDatabasePermission(name string) bool {
 	return isObjectPermission(name) || slices.Contains([]string{
 		"CONNECT", "VIEW DATABASE STATE", "VIEW DATABASE PERFORMANCE STATE", "CREATE TABLE", "CREATE TYPE", "CREATE SCHEMA",
-		"ALTER ANY SCHEMA", "ALTER ANY USER", "ALTER ANY ROLE", "BACKUP DATABASE", "UNMASK",
+		"ALTER ANY SCHEMA", "ALTER ANY USER", "ALTER ANY ROLE", "BACKUP DATABASE", policyPermission,
 	}, name)
 }
 
@@ -132,6 +132,9 @@ func (v *visit) securables(s *tsql.Permission) ([]store.Grant, error) {
 		return []store.Grant{{SchemaID: schema.ID}}, nil
 	case s.Object.Name == "":
 		return []store.Grant{{}}, nil
+	}
+	if p := v.state.Catalog.Policy(v.schemaID(s.Object), s.Object.Name); p != nil {
+		return []store.Grant{{ObjectID: p.ID}}, nil
 	}
 	t := v.lookup(s.Object)
 	if t == nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/integration/sqlsim/internal/sqltype"
@@ -43,7 +44,42 @@ func nameInUse(name string) error {
 	return sqltype.Errorf(15335, "Error: The new name '%s' is already in use and would cause a duplicate that is not permitted.", name)
 }
 
+// requireUnbound refuses another name for a table that a schema-bound policy filters.
+func (a *alteration) requireUnbound() error {
+	if policy, _ := a.writing.Catalog.FilterOn(a.table.ID); policy != nil && policy.SchemaBound {
+		return sqltype.Errorf(15336, "Object '%s' cannot be renamed because the object participates in enforced dependencies.", a.table.Name)
+	}
+	return nil
+}
+
+// transfer moves the table to another schema, which drops the permissions on it.
+func (a *alteration) transfer(name string) error {
+	if err := a.requireUnbound(); err != nil {
+		return err
+	}
+	c, err := a.writing.EditCatalog()
+	if err != nil {
+		return err
+	}
+	schema := c.Schema(name)
+	if schema == nil || !a.visit.rights.on(store.Grant{Permission: "ALTER", SchemaID: schema.ID}) {
+		return cannotFind("schema", name)
+	}
+	c.Grants = slices.DeleteFunc(c.Grants, func(g store.Grant) bool { return g.ObjectID == a.table.ID })
+	err = a.edit(RenameTable, func(t *store.Table) error {
+		t.SchemaID = schema.ID
+		return nil
+	}, nil)
+	if errorNumber(err) == 2714 {
+		return sqltype.Errorf(15530, "The object with name \"%s\" already exists.", a.table.Name)
+	}
+	return err
+}
+
 func (a *alteration) renameTable(name string) error {
+	if err := a.requireUnbound(); err != nil {
+		return err
+	}
 	err := a.edit(RenameTable, func(t *store.Table) error {
 		t.Name = name
 		return nil
@@ -58,7 +94,7 @@ func (a *alteration) renameColumn(position int, name string) error {
 	if other := a.table.Column(name); other >= 0 && other != position {
 		return nameInUse(name)
 	}
-	if a.dependent(position, func(u use) bool { return u.kind == inCheck || u.kind == inFormula }) != "" {
+	if a.dependent(position, func(u use) bool { return u.kind == inCheck || u.kind == inFormula || u.kind == inPolicy }) != "" {
 		return sqltype.Errorf(15336, "Object '%s' cannot be renamed because the object participates in enforced dependencies.", a.table.Columns[position].Name)
 	}
 	return a.edit(RenameColumn, func(t *store.Table) error {

@@ -43,7 +43,7 @@ func (b *binder) tableSource(v *visit, ref *tsql.TableRef) (*source, error) {
 	s := rowSource(t)
 	s.name.Schema = v.state.Catalog.SchemaName(t.SchemaID)
 	s.table = &boundTable{Table: t, binder: b, visit: v, locking: locking, forceSeek: slices.Contains(ref.Hints, "FORCESEEK")}
-	s.table.filtered, err = b.rowFilter(t)
+	s.table.filtered, err = b.rowFilter(v.state.Catalog, t)
 	return s, err
 }
 
@@ -98,7 +98,7 @@ func (b *binder) transactionOn(db *store.Database) *store.Tx {
 }
 
 func (t *boundTable) permitTable() error {
-	if t.target || t.visit.rights.onAnyColumn("SELECT", t.Table) {
+	if t.target || t.binder.inPredicate() || t.visit.rights.onAnyColumn("SELECT", t.Table) {
 		return nil
 	}
 	return t.visit.denied("SELECT", t.Table)
@@ -107,7 +107,7 @@ func (t *boundTable) permitTable() error {
 func (t *boundTable) permitColumn(position int) error {
 	v, c := t.visit, t.Columns[position]
 	switch {
-	case v.rights.onColumn("SELECT", t.Table, c.ID):
+	case t.binder.inPredicate(), v.rights.onColumn("SELECT", t.Table, c.ID):
 		return nil
 	case !v.rights.onAnyColumn("SELECT", t.Table):
 		return v.denied("SELECT", t.Table)

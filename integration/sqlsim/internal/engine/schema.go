@@ -28,7 +28,7 @@ func (b *batch) editCatalog(permission string, edit func(*binder, *visit, *store
 func (b *batch) createSchema(s *tsql.CreateSchema) error {
 	return b.editCatalog("CREATE SCHEMA", func(_ *binder, _ *visit, c *store.Catalog) error {
 		if c.Schema(s.Name) != nil {
-			return sqltype.Errorf(2714, "There is already an object named '%s' in the database.", s.Name)
+			return objectExists(s.Name)
 		}
 		if s.Owner != "" && c.Principal(s.Owner) == nil {
 			return cannotFind("user", s.Owner)
@@ -71,6 +71,10 @@ func (b *batch) drop(s *tsql.Drop) error {
 			missing, err = 3701, b.alter(name, 3701, (*alteration).dropTable)
 		case tsql.TypeObject:
 			missing, err = 218, b.dropType(name)
+		case tsql.FunctionObject:
+			missing, err = 3701, b.dropFunction(name)
+		case tsql.PolicyObject:
+			missing, err = 3701, b.dropPolicy(name)
 		case tsql.SchemaObject:
 			err = b.dropSchema(name.Name)
 		case tsql.LoginObject:
@@ -91,7 +95,9 @@ func (b *batch) dropSchema(name string) error {
 		if schema == nil || schema.ID <= store.Sys {
 			return cannotFind("schema", name)
 		}
-		used := slices.ContainsFunc(c.Aliases, func(a store.Alias) bool { return a.SchemaID == schema.ID })
+		used := slices.ContainsFunc(c.Aliases, func(a store.Alias) bool { return a.SchemaID == schema.ID }) ||
+			slices.ContainsFunc(c.Functions, func(f store.Function) bool { return f.SchemaID == schema.ID }) ||
+			slices.ContainsFunc(c.Policies, func(p store.Policy) bool { return p.SchemaID == schema.ID })
 		for t := range v.state.Tables() {
 			used = used || t.SchemaID == schema.ID
 		}

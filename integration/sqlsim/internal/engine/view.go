@@ -26,7 +26,7 @@ func (b *binder) systemView(v *visit, name tsql.ObjectName) (*source, error) {
 	s := &source{name: tsql.ObjectName{Schema: name.Schema, Name: name.Name}}
 	var load func() ([]store.Row, error)
 	collation := v.db.Collation
-	if view, ok := lookupByName(b, slices.Concat(tableViews(), databaseViews(), serverViews()), name.Name, func(c catalogView) string { return c.name }); ok {
+	if view, ok := lookupByName(b, slices.Concat(tableViews(), partitionViews(), databaseViews(), serverViews()), name.Name, func(c catalogView) string { return c.name }); ok {
 		if s.columns = view.describe(); view.ofServer {
 			collation = b.session.engine.collation
 		}
@@ -59,7 +59,7 @@ func (b *binder) systemView(v *visit, name tsql.ObjectName) (*source, error) {
 
 // cameWith2016 knows the names of views and of their columns.
 func cameWith2016(name string) bool {
-	return slices.Contains([]string{"security_predicates", "is_hidden", "is_masked", "encryption_type", "generated_always_type"}, strings.ToLower(name))
+	return slices.Contains([]string{"security_predicates", "security_policies", "is_hidden", "is_masked", "encryption_type", "generated_always_type"}, strings.ToLower(name))
 }
 
 // reversed keeps readers from relying on an order that they did not ask for.

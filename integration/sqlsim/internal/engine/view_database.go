@@ -10,10 +10,11 @@ import (
 func databaseViews() []catalogView {
 	return []catalogView{
 		{name: "schemas", rows: schemaRows, columns: `name sysname, schema_id int`},
-		{name: "allocation_units", rows: allocationRows, columns: `container_id bigint, type tinyint, total_pages bigint, used_pages bigint`},
 		{name: "types", rows: typeRows, columns: `name sysname, schema_id int, ` + typeColumns + `, is_nullable bit?, is_user_defined bit, is_assembly_type bit`},
 		{name: "default_constraints", rows: defaultRows, columns: `object_id int, name sysname, schema_id int, parent_object_id int, parent_column_id int, definition nvarchar?`},
-		{name: "security_predicates", rows: predicateRows, columns: `target_object_id int, predicate_type int?`},
+		{name: "security_predicates", rows: predicateRows, columns: `object_id int, security_predicate_id int, target_object_id int, predicate_type int?, predicate_type_desc sysname?`},
+		{name: "security_policies", rows: policyRows, columns: `object_id int, name sysname, schema_id int, create_date datetime, modify_date datetime, is_enabled bit, is_schema_bound bit`},
+		{name: "database_permissions", rows: permissionRows, columns: `class tinyint, major_id int, minor_id int, grantee_principal_id int, permission_name sysname?, state_desc sysname?`},
 		{name: "extended_properties", rows: propertyRows, columns: `class tinyint, major_id int, name sysname`},
 		{name: "database_principals", rows: principalRows, columns: `name sysname, principal_id int, type char, type_desc sysname?, default_schema_name sysname?, is_fixed_role bit`},
 	}
@@ -98,12 +99,23 @@ func principalRows(_ *binder, v *visit) (rows []store.Row) {
 	return rows
 }
 
-// predicateRows needs a right on the policy, which a right on its table does not give.
-func predicateRows(_ *binder, v *visit) (rows []store.Row) {
-	for t := range v.state.Tables() {
-		if t.Visible != nil && v.rights.onDatabase("VIEW DEFINITION") {
-			rows = append(rows, store.Row{number(t.ID), number(0)})
+// permissionRows shows the permissions of the user and its roles.
+func permissionRows(_ *binder, v *visit) (rows []store.Row) {
+	const databaseClass, objectClass, schemaClass = 0, 1, 3
+	for _, g := range v.state.Catalog.Grants {
+		if !slices.Contains(v.rights.roles, g.Principal) && !v.rights.onDatabase("VIEW DEFINITION") {
+			continue
 		}
+		class, state := databaseClass, "GRANT"
+		if g.ObjectID != 0 {
+			class = objectClass
+		} else if g.SchemaID != 0 {
+			class = schemaClass
+		}
+		if g.Deny {
+			state = "DENY"
+		}
+		rows = append(rows, store.Row{number(class), number(g.ObjectID + g.SchemaID), number(g.ColumnID), number(g.Principal), word(g.Permission), word(state)})
 	}
 	return rows
 }

@@ -23,10 +23,9 @@ func tableViews() []catalogView {
 			`, is_nullable bit?, is_identity bit, is_computed bit, is_sparse bit?, is_column_set bit?, is_hidden bit?, is_masked bit, encryption_type int?,
 			default_object_id int, generated_always_type tinyint?`},
 		{name: "indexes", ofTable: indexRows, columns: `object_id int, name sysname?, index_id int, type tinyint, type_desc sysname?,
-			is_unique bit?, is_primary_key bit?, is_unique_constraint bit?, is_disabled bit?, is_hypothetical bit?, has_filter bit?`},
+			is_unique bit?, is_primary_key bit?, is_unique_constraint bit?, is_disabled bit?, is_hypothetical bit?, has_filter bit?, data_space_id int?`},
 		{name: "index_columns", ofTable: indexColumnRows, columns: `object_id int, index_id int, index_column_id int, column_id int,
 			key_ordinal tinyint, partition_ordinal tinyint, is_descending_key bit?, is_included_column bit?`},
-		{name: "partitions", ofTable: partitionRows, columns: `object_id int, index_id int, partition_number int, rows bigint?, partition_id bigint`},
 	}
 }
 
@@ -67,7 +66,7 @@ func indexRows(_ *visit, t *store.Table) (rows []store.Row) {
 		kind := min(int(ix.ID), len(kinds)-1)
 		rows = append(rows, store.Row{
 			number(t.ID), nameOrNull(ix.Name), number(ix.ID), number(kind), word(kinds[kind]),
-			flag(ix.Unique), flag(ix.Primary), flag(ix.Constraint && !ix.Primary), flag(ix.Disabled), flag(false), flag(ix.Filter != nil),
+			flag(ix.Unique), flag(ix.Primary), flag(ix.Constraint && !ix.Primary), flag(ix.Disabled), flag(false), flag(ix.Filter != nil), dataSpaceID(ix),
 		})
 	}
 	return rows
@@ -77,40 +76,19 @@ func indexColumnRows(_ *visit, t *store.Table) (rows []store.Row) {
 	for _, ix := range t.Indexes {
 		for i, key := range ix.Keys {
 			rows = append(rows, store.Row{
-				number(t.ID), number(ix.ID), number(i + 1), number(t.Columns[key.Column].ID), number(i + 1), number(0), flag(key.Descending), flag(false),
+				number(t.ID), number(ix.ID), number(i + 1), number(t.Columns[key.Column].ID), number(i + 1),
+				flag(t.Columns[key.Column].ID == ix.Column), flag(key.Descending), flag(false),
+			})
+		}
+		if position := t.ColumnByID(ix.Column); position >= 0 && !slices.ContainsFunc(ix.Keys, func(k store.Key) bool { return k.Column == position }) {
+			rows = append(rows, store.Row{
+				number(t.ID), number(ix.ID), number(len(ix.Keys) + len(ix.Included) + 1), number(ix.Column), number(0), number(1), flag(false), flag(false),
 			})
 		}
 		for i, position := range ix.Included {
 			rows = append(rows, store.Row{
 				number(t.ID), number(ix.ID), number(len(ix.Keys) + i + 1), number(t.Columns[position].ID), number(0), number(0), flag(false), flag(true),
 			})
-		}
-	}
-	return rows
-}
-
-func partitionRows(_ *visit, t *store.Table) (rows []store.Row) {
-	for _, ix := range t.Indexes {
-		if !ix.Disabled {
-			rows = append(rows, store.Row{number(t.ID), number(ix.ID), number(1), number(ix.Len()), partitionID(t, ix)})
-		}
-	}
-	return rows
-}
-
-func partitionID(t *store.Table, ix *store.Index) sqltype.Value {
-	return sqltype.NewInt(int64(t.ID)<<16 | int64(ix.ID))
-}
-
-// allocationRows has no pages to count, and takes each to hold a hundred rows.
-func allocationRows(_ *binder, v *visit) (rows []store.Row) {
-	const rowsPerPage, inRowData = 100, 1
-	for t := range v.state.Tables() {
-		for _, ix := range t.Indexes {
-			if !ix.Disabled && v.rights.sees(t) {
-				pages := number((ix.Len() + rowsPerPage - 1) / rowsPerPage)
-				rows = append(rows, store.Row{partitionID(t, ix), number(inRowData), pages, pages})
-			}
 		}
 	}
 	return rows

@@ -20,10 +20,10 @@ type Database struct {
 	Collation *sqltype.Collation
 	Created   time.Time
 
-	now                            func() time.Time
-	current                        atomic.Pointer[State]
-	position, objects, rowVersions atomic.Uint64
-	closed                         atomic.Bool
+	now                                      func() time.Time
+	current                                  atomic.Pointer[State]
+	position, objects, rowVersions, storages atomic.Uint64
+	closed                                   atomic.Bool
 
 	// writing is held while a statement changes data and during a commit, never while waiting.
 	writing sync.Mutex
@@ -86,8 +86,8 @@ type Backup struct {
 	// Name is the name that the database had.
 	Name string
 
-	state                          *State
-	position, objects, rowVersions uint64
+	state                                    *State
+	position, objects, rowVersions, storages uint64
 }
 
 // Backup saves what has been committed.
@@ -97,7 +97,7 @@ func (db *Database) Backup() *Backup {
 	state := db.State().detached()
 	return &Backup{
 		Family: state.Catalog.Family, Name: db.Name, state: state,
-		position: db.position.Load(), objects: db.objects.Load(), rowVersions: db.rowVersions.Load(),
+		position: db.position.Load(), objects: db.objects.Load(), rowVersions: db.rowVersions.Load(), storages: db.storages.Load(),
 	}
 }
 
@@ -107,6 +107,7 @@ func (b *Backup) Restore(id int32, name string, now func() time.Time) *Database 
 	db.current.Store(b.state.detached())
 	db.position.Store(b.position)
 	db.objects.Store(b.objects)
+	db.storages.Store(b.storages)
 	db.rowVersions.Store(b.rowVersions)
 	return db
 }

@@ -32,6 +32,7 @@ func (tx *Tx) CreateTable(definition Table) (*Table, error) {
 	if err := t.finish(slices.Values([]Row(nil))); err != nil {
 		return nil, err
 	}
+	tx.allocate(t)
 	tx.altered = append(tx.altered, t.ID)
 	tx.State = tx.with(t.ID, t)
 	return t, nil
@@ -52,6 +53,14 @@ func (tx *Tx) AlterTable(id int32, alter func(*Table) error) (*Table, error) {
 // Rebuild is AlterTable for changes that need new rows. convert fills a row of the new definition
 // from an old one; nothing is logged.
 func (tx *Tx) Rebuild(id int32, alter func(*Table) error, convert func(old, next Row) error) (*Table, error) {
+	if convert == nil {
+		return tx.rewrite(id, alter, nil)
+	}
+	return tx.rewrite(id, alter, func(old, t *Table) ([]Row, error) { return t.convertRows(old, convert) })
+}
+
+// rewrite changes a table's definition and, unless newRows is nil, its rows.
+func (tx *Tx) rewrite(id int32, alter func(*Table) error, newRows func(old, next *Table) ([]Row, error)) (*Table, error) {
 	old, err := tx.lockTable(id)
 	if err != nil {
 		return nil, err
@@ -61,8 +70,8 @@ func (tx *Tx) Rebuild(id int32, alter func(*Table) error, convert func(old, next
 		return nil, err
 	}
 	rows := old.Rows()
-	if convert != nil {
-		converted, err := t.convertRows(old, convert)
+	if newRows != nil {
+		converted, err := newRows(old, t)
 		if err != nil {
 			return nil, err
 		}
@@ -82,6 +91,7 @@ func (tx *Tx) Rebuild(id int32, alter func(*Table) error, convert func(old, next
 	if err := t.finish(rows); err != nil {
 		return nil, err
 	}
+	tx.allocate(t)
 	tx.State = tx.with(id, t)
 	return t, nil
 }

@@ -16,6 +16,8 @@ type Index struct {
 	IndexSpec
 	// ID is index_id: 0 for the heap, 1 for the clustered index.
 	ID int32
+	// Storage holds the partition_id of each partition, unless the index is disabled. Setting it to nil renews all.
+	Storage []int64
 
 	compare func(a, b Row) int
 	holds   func(Row) bool

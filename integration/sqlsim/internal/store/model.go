@@ -21,8 +21,8 @@ type Table struct {
 	Indexes     []*Index
 	ForeignKeys []ForeignKey
 	Checks      []Check
-	// Visible is the filter predicate of row-level security, or nil.
-	Visible tsql.Expr
+	// Miscount is how many rows sys.partitions reports beyond the true number.
+	Miscount int
 	// Shipped is is_ms_shipped. Tracked is is_tracked_by_cdc, and puts changes in the log.
 	Shipped, Tracked  bool
 	Created, Modified time.Time
@@ -71,6 +71,7 @@ type IndexSpec struct {
 	Name     string
 	Keys     []Key
 	Included []int
+	Placement
 	// Constraint marks the index of a PRIMARY KEY or UNIQUE constraint.
 	Clustered, Unique, Primary, Constraint, Disabled bool
 	// Filter, if set, tells which rows the index holds. It must be safe for concurrent use.

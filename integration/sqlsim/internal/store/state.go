@@ -86,6 +86,11 @@ type Catalog struct {
 	Aliases    []Alias
 	Principals []Principal
 	Grants     []Grant
+	Functions  []Function
+	Policies   []Policy
+
+	PartitionFunctions []PartitionFunction
+	PartitionSchemes   []PartitionScheme
 
 	CDCEnabled, ReadOnly, SingleUser         bool
 	ReadCommittedSnapshot, SnapshotIsolation bool
@@ -162,6 +167,8 @@ func (c *Catalog) clone() *Catalog {
 	next := *c
 	next.Schemas, next.Aliases = slices.Clone(c.Schemas), slices.Clone(c.Aliases)
 	next.Principals, next.Grants = slices.Clone(c.Principals), slices.Clone(c.Grants)
+	next.Functions, next.Policies = slices.Clone(c.Functions), slices.Clone(c.Policies)
+	next.PartitionFunctions, next.PartitionSchemes = slices.Clone(c.PartitionFunctions), slices.Clone(c.PartitionSchemes)
 	return &next
 }
 

@@ -111,7 +111,7 @@ func (t *Table) draft() *Table {
 	next.ForeignKeys = slices.Clone(t.ForeignKeys)
 	next.Checks = slices.Clone(t.Checks)
 	for _, ix := range next.Indexes {
-		ix.Keys, ix.Included = slices.Clone(ix.Keys), slices.Clone(ix.Included)
+		ix.Keys, ix.Included, ix.Storage = slices.Clone(ix.Keys), slices.Clone(ix.Included), slices.Clone(ix.Storage)
 	}
 	return next
 }

@@ -28,6 +28,7 @@ type CreateTable struct {
 	Name        ObjectName
 	Columns     []ColumnDef
 	Constraints []Constraint
+	On          *Placement
 }
 
 // Nullability is what a column definition says about NULL.
@@ -88,6 +89,7 @@ type Constraint struct {
 	Name       string // empty if the server is to make one up
 	Columns    []IndexColumn
 	Clustering Clustering
+	On         *Placement
 	References ObjectName
 	// ReferencedColumns is empty when the foreign key refers to the primary key.
 	ReferencedColumns []string
@@ -110,13 +112,37 @@ type CreateIndex struct {
 	Columns           []IndexColumn
 	Include           []string
 	Where             Expr
+	On                *Placement
 }
 
-// AlterIndex is ALTER INDEX ... DISABLE or, when Disable is false, REBUILD.
+// IndexAction is what ALTER INDEX does.
+type IndexAction string
+
+// The actions on indexes.
+const (
+	DisableIndex    IndexAction = "DISABLE"
+	RebuildIndex    IndexAction = "REBUILD"
+	ReorganizeIndex IndexAction = "REORGANIZE"
+)
+
+// AlterIndex is ALTER INDEX.
 type AlterIndex struct {
-	Name    string
-	Table   ObjectName
-	Disable bool
+	Name      string // empty for ALL
+	Table     ObjectName
+	Action    IndexAction
+	Partition Expr // nil for all
+}
+
+// SetRowCount is UPDATE STATISTICS ... WITH ROWCOUNT or, when Rows is nil, DBCC UPDATEUSAGE ... WITH COUNT_ROWS.
+type SetRowCount struct {
+	Table ObjectName
+	Rows  *int
+}
+
+// Transfer is ALTER SCHEMA ... TRANSFER, of a table.
+type Transfer struct {
+	Schema string
+	Table  ObjectName
 }
 
 // DropIndex is DROP INDEX.
@@ -127,13 +153,16 @@ type DropIndex struct {
 }
 
 // AlterTable is ALTER TABLE. Exactly one of these is set: AddColumns and
-// AddConstraints, AlterColumn, or Drops.
+// AddConstraints, AlterColumn, Mask, Drops, Switch, or Rebuild.
 type AlterTable struct {
 	Table          ObjectName
 	Text           string // the statement as written
 	AddColumns     []ColumnDef
 	AddConstraints []Constraint
-	AlterColumn    *ColumnDef // Name, Type, Collation and Null only
+	AlterColumn    *ColumnDef // Name, Type, Collation, Masked and Null only
+	Mask           *ColumnDef // Name and Masked only
+	Switch         *Switch
+	Rebuild        *Rebuild
 	Drops          []TableDrop
 }
 
@@ -155,9 +184,11 @@ const (
 	LoginObject    ObjectKind = "LOGIN"
 	UserObject     ObjectKind = "USER"
 	RoleObject     ObjectKind = "ROLE"
+	FunctionObject ObjectKind = "FUNCTION"
+	PolicyObject   ObjectKind = "SECURITY POLICY"
 )
 
-// Drop removes objects. Only tables and types have qualified names.
+// Drop removes objects. Only tables, types, functions and policies have qualified names.
 type Drop struct {
 	Kind     ObjectKind
 	Names    []ObjectName
@@ -227,4 +258,6 @@ func (*CreateUser) statement()     {}
 func (*CreateRole) statement()     {}
 func (*AlterRole) statement()      {}
 func (*Permission) statement()     {}
+func (*SetRowCount) statement()    {}
+func (*Transfer) statement()       {}
 func (*Kill) statement()           {}

@@ -81,6 +81,9 @@ func (l *lexer) scanToken() token {
 		return l.binary()
 	case startsNumber(rest):
 		return l.number()
+	case first == '$' && upperASCII(rest[:min(len(rest), len(PartitionPrefix))]) == PartitionPrefix:
+		l.takeWhile(isNamePart)
+		return token{kind: wordToken, text: PartitionPrefix, key: PartitionPrefix}
 	case first == '$' && startsNumber(rest[1:]):
 		l.offset++
 		return literal(MoneyLiteral, l.number().text)

@@ -20,10 +20,30 @@ func (p *parser) adminStatement() Statement {
 		return &Checkpoint{}
 	case p.accept("RECONFIGURE"):
 		return &Reconfigure{}
+	case p.accept("DBCC", "UPDATEUSAGE"):
+		return p.updateUsage()
 	case p.accept("KILL"):
 		return &Kill{Session: p.integer()}
 	}
 	return nil
+}
+
+// updateUsage takes only the form that counts the rows of one table of the current database.
+func (p *parser) updateUsage() Statement {
+	p.expect("(")
+	if p.integer() != 0 {
+		p.unexpected()
+	}
+	p.expect(",")
+	name, _ := ParseObjectName(p.stringLiteral())
+	p.expect(")", "WITH", "COUNT_ROWS")
+	return &SetRowCount{Table: name}
+}
+
+func (p *parser) updateStatistics() Statement {
+	name := p.objectName()
+	p.expect("WITH", "ROWCOUNT", "=")
+	return &SetRowCount{Table: name, Rows: new(p.integer())}
 }
 
 func (p *parser) create() Statement {
@@ -32,8 +52,14 @@ func (p *parser) create() Statement {
 		return p.createTable()
 	case p.accept("DATABASE"):
 		return &CreateDatabase{Name: p.name(), Collation: p.collation()}
-	case p.accept("SCHEMA"):
-		p.fail(111, "'CREATE SCHEMA' must be the first statement in a query batch.")
+	case p.at("SCHEMA", "FUNCTION"):
+		p.fail(111, "'CREATE "+p.token.key+"' must be the first statement in a query batch.")
+	case p.accept("PARTITION", "FUNCTION"):
+		return p.createPartitionFunction()
+	case p.accept("PARTITION", "SCHEME"):
+		return p.createPartitionScheme()
+	case p.accept("SECURITY", "POLICY"):
+		return p.definePolicy(true)
 	case p.accept("TYPE"):
 		name := p.objectName()
 		p.expect("FROM")
@@ -58,13 +84,23 @@ func (p *parser) createSchema() Statement {
 
 func (p *parser) alter() Statement {
 	start := p.previous.start
-	switch p.expectAny("TABLE", "INDEX", "DATABASE", "LOGIN", "ROLE", "SERVER ROLE") {
+	switch p.expectAny("TABLE", "INDEX", "DATABASE", "LOGIN", "ROLE", "SERVER ROLE", "SCHEMA", "PARTITION FUNCTION", "PARTITION SCHEME", "SECURITY POLICY") {
 	case "TABLE":
 		s := p.alterTable()
 		s.Text = p.source[start:p.previous.end]
 		return s
 	case "INDEX":
-		return &AlterIndex{Name: p.name(), Table: p.onTable(), Disable: p.expectAny("DISABLE", "REBUILD") == "DISABLE"}
+		return p.alterIndex()
+	case "SCHEMA":
+		schema := p.name()
+		p.expectAny("TRANSFER OBJECT ::", "TRANSFER")
+		return &Transfer{Schema: schema, Table: p.objectName()}
+	case "PARTITION FUNCTION":
+		return p.alterPartitionFunction()
+	case "PARTITION SCHEME":
+		return p.alterPartitionScheme()
+	case "SECURITY POLICY":
+		return p.definePolicy(false)
 	case "DATABASE":
 		return p.alterDatabase()
 	case "LOGIN":
@@ -98,10 +134,10 @@ func (p *parser) drop() Statement {
 	if p.accept("INDEX") {
 		return &DropIndex{IfExists: p.ifExists(), Name: p.name(), Table: p.onTable()}
 	}
-	s := &Drop{Kind: ObjectKind(p.expectAny("DATABASE", "SCHEMA", "TABLE", "TYPE", "LOGIN", "USER", "ROLE"))}
+	s := &Drop{Kind: ObjectKind(p.expectAny("DATABASE", "SCHEMA", "TABLE", "TYPE", "LOGIN", "USER", "ROLE", "FUNCTION", "SECURITY POLICY"))}
 	s.IfExists = s.Kind != LoginObject && p.ifExists()
 	name := func() ObjectName { return ObjectName{Name: p.name()} }
-	if s.Kind == TableObject || s.Kind == TypeObject {
+	if s.Kind == TableObject || s.Kind == TypeObject || s.Kind == FunctionObject || s.Kind == PolicyObject {
 		name = p.objectName
 	}
 	if s.Kind == TableObject || s.Kind == DatabaseObject {

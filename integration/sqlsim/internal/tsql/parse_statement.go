@@ -7,7 +7,9 @@ import (
 
 func (p *parser) batch() *Batch {
 	var statements []Statement
-	switch {
+	switch function := p.defineFunction(); {
+	case function != nil:
+		statements = []Statement{function}
 	case p.accept("CREATE", "SCHEMA"):
 		statements = []Statement{p.createSchema()}
 		p.skipSemicolons()
@@ -60,6 +62,8 @@ func (p *parser) dataStatement() Statement {
 		return p.merge()
 	case p.accept("INSERT"):
 		return p.insert()
+	case p.accept("UPDATE", "STATISTICS"):
+		return p.updateStatistics()
 	case p.accept("UPDATE"):
 		return p.update()
 	case p.accept("DELETE"):

@@ -8,7 +8,11 @@ type tableElements struct {
 	constraints []Constraint
 }
 
-func (p *parser) createTable() Statement { return p.tableDefinition(p.objectName()) }
+func (p *parser) createTable() Statement {
+	s := p.tableDefinition(p.objectName())
+	s.On = p.placement()
+	return s
+}
 
 func (p *parser) tableDefinition(name ObjectName) *CreateTable {
 	s := &CreateTable{Name: name}
@@ -143,6 +147,8 @@ func (p *parser) constraint(name string, own []IndexColumn) Constraint {
 			c.Kind = Unique
 		}
 		c.Clustering, c.Columns = p.clustering(), p.keyColumns(own)
+		p.indexOptions()
+		c.On = p.placement()
 	}
 	return c
 }
@@ -193,14 +199,34 @@ func (p *parser) createIndex() Statement {
 		s.Include = enclosedList(p, p.name)
 	}
 	s.Where = p.conditionAfter("WHERE")
+	p.indexOptions()
+	s.On = p.placement()
 	return s
+}
+
+func (p *parser) alterColumn(s *AlterTable) {
+	switch name := p.name(); {
+	case p.accept("ADD", "MASKED", "WITH"):
+		s.Mask = &ColumnDef{Name: name, Masked: enclosed(p, p.defaultMask)}
+	case p.accept("DROP", "MASKED"):
+		s.Mask = &ColumnDef{Name: name}
+	default:
+		s.AlterColumn = &ColumnDef{
+			Name: name, Type: p.typeName(), Collation: p.collation(),
+			Masked: p.accept("MASKED", "WITH") && enclosed(p, p.defaultMask), Null: p.nullability(),
+		}
+	}
 }
 
 func (p *parser) alterTable() *AlterTable {
 	s := &AlterTable{Table: p.objectName()}
-	switch p.expectAny("ADD", "WITH CHECK ADD", "ALTER COLUMN", "DROP") {
+	switch p.expectAny("ADD", "WITH CHECK ADD", "ALTER COLUMN", "DROP", "SWITCH", "REBUILD") {
+	case "SWITCH":
+		s.Switch = p.switchClause()
+	case "REBUILD":
+		s.Rebuild = &Rebuild{Partition: p.rebuiltPartition()}
 	case "ALTER COLUMN":
-		s.AlterColumn = &ColumnDef{Name: p.name(), Type: p.typeName(), Collation: p.collation(), Null: p.nullability()}
+		p.alterColumn(s)
 	case "DROP":
 		column := false
 		s.Drops = list(p, func() TableDrop {
