@@ -115,7 +115,7 @@ func (c *checkup) checkPlanned(patterns []string, planned []source.Table) {
 		names[i] = table.String()
 	}
 	for _, pattern := range patterns {
-		if len(source.Match(pattern, names)) == 0 {
+		if len(c.db.Collation().Match(pattern, names)) == 0 {
 			c.problem(tablesCheck, "", fmt.Sprintf("%q matches no table in database %q", pattern, c.db.Name),
 				"write names as schema.table, and check that the login may select from the table")
 		}
@@ -133,7 +133,7 @@ func (c *checkup) checkGlobs(ctx context.Context, unmatched []string) {
 		if !strings.Contains(pattern, "*") || slices.Contains(unmatched, pattern) {
 			continue
 		}
-		for _, i := range source.Match(pattern, untracked) {
+		for _, i := range c.db.Collation().Match(pattern, untracked) {
 			c.warn(tablesCheck, untracked[i], fmt.Sprintf("it matches %q but is not captured, so it is not published", pattern),
 				"if it should be, `ctcast setup-sql` prints the script")
 		}
@@ -240,7 +240,8 @@ func (k *candidate) narrowed() source.Capture {
 	}
 	s, settings := shape{capture: *k.capture}, k.table.settings
 	s.keepColumns(func(c source.Column) bool {
-		return !containsFold(settings.Exclude, c.Name) && (len(settings.Columns) == 0 || containsFold(settings.Columns, c.Name))
+		listed := len(settings.Columns) == 0 || containsFold(settings.Columns, c.Name)
+		return listed && !containsFold(settings.Exclude, c.Name) && settings.conflict == nil
 	})
 	return s.capture
 }

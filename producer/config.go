@@ -24,7 +24,8 @@ type Config struct {
 
 	// Tables are names or globs such as dbo.*; none selects every captured table.
 	Tables []string
-	// TableSettings is keyed by schema.table.
+	// TableSettings is keyed by names or globs. The entries that match a table merge
+	// field by field, and the most specific one that sets a field decides it.
 	TableSettings map[string]TableSettings
 	// HashKey is the secret with which TableSettings.Hash is applied.
 	HashKey string

@@ -20,57 +20,19 @@ func (c Config) checkHashKey() error {
 	return nil
 }
 
-// hideAlso adds the columns that an entry of table-settings hides to those of
-// another, so that a table's own entry cannot undo a glob's.
-func (s *TableSettings) hideAlso(t *table, pattern string, entry TableSettings) {
-	// A glob may name columns that only some of its tables have.
-	absent := func(name string) bool { return strings.Contains(pattern, "*") && !t.hasColumn(name) }
-	s.Exclude = append(s.Exclude, slices.DeleteFunc(slices.Clone(entry.Exclude), absent)...)
-	s.Hash = append(s.Hash, slices.DeleteFunc(slices.Clone(entry.Hash), absent)...)
-}
-
-// hidesNothing warns of each name under a glob that none of its tables has. That
-// may be a slip, or a precaution.
-func hidesNothing(pattern string, entry TableSettings, matched []*table) (warnings []string) {
-	if !strings.Contains(pattern, "*") || len(matched) == 0 {
-		return nil
-	}
-	for _, name := range slices.Concat(entry.Exclude, entry.Hash) {
-		if !slices.ContainsFunc(matched, func(t *table) bool { return t.hasColumn(name) }) {
-			warnings = append(warnings, fmt.Sprintf("no table that matches %q has a captured column %q, so that name under table-settings hides nothing; "+
-				"check its spelling", pattern, name))
-		}
-	}
-	return warnings
-}
-
-func (t *table) hasColumn(name string) bool {
-	return t.findCapture(func(c *source.Capture) bool { return containsFold(everyColumn(c), name) }) != nil
-}
-
-func everyColumn(capture *source.Capture) []string {
-	names := slices.Clone(capture.Added)
-	for _, c := range capture.Columns {
-		names = append(names, c.Name)
-	}
-	for _, c := range capture.Computed {
-		names = append(names, c.Name)
-	}
-	return names
-}
-
 func containsFold(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // hide applies exclude and hash. A name that matches nothing is refused, as the
 // column that was meant would be published as it is.
-func (s *shape) hide(settings TableSettings, record *offsets.Table) error {
-	known := slices.Concat(everyColumn(&s.capture), record.Excluded, record.Hashed)
+func (s *shape) hide(record *offsets.Table) error {
+	settings := s.settings
+	known := slices.Concat(s.known, record.Excluded, record.Hashed)
 	for _, name := range slices.Concat(settings.Exclude, settings.Hash) {
 		if !containsFold(known, name) {
-			return misconfiguredf("`exclude` or `hash` names column %q, which is not among those of capture instance %q: %q; correct it under table-settings",
-				name, s.capture.Name, s.columnNames())
+			return misconfiguredf("`exclude` or `hash` names column %q, which is not among the table's: %q; correct it under table-settings",
+				name, s.known)
 		}
 	}
 	if s.excluded = settings.Exclude; len(s.excluded) > 0 {
@@ -82,8 +44,8 @@ func (s *shape) hide(settings TableSettings, record *offsets.Table) error {
 
 // chooseHashed also drops the indexes over hashed columns, since a load stores
 // the key of the row that it has reached.
-func (s *shape) chooseHashed(settings TableSettings, key []string) error {
-	s.hashed = slices.DeleteFunc(s.columnNames(), func(name string) bool { return !containsFold(settings.Hash, name) })
+func (s *shape) chooseHashed(key []string) error {
+	s.hashed = slices.DeleteFunc(s.columnNames(), func(name string) bool { return !containsFold(s.settings.Hash, name) })
 	isHashed := func(name string) bool { return slices.Contains(s.hashed, name) }
 	if i := slices.IndexFunc(key, isHashed); i >= 0 {
 		return misconfiguredf("column %q is in its key, and rows could not be found by a hash; under table-settings, set `key` to the columns "+
@@ -106,6 +68,12 @@ func pinPrivacy(record *offsets.Table, s *shape, hashKey string) error {
 	if change := privacyChange(record, s, keyID); change != "" && !record.AcceptSchema {
 		return holdf("%s; undo that, or run %s to publish every row that way", change, command("snapshot --accept-schema", record.Name))
 	}
+	if leaked := leakedColumns(record, s); len(leaked) > 0 && !record.AcceptSchema {
+		return holdf("topic %s has the values of columns %q, which table-settings leave out. To remove them, delete the topic and run %s, "+
+			"then rebuild what was copied from it; or run %s to publish every row without them, which leaves the old events until they are compacted away",
+			record.Topic, leaked, command("snapshot", record.Name), command("snapshot --accept-schema", record.Name))
+	}
+	record.Entries = s.settings.entries
 	// A column that is out for another reason now must not come back unhidden.
 	excluded, published := slices.Clone(s.excluded), s.columnNames()
 	for _, name := range slices.Concat(record.Excluded, record.Hashed) {
@@ -119,13 +87,33 @@ func pinPrivacy(record *offsets.Table, s *shape, hashKey string) error {
 	return nil
 }
 
+// leakedColumns returns the hidden columns that a topic has. Only a record without
+// Entries can have any: when it was written, an entry was sure to apply only
+// under the table's exact name. What that entry hides now is the operator's own change.
+func leakedColumns(record *offsets.Table, s *shape) []string {
+	if record.Entries != nil {
+		return nil
+	}
+	own := s.settings.own
+	return slices.DeleteFunc(slices.Clone(record.Columns), func(name string) bool {
+		hidden := containsFold(s.excluded, name) || slices.Contains(s.unlisted, name)
+		hiddenByOwn := containsFold(own.Exclude, name) || len(own.Columns) > 0 && !containsFold(own.Columns, name)
+		return !hidden || hiddenByOwn
+	})
+}
+
 func privacyChange(record *offsets.Table, s *shape, keyID string) string {
+	listed := len(s.settings.Columns) > 0
+	// A list that a renamed table comes under may have been written for another.
+	inherited := listed && record.FirstName != "" && record.Entries != nil && !slices.Contains(record.Entries, s.settings.listedBy)
 	for _, name := range s.columnNames() {
 		switch was, is := slices.Contains(record.Hashed, name), slices.Contains(s.hashed, name); {
 		case !is && (was || containsFold(record.Excluded, name)):
 			return fmt.Sprintf("column %q was excluded or hashed, and the settings would now publish its values", name)
-		case !is && !s.listed && containsFold(record.Unlisted, name):
+		case !is && !listed && containsFold(record.Unlisted, name):
 			return fmt.Sprintf("column %q was left out by `columns`, and without that setting its values would now be published", name)
+		case !is && inherited && slices.Contains(record.Unlisted, name):
+			return fmt.Sprintf("column %q was left out by `columns`, and since the table was renamed, entry %q would publish its values", name, s.settings.listedBy)
 		case is && !was && slices.Contains(record.Columns, name):
 			return fmt.Sprintf("column %q is to be hashed, and topic %s has its values, which stay there until they are compacted away", name, record.Topic)
 		case is && was && keyID != record.HashKeyID:

@@ -3,8 +3,6 @@ package producer
 import (
 	"maps"
 	"slices"
-
-	"github.com/ctcast/ctcast/source"
 )
 
 func (p *pipeline) unmatchedPatterns(found survey) []string {
@@ -12,5 +10,5 @@ func (p *pipeline) unmatchedPatterns(found survey) []string {
 	if len(p.cfg.Tables) == 0 {
 		patterns = append(patterns, "*")
 	}
-	return slices.DeleteFunc(patterns, func(pattern string) bool { return len(source.Match(pattern, found.names)) > 0 })
+	return slices.DeleteFunc(patterns, func(pattern string) bool { return len(p.db.Collation().Match(pattern, found.names)) > 0 })
 }

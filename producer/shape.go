@@ -2,7 +2,6 @@ package producer
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
@@ -17,17 +16,20 @@ type shape struct {
 	// index is the unique index behind the key, and pageBy the one that loads
 	// walk. Either may be nil.
 	index, pageBy *source.Key
-	// excluded are spelt as the settings spell them, and hashed as the database does.
-	excluded, hashed []string
-	// listed says that the settings name the columns, and unlisted are the others.
-	listed   bool
-	unlisted []string
+	settings      mergedSettings
+	// unlisted are the columns that the settings' Columns leave out.
+	excluded, hashed, unlisted []string
+	// known are all the names that the settings may mean.
+	known []string
 }
 
 // newShape keeps the key of a record that has been published from.
-func newShape(capture *source.Capture, settings TableSettings, record *offsets.Table, format schema.Format) (shape, error) {
-	s := shape{capture: *capture}
-	if err := s.hide(settings, record); err != nil {
+func newShape(capture *source.Capture, settings mergedSettings, record *offsets.Table, format schema.Format) (shape, error) {
+	s := shape{capture: *capture, settings: settings, known: everyColumn(capture)}
+	if settings.conflict != nil {
+		return s, settings.conflict
+	}
+	if err := s.hide(record); err != nil {
 		return s, err
 	}
 	if err := s.narrow(settings.Columns); err != nil {
@@ -45,7 +47,7 @@ func newShape(capture *source.Capture, settings TableSettings, record *offsets.T
 	} else if err != nil {
 		return s, err
 	}
-	if err := s.chooseHashed(settings, wanted); err != nil {
+	if err := s.chooseHashed(wanted); err != nil {
 		return s, err
 	}
 	if err := s.setKey(wanted); err != nil {
@@ -71,15 +73,14 @@ func newKeyRemedy(record *offsets.Table) string {
 }
 
 func (s *shape) narrow(wanted []string) error {
-	isWanted := func(c source.Computed) bool {
-		return slices.ContainsFunc(wanted, func(name string) bool { return strings.EqualFold(name, c.Name) })
-	}
+	wanted = s.spell(wanted)
+	isWanted := func(c source.Computed) bool { return slices.Contains(wanted, c.Name) }
 	neverRead := func(name string) bool { return s.isComputed(name) || containsFold(s.excluded, name) }
-	names, err := s.resolve(slices.DeleteFunc(slices.Clone(wanted), neverRead), "columns")
-	if err != nil {
+	names := slices.DeleteFunc(slices.Clone(wanted), neverRead)
+	if err := s.checkPublished(names, "columns"); err != nil {
 		return err
 	}
-	if s.listed = len(wanted) > 0; s.listed {
+	if len(wanted) > 0 {
 		s.unlisted = slices.DeleteFunc(slices.Concat(s.columnNames(), s.capture.Added), func(name string) bool { return slices.Contains(names, name) })
 		s.capture.Computed = slices.DeleteFunc(slices.Clone(s.capture.Computed), func(c source.Computed) bool { return !isWanted(c) })
 		s.keepColumns(func(c source.Column) bool { return slices.Contains(names, c.Name) })
@@ -96,7 +97,7 @@ func (s *shape) narrow(wanted []string) error {
 }
 
 func (s *shape) isComputed(name string) bool {
-	return slices.ContainsFunc(s.capture.Computed, func(c source.Computed) bool { return strings.EqualFold(name, c.Name) })
+	return slices.ContainsFunc(s.capture.Computed, func(c source.Computed) bool { return c.Name == name })
 }
 
 // keepColumns drops the other columns, and the keys that need them.
@@ -119,28 +120,35 @@ func (s *shape) keepColumns(keep func(source.Column) bool) {
 	})
 }
 
-// resolve spells the user's column names as the database does.
-func (s *shape) resolve(wanted []string, setting string) ([]string, error) {
-	have := s.columnNames()
-	names := make([]string, len(wanted))
-	for i, name := range wanted {
-		at := slices.Index(have, name)
-		if at < 0 {
-			at = slices.IndexFunc(have, func(column string) bool { return strings.EqualFold(column, name) })
+// spell gives columns that are to be published the names that the table has for
+// them. It leaves a name that could mean two as it is, and so to be refused.
+func (s *shape) spell(names []string) []string {
+	spelt := slices.Clone(names)
+	for i, name := range names {
+		if found := meanings(name, s.known, s.settings.collation); len(found) == 1 {
+			spelt[i] = found[0]
 		}
-		if at < 0 || slices.Contains(names, have[at]) {
-			return nil, misconfiguredf("`%s` names column %q twice, or it is not among those published from capture instance %q: %q; correct it under table-settings",
+	}
+	return spelt
+}
+
+// checkPublished refuses a setting that names a column that is not published.
+func (s *shape) checkPublished(names []string, setting string) error {
+	have := s.columnNames()
+	for i, name := range names {
+		if !slices.Contains(have, name) || slices.Contains(names[:i], name) {
+			return misconfiguredf("`%s` names column %q twice, or it is not among those published from capture instance %q: %q; correct it under table-settings",
 				setting, name, s.capture.Name, have)
 		}
-		names[i] = have[at]
 	}
-	return names, nil
+	return nil
 }
 
 // wantedKey is the configured key, or else the table's best, or else none.
 func (s *shape) wantedKey(whole *source.Capture, configured []string, format schema.Format) ([]string, error) {
 	if configured != nil {
-		return s.resolve(configured, "key")
+		names := s.spell(configured)
+		return names, s.checkPublished(names, "key")
 	}
 	const remedy = "under table-settings, set `key` to the columns of another unique index, or to [] to publish without a key"
 	if whole.KeyFault != "" {
@@ -151,7 +159,7 @@ func (s *shape) wantedKey(whole *source.Capture, configured []string, format sch
 		if asDebezium && !key.Foremost || !asDebezium && key.Nullable {
 			continue
 		}
-		if _, err := s.resolve(key.Columns, "key"); err != nil {
+		if s.checkPublished(key.Columns, "key") != nil {
 			return nil, misconfiguredf("`columns` or `exclude` leaves out part of its key %q; publish that, or %s", key.Columns, remedy)
 		}
 		return key.Columns, nil

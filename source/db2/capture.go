@@ -57,9 +57,10 @@ func (c *capture) matchColumns() {
 		stored, captured := c.changeTable.column(own.name)
 		switch {
 		case own.isLarge() || !captured && !own.capturable():
+			c.Uncaptured = append(c.Uncaptured, own.name)
 			c.Warnings = append(c.Warnings, fmt.Sprintf("column %q is not published, as values of type %s cannot be had from a CD table", own.name, own.typeName))
 		case !captured:
-			c.Added = append(c.Added, own.name)
+			c.Added, c.Uncaptured = append(c.Added, own.name), append(c.Uncaptured, own.name)
 		default:
 			c.Columns = append(c.Columns, own.describe())
 			if !own.readsLike(stored) {

@@ -88,6 +88,7 @@ func (d *definition) addColumns() {
 			omitted = append(omitted, f.name)
 		}
 	}
+	c.Uncaptured = slices.Concat(omitted, lobs)
 	if omitted != nil {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("fields %q are not in CDC policy %q, and are not published; to add them, activate a new policy", omitted, p.name))
 	}

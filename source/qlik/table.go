@@ -109,6 +109,7 @@ func (t *changeTable) findColumns() {
 	}
 	for _, twin := range t.loaded.columns {
 		if t.column(twin.Name) == nil {
+			c.Uncaptured = append(c.Uncaptured, twin.Name)
 			t.warn("column %q is not in change table %q, and is not published; let the task apply schema changes to its change tables", twin.Name, c.Name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -91,7 +92,7 @@ func (s *Source) Close() error {
 	return nil
 }
 
-const describeSQL = `SELECT name, is_cdc_enabled FROM sys.databases WHERE name = DB_NAME()`
+const describeSQL = `SELECT name, is_cdc_enabled, collation_name FROM sys.databases WHERE name = DB_NAME()`
 
 // Describe identifies the database, and fails if CDC is not enabled for it.
 func (s *Source) Describe(ctx context.Context) (source.Database, error) {
@@ -125,6 +126,8 @@ func (s *Source) identify(ctx context.Context) (_ source.Database, cdcEnabled bo
 		Lineage:     status.family,
 		CommitBytes: lsnBytes,
 		RowBytes:    rowBytes,
+
+		IgnoresAccents: strings.Contains(row.text(2), "_AI"),
 		Advice: source.Advice{
 			Start:     "check that SQL Server Agent and the capture job are running",
 			Fence:     "on an idle database this can take five minutes, unless the login may see the capture job's scans (VIEW DATABASE STATE)",
