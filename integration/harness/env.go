@@ -62,6 +62,7 @@ type options struct {
 	simulator            *sqlsim.Options
 	captureInterval      time.Duration
 	realKafka, fakeKafka bool
+	realRegistry         bool
 	cluster, secured     bool
 	clusterOf            *Env
 	fakeOptions          []kfake.Opt
@@ -78,6 +79,9 @@ func SlowCapture() Option { return func(c *options) { c.captureInterval = 300 * 
 
 // RealKafka uses Apache Kafka, and skips the test where that is missing.
 func RealKafka() Option { return func(c *options) { c.realKafka = true } }
+
+// RealRegistry uses Apicurio Registry, which the tests share, and skips the test where that is missing.
+func RealRegistry() Option { return func(c *options) { c.realRegistry = true } }
 
 // FakeKafka is for tests that need kfake's options or hooks.
 func FakeKafka(o ...kfake.Opt) Option {
@@ -107,7 +111,7 @@ func New(t testing.TB, opts ...Option) *Env {
 		"status-interval": "1h",
 	}}
 	e.startKafka(o)
-	e.startRegistry()
+	e.startRegistry(o)
 	e.createDatabase(o)
 	return e
 }
@@ -138,12 +142,17 @@ func (e *Env) startKafka(o options) {
 
 func (e *Env) seeds() kgo.Opt { return kgo.SeedBrokers(strings.Split(e.Brokers, ",")...) }
 
-func (e *Env) startRegistry() {
+func (e *Env) startRegistry(o options) {
 	e.t.Helper()
-	server, err := registry.Start()
-	e.must(err, "start the registry")
-	e.t.Cleanup(server.Close)
-	e.RegistryURL = server.URL()
+	if o.realRegistry {
+		e.RegistryURL = realRegistry(e.t)
+	} else {
+		server, err := registry.Start()
+		e.must(err, "start the registry")
+		e.t.Cleanup(server.Close)
+		e.RegistryURL = server.URL()
+	}
+	var err error
 	e.Registry, err = sr.NewClient(sr.URLs(e.RegistryURL))
 	e.must(err, "connect to the registry")
 	e.decoder = newDecoder(e.Registry)

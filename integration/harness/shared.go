@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ctcast/ctcast/integration/peer/apicurio"
 	"github.com/ctcast/ctcast/integration/peer/containers"
 	"github.com/ctcast/ctcast/integration/peer/kafka"
 )
@@ -22,6 +23,7 @@ const (
 	containersVariable = "CTCAST_TEST_CONTAINERS"
 	classpathVariable  = "CTCAST_TEST_KAFKA_CLASSPATH"
 	connectVariable    = "CTCAST_TEST_CONNECT_CLASSPATH"
+	apicurioVariable   = "CTCAST_TEST_APICURIO_JAR"
 	pythonVariable     = "CTCAST_TEST_PYTHON"
 	binaryVariable     = "CTCAST_TEST_BINARY"
 	requireVariable    = "CTCAST_TEST_REQUIRE_PEERS"
@@ -118,6 +120,14 @@ func realKafka(t testing.TB) string {
 	classpath := peerVariable(t, classpathVariable, "Apache Kafka")
 	return share(t, "Apache Kafka", func(ctx context.Context) (*kafka.Broker, error) {
 		return kafka.Start(ctx, classpath)
+	})
+}
+
+func realRegistry(t testing.TB) string {
+	t.Helper()
+	jar := peerVariable(t, apicurioVariable, "Apicurio Registry")
+	return share(t, "Apicurio Registry", func(ctx context.Context) (*apicurio.Server, error) {
+		return apicurio.Start(ctx, jar)
 	})
 }
 
