@@ -42,6 +42,8 @@ type Table struct {
 	Deselected bool   `json:"deselected,omitempty"`
 	Hold       *Hold  `json:"hold,omitempty"`
 	Load       *Load  `json:"load,omitempty"`
+	// Pass is nil unless the table has no key and was loaded.
+	Pass *Pass `json:"pass,omitempty"`
 	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
 	Settled *Settled `json:"settled,omitempty"`
 	// Definition is nil until the table has first been verified.
@@ -127,6 +129,8 @@ func (t *Table) Status() string {
 		return "verifying"
 	case t.Load == nil:
 		return "streaming"
+	case len(t.Load.Repair) > 0:
+		return "repairing"
 	case len(t.Load.Ranges) == 0:
 		return "sweeping"
 	case len(t.Load.Filled) > 0:

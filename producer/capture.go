@@ -176,7 +176,7 @@ func (s *session) start(t *table, newest horizon) error {
 
 // reloads reports whether the table's start will be followed by a whole load.
 func (t *table) reloads() bool {
-	return t.Unstarted && t.Load != nil && t.Load.Rows == 0 && len(t.Load.Filled) == 0
+	return t.Unstarted && t.Load != nil && len(t.Load.Ranges) > 0 && t.Load.Rows == 0 && len(t.Load.Filled) == 0
 }
 
 // warnSlowStart speaks up once a wait has outlasted a usual capture interval.

@@ -16,6 +16,8 @@ type table struct {
 	offsets.Table
 	// stored is the record as last handed to a batch.
 	stored *kgo.Record
+	// forgotten asks that the record be removed.
+	forgotten bool
 
 	// origin is nil if the source no longer captures the table.
 	origin   *source.Table
