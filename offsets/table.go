@@ -46,6 +46,8 @@ type Table struct {
 	Pass *Pass `json:"pass,omitempty"`
 	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
 	Settled *Settled `json:"settled,omitempty"`
+	// Base is nil until the table has been loaded by a release that records it.
+	Base *Base `json:"base,omitempty"`
 	// Definition is nil until the table has first been verified.
 	Definition *Definition `json:"definition,omitempty"`
 	Doubt      Doubt       `json:"doubt,omitempty"`
@@ -62,6 +64,8 @@ type Table struct {
 	Topic      string `json:"topic"`
 	TopicID    string `json:"topic_id,omitempty"`
 	Partitions int    `json:"partitions,omitempty"`
+	// Ends may be out of date here: use State.EndsOf.
+	Ends Ends `json:"ends,omitzero"`
 	// Columns are those that the topic's rows have now.
 	Columns []string `json:"columns,omitempty"`
 	// Excluded are columns that are kept out of the topic on purpose, and Hashed
@@ -74,6 +78,8 @@ type Table struct {
 	// Entries are the names under table-settings that have applied to the table. It is
 	// nil, not empty, until the topic's columns have been verified against them.
 	Entries []string `json:"entries,omitzero"`
+	// Since says which older events no longer describe their columns.
+	Since Since `json:"since,omitzero"`
 	// Fields maps each column that was ever published to its Avro field.
 	Fields        map[string]string `json:"fields,omitempty"`
 	Key           []KeyColumn       `json:"key,omitempty"`

@@ -17,6 +17,9 @@ var (
 	// ErrReplaced means that another process has taken over the pipeline.
 	ErrReplaced = errors.New("replaced by another copy")
 
+	// errTopicGap is a gap in a table's topic, which only a load can mend. Its text has the remedy.
+	errTopicGap = fmt.Errorf("%w in the topic", source.ErrGap)
+
 	errCaughtUp = errors.New("caught up")
 	// errNewClient ends a session whose client has cached settings that no longer hold.
 	errNewClient = errors.New("a topic has changed")

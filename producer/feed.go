@@ -2,6 +2,7 @@ package producer
 
 import (
 	"log/slog"
+	"maps"
 	"slices"
 
 	"github.com/ctcast/ctcast/internal/codec"
@@ -18,7 +19,7 @@ func (s *session) applyBinding(b *binding) {
 	if t.ValueSchemaID != 0 && t.ValueSchemaID != b.record.ValueSchemaID {
 		s.announce(slog.LevelInfo, t, "table has a new schema", slog.Int("id", b.record.ValueSchemaID))
 	}
-	everPublished := t.Fields
+	everPublished, wasHashed := slices.Collect(maps.Keys(t.Fields)), t.Hashed
 	t.Table, t.feed, t.rebind = b.record, b.feed, false
 	if t.Load != nil {
 		s.unsettle(t)
@@ -26,8 +27,10 @@ func (s *session) applyBinding(b *binding) {
 	columns := t.feed.columnNames()
 	if t.Columns != nil {
 		added := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(t.Columns, name) })
-		s.backfill(t, added, slices.ContainsFunc(added, func(name string) bool { return everPublished[name] != "" }))
+		// Most targets take a name in another letter case for the same column.
+		s.backfill(t, added, slices.ContainsFunc(added, func(name string) bool { return containsFold(everPublished, name) }))
 	}
+	t.Since.NoteHashed(wasHashed, t.Hashed, t.Generation)
 	t.Columns = columns
 	// A table that is behind stays held until it has shown that it can advance.
 	if s.sequences == nil && !t.Position.Before(s.state.Watermark) {

@@ -32,16 +32,16 @@ func (s *session) stop(t *table) {
 func (s *session) hold(t *table, cause error) {
 	s.stop(t)
 	hold := offsets.Hold{Reason: cause.Error(), Gap: errors.Is(cause, source.ErrGap) || errors.Is(cause, source.ErrDiverged)}
-	if hold.Gap {
+	if hold.Gap && !errors.Is(cause, errTopicGap) {
 		onward := "earliest"
 		if errors.Is(cause, source.ErrMissed) && t.Generation > 0 {
 			t.Missed, s.touched[t], onward = hold.Reason, true, s.positionOf(t).String()
 		}
 		hold.Reason += fmt.Sprintf(". Changes may be missing: run %s to load the table again, or %s to go on without them",
 			command("snapshot", t.Name), command("offsets set --to "+onward, t.Name))
-		if s.cfg.SnapshotOnGap && t.Hold == nil {
-			s.refreshSoon()
-		}
+	}
+	if hold.Gap && s.cfg.SnapshotOnGap && t.Hold == nil {
+		s.refreshSoon()
 	}
 	s.setHold(t, &hold)
 }
