@@ -78,9 +78,9 @@ type Capture struct {
 	// Retypings are all that the database remembers. They show a type that a column
 	// had only between two listings.
 	Retypings []Retyping
-	// Storage is the table's partitions, if they can be exchanged for those of
-	// another table without change rows.
-	Storage []Partition
+	// Storage has the ids of the table's partitions, ascending, if those can be switched
+	// with another table's without change rows. A rebuild also changes them.
+	Storage []int64
 	// RecaptureSQL returns what creates a capture that has some of the Added
 	// columns too. It may be nil if there are none. DropSQL removes this
 	// capture. Both are for people to read and run.
@@ -93,13 +93,6 @@ type Capture struct {
 // TypeOf returns the type of one of the capture's columns.
 func (c *Capture) TypeOf(column Column) Type {
 	return Type{SQL: column.SQLType, CodePage: c.CodePages[column.Name]}
-}
-
-// Partition is one of the places that hold a table's rows. A rebuild also gives
-// it a new ID, and keeps the rows.
-type Partition struct {
-	ID    int64
-	Empty bool
 }
 
 // Column is a captured column.

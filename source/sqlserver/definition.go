@@ -23,8 +23,10 @@ type definition struct {
 	// capturedIDs has the source's id of every captured column, computed or not, in order.
 	capturedIDs []int64
 	// addedNames are the columns that ALTER TABLE added, folded.
-	addedNames  map[string]bool
-	partitioned bool
+	addedNames map[string]bool
+	retypings  []source.Retyping
+	codePages  map[string]int
+	storage    []int64
 	// rowBytes is the memory that a row took in the last read, to size the next.
 	rowBytes atomic.Int64
 }
@@ -73,12 +75,13 @@ ORDER BY ct.object_id, i.index_id, k.key_ordinal`
 
 const (
 	capturedSQL = `SELECT object_id, column_name, column_id, column_ordinal, is_computed FROM cdc.captured_columns ORDER BY object_id, column_ordinal`
-	ddlSQL      = `SELECT object_id, ddl_command FROM cdc.ddl_history`
+	ddlSQL      = `SELECT object_id, ddl_command, ddl_lsn, required_column_update FROM cdc.ddl_history`
 	// A default's definition is NULL for a login that may only select.
 	defaultsSQL = `SELECT ct.object_id, d.parent_column_id, d.definition FROM cdc.change_tables ct
 JOIN sys.default_constraints d ON d.parent_object_id = ct.source_object_id`
-	partitionedSQL = `SELECT ct.object_id FROM cdc.change_tables ct
-JOIN sys.partitions p ON p.object_id = ct.source_object_id WHERE p.partition_number = 2`
+	// The heap or the clustered index holds the rows.
+	storageSQL = `SELECT ct.object_id, p.partition_id FROM cdc.change_tables ct
+JOIN sys.partitions p ON p.object_id = ct.source_object_id WHERE p.index_id <= 1 ORDER BY ct.object_id, p.partition_id`
 )
 
 // loadDefinitions runs after the instances were listed and dated, so that a
@@ -117,8 +120,9 @@ func loadDefinitions(c *conn, listed []*instance) error {
 			for _, name := range addedColumns(row.text(1)) {
 				d.addedNames[foldName(name)] = true
 			}
+			d.noteAlteration(row.text(1), row.lsn(2), row.bool(3))
 		}},
-		{partitionedSQL, func(d *definition, _ record) { d.partitioned = true }},
+		{storageSQL, func(d *definition, row record) { d.storage = append(d.storage, row.int(1)) }},
 	}
 	for _, step := range steps {
 		err := c.query(step.sql, nil, func(row record) error {
@@ -138,9 +142,12 @@ func loadDefinitions(c *conn, listed []*instance) error {
 }
 
 func (d *definition) describeColumns() {
-	d.described = make([]source.Column, len(d.columns))
+	d.described, d.codePages = make([]source.Column, len(d.columns)), map[string]int{}
 	for i, c := range d.columns {
 		d.described[i] = c.describe()
+		if c.inSource != nil && c.inSource.textCodePage() != 0 {
+			d.codePages[c.inChange.name] = c.inSource.textCodePage()
+		}
 	}
 }
 

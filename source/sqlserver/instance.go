@@ -59,6 +59,10 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 		}
 	}
 	capture.Columns, capture.Computed = in.described, in.computed
+	capture.CodePages, capture.Retypings = in.codePages, in.retypings
+	if in.partitionSwitch {
+		capture.Storage = in.storage
+	}
 	capture.Keys, capture.KeyFault = in.keys()
 	for _, c := range in.addedColumns() {
 		capture.Added = append(capture.Added, c.name)
@@ -76,7 +80,8 @@ func (in *instance) fault() error {
 	switch {
 	case in.table == "":
 		return source.Errorf(source.ErrUnreadable,
-			"the table of capture instance %q was dropped, or the login cannot see it; if it exists, grant SELECT on it", in.name)
+			"the table of capture instance %q was dropped, or the login cannot see it; if it exists, grant SELECT on it: "+
+				"sys.sp_cdc_help_change_data_capture tells a db_owner its name, for GRANT SELECT ON that table TO the login's user", in.name)
 	case in.changeTable == "":
 		return source.Errorf(source.ErrUnreadable,
 			"the login cannot see the change table of capture instance %q; run GRANT SELECT ON SCHEMA::cdc TO its user", in.name)
@@ -134,7 +139,7 @@ func jdbcOrder(a, b *index) int {
 }
 
 func (in *instance) key(x *index) (key source.Key, fault string) {
-	key = source.Key{Columns: x.columnNames(), Ordered: true, Scattered: x.scattered}
+	key = source.Key{Columns: x.columnNames(), Ordered: true, Scattered: x.scattered, Protected: x.name == in.index}
 	for _, part := range x.parts {
 		switch c := part.column; {
 		case c.computed:
@@ -171,10 +176,6 @@ func (in *instance) warnings() []string {
 	if !slices.ContainsFunc(in.changeIndexes, func(x *index) bool { return slices.Equal(x.columnNames(), in.orderColumns()) }) {
 		warnings = append(warnings, fmt.Sprintf("change table %s has no index on (%s), so each read sorts; create a new capture instance",
 			in.changeName(), strings.Join(in.orderColumns(), ", ")))
-	}
-	if in.partitioned && in.partitionSwitch {
-		warnings = append(warnings, "the table is partitioned, and CDC does not capture a partition switch; "+
-			"run `ctcast snapshot` after one, or enable CDC with @allow_partition_switch = 0")
 	}
 	if len(in.sourceIndexes) > 0 && !slices.ContainsFunc(in.sourceIndexes, func(x *index) bool { return !x.scattered }) {
 		warnings = append(warnings, "no unique index begins with the partitioning column or is unpartitioned, so a load takes one pass that cannot resume")

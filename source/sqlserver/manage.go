@@ -63,7 +63,7 @@ func (in *instance) recaptureSQL(name string, added []string) string {
 	if in.filegroup != "" {
 		sql += ", @filegroup_name = " + quoteText(in.filegroup)
 	}
-	if in.partitioned && !in.partitionSwitch {
+	if len(in.storage) > 1 && !in.partitionSwitch {
 		sql += ", @allow_partition_switch = 0"
 	}
 	var names []string

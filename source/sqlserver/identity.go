@@ -1,0 +1,45 @@
+package sqlserver
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/source"
+)
+
+// TableID returns the ID of the table that has a name now, whether it is captured
+// or not. It is empty if the login sees none.
+func (s *Source) TableID(ctx context.Context, schema, name string) (id string, err error) {
+	err = s.pool.do(ctx, func(c *conn) error {
+		row, err := c.queryRow(`SELECT object_id FROM sys.tables WHERE object_id = OBJECT_ID(@p1)`,
+			mssqlclient.QuoteName(schema)+"."+mssqlclient.QuoteName(name))
+		if row != nil {
+			id = strconv.FormatInt(row.int(0), 10)
+		}
+		return err
+	})
+	return id, err
+}
+
+const beganSQL = `SELECT TOP (1) m.start_lsn FROM cdc.change_tables ct
+JOIN cdc.lsn_time_mapping m ON m.start_lsn >= ct.start_lsn AND m.tran_end_time >= ct.create_date
+WHERE ct.object_id = CAST(@p1 AS int) ORDER BY m.start_lsn`
+
+// Began returns a capture's Start as the time of its creation bears it out, or zero
+// while no commit has followed that. DBAs set the start_lsn of a new instance back by
+// hand, which hides the changes that were made while there was none.
+func (s *Source) Began(ctx context.Context, capture *source.Capture) (at source.Position, err error) {
+	in := s.catalog.Load().instances[capture.ID]
+	if in == nil {
+		return at, errChanged(capture.Name)
+	}
+	err = s.pool.do(ctx, func(c *conn) error {
+		row, err := c.queryRow(beganSQL, in.objectID)
+		if row != nil {
+			at = row.lsn(0).start()
+		}
+		return err
+	})
+	return at, s.explainCatalog(ctx, err)
+}
