@@ -2,6 +2,7 @@ package producer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"slices"
@@ -25,6 +26,9 @@ func (s *session) chooseCaptures(newest horizon) []choice {
 	s.pending = nil
 	for _, t := range s.tables {
 		t.handover = source.Position{}
+		if t.Topicless() {
+			continue
+		}
 		if s.updateSelection(t); t.Deselected {
 			continue
 		}
@@ -186,16 +190,49 @@ func (s *session) warnSlowStart(t *table) {
 	}
 }
 
+// startConfirmer is a Source whose captures' starts can be set back by hand.
+type startConfirmer interface {
+	// Began returns the true Start of a capture.
+	Began(ctx context.Context, capture *source.Capture) (source.Position, error)
+}
+
+// confirmStarts corrects the start of each capture to which a table is about to switch.
+func (s *session) confirmStarts(ctx context.Context) error {
+	confirmer, can := s.src.(startConfirmer)
+	if !can {
+		return nil
+	}
+	for _, t := range s.tables {
+		if t.origin == nil || t.Unstarted || !t.selected {
+			continue
+		}
+		target, err := t.wantedCapture()
+		if err != nil || target.ID == t.Capture.ID || target.Start.IsZero() {
+			continue // follow says what is wrong
+		}
+		if target.Start, err = confirmer.Began(ctx, target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wantedCapture returns the pinned capture, or else the newest.
+func (t *table) wantedCapture() (*source.Capture, error) {
+	pinned, err := t.pinnedCapture()
+	if pinned != nil || err != nil {
+		return pinned, err
+	}
+	return &t.origin.Captures[len(t.origin.Captures)-1], nil
+}
+
 // follow returns the capture of a started table. It switches to a newer one at
 // a commit that both have, which is recorded with the table.
 func (s *session) follow(t *table) (*source.Capture, error) {
 	at, own := s.positionOf(t), t.capture(t.Capture.ID)
-	target, err := t.pinnedCapture()
+	target, err := t.wantedCapture()
 	if err != nil {
 		return nil, err
-	}
-	if target == nil {
-		target = &t.origin.Captures[len(t.origin.Captures)-1]
 	}
 	switch {
 	case t.origin.ID != t.SourceID:

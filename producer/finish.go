@@ -17,8 +17,8 @@ type finishLine struct {
 	// at is known once reached is set.
 	at      horizon
 	reached bool
-	// refreshed says that the catalog was read again after the fence.
-	refreshed bool
+	// reachedAt dates that, as the tables must be verified again afterwards.
+	reachedAt time.Time
 }
 
 // checkCaughtUp returns errCaughtUp or ErrIncomplete when the run is over.
@@ -39,9 +39,6 @@ func (s *session) checkCaughtUp(ctx context.Context) error {
 			problems = append(problems, fmt.Sprintf("table %q is held: %s", t.Name, t.Hold.Reason))
 		}
 	}
-	for _, c := range s.clashes {
-		problems = append(problems, c.cause.Error())
-	}
 	if len(problems) > 0 {
 		return source.Errorf(ErrIncomplete, "%s", strings.Join(problems, "\n"))
 	}
@@ -60,6 +57,8 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 		case t.Deselected:
 		case t.Unstarted && t.Hold == nil:
 			unstarted = fmt.Sprintf("the capture job has not reached the start of table %q; check that it is running", t.Name)
+		case t.feed != nil && t.Doubt != "" && t.Load == nil:
+			return fmt.Sprintf("table %q is being verified; check that the capture job is running", t.Name), nil
 		case t.feed != nil && t.Load != nil && (t.Hold == nil || !t.loadFailed):
 			// The fence must come after the last chunk.
 			line.fence.cancel()
@@ -70,9 +69,7 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 	if !line.reached {
 		return "the capture job has not passed the present; check that it is running", s.awaitFence(ctx)
 	}
-	if !line.refreshed {
-		line.refreshed = true
-		s.refreshSoon()
+	if !s.refreshedAt.After(line.reachedAt) {
 		return "the catalog is being read", nil
 	}
 	for _, t := range s.tables {
@@ -106,5 +103,9 @@ func (s *session) awaitFence(ctx context.Context) (err error) {
 		s.warnOnce("", "waiting for capture to pass the present; "+s.db.Advice.Fence)
 	}
 	line.at, line.reached, err = line.fence.poll(ctx, s)
+	if line.reached {
+		line.reachedAt = time.Now()
+		s.refreshSoon()
+	}
 	return err
 }

@@ -156,7 +156,15 @@ func (s *session) openWindow(ctx context.Context, l *lane, until source.Position
 		case window.Faults[i] != nil:
 			l.fail(t, from.After, window.Faults[i])
 		case window.Changed[i] && from.After.Before(window.End):
-			cursors = append(cursors, &cursor{table: t, Cursor: from})
+			// Asked after the poll, so that the answer covers every change in the window.
+			if err := s.checkName(ctx, t); holdsTable(err) {
+				l.fail(t, from.After, err)
+			} else if err != nil {
+				l.faults = nil
+				return err
+			} else {
+				cursors = append(cursors, &cursor{table: t, Cursor: from})
+			}
 		}
 	}
 	l.merge = newMerge(ctx, &s.background, window, cursors, readAheadFor(&s.cfg, window.RoundTrip))

@@ -93,6 +93,9 @@ func (s *session) turn(ctx context.Context) (busy bool, err error) {
 		}
 		busy = busy || more
 	}
+	if err := s.resolveDoubts(ctx); err != nil {
+		return false, err
+	}
 	if err := s.settle(ctx); err != nil {
 		return false, err
 	}

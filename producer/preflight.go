@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/statelog"
@@ -101,28 +102,46 @@ func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
 	return nil
 }
 
-// checkNewTables looks at all tables on a first run, and later only at those
-// with settings of their own: what a DBA does to one table must not keep the
-// others from restarting. That table is held instead.
+// checkNewTables refuses settings that do not fit a new table. What a DBA does to
+// one table must not keep the others from starting, so such a table is held
+// instead, unless a first run would have nothing else to publish.
 func (p *pipeline) checkNewTables(found survey, firstRun bool) error {
 	for _, c := range found.clashes {
-		if firstRun || c.table.settings.Topic != "" {
+		named := c.table.origin.Name != ""
+		chosen := c.table.settings.Topic != "" && c.table.settings.conflict == nil
+		if named && (firstRun || chosen) {
 			return c.cause
 		}
 	}
+	var faults []error
 	for _, t := range found.added {
-		if !firstRun && t.settings.Key == nil && len(t.settings.Columns)+len(t.settings.Exclude)+len(t.settings.Hash) == 0 && t.settings.CaptureInstance == "" {
-			continue
-		}
 		capture, err := t.firstCapture(source.Position{}, true)
 		if err == nil && capture.Fault == nil {
 			_, err = newShape(capture, t.settings, &t.Table, p.cfg.Format)
 		}
-		if err != nil {
-			return fmt.Errorf("table %q: %w", t.Name, err)
+		if err == nil {
+			continue
 		}
+		err = fmt.Errorf("table %q: %w", t.Name, err)
+		if errors.Is(err, ErrConfig) && (firstRun || p.namesInSettings(t)) {
+			return err
+		}
+		faults = append(faults, err)
+	}
+	if firstRun && len(faults) > 0 && len(faults) == len(found.added) {
+		return faults[0]
 	}
 	return nil
+}
+
+// namesInSettings reports whether an entry of table-settings was written for this very table.
+func (p *pipeline) namesInSettings(t *table) bool {
+	for pattern := range p.cfg.TableSettings {
+		if !strings.Contains(pattern, "*") && len(p.db.Collation().Match(pattern, []string{t.Name})) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *pipeline) explainNoMatch(ctx context.Context, pattern string, found survey) error {
@@ -131,7 +150,7 @@ func (p *pipeline) explainNoMatch(ctx context.Context, pattern string, found sur
 		return err
 	}
 	untracked := slices.Sorted(maps.Keys(enableSQL))
-	if matches := source.Match(pattern, untracked); len(matches) > 0 && len(found.hidden) == 0 {
+	if matches := p.db.Collation().Match(pattern, untracked); len(matches) > 0 && len(found.hidden) == 0 {
 		name := untracked[matches[0]]
 		return configError(fmt.Errorf("no table that matches %q has change data capture enabled; for %q, an administrator can run: %s",
 			pattern, name, enableSQL[name]))

@@ -16,6 +16,7 @@ import (
 // the operators' requests, and gives held tables another try. It changes each
 // table in steps that are safe to store, so a failure halfway leaves no harm.
 func (s *session) refresh(ctx context.Context) error {
+	began := time.Now()
 	if err := s.checkHistory(ctx); err != nil {
 		return err
 	}
@@ -29,15 +30,18 @@ func (s *session) refresh(ctx context.Context) error {
 		return err
 	}
 	s.applyRequests(newest)
+	if err := s.confirmStarts(ctx); err != nil {
+		return err
+	}
 	wanted := s.chooseCaptures(newest)
 	s.dropSeams() // again, as a request may have rewound a table
-	if wanted, err = s.verify(ctx, wanted, s.republish, s.hold); err != nil {
+	if wanted, err = s.verify(ctx, wanted, s.distrust, s.hold); err != nil {
 		return err
 	}
 	if err := s.bindAll(ctx, wanted); err != nil {
 		return err
 	}
-	s.refreshAt, s.bound = time.Now().Add(s.cfg.RefreshInterval), true
+	s.refreshedAt, s.refreshAt, s.bound = began, time.Now().Add(s.cfg.RefreshInterval), true
 	return s.advise(ctx)
 }
 
@@ -91,7 +95,7 @@ func (s *session) checkHistory(ctx context.Context) error {
 	s.state.Watermark, s.state.Mark, s.state.Counts, s.diverged = newest, mark, nil, nil
 	for _, t := range s.tables {
 		t.moveTo(newest, nil)
-		t.Lost, s.touched[t] = t.Generation > 0, true
+		t.Lost, t.Definition, s.touched[t] = t.Generation > 0, nil, true
 		s.unsettle(t)
 	}
 	return nil
@@ -116,6 +120,7 @@ func (s *session) takeStock(captured []source.Table) {
 	for i, t := range s.tables {
 		names[i] = t.Name
 	}
+	s.captured = captured
 	found := s.survey(s.tables, captured)
 	for i, t := range s.tables {
 		if s.touched[t] = true; t.Name != names[i] {
@@ -129,17 +134,9 @@ func (s *session) takeStock(captured []source.Table) {
 		s.tables = append(s.tables, t)
 		s.begin(t)
 	}
-	s.clashes = found.clashes
-	for _, c := range found.clashes {
-		s.warnOnce(c.table.Name, "table is not published: "+c.cause.Error())
-	}
+	s.listTopicless(found.clashes)
 	for _, slip := range found.slips {
 		s.warnOnce("", slip)
-	}
-	if s.cfg.selectsUnnamed() {
-		for _, cause := range found.hidden {
-			s.warnOnce("", "a captured table is not published: "+cause.Error())
-		}
 	}
 }
 

@@ -177,12 +177,14 @@ func (s *session) publishPage(b *batch, t *table, page *source.Page) {
 		if !change.Position.SameCommit(last) {
 			last, passed, kept = change.Position, endOfCommit(last), len(b.records)
 		}
-		if _, err := s.writer.writeChange(b, t, change, 0, 0); err != nil {
+		events, err := s.writer.writeChange(b, t, change, 0, 0)
+		if err != nil {
 			b.truncate(kept)
 			t.moveTo(passed, nil)
 			s.hold(t, err)
 			return
 		}
+		s.noteEvents(t, change, events)
 	}
 	t.moveTo(page.Through, nil)
 	t.Memo, s.touched[t] = page.Memo, true

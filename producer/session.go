@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
 )
 
 // session is the life of one fenced Kafka client. Its fields belong to the
@@ -32,8 +33,8 @@ type session struct {
 	touched map[*table]bool
 	// news is logged after the next commit, when it has become true.
 	news []func()
-	// clashes are the selected tables that could not be given a topic.
-	clashes []clash
+	// captured is the source's last listing.
+	captured []source.Table
 	// bound says that every table has had a feed or has left the watermark.
 	bound bool
 	// diverged is set while the database lacks the history that the state describes.
@@ -48,9 +49,13 @@ type session struct {
 	patrol        schemaPatrol
 	purges        purgeSchedule
 	finish        finishLine
-	refreshAt     time.Time
-	writer        eventWriter
-	side          sideTopics
+	doubts        doubtFence
+	comparing     *comparison
+	// refreshedAt is when the last refresh that was finished began.
+	refreshedAt time.Time
+	refreshAt   time.Time
+	writer      eventWriter
+	side        sideTopics
 }
 
 func (p *pipeline) runSession(ctx context.Context) error {

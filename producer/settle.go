@@ -99,4 +99,6 @@ func (s *session) settle(ctx context.Context) error {
 	return err
 }
 
-func (t *table) awaitsSettling() bool { return t.Settled == nil && t.Load == nil && t.feed != nil }
+func (t *table) awaitsSettling() bool {
+	return t.Settled == nil && t.Load == nil && t.feed != nil && t.Doubt != offsets.DoubtStale
+}

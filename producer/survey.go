@@ -13,7 +13,8 @@ import (
 type survey struct {
 	// added are selected tables that have no record yet.
 	added []*table
-	// clashes are selected tables that cannot have one, as their topic is taken.
+	// clashes are selected tables that cannot be given a topic, as it is taken or
+	// in dispute, or their name is hidden.
 	clashes []clash
 	// hidden says, for each capture whose table cannot be seen, why.
 	hidden []error
@@ -32,9 +33,10 @@ type clash struct {
 func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 	var found survey
 	var unknown []*table
+	known = slices.DeleteFunc(slices.Clone(known), func(t *table) bool { return t.Topicless() })
 	for _, origin := range link(known, captured) {
 		if origin.Name == "" {
-			found.hidden = append(found.hidden, origin.Captures[0].Fault)
+			found.addHidden(origin, p.cfg.selectsUnnamed())
 			continue
 		}
 		unknown = append(unknown, &table{origin: origin, Table: offsets.Table{
@@ -54,8 +56,17 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 		if !t.selected {
 			continue
 		}
+		if t.settings.conflict != nil {
+			found.clashes = append(found.clashes, clash{table: t, cause: t.settings.conflict})
+			continue
+		}
 		t.Topic = p.topicFor(t)
-		if owner, taken := owners[kafka.CollisionKey(t.Topic)]; taken {
+		owner, taken := owners[kafka.CollisionKey(t.Topic)]
+		nameIsKept := func(other *table) bool { return other.FollowsTable && other.FirstName == t.Name }
+		if taken && !p.cfg.selectsUnnamed() && slices.ContainsFunc(known, nameIsKept) {
+			continue // in --tables, that name stands for the table that had it first
+		}
+		if taken {
 			found.clashes = append(found.clashes, clash{table: t, cause: fmt.Errorf(
 				"table %q and %s would share topic %s; give one of them another `topic` under table-settings", t.Name, owner, t.Topic)})
 			continue
@@ -64,6 +75,18 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 		found.added = append(found.added, t)
 	}
 	return found
+}
+
+// addHidden takes a capture whose table the login cannot see. It goes by the capture's name.
+func (found *survey) addHidden(origin *source.Table, maySelect bool) {
+	capture := &origin.Captures[0]
+	found.hidden = append(found.hidden, capture.Fault)
+	if maySelect {
+		found.clashes = append(found.clashes, clash{
+			table: &table{origin: origin, Table: offsets.Table{Name: capture.Name, SourceID: origin.ID}},
+			cause: fmt.Errorf("%w. If it is not to be published, name each table in --tables", capture.Fault),
+		})
+	}
 }
 
 // link follows a table through a rename, and else takes a table of the same
@@ -91,7 +114,7 @@ func link(known []*table, captured []source.Table) []*source.Table {
 	for _, t := range known {
 		if origin := byName[t.FirstName]; t.origin == nil && origin != nil && !linked[origin] {
 			t.origin, linked[origin] = origin, true
-			t.Name, t.FirstName = t.FirstName, ""
+			t.Name, t.FirstName, t.FollowsTable = t.FirstName, "", false
 		}
 	}
 	var rest []*source.Table
@@ -111,4 +134,7 @@ func (t *table) rename(origin *source.Table) {
 		t.FirstName = t.Name
 	}
 	t.Name = origin.String()
+	if t.Name == t.FirstName {
+		t.FirstName, t.FollowsTable = "", false
+	}
 }

@@ -3,7 +3,6 @@ package producer
 import (
 	"context"
 	"errors"
-	"log/slog"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -19,7 +18,7 @@ type verifier func(ctx context.Context, chosen []choice) (mismatches, error)
 type mismatches map[*table]error
 
 func (s *session) verifiers() []verifier {
-	return []verifier{s.verifyTopics, s.verifySchemas}
+	return []verifier{s.verifyNames, s.verifyTopics, s.verifySchemas, s.verifyDefinitions}
 }
 
 // verify runs at every refresh, and so before a session's first event. It returns
@@ -45,23 +44,6 @@ func (s *session) verify(ctx context.Context, chosen []choice, republish, hold f
 		chosen = passed
 	}
 	return chosen, nil
-}
-
-// republish loads and sweeps a table whose topic may no longer have its rows'
-// values, while its changes go on.
-func (s *session) republish(t *table, cause error) {
-	s.announce(slog.LevelWarn, t, "every row is published again, as "+cause.Error())
-	if s.db.RowsLag {
-		s.reload(t)
-		s.refreshSoon()
-		return
-	}
-	s.stopLoading(t)
-	t.Generation++
-	t.Load = wholeTable(true)
-	t.Load.Generation = t.Generation
-	s.unsettle(t)
-	s.touched[t] = true
 }
 
 func tablesIn(chosen []choice) []*table {

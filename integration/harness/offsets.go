@@ -67,7 +67,7 @@ func (e *Env) AwaitHold(table string) string {
 }
 
 // AwaitCaughtUp waits until a running ctcast has taken up every request,
-// finished every load, and published every commit made so far, for all tables
+// finished every load and verification, and published every commit made so far, for all tables
 // that are not held.
 func (e *Env) AwaitCaughtUp() {
 	e.t.Helper()
@@ -83,7 +83,7 @@ func (e *Env) AwaitCaughtUp() {
 		state := e.Offsets()
 		for _, table := range state.Tables {
 			behind := table.Has("position") && !reached(table.Text("position"))
-			if (behind || table.Has("load") || table.Has("unstarted")) && !table.Has("hold") && !table.Has("deselected") {
+			if (behind || table.Has("load") || table.Has("doubt") || table.Has("unstarted")) && !table.Has("hold") && !table.Has("deselected") {
 				return false
 			}
 		}
