@@ -6,11 +6,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/offsets"
 )
 
 func (s *session) changedRecords() ([]*kgo.Record, error) {
 	var changed []*kgo.Record
 	for t := range s.touched {
+		if t.forgotten {
+			if t.stored != nil {
+				changed = append([]*kgo.Record{{Topic: offsets.Topic(s.cfg.Name), Key: t.stored.Key}}, changed...)
+			}
+			continue
+		}
 		record, err := statelog.TableRecord(s.cfg.Name, t.Table)
 		if err != nil {
 			return nil, err
