@@ -3,9 +3,9 @@ package replay
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/source"
 )
 
 // reader gathers events into batches.
@@ -25,22 +25,24 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
+	from, err := r.resume(ctx, tables)
+	if err != nil {
+		return err
+	}
 	var all []*consume.Part
-	parts := make([][]*consume.Part, len(tables))
+	stored, parts := maps.Clone(r.cursors), make([][]*consume.Part, len(tables))
 	for i, t := range tables {
-		if parts[i], err = t.Unread(r.cursors[t.Topic]); err != nil {
-			return err
-		}
+		parts[i] = t.Unread(from[i])
 		all = append(all, parts[i]...)
-		r.cursors[t.Topic] = r.start(t, parts[i])
+		r.cursors[t.Topic] = start(t, from[i], parts[i])
 	}
 	if err := r.client.Read(ctx, all, r.add); err != nil {
 		return err
 	}
 	ends, due := map[string]consume.Cursor{}, len(r.events) > 0
 	for i, t := range tables {
-		ends[t.Topic] = t.Advance(r.cursors[t.Topic], parts[i])
-		due = due || t.Aging(r.cursors[t.Topic], ends[t.Topic])
+		ends[t.Topic] = t.Advance(from[i], parts[i])
+		due = due || from[i].Started() && t.Due(stored[t.Topic], ends[t.Topic])
 	}
 	if !due {
 		return nil
@@ -48,14 +50,30 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	return r.flush(ends)
 }
 
-// start returns a table's cursor with an offset for every partition.
-func (r *reader) start(t *consume.Table, parts []*consume.Part) consume.Cursor {
-	stored := r.cursors[t.Topic]
-	cursor := t.Advance(stored, parts)
-	if stored.TopicID != "" {
-		cursor.Seen = stored.Seen
+// resume returns the verified cursor of each table.
+func (r *reader) resume(ctx context.Context, tables []*consume.Table) ([]consume.Cursor, error) {
+	stored := make([]consume.Cursor, len(tables))
+	for i, t := range tables {
+		stored[i] = r.cursors[t.Topic]
 	}
-	return cursor
+	from, err := r.client.Resume(ctx, tables, stored)
+	if err != nil {
+		return nil, err
+	}
+	for i, t := range tables {
+		if stored[i].Started() && !from[i].Started() {
+			return nil, source.Errorf(ErrLost, "table %q has no key and has been loaded again, so its new rows replace the events that were read", t.Name)
+		}
+	}
+	return from, nil
+}
+
+// start returns a table's cursor with an offset for every partition.
+func start(t *consume.Table, from consume.Cursor, parts []*consume.Part) consume.Cursor {
+	if from.Started() {
+		return from
+	}
+	return t.Advance(from, parts)
 }
 
 func (r *reader) add(event *consume.Event) error {
@@ -70,15 +88,13 @@ func (r *reader) add(event *consume.Event) error {
 
 // reached returns the cursors that the gathered events move.
 func (r *reader) reached() map[string]consume.Cursor {
-	moved := map[string]consume.Cursor{}
+	events := map[string][]*consume.Event{}
 	for _, event := range r.events {
-		cursor, ok := moved[event.Table.Topic]
-		if !ok {
-			cursor = r.cursors[event.Table.Topic]
-			cursor.Offsets = slices.Clone(cursor.Offsets)
-			moved[event.Table.Topic] = cursor
-		}
-		cursor.Offsets[event.Partition] = event.Next
+		events[event.Table.Topic] = append(events[event.Table.Topic], event)
+	}
+	moved := map[string]consume.Cursor{}
+	for topic := range events {
+		moved[topic] = r.cursors[topic].After(events[topic])
 	}
 	return moved
 }

@@ -20,10 +20,17 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// ErrLost means that events which follow the checkpoint may be gone: its offsets
-// have left the topic, the topic was created again, or it is older than the
-// topic keeps tombstones. Discard what was built, and start without a checkpoint.
-var ErrLost = consume.ErrLost
+var (
+	// ErrLost means that reading cannot go on from the checkpoint: its offsets have
+	// left the topic, the topic is no longer the one that was read, it is older than
+	// the topic keeps tombstones, or a table without a key has been loaded again.
+	// Discard what was built, and start without a checkpoint.
+	ErrLost = consume.ErrLost
+	// ErrUnsound means that a topic does not hold what the pipeline published: it
+	// has lost records, or has those of another writer or of a state that was
+	// replaced. Load the table again with `ctcast snapshot`, then do as for ErrLost.
+	ErrUnsound = consume.ErrUnsound
+)
 
 // Config says what to read.
 type Config struct {

@@ -2,17 +2,20 @@ package replay_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/consume/stage"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/replay"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -139,6 +142,7 @@ func TestFollowingSeesLaterEvents(t *testing.T) {
 	err := replay.Read(ctx, config, func(batch *replay.Batch) error {
 		if got = append(got, describe(batch.Events())...); len(got) == 1 {
 			table.Write(3, source.Create, 1, "second")
+			s.Publish(stage.At(3))
 		} else {
 			stop()
 		}
@@ -157,6 +161,7 @@ func TestForeignRecordsStopReadingAtTheirPlace(t *testing.T) {
 		"plain key":        func(r *kgo.Record) { r.Key = []byte("1") },
 		"no key":           func(r *kgo.Record) { r.Key = nil },
 		"no position":      func(r *kgo.Record) { r.Headers = nil },
+		"bare tombstone":   func(r *kgo.Record) { r.Headers, r.Value = nil, nil },
 		"other tombstone":  func(r *kgo.Record) { r.Key, r.Value = []byte("a long plain key"), nil },
 		"key with a trail": func(r *kgo.Record) { r.Key, r.Value = append(r.Key, 0), nil },
 	} {
@@ -196,5 +201,111 @@ func TestACheckpointThatHasLeftTheTopicIsRefused(t *testing.T) {
 	}
 	if err := replay.Read(t.Context(), config, keep); !errors.Is(err, replay.ErrLost) {
 		t.Errorf("got %v", err)
+	}
+	config.From = replay.Checkpoint{}
+	if err := replay.Read(t.Context(), config, keep); !errors.Is(err, replay.ErrUnsound) || errors.Is(err, replay.ErrLost) {
+		t.Errorf("without a checkpoint: %v", err)
+	}
+}
+
+// readOn reads from a checkpoint in JSON, and returns the events and the next one.
+func readOn(t *testing.T, config replay.Config, from string) (events []string, next string, err error) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(from), &config.From); err != nil {
+		t.Fatal(err)
+	}
+	next = from
+	err = replay.Read(t.Context(), config, func(batch *replay.Batch) error {
+		text, err := json.Marshal(batch.Checkpoint)
+		events, next = append(events, describe(batch.Events())...), string(text)
+		return err
+	})
+	return events, next, err
+}
+
+func wantOn(t *testing.T, config replay.Config, from string, lines ...string) (next string) {
+	t.Helper()
+	got, next, err := readOn(t, config, from)
+	if err != nil || !slices.Equal(got, lines) {
+		t.Fatalf("got %q, %v\nwant %q", got, err, lines)
+	}
+	return next
+}
+
+// withoutEvidence returns a checkpoint as releases that kept no evidence stored it.
+func withoutEvidence(table *stage.Table, offsets string) string {
+	return fmt.Sprintf(`{%q:{"topic_id":%q,"offsets":%s,"seen":%q}}`, table.Topic, table.TopicID, offsets, time.Now().Format(time.RFC3339))
+}
+
+func TestACheckpointIsRefusedWhereOtherRecordsHaveTakenItsOffsets(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	table.Write(2, source.Create, 0, "kept")
+	table.Write(3, source.Create, 2, "lost")
+	s.Publish(stage.At(3))
+	gained := wantOn(t, config, withoutEvidence(table, "[2,0]"))
+	kept := wantOn(t, config, "null", "c id=0 a=kept", "c id=2 a=lost")
+
+	restored := stage.New(t.Fatal)
+	defer restored.Close()
+	config.Kafka, config.Registry = restored.Kafka, restored
+	again := restored.Table("t", "a")
+	again.Now = table.Now
+	again.Write(2, source.Create, 0, "kept")
+	for commit := byte(4); commit <= 5; commit++ {
+		again.Write(commit, source.Create, 2*int(commit), "new")
+		restored.Publish(stage.At(commit))
+		for _, checkpoint := range []string{gained, kept} {
+			// A topic that is restored from its files keeps its id.
+			got, _, err := readOn(t, config, strings.ReplaceAll(checkpoint, table.TopicID, again.TopicID))
+			if !errors.Is(err, replay.ErrLost) || !strings.Contains(err.Error(), "not those that were read") || got != nil {
+				t.Errorf("from %s: got %q, %v", checkpoint, got, err)
+			}
+		}
+	}
+}
+
+func TestACheckpointOutlastsTheCompactionOfItsLastRecord(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	table.Write(2, source.Create, 0, "kept")
+	table.Write(3, source.Create, 2, "compacted")
+	s.Publish(stage.At(3))
+	checkpoint := wantOn(t, config, "null", "c id=0 a=kept", "c id=2 a=compacted")
+	table.Write(4, source.Update, 2, "newer")
+	table.Write(4, source.Create, 4, "last")
+	s.Publish(stage.At(4))
+	s.Compact()
+	wantOn(t, config, "null", "c id=0 a=kept", "u id=2 a=newer", "c id=4 a=last")
+	wantOn(t, config, checkpoint, "u id=2 a=newer", "c id=4 a=last")
+}
+
+func TestOnlyTheNewestLoadOfATableWithoutAKeyIsRead(t *testing.T) {
+	t.Parallel()
+	for name, pass := range map[string]*offsets.Pass{"recorded": {Generation: 2, Position: stage.At(4)}, "not recorded": nil} {
+		t.Run(name, func(t *testing.T) {
+			s, config := newStage(t)
+			table := s.Keyless("t", "a")
+			table.Write(2, source.Read, 1, "broken")
+			s.Publish(stage.At(2))
+			checkpoint := wantOn(t, config, "null", "r id=1 a=broken")
+			table.Generation, table.Pass = 2, pass
+			table.Write(4, source.Create, 2, "before")
+			table.Write(4, source.Read, 1, "whole")
+			table.Write(4, source.Read, 2, "before")
+			table.Write(5, source.Create, 3, "after")
+			s.Publish(stage.At(5))
+			for _, from := range []string{checkpoint, withoutEvidence(table, "[1]"), withoutEvidence(table, "[5]")} {
+				if got, _, err := readOn(t, config, from); !errors.Is(err, replay.ErrLost) || got != nil {
+					t.Errorf("from %s: got %q, %v", from, got, err)
+				}
+			}
+			checkpoint = wantOn(t, config, "null", "r id=1 a=whole", "r id=2 a=before", "c id=3 a=after")
+
+			table.Generation++
+			table.Write(6, source.Create, 4, "moved on")
+			s.Publish(stage.At(6))
+			wantOn(t, config, checkpoint, "c id=4 a=moved on")
+		})
 	}
 }

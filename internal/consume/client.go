@@ -23,12 +23,16 @@ import (
 var (
 	// ErrLost means that records which the reader has not seen may be gone.
 	ErrLost = errors.New("events may be gone from the topic")
+	// ErrUnsound means that a topic does not hold what its pipeline published, so
+	// that reading it again from the start would not help.
+	ErrUnsound = errors.New("the topic is not what the pipeline published")
 	// ErrUnavailable is a fault of Kafka or the link that may pass.
 	ErrUnavailable = errors.New("kafka unavailable")
 )
 
 func fromKafka(err error) error {
-	if err == nil || kafka.Denied(err) || errors.Is(err, statelog.ErrNoState) || errors.Is(err, statelog.ErrDamaged) {
+	lasting := errors.Is(err, statelog.ErrNoState) || errors.Is(err, statelog.ErrDamaged) || errors.Is(err, ErrUnsound)
+	if err == nil || lasting || kafka.Denied(err) {
 		return err
 	}
 	return source.Errorf(ErrUnavailable, "%w", err)
@@ -40,8 +44,13 @@ type Client struct {
 	pipeline string
 	admin    *kgo.Client
 	decoder  *codec.Decoder
-	state    *statelog.Reader
-	keeping  map[string]keeping
+	ledger   *Ledger
+	// keeping is keyed by a topic's name and id.
+	keeping map[[2]string]keeping
+	// verified has the last cursor that was verified in each partition.
+	verified map[place]bookmark
+	// passes has those that were found in the topics, as the state lacks them.
+	passes map[passSearch]pass
 }
 
 // Connect returns a client that a broker has answered.
@@ -52,13 +61,13 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 	}
 	return &Client{
 		opts: opts, pipeline: pipeline, admin: admin, decoder: codec.NewDecoder(schemas),
-		state: statelog.NewReader(opts, pipeline), keeping: map[string]keeping{},
+		ledger: NewLedger(opts, pipeline), keeping: map[[2]string]keeping{}, verified: map[place]bookmark{}, passes: map[passSearch]pass{},
 	}, nil
 }
 
 // Close ends the client's connections.
 func (c *Client) Close() {
-	c.state.Close()
+	c.ledger.Close()
 	c.admin.Close()
 }
 
@@ -69,9 +78,9 @@ func (c *Client) Close() {
 // to a table's Published lies within its spans.
 func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, waiting []offsets.Table, err error) {
 	now := time.Now()
-	state, err := c.state.Read(ctx)
+	state, err := c.ledger.Read(ctx)
 	if err != nil {
-		return nil, nil, fromKafka(err)
+		return nil, nil, err
 	}
 	records := state.Tables
 	if len(patterns) > 0 {
@@ -83,7 +92,7 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 		if record := &records[i]; record.TopicID != "" && record.ValueSchemaID != 0 {
 			tables = append(tables, &Table{
 				Table: *record, Published: state.PositionOf(record),
-				Connector: state.Pipeline.Source.Connector, Apart: state.Pipeline.PerTable, looked: now,
+				Connector: state.Pipeline.Source.Connector, Apart: state.Pipeline.PerTable, guard: c.ledger.Guard(record), looked: now,
 			})
 		} else if !record.Deselected {
 			waiting = append(waiting, *record)

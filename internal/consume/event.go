@@ -3,6 +3,7 @@ package consume
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -19,12 +20,13 @@ type Event struct {
 	*schema.Message
 	Table     *Table
 	Partition int32
-	// Next is the offset at which to go on after the event.
-	Offset, Next int64
+	Offset    int64
 	// RawKey is equal for equal keys, and empty for a table without one.
 	RawKey string
 	// Bytes estimates the memory that the event holds.
 	Bytes int
+	// witness is that of its last record.
+	witness Witness
 }
 
 // Row returns the row as the event leaves it, or as it was before a delete.
@@ -44,12 +46,17 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 			continue // Debezium follows even a delete without a key with a tombstone
 		}
 		message, err := c.decode(ctx, t, record)
+		if err == nil {
+			err = t.guard.CheckWriter(record, message)
+		} else if errors.Is(err, schema.ErrForeign) && t.guard.Excuses(record) {
+			continue
+		}
 		if err != nil {
 			return events, t.At(record.Partition, record.Offset, err)
 		}
 		values := len(message.Key) + len(message.Before) + len(message.After)
 		events = append(events, Event{
-			Message: message, Table: t, Partition: record.Partition, Offset: record.Offset, Next: record.Offset + 1,
+			Message: message, Table: t, Partition: record.Partition, Offset: record.Offset, witness: witnessOf(record, record.Offset+1),
 			RawKey: string(record.Key),
 			Bytes:  int(unsafe.Sizeof(Event{})+unsafe.Sizeof(*message)+uintptr(values)*unsafe.Sizeof(source.Value{})) + len(record.Value),
 		})

@@ -12,6 +12,12 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// place names a partition.
+type place struct {
+	topic     string
+	partition int32
+}
+
 // Part is what is to be read of one partition, and afterwards what was read.
 type Part struct {
 	Table *Table
@@ -27,6 +33,34 @@ type Part struct {
 	Next    int64
 	Waiting time.Time
 	More    bool
+
+	// last is the last record before Next, and previous what its Guard returned for it.
+	last     *kgo.Record
+	previous string
+	// first is the least position that was handed over.
+	first string
+}
+
+// take verifies the part's next record. It fails with kafka.ErrEndSpan at the
+// first that is to be left unread, and reports whether the record is wanted.
+func (p *Part) take(ctx context.Context, record *kgo.Record) (wanted bool, err error) {
+	t := p.Table
+	position, err := t.guard.Check(ctx, record, p.previous)
+	if err != nil {
+		return false, t.At(record.Partition, record.Offset, err)
+	}
+	if p.ends(record) {
+		return false, kafka.ErrEndSpan
+	}
+	p.last, p.previous = record, position
+	if t.keyed() {
+		return true, nil
+	}
+	if t.pass.replaces(string(positionOf(record))) {
+		return false, nil
+	}
+	p.first = earliest(p.first, record)
+	return true, nil
 }
 
 // ends notes whether a record is the first to be left unread.
@@ -37,15 +71,6 @@ func (p *Part) ends(record *kgo.Record) bool {
 	}
 	p.Next, p.Waiting, p.More = record.Offset, record.Timestamp, !beyond
 	return true
-}
-
-func positionOf(record *kgo.Record) []byte {
-	for _, header := range record.Headers {
-		if header.Key == "ctcast.position" {
-			return header.Value
-		}
-	}
-	return nil
 }
 
 // Head is what a record says of itself without being decoded.
@@ -71,10 +96,6 @@ func (c *Client) Peek(ctx context.Context, parts []*Part) (map[*Part]Head, error
 }
 
 func (c *Client) records(ctx context.Context, parts []*Part, each func(*Part, *kgo.Record) error) error {
-	type place struct {
-		topic     string
-		partition int32
-	}
 	spans, byPlace := make([]kafka.Span, len(parts)), make(map[place]*Part, len(parts))
 	for i, part := range parts {
 		spans[i], byPlace[place{part.Topic, part.Partition}] = part.Span, part
@@ -143,8 +164,8 @@ func (c *Client) gather(ctx context.Context, parts []*Part, send func(*run) erro
 	}
 	var open *run
 	err := c.records(ctx, parts, func(part *Part, record *kgo.Record) error {
-		if part.ends(record) {
-			return kafka.ErrEndSpan
+		if wanted, err := part.take(ctx, record); !wanted {
+			return err
 		}
 		if open != nil && (open.part != part || len(open.records) == runRecords || open.bytes >= runBytes) {
 			if err := send(open); err != nil {
@@ -189,7 +210,7 @@ func (p pairer) take(part *Part, event *Event) error {
 	if held := p.held[part]; held != nil {
 		delete(p.held, part)
 		if event.Tombstone && event.RawKey == held.RawKey {
-			held.Next = event.Next
+			held.witness = event.witness
 			return p.each(held)
 		}
 		if err := p.each(held); err != nil {

@@ -61,12 +61,6 @@ func (p *pass) commitBatch(ctx context.Context, parts []*consume.Part, end cut) 
 	return b.commit(ctx, end)
 }
 
-// hasWork reports whether a batch may have anything to store for the table.
-func (l *lane) hasWork() bool {
-	return l.isNew() || l.Aging(l.cursor(), l.Advance(l.cursor(), l.parts)) ||
-		slices.ContainsFunc(l.parts, func(part *consume.Part) bool { return !part.Empty() })
-}
-
 func (b *batch) fill(ctx context.Context, parts []*consume.Part) error {
 	for _, l := range b.lanes {
 		if l.isNew() {
@@ -203,11 +197,12 @@ func (b *batch) commit(ctx context.Context, end cut) error {
 	load := target.Load{Pipeline: b.Pipeline, Time: time.Now().UTC(), Cut: b.reached(end)}
 	moved := false
 	for _, l := range slices.SortedFunc(maps.Keys(b.loads), func(a, b *lane) int { return strings.Compare(a.Topic, b.Topic) }) {
-		to := l.Advance(l.cursor(), l.parts)
-		moved = moved || l.isNew() || l.Aging(l.cursor(), to) || !slices.Equal(to.Offsets, l.stored.Offsets)
-		b.loads[l].Progress = target.Progress{
-			Topic: l.Topic, TopicID: to.TopicID, Batch: l.stored.Batch + 1, Offsets: to.Offsets, Position: b.positionOf(l), Seen: to.Seen,
+		progress, err := l.progress(l.Advance(l.from, l.parts), b.positionOf(l))
+		if err != nil {
+			return err
 		}
+		moved = moved || l.moved()
+		b.loads[l].Progress = progress
 		load.Tables = append(load.Tables, *b.loads[l])
 	}
 	if !moved {
@@ -228,6 +223,8 @@ func (b *batch) commit(ctx context.Context, end cut) error {
 func (b *batch) committed(load target.Load) {
 	var events int64
 	for l, table := range b.loads {
+		l.from = l.Advance(l.from, l.parts)
+		l.kept = l.from
 		l.stored, l.clear, b.rebuilt[l.name] = table.Progress, false, true
 		events += table.Events
 		b.summary.Written += table.Written

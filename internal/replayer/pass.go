@@ -24,27 +24,6 @@ type pass struct {
 	stillValid func() error
 }
 
-// lane is one table on its way into the target.
-type lane struct {
-	*consume.Table
-	name   target.Name
-	stored target.Progress
-	// clear says that the next batch starts the table afresh.
-	clear bool
-	// parts are those of the present batch.
-	parts []*consume.Part
-}
-
-// cursor returns the place from which the next batch reads.
-func (l *lane) cursor() consume.Cursor {
-	if l.clear {
-		return consume.Cursor{}
-	}
-	return consume.Cursor{TopicID: l.stored.TopicID, Offsets: l.stored.Offsets, Seen: l.stored.Seen}
-}
-
-func (l *lane) isNew() bool { return l.cursor().TopicID == "" }
-
 func (r *replayer) pass(ctx context.Context) (*pass, error) {
 	if r.store == nil {
 		store, err := r.Open(ctx)
@@ -91,11 +70,35 @@ func (p *pass) survey(ctx context.Context) error {
 		return err
 	}
 	for i, t := range tables {
-		l := &lane{Table: t, name: names[i], stored: stored[i], clear: (p.Rebuild || p.asOf()) && !p.rebuilt[names[i]]}
-		if err := p.checkStart(l); err != nil {
-			return err
+		p.lanes = append(p.lanes, &lane{Table: t, name: names[i], stored: stored[i], clear: (p.Rebuild || p.asOf()) && !p.rebuilt[names[i]]})
+	}
+	return p.resume(ctx)
+}
+
+// resume verifies the place at which each table goes on.
+func (p *pass) resume(ctx context.Context) (err error) {
+	cursors := make([]consume.Cursor, len(p.lanes))
+	for i, l := range p.lanes {
+		if l.clear {
+			continue
 		}
-		p.lanes = append(p.lanes, l)
+		if l.kept, err = cursorOf(l.stored); err != nil {
+			return fmt.Errorf("table %q: %w", l.Name, err)
+		}
+		if l.kept.Started() && l.stored.Topic != l.Topic {
+			return source.Errorf(consume.ErrLost, "table %q: the stored offsets are those of topic %s, which is not today's or is another table's", l.Name, l.stored.Topic)
+		}
+		cursors[i] = l.kept
+	}
+	if cursors, err = p.client.Resume(ctx, p.tables, cursors); err != nil {
+		return err
+	}
+	for i, l := range p.lanes {
+		l.from = cursors[i]
+		if l.kept.Started() && l.isNew() {
+			p.Logger.Info("the table has no key and has been loaded again, so its copy starts afresh", "table", l.Name)
+			l.clear = true
+		}
 	}
 	return nil
 }
@@ -115,26 +118,9 @@ func (p *pass) names(tables []*consume.Table) ([]target.Name, error) {
 	return names, nil
 }
 
-// checkStart lets only a rebuild begin in a topic whose start is gone.
-func (p *pass) checkStart(l *lane) error {
-	if !l.isNew() {
-		return nil
-	}
-	err := l.CheckWhole()
-	if err == nil || !l.clear || p.asOf() {
-		return err
-	}
-	p.warnOnce(err.Error() + "; rows whose last event was among those are missing until `ctcast snapshot` has loaded the table again")
-	return nil
-}
-
 // step commits one batch, and reports whether the pass needs another.
 func (p *pass) step(ctx context.Context) (more bool, err error) {
-	parts, err := p.unread()
-	if err != nil {
-		return false, err
-	}
-	end := p.goal
+	parts, end := p.unreadParts(), p.goal
 	if ration(parts, int64(p.BatchEvents)) && !end.isZero() {
 		if end, err = p.nearerCut(ctx, parts); err != nil {
 			return false, err
@@ -146,14 +132,14 @@ func (p *pass) step(ctx context.Context) (more bool, err error) {
 	return end != p.goal || slices.ContainsFunc(parts, func(part *consume.Part) bool { return part.More }), nil
 }
 
-func (p *pass) unread() (parts []*consume.Part, err error) {
+func (p *pass) unread() ([]*consume.Part, error) { return p.unreadParts(), nil }
+
+func (p *pass) unreadParts() (parts []*consume.Part) {
 	for _, l := range p.lanes {
-		if l.parts, err = l.Unread(l.cursor()); err != nil {
-			return nil, err
-		}
+		l.parts = l.Unread(l.from)
 		parts = append(parts, l.parts...)
 	}
-	return parts, nil
+	return parts
 }
 
 // ration shares a batch among the parts by their backlog, and reports whether
@@ -180,31 +166,6 @@ func ration(parts []*consume.Part, events int64) (rationed bool) {
 // found no table at all.
 func (p *pass) unfinished() bool {
 	return len(p.lanes) == 0 || slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.leftOver() })
-}
-
-func (l *lane) leftOver() bool {
-	return slices.ContainsFunc(l.parts, func(part *consume.Part) bool { return part.Next < part.To })
-}
-
-// shortfall says if a held table has kept the others from their end.
-func (p *pass) shortfall() error {
-	_, last := lowest(p.lanes)
-	if p.asOf() || last == nil || last.Hold == nil || last.Hold.Load || !p.unfinished() {
-		return nil
-	}
-	return source.Errorf(ErrIncomplete, "the pipeline holds table %q at position %s, and the other tables wait there to stay consistent with it; "+
-		"see `ctcast offsets show`, or name only the other tables", last.Name, last.Published)
-}
-
-// leftOut says if a table was not replayed at all, because the pipeline holds it.
-func (p *pass) leftOut() error {
-	for i := range p.waiting {
-		if t := &p.waiting[i]; t.Hold != nil {
-			return source.Errorf(ErrIncomplete, "the pipeline holds table %q before its load, so it was left out; "+
-				"see `ctcast offsets show`, or name only the other tables", t.Name)
-		}
-	}
-	return nil
 }
 
 func (p *pass) lanesByTable() map[*consume.Table]*lane {

@@ -21,7 +21,7 @@ func (r *rig) shop(start time.Time) (orders, lines *stage.Table) {
 	for commit := 2; commit <= 4; commit++ {
 		for _, table := range []*stage.Table{orders, lines} {
 			table.Now = start.Add(time.Duration(commit) * time.Minute)
-			table.Write(byte(commit), source.Create, 2*commit)
+			table.Plan(byte(commit), source.Create, 2*commit)
 		}
 	}
 	return orders, lines
@@ -94,11 +94,71 @@ func TestAnEarlierGenerationComesFirstWhateverItsCommits(t *testing.T) {
 	table.Write(9, source.Create, 0, "undone")
 	table.Generation++
 	table.Write(3, source.Update, 0, "restored")
-	table.Generation++
-	table.Write(2, source.Update, 0, "not yet known")
-	table.Generation--
 	r.Publish(stage.At(3))
 	r.want("03: t 0 restored")
+}
+
+func TestRecordsThatTheStateDoesNotCoverAreRefused(t *testing.T) {
+	r := newRig(t)
+	table := r.Table("t", "a")
+	table.Write(2, source.Create, 0, "a")
+	table.Write(3, source.Update, 0, "b")
+	r.Publish(stage.At(2))
+	r.wantRefusal("partition 0, offset 1:", "beyond the state's", "ctcast snapshot")
+	table.Generation++
+	table.Write(2, source.Update, 0, "c")
+	table.Generation--
+	r.Publish(stage.At(9))
+	r.wantRefusal("partition 0, offset 2:", "beyond the state's")
+}
+
+func TestPositionsThatGoBackOrRepeatAreRefusedUntilALoadReplacesThem(t *testing.T) {
+	t.Parallel()
+	for name, again := range map[string]int{"back": 0, "repeat": 1} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			table := r.Table("t", "a")
+			records := slices.Concat(table.Records(2, source.Create, 0, "a"), table.Records(3, source.Update, 0, "b"))
+			twice := *records[again]
+			r.Produce(records...)
+			r.Publish(stage.At(3))
+			r.want("03: t 0 b")
+			r.Produce(&twice)
+			r.wantRefusal("partition 0, offset 2:", "does not follow")
+
+			// A repair raises the generation too, but replaces only some keys.
+			table.Generation, table.Base = 2, &offsets.Base{Generation: 1}
+			r.Publish(stage.At(3))
+			r.wantRefusal("does not follow")
+			table.Base = &offsets.Base{Generation: 2, Offsets: []int64{3, 0}}
+			table.Write(3, source.Read, 0, "b")
+			table.Write(3, source.Read, 2, "c")
+			table.Settled.Time = time.Now().Add(time.Minute)
+			r.Publish(stage.At(3))
+			r.want("03: t 0 b, t 2 c")
+		})
+	}
+}
+
+func TestProgressWithoutEvidenceIsCheckedByItsPositionAndGainsEvidence(t *testing.T) {
+	r := newRig(t)
+	r.Table("t", "a").Write(2, source.Create, 0, "a")
+	r.Publish(stage.At(2))
+	r.want("02: t 0 a")
+	name := target.Name{Schema: "dbo", Table: "t"}
+	stored := r.store.progress[name]
+	old := stored
+	old.Evidence, old.Position = "", "0000000101"
+	r.store.progress[name] = old
+	r.wantRefusal("not those that were read", "--rebuild")
+
+	old.Position = stored.Position
+	r.store.progress[name] = old
+	r.want("02: ")
+	if gained := r.store.progress[name].Evidence; gained != stored.Evidence || gained == "" {
+		t.Errorf("gained %q, want %q", gained, stored.Evidence)
+	}
+	r.want()
 }
 
 func TestAHeldTableStopsTheOthersAndSaysSo(t *testing.T) {
@@ -120,11 +180,14 @@ func TestATableThatWaitsToStartAgainRulesOutCutsAndAsOf(t *testing.T) {
 	r.want("02: lines 4, orders 4")
 	lines.Unstarted, lines.TopicID = true, ""
 	r.Publish(stage.At(3))
-	r.want(": orders 6")
+	got, err := r.replay()
+	if !errors.Is(err, ErrIncomplete) || !strings.Contains(err.Error(), "yet to start") || !slices.Equal(got, []string{": orders 6"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
 
 	lines.Hold = &offsets.Hold{Reason: "the registry refuses its schema"}
 	r.Publish(stage.At(4))
-	got, err := r.replay()
+	got, err = r.replay()
 	if !errors.Is(err, ErrIncomplete) || !strings.Contains(err.Error(), "dbo.lines") || !slices.Equal(got, []string{": orders 8"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -203,7 +266,7 @@ func TestHistoryGivesANewRowNoValueOfADeletedOne(t *testing.T) {
 	r := newRig(t)
 	table := r.Table("t", "a")
 	table.Write(2, source.Delete, 0, "old")
-	table.Write(3, source.Create, 0, stage.Unavailable)
+	table.Plan(3, source.Create, 0, stage.Unavailable)
 	r.options.History = true
 	r.Publish(stage.At(2))
 	r.want("02: t supersede 0 old true true")
@@ -236,7 +299,7 @@ func TestAPauseLongerThanTombstonesAreKeptIsRefusedUnlessNothingCame(t *testing.
 	r.want("03: t 1, t 3, t clear")
 }
 
-func TestOnlyARebuildStartsInATopicWhoseStartIsGone(t *testing.T) {
+func TestOnlyALoadMendsATopicWhoseStartIsGone(t *testing.T) {
 	r := newRig(t)
 	orders, _ := r.shop(recently())
 	r.Publish(stage.At(4))
@@ -250,6 +313,12 @@ func TestOnlyARebuildStartsInATopicWhoseStartIsGone(t *testing.T) {
 	r.options.AsOfCommit = stage.At(4)
 	r.wantRefusal("starts at offset 2")
 	r.options.AsOfCommit, r.options.Rebuild = source.Position{}, true
+	r.wantRefusal("starts at offset 2")
+	orders.Base = &offsets.Base{Generation: 1, Offsets: []int64{1, 0}}
+	r.Publish(stage.At(4))
+	r.wantRefusal("starts at offset 2")
+	orders.Base.Offsets[0] = 2
+	r.Publish(stage.At(4))
 	r.want("04: orders 8, orders clear")
 }
 

@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	// ErrIncomplete means that a held table kept a replay from the end of the topics.
+	// ErrIncomplete means that a replay ended with a table that is held, not yet published or not exact.
 	ErrIncomplete = errors.New("replay did not reach the end")
 	// ErrOptions means that the options do not suit the pipeline.
 	ErrOptions = errors.New("bad replay options")
@@ -111,7 +111,10 @@ func (r *replayer) loop(ctx context.Context) error {
 		committed := r.summary.Batches
 		p, err := r.pass(ctx)
 		if err == nil && r.UntilEnd {
-			return cmp.Or(p.shortfall(), p.leftOut())
+			if err = p.verdict(); err != nil {
+				r.summary.Cut = ""
+			}
+			return err
 		}
 		if err == nil || r.summary.Batches > committed {
 			failures = 0
@@ -165,6 +168,8 @@ func (r *replayer) outlast(ctx context.Context, cause error, failures int) error
 	case errors.Is(cause, consume.ErrLost) && !r.asOf():
 		return fmt.Errorf("%w. --rebuild empties the tables and replays what the topics hold; "+
 			"if records were deleted there, run `ctcast snapshot` first", cause)
+	case errors.Is(cause, consume.ErrUnsound):
+		return fmt.Errorf("%w, then replay with --rebuild", cause)
 	case !passes(cause), r.UntilEnd && failures >= mostTries:
 		return cause
 	}

@@ -5,6 +5,7 @@ package stage
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -58,6 +59,9 @@ func (s *Stage) Close() {
 	s.cluster.Close()
 }
 
+// Compact runs the cleaner, which ignores min.compaction.lag.ms here.
+func (s *Stage) Compact() { s.cluster.Compact() }
+
 // Schema implements schema.Schemas.
 func (s *Stage) Schema(_ context.Context, id int) (string, error) {
 	if id < 1 || id > len(s.schemas) {
@@ -79,9 +83,16 @@ func (s *Stage) Produce(records ...*kgo.Record) {
 // At returns the position at the end of a commit.
 func At(commit byte) source.Position { return source.NewPosition([]byte{commit}, nil) }
 
-// Publish stores the tables' records and a watermark.
+// Publish stores the tables' records and a watermark, after the planned events
+// that they cover.
 func (s *Stage) Publish(watermark source.Position) {
+	state := offsets.State{Pipeline: offsets.Pipeline{Watermark: watermark}}
 	for _, t := range s.tables {
+		published := state.PositionOf(&t.Table)
+		for len(t.planned) > 0 && t.planned[0].commit <= published.Commit()[0] {
+			s.Produce(t.planned[0].records...)
+			t.planned = t.planned[1:]
+		}
 		record, err := statelog.TableRecord(Name, t.Table)
 		s.must(err)
 		s.Produce(record)
@@ -98,24 +109,43 @@ type Table struct {
 	Now time.Time
 
 	stage   *Stage
+	key     []schema.KeyField
 	encoder *codec.Encoder
 	rows    int
+	planned []plannedEvent
+}
+
+type plannedEvent struct {
+	commit  byte
+	records []*kgo.Record
 }
 
 // Table creates dbo.name, keyed by id and settled at commit 1, on a topic of two
 // partitions that keeps an hour of history.
 func (s *Stage) Table(name string, columns ...string) *Table {
-	t := &Table{stage: s, Now: time.Now(), Table: offsets.Table{
-		Name: "dbo." + name, Topic: name, Generation: 1, Partitions: 2,
-		Settled: &offsets.Settled{Position: At(1), Time: time.Now().Add(-24 * time.Hour)},
-	}}
 	const hour = "3600000"
-	topic, err := kafka.Ensure(context.Background(), s.Client, kafka.TopicSpec{Name: name, Partitions: t.Partitions,
-		Configs: map[string]string{"cleanup.policy": "compact", "min.compaction.lag.ms": hour, "delete.retention.ms": hour}})
-	s.must(err)
-	t.TopicID = topic.ID
+	configs := map[string]string{"cleanup.policy": "compact", "min.compaction.lag.ms": hour, "delete.retention.ms": hour}
+	t := s.newTable(kafka.TopicSpec{Name: name, Partitions: 2, Configs: configs})
+	t.key = []schema.KeyField{{Column: 0}}
 	t.Reshape(columns...)
 	t.KeySchemaID = s.register(t.encoder.KeySchema())
+	return t
+}
+
+// Keyless is Table without a key, on one partition that keeps everything.
+func (s *Stage) Keyless(name string, columns ...string) *Table {
+	t := s.newTable(kafka.TopicSpec{Name: name, Partitions: 1, Configs: kafka.KeepForever()})
+	t.Reshape(columns...)
+	return t
+}
+
+func (s *Stage) newTable(spec kafka.TopicSpec) *Table {
+	topic, err := kafka.Ensure(context.Background(), s.Client, spec)
+	s.must(err)
+	t := &Table{stage: s, Now: time.Now(), Table: offsets.Table{
+		Name: "dbo." + spec.Name, Topic: spec.Name, TopicID: topic.ID, Generation: 1, Partitions: spec.Partitions,
+		Settled: &offsets.Settled{Position: At(1), Time: time.Now().Add(-24 * time.Hour)},
+	}}
 	s.tables = append(s.tables, t)
 	return t
 }
@@ -129,7 +159,7 @@ func (t *Table) Reshape(names ...string) {
 	var err error
 	t.encoder, err = codec.NewEncoder(schema.Table{
 		Connector: "stage", Pipeline: Name, Database: "shop", Schema: "dbo", Name: t.Topic, Topic: t.Topic,
-		Columns: columns, Fields: codec.FieldNames(columns, nil), Key: []schema.KeyField{{Column: 0}},
+		Columns: columns, Fields: codec.FieldNames(columns, nil), Key: t.key,
 	})
 	t.stage.must(err)
 	t.ValueSchemaID = t.stage.register(t.encoder.ValueSchema())
@@ -138,9 +168,14 @@ func (t *Table) Reshape(names ...string) {
 // Unavailable stands for a value that the source did not supply.
 const Unavailable = "?"
 
-// Write publishes an event to partition id%2, and after a delete its tombstone.
+// Write publishes an event to the partition of its id, and after a delete its tombstone.
 func (t *Table) Write(commit byte, op source.Op, id int, values ...string) {
 	t.stage.Produce(t.Records(commit, op, id, values...)...)
+}
+
+// Plan is Write for an event that waits until Publish has reached its commit.
+func (t *Table) Plan(commit byte, op source.Op, id int, values ...string) {
+	t.planned = append(t.planned, plannedEvent{commit, t.Records(commit, op, id, values...)})
 }
 
 // Records returns what Write would publish.
@@ -154,9 +189,13 @@ func (t *Table) Records(commit byte, op source.Op, id int, values ...string) []*
 		}
 	}
 	t.rows++
+	place, part := t.rows, 0
+	if op == source.Read {
+		place, part = math.MaxInt32, 2
+	}
 	event := codec.Event{
 		Op: op, After: row, CommitMillis: t.Now.UnixMilli(), PublishMillis: t.Now.UnixMilli(),
-		CommitLSN: fmt.Appendf(nil, "%02x", commit), Position: fmt.Appendf(nil, "%08x%02x%08x", t.Generation, commit, t.rows),
+		CommitLSN: fmt.Appendf(nil, "%02x", commit), Position: fmt.Appendf(nil, "%08x%02x%08x%02x", t.Generation, commit, place, part),
 	}
 	if op != source.Read {
 		event.TotalOrder, event.TableOrder = 1, 1

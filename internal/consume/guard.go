@@ -1,0 +1,170 @@
+package consume
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Ledger knows how far a pipeline's state says that each topic has been written.
+// It is not safe for concurrent use.
+type Ledger struct {
+	opts     []kgo.Opt
+	pipeline string
+	state    *statelog.Reader
+	// limits sort after every position of their topics.
+	limits map[string]string
+}
+
+// NewLedger returns a ledger, which connects when it is first used.
+func NewLedger(opts []kgo.Opt, pipeline string) *Ledger {
+	return &Ledger{opts: opts, pipeline: pipeline, state: statelog.NewReader(opts, pipeline)}
+}
+
+// Close releases the ledger's connections.
+func (l *Ledger) Close() { l.state.Close() }
+
+// Read returns the pipeline's state as it is now.
+func (l *Ledger) Read(ctx context.Context) (*offsets.State, error) {
+	return l.learn(l.state.Read(ctx))
+}
+
+func (l *Ledger) learn(state *offsets.State, err error) (*offsets.State, error) {
+	if err != nil {
+		return nil, fromKafka(err)
+	}
+	l.limits = make(map[string]string, len(state.Tables))
+	for i := range state.Tables {
+		t := &state.Tables[i]
+		published := state.PositionOf(t)
+		if t.Unstarted || t.Lost {
+			published = source.Position{} // It is that of the next generation.
+		}
+		l.limits[t.Topic] = prefixOf(t.Generation, published) + afterAll
+	}
+	return state, nil
+}
+
+// covers reports whether the state accounts for a committed record. A record and
+// its state commit together, so only a state that was read later can disown it.
+func (l *Ledger) covers(ctx context.Context, topic, position string) (bool, error) {
+	if position < l.limits[topic] {
+		return true, nil
+	}
+	if _, err := l.Read(ctx); err != nil || position < l.limits[topic] {
+		return true, err
+	}
+	// The commit may have reached the record's partition before the state's.
+	if _, err := l.learn(statelog.ReadFenced(ctx, l.opts, l.pipeline)); err != nil {
+		return false, err
+	}
+	limit, published := l.limits[topic]
+	if !published {
+		return false, source.Errorf(ErrUnavailable, "the pipeline has just stopped publishing to topic %s; try again", topic)
+	}
+	return position < limit, nil
+}
+
+// Guard verifies that one pipeline wrote a topic's records, each change once and
+// in order. It overlooks what came before the table's Base.
+type Guard struct {
+	ledger *Ledger
+	table  *offsets.Table
+	// floor is the first position that counts.
+	floor string
+}
+
+// Guard returns the guard of a table that is in the state which was last read.
+func (l *Ledger) Guard(table *offsets.Table) Guard {
+	// Without a Base, any earlier generation may have been followed by a load.
+	generation := table.Generation
+	if table.Base != nil {
+		generation = table.Base.Generation
+	}
+	return Guard{ledger: l, table: table, floor: prefixOf(generation, source.Position{})}
+}
+
+// Check verifies the next record of a partition, and returns what to pass as
+// previous with the one after it. For a partition's first, previous is empty.
+func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (string, error) {
+	position := string(positionOf(record))
+	covered, err := g.ledger.covers(ctx, record.Topic, position)
+	switch {
+	case err != nil:
+		return "", err
+	case !covered:
+		return "", g.outOfStep("its position %.100q is beyond the state's, %q", position, strings.TrimSuffix(g.ledger.limits[record.Topic], afterAll))
+	case g.beforeBase(record):
+		return "", nil
+	case position == "" && (previous != "" || !g.mayInherit()):
+		return "", g.foreign("it has no ctcast.position header")
+	case !follows(previous, position, record.Value == nil):
+		return "", g.outOfStep("its position %.100q does not follow the one before it, %.100q", position, previous)
+	}
+	return g.counted(record), nil
+}
+
+// CheckWriter verifies the pipeline that a decoded record names. Unlike Check, it
+// is safe for concurrent use.
+func (g Guard) CheckWriter(record *kgo.Record, message *schema.Message) error {
+	// In Debezium's formats the name is the topics' prefix, which pipelines may share.
+	named := len(g.table.Revisions) == 0 && !message.Tombstone
+	if named && message.Source.Pipeline != g.ledger.pipeline && g.counted(record) != "" {
+		return g.foreign(fmt.Sprintf("pipeline %.100q wrote it", message.Source.Pipeline))
+	}
+	return nil
+}
+
+// Excuses reports whether a record is another producer's from before the Base, so
+// that no harm is done if it cannot be decoded.
+func (g Guard) Excuses(record *kgo.Record) bool {
+	return g.beforeBase(record) && positionOf(record) == nil
+}
+
+func (g Guard) beforeBase(record *kgo.Record) bool {
+	return record.Offset < g.table.Base.Offset(record.Partition)
+}
+
+// counted returns a record's position, unless a load has replaced the record.
+func (g Guard) counted(record *kgo.Record) string {
+	if position := string(positionOf(record)); position >= g.floor && !g.beforeBase(record) {
+		return position
+	}
+	return ""
+}
+
+// mayInherit reports whether the topic may begin with a Debezium connector's records.
+func (g Guard) mayInherit() bool { return len(g.table.Revisions) > 0 && g.table.Base == nil }
+
+// follows allows a tombstone the position of its delete.
+func follows(previous, position string, tombstone bool) bool {
+	return previous == "" || position > previous || position == previous && tombstone || shareBound(previous, position)
+}
+
+func (g Guard) outOfStep(format string, args ...any) error {
+	return source.Errorf(ErrUnsound, "%s: the pipeline's state was replaced by an older one, or another pipeline writes to topic %s; %s",
+		fmt.Sprintf(format, args...), g.table.Topic, stopAndLoad)
+}
+
+func (g Guard) foreign(cause string) error {
+	return source.Errorf(ErrUnsound, "%w: %s, so something else writes to topic %s; %s", schema.ErrForeign, cause, g.table.Topic, stopAndLoad)
+}
+
+const stopAndLoad = "stop any other writer, and load the table again with `ctcast snapshot`"
+
+// CheckStart fails with ErrUnsound if records that a new reader needs have been deleted.
+func CheckStart(table *offsets.Table, span kafka.Span) error {
+	if span.From <= table.Base.Offset(span.Partition) {
+		return nil
+	}
+	return source.Errorf(ErrUnsound, "the topic now starts at offset %d, as retention or an operator removed what came before; "+
+		"see that topic %s keeps its records, and load the table again with `ctcast snapshot`", span.From, table.Topic)
+}

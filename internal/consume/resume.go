@@ -1,0 +1,119 @@
+package consume
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+)
+
+// bookmark is a verified cursor's place in one partition.
+type bookmark struct {
+	witness  Witness
+	previous string
+}
+
+// Resume verifies a stored cursor for each table, and returns those to read from.
+// It fails with ErrLost if a topic is no longer the one that was read, and with
+// ErrUnsound if the start that a new reader needs is gone.
+//
+// It returns the zero Cursor in place of one whose reader must start afresh, as a
+// table without a key has been loaded again.
+func (c *Client) Resume(ctx context.Context, tables []*Table, stored []Cursor) ([]Cursor, error) {
+	resumed := make([]Cursor, len(tables))
+	var checks []check
+	for i, t := range tables {
+		from, err := c.applyPass(ctx, t, stored[i])
+		if err != nil {
+			return nil, err
+		}
+		if err := t.checkSpans(&from); err != nil {
+			return nil, err
+		}
+		if !from.Started() {
+			continue
+		}
+		to := &resumed[i]
+		*to = Cursor{
+			TopicID: from.TopicID, Seen: from.Seen, Offsets: make([]int64, len(t.spans)), previous: make([]string, len(t.spans)),
+			Evidence: Evidence{Witnesses: make([]Witness, len(t.spans)), First: from.Evidence.First},
+		}
+		for _, span := range t.spans {
+			witness, found := from.witness(span.Partition)
+			known, verified := c.verified[place{span.Topic, span.Partition}]
+			if idle := found && verified && known.witness == witness && witness.next == span.To; idle {
+				to.place(span.Partition, known)
+				continue
+			}
+			span.To = from.offset(span.Partition)
+			checks = append(checks, check{table: t, read: span, from: &from, to: to})
+		}
+	}
+	return resumed, c.verify(ctx, checks)
+}
+
+func (c *Cursor) place(partition int32, at bookmark) {
+	c.Offsets[partition], c.Evidence.Witnesses[partition], c.previous[partition] = at.witness.next, at.witness, at.previous
+}
+
+// checkSpans verifies what the partitions' first and last offsets can tell.
+func (t *Table) checkSpans(from *Cursor) error {
+	if len(from.Offsets) > len(t.spans) {
+		return t.lost(int32(len(t.spans)), from.Offsets[len(t.spans)], "today's topic %s has no such partition, so it was created again", t.Topic)
+	}
+	for _, span := range t.spans {
+		if from.Started() {
+			if err := t.checkCursor(from, span); err != nil {
+				return err
+			}
+		} else if err := CheckStart(&t.Table, span); err != nil {
+			return t.At(span.Partition, 0, err)
+		}
+	}
+	return nil
+}
+
+// check compares a cursor with the part of one partition that lies before it.
+type check struct {
+	table    *Table
+	read     kafka.Span
+	from, to *Cursor
+}
+
+func (c *Client) verify(ctx context.Context, checks []check) error {
+	spans := make([]kafka.Span, len(checks))
+	for i := range checks {
+		spans[i] = checks[i].read
+	}
+	lasts, err := lastRecords(ctx, c.opts, spans)
+	if err != nil {
+		return fromKafka(err)
+	}
+	for i, k := range checks {
+		witness, same := k.compare(lasts[i])
+		if !same {
+			return k.table.lost(k.read.Partition, k.read.To, "the records before that are not those that were read, "+
+				"so topic %s has lost some and been written again, as after a restore or an unclean election", k.read.Topic)
+		}
+		at := bookmark{witness: witness}
+		if lasts[i] != nil {
+			at.previous = k.table.guard.counted(lasts[i])
+		}
+		k.to.place(k.read.Partition, at)
+		c.verified[place{k.read.Topic, k.read.Partition}] = at
+	}
+	return nil
+}
+
+// compare returns the cursor's witness, and whether the last record that the
+// partition now has before the cursor agrees with it.
+func (k check) compare(last *kgo.Record) (_ Witness, same bool) {
+	now := witnessOf(last, k.read.To)
+	stored, found := k.from.witness(k.read.Partition)
+	if !found {
+		return now, last == nil || k.from.Greatest == "" || string(positionOf(last)) <= k.from.Greatest
+	}
+	removable := k.table.keeping.compacted || stored.offset < k.read.From
+	return stored, now == stored || removable && stored.outlivedBy(now)
+}
