@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/offsets"
@@ -74,6 +75,7 @@ type auditor struct {
 	Options
 	client  *kgo.Client
 	decoder *codec.Decoder
+	ledger  *consume.Ledger
 }
 
 // Run audits tables one after another, and hands over each one's result. A
@@ -84,7 +86,8 @@ func Run(ctx context.Context, options Options, tables []offsets.Table, each func
 		return err
 	}
 	defer client.Close()
-	a := &auditor{Options: options, client: client, decoder: codec.NewDecoder(options.Schemas)}
+	a := &auditor{Options: options, client: client, decoder: codec.NewDecoder(options.Schemas), ledger: consume.NewLedger(options.Kafka, options.Pipeline)}
+	defer a.ledger.Close()
 	for _, record := range tables {
 		t, err := a.auditTable(ctx, record)
 		if err != nil {
@@ -124,7 +127,7 @@ func incompletef(format string, args ...any) error {
 func concernsOneTable(err error) bool {
 	for _, kind := range []error{
 		errIncomplete, source.ErrBusy, source.ErrUnreadable, source.ErrCatalogChanged, source.ErrStaleRange,
-		target.ErrNoTable, target.ErrShape, schema.ErrForeign,
+		target.ErrNoTable, target.ErrShape, schema.ErrForeign, consume.ErrUnsound,
 	} {
 		if errors.Is(err, kind) {
 			return true

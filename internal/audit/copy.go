@@ -8,8 +8,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -52,6 +54,11 @@ func (c topicCopy) scan(ctx context.Context, into evidence) (topicOffsets, error
 	if err != nil {
 		return nil, err
 	}
+	for _, span := range spans {
+		if err := consume.CheckStart(&c.record, span); err != nil {
+			return nil, fmt.Errorf("partition %d: %w", span.Partition, err)
+		}
+	}
 	return endsOf(spans), c.readEvents(ctx, spans, func(key []byte, _, after digest) error { return into.copyHas(key, after) })
 }
 
@@ -77,8 +84,18 @@ func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
 // readEvents hands over the row before and after each record. Where a record
 // does not say what came before, as in a load or a flattened update, both are the same.
 func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each func(key []byte, before, after digest) error) error {
-	return kafka.Read(ctx, t.Kafka, spans, func(record *kgo.Record) error {
-		m, err := t.records.Decode(ctx, record)
+	guard, previous := t.ledger.Guard(&t.record), map[int32]string{}
+	return kafka.Read(ctx, t.Kafka, spans, func(record *kgo.Record) (err error) {
+		var m *schema.Message
+		if previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition]); err == nil {
+			m, err = t.records.Decode(ctx, record)
+		}
+		if err == nil {
+			err = guard.CheckWriter(record, m)
+		}
+		if errors.Is(err, schema.ErrForeign) && guard.Excuses(record) {
+			return nil
+		}
 		if err != nil {
 			return fmt.Errorf("topic %s, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
 		}
@@ -98,8 +115,7 @@ type targetCopy struct {
 
 func newTargetCopy(t *tableAudit) targetCopy {
 	// Replay keeps a renamed table under its first name.
-	schema, table := t.record.FirstParts()
-	name := t.Naming.Of(schema, table)
+	name := t.Naming.Of(t.record.FirstParts())
 	columns := make([]source.Column, len(t.shape.columns))
 	for i, column := range t.shape.columns {
 		columns[i] = target.AsSQLServer(t.state.Pipeline.Source.Connector, column)

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,16 @@ func FindCapture(tables []source.Table, record *offsets.Table) *source.Capture {
 		}
 	}
 	return nil
+}
+
+// checkName fails if the topic's name now stands for another table than its rows do.
+func checkName(tables []source.Table, record *offsets.Table) error {
+	name := cmp.Or(record.FirstName, record.Name)
+	taken := slices.ContainsFunc(tables, func(other source.Table) bool { return other.String() == name && other.ID != record.SourceID })
+	if !taken || record.FollowsTable {
+		return nil
+	}
+	return incompletef("another table has taken the name %q, under which it is published; let `ctcast run` hold it, and see `ctcast offsets show`", name)
 }
 
 func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {

@@ -48,6 +48,9 @@ func (t *tableAudit) run(ctx context.Context) error {
 	t.wrong = keyset.New()
 	defer t.wrong.Close()
 	err := t.compare(ctx)
+	if err == nil {
+		err = t.confirm(ctx)
+	}
 	t.result.trim(t.MaxKeys)
 	for i, d := range t.result.Differences {
 		t.result.Differences[i].Key = t.shape.describeKey(d.encodedKey)
@@ -59,6 +62,23 @@ func (t *tableAudit) run(ctx context.Context) error {
 		t.result.Status = Differs
 	}
 	return t.repair(ctx)
+}
+
+// confirm fails if the table came to be held, or its rows hidden, during the comparison.
+func (t *tableAudit) confirm(ctx context.Context) error {
+	if err := t.readState(ctx); err != nil {
+		return err
+	}
+	if err := t.checkNotHeld(); err != nil {
+		return err
+	}
+	return t.checkRowsVisible(ctx)
+}
+
+// checkRowsVisible fails if the login cannot see every row. A load by that login
+// lacks the same rows, so the two would agree.
+func (t *tableAudit) checkRowsVisible(ctx context.Context) error {
+	return t.retry(ctx, func() error { return t.Source.CheckRowsVisible(ctx, &t.origin.capture) })
 }
 
 func skipReason(record *offsets.Table) string {
@@ -93,6 +113,12 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 		return err
 	}
 	if t.origin, err = findOrigin(tables, &t.record); err != nil {
+		return err
+	}
+	if err := checkName(tables, &t.record); err != nil {
+		return err
+	}
+	if err := t.checkRowsVisible(ctx); err != nil {
 		return err
 	}
 	if t.shape, err = newShape(ctx, t.records, &t.record, pseudonym.Columns(t.origin.capture.Columns, t.record.Hashed)); err != nil {
@@ -228,13 +254,6 @@ func (t *tableAudit) convict(key []byte, want, got digest) error {
 
 // repair keeps a failure in the result, whose differences stand regardless.
 func (t *tableAudit) repair(ctx context.Context) error {
-	// Rows that are hidden from the login look extra, and would be deleted.
-	if t.Repair != nil && t.result.Extra > 0 {
-		if err := t.Source.CheckRowsVisible(ctx, &t.origin.capture); err != nil {
-			t.result.RepairError = err.Error()
-			return ctx.Err()
-		}
-	}
 	err := t.wrong.Drain(offsets.MaxRepairKeys, func(keys [][]byte) error {
 		done, err := t.Repair(ctx, t.record.Topic, keys)
 		switch ours := int64(len(t.shape.keyRows(keys))); {
@@ -246,6 +265,12 @@ func (t *tableAudit) repair(ctx context.Context) error {
 		}
 		return err
 	})
+	// The pipeline puts off keys that are locked, as a load.
+	if err == nil && t.result.Repaired > 0 {
+		if err = t.awaitLoad(ctx); err != nil {
+			t.result.Repaired, t.result.Queued = 0, t.result.Queued+t.result.Repaired
+		}
+	}
 	if err != nil {
 		t.result.RepairError = err.Error()
 	}

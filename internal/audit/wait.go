@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -46,7 +45,7 @@ func (t *tableAudit) mention(what string) (over func() bool) {
 
 // readState brings the pipeline's state and the table's record up to date.
 func (t *tableAudit) readState(ctx context.Context) error {
-	state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
+	state, err := t.ledger.Read(ctx)
 	if err != nil {
 		return err
 	}
@@ -58,14 +57,21 @@ func (t *tableAudit) readState(ctx context.Context) error {
 	return nil
 }
 
-// awaitLoad waits while rows are known to be on their way. A held table is not waited for.
+func (t *tableAudit) checkNotHeld() error {
+	if hold := t.record.Hold; hold != nil && !t.record.Deselected {
+		return incompletef("the table is held: %s", hold.Reason)
+	}
+	return nil
+}
+
+// awaitLoad waits while rows are known to be on their way. It fails if the table is held.
 func (t *tableAudit) awaitLoad(ctx context.Context) error {
 	return t.await(ctx, "`ctcast run` to load the table", func() (bool, string, error) {
 		if err := t.readState(ctx); err != nil {
 			return false, "", err
 		}
 		r := &t.record
-		return r.Deselected || r.Hold != nil || r.Load == nil && !r.Unstarted, fmt.Sprint(r.Load), nil
+		return r.Deselected || r.Load == nil && !r.Unstarted, fmt.Sprint(r.Load), t.checkNotHeld()
 	})
 }
 
@@ -79,8 +85,8 @@ func (t *tableAudit) awaitPublished(ctx context.Context) error {
 		if err := t.readState(ctx); err != nil {
 			return false, "", err
 		}
-		if hold := t.record.Hold; hold != nil {
-			return false, "", incompletef("the table is held: %s", hold.Reason)
+		if err := t.checkNotHeld(); err != nil {
+			return false, "", err
 		}
 		at := t.state.PositionOf(&t.record)
 		if t.record.Load != nil || t.record.Unstarted {

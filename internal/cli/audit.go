@@ -47,6 +47,9 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 	}
 	report := &auditReport{Pipeline: s.Pipeline.Name, Against: "topics", Tables: []audit.Result{}}
 	if s.Audit.Against != "" {
+		if err := checkTargetExists(s.Audit.Against); err != nil {
+			return err
+		}
 		var store target.Target
 		if store, err = a.openTarget(ctx, s.Audit.Against); err != nil {
 			return err

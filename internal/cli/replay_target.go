@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
@@ -12,6 +14,20 @@ import (
 	"github.com/ctcast/ctcast/internal/target/sqltarget/sqlite"
 	"github.com/ctcast/ctcast/internal/target/sqltarget/sqlserver"
 )
+
+// checkTargetExists refuses a file or folder that is missing, which opening might create.
+func checkTargetExists(url string) error {
+	scheme, path, _ := strings.Cut(url, ":")
+	path = strings.TrimPrefix(strings.TrimPrefix(path, "file:"), "//")
+	inBucket := strings.Contains(path, "://")
+	if local := strings.EqualFold(scheme, "sqlite") || strings.EqualFold(scheme, "delta") && !inBucket; !local {
+		return nil
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return usagef("the target %q does not exist; give the one that `ctcast replay --to` fills", path)
+	}
+	return nil
+}
 
 // openTarget opens the store that a URL's scheme names.
 func (a *app) openTarget(ctx context.Context, url string) (store target.Target, err error) {
