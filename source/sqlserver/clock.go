@@ -30,8 +30,7 @@ func (t commitTimes) of(l lsn) (time.Time, error) {
 	return time.UnixMilli(t[i].millis).UTC(), nil
 }
 
-// clock turns the server's zone-less commit times into UTC. In the hour that
-// repeats when summer time ends, it takes the earlier of the two instants.
+// clock turns the server's zone-less commit times into UTC.
 type clock struct {
 	zone   *time.Location
 	logger *slog.Logger
@@ -41,14 +40,19 @@ type clock struct {
 	offsets map[time.Time]time.Duration
 	// noZoneID says that the server can only tell its present offset.
 	noZoneID bool
+	// repeat is the last repeated hour that a window has met.
+	repeat repeatedHour
 }
 
 const (
 	offsetThenSQL = `SELECT DATEPART(TZOFFSET, CAST(@p1 AS datetime2) AT TIME ZONE CURRENT_TIMEZONE_ID())`
 	offsetNowSQL  = `SELECT DATEPART(TZOFFSET, SYSDATETIMEOFFSET())`
 	day           = 24 * time.Hour
+	// quarter is the step on which clocks change.
+	quarter = 15 * time.Minute
 )
 
+// commitTimes takes a time that occurs twice for the earlier of its two instants.
 func (k *clock) commitTimes(c *conn, commits []commit) (commitTimes, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -80,7 +84,7 @@ func (k *clock) offsetAt(c *conn, local time.Time) (time.Duration, error) {
 	if err != nil || first == last {
 		return first, err
 	}
-	return k.ask(c, local.Truncate(15*time.Minute)) // clocks change on a quarter hour
+	return k.ask(c, local.Truncate(quarter))
 }
 
 func (k *clock) ask(c *conn, local time.Time) (time.Duration, error) {

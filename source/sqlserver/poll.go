@@ -62,7 +62,7 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 		}
 	}
 	w := &window{source: s, end: commitOf(opened.End), mark: opened.Mark}
-	if w.times, err = s.clock.commitTimes(c, commits); err != nil {
+	if w.times, err = s.clock.windowTimes(c, commits); err != nil {
 		return opened, err
 	}
 	opened.Reader, opened.RoundTrip = w, c.roundTrip
