@@ -89,11 +89,16 @@ func versions(events []*consume.Event) (changes []target.Change, rest []*consume
 	type newest struct {
 		event *consume.Event
 		row   source.Row
+		began time.Time
 	}
 	changes, open := make([]target.Change, len(events)), make(map[string]newest, len(events))
 	for i, event := range events {
 		earlier, follows := open[event.RawKey]
-		from := moment(event.Source.CommitTime)
+		began := event.Source.CommitTime
+		if began.Before(earlier.began) { // a clock stepped back, or the earlier is a snapshot row
+			began = earlier.began
+		}
+		from := moment(began)
 		if follows {
 			if event = consume.Fill(event, earlier.event); event.Lacks() {
 				return changes[:i], events[i:], nil
@@ -104,7 +109,7 @@ func versions(events []*consume.Event) (changes []target.Change, rest []*consume
 			event = consume.Fill(event, nil)
 		}
 		row := slices.Concat(event.Row(), source.Row{text(event.Source.Position), from, {}, flag(true), flag(event.Op == source.Delete)})
-		changes[i], open[event.RawKey] = changeOf(event, row), newest{event, row}
+		changes[i], open[event.RawKey] = changeOf(event, row), newest{event, row, began}
 		changes[i].Supersedes = !follows
 		if event.Source.Position == "" {
 			return nil, nil, changes[i].Refuse("", fmt.Errorf("%w: a tombstone without a position has no place in a history", schema.ErrForeign))

@@ -2,13 +2,10 @@ package replayer
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/schema"
-	"github.com/ctcast/ctcast/source"
 )
 
 // version identifies a schema version, as the decoder shares its columns.
@@ -29,21 +26,11 @@ func (s shapes) of(l *lane, key, columns []schema.Column, history bool) (*target
 	if known := s[id]; known != nil {
 		return known, nil
 	}
-	table := &target.Table{Name: l.name}
-	switch {
-	case len(key) == 0:
-		table.Mode = target.Log
-	case history:
-		table.Mode = target.History
-	}
-	added := addedColumns(table.Mode)
+	table := &target.Table{Name: l.name, Mode: modeOf(key, history)}
 	for _, column := range columns {
-		if slices.ContainsFunc(added, func(c source.Column) bool { return strings.EqualFold(c.Name, column.Name) }) {
-			return nil, fmt.Errorf("replay adds a column %q, and the table has one already; leave that out with `exclude` under table-settings", column.Name)
-		}
-		table.Columns = append(table.Columns, target.AsSQLServer(l.Connector, column.Column))
+		table.Columns = append(table.Columns, target.ColumnOf(l.Connector, column.Column, table.Mode))
 	}
-	table.Columns = append(table.Columns, added...)
+	table.Columns = append(table.Columns, table.Mode.Added()...)
 	for _, column := range key {
 		i := consume.IndexOf(columns, column.Field)
 		if i < 0 {
@@ -55,24 +42,13 @@ func (s shapes) of(l *lane, key, columns []schema.Column, history bool) (*target
 	return table, nil
 }
 
-// addedColumns are in the order in which logged and versions fill them.
-func addedColumns(mode target.Mode) []source.Column {
-	position := source.Column{Name: target.Position, SQLType: "varchar(128)", Kind: source.Text}
-	moment := func(name string, nullable bool) source.Column {
-		return source.Column{Name: name, SQLType: "datetime2(3)", Kind: source.Millis, Scale: 3, Nullable: nullable}
-	}
-	switch mode {
-	case target.Log:
-		return []source.Column{
-			position, {Name: "ctcast_op", SQLType: "char(1)", Kind: source.Text}, moment("ctcast_time", false),
-			{Name: "ctcast_unavailable", SQLType: "nvarchar(max)", Kind: source.Text, Nullable: true},
-		}
-	case target.History:
-		return []source.Column{
-			position, moment(target.ValidFrom, false), moment(target.ValidTo, true),
-			{Name: target.Current, SQLType: "bit", Kind: source.Bool}, {Name: target.Deleted, SQLType: "bit", Kind: source.Bool},
-		}
+func modeOf(key []schema.Column, history bool) target.Mode {
+	switch {
+	case len(key) == 0:
+		return target.Log
+	case history:
+		return target.History
 	default:
-		return nil
+		return target.Latest
 	}
 }

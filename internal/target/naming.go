@@ -1,14 +1,25 @@
 package target
 
-import "strings"
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
 
-// Naming turns a source table's name into the target's. In both patterns
-// {schema} and {table} stand for the source's; an empty one keeps that part.
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Naming turns a source table's name into the one that is wanted in the target. In
+// both patterns {schema} and {table} stand for the source's; an empty one keeps that part.
 type Naming struct {
 	Schema, Table string
 }
 
-// Of returns the name in the target of a source table.
+// Of returns the name that is wanted for a source table.
 func (n Naming) Of(schema, table string) Name {
 	fill := strings.NewReplacer("{schema}", schema, "{table}", table)
 	name := Name{Schema: schema, Table: table}
@@ -19,4 +30,105 @@ func (n Naming) Of(schema, table string) Name {
 		name.Table = fill.Replace(n.Table)
 	}
 	return name
+}
+
+// Namespace says which names a store can give its tables.
+type Namespace interface {
+	TakesSchema(schema string) bool
+	// TakesTable is asked only of a name whose schema the store takes.
+	TakesTable(name Name) bool
+	// Identity returns the same text for names that the store may confuse.
+	Identity(name Name) string
+}
+
+// stemBytes leaves room for the rest of a substitute within PostgreSQL's 63 bytes.
+const stemBytes = 43
+
+var (
+	reservedStart = regexp.MustCompile(`^(?i)(pg|sqlite)(_|$)`)
+	// substituteEnd is kept for substitutes, so that none is a source's name too.
+	substituteEnd = regexp.MustCompile(`(?i)_ct[0-9a-f]{16} *$`)
+)
+
+// Substitute returns what stands in for the name of a schema or column that a store
+// cannot take or would confuse with another. Every store takes it.
+func Substitute(name string) string { return substitute(name, name) }
+
+func substitute(name, hashed string) string {
+	stem := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return '_'
+	}, name)
+	stem = strings.ToValidUTF8(stem[:min(len(stem), stemBytes)], "")
+	if reservedStart.MatchString(stem) {
+		stem = "_" + stem
+	}
+	digest := sha256.Sum256([]byte(hashed))
+	return fmt.Sprintf("%s_ct%x", stem, digest[:8])
+}
+
+// ColumnOf returns a source's column as a target's table of some mode is given it.
+func ColumnOf(connector string, column source.Column, mode Mode) source.Column {
+	clashes := func(added source.Column) bool { return strings.EqualFold(added.Name, column.Name) }
+	if substituteEnd.MatchString(column.Name) || slices.ContainsFunc(mode.Added(), clashes) {
+		column.Name = Substitute(column.Name)
+	}
+	return AsSQLServer(connector, column)
+}
+
+// candidate is a table and the two names that it may have.
+type candidate struct {
+	topic             string
+	plain, substitute Name
+}
+
+// Place returns the name in a store of each table, by its topic. It must be given
+// all of the pipeline's tables, so that no name depends on which are replayed.
+// A table that was renamed keeps its first name.
+func (n Naming) Place(ctx context.Context, store Target, tables []offsets.Table) (map[string]Name, error) {
+	names, alike := make(map[string]Name, len(tables)), map[string][]candidate{}
+	for i := range tables {
+		wanted := n.Of(tables[i].FirstParts())
+		c := candidate{topic: tables[i].Topic, plain: wanted}
+		if !store.TakesSchema(wanted.Schema) || substituteEnd.MatchString(wanted.Schema) {
+			c.plain.Schema = Substitute(wanted.Schema)
+		}
+		c.substitute = Name{Schema: c.plain.Schema, Table: substitute(wanted.Table, wanted.String())}
+		if !store.TakesTable(c.plain) || substituteEnd.MatchString(wanted.Table) {
+			names[c.topic] = c.substitute
+			continue
+		}
+		identity := store.Identity(c.plain)
+		names[c.topic], alike[identity] = c.plain, append(alike[identity], c)
+	}
+	for _, rivals := range alike {
+		// A pattern may give all tables one name, for the sake of the one that is replayed.
+		if !slices.ContainsFunc(rivals, func(c candidate) bool { return c.plain != rivals[0].plain }) {
+			continue
+		}
+		for _, c := range rivals {
+			keeps, err := c.keepsPlain(ctx, store, rivals)
+			if err != nil {
+				return nil, err
+			}
+			if !keeps {
+				names[c.topic] = c.substitute
+			}
+		}
+	}
+	return names, nil
+}
+
+// keepsPlain reports whether the table was replayed under its plain name before
+// it had rivals. A topic that is no rival's may be one that it has since left.
+func (c candidate) keepsPlain(ctx context.Context, store Target, rivals []candidate) (bool, error) {
+	stored, err := store.Progress(ctx, []Name{c.plain, c.substitute})
+	if err != nil {
+		return false, err
+	}
+	plain, substitute := stored[0], stored[1]
+	ofRival := slices.ContainsFunc(rivals, func(other candidate) bool { return other.topic != c.topic && other.topic == plain.Topic })
+	return plain.Batch > 0 && !ofRival && substitute.Batch == 0, nil
 }

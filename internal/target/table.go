@@ -31,7 +31,8 @@ const (
 	// Supersedes closes the stored version of its key that is Current, if there
 	// is one: Current becomes false, and ValidTo the change's ValidFrom. Only
 	// such a change has Unavailable values, which are those of the closed
-	// version, or NULL. An Apply has at most one such change for a key.
+	// version, or NULL. An Apply has at most one such change for a key. Where the
+	// closed version began later than times of that key's changes, they become its start.
 	History
 )
 
@@ -44,6 +45,28 @@ const (
 	Deleted   = "ctcast_deleted"    // Bool
 )
 
+// Added returns the columns with which Columns ends in a mode.
+func (m Mode) Added() []source.Column {
+	position := source.Column{Name: Position, SQLType: "varchar(128)", Kind: source.Text}
+	moment := func(name string, nullable bool) source.Column {
+		return source.Column{Name: name, SQLType: "datetime2(3)", Kind: source.Millis, Scale: 3, Nullable: nullable}
+	}
+	switch m {
+	case Log:
+		return []source.Column{
+			position, {Name: "ctcast_op", SQLType: "char(1)", Kind: source.Text}, moment("ctcast_time", false),
+			{Name: "ctcast_unavailable", SQLType: "nvarchar(max)", Kind: source.Text, Nullable: true},
+		}
+	case History:
+		return []source.Column{
+			position, moment(ValidFrom, false), moment(ValidTo, true),
+			{Name: Current, SQLType: "bit", Kind: source.Bool}, {Name: Deleted, SQLType: "bit", Kind: source.Bool},
+		}
+	default:
+		return nil
+	}
+}
+
 // Table is the shape of the rows in one Apply: one version of a topic's schema.
 // It is never changed, so a target may remember what it has checked by pointer.
 //
@@ -54,7 +77,8 @@ const (
 type Table struct {
 	Name Name
 	Mode Mode
-	// Columns have the source's names and SQL types. The Scale of a time is the
+	// Columns have the source's names and SQL types, and a store renames those that
+	// it cannot take. The Scale of a time is the
 	// number of digits that its values may have; SQLType has the declared one.
 	// Outside the key, create them nullable: old rows lack new columns.
 	Columns []source.Column
@@ -62,6 +86,9 @@ type Table struct {
 	// if their values are, byte for byte: "a" is not "A". NULL equals NULL, and
 	// occurs only in a key column that is Nullable.
 	Key []int
+	// ReplaceInvalidText writes U+FFFD, outside the key, for a character that the
+	// store has in no text.
+	ReplaceInvalidText bool
 }
 
 // Change is one row to write.

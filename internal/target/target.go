@@ -19,6 +19,7 @@ import (
 // Target is an open store. One goroutine uses it at a time.
 type Target interface {
 	Reader
+	Namespace
 	Traits() Traits
 	// Progress returns what was last committed for each table, in the same
 	// order: the zero Progress for one that has none. It writes nothing. Two
@@ -42,6 +43,9 @@ type Reader interface {
 	// Lookup hands over the rows that have one of the keys, in any order. A key
 	// has a value for each of table.Key.
 	Lookup(ctx context.Context, table *Table, keys []source.Row, each func(source.Row) error) error
+	// HasValues reports whether a table of any mode has a column that is not NULL in
+	// some row. Unless before is empty, only rows with a lesser Position count.
+	HasValues(ctx context.Context, table Name, column, before string) (bool, error)
 }
 
 // Tx is one batch. Nothing of it is visible, or survives a crash, before Commit.
@@ -59,7 +63,8 @@ type Tx interface {
 	// Commit stores the rows and the progress of each table together: of all
 	// tables at once if Traits.Atomic, and otherwise table by table.
 	Commit(ctx context.Context, load Load) error
-	// Rollback drops the batch. After Commit it does nothing.
+	// Rollback drops the batch. After Commit it does nothing. After a ValueError a
+	// store may keep the table's new definition, for the user to alter.
 	Rollback(ctx context.Context) error
 }
 

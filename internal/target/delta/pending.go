@@ -88,7 +88,8 @@ func (p *pending) encode(table *target.Table, places []int, change *target.Chang
 		default:
 			if row.values[place], err = p.shape.columns[place].Type.Encode(table.Columns[i], change.Row[i]); err != nil {
 				return row, change.Refuse(table.Columns[i].Name,
-					fmt.Errorf("%w; replay with --rebuild or into a new folder, where the column gets the source's present type", err))
+					fmt.Errorf("%w; replay with --rebuild or into a new folder, where the column gets the source's present type, "+
+						"and if that stops here too, run `ctcast snapshot` first", err))
 			}
 		}
 	}
@@ -117,6 +118,9 @@ func (p *pending) editOf(key []byte) *edit {
 }
 
 func (p *pending) fold(e *edit, mode target.Mode, change *target.Change, row newRow) {
+	if last := len(e.rows) - 1; p.history != nil && last >= 0 {
+		p.history.notBefore(row.values, e.rows[last].values)
+	}
 	switch {
 	case change.Delete:
 		e.rows, e.displaces = nil, true
@@ -155,7 +159,22 @@ func (p *pending) isCurrent(row datafile.Row) bool {
 }
 
 func (h *historyColumns) close(version datafile.Row, at parquet.Value) {
-	version[h.current], version[h.validTo] = parquet.BooleanValue(false), at
+	version[h.current], version[h.validTo] = parquet.BooleanValue(false), later(at, version[h.validFrom])
+}
+
+// notBefore keeps a version from beginning or ending before an earlier one began.
+func (h *historyColumns) notBefore(version, earlier datafile.Row) {
+	for _, i := range []int{h.validFrom, h.validTo} {
+		version[i] = later(version[i], earlier[h.validFrom])
+	}
+}
+
+// later returns at, or floor if both are timestamps and at is before it.
+func later(at, floor parquet.Value) parquet.Value {
+	if at.Kind() == parquet.Int64 && floor.Kind() == parquet.Int64 && at.Int64() < floor.Int64() {
+		return floor
+	}
+	return at
 }
 
 // keys returns the sorted keys whose edits satisfy a condition.
@@ -181,6 +200,9 @@ func (p *pending) merge(e *edit, stored datafile.Row, write func(datafile.Row) e
 		}
 	}
 	if p.history != nil {
+		for _, row := range e.rows {
+			p.history.notBefore(row.values, stored)
+		}
 		p.history.close(stored, e.closedAt)
 		if err := write(stored); err != nil {
 			return err

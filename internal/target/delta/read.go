@@ -2,6 +2,7 @@ package delta
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -74,6 +75,41 @@ func (l *lake) Lookup(ctx context.Context, table *target.Table, keys []source.Ro
 			return v.deliver(row, each)
 		})
 	}))
+}
+
+func (l *lake) HasValues(ctx context.Context, name target.Name, column, before string) (bool, error) {
+	t, err := l.load(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	s, err := storedShape(t.log)
+	if err != nil {
+		return false, t.fault(err)
+	}
+	stored, position := s.find(column, nil), s.find(target.Position, nil)
+	if stored < 0 {
+		return false, nil
+	}
+	columns := []datafile.Column{s.columns[stored]}
+	if before != "" && position >= 0 {
+		columns = append(columns, s.columns[position])
+	}
+	errFound := errors.New("found")
+	for _, file := range t.log.Files {
+		err := t.scan(ctx, file, columns, func(row datafile.Row) error {
+			if row[0].IsNull() || len(row) > 1 && string(row[1].ByteArray()) >= before {
+				return nil
+			}
+			return errFound
+		})
+		if errors.Is(err, errFound) {
+			return true, nil
+		}
+		if err != nil {
+			return false, t.fault(err)
+		}
+	}
+	return false, nil
 }
 
 // useKey checks the wanted key against the table's, on which the files' ranges rest.

@@ -12,10 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/delta/store"
@@ -38,6 +36,7 @@ func (l limits) small(size int64) bool { return size < l.fileBytes/4 }
 
 type lake struct {
 	store  store.Store
+	onDisk bool
 	limits limits
 	logger *slog.Logger
 	// tables is keyed by folder.
@@ -57,7 +56,7 @@ func Open(ctx context.Context, url string, logger *slog.Logger) (target.Target, 
 		return nil, fmt.Errorf("%w: %w", target.ErrURL, err)
 	}
 	return &lake{
-		store: files, logger: logger, tables: map[string]*table{},
+		store: files, onDisk: store.OnDisk(files), logger: logger, tables: map[string]*table{},
 		limits: limits{bufferBytes: 64 << 20, fileBytes: 32 << 20, smallFiles: 16},
 	}, nil
 }
@@ -119,22 +118,6 @@ func (l *lake) load(ctx context.Context, name target.Name) (*table, error) {
 		l.tables[folder] = t
 	}
 	return t, t.fault(t.refresh(ctx))
-}
-
-func folderOf(name target.Name) string {
-	return path.Join(folderName(name.Schema), folderName(name.Table))
-}
-
-// folderName replaces what would leave the folder, or mean something to a file
-// system or to a reader that takes the table's location as a URL.
-func folderName(name string) string {
-	kept := strings.TrimRight(name, ". ")
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || strings.ContainsRune(`/\:*?"<>|%#[]{}^~`+"`", r) {
-			return '_'
-		}
-		return r
-	}, kept) + strings.Repeat("_", len(name)-len(kept))
 }
 
 // classify marks the store's passing faults for replay.

@@ -2,6 +2,8 @@ package sqltarget
 
 import (
 	"context"
+	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/ctcast/ctcast/internal/target"
@@ -17,14 +19,28 @@ func (b *batch) Apply(ctx context.Context, table *target.Table, changes []target
 	if err != nil {
 		return err
 	}
-	return b.apply(ctx, stored, table, changes)
+	sameColumns := func(other *target.Table) bool { return reflect.DeepEqual(other.Columns, table.Columns) }
+	if !slices.ContainsFunc(stored.versions, sameColumns) {
+		stored.versions = append(stored.versions, table)
+	}
+	err = b.apply(ctx, stored, table, changes)
+	if _, refused := errors.AsType[*target.ValueError](err); refused {
+		b.refused = stored
+	}
+	return err
 }
 
 func (b *batch) apply(ctx context.Context, stored *storedTable, table *target.Table, changes []target.Change) error {
-	if err := b.define(ctx, stored, table); err != nil {
+	table, err := b.define(ctx, stored, table)
+	if err != nil {
 		return err
 	}
 	a := &applier{batch: b, source: table, layout: newLayout(stored.definition, table)}
+	if table.Mode == target.History {
+		if changes, err = a.notBeforeStored(ctx, stored.latest, changes); err != nil {
+			return err
+		}
+	}
 	entries, err := a.entries(changes)
 	if err != nil {
 		return err

@@ -19,6 +19,8 @@ type batch struct {
 	// abandon ends the transaction's own context, and with it any wait.
 	abandon context.CancelFunc
 	tables  map[target.Name]*storedTable
+	// refused is the table, if any, that could not hold a value.
+	refused *storedTable
 }
 
 func (d *database) Begin(ctx context.Context, from map[target.Name]target.Progress) (target.Tx, error) {
@@ -36,11 +38,10 @@ func (d *database) Begin(ctx context.Context, from map[target.Name]target.Progre
 		return nil, err
 	}
 	for i, name := range names {
-		known, err := b.claim(ctx, ids[i], from[name])
-		if err != nil {
+		b.tables[name] = &storedTable{name: name, id: ids[i], from: from[name]}
+		if err := b.claim(ctx, b.tables[name]); err != nil {
 			return nil, errors.Join(fmt.Errorf("lock the progress of %q: %w", name, err), b.Rollback(ctx))
 		}
-		b.tables[name] = &storedTable{name: name, id: ids[i], known: known}
 	}
 	return b, nil
 }
@@ -115,8 +116,41 @@ func (b *batch) commit(ctx context.Context) error {
 	return b.db.explain("commit", b.tx.Commit())
 }
 
-// Rollback reports no lost connection, as that ends a transaction too.
 func (b *batch) Rollback(ctx context.Context) error {
+	err := b.rollback(ctx)
+	if refused := b.refused; refused != nil && err == nil {
+		b.refused = nil
+		// The refusal is what the user must hear of, and the next try will repeat this.
+		_ = b.db.keepDefinition(ctx, refused)
+	}
+	return err
+}
+
+// keepDefinition creates the table and the columns that a failed batch would have,
+// as the remedy for a refused value is to alter one of them.
+func (d *database) keepDefinition(ctx context.Context, failed *storedTable) (err error) {
+	b, err := d.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.rollback(ctx)) }()
+	stored := &storedTable{name: failed.name, id: failed.id, from: failed.from}
+	if err := b.claim(ctx, stored); err != nil {
+		return err
+	}
+	for _, table := range failed.versions {
+		if _, err := b.define(ctx, stored, table); err != nil {
+			return err
+		}
+	}
+	if err := b.recordShape(ctx, stored); err != nil {
+		return err
+	}
+	return b.commit(ctx)
+}
+
+// rollback reports no lost connection, as that ends a transaction too.
+func (b *batch) rollback(ctx context.Context) error {
 	defer b.release()
 	defer context.AfterFunc(ctx, b.abandon)()
 	err := b.tx.Rollback()

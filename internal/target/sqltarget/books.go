@@ -32,7 +32,7 @@ func progressTable() *target.Table {
 			{Name: "table_name", SQLType: "nvarchar(450)", Kind: source.Text},
 			countColumn("batch"), textColumn("topic_id"), textColumn("topic"),
 			textColumn("next_offsets"), textColumn("last_position"), textColumn("seen"), textColumn("known_columns"),
-			textColumn("evidence"),
+			textColumn("evidence"), textColumn("latest_starts"),
 		},
 	}
 }
@@ -156,7 +156,8 @@ func (b *batch) execProgress(ctx context.Context, format string, args ...any) (i
 
 // claim locks a table's progress until the batch ends, if it is the one given.
 // A rival waits here, and then finds that it has moved.
-func (b *batch) claim(ctx context.Context, id string, from target.Progress) (knownColumns, error) {
+func (b *batch) claim(ctx context.Context, table *storedTable) error {
+	id, from := table.id, table.from
 	claimed, err := b.execProgress(ctx, "UPDATE %s SET batch = batch WHERE table_name = %s AND batch = %s AND topic_id = %s",
 		id, from.Batch, from.TopicID)
 	if err == nil && claimed == 0 && from.Same(target.Progress{}) {
@@ -165,20 +166,36 @@ func (b *batch) claim(ctx context.Context, id string, from target.Progress) (kno
 	}
 	switch {
 	case errors.Is(err, ErrRefused), err == nil && claimed == 0:
-		return nil, target.ErrConflict
+		return target.ErrConflict
 	case err != nil:
-		return nil, err
+		return err
 	}
-	var text string
-	row := b.tx.QueryRowContext(ctx, b.db.onProgress("SELECT known_columns FROM %s WHERE table_name = %s", id), id)
-	if err := row.Scan(&text); err != nil {
-		return nil, b.db.dialect.Explain(err)
+	var known string
+	var latest sql.NullString
+	row := b.tx.QueryRowContext(ctx, b.db.onProgress("SELECT known_columns, latest_starts FROM %s WHERE table_name = %s", id), id)
+	if err := row.Scan(&known, &latest); err != nil {
+		return b.db.dialect.Explain(err)
 	}
-	known := knownColumns{}
-	if err := json.Unmarshal([]byte(text), &known); err != nil {
-		return nil, fmt.Errorf("its row is damaged; delete it and replay with --rebuild: %w", err)
+	table.known, table.latest = knownColumns{}, latestStarts{}
+	err = json.Unmarshal([]byte(known), &table.known)
+	if latest.Valid {
+		err = errors.Join(err, json.Unmarshal([]byte(latest.String), &table.latest))
+	} else if from.Batch > 0 {
+		table.latest[anyPartition] = time.Now().UnixMilli()
 	}
-	return known, nil
+	if err != nil {
+		return fmt.Errorf("its row is damaged; delete it and replay with --rebuild: %w", err)
+	}
+	return nil
+}
+
+// recordShape stores a table's known columns, and leaves its progress.
+func (b *batch) recordShape(ctx context.Context, table *storedTable) error {
+	known, err := json.Marshal(table.known)
+	if err == nil {
+		_, err = b.execProgress(ctx, "UPDATE %s SET known_columns = %s WHERE table_name = %s", string(known), table.id)
+	}
+	return err
 }
 
 // record stores a table's progress, and returns its row for the load log.
@@ -190,12 +207,13 @@ func (b *batch) record(ctx context.Context, load *target.Load, part *target.Tabl
 	p := part.Progress
 	offsets, offsetsErr := json.Marshal(p.Offsets)
 	known, knownErr := json.Marshal(table.known)
-	if err := errors.Join(offsetsErr, knownErr); err != nil {
+	latest, latestErr := json.Marshal(table.latest)
+	if err := errors.Join(offsetsErr, knownErr, latestErr); err != nil {
 		return nil, err
 	}
 	_, err = b.execProgress(ctx, "UPDATE %s SET batch = %s, topic_id = %s, topic = %s, next_offsets = %s, last_position = %s, "+
-		"seen = %s, known_columns = %s, evidence = %s WHERE table_name = %s",
-		p.Batch, p.TopicID, p.Topic, string(offsets), p.Position, p.Seen.UTC().Format(time.RFC3339Nano), string(known), p.Evidence, table.id)
+		"seen = %s, known_columns = %s, evidence = %s, latest_starts = %s WHERE table_name = %s",
+		p.Batch, p.TopicID, p.Topic, string(offsets), p.Position, p.Seen.UTC().Format(time.RFC3339Nano), string(known), p.Evidence, string(latest), table.id)
 	return source.Row{
 		timeValue(source.DateTime, load.Time.UTC().Truncate(time.Millisecond)),
 		textOrNull(load.Pipeline), textOrNull(part.Name.String()), intValue(p.Batch),

@@ -13,9 +13,14 @@ import (
 // storedTable is what a batch knows of one table. Each batch reads the definition
 // anew, because a column that someone has narrowed would round in silence.
 type storedTable struct {
-	name  target.Name
-	id    string
-	known knownColumns
+	name target.Name
+	id   string
+	// from is the progress at which the batch found it.
+	from   target.Progress
+	known  knownColumns
+	latest latestStarts
+	// versions are those that the batch has applied.
+	versions []*target.Table
 	// definition is nil until it is needed, and while there is no such table.
 	definition *definition
 }
@@ -68,6 +73,7 @@ func (b *batch) Clear(ctx context.Context, name target.Name) error {
 	if err := b.refresh(ctx, stored); err != nil {
 		return err
 	}
+	stored.latest = latestStarts{}
 	def := stored.definition
 	if def != nil && slices.ContainsFunc(def.Columns, func(c Column) bool { return !stored.owns(&c) }) {
 		maps.DeleteFunc(stored.known, func(name, _ string) bool { return def.byName[name] == nil })
@@ -83,7 +89,6 @@ func (b *batch) Clear(ctx context.Context, name target.Name) error {
 // wantedColumns returns the columns as a new table would have them.
 func (d *database) wantedColumns(table *target.Table) ([]Column, error) {
 	columns := make([]Column, len(table.Columns))
-	taken := map[string]string{}
 	var problems []string
 	for i, column := range table.Columns {
 		key := slices.Contains(table.Key, i) || table.Mode == target.History && column.Name == target.Position
@@ -92,10 +97,6 @@ func (d *database) wantedColumns(table *target.Table) ([]Column, error) {
 		if columns[i].Quoted, err = d.dialect.Column(column.Name); err == nil {
 			columns[i].Type, err = d.dialect.TypeOf(column, key)
 		}
-		if other, clash := taken[d.dialect.Fold(column.Name)]; clash {
-			err = fmt.Errorf("it would be one column with %q", other)
-		}
-		taken[d.dialect.Fold(column.Name)] = column.Name
 		if err != nil {
 			problems = append(problems, fmt.Sprintf("column %q: %v", column.Name, err))
 		}
@@ -115,12 +116,20 @@ func uniqueKey(table *target.Table) []int {
 	return table.Key
 }
 
-// define makes the stored table ready for the rows of one version of its schema.
-func (b *batch) define(ctx context.Context, stored *storedTable, table *target.Table) error {
-	wanted, err := b.db.wantedColumns(table)
-	if err == nil && stored.definition == nil {
-		err = b.refresh(ctx, stored)
+// define makes the stored table ready for the rows of one version of its schema,
+// and returns that version with the stored names of its columns.
+func (b *batch) define(ctx context.Context, stored *storedTable, table *target.Table) (*target.Table, error) {
+	if stored.definition == nil {
+		if err := b.refresh(ctx, stored); err != nil {
+			return nil, err
+		}
 	}
+	table = b.db.respell(stored.definition, table)
+	return table, b.fit(ctx, stored, table)
+}
+
+func (b *batch) fit(ctx context.Context, stored *storedTable, table *target.Table) error {
+	wanted, err := b.db.wantedColumns(table)
 	if err != nil {
 		return err
 	}
@@ -159,12 +168,15 @@ func (s *storedTable) remember(written, made []Column) {
 }
 
 func (b *batch) creation(ctx context.Context, stored *storedTable, table *target.Table, columns []Column) ([]string, error) {
+	if stored.from.Batch == 0 { // it has lost no row
+		clear(stored.known)
+	}
 	if len(stored.known) > 0 {
 		return nil, misshapen("the table has been dropped, and with it the rows replayed so far; put it back, or replay with --rebuild")
 	}
 	quoted, err := b.db.dialect.Table(table.Name)
 	if err == nil {
-		err = b.db.explain("create the table's schema", b.db.dialect.EnsureSchema(ctx, b.tx, table.Name))
+		err = b.db.explain("create the table's schema", b.db.dialect.MakeRoom(ctx, b.tx, table.Name))
 	}
 	return createTable(b.db.dialect, quoted, columns, pick(columns, uniqueKey(table))), err
 }

@@ -48,12 +48,18 @@ type Names interface {
 	Fold(name string) string
 }
 
+// Collator is a Names that compares by a collation, and so confuses more than Fold shows.
+type Collator interface {
+	// Likeness returns the same text for bare names that may mean one object.
+	Likeness(name string) string
+}
+
 // Catalog reads and changes definitions.
 type Catalog interface {
 	// Describe returns a stored table's definition, or nil if there is none.
 	Describe(ctx context.Context, db Querier, name target.Name) (*Shape, error)
-	// EnsureSchema creates the schema of a table, unless it is there.
-	EnsureSchema(ctx context.Context, tx Tx, name target.Name) error
+	// MakeRoom prepares for a new table, as by creating its schema.
+	MakeRoom(ctx context.Context, tx Tx, name target.Name) error
 	// TypeOf returns the type with which to create a column, which is part of a
 	// unique key or not. A Text type stands in where no other holds every value.
 	TypeOf(column source.Column, key bool) (Type, error)
@@ -149,6 +155,8 @@ type Type struct {
 	Padded bool
 	// Check, unless nil, refuses further values. Its error quotes none.
 	Check func(source.Value) error
+	// Replace, unless nil, returns a text with U+FFFD for what Check refuses.
+	Replace func([]byte) []byte
 	// Partial holds fewer values than a type that has the same limits and is not
 	// Partial, as varchar does beside nvarchar.
 	Partial bool

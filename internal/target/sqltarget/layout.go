@@ -11,6 +11,11 @@ import (
 
 var errNull = errors.New("the value is NULL")
 
+// ErrNUL is for a Type.Check that refuses the character NUL. It has its own remedies.
+var ErrNUL = errors.New("the value has a NUL character, which the target's text cannot hold; " +
+	"alter that column to TYPE bytea USING convert_to(column, 'UTF8') and replay again, " +
+	"or, unless it is in the key, replay with --invalid-text replace")
+
 // layout pairs the columns of a source's rows with stored ones, the key first.
 type layout struct {
 	table   string
@@ -22,12 +27,14 @@ type layout struct {
 	types   []Type
 	// generated holds the indexes in the source's rows of what the database fills itself.
 	generated []int
+	// replaces is target.Table.ReplaceInvalidText.
+	replaces bool
 }
 
 // newLayout has the source's columns that are stored and not generated. The
 // stored table has those of the key.
 func newLayout(def *definition, table *target.Table) *layout {
-	l := &layout{table: def.quoted, keys: len(table.Key), sources: slices.Clone(table.Key)}
+	l := &layout{table: def.quoted, keys: len(table.Key), sources: slices.Clone(table.Key), replaces: table.ReplaceInvalidText}
 	for i, column := range table.Columns {
 		switch stored := def.column(column.Name); {
 		case stored == nil, slices.Contains(table.Key, i):
@@ -79,9 +86,16 @@ func (l *layout) store(i int, v source.Value) (_ source.Value, err error) {
 	column := &l.columns[i]
 	switch {
 	case v.State == source.Present:
+		isText := l.types[i].Kind == source.Text || l.types[i].Kind == source.Variant
+		if l.replaces && isText && i >= l.keys && column.Type.Replace != nil {
+			v.Bytes = column.Type.Replace(v.Bytes)
+		}
 		v, err = convert(v, &l.types[i], &column.Type)
 	case v.State == source.Null && column.NotNull:
 		err = errNull
+	}
+	if errors.Is(err, ErrNUL) {
+		return v, err
 	}
 	if err != nil {
 		return v, fmt.Errorf("%w for the target's %s; change that column and replay again", err, describeColumn(column))

@@ -1,6 +1,7 @@
 package sqltarget
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -41,6 +42,28 @@ func (d *database) Lookup(ctx context.Context, table *target.Table, keys []sourc
 	return nil
 }
 
+func (d *database) HasValues(ctx context.Context, name target.Name, column, before string) (found bool, err error) {
+	def, err := d.describe(ctx, d.pool, name)
+	if err != nil || def == nil {
+		return false, err
+	}
+	stored, position := cmp.Or(def.column(target.Substitute(column)), def.column(column)), def.column(target.Position)
+	if stored == nil {
+		return false, nil
+	}
+	condition := stored.Quoted + " IS NOT NULL"
+	var args []any
+	if before != "" && position != nil {
+		condition += " AND " + position.Quoted + " < " + d.dialect.Placeholder(1, position.Type)
+		args = append(args, d.dialect.Encode(position.Type, bytesValue([]byte(before))))
+	}
+	err = Query(ctx, d.pool, func(*sql.Rows) error {
+		found = true
+		return nil
+	}, "SELECT 1 WHERE EXISTS (SELECT 1 FROM "+def.quoted+" WHERE "+condition+")", args...)
+	return found, d.explain("read rows", err)
+}
+
 func (d *database) readable(ctx context.Context, table *target.Table) (*layout, error) {
 	def, err := d.describe(ctx, d.pool, table.Name)
 	if err != nil {
@@ -49,6 +72,7 @@ func (d *database) readable(ctx context.Context, table *target.Table) (*layout, 
 	if def == nil {
 		return nil, fmt.Errorf("%w: %q", target.ErrNoTable, table.Name)
 	}
+	table = d.respell(def, table)
 	if err := checkKey(def, table); table.Mode == target.Latest && len(table.Key) > 0 && err != nil {
 		return nil, err
 	}

@@ -1,10 +1,14 @@
 package sqltarget_test
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/source"
 )
 
 func TestATableOfAnotherShapeIsRefused(t *testing.T) {
@@ -101,22 +105,31 @@ func TestNamesStayText(t *testing.T) {
 	})
 }
 
-func TestNamesThatPostgresCannotKeepAreAllReported(t *testing.T) {
-	s := newPostgres(t)
-	long := strings.Repeat("é", 32)
-	wantError(t, s.try(newTable("id int", long+" int", "xmin int")), target.ErrShape, long, "64 bytes", `"xmin"`)
-	_, err := s.Progress(t.Context(), []target.Name{{Schema: "dbo", Table: long}, {Schema: "ctcast", Table: "progress"}})
-	wantError(t, err, target.ErrShape, long, "ctcast.progress")
-	s.want("SELECT 1 FROM pg_namespace WHERE nspname = 'dbo'")
+func TestColumnsThatCannotKeepTheirNamesGetSubstitutes(t *testing.T) {
+	onEach(t, func(t *testing.T, s *store) {
+		long := strings.Repeat("é", 32)
+		s.apply(newTable("id int", "a int"), "1|1")
+		table := newTable("id int", "a int", "A int", long+"1 int", long+"2 int", "xmin int")
+		s.apply(table, "2|1|2|3|4|5")
+		s.apply(newTable("id int", "A int"), "2|6")
+		rows := s.scan(table)
+		if len(rows) != 2 || !slices.ContainsFunc(rows, func(row source.Row) bool { return sameRow(row, parseRow(t, table, "2|1|6|3|4|5")) }) {
+			t.Errorf("the rows are %v", rows)
+		}
+		s.want("SELECT id, a, "+s.either("xmin_ct"+digest("xmin"), "A_ct"+digest("A"))+" FROM dbo.t", "1|1|NULL", s.either("2|1|5", "2|1|6"))
+	})
 }
 
-func TestNamesThatClashInSQLiteAreAllReported(t *testing.T) {
+func digest(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:8])
+}
+
+func TestTableNamesThatWerePlacedBadlyAreAllReported(t *testing.T) {
 	s := newSQLite(t)
 	_, err := s.Progress(t.Context(), []target.Name{
 		{Schema: "sales", Table: "Orders"}, {Schema: "dbo", Table: "sales_orders"}, {Schema: "dbo", Table: "sqlite_x"},
 	})
 	wantError(t, err, target.ErrShape, "sales.Orders", "dbo.sales_orders", "dbo.sqlite_x")
 	s.want("SELECT name FROM sqlite_master")
-	wantError(t, s.try(newTable("id int", "ID int")), target.ErrShape, `"ID"`, `"id"`)
-	s.apply(newTable("é int", "É int"), "1|2")
 }

@@ -26,6 +26,12 @@ func openDisk(path string) (Store, error) {
 	return disk{root}, err
 }
 
+// OnDisk reports whether a store's names must suit a file system.
+func OnDisk(s Store) bool {
+	_, ok := s.(disk)
+	return ok
+}
+
 func (d disk) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
 func (d disk) Create(_ context.Context, name string) (Draft, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
@@ -24,6 +25,9 @@ func (d dialect) name(name string) (string, error) {
 
 func (d dialect) Table(name target.Name) (string, error) {
 	schema, schemaErr := d.name(name.Schema)
+	if strings.HasPrefix(name.Schema, "pg_") {
+		schemaErr = errors.New("PostgreSQL keeps schemas that start with pg_ for itself")
+	}
 	table, tableErr := d.name(name.Table)
 	return schema + "." + table, errors.Join(schemaErr, tableErr)
 }
@@ -37,21 +41,33 @@ func (d dialect) Column(name string) (string, error) {
 
 func (dialect) Fold(name string) string { return name }
 
-func (d dialect) EnsureSchema(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
+// MakeRoom also renames an index that has the table's name, as the key of a table
+// orders has that of a table orders_pkey.
+func (d dialect) MakeRoom(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
 	// IF NOT EXISTS would need the right to create schemas even if it exists.
-	var exists bool
-	err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)", name.Schema).Scan(&exists)
-	if err != nil || exists {
+	var hasSchema, hasIndex bool
+	err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), EXISTS ("+named+" AND "+isIndex+")",
+		name.Schema, name.Table).Scan(&hasSchema, &hasIndex)
+	schema, schemaErr := d.name(name.Schema)
+	table, tableErr := d.name(name.Table)
+	if err := errors.Join(err, schemaErr, tableErr); err != nil {
 		return err
 	}
-	schema, err := d.name(name.Schema)
-	if err == nil {
+	switch {
+	case !hasSchema:
 		_, err = tx.ExecContext(ctx, "CREATE SCHEMA "+schema)
+	case hasIndex:
+		substitute, _ := d.name(target.Substitute(name.Table)) // every store takes it
+		_, err = tx.ExecContext(ctx, "ALTER INDEX "+schema+"."+table+" RENAME TO "+substitute)
 	}
 	return err
 }
 
-const relation = `(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2)`
+const (
+	named    = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2`
+	isIndex  = `c.relkind IN ('i', 'I')`
+	relation = `(` + named + ` AND NOT ` + isIndex + `)`
+)
 
 // columnsQuery sees through a domain to its base type.
 const columnsQuery = `SELECT a.attname, format_type(a.atttypid, a.atttypmod),

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -45,7 +44,7 @@ func storedType(name string, modifier int) sqltarget.Type {
 	case "numeric":
 		return numericType(size>>16, size&math.MaxUint16)
 	case "text", "varchar", "bpchar", "json":
-		return sqltarget.Type{Kind: source.Text, Length: size, Padded: name == "bpchar" && size > 0, Check: checkText}
+		return sqltarget.Type{Kind: source.Text, Length: size, Padded: name == "bpchar" && size > 0, Check: checkText, Replace: replaceNUL}
 	case "bytea":
 		return sqltarget.Type{Kind: source.Binary}
 	case "uuid":
@@ -70,10 +69,12 @@ func numericType(precision, scale int) sqltarget.Type {
 
 func checkText(v source.Value) error {
 	if bytes.IndexByte(v.Bytes, 0) >= 0 {
-		return errors.New("the value has a NUL character, which only bytea can hold, so it is no text")
+		return sqltarget.ErrNUL
 	}
 	return nil
 }
+
+func replaceNUL(text []byte) []byte { return bytes.ReplaceAll(text, []byte{0}, []byte("\uFFFD")) }
 
 func (dialect) TypeOf(column source.Column, _ bool) (sqltarget.Type, error) {
 	name, modifier, declared := choose(column)

@@ -37,7 +37,8 @@ func staged(i int) string { return "s.c" + strconv.Itoa(i) }
 func (d dialect) merge(rows *sqltarget.Rows, stage string) string {
 	table, match := rows.Table+" AS t", rows.Match(d, "t", staged)
 	update := "UPDATE " + table + " SET " + rows.Assignments(staged) + " FROM " + stage + " WHERE " + match
-	insert := "INSERT INTO " + rows.Table + " (" + rows.List(0, rows.Name) + ") OVERRIDING SYSTEM VALUE SELECT * FROM " + stage
+	// Without an alias, a table called excluded would be taken for the new row.
+	insert := "INSERT INTO " + rows.Table + " AS stored (" + rows.List(0, rows.Name) + ") OVERRIDING SYSTEM VALUE SELECT * FROM " + stage
 	switch {
 	case rows.Action == sqltarget.Delete:
 		return "DELETE FROM " + table + " USING " + stage + " WHERE " + match

@@ -18,9 +18,9 @@ import (
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
 )
 
-// options make a batch take the write lock at its start, and let others read
-// while it is open.
-const options = "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=cache_size(-32000)"
+// options make a batch take the write lock at its start, let others read while
+// it is open, and leave no deleted value in the file's free pages.
+const options = "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=cache_size(-32000)&_pragma=secure_delete(1)"
 
 type dialect struct{ sqltarget.Standard }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
 	"github.com/ctcast/ctcast/source"
 )
@@ -68,12 +69,12 @@ func (dialect) Widen(table string, column sqltarget.Column, to sqltarget.Type) [
 	if column.Type.Kind != source.Int64 || column.NotNull {
 		return nil
 	}
-	alter := "ALTER TABLE " + table
+	alter, wider := "ALTER TABLE "+table, target.Substitute("ctcast_wider")
 	return []string{
-		alter + " ADD ctcast_wider " + to.SQL,
-		"UPDATE " + table + " SET ctcast_wider = " + column.Quoted,
+		alter + " ADD " + wider + " " + to.SQL,
+		"UPDATE " + table + " SET " + wider + " = " + column.Quoted,
 		alter + " DROP " + column.Quoted,
-		alter + " RENAME ctcast_wider TO " + column.Quoted,
+		alter + " RENAME " + wider + " TO " + column.Quoted,
 	}
 }
 

@@ -23,7 +23,8 @@ func (d dialect) statements(rows *sqltarget.Rows) []string {
 	argument := func(i int) string { return d.Placeholder(i+1, rows.Columns[i].Type) }
 	table, match := rows.Table+" AS t", rows.Match(d, "t", argument)
 	update := "UPDATE OR ABORT " + table + " SET " + rows.Assignments(argument) + " WHERE " + match
-	insert := "INSERT OR ABORT INTO " + rows.Table + " (" + rows.List(0, rows.Name) + ")"
+	// Without an alias, a table called excluded would be taken for the new row.
+	insert := "INSERT OR ABORT INTO " + rows.Table + " AS stored (" + rows.List(0, rows.Name) + ")"
 	values := rows.List(0, argument)
 	switch {
 	case rows.Action == sqltarget.Delete:

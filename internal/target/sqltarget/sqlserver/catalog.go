@@ -28,6 +28,9 @@ func (d *dialect) Table(name target.Name) (string, error) {
 	if strings.HasPrefix(name.Table, "#") {
 		return "", fmt.Errorf("%q would be a temporary table in SQL Server; give it another name", name.Table)
 	}
+	if folded := d.Fold(name.Schema); folded == "sys" || folded == d.Fold("INFORMATION_SCHEMA") {
+		return "", fmt.Errorf("SQL Server keeps the schema %q for itself", name.Schema)
+	}
 	schema, err := d.Column(name.Schema)
 	if err != nil {
 		return "", err
@@ -43,7 +46,7 @@ func (d *dialect) Fold(name string) string {
 	return name
 }
 
-func (*dialect) EnsureSchema(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
+func (*dialect) MakeRoom(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
 	// CREATE SCHEMA must be alone in its batch.
 	_, err := tx.ExecContext(ctx, `IF SCHEMA_ID(@p1) IS NULL EXEC (@p2)`, name.Schema, "CREATE SCHEMA "+mssqlclient.QuoteName(name.Schema))
 	return err

@@ -2,8 +2,12 @@ package sqlserver
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 )
 
 // collation decides, among other things, the code page of char and varchar.
@@ -45,4 +49,28 @@ func utf16Units(text []byte) int {
 		units += utf16.RuneLen(r)
 	}
 	return units
+}
+
+// Likeness errs towards sameness, which costs only a longer name. No collation
+// counts trailing blanks. Most ignore width and the kind of kana, and the older
+// ones any character beyond the first plane.
+func (d *dialect) Likeness(name string) string {
+	name = strings.TrimRight(name, " ")
+	if strings.Contains(d.collation.name, "_BIN") {
+		return name
+	}
+	if d.ignoresCase {
+		name = cases.Fold().String(name)
+	}
+	ignoresAccents := strings.Contains(d.collation.name, "_AI")
+	return strings.Map(func(r rune) rune {
+		switch {
+		case utf16.RuneLen(r) > 1, ignoresAccents && unicode.Is(unicode.Mn, r):
+			return -1
+		case 'ァ' <= r && r <= 'ヶ':
+			return r - 'ァ' + 'ぁ'
+		default:
+			return r
+		}
+	}, norm.NFKD.String(name))
 }

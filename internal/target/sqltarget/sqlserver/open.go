@@ -38,6 +38,7 @@ type dialect struct {
 
 var (
 	_ sqltarget.KeyIndexer = (*dialect)(nil)
+	_ sqltarget.Collator   = (*dialect)(nil)
 	_ sqltarget.Capturer   = (*dialect)(nil)
 )
 
