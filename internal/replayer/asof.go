@@ -37,10 +37,7 @@ func (p *pass) rebuildAsOf(ctx context.Context) error {
 	if err := p.checkHistory(end, notBefore); err != nil {
 		return err
 	}
-	parts, err := p.unread()
-	if err != nil {
-		return err
-	}
+	parts := p.unreadParts()
 	p.stillValid = func() error { return p.checkHistory(end, notBefore) }
 	return p.commitBatch(ctx, parts, end)
 }
@@ -85,10 +82,7 @@ func (p *pass) checkUnused(ctx context.Context, l *lane) error {
 // findAsOf reads the topics for the cut that was asked for, and for a time
 // before which nothing beyond that cut can have been published.
 func (p *pass) findAsOf(ctx context.Context, published cut) (end cut, notBefore time.Time, err error) {
-	parts, err := p.unread()
-	if err != nil {
-		return cut{}, time.Time{}, err
-	}
+	parts := p.unreadParts()
 	lanes := p.lanesByTable()
 	end, notBefore = cutAt(p.AsOfCommit), p.AsOfTime
 	byTime := end.isZero()
