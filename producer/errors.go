@@ -3,6 +3,7 @@ package producer
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -68,9 +69,25 @@ func command(verb, table string) string {
 }
 
 func shellQuote(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return escapedForShell(text)
+	}
 	plain := func(r rune) bool { return r == '.' || r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
 	if strings.TrimFunc(text, plain) == "" {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// escapedForShell spells out bytes, as a shell reads \u by its locale.
+func escapedForShell(text string) string {
+	var quoted strings.Builder
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' || b == '\'' || b == '\\' {
+			fmt.Fprintf(&quoted, `\x%02x`, b)
+		} else {
+			quoted.WriteByte(b)
+		}
+	}
+	return "$'" + quoted.String() + "'"
 }
