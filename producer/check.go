@@ -58,7 +58,6 @@ type checkup struct {
 
 	// reached says that the source answers, and listed that captured is complete.
 	reached, listed bool
-	captured        []source.Table
 	// disabled says that the database answers, but captures nothing yet.
 	disabled bool
 	// stateKnown says that tables are all that the pipeline has published.

@@ -115,7 +115,7 @@ func (e *Env) parseOffsets(records []*kgo.Record) Offsets {
 	}
 	state := Offsets{Tables: map[string]JSON{}}
 	for key, value := range newest {
-		if value == nil || key == "report" {
+		if value == nil || key == "report" || key == "failure" {
 			continue
 		}
 		var object JSON

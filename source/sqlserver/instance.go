@@ -22,11 +22,13 @@ type instance struct {
 	tablesVersion               string
 	ddlCount                    int64
 	guarded                     map[string]string
+	// masked names the columns that have a mask in either table.
+	masked []string
 	*definition
 }
 
 func (in *instance) version() string {
-	return fmt.Sprint(in.tablesVersion, " ", in.ddlCount, " ", len(in.guarded))
+	return fmt.Sprint(in.tablesVersion, " ", in.ddlCount, " ", in.guarded)
 }
 
 func (in *instance) sourceName() string {
