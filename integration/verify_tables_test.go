@@ -88,7 +88,7 @@ func (r *lifeRig) wantShownAsHeld(table, text string) {
 	r.wantText("check", r.Start("check").WantExit(1).Stdout, text)
 	r.wantText("audit", r.Start("audit").WantExit(3).Stdout, table)
 	running := r.Start("run", "--listen", "127.0.0.1:0")
-	streamRig{r.Env, r.t}.endpointOf(running).awaitMetric("ctcast_table_held", table, 1)
+	streamRig{r.Env, r.t}.endpointOf(running).awaitMetric("ctcast_table_state", `state="held"`, 1)
 	r.wantText("status", r.Start("status").WantExit(3).Stdout, text)
 	running.Stop()
 	r.MustRun("tail", "--from", "earliest", "--until-end")
