@@ -37,12 +37,6 @@ type Source interface {
 	FindRows(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error)
 }
 
-// Target is the part of target.Target that an audit needs.
-type Target interface {
-	target.Reader
-	Progress(ctx context.Context, tables []target.Name) ([]target.Progress, error)
-}
-
 // Options describe an audit.
 type Options struct {
 	// Source must be the pipeline's database.
@@ -55,8 +49,10 @@ type Options struct {
 	HashKey string
 
 	// Target, unless nil, is compared in place of the topics.
-	Target Target
+	Target target.Target
 	Naming target.Naming
+	// ReplaceInvalidText takes U+FFFD for the NUL that a target's text cannot hold.
+	ReplaceInvalidText bool
 
 	// MaxKeys is the most differences that a Result lists.
 	MaxKeys int
@@ -76,6 +72,8 @@ type auditor struct {
 	client  *kgo.Client
 	decoder *codec.Decoder
 	ledger  *consume.Ledger
+	// placed has each topic's table in the target, once one has been audited.
+	placed map[string]target.Name
 }
 
 // Run audits tables one after another, and hands over each one's result. A

@@ -113,14 +113,17 @@ type targetCopy struct {
 	table *target.Table
 }
 
-func newTargetCopy(t *tableAudit) targetCopy {
-	// Replay keeps a renamed table under its first name.
-	name := t.Naming.Of(t.record.FirstParts())
+func newTargetCopy(ctx context.Context, t *tableAudit) (_ tableCopy, err error) {
+	if t.placed == nil {
+		if t.placed, err = t.Naming.Place(ctx, t.Target, t.state.Tables); err != nil {
+			return nil, err
+		}
+	}
 	columns := make([]source.Column, len(t.shape.columns))
 	for i, column := range t.shape.columns {
-		columns[i] = target.AsSQLServer(t.state.Pipeline.Source.Connector, column)
+		columns[i] = target.ColumnOf(t.state.Pipeline.Source.Connector, column, target.Latest)
 	}
-	return targetCopy{t, &target.Table{Name: name, Mode: target.Latest, Columns: columns, Key: t.shape.key}}
+	return targetCopy{t, &target.Table{Name: t.placed[t.record.Topic], Mode: target.Latest, Columns: columns, Key: t.shape.key}}, nil
 }
 
 func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {

@@ -55,6 +55,8 @@ func (d digest) distance(other digest) int {
 type hasher struct {
 	seed    maphash.Seed
 	scratch []byte
+	// replacesNUL gives a NUL in text the hash of U+FFFD.
+	replacesNUL bool
 }
 
 func newHasher() *hasher { return &hasher{seed: maphash.MakeSeed()} }
@@ -72,6 +74,9 @@ func (h *hasher) append(d digest, kind source.Kind, v source.Value) digest {
 
 func (h *hasher) canonical(kind source.Kind, v source.Value) []byte {
 	const secondsPerDay = 24 * 60 * 60
+	if h.replacesNUL && (kind == source.Text || kind == source.Variant) {
+		v.Bytes = bytes.ReplaceAll(v.Bytes, []byte{0}, []byte(string(utf8.RuneError)))
+	}
 	switch kind {
 	case source.Text, source.Binary, source.UUID:
 		return v.Bytes

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,14 +44,30 @@ func FindCapture(tables []source.Table, record *offsets.Table) *source.Capture {
 	return nil
 }
 
-// checkName fails if the topic's name now stands for another table than its rows do.
-func checkName(tables []source.Table, record *offsets.Table) error {
-	name := cmp.Or(record.FirstName, record.Name)
-	taken := slices.ContainsFunc(tables, func(other source.Table) bool { return other.String() == name && other.ID != record.SourceID })
-	if !taken || record.FollowsTable {
+// tableFinder is a Source that can name the table behind a name, captured or not.
+type tableFinder interface {
+	TableID(ctx context.Context, schema, name string) (string, error)
+}
+
+// checkName fails if the name under which the table is published now stands for another.
+func (t *tableAudit) checkName(ctx context.Context, captured []source.Table) (err error) {
+	if t.record.FollowsTable {
 		return nil
 	}
-	return incompletef("another table has taken the name %q, under which it is published; let `ctcast run` hold it, and see `ctcast offsets show`", name)
+	var id string
+	schema, name := t.record.FirstParts()
+	if finder, can := t.Source.(tableFinder); can {
+		err = t.retry(ctx, func() (err error) {
+			id, err = finder.TableID(ctx, schema, name)
+			return err
+		})
+	} else if i := slices.IndexFunc(captured, func(c source.Table) bool { return c.Schema == schema && c.Name == name }); i >= 0 {
+		id = captured[i].ID
+	}
+	if err != nil || id == "" || id == t.record.SourceID {
+		return err
+	}
+	return incompletef("it is published as %q, and another table now has that name; let `ctcast run` hold it, and see `ctcast offsets show`", schema+"."+name)
 }
 
 func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {

@@ -115,7 +115,7 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if t.origin, err = findOrigin(tables, &t.record); err != nil {
 		return err
 	}
-	if err := checkName(tables, &t.record); err != nil {
+	if err := t.checkName(ctx, tables); err != nil {
 		return err
 	}
 	if err := t.checkRowsVisible(ctx); err != nil {
@@ -127,8 +127,11 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if err := t.prepareHashes(); err != nil {
 		return err
 	}
-	if t.copy = (topicCopy{t}); t.Target != nil {
-		t.copy = newTargetCopy(t)
+	t.copy, t.shape.hasher.replacesNUL = topicCopy{t}, t.ReplaceInvalidText
+	if t.Target != nil {
+		if t.copy, err = newTargetCopy(ctx, t); err != nil {
+			return err
+		}
 	}
 	if columns := t.origin.unpublished; len(columns) > 0 {
 		t.result.Notes = append(t.result.Notes, fmt.Sprintf("columns %q are not published, and were not compared", columns))

@@ -31,7 +31,7 @@ table's audit could not be finished.`,
 		}, "source", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Audit, config.Naming, config.Report, config.Source)
-	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout", "hash-key", "hash-key-file")
+	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout", "hash-key", "hash-key-file", "invalid-text")
 	return command
 }
 
@@ -55,7 +55,7 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 			return err
 		}
 		defer func() { err = errors.Join(err, store.Close()) }()
-		options.Target, report.Against = store, "target"
+		options.Target, options.ReplaceInvalidText, report.Against = store, s.Pipeline.ReplaceInvalidText, "target"
 	}
 	if s.Audit.Repair {
 		options.Repair = (&repairer{app: a, before: state.Pipeline}).repair

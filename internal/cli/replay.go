@@ -31,6 +31,7 @@ and replay-to in the file, which keeps a password off the command line.`,
 		RunE: a.action(a.replay, "replay-to", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Replay, config.Naming, config.Until, config.Report)
+	a.settings.BorrowFlags(command.Flags(), "invalid-text")
 	return command
 }
 
@@ -45,7 +46,7 @@ func (a *app) replay(ctx context.Context, tables []string) error {
 		Open:   func(ctx context.Context) (target.Target, error) { return a.openTarget(ctx, r.To) },
 		Naming: r.Naming, UntilEnd: s.UntilEnd, Rebuild: r.Rebuild, History: r.History,
 		AsOfTime: r.AsOf.Time, AsOfCommit: r.AsOf.Commit, BatchEvents: r.BatchEvents, Interval: r.Interval,
-		Logger: a.logger(a.Stderr),
+		ReplaceInvalidText: s.Pipeline.ReplaceInvalidText, Logger: a.logger(a.Stderr),
 	})
 	switch {
 	case errors.Is(err, replayer.ErrIncomplete):

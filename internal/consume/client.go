@@ -45,6 +45,8 @@ type Client struct {
 	admin    *kgo.Client
 	decoder  *codec.Decoder
 	ledger   *Ledger
+	// all has the record of every table as of the last Look.
+	all []offsets.Table
 	// keeping is keyed by a topic's name and id.
 	keeping map[[2]string]keeping
 	// verified has the last cursor that was verified in each partition.
@@ -82,6 +84,7 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 	if err != nil {
 		return nil, nil, err
 	}
+	c.all = state.Tables
 	records := state.Tables
 	if len(patterns) > 0 {
 		if records, err = state.Select(patterns); err != nil {
@@ -111,6 +114,9 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 	}
 	return tables, waiting, nil
 }
+
+// Records returns the record of every table as of the last Look, selected or not.
+func (c *Client) Records() []offsets.Table { return c.all }
 
 // describe refuses a table whose format cannot carry its rows.
 func (c *Client) describe(ctx context.Context, t *Table) (err error) {

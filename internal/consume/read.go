@@ -146,7 +146,7 @@ func (c *Client) Read(ctx context.Context, parts []*Part, each func(*Event) erro
 			}
 		})
 	})
-	deletes := pairer{held: map[*Part]*Event{}, each: each}
+	deletes := pairer{held: map[*Part]*Event{}, each: withoutHidden(each)}
 	if err := deletes.drain(runs); err != nil {
 		stop()
 		_ = group.Wait() // It can only report having been stopped.

@@ -141,7 +141,7 @@ func (b *batch) apply(ctx context.Context, gathered map[*lane][][]*consume.Event
 }
 
 func (b *batch) applyRun(ctx context.Context, l *lane, events []*consume.Event) error {
-	table, err := b.shapes.of(l, events[0].KeyColumns, events[0].Columns, b.History)
+	table, err := b.tableFor(l, events, b.ReplaceInvalidText)
 	if err != nil {
 		return err
 	}

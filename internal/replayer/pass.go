@@ -48,7 +48,7 @@ func (r *replayer) pass(ctx context.Context) (*pass, error) {
 			return nil, err
 		}
 	}
-	return p, nil
+	return p, p.warnOfHidden(ctx)
 }
 
 // survey finds the tables, and where each stands in the target.
@@ -61,7 +61,7 @@ func (p *pass) survey(ctx context.Context) error {
 		p.warnOnce(fmt.Sprintf("table %q is left out until the pipeline publishes it, and no batch is a cut meanwhile", waiting[i].Name))
 	}
 	p.tables, p.waiting, p.summary.Tables = tables, waiting, len(tables)
-	names, err := p.names(tables)
+	names, err := p.names(ctx, tables)
 	if err != nil {
 		return err
 	}
@@ -103,12 +103,15 @@ func (p *pass) resume(ctx context.Context) (err error) {
 	return nil
 }
 
-// names uses each table's first name, so that a rename keeps its target.
-func (p *pass) names(tables []*consume.Table) ([]target.Name, error) {
+// names returns each table's name in the target.
+func (p *pass) names(ctx context.Context, tables []*consume.Table) ([]target.Name, error) {
+	placed, err := p.Naming.Place(ctx, p.store, p.client.Records())
+	if err != nil {
+		return nil, err
+	}
 	names, owners := make([]target.Name, len(tables)), map[target.Name]string{}
 	for i, t := range tables {
-		schema, table := t.FirstParts()
-		names[i] = p.Naming.Of(schema, table)
+		names[i] = placed[t.Topic]
 		if other, taken := owners[names[i]]; taken {
 			return nil, source.Errorf(ErrOptions, "tables %q and %q would both be replayed into %q; put {schema} and {table} into --target-table, or name one of them",
 				other, t.Name, names[i])

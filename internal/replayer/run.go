@@ -43,6 +43,8 @@ type Options struct {
 	Naming target.Naming
 
 	UntilEnd, Rebuild, History bool
+	// ReplaceInvalidText writes U+FFFD for a character that the target's text cannot hold.
+	ReplaceInvalidText bool
 	// AsOfTime or AsOfCommit, unless zero, builds the tables as they were then. It
 	// replaces tables that are in use only with Rebuild.
 	AsOfTime   time.Time
