@@ -58,6 +58,8 @@ type Quirks struct {
 	KeepForkOnRestore bool
 	// NoTimeZoneID makes CURRENT_TIMEZONE_ID unknown, as it is before SQL Server 2022.
 	NoTimeZoneID bool
+	// UnmaskOnlyOnDatabase makes HAS_PERMS_BY_NAME give NULL for UNMASK on anything else, as it does before SQL Server 2022.
+	UnmaskOnlyOnDatabase bool
 	// Before2016 implies NoTimeZoneID, makes AT TIME ZONE a syntax error, and takes masking,
 	// Always Encrypted, temporal tables and row-level security out of the catalog.
 	Before2016 bool
@@ -71,14 +73,15 @@ func (o Options) withDefaults() Options {
 
 func (o Options) engineConfig() engine.Config {
 	return engine.Config{
-		Password:          o.Password,
-		Collation:         o.Collation,
-		TimeZone:          o.TimeZone,
-		Now:               o.Now,
-		KeepForkOnRestore: o.Quirks.KeepForkOnRestore,
-		NoTimeZoneID:      o.Quirks.NoTimeZoneID || o.Quirks.Before2016,
-		Before2016:        o.Quirks.Before2016,
-		LogSwitches:       o.Quirks.SwitchInDDLHistory,
+		Password:             o.Password,
+		Collation:            o.Collation,
+		TimeZone:             o.TimeZone,
+		Now:                  o.Now,
+		KeepForkOnRestore:    o.Quirks.KeepForkOnRestore,
+		NoTimeZoneID:         o.Quirks.NoTimeZoneID || o.Quirks.Before2016,
+		Before2016:           o.Quirks.Before2016,
+		UnmaskOnlyOnDatabase: o.Quirks.UnmaskOnlyOnDatabase,
+		LogSwitches:          o.Quirks.SwitchInDDLHistory,
 	}
 }
 

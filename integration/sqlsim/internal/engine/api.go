@@ -22,6 +22,8 @@ type Config struct {
 	NoTimeZoneID bool
 	// Before2016 refuses AT TIME ZONE, and the parts of the catalog that came with it.
 	Before2016 bool
+	// UnmaskOnlyOnDatabase makes HAS_PERMS_BY_NAME give NULL for UNMASK on anything else.
+	UnmaskOnlyOnDatabase bool
 	// LogSwitches logs ALTER TABLE ... SWITCH as DDL of both tables.
 	LogSwitches bool
 }

@@ -60,6 +60,8 @@ type source struct {
 	// A source is a table or has rows.
 	table *boundTable
 	rows  rowStream
+	// masked lists the columns of a derived table whose values are masked.
+	masked []int
 	// correlated is set if rows depends on other sources.
 	correlated bool
 	// ofObject yields the rows of a catalog view whose first column is that object id.

@@ -192,7 +192,7 @@ func (b *binder) aliased(rel relation, alias string, names []string, err error) 
 			return nil, sqltype.Errorf(8156, "The column '%s' was specified multiple times for '%s'.", name, alias)
 		}
 	}
-	return &source{name: tsql.ObjectName{Name: alias}, columns: rel.describe(), rows: rel.rows}, nil
+	return &source{name: tsql.ObjectName{Name: alias}, columns: rel.describe(), rows: rel.rows, masked: rel.masked}, nil
 }
 
 func (b *binder) namedSource(ref *tsql.TableRef) (s *source, err error) {

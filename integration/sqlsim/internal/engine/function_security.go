@@ -15,7 +15,7 @@ func (b *binder) securityFunction(function string) *scalarFunction {
 	case "SUSER_NAME", "SUSER_SNAME", "SYSTEM_USER", "ORIGINAL_LOGIN":
 		return fixed(name, sqltype.NewString(b.session.login))
 	case "USER_NAME", "USER", "CURRENT_USER", "SESSION_USER":
-		return b.inquiry(name, func(v *visit, _ []sqltype.Value) sqltype.Value { return sqltype.NewString(v.rights.user.Name) }, 0)
+		return b.inquiry(name, principalName, 1, intType())
 	case "DATABASE_PRINCIPAL_ID", "USER_ID":
 		return b.inquiry(intType(), principalID, 1, text)
 	case "IS_MEMBER":
@@ -30,6 +30,18 @@ func (b *binder) securityFunction(function string) *scalarFunction {
 		return &scalarFunction{result: intType(), params: slices.Repeat([]sqltype.Type{text}, 5), optional: 2, eval: b.hasPermission}
 	}
 	return nil
+}
+
+func principalName(v *visit, args []sqltype.Value) sqltype.Value {
+	if len(args) == 0 {
+		return sqltype.NewString(v.rights.user.Name)
+	}
+	for _, p := range v.state.Catalog.Principals {
+		if int64(p.ID) == args[0].Int() {
+			return sqltype.NewString(p.Name)
+		}
+	}
+	return sqltype.Null()
 }
 
 func principalID(v *visit, args []sqltype.Value) sqltype.Value {
@@ -66,6 +78,8 @@ func (b *binder) hasPermission(args []sqltype.Value) (sqltype.Value, error) {
 	case class == "DATABASE" && isDatabasePermission(permission):
 		other, err := b.visit(name.Name)
 		return sqltype.NewBool(err == nil && (args[0].IsNull() || name.Name != "") && other.rights.onDatabase(permission)), nil
+	case permission == "UNMASK" && b.session.engine.config.UnmaskOnlyOnDatabase:
+		return sqltype.Null(), nil
 	case class == "SCHEMA" && isObjectPermission(permission):
 		schema := v.state.Catalog.Schema(name.Name)
 		return sqltype.NewBool(schema != nil && v.rights.on(store.Grant{Permission: permission, SchemaID: schema.ID})), nil

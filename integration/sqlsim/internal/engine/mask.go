@@ -22,6 +22,7 @@ func (b *binder) masked(list *selectList, rel relation) relation {
 		}
 	}
 	rows := rel.rows
+	rel.masked = positions
 	rel.rows = func(emit func(store.Row) error) error {
 		return rows(func(row store.Row) (err error) {
 			row = slices.Clone(row)
@@ -37,12 +38,15 @@ func (b *binder) masked(list *selectList, rel relation) relation {
 }
 
 func hasMask(s *source) bool {
-	return s.table != nil && slices.ContainsFunc(s.table.Columns, func(c store.Column) bool { return c.Masked })
+	return len(s.masked) > 0 || s.table != nil && slices.ContainsFunc(s.table.Columns, func(c store.Column) bool { return c.Masked })
 }
 
 func (at columnAt) masked() bool {
-	if at.source == nil || at.source.table == nil {
+	if at.source == nil {
 		return false
+	}
+	if at.source.table == nil {
+		return slices.Contains(at.source.masked, at.position)
 	}
 	t := at.source.table
 	c := t.Columns[at.position]

@@ -8,6 +8,7 @@ func TestMasksHideResultsButNotFromConditions(t *testing.T) {
 		INSERT staff VALUES (1, 70, 'ab'), (2, NULL, NULL); CREATE USER reader; GRANT SELECT ON staff TO reader`)
 	c := admin.open("reader", "shop")
 	c.expect("SELECT *, pay + 1 FROM staff WHERE pay = 70", "1,0,xx,0")
+	c.expect("SELECT pay + 1 FROM (SELECT pay FROM staff WHERE id = 1) derived", "0")
 	c.expect("SELECT pay FROM staff WHERE id = 2", "NULL")
 	c.expect("SELECT COUNT(*) FROM sys.columns WHERE is_masked = 1", "2")
 	admin.expect("SELECT * FROM staff WHERE id = 1", "1,70,ab")

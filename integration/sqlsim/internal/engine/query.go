@@ -17,6 +17,8 @@ type relation struct {
 	// columns describes the result; only rows may evaluate those that are not constant.
 	columns []expr
 	rows    rowStream
+	// masked lists the columns whose values are masked.
+	masked []int
 }
 
 // columnOf returns an expression for column i of whatever *row holds.
