@@ -34,8 +34,8 @@ type host struct {
 	// oneTable is a condition on two parameters, which takes the place of the
 	// comment allTables in columnsSQL and sizeSQL.
 	oneTable string
-	// exactSizes says that sizeSQL counts rows and does not estimate them.
-	exactSizes bool
+	// filtersSilently says that the host has SQL Server's row-level security.
+	filtersSilently bool
 	// keysOnly says that indexesSQL shows only keys, and perhaps not all of them.
 	keysOnly bool
 

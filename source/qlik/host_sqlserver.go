@@ -61,8 +61,8 @@ WHERE k.key_ordinal > 0 AND i.is_disabled = 0 AND i.is_hypothetical = 0 AND i.ha
 ORDER BY t.object_id, i.is_primary_key DESC, i.index_id, k.key_ordinal`,
 		sizeSQL: `SELECT SUM(p.rows), NULL, s.name, t.name FROM ` + sqlServerTables + ` JOIN sys.partitions p ON p.object_id = t.object_id
 WHERE p.index_id <= 1 ` + allTables + ` GROUP BY s.name, t.name`,
-		oneTable:   `s.name = @p1 AND t.name = @p2`,
-		exactSizes: true,
+		oneTable:        `s.name = @p1 AND t.name = @p2`,
+		filtersSilently: true,
 		script: scriptDialect{
 			createLogin: func(login, literal string) string {
 				return fmt.Sprintf("-- The login must exist: CREATE LOGIN ... WITH PASSWORD = ...\n"+

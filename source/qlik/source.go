@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
@@ -133,21 +133,21 @@ func (s *Source) locateRows(capture *source.Capture) (sqlreader.Table, error) {
 // PostgreSQL needs no check, as the session makes it refuse a filtered read.
 func (s *Source) CheckRowsVisible(ctx context.Context, capture *source.Capture) error {
 	table, err := s.locateRows(capture)
-	if err != nil || !s.host.exactSizes {
+	if err != nil || !s.host.filtersSilently {
 		return err
 	}
-	before, err := s.EstimateRows(ctx, capture)
-	if err != nil {
+	secured := rowsecurity.Table{Name: table.Name, Query: func(statement string) ([]int64, error) {
+		row, err := s.db.QueryRow(ctx, statement, s.db.Params(table.Name))
+		numbers := make([]int64, len(row))
+		for i := range row {
+			numbers[i] = row[i].Int()
+		}
+		return numbers, sqlreader.ForTable(err, table.Name)
+	}}
+	policy, err := secured.Policy()
+	if err != nil || policy == rowsecurity.Unfiltered {
 		return err
 	}
-	visible, err := s.db.QueryRow(ctx, fmt.Sprintf("SELECT %s(*) FROM %s", s.host.count, table.Name), nil)
-	if err != nil {
-		return sqlreader.ForTable(err, table.Name)
-	}
-	after, err := s.EstimateRows(ctx, capture)
-	if stored := min(before, after); err == nil && visible[0].Int() < stored-stored/100 {
-		return source.Errorf(source.ErrUnreadable, "the login sees only some rows of %s, and the others would be taken for deleted; "+
-			"exempt it from row-level security and run `ctcast snapshot` again", table.Name)
-	}
+	_, err = secured.CompareCounts(policy)
 	return err
 }

@@ -13,7 +13,7 @@ import (
 
 const serverSQL = `SELECT CAST(SERVERPROPERTY('ProductVersion') AS nvarchar(128)), CAST(SERVERPROPERTY('Edition') AS nvarchar(128)),
   CAST(SERVERPROPERTY('EngineEdition') AS int), DB_ID(N'rdsadmin'), USER_NAME(), IS_MEMBER(N'db_owner'),
-  HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION'), SCHEMA_ID(N'cdc'), is_cdc_enabled,
+  SCHEMA_ID(N'cdc'), is_cdc_enabled,
   CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(20)), CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128)),
   CAST(COLLATIONPROPERTY(CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128)), 'CodePage') AS int)
 FROM sys.databases WHERE name = DB_NAME()`
@@ -31,12 +31,12 @@ type server struct {
 	engine           int64
 	onRDS            bool
 	// user is quoted.
-	user                   string
-	owner, seesDefinitions bool
-	hasCDCSchema, cdcOn    bool
-	readOnly               bool
-	collation              string
-	codePage               int64
+	user                string
+	owner               bool
+	hasCDCSchema, cdcOn bool
+	readOnly            bool
+	collation           string
+	codePage            int64
 }
 
 // inspection collects findings. Each step has a statement or a few of its own,
@@ -105,8 +105,8 @@ func (n *inspection) readServer(c *conn) error {
 	}
 	n.server = server{
 		version: row.text(0), edition: row.text(1), engine: row.int(2), onRDS: row[3] != nil,
-		user: mssqlclient.QuoteName(row.text(4)), owner: row.int(5) == 1, seesDefinitions: row.int(6) == 1,
-		hasCDCSchema: row[7] != nil, cdcOn: row.bool(8), readOnly: row.text(9) == "READ_ONLY", collation: row.text(10), codePage: row.int(11),
+		user: mssqlclient.QuoteName(row.text(4)), owner: row.int(5) == 1,
+		hasCDCSchema: row[6] != nil, cdcOn: row.bool(7), readOnly: row.text(8) == "READ_ONLY", collation: row.text(9), codePage: row.int(10),
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 )
 
 // inspected is a table under inspection.
@@ -219,59 +220,39 @@ func (c *column) isLarge() bool {
 	return c.isOldLOB() || c.length == unlimited && c.systemType != typeCLR
 }
 
-const filteredSQL = `SELECT target_object_id FROM sys.security_predicates WHERE predicate_type = 0`
-
-// checkRowSecurity counts the rows of small tables, since few logins can see a policy.
+// checkRowSecurity passes only tables whose policies or rows it has seen.
 func (n *inspection) checkRowSecurity(ctx context.Context) error {
-	filtered := map[int64]bool{}
-	err := n.pool.do(ctx, func(c *conn) error {
-		return c.query(filteredSQL, nil, func(row record) error {
-			filtered[row.int(0)] = true
-			return nil
-		})
-	})
-	if errors.Is(err, source.ErrCatalogChanged) {
-		return nil // before SQL Server 2016 there is none
-	} else if err != nil {
-		return err
-	}
-	const remedy = "exempt the login in the policy's predicate, or loads and audits will lack rows whose changes are published"
-	unknown := 0
+	unverified := 0
 	for _, t := range n.tables {
-		if n.seesDefinitions && !filtered[t.id] {
-			continue
-		}
-		switch counted, hidden, err := n.hidesRows(ctx, t); {
-		case err != nil:
+		policy, verified, err := n.verifyRowsVisible(ctx, t)
+		hidden, isHidden := errors.AsType[*rowsecurity.HiddenError](err)
+		switch {
+		case errors.Is(err, source.ErrUnavailable) || ctx.Err() != nil:
 			return err
-		case hidden:
-			n.add(source.LevelWarning, rowSecurityCheck, t.String(), "the login sees only some of its rows, as under row-level security", remedy)
-		case counted:
-		case filtered[t.id]:
-			n.add(source.LevelWarning, rowSecurityCheck, t.String(), "it has a row-level security policy", remedy)
+		case isHidden:
+			n.add(source.LevelWarning, rowSecurityCheck, t.String(), hidden.Cause+"; it cannot be loaded, repaired or audited", hidden.Remedy)
+		case verified:
+		case policy == rowsecurity.Filtered:
+			n.add(source.LevelWarning, rowSecurityCheck, t.String(), "it has a row-level security policy, and its rows were not counted",
+				"exempt the login in the policy's predicate, or the table cannot be loaded, repaired or audited")
 		default:
-			unknown++
+			unverified++
 		}
 	}
-	if unknown > 0 {
-		n.add(source.LevelUnavailable, rowSecurityCheck, "", fmt.Sprintf("the login cannot see security policies, and the rows of %d tables were not counted", unknown),
+	if unverified > 0 {
+		n.add(source.LevelUnavailable, rowSecurityCheck, "", fmt.Sprintf("the login cannot see security policies, and the rows of %d tables were not counted", unverified),
 			"to have that checked: GRANT VIEW DEFINITION TO "+n.user+";")
 	}
 	return nil
 }
 
-// hidesRows leaves a table uncounted if that would be a burden, or cannot be done.
-func (n *inspection) hidesRows(ctx context.Context, t inspected) (counted, hidden bool, err error) {
+// verifyRowsVisible leaves a table uncounted if that would be a burden.
+func (n *inspection) verifyRowsVisible(ctx context.Context, t inspected) (policy rowsecurity.Policy, verified bool, err error) {
 	const mostRows = 100_000
-	if t.instance == nil {
-		return false, false, nil
+	policy, rows, err := n.policyOn(ctx, t.quoted(), t.id)
+	if err != nil || policy == rowsecurity.Unfiltered || rows > mostRows {
+		return policy, policy == rowsecurity.Unfiltered, err
 	}
-	rows, err := n.EstimateRows(ctx, t.capture)
-	if counted = err == nil && rows <= mostRows; counted {
-		err = n.CheckRowsVisible(ctx, t.capture)
-	}
-	if errors.Is(err, source.ErrUnavailable) {
-		return false, false, err
-	}
-	return counted && err == nil, errors.Is(err, errRowsHidden), ctx.Err()
+	verified, err = n.compareCounts(ctx, t.quoted(), policy, rows)
+	return policy, verified, err
 }

@@ -3,35 +3,73 @@ package sqlserver
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 )
 
-var errRowsHidden = errors.New("the login sees only some of the table's rows")
-
-// CheckRowsVisible fails if the login sees clearly fewer rows than the table
-// has, as under row-level security. It counts them, which reads a whole index.
+// CheckRowsVisible fails with source.ErrUnreadable if row-level security hides
+// any row from the login. It costs one statement if the login can see that the
+// table has no policy. Otherwise it counts the rows, which reads a whole index.
 func (s *Source) CheckRowsVisible(ctx context.Context, capture *source.Capture) error {
-	before, err := s.EstimateRows(ctx, capture)
+	in, _, err := s.resolve(capture)
 	if err != nil {
 		return err
 	}
-	var visible int64
-	err = s.readTable(ctx, source.RowQuery{Capture: capture}, func(r *tableRead, c *conn) error {
-		row, err := c.queryRow(fmt.Sprintf("SELECT COUNT_BIG(*) FROM %s", r.in.sourceName()))
+	policy, rows, err := s.policyOn(ctx, in.sourceName(), in.sourceID)
+	if err != nil || policy == rowsecurity.Unfiltered {
+		return err
+	}
+	_, err = s.compareCounts(ctx, in.sourceName(), policy, rows)
+	return err
+}
+
+// policyOn also returns about how many rows there are to count, if they need counting.
+func (s *Source) policyOn(ctx context.Context, table string, id int64) (policy rowsecurity.Policy, rows int64, err error) {
+	err = s.pool.do(ctx, func(c *conn) (err error) {
+		policy, err = securedTable(c, table).Policy()
+		if errors.Is(err, source.ErrCatalogChanged) {
+			policy, err = rowsecurity.Unfiltered, nil // before SQL Server 2016 there are no policies
+		}
+		if err != nil || policy == rowsecurity.Unfiltered {
+			return err
+		}
+		row, err := c.queryRow(estimateSQL, id)
 		if err == nil {
-			visible = row.int(0)
+			rows = row.int(0)
 		}
 		return err
 	})
-	if err != nil {
-		return err
+	return policy, rows, err
+}
+
+func (s *Source) compareCounts(ctx context.Context, table string, policy rowsecurity.Policy, rows int64) (exact bool, err error) {
+	compare := func(c *conn) (err error) {
+		exact, err = securedTable(c, table).CompareCounts(policy)
+		return forTable(err, table)
 	}
-	after, err := s.EstimateRows(ctx, capture)
-	if stored := min(before, after); err == nil && visible < stored-stored/100 {
-		return source.Errorf(source.ErrUnreadable, "%w, so rows that it cannot see would be taken for deleted; "+
-			"exempt it from the table's row-level security policy and run `ctcast snapshot` again, or if there is none, correct the row count with DBCC UPDATEUSAGE", errRowsHidden)
+	// A count sends nothing until it ends, so a long one would pass for a dead link.
+	const mostRowsInTime = 1_000_000
+	if rows <= mostRowsInTime {
+		err = s.pool.do(ctx, compare)
+		return exact, err
 	}
-	return err
+	err = s.pool.doPatiently(ctx, func(c *conn) error {
+		if err := c.exec(sessionSQL); err != nil { // but not patiently with locks
+			return err
+		}
+		return compare(c)
+	})
+	return exact, err
+}
+
+func securedTable(c *conn, name string) rowsecurity.Table {
+	return rowsecurity.Table{Name: name, Query: func(statement string) ([]int64, error) {
+		row, err := c.queryRow(statement, name)
+		numbers := make([]int64, len(row))
+		for i := range row {
+			numbers[i] = row.int(i)
+		}
+		return numbers, err
+	}}
 }
