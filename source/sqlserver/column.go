@@ -52,6 +52,8 @@ type column struct {
 	name string
 	// preset is the text of its default.
 	preset string
+	// masked says that it has a mask in the table or in its change table, whether or not the login may unmask it.
+	masked bool
 	*columnType
 }
 
