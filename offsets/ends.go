@@ -21,6 +21,9 @@ type End struct {
 	Total int64 `json:"total,omitempty"`
 }
 
+// Least returns the lowest offset at which the partition can end.
+func (e End) Least() int64 { return e.From + e.Count }
+
 // Fingerprint recognises a record, also in a copy of its topic.
 type Fingerprint struct {
 	// Digest is a hash of the record's key, value and position.
@@ -29,12 +32,16 @@ type Fingerprint struct {
 	Millis int64 `json:"ms"`
 }
 
-// With returns the Ends of a topic of which some partitions have grown.
-func (e Ends) With(newer Ends) Ends {
-	if e == nil || len(newer) == 0 {
-		return e
+// EndsOf returns how a table's topic ends. The result must not be changed.
+func (s *State) EndsOf(t *Table) Ends {
+	if s.Pipeline.Ends == nil {
+		return nil // an earlier version has published since the table's were recorded
 	}
-	merged := maps.Clone(e)
+	newer := s.Pipeline.Ends[t.Topic]
+	if t.Ends == nil || len(newer) == 0 {
+		return t.Ends
+	}
+	merged := maps.Clone(t.Ends)
 	maps.Copy(merged, newer)
 	return merged
 }

@@ -2,6 +2,7 @@ package offsets
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 	Set Action = "set"
 	// Reset starts tables as if they were new. Their generation still rises.
 	Reset Action = "reset"
+	// AcceptCopy lets tables go on in copies of their topics, if those end as the originals did.
+	AcceptCopy Action = "accept-copy"
 	// Repair publishes the present row, or a delete, for some keys of one table.
 	Repair Action = "repair"
 )
@@ -34,8 +37,9 @@ const MaxRepairKeys = 256
 // Request asks a pipeline to change its state. It is carried out whole or
 // refused whole, in the transaction that moves Pipeline.NextRequest past it.
 type Request struct {
-	// Version is set by Send.
+	// Version and ID are set by Send. The ID tells a request from an earlier one like it.
 	Version int    `json:"version"`
+	ID      string `json:"id,omitempty"`
 	Action  Action `json:"action"`
 	// Topics identify the tables.
 	Topics []string `json:"topics"`
@@ -54,7 +58,7 @@ const requestVersion = 1
 
 // Send queues a request, and returns its offset.
 func Send(ctx context.Context, opts []kgo.Opt, pipeline string, request Request) (int64, error) {
-	request.Version = requestVersion
+	request.Version, request.ID = requestVersion, rand.Text()
 	value, err := json.Marshal(request)
 	if err != nil {
 		return 0, err

@@ -46,6 +46,8 @@ type Pipeline struct {
 	// Bounds is where another producer left each partition of the transaction
 	// topic, until the watermark has passed that.
 	Bounds map[int32]Bound `json:"bounds,omitempty"`
+	// SideSchemas is keyed by the name of the heartbeat or transaction topic.
+	SideSchemas map[string]Schemas `json:"side_schemas,omitempty"`
 	// NextRequest is the offset of the first request not yet carried out, in
 	// the requests topic whose id is RequestsID.
 	NextRequest int64  `json:"next_request"`

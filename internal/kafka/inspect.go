@@ -79,11 +79,7 @@ func standingOf(topic kmsg.MetadataResponseTopic) Standing {
 }
 
 func validateCreation(ctx context.Context, client *kgo.Client, specs []TopicSpec, standings map[string]Standing) error {
-	request := createRequest(specs)
-	request.ValidateOnly = true
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	response, err := request.RequestWith(ctx, client)
+	response, err := askToCreate(ctx, client, specs, true)
 	if err != nil {
 		return err
 	}

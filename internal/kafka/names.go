@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"strings"
+	"unicode"
 )
 
 const maxTopicName = 249
@@ -27,19 +28,35 @@ func CheckTopicName(name string) error {
 // that is too long is cut, and ends in a hash of the whole.
 func TopicName(parts ...string) string {
 	joined := strings.Join(parts, ".")
-	name := strings.Map(func(r rune) rune {
+	if name := replaceForbidden(joined); len(name) <= maxTopicName {
+		return name
+	}
+	return withHash(joined)
+}
+
+// DistinctTopicName is TopicName for a table, but also ends in the hash if the
+// schema or table is not all ASCII: of such names, little but underscores may be left.
+func DistinctTopicName(prefix, database, schema, table string) string {
+	if strings.ContainsFunc(schema+table, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return withHash(strings.Join([]string{prefix, database, schema, table}, "."))
+	}
+	return TopicName(prefix, database, schema, table)
+}
+
+func replaceForbidden(text string) string {
+	return strings.Map(func(r rune) rune {
 		if allowedInTopic(r) {
 			return r
 		}
 		return '_'
-	}, joined)
-	if len(name) <= maxTopicName {
-		return name
-	}
+	}, text)
+}
+
+func withHash(joined string) string {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(joined)) // a hash never fails
-	suffix := fmt.Sprintf("-%08x", hash.Sum32())
-	return name[:maxTopicName-len(suffix)] + suffix
+	name, suffix := replaceForbidden(joined), fmt.Sprintf("-%08x", hash.Sum32())
+	return name[:min(len(name), maxTopicName-len(suffix))] + suffix
 }
 
 // CollisionKey is equal for names that a cluster will not hold side by side:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,12 +21,55 @@ var ErrEndSpan = errors.New("end of span")
 // and returns at their end. A quiet poll is never taken for the end: that is
 // known from the offsets, those of transaction markers included.
 func Read(ctx context.Context, opts []kgo.Opt, spans []Span, each func(*kgo.Record) error) error {
-	return read(ctx, opts, kgo.ReadCommitted(), spans, each)
+	return read(ctx, opts, kgo.ReadCommitted(), spans, withoutMarkers(each))
 }
 
 // ReadUncommitted is Read with the records of open and aborted transactions.
 func ReadUncommitted(ctx context.Context, opts []kgo.Opt, spans []Span, each func(*kgo.Record) error) error {
-	return read(ctx, opts, kgo.ReadUncommitted(), spans, each)
+	return read(ctx, opts, kgo.ReadUncommitted(), spans, withoutMarkers(each))
+}
+
+func withoutMarkers(each func(*kgo.Record) error) func(*kgo.Record) error {
+	return func(record *kgo.Record) error {
+		if record.Attrs.IsControl() {
+			return nil
+		}
+		return each(record)
+	}
+}
+
+// ReadLast is Read for the last few records of each span. It looks further back
+// until it has passed markers and aborted records.
+func ReadLast(ctx context.Context, opts []kgo.Opt, spans []Span, each func(*kgo.Record)) error {
+	found := map[partition]bool{}
+	for back := int64(4); len(spans) > 0; back *= 16 {
+		var ends []Span
+		ends, spans = CutEnds(spans, back)
+		err := Read(ctx, opts, ends, func(record *kgo.Record) error {
+			found[partition{record.Topic, record.Partition}] = true
+			each(record)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		spans = slices.DeleteFunc(spans, func(span Span) bool { return found[partition{span.Topic, span.Partition}] })
+	}
+	return nil
+}
+
+// Compacted returns those of the spans in which some offset has no record of any kind.
+func Compacted(ctx context.Context, opts []kgo.Opt, spans []Span) ([]Span, error) {
+	counts := map[partition]int64{}
+	err := read(ctx, opts, kgo.ReadUncommitted(), spans, func(record *kgo.Record) error {
+		counts[partition{record.Topic, record.Partition}]++
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	whole := func(span Span) bool { return counts[partition{span.Topic, span.Partition}] >= span.To-span.From }
+	return slices.DeleteFunc(slices.Clone(spans), whole), nil
 }
 
 type partition struct {
@@ -38,10 +82,12 @@ type reader struct {
 	// ends has the partitions that are not finished.
 	ends    map[partition]int64
 	follows bool
+	// ended are to be paused. That takes time in proportion to all paused ones, so it is done once a poll.
+	ended map[string][]int32
 }
 
 func read(ctx context.Context, opts []kgo.Opt, isolation kgo.IsolationLevel, spans []Span, each func(*kgo.Record) error) (err error) {
-	r := reader{ends: map[partition]int64{}}
+	r := reader{ends: map[partition]int64{}, ended: map[string][]int32{}}
 	starts := map[string]map[int32]kgo.Offset{}
 	for _, span := range spans {
 		if span.Empty() {
@@ -71,7 +117,7 @@ func read(ctx context.Context, opts []kgo.Opt, isolation kgo.IsolationLevel, spa
 			return err
 		}
 		for record := range fetches.RecordsAll() {
-			if !r.within(record) || record.Attrs.IsControl() {
+			if !r.within(record) {
 				continue
 			}
 			if err := each(record); errors.Is(err, ErrEndSpan) {
@@ -85,6 +131,10 @@ func read(ctx context.Context, opts []kgo.Opt, isolation kgo.IsolationLevel, spa
 }
 
 func (r *reader) poll(ctx context.Context) (kgo.Fetches, error) {
+	if len(r.ended) > 0 {
+		r.client.PauseFetchPartitions(r.ended)
+		clear(r.ended)
+	}
 	patience := ctx
 	if !r.follows {
 		var cancel context.CancelFunc
@@ -121,5 +171,5 @@ func (r *reader) within(record *kgo.Record) bool {
 
 func (r *reader) end(p partition) {
 	delete(r.ends, p)
-	r.client.PauseFetchPartitions(map[string][]int32{p.topic: {p.number}})
+	r.ended[p.topic] = append(r.ended[p.topic], p.number)
 }

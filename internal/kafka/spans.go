@@ -25,6 +25,20 @@ type Span struct {
 // Empty reports whether the span has no offsets.
 func (s Span) Empty() bool { return s.From >= s.To }
 
+// CutEnds splits the last offsets off each span. It leaves out rests that are empty.
+func CutEnds(spans []Span, offsets int64) (ends, rests []Span) {
+	for _, rest := range spans {
+		end := rest
+		end.From = max(rest.From, rest.To-offsets)
+		rest.To = end.From
+		ends = append(ends, end)
+		if !rest.Empty() {
+			rests = append(rests, rest)
+		}
+	}
+	return ends, rests
+}
+
 // Spans returns every partition from its log start to its high watermark.
 // Reading them waits for transactions that are still open.
 func Spans(ctx context.Context, client *kgo.Client, topics ...string) ([]Span, error) {
@@ -35,6 +49,18 @@ func Spans(ctx context.Context, client *kgo.Client, topics ...string) ([]Span, e
 // them does not wait, but misses whatever was committed behind that one.
 func StableSpans(ctx context.Context, client *kgo.Client, topics ...string) ([]Span, error) {
 	return spansTo(ctx, client, (*kadm.Client).ListCommittedOffsets, topics)
+}
+
+// ReachableSpans is Spans by topic, without the partitions that do not answer.
+func ReachableSpans(ctx context.Context, client *kgo.Client, topics ...string) map[string][]Span {
+	// These return what they have beside any error.
+	starts, _ := kadm.NewClient(client).ListStartOffsets(ctx, topics...)
+	ends, _ := kadm.NewClient(client).ListEndOffsets(ctx, topics...)
+	spans := map[string][]Span{}
+	for _, span := range spansBetween(starts, ends) {
+		spans[span.Topic] = append(spans[span.Topic], span)
+	}
+	return spans
 }
 
 type lister func(*kadm.Client, context.Context, ...string) (kadm.ListedOffsets, error)
@@ -63,13 +89,17 @@ func spansTo(ctx context.Context, client *kgo.Client, listEnds lister, topics []
 	if err != nil {
 		return nil, err
 	}
-	var spans []Span
+	return spansBetween(starts, ends), nil
+}
+
+func spansBetween(starts, ends kadm.ListedOffsets) (spans []Span) {
 	ends.Each(func(end kadm.ListedOffset) {
-		start, _ := starts.Lookup(end.Topic, end.Partition)
-		spans = append(spans, Span{Topic: end.Topic, Partition: end.Partition, From: start.Offset, To: end.Offset})
+		if start, _ := starts.Lookup(end.Topic, end.Partition); start.Err == nil && end.Err == nil {
+			spans = append(spans, Span{Topic: end.Topic, Partition: end.Partition, From: start.Offset, To: end.Offset})
+		}
 	})
 	slices.SortFunc(spans, func(a, b Span) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
-	return spans, nil
+	return spans
 }

@@ -24,6 +24,14 @@ type Topic struct {
 	Err error
 }
 
+// UnknownID is the ID of every topic in a cluster from before Kafka 2.8.
+const UnknownID = "AAAAAAAAAAAAAAAAAAAAAA"
+
+// SameID reports whether two IDs may be those of one topic. An empty one is no topic's.
+func SameID(a, b string) bool {
+	return a != "" && b != "" && (a == b || a == UnknownID || b == UnknownID)
+}
+
 // Describe asks a broker, never the client's cache.
 func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[string]Topic, error) {
 	topics := make(map[string]Topic, len(names))
@@ -95,6 +103,32 @@ func CreateAhead(ctx context.Context, client *kgo.Client, specs []TopicSpec) {
 	}
 }
 
+// UncleanElection is the setting that lets a replica which lacks committed records become the leader.
+const UncleanElection = "unclean.leader.election.enable"
+
+// askToCreate turns unclean elections off, unless the cluster refuses that
+// setting, as hosted ones may.
+func askToCreate(ctx context.Context, client *kgo.Client, specs []TopicSpec, validateOnly bool) (*kmsg.CreateTopicsResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := createRequest(specs)
+	request.ValidateOnly = validateOnly
+	plain := slices.Clone(request.Topics)
+	for i := range request.Topics {
+		topic := &request.Topics[i]
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: UncleanElection, Value: new("false")})
+	}
+	response, err := request.RequestWith(ctx, client)
+	refused := func(result kmsg.CreateTopicsResponseTopic) bool {
+		return isAny(kerr.ErrorForCode(result.ErrorCode), kerr.InvalidConfig, kerr.PolicyViolation)
+	}
+	if err != nil || !slices.ContainsFunc(response.Topics, refused) {
+		return response, err
+	}
+	request.Topics = plain
+	return request.RequestWith(ctx, client)
+}
+
 func createRequest(specs []TopicSpec) *kmsg.CreateTopicsRequest {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	for _, spec := range specs {
@@ -109,9 +143,7 @@ func createRequest(specs []TopicSpec) *kmsg.CreateTopicsRequest {
 }
 
 func create(ctx context.Context, client *kgo.Client, specs ...TopicSpec) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	response, err := createRequest(specs).RequestWith(ctx, client)
+	response, err := askToCreate(ctx, client, specs, false)
 	if err != nil {
 		return err
 	}
@@ -132,6 +164,36 @@ func Configs(ctx context.Context, client *kgo.Client, topic string) (map[string]
 	return configs, nil
 }
 
+// ReachableConfigs returns some settings of many topics, without the topics that the cluster does not describe.
+func ReachableConfigs(ctx context.Context, client *kgo.Client, topics, settings []string) map[string]map[string]string {
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	for _, topic := range topics {
+		request.Resources = append(request.Resources,
+			kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: settings})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil
+	}
+	configs := map[string]map[string]string{}
+	for _, resource := range response.Resources {
+		if resource.ErrorCode == 0 {
+			configs[resource.ResourceName] = valuesOf(resource)
+		}
+	}
+	return configs
+}
+
+func valuesOf(resource kmsg.DescribeConfigsResponseResource) map[string]string {
+	values := map[string]string{}
+	for _, config := range resource.Configs {
+		if config.Value != nil {
+			values[config.Name] = *config.Value
+		}
+	}
+	return values
+}
+
 func describeConfigs(ctx context.Context, client *kgo.Client, kind kmsg.ConfigResourceType, name string) (map[string]string, error) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name}}
@@ -145,11 +207,7 @@ func describeConfigs(ctx context.Context, client *kgo.Client, kind kmsg.ConfigRe
 			if err := withMessage(resource.ErrorCode, resource.ErrorMessage); err != nil {
 				return err
 			}
-			for _, config := range resource.Configs {
-				if config.Value != nil {
-					configs[config.Name] = *config.Value
-				}
-			}
+			configs = valuesOf(resource)
 		}
 		return nil
 	})

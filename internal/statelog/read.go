@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -44,7 +45,8 @@ func Damaged(pipeline string, cause error) error {
 	if errors.Is(cause, errNewer) {
 		return fmt.Errorf("%w: topic %s: %w", ErrDamaged, offsets.Topic(pipeline), cause)
 	}
-	return fmt.Errorf("%w: topic %s: %w; restore that topic, or delete it and start with --adopt-topics to load every table again",
+	return fmt.Errorf("%w: topic %s: %w; delete it and start with --adopt-topics to load every table again, "+
+		"or restore that topic, after which the tables that have had events since the backup need `ctcast snapshot`",
 		ErrDamaged, offsets.Topic(pipeline), cause)
 }
 
@@ -79,17 +81,40 @@ func (r *Reader) Close() {
 
 type spanLister func(context.Context, *kgo.Client, ...string) ([]kafka.Span, error)
 
-func (r *Reader) read(ctx context.Context, list spanLister) (*offsets.State, error) {
-	span, err := r.span(ctx, list)
-	if err != nil {
-		return nil, err
+// read reads on while the topic grows and what it has seen is not whole: the
+// cleaner may remove records that are still to be read, for later ones of the same keys.
+func (r *Reader) read(ctx context.Context, list spanLister) (state *offsets.State, err error) {
+	const mostPasses = 20
+	for pass := range mostPasses {
+		span, listErr := r.span(ctx, list)
+		if listErr != nil {
+			return nil, listErr
+		}
+		if pass > 0 && span.To == r.next {
+			break
+		}
+		if span.To < r.next { // the topic has lost records
+			r.next, r.records = 0, latest{}
+		}
+		// A pass over the whole topic may be long enough to miss a table's newest record unseen.
+		long := r.next == 0
+		state, err = r.readSpan(ctx, span)
+		whole := err == nil && len(state.Tables) == state.Pipeline.Tables
+		if whole && !long || err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNoState) {
+			break
+		}
 	}
+	return state, err
+}
+
+func (r *Reader) readSpan(ctx context.Context, span kafka.Span) (*offsets.State, error) {
 	trimmed := span.From > 0
 	span.From = max(span.From, r.next)
 	if err := kafka.Read(ctx, r.opts, []kafka.Span{span}, r.records.add); err != nil {
 		return nil, err
 	}
-	if r.next = max(span.From, span.To); len(r.records) == 0 && !trimmed {
+	r.next = span.To
+	if len(r.records) == 0 && !trimmed {
 		return nil, errNoState(r.pipeline)
 	}
 	state, err := r.records.state()
@@ -129,6 +154,11 @@ func (r *Reader) span(ctx context.Context, list spanLister) (_ kafka.Span, err e
 		return kafka.Span{}, errNoState(r.pipeline)
 	}
 	return spans[0], nil
+}
+
+// IsState reports whether a record of an offsets topic is one from which a pipeline resumes.
+func IsState(record *kgo.Record) bool {
+	return string(record.Key) == pipelineKey || strings.HasPrefix(string(record.Key), tableKeyPrefix)
 }
 
 // Owner returns the id in the last pipeline record, committed or not: only a

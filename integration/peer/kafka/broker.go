@@ -74,6 +74,9 @@ func Start(ctx context.Context, classpath string) (*Broker, error) {
 // Addr returns the host and port of the broker's plaintext listener.
 func (b *Broker) Addr() string { return b.addr }
 
+// DataDir returns the directory with a subdirectory for each partition.
+func (b *Broker) DataDir() string { return filepath.Join(b.dir, "data") }
+
 // Kill sends SIGKILL and waits for the broker to go. Its data stays.
 func (b *Broker) Kill() error {
 	if b.cmd == nil {
@@ -161,7 +164,7 @@ func (b *Broker) format(own map[string]string) (err error) {
 	}
 	settings := Settings()
 	maps.Copy(settings, own)
-	lines := []string{"log.dirs=" + filepath.ToSlash(filepath.Join(b.dir, "data"))}
+	lines := []string{"log.dirs=" + filepath.ToSlash(b.DataDir())}
 	for name, value := range settings {
 		lines = append(lines, name+"="+strings.ReplaceAll(value, "\n", `\n`))
 	}

@@ -1,0 +1,61 @@
+package topicend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+)
+
+// CheckCopy reads the whole of a topic that looks like a copy, and fails if it
+// lacks or repeats events. It reports false for a topic that is the original.
+// Where compaction may have been at work, a lack cannot be told.
+func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (isCopy bool, _ error) {
+	findings, err := c.Verify(ctx, pipeline, []Evidence{e})
+	if err != nil {
+		return false, err
+	}
+	found := findings[e.Topic]
+	if !errors.Is(found.Mismatch, ErrCopy) {
+		return false, found.Mismatch
+	}
+	configs, err := kafka.Configs(ctx, c.Client, e.Topic)
+	if err != nil {
+		return true, err
+	}
+	counts, positions, oldest := map[int32]int64{}, map[int32]string{}, time.Now()
+	err = kafka.Read(ctx, c.Opts, found.Spans, func(record *kgo.Record) error {
+		counts[record.Partition]++
+		if record.Timestamp.Before(oldest) {
+			oldest = record.Timestamp
+		}
+		// The last byte orders only the events of one key.
+		const partDigits = 2
+		position := positionOf(record)
+		position = position[:max(0, len(position)-partDigits)]
+		if position < positions[record.Partition] {
+			return fmt.Errorf("the events in partition %d of topic %s go back at offset %d, so the copy repeats some or has aborted ones",
+				record.Partition, e.Topic, record.Offset)
+		}
+		positions[record.Partition] = position
+		return nil
+	})
+	if err != nil {
+		return true, err
+	}
+	lag, _ := strconv.ParseInt(configs["min.compaction.lag.ms"], 10, 64) // one that is missing promises least
+	compacted := strings.Contains(configs["cleanup.policy"], "compact") && time.Since(oldest).Milliseconds() >= lag
+	for _, span := range found.Spans {
+		count, total := counts[span.Partition], e.Ends[span.Partition].Total
+		if total > 0 && (count > total || count < total && !compacted) {
+			return true, fmt.Errorf("partition %d of topic %s has %d records, but %d were published to it", span.Partition, e.Topic, count, total)
+		}
+	}
+	return true, nil
+}

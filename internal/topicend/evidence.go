@@ -1,0 +1,73 @@
+// Package topicend compares the way a table's topic ends with the evidence in
+// its pipeline's state, and so finds a topic that was restored, copied or
+// written by something else.
+package topicend
+
+import (
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Evidence is what a pipeline's state says of one topic.
+type Evidence struct {
+	Topic, TopicID string
+	Ends           offsets.Ends
+	// Where Ends are unknown, no event lies beyond generation and position.
+	generation uint32
+	position   source.Position
+	// inherited says that records without a position may be a connector's, from before a takeover.
+	inherited bool
+}
+
+// EvidenceOf returns the evidence for a table of the state.
+func EvidenceOf(state *offsets.State, t *offsets.Table) Evidence {
+	e := Evidence{Topic: t.Topic, TopicID: t.TopicID, Ends: state.EndsOf(t), generation: t.Generation}
+	e.inherited = len(t.Revisions) > 0 || t.ValueSchemaID == 0
+	// A table that is to start again may have been moved back.
+	if !t.Unstarted && !t.Lost {
+		e.position = state.PositionOf(t)
+	}
+	return e
+}
+
+// allows reports whether a record can be the pipeline's, by its position alone.
+func (e *Evidence) allows(record *kgo.Record) bool {
+	position := positionOf(record)
+	if position == "" {
+		return e.inherited
+	}
+	bound := fmt.Sprintf("%08x", e.generation) + hex.EncodeToString(e.position.Commit()) + hex.EncodeToString(e.position.Row())
+	return position[:min(len(position), len(bound))] <= bound
+}
+
+func positionOf(record *kgo.Record) string {
+	for _, header := range record.Headers {
+		if header.Key == "ctcast.position" {
+			return string(header.Value)
+		}
+	}
+	return ""
+}
+
+// FingerprintOf returns what recognises a record.
+func FingerprintOf(record *kgo.Record) offsets.Fingerprint {
+	// Processors compute this checksum themselves, so even large records cost little.
+	table := crc32.MakeTable(crc32.Castagnoli)
+	var sum uint32
+	for _, part := range [][]byte{record.Key, record.Value, []byte(positionOf(record))} {
+		sum = crc32.Update(sum, table, part)
+	}
+	return offsets.Fingerprint{Digest: fmt.Sprintf("%08x", sum), Millis: record.Timestamp.UnixMilli()}
+}
+
+// isLast reports whether a record is the one that an End describes. Its time is
+// left out, as a broker may replace that.
+func isLast(record *kgo.Record, end offsets.End) bool {
+	return record != nil && FingerprintOf(record).Digest == end.Last.Digest
+}
