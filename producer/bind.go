@@ -3,8 +3,8 @@ package producer
 import (
 	"context"
 	"errors"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/kafka"
@@ -18,8 +18,9 @@ type binding struct {
 	record offsets.Table
 	topic  kafka.Topic
 	// spans are known only for a topic that is not pinned yet.
-	spans []kafka.Span
-	feed  *feed
+	spans   []kafka.Span
+	configs map[string]string
+	feed    *feed
 	// rehearsal leaves a missing topic missing.
 	rehearsal bool
 	err       error
@@ -58,16 +59,14 @@ func (s *session) bindAll(ctx context.Context, chosen []choice) error {
 		return err
 	}
 	for _, b := range bindings {
+		b.table.topic.Topic, b.table.topic.configs, b.table.topic.configsAt = b.topic, b.configs, time.Now()
 		s.applyBinding(b)
 	}
 	return nil
 }
 
-func (s *session) bind(ctx context.Context, b *binding, registry Registry) error {
-	used, err := s.inspectTopic(ctx, b)
-	if err != nil {
-		return err
-	}
+func (s *session) bind(ctx context.Context, b *binding, registry Registry) (err error) {
+	used := inspectTopic(b)
 	f := &feed{topic: b.record.Topic}
 	if f.shape, err = newShape(b.capture, b.table.settings, &b.record, s.cfg.Format); err != nil {
 		return err
@@ -80,13 +79,10 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 		return holdf("topic %s already has records that this pipeline does not know; give the table another `topic` under table-settings and run %s, "+
 			"or run %s to take the topic over", f.topic, command("offsets reset", b.record.Name), command("snapshot", b.record.Name))
 	}
-	var lasts []*kgo.Record
-	if adopts {
-		if lasts, err = s.lastRecords(ctx, b.spans); err != nil {
-			return topicError(err)
+	if used && b.record.TopicID == "" {
+		if err := s.riseAbove(ctx, b, f); err != nil {
+			return err
 		}
-		// A number that the topic already has must not come to mean other columns.
-		f.firstRevision = newestRevision(lasts)
 	}
 	if err := s.newEncoder(b.table, &b.record, f); err != nil {
 		return err
@@ -94,11 +90,11 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) error
 	if err := s.prepareTopic(ctx, b, f); err != nil {
 		return err
 	}
-	if err := registerSchemas(ctx, registry, &b.record, f); err != nil {
+	if err := s.registerSchemas(ctx, registry, b, f); err != nil {
 		return err
 	}
 	if adopts {
-		if err := adoptTopic(b, f, lasts); err != nil {
+		if err := adoptTopic(b, f); err != nil {
 			return err
 		}
 	}

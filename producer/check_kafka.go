@@ -1,7 +1,6 @@
 package producer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -115,14 +114,9 @@ func aclName(operation kmsg.ACLOperation) (name string) {
 
 // checkTopicSettings compares a table's topic with the one that a run would create.
 func (c *checkup) checkTopicSettings(use topicUse, configs map[string]string) {
-	name, policy := use.spec.Name, configs["cleanup.policy"]
-	expires := strings.Contains(policy, "delete") && (cmp.Or(configs["retention.ms"], "-1") != "-1" || cmp.Or(configs["retention.bytes"], "-1") != "-1")
-	if expires {
-		remedy := "set retention.ms and retention.bytes to -1"
-		if use.spec.Configs["cleanup.policy"] == "compact" {
-			remedy = "set cleanup.policy=compact"
-		}
-		c.warn(topicsCheck, name, fmt.Sprintf("with cleanup.policy=%s its old records expire, so the table cannot be rebuilt or audited from it", policy), remedy)
+	name := use.spec.Name
+	for _, r := range topicRisks(configs, use.spec.Configs["cleanup.policy"] == "compact") {
+		c.warn(topicsCheck, name, r.cause, r.remedy)
 	}
 	if limit, err := strconv.Atoi(configs["max.message.bytes"]); err == nil && limit < c.cfg.MaxMessageBytes {
 		c.warn(topicsCheck, name, fmt.Sprintf("it takes records of %d bytes, as --max-message-bytes applies only to new topics", limit),

@@ -19,6 +19,8 @@ const shutdownGrace = 5 * time.Second
 type committer struct {
 	client           *kgo.Client
 	closeClient      func()
+	opts             []kgo.Opt
+	watch            *offsetWatch
 	timeout          time.Duration
 	batchesPerCommit int
 	monitor          *Monitor
@@ -37,6 +39,7 @@ type committer struct {
 func startCommitter(shutdown context.Context, client *kgo.Client, closeClient func(), cfg *Config, failed func(error)) *committer {
 	c := &committer{
 		client: client, closeClient: closeClient, timeout: cfg.TransactionTimeout, batchesPerCommit: cfg.BatchesPerCommit, monitor: cfg.Monitor,
+		opts: cfg.Kafka, watch: &offsetWatch{topics: map[string]*watchedTopic{}},
 		batches: make(chan *batch), spare: make(chan *batch, 2), done: make(chan struct{}),
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(shutdown))
@@ -100,14 +103,22 @@ func (c *committer) run(ctx context.Context) error {
 
 // commit sends a batch, and those that join it, as one transaction.
 func (c *committer) commit(ctx context.Context, b *batch) (*transaction, error) {
+	t := newTransaction()
+	err := c.transact(ctx, t, b)
+	if err != nil && time.Since(t.began) > c.timeout/2 {
+		err = &slowCommit{bytes: t.bytes, cause: err}
+	}
+	return t, err
+}
+
+func (c *committer) transact(ctx context.Context, t *transaction, b *batch) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	// Only closing the client releases a request that a broker leaves unanswered.
 	defer context.AfterFunc(ctx, c.closeClient)()
 
-	t := newTransaction()
 	if err := c.client.BeginTransaction(); err != nil {
-		return nil, fromKafka(fmt.Errorf("beginning a transaction: %w", err))
+		return fromKafka(fmt.Errorf("beginning a transaction: %w", err))
 	}
 	var older *flight
 	for b != nil {
@@ -118,16 +129,19 @@ func (c *committer) commit(ctx context.Context, b *batch) (*transaction, error) 
 	// Neither Flush nor the commit reports a failed record: the position would
 	// be committed without it.
 	if failed := t.checkAcknowledged(); err == nil && failed != nil {
-		return nil, failed
+		return failed
 	}
 	if err == nil {
+		if err := c.checkOffsets(ctx, t); err != nil {
+			return fromKafka(err)
+		}
 		c.recycle(older.batch)
 		err = c.client.EndTransaction(ctx, kgo.TryCommit)
 	}
 	if err != nil {
-		return nil, fromKafka(fmt.Errorf("committing a transaction, for which --transaction-timeout allows %v: %w", c.timeout, err))
+		return fromKafka(fmt.Errorf("committing a transaction, for which --transaction-timeout allows %v: %w", c.timeout, err))
 	}
-	return t, nil
+	return nil
 }
 
 // flight is a batch that the client has been given.

@@ -31,7 +31,7 @@ func (s *session) tablesOf(request *request) (tables []*table, err error) {
 	switch {
 	case request.unreadable != nil:
 		return nil, request.unreadable
-	case !slices.Contains([]offsets.Action{offsets.Snapshot, offsets.Set, offsets.Reset}, request.Action):
+	case !slices.Contains([]offsets.Action{offsets.Snapshot, offsets.Set, offsets.Reset, offsets.Follow, offsets.AcceptCopy}, request.Action):
 		return nil, fmt.Errorf("this version of ctcast does not know the action %q", request.Action)
 	case len(request.Topics) == 0:
 		return nil, errors.New("it names no table")
@@ -42,7 +42,7 @@ func (s *session) tablesOf(request *request) (tables []*table, err error) {
 			return nil, err
 		}
 	}
-	return tables, nil
+	return slices.DeleteFunc(tables, func(t *table) bool { return t.Topicless() }), nil
 }
 
 // applyRequest checks a request for every table before it changes any.
@@ -68,8 +68,14 @@ func (s *session) effectOf(request offsets.Request, t *table, newest horizon) (f
 	if request.Action == offsets.Reset {
 		return s.resetEffect(t)
 	}
+	if request.Action == offsets.AcceptCopy {
+		return func() { t.topic.acceptsCopy, t.topic.settled = true, false }, nil
+	}
 	if t.origin == nil {
 		return nil, errors.New("it has no capture instance; enable CDC for it first")
+	}
+	if request.Action == offsets.Follow {
+		return s.followEffect(t, request.To)
 	}
 	if request.Action == offsets.Set {
 		return s.setEffect(t, request.To, newest)
@@ -91,8 +97,10 @@ func (s *session) resetEffect(t *table) (func(), error) {
 		}
 	}
 	return func() {
-		if t.TopicID = ""; topic != t.Topic {
-			t.Topic = topic
+		s.foldEnds(t)
+		t.TopicID = ""
+		if topic != t.Topic {
+			t.Topic, t.Ends = topic, nil
 			forgetPins(&t.Table)
 		}
 		s.begin(t)
@@ -138,7 +146,7 @@ func (s *session) setEffect(t *table, to string, newest horizon) (func(), error)
 		if t.moveTo(at, nil); capture.ID != t.Capture.ID {
 			t.Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
 		}
-		t.Unstarted, t.Lost, t.TopicID, t.Memo = true, false, "", ""
+		t.Unstarted, t.Lost, t.Memo = true, false, ""
 		if to == "now" {
 			t.Memo = head.Memo
 		}

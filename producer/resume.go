@@ -45,6 +45,13 @@ func (s *session) resume(ctx context.Context) error {
 	if err != nil {
 		return s.explainState(err)
 	}
+	// An offsets topic that loses records under a running pipeline would keep a
+	// later pipeline record beside earlier records of tables.
+	spans, err := kafka.Spans(ctx, s.client, offsets.Topic(s.cfg.Name))
+	if err != nil {
+		return fromKafka(err)
+	}
+	s.committer.watch.expect(offsets.Topic(s.cfg.Name), nil, spans)
 	stored, err := s.readState(ctx)
 	firstRun := errors.Is(err, statelog.ErrNoState) && !s.claimed
 	switch {
@@ -59,7 +66,7 @@ func (s *session) resume(ctx context.Context) error {
 		return err
 	}
 	s.fenced = true
-	if err := s.openInbox(ctx, requestsID, firstRun); err != nil {
+	if err := s.openInbox(ctx, requestsID, stored); err != nil {
 		return fromKafka(err)
 	}
 	s.state.Owner, s.state.Source = s.owner, s.identity()
@@ -95,7 +102,8 @@ func (s *session) readState(ctx context.Context) (*offsets.State, error) {
 
 // startFresh begins at the present.
 func (s *session) startFresh(ctx context.Context) (err error) {
-	if s.state.PerTable = s.sequences != nil; !s.state.PerTable {
+	s.state.PerTable, s.state.Ends = s.sequences != nil, map[string]offsets.Ends{}
+	if !s.state.PerTable {
 		s.state.Watermark, s.state.Mark, err = s.oneLog.Newest(ctx)
 	}
 	return err
@@ -109,12 +117,15 @@ func (s *session) restore(stored *offsets.State) error {
 		return err
 	}
 	s.state = stored.Pipeline
+	s.state.Ends = map[string]offsets.Ends{}
 	for _, record := range stored.Tables {
 		asStored, err := statelog.TableRecord(s.cfg.Name, record)
 		if err != nil {
 			return err
 		}
-		s.tables = append(s.tables, &table{Table: record, stored: asStored})
+		t := &table{Table: record, stored: asStored}
+		s.tables = append(s.tables, t)
+		s.setEnds(t, stored.EndsOf(&record))
 		if record.Hold != nil && !record.Deselected {
 			s.warnOnce(record.Name, "table is held: "+record.Hold.Reason)
 		}

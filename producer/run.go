@@ -38,6 +38,7 @@ type pipeline struct {
 	refusals map[string]*refusal
 	// progressed is when a change or a chunk was last planned.
 	progressed time.Time
+	pace       pace
 }
 
 // refusal counts the failed commits that one topic caused.
@@ -78,6 +79,9 @@ func newPipeline(src Source, cfg Config) (*pipeline, error) {
 	if _, can := src.(purger); cfg.Purge && !can {
 		return nil, configError(errors.New("this source cannot purge its change tables; leave out --purge"))
 	}
+	if _, can := src.(captureManager); cfg.ManageCapture && !can {
+		return nil, configError(errors.New("this source cannot manage its captures; leave out --manage-capture"))
+	}
 	oneLog, sequences, err := orderOf(src, &cfg)
 	if err != nil {
 		return nil, configError(err)
@@ -117,6 +121,9 @@ func (p *pipeline) runSessions(ctx context.Context) error {
 		}
 		p.cfg.Monitor.sessionFailed(err)
 		p.log.Warn("Kafka failed; resuming from the last committed position", "error", err)
+		if slow, ok := errors.AsType[*slowCommit](err); ok {
+			p.slowDown(slow.bytes)
+		}
 		if err := p.checkProgress(err); err != nil {
 			return err
 		}

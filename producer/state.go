@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -33,6 +34,9 @@ func (s *session) cursorOf(t *table) source.Cursor {
 // inStep reports whether rows that are read from a table now have every change
 // up to its position, and may be published there.
 func (s *session) inStep(t *table) bool {
+	if t.Doubt == offsets.DoubtStale {
+		return false // whatever is read now would have to be read again
+	}
 	if s.sequences != nil {
 		return !t.boundAt.IsZero()
 	}
@@ -46,6 +50,8 @@ func (s *session) announce(level slog.Level, t *table, message string, attrs ...
 
 // submit hands a batch to the committer, with the state that it leads to.
 func (s *session) submit(ctx context.Context, b *batch) error {
+	s.recordEnds(b)
+	s.speedUpAfter(b)
 	changed, err := s.changedRecords()
 	if err != nil {
 		return err

@@ -331,10 +331,20 @@ func (t *takeover) store(ctx context.Context, s *session) error {
 	if _, err := s.readState(ctx); !errors.Is(err, statelog.ErrNoState) {
 		return t.errHasState(err)
 	}
-	s.state = offsets.Pipeline{Owner: s.owner, Source: s.identity(), Watermark: t.start, Mark: t.mark, Bounds: t.bounds}
+	s.state = offsets.Pipeline{Owner: s.owner, Source: s.identity(), Watermark: t.start, Mark: t.mark, Bounds: t.bounds, Ends: map[string]offsets.Ends{}}
 	chosen := make([]choice, len(t.heirs))
 	for i, h := range t.heirs {
 		s.tables, chosen[i] = append(s.tables, h.table), h.choice
+	}
+	// This records how the connector left the topics, in case it is started again.
+	found, err := s.verifyTopics(ctx, chosen)
+	if err != nil {
+		return err
+	}
+	for _, table := range s.tables {
+		if cause := found[table]; cause != nil {
+			return fmt.Errorf("table %q: %w", table.Name, cause)
+		}
 	}
 	if err := s.bindAll(ctx, chosen); err != nil {
 		return err
@@ -347,7 +357,7 @@ func (t *takeover) store(ctx context.Context, s *session) error {
 	if err := t.checkBoundKeys(s.side.transactions); err != nil {
 		return err
 	}
-	if err := s.openInbox(ctx, requestsID, true); err != nil {
+	if err := s.openInbox(ctx, requestsID, nil); err != nil {
 		return err
 	}
 	if err := t.checkStill(ctx, s.client); err != nil {

@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -13,8 +16,8 @@ import (
 func (t *takeover) examineTransactions(ctx context.Context) error {
 	topic, stamps, encoder := t.cfg.transactionTopic(), t.newStampReader(), codec.NewTransactionEncoder(t.cfg.Format)
 	for _, span := range t.spansOf(topic) {
-		last, err := t.lastRecord(ctx, span)
-		if err != nil {
+		var last *kgo.Record
+		if err := kafka.ReadLast(ctx, t.cfg.Kafka, []kafka.Span{span}, func(record *kgo.Record) { last = record }); err != nil {
 			return err
 		}
 		if last == nil {

@@ -3,15 +3,17 @@ package producer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/topicend"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -62,33 +64,21 @@ type topicFacts struct {
 	kafka.Topic
 	// uncontested is a topic that no neighbour had once this table's record named it.
 	uncontested string
-}
 
-func (s *session) verifyTopics(ctx context.Context, chosen []choice) (mismatches, error) {
-	tables := tablesIn(chosen)
-	topics, err := describeTopics(ctx, s.client, tables)
-	if err != nil {
-		return nil, fromKafka(err)
-	}
-	found := mismatches{}
-	for _, t := range tables {
-		t.topic.Topic = topics[t.Topic]
-		found[t] = errors.Join(checkTopic(&t.Table, t.topic.Topic), s.refusedLately(t.Topic))
-	}
-	return found, nil
-}
+	// found is how the topic ended at foundAt. While it is settled, only a change
+	// in the topic's id or offsets is a reason to look again.
+	found   topicend.Finding
+	foundAt time.Time
+	settled bool
+	// acceptsCopy says that an operator vouches for the topic if it is a copy.
+	acceptsCopy bool
+	// carried is what the topic's Ends have added to commits since its last event, in bytes.
+	carried int
 
-// checkTopic holds a table whose topic is not the one that it was published to.
-func checkTopic(record *offsets.Table, topic kafka.Topic) error {
-	switch {
-	case topic.Err != nil:
-		return holdf("%w; the Kafka login needs to describe, read and write it", topic.Err)
-	case record.TopicID == "" || record.TopicID == topic.ID:
-		return nil
-	case topic.Exists:
-		return gapf("topic %s was deleted and created again, so the events published to it are gone", record.Topic)
-	}
-	return gapf("topic %s was deleted, so the events published to it are gone", record.Topic)
+	// spans and configs are for notes.
+	spans     []kafka.Span
+	configs   map[string]string
+	configsAt time.Time
 }
 
 // topicError confines an error to one table if its topic is the cause.
@@ -101,28 +91,23 @@ func topicError(err error) error {
 
 // inspectTopic reports whether a topic has records. An empty one frees the
 // table from what it had pinned.
-func (s *session) inspectTopic(ctx context.Context, b *binding) (used bool, err error) {
+func inspectTopic(b *binding) (used bool) {
 	if b.record.TopicID != "" {
-		return true, nil
+		return true
 	}
-	if b.topic.Exists {
-		if b.spans, err = kafka.Spans(ctx, s.client, b.record.Topic); err != nil {
-			return false, topicError(err)
-		}
-		for _, span := range b.spans {
-			used = used || !span.Empty()
-		}
+	if found := b.table.topic.found; b.topic.Exists {
+		b.spans, used = found.Spans, len(found.Lasts) > 0
 	}
 	if !used {
 		forgetPins(&b.record)
 	}
-	return used, nil
+	return used
 }
 
 func forgetPins(r *offsets.Table) {
 	r.Seam = nil
 	r.TopicID, r.Partitions, r.Columns, r.Fields, r.Key, r.KeySchemaID, r.ValueSchemaID = "", 0, nil, nil, nil, 0, 0
-	r.Revisions = nil
+	r.Revisions, r.Schemas = nil, offsets.Schemas{}
 }
 
 // createTopicsAhead spares a first start with many tables a request for each.
@@ -155,6 +140,9 @@ func (s *session) prepareTopic(ctx context.Context, b *binding, f *feed) (err er
 	if err != nil {
 		return topicError(err)
 	}
+	if !b.rehearsal {
+		b.configs = configs
+	}
 	if !f.keyed() && strings.Contains(configs["cleanup.policy"], "compact") {
 		return holdf("it has no key, and topic %s is compacted, which needs one; set cleanup.policy=delete there, or a `key` under table-settings", f.topic)
 	}
@@ -185,78 +173,71 @@ func (s *session) topicSpec(t *table, keyed bool) kafka.TopicSpec {
 	return spec
 }
 
-// adoptTopic plans a load into a topic that has records, in a generation above
-// theirs, if their keys will compact with ours.
-func adoptTopic(b *binding, f *feed, lasts []*kgo.Record) error {
-	var newest uint32
-	for _, last := range lasts {
-		newest = max(newest, generationOf(last))
+// adoptTopic plans a load into a topic that has records, if their keys will compact with ours.
+func adoptTopic(b *binding, f *feed) error {
+	for _, last := range b.table.topic.found.Lasts {
 		if _, err := f.encoder.DecodeKey(last.Key, f.keyID); f.keyed() && err != nil {
 			return holdf("the keys in topic %s have another schema than the table's; %s", f.topic, newKeyRemedy(&b.record))
 		}
 	}
-	b.record.Generation = max(b.record.Generation, newest+1)
 	b.record.Load = wholeTable(true)
 	b.record.Load.Generation = b.record.Generation
 	return nil
 }
 
-// lastRecords returns the last record of each span that has one.
-func (p *pipeline) lastRecords(ctx context.Context, spans []kafka.Span) (lasts []*kgo.Record, err error) {
-	for _, span := range spans {
-		last, err := p.lastRecord(ctx, span)
-		if err != nil {
-			return nil, err
+// riseAbove gives a table that starts again in a topic with records a generation
+// and a revision above theirs, which a restored state or another writer's records
+// may exceed.
+func (s *session) riseAbove(ctx context.Context, b *binding, f *feed) error {
+	var generation uint32
+	note := func(record *kgo.Record) error {
+		generation = max(generation, generationOf(record))
+		// A number that the topic already has must not come to mean other columns.
+		f.firstRevision = max(f.firstRevision, newestRevision([]*kgo.Record{record}))
+		return nil
+	}
+	facts := &b.table.topic
+	var unread []kafka.Span
+	for _, last := range facts.found.Lasts {
+		_ = note(last) // which cannot fail
+		// Positions are known to rise only where every record was counted as it was written.
+		if span := facts.found.Spans[last.Partition]; facts.found.Ends[last.Partition].Total == 0 {
+			unread = append(unread, span)
 		}
-		if last != nil {
-			lasts = append(lasts, last)
+	}
+	// The other tables wait meanwhile, so a large topic is read only as far back as time allows.
+	const patience = 10 * time.Second
+	for back := int64(256); len(unread) > 0; back *= 2 {
+		var stretches []kafka.Span
+		stretches, unread = kafka.CutEnds(unread, back)
+		if err := kafka.Read(ctx, s.cfg.Kafka, stretches, note); err != nil {
+			return topicError(err)
+		}
+		if time.Since(facts.foundAt) > patience {
+			break
 		}
 	}
-	return lasts, nil
-}
-
-// lastRecord looks further back until it has passed markers and aborted records.
-func (p *pipeline) lastRecord(ctx context.Context, span kafka.Span) (last *kgo.Record, err error) {
-	for back := int64(16); last == nil && err == nil && !span.Empty(); back *= 16 {
-		tail := span
-		tail.From = max(span.From, span.To-back)
-		err = kafka.Read(ctx, p.cfg.Kafka, []kafka.Span{tail}, func(record *kgo.Record) error {
-			last = record
-			return nil
-		})
-		span.To = tail.From
+	if generation >= b.record.Generation {
+		b.record.Generation = generation + 1
+		if b.record.Load != nil {
+			load := *b.record.Load
+			load.Generation = b.record.Generation
+			b.record.Load = &load
+		}
 	}
-	return last, err
-}
-
-// topicFor returns the topic that the settings give a table that has an origin.
-func (p *pipeline) topicFor(t *table) string {
-	if t.settings.Topic != "" {
-		return t.settings.Topic
-	}
-	return kafka.TopicName(p.cfg.TopicPrefix, p.db.Name, t.origin.Schema, t.origin.Name)
-}
-
-func (s *session) topicNotes(t *table) []string {
-	var notes []string
-	if !t.feed.keyed() && t.settings.Key == nil {
-		notes = append(notes, "the table has no usable key, so it is published with null keys to a topic that is never compacted; "+
-			"to key it, set `key` under table-settings before its first event")
-	}
-	if t.topic.Partitions > t.Partitions {
-		notes = append(notes, fmt.Sprintf("topic %s now has %d partitions; only the first %d are used, so that every key stays in its partition",
-			t.Topic, t.topic.Partitions, t.Partitions))
-	}
-	if wanted := s.topicFor(t); wanted != t.Topic && (t.FirstName == "" || t.settings.Topic != "") {
-		notes = append(notes, fmt.Sprintf("the settings name topic %s, but the table stays in %s until you run %s",
-			wanted, t.Topic, command("offsets reset", t.Name)))
-	}
-	return notes
+	return nil
 }
 
 // checkTopicsUnused keeps a pipeline that has lost its state from passing for a new one.
 func (p *pipeline) checkTopicsUnused(ctx context.Context, client *kgo.Client, tables []*table) error {
-	topics, err := describeTopics(ctx, client, tables)
+	names := topicsOf(tables)
+	for _, t := range tables {
+		if p.mayHavePlainTopic(t) {
+			names = append(names, p.plainTopic(t))
+		}
+	}
+	slices.Sort(names)
+	topics, err := kafka.Describe(ctx, client, slices.Compact(names)...)
 	if err != nil {
 		return err
 	}
@@ -273,7 +254,7 @@ func (p *pipeline) checkTopicsUnused(ctx context.Context, client *kgo.Client, ta
 	for _, span := range spans {
 		if !span.Empty() {
 			return fmt.Errorf("topic %s already has records, but offsets topic %s has no state: it was lost, or those records are another "+
-				"producer's. Restore it, choose another --name or --topic-prefix, or start with --adopt-topics to load every table into these topics again",
+				"producer's. Choose another --name or --topic-prefix, or start with --adopt-topics to load every table into these topics again",
 				span.Topic, offsets.Topic(p.cfg.Name))
 		}
 	}
@@ -281,9 +262,13 @@ func (p *pipeline) checkTopicsUnused(ctx context.Context, client *kgo.Client, ta
 }
 
 func describeTopics(ctx context.Context, client *kgo.Client, tables []*table) (map[string]kafka.Topic, error) {
+	return kafka.Describe(ctx, client, topicsOf(tables)...)
+}
+
+func topicsOf(tables []*table) []string {
 	names := make([]string, len(tables))
 	for i, t := range tables {
 		names[i] = t.Topic
 	}
-	return kafka.Describe(ctx, client, names...)
+	return names
 }

@@ -47,8 +47,10 @@ func (t *transaction) checkAcknowledged() error { return t.results.check(t.sent,
 type produceResults struct {
 	mu           sync.Mutex
 	acknowledged int
-	err          error
-	topic        string
+	// spans are the offsets that the records were given, each partition's in order.
+	spans []kafka.Span
+	err   error
+	topic string
 }
 
 func (r *produceResults) add(record *kgo.Record, err error) {
@@ -57,9 +59,21 @@ func (r *produceResults) add(record *kgo.Record, err error) {
 	switch {
 	case err == nil:
 		r.acknowledged++
+		r.addOffset(record)
 	case r.err == nil || kafka.RefusedByTopic(err) && !kafka.RefusedByTopic(r.err):
 		r.err, r.topic = err, record.Topic
 	}
+}
+
+func (r *produceResults) addOffset(record *kgo.Record) {
+	if n := len(r.spans); n > 0 {
+		last := &r.spans[n-1]
+		if last.To == record.Offset && last.Partition == record.Partition && last.Topic == record.Topic {
+			last.To++
+			return
+		}
+	}
+	r.spans = append(r.spans, kafka.Span{Topic: record.Topic, Partition: record.Partition, From: record.Offset, To: record.Offset + 1})
 }
 
 func (r *produceResults) failed() bool {
