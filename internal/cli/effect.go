@@ -10,12 +10,19 @@ import (
 
 // effectOf says in words what a request does to one table.
 func effectOf(request offsets.Request, state *offsets.State, table *offsets.Table) (string, error) {
+	if table.Topicless() {
+		return "nothing, as it has no topic", nil
+	}
 	var effect string
 	switch request.Action {
 	case offsets.Snapshot:
 		effect = snapshotEffect(table, request.AcceptSchema)
 	case offsets.Reset:
 		effect = "forget its position and start like a new table where the pipeline is now, with a load unless that runs with --snapshot never"
+	case offsets.Follow:
+		effect = followEffect(request.To, table)
+	case offsets.AcceptCopy:
+		effect = "go on in the copy of its topic, from where it is"
 	default:
 		var err error
 		if effect, err = setEffect(request.To, state, table); err != nil {
@@ -40,6 +47,19 @@ func snapshotEffect(table *offsets.Table, acceptSchema bool) string {
 		effect += "; accept a changed scale or logical type, and publish any column that the settings no longer hide"
 	}
 	return effect
+}
+
+// maySkip reports whether a request may pass over changes that were not published.
+func maySkip(request offsets.Request, state *offsets.State, table *offsets.Table) bool {
+	if request.Action != offsets.Set || table.Topicless() {
+		return false
+	}
+	var target source.Position
+	if target.UnmarshalText([]byte(request.To)) != nil {
+		// After a gap, even the earliest change is beyond some that are lost.
+		return request.To == "now" || table.Hold != nil && table.Hold.Gap
+	}
+	return table.Lost || state.PositionOf(table).Before(target)
 }
 
 func setEffect(to string, state *offsets.State, table *offsets.Table) (string, error) {

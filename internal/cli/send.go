@@ -20,7 +20,12 @@ func (a *app) request(ctx context.Context, patterns []string, request offsets.Re
 	if err != nil {
 		return err
 	}
+	return a.requestFor(ctx, state, tables, request)
+}
+
+func (a *app) requestFor(ctx context.Context, state *offsets.State, tables []offsets.Table, request offsets.Request) (err error) {
 	var plan strings.Builder
+	skips := false
 	for _, table := range tables {
 		effect, err := effectOf(request, state, &table)
 		if err != nil {
@@ -28,6 +33,12 @@ func (a *app) request(ctx context.Context, patterns []string, request offsets.Re
 		}
 		fmt.Fprintf(&plan, "%s (%s): %s\n", Printable(table.Name), table.Status(), effect)
 		request.Topics = append(request.Topics, table.Topic)
+		skips = skips || maySkip(request, state, &table)
+	}
+	if skips && !a.settings.DryRun {
+		if err := a.confirm(ctx, plan.String()+"Changes that are skipped never reach the topics. Go on?"); err != nil {
+			return err
+		}
 	}
 	outcome := "Dry run: nothing was changed."
 	if !a.settings.DryRun {
@@ -78,7 +89,7 @@ func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pip
 }
 
 func hasPassed(now, before offsets.Pipeline, offset int64) bool {
-	// A requests topic that was made again counts from zero, behind the stored offset.
-	stale := before.NextRequest > offset && now.RequestsID == before.RequestsID
+	// A requests topic that was made again or restored may be behind the stored offset.
+	stale := before.NextRequest > offset && now.RequestsID == before.RequestsID && now.LastRequest == before.LastRequest
 	return now.NextRequest > offset && !stale
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -119,9 +120,14 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 
 func (r report) write(out io.Writer) error {
 	var grid, remarks strings.Builder
-	reach := " and has published up to " + r.Watermark
-	if r.Watermark == "" {
+	// Beside a table that is elsewhere, the watermark would pass for a position to go on from.
+	elsewhere := func(t tableReport) bool { return t.Position != "" && t.Position != r.Watermark }
+	var reach string
+	switch {
+	case r.Watermark == "":
 		reach = ", in which each table has a sequence of its own"
+	case !slices.ContainsFunc(r.Tables, elsewhere):
+		reach = " and has published up to " + r.Watermark
 	}
 	fmt.Fprintf(&grid, "Pipeline %s reads database %s%s.\n\n", Printable(r.Pipeline), Printable(r.Database), reach)
 	grid.WriteString("TABLE\tSTATUS\tPOSITION\tGENERATION\tLOAD\n")

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/topicend"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+func (a *app) acceptCopyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "accept-copy TABLE...",
+		Short: "Go on in copies of the tables' topics",
+		Long: `Go on in copies of the tables' topics, as after a move to another cluster, with
+no event repeated or skipped. Stop the pipeline, let the copying finish, and stop
+that too. Each topic is read whole, and accepted only if it ends with the events
+that were published last and shows none missing or repeated.` + requestHelp,
+		Example: `  ctcast offsets accept-copy '*' --dry-run --brokers new-kafka:9092
+  ctcast offsets accept-copy '*' --config ctcast.yaml`,
+		Args: someTables,
+		RunE: a.action(a.acceptCopies, "brokers"),
+	}
+	a.settings.AddFlags(command.Flags(), config.Request)
+	return command
+}
+
+// acceptCopies accepts the faithful copies, and then fails for the others.
+func (a *app) acceptCopies(ctx context.Context, patterns []string) error {
+	state, tables, err := a.readTables(ctx, patterns)
+	if err != nil {
+		return err
+	}
+	client, err := kafka.Connect(ctx, a.kafka())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	cluster := topicend.Cluster{Client: client, Opts: a.kafka()}
+	var copies []offsets.Table
+	var refusals []error
+	for _, table := range tables {
+		if table.TopicID == "" {
+			continue
+		}
+		isCopy, err := cluster.CheckCopy(ctx, a.settings.Pipeline.Name, topicend.EvidenceOf(state, &table))
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			refusals = append(refusals, fmt.Errorf("table %q is not accepted: %w; copy its topic again, or load it again with `ctcast snapshot`", table.Name, err))
+		case isCopy:
+			copies = append(copies, table)
+		}
+	}
+	switch {
+	case len(copies) > 0:
+		err = a.requestFor(ctx, state, copies, offsets.Request{Action: offsets.AcceptCopy})
+	case len(refusals) == 0:
+		_, err = fmt.Fprintln(a.Stdout, "Nothing to do: the topics are the ones that the pipeline writes.")
+	}
+	return errors.Join(append(refusals, err)...)
+}
