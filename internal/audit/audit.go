@@ -54,6 +54,11 @@ type Options struct {
 	// ReplaceInvalidText takes U+FFFD for the NUL that a target's text cannot hold.
 	ReplaceInvalidText bool
 
+	// Lenient asks whether the topics are as a new load would leave them, not whether
+	// they are exact. So it compares values as a lossy format publishes them, a
+	// table without a key as a multiset, and what is left of a topic without its start.
+	Lenient bool
+
 	// MaxKeys is the most differences that a Result lists.
 	MaxKeys int
 	// FenceTimeout bounds the wait for the source's capture, and LagTimeout that

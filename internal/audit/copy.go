@@ -50,14 +50,9 @@ type tableCopy interface {
 type topicCopy struct{ *tableAudit }
 
 func (c topicCopy) scan(ctx context.Context, into evidence) (topicOffsets, error) {
-	spans, err := c.spans(ctx)
+	spans, err := c.wholeSpans(ctx)
 	if err != nil {
 		return nil, err
-	}
-	for _, span := range spans {
-		if err := consume.CheckStart(&c.record, span); err != nil {
-			return nil, fmt.Errorf("partition %d: %w", span.Partition, err)
-		}
 	}
 	return endsOf(spans), c.readEvents(ctx, spans, func(key []byte, _, after digest) error { return into.copyHas(key, after) })
 }
@@ -66,6 +61,20 @@ func (topicCopy) reach(context.Context, []kafka.Span) error { return nil }
 
 func (topicCopy) refresh(_ context.Context, keys, into evidence, at topicOffsets) (topicOffsets, error) {
 	return at, keys.each(func(key []byte, s suspect) error { return into.copyHas(key, s.last) })
+}
+
+// wholeSpans is spans for a reader that needs the topic's start.
+func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
+	spans, err := t.spans(ctx)
+	for _, span := range spans {
+		if err := consume.CheckStart(&t.record, span); err != nil {
+			if !t.Lenient {
+				return nil, fmt.Errorf("partition %d: %w", span.Partition, err)
+			}
+			t.partial = true
+		}
+	}
+	return spans, err
 }
 
 func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
@@ -84,26 +93,36 @@ func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
 // readEvents hands over the row before and after each record. Where a record
 // does not say what came before, as in a load or a flattened update, both are the same.
 func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each func(key []byte, before, after digest) error) error {
-	guard, previous := t.ledger.Guard(&t.record), map[int32]string{}
-	return kafka.Read(ctx, t.Kafka, spans, func(record *kgo.Record) (err error) {
-		var m *schema.Message
-		if previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition]); err == nil {
-			m, err = t.records.Decode(ctx, record)
-		}
-		if err == nil {
-			err = guard.CheckWriter(record, m)
-		}
-		if errors.Is(err, schema.ErrForeign) && guard.Excuses(record) {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("topic %s, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
-		}
+	return t.readMessages(ctx, spans, func(record *kgo.Record, m *schema.Message) error {
 		after := t.shape.digestImage(m.Columns, m.After)
 		if m.Op != source.Create && m.Before == nil || m.Op == source.Delete && m.Transaction.ID == "" {
 			return each(record.Key, after, after)
 		}
 		return each(record.Key, t.shape.digestImage(m.Columns, m.Before), after)
+	})
+}
+
+// readMessages hands over the records that it has verified and decoded.
+func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(*kgo.Record, *schema.Message) error) error {
+	guard, previous := t.ledger.Guard(&t.record), map[int32]string{}
+	verify := func(record *kgo.Record) (m *schema.Message, err error) {
+		if previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition]); err != nil {
+			return nil, err
+		}
+		if m, err = t.records.Decode(ctx, record); err != nil {
+			return nil, err
+		}
+		return m, guard.CheckWriter(record, m)
+	}
+	return kafka.Read(ctx, t.Kafka, spans, func(record *kgo.Record) error {
+		switch m, err := verify(record); {
+		case err == nil:
+			return each(record, m)
+		case errors.Is(err, schema.ErrForeign) && guard.Excuses(record):
+			return nil
+		default:
+			return fmt.Errorf("topic %s, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
+		}
 	})
 }
 

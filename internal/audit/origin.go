@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
@@ -116,10 +119,10 @@ func (t *tableAudit) rowQuery() source.RowQuery {
 }
 
 // scanSource reads in chunks where it can, so that no statement runs for long.
-func (t *tableAudit) scanSource(ctx context.Context, into evidence) error {
+func (t *tableAudit) scanSource(ctx context.Context, sink rowSink) error {
 	take := func(chunk source.Chunk) error {
 		t.result.Rows += int64(len(chunk.Rows))
-		return t.addSourceRows(chunk.Rows, into.sourceHas)
+		return t.addSourceRows(ctx, chunk.Rows, sink)
 	}
 	query := t.rowQuery()
 	if !t.origin.paged {
@@ -150,7 +153,7 @@ func (t *tableAudit) lookUpSource(ctx context.Context, keys [][]byte, into evide
 	if err != nil {
 		return err
 	}
-	return t.addSourceRows(rows, onlyFor(keys, into.sourceHas))
+	return t.addSourceRows(ctx, rows, onlyFor(keys, into.sourceHas))
 }
 
 // rowSink takes a key as the topic has it, and its row.
@@ -172,13 +175,16 @@ func onlyFor(keys [][]byte, sink rowSink) rowSink {
 	}
 }
 
-func (t *tableAudit) addSourceRows(rows []source.Row, sink rowSink) error {
+func (t *tableAudit) addSourceRows(ctx context.Context, rows []source.Row, sink rowSink) error {
 	for _, row := range rows {
 		row = t.origin.hasher.Apply(row)
 		for _, column := range t.origin.ignored {
 			row[column].State = source.Unavailable
 		}
 		key, d, err := t.shape.identifySource(row)
+		if err == nil && t.lossy {
+			d, err = t.digestRepublished(ctx, key, row)
+		}
 		if err != nil {
 			return err
 		}
@@ -187,6 +193,21 @@ func (t *tableAudit) addSourceRows(rows []source.Row, sink rowSink) error {
 		}
 	}
 	return nil
+}
+
+// digestRepublished returns the digest of a row that has been through the topic's format.
+func (t *tableAudit) digestRepublished(ctx context.Context, key []byte, row source.Row) (digest, error) {
+	event := codec.Event{Op: source.Read, After: row}
+	var headers codec.Headers
+	value, err := t.shape.encoder.AppendValue(nil, t.record.ValueSchemaID, &event)
+	if err = errors.Join(err, t.shape.encoder.SetHeaders(&headers, &event)); err != nil {
+		return nil, incompletef("a row cannot be published: %w", err)
+	}
+	m, err := t.records.Decode(ctx, &kgo.Record{Key: key, Value: value, Headers: headers.List})
+	if err != nil {
+		return nil, err
+	}
+	return t.shape.digestImage(m.Columns, m.After), nil
 }
 
 // retry repeats a read of the source through passing faults.

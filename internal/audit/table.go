@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/keyset"
 	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -28,6 +30,9 @@ type tableAudit struct {
 	origin  *origin
 	shape   *shape
 	copy    tableCopy
+	// In a lenient audit, lossy says that the format alters values or drops
+	// deletes, and partial that the topic's start is gone.
+	lossy, partial bool
 
 	result Result
 	// wrong has the keys to repair.
@@ -38,7 +43,7 @@ func (t *tableAudit) run(ctx context.Context) error {
 	if err := t.awaitLoad(ctx); err != nil {
 		return err
 	}
-	if reason := skipReason(&t.record); reason != "" {
+	if reason := t.skipReason(); reason != "" {
 		t.result.Status, t.result.Reason = Skipped, reason
 		return nil
 	}
@@ -48,6 +53,10 @@ func (t *tableAudit) run(ctx context.Context) error {
 	t.wrong = keyset.New()
 	defer t.wrong.Close()
 	err := t.compare(ctx)
+	if errors.Is(err, errUnmatchable) {
+		t.result.Status, t.result.Reason = Skipped, err.Error()
+		return nil
+	}
 	if err == nil {
 		err = t.confirm(ctx)
 	}
@@ -81,11 +90,11 @@ func (t *tableAudit) checkRowsVisible(ctx context.Context) error {
 	return t.retry(ctx, func() error { return t.Source.CheckRowsVisible(ctx, &t.origin.capture) })
 }
 
-func skipReason(record *offsets.Table) string {
-	switch {
+func (t *tableAudit) skipReason() string {
+	switch record := &t.record; {
 	case record.Deselected:
 		return "the pipeline's --tables no longer selects it"
-	case record.ValueSchemaID != 0 && len(record.Key) == 0:
+	case record.ValueSchemaID != 0 && len(record.Key) == 0 && !t.Lenient:
 		return "it has no key, so its topic is a log in which no event can be tied to a row, and neither comparing nor repairing is possible; " +
 			"to change that, give it a unique index, a new `topic` and that `key` under table-settings, and run `ctcast offsets reset`"
 	default:
@@ -97,12 +106,15 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if t.record.ValueSchemaID == 0 {
 		return incompletef("nothing of it has been published, as it is %s; `ctcast offsets show` says why", t.record.Status())
 	}
-	records, err := statelog.RecordReader(t.decoder, t.Kafka, t.Pipeline, &t.record)
-	if t.records = records; err == nil {
-		err = records.CheckExact()
-	}
-	if err != nil {
+	var err error
+	if t.records, err = statelog.RecordReader(t.decoder, t.Kafka, t.Pipeline, &t.record); err != nil {
 		return incompletef("%w", err)
+	}
+	if err := t.records.CheckExact(); err != nil {
+		if !t.Lenient {
+			return incompletef("%w", err)
+		}
+		t.lossy = true
 	}
 	var tables []source.Table
 	err = t.retry(ctx, func() (err error) {
@@ -160,6 +172,9 @@ func (t *tableAudit) prepareHashes() error {
 
 func (t *tableAudit) compare(ctx context.Context) error {
 	t.Logger.Info("comparing", "table", t.record.Name)
+	if len(t.record.Key) == 0 {
+		return t.compareKeyless(ctx)
+	}
 	seen := newEvidence()
 	defer seen.close()
 	from, err := t.copy.scan(ctx, seen)
@@ -170,7 +185,7 @@ func (t *tableAudit) compare(ctx context.Context) error {
 	if err := t.readState(ctx); err != nil {
 		return err
 	}
-	if err := t.scanSource(ctx, seen); err != nil {
+	if err := t.scanSource(ctx, seen.sourceHas); err != nil {
 		return err
 	}
 	suspects, err := t.recheck(ctx, seen, from, 1)
@@ -248,11 +263,19 @@ func (t *tableAudit) readAgain(ctx context.Context, keys evidence, at topicOffse
 }
 
 func (t *tableAudit) convict(key []byte, want, got digest) error {
-	t.result.add(t.shape.difference(key, want, got), t.MaxKeys)
+	d := t.shape.difference(key, want, got)
+	if d.Kind == Missing && t.partial || d.Kind == Extra && t.dropsDeletes() {
+		return nil
+	}
+	t.result.add(d, t.MaxKeys)
 	if t.Repair == nil {
 		return nil
 	}
 	return noRoom(t.wrong.Set(key, true))
+}
+
+func (t *tableAudit) dropsDeletes() bool {
+	return slices.ContainsFunc(t.record.Revisions, func(r schema.Table) bool { return r.Format.Flatten.Deletes == "drop" })
 }
 
 // repair keeps a failure in the result, whose differences stand regardless.

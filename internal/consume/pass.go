@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
 )
 
 // pass is the newest load of a table without a key, as the generation and commit
@@ -23,6 +24,13 @@ func (p pass) replaces(position string) bool {
 	}
 	return position < string(p)
 }
+
+// Replaced reports whether a recorded pass, which may be nil, replaces a record.
+func Replaced(by *offsets.Pass, record *kgo.Record) bool {
+	return by != nil && recordedPass(by).replaces(string(positionOf(record)))
+}
+
+func recordedPass(p *offsets.Pass) pass { return pass(prefixOf(p.Generation, p.Position)) }
 
 func (t *Table) keyed() bool { return len(t.KeyColumns) > 0 }
 
@@ -61,7 +69,7 @@ type passSearch struct {
 // and there may have been several.
 func (c *Client) passOf(ctx context.Context, t *Table) (pass, error) {
 	if t.Pass != nil {
-		return pass(prefixOf(t.Pass.Generation, t.Pass.Position)), nil
+		return recordedPass(t.Pass), nil
 	}
 	search := passSearch{topic: t.Topic, generation: t.Generation, loading: t.Load != nil}
 	newest, known := c.passes[search]

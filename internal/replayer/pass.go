@@ -135,8 +135,6 @@ func (p *pass) step(ctx context.Context) (more bool, err error) {
 	return end != p.goal || slices.ContainsFunc(parts, func(part *consume.Part) bool { return part.More }), nil
 }
 
-func (p *pass) unread() ([]*consume.Part, error) { return p.unreadParts(), nil }
-
 func (p *pass) unreadParts() (parts []*consume.Part) {
 	for _, l := range p.lanes {
 		l.parts = l.Unread(l.from)
