@@ -18,6 +18,7 @@ func auditTarget(t *testing.T, env *harness.Env, kind string) (string, *replayRi
 	case toSQLite:
 		path := filepath.Join(t.TempDir(), "copy.db")
 		r.copy = r.open("sqlite", path+"?_pragma=busy_timeout(60000)")
+		r.must(r.copy.PingContext(t.Context())) // which creates the file
 		return "sqlite:" + path, r
 	case toPostgres:
 		address := harness.Postgres(t)
