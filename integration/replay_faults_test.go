@@ -199,7 +199,7 @@ func TestReplayClaimsNoCutWhileATableIsAhead(t *testing.T) {
 	r.wantLines("ahead", spell(r.copied("ahead_waiting")["ahead_waiting"], "id"))
 	r.replay("dbo.ahead")
 	r.wantEqual("ahead")
-	r.replay()
+	r.Start("replay", "--until-end").WantExit(3, "dbo.held")
 	held := slices.DeleteFunc(r.loadLog(), func(row textRow) bool { return row["table_name"] != "dbo.held" })
 	r.wantLines("the load log", spell(held, "written", "cut"), "1 NULL")
 }
