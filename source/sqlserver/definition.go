@@ -135,8 +135,9 @@ func loadDefinitions(c *conn, listed []*instance) error {
 			return err
 		}
 	}
-	for _, d := range byObject {
-		d.describeColumns()
+	for _, in := range listed {
+		in.describeColumns()
+		in.markMasked()
 	}
 	return nil
 }

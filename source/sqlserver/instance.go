@@ -83,10 +83,10 @@ func (in *instance) fault() error {
 	case in.table == "":
 		return source.Errorf(source.ErrUnreadable,
 			"the table of capture instance %q was dropped, or the login cannot see it; if it exists, grant SELECT on it: "+
-				"sys.sp_cdc_help_change_data_capture tells a db_owner its name, for GRANT SELECT ON that table TO the login's user", in.name)
+				"sys.sp_cdc_help_change_data_capture tells a db_owner its name, for GRANT SELECT ON that table TO the login's user; remove any DENY on it", in.name)
 	case in.changeTable == "":
 		return source.Errorf(source.ErrUnreadable,
-			"the login cannot see the change table of capture instance %q; run GRANT SELECT ON SCHEMA::cdc TO its user", in.name)
+			"the login cannot see the change table of capture instance %q; run GRANT SELECT ON SCHEMA::cdc TO its user, and remove any DENY on it", in.name)
 	}
 	return nil
 }
