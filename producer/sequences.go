@@ -44,7 +44,7 @@ func (s *session) streamSequences(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	b := s.committer.newBatch()
-	for rows := 0; err == nil && len(l.queue) > 0 && rows < s.cfg.BatchRows && b.bytes < s.cfg.BatchBytes; {
+	for rows := 0; err == nil && len(l.queue) > 0 && rows < s.pace.shrink(s.cfg.BatchRows) && b.bytes < s.pace.shrink(s.cfg.BatchBytes); {
 		var taken int
 		taken, err = s.takePage(ctx, b)
 		rows += taken
@@ -155,7 +155,7 @@ func (s *session) pageFailed(t *table, err error) error {
 func (s *session) startPages(ctx context.Context) {
 	const atOnce = 4
 	first := s.apart.queue[:min(atOnce, len(s.apart.queue))]
-	reader, limit := s.sequences, source.Limit{Rows: s.cfg.BatchRows, Bytes: max(1, s.cfg.BatchBytes/max(1, len(first)))}
+	reader, limit := s.sequences, source.Limit{Rows: s.pace.shrink(s.cfg.BatchRows), Bytes: max(1, s.pace.shrink(s.cfg.BatchBytes)/max(1, len(first)))}
 	for _, r := range first {
 		if from := r.cursor; r.page == nil {
 			r.page = startJob(ctx, s, func(ctx context.Context, yield func(source.Page) error) error {

@@ -46,7 +46,8 @@ func (s *session) fill(b *batch, l *lane) (source.Position, error) {
 	// passed is the last position whose changes are all in the batch.
 	last, passed := l.at, l.at
 	var rows, rowsBefore, bytesBefore int
-	full := func(rows, bytes int) bool { return rows >= s.cfg.BatchRows || bytes >= s.cfg.BatchBytes }
+	batchBytes, wholeBytes := s.pace.shrink(s.cfg.BatchBytes), s.pace.shrinkWhole(s.cfg.BatchBytes)
+	full := func(rows, bytes, limit int) bool { return rows >= s.cfg.BatchRows || bytes >= limit }
 	bounds := s.newBounds(b, l)
 	for {
 		c, err := l.merge.first(l.fail)
@@ -58,12 +59,12 @@ func (s *session) fill(b *batch, l *lane) (source.Position, error) {
 			return last, err
 		}
 		if !change.Position.SameCommit(last) {
-			if passed = endOfCommit(last); full(rows, b.bytes) {
+			if passed = endOfCommit(last); full(rows, b.bytes, batchBytes) {
 				return passed, nil
 			}
 			rowsBefore, bytesBefore = rows, b.bytes
 		} else if change.Position != last {
-			if passed = last; full(rows-rowsBefore, b.bytes-bytesBefore) {
+			if passed = last; full(rows-rowsBefore, b.bytes-bytesBefore, wholeBytes) {
 				return passed, nil
 			}
 		}
