@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -95,9 +96,7 @@ func (c *checkup) verifyAll(ctx context.Context, selected []*candidate, topics m
 			chosen = append(chosen, k.choice)
 		}
 	}
-	passed, err := c.verify(ctx, chosen, func(t *table, cause error) {
-		c.warn(tablesCheck, t.Name, "the pipeline will publish every row again, as "+cause.Error(), "")
-	}, c.refuse)
+	passed, err := c.verify(ctx, chosen, c.distrust, c.refuse)
 	if err != nil {
 		c.fail(tablesCheck, "", err)
 	}
@@ -110,6 +109,13 @@ func (c *checkup) verifyAll(ctx context.Context, selected []*candidate, topics m
 
 func (c *checkup) addNotes(ctx context.Context, t *table) {
 	notes := slices.Concat(t.feed.capture.Warnings, c.topicNotes(t))
+	switch t.Doubt {
+	case offsets.DoubtRows:
+		notes = append(notes, "its rows may have changed without change rows; the pipeline will compare it with its topic")
+	case offsets.DoubtStale:
+		notes = append(notes, "its rows have changed without change rows; the pipeline will publish them again")
+	default:
+	}
 	// With --manage-capture the pipeline would act on these, and so would asking for them.
 	if !c.cfg.ManageCapture {
 		more, _ := c.captureNotes(ctx, t) // only acting can fail

@@ -135,7 +135,7 @@ func (s *session) startComparison(ctx context.Context, t *table) {
 	// An outage of the source is waited out, as it says nothing of the rows.
 	const patience = time.Hour
 	options := audit.Options{
-		Source: s.src, Kafka: s.cfg.Kafka, Schemas: s.cfg.Registry, Pipeline: s.cfg.Name, HashKey: s.cfg.HashKey,
+		Source: s.src, Kafka: s.cfg.Kafka, Schemas: s.cfg.Registry, Pipeline: s.cfg.Name, HashKey: s.cfg.HashKey, Lenient: true,
 		Logger: slog.New(slog.DiscardHandler), FenceTimeout: patience, LagTimeout: patience,
 	}
 	committed, record := s.nextCommit(), offsets.Table{Name: t.Name, Topic: t.Topic}
