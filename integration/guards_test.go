@@ -50,7 +50,7 @@ func TestGuardMaskedColumnHoldsItsTableUntilUnmaskedOrLeftOut(t *testing.T) {
 	}
 	r.asReader()
 	r.setTable("dbo.narrow", "columns: [id, n]")
-	r.Start("run").WantExit(2, "dbo.staff", `"pay"`, "GRANT UNMASK", "`exclude`")
+	r.Start("run", "--until-caught-up").WantExit(3, "dbo.staff", `"pay"`, "GRANT UNMASK", "`exclude`")
 	r.Exec("GRANT UNMASK TO reader")
 	r.Stream()
 	r.AwaitCaughtUp()
