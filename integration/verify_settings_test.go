@@ -100,6 +100,23 @@ func TestEquallySpecificEntriesThatDisagreeAreRefused(t *testing.T) {
 	r.WantEvents("dbo.users")
 }
 
+func TestAConflictOverALaterTableHoldsOnlyThatTable(t *testing.T) {
+	r := newSettingsRig(t)
+	r.createUsers("dbo.old_staff")
+	const rivals = `"dbo.u*": {columns: [id, name]}, "*_staff": {columns: [id, tax_id]}`
+	r.entries(rivals)
+	r.CatchUp()
+	r.createUsers("dbo.union_staff")
+	r.Exec(`UPDATE dbo.users SET name = 'Bo'`)
+	r.wantText(r.catchUpWithHold("dbo.union_staff"), `"dbo.u*"`, `"*_staff"`, "schema.table")
+	r.wantRow(r.Topic("dbo.users"), "{id=1 name=Bo}")
+	r.WantEvents("dbo.union_staff")
+
+	r.entries(rivals + ", dbo.union_staff: {columns: [id], topic: " + r.Name + ".union}")
+	r.CatchUp()
+	r.wantRow(r.Name+".union", "{id=1}")
+}
+
 func TestATopicThatHasHiddenColumnsIsHeldUntilItIsScrubbed(t *testing.T) {
 	leaked := func(t *testing.T) settingsRig {
 		r := newSettingsRig(t)
@@ -242,4 +259,27 @@ func TestAListOfColumnsNeverTakesOneColumnForAnother(t *testing.T) {
 		r.entries("dbo.cards: {columns: [id, " + name + "]}")
 		r.Start("run", "--until-caught-up").WantExit(2, name)
 	}
+}
+
+func TestSetupLeavesExcludedColumnsOutOfTheCapture(t *testing.T) {
+	r := settingsRig{newStreamRig(t)}
+	r.Set("snapshot", "initial")
+	for _, table := range []string{"users", "odd$(x)", "plain"} {
+		r.Exec("CREATE TABLE " + harness.QuoteName(table) + " (id int PRIMARY KEY, [pass'word] varchar(9), [full, name] varchar(9), tax_id varchar(9))")
+	}
+	r.Exec(`INSERT users VALUES (1, 'SECRET', 'Ada', 'SECRET')`)
+	r.entries(`users: {exclude: ["PASS'WORD"]}, "dbo.*s": {exclude: [tax_id, absent]}, "odd$(x)": {exclude: [tax_id]}`)
+	script := withPassword(r.MustRun("setup-sql", "--tables", "dbo.*", "--login", r.Name).Stdout)
+	r.Exec(script)
+	r.Exec(script)
+	for table, want := range map[string]int{"users": 2, "odd$(x)": 3, "plain": 4} {
+		got := harness.Value[int](r.Env, `SELECT COUNT(*) FROM cdc.captured_columns c JOIN cdc.change_tables t ON t.object_id = c.object_id
+			WHERE t.source_object_id = OBJECT_ID(@p1)`, harness.QuoteName(table))
+		if got != want {
+			t.Errorf("%d columns of %s are captured, want %d", got, table, want)
+		}
+	}
+	r.CatchUp()
+	r.WantEvents("dbo.users", "r {full__name=Ada id=1}")
+	undoSetup(t, r.Env, r.MustRun("setup-sql", "--tables", "dbo.*", "--login", r.Name, "--undo").Stdout)
 }

@@ -66,10 +66,8 @@ func (c *checkup) selectTables(ctx context.Context) []*candidate {
 	for _, slip := range found.slips {
 		c.warn(tablesCheck, "", slip, "")
 	}
-	if c.cfg.selectsUnnamed() {
-		for _, cause := range found.hidden {
-			c.warn(tablesCheck, "", "a captured table is not published: "+cause.Error(), "")
-		}
+	if err := c.confirmStarts(ctx); err != nil {
+		c.fail(sourceCheck, "", err)
 	}
 	var selected []*candidate
 	for _, t := range slices.Concat(c.tables, found.added) {

@@ -2,6 +2,7 @@ package producer
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -82,7 +83,12 @@ func pinPrivacy(record *offsets.Table, s *shape, hashKey string) error {
 		}
 	}
 	record.Excluded, record.Hashed, record.HashKeyID = excluded, s.hashed, keyID
-	unlisted := slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.Unlisted, s.unlisted))))
+	unlisted := slices.Concat(record.Unlisted, s.unlisted)
+	if len(s.settings.Columns) > 0 {
+		// Older events may have columns that the capture has lost since.
+		unlisted = slices.AppendSeq(unlisted, maps.Keys(record.Fields))
+	}
+	unlisted = slices.Compact(slices.Sorted(slices.Values(unlisted)))
 	record.Unlisted = slices.DeleteFunc(unlisted, func(name string) bool { return slices.Contains(published, name) })
 	return nil
 }

@@ -1,5 +1,7 @@
 package source
 
+import "slices"
+
 // Level says how much a Finding matters.
 type Level string
 
@@ -60,6 +62,8 @@ type Setup struct {
 	Needs
 	// Tables are names or globs.
 	Tables []string
+	// Exclude has, by names or globs of tables, the columns that are not to be captured.
+	Exclude map[string][]string
 	// Platform is where the database runs, in the source's own words, and Login
 	// who will read it. Either may be empty, for the source's default.
 	Platform, Login string
@@ -67,4 +71,16 @@ type Setup struct {
 	Monitoring bool
 	// Undo asks for the script that takes all of that back.
 	Undo bool
+}
+
+// Excluded returns the columns that each of some tables is not to have captured.
+func (s Setup) Excluded(tables []string) map[string][]string {
+	excluded := map[string][]string{}
+	for pattern, columns := range s.Exclude {
+		for _, i := range Match(pattern, tables) {
+			all := slices.Concat(excluded[tables[i]], columns)
+			excluded[tables[i]] = slices.Compact(slices.Sorted(slices.Values(all)))
+		}
+	}
+	return excluded
 }

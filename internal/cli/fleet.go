@@ -3,11 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/fleet"
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
 
@@ -17,7 +22,9 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 	for _, p := range pipelines {
 		name := p.settings.Pipeline.Name
 		p.settings.Pipeline.Neighbours = neighbours(p, pipelines)
-		all = append(all, r.pipeline(p, r.display.Logger().With("pipeline", name), r.display.Reporter(name)))
+		pipeline := r.pipeline(p, r.display.Logger().With("pipeline", name), r.display.Reporter(name))
+		pipeline.ReportFailedStart = p.reportFailedStart
+		all = append(all, pipeline)
 	}
 	settings := a.settings.Group
 	if settings.Name == "" {
@@ -31,6 +38,18 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 		return err
 	}
 	return worstOf(failures)
+}
+
+// reportFailedStart tells `ctcast status` what only the log of a process that
+// goes on would say otherwise.
+func (a *app) reportFailedStart(ctx context.Context, cause error) error {
+	const patience, longestReason = 3 * time.Second, 4000
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	reason := fmt.Sprintf("it failed to start: %.*s", longestReason, config.HideSecrets(cause.Error()))
+	now, pipeline := time.Now().UTC(), a.settings.Pipeline
+	report := offsets.Report{Time: now, Expires: now, Condition: offsets.NotRunning, Reason: reason}
+	return statelog.WriteFailure(ctx, a.kafka(), pipeline.Name, pipeline.ReplicationFactor, report)
 }
 
 // neighbours names the other pipelines whose settings could give them a topic of this one.

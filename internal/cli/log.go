@@ -57,7 +57,7 @@ func (a *app) logFailure(message string, code int) bool {
 // startProgress draws no bars among JSON lines, even on a terminal.
 func (a *app) startProgress() *progress.Display {
 	if a.logsJSON() {
-		return progress.Start(struct{ io.Writer }{a.Stderr}, a.logger)
+		return progress.Start(a.Stderr, a.logger)
 	}
-	return progress.Start(a.Stderr, a.logger)
+	return progress.Start(a.raw.Stderr, func(out io.Writer) *slog.Logger { return a.logger(&escaper{out: out}) })
 }

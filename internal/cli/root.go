@@ -17,7 +17,9 @@ import (
 
 // app is what the commands share.
 type app struct {
+	// Process escapes its output. raw does not, and is for drawing on a terminal.
 	Process
+	raw      Process
 	settings *config.Settings
 	// kafkaAccess is made once, so that all clients share their access tokens.
 	kafkaAccess []kgo.Opt
@@ -25,8 +27,9 @@ type app struct {
 
 // Run is the ctcast program.
 func Run(ctx context.Context, process Process) int {
-	a := &app{Process: process, settings: config.New()}
-	return execute(ctx, a.rootCommand(), process, a.logFailure)
+	a := &app{Process: process, raw: process, settings: config.New()}
+	a.Stdout, a.Stderr = &escaper{out: process.Stdout}, &escaper{out: process.Stderr}
+	return execute(ctx, a.rootCommand(), a.Process, a.logFailure)
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,8 @@ func (a *app) setupCommand() *cobra.Command {
 		Short: "Print the script that prepares a database",
 		Long: `Print a script for an administrator to review and run. It enables capture for the
 database and for --tables, and creates a login with the least rights. It holds
-no password, and can be run again.
+no password, and can be run again. Columns that table-settings exclude are left
+out of the capture.
 
 ctcast runs none of it, and connects only to expand a glob in --tables.`,
 		Example: `  ctcast setup-sql --source 'sqlserver://ctcast@db?database=shop' --tables dbo.orders,dbo.users > setup.sql
@@ -40,6 +42,10 @@ ctcast runs none of it, and connects only to expand a glob in --tables.`,
 func (a *app) setup(ctx context.Context, _ []string) (err error) {
 	setup, pipeline := a.settings.Setup, a.settings.Pipeline
 	setup.Tables, setup.Purge, setup.ManageCapture = pipeline.Tables, pipeline.Purge, pipeline.ManageCapture
+	setup.Exclude = map[string][]string{}
+	for pattern, table := range pipeline.TableSettings {
+		setup.Exclude[pattern] = table.Exclude
+	}
 	if len(setup.Tables) == 0 {
 		return usagef("name the tables to capture with --tables, as in --tables dbo.orders,dbo.users")
 	}
@@ -58,6 +64,10 @@ func (a *app) setup(ctx context.Context, _ []string) (err error) {
 	} else if err != nil {
 		return UsageError(err)
 	}
-	_, err = io.WriteString(a.Stdout, script)
+	// An escape would be another name to the database.
+	if strings.ContainsFunc(script, steers) {
+		return usagef("the login or a name has a control or direction character, which the script cannot hold safely; set that table up by hand")
+	}
+	_, err = io.WriteString(a.raw.Stdout, script)
 	return err
 }

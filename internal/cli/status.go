@@ -104,11 +104,13 @@ func (a *app) printStatus(reports []statusReport) error {
 		}
 		return nil
 	}
-	var text strings.Builder
-	if file, ok := a.Stdout.(*os.File); ok && a.settings.Monitor.Watch && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if file, ok := a.raw.Stdout.(*os.File); ok && a.settings.Monitor.Watch && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		const clearScreen = "\x1b[H\x1b[2J"
-		text.WriteString(clearScreen)
+		if _, err := file.WriteString(clearScreen); err != nil {
+			return err
+		}
 	}
+	var text strings.Builder
 	for _, r := range reports {
 		if err := r.write(&text); err != nil {
 			return err
@@ -173,7 +175,9 @@ func (o *observer) observe(ctx context.Context) (statusReport, error) {
 	case errors.Is(err, statelog.ErrDamaged):
 		return statusReport{}, err
 	case errors.Is(err, statelog.ErrNoState):
-		return statelessReport(name, offsets.NotRunning, err), nil
+		report := statelessReport(name, offsets.NotRunning, err)
+		o.explainFailedStart(bounded, &report.Summary)
+		return report, nil
 	case err != nil:
 		return statelessReport(name, offsets.KafkaRefusing, fmt.Errorf("its state cannot be read from here: %w", err)), nil
 	}
@@ -181,6 +185,7 @@ func (o *observer) observe(ctx context.Context) (statusReport, error) {
 		return statusReport{}, err
 	}
 	summary := status.Summarize(state, o.checkup, time.Now())
+	o.explainFailedStart(bounded, &summary)
 	o.explainSilence(ctx, state.Report, &summary)
 	return newStatusReport(name, state, summary, o.sourceError), nil
 }

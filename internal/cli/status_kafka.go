@@ -11,6 +11,17 @@ import (
 	"github.com/ctcast/ctcast/offsets"
 )
 
+// explainFailedStart gives the reason for which a pipeline's last start failed.
+// Whatever cannot be found out leaves the summary as it is.
+func (o *observer) explainFailedStart(ctx context.Context, summary *status.Summary) {
+	if summary.Condition != offsets.NotRunning {
+		return
+	}
+	if failure, err := o.states.Failure(ctx); err == nil && failure != nil {
+		summary.Reason, summary.ReportedAt = failure.Reason, failure.Time
+	}
+}
+
 // explainSilence blames Kafka for reports that have ceased, if it could not have
 // taken them. Whatever cannot be found out leaves the summary as it is.
 func (o *observer) explainSilence(ctx context.Context, last *offsets.Report, summary *status.Summary) {

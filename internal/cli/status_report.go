@@ -57,7 +57,7 @@ func (r *statusReport) problem() string {
 	}
 	for _, t := range r.Tables {
 		if t.overdue() {
-			return fmt.Sprintf("cleanup is due to overtake table %s", t.Name)
+			return fmt.Sprintf("cleanup is due to overtake table %s", Printable(t.Name))
 		}
 	}
 	return ""

@@ -32,7 +32,7 @@ func RunAll(ctx context.Context, pipelines []Pipeline, job bool) []Failure {
 
 func keepAlone(ctx context.Context, p Pipeline, owned Owned, job bool) error {
 	var record attempts
-	for record.try(ctx, owned, func() {}) && ctx.Err() == nil {
+	for record.try(ctx, p, owned, func() {}) && ctx.Err() == nil {
 		// Without a group to say whose it is, taking it back would never end.
 		replaced := errors.Is(record.fault, producer.ErrReplaced)
 		settled := errors.Is(record.fault, producer.ErrConfig) || errors.Is(record.fault, producer.ErrIncomplete)

@@ -48,7 +48,7 @@ func (s *share) try(ctx context.Context, slot *slot, owned Owned) (failed bool) 
 	watching, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() { s.watchForStall(watching, slot, owned) })
-	failed = slot.record.try(ctx, owned, func() { s.locked(func() { slot.gaveUp = time.Time{} }) })
+	failed = slot.record.try(ctx, slot.Pipeline, owned, func() { s.locked(func() { slot.gaveUp = time.Time{} }) })
 	stop()
 	watcher.Wait()
 	s.locked(func() { slot.stalled, failed = false, failed && !slot.lingering })

@@ -25,6 +25,8 @@ type Pipeline struct {
 	Log  *slog.Logger
 	// Own is called when the pipeline falls to this process.
 	Own func() Owned
+	// ReportFailedStart, if set, is told of each try that did not take the pipeline over.
+	ReportFailedStart func(ctx context.Context, cause error) error
 }
 
 // Owned is a pipeline that has fallen to this process, until Release.
@@ -54,7 +56,7 @@ type attempts struct {
 }
 
 // try runs a pipeline once, and reports whether it failed.
-func (a *attempts) try(ctx context.Context, owned Owned, started func()) (failed bool) {
+func (a *attempts) try(ctx context.Context, p Pipeline, owned Owned, started func()) (failed bool) {
 	began := make(chan time.Time, 1)
 	err := owned.Run(ctx, func() {
 		select {
@@ -63,6 +65,12 @@ func (a *attempts) try(ctx context.Context, owned Owned, started func()) (failed
 		default:
 		}
 	})
+	failedStart := err != nil && len(began) == 0 && ctx.Err() == nil
+	if failedStart && p.ReportFailedStart != nil {
+		if err := p.ReportFailedStart(ctx, err); err != nil {
+			p.Log.Debug("could not report the failed start", "error", err)
+		}
+	}
 	if len(began) > 0 {
 		if a.fault = nil; time.Since(<-began) > steadyAfter {
 			a.failures = 0

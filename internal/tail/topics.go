@@ -53,7 +53,9 @@ func (t *tailer) selected(state *offsets.State) (names []string, unmatched error
 		tables, unmatched = append(tables, matched...), errors.Join(unmatched, err)
 	}
 	for i := range tables {
-		names = append(names, tables[i].Topic)
+		if !tables[i].Topicless() {
+			names = append(names, tables[i].Topic)
+		}
 	}
 	return names, unmatched
 }

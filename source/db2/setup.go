@@ -122,11 +122,16 @@ func (s *Source) chooseForSetup(ctx context.Context, patterns []string) ([]*capt
 }
 
 func (w *script) prepare(captures []*capture, setup source.Setup) {
+	names := make([]string, len(captures))
+	for i, c := range captures {
+		names[i] = c.origin.String()
+	}
+	excluded := setup.Excluded(names)
 	for _, c := range captures {
 		w.comment(c.origin.String())
 		w.say(`ALTER TABLE %s DATA CAPTURE CHANGES`, w.quoted(c.origin.tableName))
 		if _, registered := w.listing.Load().registrations[c.origin.tableName]; !registered {
-			w.register(c)
+			w.register(c, excluded[c.origin.String()])
 		}
 		w.subscribe(c)
 	}
@@ -176,7 +181,7 @@ func ofTable(name tableName) string {
 	return fmt.Sprintf(`SOURCE_OWNER = %s AND SOURCE_TABLE = %s AND SOURCE_VIEW_QUAL = 0`, literal(name.schema), literal(name.name))
 }
 
-func (w *script) register(c *capture) {
+func (w *script) register(c *capture, excluded []string) {
 	definitions := []string{"IBMSNAP_COMMITSEQ VARCHAR(16) FOR BIT DATA NOT NULL", "IBMSNAP_INTENTSEQ VARCHAR(16) FOR BIT DATA NOT NULL", "IBMSNAP_OPERATION CHAR(1) NOT NULL"}
 	if w.narrow {
 		for i := range 2 {
@@ -184,6 +189,9 @@ func (w *script) register(c *capture) {
 		}
 	}
 	for _, column := range c.Columns {
+		if slices.ContainsFunc(excluded, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
+			continue
+		}
 		definition := w.db.Quote(column.Name) + " " + column.SQLType
 		if !column.Nullable {
 			definition += " NOT NULL"

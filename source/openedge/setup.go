@@ -68,6 +68,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 		}
 		grant(onChanges, trackingTable)
 	}
+	excluded := setup.Excluded(namesOf(tables))
 	for _, f := range tables {
 		changes := f.defaultChangeTable()
 		if f.current != nil && f.current.changeTable != nil {
@@ -75,6 +76,9 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 			fmt.Fprintf(&script, "\n-- %s\n", f)
 		} else {
 			fmt.Fprintf(&script, "\n-- %s. If its policy names another change table, put that name here.\n", f)
+		}
+		if fields := excluded[f.String()]; len(fields) > 0 && !setup.Undo {
+			fmt.Fprintf(&script, "-- Give no field policy to these, which table-settings exclude: %q\n", fields)
 		}
 		grant("SELECT", f.quoted())
 		grant(onChanges, changes.quoted())

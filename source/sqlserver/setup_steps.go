@@ -2,6 +2,8 @@ package sqlserver
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 )
@@ -83,10 +85,53 @@ func (u *setup) writeCapture() {
 	u.section("Capture. From here on, TRUNCATE TABLE and renaming a column fail on these tables,",
 		"and the log is kept until it has been captured. A table that has CDC is left as it is.")
 	u.switchDatabase("NOT "+cdcIsOn, "enable")
-	for _, t := range u.tables {
-		u.when(fmt.Sprintf("EXISTS (SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID(%s) AND is_tracked_by_cdc = 0)", expression(t.quoted())),
-			"%s, @role_name = NULL, @supports_net_changes = 0", t.procedureCall("sp_cdc_enable_table", t.instanceName()))
+	names := make([]string, len(u.tables))
+	for i, t := range u.tables {
+		names[i] = t.String()
 	}
+	excluded := u.Excluded(names)
+	if slices.ContainsFunc(names, func(name string) bool { return len(excluded[name]) > 0 }) {
+		u.comment("Columns that table-settings exclude are left out.")
+		u.line("DECLARE @columns nvarchar(max), @column int;")
+	}
+	for _, t := range u.tables {
+		u.enableTable(t, excluded[t.String()])
+	}
+}
+
+func (u *setup) enableTable(t tableName, excluded []string) {
+	id := fmt.Sprintf("OBJECT_ID(%s)", expression(t.quoted()))
+	untracked := fmt.Sprintf("EXISTS (SELECT 1 FROM sys.tables WHERE object_id = %s AND is_tracked_by_cdc = 0)", id)
+	enable := t.procedureCall("sp_cdc_enable_table", t.instanceName()) + ", @role_name = NULL, @supports_net_changes = 0"
+	if len(excluded) == 0 {
+		u.when(untracked, "%s", enable)
+		return
+	}
+	u.listColumns(id, excluded)
+	enable += ", @captured_column_list = @columns"
+	if !plain(enable) {
+		enable = fmt.Sprintf("BEGIN SET @sql = %s; EXEC sys.sp_executesql @sql, N'@columns nvarchar(max)', @columns; END", expression(enable))
+	}
+	u.line("IF %s\n  %s;", untracked, enable)
+}
+
+// listColumns has the server set @columns, as the script is made without asking it.
+// Names match by the database's collation, and in any letter case.
+func (u *setup) listColumns(tableID string, excluded []string) {
+	texts := make([]string, len(excluded))
+	for i, name := range excluded {
+		texts[i] = expression(name)
+	}
+	u.line(`SELECT @columns = N'', @column = 0;
+WHILE @column IS NOT NULL
+BEGIN
+  SET @column = (SELECT MIN(column_id) FROM sys.columns WHERE object_id = %[1]s AND column_id > @column
+    AND name NOT IN (%[2]s) AND name COLLATE Latin1_General_100_CI_AS NOT IN (%[2]s));
+  SELECT @columns = @columns + CASE WHEN @columns = N'' THEN N'' ELSE N', ' END + QUOTENAME(name)
+    FROM sys.columns WHERE object_id = %[1]s AND column_id = @column;
+END;`, tableID, strings.Join(texts, ", "))
+	// An empty list would capture them all.
+	u.refuse("@columns = N''", "Every column of a table is excluded. Leave that table out of --tables.")
 }
 
 func (u *setup) switchDatabase(condition, verb string) {
