@@ -6,6 +6,12 @@ import (
 )
 
 func openQlik(settings *config.Settings) (database, error) {
+	switch settings.Source.Scheme() {
+	case "postgres", "postgresql", "odbc":
+		if err := settings.RefuseSQLServerOptions(); err != nil {
+			return nil, UsageError(err)
+		}
+	}
 	cfg := settings.Qlik
 	cfg.Connection, cfg.Keys = settings.SQLServerConnection(), map[string][]string{}
 	for pattern, table := range settings.Pipeline.TableSettings {

@@ -72,6 +72,9 @@ func (s *Settings) Load(flags *pflag.FlagSet, environ []string) error {
 			return fmt.Errorf("%s: %w", s.file, err)
 		}
 	}
+	if err := s.refuseForeign(flags); err != nil {
+		return err
+	}
 	if settled[nameKey] {
 		if err := s.keepNamed(); err != nil {
 			return err
@@ -79,6 +82,9 @@ func (s *Settings) Load(flags *pflag.FlagSet, environ []string) error {
 	}
 	if len(s.listed) > 1 && s.flagTexts["source"] != nil {
 		return fmt.Errorf("--source would give every pipeline the same database; pick one with --name: %s", strings.Join(Names(s.listed), ", "))
+	}
+	if err := s.refuseIdle(flags); err != nil {
+		return err
 	}
 	for _, p := range s.listed {
 		if err := p.readSecretFiles(flags); err != nil {

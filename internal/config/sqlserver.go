@@ -35,7 +35,7 @@ func (s *Settings) SQLServerConnection() sqlserver.Config {
 func (s *Settings) RefuseSQLServerOptions() error {
 	for _, option := range s.sqlServerSettings() {
 		if option.value.String() != "" {
-			return fmt.Errorf("--%s is only for SQL Server; give the ODBC driver's own keywords as options in the URL", option.key)
+			return fmt.Errorf("--%s is only for SQL Server; give the driver's own keywords as options in the URL", option.key)
 		}
 	}
 	return nil
