@@ -17,6 +17,13 @@ type Load struct {
 	Then    []string `json:"then,omitempty"`
 	ThenAll bool     `json:"then_all,omitempty"`
 	Rows    int64    `json:"rows"`
+	// Stored is how many rows the table had at first, if the source can count them.
+	Stored int64 `json:"stored,omitempty"`
+	// Unchecked says that the ranges are read, and that it is still to be checked
+	// that no row was hidden from the login.
+	Unchecked bool `json:"unchecked,omitempty"`
+	// Retries counts the passes just before this one that were not exact.
+	Retries int `json:"retries,omitempty"`
 	// Sweep asks that stale keys be deleted last: those that have had no event
 	// since Generation began. Swept partitions are done.
 	Sweep      bool   `json:"sweep,omitempty"`
@@ -44,6 +51,9 @@ type Pass struct {
 	// Exact says that none is. Capture lags, so until the table has been streamed
 	// past a fence after the pass, neither of the two may be set.
 	Exact bool `json:"exact,omitempty"`
-	// Retries counts the overlapped passes in a row that came before it.
+	// Retries is that of its Load.
 	Retries int `json:"retries,omitempty"`
 }
+
+// Unproven reports whether there is a whole pass that is not known to be exact.
+func (p *Pass) Unproven() bool { return p != nil && p.Whole && !p.Exact }

@@ -1,7 +1,9 @@
 package producer
 
 import (
+	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
@@ -12,25 +14,17 @@ import (
 // the table has NULL, and every row is published.
 func (s *session) backfill(t *table, columns []string, nameReused bool) {
 	load := t.Load
-	reading := load != nil && len(load.Ranges) > 0
 	switch {
 	case len(columns) == 0:
-	case !t.feed.keyed():
-		s.announce(slog.LevelWarn, t, "the table has no key, so values that new columns had before they were captured are not published",
-			slog.Any("columns", columns))
-	case reading && load.Rows == 0 && len(load.Filled) == 0:
+	case load != nil && len(load.Ranges) > 0 && load.Rows == 0 && len(load.Filled) == 0:
 		// A load that has yet to begin will read them.
-	case s.db.RowsLag:
-		s.announce(slog.LevelWarn, t, "the table may lag its changes, so values that new columns had before they were captured "+
-			"are published only by "+command("snapshot", t.Name), slog.Any("columns", columns))
+	case nameReused && s.db.RowsLag:
+		s.doubt(t, offsets.DoubtStale, "a column has come back")
+	case load == nil:
+		t.Load = &offsets.Load{Then: columns, ThenAll: nameReused}
+		s.beginBackfill(t)
 	default:
-		if load == nil {
-			t.Load = &offsets.Load{}
-		}
-		t.Load.Then, t.Load.ThenAll = append(t.Load.Then, columns...), t.Load.ThenAll || nameReused
-		if !reading {
-			s.beginBackfill(t)
-		}
+		load.Then, load.ThenAll = append(load.Then, columns...), load.ThenAll || nameReused
 	}
 }
 
@@ -40,7 +34,23 @@ func (s *session) beginBackfill(t *table) {
 	if load.Filled = load.Then; load.ThenAll {
 		load.Filled = nil
 	}
-	load.Ranges, load.Then, load.ThenAll, load.Rows = []source.Range{{}}, nil, false, 0
-	t.Generation++
+	load.Then, load.ThenAll, load.Retries = nil, false, 0
+	s.restartLoad(t)
 	s.unsettle(t)
+}
+
+// onlyProbes reports whether a load is a backfill that cannot publish single rows:
+// without a key they would be there twice, and rows that lag could undo changes.
+func (s *session) onlyProbes(t *table) bool {
+	return len(t.Load.Filled) > 0 && (!t.feed.keyed() || s.db.RowsLag)
+}
+
+// probe has the whole table published again if a row has a value in a new column.
+func (s *session) probe(t *table, rows []source.Row) {
+	for _, name := range t.Load.Filled {
+		i := t.feed.columnIndex(name)
+		if i >= 0 && slices.ContainsFunc(rows, func(row source.Row) bool { return row[i].State != source.Null }) {
+			s.doubt(t, offsets.DoubtStale, fmt.Sprintf("its new column %q has values, and its rows cannot be published one by one", name))
+		}
+	}
 }

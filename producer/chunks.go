@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -29,7 +30,7 @@ func (l *loadTurn) readChunks(ctx context.Context, tables []*table) error {
 		return err
 	}
 	// Rows shrink as they are encoded, so a turn may read more than a batch holds.
-	turnBytes := l.cfg.BatchBytes * 3 / 2
+	turnBytes := l.pace.shrink(l.cfg.BatchBytes) * 3 / 2
 	var group sync.WaitGroup
 	for _, r := range reads {
 		r.query.Limit.Bytes = min(r.query.Limit.Bytes, turnBytes/len(reads))
@@ -37,26 +38,48 @@ func (l *loadTurn) readChunks(ctx context.Context, tables []*table) error {
 	}
 	group.Wait()
 
+	// A table is held by any one of its ranges, whatever the others achieve.
+	failures := map[*table]error{}
 	for _, r := range reads {
-		if r.err == nil && l.publish(r.table, source.Read, r.chunk) {
+		if r.err == nil {
+			r.err = l.publish(r.table, r.chunk)
+		}
+		if r.err == nil {
 			r.moveCursor()
+		} else {
+			r.putFirst()
+			failures[r.table] = graver(failures[r.table], r.err)
 		}
 		if r.chunk.Release != nil {
 			r.chunk.Release()
 		}
 		r.chunk = source.Chunk{}
 	}
-	for _, t := range l.advanced {
-		l.report(ctx, t)
-	}
-	for _, r := range reads {
-		if r.err != nil {
-			if err := l.readFailed(r.table, r.err); err != nil {
-				return err
-			}
+	for _, t := range tables {
+		if failures[t] != nil {
+			err = cmp.Or(err, l.readFailed(t, failures[t]))
+		} else if slices.Contains(l.advanced, t) {
+			l.liftLoadHold(t)
+			err = cmp.Or(err, l.report(ctx, t))
 		}
 	}
-	return nil
+	return err
+}
+
+// graver prefers an error that will not pass by itself.
+func graver(first, next error) error {
+	if first == nil || passes(first) && !passes(next) {
+		return next
+	}
+	return first
+}
+
+// putFirst makes a range that failed the one that every later turn reads.
+func (r *chunkRead) putFirst() {
+	ranges := r.table.Load.Ranges
+	i := slices.Index(ranges, r.query.Range)
+	copy(ranges[1:i+1], ranges[:i])
+	ranges[0] = r.query.Range
 }
 
 func (r *chunkRead) moveCursor() {
@@ -99,17 +122,18 @@ func (l *loadTurn) split(ctx context.Context, t *table, wanted int) error {
 	chunks := int(min(chunksPerRange, t.loading.estimate/int64(wanted*l.cfg.ChunkRows)))
 	rows := max(fewestChunks, chunks) * l.cfg.ChunkRows
 	for len(t.Load.Ranges) < wanted && !t.loading.whole && l.cfg.SnapshotRate == 0 && t.loading.estimate-t.Load.Rows > int64(rows) {
-		last := len(t.Load.Ranges) - 1
-		query := l.rowQuery(t, rows)
-		if query.Range = t.Load.Ranges[last]; query.Range.Until != "" {
+		open := slices.IndexFunc(t.Load.Ranges, func(r source.Range) bool { return r.Until == "" })
+		if open < 0 {
 			return nil
 		}
+		query := l.rowQuery(t, rows)
+		query.Range = t.Load.Ranges[open]
 		at, err := l.src.SplitRange(ctx, query)
 		if err != nil {
 			return ctx.Err() // the chunk's own read will meet the cause, if it lasts
 		}
 		if t.loading.whole = at == ""; !t.loading.whole {
-			t.Load.Ranges = append(t.Load.Ranges[:last], source.Range{After: query.Range.After, Until: at}, source.Range{After: at})
+			t.Load.Ranges = slices.Replace(t.Load.Ranges, open, open+1, source.Range{After: query.Range.After, Until: at}, source.Range{After: at})
 			l.touched[t] = true
 		}
 	}

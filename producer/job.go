@@ -2,6 +2,8 @@ package producer
 
 import (
 	"context"
+	"sync/atomic"
+	"time"
 )
 
 // job is a long read in the background, which hands its results over one by one.
@@ -9,7 +11,8 @@ type job[T any] struct {
 	results chan T
 	cancel  context.CancelFunc
 	// err is set before results is closed.
-	err error
+	err  error
+	over atomic.Bool
 }
 
 func startJob[T any](ctx context.Context, s *session, run func(ctx context.Context, yield func(T) error) error) *job[T] {
@@ -24,6 +27,7 @@ func startJob[T any](ctx context.Context, s *session, run func(ctx context.Conte
 	s.background.Go(func() {
 		defer wake()
 		defer close(j.results)
+		defer j.over.Store(true)
 		j.err = run(ctx, func(result T) error {
 			select {
 			case j.results <- result:
@@ -46,6 +50,19 @@ func (j *job[T]) take() (result T, ok, ended bool) {
 		return result, false, false
 	}
 }
+
+// await is take after a wait of at most some time.
+func (j *job[T]) await(patience time.Duration) (result T, ok, ended bool) {
+	select {
+	case result, ok = <-j.results:
+		return result, ok, !ok
+	case <-time.After(patience):
+		return j.take()
+	}
+}
+
+// running reports whether the job is still at work.
+func (j *job[T]) running() bool { return !j.over.Load() && len(j.results) == 0 }
 
 func (j *job[T]) stop() {
 	if j != nil {

@@ -2,12 +2,10 @@ package producer
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -24,11 +22,17 @@ type loadProgress struct {
 	// estimate is negative if the source could not give one, and zero until asked.
 	estimate int64
 	// whole says that what is left of the table is too small to split.
-	whole bool
-	// busySince is set while the table cannot be read.
-	busySince time.Time
-	scan      *job[source.Chunk]
-	sweep     *job[[][]byte]
+	whole      bool
+	visibility visibility
+	scan       *scan
+	sweep      *sweep
+	// absent are the keys of a repair that the table lacked before visibility was checked.
+	absent keyRows
+
+	// The rest outlasts stopLoading.
+	setback setback
+	// writtenAt is when a change was last published that came after an inexact pass.
+	writtenAt time.Time
 }
 
 // load plans one batch of loads, and reports whether more is waiting.
@@ -38,37 +42,22 @@ type loadProgress struct {
 // lack comes before them, and every change that they lack comes after: the last
 // event of each key is right, without locks.
 func (s *session) load(ctx context.Context) (bool, error) {
-	if s.state.Watermark.InsideCommit() || time.Now().Before(s.loads.notBefore) {
-		return false, nil
-	}
-	var chunked []*table
-	var scanned, swept *table
+	var due []*table
 	for _, t := range s.tables {
-		switch {
-		case t.Load == nil || t.feed == nil || time.Now().Before(t.retryLoadAt) || t.blocked():
-		case t.loading.scan != nil:
-			scanned = t
-		case !s.inStep(t):
-		case len(t.Load.Ranges) == 0:
-			swept = preferred(swept, t, t.loading.sweep != nil)
-		case t.feed.pageBy == nil:
-			scanned = preferred(scanned, t, false)
-		default:
-			chunked = append(chunked, t)
+		s.judgePass(t)
+		if s.loadIsDue(t) {
+			due = append(due, t)
 		}
 	}
-	if len(chunked) == 0 && scanned == nil && swept == nil {
+	if len(due) == 0 || s.state.Watermark.InsideCommit() || time.Now().Before(s.loads.notBefore) {
 		return false, nil
+	}
+	if err := s.markBases(ctx); err != nil {
+		return false, err
 	}
 	b := s.committer.newBatch()
 	turn := loadTurn{session: s, batch: b}
-	err := turn.readChunks(ctx, chunked)
-	if err == nil && scanned != nil {
-		err = turn.takeScan(ctx, scanned)
-	}
-	if err == nil && swept != nil {
-		err = turn.takeSweep(ctx, swept)
-	}
+	err := turn.take(ctx, due)
 	if len(turn.advanced) == 0 {
 		return false, err
 	}
@@ -84,12 +73,24 @@ func (s *session) load(ctx context.Context) (bool, error) {
 	return true, err
 }
 
-// preferred keeps the first table, unless a later one is already under way.
-func preferred(first, next *table, underWay bool) *table {
-	if first == nil || underWay {
-		return next
+// loadIsDue also asks for the new feed that a held load is to try with.
+func (s *session) loadIsDue(t *table) bool {
+	switch {
+	case t.Load == nil || t.feed == nil || t.rebind || time.Now().Before(t.retryLoadAt):
+		return false
+	case t.loading.setback.needsFeed:
+		t.rebind, t.loading.setback.needsFeed = true, false
+		return false
+	case t.blocked():
+		s.postponeLoad(t)
+		return false
 	}
-	return first
+	return t.standsStill() || s.inStep(t)
+}
+
+// standsStill reports whether a table's changes wait for a read of its load.
+func (t *table) standsStill() bool {
+	return t.loading.scan != nil || t.loading.sweep != nil && !t.loading.sweep.looksUp
 }
 
 // loadTurn is one batch of loads.
@@ -98,97 +99,108 @@ type loadTurn struct {
 	batch    *batch
 	advanced []*table
 	visited  int
+	// checked is the time spent waiting for checks of visibility.
+	checked time.Duration
+}
+
+// take gives each table's load its next step, as far as there is room for it.
+func (l *loadTurn) take(ctx context.Context, due []*table) error {
+	var chunked, scanned, swept []*table
+	for _, t := range due {
+		ready, err := l.prepare(ctx, t)
+		switch {
+		case err != nil:
+			err = l.readFailed(t, err)
+		case !ready:
+		case len(t.Load.Repair) > 0 && !t.standsStill():
+			err = l.takeRepair(ctx, t)
+		case len(t.Load.Ranges) == 0:
+			swept = append(swept, t)
+		case t.feed.pageBy == nil:
+			scanned = append(scanned, t)
+		default:
+			chunked = append(chunked, t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := l.readChunks(ctx, chunked); err != nil {
+		return err
+	}
+	if err := l.takeScans(ctx, scanned); err != nil || len(swept) == 0 {
+		return err
+	}
+	underWay := slices.IndexFunc(swept, func(t *table) bool { return t.loading.sweep != nil })
+	return l.takeSweep(ctx, swept[max(underWay, 0)])
+}
+
+// prepare reports whether the login sees all of a table's rows and its load has
+// more to do.
+func (l *loadTurn) prepare(ctx context.Context, t *table) (ready bool, err error) {
+	if visible, err := l.rowsVisible(ctx, t); !visible {
+		return false, err
+	}
+	if t.Load.Unchecked {
+		l.finishReading(t)
+	}
+	l.moveOn(t)
+	return t.Load != nil && t.loading.visibility.proven, nil
+}
+
+// moveOn begins the backfill that a load has ahead, or ends one that has nothing left.
+func (l *loadTurn) moveOn(t *table) {
+	switch load := t.Load; {
+	case len(load.Ranges) > 0 || len(load.Repair) > 0:
+	case len(load.Then) > 0:
+		l.beginBackfill(t)
+	case !load.Sweep || !t.feed.keyed():
+		l.endLoad(t)
+	}
 }
 
 // chunkRows keeps a throttled load smooth, at a few turns a second.
 func (s *session) chunkRows(readers int) int {
 	const turnsPerSecond = 4
+	rows := s.pace.shrink(s.cfg.ChunkRows)
 	if s.cfg.SnapshotRate == 0 {
-		return s.cfg.ChunkRows
+		return rows
 	}
-	return max(1, min(s.cfg.ChunkRows, s.cfg.SnapshotRate/turnsPerSecond/readers))
+	return max(1, min(rows, s.cfg.SnapshotRate/turnsPerSecond/readers))
 }
 
 func (s *session) rowQuery(t *table, rows int) source.RowQuery {
-	query := source.RowQuery{Capture: &t.feed.capture, Mark: s.state.Mark, Limit: source.Limit{Rows: rows, Bytes: s.cfg.BatchBytes / 2}}
+	limit := source.Limit{Rows: rows, Bytes: s.pace.shrink(s.cfg.BatchBytes) / 2}
+	query := source.RowQuery{Capture: &t.feed.capture, Mark: s.state.Mark, Limit: t.feed.fit(limit)}
 	if t.feed.pageBy != nil {
 		query.Key, query.Filled = t.feed.pageBy.Columns, t.Load.Filled
 	}
 	return query
 }
 
-// publish adds a chunk's rows, and reports whether its cursor may move.
-func (l *loadTurn) publish(t *table, op source.Op, chunk source.Chunk) bool {
-	if err := l.writer.writeRows(l.batch, t, op, chunk.Rows, l.positionOf(t)); err != nil {
-		l.holdLoad(t, err)
-		return false
-	}
-	if t.Hold != nil && t.Hold.Load {
-		l.setHold(t, nil)
-	}
-	t.loading.busySince, t.loadFailed, l.touched[t] = time.Time{}, false, true
-	t.Load.Rows += int64(chunk.Visited)
-	l.visited += chunk.Visited
-	if !slices.Contains(l.advanced, t) {
-		l.advanced = append(l.advanced, t)
-	}
-	return true
-}
-
-// readFailed deals with the errors that concern one table's load, and returns the rest.
-func (l *loadTurn) readFailed(t *table, err error) error {
-	const patience, lockWait = time.Minute, time.Second
-	switch {
-	// If the whole source is away, the stream will find that out.
-	case errors.Is(err, source.ErrBusy), errors.Is(err, source.ErrUnavailable):
-		if t.loading.busySince.IsZero() {
-			t.loading.busySince = time.Now()
-		}
-		waited := time.Since(t.loading.busySince)
-		if waited > patience {
-			l.holdLoad(t, holdf("the table could not be read for over %v: %w; end any transaction that locks it, or wait", patience, err))
-		}
-		// A try stalls the stream, which is to keep most of the time.
-		const streamShare = 4
-		stalled := time.Since(l.batch.published)
-		t.retryLoadAt = time.Now().Add(max(min(l.cfg.PollInterval+waited, l.cfg.RefreshInterval), streamShare*(stalled-lockWait)))
-	case errors.Is(err, source.ErrStaleRange):
-		l.announce(slog.LevelWarn, t, "the load starts over: "+err.Error())
-		l.restartLoad(t)
-	case holdsTable(err):
-		l.holdLoad(t, err)
-	default:
+// publish adds a chunk's rows. Unless it fails, their cursor must move.
+func (l *loadTurn) publish(t *table, chunk source.Chunk) error {
+	if l.onlyProbes(t) {
+		l.probe(t, chunk.Rows)
+	} else if err := l.writer.writeRows(l.batch, t, source.Read, chunk.Rows, l.positionOf(t)); err != nil {
 		return err
 	}
+	l.beginPass(t)
+	t.Load.Rows += int64(chunk.Visited)
+	l.advance(t, chunk.Visited)
 	return nil
 }
 
-func (s *session) restartLoad(t *table) {
-	t.Load.Ranges, t.Load.Rows, s.touched[t] = []source.Range{{}}, 0, true
-	t.Generation++
-}
-
-// holdLoad pauses a load, and lets the table's changes flow.
-func (s *session) holdLoad(t *table, cause error) {
-	s.stopLoading(t)
-	t.retryLoadAt = time.Now().Add(s.cfg.RefreshInterval)
-	s.setHold(t, &offsets.Hold{Load: true, Reason: "its load cannot go on: " + cause.Error()})
-	// Whatever is mended meanwhile, such as the topic's limit, takes a new feed.
-	t.rebind, t.loadFailed = true, true
-}
-
-// stopLoading ends a table's background reads.
-func (s *session) stopLoading(t *table) {
-	t.loading.sweep.stop()
-	t.loading.scan.stop()
-	if t.loading.scan != nil {
-		s.regroup()
+// advance notes that a load has got further, by some rows that count towards the rate.
+func (l *loadTurn) advance(t *table, visited int) {
+	l.visited, l.touched[t] = l.visited+visited, true
+	if !slices.Contains(l.advanced, t) {
+		l.advanced = append(l.advanced, t)
 	}
-	t.loading = loadProgress{}
 }
 
 // report tells of a table's progress, and moves on when its ranges are all read.
-func (l *loadTurn) report(ctx context.Context, t *table) {
+func (l *loadTurn) report(ctx context.Context, t *table) error {
 	if t.loading.estimate == 0 {
 		// Only the progress bar needs it, so a failure is no reason to stop.
 		estimate, err := l.src.EstimateRows(ctx, &t.feed.capture)
@@ -199,27 +211,60 @@ func (l *loadTurn) report(ctx context.Context, t *table) {
 	progress := LoadProgress{Table: t.Name, Rows: t.Load.Rows, Estimate: max(t.loading.estimate, t.Load.Rows), Done: len(t.Load.Ranges) == 0}
 	l.news = append(l.news, func() { l.cfg.Progress(progress) })
 	if !progress.Done {
+		return nil
+	}
+	l.timePass(ctx, t)
+	l.stopLoading(t)
+	t.Load.Unchecked = true
+	if _, err := l.prepare(ctx, t); err != nil {
+		return l.readFailed(t, err)
+	}
+	return nil
+}
+
+// finishReading runs once the login is known to see all rows after the last was read.
+func (l *loadTurn) finishReading(t *table) {
+	load := t.Load
+	load.Unchecked, l.touched[t] = false, true
+	if l.startsOverIfShort(t) {
 		return
 	}
-	l.warnOfUnseenRows(ctx, t)
-	l.stopLoading(t)
-	l.announce(slog.LevelInfo, t, "table is loaded", slog.Int64("rows", t.Load.Rows), slog.Bool("backfill", len(t.Load.Filled) > 0))
-	switch {
-	case len(t.Load.Then) > 0:
-		l.beginBackfill(t)
-	case !t.Load.Sweep || !t.feed.keyed():
-		t.Load = nil
+	l.announce(slog.LevelInfo, t, "table is loaded", slog.Int64("rows", load.Rows), slog.Bool("backfill", len(load.Filled) > 0))
+	if len(load.Filled) == 0 {
+		t.Since.Loaded = t.Generation
+	}
+	if pass := t.passUnderWay(); pass != nil {
+		pass.Whole = true
 	}
 }
 
-// warnOfUnseenRows compares a finished load with the table's size before and after it.
-func (l *loadTurn) warnOfUnseenRows(ctx context.Context, t *table) {
-	short := func(estimate int64) bool { return len(t.Load.Filled) == 0 && t.Load.Rows < estimate-estimate/10 }
-	if !short(t.loading.estimate) {
-		return
+func (s *session) endLoad(t *table) {
+	s.stopLoading(t)
+	s.liftLoadHold(t)
+	t.Load, s.touched[t] = nil, true
+}
+
+func (s *session) restartLoad(t *table) {
+	s.stopLoading(t)
+	t.Load.Ranges, t.Load.Rows, t.Load.Unchecked, s.touched[t] = []source.Range{{}}, 0, false, true
+	t.Generation++
+}
+
+// stopLoading ends a table's background reads.
+func (s *session) stopLoading(t *table) {
+	stoodStill := t.standsStill()
+	t.loading.visibility.check.stop()
+	if t.loading.sweep != nil {
+		t.loading.sweep.search.stop()
 	}
-	if estimate, err := l.src.EstimateRows(ctx, &t.feed.capture); err == nil && short(estimate) {
-		l.announce(slog.LevelWarn, t, "the load saw fewer rows than the table has; unless they were just written, row-level security hides them: "+
-			"exempt the login and run "+command("snapshot", t.Name), slog.Int64("rows", t.Load.Rows), slog.Int64("expected", estimate))
+	if t.loading.scan != nil {
+		t.loading.scan.read.stop()
+	}
+	t.loading = loadProgress{setback: t.loading.setback, writtenAt: t.loading.writtenAt}
+	if stoodStill {
+		s.regroup()
+	}
+	if stoodStill && t.feed != nil {
+		s.rejoin(t)
 	}
 }

@@ -31,7 +31,7 @@ func readAheadFor(cfg *Config, roundTrip time.Duration) readAhead {
 type merge struct {
 	window source.Window
 	// read starts one in the background, and depth is how many a table may have.
-	read  func(source.Cursor) *pageRead
+	read  func(*table, source.Cursor) *pageRead
 	depth int
 	stop  context.CancelFunc
 	// ready have a change in hand; waiting must get their next page before any
@@ -64,7 +64,8 @@ func newMerge(ctx context.Context, readers *sync.WaitGroup, window source.Window
 	tables := max(1, len(cursors))
 	m := &merge{window: window, stop: stop, waiting: cursors, depth: max(1, (ahead.reads+tables/2)/tables)}
 	limit := source.Limit{Rows: ahead.Rows, Bytes: min(ahead.Bytes, max(smallestPage, ahead.Bytes/(tables*m.depth)))}
-	m.read = func(from source.Cursor) *pageRead {
+	m.read = func(t *table, from source.Cursor) *pageRead {
+		limit := t.feed.fit(limit)
 		r := &pageRead{until: from.Until, done: make(chan struct{})}
 		readers.Go(func() {
 			defer close(r.done)
@@ -73,7 +74,7 @@ func newMerge(ctx context.Context, readers *sync.WaitGroup, window source.Window
 		return r
 	}
 	for _, c := range cursors {
-		c.reads = []*pageRead{m.read(c.Cursor)}
+		c.reads = []*pageRead{m.read(c.table, c.Cursor)}
 	}
 	return m
 }
@@ -112,7 +113,7 @@ func (m *merge) first(failed func(*table, source.Position, error)) (*cursor, err
 func (m *merge) refill(c *cursor, taken *pageRead) {
 	from := source.Cursor{Capture: c.Capture, After: c.After, Until: taken.until}
 	if c.After.Before(taken.until) {
-		c.reads = slices.Insert(c.reads, 0, m.read(from)) // the guess was too far
+		c.reads = slices.Insert(c.reads, 0, m.read(c.table, from)) // the guess was too far
 	}
 	for len(c.reads) < m.depth {
 		if len(c.reads) > 0 {
@@ -124,7 +125,7 @@ func (m *merge) refill(c *cursor, taken *pageRead) {
 		if from.Until = (source.Position{}); m.depth > 1 && taken.page.Stride != nil {
 			from.Until = taken.page.Stride(from.After)
 		}
-		c.reads = append(c.reads, m.read(from))
+		c.reads = append(c.reads, m.read(c.table, from))
 	}
 }
 

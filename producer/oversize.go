@@ -27,11 +27,28 @@ func (w *eventWriter) encodeValue(b *batch, t *table) (err error) {
 		}
 		image, column := w.largestValue(f)
 		if image == nil || !w.cfg.OmitOversized {
-			return errOversized(f, size, column)
+			w.postponeStream(t)
+			return errOversized(f, size+w.unreadBytes(f), column)
 		}
 		*image = slices.Clone(*image)
 		(*image)[column] = source.Value{State: source.Unavailable}
 	}
+}
+
+// fit spares a read the values that the topic cannot take.
+func (f *feed) fit(limit source.Limit) source.Limit {
+	limit.ValueBytes, limit.Whole = f.maxBytes, f.hashed
+	return limit
+}
+
+// unreadBytes is how much longer the event's values are than their stand-ins.
+func (w *eventWriter) unreadBytes(f *feed) (unread int) {
+	for _, row := range []source.Row{w.event.Before, w.event.After} {
+		for i, value := range row {
+			unread += value.Length(f.capture.Columns[i].Kind) - len(value.Bytes)
+		}
+	}
+	return unread
 }
 
 // extraHeaderBytes leaves out the position, which recordOverhead covers.
@@ -50,8 +67,9 @@ func (w *eventWriter) largestValue(f *feed) (image *source.Row, column int) {
 	largest, column := 0, -1
 	for _, row := range []*source.Row{&w.event.Before, &w.event.After} {
 		for i, value := range *row {
-			if len(value.Bytes) > largest && !slices.Contains(keyNames(f.key), f.capture.Columns[i].Name) {
-				image, column, largest = row, i, len(value.Bytes)
+			length := value.Length(f.capture.Columns[i].Kind)
+			if length > largest && !slices.Contains(keyNames(f.key), f.capture.Columns[i].Name) {
+				image, column, largest = row, i, length
 			}
 		}
 	}
@@ -63,6 +81,6 @@ func errOversized(f *feed, size, column int) error {
 	if column >= 0 {
 		mostly = f.capture.Columns[column].Name
 	}
-	return holdf("the event is too large: %d bytes, most of all column %q, and topic %s takes %d. Raise that topic's max.message.bytes, "+
+	return holdf("the event is too large: about %d bytes, most of all column %q, and topic %s takes %d. Raise that topic's max.message.bytes, "+
 		"leave the column out with `exclude` under table-settings, or use --on-oversize omit", size, mostly, f.topic, f.maxBytes)
 }

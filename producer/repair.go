@@ -1,17 +1,20 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
 
 // repair carries out the first request if it is a repair, as one chunk that
-// commits with the request's offset. It waits while the table is catching up.
+// commits with the request's offset. One that has to wait moves into its table's
+// load, so that the requests behind it need not.
 func (s *session) repair(ctx context.Context) (more bool, err error) {
 	request := s.requests.first()
 	if request == nil || request.Action != offsets.Repair {
@@ -22,24 +25,93 @@ func (s *session) repair(ctx context.Context) (more bool, err error) {
 		s.finishRequest(err)
 		return true, nil
 	}
-	if !s.inStep(t) || s.state.Watermark.InsideCommit() {
+	if s.state.Watermark.InsideCommit() {
 		return false, nil
 	}
-	present, missing, err := s.lookUp(ctx, t, request.Keys, s.src.FindRows)
-	if err != nil && !holdsTable(err) {
+	turn := loadTurn{session: s, batch: s.committer.newBatch()}
+	done := false
+	if s.inStep(t) && !t.standsStill() && len(t.waitingRepair()) == 0 {
+		done, err = turn.repairKeys(ctx, t, request.Keys)
+	}
+	switch {
+	case done:
+		s.finishRequest(nil)
+		s.countOmitted(turn.batch)
+		return true, s.submit(ctx, turn.batch)
+	case holdsTable(err):
+		s.finishRequest(err)
+		return true, nil
+	case err != nil && !errors.Is(err, source.ErrBusy):
 		return false, err
 	}
-	b := s.committer.newBatch()
-	if err == nil {
-		err = s.writeRepair(b, t, present, missing)
+	return s.deferRepair(t, request.Keys), nil
+}
+
+func (t *table) waitingRepair() [][]byte {
+	if t.Load == nil {
+		return nil
 	}
-	if s.finishRequest(err); err != nil {
-		return true, nil
+	return t.Load.Repair
+}
+
+// deferRepair reports whether the request has left the queue. Keys that do not
+// fit into the table's record wait there, but only while the table gets on.
+func (s *session) deferRepair(t *table, keys [][]byte) bool {
+	const mostBytes = 200 << 10
+	waiting, size := slices.Concat(t.waitingRepair(), keys), 0
+	for _, key := range waiting {
+		size += len(key)
 	}
-	s.unsettle(t)
-	s.countOmitted(b)
-	s.announce(slog.LevelInfo, t, "repaired keys", slog.Int("rows", len(present)), slog.Int("deletes", len(missing)))
-	return true, s.submit(ctx, b)
+	switch stuck := t.Hold != nil || t.standsStill() || len(t.waitingRepair()) == 0 && s.inStep(t); {
+	case size <= mostBytes:
+		t.Load = cmp.Or(t.Load, &offsets.Load{})
+		t.Load.Repair, s.touched[t] = waiting, true
+		s.unsettle(t)
+		s.finishRequest(nil)
+	case stuck:
+		s.finishRequest(fmt.Errorf("the table cannot be read just now, and too many keys would wait for it; repair it later, or run %s", command("snapshot", t.Name)))
+	default:
+		return false
+	}
+	return true
+}
+
+// takeRepair carries out the repairs that had to wait.
+func (l *loadTurn) takeRepair(ctx context.Context, t *table) error {
+	keys := t.Load.Repair[:min(len(t.Load.Repair), offsets.MaxRepairKeys)]
+	done, err := l.repairKeys(ctx, t, keys)
+	if err != nil {
+		return l.readFailed(t, err)
+	}
+	if done {
+		t.Load.Repair = t.Load.Repair[len(keys):]
+		l.liftLoadHold(t)
+		l.moveOn(t)
+	}
+	return nil
+}
+
+// repairKeys publishes the rows of some keys, or nothing yet. It deletes a key only
+// if the table lacks it both before and after a check that no row is hidden.
+func (l *loadTurn) repairKeys(ctx context.Context, t *table, keys [][]byte) (done bool, err error) {
+	for range 2 {
+		missing := t.feed.decodeKeys(keys)
+		present, err := l.lookUp(ctx, t, missing, l.src.FindRows)
+		if err != nil {
+			return false, err
+		}
+		if len(missing) == 0 || t.loading.visibility.proven && t.loading.absent.covers(missing) {
+			t.loading.absent = nil
+			err = l.writeRepair(t, present, missing.rows())
+			return err == nil, err
+		}
+		t.loading.absent = missing
+		t.loading.visibility.forget()
+		if visible, err := l.rowsVisible(ctx, t); !visible {
+			return false, err
+		}
+	}
+	return false, nil
 }
 
 func (s *session) repairable(request *request) (*table, error) {
@@ -62,41 +134,20 @@ func (s *session) repairable(request *request) (*table, error) {
 
 // writeRepair deletes first, so that a consumer which ignores letter case does
 // not lose the row that replaces a key.
-func (s *session) writeRepair(b *batch, t *table, present, missing []source.Row) error {
+func (l *loadTurn) writeRepair(t *table, present, missing []source.Row) error {
 	t.Generation++
-	s.touched[t] = true
-	if err := s.writer.writeRows(b, t, source.Delete, missing, s.positionOf(t)); err != nil {
+	l.touched[t] = true
+	before := len(l.batch.records)
+	err := l.writer.writeRows(l.batch, t, source.Delete, missing, l.positionOf(t))
+	if err == nil {
+		err = l.writer.writeRows(l.batch, t, source.Read, present, l.positionOf(t))
+	}
+	if err != nil {
+		l.batch.truncate(before)
 		return err
 	}
-	return s.writer.writeRows(b, t, source.Read, present, s.positionOf(t))
-}
-
-type finder func(context.Context, source.RowQuery, []source.Row) ([]source.Row, error)
-
-// lookUp sorts encoded keys into the rows that the table has and the keys that
-// it lacks. The server takes 'abc' and 'ABC' for one key, and Kafka for two, so
-// a key is present only if its bytes are equal. Another producer's keys are ignored.
-func (s *session) lookUp(ctx context.Context, t *table, keys [][]byte, find finder) (present, missing []source.Row, err error) {
-	f := t.feed
-	wanted := make(map[string]source.Row, len(keys))
-	var rows []source.Row
-	for _, key := range keys {
-		if row, err := f.encoder.DecodeKey(key, f.keyID); err == nil && wanted[string(key)] == nil {
-			wanted[string(key)], rows = row, append(rows, row)
-		}
-	}
-	found, err := find(ctx, source.RowQuery{Capture: &f.capture, Mark: s.state.Mark, Key: f.index.Columns}, rows)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, row := range found {
-		if key, err := f.encoder.AppendKey(nil, f.keyID, row); err == nil && wanted[string(key)] != nil {
-			delete(wanted, string(key))
-			present = append(present, row)
-		}
-	}
-	for _, row := range wanted {
-		missing = append(missing, row)
-	}
-	return present, missing, nil
+	l.unsettle(t)
+	l.advance(t, len(present)+len(missing))
+	l.announce(slog.LevelInfo, t, "repaired keys", slog.Int("rows", len(present)), slog.Int("deletes", len(missing)))
+	return nil
 }

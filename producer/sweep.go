@@ -12,79 +12,93 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// takeSweep deletes the next keys that a table's topic has and the table lacks.
+// sweep deletes the keys that one partition of a table's topic has and the table lacks.
 //
-// After a load, a live key has an event of the load's generation, so only keys
-// without one are suspects. Each is then looked up under the rule for chunks,
-// which spares a key that was inserted meanwhile. A partition is the unit of
-// progress; keys deleted before a restart have tombstones, and are not found again.
+// After a load, a live key has an event of the load's generation or a change that
+// is yet to be published, so only keys without such an event are suspects. A
+// partition is the unit of progress; keys deleted before a restart have
+// tombstones, and are not found again.
+type sweep struct {
+	search *job[[][]byte]
+	// looksUp says that each suspect is looked up under the rule for chunks, which
+	// spares a key that was inserted meanwhile. Where the source cannot do that, the
+	// table's changes wait, so that such an insert comes after the delete.
+	looksUp bool
+	// suspects are in hand, and stay there while their rows are locked.
+	suspects [][]byte
+}
+
 func (l *loadTurn) takeSweep(ctx context.Context, t *table) error {
-	if !t.feed.findsRows() {
-		l.announce(slog.LevelWarn, t, "rows cannot be looked up by this key's type, so keys that the table no longer has stay in the topic")
-		t.Load, l.touched[t] = nil, true
-		return nil
-	}
 	if t.loading.sweep == nil {
 		l.startSweep(ctx, t)
 	}
-	sweep := t.loading.sweep
-	suspects, ok, ended := sweep.take()
+	sweep, ended := t.loading.sweep, false
+	if sweep.suspects == nil {
+		sweep.suspects, _, ended = sweep.search.take()
+	}
 	switch {
-	case ok:
-		err := l.deleteMissing(ctx, t, suspects)
-		if err != nil {
-			l.stopLoading(t) // the suspects will be found again
-			err = l.readFailed(t, err)
+	case sweep.suspects != nil:
+		if err := l.deleteMissing(ctx, t, sweep); err != nil {
+			return l.readFailed(t, err)
 		}
-		return err
 	case !ended:
 		return nil
-	case sweep.err != nil:
+	case sweep.search.err != nil:
 		l.stopLoading(t)
-		return l.readFailed(t, sweep.err)
+		return l.readFailed(t, sweep.search.err)
+	default:
+		l.finishPartition(t)
 	}
-	l.stopLoading(t)
-	l.publish(t, source.Delete, source.Chunk{})
-	if t.Load.Swept++; t.Load.Swept >= t.Partitions {
-		t.Load = nil
-		l.announce(slog.LevelInfo, t, "keys that the table no longer has are deleted from its topic")
-	}
+	l.liftLoadHold(t)
 	return nil
 }
 
 func (l *loadTurn) startSweep(ctx context.Context, t *table) {
+	looksUp := t.feed.findsRows()
+	if !looksUp {
+		l.leave(t)
+	}
 	// The search must see all that has been planned, earlier deletes included.
 	committed := l.nextCommit()
 	search := staleSearch{
 		client: l.client, opts: l.cfg.Kafka, topic: t.Topic, partition: int32(t.Load.Swept),
 		generation: t.Load.Generation, batch: min(l.chunkRows(1), 1000), isDelete: l.deleteTest(t),
 	}
-	src, capture, loaded := l.src, &t.feed.capture, t.Load.Rows
-	t.loading.sweep = startJob(ctx, l.session, func(ctx context.Context, yield func([][]byte) error) error {
+	job := startJob(ctx, l.session, func(ctx context.Context, yield func([][]byte) error) error {
 		if err := committed(ctx); err != nil {
-			return err
-		}
-		// Fewer rows than the table has may be due to writes, or to a filter on
-		// what this login sees. In that case no key may be taken for missing.
-		estimate, err := src.EstimateRows(ctx, capture)
-		if err == nil && search.partition == 0 && loaded < estimate-estimate/100 {
-			err = src.CheckRowsVisible(ctx, capture)
-		}
-		if err != nil {
 			return err
 		}
 		return search.run(ctx, yield)
 	})
+	t.loading.sweep = &sweep{search: job, looksUp: looksUp}
 }
 
-func (l *loadTurn) deleteMissing(ctx context.Context, t *table, suspects [][]byte) error {
-	_, missing, err := l.lookUp(ctx, t, suspects, l.src.FindKeys)
-	if err != nil {
+func (l *loadTurn) deleteMissing(ctx context.Context, t *table, sweep *sweep) error {
+	missing := t.feed.decodeKeys(sweep.suspects)
+	if sweep.looksUp {
+		if _, err := l.lookUp(ctx, t, missing, l.src.FindKeys); err != nil {
+			return err
+		}
+	}
+	if err := l.writer.writeRows(l.batch, t, source.Delete, missing.rows(), l.positionOf(t)); err != nil {
 		return err
 	}
-	l.visited += len(suspects)
-	l.publish(t, source.Delete, source.Chunk{Rows: missing})
+	l.advance(t, len(sweep.suspects))
+	sweep.suspects = nil
 	return nil
+}
+
+func (l *loadTurn) finishPartition(t *table) {
+	visibility := t.loading.visibility
+	l.stopLoading(t)
+	t.loading.visibility = visibility
+	l.advance(t, 0)
+	t.Load.Swept++
+	if t.Load.Swept >= t.Partitions {
+		t.Load.Sweep = false
+		l.announce(slog.LevelInfo, t, "keys that the table no longer has are deleted from its topic")
+		l.moveOn(t)
+	}
 }
 
 // staleSearch finds the keys of one partition whose last record is an event from

@@ -36,6 +36,10 @@ type Change struct {
 // reach a place from which the next can resume.
 type Limit struct {
 	Rows, Bytes int
+	// ValueBytes, unless zero, is the length beyond which the reader has no use for a
+	// value. A source may then give a StandIn, except in the columns that Whole names.
+	ValueBytes int
+	Whole      []string
 }
 
 // Cursor is how far one capture has been read.

@@ -47,5 +47,19 @@ type Value struct {
 	State  State  `json:"State"`
 }
 
+// StandIn returns a Text or Binary value for one of some length that was too long to
+// read. Its filler must be longer than Limit.ValueBytes, so that it is refused too.
+func StandIn(filler []byte, length int64) Value {
+	return Value{State: Present, Bytes: filler, Int: length}
+}
+
+// Length returns the number of a value's bytes, or of those that it stands in for.
+func (v Value) Length(kind Kind) int {
+	if kind == Text || kind == Binary {
+		return max(len(v.Bytes), int(v.Int))
+	}
+	return len(v.Bytes)
+}
+
 // Row holds one Value for each column of a Capture, in the same order.
 type Row []Value

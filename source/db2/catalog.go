@@ -175,7 +175,7 @@ func (s *Source) CheckRowsVisible(_ context.Context, wanted *source.Capture) err
 	c, err := s.resolve(wanted)
 	if err == nil && (c.origin.guards == "R" || c.origin.guards == "B") {
 		return source.Errorf(source.ErrUnreadable, "access control on %s may hide rows from this login, so a missing row proves nothing; "+
-			"deactivate it for the time of the repair", c.origin)
+			"deactivate it for the time of the load, audit or repair", c.origin)
 	}
 	return err
 }

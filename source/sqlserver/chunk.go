@@ -26,7 +26,7 @@ type chunkBuilder struct {
 }
 
 func (r *tableRead) readChunk(c *conn, spare *rowspace.Spare) (source.Chunk, error) {
-	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns).recycling(spare)}
+	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns, r.query.Limit).recycling(spare)}
 	rows := r.in.rowsWithin(r.query.Limit.Rows, r.query.Limit.Bytes*3/4)
 	if len(r.query.Filled) > 0 {
 		for _, column := range r.columns {

@@ -60,7 +60,7 @@ func (o *order) keyOnly(width int) *rowReader {
 	for i, at := range o.at {
 		columns[at] = o.parts[i].column
 	}
-	return newRowReader(columns)
+	return newRowReader(columns, source.Limit{})
 }
 
 // operands binds each part of a key once; NULL gets the empty string.

@@ -47,7 +47,7 @@ func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from sou
 		inChange[i] = c.inChange
 	}
 	return &pageBuilder{
-		window: w, in: in, columns: columns, reader: newRowReader(inChange).recycling(&w.source.spare), hasCommand: in.hasCommandID(),
+		window: w, in: in, columns: columns, reader: newRowReader(inChange, limit).recycling(&w.source.spare), hasCommand: in.hasCommandID(),
 		changed: map[string][]int{}, after: from.After, until: cmp.Or(from.Until, w.end.end()),
 		// Aim below the byte limit, which takes a cancellation to enforce.
 		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},

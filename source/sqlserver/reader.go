@@ -24,8 +24,13 @@ type field struct {
 	kind source.Kind
 	// sent is the type in which the server sends that kind.
 	sent tds.Type
+	// probed says that a maskProbe comes before the value.
+	probed bool
 	// convert appends the bytes of a Value for those that were sent.
 	convert func(dst, data []byte) []byte
+	// longest, unless zero, is the most stored bytes of which a value is sent. Their
+	// number is then selected after it.
+	longest int64
 }
 
 // rowReader turns selected columns into Rows. Change tables and source tables
@@ -37,6 +42,9 @@ type rowReader struct {
 	space    rowspace.Space
 	// variant is reused for the text of each sql_variant.
 	variant []byte
+	// filler is shared by the stand-ins for values longer than valueBytes.
+	filler     []byte
+	valueBytes int
 	// bytes is the memory held by the rows read so far.
 	bytes int
 }
@@ -48,15 +56,18 @@ func (r *rowReader) recycling(spare *rowspace.Spare) *rowReader {
 }
 
 // newRowReader reads NULL for each nil column.
-func newRowReader(columns []*column) *rowReader {
-	r := &rowReader{fields: make([]field, len(columns))}
+func newRowReader(columns []*column, limit source.Limit) *rowReader {
+	r := &rowReader{fields: make([]field, len(columns)), valueBytes: limit.ValueBytes}
 	for i, c := range columns {
 		if c == nil {
 			continue
 		}
 		name := mssqlclient.QuoteName(c.name)
 		_, kind := c.baseType()
-		r.fields[i] = field{name: c.name, kind: kind, sent: sentAs(kind), convert: appendUnchanged}
+		r.fields[i] = field{name: c.name, kind: kind, sent: sentAs(kind), convert: appendUnchanged, probed: c.masked}
+		if c.masked {
+			r.selected = append(r.selected, maskProbe(name))
+		}
 		switch {
 		case kind == source.Text:
 			name, r.fields[i].convert = selectText(c)
@@ -64,6 +75,12 @@ func newRowReader(columns []*column) *rowReader {
 			name = selectVariant(name)
 		case c.systemType == typeCLR:
 			name = "CAST(" + name + " AS varbinary(max))"
+		}
+		if !slices.Contains(limit.Whole, c.name) {
+			r.fields[i].longest = int64(limit.ValueBytes) * c.storedPerByte()
+		}
+		if longest := r.fields[i].longest; longest > 0 {
+			name = selectUpTo(c, name, longest)
 		}
 		r.selected = append(r.selected, name)
 	}
@@ -97,6 +114,12 @@ func (r *rowReader) read(from cells) (source.Row, error) {
 	r.bytes += len(row) * valueBytes
 	for i := range r.fields {
 		f, ok := &r.fields[i], true
+		if f.probed {
+			if from[0].Int == 0 {
+				return nil, errMasked(f.name)
+			}
+			from = from[1:]
+		}
 		switch f.kind {
 		case 0:
 			continue
@@ -108,6 +131,14 @@ func (r *rowReader) read(from cells) (source.Row, error) {
 				ok = r.decode(f, &from[0], &row[i])
 			}
 			from = from[1:]
+			if f.longest > 0 {
+				length := from[0]
+				from = from[1:]
+				if length.Type != tds.Null && length.Int > f.longest {
+					row[i] = r.standIn(length.Int)
+					continue
+				}
+			}
 		}
 		if !ok {
 			return nil, source.Errorf(source.ErrUnreadable, "column %q does not have the type that the catalog gave; if that lasts, leave it out with `columns` under table-settings", f.name)

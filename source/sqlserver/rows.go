@@ -105,7 +105,7 @@ func (s *Source) FindKeys(ctx context.Context, query source.RowQuery, rows []sou
 
 // FindRows is FindKeys with all columns.
 func (s *Source) FindRows(ctx context.Context, query source.RowQuery, rows []source.Row) ([]source.Row, error) {
-	return s.findBy(ctx, query, rows, func(r *tableRead) *rowReader { return newRowReader(r.columns) })
+	return s.findBy(ctx, query, rows, func(r *tableRead) *rowReader { return newRowReader(r.columns, query.Limit) })
 }
 
 func (s *Source) findBy(ctx context.Context, query source.RowQuery, rows []source.Row, readerOf func(*tableRead) *rowReader) (found []source.Row, err error) {
@@ -142,7 +142,7 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 	if err != nil {
 		return err
 	}
-	reader := newRowReader(r.columns)
+	reader := newRowReader(r.columns, query.Limit)
 	var chunk source.Chunk
 	checked := false
 	handOver := func() error {
@@ -195,4 +195,10 @@ func (s *Source) EstimateRows(ctx context.Context, capture *source.Capture) (row
 		return err
 	})
 	return rows, err
+}
+
+// CountStoredRows is EstimateRows for a caller that relies on it: SQL Server keeps
+// the count up to date, and row-level security does not lower it.
+func (s *Source) CountStoredRows(ctx context.Context, capture *source.Capture) (int64, error) {
+	return s.EstimateRows(ctx, capture)
 }

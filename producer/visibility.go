@@ -1,0 +1,125 @@
+package producer
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// visibility is the evidence that no filter, such as row-level security, hides
+// rows of a table from the login. A load needs it before its first read with each
+// feed and again after its last, and a repair before it deletes.
+type visibility struct {
+	// check may have to count the table's rows, so it runs in the background.
+	check  *job[int64]
+	proven bool
+	// stored is how many rows the table had then, or zero if the source cannot count them.
+	stored int64
+}
+
+// rowCounter is a Source that knows how many rows a table has, hidden ones included.
+type rowCounter interface {
+	CountStoredRows(ctx context.Context, capture *source.Capture) (int64, error)
+}
+
+func (v *visibility) forget() {
+	v.check.stop()
+	*v = visibility{}
+}
+
+// rowsVisible reports false without an error until the source has answered.
+func (l *loadTurn) rowsVisible(ctx context.Context, t *table) (bool, error) {
+	v := &t.loading.visibility
+	if v.proven {
+		return true, nil
+	}
+	var wait time.Duration
+	if v.check == nil {
+		// Most answers come at once. Slow ones must leave the stream its time and connections.
+		const atOnce = 2
+		if l.checked >= lockWait || l.checksUnderWay() >= atOnce {
+			return false, nil
+		}
+		v.check, wait = l.startCheck(ctx, t), lockWait
+	}
+	began := time.Now()
+	stored, ok, ended := v.check.await(wait)
+	l.checked += time.Since(began)
+	switch {
+	case ok:
+		v.check.stop()
+		*v = visibility{proven: true, stored: stored}
+		if t.Load != nil && t.Load.Rows == 0 && len(t.Load.Ranges) > 0 {
+			t.Load.Stored = stored
+		}
+	case ended:
+		err := v.check.err
+		v.forget()
+		// What was read before may have been filtered too.
+		if holdsTable(err) && hasRead(t.Load) {
+			l.announce(slog.LevelWarn, t, "the load starts over, as rows may have been hidden from it")
+			l.restartLoad(t)
+		}
+		return false, err
+	}
+	return ok, nil
+}
+
+func (l *loadTurn) checksUnderWay() (n int) {
+	for _, t := range l.tables {
+		if check := t.loading.visibility.check; check != nil && check.running() {
+			n++
+		}
+	}
+	return n
+}
+
+func (l *loadTurn) startCheck(ctx context.Context, t *table) *job[int64] {
+	src, capture := l.src, &t.feed.capture
+	return startJob(ctx, l.session, func(ctx context.Context, yield func(int64) error) (err error) {
+		var stored int64
+		if counter, counts := src.(rowCounter); counts {
+			if stored, err = counter.CountStoredRows(ctx, capture); err != nil {
+				return err
+			}
+		}
+		if err := src.CheckRowsVisible(ctx, capture); err != nil {
+			return err
+		}
+		return yield(stored)
+	})
+}
+
+// hasRead reports whether a load, and not just a repair, has got anywhere.
+func hasRead(load *offsets.Load) bool {
+	switch {
+	case load == nil:
+		return false
+	case len(load.Ranges) == 0:
+		return load.Unchecked || load.Sweep
+	}
+	return load.Rows > 0 || !slices.Equal(load.Ranges, []source.Range{{}})
+}
+
+// startsOverIfShort deals with a load that read fewer rows than the table had both
+// before and after it. Either rows were replaced meanwhile, or a filter came and
+// went between the checks. A comparison tells which. Where none is possible the
+// table is read again, but only once, as the server's count may be wrong.
+func (l *loadTurn) startsOverIfShort(t *table) bool {
+	const cause = "its load read fewer rows than it has"
+	switch short := t.Load.Rows < min(t.Load.Stored, t.loading.visibility.stored); {
+	case !short:
+	case t.feed.findsRows():
+		l.doubt(t, offsets.DoubtRows, cause)
+	case t.Load.Retries == 0:
+		l.announce(slog.LevelWarn, t, "the table is read again, as "+cause)
+		t.Load.Retries++
+		l.restartLoad(t)
+		return true
+	}
+	return false
+}
