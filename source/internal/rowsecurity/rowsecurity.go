@@ -75,6 +75,8 @@ const (
 
 	// tries is how often a table is counted before its counts are taken to differ.
 	tries = 3
+	// A table that is quickly counted gets more, in the hope of moments without writes.
+	quickTries, quickRows = 12, 100_000
 	// mostRowsLocked keeps the wait of the application's writes to a fraction of a second.
 	mostRowsLocked = 1_000_000
 )
@@ -82,7 +84,8 @@ const (
 // count is the rows that the login saw, and the least and the most that the server's count was meanwhile.
 type count struct{ visible, least, most int64 }
 
-func (c count) agrees() bool { return c.visible == c.least && c.least == c.most }
+func (c count) steady() bool { return c.least == c.most }
+func (c count) agrees() bool { return c.steady() && c.visible == c.least }
 
 // missing is how many rows the login lacked at the least.
 func (c count) missing() int64 { return c.least - c.visible }
@@ -91,8 +94,8 @@ func (c count) missing() int64 { return c.least - c.visible }
 // source.ErrBusy if writes leave that open. exact is false if it passed the
 // table only because writes, or a stale count, can explain the difference.
 func (t Table) CompareCounts(policy Policy) (exact bool, err error) {
-	var counts []count
-	for range tries {
+	var counts, steady []count
+	for len(steady) < tries && mayCountAgain(counts) {
 		c, err := t.count()
 		if err != nil || c.agrees() {
 			return err == nil, err
@@ -101,9 +104,15 @@ func (t Table) CompareCounts(policy Policy) (exact bool, err error) {
 			return false, nil
 		}
 		counts = append(counts, c)
+		if c.steady() {
+			steady = append(steady, c)
+		}
 	}
-	last := counts[tries-1]
-	written := slices.ContainsFunc(counts, func(c count) bool { return c != last || c.least != c.most })
+	if len(steady) == tries {
+		counts = steady
+	}
+	last := counts[len(counts)-1]
+	written := slices.ContainsFunc(counts, func(c count) bool { return c != last || !c.steady() })
 	plainlyHidden := lacksRows(counts)
 	if policy == Filtered && written && !plainlyHidden && last.most <= mostRowsLocked {
 		last, err = t.countLocked()
@@ -120,6 +129,10 @@ func (t Table) CompareCounts(policy Policy) (exact bool, err error) {
 	}
 	return false, source.Errorf(source.ErrBusy, "%s is written too fast to tell whether row-level security hides rows of it; "+
 		"if it has no policy, GRANT VIEW DEFINITION TO the login's user shows that", t.Name)
+}
+
+func mayCountAgain(counts []count) bool {
+	return len(counts) < tries || len(counts) < quickTries && counts[0].most <= quickRows
 }
 
 // lacksRows reports whether every count lacks rows, and more than the counts vary by:
