@@ -63,8 +63,11 @@ func (topicCopy) refresh(_ context.Context, keys, into evidence, at topicOffsets
 	return at, keys.each(func(key []byte, s suspect) error { return into.copyHas(key, s.last) })
 }
 
-// wholeSpans is spans for a reader that needs the topic's start.
+// wholeSpans is spans for a reader that needs all that was published.
 func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
+	if err := t.ledger.Guard(t.state, &t.record).CheckEnd(ctx, t.client); err != nil {
+		return nil, err
+	}
 	spans, err := t.spans(ctx)
 	for _, span := range spans {
 		if err := consume.CheckStart(&t.record, span); err != nil {
@@ -104,7 +107,7 @@ func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each fu
 
 // readMessages hands over the records that it has verified and decoded.
 func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(*kgo.Record, *schema.Message) error) error {
-	guard, previous := t.ledger.Guard(&t.record), map[int32]string{}
+	guard, previous := t.ledger.Guard(t.state, &t.record), map[int32]string{}
 	verify := func(record *kgo.Record) (m *schema.Message, err error) {
 		if previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition]); err != nil {
 			return nil, err
@@ -154,7 +157,7 @@ func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {
 	switch {
 	case progress.Topic == "":
 		return nil, incompletef("nothing has been replayed into table %q of the target; run `ctcast replay`, or give audit the same target names", c.table.Name)
-	case progress.Topic != c.record.Topic || c.record.TopicID != "" && progress.TopicID != c.record.TopicID:
+	case progress.Topic != c.record.Topic || c.record.TopicID != "" && !kafka.SameID(progress.TopicID, c.record.TopicID):
 		return nil, incompletef("table %q of the target was not replayed from the present topic %s; run `ctcast replay --rebuild`", c.table.Name, c.record.Topic)
 	}
 	at := topicOffsets{}

@@ -46,9 +46,10 @@ type Client struct {
 	decoder  *codec.Decoder
 	ledger   *Ledger
 	// all has the record of every table as of the last Look.
-	all []offsets.Table
-	// keeping is keyed by a topic's name and id.
-	keeping map[[2]string]keeping
+	all     []offsets.Table
+	keeping map[topicKey]keeping
+	// sound has the topics that ended as the state said.
+	sound map[topicKey]bool
 	// verified has the last cursor that was verified in each partition.
 	verified map[place]bookmark
 	// passes has those that were found in the topics, as the state lacks them.
@@ -63,7 +64,8 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 	}
 	return &Client{
 		opts: opts, pipeline: pipeline, admin: admin, decoder: codec.NewDecoder(schemas),
-		ledger: NewLedger(opts, pipeline), keeping: map[[2]string]keeping{}, verified: map[place]bookmark{}, passes: map[passSearch]pass{},
+		ledger: NewLedger(opts, pipeline), keeping: map[topicKey]keeping{}, sound: map[topicKey]bool{},
+		verified: map[place]bookmark{}, passes: map[passSearch]pass{},
 	}, nil
 }
 
@@ -95,13 +97,16 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 		if record := &records[i]; record.TopicID != "" && record.ValueSchemaID != 0 {
 			tables = append(tables, &Table{
 				Table: *record, Published: state.PositionOf(record),
-				Connector: state.Pipeline.Source.Connector, Apart: state.Pipeline.PerTable, guard: c.ledger.Guard(record), looked: now,
+				Connector: state.Pipeline.Source.Connector, Apart: state.Pipeline.PerTable, guard: c.ledger.Guard(state, record), looked: now,
 			})
 		} else if !record.Deselected {
 			waiting = append(waiting, *record)
 		}
 	}
 	if tables, err = c.measure(ctx, tables); err != nil {
+		return nil, nil, err
+	}
+	if err := c.checkEnds(ctx, tables); err != nil {
 		return nil, nil, err
 	}
 	for _, t := range tables {
@@ -143,10 +148,15 @@ func (c *Client) measure(ctx context.Context, tables []*Table) ([]*Table, error)
 		switch topic := topics[t.Topic]; {
 		case topic.Err != nil:
 			return nil, fromKafka(fmt.Errorf("table %q: %w", t.Name, topic.Err))
-		case topic.ID == t.TopicID:
+		case kafka.SameID(topic.ID, t.TopicID):
 			present, byTopic[t.Topic] = append(present, t), t
-		case !t.Deselected:
-			return nil, fmt.Errorf("table %q: topic %s was deleted after the pipeline published to it; load it again with `ctcast snapshot`", t.Name, t.Topic)
+		case t.Deselected:
+		case topic.Exists:
+			return nil, source.Errorf(ErrUnsound, "table %q: topic %s is not the one that the pipeline published to; "+
+				"load the table again with `ctcast snapshot`, or if the topic is a copy, run `ctcast offsets accept-copy`", t.Name, t.Topic)
+		default:
+			return nil, source.Errorf(ErrUnsound, "table %q: topic %s was deleted after the pipeline published to it; "+
+				"load the table again with `ctcast snapshot`", t.Name, t.Topic)
 		}
 	}
 	if len(present) == 0 {

@@ -86,7 +86,7 @@ func (t *Table) Unread(from Cursor) []*Part {
 func (t *Table) checkCursor(from *Cursor, span kafka.Span) error {
 	next := from.offset(span.Partition)
 	switch pause := t.looked.Sub(from.Seen); {
-	case otherTopic(from.TopicID, t.TopicID):
+	case !kafka.SameID(from.TopicID, t.TopicID):
 		return t.lost(span.Partition, next, "the stored offsets are not those of today's topic %s, "+
 			"which was created again, was copied from another cluster or is another table's", t.Topic)
 	case next < span.From:
@@ -132,9 +132,4 @@ func (t *Table) Due(stored, now Cursor) bool {
 	const renewals = 8
 	aging := t.keeping.compacted && now.Seen.Sub(stored.Seen) > t.keeping.tombstones/renewals
 	return aging || !stored.Evidence.Equal(now.Evidence)
-}
-
-func otherTopic(a, b string) bool {
-	const zero = "AAAAAAAAAAAAAAAAAAAAAA"
-	return a != b && a != zero && b != zero
 }

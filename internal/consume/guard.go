@@ -9,6 +9,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/topicend"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -76,20 +77,21 @@ func (l *Ledger) covers(ctx context.Context, topic, position string) (bool, erro
 // Guard verifies that one pipeline wrote a topic's records, each change once and
 // in order. It overlooks what came before the table's Base.
 type Guard struct {
-	ledger *Ledger
-	table  *offsets.Table
+	ledger   *Ledger
+	table    *offsets.Table
+	evidence topicend.Evidence
 	// floor is the first position that counts.
 	floor string
 }
 
-// Guard returns the guard of a table that is in the state which was last read.
-func (l *Ledger) Guard(table *offsets.Table) Guard {
+// Guard returns the guard of a table in the state which was last read.
+func (l *Ledger) Guard(state *offsets.State, table *offsets.Table) Guard {
 	// Without a Base, any earlier generation may have been followed by a load.
 	generation := table.Generation
 	if table.Base != nil {
 		generation = table.Base.Generation
 	}
-	return Guard{ledger: l, table: table, floor: prefixOf(generation, source.Position{})}
+	return Guard{ledger: l, table: table, evidence: topicend.EvidenceOf(state, table), floor: prefixOf(generation, source.Position{})}
 }
 
 // Check verifies the next record of a partition, and returns what to pass as

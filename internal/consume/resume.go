@@ -86,22 +86,25 @@ func (c *Client) verify(ctx context.Context, checks []check) error {
 	for i := range checks {
 		spans[i] = checks[i].read
 	}
-	lasts, err := lastRecords(ctx, c.opts, spans)
+	lasts := map[place]*kgo.Record{}
+	err := kafka.ReadLast(ctx, c.opts, spans, func(record *kgo.Record) { lasts[place{record.Topic, record.Partition}] = record })
 	if err != nil {
 		return fromKafka(err)
 	}
-	for i, k := range checks {
-		witness, same := k.compare(lasts[i])
+	for _, k := range checks {
+		partition := place{k.read.Topic, k.read.Partition}
+		last := lasts[partition]
+		witness, same := k.compare(last)
 		if !same {
 			return k.table.lost(k.read.Partition, k.read.To, "the records before that are not those that were read, "+
 				"so topic %s has lost some and been written again, as after a restore or an unclean election", k.read.Topic)
 		}
 		at := bookmark{witness: witness}
-		if lasts[i] != nil {
-			at.previous = k.table.guard.counted(lasts[i])
+		if last != nil {
+			at.previous = k.table.guard.counted(last)
 		}
 		k.to.place(k.read.Partition, at)
-		c.verified[place{k.read.Topic, k.read.Partition}] = at
+		c.verified[partition] = at
 	}
 	return nil
 }

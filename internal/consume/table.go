@@ -36,6 +36,11 @@ type Table struct {
 	looked  time.Time
 }
 
+// topicKey has the name too, as all topics of an old cluster have one id.
+type topicKey struct{ name, id string }
+
+func (t *Table) topicKey() topicKey { return topicKey{t.Topic, t.TopicID} }
+
 // keeping is what a topic's settings say about compaction.
 type keeping struct {
 	compacted           bool
@@ -44,7 +49,7 @@ type keeping struct {
 }
 
 func (c *Client) keepingOf(ctx context.Context, t *Table) (keeping, error) {
-	id := [2]string{t.Topic, t.TopicID}
+	id := t.topicKey()
 	if known := c.keeping[id]; time.Since(known.asked) < time.Minute {
 		return known, nil
 	}

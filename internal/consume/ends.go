@@ -1,0 +1,78 @@
+package consume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/topicend"
+	"github.com/ctcast/ctcast/source"
+)
+
+// CheckEnd fails with ErrUnsound unless the table's topic ends as the state says.
+func (g Guard) CheckEnd(ctx context.Context, client *kgo.Client) error {
+	findings, err := g.ledger.findEnds(ctx, client, []topicend.Evidence{g.evidence})
+	if err != nil {
+		return err
+	}
+	return g.judge(ctx, findings[g.table.Topic])
+}
+
+func (l *Ledger) findEnds(ctx context.Context, client *kgo.Client, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
+	findings, err := topicend.Cluster{Client: client, Opts: l.opts}.Verify(ctx, l.pipeline, evidence)
+	return findings, fromKafka(err)
+}
+
+func (g Guard) judge(ctx context.Context, found topicend.Finding) error {
+	switch mismatch := found.Mismatch; {
+	case errors.Is(mismatch, topicend.ErrBehind):
+		return source.Errorf(ErrUnsound, "%w; load the table again with `ctcast snapshot`", mismatch)
+	case errors.Is(mismatch, topicend.ErrCopy):
+		return source.Errorf(ErrUnsound, "%w; let the pipeline go on from it with `ctcast offsets accept-copy`", mismatch)
+	case errors.Is(mismatch, topicend.ErrAhead):
+		// A record that gives itself away says more.
+		for _, last := range found.Lasts {
+			if _, err := g.Check(ctx, last, ""); err != nil {
+				return fmt.Errorf("partition %d, offset %d: %w", last.Partition, last.Offset, err)
+			}
+		}
+		return source.Errorf(ErrUnsound, "%w; %s", mismatch, stopAndLoad)
+	default:
+		return fromKafka(mismatch)
+	}
+}
+
+// checkEnds is CheckEnd for the tables that the client has not verified, or whose
+// topics look too short. Records that come later are verified as they are read.
+func (c *Client) checkEnds(ctx context.Context, tables []*Table) error {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return c.sound[t.topicKey()] && !t.short() })
+	if len(tables) == 0 {
+		return nil
+	}
+	evidence := make([]topicend.Evidence, len(tables))
+	for i, t := range tables {
+		evidence[i] = t.guard.evidence
+	}
+	findings, err := c.ledger.findEnds(ctx, c.admin, evidence)
+	if err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if err := t.guard.judge(ctx, findings[t.Topic]); err != nil {
+			return fmt.Errorf("table %q, %w", t.Name, err)
+		}
+		c.sound[t.topicKey()] = true
+	}
+	return nil
+}
+
+func (t *Table) short() bool {
+	return slices.ContainsFunc(t.spans, func(span kafka.Span) bool {
+		end, written := t.guard.evidence.Ends[span.Partition]
+		return written && span.To < end.Least()
+	})
+}
