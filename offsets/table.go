@@ -131,13 +131,13 @@ func (t *Table) Status() string {
 		return "held"
 	case t.Unstarted:
 		return "waiting"
-	case t.Load == nil && t.Doubt != "":
+	case t.Load == nil && (t.Doubt != "" || t.Pass.Unproven()):
 		return "verifying"
 	case t.Load == nil:
 		return "streaming"
 	case len(t.Load.Repair) > 0:
 		return "repairing"
-	case len(t.Load.Ranges) == 0:
+	case len(t.Load.Ranges) == 0 && !t.Load.Unchecked:
 		return "sweeping"
 	case len(t.Load.Filled) > 0:
 		return "backfilling"

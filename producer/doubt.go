@@ -66,6 +66,7 @@ func (s *session) distrust(t *table, cause error) {
 // noteEvents is told how many events a change became. A second one is the new key
 // of an update, which follows the delete of the old.
 func (s *session) noteEvents(t *table, change *source.Change, events int64) {
+	s.noteOverlap(t, change)
 	if t.Doubt == offsets.DoubtKey && (change.Op == source.Delete || events > 1) {
 		s.doubt(t, offsets.DoubtRows, "a key was deleted while its unique index may have been missing")
 	}
@@ -204,6 +205,7 @@ func (s *session) republish(t *table) {
 		return
 	}
 	s.stopLoading(t)
+	t.blockedBy, t.retryLoadAt, t.loadFailed = nil, time.Time{}, false
 	t.Generation++
 	t.Load = wholeTable(true)
 	t.Load.Generation = t.Generation

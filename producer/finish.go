@@ -59,6 +59,8 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 			unstarted = fmt.Sprintf("the capture job has not reached the start of table %q; check that it is running", t.Name)
 		case t.feed != nil && t.Doubt != "" && t.Load == nil:
 			return fmt.Sprintf("table %q is being verified; check that the capture job is running", t.Name), nil
+		case t.feed != nil && t.Load == nil && t.Pass.Unproven() && t.Hold == nil:
+			return fmt.Sprintf("table %q has no key, and capture has not passed its load; check that the capture job is running", t.Name), nil
 		case t.feed != nil && t.Load != nil && (t.Hold == nil || !t.loadFailed):
 			// The fence must come after the last chunk.
 			line.fence.cancel()
@@ -74,7 +76,7 @@ func (s *session) awaited(ctx context.Context) (string, error) {
 	}
 	for _, t := range s.tables {
 		// A load that is left by now is held, and with it the changes of a table that may lag them.
-		if t.feed == nil || s.db.RowsLag && t.Load != nil {
+		if t.feed == nil || t.standsStill() || s.db.RowsLag && t.Load != nil {
 			continue
 		}
 		goal := line.at.of(t.Capture.ID)

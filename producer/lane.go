@@ -80,7 +80,7 @@ func (s *session) group(l *lane) {
 	l.grouped, l.members, l.own = true, nil, nil
 	for _, t := range s.tables {
 		behind := s.positionOf(t).Before(s.state.Watermark)
-		if t.feed == nil || t.loading.scan != nil || behind == l.follows {
+		if t.feed == nil || t.standsStill() || behind == l.follows {
 			continue
 		}
 		l.members = append(l.members, t)

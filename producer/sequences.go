@@ -71,7 +71,7 @@ func (s *session) pollBounds(ctx context.Context) error {
 	var tables []*table
 	var cursors []source.Cursor
 	for _, t := range s.tables {
-		if t.feed != nil && t.loading.scan == nil && !queued[t] {
+		if t.feed != nil && !t.standsStill() && !queued[t] {
 			tables, cursors = append(tables, t), append(cursors, s.cursorOf(t))
 		}
 	}

@@ -127,7 +127,7 @@ func (s *session) advance(l *lane, end source.Position, faults []tableFault) {
 
 // rejoin puts a table that has caught up into the main lane.
 func (s *session) rejoin(t *table) {
-	if s.sequences != nil || t.Position == nil || t.Position.Before(s.state.Watermark) || t.loading.scan != nil {
+	if s.sequences != nil || t.Position == nil || t.Position.Before(s.state.Watermark) || t.standsStill() {
 		return
 	}
 	if *t.Position == s.state.Watermark {

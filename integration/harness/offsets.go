@@ -83,7 +83,8 @@ func (e *Env) AwaitCaughtUp() {
 		state := e.Offsets()
 		for _, table := range state.Tables {
 			behind := table.Has("position") && !reached(table.Text("position"))
-			if (behind || table.Has("load") || table.Has("doubt") || table.Has("unstarted")) && !table.Has("hold") && !table.Has("deselected") {
+			verifying := table.Has("doubt") || table.Has("pass") && !table.Has("pass.exact")
+			if (behind || verifying || table.Has("load") || table.Has("unstarted")) && !table.Has("hold") && !table.Has("deselected") {
 				return false
 			}
 		}
