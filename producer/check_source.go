@@ -221,6 +221,9 @@ func (c *checkup) inspectSource(ctx context.Context, selected []*candidate) {
 		table := *k.table.origin
 		table.Captures = []source.Capture{k.narrowed()}
 		inspection.Tables = append(inspection.Tables, table)
+		if k.table.Load != nil {
+			inspection.Loading = append(inspection.Loading, table.ID)
+		}
 	}
 	findings, err := inspector.Inspect(ctx, inspection)
 	for _, finding := range findings {

@@ -49,6 +49,8 @@ type Inspection struct {
 	// Tables are the selected ones. Each has only the capture that would be
 	// read, with only the columns that would be published.
 	Tables []Table
+	// Loading has the ID of each of them whose rows a run would read, for a load, sweep or repair.
+	Loading []string
 }
 
 // Setup asks a source for the script with which an administrator prepares its
