@@ -212,7 +212,7 @@ func TestCheckAppliesARunsRulesToTablesThatAreYetToBeCaptured(t *testing.T) {
 	report.want("warning", "tables dbo.heap: ...no usable key", "columns dbo.derived: computed", "writes dbo.heap", "writes dbo.derived")
 }
 
-func TestCheckWarnsOfTextThatCaptureDamagesAndAuditFindsIt(t *testing.T) {
+func TestCheckWarnsOfTextThatCaptureDamagesAndTheRowIsRepaired(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{DamageForeignText: true}}))
 	env.Exec(`CREATE TABLE dbo.names (id int PRIMARY KEY, greek varchar(20) COLLATE Greek_CI_AS, chinese varchar(20) COLLATE Chinese_PRC_CI_AI,
@@ -227,7 +227,7 @@ func TestCheckWarnsOfTextThatCaptureDamagesAndAuditFindsIt(t *testing.T) {
 	audit(t, env, 0)["dbo.names"].want(t, "equal")
 	env.Exec(`UPDATE dbo.names SET greek = N'τρία', chinese = N'三', french = N'été', wide = N'τρία' WHERE id = 2`)
 	env.CatchUp()
-	audit(t, env, 3)["dbo.names"].want(t, "differs", "different id=2 [greek chinese]")
+	audit(t, env, 0)["dbo.names"].want(t, "equal")
 }
 
 func TestCheckCoversEachPipelineOfAFileAndEscapesNames(t *testing.T) {

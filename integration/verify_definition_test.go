@@ -190,7 +190,7 @@ func TestAStartThatWasSetBackByHandHidesNoGap(t *testing.T) {
 	r.loseChanges("dbo.t", "UPDATE dbo.t SET n = 1")
 	r.Exec("UPDATE cdc.change_tables SET start_lsn = @p1", start)
 	r.runUntilHeld("dbo.t", "disabled and enabled again", "`ctcast snapshot dbo.t`")
-	check(t, r.Env, 1).want("problem", "tables dbo.t: ...disabled and enabled again")
+	check(t, r.Env, 3).want("problem", "tables dbo.t: ...disabled and enabled again")
 	r.queue("snapshot", "dbo.t")
 	r.CatchUp()
 	r.wantMirror("dbo.t")
@@ -208,4 +208,30 @@ func TestAStartThatWasSetBackByHandMovesNoSwitch(t *testing.T) {
 	r.Exec("INSERT dbo.t VALUES (2, 2)")
 	r.CatchUp()
 	r.wantOps("dbo.t", "r=1 c=1 u=1")
+}
+
+func TestKeysThatMoveInAnUnorderedChangeTableKeepTheirRows(t *testing.T) {
+	r := newLifeRig(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{NoCommandID: true}}))
+	r.numbered("dbo.t", 3)
+	r.CatchUp()
+	r.Exec("UPDATE dbo.t SET id = id + 1")
+	r.CatchUp()
+	r.wantMirror("dbo.t")
+}
+
+func TestTextThatCaptureDamagesIsReadFromTheTable(t *testing.T) {
+	for name, columns := range map[string]string{
+		"beside the key": "id int PRIMARY KEY, word varchar(9) COLLATE Greek_CI_AS",
+		"in the key":     "id int, word varchar(9) COLLATE Greek_CI_AS PRIMARY KEY",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newLifeRig(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{DamageForeignText: true}}))
+			r.Exec("CREATE TABLE dbo.t (" + columns + ")")
+			r.EnableCDC("dbo.t")
+			r.CatchUp()
+			r.Exec("INSERT dbo.t VALUES (1, N'ένα'), (2, 'two?')")
+			r.CatchUp()
+			r.wantTopicHas(r.Topic("dbo.t"), "SELECT id, CAST(word AS nvarchar(9)) AS word FROM dbo.t")
+		})
+	}
 }

@@ -36,7 +36,7 @@ func swapTariffs(t *testing.T, captured, running bool) *lifeRig {
 
 func TestATakenNameIsHeldUntilTheTopicFollowsTheName(t *testing.T) {
 	r := swapTariffs(t, false, true)
-	r.wantText("check", r.Start("check").WantExit(1).Stdout, "another table now has that name")
+	r.wantText("check", r.Start("check").WantExit(3).Stdout, "another table now has that name")
 	audit(t, r.Env, 3)
 	r.EnableCDC("dbo.tariffs", "@capture_instance = N'new_tariffs'")
 	r.queue("offsets", "follow", "name", "dbo.kept")
@@ -85,7 +85,7 @@ func TestARenameAloneHoldsNothing(t *testing.T) {
 func (r *lifeRig) wantShownAsHeld(table, text string) {
 	r.t.Helper()
 	r.runUntilHeld(table, text)
-	r.wantText("check", r.Start("check").WantExit(1).Stdout, text)
+	r.wantText("check", r.Start("check").WantExit(3).Stdout, text)
 	r.wantText("audit", r.Start("audit").WantExit(3).Stdout, table)
 	running := r.Start("run", "--listen", "127.0.0.1:0")
 	streamRig{r.Env, r.t}.endpointOf(running).awaitMetric("ctcast_table_state", `state="held"`, 1)

@@ -54,21 +54,19 @@ func (s *session) doubt(t *table, doubt offsets.Doubt, cause string) {
 	s.announce(slog.LevelWarn, t, "every row will be published again, as "+cause)
 }
 
+// doubtAnew is for a cause that no fence or comparison so far can have covered.
+func (s *session) doubtAnew(t *table, cause string) {
+	s.doubt(t, offsets.DoubtRows, cause)
+	t.resolving = doubtProgress{}
+	delete(s.doubts.feeds, t)
+}
+
 // distrust is the outcome of a mismatch that matches source.ErrStale.
 func (s *session) distrust(t *table, cause error) {
 	s.doubt(t, offsets.DoubtStale, cause.Error())
 	// Such a table is loaded first, and then streamed from its oldest change.
 	if s.db.RowsLag {
 		s.republish(t)
-	}
-}
-
-// noteEvents is told how many events a change became. A second one is the new key
-// of an update, which follows the delete of the old.
-func (s *session) noteEvents(t *table, change *source.Change, events int64) {
-	s.noteOverlap(t, change)
-	if t.Doubt == offsets.DoubtKey && (change.Op == source.Delete || events > 1) {
-		s.doubt(t, offsets.DoubtRows, "a key was deleted while its unique index may have been missing")
 	}
 }
 
@@ -103,6 +101,7 @@ func (s *session) passedCause(t *table) bool {
 func (s *session) fenceDoubts(ctx context.Context) error {
 	w := &s.doubts
 	if len(w.feeds) == 0 {
+		w.fence.cancel()
 		w.feeds = map[*table]*feed{}
 		for _, t := range s.tables {
 			if t.Doubt == "" {
@@ -156,7 +155,7 @@ func (s *session) takeComparison() {
 	}
 	t := c.table
 	result, ok, ended := c.job.take()
-	outdated := t.feed != c.feed || t.Doubt != offsets.DoubtRows
+	outdated := t.feed != c.feed || t.resolving.feed != c.feed || t.Doubt != offsets.DoubtRows
 	if !ok && !ended && !outdated {
 		s.progressed = time.Now()
 		return

@@ -184,7 +184,7 @@ func (s *session) publishPage(b *batch, t *table, page *source.Page) {
 			s.hold(t, err)
 			return
 		}
-		s.noteEvents(t, change, events)
+		s.screen(t, change, events)
 	}
 	t.moveTo(page.Through, nil)
 	t.Memo, s.touched[t] = page.Memo, true

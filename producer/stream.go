@@ -82,7 +82,7 @@ func (s *session) fill(b *batch, l *lane) (source.Position, error) {
 		if err := bounds.note(change, total); err != nil {
 			return last, err
 		}
-		s.noteEvents(c.table, change, events)
+		s.screen(c.table, change, events)
 		l.tally.add(c.table.Topic, events)
 		last, rows = change.Position, rows+1
 		l.merge.advance()

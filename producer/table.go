@@ -30,9 +30,11 @@ type table struct {
 	// blockedBy is the feed with which a load in one pass failed halfway.
 	blockedBy *feed
 	// handover is where a newer capture takes over, or capture will begin.
-	handover  source.Position
-	loading   loadProgress
-	resolving doubtProgress
+	handover source.Position
+	loading  loadProgress
+	// keyMovedAt is the last change that gave a row a new key, in an unordered capture.
+	keyMovedAt source.Position
+	resolving  doubtProgress
 	// boundAt is when Sequences were last asked about the table and found its
 	// position safe. It is zero until then.
 	boundAt time.Time

@@ -75,6 +75,11 @@ type Capture struct {
 	Uncaptured []string
 	// CodePages has, by name, those of the Columns whose text is not Unicode.
 	CodePages map[string]int
+	// Garbled names the Columns in whose changes capture may put '?' for other characters.
+	Garbled []string
+	// Unordered says that, where one statement moves several keys, a row's insert may
+	// come before the delete of the row that had its key.
+	Unordered bool
 	// Retypings are all that the database remembers. They show a type that a column
 	// had only between two listings.
 	Retypings []Retyping

@@ -24,9 +24,11 @@ type definition struct {
 	capturedIDs []int64
 	// addedNames are the columns that ALTER TABLE added, folded.
 	addedNames map[string]bool
-	retypings  []source.Retyping
-	codePages  map[string]int
-	storage    []int64
+	// garbled are in another code page than the database, through whose own capture passes them.
+	garbled   []string
+	retypings []source.Retyping
+	codePages map[string]int
+	storage   []int64
 	// rowBytes is the memory that a row took in the last read, to size the next.
 	rowBytes atomic.Int64
 }
@@ -79,6 +81,10 @@ const (
 	// A default's definition is NULL for a login that may only select.
 	defaultsSQL = `SELECT ct.object_id, d.parent_column_id, d.definition FROM cdc.change_tables ct
 JOIN sys.default_constraints d ON d.parent_object_id = ct.source_object_id`
+	garbledSQL = `SELECT ct.object_id, c.column_id FROM cdc.change_tables ct
+JOIN sys.columns c ON c.object_id = ct.source_object_id
+WHERE c.system_type_id IN (167, 175) AND CAST(COLLATIONPROPERTY(c.collation_name, 'CodePage') AS int) <>
+  CAST(COLLATIONPROPERTY(CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128)), 'CodePage') AS int)`
 	// The heap or the clustered index holds the rows.
 	storageSQL = `SELECT ct.object_id, p.partition_id FROM cdc.change_tables ct
 JOIN sys.partitions p ON p.object_id = ct.source_object_id WHERE p.index_id <= 1 ORDER BY ct.object_id, p.partition_id`
@@ -121,6 +127,11 @@ func loadDefinitions(c *conn, listed []*instance) error {
 				d.addedNames[foldName(name)] = true
 			}
 			d.noteAlteration(row.text(1), row.lsn(2), row.bool(3))
+		}},
+		{garbledSQL, func(d *definition, row record) {
+			if c := columnWithID(d.sourceColumns, row.int(1)); c != nil {
+				d.garbled = append(d.garbled, c.name)
+			}
 		}},
 		{storageSQL, func(d *definition, row record) { d.storage = append(d.storage, row.int(1)) }},
 	}

@@ -62,6 +62,7 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 	}
 	capture.Columns, capture.Computed = in.described, in.computed
 	capture.CodePages, capture.Retypings = in.codePages, in.retypings
+	capture.Garbled, capture.Unordered = in.garbled, !in.hasCommandID()
 	if in.partitionSwitch {
 		capture.Storage = in.storage
 	}
