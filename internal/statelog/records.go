@@ -26,21 +26,25 @@ const (
 // PipelineRecord returns the Kafka record that stores p.
 func PipelineRecord(pipeline string, p offsets.Pipeline) (*kgo.Record, error) {
 	p.Version = formatVersion
-	value, err := json.Marshal(p)
+	value, err := encode(p)
 	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(pipelineKey), Value: value}, err
 }
 
 // TableRecord returns the Kafka record that stores t. With a nil Value it removes t.
 func TableRecord(pipeline string, t offsets.Table) (*kgo.Record, error) {
 	t.Version = formatVersion
-	value, err := json.Marshal(t)
+	value, err := encode(t)
 	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(tableKeyPrefix + t.Topic), Value: value}, err
 }
 
 // ReportRecord returns the Kafka record that stores r.
 func ReportRecord(pipeline string, r offsets.Report) (*kgo.Record, error) {
 	r.Version = formatVersion
-	value, err := json.Marshal(r)
+	value, err := encode(r)
+	if errors.Is(err, ErrTooLarge) {
+		r.Estimates = nil // all else in it is bounded
+		value, err = encode(r)
+	}
 	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(reportKey), Value: value}, err
 }
 
@@ -115,11 +119,11 @@ func addRecord(s *offsets.State, record *kgo.Record) error {
 var errNewer = errors.New("a newer ctcast wrote it; run that version")
 
 // decode insists on fields whose zero value would pass for a real one.
-func decode[T offsets.Pipeline | offsets.Table | offsets.Request](value []byte, into *T, required ...string) error {
+func decode[T offsets.Pipeline | offsets.Table | offsets.Report | offsets.Request](value []byte, into *T, required ...string) error {
 	if len(value) > maxRecordBytes {
 		return fmt.Errorf("it is over the limit of %d MiB, so ctcast did not write it", maxRecordBytes>>20)
 	}
-	var fields map[string]json.RawMessage
+	var fields members
 	if err := json.Unmarshal(value, &fields); err != nil {
 		return fmt.Errorf("it is not a JSON object: %w", err)
 	}
@@ -135,12 +139,16 @@ func decode[T offsets.Pipeline | offsets.Table | offsets.Request](value []byte, 
 			return fmt.Errorf("it has no %s", name)
 		}
 	}
-	return json.Unmarshal(value, into)
+	plain, err := unpack(value, fields)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(plain, into)
 }
 
 func decodeReport(value []byte) *offsets.Report {
 	var r offsets.Report
-	if len(value) > maxRecordBytes || json.Unmarshal(value, &r) != nil || r.Version != formatVersion || r.Condition == "" {
+	if decode(value, &r) != nil || r.Condition == "" {
 		return nil
 	}
 	return &r

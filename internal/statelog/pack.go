@@ -1,0 +1,111 @@
+package statelog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/ctcast/ctcast/offsets"
+)
+
+const (
+	// maxValueBytes leaves room for a key in what the Kafka client writes to these topics.
+	maxValueBytes = 999_000
+	// maxUnpackedBytes bounds the memory that reading a record takes.
+	maxUnpackedBytes = 64 << 20
+	// packedMember holds a record's large members as one compressed JSON object.
+	packedMember = "packed"
+)
+
+// ErrTooLarge means that Kafka would not take a record, even compressed.
+var ErrTooLarge = errors.New("its record in the pipeline's state would be too large for Kafka")
+
+type members map[string]json.RawMessage
+
+// encode writes plain JSON, and packs it only if Kafka would not take that.
+func encode[T offsets.Pipeline | offsets.Table | offsets.Report](record T) ([]byte, error) {
+	return encodeWithin(record, maxValueBytes, maxUnpackedBytes)
+}
+
+// CheckRoom fails with ErrTooLarge unless a table's record leaves room for what a
+// load, a hold and notes add to it.
+func CheckRoom(t offsets.Table) error {
+	_, err := encodeWithin(t, maxValueBytes*3/4, maxUnpackedBytes*3/4)
+	return err
+}
+
+func encodeWithin[T offsets.Pipeline | offsets.Table | offsets.Report](record T, stored, unpacked int) ([]byte, error) {
+	value, err := json.Marshal(record)
+	switch {
+	case err != nil || len(value) <= stored:
+		return value, err
+	case len(value) > unpacked:
+		return nil, ErrTooLarge
+	}
+	if value, err = pack(value); len(value) > stored {
+		return nil, ErrTooLarge
+	}
+	return value, err
+}
+
+// pack compresses the large lists and maps together, as they repeat each other's names.
+// Each leaves a string behind, at which a release that cannot unpack stops rather than go on without it.
+func pack(value []byte) ([]byte, error) {
+	const largeBytes = 16 << 10
+	var outer members
+	if err := json.Unmarshal(value, &outer); err != nil {
+		return nil, err
+	}
+	inner := members{}
+	for name, member := range outer {
+		if len(member) > largeBytes {
+			inner[name], outer[name] = member, json.RawMessage(`"`+packedMember+`"`)
+		}
+	}
+	text, err := json.Marshal(inner)
+	if err != nil {
+		return nil, err
+	}
+	compressor, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedBetterCompression))
+	if err != nil {
+		return nil, err
+	}
+	if outer[packedMember], err = json.Marshal(compressor.EncodeAll(text, nil)); err != nil {
+		return nil, err
+	}
+	return json.Marshal(outer)
+}
+
+// unpack returns a record as plain JSON, given it and its members.
+func unpack(value []byte, outer members) ([]byte, error) {
+	if outer[packedMember] == nil {
+		return value, nil
+	}
+	inner, err := decompress(outer[packedMember])
+	if err != nil {
+		return nil, fmt.Errorf("its compressed part is damaged: %w", err)
+	}
+	maps.Copy(outer, inner)
+	return json.Marshal(outer)
+}
+
+func decompress(member json.RawMessage) (inner members, _ error) {
+	var compressed []byte
+	if err := json.Unmarshal(member, &compressed); err != nil {
+		return nil, err
+	}
+	decompressor, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxUnpackedBytes))
+	if err != nil {
+		return nil, err
+	}
+	defer decompressor.Close()
+	text, err := decompressor.DecodeAll(compressed, nil)
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(text, &inner)
+	return inner, err
+}
