@@ -30,8 +30,12 @@ func (r *Registry) WouldRegister(ctx context.Context, subject, schema string) (i
 				r.address, subject, result.Mode)
 		}
 	}
-	const asItsLevelSays = -2
+	const asItsLevelSays, latest = -2, -1
 	result, err := r.client.CheckCompatibility(ctx, subject, asItsLevelSays, candidate)
+	if lacksEndpoint(err) {
+		// Karapace and Apicurio 2 test against one version only.
+		result, err = r.client.CheckCompatibility(ctx, subject, latest, candidate)
+	}
 	switch {
 	case isNotFound(err):
 	case err != nil:
@@ -40,6 +44,11 @@ func (r *Registry) WouldRegister(ctx context.Context, subject, schema string) (i
 		return true, source.Errorf(ErrIncompatible, "the compatibility level of subject %s forbids the schema", subject)
 	}
 	return true, nil
+}
+
+func lacksEndpoint(err error) bool {
+	answer, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && !isNotFound(err) && (answer.StatusCode == http.StatusNotFound || answer.StatusCode == http.StatusMethodNotAllowed)
 }
 
 // isNotFound tells a missing subject, version or schema from a missing endpoint.
