@@ -28,7 +28,11 @@ CREATE TABLE dbo.defaults (id int PRIMARY KEY,
 	day date DEFAULT '2019-02-03', clock time(3) DEFAULT '12:34:56.789', old datetime DEFAULT '2019-01-01 00:00:00.003',
 	small smalldatetime DEFAULT '2019-01-01 10:11:00', fine datetime2 DEFAULT '2019-01-01 00:00:00.1234567',
 	zoned datetimeoffset DEFAULT '2019-01-01 00:00:00.1234567+02:00', stamped datetime2(3) DEFAULT SYSDATETIME(),
-	random uniqueidentifier NOT NULL DEFAULT NEWID(), aliased dbo.amount DEFAULT 7)
+	random uniqueidentifier NOT NULL DEFAULT NEWID(), aliased dbo.amount DEFAULT 7,
+	tick datetime DEFAULT '1970-01-01 00:00:00.999', half datetime DEFAULT '1969-12-31 23:59:59.005',
+	minute smalldatetime DEFAULT '2019-01-01 10:11:29.999', whole datetime2(0) DEFAULT '2019-01-01 00:00:00.999',
+	ninth datetime2 DEFAULT '2019-01-01 00:00:00.123456789', micro time(6) DEFAULT '12:34:56.789512',
+	noon time(0) DEFAULT '12:34:56.7', coarse datetimeoffset(1) DEFAULT '2019-01-01 00:00:00.123456789+02:00')
 CREATE TABLE dbo.misread (id int PRIMARY KEY, absent int DEFAULT 5, skipped date, far datetime2(7), early datetimeoffset(3),
 	note varchar(max), old text, touched int)
 CREATE TABLE dbo.zz_marks (id int PRIMARY KEY)`

@@ -36,6 +36,7 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 		table.Fields, table.MicrosecondTimes = record.Fields, p.cfg.MicrosecondTimes
 	} else {
 		table.Pipeline, table.Computed = p.cfg.TopicPrefix, f.capture.Computed
+		table.Columns = codec.RoundDefaults(table.Columns)
 	}
 	if len(record.Revisions) > 0 {
 		revise(table, &record.Revisions[len(record.Revisions)-1])
@@ -48,15 +49,17 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 	return nil
 }
 
-// revise numbers a table after its last revision. Key columns keep the defaults
-// that they had, as those are part of the key's schema.
+// revise numbers a table after its last revision, and after the topic's newest, which
+// it comes with. Key columns keep the defaults that they had, as those are part of the key's schema.
 func revise(table, last *schema.Table) {
 	table.Columns = slices.Clone(table.Columns)
 	for i, key := range table.Key[:min(len(table.Key), len(last.Key))] {
 		table.Columns[key.Column].Default = last.Columns[last.Key[i].Column].Default
 	}
-	if table.Revision = last.Revision; !reflect.DeepEqual(asRead(*table), asRead(*last)) {
-		table.Revision++
+	inTopic := table.Revision
+	table.Revision = last.Revision
+	if inTopic > last.Revision || !reflect.DeepEqual(asRead(*table), asRead(*last)) {
+		table.Revision = max(inTopic, last.Revision) + 1
 	}
 }
 
@@ -118,19 +121,14 @@ func formatFlags(format schema.Format) string {
 	return flags
 }
 
-// pinRevision stores what readers need. The oldest revisions go once the record
-// would come near the size that Kafka takes.
+// pinRevision stores what readers need. No revision is ever dropped, as compaction
+// keeps the record of an unchanged row for good.
 func pinRevision(record *offsets.Table, table schema.Table) {
-	const mostColumns = 4000
 	if codec.SelfDescribing(table.Format) {
 		return
 	}
 	revisions := slices.DeleteFunc(slices.Clone(record.Revisions), func(r schema.Table) bool { return r.Revision == table.Revision })
-	first, columns := len(revisions), len(table.Columns)
-	for ; first > 0 && columns+len(revisions[first-1].Columns) <= mostColumns; first-- {
-		columns += len(revisions[first-1].Columns)
-	}
-	record.Revisions = append(revisions[first:], table)
+	record.Revisions = append(revisions, table)
 }
 
 // fitFormat leaves out the columns for which Debezium has no type, as it does.

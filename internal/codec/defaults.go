@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -130,19 +131,58 @@ func decimalOfNumber(text string, scale int) (source.Value, bool) {
 }
 
 func parseTimeDefault(column *source.Column, text string) (source.Value, bool) {
+	instant, ok := parseTimeLiteral(column.Kind, text)
+	v := avro.ValueOfTime(column.Kind, instant)
+	if column.Kind != source.Zoned {
+		v.Offset = 0
+	}
+	return v, ok
+}
+
+func parseTimeLiteral(kind source.Kind, text string) (time.Time, bool) {
 	text = strings.NewReplacer("T", " ", " +", "+", " -", "-").Replace(text)
 	for _, date := range []string{"2006-1-2 ", "2006/1/2 ", "1/2/2006 ", ""} {
 		for _, clock := range []string{"15:04:05Z07:00", time.TimeOnly, "15:04", ""} {
 			instant, err := time.ParseInLocation(strings.TrimSpace(date+clock), text, time.UTC)
-			if err != nil || date == "" && column.Kind != source.Time {
-				continue
+			if err == nil && (date != "" || kind == source.Time) {
+				return instant, true
 			}
-			v := avro.ValueOfTime(column.Kind, instant)
-			if column.Kind != source.Zoned {
-				v.Offset = 0
-			}
-			return v, true
 		}
 	}
-	return source.Value{}, false
+	return time.Time{}, false
+}
+
+// RoundDefaults respells the defaults of times as Debezium gets them from the server.
+// It is a step apart from NewEncoder, so that a stored revision keeps its bytes.
+func RoundDefaults(columns []source.Column) []source.Column {
+	columns = slices.Clone(columns)
+	for i := range columns {
+		c := &columns[i]
+		literal, quoted := strings.CutPrefix(strings.TrimSuffix(c.Default, "')"), "('")
+		instant, ok := parseTimeLiteral(c.Kind, literal)
+		if !quoted || !ok {
+			continue
+		}
+		if rounded := roundAsParsed(c.SQLType, instant); !rounded.Equal(instant) {
+			c.Default = rounded.Format("('2006-01-02 15:04:05.9999999Z07:00')")
+		}
+	}
+	return columns
+}
+
+// roundAsParsed follows PARSE(literal AS type), which Debezium asks for without the column's scale.
+func roundAsParsed(sqlType string, instant time.Time) time.Time {
+	switch name, _, _ := strings.Cut(sqlType, "("); name {
+	case "datetime":
+		const ticksPerSecond = 300
+		ticks := math.Round(float64(instant.Nanosecond()) * ticksPerSecond / float64(time.Second))
+		return instant.Truncate(time.Second).Add(time.Duration(ticks) * time.Second / ticksPerSecond).Round(time.Millisecond)
+	case "smalldatetime":
+		return roundAsParsed("datetime", instant).Round(time.Minute)
+	case "datetime2", "datetimeoffset":
+		return instant.Round(100 * time.Nanosecond)
+	case "time":
+		return instant.Round(time.Millisecond) // as the JDBC driver does for a java.sql.Time
+	}
+	return instant
 }
