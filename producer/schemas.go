@@ -13,18 +13,19 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-func (s *session) registerSchemas(ctx context.Context, registry Registry, b *binding, f *feed) error {
-	return registerSchemas(ctx, registry, &b.record, f)
-}
-
 // registerSchemas gives a feed its schema ids. Every error holds the table.
-func registerSchemas(ctx context.Context, registry Registry, record *offsets.Table, f *feed) (err error) {
-	format := f.described.Format
+func (s *session) registerSchemas(ctx context.Context, registry Registry, b *binding, f *feed) (err error) {
+	record, format := &b.record, f.described.Format
 	inState := !codec.SelfDescribing(format) || len(record.Revisions) > 0
 	var differences []codec.Difference
 	if inState && record.ValueSchemaID != 0 {
 		if differences, err = compareRevisions(record, f); err != nil {
 			return err
+		}
+	}
+	if format.NeedsRegistry() {
+		if err := s.verifyStoredSchemas(ctx, registry, b, f); err != nil {
+			return schemaHold(record, err)
 		}
 	}
 	if f.keyID, err = keySchemaID(ctx, registry, record, f); err != nil {
@@ -43,7 +44,7 @@ func registerSchemas(ctx context.Context, registry Registry, record *offsets.Tab
 	}
 	subject := f.topic + "-value"
 	if f.valueID = f.described.Revision + 1; format.NeedsRegistry() {
-		f.valueID, err = registry.Register(ctx, subject, f.encoder.ValueSchema())
+		f.valueID, err = register(ctx, registry, &record.Schemas, subject, f.encoder.ValueSchema())
 	}
 	if errors.Is(err, schema.ErrIncompatible) {
 		return holdf("%s, and the compatibility level of subject %s refuses that. Lower the level once consumers are ready; or undo the change; or %s",
@@ -54,7 +55,7 @@ func registerSchemas(ctx context.Context, registry Registry, record *offsets.Tab
 	}
 	record.KeySchemaID, record.ValueSchemaID, record.AcceptSchema = f.keyID, f.valueID, false
 	pinRevision(record, f.described)
-	return nil
+	return checkRoom(*record, f)
 }
 
 // keySchemaID never replaces an id, which is part of every key's bytes.
@@ -63,7 +64,7 @@ func keySchemaID(ctx context.Context, registry Registry, record *offsets.Table, 
 		return 0, nil
 	}
 	if record.KeySchemaID == 0 {
-		id, err := registry.Register(ctx, f.topic+"-key", f.encoder.KeySchema())
+		id, err := register(ctx, registry, &record.Schemas, f.topic+"-key", f.encoder.KeySchema())
 		if errors.Is(err, schema.ErrIncompatible) {
 			return 0, holdf("subject %s-key has another key schema; delete that subject, or give the table a new `topic` under table-settings and run %s",
 				f.topic, command("offsets reset", record.Name))
@@ -84,17 +85,16 @@ func keySchemaID(ctx context.Context, registry Registry, record *offsets.Table, 
 }
 
 func compareStored(ctx context.Context, registry Registry, record *offsets.Table, id int, wanted string) ([]codec.Difference, error) {
-	stored, err := registry.Schema(ctx, id)
-	if err != nil && !errors.Is(err, schema.ErrNotFound) {
-		return nil, holdf("%w", err)
+	if record.Schemas.Fingerprints[id] == codec.Fingerprint(wanted) {
+		return nil, nil
 	}
-	var differences []codec.Difference
-	if err == nil {
-		differences, err = codec.Compare(stored, wanted)
-	}
+	stored, err := storedSchema(ctx, registry, record, id)
 	if err != nil {
-		return nil, holdf("the registry no longer has schema %d, with which topic %s was written (%w); check --registry or restore the registry, "+
-			"or else delete the topic and run %s", id, record.Topic, err, command("snapshot", record.Name))
+		return nil, schemaHold(record, err)
+	}
+	differences, err := codec.Compare(stored, wanted)
+	if err != nil {
+		return nil, holdf("%w; delete the topic and run %s", err, command("snapshot", record.Name))
 	}
 	return differences, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -30,6 +31,8 @@ type sideTopic struct {
 type sideTopics struct {
 	heartbeats, transactions *sideTopic
 	beatAt                   time.Time
+	// fault says why they cannot be written, which holds every table.
+	fault error
 }
 
 // heartbeatTopic and transactionTopic return "" if there is none.
@@ -68,6 +71,9 @@ func (c Config) checkSideTopics() error {
 }
 
 func (s *session) bindSideTopics(ctx context.Context) (err error) {
+	if s.side.fault != nil {
+		return nil
+	}
 	if name := s.cfg.heartbeatTopic(); name != "" && s.side.heartbeats == nil {
 		if s.side.heartbeats, err = s.bindSideTopic(ctx, name, codec.NewHeartbeatEncoder(s.cfg.Format)); err != nil {
 			return err
@@ -97,12 +103,17 @@ func (s *session) bindSideTopic(ctx context.Context, name string, encoder *codec
 		return side, nil
 	}
 	key, value := encoder.Schemas()
-	if side.keyID, err = s.cfg.Registry.Register(ctx, name+"-key", key); err == nil {
-		side.valueID, err = s.cfg.Registry.Register(ctx, name+"-value", value)
+	schemas := s.state.SideSchemas[name]
+	if side.keyID, err = register(ctx, s.cfg.Registry, &schemas, name+"-key", key); err == nil {
+		side.valueID, err = register(ctx, s.cfg.Registry, &schemas, name+"-value", value)
 	}
 	if errors.Is(err, schema.ErrUnavailable) {
-		err = fromKafka(err) // which tries again in a new session
+		return nil, fromKafka(err) // which tries again in a new session
 	}
+	if s.state.SideSchemas == nil {
+		s.state.SideSchemas = map[string]offsets.Schemas{}
+	}
+	s.state.SideSchemas[name] = schemas
 	return side, err
 }
 

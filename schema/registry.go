@@ -21,7 +21,7 @@ import (
 var (
 	// ErrIncompatible means that the subject's compatibility level refuses a schema.
 	ErrIncompatible = errors.New("schema incompatible")
-	// ErrNotFound means that the registry has no schema with an id.
+	// ErrNotFound means that the registry has no schema with an id, or not the one that it had.
 	ErrNotFound = errors.New("schema not found")
 	// ErrUnavailable is a passing fault of the registry or the link: try again.
 	ErrUnavailable = errors.New("schema registry unavailable")
@@ -138,6 +138,19 @@ func (r *Registry) Schema(ctx context.Context, id int) (string, error) {
 		return "", r.notARegistry("gave no schema")
 	}
 	return found.Schema, nil
+}
+
+// Versions returns the texts of a subject's schemas, by id.
+func (r *Registry) Versions(ctx context.Context, subject string) (map[int]string, error) {
+	found, err := r.client.Schemas(sr.WithParams(ctx, sr.ShowDeleted), subject)
+	if err != nil {
+		return nil, r.explain(ctx, "list the schemas of "+subject, err)
+	}
+	texts := make(map[int]string, len(found))
+	for _, version := range found {
+		texts[version.ID] = version.Schema.Schema
+	}
+	return texts, nil
 }
 
 func (r *Registry) notARegistry(symptom string) error {

@@ -3,50 +3,134 @@ package codec
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/ctcast/ctcast/internal/avro"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 )
 
-// Decoder adds Readers for the other formats to the decoder of ctcast's own
-// envelope. It is safe for concurrent use.
+// Decoder makes the Readers of a pipeline's tables, and keeps them for the schemas
+// that they have fetched. It is safe for concurrent use.
 type Decoder struct {
 	*schema.Decoder
-	schemas schema.Schemas
-	mutex   sync.Mutex
-	codecs  map[int]avroReader
+	registry schema.Schemas
+	mutex    sync.Mutex
+	// readers are by topic.
+	readers map[string]*Reader
 }
 
-// NewDecoder returns a decoder that remembers the schemas that it fetches.
-func NewDecoder(schemas schema.Schemas) *Decoder {
-	return &Decoder{Decoder: schema.NewDecoder(schemas), schemas: schemas, codecs: map[int]avroReader{}}
+// NewDecoder returns a decoder that fetches schemas from a registry.
+func NewDecoder(registry schema.Schemas) *Decoder {
+	return &Decoder{Decoder: schema.NewDecoder(registry), registry: registry, readers: map[string]*Reader{}}
+}
+
+// Reload reads a table's record again. It returns the first that is enough, or
+// else the newest, which is nil if the state no longer has the table.
+type Reload func(ctx context.Context, enough func(*offsets.Table) bool) (*offsets.Table, error)
+
+// Reader returns the reader of a table's topic. It calls reload when it meets a
+// revision or a schema id that the record does not have.
+func (d *Decoder) Reader(record *offsets.Table, reload Reload) (*Reader, error) {
+	described := &offsets.Table{
+		Topic: record.Topic, Columns: record.Columns, Fields: record.Fields, Key: record.Key,
+		KeySchemaID: record.KeySchemaID, ValueSchemaID: record.ValueSchemaID, Schemas: record.Schemas, Revisions: record.Revisions,
+	}
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	// In a topic that was created again, an id or a revision may have another meaning.
+	if kept := d.readers[record.Topic]; kept != nil && reflect.DeepEqual(kept.schemas.record, described) {
+		return kept, nil
+	}
+	schemas := &topicSchemas{registry: d.registry, record: described, reload: reload, verified: map[int]bool{}, codecs: map[int]avroReader{}}
+	r := &Reader{schemas: schemas, native: schema.NewDecoder(schemas), reload: reload}
+	if err := r.learn(record.Revisions); err != nil {
+		return nil, err
+	}
+	d.readers[record.Topic] = r
+	return r, nil
 }
 
 func foreignf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", schema.ErrForeign, fmt.Errorf(format, args...))
 }
 
+// topicSchemas gives out only the schemas with which one topic was written.
+type topicSchemas struct {
+	registry schema.Schemas
+	record   *offsets.Table
+	reload   Reload
+
+	mutex    sync.Mutex
+	verified map[int]bool
+	codecs   map[int]avroReader
+}
+
+// Schema implements schema.Schemas.
+func (s *topicSchemas) Schema(ctx context.Context, id int) (string, error) {
+	text, err := s.registry.Schema(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	if fault := CheckSchema(s.record, id, text); fault != nil {
+		newer, err := s.reload(ctx, func(record *offsets.Table) bool { return record.Schemas.Fingerprints[id] != "" || CheckSchema(record, id, text) == nil })
+		if err != nil {
+			return "", err
+		}
+		if newer != nil {
+			fault = CheckSchema(newer, id, text)
+		}
+		if fault != nil {
+			return "", fault
+		}
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.verified[id] = true
+	return text, nil
+}
+
+// verify is for a schema that ctcast does not read by, but other consumers do.
+func (s *topicSchemas) verify(ctx context.Context, id int) error {
+	s.mutex.Lock()
+	verified := s.verified[id]
+	s.mutex.Unlock()
+	if verified {
+		return nil
+	}
+	_, err := s.Schema(ctx, id)
+	return err
+}
+
+// verifyFrame leaves a message without an id for its reader to refuse.
+func (s *topicSchemas) verifyFrame(ctx context.Context, message []byte) error {
+	if id, _, err := avro.SplitFrame(message); err == nil {
+		return s.verify(ctx, id)
+	}
+	return nil
+}
+
 // readFramed reads Avro by the schema with which it was written.
-func (d *Decoder) readFramed(ctx context.Context, message []byte) (payload, error) {
+func (s *topicSchemas) readFramed(ctx context.Context, message []byte) (payload, error) {
 	id, data, err := avro.SplitFrame(message)
 	if err != nil {
 		return nil, foreignf("it %w", err)
 	}
-	d.mutex.Lock()
-	codec := d.codecs[id]
-	d.mutex.Unlock()
+	s.mutex.Lock()
+	codec := s.codecs[id]
+	s.mutex.Unlock()
 	if codec == nil {
-		text, err := d.schemas.Schema(ctx, id)
+		text, err := s.Schema(ctx, id)
 		if err != nil {
 			return nil, err
 		}
 		if codec, err = newAvroReader(text); err != nil {
 			return nil, err
 		}
-		d.mutex.Lock()
-		d.codecs[id] = codec
-		d.mutex.Unlock()
+		s.mutex.Lock()
+		s.codecs[id] = codec
+		s.mutex.Unlock()
 	}
 	return codec.payload(data)
 }

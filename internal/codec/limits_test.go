@@ -2,7 +2,6 @@ package codec_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -23,12 +22,7 @@ func sampleRecord(t testing.TB, format schema.Format) (schema.Table, *kgo.Record
 
 // readerBy returns a reader whose registry has the given text as the schema of values.
 func readerBy(t testing.TB, table schema.Table, valueSchema string) *codec.Reader {
-	tables := []schema.Table{table}
-	reader, err := codec.NewDecoder(schemaMap{valueID: valueSchema}).Reader(tables, func(context.Context) ([]schema.Table, error) { return tables, nil })
-	if err != nil {
-		t.Fatal(err)
-	}
-	return reader
+	return readerWith(t, schemaMap{keyID: newEncoder(t, table).KeySchema(), valueID: valueSchema}, table)
 }
 
 func debeziumAvro() schema.Format {

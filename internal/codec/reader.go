@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/avro"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -21,8 +22,9 @@ import (
 // Reader decodes the records of one table in any format. It is safe for
 // concurrent use.
 type Reader struct {
-	decoder *Decoder
-	reload  func(context.Context) ([]schema.Table, error)
+	schemas *topicSchemas
+	native *schema.Decoder
+	reload  Reload
 	mutex   sync.Mutex
 	// revisions are nil for a format that describes itself.
 	revisions []*revision
@@ -30,15 +32,8 @@ type Reader struct {
 
 type revision struct {
 	*Encoder
-	decoder             *Decoder
+	schemas *topicSchemas
 	keyColumns, columns []schema.Column
-}
-
-// Reader returns the reader of a table whose state lists the given revisions.
-// It calls reload when it meets a record of a later one.
-func (d *Decoder) Reader(revisions []schema.Table, reload func(context.Context) ([]schema.Table, error)) (*Reader, error) {
-	r := &Reader{decoder: d, reload: reload}
-	return r, r.learn(revisions)
 }
 
 func (r *Reader) learn(tables []schema.Table) error {
@@ -50,7 +45,7 @@ func (r *Reader) learn(tables []schema.Table) error {
 		if err != nil {
 			return fmt.Errorf("the stored description of topic %s is unusable: %w", table.Topic, err)
 		}
-		known := &revision{Encoder: encoder, decoder: r.decoder, columns: encoder.Columns()}
+		known := &revision{Encoder: encoder, schemas: r.schemas, columns: encoder.Columns()}
 		for _, column := range encoder.keyColumns {
 			known.keyColumns = append(known.keyColumns, known.columns[column])
 		}
@@ -82,10 +77,23 @@ func (r *Reader) CheckExact() error {
 // Columns returns the key's and the row's columns in the newest records, whose
 // schemas have the given ids.
 func (r *Reader) Columns(ctx context.Context, keyID, valueID int) (key, all []schema.Column, err error) {
-	if newest := r.newest(); newest != nil {
-		return newest.keyColumns, newest.columns, nil
+	newest := r.newest()
+	if newest == nil {
+		return r.native.Columns(ctx, keyID, valueID)
 	}
-	return r.decoder.Columns(ctx, keyID, valueID)
+	for _, id := range []int{keyID, valueID} {
+		if id != 0 && newest.table.Format.NeedsRegistry() {
+			if err := r.schemas.verify(ctx, id); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	return newest.keyColumns, newest.columns, nil
+}
+
+// DecodeKey is schema.Decoder's, for a table in ctcast's own envelope.
+func (r *Reader) DecodeKey(ctx context.Context, key []byte, valueID int) (source.Row, error) {
+	return r.native.DecodeKey(ctx, key, valueID)
 }
 
 func (r *Reader) newest() *revision {
@@ -101,9 +109,11 @@ func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if number > r.revisions[len(r.revisions)-1].table.Revision {
-		tables, err := r.reload(ctx)
-		if err == nil {
-			err = r.learn(tables)
+		record, err := r.reload(ctx, func(record *offsets.Table) bool {
+			return slices.ContainsFunc(record.Revisions, func(table schema.Table) bool { return table.Revision >= number })
+		})
+		if record != nil {
+			err = r.learn(record.Revisions)
 		}
 		if err != nil {
 			return nil, err
@@ -115,12 +125,12 @@ func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
 	return nil, foreignf("the pipeline's state does not describe revision %d of the table's columns", number)
 }
 
-// Decode reads a record, and fails as Decoder.Decode does. A flattened update
+// Decode reads a record, and fails as schema.Decoder.Decode does. A flattened update
 // has no Before. Where events do not say what an update set, Changed lists the
 // columns whose values differ.
 func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Message, error) {
 	if r.newest() == nil {
-		return r.decoder.Decode(ctx, record.Key, record.Value)
+		return r.native.Decode(ctx, record.Key, record.Value)
 	}
 	if err := avro.CheckRecordSize(record.Key, record.Value); err != nil {
 		return nil, foreignf("%w", err)
@@ -137,6 +147,11 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 	m := &schema.Message{KeyColumns: known.keyColumns, Columns: known.columns, PublishTime: record.Timestamp.UTC()}
 	if m.Key, err = known.readKey(record.Key); err != nil {
 		return nil, err
+	}
+	if known.table.Format.NeedsRegistry() {
+		if err := r.schemas.verifyFrame(ctx, record.Key); err != nil {
+			return nil, err
+		}
 	}
 	m.Source.Position = headerOf(record, positionHeader)
 	flat := known.table.Format.Flatten
@@ -170,7 +185,7 @@ func (r *revision) payload(ctx context.Context, message []byte) (payload, error)
 	if r.debezium.value.json {
 		return r.debezium.value.readJSON(message)
 	}
-	return r.decoder.readFramed(ctx, message)
+	return r.schemas.readFramed(ctx, message)
 }
 
 func (r *revision) readEnvelope(ctx context.Context, m *schema.Message, message []byte, notes url.Values) error {
@@ -254,6 +269,9 @@ func (r *revision) readFlatRow(ctx context.Context, message []byte, lacking []st
 			return nil, err
 		}
 		return r.readRow(value, lacking)
+	}
+	if err := r.schemas.verifyFrame(ctx, message); err != nil {
+		return nil, err
 	}
 	if _, message, err = avro.SplitFrame(message); err == nil {
 		row, _, err = (&avro.RowCodec{Fields: r.fields}).Read(message)

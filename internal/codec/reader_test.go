@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -46,7 +47,21 @@ func recordOf(t testing.TB, encoder *codec.Encoder, key source.Row, event *codec
 
 func readerOf(t testing.TB, tables ...schema.Table) *codec.Reader {
 	t.Helper()
-	reader, err := decoderFor(newEncoder(t, tables[0])).Reader(tables[:1], func(context.Context) ([]schema.Table, error) { return tables, nil })
+	encoder := newEncoder(t, tables[0])
+	return readerWith(t, schemaMap{keyID: encoder.KeySchema(), valueID: encoder.ValueSchema()}, tables...)
+}
+
+// readerWith starts with the first revision, and a state that knows all the schemas.
+func readerWith(t testing.TB, schemas schemaMap, tables ...schema.Table) *codec.Reader {
+	t.Helper()
+	known := offsets.Schemas{Fingerprints: map[int]string{}}
+	for id, text := range schemas {
+		known.Fingerprints[id] = codec.Fingerprint(text)
+	}
+	reload := func(context.Context, func(*offsets.Table) bool) (*offsets.Table, error) {
+		return &offsets.Table{Schemas: known, Revisions: tables}, nil
+	}
+	reader, err := codec.NewDecoder(schemas).Reader(&offsets.Table{Schemas: known, Revisions: tables[:1]}, reload)
 	if err != nil {
 		t.Fatal(err)
 	}

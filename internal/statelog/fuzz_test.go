@@ -2,7 +2,6 @@ package statelog
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -67,7 +66,7 @@ func FuzzATableThatIsReadCanBeUsedAndWrittenAgain(f *testing.F) {
 		}
 		table := state.Tables[0]
 		// Consumers build their decoders from it, which may fail but not panic.
-		_, _ = codec.NewDecoder(nil).Reader(table.Revisions, func(context.Context) ([]schema.Table, error) { return nil, nil })
+		_, _ = codec.NewDecoder(nil).Reader(&table, nil)
 		table.Version = formatVersion
 		written := mustMarshal(t, table)
 		again, err := stateOf(storedPipeline, string(written))

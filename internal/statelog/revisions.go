@@ -2,28 +2,37 @@ package statelog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/schema"
 )
 
-// RecordReader returns a reader of a table's records, in whichever format they
-// are. It reads the pipeline's state again when it meets newer columns.
+// RecordReader returns a reader of a table's records, in whichever format they are.
+// It refuses a schema id that does not mean what the pipeline's state says, and
+// reads that state again when it meets a newer id or revision.
 func RecordReader(decoder *codec.Decoder, opts []kgo.Opt, pipeline string, t *offsets.Table) (*codec.Reader, error) {
 	topic := t.Topic
-	return decoder.Reader(t.Revisions, func(ctx context.Context) ([]schema.Table, error) {
-		state, err := Read(ctx, opts, pipeline)
-		if err != nil {
-			return nil, err
-		}
-		for i := range state.Tables {
-			if state.Tables[i].Topic == topic {
-				return state.Tables[i].Revisions, nil
+	return decoder.Reader(t, func(ctx context.Context, enough func(*offsets.Table) bool) (record *offsets.Table, _ error) {
+		r := NewReader(opts, pipeline)
+		defer r.Close()
+		// An event can be visible a moment before the state that was committed
+		// with it, so the second read waits for open transactions.
+		for _, list := range []spanLister{kafka.StableSpans, kafka.Spans} {
+			state, err := r.read(ctx, list)
+			if err != nil {
+				return nil, err
+			}
+			if i := slices.IndexFunc(state.Tables, func(t offsets.Table) bool { return t.Topic == topic }); i >= 0 {
+				record = &state.Tables[i]
+			}
+			if record != nil && enough(record) {
+				break
 			}
 		}
-		return nil, nil
+		return record, nil
 	})
 }
