@@ -93,6 +93,37 @@ func TestRevisionsOutlastTenChangesOfAWideTable(t *testing.T) {
 	audit(t, r.Env, 0)
 }
 
+func TestRevisionOfAnAdoptedTopicIsNotGivenToOtherColumns(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{"debezium-json", "debezium-avro"} {
+		t.Run(format, func(t *testing.T) {
+			r := registryRig{newReplayRig(t, toSQLite)}
+			r.Set("format", format)
+			r.create("a", "id int PRIMARY KEY, price decimal(9,2)")
+			r.Exec("INSERT dbo.a VALUES (1, 12.34)")
+			r.CatchUp()
+			adopt := func() harness.Result {
+				r.deleteTopic(r.OffsetsTopic())
+				r.CatchUp("--adopt-topics")
+				return r.Run("tail", "--from", "earliest", "--until-end")
+			}
+			wantExit(t, adopt(), 0, "price=12.34")
+			r.Exec("ALTER TABLE dbo.a ALTER COLUMN price decimal(9,3)")
+			shown := adopt()
+			wantExit(t, shown, 1, "does not describe revision 0", "price=12.340")
+			if strings.Contains(shown.Stdout, "1.234") {
+				t.Errorf("an old record was misread:\n%s", shown.Stdout)
+			}
+
+			settings := r.WriteFile("ctcast.yaml", "table-settings: {dbo.a: {topic: "+r.Name+".again}}")
+			r.MustRun("offsets", "reset", "dbo.a")
+			r.CatchUp("--config", settings)
+			r.replay()
+			audit(t, r.Env, 0)
+		})
+	}
+}
+
 func TestKeyDefaultsAreTheServersInNewTopicsOnly(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
@@ -108,7 +139,9 @@ func TestKeyDefaultsAreTheServersInNewTopicsOnly(t *testing.T) {
 	}
 
 	// An earlier release stored the default as it was declared, and wrote 999.
-	rewriteRecord(t, env, "dbo.t", func(stored []byte) []byte { return bytes.ReplaceAll(stored, []byte("00:00:01Z"), []byte("00:00:00.999")) })
+	rewriteRecord(t, env, "dbo.t", func(stored []byte) []byte {
+		return bytes.ReplaceAll(stored, []byte("00:00:01Z"), []byte("00:00:00.999"))
+	})
 	env.Exec("UPDATE dbo.t SET n = 2")
 	env.CatchUp()
 	want, kept := bytes.Replace(key, []byte(`"default":1000,`), []byte(`"default":999,`), 1), 0

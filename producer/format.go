@@ -76,6 +76,15 @@ func newestRevision(records []*kgo.Record) (newest int) {
 	return newest
 }
 
+// hasOtherSchema reports whether ctcast wrote one of the records under a feed's
+// revision number, but with another schema.
+func hasOtherSchema(records []*kgo.Record, f *feed) bool {
+	return slices.ContainsFunc(records, func(record *kgo.Record) bool {
+		sameNumber := generationOf(record) > 0 && newestRevision([]*kgo.Record{record}) == f.described.Revision
+		return sameNumber && record.Value != nil && !f.encoder.HasSchema(record.Value, f.valueID)
+	})
+}
+
 // asRead evens out what does not concern a reader, and the empty lists that
 // the state does not store.
 func asRead(table schema.Table) schema.Table {

@@ -43,7 +43,7 @@ func (s *session) registerSchemas(ctx context.Context, registry Registry, b *bin
 			"run %s; or undo the change; or %s", describe(rescaled), command("snapshot --accept-schema", record.Name), newTopic)
 	}
 	subject := f.topic + "-value"
-	if f.valueID = f.described.Revision + 1; format.NeedsRegistry() {
+	if format.NeedsRegistry() {
 		f.valueID, err = register(ctx, registry, &record.Schemas, subject, f.encoder.ValueSchema())
 	}
 	if errors.Is(err, schema.ErrIncompatible) {
@@ -52,6 +52,17 @@ func (s *session) registerSchemas(ctx context.Context, registry Registry, b *bin
 	}
 	if err != nil {
 		return holdf("%w", err)
+	}
+	adopts := inState && record.ValueSchemaID == 0 && anyRecords(b.spans)
+	if adopts && hasOtherSchema(b.table.topic.found.Lasts, f) {
+		// The table changed while there was no state, so the topic's number is taken.
+		f.firstRevision++
+		if err := s.newEncoder(b.table, record, f); err != nil {
+			return err
+		}
+	}
+	if !format.NeedsRegistry() {
+		f.valueID = f.described.Revision + 1
 	}
 	record.KeySchemaID, record.ValueSchemaID, record.AcceptSchema = f.keyID, f.valueID, false
 	pinRevision(record, f.described)

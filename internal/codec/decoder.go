@@ -74,7 +74,9 @@ func (s *topicSchemas) Schema(ctx context.Context, id int) (string, error) {
 		return "", err
 	}
 	if fault := CheckSchema(s.record, id, text); fault != nil {
-		newer, err := s.reload(ctx, func(record *offsets.Table) bool { return record.Schemas.Fingerprints[id] != "" || CheckSchema(record, id, text) == nil })
+		newer, err := s.reload(ctx, func(record *offsets.Table) bool {
+			return record.Schemas.Fingerprints[id] != "" || CheckSchema(record, id, text) == nil
+		})
 		if err != nil {
 			return "", err
 		}

@@ -20,7 +20,7 @@ func TestFingerprintsDifferOnlyWithMeaning(t *testing.T) {
 		t.Fatalf("the fingerprint is %s, and states have %s", got, stored)
 	}
 	for _, tc := range []struct {
-		same        bool
+		same       bool
 		old, spelt string
 	}{
 		{true, `"name":"Envelope","namespace":"p.t"`, `"doc":"x", "name" : "p.t.Envelope"`},

@@ -23,7 +23,7 @@ import (
 // concurrent use.
 type Reader struct {
 	schemas *topicSchemas
-	native *schema.Decoder
+	native  *schema.Decoder
 	reload  Reload
 	mutex   sync.Mutex
 	// revisions are nil for a format that describes itself.
@@ -32,7 +32,7 @@ type Reader struct {
 
 type revision struct {
 	*Encoder
-	schemas *topicSchemas
+	schemas             *topicSchemas
 	keyColumns, columns []schema.Column
 }
 

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -67,6 +68,15 @@ func (e *Encoder) SameKeys(other *Encoder) bool {
 	a, b := e.debezium, other.debezium
 	return a.key.converter == b.key.converter && a.key.head == b.key.head && (a.key.json || e.keySchema == other.keySchema) &&
 		slices.EqualFunc(a.keyCells, b.keyCells, func(a, b cell) bool { return a.spelling() == b.spelling() && a.hidesNull() == b.hidesNull() })
+}
+
+// HasSchema reports whether a value has the encoder's schema, as far as it says.
+func (e *Encoder) HasSchema(value []byte, schemaID int) bool {
+	if !e.table.Format.NeedsRegistry() {
+		return bytes.HasPrefix(value, []byte(e.debezium.value.head))
+	}
+	id, _, err := avro.SplitFrame(value)
+	return err == nil && id == schemaID
 }
 
 // hidesNull reports whether NULL is written as the column's default.
