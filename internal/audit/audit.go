@@ -56,7 +56,7 @@ type Options struct {
 
 	// Lenient asks whether the topics are as a new load would leave them, not whether
 	// they are exact. So it compares values as a lossy format publishes them, a
-	// table without a key as a multiset, and what is left of a topic without its start.
+	// table without a key as a multiset, and a topic whose start is gone.
 	Lenient bool
 
 	// MaxKeys is the most differences that a Result lists.
@@ -130,7 +130,7 @@ func incompletef(format string, args ...any) error {
 func concernsOneTable(err error) bool {
 	for _, kind := range []error{
 		errIncomplete, source.ErrBusy, source.ErrUnreadable, source.ErrCatalogChanged, source.ErrStaleRange,
-		target.ErrNoTable, target.ErrShape, schema.ErrForeign, consume.ErrUnsound,
+		target.ErrNoTable, target.ErrShape, schema.ErrForeign, schema.ErrNotFound, consume.ErrUnsound,
 	} {
 		if errors.Is(err, kind) {
 			return true

@@ -70,11 +70,8 @@ func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
 	}
 	spans, err := t.spans(ctx)
 	for _, span := range spans {
-		if err := consume.CheckStart(&t.record, span); err != nil {
-			if !t.Lenient {
-				return nil, fmt.Errorf("partition %d: %w", span.Partition, err)
-			}
-			t.partial = true
+		if err := consume.CheckStart(&t.record, span); err != nil && !t.Lenient {
+			return nil, fmt.Errorf("partition %d: %w", span.Partition, err)
 		}
 	}
 	return spans, err

@@ -49,9 +49,6 @@ func (t *tableAudit) compareKeyless(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.partial {
-		return errUnmatchable
-	}
 	if err := t.readRows(ctx, spans, rows.add); err != nil {
 		return err
 	}

@@ -30,9 +30,8 @@ type tableAudit struct {
 	origin  *origin
 	shape   *shape
 	copy    tableCopy
-	// In a lenient audit, lossy says that the format alters values or drops
-	// deletes, and partial that the topic's start is gone.
-	lossy, partial bool
+	// lossy says that the format alters values or drops deletes.
+	lossy bool
 
 	result Result
 	// wrong has the keys to repair.
@@ -264,7 +263,7 @@ func (t *tableAudit) readAgain(ctx context.Context, keys evidence, at topicOffse
 
 func (t *tableAudit) convict(key []byte, want, got digest) error {
 	d := t.shape.difference(key, want, got)
-	if d.Kind == Missing && t.partial || d.Kind == Extra && t.dropsDeletes() {
+	if d.Kind == Extra && t.dropsDeletes() {
 		return nil
 	}
 	t.result.add(d, t.MaxKeys)
