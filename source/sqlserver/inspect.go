@@ -45,13 +45,14 @@ type inspection struct {
 	*Source
 	server
 	needs    source.Needs
+	loading  []string
 	tables   []inspected
 	findings []source.Finding
 }
 
 // Inspect finds what only SQL Server's catalog shows; see source.Inspection.
 func (s *Source) Inspect(ctx context.Context, request source.Inspection) ([]source.Finding, error) {
-	n := &inspection{Source: s, needs: request.Needs}
+	n := &inspection{Source: s, needs: request.Needs, loading: request.Loading}
 	if err := s.pool.do(ctx, n.readServer); err != nil {
 		return nil, err
 	}

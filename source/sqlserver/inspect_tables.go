@@ -230,7 +230,11 @@ func (n *inspection) checkRowSecurity(ctx context.Context) error {
 		case errors.Is(err, source.ErrUnavailable) || ctx.Err() != nil:
 			return err
 		case isHidden:
-			n.add(source.LevelWarning, rowSecurityCheck, t.String(), hidden.Cause+"; it cannot be loaded, repaired or audited", hidden.Remedy)
+			level := source.LevelWarning // its changes flow
+			if slices.Contains(n.loading, strconv.FormatInt(t.id, 10)) {
+				level = source.LevelProblem
+			}
+			n.add(level, rowSecurityCheck, t.String(), hidden.Cause+"; it cannot be loaded, repaired or audited", hidden.Remedy)
 		case verified:
 		case policy == rowsecurity.Filtered:
 			n.add(source.LevelWarning, rowSecurityCheck, t.String(), "it has a row-level security policy, and its rows were not counted",
