@@ -36,13 +36,17 @@ func (s *session) tablesOf(request *request) (tables []*table, err error) {
 	case len(request.Topics) == 0:
 		return nil, errors.New("it names no table")
 	}
-	tables = make([]*table, len(request.Topics))
-	for i, topic := range request.Topics {
-		if tables[i], err = s.tableWithTopic(topic); err != nil {
+	for _, topic := range request.Topics {
+		if (&offsets.Table{Topic: topic}).Topicless() {
+			continue
+		}
+		t, err := s.tableWithTopic(topic)
+		if err != nil {
 			return nil, err
 		}
+		tables = append(tables, t)
 	}
-	return slices.DeleteFunc(tables, func(t *table) bool { return t.Topicless() }), nil
+	return tables, nil
 }
 
 // applyRequest checks a request for every table before it changes any.
