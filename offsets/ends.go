@@ -16,6 +16,8 @@ type End struct {
 	// record is the last. Its own offset is not known until after it is sent.
 	From  int64 `json:"from"`
 	Count int64 `json:"count"`
+	// Start is where the partition began when its rows were last known to be all there.
+	Start int64 `json:"start,omitempty"`
 	// Total counts all the partition's committed records. It is zero if the topic
 	// already had some when counting began.
 	Total int64 `json:"total,omitempty"`

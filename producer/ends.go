@@ -22,7 +22,10 @@ func (s *session) recordEnds(b *batch) {
 		if !written {
 			before, written = t.Ends[w.last.Partition]
 		}
-		end := offsets.End{Last: topicend.FingerprintOf(w.last), Tombstone: w.last.Value == nil, From: w.from, Count: w.count}
+		end := offsets.End{Last: topicend.FingerprintOf(w.last), Tombstone: w.last.Value == nil, From: w.from, Count: w.count, Start: before.Start}
+		if !written {
+			end.Start = w.from
+		}
 		if !written || before.Total > 0 {
 			end.Total = before.Total + w.added
 		}

@@ -107,7 +107,7 @@ func inspectTopic(b *binding) (used bool) {
 func forgetPins(r *offsets.Table) {
 	r.Seam = nil
 	r.TopicID, r.Partitions, r.Columns, r.Fields, r.Key, r.KeySchemaID, r.ValueSchemaID = "", 0, nil, nil, nil, 0, 0
-	r.Revisions, r.Schemas = nil, offsets.Schemas{}
+	r.Revisions, r.Schemas, r.Pass, r.Base = nil, offsets.Schemas{}, nil, nil
 }
 
 // createTopicsAhead spares a first start with many tables a request for each.

@@ -1,11 +1,9 @@
 package producer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ctcast/ctcast/internal/kafka"
@@ -28,18 +26,11 @@ func (s *session) topicNotes(t *table) []string {
 	for _, r := range topicRisks(t.topic.configs, t.feed.keyed()) {
 		notes = append(notes, fmt.Sprintf("topic %s: %s; %s", t.Topic, r.cause, r.remedy))
 	}
-	if t.lacksStart() {
+	if kafka.Expires(t.topic.configs) && slices.ContainsFunc(t.topic.spans, t.lacksStartOf) {
 		notes = append(notes, fmt.Sprintf("the oldest records of topic %s were deleted, so the table cannot be rebuilt or audited from it until you run %s",
 			t.Topic, command("snapshot", t.Name)))
 	}
 	return notes
-}
-
-// lacksStart reports whether records are gone that no later load has made up for.
-// Compaction may move a topic's start too, but loses no row.
-func (t *table) lacksStart() bool {
-	cut := func(span kafka.Span) bool { return span.From > t.Base.Offset(span.Partition) }
-	return strings.Contains(t.topic.configs["cleanup.policy"], "delete") && slices.ContainsFunc(t.topic.spans, cut)
 }
 
 // risk is a setting under which a topic can lose events.
@@ -49,14 +40,12 @@ type risk struct{ cause, remedy string }
 var riskySettings = []string{"cleanup.policy", "retention.ms", "retention.bytes", kafka.UncleanElection}
 
 func topicRisks(configs map[string]string, keyed bool) (risks []risk) {
-	policy := configs["cleanup.policy"]
-	limited := cmp.Or(configs["retention.ms"], "-1") != "-1" || cmp.Or(configs["retention.bytes"], "-1") != "-1"
-	if strings.Contains(policy, "delete") && limited {
+	if kafka.Expires(configs) {
 		remedy := "set retention.ms and retention.bytes to -1"
 		if keyed {
 			remedy = "set cleanup.policy=compact"
 		}
-		risks = append(risks, risk{fmt.Sprintf("with cleanup.policy=%s its old records expire, so the table cannot be rebuilt or audited from it", policy), remedy})
+		risks = append(risks, risk{"with cleanup.policy=" + configs["cleanup.policy"] + " its old records expire, so the table cannot be rebuilt or audited from it", remedy})
 	}
 	if configs[kafka.UncleanElection] == "true" {
 		risks = append(risks, risk{"with " + kafka.UncleanElection + "=true a replica that lacks committed records can take over", "set it to false"})

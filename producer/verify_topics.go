@@ -3,6 +3,8 @@ package producer
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ctcast/ctcast/internal/kafka"
@@ -43,9 +45,33 @@ func (s *session) verifyTopics(ctx context.Context, chosen []choice) (mismatches
 	found := mismatches{}
 	for _, t := range tables {
 		found[t] = errors.Join(withTopicRemedy(t, t.topic.found.Mismatch), s.refusedLately(t.Topic))
+		if found[t] == nil {
+			s.verifyStart(t)
+		}
 	}
 	return found, nil
 }
+
+// verifyStart doubts a table whose topic has lost its oldest records since it was last
+// verified. Where the topic's own settings remove them, a load would not last.
+func (s *session) verifyStart(t *table) {
+	meantToBeWhole := t.topic.configs != nil && !kafka.Expires(t.topic.configs) && !s.cfg.SkipSnapshot
+	if !meantToBeWhole || t.Load != nil || !slices.ContainsFunc(t.topic.spans, t.lacksStartOf) {
+		return
+	}
+	ends := maps.Clone((&offsets.State{Pipeline: s.state}).EndsOf(&t.Table))
+	for _, span := range t.topic.spans {
+		if end, written := ends[span.Partition]; written && span.From > end.Start && t.lacksStartOf(span) {
+			end.Start = span.From
+			ends[span.Partition] = end
+			s.setEnds(t, ends)
+			s.doubt(t, offsets.DoubtRows, "the oldest records of topic "+t.Topic+" are gone")
+		}
+	}
+}
+
+// lacksStartOf reports whether a partition has lost records that no later load has made up for.
+func (t *table) lacksStartOf(span kafka.Span) bool { return span.From > t.Base.Offset(span.Partition) }
 
 // movedTopics returns the tables with an idle partition that has grown or shrunk.
 // The committer watches the busy ones. A partition that does not answer is passed
@@ -85,6 +111,9 @@ func (s *session) compareTopics(ctx context.Context, tables []*table) error {
 		accepted := t.topic.acceptsCopy && errors.Is(found.Mismatch, topicend.ErrCopy)
 		if accepted {
 			found.Mismatch = nil
+			if t.Base != nil {
+				t.Base = &offsets.Base{Generation: t.Base.Generation} // its offsets were the original's
+			}
 		}
 		switch {
 		case t.Ends == nil && errors.Is(found.Mismatch, topicend.ErrAhead):

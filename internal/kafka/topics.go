@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -239,6 +240,12 @@ func withMessage(code int16, message *string) error {
 		return fmt.Errorf("%w (%s)", err, *message)
 	}
 	return err
+}
+
+// Expires reports whether a topic's settings have its old records deleted.
+func Expires(configs map[string]string) bool {
+	limited := cmp.Or(configs["retention.ms"], "-1") != "-1" || cmp.Or(configs["retention.bytes"], "-1") != "-1"
+	return limited && strings.Contains(configs["cleanup.policy"], "delete")
 }
 
 // KeepForever returns the settings of a topic from which nothing is removed.

@@ -96,6 +96,7 @@ func (t *comparison) finding() Finding {
 			continue
 		}
 		end := p.last.end
+		end.Start = p.From
 		if known := t.Ends[p.Partition]; p.endsWith(known) {
 			end.Total = known.Total
 		}
