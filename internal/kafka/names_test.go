@@ -18,6 +18,14 @@ func TestAnyTableGetsAValidTopicName(t *testing.T) {
 	}
 }
 
+func TestNamesOutsideASCIIGetAFixedHash(t *testing.T) {
+	for table, want := range map[string]string{"Order Details": "p.shop.dbo.Order_Details", "仓库": "p.shop.dbo.__-9ed68ffa", "发票": "p.shop.dbo.__-92fe6499"} {
+		if got := kafka.DistinctTopicName("p", "shop", "dbo", table); got != want {
+			t.Errorf("%s became %s, not %s", table, got, want)
+		}
+	}
+}
+
 func TestInvalidTopicNamesAreRefused(t *testing.T) {
 	for _, name := range []string{"", "..", "a b", "é", strings.Repeat("x", 250)} {
 		if kafka.CheckTopicName(name) == nil {

@@ -1,0 +1,90 @@
+package integration_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/ctcast/ctcast/integration/harness"
+)
+
+// publishInSeveralCommits leaves markers among the events, and a request that must not be carried out again.
+func (r topicRig) publishInSeveralCommits() {
+	r.t.Helper()
+	r.CatchUp()
+	r.queue("offsets", "set", "*", "--to", "now")
+	r.CatchUp()
+	for range 2 {
+		r.Exec("UPDATE dbo.items SET n = n + 1; UPDATE dbo.other SET n = n + 1")
+		r.CatchUp()
+	}
+}
+
+func TestCopiedTopicsGoOnExactlyOnceTheyAreAccepted(t *testing.T) {
+	for name, cluster := range map[string][]kfake.Opt{"with ids": nil, "without ids": {kfake.MaxVersions(kversion.V2_7_0())}} {
+		t.Run(name, func(t *testing.T) {
+			r := newTopicRig(t, harness.FakeKafka(cluster...))
+			r.publishInSeveralCommits()
+			wantResumed := r.wantReplayed()
+			r.moveToNewCluster(unspoilt, cluster...)
+			r.change()
+			r.runUntilHeld("dbo.items", "looks like a copy", "`ctcast offsets accept-copy dbo.items`")
+			headline, _, _ := strings.Cut(r.MustRun("offsets", "show").Stdout, "\n")
+			if strings.Contains(headline, r.Offsets().Pipeline.Text("watermark")) {
+				t.Errorf("offsets show gives a position that the held tables have not reached: %s", headline)
+			}
+			r.queue("offsets", "accept-copy", "*")
+			r.CatchUp()
+			r.wantOps("dbo.items", "r=20 u=60")
+			r.wantOps("dbo.other", "r=1 u=2")
+			r.wantReplayed()
+			wantResumed()
+			r.wantText("a second accept-copy", r.MustRun("offsets", "accept-copy", "*").Stdout, "Nothing to do")
+		})
+	}
+}
+
+func TestCopiedTopicThatIsNotFaithfulIsRefused(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func([]*kgo.Record) []*kgo.Record
+		says  string
+	}{
+		"lacks its end":  {func(all []*kgo.Record) []*kgo.Record { return all[:len(all)-1] }, "cannot be shown to end with"},
+		"lacks an event": {func(all []*kgo.Record) []*kgo.Record { return slices.Delete(all, 2, 3) }, "were published to it"},
+		"repeats events": {func(all []*kgo.Record) []*kgo.Record { return slices.Concat(all, all) }, "go back at offset"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newTopicRig(t)
+			r.publishInSeveralCommits()
+			r.moveToNewCluster(c.spoil)
+			r.Start("offsets", "accept-copy", "*", "--wait", "1ms").WantExit(1, `"dbo.items" is not accepted`, c.says)
+			r.wantHeldUnwritten("copy")
+			r.mendBySnapshot()
+		})
+	}
+}
+
+func TestRequestsInARestoredTopicAreCarriedOutOnce(t *testing.T) {
+	for name, cluster := range map[string]harness.Option{"with ids": harness.FakeKafka(), "without ids": withoutTopicIDs()} {
+		t.Run(name, func(t *testing.T) {
+			r := newTopicRig(t, cluster)
+			requests := r.Name + ".requests"
+			r.CatchUp()
+			r.queue("offsets", "set", "dbo.items", "--to", "now")
+			backup := r.Records(requests)
+			r.queue("snapshot", "dbo.other")
+			r.CatchUp()
+
+			r.restore(requests, backup)
+			r.change()
+			r.queue("snapshot", "dbo.other")
+			r.CatchUp()
+			r.wantOps("dbo.items", "r=20 u=20")
+			r.wantOps("dbo.other", "r=3")
+		})
+	}
+}
