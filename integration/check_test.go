@@ -72,14 +72,14 @@ func TestCheckReportsEveryProblemAtOnceAndChangesNothing(t *testing.T) {
 		"topics "+env.Topic("dbo.used")+": ...already has records",
 		"transactions: --transaction-timeout is 1h",
 		"rights: --purge ... => ALTER ROLE db_owner ADD MEMBER ["+env.Name+"];",
-		"rights dbo.denied: ... => ...GRANT SELECT ON [dbo].[denied] TO")
+		"rights dbo.denied: ... => ...GRANT SELECT ON [dbo].[denied] TO",
+		"row-security dbo.filtered: the login sees only some of its rows")
 	report.want("warning",
 		`tables dbo.plain: it matches "dbo.*" but is not captured`,
 		"topics "+env.Topic("dbo.used")+": ...expire... => set cleanup.policy=compact",
 		"topics "+env.Topic("dbo.used")+": ...5000 bytes... => set max.message.bytes=2000000",
 		"topics "+env.Topic("dbo.used")+": min.insync.replicas is 2",
-		`rights dbo.gated: ...role "readers"`, `columns dbo.gated: columns ["spare"] are not captured`,
-		"row-security dbo.filtered: the login sees only some of its rows")
+		`rights dbo.gated: ...role "readers"`, `columns dbo.gated: columns ["spare"] are not captured`)
 	report.want("unavailable", "registry: the right to register", "capture: ...VIEW DATABASE STATE", "capture: ...dbo.cdc_jobs", "acls: the ACL Write on transactional id")
 	if subjects, err := env.Registry.Subjects(t.Context()); err != nil || len(subjects) != 1 {
 		t.Errorf("the registry has %q; %v", subjects, err)
