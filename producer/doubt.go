@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/internal/audit"
+	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -170,7 +171,7 @@ func (s *session) takeComparison() {
 		s.retryComparison(t, errors.New(result.Reason))
 	case result.Status == audit.Skipped:
 		s.doubt(t, offsets.DoubtStale, "it cannot be compared with its topic")
-	case s.differs(result):
+	case s.differs(t, result):
 		s.doubt(t, offsets.DoubtStale, "it differs from its topic")
 	default:
 		t.Doubt, s.touched[t] = "", true
@@ -178,9 +179,9 @@ func (s *session) takeComparison() {
 	}
 }
 
-// differs does not count the rows that a pipeline without loads never meant to publish.
-func (s *session) differs(result audit.Result) bool {
-	if s.cfg.SkipSnapshot {
+// differs does not count rows that the topic is not meant to have: without loads, or once they expire.
+func (s *session) differs(t *table, result audit.Result) bool {
+	if s.cfg.SkipSnapshot || kafka.Expires(t.topic.configs) {
 		return result.Count() > result.Missing
 	}
 	return result.Status != audit.Equal
