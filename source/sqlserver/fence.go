@@ -8,8 +8,9 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-const lastScanSQL = `SELECT TOP (1) session_id, empty_scan_count, end_time, tran_count, error_count
-FROM sys.dm_cdc_log_scan_sessions WHERE session_id > 0 AND end_time IS NOT NULL ORDER BY end_time DESC, session_id DESC`
+// endedScansSQL gives the last 32 sessions. Their times do not order them, as a clock may go back.
+const endedScansSQL = `SELECT session_id, empty_scan_count, end_time, tran_count, error_count
+FROM sys.dm_cdc_log_scan_sessions WHERE session_id > 0 AND end_time IS NOT NULL`
 
 // scan identifies a finished scan of the log. Empty scans share a session.
 type scan struct {
@@ -20,10 +21,13 @@ type scan struct {
 // fence watches for proof that capture has passed the moment of its first look.
 type fence struct {
 	since time.Time
+	// captured is the newest commit at the first look, whatever time it bears.
+	captured lsn
 	// blind says that the login cannot see scans.
 	blind bool
-	last  scan
-	// ended counts the scans that were seen to end after the first look.
+	// scans are those of the last look, and nil before the first.
+	scans map[scan]bool
+	// ended counts the looks that found a scan to have ended since the one before.
 	ended int
 }
 
@@ -52,13 +56,10 @@ func (s *Source) Fence(ctx context.Context) (source.Position, error) {
 }
 
 func (f *fence) look(c *conn) (at source.Position, passed bool, err error) {
-	first := f.since.IsZero()
-	if first {
-		now, err := c.queryRow(`SELECT GETDATE()`)
-		if err != nil {
+	if f.since.IsZero() {
+		if err := f.begin(c); err != nil {
 			return at, false, err
 		}
-		f.since = now.time(0)
 	}
 	if passed, err = f.lookAtScans(c); err != nil {
 		return at, false, err
@@ -68,25 +69,60 @@ func (f *fence) look(c *conn) (at source.Position, passed bool, err error) {
 	if err != nil || newest == nil {
 		return at, passed && err == nil, err
 	}
-	return newest.lsn(0).end(), passed || newest.time(1).After(f.since), nil
+	latest := readCommit(newest)
+	if passed || latest.lsn == f.captured || !latest.ended.After(f.since) {
+		return latest.lsn.end(), passed, nil
+	}
+	// A time that is yet to come is from before the clock went back.
+	now, err := serverTime(c)
+	return latest.lsn.end(), err == nil && !latest.ended.After(now), err
+}
+
+func (f *fence) begin(c *conn) error {
+	newest, err := c.queryRow(newestSQL)
+	if err != nil {
+		return err
+	}
+	if newest != nil {
+		f.captured = newest.lsn(0)
+	}
+	f.since, err = serverTime(c)
+	return err
+}
+
+func serverTime(c *conn) (time.Time, error) {
+	row, err := c.queryRow(`SELECT GETDATE()`)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return row.time(0), nil
 }
 
 func (f *fence) lookAtScans(c *conn) (passed bool, err error) {
 	if f.blind {
 		return false, nil
 	}
-	row, err := c.queryRow(lastScanSQL)
-	if f.blind = numberOf(err) != 0 && !errors.Is(err, source.ErrBusy) && !errors.Is(err, source.ErrUnavailable); f.blind {
+	scans := map[scan]bool{}
+	var ended, endedEmpty bool
+	err = c.query(endedScansSQL, nil, func(row record) error {
+		s := scan{session: row.int(0), emptyScans: row.int(1), ended: row.time(2)}
+		scans[s] = true
+		if f.scans != nil && !f.scans[s] {
+			ended, endedEmpty = true, endedEmpty || row.int(3) == 0 && row.int(4) == 0
+		}
+		return nil
+	})
+	f.blind = numberOf(err) != 0 && !errors.Is(err, source.ErrBusy) && !errors.Is(err, source.ErrUnavailable)
+	if f.blind {
 		return false, nil
 	}
-	if err != nil || row == nil {
+	if err != nil {
 		return false, err
 	}
-	latest := scan{session: row.int(0), emptyScans: row.int(1), ended: row.time(2)}
-	if f.last != (scan{}) && latest != f.last {
+	f.scans = scans
+	if ended {
 		f.ended++
 	}
-	f.last = latest
 	// The first scan to end may have begun before the moment; the second has not.
-	return f.ended >= 2 && row.int(3) == 0 && row.int(4) == 0, nil
+	return f.ended >= 2 && endedEmpty, nil
 }
