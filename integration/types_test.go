@@ -137,13 +137,9 @@ func crossDaylightSaving(t *testing.T, zoneSetting string) {
 	env.EnableCDC("dbo.shifts")
 	catchUpWestOfUTC(t, env)
 
-	commits := []struct {
-		at, until time.Time
-		// early is an hour in the second pass of the hour that repeats, which is read as the first.
-		early time.Duration
-	}{
+	commits := []struct{ at, until time.Time }{
 		{at: spring.Add(-20 * time.Minute)}, {at: spring.Add(10 * time.Minute)}, {at: autumn.Add(-20 * time.Minute)},
-		{at: autumn.Add(10 * time.Minute), early: time.Hour}, {at: autumn.Add(70 * time.Minute)},
+		{at: autumn.Add(10 * time.Minute)}, {at: autumn.Add(70 * time.Minute)},
 	}
 	row := func(n int) string { return fmt.Sprintf("{id=1 n=%d starts=2031-03-30T02:30:00.0000000}", n) }
 	want := []string{"r " + row(0)}
@@ -159,7 +155,7 @@ func crossDaylightSaving(t *testing.T, zoneSetting string) {
 	const rounding = 10 * time.Millisecond
 	for i, event := range env.Events("dbo.shifts")[1:] {
 		commit, got := commits[i], time.UnixMilli(event.Source.Int("ts_ms")).UTC()
-		if at := got.Add(commit.early); at.Before(commit.at.Add(-rounding)) || at.After(commit.until.Add(rounding)) {
+		if got.Before(commit.at.Add(-rounding)) || got.After(commit.until.Add(rounding)) {
 			t.Errorf("the commit at %v has the time %v", commit.at, got)
 		}
 	}
