@@ -16,6 +16,8 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade test builds an earlier commit
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

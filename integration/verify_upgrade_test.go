@@ -1,0 +1,113 @@
+package integration_test
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/integration/harness"
+)
+
+// releaseWithoutEvidence is the last release whose state and targets had no evidence.
+const releaseWithoutEvidence = "765a61abdfc708eaaf2f6eb2b05c13072e769d9f"
+
+func TestUpgradeGoesOnFromTheReleasedBinary(t *testing.T) {
+	t.Parallel()
+	released := harness.Released(t, releaseWithoutEvidence)
+	for _, format := range []string{"avro", "debezium-avro", "debezium-json"} {
+		t.Run(format, func(t *testing.T) {
+			onEveryTarget(t, func(r *replayRig) { r.upgradeFrom(released, format) })
+		})
+	}
+}
+
+func (r *replayRig) upgradeFrom(released, format string) {
+	history := []string{"dbo.items", "--history", "--target-table", "versions"}
+	old := func(args ...string) {
+		r.Capture()
+		r.StartProgram(released, args...).WantExit(0)
+	}
+	r.Set("format", format)
+	r.Set("partitions", "2")
+	r.Set("hash-key", hashKey)
+	r.Set("config", r.WriteFile("ctcast.yaml", "table-settings:\n  dbo.größe: {hash: [email], exclude: [secret]}\n"))
+	r.create("items", "id int PRIMARY KEY, n int")
+	r.create("journal", "n int")
+	r.create("größe", "id int PRIMARY KEY, email varchar(40), secret int")
+	r.Exec(`INSERT dbo.items VALUES (1, 10), (2, 20); INSERT dbo.journal VALUES (1); INSERT dbo.[größe] VALUES (1, 'Ada', 7)`)
+	old("run", "--until-caught-up")
+	r.Exec(`UPDATE dbo.items SET n = 11 WHERE id = 1; DELETE dbo.items WHERE id = 2; INSERT dbo.journal VALUES (2)`)
+	old("run", "--until-caught-up")
+	old("replay", "--until-end")
+	old(slices.Concat([]string{"replay", "--until-end"}, history)...)
+	// The upgrade finds one change published and not replayed, and others not yet published.
+	r.Exec(`INSERT dbo.items VALUES (3, 30)`)
+	old("run", "--until-caught-up")
+	r.Exec(`UPDATE dbo.items SET n = 12 WHERE id = 1; INSERT dbo.journal VALUES (3)`)
+	before := r.Offsets().Tables
+
+	r.wantReplayed(1)
+	r.MustRun("check")
+	r.CatchUp()
+	r.wantReplayed(2)
+	// The second start verifies what the first has recorded.
+	r.Exec(`INSERT dbo.items VALUES (2, 21)`)
+	r.CatchUp()
+	r.wantReplayed(1)
+	r.replay(history...)
+	r.replay("dbo.größe", "--target-table", "fresh")
+
+	r.wantUpgraded(before, format)
+	copied := r.copied("journal", "versions", "größe", "fresh")
+	r.wantEqual("items")
+	r.wantLines("journal", spell(copied["journal"], "ctcast_op", "n"), "c 2", "c 3", "r 1")
+	r.wantLines("history", r.versions(copied["versions"]), "1 10", "1 11", "1 12 current", "2 20", "2 20 deleted", "2 21 current", "3 30 current")
+	r.wantLines("hashes", spell(slices.Concat(copied["größe"], copied["fresh"]), "email"), hashOfAda, hashOfAda)
+	r.wantAudited("dbo.items", "dbo.größe")
+}
+
+// wantReplayed replays, and checks how many events that took.
+func (r *replayRig) wantReplayed(events int) {
+	r.t.Helper()
+	var summary struct{ Events int }
+	r.must(json.Unmarshal([]byte(r.replay("--json")), &summary))
+	if summary.Events != events {
+		r.t.Errorf("replay applied %d events, want %d", summary.Events, events)
+	}
+}
+
+// wantUpgraded checks that each table has gained its evidence, and nothing else.
+func (r *replayRig) wantUpgraded(before map[string]harness.JSON, format string) {
+	r.t.Helper()
+	evidence := []string{"definition.types", "ends"}
+	if format != "debezium-json" {
+		evidence = append(evidence, "schemas.fingerprints")
+	}
+	after := r.Offsets().Tables
+	// A delete of a key is two records.
+	for name, records := range map[string]int{"dbo.items": 8, "dbo.journal": 3, "dbo.größe": 1} {
+		was, is := before[name], after[name]
+		for _, same := range []string{"generation", "topic", "topic_id", "key_schema_id", "value_schema_id", "hold", "load"} {
+			if was.Text(same) != is.Text(same) {
+				r.t.Errorf("%s of %s was %q, and is %q", same, name, was.Text(same), is.Text(same))
+			}
+		}
+		for _, gained := range evidence {
+			if was.Has(gained) || !is.Has(gained) {
+				r.t.Errorf("%s has not gained %s: %v", name, gained, is)
+			}
+		}
+		if n := len(r.Records(is.Text("topic"))); n != records {
+			r.t.Errorf("the topic of %s has %d records, want %d", name, n, records)
+		}
+	}
+	if r.kind == toDelta {
+		return
+	}
+	for _, row := range r.query(r.copy, "SELECT * FROM "+r.name("ctcast", "progress")) {
+		if strings.Contains(row["table_name"], "items") && !strings.HasPrefix(row["evidence"], "{") {
+			r.t.Errorf("the target's progress has no evidence: %v", row)
+		}
+	}
+}
