@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/internal/consume"
-	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -69,14 +68,11 @@ func (p *pass) checkUnused(ctx context.Context, l *lane) error {
 	if l.stored.Batch > 0 {
 		return inUse
 	}
-	table, err := p.shapes.of(l, l.KeyColumns, l.Columns, p.History)
-	if err == nil {
-		err = p.store.Scan(ctx, table, func(source.Row) error { return inUse })
+	occupied, err := p.hasRows(ctx, l)
+	if occupied {
+		return inUse
 	}
-	if err == nil || errors.Is(err, target.ErrNoTable) {
-		return nil
-	}
-	return fmt.Errorf("table %q: %w", l.Name, err)
+	return err
 }
 
 // findAsOf reads the topics for the cut that was asked for, and for a time
