@@ -280,6 +280,42 @@ func TestACheckpointOutlastsTheCompactionOfItsLastRecord(t *testing.T) {
 	wantOn(t, config, checkpoint, "u id=2 a=newer", "c id=4 a=last")
 }
 
+func TestAnotherPipelinesEventsAreRefusedUntilALoadReplacesThem(t *testing.T) {
+	s, config := newStage(t)
+	table := s.Table("t", "a")
+	table.Writer = "other"
+	table.Reshape("a")
+	table.Write(2, source.Create, 0, "theirs")
+	s.Publish(stage.At(2))
+	if _, _, err := readOn(t, config, "null"); !errors.Is(err, replay.ErrUnsound) || !strings.Contains(err.Error(), `pipeline "other" wrote it`) {
+		t.Errorf("got %v", err)
+	}
+	table.Writer, table.Generation, table.Base = "", 2, &offsets.Base{Generation: 2, Offsets: []int64{1, 0}}
+	table.Reshape("a")
+	table.Write(2, source.Read, 0, "ours")
+	s.Publish(stage.At(2))
+	wantOn(t, config, "null", "c id=0 a=theirs", "r id=0 a=ours")
+}
+
+func FuzzCheckpoint(f *testing.F) {
+	f.Add(`{"t":{"topic_id":"a","offsets":[3],"seen":"2026-01-02T03:04:05Z","evidence":{"witnesses":["3 1 1767323045000 9f"],"first":"01"}}}`)
+	f.Add(`{"t":{"evidence":{"witnesses":["3 1"]}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var first, second replay.Checkpoint
+		if json.Unmarshal([]byte(text), &first) != nil {
+			return
+		}
+		stored, err := json.Marshal(first)
+		if err != nil {
+			return // a time that JSON reads but does not write
+		}
+		err = json.Unmarshal(stored, &second)
+		if again, _ := json.Marshal(second); err != nil || string(again) != string(stored) {
+			t.Errorf("%s came back as %s, %v", stored, again, err)
+		}
+	})
+}
+
 func TestOnlyTheNewestLoadOfATableWithoutAKeyIsRead(t *testing.T) {
 	t.Parallel()
 	for name, pass := range map[string]*offsets.Pass{"recorded": {Generation: 2, Position: stage.At(4)}, "not recorded": nil} {

@@ -110,8 +110,10 @@ func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (
 		return "", g.foreign("it has no ctcast.position header")
 	case !follows(previous, position, record.Value == nil):
 		return "", g.outOfStep("its position %.100q does not follow the one before it, %.100q", position, previous)
+	case position < g.floor:
+		return "", nil
 	}
-	return g.counted(record), nil
+	return position, nil
 }
 
 // CheckWriter verifies the pipeline that a decoded record names. Unlike Check, it

@@ -131,8 +131,8 @@ func (b *batch) reached(end cut) string {
 			return part.More || part.Next < part.To && !l.Uncompacted(part.Waiting)
 		}
 		applied := b.positionOf(l)
-		inexact := l.Pass != nil && !l.Pass.Exact
-		if inexact || applied >= end.in(l) || slices.ContainsFunc(l.parts, torn) {
+		unproven := l.Doubt != "" || l.Pass != nil && !l.Pass.Exact
+		if unproven || applied >= end.in(l) || slices.ContainsFunc(l.parts, torn) {
 			return ""
 		}
 		last = max(last, l.commitOf(applied), cutAt(l.Settled.Position).commit)

@@ -70,6 +70,9 @@ func (p *pass) survey(ctx context.Context) error {
 		return err
 	}
 	for i, t := range tables {
+		if t.Deselected {
+			p.warnOnce(fmt.Sprintf("the pipeline no longer selects table %q, so its copy is out of date and takes no part in cuts", t.Name))
+		}
 		p.lanes = append(p.lanes, &lane{Table: t, name: names[i], stored: stored[i], clear: (p.Rebuild || p.asOf()) && !p.rebuilt[names[i]]})
 	}
 	return p.resume(ctx)

@@ -76,6 +76,24 @@ func TestNoCutIsClaimedBeforeTheFenceThatFollowsALoad(t *testing.T) {
 	r.want("04: lines 8, orders 8")
 }
 
+func TestNoCutIsClaimedOfALoadWithoutAKeyUntilItIsExact(t *testing.T) {
+	r := newRig(t)
+	table := r.Keyless("t")
+	table.Pass = &offsets.Pass{Generation: 1, Position: stage.At(1), Whole: true}
+	for commit, c := range []struct {
+		overlapped, exact bool
+		cut               string
+	}{{}, {overlapped: true}, {exact: true, cut: "04"}} {
+		table.Pass.Overlapped, table.Pass.Exact = c.overlapped, c.exact
+		table.Write(byte(commit+2), source.Create, commit)
+		r.Publish(stage.At(byte(commit + 2)))
+		_, err := r.replay()
+		if errors.Is(err, ErrIncomplete) != c.overlapped || len(r.store.commits) != 1 || r.store.commits[0].cut != c.cut {
+			t.Errorf("%+v: got %+v, %v", c, r.store.commits, err)
+		}
+	}
+}
+
 func TestNoCutIsClaimedWhileATableIsAheadOfIt(t *testing.T) {
 	r := newRig(t)
 	_, lines := r.shop(recently())

@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -107,6 +108,8 @@ type Table struct {
 	offsets.Table
 	// Now is the commit and publish time of the next event.
 	Now time.Time
+	// Writer, unless empty, is the pipeline that events name after the next Reshape.
+	Writer string
 
 	stage   *Stage
 	key     []schema.KeyField
@@ -158,7 +161,7 @@ func (t *Table) Reshape(names ...string) {
 	}
 	var err error
 	t.encoder, err = codec.NewEncoder(schema.Table{
-		Connector: "stage", Pipeline: Name, Database: "shop", Schema: "dbo", Name: t.Topic, Topic: t.Topic,
+		Connector: "stage", Pipeline: cmp.Or(t.Writer, Name), Database: "shop", Schema: "dbo", Name: t.Topic, Topic: t.Topic,
 		Columns: columns, Fields: codec.FieldNames(columns, nil), Key: t.key,
 	})
 	t.stage.must(err)
