@@ -71,7 +71,7 @@ func (c *Client) decode(ctx context.Context, t *Table, record *kgo.Record) (*sch
 		return nil, fmt.Errorf("%w: its key does not have the table's schema; something else writes to topic %s", schema.ErrForeign, t.Topic)
 	}
 	if native && record.Value == nil && record.Key != nil {
-		key, err := c.decoder.DecodeKey(ctx, record.Key, t.ValueSchemaID)
+		key, err := t.records.DecodeKey(ctx, record.Key, t.ValueSchemaID)
 		if err != nil {
 			return nil, err
 		}
