@@ -207,10 +207,10 @@ func (r *Registry) explainAnswer(action string, answer *sr.ResponseError) error 
 		return fmt.Errorf("the server at %s redirects (HTTP %d); set --registry to the registry's final address", r.address, status)
 	case answer.ErrorCode == sr.ErrSchemaNotFound.Code:
 		return source.Errorf(ErrNotFound, "%s; check that --registry is the one that the pipeline has always used", failed)
+	case status == http.StatusConflict && answer.Message != "": // Apicurio gives this no error code
+		return source.Errorf(ErrIncompatible, "%s, as the subject's compatibility level forbids it: %.400q", failed, answer.Message)
 	case answer.ErrorCode == 0 || answer.ErrorCode == http.StatusNotFound:
 		return r.notARegistry(fmt.Sprintf("answered HTTP %d", status))
-	case status == http.StatusConflict:
-		return source.Errorf(ErrIncompatible, "%s, as the subject's compatibility level forbids it: %.400q", failed, answer.Message)
 	default:
 		return fmt.Errorf("%s: %.400q", failed, answer.Message)
 	}
