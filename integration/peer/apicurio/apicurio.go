@@ -37,8 +37,9 @@ func Start(ctx context.Context, jar string) (*Server, error) {
 	s := &Server{url: "http://" + addrs[0] + "/apis/ccompat/v6", exited: make(chan struct{})}
 	s.cmd = child.Command("java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 		"-Dquarkus.http.host="+host, "-Dquarkus.http.port="+port,
-		// With more connections, its database fails registrations that come at once.
-		"-Dquarkus.datasource.jdbc.initial-size=1", "-Dquarkus.datasource.jdbc.min-size=1", "-Dquarkus.datasource.jdbc.max-size=1",
+		// Its database fails registrations that come at once. A single connection
+		// would prevent that too, but a test of compatibility needs two.
+		"-Dquarkus.thread-pool.max-threads=1",
 		"-jar", jar)
 	var log bytes.Buffer
 	s.cmd.Stdout, s.cmd.Stderr = &log, &log
