@@ -51,7 +51,7 @@ func TestStateThatCannotFitHoldsItsTableAlone(t *testing.T) {
 		return string(name)
 	})
 	wantExit(t, r.Run("run", "--until-caught-up"), 3, `table "dbo.wide" is held`, "list fewer `columns`")
-	r.replay("--tables", "dbo.other")
+	r.replay("dbo.other")
 	r.wantEqual("other")
 
 	r.CatchUp("--config", r.WriteFile("ctcast.yaml", "table-settings: {dbo.wide: {columns: [id]}}"))

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
@@ -76,13 +77,25 @@ func newestRevision(records []*kgo.Record) (newest int) {
 	return newest
 }
 
-// hasOtherSchema reports whether ctcast wrote one of the records under a feed's
-// revision number, but with another schema.
-func hasOtherSchema(records []*kgo.Record, f *feed) bool {
-	return slices.ContainsFunc(records, func(record *kgo.Record) bool {
-		sameNumber := generationOf(record) > 0 && newestRevision([]*kgo.Record{record}) == f.described.Revision
-		return sameNumber && record.Value != nil && !f.encoder.HasSchema(record.Value, f.valueID)
+// avoidTakenRevision numbers an adopted table anew if it changed while there was
+// no state: ctcast's last records in its topic have its number, but another schema.
+func (s *session) avoidTakenRevision(ctx context.Context, b *binding, f *feed) error {
+	var lasts []kafka.Span
+	for _, last := range b.table.topic.found.Lasts {
+		if generationOf(last) > 0 && newestRevision([]*kgo.Record{last}) == f.described.Revision {
+			lasts = append(lasts, kafka.Span{Topic: f.topic, Partition: last.Partition, From: last.Offset, To: last.Offset + 1})
+		}
+	}
+	taken := false
+	err := kafka.Read(ctx, s.cfg.Kafka, lasts, func(record *kgo.Record) error {
+		taken = taken || record.Value != nil && !f.encoder.HasSchema(record.Value, f.valueID)
+		return nil
 	})
+	if err != nil || !taken {
+		return topicError(err)
+	}
+	f.firstRevision++
+	return s.newEncoder(b.table, &b.record, f)
 }
 
 // asRead evens out what does not concern a reader, and the empty lists that

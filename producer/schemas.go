@@ -53,11 +53,8 @@ func (s *session) registerSchemas(ctx context.Context, registry Registry, b *bin
 	if err != nil {
 		return holdf("%w", err)
 	}
-	adopts := inState && record.ValueSchemaID == 0 && anyRecords(b.spans)
-	if adopts && hasOtherSchema(b.table.topic.found.Lasts, f) {
-		// The table changed while there was no state, so the topic's number is taken.
-		f.firstRevision++
-		if err := s.newEncoder(b.table, record, f); err != nil {
+	if inState && record.ValueSchemaID == 0 && anyRecords(b.spans) {
+		if err := s.avoidTakenRevision(ctx, b, f); err != nil {
 			return err
 		}
 	}
