@@ -39,6 +39,9 @@ func (r *replayer) pass(ctx context.Context) (*pass, error) {
 	if r.asOf() {
 		return p, p.rebuildAsOf(ctx)
 	}
+	if err := p.checkVacant(ctx); err != nil {
+		return nil, err
+	}
 	if r.store.Traits().Atomic {
 		p.goal, _ = lowest(p.lanes)
 	}
