@@ -50,9 +50,10 @@ func TestGuardMaskedColumnHoldsItsTableUntilUnmaskedOrLeftOut(t *testing.T) {
 	}
 	r.asReader()
 	r.setTable("dbo.narrow", "columns: [id, n]")
-	r.Start("run", "--until-caught-up").WantExit(3, "dbo.staff", `"pay"`, "GRANT UNMASK", "`exclude`")
-	r.Exec("GRANT UNMASK TO reader")
 	r.Stream()
+	r.wantText("the hold", r.AwaitHold("dbo.staff"), `"pay"`, "GRANT UNMASK", "`exclude`")
+	r.Exec("GRANT UNMASK TO reader")
+	r.AwaitEvents("dbo.staff", 1)
 	r.AwaitCaughtUp()
 
 	r.Exec("REVOKE UNMASK FROM reader")
