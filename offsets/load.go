@@ -19,6 +19,8 @@ type Load struct {
 	Rows    int64    `json:"rows"`
 	// Stored is how many rows the table had at first, if the source can count them.
 	Stored int64 `json:"stored,omitempty"`
+	// Filtered says that the table had a filter on its rows when some were read.
+	Filtered bool `json:"filtered,omitempty"`
 	// Unchecked says that the ranges are read, and that it is still to be checked
 	// that no row was hidden from the login.
 	Unchecked bool `json:"unchecked,omitempty"`

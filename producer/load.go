@@ -187,6 +187,10 @@ func (l *loadTurn) publish(t *table, chunk source.Chunk) error {
 	}
 	l.beginPass(t)
 	t.Load.Rows += int64(chunk.Visited)
+	if chunk.Filtered && !t.Load.Filtered {
+		t.Load.Filtered = true
+		t.loading.visibility.forget()
+	}
 	l.advance(t, chunk.Visited)
 	return nil
 }
@@ -226,7 +230,7 @@ func (l *loadTurn) report(ctx context.Context, t *table) error {
 func (l *loadTurn) finishReading(t *table) {
 	load := t.Load
 	load.Unchecked, l.touched[t] = false, true
-	if l.startsOverIfShort(t) {
+	if l.startsOverIfUnsure(t) {
 		return
 	}
 	l.announce(slog.LevelInfo, t, "table is loaded", slog.Int64("rows", load.Rows), slog.Bool("backfill", len(load.Filled) > 0))
@@ -246,7 +250,9 @@ func (s *session) endLoad(t *table) {
 
 func (s *session) restartLoad(t *table) {
 	s.stopLoading(t)
-	t.Load.Ranges, t.Load.Rows, t.Load.Unchecked, s.touched[t] = []source.Range{{}}, 0, false, true
+	load := t.Load
+	load.Ranges, load.Rows, load.Filtered, load.Unchecked = []source.Range{{}}, 0, false, false
+	s.touched[t] = true
 	t.Generation++
 }
 

@@ -21,7 +21,10 @@ type commitClock interface {
 
 // beginPass records a pass with the first rows of a table without a key.
 func (s *session) beginPass(t *table) {
-	if !t.feed.keyed() && t.Load.Rows == 0 && len(t.Load.Filled) == 0 {
+	switch {
+	case t.feed.keyed():
+		t.Pass = nil
+	case t.Load.Rows == 0 && len(t.Load.Filled) == 0:
 		t.Pass = &offsets.Pass{Generation: t.Generation, Position: s.positionOf(t), Retries: t.Load.Retries}
 		t.loading.writtenAt = time.Time{}
 	}

@@ -62,13 +62,14 @@ func (s *session) deferRepair(t *table, keys [][]byte) bool {
 	for _, key := range waiting {
 		size += len(key)
 	}
-	switch stuck := t.Hold != nil || t.standsStill() || len(t.waitingRepair()) == 0 && s.inStep(t); {
+	triedInVain := len(t.waitingRepair()) == 0 && s.inStep(t)
+	switch {
 	case size <= mostBytes:
 		t.Load = cmp.Or(t.Load, &offsets.Load{})
 		t.Load.Repair, s.touched[t] = waiting, true
 		s.unsettle(t)
 		s.finishRequest(nil)
-	case stuck:
+	case triedInVain || t.Hold != nil || t.standsStill():
 		s.finishRequest(fmt.Errorf("the table cannot be read just now, and too many keys would wait for it; repair it later, or run %s", command("snapshot", t.Name)))
 	default:
 		return false

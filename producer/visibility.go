@@ -11,8 +11,8 @@ import (
 )
 
 // visibility is the evidence that no filter, such as row-level security, hides
-// rows of a table from the login. A load needs it before its first read with each
-// feed and again after its last, and a repair before it deletes.
+// rows of a table from the login. A load needs it after its last read, and a repair
+// before it deletes. A load also asks before it reads, so as not to read in vain.
 type visibility struct {
 	// check may have to count the table's rows, so it runs in the background.
 	check  *job[int64]
@@ -61,7 +61,7 @@ func (l *loadTurn) rowsVisible(ctx context.Context, t *table) (bool, error) {
 		v.forget()
 		// What was read before may have been filtered too.
 		if holdsTable(err) && hasRead(t.Load) {
-			l.announce(slog.LevelWarn, t, "the load starts over, as rows may have been hidden from it")
+			l.announce(slog.LevelWarn, t, "the load saw fewer rows than the table may have, so it starts over")
 			l.restartLoad(t)
 		}
 		return false, err
@@ -79,19 +79,32 @@ func (l *loadTurn) checksUnderWay() (n int) {
 }
 
 func (l *loadTurn) startCheck(ctx context.Context, t *table) *job[int64] {
-	src, capture := l.src, &t.feed.capture
+	src, capture, suffices := l.src, &t.feed.capture, t.countSuffices()
 	return startJob(ctx, l.session, func(ctx context.Context, yield func(int64) error) (err error) {
 		var stored int64
-		if counter, counts := src.(rowCounter); counts {
-			if stored, err = counter.CountStoredRows(ctx, capture); err != nil {
-				return err
-			}
+		counter, counts := src.(rowCounter)
+		if counts {
+			stored, err = counter.CountStoredRows(ctx, capture)
 		}
-		if err := src.CheckRowsVisible(ctx, capture); err != nil {
+		if err == nil && (!counts || !suffices(stored)) {
+			err = src.CheckRowsVisible(ctx, capture)
+		}
+		if err != nil {
 			return err
 		}
 		return yield(stored)
 	})
+}
+
+// countSuffices tells for which count of stored rows the source is spared its own
+// check, which may read the whole table. Where nothing points to a filter, a load
+// may begin on trust, and one that read as many rows as are stored has seen them all.
+func (t *table) countSuffices() func(stored int64) bool {
+	if t.Load == nil || t.Load.Filtered || t.Hold != nil || t.loading.absent != nil {
+		return func(int64) bool { return false }
+	}
+	reading, read, before := len(t.Load.Ranges) > 0, t.Load.Rows, t.Load.Stored
+	return func(stored int64) bool { return reading || read == before && read == stored }
 }
 
 // hasRead reports whether a load, and not just a repair, has got anywhere.
@@ -105,14 +118,17 @@ func hasRead(load *offsets.Load) bool {
 	return load.Rows > 0 || !slices.Equal(load.Ranges, []source.Range{{}})
 }
 
-// startsOverIfShort deals with a load that read fewer rows than the table had both
-// before and after it. Either rows were replaced meanwhile, or a filter came and
-// went between the checks. A comparison tells which. Where none is possible the
-// table is read again, but only once, as the server's count may be wrong.
-func (l *loadTurn) startsOverIfShort(t *table) bool {
-	const cause = "its load read fewer rows than it has"
-	switch short := t.Load.Rows < min(t.Load.Stored, t.loading.visibility.stored); {
-	case !short:
+// startsOverIfUnsure allows for a filter that came and went between the checks. Its
+// signs are fewer rows than the table had both before and after the load, or a
+// filter on a table whose count has moved. Writes give the same signs, and a
+// comparison tells which it was. Where none is possible the table is read again,
+// but only once, as the server's count may be wrong.
+func (l *loadTurn) startsOverIfUnsure(t *table) bool {
+	const cause = "its load may have missed rows, going by the server's count of them"
+	read, before, after := t.Load.Rows, t.Load.Stored, t.loading.visibility.stored
+	unsure := read < min(before, after) || t.Load.Filtered && before != after
+	switch {
+	case !unsure:
 	case t.feed.findsRows():
 		l.doubt(t, offsets.DoubtRows, cause)
 	case t.Load.Retries == 0:

@@ -29,6 +29,8 @@ type Chunk struct {
 	// Next is Range.After for the following chunk, unless Done.
 	Next string
 	Done bool
+	// Filtered says that the table had a filter on its rows, which may exempt this reader.
+	Filtered bool
 	// Bytes estimates the memory that Rows holds.
 	Bytes int
 	// Release is as in a Page.

@@ -35,5 +35,6 @@ func (r *rowReader) standIn(length int64) source.Value {
 	if r.filler == nil {
 		r.filler = bytes.Repeat([]byte{'?'}, r.valueBytes+1)
 	}
+	r.bytes += len(r.filler) // shared, but each row with it costs its reader that much
 	return source.StandIn(r.filler, length)
 }

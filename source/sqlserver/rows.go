@@ -2,11 +2,13 @@ package sqlserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 )
 
 // tableRead is a read of a source table's present rows.
@@ -60,10 +62,22 @@ func (s *Source) readTable(ctx context.Context, query source.RowQuery, work func
 // ReadChunk returns the first rows of a range, in the order of the query's key.
 func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (chunk source.Chunk, err error) {
 	err = s.readTable(ctx, query, func(r *tableRead, c *conn) (err error) {
-		chunk, err = r.readChunk(c, &s.spare)
+		if chunk, err = r.readChunk(c, &s.spare); err != nil {
+			return err
+		}
+		chunk.Filtered, err = r.filtered(c)
 		return err
 	})
 	return chunk, err
+}
+
+// filtered reports whether the login can see a security policy that filters the table.
+func (r *tableRead) filtered(c *conn) (bool, error) {
+	policy, err := securedTable(c, r.in.sourceName()).Policy()
+	if errors.Is(err, source.ErrCatalogChanged) {
+		return false, nil // before SQL Server 2016 there are no policies
+	}
+	return policy == rowsecurity.Filtered, err
 }
 
 // SplitRange returns a cursor at least Limit.Rows rows into an open-ended
@@ -144,17 +158,21 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 	}
 	reader := newRowReader(r.columns, query.Limit)
 	var chunk source.Chunk
-	checked := false
+	checked, filtered := false, false
 	handOver := func() error {
 		// The running statement keeps DDL out, so one check covers all its rows.
 		if !checked {
-			if err := s.readTable(ctx, query, func(*tableRead, *conn) error { return nil }); err != nil {
+			err := s.readTable(ctx, query, func(r *tableRead, c *conn) (err error) {
+				filtered, err = r.filtered(c)
+				return err
+			})
+			if err != nil {
 				return err
 			}
 			checked = true
 		}
 		full := chunk
-		full.Visited, full.Bytes = len(chunk.Rows), reader.bytes
+		full.Visited, full.Bytes, full.Filtered = len(chunk.Rows), reader.bytes, filtered
 		chunk, reader.bytes = source.Chunk{}, 0
 		return each(full)
 	}
