@@ -382,13 +382,18 @@ func TestTargetsHaveNoVersionThatEndsBeforeItBegins(t *testing.T) {
 			start := time.Now()
 			r.create("prices", "id int PRIMARY KEY, n int")
 			r.Exec(`INSERT dbo.prices VALUES (1, 0)`)
+			r.Stream()
+			r.AwaitCaughtUp()
+			events := 1
 			// The clock steps back behind the snapshot row, within a batch, and between batches.
 			for _, batch := range [][]time.Duration{{}, {-5}, {10, 5}, {7, 8, 20}} {
 				for _, hours := range batch {
 					clock.set(start.Add(hours * time.Hour))
 					r.Exec(`UPDATE dbo.prices SET n = n + 1`)
 				}
-				r.sync("--history")
+				events += len(batch)
+				r.AwaitEvents("dbo.prices", events)
+				r.replay("--history")
 			}
 			rows := r.copied("prices")["prices"]
 			r.wantLines("the history", r.versions(rows), "1 0", "1 1", "1 2", "1 3", "1 4", "1 5", "1 6 current")
@@ -425,7 +430,9 @@ func TestTargetsAreRightAsOfTheRepeatedHour(t *testing.T) {
 					r.Exec(`INSERT dbo.ticks VALUES (@p1)`, len(want))
 					want = append(want, turn.Add(after))
 				}
-				r.CatchUp()
+				running := r.Stream()
+				r.AwaitEvents("dbo.ticks", len(want))
+				running.Stop()
 			}
 			for i, event := range r.Events("dbo.ticks") {
 				if got := time.UnixMilli(event.Source.Int("ts_ms")); got.Sub(want[i]).Abs() > 4*time.Minute {

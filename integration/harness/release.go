@@ -26,11 +26,11 @@ func Released(t testing.TB, commit string) string {
 		t.Skipf("needs commit %s, but git's history is missing, as in a shallow clone; run: git fetch --unshallow", commit)
 	}
 	return share(t, "ctcast of "+commit, func(ctx context.Context) (keptProgram, error) {
-		home, err := os.UserHomeDir()
+		caches, err := os.UserCacheDir()
 		if err != nil {
 			return "", err
 		}
-		cache := cmp.Or(os.Getenv(cacheVariable), filepath.Join(home, ".cache", "ctcast"))
+		cache := cmp.Or(os.Getenv(cacheVariable), filepath.Join(caches, "ctcast"))
 		binary := filepath.Join(cache, "ctcast-"+commit+programSuffix)
 		if _, err := os.Stat(binary); err == nil {
 			return keptProgram(binary), nil
