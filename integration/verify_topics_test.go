@@ -258,12 +258,7 @@ func TestTopicRaisesNoFalseAlarm(t *testing.T) {
 		}
 	}
 	for name, harmless := range map[string]func(topicRig){
-		"aborted records": func(r topicRig) { r.writeUncommitted(r.strays(100)...)() },
-		"compaction that moves the start": func(r topicRig) {
-			r.change()
-			r.CatchUp()
-			r.Fake.Compact()
-		},
+		"aborted records":    func(r topicRig) { r.writeUncommitted(r.strays(100)...)() },
 		"expired tombstones": expireTombstones,
 		"expired tombstones and aborted records": func(r topicRig) {
 			expireTombstones(r)
@@ -378,7 +373,7 @@ func TestTopicSettingsThatLoseEventsAreStandingNotes(t *testing.T) {
 	r.request("snapshot", "dbo.items")
 	r.configureItems(map[string]string{"cleanup.policy": "compact"})
 	r.AwaitTable("dbo.items", "the notes to end", func(record harness.JSON) bool {
-		return !strings.Contains(record.Text("notes"), "deleted") && !strings.Contains(record.Text("notes"), "expire")
+		return !strings.Contains(record.Text("notes"), "are gone") && !strings.Contains(record.Text("notes"), "expire")
 	})
 	r.AwaitCaughtUp()
 	r.wantReplayed()
@@ -395,6 +390,17 @@ func TestTopicWhoseRecordsWereDeletedIsLoadedAgain(t *testing.T) {
 	r.wantReplayed()
 	r.CatchUp()
 	r.wantOps("dbo.items", "r=20")
+}
+
+// Apache Kafka's cleaner leaves a topic's start where it is, but kfake's does not.
+func TestTopicWhoseStartCompactionHasMovedIsNotLoadedAgain(t *testing.T) {
+	r := newTopicRig(t, harness.FakeKafka())
+	r.CatchUp()
+	r.change()
+	r.CatchUp()
+	r.Fake.Compact()
+	r.wantText("the log", r.CatchUp().Stderr, "the table equals its topic")
+	r.wantOps("dbo.items", "u=20")
 }
 
 func TestTopicsAreCreatedWhereUncleanElectionsMayNotBeSet(t *testing.T) {
