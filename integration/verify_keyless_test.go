@@ -207,3 +207,15 @@ func TestSweepDeletesKeysThatCannotBeLookedUpAndKeepsOneThatComesBack(t *testing
 		t.Error("no key was swept")
 	}
 }
+
+func TestKeylessPassThatARowStopsHalfwayStartsOverOnceTheRowFits(t *testing.T) {
+	r := newHookedLifeRig(t)
+	r.Exec(`CREATE TABLE dbo.heap (n int, body varchar(8000)); CREATE CLUSTERED INDEX by_n ON dbo.heap (n)
+		INSERT dbo.heap SELECT value, '' FROM GENERATE_SERIES(1, 20); UPDATE dbo.heap SET body = REPLICATE('x', 8000) WHERE n = 15`)
+	r.EnableCDC("dbo.heap")
+	r.Stream("--chunk-rows", "5", "--max-message-bytes", "2000")
+	r.wantText("the hold", r.AwaitHold("dbo.heap"), "too large", "max.message.bytes")
+	streamRig{Env: r.Env, t: t}.setTopicConfig(r.Topic("dbo.heap"), "max.message.bytes", "20000")
+	r.awaitFlowing("dbo.heap")
+	r.wantPasses("dbo.heap", 2)
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -60,7 +59,6 @@ func (l *loadTurn) takeScan(ctx context.Context, t *table) error {
 	if err := l.publish(t, chunk); err != nil {
 		if t.Load.Rows > 0 {
 			t.blockedBy = t.feed
-			err = fmt.Errorf("%w; if you mend the row instead, run %s afterwards", err, command("snapshot", t.Name))
 		}
 		return l.readFailed(t, err)
 	}
