@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -211,15 +212,11 @@ func TestRegistryIsVerifiedForEveryIDOfATopic(t *testing.T) {
 func TestRegistryIDThatTheStateDoesNotKnowIsRefused(t *testing.T) {
 	inRegistryFormats(t, func(r registryRig) {
 		r.CatchUp()
-		id, err := r.Registry.RegisterSchema(r.t.Context(), "stray", sr.Schema{Schema: r.withColumnsSwapped(r.schemaID("value"))}, -1, -1)
-		r.must(err)
-		stray := r.Records(r.Topic("dbo.a"))[0]
-		stray.Value[4] = byte(id)
-		r.must(r.Kafka.ProduceSync(r.t.Context(), &kgo.Record{Topic: stray.Topic, Key: stray.Key, Value: stray.Value, Headers: stray.Headers}).FirstErr())
-		r.wantRefused(fmt.Sprintf("does not know the registry's schema %d", id), "replay --until-end", "tail --from earliest --until-end")
-		if a := r.Run("audit"); a.Code == 0 {
-			r.t.Errorf("the audit passed: %s", a.Stdout)
-		}
+		first := r.schemaID("value")
+		r.addColumn()
+		fingerprint := regexp.MustCompile(fmt.Sprintf(`,"%d":"[0-9a-f]{24}"`, first))
+		rewriteRecord(r.t, r.Env, "dbo.a", func(stored []byte) []byte { return fingerprint.ReplaceAll(stored, nil) })
+		r.wantRefused(fmt.Sprintf("does not know the registry's schema %d", first), "replay --until-end", "tail --from earliest --until-end", "audit")
 	})
 }
 
