@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,9 @@ import (
 	"github.com/ctcast/ctcast/integration/ledger"
 	"github.com/ctcast/ctcast/integration/peer/connect"
 )
+
+// successorBatchRows is small, so that there are many commits at which to tear a transaction.
+const successorBatchRows = 15
 
 // predecessor is a real connector, and then the pipeline that takes over from it.
 type predecessor struct {
@@ -99,7 +103,8 @@ func (p *predecessor) takeOver(pipeline string) (skipped int) {
 
 func (p *predecessor) catchUp() harness.Result {
 	p.t.Helper()
-	return p.env.CatchUp("--config", p.settings, "--source-password", sourcePassword(p.t, p.env))
+	return p.env.CatchUp("--config", p.settings, "--source-password", sourcePassword(p.t, p.env),
+		"--batch-rows", strconv.Itoa(successorBatchRows), "--batches-per-commit", "1")
 }
 
 // audit has ctcast read the connector's records together with its own.
@@ -134,8 +139,15 @@ func (p *predecessor) handBack() {
 func (p *predecessor) verify(workload *ledger.Workload, log func(topic string) []harness.Event) ledger.History {
 	p.t.Helper()
 	h := ledger.ObserveLogs(p.t, workload, func(table string) []harness.Event { return log(p.topic(table)) })
-	h.Inherited, h.Excused = true, func(_ string, n int) bool { return n == 0 }
+	h.Excused = func(_ string, n int) bool { return n == 0 }
+	h.Inherited = func(e harness.Event) bool { return !e.Record.Attrs.IsTransactional() }
+	h.BatchRows, h.RaisesEpochs = successorBatchRows, true
 	h.Verify(p.t)
+	// The workload's last transactions are all ctcast's to publish.
+	const fewest = 5
+	if checked := h.CheckedAcrossTables(); checked < fewest {
+		p.t.Errorf("only %d of ctcast's transactions of several tables were checked for tears", checked)
+	}
 	return h
 }
 
@@ -192,7 +204,7 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	grown, err := env.Admin.UpdatePartitions(t.Context(), 16, stopped.topic(ledger.Hot))
 	stopped.must(err)
 	stopped.must(grown.Error())
-	stopped.must(workload.Write(t.Context(), 20))
+	stopped.must(workload.Write(t.Context(), 40))
 	killed.catchUp()
 	if logged := stopped.catchUp().Stderr; !strings.Contains(logged, "now has 16 partitions; only the first 12 are used") {
 		t.Errorf("the new partitions are not reported in:\n%s", logged)

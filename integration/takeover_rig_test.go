@@ -200,6 +200,11 @@ func jsonLog(t *testing.T, env *harness.Env, topic string) []harness.Event {
 	for _, record := range env.Records(topic) {
 		value := jsonRow(t, record.Value)
 		e := harness.Event{Record: record, Key: jsonRow(t, record.Key), Tombstone: record.Value == nil}
+		for _, header := range record.Headers {
+			if header.Key == "ctcast.position" {
+				e.Position = string(header.Value)
+			}
+		}
 		for field, into := range map[string]*harness.Row{"before": &e.Before, "after": &e.After, "source": &e.Source, "transaction": &e.Transaction} {
 			*into, _ = value[field].(harness.Row)
 		}

@@ -24,12 +24,10 @@ func (h History) Check() map[string][]string {
 		"partition":    h.checkPartitions,
 		"tombstone":    h.checkTombstones,
 		"torn":         h.checkTransactions,
+		"epoch":        h.checkEpochs,
 		"loaded twice": h.checkLoads,
 		"rebuilt":      h.checkRebuilt,
 	} {
-		if h.Inherited && (name == "position" || name == "torn") {
-			continue
-		}
 		checker(func(format string, args ...any) {
 			findings[name] = append(findings[name], fmt.Sprintf(format, args...))
 		})
@@ -102,9 +100,11 @@ func (h History) checkOrder(found report) {
 // Only a tombstone may share one, with its delete.
 func (h History) checkPositions(found report) {
 	last := map[key]string{}
-	for s := range h.records() {
+	for s := range h.own() {
+		// The format of an inherited topic has the position only in the header.
+		inValue := !s.Tombstone && h.Inherited == nil
 		switch previous := last[s.key]; {
-		case len(s.Position) <= generationDigits || !s.Tombstone && s.Position != s.Source.Text("position"):
+		case len(s.Position) <= generationDigits || inValue && s.Position != s.Source.Text("position"):
 			found("%s has the position %q in its header and %q in its value", s, s.Position, s.Source.Text("position"))
 		case s.Position < previous || s.Position == previous && !s.Tombstone:
 			found("%s is at %s, after a record at %s", s, s.Position, previous)
@@ -151,39 +151,84 @@ func (h History) checkTombstones(found report) {
 
 // checkTransactions wants each source transaction that fits in a batch inside
 // one Kafka transaction. Within a partition, a marker ends that. Across
-// partitions, so does a new producer epoch, which Kafka 4 gives every transaction.
+// partitions, so does a new producer epoch.
 func (h History) checkTransactions(found report) {
-	places := h.Ledger.places()
-	members, sizes := make([][]sighting, len(h.Ledger)), make([]int, len(h.Ledger))
-	for s := range h.records() {
-		steps := s.steps()
-		if len(steps) == 0 {
-			continue
-		}
-		at, written := places[steps[0]]
-		if !written {
-			continue
-		}
-		// What a lagging table does publish fills the batch.
-		lags := h.excused(s.key.table, at.transaction) || h.Apart != nil && h.Apart(s.key.table, *s.Event)
-		if sizes[at.transaction]++; !lags {
-			members[at.transaction] = append(members[at.transaction], s)
-		}
-	}
-	for n, events := range members {
-		for i := 1; i < len(events) && sizes[n] <= h.BatchRows; i++ {
+	for n, events := range h.dueTogether() {
+		for i := 1; i < len(events); i++ {
 			if a, b := events[i-1], events[i]; !sameKafkaTransaction(a, b) {
-				found("transaction %d, of %d changes, is split between %s and %s", n, sizes[n], a, b)
+				found("transaction %d is split between %s and %s", n, a, b)
 				break
 			}
 		}
 	}
 }
 
+// dueTogether returns, for each source transaction, the events that must share a
+// Kafka transaction, by table. One that is larger than a batch has none.
+func (h History) dueTogether() [][]sighting {
+	places := h.Ledger.places()
+	transactionOf := func(s sighting) (n int, written bool) {
+		steps := s.steps()
+		if len(steps) == 0 {
+			return 0, false
+		}
+		at, written := places[steps[0]]
+		return at.transaction, written
+	}
+	// What a lagging table publishes, or another producer did, still fills the batch.
+	sizes := make([]int, len(h.Ledger))
+	for s := range h.records() {
+		if n, written := transactionOf(s); written {
+			sizes[n]++
+		}
+	}
+	members := make([][]sighting, len(h.Ledger))
+	for s := range h.own() {
+		n, written := transactionOf(s)
+		if !written || sizes[n] > h.BatchRows {
+			continue
+		}
+		lags := h.excused(s.key.table, n) || h.Apart != nil && h.Apart(s.key.table, *s.Event)
+		if !lags {
+			members[n] = append(members[n], s)
+		}
+	}
+	return members
+}
+
+// CheckedAcrossTables counts the source transactions in which the check for torn
+// ones compares the events of two tables or more.
+func (h History) CheckedAcrossTables() (n int) {
+	for _, events := range h.dueTogether() {
+		if len(events) > 0 && events[0].key.table != events[len(events)-1].key.table {
+			n++
+		}
+	}
+	return n
+}
+
+// checkEpochs wants another producer epoch after each marker in a partition.
+func (h History) checkEpochs(found report) {
+	var last sighting
+	for s := range h.own() {
+		afterMarker := last.Event != nil && samePartition(last, s) && last.MarkersBefore != s.MarkersBefore
+		if h.RaisesEpochs && afterMarker && sameEpoch(last, s) {
+			found("%s has the epoch of %s, in an earlier Kafka transaction", s, last)
+		}
+		last = s
+	}
+}
+
 func sameKafkaTransaction(a, b sighting) bool {
-	samePartition := a.key.table == b.key.table && a.Record.Partition == b.Record.Partition
-	return a.Record.ProducerID == b.Record.ProducerID && a.Record.ProducerEpoch == b.Record.ProducerEpoch &&
-		(!samePartition || a.MarkersBefore == b.MarkersBefore)
+	return sameEpoch(a, b) && (!samePartition(a, b) || a.MarkersBefore == b.MarkersBefore)
+}
+
+func sameEpoch(a, b sighting) bool {
+	return a.Record.ProducerID == b.Record.ProducerID && a.Record.ProducerEpoch == b.Record.ProducerEpoch
+}
+
+func samePartition(a, b sighting) bool {
+	return a.key.table == b.key.table && a.Record.Partition == b.Record.Partition
 }
 
 // checkLoads wants no key twice in one load. A repair or a backfill has a new

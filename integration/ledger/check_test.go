@@ -121,6 +121,26 @@ func TestEachCheckerFindsItsFault(t *testing.T) {
 			h.Apart = func(string, harness.Event) bool { return true }
 			drop(updated)(h, hot)
 		}, []string{"lost"}},
+		{"epochs_rise", func(h *ledger.History, _ log) { h.RaisesEpochs = true }, nil},
+		{"epoch_stands_still", func(h *ledger.History, hot log) {
+			h.RaisesEpochs = true
+			for _, e := range slices.Concat(hot, h.Logs[ledger.Warm]) {
+				e.Record.ProducerEpoch = 0
+			}
+		}, []string{"epoch"}},
+		{"predecessor_may_tear", func(h *ledger.History, hot log) {
+			h.Inherited = func(e harness.Event) bool { return e.Position == "" }
+			hot[loaded].Position, hot[updated].Position = "", ""
+			hot[updated].Record.ProducerEpoch = -1
+		}, nil},
+		{"torn_after_a_takeover", func(h *ledger.History, _ log) {
+			h.Inherited = func(e harness.Event) bool { return e.Op == "r" }
+			h.Logs[ledger.Warm][0].Record.ProducerEpoch++
+		}, []string{"torn"}},
+		{"position_falls_after_a_takeover", func(h *ledger.History, hot log) {
+			h.Inherited = func(e harness.Event) bool { return e.Op == "r" }
+			hot[updatedAgain].Position = hot[loaded].Position
+		}, []string{"position"}},
 		{"torn_by_a_marker", func(_ *ledger.History, hot log) { hot[deferredInsert].MarkersBefore++ }, []string{"torn"}},
 		{"large_transaction_may_split", func(h *ledger.History, hot log) {
 			h.BatchRows = 1
@@ -146,5 +166,16 @@ func TestEachCheckerFindsItsFault(t *testing.T) {
 				t.Errorf("checkers %q spoke up, want %q: %v", got, tc.want, findings)
 			}
 		})
+	}
+}
+
+func TestAnExcusedTransactionDoesNotCountAsChecked(t *testing.T) {
+	h := soundHistory()
+	if got := h.CheckedAcrossTables(); got != 1 {
+		t.Errorf("%d transactions are checked across tables, want 1", got)
+	}
+	h.Apart = func(table string, _ harness.Event) bool { return table == ledger.Warm }
+	if got := h.CheckedAcrossTables(); got != 0 {
+		t.Errorf("with a table apart, %d transactions are checked across tables", got)
 	}
 }

@@ -24,12 +24,27 @@ type History struct {
 	// Excused, if set, says that a table's changes in the ledger's nth transaction
 	// need not be in the topic, because a load stands for them.
 	Excused func(table string, n int) bool
-	// Apart, if set, says that an event's table was held or catching up, so that
-	// the event need not share a Kafka transaction with those of other tables.
+	// Apart, if set, says that the test gave an event's table a reason to fall behind,
+	// so that the event need not share a Kafka transaction with those of other tables.
 	Apart func(table string, e harness.Event) bool
-	// Inherited says that another producer began the topics, so that not every
-	// record has a position and a Kafka transaction.
-	Inherited bool
+	// Inherited, if set, says that another producer wrote an event, which so has no
+	// position and need not share a Kafka transaction with any.
+	Inherited func(e harness.Event) bool
+	// RaisesEpochs says that the broker must give each Kafka transaction a new producer
+	// epoch, as Kafka 4 does. Without that, a tear between partitions cannot be seen.
+	RaisesEpochs bool
+}
+
+// own yields the records that ctcast wrote, each partition's in order.
+func (h History) own() iter.Seq[sighting] {
+	return func(yield func(sighting) bool) {
+		for s := range h.records() {
+			inherited := h.Inherited != nil && h.Inherited(*s.Event)
+			if !inherited && !yield(s) {
+				return
+			}
+		}
+	}
 }
 
 func (h History) excused(table string, n int) bool { return h.Excused != nil && h.Excused(table, n) }

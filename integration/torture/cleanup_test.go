@@ -26,6 +26,7 @@ func cleanUpPublished(f *fault) {
 // cleanUpUnread takes rows that ctcast is about to read, and repairs the gap.
 func cleanUpUnread(f *fault) {
 	f.strike()
+	defer setApart(f.table)()
 	f.table.overtaken = true
 	var commits map[ledger.Step]string
 	var mark string

@@ -65,6 +65,7 @@ func blackHoleSource(f *fault) {
 // cutRegistry cuts a request that the registry has carried out. A snapshot makes ctcast send one.
 func cutRegistry(f *fault) {
 	f.strike()
+	defer setApart(f.victim.tables...)()
 	generation := f.tableRecord().Int("generation")
 	f.swallow((*harness.Proxy).DropReplies, f.requestSnapshot, f.victim.registry)
 	f.victim.registry.Heal()
@@ -73,6 +74,7 @@ func cutRegistry(f *fault) {
 
 func blackHoleRegistry(f *fault) {
 	f.strike()
+	defer setApart(f.victim.tables...)()
 	generation := f.tableRecord().Int("generation")
 	f.swallow((*harness.Proxy).BlackHole, f.requestSnapshot, f.victim.registry)
 	f.linger()
@@ -84,6 +86,7 @@ func blackHoleRegistry(f *fault) {
 // until another fault has ended the pipeline, which cannot start without the registry.
 func refuseRegistry(f *fault) {
 	f.strike()
+	defer setApart(f.victim.tables...)()
 	refusal := regexp.MustCompile(`pipeline=` + f.victim.Name + ` error="cannot reach the schema registry`)
 	failedStarts := func() (n int) {
 		for _, m := range f.copies {

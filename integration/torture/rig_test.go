@@ -61,8 +61,9 @@ type table struct {
 	// overtaken is set while a gap is to be expected.
 	overtaken bool
 	// lost has the steps that cleanup took and ctcast reported, in so many gaps.
-	lost map[ledger.Step]bool
-	gaps int
+	lost   map[ledger.Step]bool
+	gaps   int
+	leaves []*leave
 }
 
 func newRig(t *testing.T, seed uint64) *rig {

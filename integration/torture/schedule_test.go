@@ -127,6 +127,7 @@ func (s *schedule) run() {
 	began := time.Now()
 	for len(s.queue)+len(s.active) > 0 {
 		for _, p := range s.pipelines {
+			p.endLeaves()
 			s.beginNext(p)
 		}
 		s.active = slices.DeleteFunc(s.active, func(f *fault) bool {

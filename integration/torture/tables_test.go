@@ -16,6 +16,7 @@ func (f *fault) tableRecord() harness.JSON { return f.victim.watch.table(f.table
 // snapshot ends when the load has begun, which so meets the next faults.
 func snapshot(f *fault) {
 	f.strike()
+	defer setApart(f.table)()
 	generation := f.tableRecord().Int("generation")
 	f.requestSnapshot()
 	f.awaitStartAfter(generation)
@@ -85,6 +86,7 @@ func repair(f *fault) {
 
 func switchInstance(f *fault) {
 	f.strike()
+	defer setApart(f.table)()
 	f.dropInstance(f.addInstance())
 }
 

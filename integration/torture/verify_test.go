@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/ledger"
 )
 
@@ -15,10 +14,8 @@ func (r *rig) settle() {
 	r.Await("every table to flow again", func() bool {
 		r.checkHealth()
 		return !slices.ContainsFunc(r.pipelines[:], func(p *pipeline) bool {
-			return !p.watch.workingSince(calm) || slices.ContainsFunc(p.tables, func(t *table) bool {
-				record := p.watch.table(t.name)
-				return record.Has("hold") || record.Has("position")
-			})
+			behind := slices.ContainsFunc(p.tables, func(t *table) bool { return !p.watch.flows(t.name) })
+			return !p.endLeaves() || behind || !p.watch.workingSince(calm)
 		})
 	})
 	for _, p := range r.pipelines {
@@ -41,16 +38,22 @@ func (r *rig) verify() {
 	for _, c := range r.copies {
 		c.Stop()
 	}
-	gaps := 0
+	var gaps, checked, checkable int
 	for _, p := range r.pipelines {
 		history := ledger.Observe(r.t, p.Env, p.workload, batchRows)
 		history.Excused = p.excuses(history.Ledger)
-		history.Apart = func(table string, e harness.Event) bool {
-			const generationDigits, lsnDigits = 8, 20
-			return p.watch.wasApart(table, e.Position[generationDigits:][:lsnDigits])
-		}
+		history.Apart, history.RaisesEpochs = p.onLeave, true
 		history.Verify(r.t)
 		gaps += r.summarize(p, history)
+		checked += history.CheckedAcrossTables()
+		history.Apart = nil
+		checkable += history.CheckedAcrossTables()
+	}
+	r.t.Logf("%d of %d transactions of several tables were checked for tears", checked, checkable)
+	// How long a leave lasts depends on the machine, so these are well below the usual figures.
+	const fewest, leastShare = 50, 4
+	if checked < max(fewest, checkable/leastShare) {
+		r.t.Error("too many transactions escaped the check for tears")
 	}
 	if gaps == 0 {
 		r.t.Error("no gap was reported")
@@ -88,11 +91,7 @@ func (r *rig) summarize(p *pipeline, history ledger.History) (gaps int) {
 			}
 		}
 	}
-	r.t.Logf("%s: %s; %d source transactions, %d changes (%d while their table was apart), %d events of loads; %d gaps, of %d change rows",
+	r.t.Logf("%s: %s; %d source transactions, %d changes (%d on leave), %d events of loads; %d gaps, of %d change rows",
 		p.Name, p.watch, len(history.Ledger), changes, apart, loaded, gaps, lost)
-	// How long a table stays apart depends on the machine, so this only rules out an idle checker.
-	if changes-apart < changes/10 {
-		r.t.Error("nearly all changes escaped the check for torn transactions")
-	}
 	return gaps
 }

@@ -30,16 +30,18 @@ type watch struct {
 	advanced time.Time
 	// transactions last from their write to this topic until their marker in it.
 	transactions []period
-	// apart has each table's stretches with a position of its own.
-	apart                      map[string][]stretch
+	// epochs has the producer epoch of each committed transaction.
+	epochs                     map[epoch]bool
 	commits, aborts, takeovers int
 	err                        error
 }
 
 type period struct{ from, to time.Time }
 
-// stretch is a range of commit LSNs, both ends included.
-type stretch struct{ first, last string }
+type epoch struct {
+	producer int64
+	number   int16
+}
 
 func startWatch(t *testing.T, env *harness.Env) *watch {
 	t.Helper()
@@ -50,7 +52,7 @@ func startWatch(t *testing.T, env *harness.Env) *watch {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &watch{tables: map[string]harness.JSON{}, apart: map[string][]stretch{}}
+	w := &watch{tables: map[string]harness.JSON{}, epochs: map[epoch]bool{}}
 	var following sync.WaitGroup
 	following.Go(func() { w.follow(t.Context(), client) })
 	t.Cleanup(func() {
@@ -100,28 +102,20 @@ func (w *watch) commit() {
 		case string(record.Key) == "pipeline":
 			w.pipeline = object
 		case strings.HasPrefix(string(record.Key), "table/"):
-			w.noteTable(object)
+			w.tables[object.Text("name")] = object
 		}
 	}
-	for name, stretches := range w.apart {
-		if last := &stretches[len(stretches)-1]; last.last == "" && !w.tables[name].Has("position") {
-			last.last = commitOf(w.pipeline.Text("watermark"))
-		}
+	own := epoch{w.open[0].ProducerID, w.open[0].ProducerEpoch}
+	if w.epochs[own] {
+		w.err = fmt.Errorf("two transactions have the producer and epoch %v, so a tear between them could not be seen", own)
 	}
+	w.epochs[own] = true
 	if before.Text("watermark") != w.pipeline.Text("watermark") {
 		w.advances, w.advanced = append(w.advances, w.open[0].Timestamp), time.Now()
 	}
 	if before != nil && before.Text("owner") != w.pipeline.Text("owner") {
 		w.takeovers++
 	}
-}
-
-func (w *watch) noteTable(record harness.JSON) {
-	name := record.Text("name")
-	if record.Has("position") && !w.tables[name].Has("position") {
-		w.apart[name] = append(w.apart[name], stretch{first: commitOf(record.Text("position"))})
-	}
-	w.tables[name] = record
 }
 
 // commitOf leaves out the part of a position that is inside a commit.
@@ -177,10 +171,10 @@ func (w *watch) wasInTransaction(at time.Time) bool {
 	return slices.ContainsFunc(w.transactions, func(p period) bool { return p.from.Before(at) && p.to.After(at) })
 }
 
-func (w *watch) wasApart(table, commit string) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.ContainsFunc(w.apart[table], func(s stretch) bool { return s.first <= commit && commit <= s.last })
+// flows reports whether a table follows the watermark.
+func (w *watch) flows(name string) bool {
+	record := w.table(name)
+	return !record.Has("hold") && !record.Has("position")
 }
 
 func (w *watch) String() string {
