@@ -24,21 +24,23 @@ func TestStatusSaysWhyAPipelineFailsToStart(t *testing.T) {
 			}
 			r.Set("name", "")
 			status := func() string { return r.Run("status", "--name", second).Stdout }
-			failTwice := func() {
+			failToStart := func() {
 				list("dbo.typo")
 				running := r.Start(append([]string{"run"}, flags...)...)
-				r.Await("a second failure", func() bool { return strings.Count(running.Stderr(), "pipeline failed") > 1 })
+				r.Await("a report, or many failures without one", func() bool {
+					return strings.Count(running.Stderr(), "pipeline failed") > 5 || strings.Contains(status(), "failed to start")
+				})
 				r.wantText(status(), "not running", "failed to start", `"dbo.typo" matches no table`)
 				running.Kill()
 			}
-			failTwice()
+			failToStart()
 
 			// The report is no state: the next start is a first run, and ends it.
 			list("dbo.a")
 			r.wantText(r.CatchUp("--name", second).Stderr, "first_run=true")
 			r.wantNoText(status(), "failed to start")
 			if flags == nil {
-				failTwice()
+				failToStart()
 			}
 		})
 	}
@@ -89,6 +91,11 @@ func TestControlCharactersAreEscapedInAllOutput(t *testing.T) {
 	r.Exec("UPDATE " + quoted + " SET n = 2")
 	r.EnableCDC(table, "@capture_instance = N't'")
 	runAll()
+	_, remedy, _ := strings.Cut(r.Offsets().Tables[table].Text("hold.reason"), "`ctcast snapshot ")
+	word, _, _ := strings.Cut(remedy, "`")
+	pasted := r.StartProgram(harness.Program(t, "bash"), "-c", "printf %s "+word).WantExit(0).Stdout
+	r.MustRun("snapshot", pasted, "--wait", "0")
+	r.CatchUp()
 }
 
 func TestASettingThatWouldBeIgnoredIsRefused(t *testing.T) {

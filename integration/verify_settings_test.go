@@ -2,6 +2,8 @@ package integration_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -42,6 +44,17 @@ func (r settingsRig) wantNoSecret(topic string) {
 	r.t.Helper()
 	for _, record := range r.UncommittedRecords(topic) {
 		r.wantNoText(string(record.Value), "SECRET")
+	}
+}
+
+func (r settingsRig) wantCleanReplay() {
+	r.t.Helper()
+	path := filepath.Join(r.t.TempDir(), "copy.db")
+	r.MustRun("replay", "--to", "sqlite:"+path, "--until-end")
+	content, err := os.ReadFile(path)
+	r.must(err)
+	if !strings.Contains(string(content), "Bo") || strings.Contains(string(content), "SECRET") {
+		r.t.Error("the new target lacks the row, or has a hidden value")
 	}
 }
 
@@ -137,6 +150,7 @@ func TestATopicThatHasHiddenColumnsIsHeldUntilItIsScrubbed(t *testing.T) {
 		r.CatchUp()
 		r.wantRow(r.Topic("dbo.users"), "{id=1 name=Bo}")
 		r.wantNoSecret(r.Topic("dbo.users"))
+		r.wantCleanReplay()
 	})
 	t.Run("by compaction", func(t *testing.T) {
 		r := leaked(t)

@@ -43,7 +43,7 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 // reportFailedStart tells `ctcast status` what only the log of a process that
 // goes on would say otherwise.
 func (a *app) reportFailedStart(ctx context.Context, cause error) error {
-	const patience, longestReason = 3 * time.Second, 4000
+	const patience, longestReason = 5 * time.Second, 4000
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	reason := fmt.Sprintf("it failed to start: %.*s", longestReason, config.HideSecrets(cause.Error()))
