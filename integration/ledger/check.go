@@ -176,16 +176,17 @@ func (h History) dueTogether() [][]sighting {
 		return at.transaction, written
 	}
 	// What a lagging table publishes, or another producer did, still fills the batch.
-	sizes := make([]int, len(h.Ledger))
+	sizes, bytes := make([]int, len(h.Ledger)), make([]int, len(h.Ledger))
 	for s := range h.records() {
 		if n, written := transactionOf(s); written {
 			sizes[n]++
+			bytes[n] += s.bytes()
 		}
 	}
 	members := make([][]sighting, len(h.Ledger))
 	for s := range h.own() {
 		n, written := transactionOf(s)
-		if !written || sizes[n] > h.BatchRows {
+		if !written || sizes[n] > h.BatchRows || h.BatchBytes > 0 && bytes[n] >= h.BatchBytes {
 			continue
 		}
 		lags := h.excused(s.key.table, n) || h.Apart != nil && h.Apart(s.key.table, *s.Event)

@@ -146,6 +146,14 @@ func TestEachCheckerFindsItsFault(t *testing.T) {
 			h.BatchRows = 1
 			hot[deferredInsert].MarkersBefore++
 		}, nil},
+		{"heavy_transaction_may_split", func(h *ledger.History, hot log) {
+			h.BatchBytes, hot[deferredInsert].Record.Value = 4, []byte("four")
+			hot[deferredInsert].MarkersBefore++
+		}, nil},
+		{"light_transaction_may_not", func(h *ledger.History, hot log) {
+			h.BatchBytes, hot[deferredInsert].Record.Value = 5, []byte("four")
+			hot[deferredInsert].MarkersBefore++
+		}, []string{"torn"}},
 		{"excused_changes_count_towards_the_batch", func(h *ledger.History, hot log) {
 			h.Excused = func(table string, n int) bool { return n == 0 || table == ledger.Warm }
 			h.Ledger[3] = append(h.Ledger[3], h.Ledger[1][2])

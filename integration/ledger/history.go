@@ -21,6 +21,8 @@ type History struct {
 	Source map[string][]harness.Row
 	// BatchRows is ctcast's --batch-rows: a transaction with more changes may be split.
 	BatchRows int
+	// BatchBytes, if set, is the size of its records from which it may be split too.
+	BatchBytes int
 	// Excused, if set, says that a table's changes in the ledger's nth transaction
 	// need not be in the topic, because a load stands for them.
 	Excused func(table string, n int) bool
@@ -130,6 +132,18 @@ type sighting struct {
 
 func (s sighting) String() string {
 	return fmt.Sprintf("%s/%d@%d (%s)", s.key.table, s.Record.Partition, s.Record.Offset, s.Event)
+}
+
+// bytes is the size of a change's record, with that of a delete's tombstone.
+func (s sighting) bytes() int {
+	size := len(s.Record.Key)
+	for _, header := range s.Record.Headers {
+		size += len(header.Key) + len(header.Value)
+	}
+	if s.Op == "d" {
+		size *= 2
+	}
+	return size + len(s.Record.Value)
 }
 
 // records yields every record, each partition's in order.

@@ -21,9 +21,11 @@ const (
 	timeout = 3 * time.Second
 	// batchRows is less than the workload's largest transactions.
 	batchRows, largeRows = 100, 40
-	captureLag           = 100 * time.Millisecond
-	writePause           = 70 * time.Millisecond
-	login, password      = "ctcast", "T0rture-passw0rd"
+	// leastBatchBytes is what batches shrink to when faults make transactions time out.
+	leastBatchBytes = 8 << 10
+	captureLag      = 100 * time.Millisecond
+	writePause      = 70 * time.Millisecond
+	login, password = "ctcast", "T0rture-passw0rd"
 )
 
 // rig is two pipelines, shared by two copies. Its Env starts the processes.

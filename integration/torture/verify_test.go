@@ -43,6 +43,7 @@ func (r *rig) verify() {
 		history := ledger.Observe(r.t, p.Env, p.workload, batchRows)
 		history.Excused = p.excuses(history.Ledger)
 		history.Apart, history.RaisesEpochs = p.onLeave, true
+		history.BatchBytes = leastBatchBytes
 		history.Verify(r.t)
 		gaps += r.summarize(p, history)
 		checked += history.CheckedAcrossTables()
