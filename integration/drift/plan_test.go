@@ -1,0 +1,60 @@
+package drift_test
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// eventsPerWorld keeps the topics short, and a failure quick to repeat.
+const eventsPerWorld = 20
+
+// plan is what happens in one world.
+type plan struct {
+	seed      uint64
+	format    string
+	realKafka bool
+	kinds     []kind
+}
+
+// makePlans deals shuffled decks of the kinds to worlds. The first world has
+// real Kafka, and the formats take turns.
+func makePlans(seed uint64, kinds []kind, events int) []plan {
+	random := rand.New(rand.NewPCG(seed, 0))
+	formats := []string{"avro", "debezium-avro", "debezium-json"}
+	plans := make([]plan, 1+max(len(formats), events/eventsPerWorld))
+	for i := range plans {
+		plans[i] = plan{seed: random.Uint64(), format: formats[(int(seed)+i)%len(formats)], realKafka: i == 0}
+	}
+	var deck []kind
+	for range events {
+		if len(deck) == 0 {
+			deck = slices.Clone(kinds)
+			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		deal(plans, deck[0])
+		deck = deck[1:]
+	}
+	return slices.DeleteFunc(plans, func(p plan) bool { return len(p.kinds) == 0 })
+}
+
+// deal adds an event to the shortest plan that suits it.
+func deal(plans []plan, k kind) {
+	var shortest *plan
+	for i := range plans {
+		p := &plans[i]
+		if p.suits(k) && (shortest == nil || len(p.kinds) < len(shortest.kinds)) {
+			shortest = p
+		}
+	}
+	shortest.kinds = append(shortest.kinds, k)
+}
+
+func (p *plan) suits(k kind) bool {
+	switch {
+	case k.is(needsRegistry) && p.format == "debezium-json":
+		return false
+	case p.realKafka:
+		return !k.is(needsFakeKafka)
+	}
+	return !k.is(needsRealKafka)
+}
