@@ -27,8 +27,8 @@ type event struct {
 	undo func()
 	// tidy, if set, removes what the event has left, once the rows are right.
 	tidy func()
-	// follow, if set, tells the test which of two tables the topic now has.
-	follow func(choice string)
+	// A topic is expected to have the table with its name, until followTable is called.
+	followTable func()
 
 	began       time.Time
 	stopped     bool
@@ -135,29 +135,40 @@ func (e *event) checkExitCode() {
 	}
 }
 
+
 // settle follows remedies until no table is held and each topic equals its table.
 func (e *event) settle() {
-	refreshes, wrote := 0, false
+	for e.awaitRightRowsOrRemedy() {
+		e.logf("a remedy has been followed")
+	}
+}
+
+func (e *event) awaitRightRowsOrRemedy() (followed bool) {
+	var (
+		holds       []hold
+		differences []string
+		refreshes   int
+	)
+	defer func() {
+		if e.t.Failed() {
+			e.logf("last seen:\nheld: %v\nnot held: %s", holds, strings.Join(differences, "\n"))
+		}
+	}()
 	e.Await("right rows after the event "+e.name, func() bool {
 		e.refresh()
 		// Only once, as further changes could overwrite a wrong row.
-		if !wrote {
+		if refreshes == 0 {
 			e.write()
-			wrote = true
-		}
-		holds, differences := e.inspect(e.catchUp())
-		if len(holds)+len(differences) == 0 {
-			return true
-		}
-		if e.mend(holds) {
-			refreshes, wrote = 0, false
 		}
 		refreshes++
 		if refreshes > patience {
-			e.failf("%d refreshes did not put this right:\nheld: %v\nnot held: %s", patience, holds, strings.Join(differences, "\n"))
+			e.failf("%d refreshes did not put the rows right", patience)
 		}
-		return false
+		holds, differences = e.inspect(e.catchUp())
+		followed = e.mend(holds)
+		return followed || len(holds)+len(differences) == 0
 	})
+	return followed
 }
 
 // hold is why ctcast does not publish a table. Without a table, it is why ctcast has exited.

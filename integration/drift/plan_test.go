@@ -16,8 +16,9 @@ type plan struct {
 	kinds     []kind
 }
 
-// makePlans deals shuffled decks of the kinds to worlds. The first world has
-// real Kafka, and the formats take turns.
+// makePlans deals shuffled decks of the kinds to worlds, whose formats take turns.
+// The first world has real Kafka. Of the first deck it gets only the kinds that
+// need that, so that all others run where Kafka is missing.
 func makePlans(seed uint64, kinds []kind, events int) []plan {
 	random := rand.New(rand.NewPCG(seed, 0))
 	formats := []string{"avro", "debezium-avro", "debezium-json"}
@@ -26,12 +27,16 @@ func makePlans(seed uint64, kinds []kind, events int) []plan {
 		plans[i] = plan{seed: random.Uint64(), format: formats[(int(seed)+i)%len(formats)], realKafka: i == 0}
 	}
 	var deck []kind
-	for range events {
+	for i := range events {
 		if len(deck) == 0 {
 			deck = slices.Clone(kinds)
 			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		}
-		deal(plans, deck[0])
+		if i < len(kinds) && !deck[0].is(needsRealKafka) {
+			deal(plans[1:], deck[0])
+		} else {
+			deal(plans, deck[0])
+		}
 		deck = deck[1:]
 	}
 	return slices.DeleteFunc(plans, func(p plan) bool { return len(p.kinds) == 0 })

@@ -61,7 +61,7 @@ func (h hold) String() string {
 	if h.table == nil {
 		return h.reason
 	}
-	return h.table.firstName + ": " + h.reason
+	return h.table.String() + ": " + h.reason
 }
 
 // remedies reads a reason as an operator would. It takes commands and grants as
@@ -106,8 +106,8 @@ func (e *event) runPrinted(command string) {
 	if result := e.Run(args...); result.Code != 0 {
 		e.failf("the remedy `ctcast %s` exited with %d: %s%s", command, result.Code, result.Stdout, result.Stderr)
 	}
-	if len(args) > 2 && args[1] == "follow" && e.follow != nil {
-		e.follow(args[2])
+	if strings.HasPrefix(command, "offsets follow table") {
+		e.followTable()
 	}
 }
 

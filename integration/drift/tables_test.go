@@ -2,6 +2,7 @@ package drift_test
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
@@ -65,13 +66,11 @@ func swapTable(e *event) {
 	e.rename(&successor, t.firstName)
 	t.name, t.instance = successor.name, successor.instance
 	e.tidy = func() { e.execf("DROP TABLE %s", &kept) }
-	e.follow = func(choice string) {
-		if choice == "table" {
-			t.name, t.instance = kept.name, kept.instance
-			e.tidy = func() {
-				e.execf("DROP TABLE %s", &successor)
-				e.rename(t, t.firstName)
-			}
+	e.followTable = func() {
+		t.name, t.instance = kept.name, kept.instance
+		e.tidy = func() {
+			e.execf("DROP TABLE %s", &successor)
+			e.rename(t, t.firstName)
 		}
 	}
 }
@@ -88,13 +87,12 @@ func exchangeNames(e *event) {
 	e.begin()
 	e.awaitWrites()
 	renameTo(b.firstName, a.firstName)
-	e.tidy = func() { renameTo(a.firstName, b.firstName) }
-	e.follow = func(choice string) {
-		if choice == "name" && a.name != a.firstName {
-			a.publication, b.publication = b.publication, a.publication
-			e.tidy = nil
-		}
-	}
+	exchange := func() { a.publication, b.publication = b.publication, a.publication }
+	exchange()
+	e.followTable = sync.OnceFunc(func() {
+		exchange()
+		e.tidy = func() { renameTo(a.firstName, b.firstName) }
+	})
 }
 
 func recreateTable(e *event) {
