@@ -42,6 +42,7 @@ type event struct {
 func (w *world) newEvent(k kind) *event {
 	seed := w.random.Uint64()
 	e := &event{world: w, kind: k, random: rand.New(rand.NewPCG(seed, 0)), workload: rand.New(rand.NewPCG(seed, 1)), began: time.Now()}
+	e.awaitWrites = func() {}
 	e.table, e.preference = w.tables()[e.random.IntN(len(w.tables()))], e.random.IntN(60)
 	return e
 }
@@ -51,6 +52,7 @@ func (w *world) undergo(k kind) outcome {
 	e := w.newEvent(k)
 	before := e.generations(w.SettledOffsets())
 	e.target.follow()
+	e.logf("begins")
 	k.happen(e)
 	e.awaitWrites()
 	e.write()
@@ -67,7 +69,7 @@ func (w *world) undergo(k kind) outcome {
 	}
 	result := e.judge(before)
 	e.checkReplay(result)
-	e.logf("%s", result)
+	e.logf("%s, at %s", result, e.table)
 	return result
 }
 
@@ -85,23 +87,28 @@ func (e *event) oneIn(n int) bool { return e.random.IntN(n) == 0 }
 
 // begin ends an event's preparation. One time in three, ctcast is stopped for the rest.
 func (e *event) begin() {
-	if e.oneIn(3) {
-		e.beginStopped()
-	} else {
-		e.beginRunning()
-	}
-}
-
-func (e *event) beginRunning() {
-	e.logf("begins, at %s", e.table)
+	e.beginQuietly()
 	e.awaitWrites = e.writeBeside()
 }
 
+// beginQuietly is begin with no writes beside the event.
+func (e *event) beginQuietly() {
+	if e.oneIn(3) {
+		e.stopForEvent()
+	}
+}
+
+func (e *event) beginRunning() { e.awaitWrites = e.writeBeside() }
+
 func (e *event) beginStopped() {
+	e.stopForEvent()
+	e.awaitWrites = e.writeBeside()
+}
+
+func (e *event) stopForEvent() {
 	e.logf("ctcast is stopped")
 	e.stop()
 	e.stopped = true
-	e.beginRunning()
 }
 
 // publish writes, and waits until the topics have that.
@@ -134,7 +141,6 @@ func (e *event) checkExitCode() {
 		}
 	}
 }
-
 
 // settle follows remedies until no table is held and each topic equals its table.
 func (e *event) settle() {

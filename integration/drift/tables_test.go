@@ -53,14 +53,14 @@ func renameTable(e *event) {
 }
 
 // swapTable puts another table with other rows in the place of a published one.
+// That one has no more changes, so only a refresh can notice.
 func swapTable(e *event) {
 	t := e.table
 	kept, successor := *t, *t
 	successor.name = e.newName("successor")
 	e.create(&successor)
 	e.enableCDC(&successor)
-	e.begin()
-	e.awaitWrites()
+	e.beginQuietly()
 	e.rename(&kept, e.newName("kept"))
 	e.mayBeSeen()
 	e.rename(&successor, t.firstName)
