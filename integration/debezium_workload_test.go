@@ -32,7 +32,7 @@ CREATE TABLE dbo.defaults (id int PRIMARY KEY,
 	tick datetime DEFAULT '1970-01-01 00:00:00.999', half datetime DEFAULT '1969-12-31 23:59:59.005',
 	minute smalldatetime DEFAULT '2019-01-01 10:11:29.999', whole datetime2(0) DEFAULT '2019-01-01 00:00:00.999',
 	ninth datetime2 DEFAULT '2019-01-01 00:00:00.123456789', micro time(6) DEFAULT '12:34:56.789512',
-	noon time(0) DEFAULT '12:34:56.7', coarse datetimeoffset(1) DEFAULT '2019-01-01 00:00:00.123456789+02:00')
+	nano time DEFAULT '12:34:56.123456789', noon time(0) DEFAULT '12:34:56.7', coarse datetimeoffset(1) DEFAULT '2019-01-01 00:00:00.123456789+02:00')
 CREATE TABLE dbo.misread (id int PRIMARY KEY, absent int DEFAULT 5, skipped date, far datetime2(7), early datetimeoffset(3),
 	note varchar(max), old text, touched int)
 CREATE TABLE dbo.zz_marks (id int PRIMARY KEY)`

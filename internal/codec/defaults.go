@@ -179,10 +179,8 @@ func roundAsParsed(sqlType string, instant time.Time) time.Time {
 		return instant.Truncate(time.Second).Add(time.Duration(ticks) * time.Second / ticksPerSecond).Round(time.Millisecond)
 	case "smalldatetime":
 		return roundAsParsed("datetime", instant).Round(time.Minute)
-	case "datetime2", "datetimeoffset":
+	case "datetime2", "datetimeoffset", "time":
 		return instant.Round(100 * time.Nanosecond)
-	case "time":
-		return instant.Round(time.Millisecond) // as the JDBC driver does for a java.sql.Time
 	}
 	return instant
 }

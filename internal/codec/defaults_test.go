@@ -23,7 +23,7 @@ func TestDefaultsOfTimesAreRoundedAsDebeziumGetsThem(t *testing.T) {
 		{"smalldatetime", source.Millis, "('2007-05-08 12:35:29.999')", "('2007-05-08 12:36:00Z')"},
 		{"datetime2(0)", source.DateTime, "('2007-05-08 12:35:29.999')", "('2007-05-08 12:35:29.999')"},
 		{"datetimeoffset(7)", source.Zoned, "('2007-05-08 12:35:29.12345678 +02:00')", "('2007-05-08 12:35:29.1234568+02:00')"},
-		{"time(7)", source.Time, "('12:35:29.1235')", "('0000-01-01 12:35:29.124Z')"},
+		{"time(7)", source.Time, "('12:35:29.12345678')", "('0000-01-01 12:35:29.1234568Z')"},
 		{"varchar(30)", source.Text, "('1998-01-01 23:59:59.999')", "('1998-01-01 23:59:59.999')"},
 	} {
 		if got := codec.RoundDefaults([]source.Column{{SQLType: tc.sqlType, Kind: tc.kind, Default: tc.declared}})[0].Default; got != tc.want {
