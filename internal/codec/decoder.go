@@ -14,7 +14,6 @@ import (
 // Decoder makes the Readers of a pipeline's tables, and keeps them for the schemas
 // that they have fetched. It is safe for concurrent use.
 type Decoder struct {
-	*schema.Decoder
 	registry schema.Schemas
 	mutex    sync.Mutex
 	// readers are by topic.
@@ -23,7 +22,7 @@ type Decoder struct {
 
 // NewDecoder returns a decoder that fetches schemas from a registry.
 func NewDecoder(registry schema.Schemas) *Decoder {
-	return &Decoder{Decoder: schema.NewDecoder(registry), registry: registry, readers: map[string]*Reader{}}
+	return &Decoder{registry: registry, readers: map[string]*Reader{}}
 }
 
 // Reload reads a table's record again. It returns the first that is enough, or

@@ -83,7 +83,7 @@ func TestEachMessageIsReadByItsOwnSchema(t *testing.T) {
 	}
 	older := encode(t, old, &codec.Event{Op: source.Create, After: source.Row{text("1.28")}})
 	schemas := schemaMap{valueID: old.ValueSchema(), 3: current.ValueSchema()}
-	decoder := codec.NewDecoder(schemas)
+	decoder := schema.NewDecoder(schemas)
 	for range 2 {
 		for want, value := range map[string][]byte{"1.28": older, "1.2800": newer} {
 			m, err := decoder.Decode(t.Context(), nil, value)
@@ -112,7 +112,7 @@ func TestSchemaThatARegistryRewroteIsStillOurs(t *testing.T) {
 		t.Fatal(err)
 	}
 	row := newGenerator(9).fullRow(table.Columns)
-	m, err := codec.NewDecoder(schemaMap{valueID: string(reordered)}).
+	m, err := schema.NewDecoder(schemaMap{valueID: string(reordered)}).
 		Decode(t.Context(), nil, encode(t, encoder, &codec.Event{Op: source.Read, After: row}))
 	if err != nil || !sameRow(m.After, row) {
 		t.Errorf("%+v (%v)", m, err)
@@ -123,7 +123,7 @@ func TestMessageThatIsNotOursGetsAClearError(t *testing.T) {
 	encoder := newEncoder(t, tableOf(everyKind()[:1], schema.KeyField{}))
 	row := source.Row{number(1)}
 	key, value := encodeKey(t, encoder, row), encode(t, encoder, &codec.Event{Op: source.Create, After: row})
-	decoder := codec.NewDecoder(schemaMap{
+	decoder := schema.NewDecoder(schemaMap{
 		keyID: encoder.KeySchema(), valueID: encoder.ValueSchema(),
 		3: `{"type":"record","name":"Click","fields":[{"name":"url","type":"string"}]}`,
 		4: `syntax = "proto3";`,
@@ -201,11 +201,11 @@ func FuzzDecoderSchema(f *testing.F) {
 	f.Add(encoder.ValueSchema())
 	f.Add(`{"type":"record","name":"Key","fields":[{"name":"a","type":[null,[]]}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		decodesOrRefuses(t, codec.NewDecoder(schemaMap{valueID: text}), nil, value)
+		decodesOrRefuses(t, schema.NewDecoder(schemaMap{valueID: text}), nil, value)
 	})
 }
 
-func decodesOrRefuses(t *testing.T, decoder *codec.Decoder, key, value []byte) {
+func decodesOrRefuses(t *testing.T, decoder *schema.Decoder, key, value []byte) {
 	m, err := decoder.Decode(t.Context(), key, value)
 	if err != nil {
 		if !errors.Is(err, schema.ErrForeign) && !errors.Is(err, schema.ErrNotFound) {

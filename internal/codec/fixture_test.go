@@ -103,8 +103,8 @@ func (m schemaMap) Schema(_ context.Context, id int) (string, error) {
 	return "", schema.ErrNotFound
 }
 
-func decoderFor(encoder *codec.Encoder) *codec.Decoder {
-	return codec.NewDecoder(schemaMap{keyID: encoder.KeySchema(), valueID: encoder.ValueSchema()})
+func decoderFor(encoder *codec.Encoder) *schema.Decoder {
+	return schema.NewDecoder(schemaMap{keyID: encoder.KeySchema(), valueID: encoder.ValueSchema()})
 }
 
 func number(n int64) source.Value { return source.Value{State: source.Present, Int: n} }

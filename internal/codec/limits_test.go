@@ -31,7 +31,7 @@ func debeziumAvro() schema.Format {
 
 func TestARecordOverTheLimitIsRefusedInEveryFormat(t *testing.T) {
 	record := &kgo.Record{Key: []byte{0}, Value: make([]byte, 100<<20)}
-	_, err := codec.NewDecoder(schemaMap{}).Decode(t.Context(), record.Key, record.Value)
+	_, err := schema.NewDecoder(schemaMap{}).Decode(t.Context(), record.Key, record.Value)
 	wantError(t, err, "over the limit of 100 MiB")
 	for _, format := range exactFormats() {
 		_, err := readerOf(t, formatted(format)).Decode(t.Context(), record)
@@ -42,7 +42,7 @@ func TestARecordOverTheLimitIsRefusedInEveryFormat(t *testing.T) {
 func TestASchemaThatNestsTooDeeplyIsRefused(t *testing.T) {
 	table, record := sampleRecord(t, debeziumAvro())
 	deep := `{"type":"record","name":"r","fields":[{"name":"a","type":` + strings.Repeat("[", 30) + `"int"` + strings.Repeat("]", 30) + `}]}`
-	_, err := codec.NewDecoder(schemaMap{valueID: deep}).Decode(t.Context(), nil, record.Value)
+	_, err := schema.NewDecoder(schemaMap{valueID: deep}).Decode(t.Context(), nil, record.Value)
 	wantError(t, err, "limit of 32 levels")
 	_, err = readerBy(t, table, deep).Decode(t.Context(), record)
 	wantError(t, err, "limit of 32 levels")
