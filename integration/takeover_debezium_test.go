@@ -101,10 +101,10 @@ func (p *predecessor) takeOver(pipeline string) (skipped int) {
 	return skipped
 }
 
-func (p *predecessor) catchUp() harness.Result {
+func (p *predecessor) catchUp(batchRows int) harness.Result {
 	p.t.Helper()
 	return p.env.CatchUp("--config", p.settings, "--source-password", sourcePassword(p.t, p.env),
-		"--batch-rows", strconv.Itoa(successorBatchRows), "--batches-per-commit", "1")
+		"--batch-rows", strconv.Itoa(batchRows), "--batches-per-commit", "1")
 }
 
 // audit has ctcast read the connector's records together with its own.
@@ -189,7 +189,9 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 		env.Set(setting, "")
 	}
 	stopped.takeOver("first")
-	stopped.catchUp()
+	// A connector can only resume between transactions, so no batch may end inside one.
+	const wholeTransactions = 10_000
+	stopped.catchUp(wholeTransactions)
 	stopped.handBack()
 	for _, p := range both {
 		p.await(p.name+".transaction", p.count(p.name+".transaction")+4)
@@ -205,8 +207,8 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	stopped.must(err)
 	stopped.must(grown.Error())
 	stopped.must(workload.Write(t.Context(), 40))
-	killed.catchUp()
-	if logged := stopped.catchUp().Stderr; !strings.Contains(logged, "now has 16 partitions; only the first 12 are used") {
+	killed.catchUp(successorBatchRows)
+	if logged := stopped.catchUp(successorBatchRows).Stderr; !strings.Contains(logged, "now has 16 partitions; only the first 12 are used") {
 		t.Errorf("the new partitions are not reported in:\n%s", logged)
 	}
 
