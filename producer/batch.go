@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/codec"
 )
 
 const (
-	positionHeader = "ctcast.position"
+	positionHeader = codec.PositionHeader
 	eventHeader    = "ctcast.event"
 	blockBytes     = 256 << 10
 	blockHeaders   = 2048

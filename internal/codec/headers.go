@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	positionHeader = "ctcast.position"
 	// eventHeader says, in the form of a URL's query, what a value cannot.
 	eventHeader   = "ctcast.event"
 	contextHeader = "__debezium.context."
@@ -65,7 +64,7 @@ func (e *Encoder) SetHeaders(h *Headers, event *Event) error {
 	for i := range e.addedHeaders {
 		h.add(e.addedHeaders[i].field, e.addedHeaders[i].appendPlain(h.values, event))
 	}
-	h.List = append(h.List, kgo.RecordHeader{Key: positionHeader, Value: event.Position})
+	h.List = append(h.List, kgo.RecordHeader{Key: PositionHeader, Value: event.Position})
 	if !SelfDescribing(e.table.Format) {
 		if noted := e.appendNotes(h.values, event); len(noted) > len(h.values) {
 			h.add(eventHeader, noted[:len(noted)-1])

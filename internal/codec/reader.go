@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -135,12 +136,15 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 	if err := avro.CheckRecordSize(record.Key, record.Value); err != nil {
 		return nil, foreignf("%w", err)
 	}
-	notes, err := url.ParseQuery(headerOf(record, eventHeader))
+	notes, err := url.ParseQuery(string(headerOf(record, eventHeader)))
 	if err != nil {
 		return nil, foreignf("its %s header is damaged", eventHeader)
 	}
 	number, _ := strconv.Atoi(notes.Get("revision")) // the first has no note
 	known, err := r.revision(ctx, number)
+	if errors.Is(err, schema.ErrForeign) && record.Value == nil {
+		known, err = r.newest(), nil // all revisions have the same keys
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +157,7 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 			return nil, err
 		}
 	}
-	m.Source.Position = headerOf(record, positionHeader)
+	m.Source.Position = string(PositionOf(record))
 	flat := known.table.Format.Flatten
 	if m.Tombstone = record.Value == nil && (!flat.Enabled || flat.Deletes != ""); m.Tombstone {
 		return m, nil
@@ -172,13 +176,13 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 	return m, nil
 }
 
-func headerOf(record *kgo.Record, key string) string {
+func headerOf(record *kgo.Record, key string) []byte {
 	for _, header := range record.Headers {
 		if header.Key == key {
-			return string(header.Value)
+			return header.Value
 		}
 	}
-	return ""
+	return nil
 }
 
 func (r *revision) payload(ctx context.Context, message []byte) (payload, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -42,7 +43,7 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 	t := r.part.Table
 	events := make([]Event, 0, len(r.records))
 	for _, record := range r.records {
-		if record.Key == nil && record.Value == nil && positionOf(record) == nil && len(t.Revisions) > 0 {
+		if record.Key == nil && record.Value == nil && codec.PositionOf(record) == nil && len(t.Revisions) > 0 {
 			continue // Debezium follows even a delete without a key with a tombstone
 		}
 		message, err := c.decode(ctx, t, record)
@@ -83,7 +84,7 @@ func (c *Client) decode(ctx context.Context, t *Table, record *kgo.Record) (*sch
 		return nil, err
 	case message.Tombstone:
 		return t.tombstone(record, message.Key), nil
-	case native && string(positionOf(record)) != message.Source.Position:
+	case native && string(codec.PositionOf(record)) != message.Source.Position:
 		return nil, fmt.Errorf("%w: its ctcast.position header is missing or wrong; something else writes to topic %s", schema.ErrForeign, t.Topic)
 	case message.Op == source.Delete && message.Before == nil, message.Op != source.Delete && message.After == nil:
 		return nil, fmt.Errorf("%w: it lacks the row that its operation needs", schema.ErrForeign)
@@ -113,7 +114,7 @@ func (t *Table) tombstone(record *kgo.Record, key source.Row) *schema.Message {
 	}
 	return &schema.Message{
 		Tombstone: true, Op: source.Delete, Key: key, KeyColumns: t.KeyColumns, Columns: t.Columns, Before: before,
-		Source: schema.Origin{CommitTime: record.Timestamp.UTC(), Position: string(positionOf(record))}, PublishTime: record.Timestamp.UTC(),
+		Source: schema.Origin{CommitTime: record.Timestamp.UTC(), Position: string(codec.PositionOf(record))}, PublishTime: record.Timestamp.UTC(),
 	}
 }
 

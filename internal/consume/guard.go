@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/internal/topicend"
@@ -49,7 +50,7 @@ func (l *Ledger) learn(state *offsets.State, err error) (*offsets.State, error) 
 		if t.Unstarted || t.Lost {
 			published = source.Position{} // It is that of the next generation.
 		}
-		l.limits[t.Topic] = prefixOf(t.Generation, published) + afterAll
+		l.limits[t.Topic] = codec.PositionPrefix(t.Generation, published) + afterAll
 	}
 	return state, nil
 }
@@ -91,13 +92,13 @@ func (l *Ledger) Guard(state *offsets.State, table *offsets.Table) Guard {
 	if table.Base != nil {
 		generation = table.Base.Generation
 	}
-	return Guard{ledger: l, table: table, evidence: topicend.EvidenceOf(state, table), floor: prefixOf(generation, source.Position{})}
+	return Guard{ledger: l, table: table, evidence: topicend.EvidenceOf(state, table), floor: StartOf(generation)}
 }
 
 // Check verifies the next record of a partition, and returns what to pass as
 // previous with the one after it. For a partition's first, previous is empty.
 func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (string, error) {
-	position := string(positionOf(record))
+	position := string(codec.PositionOf(record))
 	covered, err := g.ledger.covers(ctx, record.Topic, position)
 	switch {
 	case err != nil:
@@ -127,10 +128,10 @@ func (g Guard) CheckWriter(record *kgo.Record, message *schema.Message) error {
 	return nil
 }
 
-// Excuses reports whether a record is another producer's from before the Base, so
-// that no harm is done if it cannot be decoded.
+// Excuses reports whether no harm is done if a record cannot be decoded, as the load
+// at the Base publishes or sweeps its key. That load repeats no tombstone of ctcast's.
 func (g Guard) Excuses(record *kgo.Record) bool {
-	return g.beforeBase(record) && positionOf(record) == nil
+	return g.beforeBase(record) && (record.Value != nil || codec.PositionOf(record) == nil)
 }
 
 func (g Guard) beforeBase(record *kgo.Record) bool {
@@ -139,7 +140,7 @@ func (g Guard) beforeBase(record *kgo.Record) bool {
 
 // counted returns a record's position, unless a load has replaced the record.
 func (g Guard) counted(record *kgo.Record) string {
-	if position := string(positionOf(record)); position >= g.floor && !g.beforeBase(record) {
+	if position := string(codec.PositionOf(record)); position >= g.floor && !g.beforeBase(record) {
 		return position
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -27,10 +28,10 @@ func (p pass) replaces(position string) bool {
 
 // Replaced reports whether a recorded pass, which may be nil, replaces a record.
 func Replaced(by *offsets.Pass, record *kgo.Record) bool {
-	return by != nil && recordedPass(by).replaces(string(positionOf(record)))
+	return by != nil && recordedPass(by).replaces(string(codec.PositionOf(record)))
 }
 
-func recordedPass(p *offsets.Pass) pass { return pass(prefixOf(p.Generation, p.Position)) }
+func recordedPass(p *offsets.Pass) pass { return pass(codec.PositionPrefix(p.Generation, p.Position)) }
 
 func (t *Table) keyed() bool { return len(t.KeyColumns) > 0 }
 
@@ -76,9 +77,9 @@ func (c *Client) passOf(ctx context.Context, t *Table) (pass, error) {
 	if known || t.Generation <= 1 {
 		return newest, nil
 	}
-	digits := len(prefixOf(t.Generation, t.Published))
+	digits := len(codec.PositionPrefix(t.Generation, t.Published))
 	err := kafka.Read(ctx, c.opts, t.spans, func(record *kgo.Record) error {
-		if position := string(positionOf(record)); len(position) > digits && strings.HasSuffix(position, loadedRow) {
+		if position := string(codec.PositionOf(record)); len(position) > digits && strings.HasSuffix(position, loadedRow) {
 			newest = max(newest, pass(position[:digits]))
 		}
 		return nil
@@ -105,7 +106,7 @@ func (c *Client) firstRead(ctx context.Context, t *Table, from *Cursor) (first s
 
 // earliest is least for a record. One that ctcast did not write comes before all.
 func earliest(position string, record *kgo.Record) string {
-	return least(position, max(string(positionOf(record)), "0"))
+	return least(position, max(string(codec.PositionOf(record)), "0"))
 }
 
 // least passes over an empty position.

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/source"
 )
@@ -56,7 +57,7 @@ func (p *Part) take(ctx context.Context, record *kgo.Record) (wanted bool, err e
 	if t.keyed() {
 		return true, nil
 	}
-	if t.pass.replaces(string(positionOf(record))) {
+	if t.pass.replaces(string(codec.PositionOf(record))) {
 		return false, nil
 	}
 	p.first = earliest(p.first, record)
@@ -65,7 +66,7 @@ func (p *Part) take(ctx context.Context, record *kgo.Record) (wanted bool, err e
 
 // ends notes whether a record is the first to be left unread.
 func (p *Part) ends(record *kgo.Record) bool {
-	beyond := p.Before != "" && string(positionOf(record)) >= p.Before
+	beyond := p.Before != "" && string(codec.PositionOf(record)) >= p.Before
 	if !beyond && (record.Offset < p.Enough || record.Value == nil) {
 		return false
 	}
@@ -89,7 +90,7 @@ func (c *Client) Peek(ctx context.Context, parts []*Part) (map[*Part]Head, error
 	}
 	heads := map[*Part]Head{}
 	err := c.records(ctx, rests, func(rest *Part, record *kgo.Record) error {
-		heads[origins[rest]] = Head{Position: string(positionOf(record)), Published: record.Timestamp}
+		heads[origins[rest]] = Head{Position: string(codec.PositionOf(record)), Published: record.Timestamp}
 		return kafka.ErrEndSpan
 	})
 	return heads, err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 )
 
@@ -115,7 +116,7 @@ func (k check) compare(last *kgo.Record) (_ Witness, same bool) {
 	now := witnessOf(last, k.read.To)
 	stored, found := k.from.witness(k.read.Partition)
 	if !found {
-		return now, last == nil || k.from.Greatest == "" || string(positionOf(last)) <= k.from.Greatest
+		return now, last == nil || k.from.Greatest == "" || string(codec.PositionOf(last)) <= k.from.Greatest
 	}
 	removable := k.table.keeping.compacted || stored.offset < k.read.From
 	return stored, now == stored || removable && stored.outlivedBy(now)

@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/codec"
 )
 
 // Witness identifies the last committed record before an offset.
@@ -19,7 +21,7 @@ func witnessOf(record *kgo.Record, next int64) Witness {
 	if record == nil {
 		return Witness{next: next, offset: -1}
 	}
-	sum := crc32.Update(crc32.ChecksumIEEE(record.Key), crc32.IEEETable, positionOf(record))
+	sum := crc32.Update(crc32.ChecksumIEEE(record.Key), crc32.IEEETable, codec.PositionOf(record))
 	return Witness{next: next, offset: record.Offset, millis: record.Timestamp.UnixMilli(), sum: sum}
 }
 

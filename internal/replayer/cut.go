@@ -3,15 +3,12 @@ package replayer
 import (
 	"context"
 	"encoding/hex"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/source"
 )
-
-// generationDigits is the length of the generation that leads an event's position.
-const generationDigits = 8
 
 // cut is a place between two source commits: just after commit, or just before.
 type cut struct {
@@ -40,18 +37,17 @@ func (c cut) precedes(other cut) bool { return c.mark() < other.mark() }
 
 // in returns the cut as a bound on a table's positions. Earlier generations lie
 // before it whatever their commits, and later ones after it.
-func (c cut) in(l *lane) string { return l.generation() + c.mark() }
-
-func (l *lane) generation() string { return fmt.Sprintf("%0*x", generationDigits, l.Generation) }
+func (c cut) in(l *lane) string { return consume.StartOf(l.Generation) + c.mark() }
 
 // commitOf returns the commit of an event's position, or "" if that belongs to
 // another generation, whose commits may be those of another history.
 func (l *lane) commitOf(position string) string {
-	end := generationDigits + 2*len(l.Published.Commit())
-	if len(position) < end || position[:generationDigits] != l.generation() {
+	rest, found := strings.CutPrefix(position, consume.StartOf(l.Generation))
+	digits := hex.EncodedLen(len(l.Published.Commit()))
+	if !found || len(rest) < digits {
 		return ""
 	}
-	return position[generationDigits:end]
+	return rest[:digits]
 }
 
 // flows reports whether a table has a place in today's log. Others take no part

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 )
 
@@ -37,7 +38,7 @@ func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (is
 		}
 		// The last byte orders only the events of one key.
 		const partDigits = 2
-		position := positionOf(record)
+		position := string(codec.PositionOf(record))
 		position = position[:max(0, len(position)-partDigits)]
 		if position < positions[record.Partition] {
 			return fmt.Errorf("the events in partition %d of topic %s go back at offset %d, so the copy repeats some or has aborted ones",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -38,21 +39,12 @@ func EvidenceOf(state *offsets.State, t *offsets.Table) Evidence {
 
 // allows reports whether a record can be the pipeline's, by its position alone.
 func (e *Evidence) allows(record *kgo.Record) bool {
-	position := positionOf(record)
+	position := string(codec.PositionOf(record))
 	if position == "" {
 		return e.inherited
 	}
-	bound := fmt.Sprintf("%08x", e.generation) + hex.EncodeToString(e.position.Commit()) + hex.EncodeToString(e.position.Row())
+	bound := codec.PositionPrefix(e.generation, e.position) + hex.EncodeToString(e.position.Row())
 	return position[:min(len(position), len(bound))] <= bound
-}
-
-func positionOf(record *kgo.Record) string {
-	for _, header := range record.Headers {
-		if header.Key == "ctcast.position" {
-			return string(header.Value)
-		}
-	}
-	return ""
 }
 
 // FingerprintOf returns what recognises a record.
@@ -60,7 +52,7 @@ func FingerprintOf(record *kgo.Record) offsets.Fingerprint {
 	// Processors compute this checksum themselves, so even large records cost little.
 	table := crc32.MakeTable(crc32.Castagnoli)
 	var sum uint32
-	for _, part := range [][]byte{record.Key, record.Value, []byte(positionOf(record))} {
+	for _, part := range [][]byte{record.Key, record.Value, codec.PositionOf(record)} {
 		sum = crc32.Update(sum, table, part)
 	}
 	return offsets.Fingerprint{Digest: fmt.Sprintf("%08x", sum), Millis: record.Timestamp.UnixMilli()}

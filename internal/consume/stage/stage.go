@@ -211,7 +211,7 @@ func (t *Table) Records(commit byte, op source.Op, id int, values ...string) []*
 	value, err := t.encoder.AppendValue(nil, t.ValueSchemaID, &event)
 	t.stage.must(err)
 	tombstone := kgo.Record{Topic: t.Topic, Partition: int32(id % t.Partitions), Key: key, Timestamp: t.Now,
-		Headers: []kgo.RecordHeader{{Key: "ctcast.position", Value: event.Position}}}
+		Headers: []kgo.RecordHeader{{Key: codec.PositionHeader, Value: event.Position}}}
 	record := tombstone
 	if record.Value = value; op == source.Delete {
 		return []*kgo.Record{&record, &tombstone}
