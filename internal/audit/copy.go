@@ -65,16 +65,19 @@ func (topicCopy) refresh(_ context.Context, keys, into evidence, at topicOffsets
 
 // wholeSpans is spans for a reader that needs all that was published.
 func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
+	spans, err := t.spans(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if err := t.ledger.Guard(t.state, &t.record).CheckEnd(ctx, t.client); err != nil {
 		return nil, err
 	}
-	spans, err := t.spans(ctx)
 	for _, span := range spans {
 		if err := consume.CheckStart(&t.record, span); err != nil && !t.Lenient {
 			return nil, fmt.Errorf("partition %d: %w", span.Partition, err)
 		}
 	}
-	return spans, err
+	return spans, nil
 }
 
 func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
