@@ -29,7 +29,7 @@ func containsFold(names []string, name string) bool {
 // column that was meant would be published as it is.
 func (s *shape) hide(record *offsets.Table) error {
 	settings := s.settings
-	known := slices.Concat(s.known, record.Excluded, record.Hashed)
+	known := slices.Concat(s.known, record.Excluded, record.Hashed, slices.Collect(maps.Keys(record.Fields)))
 	for _, name := range slices.Concat(settings.Exclude, settings.Hash) {
 		if !containsFold(known, name) {
 			return misconfiguredf("`exclude` or `hash` names column %q, which is not among the table's: %q; correct it under table-settings",
@@ -77,7 +77,8 @@ func pinPrivacy(record *offsets.Table, s *shape, hashKey string) error {
 	record.Entries = s.settings.entries
 	// A column that is out for another reason now must not come back unhidden.
 	excluded, published := slices.Clone(s.excluded), s.columnNames()
-	for _, name := range slices.Concat(record.Excluded, record.Hashed) {
+	inOlderEvents := slices.DeleteFunc(slices.Clone(s.settings.Hash), func(name string) bool { return record.Fields[name] == "" })
+	for _, name := range slices.Concat(record.Excluded, record.Hashed, inOlderEvents) {
 		if !containsFold(published, name) && !containsFold(excluded, name) {
 			excluded = append(excluded, name)
 		}

@@ -195,14 +195,21 @@ func hidesNothing(e entry, matched []*table, collation source.Collation) (warnin
 	return warnings
 }
 
-// columnsNamed returns the columns that a name may mean in any of the table's captures.
+// columnsNamed returns the columns that a name may mean in any of the table's
+// captures, or among those that only its topic's older events have.
 func (t *table) columnsNamed(name string, collation source.Collation) (found []string) {
 	if t.origin == nil {
 		return nil
 	}
+	former := maps.Clone(t.Fields)
 	for i := range t.origin.Captures {
-		found = append(found, meanings(name, everyColumn(&t.origin.Captures[i]), collation)...)
+		columns := everyColumn(&t.origin.Captures[i])
+		found = append(found, meanings(name, columns, collation)...)
+		for _, column := range columns {
+			delete(former, column)
+		}
 	}
+	found = append(found, meanings(name, slices.Collect(maps.Keys(former)), collation)...)
 	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
