@@ -11,12 +11,6 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// tableFinder is a Source that can name the table behind a name, captured or not.
-type tableFinder interface {
-	// TableID returns "" if there is no such table.
-	TableID(ctx context.Context, schema, name string) (string, error)
-}
-
 // verifyNames holds each renamed table whose first name another table has taken,
 // as its topic's consumers may mean either of the two.
 func (s *session) verifyNames(ctx context.Context, chosen []choice) (mismatches, error) {
@@ -37,7 +31,7 @@ func (s *session) checkName(ctx context.Context, t *table) error {
 		return nil
 	}
 	taken := s.namesakeOf(t) != nil
-	if finder, can := s.src.(tableFinder); can {
+	if finder, can := s.src.(source.TableFinder); can {
 		schema, name := t.FirstParts()
 		id, err := finder.TableID(ctx, schema, name)
 		if err != nil {
@@ -81,13 +75,28 @@ func (s *session) followEffect(t *table, to string) (func(), error) {
 		return nil, errors.New("no other captured table has its first name; enable CDC for that one, and let the login read it")
 	}
 	return func() {
-		s.followName(t)
+		s.followName(t, s.hiddenColumns())
 		s.takeStock(s.captured)
 	}, nil
 }
 
-// followName gives a table's record back its first name, and the table that has it now.
-func (s *session) followName(t *table) {
+// hiddenColumns are those of a table that its record has kept from its topic.
+type hiddenColumns struct{ excluded, unlisted []string }
+
+// hiddenColumns returns them by the source's id of each table.
+func (s *session) hiddenColumns() map[string]hiddenColumns {
+	hidden := map[string]hiddenColumns{}
+	for _, t := range s.tables {
+		if !t.Topicless() {
+			hidden[t.SourceID] = hiddenColumns{excluded: slices.Concat(t.Excluded, t.Hashed), unlisted: t.Unlisted}
+		}
+	}
+	return hidden
+}
+
+// followName gives a table's record back its first name, and the table that has it
+// now. That one brings its hidden columns, as other settings may apply to it here.
+func (s *session) followName(t *table, hidden map[string]hiddenColumns) {
 	namesake := s.namesakeOf(t)
 	if t.FirstName != "" {
 		t.Name = t.FirstName
@@ -99,8 +108,9 @@ func (s *session) followName(t *table) {
 	// A table has one record. After a swap, the one that had it follows its own name.
 	rival := slices.IndexFunc(s.tables, func(other *table) bool { return other.SourceID == namesake.ID && !other.Topicless() })
 	t.SourceID, t.Capture, t.Definition = namesake.ID, offsets.Capture{}, nil
+	t.Excluded, t.Unlisted = slices.Concat(t.Excluded, hidden[namesake.ID].excluded), slices.Concat(t.Unlisted, hidden[namesake.ID].unlisted)
 	s.reload(t)
 	if rival >= 0 {
-		s.followName(s.tables[rival])
+		s.followName(s.tables[rival], hidden)
 	}
 }

@@ -47,11 +47,6 @@ func FindCapture(tables []source.Table, record *offsets.Table) *source.Capture {
 	return nil
 }
 
-// tableFinder is a Source that can name the table behind a name, captured or not.
-type tableFinder interface {
-	TableID(ctx context.Context, schema, name string) (string, error)
-}
-
 // checkName fails if the name under which the table is published now stands for another.
 func (t *tableAudit) checkName(ctx context.Context, captured []source.Table) (err error) {
 	if t.record.FollowsTable {
@@ -59,7 +54,7 @@ func (t *tableAudit) checkName(ctx context.Context, captured []source.Table) (er
 	}
 	var id string
 	schema, name := t.record.FirstParts()
-	if finder, can := t.Source.(tableFinder); can {
+	if finder, can := t.Source.(source.TableFinder); can {
 		err = t.retry(ctx, func() (err error) {
 			id, err = finder.TableID(ctx, schema, name)
 			return err
