@@ -18,8 +18,12 @@ type pace struct {
 // shrink returns one of a batch's limits, of rows or of bytes, as it stands now.
 func (p *pace) shrink(limit int) int { return max(1, limit>>p.halvings.Load()) }
 
-// shrinkWhole is shrink for the limit on a single source transaction.
-func (p *pace) shrinkWhole(limit int) int { return max(1, limit>>p.wholeHalvings.Load()) }
+// shrinkWhole is shrink for the bytes of a single source transaction. Small ones
+// stay whole, as an outage is then likelier to be the cause than their size.
+func (p *pace) shrinkWhole(limit int) int {
+	const alwaysWhole = 64 << 10
+	return max(min(limit, alwaysWhole), limit>>p.wholeHalvings.Load())
+}
 
 // slowDown follows a transaction of some size that ran out of time.
 func (p *pipeline) slowDown(failedBytes int) {
