@@ -27,7 +27,7 @@ func (s *session) verifyDefinitions(_ context.Context, chosen []choice) (mismatc
 		default:
 			s.doubtKey(c)
 			if !slices.Equal(was.Storage, c.capture.Storage) {
-				s.doubt(t, offsets.DoubtRows, "a partition was rebuilt, or switched with another table's")
+				s.doubtAnew(t, "a partition was rebuilt, or switched with another table's")
 			}
 			found[t] = checkTypes(c, was)
 		}
@@ -102,6 +102,14 @@ func (s *session) doubtKey(c choice) {
 	case !unique:
 		s.doubt(t, offsets.DoubtRows, "its key is no longer unique")
 	case !protected:
+		t.Doubt = cmp.Or(t.Doubt, offsets.DoubtKey)
+	}
+}
+
+// doubtNewKey allows for a unique index that was made just before a table's first
+// event: capture lags, so the deletes of its duplicates may still come.
+func (s *session) doubtNewKey(t *table) {
+	if s.oneLog != nil && t.feed.keyed() && !t.feed.index.Protected {
 		t.Doubt = cmp.Or(t.Doubt, offsets.DoubtKey)
 	}
 }

@@ -46,6 +46,9 @@ func (s *session) doubt(t *table, doubt offsets.Doubt, cause string) {
 	if t.Doubt == doubt || t.Doubt == offsets.DoubtStale {
 		return
 	}
+	if t.Doubt == "" {
+		t.resolving = doubtProgress{} // that of an earlier doubt
+	}
 	t.Doubt, s.touched[t] = doubt, true
 	if doubt == offsets.DoubtRows {
 		s.announce(slog.LevelInfo, t, "the table will be compared with its topic, as "+cause)
@@ -65,10 +68,6 @@ func (s *session) doubtAnew(t *table, cause string) {
 // distrust is the outcome of a mismatch that matches source.ErrStale.
 func (s *session) distrust(t *table, cause error) {
 	s.doubt(t, offsets.DoubtStale, cause.Error())
-	// Such a table is loaded first, and then streamed from its oldest change.
-	if s.db.RowsLag {
-		s.republish(t)
-	}
 }
 
 func (s *session) resolveDoubts(ctx context.Context) error {
@@ -77,7 +76,9 @@ func (s *session) resolveDoubts(ctx context.Context) error {
 		return err
 	}
 	for _, t := range s.tables {
-		if !s.passedCause(t) {
+		// Where rows lag, a load is followed by every change, and the stream waits for it.
+		needsNoFence := s.db.RowsLag && t.Doubt == offsets.DoubtStale && t.feed != nil
+		if !needsNoFence && !s.passedCause(t) {
 			continue
 		}
 		switch t.Doubt {
@@ -105,9 +106,7 @@ func (s *session) fenceDoubts(ctx context.Context) error {
 		w.fence.cancel()
 		w.feeds = map[*table]*feed{}
 		for _, t := range s.tables {
-			if t.Doubt == "" {
-				t.resolving = doubtProgress{}
-			} else if t.feed != nil && t.resolving.feed != t.feed {
+			if t.Doubt != "" && t.feed != nil && t.resolving.feed != t.feed {
 				w.feeds[t] = t.feed
 			}
 		}

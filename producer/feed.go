@@ -25,7 +25,9 @@ func (s *session) applyBinding(b *binding) {
 		s.unsettle(t)
 	}
 	columns := t.feed.columnNames()
-	if t.Columns != nil {
+	if t.Columns == nil {
+		s.doubtNewKey(t)
+	} else {
 		added := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(t.Columns, name) })
 		// Most targets take a name in another letter case for the same column.
 		s.backfill(t, added, slices.ContainsFunc(added, func(name string) bool { return containsFold(everPublished, name) }))

@@ -65,7 +65,7 @@ func (s *session) verifyStart(t *table) {
 			end.Start = span.From
 			ends[span.Partition] = end
 			s.setEnds(t, ends)
-			s.doubt(t, offsets.DoubtRows, "the oldest records of topic "+t.Topic+" are gone")
+			s.doubtAnew(t, "the oldest records of topic "+t.Topic+" are gone")
 		}
 	}
 }

@@ -130,7 +130,7 @@ func (l *loadTurn) startsOverIfUnsure(t *table) bool {
 	switch {
 	case !unsure:
 	case t.feed.findsRows():
-		l.doubt(t, offsets.DoubtRows, cause)
+		l.doubtAnew(t, cause)
 	case t.Load.Retries == 0:
 		l.announce(slog.LevelWarn, t, "the table is read again, as "+cause)
 		t.Load.Retries++
