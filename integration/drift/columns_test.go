@@ -168,8 +168,13 @@ func changeKeyCodePage(e *event) column {
 	return inOtherCodePage(e.table.column("tag"))
 }
 
+const cyrillic = " COLLATE Cyrillic_General_CI_AS"
+
+func (t *table) hasOtherCodePage() bool {
+	return slices.ContainsFunc(t.columns, func(c column) bool { return strings.HasSuffix(c.sqlType, cyrillic) })
+}
+
 func inOtherCodePage(c *column) column {
-	const cyrillic = " COLLATE Cyrillic_General_CI_AS"
 	if plain, was := strings.CutSuffix(c.sqlType, cyrillic); was {
 		return c.as("%s", plain)
 	}

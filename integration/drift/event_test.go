@@ -235,7 +235,9 @@ func (e *event) judge(before map[*table]int64) outcome {
 	history, after := e.recordsSince(e.began), e.generations(e.SettledOffsets())
 	for _, t := range e.tables() {
 		loaded := slices.ContainsFunc(history[t.topic], func(record harness.JSON) bool { return record.Has("load") })
-		if loaded || after[t] != before[t] {
+		// Capture damages text of another code page, so ctcast repairs such rows as they change.
+		repaired := after[t] != before[t] && !t.hasOtherCodePage()
+		if loaded || repaired {
 			if e.is(noLoad) || !e.touches(t) {
 				e.failf("%s was published again for nothing", t)
 			}

@@ -130,6 +130,7 @@ func truncateTopic(e *event) {
 	e.must(err)
 	e.publish()
 	e.begin()
+	e.table.truncated = true
 	// Kafka deletes no records from a topic that is only compacted.
 	e.configure(topic, map[string]string{"cleanup.policy": "compact,delete"})
 	var upTo kadm.Offsets
@@ -204,7 +205,11 @@ func deleteOffsets(e *event) {
 }
 
 func copyCluster(e *event) {
-	e.preference = 0 // the other remedy is a load
+	// The first remedy is the one without a load. It vouches only for a topic that has all its events.
+	e.preference = 0
+	if slices.ContainsFunc(e.tables(), func(t *table) bool { return t.truncated }) {
+		e.preference, e.traits = 1, e.traits&^noLoad
+	}
 	e.beginStopped()
 	e.moveToNewCluster(e.copyTopics())
 }
