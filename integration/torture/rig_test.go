@@ -21,8 +21,8 @@ const (
 	timeout = 3 * time.Second
 	// batchRows is less than the workload's largest transactions.
 	batchRows, largeRows = 100, 40
-	// leastBatchBytes is what batches shrink to when faults make transactions time out.
-	leastBatchBytes = 8 << 10
+	// leastBatchBytes is the size up to which a source transaction stays whole, however often Kafka times out.
+	leastBatchBytes = 64 << 10
 	captureLag      = 100 * time.Millisecond
 	writePause      = 70 * time.Millisecond
 	login, password = "ctcast", "T0rture-passw0rd"
