@@ -178,9 +178,10 @@ func (s *session) takeComparison() {
 	}
 }
 
-// differs does not count rows that the topic is not meant to have: without loads, or once they expire.
+// differs does not count rows that the topic is not meant to have: if it was never loaded, or once they expire.
 func (s *session) differs(t *table, result audit.Result) bool {
-	if s.cfg.SkipSnapshot || kafka.Expires(t.topic.configs) {
+	neverLoaded := s.cfg.SkipSnapshot && t.Base == nil
+	if neverLoaded || kafka.Expires(t.topic.configs) {
 		return result.Count() > result.Missing
 	}
 	return result.Status != audit.Equal
