@@ -37,7 +37,7 @@ func eachCommand(visit func(*cobra.Command)) {
 func TestBadUsageGetsOneLineAndExitCode2(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                                      "name a command",
-		"offsets":                               "name a command: reset, set, show",
+		"offsets":                               "name a command: accept-copy, follow, reset, set, show",
 		"runn":                                  `the nearest is "run"`,
 		"runn --tables a":                       `the nearest is "run"`,
 		"offsets shw":                           `the nearest is "show"`,

@@ -30,7 +30,7 @@ func TestShowGivesEachTablesCondition(t *testing.T) {
 	if err := newReport("p", state, state.Tables).write(&out); err != nil {
 		t.Fatal(err)
 	}
-	want := `Pipeline p reads database shop and has published up to 0020.
+	want := `Pipeline p reads database shop.
 
 TABLE      STATUS     POSITION  GENERATION  LOAD
 dbo.held   held       0010      2           -
