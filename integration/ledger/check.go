@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
@@ -45,7 +46,12 @@ func (h History) checkLoss(found report) {
 	}
 	for n, transaction := range h.Ledger {
 		for _, step := range transaction {
-			if !seen[step] && !h.excused(step.Table, n) {
+			if seen[step] || h.excused(step.Table, n) {
+				continue
+			}
+			arrival := Step{Table: step.Table, Arrives: true, Row: step.Row}
+			merged := h.MergesMoves && !step.Arrives && slices.Contains(transaction, arrival)
+			if !merged {
 				found("transaction %d: the %s is missing", n, step)
 			}
 		}
