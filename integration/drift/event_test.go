@@ -234,7 +234,9 @@ func (e *event) judge(before map[*table]int64) outcome {
 	var result outcome
 	history, after := e.recordsSince(e.began), e.generations(e.SettledOffsets())
 	for _, t := range e.tables() {
-		loaded := slices.ContainsFunc(history[t.topic], func(record harness.JSON) bool { return record.Has("load") })
+		loaded := slices.ContainsFunc(history[t.topic], func(record harness.JSON) bool {
+			return record.Has("load.ranges") || record.Has("load.sweep")
+		})
 		// Capture damages text of another code page, so ctcast repairs such rows as they change.
 		repaired := after[t] != before[t] && !t.hasOtherCodePage()
 		if loaded || repaired {
