@@ -5,15 +5,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/ctcast/ctcast/internal/codec"
 )
 
 const (
-	positionHeader = codec.PositionHeader
-	eventHeader    = "ctcast.event"
-	blockBytes     = 256 << 10
-	blockHeaders   = 2048
+	eventHeader  = "ctcast.event"
+	blockBytes   = 256 << 10
+	blockHeaders = 2048
 )
 
 // batch is records and the state that they lead to, which go into one Kafka

@@ -186,14 +186,14 @@ func (w *eventWriter) formatPosition(generation uint32, at *source.Position, par
 // generationOf returns zero for a record that ctcast did not write.
 func generationOf(record *kgo.Record) uint32 {
 	var raw [generationBytes]byte
-	for _, header := range record.Headers {
-		if header.Key == positionHeader && len(header.Value) >= 2*generationBytes {
-			if _, err := hex.Decode(raw[:], header.Value[:2*generationBytes]); err == nil {
-				return binary.BigEndian.Uint32(raw[:])
-			}
-		}
+	position := codec.PositionOf(record)
+	if len(position) < 2*generationBytes {
+		return 0
 	}
-	return 0
+	if _, err := hex.Decode(raw[:], position[:2*generationBytes]); err != nil {
+		return 0
+	}
+	return binary.BigEndian.Uint32(raw[:])
 }
 
 func (w *eventWriter) explain(at source.Position, cause error) error {

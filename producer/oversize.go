@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -55,7 +56,7 @@ func (w *eventWriter) unreadBytes(f *feed) (unread int) {
 func extraHeaderBytes(headers []kgo.RecordHeader) (size int) {
 	const lengthBytes = 5
 	for _, header := range headers {
-		if header.Key != positionHeader {
+		if header.Key != codec.PositionHeader {
 			size += len(header.Key) + len(header.Value) + lengthBytes
 		}
 	}

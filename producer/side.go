@@ -125,7 +125,7 @@ func (w *eventWriter) writeSignal(b *batch, topic *sideTopic, key []byte, signal
 		return err
 	}
 	w.hashed.Key = w.key
-	headers := [...]kgo.RecordHeader{{Key: positionHeader, Value: w.formatPosition(0, &at, partChange)}}
+	headers := [...]kgo.RecordHeader{{Key: codec.PositionHeader, Value: w.formatPosition(0, &at, partChange)}}
 	b.add(topic.name, int32(w.partitioner.Partition(&w.hashed, topic.partitions)), w.key, w.value, headers[:])
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -43,9 +44,7 @@ func compareEvents(a, b offsets.Event) int {
 
 func isNewKey(record *kgo.Record) bool {
 	part := hex.AppendEncode(nil, []byte{partNewKey})
-	return slices.ContainsFunc(record.Headers, func(header kgo.RecordHeader) bool {
-		return header.Key == positionHeader && bytes.HasSuffix(header.Value, part)
-	})
+	return bytes.HasSuffix(codec.PositionOf(record), part)
 }
 
 // dropSeams forgets the seams that have been passed or rewound over, and those
