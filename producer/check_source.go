@@ -60,8 +60,8 @@ func (c *checkup) selectTables(ctx context.Context) []*candidate {
 	found := c.survey(c.tables, c.captured)
 	planned := c.checkPatterns(ctx, found)
 	found = c.survey(c.tables, slices.Concat(c.captured, planned))
-	for _, clash := range found.clashes {
-		c.fail(topicsCheck, clash.table.Name, clash.cause)
+	for _, refused := range found.topicless {
+		c.fail(topicsCheck, refused.table.Name, refused.cause)
 	}
 	for _, slip := range found.slips {
 		c.warn(tablesCheck, "", slip, "")

@@ -106,7 +106,7 @@ func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
 // one table must not keep the others from starting, so such a table is held
 // instead, unless a first run would have nothing else to publish.
 func (p *pipeline) checkNewTables(found survey, firstRun bool) error {
-	for _, c := range found.clashes {
+	for _, c := range found.topicless {
 		named := c.table.origin.Name != ""
 		chosen := c.table.settings.Topic != "" && c.table.settings.conflict == nil
 		if named && (firstRun || chosen) {

@@ -134,7 +134,7 @@ func (s *session) takeStock(captured []source.Table) {
 		s.tables = append(s.tables, t)
 		s.begin(t)
 	}
-	s.listTopicless(found.clashes)
+	s.listTopicless(found.topicless)
 	for _, slip := range found.slips {
 		s.warnOnce("", slip)
 	}

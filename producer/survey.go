@@ -13,9 +13,9 @@ import (
 type survey struct {
 	// added are selected tables that have no record yet.
 	added []*table
-	// clashes are selected tables that cannot be given a topic, as it is taken or
+	// topicless are selected tables that cannot be given a topic, as it is taken or
 	// in dispute, or their name is hidden.
-	clashes []clash
+	topicless []topiclessTable
 	// hidden says, for each capture whose table cannot be seen, why.
 	hidden []error
 	// names are all that a pattern may stand for, earlier names included.
@@ -24,7 +24,7 @@ type survey struct {
 	slips []string
 }
 
-type clash struct {
+type topiclessTable struct {
 	table *table
 	cause error
 }
@@ -57,7 +57,7 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 			continue
 		}
 		if t.settings.conflict != nil {
-			found.clashes = append(found.clashes, clash{table: t, cause: t.settings.conflict})
+			found.topicless = append(found.topicless, topiclessTable{table: t, cause: t.settings.conflict})
 			continue
 		}
 		t.Topic = p.topicFor(t)
@@ -67,7 +67,7 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 			continue // in --tables, that name stands for the table that had it first
 		}
 		if taken {
-			found.clashes = append(found.clashes, clash{table: t, cause: fmt.Errorf(
+			found.topicless = append(found.topicless, topiclessTable{table: t, cause: fmt.Errorf(
 				"table %q and %s would share topic %s; give one of them another `topic` under table-settings", t.Name, owner, t.Topic)})
 			continue
 		}
@@ -82,7 +82,7 @@ func (found *survey) addHidden(origin *source.Table, maySelect bool) {
 	capture := &origin.Captures[0]
 	found.hidden = append(found.hidden, capture.Fault)
 	if maySelect {
-		found.clashes = append(found.clashes, clash{
+		found.topicless = append(found.topicless, topiclessTable{
 			table: &table{origin: origin, Table: offsets.Table{Name: capture.Name, SourceID: origin.ID}},
 			cause: fmt.Errorf("%w. If it is not to be published, name each table in --tables", capture.Fault),
 		})

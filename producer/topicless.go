@@ -8,7 +8,7 @@ import (
 
 // listTopicless keeps a held record for each selected table that cannot be given
 // a topic, so that whatever shows held tables shows it too.
-func (s *session) listTopicless(refused []clash) {
+func (s *session) listTopicless(refused []topiclessTable) {
 	listed := map[string]*table{}
 	for _, t := range s.tables {
 		if t.Topicless() {
