@@ -11,7 +11,7 @@ import (
 // Source is a database with change tables. It must also be either a source.Log
 // or source.Sequences. Package source describes the contract.
 //
-// It may be a source.HealthChecker, and offer Check a source.Inspection.
+// It may be a source.HealthChecker and a source.TableFinder, and offer Check a source.Inspection.
 // Config.Purge needs the first of these methods, and Config.ManageCapture the others:
 //
 //	Purge(context.Context, source.Purge) ([]source.Purged, error)
