@@ -108,7 +108,7 @@ func (p *pipeline) checkSelection(ctx context.Context, found survey) error {
 func (p *pipeline) checkNewTables(found survey, firstRun bool) error {
 	for _, c := range found.topicless {
 		named := c.table.origin.Name != ""
-		chosen := c.table.settings.Topic != "" && c.table.settings.conflict == nil
+		chosen := c.table.settings.Topic != "" && c.table.settings.conflict == nil && !c.successor
 		if named && (firstRun || chosen) {
 			return c.cause
 		}

@@ -67,7 +67,10 @@ func (p *pipeline) configure(tables []*table) (names, slips []string) {
 		for i, t := range tables {
 			// A database that has both dbo.item and dbo.Item tells them apart.
 			twin := spelt >= 0 && spelt != i && t.Name != tables[spelt].Name && folded[i].now == folded[spelt].now
-			if e.fit, e.former = fitOf(e.pattern, t, folded[i], twin); e.fit != source.NoFit {
+			e.fit, e.former = fitOf(e.pattern, t, folded[i], twin)
+			// A table that has its first name again gives back the entry of a name that it had borrowed.
+			givenBack := e.former && t.FirstName == "" && spelt >= 0 && !twin
+			if e.fit != source.NoFit && !givenBack {
 				entries[t], matched = append(entries[t], e), append(matched, t)
 			}
 		}

@@ -27,6 +27,8 @@ type survey struct {
 type topiclessTable struct {
 	table *table
 	cause error
+	// successor says that it has taken the name, and so the settings, of a published table.
+	successor bool
 }
 
 // survey links each known table to its origin, settings and selection.
@@ -67,7 +69,8 @@ func (p *pipeline) survey(known []*table, captured []source.Table) survey {
 			continue // in --tables, that name stands for the table that had it first
 		}
 		if taken {
-			found.topicless = append(found.topicless, topiclessTable{table: t, cause: fmt.Errorf(
+			successor := slices.ContainsFunc(known, func(other *table) bool { return other.FirstName == t.Name })
+			found.topicless = append(found.topicless, topiclessTable{table: t, successor: successor, cause: fmt.Errorf(
 				"table %q and %s would share topic %s; give one of them another `topic` under table-settings", t.Name, owner, t.Topic)})
 			continue
 		}
