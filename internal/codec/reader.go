@@ -123,7 +123,8 @@ func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
 	if known := r.find(number); known != nil {
 		return known, nil
 	}
-	return nil, foreignf("the pipeline's state does not describe revision %d of the table's columns", number)
+	return nil, foreignf("the pipeline's state does not describe revision %d of the table's columns; "+
+		"replay and audit do without such records once the table is loaded again with `ctcast snapshot`", number)
 }
 
 // Decode reads a record, and fails as schema.Decoder.Decode does. A flattened update
