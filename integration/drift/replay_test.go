@@ -3,6 +3,7 @@ package drift_test
 import (
 	"database/sql"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	_ "modernc.org/sqlite"
@@ -79,6 +80,8 @@ func (e *event) checkReplay(result outcome) {
 	})
 }
 
+var tableInFailure = regexp.MustCompile(`table "([^"]+)"`)
+
 // replayToEnd wants right rows of the first replay that exits with 0. One that
 // refuses must name a remedy.
 func (e *event) replayToEnd() {
@@ -87,10 +90,19 @@ func (e *event) replayToEnd() {
 	for tries := 0; result.Code != 0; tries++ {
 		reason := lastWords(result)
 		e.logf("replay refuses: %s", reason)
-		if tries == mostRemedies || !strings.Contains(reason, "--rebuild") {
-			e.failf("replay exited with %d and no remedy that works: %s", result.Code, reason)
+		table := tableInFailure.FindStringSubmatch(reason)
+		switch {
+		case tries > len(e.tables()):
+			e.failf("no remedy of replay's has helped: %s", reason)
+		case strings.Contains(reason, "--rebuild"):
+			args = append(args, "--rebuild")
+		case strings.Contains(reason, "`ctcast snapshot`") && table != nil:
+			e.runPrinted("snapshot " + table[1])
+			e.settle()
+		default:
+			e.failf("replay exited with %d and no remedy: %s", result.Code, reason)
 		}
-		result = e.Run(append(args, "--rebuild")...)
+		result = e.Run(args...)
 	}
 	if difference := e.target.compare(); difference != "" {
 		e.failf("replay exited with 0 and said %q, but %s", result.Stdout, difference)

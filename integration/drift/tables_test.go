@@ -79,6 +79,10 @@ func swapTable(e *event) {
 func exchangeNames(e *event) {
 	a, b := e.orders, e.users
 	e.table, e.other = a, b
+	// A topic that followed its table would get the settings of the other name.
+	if len(a.settings.Key)+len(a.settings.Exclude)+len(b.settings.Key)+len(b.settings.Exclude) > 0 {
+		e.preference = 0
+	}
 	renameTo := func(nameOfA, nameOfB string) {
 		e.rename(a, e.newName("aside"))
 		e.rename(b, nameOfB)
