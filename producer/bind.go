@@ -97,6 +97,9 @@ func (s *session) bind(ctx context.Context, b *binding, registry Registry) (err 
 		if err := adoptTopic(b, f); err != nil {
 			return err
 		}
+		if err := s.adoptPartitions(ctx, b, f); err != nil {
+			return err
+		}
 	}
 	b.feed, b.record.Key = f, f.key
 	return nil
