@@ -33,8 +33,8 @@ type publication struct {
 	firstName, topic string
 	settings         tableSettings
 	deselected       bool
-	// truncated says that its topic has at some time lost its start.
-	truncated bool
+	// flawed says that its topic has at some time lost its start, or got a stranger's record.
+	flawed bool
 	// hidden is a value of an excluded column, if there is one.
 	hidden string
 }

@@ -130,7 +130,7 @@ func truncateTopic(e *event) {
 	e.must(err)
 	e.publish()
 	e.begin()
-	e.table.truncated = true
+	e.table.flawed = true
 	// Kafka deletes no records from a topic that is only compacted.
 	e.configure(topic, map[string]string{"cleanup.policy": "compact,delete"})
 	var upTo kadm.Offsets
@@ -149,6 +149,7 @@ func writeAsStranger(e *event) {
 	old := slices.MaxFunc(e.Records(e.table.topic), func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) })
 	e.coldPartition()
 	e.begin()
+	e.table.flawed = true
 	stray := &kgo.Record{Topic: old.Topic, Partition: old.Partition, Key: old.Key}
 	if e.oneIn(2) {
 		stray.Value = old.Value
@@ -205,9 +206,9 @@ func deleteOffsets(e *event) {
 }
 
 func copyCluster(e *event) {
-	// The first remedy is the one without a load. It vouches only for a topic that has all its events.
+	// The first remedy is the one without a load. It vouches only for a topic that has all its events and no others.
 	e.preference = 0
-	if slices.ContainsFunc(e.tables(), func(t *table) bool { return t.truncated }) {
+	if slices.ContainsFunc(e.tables(), func(t *table) bool { return t.flawed }) {
 		e.preference, e.traits = 1, e.traits&^noLoad
 	}
 	e.beginStopped()
