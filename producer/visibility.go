@@ -126,7 +126,9 @@ func hasRead(load *offsets.Load) bool {
 func (l *loadTurn) startsOverIfUnsure(t *table) bool {
 	const cause = "its load may have missed rows, going by the server's count of them"
 	read, before, after := t.Load.Rows, t.Load.Stored, t.loading.visibility.stored
-	unsure := read < min(before, after) || t.Load.Filtered && before != after
+	// A backfill does not count the rows that it passes over at the table's end.
+	short := len(t.Load.Filled) == 0 && read < min(before, after)
+	unsure := short || t.Load.Filtered && before != after
 	switch {
 	case !unsure:
 	case t.feed.findsRows():
