@@ -26,7 +26,7 @@ func (s *session) topicNotes(t *table) []string {
 	for _, r := range topicRisks(t.topic.configs, t.feed.keyed()) {
 		notes = append(notes, fmt.Sprintf("topic %s: %s; %s", t.Topic, r.cause, r.remedy))
 	}
-	if slices.ContainsFunc(t.topic.spans, t.lacksStartOf) {
+	if !kafka.OnlyCompacts(t.topic.configs) && slices.ContainsFunc(t.topic.spans, t.lacksStartOf) {
 		notes = append(notes, fmt.Sprintf("the oldest records of topic %s are gone, so the table cannot be rebuilt or audited from it until you run %s",
 			t.Topic, command("snapshot", t.Name)))
 	}

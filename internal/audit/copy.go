@@ -72,12 +72,26 @@ func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
 	if err := t.ledger.Guard(t.state, &t.record).CheckEnd(ctx, t.client); err != nil {
 		return nil, err
 	}
-	for _, span := range spans {
-		if err := consume.CheckStart(&t.record, span); err != nil && !t.Lenient {
-			return nil, fmt.Errorf("partition %d: %w", span.Partition, err)
-		}
+	if t.Lenient {
+		return spans, nil
 	}
-	return spans, nil
+	return spans, t.checkStarts(ctx, spans)
+}
+
+// checkStarts leaves a topic that is only compacted to the comparison.
+func (t *tableAudit) checkStarts(ctx context.Context, spans []kafka.Span) error {
+	for _, span := range spans {
+		gone := consume.CheckStart(&t.record, span)
+		if gone == nil {
+			continue
+		}
+		// A login that may not see the settings gets the refusal.
+		if configs, err := kafka.Configs(ctx, t.client, span.Topic); err == nil && kafka.OnlyCompacts(configs) {
+			return nil
+		}
+		return fmt.Errorf("partition %d: %w", span.Partition, gone)
+	}
+	return nil
 }
 
 func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {

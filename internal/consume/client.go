@@ -96,7 +96,7 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 	for i := range records {
 		if record := &records[i]; record.TopicID != "" && record.ValueSchemaID != 0 {
 			tables = append(tables, &Table{
-				Table: *record, Published: state.PositionOf(record),
+				Table: *record, Published: state.PositionOf(record), ends: state.EndsOf(record),
 				Connector: state.Pipeline.Source.Connector, Apart: state.Pipeline.PerTable, guard: c.ledger.Guard(state, record), looked: now,
 			})
 		} else if !record.Deselected {

@@ -63,13 +63,16 @@ func (t *Table) checkSpans(from *Cursor) error {
 	if len(from.Offsets) > len(t.spans) {
 		return t.lost(int32(len(t.spans)), from.Offsets[len(t.spans)], "today's topic %s has no such partition, so it was created again", t.Topic)
 	}
+	harmless := t.keeping.onlyCompacted && (t.Rebuilt || !t.StartInDoubt())
+	if !from.Started() && harmless {
+		return nil
+	}
+	if !from.Started() {
+		return t.CheckWhole()
+	}
 	for _, span := range t.spans {
-		if from.Started() {
-			if err := t.checkCursor(from, span); err != nil {
-				return err
-			}
-		} else if err := CheckStart(&t.Table, span); err != nil {
-			return t.At(span.Partition, 0, err)
+		if err := t.checkCursor(from, span); err != nil {
+			return err
 		}
 	}
 	return nil

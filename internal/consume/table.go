@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,11 +27,14 @@ type Table struct {
 	Apart bool
 	// KeyColumns and Columns are those of the newest schemas.
 	KeyColumns, Columns []schema.Column
+	// Rebuilt lets a reader begin in a compacted topic whose start is in doubt.
+	Rebuilt bool
 
 	records *codec.Reader
 	guard   Guard
 	// pass is set by Resume.
 	pass    pass
+	ends    offsets.Ends
 	spans   []kafka.Span
 	keeping keeping
 	looked  time.Time
@@ -43,9 +47,9 @@ func (t *Table) topicKey() topicKey { return topicKey{t.Topic, t.TopicID} }
 
 // keeping is what a topic's settings say about compaction.
 type keeping struct {
-	compacted           bool
-	history, tombstones time.Duration
-	asked               time.Time
+	compacted, onlyCompacted bool
+	history, tombstones      time.Duration
+	asked                    time.Time
 }
 
 func (c *Client) keepingOf(ctx context.Context, t *Table) (keeping, error) {
@@ -58,8 +62,8 @@ func (c *Client) keepingOf(ctx context.Context, t *Table) (keeping, error) {
 		return keeping{}, err
 	}
 	c.keeping[id] = keeping{
-		compacted: strings.Contains(configs["cleanup.policy"], "compact"),
-		history:   millis(configs["min.compaction.lag.ms"]), tombstones: millis(configs["delete.retention.ms"]),
+		compacted: strings.Contains(configs["cleanup.policy"], "compact"), onlyCompacted: kafka.OnlyCompacts(configs),
+		history: millis(configs["min.compaction.lag.ms"]), tombstones: millis(configs["delete.retention.ms"]),
 		asked: time.Now(),
 	}
 	return c.keeping[id], nil
@@ -75,6 +79,25 @@ func millis(setting string) time.Duration {
 // from compaction, and so has displaced no earlier one either.
 func (t *Table) Uncompacted(since time.Time) bool {
 	return !t.keeping.compacted || time.Since(since) < t.keeping.history
+}
+
+// CheckWhole fails with ErrUnsound if the start of a partition is gone, for whatever cause.
+func (t *Table) CheckWhole() error {
+	for _, span := range t.spans {
+		if err := CheckStart(&t.Table, span); err != nil {
+			return t.At(span.Partition, 0, err)
+		}
+	}
+	return nil
+}
+
+// StartInDoubt reports whether the start of a compacted topic has moved since the
+// pipeline last verified it. Only comparing can tell whether that cost live rows.
+func (t *Table) StartInDoubt() bool {
+	return t.keeping.onlyCompacted && slices.ContainsFunc(t.spans, func(span kafka.Span) bool {
+		verified := span.From <= t.ends[span.Partition].Start && t.Doubt == "" && t.Load == nil
+		return span.From > t.Base.Offset(span.Partition) && !verified
+	})
 }
 
 func (t *Table) lost(partition int32, offset int64, format string, args ...any) error {

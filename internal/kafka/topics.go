@@ -267,3 +267,7 @@ func OffsetsSpec(name string, replicationFactor int) TopicSpec {
 func RequestsSpec(name string, replicationFactor int) TopicSpec {
 	return TopicSpec{Name: name, Partitions: 1, ReplicationFactor: replicationFactor, Configs: KeepForever()}
 }
+
+// OnlyCompacts reports whether a topic's settings let nothing but compaction remove
+// records. Kafka then refuses to delete its start, which some brokers' cleaners move.
+func OnlyCompacts(configs map[string]string) bool { return configs["cleanup.policy"] == "compact" }

@@ -51,6 +51,9 @@ func (p *pass) checkTables(ctx context.Context) error {
 		if !l.flows() {
 			return fmt.Errorf(unpublished, l.Name)
 		}
+		if err := l.CheckWhole(); err != nil {
+			return err
+		}
 		if p.Rebuild {
 			continue
 		}

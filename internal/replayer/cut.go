@@ -127,7 +127,7 @@ func (b *batch) reached(end cut) string {
 			return part.More || part.Next < part.To && !l.Uncompacted(part.Waiting)
 		}
 		applied := b.positionOf(l)
-		unproven := l.Doubt != "" || l.Pass != nil && !l.Pass.Exact
+		unproven := l.Doubt != "" || l.StartInDoubt() || l.Pass != nil && !l.Pass.Exact
 		if unproven || applied >= end.in(l) || slices.ContainsFunc(l.parts, torn) {
 			return ""
 		}

@@ -86,6 +86,7 @@ func (p *pass) resume(ctx context.Context) (err error) {
 	cursors := make([]consume.Cursor, len(p.lanes))
 	for i, l := range p.lanes {
 		if l.clear {
+			l.Rebuilt = true
 			continue
 		}
 		if l.kept, err = cursorOf(l.stored); err != nil {

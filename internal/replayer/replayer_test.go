@@ -326,6 +326,10 @@ func TestOnlyALoadMendsATopicWhoseStartIsGone(t *testing.T) {
 	if _, err := kadm.NewClient(r.Client).DeleteRecords(t.Context(), upTo); err != nil {
 		t.Fatal(err)
 	}
+	deletes := []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact,delete")}}
+	if _, err := kadm.NewClient(r.Client).AlterTopicConfigs(t.Context(), deletes, orders.Topic); err != nil {
+		t.Fatal(err)
+	}
 	r.options.Tables = []string{"orders"}
 	r.wantRefusal(`table "dbo.orders", partition 0, offset 0:`, "starts at offset 2", "ctcast snapshot")
 	r.options.AsOfCommit = stage.At(4)

@@ -96,9 +96,8 @@ func (t *comparison) finding() Finding {
 			continue
 		}
 		end := p.last.end
-		end.Start = p.From
 		if known := t.Ends[p.Partition]; p.endsWith(known) {
-			end.Total = known.Total
+			end.Total, end.Start = known.Total, known.Start
 		}
 		f.Lasts, f.Ends[p.Partition] = append(f.Lasts, p.last.Record), end
 	}
