@@ -15,7 +15,7 @@ type narrowLink struct {
 	limit, sent, largest atomic.Int64
 }
 
-func (l *narrowLink) control(request kmsg.Request) (kmsg.Response, error, bool) {
+func (l *narrowLink) swallows(request kmsg.Request) bool {
 	switch request := request.(type) {
 	case *kmsg.ProduceRequest:
 		for _, topic := range request.Topics {
@@ -23,13 +23,13 @@ func (l *narrowLink) control(request kmsg.Request) (kmsg.Response, error, bool) 
 				l.sent.Add(int64(len(partition.Records)))
 			}
 		}
-		return nil, nil, l.sent.Load() > l.limit.Load()
+		return l.sent.Load() > l.limit.Load()
 	case *kmsg.EndTxnRequest:
 		l.largest.Store(max(l.largest.Load(), l.sent.Swap(0)))
 	case *kmsg.InitProducerIDRequest:
 		l.sent.Store(0)
 	}
-	return nil, nil, false
+	return false
 }
 
 func TestSlowKafkaGetsSmallerBatchesThatGrowAgain(t *testing.T) {
@@ -52,7 +52,7 @@ func TestSlowKafkaGetsSmallerBatchesThatGrowAgain(t *testing.T) {
 			link.limit.Store(limit)
 			r.Fake.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 				r.Fake.KeepControl()
-				return link.control(request)
+				return nil, nil, link.swallows(request)
 			})
 			running := r.Stream("--transaction-timeout", "3s")
 			r.AwaitCaughtUp()

@@ -386,9 +386,9 @@ func TestTargetsHaveNoVersionThatEndsBeforeItBegins(t *testing.T) {
 			r.AwaitCaughtUp()
 			events := 1
 			// The clock steps back behind the snapshot row, within a batch, and between batches.
-			for _, batch := range [][]time.Duration{{}, {-5}, {10, 5}, {7, 8, 20}} {
+			for _, batch := range [][]int{{}, {-5}, {10, 5}, {7, 8, 20}} {
 				for _, hours := range batch {
-					clock.set(start.Add(hours * time.Hour))
+					clock.set(start.Add(time.Duration(hours) * time.Hour))
 					r.Exec(`UPDATE dbo.prices SET n = n + 1`)
 				}
 				events += len(batch)
