@@ -399,14 +399,14 @@ func TestTopicWhoseStartCompactionHasMovedIsNotLoadedAgain(t *testing.T) {
 	r.change()
 	r.CatchUp()
 	r.Fake.Compact()
-	r.Set("to", "sqlite:"+filepath.Join(t.TempDir(), "copy.db"))
-	r.Start("replay", "--until-end").WantExit(1, "now starts at offset")
-	if summary := r.MustRun("replay", "--until-end", "--rebuild").Stdout; strings.Contains(summary, "consistent at") {
+	to := "--to=sqlite:" + filepath.Join(t.TempDir(), "copy.db")
+	r.Start("replay", "--until-end", to).WantExit(1, "now starts at offset")
+	if summary := r.MustRun("replay", "--until-end", to, "--rebuild").Stdout; strings.Contains(summary, "consistent at") {
 		t.Errorf("replay vouched for a start that the pipeline has not verified: %s", summary)
 	}
 	r.wantText("the log", r.CatchUp().Stderr, "the table equals its topic")
 	r.wantOps("dbo.items", "u=20")
-	r.wantText("the summary", r.MustRun("replay", "--until-end", "--target-table", "anew").Stdout, "consistent at")
+	r.wantText("the summary", r.MustRun("replay", "--until-end", to, "--target-table", "new_{table}").Stdout, "consistent at")
 	r.MustRun("audit")
 }
 
