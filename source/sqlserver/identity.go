@@ -22,9 +22,13 @@ func (s *Source) TableID(ctx context.Context, schema, name string) (id string, e
 	return id, err
 }
 
+// A commit in the same tick of the clock as the creation may have come before it,
+// unless it is the one at which the instance says that it starts.
 const beganSQL = `SELECT TOP (1) m.start_lsn FROM cdc.change_tables ct
-JOIN cdc.lsn_time_mapping m ON m.start_lsn >= ct.start_lsn AND m.tran_end_time >= ct.create_date
-WHERE ct.object_id = CAST(@p1 AS int) ORDER BY m.start_lsn`
+JOIN cdc.lsn_time_mapping m ON m.start_lsn >= ct.start_lsn
+WHERE ct.object_id = CAST(@p1 AS int)
+  AND (m.tran_end_time > ct.create_date OR m.tran_end_time = ct.create_date AND m.start_lsn = ct.start_lsn)
+ORDER BY m.start_lsn`
 
 // Began returns a capture's Start as the time of its creation bears it out, or zero
 // while no commit has followed that. DBAs set the start_lsn of a new instance back by
