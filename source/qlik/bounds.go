@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/source"
-	"github.com/ctcast/ctcast/source/internal/sqlreader"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 )
 
 // watch is what this process has seen of one change table.
@@ -18,7 +18,7 @@ type watch struct {
 	grew       time.Time
 	recountDue time.Time
 	// moves are those of the rows of one capture that were read up to a sequence.
-	moves        *sqlreader.Moves
+	moves        *replicate.Moves
 	movesOf      *source.Capture
 	movesThrough sequence
 }
@@ -48,7 +48,7 @@ func (s *Source) Heads(ctx context.Context, captures []*source.Capture) ([]sourc
 		return nil, err
 	}
 	for i, p := range probes {
-		heads[i] = source.Bound{End: p.found.position(), Memo: memo{Marker: p.found}.countingFrom(p.found).text(), Fault: p.fault}
+		heads[i] = source.Bound{End: p.found.Position(), Memo: memo{Marker: p.found}.countingFrom(p.found).text(), Fault: p.fault}
 	}
 	return heads, nil
 }
@@ -76,7 +76,7 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 		}
 		s.withWatch(p.table, func(w *watch) {
 			settled := w.sightings.add(p.found, now, s.cfg.Settle)
-			bounds[i] = source.Bound{End: max(settled, sequenceAt(cursors[i].After)).position(), Memo: m.text()}
+			bounds[i] = source.Bound{End: max(settled, replicate.SequenceAt(cursors[i].After)).Position(), Memo: m.text()}
 		})
 	}
 	return bounds, nil
@@ -84,7 +84,7 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 
 // checkedMemo returns the memo with which a cursor goes on, unless it shows a gap.
 func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.Cursor, newest sequence) (m memo, err error) {
-	at := sequenceAt(cursor.After)
+	at := replicate.SequenceAt(cursor.After)
 	if cursor.Memo == "" {
 		m, err = s.firstMemo(ctx, t, at)
 	} else {
@@ -110,7 +110,7 @@ func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.
 func (s *Source) firstMemo(ctx context.Context, t *changeTable, at sequence) (memo, error) {
 	q := s.queryOn(t)
 	truncated, err := s.findSequence(ctx, q, fmt.Sprintf("SELECT %s WHERE %s AND %s LIKE '%c%%'",
-		newestRow(q), q.is(">", at), s.db.Quote(t.operation.Name), opTruncate))
+		newestRow(q), q.is(">", at), s.db.Quote(t.operation.Name), replicate.Truncate))
 	return memo{Marker: truncated}.countingFrom(max(at, truncated)), err
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
@@ -25,7 +26,7 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 	var backlogs []*source.Backlog
 	for i, c := range cursors {
 		if !unlisted(c) {
-			probes = append(probes, probe{capture: &source.Capture{ID: c.Capture.ID, Name: c.Capture.Name}, selection: firstRowAfter(sequenceAt(c.After))})
+			probes = append(probes, probe{capture: &source.Capture{ID: c.Capture.ID, Name: c.Capture.Name}, selection: firstRowAfter(replicate.SequenceAt(c.After))})
 			backlogs = append(backlogs, &health.Backlogs[i])
 		}
 	}
@@ -40,7 +41,7 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 		case p.found == "":
 			backlogs[i].Oldest = new(time.Time)
 		default:
-			backlogs[i].Oldest = new(p.found.time())
+			backlogs[i].Oldest = new(p.found.Time())
 		}
 	}
 	if s.host.sizeSQL == "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
@@ -82,16 +83,16 @@ func (s *Source) inspectRights(ctx context.Context, t *changeTable, narrowed *so
 // inspectImages looks at the newest rows only, which show how the task is set up now.
 func (s *Source) inspectImages(ctx context.Context, t *changeTable) (source.Finding, error) {
 	const sampleRows = 1000
-	q, seen := s.queryOn(t), map[operation]bool{}
+	q, seen := s.queryOn(t), map[replicate.Operation]bool{}
 	statement := s.db.Limit(fmt.Sprintf("%s FROM %s ORDER BY %s DESC", s.db.Quote(t.operation.Name), q.from, q.sequence), 0, sampleRows)
 	err := s.db.Query(ctx, statement, nil, func(r sqlreader.Record) error {
 		if name := r[0].Bytes(); len(name) > 0 {
-			seen[operation(name[0])] = true
+			seen[replicate.ParseOperation(name)] = true
 		}
 		return nil
 	})
 	finding := source.Finding{Level: source.LevelOK, Check: "before-images", Cause: "no recent update lacks its before image"}
-	if seen[opUpdate] && !seen[opBefore] {
+	if seen[replicate.Update] && !seen[replicate.BeforeImage] {
 		finding.Level, finding.Cause = source.LevelWarning, "updates have no before image, so one that changes a key leaves the old key in the topic"
 		finding.Remedy = `in the task's Store Changes settings, choose "Store before and after image"`
 	}

@@ -3,14 +3,13 @@ package qlik
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"math"
-	"slices"
 	"strings"
 	"time"
 	"unsafe"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
@@ -33,11 +32,11 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if err != nil {
 		return source.Page{}, err
 	}
-	after := max(sequenceAt(from.After), m.Through)
+	after := max(replicate.SequenceAt(from.After), m.Through)
 	// The last sequence of a full result may lack rows, so it takes more than a pair to get on.
 	const fewestRows = 3
 	read := pageRead{Decoder: s.db.NewDecoder(), table: t, capture: from.Capture, layout: t.layoutOf(from.Capture), through: after}
-	err = s.readPage(ctx, &read, sequenceAt(from.Until), max(fewestRows, s.db.RowsWithin(t.capture.ID, limit)), limit.Bytes)
+	err = s.readPage(ctx, &read, replicate.SequenceAt(from.Until), max(fewestRows, s.db.RowsWithin(t.capture.ID, limit)), limit.Bytes)
 	if sqlreader.Passing(err) {
 		return source.Page{}, err
 	}
@@ -63,22 +62,19 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	}
 	s.untangle(&read, after)
 	s.db.Observe(t.capture.ID, read.rows, read.bytes())
-	return source.Page{Changes: read.changes, Through: read.through.position(), Memo: m.text(), Bytes: read.bytes(), Release: read.Release}, nil
+	return source.Page{Changes: read.changes, Through: read.through.Position(), Memo: m.text(), Bytes: read.bytes(), Release: read.Release}, nil
 }
 
 // untangle takes out of a page the leaving of keys that other rows have taken.
 // The table may lag, so it cannot settle the cases that the rows leave in doubt.
 func (s *Source) untangle(r *pageRead, after sequence) {
-	var moves *sqlreader.Moves
+	var moves *replicate.Moves
 	s.withWatch(r.table, func(w *watch) {
 		if moves, w.moves = w.moves, nil; moves == nil || w.movesOf != r.capture || w.movesThrough != after {
-			moves = sqlreader.NewMoves(r.capture)
+			moves = replicate.NewMoves(r.capture)
 		}
 	})
-	taken, _ := moves.Follow(r.changes)
-	// A task's transformations can make a row differ from itself, so every delete stands.
-	taken = slices.DeleteFunc(taken, func(i int) bool { return r.changes[i].Op == source.Delete })
-	r.changes = sqlreader.WithoutLeaving(r.changes, taken)
+	r.changes = moves.Untangle(r.changes)
 	s.withWatch(r.table, func(w *watch) { w.moves, w.movesOf, w.movesThrough = moves, r.capture, r.through })
 }
 
@@ -87,14 +83,14 @@ type pageRead struct {
 	sqlreader.Decoder
 	table   *changeTable
 	capture *source.Capture
-	layout  maskLayout
+	layout  replicate.Layout
 
 	// changes are those of the rows up to a sequence.
 	changes []source.Change
 	rows    int
 	through sequence
 	// open are the rows so far of the sequence after that.
-	open []changeRow
+	open []replicate.Row
 	// transaction is the last row's, which the next usually shares.
 	transaction []byte
 }
@@ -108,7 +104,7 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows
 	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
 		r.changes = r.MakeRoom(r.changes, rows-seen)
 		digits := record[sequenceCell].Unpadded()
-		if seen++; len(r.open) > 0 && string(digits) != string(r.open[0].sequence) {
+		if seen++; len(r.open) > 0 && string(digits) != string(r.open[0].Sequence) {
 			if err := r.closeSequence(); err != nil {
 				return err
 			}
@@ -144,55 +140,51 @@ func (s *Source) selectList(t *changeTable, narrowed *source.Capture) string {
 }
 
 func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
-	var row changeRow
+	var row replicate.Row
 	if len(r.open) > 0 {
-		row.sequence = r.open[0].sequence
-	} else if row.sequence, err = parseSequence(string(digits)); err != nil {
+		row.Sequence = r.open[0].Sequence
+	} else if row.Sequence, err = replicate.ParseSequence(string(digits)); err != nil {
 		return err
 	}
 	if name := record[operationCell].Unpadded(); len(name) > 0 {
-		row.operation = operation(name[0])
+		row.Operation = replicate.ParseOperation(name)
 	}
-	if row.operation == opUpdate || row.operation == opDelete {
-		row.mask = r.maskOf(record[maskCell])
+	if row.Operation == replicate.Update || row.Operation == replicate.Delete {
+		row.Mask = r.maskOf(record[maskCell])
 	}
 	if id := record[transactionCell].Unpadded(); !bytes.Equal(id, r.transaction) {
 		r.transaction = bytes.Clone(id)
 	}
-	row.transaction = r.transaction
-	if row.values, err = r.Row(r.capture.Columns, record[headerCells:]); err == nil {
+	row.Transaction = r.transaction
+	if row.Values, err = r.Row(r.capture.Columns, record[headerCells:]); err == nil {
 		r.open = append(r.open, row)
 	}
 	return err
 }
 
 // maskOf also reads hex, as targets without a binary type have it.
-func (r *pageRead) maskOf(cell sqlreader.Cell) mask {
+func (r *pageRead) maskOf(cell sqlreader.Cell) replicate.Mask {
 	if cell.IsNull() {
 		return nil
 	}
 	if r.table.mask.Kind == source.Binary {
-		return append(mask{}, cell.Bytes()...)
+		return append(replicate.Mask{}, cell.Bytes()...)
 	}
-	flags, err := hex.DecodeString(strings.TrimPrefix(strings.TrimPrefix(cell.Text(), `\x`), "0x"))
-	if err != nil {
-		return nil
-	}
-	return flags
+	return replicate.ParseMask(cell.Text())
 }
 
 // awaitsUpdate reports whether the page would end on a before image.
 func (r *pageRead) awaitsUpdate() bool {
-	return len(r.open) == 1 && r.open[0].operation == opBefore
+	return len(r.open) == 1 && r.open[0].Operation == replicate.BeforeImage
 }
 
 func (r *pageRead) closeSequence() error {
 	if len(r.open) == 0 {
 		return nil
 	}
-	changes, err := r.layout.appendChanges(r.changes, r.open)
+	changes, err := r.layout.AppendChanges(r.changes, r.open)
 	if err == nil {
-		r.changes, r.rows, r.through, r.open = changes, r.rows+len(r.open), r.open[0].sequence, r.open[:0]
+		r.changes, r.rows, r.through, r.open = changes, r.rows+len(r.open), r.open[0].Sequence, r.open[:0]
 	}
 	return err
 }

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
 // Purge deletes published rows from the change tables, for all their readers,
 // and keeps the last as the marker. It returns one result for each cursor.
 func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error) {
-	results, oldEnough := make([]source.Purged, len(purge.Cursors)), lastSequenceOf(time.Now().Add(-purge.Margin))
+	results, oldEnough := make([]source.Purged, len(purge.Cursors)), replicate.LastSequenceOf(time.Now().Add(-purge.Margin))
 	for i, cursor := range purge.Cursors {
 		err := s.purgeTable(ctx, cursor, oldEnough, purge.DryRun, &results[i])
 		if ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {
@@ -39,13 +40,13 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough
 	}
 	q := s.queryOn(t)
 	last, err := s.findSequence(ctx, q, fmt.Sprintf("SELECT %s WHERE %s AND %s",
-		newestRow(q), q.is("<", min(sequenceAt(cursor.After), m.Marker)), q.is("<=", oldEnough)))
+		newestRow(q), q.is("<", min(replicate.SequenceAt(cursor.After), m.Marker)), q.is("<=", oldEnough)))
 	if err != nil || last == "" {
 		return err
 	}
 	if dryRun {
 		q = s.queryOn(t)
-		result.Through = last.position()
+		result.Through = last.Position()
 		result.Rows, err = s.countRows(ctx, q, q.between("", last))
 		return err
 	}
@@ -54,7 +55,7 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough
 		if done, rows, err = s.deleteSome(ctx, t, done, last); err != nil {
 			return err
 		}
-		result.Through, result.Rows = done.position(), result.Rows+rows
+		result.Through, result.Rows = done.Position(), result.Rows+rows
 	}
 	return nil
 }

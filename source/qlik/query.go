@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
@@ -26,7 +27,7 @@ func (s *Source) queryOn(t *changeTable) query {
 
 // is returns a comparison of the table's sequence with one.
 func (q query) is(comparison string, at sequence) string {
-	digits := cmp.Or(string(at), strings.Repeat("0", sequenceDigits))
+	digits := cmp.Or(string(at), strings.Repeat("0", replicate.SequenceDigits))
 	return q.sequence + " " + comparison + " " + q.params.Operand(q.table.sequence.Column, source.Value{State: source.Present, Bytes: []byte(digits)})
 }
 
@@ -48,7 +49,7 @@ func (s *Source) findSequence(ctx context.Context, q query, statement string) (s
 	if record == nil || record[0].IsNull() {
 		return "", sqlreader.ForTable(err, q.from)
 	}
-	return parseSequence(record[0].Text())
+	return replicate.ParseSequence(record[0].Text())
 }
 
 // probe is a question about one capture that has a sequence for an answer.
@@ -105,7 +106,7 @@ func (s *Source) answerAtOnce(ctx context.Context, probes []*probe) error {
 	}
 	err := s.db.Query(ctx, strings.Join(selects, " UNION ALL "), params, func(r sqlreader.Record) error {
 		if p := probes[r[0].Int()]; !r[1].IsNull() {
-			p.found, p.fault = parseSequence(r[1].Text())
+			p.found, p.fault = replicate.ParseSequence(r[1].Text())
 		}
 		return nil
 	})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 	"github.com/ctcast/ctcast/source/sqlserver"
@@ -44,12 +45,18 @@ func Defaults() Config {
 	return Config{Suffix: "__ct", HeaderPrefix: "header__", Settle: 5 * time.Second, LateWindow: 10 * time.Minute}
 }
 
-// presentRows lends its methods to Source without being an exported field of it.
-type presentRows = sqlreader.Rows
+// These lend their methods to Source without being exported fields of it.
+type (
+	presentRows = sqlreader.Rows
+	lsns        = replicate.LSNs
+)
+
+type sequence = replicate.Sequence
 
 // Source reads one database. It is safe for concurrent use.
 type Source struct {
 	presentRows
+	lsns
 	cfg  Config
 	host *host
 	db   *sqlreader.DB
@@ -100,7 +107,7 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 	if err != nil || record == nil {
 		return source.Database{}, cmp.Or(err, errors.New("the login sees no table in its database; `ctcast setup-sql` prints the rights that it needs"))
 	}
-	return source.Database{Connector: "qlik", Name: record[0].Text(), CommitBytes: commitBytes, RowBytes: rowBytes, RowsLag: true}, nil
+	return source.Database{Connector: "qlik", Name: record[0].Text(), CommitBytes: replicate.CommitBytes, RowBytes: replicate.RowBytes, RowsLag: true}, nil
 }
 
 func (s *Source) locate(capture *source.Capture) (*changeTable, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
 )
 
 // changeTable is a change table as it was listed. It never changes afterwards.
@@ -25,7 +26,7 @@ type changeTable struct {
 
 func (s *Source) newChangeTable(of tableName, d, loaded *definition) *changeTable {
 	t := &changeTable{definition: d, of: of, loaded: loaded}
-	t.capture = source.Capture{ID: s.qualify(d.tableName) + "@" + d.identity, Name: d.String(), Start: sequence("").position()}
+	t.capture = source.Capture{ID: s.qualify(d.tableName) + "@" + d.identity, Name: d.String(), Start: sequence("").Position()}
 	t.findHeaders(s.cfg.HeaderPrefix)
 	if t.sequence == nil || t.operation == nil {
 		t.capture.Fault = source.Errorf(source.ErrUnreadable, "change table %[1]q needs the columns %[2]schange_seq and %[2]schange_oper or %[2]soperation; "+
@@ -56,31 +57,23 @@ func (t *changeTable) warn(format string, args ...any) {
 }
 
 func (t *changeTable) findHeaders(prefix string) {
-	// With a short prefix, a column of the table itself can have a header's name.
-	header := func(name string) *column {
-		for i := range t.columns {
-			if c := &t.columns[i]; strings.EqualFold(c.Name, prefix+name) && (t.loaded == nil || t.loaded.column(c.Name) == nil) {
-				return c
-			}
+	names := make([]string, len(t.columns))
+	for i, c := range t.columns {
+		names[i] = c.Name
+	}
+	headers := replicate.FindHeaders(names, prefix, func(name string) bool { return t.loaded != nil && t.loaded.column(name) != nil })
+	at := func(place int) *column {
+		if place < 0 {
+			return nil
 		}
-		return nil
+		return &t.columns[place]
 	}
-	t.sequence, t.mask, t.transaction = header("change_seq"), header("change_mask"), header("transaction_id")
-	// Only the long name is documented to tell of a truncation.
-	if t.operation = header("operation"); t.operation == nil {
-		t.operation = header("change_oper")
+	t.sequence, t.operation, t.mask, t.transaction = at(headers.Sequence), at(headers.Operation), at(headers.Mask), at(headers.Transaction)
+	for _, place := range headers.Data {
+		t.capture.Columns = append(t.capture.Columns, t.columns[place].Column)
 	}
-	headers := []*column{
-		t.sequence, t.mask, t.transaction, t.operation,
-		header("change_oper"), header("stream_position"), header("timestamp"), header("partition_name"),
-	}
-	for i := range t.columns {
-		if c := &t.columns[i]; !slices.Contains(headers, c) {
-			if len(t.capture.Columns) == 0 {
-				t.firstData = i
-			}
-			t.capture.Columns = append(t.capture.Columns, c.Column)
-		}
+	if len(headers.Data) > 0 {
+		t.firstData = headers.Data[0]
 	}
 }
 
@@ -177,10 +170,10 @@ func (t *changeTable) setVersion() {
 }
 
 // layoutOf returns where masks have the columns that a capture was narrowed to.
-func (t *changeTable) layoutOf(capture *source.Capture) maskLayout {
-	layout := maskLayout{first: t.firstData, end: len(t.columns)}
+func (t *changeTable) layoutOf(capture *source.Capture) replicate.Layout {
+	layout := replicate.Layout{First: t.firstData, End: len(t.columns)}
 	for _, wanted := range capture.Columns {
-		layout.columns = append(layout.columns, slices.IndexFunc(t.columns, func(c column) bool { return c.Name == wanted.Name }))
+		layout.Columns = append(layout.Columns, slices.IndexFunc(t.columns, func(c column) bool { return c.Name == wanted.Name }))
 	}
 	return layout
 }
