@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ctcast/ctcast/internal/store"
 	"github.com/ctcast/ctcast/internal/target"
-	"github.com/ctcast/ctcast/internal/target/delta/store"
 	"github.com/ctcast/ctcast/source"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/ctcast/ctcast/internal/store"
 	"github.com/ctcast/ctcast/internal/target/delta/datafile"
-	"github.com/ctcast/ctcast/internal/target/delta/store"
 	"github.com/ctcast/ctcast/internal/target/delta/txlog"
 )
 

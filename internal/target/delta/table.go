@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/store"
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/delta/datafile"
-	"github.com/ctcast/ctcast/internal/target/delta/store"
 	"github.com/ctcast/ctcast/internal/target/delta/txlog"
 )
 

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/store"
 	"github.com/ctcast/ctcast/internal/target"
-	"github.com/ctcast/ctcast/internal/target/delta/store"
 )
 
 // batchInterval is long because even one changed row rewrites a whole file.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/ctcast/ctcast/internal/target/delta/store"
+	"github.com/ctcast/ctcast/internal/store"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/ctcast/ctcast/internal/target/delta/store"
+	"github.com/ctcast/ctcast/internal/store"
 )
 
 // ErrConflict means that another writer took the version. Nothing was committed.

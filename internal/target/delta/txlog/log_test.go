@@ -13,7 +13,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/ctcast/ctcast/internal/target/delta/store"
+	"github.com/ctcast/ctcast/internal/store"
 )
 
 func must(t testing.TB, err error) {

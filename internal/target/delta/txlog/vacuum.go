@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/target/delta/store"
+	"github.com/ctcast/ctcast/internal/store"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 func bucketAddress(location string) (*url.URL, string, error) {
 	address, err := url.Parse(location)
 	if err != nil || address.Host == "" {
-		return nil, "", errors.New("the location is not a URL with a bucket, such as s3://bucket/lake")
+		return nil, "", errors.New("the location is not a URL with a bucket, such as s3://bucket/data")
 	}
 	prefix := strings.Trim(path.Clean("/"+address.Path), "/")
 	address.Path, address.RawPath = "", ""

@@ -20,7 +20,7 @@ type disk struct{ root string }
 
 func openDisk(path string) (Store, error) {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		return nil, fmt.Errorf("%s is a file; give a folder for the tables", path)
+		return nil, fmt.Errorf("%s is a file; give a folder", path)
 	}
 	root, err := filepath.Abs(path)
 	return disk{root}, err

@@ -14,7 +14,7 @@ type scratch struct {
 }
 
 func newScratch() (*scratch, error) {
-	file, err := os.CreateTemp("", "ctcast-delta-")
+	file, err := os.CreateTemp("", "ctcast-store-")
 	if err != nil {
 		// Not wrapped, or a missing directory would pass for a missing object.
 		return nil, fmt.Errorf("a bucket's files pass through the temporary directory (%s); set TMPDIR to one that can be written", err.Error())

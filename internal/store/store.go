@@ -1,6 +1,6 @@
-// Package store keeps the files of Delta tables on a disk or in a bucket. Its
-// one guarantee is the one that a Delta log rests on: of several writers that
-// create the same name, exactly one succeeds, and nobody sees half a file.
+// Package store reads and writes files on a disk or in a bucket. Of several
+// writers that create the same name through it, exactly one succeeds, and nobody
+// sees half of that file.
 package store
 
 import (
@@ -60,7 +60,7 @@ func Open(ctx context.Context, location string) (Store, error) {
 	scheme, path, isURL := strings.Cut(location, "://")
 	switch {
 	case location == "":
-		return nil, errors.New("the place of the tables is missing; give a folder or a bucket, as in delta:./lake or delta:s3://bucket/lake")
+		return nil, errors.New("the location is missing; give a folder or a bucket, such as ./data or s3://bucket/data")
 	case !isURL:
 		return openDisk(location)
 	case strings.EqualFold(scheme, "file"):
@@ -93,7 +93,7 @@ func Probe(ctx context.Context, s Store) (err error) {
 	defer func() { err = errors.Join(err, s.Delete(ctx, name)) }()
 	switch err := Put(ctx, s, name, []byte("second")); {
 	case err == nil:
-		return errors.New("the store ignores conditional writes (If-None-Match), so two writers could overwrite each other's commits; upgrade the server or use another")
+		return errors.New("the store ignores conditional writes (If-None-Match), so two writers could overwrite each other's files; upgrade the server or use another")
 	case errors.Is(err, fs.ErrExist):
 		return nil
 	default:
