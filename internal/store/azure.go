@@ -27,22 +27,22 @@ func (c azureContainer) put(ctx context.Context, key string, content *io.Section
 
 func (c azureContainer) get(ctx context.Context, key string, part span) (io.ReadCloser, error) {
 	reply, err := c.client.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: part.offset, Count: part.length}})
-	return reply.Body, err
+	return replyBody{reply.Body}, err
 }
 
-func (c azureContainer) size(ctx context.Context, key string) (int64, error) {
+func (c azureContainer) stat(ctx context.Context, key string) (Entry, error) {
 	reply, err := c.client.NewBlobClient(key).GetProperties(ctx, nil)
 	if err != nil {
-		return 0, err
+		return Entry{}, err
 	}
 	if reply.ContentLength == nil {
-		return 0, errors.New("the store did not give the size of " + key)
+		return Entry{}, errors.New("the store did not give the size of " + key)
 	}
-	return *reply.ContentLength, nil
+	return Entry{Modified: valueOf(reply.LastModified), Size: *reply.ContentLength, Version: unquoted(string(valueOf(reply.ETag)))}, nil
 }
 
-func (c azureContainer) list(ctx context.Context, prefix string) (entries []Entry, err error) {
-	pages := c.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: unlessEmpty(prefix)})
+func (c azureContainer) list(ctx context.Context, prefix, start string) (entries []Entry, err error) {
+	pages := c.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: unlessEmpty(prefix), StartFrom: unlessEmpty(start)})
 	for pages.More() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
@@ -50,7 +50,10 @@ func (c azureContainer) list(ctx context.Context, prefix string) (entries []Entr
 		}
 		segment := valueOf(page.Segment)
 		for _, item := range segment.BlobItems {
-			entries = append(entries, Entry{Name: valueOf(item.Name), Modified: valueOf(valueOf(item.Properties).LastModified)})
+			about := valueOf(item.Properties)
+			entries = append(entries, Entry{
+				Name: valueOf(item.Name), Modified: valueOf(about.LastModified), Size: valueOf(about.ContentLength), Version: unquoted(string(valueOf(about.ETag))),
+			})
 		}
 		for _, folder := range segment.BlobPrefixes {
 			entries = append(entries, Entry{Name: valueOf(folder.Name), Folder: true})

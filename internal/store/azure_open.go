@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -25,16 +26,25 @@ func openAzure(address *url.URL) (objects, error) {
 	return azureContainer{client}, nil
 }
 
-// azureClient takes the first of a key, a SAS token, a connection string and the default identity.
+// azureClient takes the first of a key with AZURE_STORAGE_ACCOUNT, a SAS token, a
+// connection string, a key alone and the default identity. None of them can lead
+// to another account than the location's.
 func azureClient(address *url.URL) (*container.Client, error) {
 	service, err := readAzureService(address.Query())
 	if err != nil {
 		return nil, err
 	}
-	account, key, token := os.Getenv("AZURE_STORAGE_ACCOUNT"), os.Getenv("AZURE_STORAGE_KEY"), os.Getenv("AZURE_STORAGE_SAS_TOKEN")
-	hasKey := account != "" && key != ""
-	if connection := azureConnection(); !hasKey && token == "" && connection != "" {
-		return container.NewClientFromConnectionString(connection, address.Host, nil)
+	key, token := os.Getenv("AZURE_STORAGE_KEY"), os.Getenv("AZURE_STORAGE_SAS_TOKEN")
+	keyFirst := key != "" && os.Getenv("AZURE_STORAGE_ACCOUNT") != ""
+	if connection := azureConnection(); connection != "" && !keyFirst && token == "" {
+		client, err := container.NewClientFromConnectionString(connection, address.Host, nil)
+		if err != nil || service.isAt(client.URL()) {
+			return client, err
+		}
+		if key == "" {
+			return nil, fmt.Errorf("the connection string in AZURE_STORAGE_CONNECTION_STRING does not lead to the location's account %q; "+
+				"give that account's connection string, or its key in AZURE_STORAGE_KEY", service.account)
+		}
 	}
 	endpoint, err := service.endpoint()
 	if err != nil {
@@ -42,8 +52,8 @@ func azureClient(address *url.URL) (*container.Client, error) {
 	}
 	endpoint += "/" + address.Host
 	switch {
-	case hasKey:
-		credential, err := container.NewSharedKeyCredential(account, key)
+	case keyFirst, key != "" && token == "":
+		credential, err := container.NewSharedKeyCredential(service.account, key)
 		if err != nil {
 			return nil, fmt.Errorf("%w; check AZURE_STORAGE_KEY", err)
 		}
@@ -79,19 +89,43 @@ func readAzureService(given url.Values) (azureService, error) {
 	}
 	p := &parameters{given: given}
 	service := azureService{
-		account: p.text("storage_account"), domain: cmp.Or(strings.ToLower(p.text("domain")), "blob.core.windows.net"),
+		account: p.text("storage_account"), domain: strings.ToLower(p.text("domain")),
 		protocol: p.choice("protocol", "https", "http"), cdn: p.flag("cdn"), emulator: p.flag("localemu"),
 	}
+	service.account = cmp.Or(service.account, connectionAccount())
+	return service, p.check()
+}
+
+func connectionAccount() string {
 	for setting := range strings.SplitSeq(azureConnection(), ";") {
 		if account, found := strings.CutPrefix(setting, "AccountName="); found {
-			service.account = cmp.Or(service.account, account)
+			return account
 		}
 	}
-	return service, p.check()
+	return ""
+}
+
+// isAt reports whether the container that a connection string leads to is in the account.
+func (s azureService) isAt(containerURL string) bool {
+	address, err := url.Parse(containerURL)
+	if err != nil {
+		return false
+	}
+	if s.account == "" {
+		return true // Only the connection string says where the account is.
+	}
+	host := strings.ToLower(address.Hostname())
+	if strings.Contains(host, ".blob.") {
+		return strings.HasPrefix(host, strings.ToLower(s.account)+".") && strings.HasSuffix(host, s.domain)
+	}
+	// An emulator has the account in the path, and a custom domain nowhere.
+	account := strings.Trim(path.Dir(address.Path), "/")
+	return strings.EqualFold(s.account, cmp.Or(account, connectionAccount()))
 }
 
 // endpoint keeps credentials from going anywhere but to Azure, or to an emulator on this machine.
 func (s azureService) endpoint() (string, error) {
+	s.domain = cmp.Or(s.domain, "blob.core.windows.net")
 	domains := []string{"blob.core.windows.net", "blob.core.usgovcloudapi.net", "blob.core.chinacloudapi.cn", "blob.core.cloudapi.de"}
 	switch {
 	case s.account == "" || strings.ContainsFunc(s.account, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }):

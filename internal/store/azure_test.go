@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"maps"
 	"net/http"
@@ -68,9 +69,13 @@ func (a azureServer) blob(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 	default:
 		r.Header.Set("Range", cmp.Or(r.Header.Get("X-Ms-Range"), r.Header.Get("Range")))
+		w.Header().Set("ETag", `"`+azureETag(data)+`"`)
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
 	}
 }
+
+// azureETag is quoted in a header, and not in a listing.
+func azureETag(data []byte) string { return fmt.Sprintf("0x%X", crc32.ChecksumIEEE(data)) }
 
 // list gives one blob or one folder on each page.
 func (a azureServer) list(w http.ResponseWriter, r *http.Request) {
@@ -79,13 +84,14 @@ func (a azureServer) list(w http.ResponseWriter, r *http.Request) {
 	for _, name := range slices.Sorted(maps.Keys(a.blobs)) {
 		rest, inside := strings.CutPrefix(name, query.Get("prefix"))
 		folder, _, nested := strings.Cut(rest, query.Get("delimiter"))
-		if !inside || folder <= query.Get("marker") {
+		if !inside || name < query.Get("startFrom") || folder <= query.Get("marker") {
 			continue
 		}
 		if next = folder; nested {
 			found = "<BlobPrefix><Name>" + query.Get("prefix") + folder + "/</Name></BlobPrefix>"
 		} else {
-			found = "<Blob><Name>" + name + "</Name><Properties><Last-Modified>Tue, 04 Mar 2031 01:02:03 GMT</Last-Modified></Properties></Blob>"
+			found = fmt.Sprintf("<Blob><Name>%s</Name><Properties><Last-Modified>Tue, 04 Mar 2031 01:02:03 GMT</Last-Modified>"+
+				"<Etag>%s</Etag><Content-Length>%d</Content-Length></Properties></Blob>", name, azureETag(a.blobs[name]), len(a.blobs[name]))
 		}
 		break
 	}
@@ -106,6 +112,15 @@ func TestAzureKeepsTheContractWithEachCredential(t *testing.T) {
 		setAzureVariables(t, map[string]string{"_ACCOUNT": "a", "_KEY": "dGVzdA=="})
 		checkContract(t, "az://c/some/lake?protocol=http&localemu=true&domain="+startAzure(t, signed))
 	})
+	for name, variables := range map[string]map[string]string{
+		"key alone":                         {"_KEY": "dGVzdA=="},
+		"key beside another account's name": {"_KEY": "dGVzdA==", "_ACCOUNT": "b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setAzureVariables(t, variables)
+			checkContract(t, "az://c?storage_account=a&localemu=true&domain="+startAzure(t, signed))
+		})
+	}
 	t.Run("SAS token", func(t *testing.T) {
 		host := startAzure(t, func(r *http.Request) bool { return r.URL.Query().Get("sig") == "test" })
 		setAzureVariables(t, map[string]string{"_SAS_TOKEN": "sv=1&sig=test", "_DOMAIN": host, "_PROTOCOL": "http", "_IS_LOCAL_EMULATOR": "true"})
@@ -135,6 +150,40 @@ func TestAzureLocationsLeadOnlyToAzureOrAnEmulator(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", query, err, want)
 		} else if err == nil && client.URL() != want {
 			t.Errorf("%s leads to %s, want %s", query, client.URL(), want)
+		}
+	}
+}
+
+// No request is sent: the test looks only at where the client would send one.
+func TestAConnectionStringNeverLeadsToAnotherAccountThanTheLocations(t *testing.T) {
+	const (
+		named   = "abfss://c@a.dfs.core.windows.net/x"
+		key     = ";AccountKey=dGVzdA=="
+		atA     = "https://a.blob.core.windows.net/c"
+		refused = `does not lead to the location's account "a"`
+	)
+	for _, c := range []struct{ location, connection, account, key, want string }{
+		{location: named, connection: "AccountName=a" + key, want: atA},
+		{location: named, connection: "AccountName=b" + key, want: refused},
+		{location: named, connection: "AccountName=b" + key, key: "dGVzdA==", want: atA},
+		{location: named, connection: "AccountName=a;EndpointSuffix=core.chinacloudapi.cn" + key, want: refused},
+		{location: named, connection: "AccountName=a;BlobEndpoint=https://b.blob.core.windows.net" + key, want: refused},
+		{location: named, connection: "BlobEndpoint=https://ab.blob.core.windows.net;SharedAccessSignature=sig=x", want: refused},
+		{location: named, connection: "BlobEndpoint=https://a.blob.core.windows.net;SharedAccessSignature=sig=x", want: atA + "?sig=x"},
+		{location: named, connection: "AccountName=b;BlobEndpoint=http://127.0.0.1:1/b" + key, want: refused},
+		{location: named, connection: "AccountName=a;BlobEndpoint=http://127.0.0.1:1/a" + key, want: "http://127.0.0.1:1/a/c"},
+		{location: named, connection: "AccountName=a;BlobEndpoint=https://store.invalid" + key, want: "https://store.invalid/c"},
+		{location: "az://c", connection: "AccountName=b" + key, account: "a", want: refused},
+		{location: "az://c", connection: "AccountName=b;EndpointSuffix=core.chinacloudapi.cn" + key, want: "https://b.blob.core.chinacloudapi.cn/c"},
+	} {
+		setAzureVariables(t, map[string]string{"_CONNECTION_STRING": c.connection, "_ACCOUNT": c.account, "_KEY": c.key})
+		address, _, err := bucketAddress(c.location)
+		must(t, err)
+		client, err := azureClient(address)
+		if err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v", c, err)
+		} else if err == nil && client.URL() != c.want {
+			t.Errorf("%+v leads to %s", c, client.URL())
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -23,9 +24,11 @@ type objects interface {
 	// put stores all of the content or nothing.
 	put(ctx context.Context, key string, content *io.SectionReader, mode putMode) error
 	get(ctx context.Context, key string, part span) (io.ReadCloser, error)
-	size(ctx context.Context, key string) (int64, error)
+	// stat leaves the entry's name to the caller.
+	stat(ctx context.Context, key string) (Entry, error)
 	// list returns the keys, and the prefixes up to a slash, that follow a prefix.
-	list(ctx context.Context, prefix string) ([]Entry, error)
+	// It may leave out the keys up to start.
+	list(ctx context.Context, prefix, start string) ([]Entry, error)
 	remove(ctx context.Context, key string) error
 }
 
@@ -103,14 +106,30 @@ func (b bucket) get(ctx context.Context, name string, part span, read func(io.Re
 	return bucketError(errors.Join(read(from), from.Close()))
 }
 
-func (b bucket) Open(ctx context.Context, name string) (File, error) {
-	brief, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	size, err := b.objects.size(brief, b.root+name)
-	if err != nil {
-		return nil, bucketError(err)
+func (b bucket) ReadAt(ctx context.Context, name string, data []byte, offset int64) error {
+	if len(data) == 0 {
+		return nil // An empty range would ask for the whole object.
 	}
-	return newSpool(size, func(to io.Writer, offset, length int64) error {
+	return b.get(ctx, name, span{offset, int64(len(data))}, func(from io.Reader) error {
+		_, err := io.ReadFull(from, data)
+		return err
+	})
+}
+
+func (b bucket) Stat(ctx context.Context, name string) (Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	entry, err := b.objects.stat(ctx, b.root+name)
+	entry.Name = path.Base(name)
+	return entry, bucketError(err)
+}
+
+func (b bucket) Open(ctx context.Context, name string) (File, error) {
+	entry, err := b.Stat(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return newSpool(entry.Size, func(to io.Writer, offset, length int64) error {
 		return b.get(ctx, name, span{offset, length}, func(from io.Reader) error {
 			_, err := io.CopyN(to, from, length)
 			return err
@@ -119,10 +138,17 @@ func (b bucket) Open(ctx context.Context, name string) (File, error) {
 }
 
 func (b bucket) List(ctx context.Context, folder string) ([]Entry, error) {
+	return b.ListAfter(ctx, folder, "")
+}
+
+func (b bucket) ListAfter(ctx context.Context, folder, after string) ([]Entry, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	prefix := b.root + asPrefix(folder)
-	entries, err := b.objects.list(ctx, prefix)
+	prefix, start := b.root+asPrefix(folder), ""
+	if after != "" {
+		start = prefix + after
+	}
+	entries, err := b.objects.list(ctx, prefix, start)
 	if err != nil {
 		return nil, cloudFault(err)
 	}
@@ -130,8 +156,8 @@ func (b bucket) List(ctx context.Context, folder string) ([]Entry, error) {
 		entries[i].Name = strings.TrimSuffix(strings.TrimPrefix(entry.Name, prefix), "/")
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
-	// Some tools mark a folder with an empty object.
-	return slices.DeleteFunc(entries, func(entry Entry) bool { return entry.Name == "" }), nil
+	// This also drops the empty object with which some tools mark the folder itself.
+	return slices.DeleteFunc(entries, func(entry Entry) bool { return entry.Name <= after }), nil
 }
 
 func (b bucket) Delete(ctx context.Context, name string) error {

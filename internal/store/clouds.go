@@ -9,10 +9,13 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
+	"golang.org/x/oauth2"
 )
 
 // openCloud does without gocloud.dev and Google's client. Both link in gRPC,
@@ -31,8 +34,10 @@ func openCloud(ctx context.Context, address *url.URL) (objects, error) {
 // replyKind returns fs.ErrNotExist, fs.ErrExist or ErrUnavailable for a reply that means so.
 func replyKind(err error) error {
 	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		// S3 answers 409 to one of two conditional writes that overlap.
-		if reply.HTTPStatusCode() == http.StatusConflict {
+		// S3 answers 409 to one of two conditional writes that overlap, and 400 to an upload that stalls.
+		refusal, coded := errors.AsType[smithy.APIError](err)
+		stalled := coded && refusal.ErrorCode() == "RequestTimeout"
+		if stalled || reply.HTTPStatusCode() == http.StatusConflict {
 			return ErrUnavailable
 		}
 		return statusKind(reply.HTTPStatusCode())
@@ -46,6 +51,10 @@ func replyKind(err error) error {
 	if reply, ok := errors.AsType[googleError](err); ok {
 		return statusKind(reply.status)
 	}
+	// Whatever else the token service answers, it says nothing of the object.
+	if reply, ok := errors.AsType[*oauth2.RetrieveError](err); ok && passingStatus(reply.Response.StatusCode) {
+		return ErrUnavailable
+	}
 	return nil
 }
 
@@ -55,11 +64,16 @@ func statusKind(status int) error {
 		return fs.ErrNotExist
 	case status == http.StatusPreconditionFailed:
 		return fs.ErrExist
-	case status == http.StatusTooManyRequests, status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
+	case passingStatus(status):
 		return ErrUnavailable
 	default:
 		return nil
 	}
+}
+
+func passingStatus(status int) bool {
+	serverFault := status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+	return serverFault || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 }
 
 // header returns the value for Range, which is empty for a whole object.
@@ -69,3 +83,6 @@ func (s span) header() string {
 	}
 	return fmt.Sprintf("bytes=%d-%d", s.offset, s.offset+s.length-1)
 }
+
+// unquoted returns an ETag without the quotes, which only some replies have.
+func unquoted(etag string) string { return strings.Trim(etag, `"`) }

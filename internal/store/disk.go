@@ -5,10 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 )
 
 // DraftSuffix ends the names of unpublished files, which a crash can leave on a disk.
@@ -64,19 +66,50 @@ func (d disk) Open(_ context.Context, name string) (File, error) {
 	return diskFile{file, info.Size()}, nil
 }
 
-func (d disk) List(_ context.Context, folder string) ([]Entry, error) {
+func (d disk) ReadAt(_ context.Context, name string, data []byte, offset int64) error {
+	file, err := os.Open(d.path(name))
+	if err != nil {
+		return err
+	}
+	_, err = file.ReadAt(data, offset)
+	if errors.Is(err, io.EOF) {
+		err = fmt.Errorf("read %s: %w", name, io.ErrUnexpectedEOF)
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (d disk) Stat(_ context.Context, name string) (Entry, error) {
+	info, err := os.Stat(d.path(name))
+	if err != nil {
+		return Entry{}, err
+	}
+	entry := Entry{Name: info.Name(), Folder: info.IsDir(), Modified: info.ModTime()}
+	if !entry.Folder {
+		entry.Size, entry.Version = info.Size(), strconv.FormatInt(info.ModTime().UnixNano(), 10)
+	}
+	return entry, nil
+}
+
+func (d disk) List(ctx context.Context, folder string) ([]Entry, error) {
+	return d.ListAfter(ctx, folder, "")
+}
+
+func (d disk) ListAfter(ctx context.Context, folder, after string) ([]Entry, error) {
 	found, err := os.ReadDir(d.path(folder))
 	if err != nil {
 		return nil, unlessMissing(err)
 	}
-	entries := make([]Entry, 0, len(found))
-	for _, entry := range found {
-		info, err := os.Stat(filepath.Join(d.path(folder), entry.Name()))
+	var entries []Entry
+	for _, file := range found {
+		if file.Name() <= after {
+			continue
+		}
+		entry, err := d.Stat(ctx, filepath.Join(folder, file.Name()))
 		if unlessMissing(err) != nil {
 			return nil, err
 		}
 		if err == nil {
-			entries = append(entries, Entry{Name: entry.Name(), Folder: info.IsDir(), Modified: info.ModTime()})
+			entries = append(entries, entry)
 		}
 	}
 	return entries, nil

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"regexp"
@@ -26,7 +27,11 @@ func cloudFault(err error, kinds ...error) error {
 	if passing(err) {
 		kinds = append(kinds, ErrUnavailable)
 	}
-	return cloudError{urlQuery.ReplaceAllString(err.Error(), "$1"), append(kinds, err)}
+	// A reader would take a connection's io.EOF for the end of its file.
+	if !errors.Is(err, io.EOF) {
+		kinds = append(kinds, err)
+	}
+	return cloudError{urlQuery.ReplaceAllString(err.Error(), "$1"), kinds}
 }
 
 // bucketError makes a bucket's errors match those of a disk.
@@ -45,6 +50,22 @@ func passing(err error) bool {
 		link    *net.OpError
 		timeout net.Error
 	)
-	return errors.Is(replyKind(err), ErrUnavailable) || errors.As(err, &link) || errors.As(err, &timeout) && timeout.Timeout() ||
-		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+	timedOut := errors.As(err, &timeout) && timeout.Timeout()
+	cutOff := errors.Is(err, errBroken) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+	return timedOut || cutOff || errors.As(err, &link) || errors.Is(replyKind(err), ErrUnavailable)
+}
+
+// errBroken marks a request that failed in transit. HTTP/2 has many ways to say
+// so, and net/http exports none of their types.
+var errBroken = errors.New("the exchange broke off")
+
+// replyBody marks every failure to read a reply with errBroken.
+type replyBody struct{ io.ReadCloser }
+
+func (r replyBody) Read(data []byte) (int, error) {
+	n, err := r.ReadCloser.Read(data)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", errBroken, err)
+	}
+	return n, err
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,6 +36,11 @@ type googleObject struct {
 	CRC32C      []byte    `json:"crc32c,omitempty"`
 	Size        int64     `json:"size,string,omitempty"`
 	Updated     time.Time `json:"updated,omitzero"`
+	Generation  string    `json:"generation,omitempty"`
+}
+
+func (o googleObject) entry() Entry {
+	return Entry{Name: o.Name, Modified: o.Updated, Size: o.Size, Version: o.Generation}
 }
 
 type googlePage struct {
@@ -52,11 +58,24 @@ func (e googleError) Error() string {
 	return fmt.Sprintf("Cloud Storage answered %d: %s", e.status, cmp.Or(e.message, http.StatusText(e.status)))
 }
 
+// googleTransport marks a request that got no reply with errBroken, unless the
+// server is not one to trust, which waiting does not mend.
+type googleTransport struct{ base http.RoundTripper }
+
+func (t googleTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	reply, err := t.base.RoundTrip(request)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if err == nil || untrusted {
+		return reply, err
+	}
+	return nil, fmt.Errorf("%w: %w", errBroken, err)
+}
+
 func openGoogle(ctx context.Context, address *url.URL) (objects, error) {
 	if address.RawQuery != "" {
 		return nil, errors.New("a gs:// location takes no parameters")
 	}
-	host, client := strings.TrimSuffix(os.Getenv("STORAGE_EMULATOR_HOST"), "/"), &http.Client{}
+	host, client := strings.TrimSuffix(os.Getenv("STORAGE_EMULATOR_HOST"), "/"), &http.Client{Transport: googleTransport{http.DefaultTransport}}
 	if host == "" {
 		// A token is renewed outside the context of the request that needs it.
 		ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: time.Minute})
@@ -64,7 +83,7 @@ func openGoogle(ctx context.Context, address *url.URL) (objects, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w; set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`", err)
 		}
-		host, client.Transport = "https://storage.googleapis.com", &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, tokens)}
+		host, client.Transport = "https://storage.googleapis.com", &oauth2.Transport{Base: client.Transport, Source: oauth2.ReuseTokenSource(nil, tokens)}
 	} else if !strings.Contains(host, "://") {
 		host = "http://" + host
 	}
@@ -105,20 +124,23 @@ func (g googleBucket) get(ctx context.Context, key string, part span) (io.ReadCl
 	return g.ask(ctx, http.MethodGet, g.object(key)+"?alt=media", part)
 }
 
-func (g googleBucket) size(ctx context.Context, key string) (int64, error) {
+func (g googleBucket) stat(ctx context.Context, key string) (Entry, error) {
 	object, err := decode[googleObject](g.ask(ctx, http.MethodGet, g.object(key), span{}))
-	return object.Size, err
+	return object.entry(), err
 }
 
-func (g googleBucket) list(ctx context.Context, prefix string) (entries []Entry, err error) {
+func (g googleBucket) list(ctx context.Context, prefix, start string) (entries []Entry, err error) {
 	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}}
+	if start != "" {
+		query.Set("startOffset", start)
+	}
 	for {
 		page, err := decode[googlePage](g.ask(ctx, http.MethodGet, g.objects+"?"+query.Encode(), span{}))
 		if err != nil {
 			return nil, err
 		}
 		for _, object := range page.Items {
-			entries = append(entries, Entry{Name: object.Name, Modified: object.Updated})
+			entries = append(entries, object.entry())
 		}
 		for _, folder := range page.Prefixes {
 			entries = append(entries, Entry{Name: folder, Folder: true})
@@ -156,7 +178,7 @@ func (g googleBucket) send(request *http.Request) (io.ReadCloser, error) {
 		return nil, err
 	}
 	if reply.StatusCode < http.StatusMultipleChoices {
-		return reply.Body, nil
+		return replyBody{reply.Body}, nil
 	}
 	// Not every refusal comes with JSON, and the status is enough.
 	refusal, _ := decode[struct{ Error struct{ Message string } }](reply.Body, nil)

@@ -28,17 +28,19 @@ import (
 
 // googleServer serves the bucket b as Cloud Storage's JSON API does.
 type googleServer struct {
-	t       *testing.T
-	objects map[string][]byte
+	t           *testing.T
+	objects     map[string][]byte
+	generations map[string]int
 }
 
 // These spell the API's fields apart from the types under test.
 type (
 	servedObject struct {
-		Name    string `json:"name"`
-		Size    string `json:"size"`
-		Updated string `json:"updated"`
-		CRC32C  string `json:"crc32c"`
+		Name       string `json:"name"`
+		Size       string `json:"size"`
+		Updated    string `json:"updated"`
+		CRC32C     string `json:"crc32c"`
+		Generation string `json:"generation"`
 	}
 	servedPage struct {
 		Items         []servedObject `json:"items,omitempty"`
@@ -48,11 +50,10 @@ type (
 )
 
 func startGoogle(t *testing.T) {
-	g, routes := googleServer{t, map[string][]byte{}}, http.NewServeMux()
+	g, routes := googleServer{t, map[string][]byte{}, map[string]int{}}, http.NewServeMux()
 	routes.HandleFunc("POST /upload/storage/v1/b/b/o", g.insert)
 	routes.HandleFunc("GET /storage/v1/b/b/o", g.list)
 	routes.HandleFunc("/storage/v1/b/b/o/{name}", g.object)
-	routes.HandleFunc("/storage/v1/b/busy/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
 	var turn sync.Mutex
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		turn.Lock()
@@ -93,6 +94,7 @@ func (g googleServer) insert(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusPreconditionFailed)
 	default:
 		g.objects[object.Name] = data
+		g.generations[object.Name]++
 		replyJSON(g.t, w, g.describe(object.Name))
 	}
 }
@@ -104,7 +106,7 @@ func (g googleServer) list(w http.ResponseWriter, r *http.Request) {
 	for _, name := range slices.Sorted(maps.Keys(g.objects)) {
 		rest, inside := strings.CutPrefix(name, query.Get("prefix"))
 		folder, _, nested := strings.Cut(rest, query.Get("delimiter"))
-		if !inside || folder <= query.Get("pageToken") {
+		if !inside || name < query.Get("startOffset") || folder <= query.Get("pageToken") {
 			continue
 		}
 		if page.NextPageToken = folder; nested {
@@ -132,7 +134,7 @@ func (g googleServer) object(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g googleServer) describe(name string) servedObject {
-	return servedObject{Name: name, Size: strconv.Itoa(len(g.objects[name])), Updated: "2031-03-04T01:02:03.456Z"}
+	return servedObject{Name: name, Size: strconv.Itoa(len(g.objects[name])), Generation: strconv.Itoa(g.generations[name]), Updated: "2031-03-04T01:02:03.456Z"}
 }
 
 func replyJSON[T servedObject | servedPage](t *testing.T, w http.ResponseWriter, body T) {
@@ -146,12 +148,54 @@ func TestGoogleStorageKeepsTheContract(t *testing.T) {
 	checkContract(t, "gs://b/some/lake")
 }
 
-func TestABusyGoogleStorageIsAPassingFault(t *testing.T) {
-	startGoogle(t)
-	s, err := Open(t.Context(), "gs://busy")
+// googleAt returns a bucket that is served over HTTP/2, as Google's are.
+func googleAt(t *testing.T, serve http.HandlerFunc) Store {
+	server := httptest.NewUnstartedServer(serve)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	client := &http.Client{Transport: googleTransport{server.Client().Transport}}
+	return bucket{objects: googleBucket{client: client, objects: server.URL, uploads: server.URL}}
+}
+
+func TestWhatGoogleListsAsRetriableIsAPassingFault(t *testing.T) {
+	status := func(code int) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
+	}
+	for name, c := range map[string]struct {
+		serve   http.HandlerFunc
+		passing bool
+	}{
+		"408": {status(408), true}, "429": {status(429), true}, "500": {status(500), true}, "503": {status(503), true},
+		"400": {status(400), false}, "403": {status(403), false},
+		"a stream reset before the reply": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, true},
+		"a stream reset within the reply": {func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "{")
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		}, true},
+	} {
+		s := googleAt(t, c.serve)
+		_, readErr := s.Read(t.Context(), "file")
+		_, listErr := s.List(t.Context(), "")
+		for _, err := range []error{readErr, listErr, Put(t.Context(), s, "file", []byte("text"))} {
+			if err == nil || errors.Is(err, ErrUnavailable) != c.passing {
+				t.Errorf("%s: got %v", name, err)
+			}
+		}
+	}
+}
+
+func TestAReplyThatEndsEarlyIsNotTheEndOfTheFile(t *testing.T) {
+	s := googleAt(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("alt") != "media" {
+			replyJSON(t, w, servedObject{Size: "100", Updated: "2031-03-04T01:02:03Z"})
+		}
+	})
+	file, err := s.Open(t.Context(), "file")
 	must(t, err)
-	defer func() { must(t, s.Close()) }()
-	if _, err := s.Read(t.Context(), "file"); !errors.Is(err, ErrUnavailable) {
+	defer func() { must(t, file.Close()) }()
+	if _, err := file.ReadAt(make([]byte, 10), 0); !errors.Is(err, ErrUnavailable) || errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
 	}
 }

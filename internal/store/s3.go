@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
@@ -35,29 +34,33 @@ func (b s3Bucket) get(ctx context.Context, key string, part span) (io.ReadCloser
 	if err != nil {
 		return nil, err
 	}
-	return reply.Body, nil
+	return replyBody{reply.Body}, nil
 }
 
-func (b s3Bucket) size(ctx context.Context, key string) (int64, error) {
+func (b s3Bucket) stat(ctx context.Context, key string) (Entry, error) {
 	reply, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: b.name, Key: &key})
 	if err != nil {
-		return 0, err
+		return Entry{}, err
 	}
-	return aws.ToInt64(reply.ContentLength), nil
+	return Entry{Modified: valueOf(reply.LastModified), Size: valueOf(reply.ContentLength), Version: unquoted(valueOf(reply.ETag))}, nil
 }
 
-func (b s3Bucket) list(ctx context.Context, prefix string) (entries []Entry, err error) {
-	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: b.name, Prefix: unlessEmpty(prefix), Delimiter: new("/")})
+func (b s3Bucket) list(ctx context.Context, prefix, start string) (entries []Entry, err error) {
+	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{
+		Bucket: b.name, Prefix: unlessEmpty(prefix), StartAfter: unlessEmpty(start), Delimiter: new("/"),
+	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
 		}
 		for _, object := range page.Contents {
-			entries = append(entries, Entry{Name: aws.ToString(object.Key), Modified: aws.ToTime(object.LastModified)})
+			entries = append(entries, Entry{
+				Name: valueOf(object.Key), Modified: valueOf(object.LastModified), Size: valueOf(object.Size), Version: unquoted(valueOf(object.ETag)),
+			})
 		}
 		for _, folder := range page.CommonPrefixes {
-			entries = append(entries, Entry{Name: aws.ToString(folder.Prefix), Folder: true})
+			entries = append(entries, Entry{Name: valueOf(folder.Prefix), Folder: true})
 		}
 	}
 	return entries, nil

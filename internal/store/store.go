@@ -25,9 +25,17 @@ type Store interface {
 	Read(ctx context.Context, name string) ([]byte, error)
 	// Open opens a file of any size. The context covers the reads too.
 	Open(ctx context.Context, name string) (File, error)
+	// ReadAt fills data from an offset of a file, in one request and without a
+	// temporary file. It fails if the file ends sooner.
+	ReadAt(ctx context.Context, name string, data []byte, offset int64) error
+	// Stat describes a file as a listing does, and on a disk also a folder.
+	Stat(ctx context.Context, name string) (Entry, error)
 	// List returns what is directly in a folder, sorted by name. A folder that
 	// does not exist is empty.
 	List(ctx context.Context, folder string) ([]Entry, error)
+	// ListAfter returns the entries of List whose names sort after the given one.
+	// A bucket is not asked for the others.
+	ListAfter(ctx context.Context, folder, after string) ([]Entry, error)
 	// Delete removes a file if it exists.
 	Delete(ctx context.Context, name string) error
 	Close() error
@@ -53,6 +61,10 @@ type Entry struct {
 	Name     string
 	Folder   bool
 	Modified time.Time
+	Size     int64
+	// Version changes when a file's content does. It is the ETag or generation of
+	// an object, and on a disk the time of the last change.
+	Version string
 }
 
 // Open returns the store at a path or at a bucket's URL. It creates nothing.

@@ -38,6 +38,44 @@ func checkContract(t *testing.T, location string) {
 	t.Run("one of many creators wins", func(t *testing.T) { checkRace(t, s) })
 	t.Run("any part of a large file can be read", func(t *testing.T) { checkLargeFile(t, s) })
 	t.Run("only published files are listed", func(t *testing.T) { checkListing(t, s) })
+	t.Run("files have sizes and versions", func(t *testing.T) { checkVersions(t, s) })
+}
+
+func checkVersions(t *testing.T, s Store) {
+	ctx := t.Context()
+	for _, name := range []string{"a", "b", "b0/x", "c"} {
+		must(t, Put(ctx, s, "versions/"+name, []byte("first")))
+	}
+	later, err := s.ListAfter(ctx, "versions", "b")
+	must(t, err)
+	if len(later) != 2 || later[0].Name != "b0" || later[1].Name != "c" {
+		t.Fatalf("after b come %+v", later)
+	}
+	listed := later[1]
+	first, err := s.Stat(ctx, "versions/c")
+	must(t, err)
+	if first.Name != "c" || first.Size != 5 || listed.Size != 5 || first.Version == "" || first.Version != listed.Version {
+		t.Errorf("the file is %+v, and is listed as %+v", first, listed)
+	}
+	part := make([]byte, 3)
+	must(t, s.ReadAt(ctx, "versions/c", part, 1))
+	if string(part) != "irs" {
+		t.Errorf("read %q", part)
+	}
+	if err := s.ReadAt(ctx, "versions/c", part, 3); err == nil || errors.Is(err, io.EOF) {
+		t.Errorf("reading past the end: %v", err)
+	}
+	if _, err := s.Stat(ctx, "versions/d"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("describing a missing file: %v", err)
+	}
+	if OnDisk(s) {
+		return // Two writes may fall within one tick of the file system's clock.
+	}
+	must(t, s.Replace(ctx, "versions/c", []byte("other")))
+	second, err := s.Stat(ctx, "versions/c")
+	if err != nil || second.Version == first.Version {
+		t.Errorf("the replaced file is %+v: %v", second, err)
+	}
 }
 
 func checkRace(t *testing.T, s Store) {
