@@ -46,7 +46,7 @@ type Peer struct {
 // Start runs the peer until the test ends, or skips the test where it is missing.
 func Start(t testing.TB) *Peer {
 	t.Helper()
-	python := child.Command(installed(t, "CTCAST_TEST_DELTA_PYTHON", "Python with deltalake"), "-c", script)
+	python := child.Command(child.Installed(t, "CTCAST_TEST_DELTA_PYTHON", "Python with deltalake"), "-c", script)
 	python.Env, python.Stderr = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true"), os.Stderr
 	in, err := python.StdinPipe()
 	must(t, err)
@@ -116,22 +116,6 @@ func (p *Peer) ask(do, table string, args ...string) Table {
 		p.t.Fatalf("delta-rs: %s %s %q: %s", do, table, args, reply.Error)
 	}
 	return reply.Table
-}
-
-// installed returns the path in a variable. Without it the test is skipped, or
-// fails where every peer should be present.
-func installed(t testing.TB, variable, peer string) string {
-	t.Helper()
-	path := os.Getenv(variable)
-	if path != "" {
-		return path
-	}
-	stop := t.Skipf
-	if os.Getenv("CTCAST_TEST_REQUIRE_PEERS") != "" {
-		stop = t.Fatalf
-	}
-	stop(`needs %s, but %s is not set; run: eval "$(.ci/install-peers)"`, peer, variable)
-	return ""
 }
 
 func must(t testing.TB, err error) {
