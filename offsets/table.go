@@ -50,7 +50,9 @@ type Table struct {
 	Base *Base `json:"base,omitempty"`
 	// Definition is nil until the table has first been verified.
 	Definition *Definition `json:"definition,omitempty"`
-	Doubt      Doubt       `json:"doubt,omitempty"`
+	// Traces has the last value of each of source.Capture.Traces.
+	Traces map[string]string `json:"traces,omitempty"`
+	Doubt  Doubt             `json:"doubt,omitempty"`
 	// Seam is set from a takeover until the table has passed what was published before it.
 	Seam *Seam `json:"seam,omitempty"`
 	// Notes are things to do that do not stop the table.

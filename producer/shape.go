@@ -180,6 +180,7 @@ func (s *shape) setKey(names []string) error {
 			"or choose another `key` under table-settings", names)
 	}
 	s.index = &s.capture.Keys[i]
+	s.capture.Key = s.index.Columns
 	for _, name := range names {
 		s.key = append(s.key, offsets.KeyColumn{Column: name, Nullable: s.capture.Columns[s.columnIndex(name)].Nullable})
 	}

@@ -18,7 +18,7 @@ type verifier func(ctx context.Context, chosen []choice) (mismatches, error)
 type mismatches map[*table]error
 
 func (s *session) verifiers() []verifier {
-	return []verifier{s.verifyNames, s.verifyTopics, s.verifySchemas, s.verifyDefinitions, s.verifyRetries}
+	return []verifier{s.verifyNames, s.verifyTopics, s.verifySchemas, s.verifyDefinitions, s.verifyTraces, s.verifyRetries}
 }
 
 // verify runs at every refresh, and so before a session's first event. It returns

@@ -62,6 +62,9 @@ type Capture struct {
 	Computed []Computed
 	// Keys are the unique indexes over Columns, the best first.
 	Keys []Key
+	// Key has the columns of the one of Keys that identifies a row to the reader.
+	// The reader sets it as it narrows Columns. It is empty for a reader without a key.
+	Key []string
 	// KeyFault says why the table's own key is not among Keys, if it has one
 	// that is not.
 	KeyFault string
@@ -86,6 +89,11 @@ type Capture struct {
 	// Storage has the ids of the table's partitions, ascending, if those can be switched
 	// with another table's without change rows. A rebuild also changes them.
 	Storage []int64
+	// Traces are left by operations that may change rows without change rows. Each
+	// is under a clause that names the operation, such as "it was altered", and has
+	// a value that changes when that happens again. The value is empty while the
+	// database remembers no such operation. A trace that cannot be read is absent.
+	Traces map[string]string
 	// RecaptureSQL returns what creates a capture that has some of the Added
 	// columns too. It may be nil if there are none. DropSQL removes this
 	// capture. Both are for people to read and run.
