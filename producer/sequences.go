@@ -105,6 +105,9 @@ func (s *session) takeBound(t *table, bound source.Bound, asked time.Time) bool 
 	if bound.Memo != t.Memo {
 		t.Memo, s.touched[t] = bound.Memo, true
 	}
+	if bound.Doubt != "" {
+		s.doubtAnew(t, bound.Doubt)
+	}
 	if bound.End.IsZero() {
 		return false
 	}

@@ -43,6 +43,10 @@ type Bound struct {
 	// the cursor's at once, so it describes the cursor's position. A Memo that
 	// differs costs a Kafka commit, so that of an idle table must come to rest.
 	Memo Memo
+	// Doubt from Bounds, unless empty, says why the topic may differ from the table.
+	// The two are then compared, and the rows published again only if they differ.
+	// It is stored together with Memo, which should keep it from being raised twice.
+	Doubt string
 	// Fault concerns this table alone, and leaves the other fields unused. It
 	// matches ErrBusy, ErrUnreadable or ErrGap.
 	Fault error
