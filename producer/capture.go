@@ -71,7 +71,7 @@ func (s *session) chooseCapture(t *table, newest horizon) (*source.Capture, erro
 		return nil, gapf("the table was dropped, or CDC was disabled for it (enable it again; if the table is gone for good, run %s)",
 			command("offsets reset", t.Name))
 	}
-	if s.cfg.SnapshotOnGap && (t.Lost || t.Hold != nil && t.Hold.Gap && !t.reloads()) {
+	if s.cfg.SnapshotOnGap && newest.unloadable[t] == nil && (t.Lost || t.Hold != nil && t.Hold.Gap && !t.reloads()) {
 		s.announce(slog.LevelWarn, t, "changes may be missing, so the table is loaded again (--on-gap snapshot)")
 		s.reload(t)
 	}
@@ -128,6 +128,9 @@ func (s *session) start(t *table, newest horizon) error {
 	}
 	if errors.Is(capture.Fault, source.ErrMissed) {
 		return capture.Fault
+	}
+	if err := newest.unloadable[t]; err != nil && t.reloads() {
+		return err
 	}
 	head := newest.of(capture.ID)
 	if s.sequences != nil {

@@ -14,6 +14,8 @@ type horizon struct {
 	shared source.Position
 	// heads is nil for such a source. Otherwise it has the captures that were asked about, by id.
 	heads map[string]source.Bound
+	// unloadable says why a source.History cannot load some of their tables again.
+	unloadable map[*table]error
 }
 
 // of returns the zero position for a capture that was not asked about.
@@ -45,15 +47,37 @@ func headsOf(ctx context.Context, src source.Sequences, captures []*source.Captu
 
 // startingHeads returns the heads of the tables that a refresh may start or move.
 func (s *session) startingHeads(ctx context.Context) (horizon, error) {
+	var tables []*table
 	var captures []*source.Capture
 	for _, t := range s.tables {
 		requested := slices.ContainsFunc(s.requests.pending, func(r request) bool { return slices.Contains(r.Topics, t.Topic) })
 		starts := t.selected && (t.Unstarted || s.cfg.SnapshotOnGap && t.Hold != nil && t.Hold.Gap)
 		if t.origin != nil && (requested || starts) && t.origin.Captures[0].Fault == nil {
-			captures = append(captures, &t.origin.Captures[0])
+			tables, captures = append(tables, t), append(captures, &t.origin.Captures[0])
 		}
 	}
-	return headsOf(ctx, s.sequences, captures)
+	h, err := headsOf(ctx, s.sequences, captures)
+	if err != nil {
+		return h, err
+	}
+	h.unloadable, err = s.checkHistories(ctx, tables)
+	return h, err
+}
+
+func (s *session) checkHistories(ctx context.Context, tables []*table) (map[*table]error, error) {
+	history, keeps := s.src.(source.History)
+	if !keeps {
+		return nil, nil
+	}
+	faults := map[*table]error{}
+	for _, t := range tables {
+		err := history.CheckHistory(ctx, source.Cursor{Capture: &t.origin.Captures[0], After: s.positionOf(t), Memo: t.Memo})
+		if err != nil && !holdsTable(err) {
+			return nil, err
+		}
+		faults[t] = err
+	}
+	return faults, nil
 }
 
 // placeInSequence gives a table with a sequence of its own the position at which

@@ -173,7 +173,11 @@ func (s *session) begin(t *table) {
 // It keeps its position, so that every change still retained is published.
 func (s *session) reload(t *table) {
 	s.stop(t)
-	t.retryLoadAt, t.loadFailed, t.Memo = time.Time{}, false, ""
+	t.retryLoadAt, t.loadFailed = time.Time{}, false
+	// Where rows lag, the memo lasts until the start: it shows whether a source.History is whole.
+	if !s.db.RowsLag {
+		t.Memo = ""
+	}
 	t.Unstarted, t.Lost, t.TopicID, t.Load, t.blockedBy = true, false, "", wholeTable(true), nil
 }
 

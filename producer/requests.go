@@ -84,6 +84,9 @@ func (s *session) effectOf(request offsets.Request, t *table, newest horizon) (f
 	if request.Action == offsets.Set {
 		return s.setEffect(t, request.To, newest)
 	}
+	if err := newest.unloadable[t]; err != nil {
+		return nil, err
+	}
 	return func() {
 		s.reload(t)
 		t.AcceptSchema = request.AcceptSchema
