@@ -41,25 +41,24 @@ func (c azureContainer) stat(ctx context.Context, key string) (Entry, error) {
 	return Entry{Modified: valueOf(reply.LastModified), Size: *reply.ContentLength, Version: unquoted(string(valueOf(reply.ETag)))}, nil
 }
 
-func (c azureContainer) list(ctx context.Context, prefix, start string) (entries []Entry, err error) {
-	pages := c.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: unlessEmpty(prefix), StartFrom: unlessEmpty(start)})
-	for pages.More() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		segment := valueOf(page.Segment)
-		for _, item := range segment.BlobItems {
-			about := valueOf(item.Properties)
-			entries = append(entries, Entry{
-				Name: valueOf(item.Name), Modified: valueOf(about.LastModified), Size: valueOf(about.ContentLength), Version: unquoted(string(valueOf(about.ETag))),
-			})
-		}
-		for _, folder := range segment.BlobPrefixes {
-			entries = append(entries, Entry{Name: valueOf(folder.Name), Folder: true})
-		}
+func (c azureContainer) list(ctx context.Context, query listQuery) (page []Entry, next string, err error) {
+	reply, err := c.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{
+		Prefix: unlessEmpty(query.prefix), StartFrom: unlessEmpty(query.start), Marker: unlessEmpty(query.token), MaxResults: unlessEmpty(query.pageSize),
+	}).NextPage(ctx)
+	if err != nil {
+		return nil, "", err
 	}
-	return entries, nil
+	segment := valueOf(reply.Segment)
+	for _, item := range segment.BlobItems {
+		about := valueOf(item.Properties)
+		page = append(page, Entry{
+			Name: valueOf(item.Name), Modified: valueOf(about.LastModified), Size: valueOf(about.ContentLength), Version: unquoted(string(valueOf(about.ETag))),
+		})
+	}
+	for _, folder := range segment.BlobPrefixes {
+		page = append(page, Entry{Name: valueOf(folder.Name), Folder: true})
+	}
+	return page, valueOf(reply.NextMarker), nil
 }
 
 func (c azureContainer) remove(ctx context.Context, key string) error {

@@ -17,6 +17,8 @@ const (
 	// gets it once more for every patientBytes.
 	patience     = 5 * time.Minute
 	patientBytes = 8 << 20
+	// largestPage is the most entries that every cloud lists at once.
+	largestPage = 1000
 )
 
 // objects is what a bucket needs of a cloud.
@@ -26,10 +28,18 @@ type objects interface {
 	get(ctx context.Context, key string, part span) (io.ReadCloser, error)
 	// stat leaves the entry's name to the caller.
 	stat(ctx context.Context, key string) (Entry, error)
-	// list returns the keys, and the prefixes up to a slash, that follow a prefix.
-	// It may leave out the keys up to start.
-	list(ctx context.Context, prefix, start string) ([]Entry, error)
+	// list returns a page of keys, and of prefixes up to a slash, and the next page's token if there is one.
+	list(ctx context.Context, query listQuery) (page []Entry, next string, err error)
 	remove(ctx context.Context, key string) error
+}
+
+// listQuery asks for what follows a prefix. The other fields may be zero.
+type listQuery struct {
+	prefix string
+	// start lets the server leave out the keys up to it.
+	start    string
+	token    string
+	pageSize int32
 }
 
 type putMode int
@@ -138,26 +148,40 @@ func (b bucket) Open(ctx context.Context, name string) (File, error) {
 }
 
 func (b bucket) List(ctx context.Context, folder string) ([]Entry, error) {
-	return b.ListAfter(ctx, folder, "")
+	return b.ListAfter(ctx, folder, "", 0)
 }
 
-func (b bucket) ListAfter(ctx context.Context, folder, after string) ([]Entry, error) {
+func (b bucket) ListAfter(ctx context.Context, folder, after string, limit int) ([]Entry, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	prefix, start := b.root+asPrefix(folder), ""
+	query := listQuery{prefix: b.root + asPrefix(folder)}
 	if after != "" {
-		start = prefix + after
+		query.start = query.prefix + after
 	}
-	entries, err := b.objects.list(ctx, prefix, start)
-	if err != nil {
-		return nil, cloudFault(err)
+	if limit > 0 {
+		query.pageSize = int32(min(limit+1, largestPage)) // Some clouds list the start too.
 	}
-	for i, entry := range entries {
-		entries[i].Name = strings.TrimSuffix(strings.TrimPrefix(entry.Name, prefix), "/")
+	var entries []Entry
+	for more := true; more; {
+		page, next, err := b.objects.list(ctx, query)
+		if err != nil {
+			return nil, cloudFault(err)
+		}
+		for _, entry := range page {
+			entry.Name = strings.TrimSuffix(strings.TrimPrefix(entry.Name, query.prefix), "/")
+			// This also drops the empty object with which some tools mark the folder itself.
+			if entry.Name > after {
+				entries = append(entries, entry)
+			}
+		}
+		query.token = next
+		more = next != "" && (limit == 0 || len(entries) < limit)
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
-	// This also drops the empty object with which some tools mark the folder itself.
-	return slices.DeleteFunc(entries, func(entry Entry) bool { return entry.Name <= after }), nil
+	if limit > 0 {
+		entries = entries[:min(limit, len(entries))]
+	}
+	return entries, nil
 }
 
 func (b bucket) Delete(ctx context.Context, name string) error {

@@ -91,16 +91,19 @@ func (d disk) Stat(_ context.Context, name string) (Entry, error) {
 }
 
 func (d disk) List(ctx context.Context, folder string) ([]Entry, error) {
-	return d.ListAfter(ctx, folder, "")
+	return d.ListAfter(ctx, folder, "", 0)
 }
 
-func (d disk) ListAfter(ctx context.Context, folder, after string) ([]Entry, error) {
+func (d disk) ListAfter(ctx context.Context, folder, after string, limit int) ([]Entry, error) {
 	found, err := os.ReadDir(d.path(folder))
 	if err != nil {
 		return nil, unlessMissing(err)
 	}
 	var entries []Entry
 	for _, file := range found {
+		if limit > 0 && len(entries) == limit {
+			break
+		}
 		if file.Name() <= after {
 			continue
 		}

@@ -129,27 +129,28 @@ func (g googleBucket) stat(ctx context.Context, key string) (Entry, error) {
 	return object.entry(), err
 }
 
-func (g googleBucket) list(ctx context.Context, prefix, start string) (entries []Entry, err error) {
-	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}}
-	if start != "" {
-		query.Set("startOffset", start)
+func (g googleBucket) list(ctx context.Context, query listQuery) (page []Entry, next string, err error) {
+	parameters := url.Values{"prefix": {query.prefix}, "delimiter": {"/"}}
+	if query.start != "" {
+		parameters.Set("startOffset", query.start)
 	}
-	for {
-		page, err := decode[googlePage](g.ask(ctx, http.MethodGet, g.objects+"?"+query.Encode(), span{}))
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range page.Items {
-			entries = append(entries, object.entry())
-		}
-		for _, folder := range page.Prefixes {
-			entries = append(entries, Entry{Name: folder, Folder: true})
-		}
-		if page.NextPageToken == "" {
-			return entries, nil
-		}
-		query.Set("pageToken", page.NextPageToken)
+	if query.token != "" {
+		parameters.Set("pageToken", query.token)
 	}
+	if query.pageSize > 0 {
+		parameters.Set("maxResults", fmt.Sprint(query.pageSize))
+	}
+	reply, err := decode[googlePage](g.ask(ctx, http.MethodGet, g.objects+"?"+parameters.Encode(), span{}))
+	if err != nil {
+		return nil, "", err
+	}
+	for _, object := range reply.Items {
+		page = append(page, object.entry())
+	}
+	for _, folder := range reply.Prefixes {
+		page = append(page, Entry{Name: folder, Folder: true})
+	}
+	return page, reply.NextPageToken, nil
 }
 
 func (g googleBucket) remove(ctx context.Context, key string) error {

@@ -45,25 +45,26 @@ func (b s3Bucket) stat(ctx context.Context, key string) (Entry, error) {
 	return Entry{Modified: valueOf(reply.LastModified), Size: valueOf(reply.ContentLength), Version: unquoted(valueOf(reply.ETag))}, nil
 }
 
-func (b s3Bucket) list(ctx context.Context, prefix, start string) (entries []Entry, err error) {
-	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{
-		Bucket: b.name, Prefix: unlessEmpty(prefix), StartAfter: unlessEmpty(start), Delimiter: new("/"),
+func (b s3Bucket) list(ctx context.Context, query listQuery) (page []Entry, next string, err error) {
+	reply, err := b.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{
+		Bucket: b.name, Prefix: unlessEmpty(query.prefix), Delimiter: new("/"),
+		StartAfter: unlessEmpty(query.start), ContinuationToken: unlessEmpty(query.token), MaxKeys: unlessEmpty(query.pageSize),
 	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range page.Contents {
-			entries = append(entries, Entry{
-				Name: valueOf(object.Key), Modified: valueOf(object.LastModified), Size: valueOf(object.Size), Version: unquoted(valueOf(object.ETag)),
-			})
-		}
-		for _, folder := range page.CommonPrefixes {
-			entries = append(entries, Entry{Name: valueOf(folder.Prefix), Folder: true})
-		}
+	if err != nil {
+		return nil, "", err
 	}
-	return entries, nil
+	for _, object := range reply.Contents {
+		page = append(page, Entry{
+			Name: valueOf(object.Key), Modified: valueOf(object.LastModified), Size: valueOf(object.Size), Version: unquoted(valueOf(object.ETag)),
+		})
+	}
+	for _, folder := range reply.CommonPrefixes {
+		page = append(page, Entry{Name: valueOf(folder.Prefix), Folder: true})
+	}
+	if valueOf(reply.IsTruncated) {
+		next = valueOf(reply.NextContinuationToken)
+	}
+	return page, next, nil
 }
 
 func (b s3Bucket) remove(ctx context.Context, key string) error {
@@ -71,9 +72,10 @@ func (b s3Bucket) remove(ctx context.Context, key string) error {
 	return err
 }
 
-func unlessEmpty(text string) *string {
-	if text == "" {
+func unlessEmpty[T comparable](value T) *T {
+	var empty T
+	if value == empty {
 		return nil
 	}
-	return &text
+	return &value
 }

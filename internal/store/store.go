@@ -33,9 +33,9 @@ type Store interface {
 	// List returns what is directly in a folder, sorted by name. A folder that
 	// does not exist is empty.
 	List(ctx context.Context, folder string) ([]Entry, error)
-	// ListAfter returns the entries of List whose names sort after the given one.
-	// A bucket is not asked for the others.
-	ListAfter(ctx context.Context, folder, after string) ([]Entry, error)
+	// ListAfter returns the entries of List whose names sort after the given one:
+	// the first limit of them, or all if that is 0. A bucket is not asked for the others.
+	ListAfter(ctx context.Context, folder, after string, limit int) ([]Entry, error)
 	// Delete removes a file if it exists.
 	Delete(ctx context.Context, name string) error
 	Close() error

@@ -46,7 +46,11 @@ func checkVersions(t *testing.T, s Store) {
 	for _, name := range []string{"a", "b", "b0/x", "c"} {
 		must(t, Put(ctx, s, "versions/"+name, []byte("first")))
 	}
-	later, err := s.ListAfter(ctx, "versions", "b")
+	next, err := s.ListAfter(ctx, "versions", "a", 1)
+	if err != nil || len(next) != 1 || next[0].Name != "b" {
+		t.Errorf("next after a is %+v: %v", next, err)
+	}
+	later, err := s.ListAfter(ctx, "versions", "b", 0)
 	must(t, err)
 	if len(later) != 2 || later[0].Name != "b0" || later[1].Name != "c" {
 		t.Fatalf("after b come %+v", later)
