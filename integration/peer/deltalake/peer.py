@@ -7,7 +7,7 @@ import os
 import sys
 from typing import TypedDict
 
-import pyarrow
+import pyarrow  # type: ignore[import-untyped]
 from deltalake import DeltaTable, QueryBuilder, TableFeatures, write_deltalake
 
 Row = dict[str, str]

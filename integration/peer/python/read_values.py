@@ -50,7 +50,9 @@ def main(brokers: str, registry: str, topics: list[str]) -> None:
         consumer.assign([TopicPartition(topic, 0, 0) for topic in topics])
         while unfinished:
             message = consumer.poll()
-            topic = message.topic()
+            if message is None:
+                continue
+            topic = message.topic() or ""
             if error := message.error():
                 if error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
