@@ -1,4 +1,4 @@
-# A sample shop on SQL Server, streamed to Kafka. See docs/sandbox.md.
+# A sample shop on SQL Server, streamed to Kafka. See docs/start/sandbox.md.
 # The passwords are public, so every port is published on loopback only.
 name: ctcast
 

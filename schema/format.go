@@ -16,7 +16,7 @@ const (
 
 // Format holds every setting that decides what a record looks like. The zero
 // Format is ctcast's own envelope, and a zero field is the default. Modes are
-// spelt as in Debezium's properties; docs/debezium-format.md describes them.
+// spelt as in Debezium's properties; docs/reference/debezium-format.md describes them.
 type Format struct {
 	Encoding Encoding `json:"encoding,omitempty"`
 	// NoTombstones leaves out the record that follows a delete.

@@ -1,4 +1,4 @@
-# Alerts for ctcast. Each has an entry in docs/runbook.md, and tests in
+# Alerts for ctcast. Each has an entry in docs/operate/runbook.md, and tests in
 # alerts_test.yaml. Alerts name the pipeline and not the instance, because a
 # pipeline moves between the copies of a group.
 groups:
@@ -11,7 +11,7 @@ groups:
           severity: critical
         annotations:
           summary: No copy of ctcast is being scraped.
-          runbook: docs/runbook.md#ctcastabsent
+          runbook: docs/operate/runbook.md#ctcastabsent
 
       - alert: CtcastPipelineNotRunning
         expr: |
@@ -22,7 +22,7 @@ groups:
           severity: critical
         annotations:
           summary: No copy runs pipeline {{ $labels.pipeline }}.
-          runbook: docs/runbook.md#ctcastpipelinenotrunning
+          runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
 
       - alert: CtcastPipelineStuck
         expr: max by (pipeline) (ctcast_pipeline_stuck) == 1
@@ -31,7 +31,7 @@ groups:
           severity: critical
         annotations:
           summary: The loop of pipeline {{ $labels.pipeline }} is stuck.
-          runbook: docs/runbook.md#ctcastpipelinestuck
+          runbook: docs/operate/runbook.md#ctcastpipelinestuck
 
       - alert: CtcastSourceUnreachable
         expr: max by (pipeline) (ctcast_pipeline_condition{condition="source_unreachable"}) == 1
@@ -40,7 +40,7 @@ groups:
           severity: critical
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot read its database.
-          runbook: docs/runbook.md#ctcastsourceunreachable
+          runbook: docs/operate/runbook.md#ctcastsourceunreachable
 
       - alert: CtcastKafkaRefusing
         expr: max by (pipeline) (ctcast_pipeline_condition{condition="kafka_refusing"}) == 1
@@ -49,7 +49,7 @@ groups:
           severity: critical
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot commit to Kafka.
-          runbook: docs/runbook.md#ctcastkafkarefusing
+          runbook: docs/operate/runbook.md#ctcastkafkarefusing
 
       - alert: CtcastRegistryRefusing
         expr: max by (pipeline) (ctcast_pipeline_condition{condition="registry_refusing"}) == 1
@@ -58,7 +58,7 @@ groups:
           severity: warning
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot use the schema registry.
-          runbook: docs/runbook.md#ctcastregistryrefusing
+          runbook: docs/operate/runbook.md#ctcastregistryrefusing
 
       - alert: CtcastCaptureStalled
         expr: max by (pipeline) (ctcast_capture_state{state="stalled"}) == 1
@@ -67,7 +67,7 @@ groups:
           severity: critical
         annotations:
           summary: Capture has stalled in the database of pipeline {{ $labels.pipeline }}, whose log grows.
-          runbook: docs/runbook.md#ctcastcapturestalled
+          runbook: docs/operate/runbook.md#ctcastcapturestalled
 
       - alert: CtcastCaptureUnknown
         expr: |
@@ -78,7 +78,7 @@ groups:
           severity: warning
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot tell whether capture runs.
-          runbook: docs/runbook.md#ctcastcaptureunknown
+          runbook: docs/operate/runbook.md#ctcastcaptureunknown
 
       - alert: CtcastTableHeld
         expr: group by (pipeline, table) (ctcast_table_state{state="held"})
@@ -87,7 +87,7 @@ groups:
           severity: warning
         annotations:
           summary: Table {{ $labels.table }} of pipeline {{ $labels.pipeline }} is held.
-          runbook: docs/runbook.md#ctcasttableheld
+          runbook: docs/operate/runbook.md#ctcasttableheld
 
       - alert: CtcastLagHigh
         expr: |
@@ -98,7 +98,7 @@ groups:
           severity: warning
         annotations:
           summary: Pipeline {{ $labels.pipeline }} is over 15 minutes behind.
-          runbook: docs/runbook.md#ctcastlaghigh
+          runbook: docs/operate/runbook.md#ctcastlaghigh
 
       # Half of the retention is used up, or less than an hour is left.
       - alert: CtcastCleanupNear
@@ -111,7 +111,7 @@ groups:
           severity: critical
         annotations:
           summary: Cleanup will soon remove changes that pipeline {{ $labels.pipeline }} has not published.
-          runbook: docs/runbook.md#ctcastcleanupnear
+          runbook: docs/operate/runbook.md#ctcastcleanupnear
 
       # Set this to a share of the space that the change tables have.
       - alert: CtcastChangeTablesLarge
@@ -121,7 +121,7 @@ groups:
           severity: warning
         annotations:
           summary: The change tables of pipeline {{ $labels.pipeline }} take over 50 GiB.
-          runbook: docs/runbook.md#ctcastchangetableslarge
+          runbook: docs/operate/runbook.md#ctcastchangetableslarge
 
       - alert: CtcastCopyOutsideGroup
         expr: ctcast_group_member == 0
@@ -130,4 +130,4 @@ groups:
           severity: warning
         annotations:
           summary: Copy {{ $labels.instance }} has no place in its group, and cannot take over.
-          runbook: docs/runbook.md#ctcastcopyoutsidegroup
+          runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup

@@ -14,7 +14,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No copy of ctcast is being scraped.
-              runbook: docs/runbook.md#ctcastabsent
+              runbook: docs/operate/runbook.md#ctcastabsent
 
   - name: a pipeline vanishes, while another moves to a second copy
     interval: 1m
@@ -33,7 +33,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: No copy runs pipeline shop.
-              runbook: docs/runbook.md#ctcastpipelinenotrunning
+              runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
 
   - name: a pipeline fails each time that it starts
     interval: 1m
@@ -49,7 +49,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: No copy runs pipeline shop.
-              runbook: docs/runbook.md#ctcastpipelinenotrunning
+              runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
 
   - name: a loop is stuck
     interval: 1m
@@ -63,7 +63,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: The loop of pipeline shop is stuck.
-              runbook: docs/runbook.md#ctcastpipelinestuck
+              runbook: docs/operate/runbook.md#ctcastpipelinestuck
 
   - name: the source is down briefly, and then for long
     interval: 1m
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Pipeline shop cannot read its database.
-              runbook: docs/runbook.md#ctcastsourceunreachable
+              runbook: docs/operate/runbook.md#ctcastsourceunreachable
 
   - name: Kafka refuses briefly, and then for long
     interval: 1m
@@ -91,7 +91,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Pipeline shop cannot commit to Kafka.
-              runbook: docs/runbook.md#ctcastkafkarefusing
+              runbook: docs/operate/runbook.md#ctcastkafkarefusing
 
   - name: the registry refuses briefly, and then for long
     interval: 1m
@@ -105,7 +105,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: Pipeline shop cannot use the schema registry.
-              runbook: docs/runbook.md#ctcastregistryrefusing
+              runbook: docs/operate/runbook.md#ctcastregistryrefusing
 
   - name: capture stalls and runs again
     interval: 1m
@@ -119,7 +119,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Capture has stalled in the database of pipeline shop, whose log grows.
-              runbook: docs/runbook.md#ctcastcapturestalled
+              runbook: docs/operate/runbook.md#ctcastcapturestalled
       - {eval_time: 8m, alertname: CtcastCaptureStalled, exp_alerts: []}
 
   - name: capture is unknown, which is no news while the source is down
@@ -137,7 +137,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: Pipeline shop cannot tell whether capture runs.
-              runbook: docs/runbook.md#ctcastcaptureunknown
+              runbook: docs/operate/runbook.md#ctcastcaptureunknown
 
   - name: one table is held
     interval: 1m
@@ -152,7 +152,7 @@ tests:
           - exp_labels: {pipeline: shop, table: dbo.t, severity: warning}
             exp_annotations:
               summary: Table dbo.t of pipeline shop is held.
-              runbook: docs/runbook.md#ctcasttableheld
+              runbook: docs/operate/runbook.md#ctcasttableheld
 
   - name: lag grows, but is not told twice for a hold, a stall or an idle database
     interval: 1m
@@ -172,7 +172,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: Pipeline shop is over 15 minutes behind.
-              runbook: docs/runbook.md#ctcastlaghigh
+              runbook: docs/operate/runbook.md#ctcastlaghigh
 
   - name: half of the retention is used up
     interval: 1m
@@ -187,7 +187,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Cleanup will soon remove changes that pipeline shop has not published.
-              runbook: docs/runbook.md#ctcastcleanupnear
+              runbook: docs/operate/runbook.md#ctcastcleanupnear
 
   - name: the last hour begins while the lag is unknown
     interval: 1m
@@ -201,7 +201,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Cleanup will soon remove changes that pipeline shop has not published.
-              runbook: docs/runbook.md#ctcastcleanupnear
+              runbook: docs/operate/runbook.md#ctcastcleanupnear
 
   - name: change tables are large only together
     interval: 1m
@@ -217,7 +217,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: The change tables of pipeline shop take over 50 GiB.
-              runbook: docs/runbook.md#ctcastchangetableslarge
+              runbook: docs/operate/runbook.md#ctcastchangetableslarge
 
   - name: a copy loses its group
     interval: 1m
@@ -232,4 +232,4 @@ tests:
           - exp_labels: {instance: b, severity: warning}
             exp_annotations:
               summary: Copy b has no place in its group, and cannot take over.
-              runbook: docs/runbook.md#ctcastcopyoutsidegroup
+              runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup

@@ -104,7 +104,7 @@ func TestHelpHasExamplesAndNoSecrets(t *testing.T) {
 }
 
 func TestTheManualListsEveryFlagWithItsDefault(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
+	manual, err := os.ReadFile("../../docs/reference/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}
