@@ -1,10 +1,13 @@
 package integration_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/ledger"
 )
 
@@ -15,14 +18,14 @@ func TestAuditFindsThreeWrongRowsAmong200000AndRepairsJustThose(t *testing.T) {
 INSERT dbo.prices SELECT value, 1234567890123456789012345678.0123456789, 'private' FROM GENERATE_SERIES(1, 200000)`)
 	env.EnableCDC("dbo.prices")
 	env.CatchUp()
-	skipChanges(env, `INSERT dbo.prices VALUES (200001, 1, 'private');
+	rig.SkipChanges(env, `INSERT dbo.prices VALUES (200001, 1, 'private');
 DELETE dbo.prices WHERE id = 77777;
 UPDATE dbo.prices SET price = 1234567890123456789012345678.0123456788 WHERE id = 123456`, "dbo.prices")
 	env.Stream()
 	env.AwaitCaughtUp()
 
-	found := audit(t, env, 3, "--repair")["dbo.prices"]
-	found.want(t, "differs", "missing id=200001", "extra id=77777", "different id=123456 [price]")
+	found := rig.Audit(t, env, 3, "--repair")["dbo.prices"]
+	found.Want(t, "differs", "missing id=200001", "extra id=77777", "different id=123456 [price]")
 	if found.Rows != 200_000 || found.Repaired != 3 {
 		t.Errorf("read %d rows and repaired %d, want 200000 and 3", found.Rows, found.Repaired)
 	}
@@ -39,17 +42,17 @@ func TestAuditTellsChangesInFlightFromDifferences(t *testing.T) {
 	env.Exec(`CREATE TABLE dbo.counters (id int PRIMARY KEY, n int); INSERT dbo.counters VALUES (1, 0), (2, 0)`)
 	env.EnableCDC("dbo.counters")
 	env.CatchUp()
-	skipChanges(env, `UPDATE dbo.counters SET n = 5 WHERE id = 2`, "dbo.counters")
+	rig.SkipChanges(env, `UPDATE dbo.counters SET n = 5 WHERE id = 2`, "dbo.counters")
 	env.Stream()
 	env.AwaitCaughtUp()
 	keepWriting(t, env, workload, `UPDATE dbo.counters SET n = n + 1 WHERE id = 1`)
 
 	inFlight := map[string]int{}
 	env.Await("audits that met changes in flight", func() bool {
-		tables := audit(t, env, 3)
-		tables["dbo.counters"].want(t, "differs", "different id=2 [n]")
+		tables := rig.Audit(t, env, 3)
+		tables["dbo.counters"].Want(t, "differs", "different id=2 [n]")
 		for _, name := range ledger.Tables() {
-			tables[name].want(t, "equal")
+			tables[name].Want(t, "equal")
 		}
 		for name, table := range tables {
 			inFlight[name] += table.InFlight
@@ -76,14 +79,14 @@ INSERT dbo.heap VALUES (1)`)
 	env.Exec(`ALTER TABLE [order].people ALTER COLUMN score bigint`)
 	env.CatchUp(settings...)
 
-	tables := audit(t, env, 0)
-	tables["order.people"].want(t, "equal")
+	tables := rig.Audit(t, env, 0)
+	tables["order.people"].Want(t, "equal")
 	if heap := tables["dbo.heap"]; heap.Status != "skipped" || !strings.Contains(heap.Reason, "no key") {
 		t.Errorf("the table without a key: %+v", heap)
 	}
-	audit(t, env, 3, "dbo.heap")
+	rig.Audit(t, env, 3, "dbo.heap")
 
-	skipChanges(env, `UPDATE [order].people SET tax_id = 'secret-4', seen = '2026-01-02T03:04:05.1234569' WHERE id = 1;
+	rig.SkipChanges(env, `UPDATE [order].people SET tax_id = 'secret-4', seen = '2026-01-02T03:04:05.1234569' WHERE id = 1;
 UPDATE [order].people SET handle = 'BOB' WHERE id = 2;
 UPDATE [order].people SET bio = 'secret-5', score = NULL WHERE id = 3`, "order.people")
 	env.CatchUp(settings...)
@@ -98,11 +101,11 @@ UPDATE [order].people SET bio = 'secret-5', score = NULL WHERE id = 3`, "order.p
 		t.Errorf("exit %d\n%s%s\nwant\n%s", result.Code, result.Stdout, result.Stderr, want)
 	}
 
-	if queued := audit(t, env, 3, "--repair", "--lag-timeout", "300ms")["order.people"]; queued.Queued != 3 || queued.Repaired != 0 {
+	if queued := rig.Audit(t, env, 3, "--repair", "--lag-timeout", "300ms")["order.people"]; queued.Queued != 3 || queued.Repaired != 0 {
 		t.Errorf("without a pipeline: %+v", queued)
 	}
 	env.CatchUp(settings...)
-	audit(t, env, 0)["order.people"].want(t, "equal")
+	rig.Audit(t, env, 0)["order.people"].Want(t, "equal")
 }
 
 func TestAuditRepairsMoreKeysThanItListsOrOneRequestTakes(t *testing.T) {
@@ -111,14 +114,14 @@ func TestAuditRepairsMoreKeysThanItListsOrOneRequestTakes(t *testing.T) {
 	env.Exec(`CREATE TABLE dbo.t (a int, b varchar(5), n int, PRIMARY KEY (b, a)); INSERT dbo.t SELECT value, 'x', 0 FROM GENERATE_SERIES(1, 600)`)
 	env.EnableCDC("dbo.t")
 	env.CatchUp()
-	skipChanges(env, `DELETE dbo.t WHERE a <= 200; UPDATE dbo.t SET n = 1 WHERE a <= 500`, "dbo.t")
+	rig.SkipChanges(env, `DELETE dbo.t WHERE a <= 200; UPDATE dbo.t SET n = 1 WHERE a <= 500`, "dbo.t")
 	env.Stream()
 	env.AwaitCaughtUp()
-	found := audit(t, env, 3, "--repair", "--max-keys", "2")["dbo.t"]
+	found := rig.Audit(t, env, 3, "--repair", "--max-keys", "2")["dbo.t"]
 	if found.Extra != 200 || found.Different != 300 || found.Repaired != 500 || len(found.Differences) != 2 {
 		t.Errorf("got %+v", found)
 	}
-	audit(t, env, 0)["dbo.t"].want(t, "equal")
+	rig.Audit(t, env, 0)["dbo.t"].Want(t, "equal")
 	rows := harness.Rebuild(env.Log(env.Topic("dbo.t")))
 	if len(rows) != 400 || rows["{a=500 b=x}"].Int("n") != 1 {
 		t.Errorf("the topic has %d rows, and %v", len(rows), rows["{a=500 b=x}"])
@@ -140,8 +143,8 @@ func TestAuditFollowsAddedAndDroppedColumnsAndARename(t *testing.T) {
 		env.Exec(change)
 		env.CatchUp("--manage-capture")
 		env.MustRun("replay", "--until-end", "--to", lake)
-		audit(t, env, 0)
-		audit(t, env, 0, "--against", lake)
+		rig.Audit(t, env, 0)
+		rig.Audit(t, env, 0, "--against", lake)
 	}
 }
 
@@ -153,13 +156,13 @@ func TestAuditSaysWhenItCannotTell(t *testing.T) {
 	env.CatchUp()
 	env.Exec(`INSERT dbo.t VALUES (2)`)
 
-	behind := audit(t, env, 3, "--lag-timeout", "200ms", "--repair")["dbo.t"]
-	behind.want(t, "incomplete", "missing id=2")
+	behind := rig.Audit(t, env, 3, "--lag-timeout", "200ms", "--repair")["dbo.t"]
+	behind.Want(t, "incomplete", "missing id=2")
 	if !strings.Contains(behind.Reason, "ctcast run") || behind.Queued > 0 {
 		t.Errorf("with a stopped pipeline: %+v", behind)
 	}
 	env.StopCapture()
-	if stalled := audit(t, env, 3, "--catch-up-timeout", "200ms")["dbo.t"]; !strings.Contains(stalled.Reason, "capture job") {
+	if stalled := rig.Audit(t, env, 3, "--catch-up-timeout", "200ms")["dbo.t"]; !strings.Contains(stalled.Reason, "capture job") {
 		t.Errorf("with a stopped capture job: %+v", stalled)
 	}
 
@@ -187,4 +190,30 @@ func auditedWorkload(t *testing.T, env *harness.Env) *ledger.Workload {
 		env.EnableCDC(table)
 	}
 	return workload
+}
+
+// keepWriting repeats a statement and a workload's transactions until the test ends.
+func keepWriting(t *testing.T, env *harness.Env, workload *ledger.Workload, statement string) {
+	const pause = 5 * time.Millisecond
+	stop, done := make(chan struct{}), make(chan error, 1)
+	go func() {
+		for {
+			select {
+			case <-stop:
+				done <- nil
+				return
+			case <-time.After(pause):
+			}
+			if err := errors.Join(env.TryExec(statement), workload.Write(t.Context(), 1)); err != nil && t.Context().Err() == nil {
+				done <- err
+				return
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		close(stop)
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
 }

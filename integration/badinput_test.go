@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 const (
@@ -27,58 +28,58 @@ type badInput struct {
 }
 
 // wantRefusal expects a run to end with one message, and to write no state.
-func (r streamRig) wantRefusal(input badInput) {
-	r.t.Helper()
+func wantRefusal(r *rig.Rig, input badInput) {
+	r.T.Helper()
 	stored := len(r.UncommittedRecords(r.OffsetsTopic()))
 	result := r.Run(append([]string{"run", "--until-caught-up", "--catch-up-timeout", "10s"}, input.flags...)...)
 	if result.Code != input.code || result.Stdout != "" || !strings.HasPrefix(result.Stderr, "ctcast: ") || strings.Count(result.Stderr, "\n") != 1 {
-		r.t.Errorf("%q: want one message and exit code %d, got %+v", input.flags, input.code, result)
+		r.T.Errorf("%q: want one message and exit code %d, got %+v", input.flags, input.code, result)
 	}
-	r.wantText(result.Stderr, input.says...)
+	r.WantText(result.Stderr, input.says...)
 	source, err := url.Parse(r.SourceURL)
-	r.must(err)
+	r.Must(err)
 	password, _ := source.User.Password()
-	r.wantNoText(result.Stderr, badInputSecret, badInputValue, streamPassword, password)
+	r.WantNoText(result.Stderr, badInputSecret, badInputValue, streamPassword, password)
 	if written := len(r.UncommittedRecords(r.OffsetsTopic())) - stored; written != 0 {
-		r.t.Errorf("%q wrote %d offsets records", input.flags, written)
+		r.T.Errorf("%q wrote %d offsets records", input.flags, written)
 	}
 }
 
 // newBadInputRig returns a pipeline with one published change and one that is not.
-func newBadInputRig(t *testing.T) streamRig {
+func newBadInputRig(t *testing.T) *rig.Rig {
 	t.Helper()
-	r := newStreamRig(t)
-	r.create("dbo.users", "id int PRIMARY KEY, name varchar(20) DEFAULT '"+badInputValue+"'")
-	r.insertIDs("dbo.users", 1, 1)
+	r := rig.NewStreaming(t)
+	r.Create("dbo.users", "id int PRIMARY KEY, name varchar(20) DEFAULT '"+badInputValue+"'")
+	r.InsertIDs("dbo.users", 1, 1)
 	r.CatchUp("--from", "earliest")
-	r.insertIDs("dbo.users", 2, 2)
+	r.InsertIDs("dbo.users", 2, 2)
 	r.Capture()
 	return r
 }
 
 // wantRefusalsWithoutLoss checks a rig from newBadInputRig.
-func (r streamRig) wantRefusalsWithoutLoss(inputs ...badInput) {
-	r.t.Helper()
+func wantRefusalsWithoutLoss(r *rig.Rig, inputs ...badInput) {
+	r.T.Helper()
 	for _, input := range inputs {
-		r.wantRefusal(input)
+		wantRefusal(r, input)
 	}
-	r.wantIDs("dbo.users", 1, 1)
+	r.WantIDs("dbo.users", 1, 1)
 	r.CatchUp()
-	r.wantIDs("dbo.users", 1, 2)
+	r.WantIDs("dbo.users", 1, 2)
 }
 
 // editURL returns a flag whose URL has been changed.
-func (r streamRig) editURL(flag, address string, edit func(*url.URL)) []string {
-	r.t.Helper()
+func editURL(r *rig.Rig, flag, address string, edit func(*url.URL)) []string {
+	r.T.Helper()
 	u, err := url.Parse(address)
-	r.must(err)
+	r.Must(err)
 	edit(u)
 	return []string{flag, u.String()}
 }
 
-func (r streamRig) sourceOption(name, value string) []string {
-	r.t.Helper()
-	return r.editURL("--source", r.SourceURL, func(u *url.URL) {
+func sourceOption(r *rig.Rig, name, value string) []string {
+	r.T.Helper()
+	return editURL(r, "--source", r.SourceURL, func(u *url.URL) {
 		query := u.Query()
 		query.Set(name, value)
 		u.RawQuery = query.Encode()
@@ -90,18 +91,18 @@ func TestBadInputSourceIsExplained(t *testing.T) {
 	down, silent := r.ProxySource(), r.ProxySource()
 	down.Refuse()
 	silent.BlackHole()
-	login := r.createLogin()
-	r.wantRefusalsWithoutLoss(
+	login := createLogin(r)
+	wantRefusalsWithoutLoss(r,
 		badInput{[]string{"--source", down.URL}, 1, []string{"cannot reach SQL Server", "check the host and port"}},
 		badInput{[]string{"--source", silent.URL, "--source-timeout", "200ms"}, 1, []string{"cannot reach SQL Server", "check the host and port"}},
 		badInput{[]string{"--source", r.SourceURLAs(login, badInputSecret)}, 1, []string{login, "refused", "--source-password"}},
 		badInput{[]string{"--source-password", badInputSecret}, 1, []string{"refused", "--source-password"}},
 		badInput{[]string{"--source", r.SourceURLAs(login, streamPassword)}, 1, []string{"cannot read the cdc schema", "GRANT SELECT ON SCHEMA::cdc"}},
-		badInput{r.sourceOption("database", "no_such_database"), 1, []string{"no_such_database", "check its name"}},
-		badInput{r.sourceOption("database", ""), 2, []string{"names no database", "?database="}},
-		badInput{r.sourceOption("encrypt", "perhaps"), 2, []string{"--source", "encrypt"}},
-		badInput{r.editURL("--source", r.SourceURL, func(u *url.URL) { u.RawQuery = "database=" + r.Database }), 1, []string{"certificate", "TrustServerCertificate"}},
-		badInput{r.editURL("--source", r.SourceURL, func(u *url.URL) { u.Scheme = "postgres" }), 2, []string{"--source", "sqlserver://"}},
+		badInput{sourceOption(r, "database", "no_such_database"), 1, []string{"no_such_database", "check its name"}},
+		badInput{sourceOption(r, "database", ""), 2, []string{"names no database", "?database="}},
+		badInput{sourceOption(r, "encrypt", "perhaps"), 2, []string{"--source", "encrypt"}},
+		badInput{editURL(r, "--source", r.SourceURL, func(u *url.URL) { u.RawQuery = "database=" + r.Database }), 1, []string{"certificate", "TrustServerCertificate"}},
+		badInput{editURL(r, "--source", r.SourceURL, func(u *url.URL) { u.Scheme = "postgres" }), 2, []string{"--source", "sqlserver://"}},
 		badInput{[]string{"--source", strings.Replace(r.SourceURLAs(login, "X"), ":X@", ":"+badInputSecret+"%zz@", 1)}, 2, []string{"not a valid URL", "--source-password"}},
 	)
 }
@@ -110,7 +111,7 @@ func TestBadInputBrokersAreExplained(t *testing.T) {
 	r := newBadInputRig(t)
 	down := r.ProxyKafka()
 	down.Refuse()
-	r.wantRefusalsWithoutLoss(
+	wantRefusalsWithoutLoss(r,
 		badInput{[]string{"--brokers", down.URL}, 1, []string{"cannot reach Kafka", down.URL, "check --brokers"}},
 		badInput{[]string{"--brokers", r.Brokers + "x"}, 2, []string{"--brokers", "host:port"}},
 		badInput{[]string{"--transaction-timeout", "24h"}, 1, []string{"--transaction-timeout", "transaction.max.timeout.ms"}},
@@ -122,14 +123,14 @@ func TestBadInputRegistryIsExplained(t *testing.T) {
 	down := r.ProxyRegistry()
 	down.Refuse()
 	withPassword := func(address string) []string {
-		return r.editURL("--registry", address, func(u *url.URL) { u.User = url.UserPassword("ann", badInputSecret) })
+		return editURL(r, "--registry", address, func(u *url.URL) { u.User = url.UserPassword("ann", badInputSecret) })
 	}
 	answering := func(status int) []string {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", status) }))
 		t.Cleanup(server.Close)
 		return withPassword(server.URL)
 	}
-	r.wantRefusalsWithoutLoss(
+	wantRefusalsWithoutLoss(r,
 		badInput{withPassword(down.URL), 1, []string{"cannot reach the schema registry", "--registry"}},
 		badInput{answering(http.StatusUnauthorized), 1, []string{"401", "--registry-user"}},
 		badInput{answering(http.StatusOK), 1, []string{"does not look like a schema registry", "check the port"}},
@@ -141,11 +142,11 @@ func TestBadInputRegistryIsExplained(t *testing.T) {
 func TestBadInputTableSelectionIsExplained(t *testing.T) {
 	r := newBadInputRig(t)
 	r.Exec("CREATE TABLE dbo.plain (id int PRIMARY KEY)")
-	r.create("dbo.fresh", "id int PRIMARY KEY, n int")
+	r.Create("dbo.fresh", "id int PRIMARY KEY, n int")
 	settings := func(yaml string) []string {
 		return []string{"--config", r.WriteFile("ctcast.yaml", "table-settings: "+yaml)}
 	}
-	r.wantRefusalsWithoutLoss(
+	wantRefusalsWithoutLoss(r,
 		badInput{[]string{"--tables", "dbo.users,dbo.plain"}, 2, []string{"dbo.plain", "change data capture", "sys.sp_cdc_enable_table"}},
 		badInput{[]string{"--tables", "dbo.users,sales.*"}, 2, []string{`"sales.*" matches no table`, "schema.table", "dbo.users"}},
 		badInput{settings("{dbo.usres: {partitions: 1}}"), 2, []string{`"dbo.usres" matches no table`, "dbo.users"}},
@@ -157,18 +158,18 @@ func TestBadInputTableSelectionIsExplained(t *testing.T) {
 }
 
 func TestBadInputDatabaseWithoutCDCIsExplained(t *testing.T) {
-	r := newStreamRig(t)
+	r := rig.NewStreaming(t)
 	r.Exec("CREATE TABLE dbo.plain (id int PRIMARY KEY)")
-	r.wantRefusal(badInput{code: 1, says: []string{"not enabled for database", "sys.sp_cdc_enable_db"}})
+	wantRefusal(r, badInput{code: 1, says: []string{"not enabled for database", "sys.sp_cdc_enable_db"}})
 	r.Exec("EXEC sys.sp_cdc_enable_db")
-	r.wantRefusal(badInput{code: 2, says: []string{"dbo.plain", "sys.sp_cdc_enable_table"}})
+	wantRefusal(r, badInput{code: 2, says: []string{"dbo.plain", "sys.sp_cdc_enable_table"}})
 }
 
 func TestBadInputNameOfAnotherDatabasesPipelineIsRefused(t *testing.T) {
 	r := newBadInputRig(t)
-	other := streamRig{Env: harness.New(t), t: t}
-	other.createNumbered("dbo.users")
-	r.wantRefusalsWithoutLoss(badInput{[]string{"--source", other.SourceURL}, 2, []string{r.Database, other.Database, "another --name"}})
+	other := rig.On(t, harness.New(t))
+	other.CreateIDTables("dbo.users")
+	wantRefusalsWithoutLoss(r, badInput{[]string{"--source", other.SourceURL}, 2, []string{r.Database, other.Database, "another --name"}})
 }
 
 func TestBadInputLeavesARunningPipelineAlone(t *testing.T) {
@@ -176,47 +177,47 @@ func TestBadInputLeavesARunningPipelineAlone(t *testing.T) {
 	running := r.Stream()
 	r.Start("run", "--tables", "dbo.usres").WantExit(2)
 	r.Start("run", "--source-password", badInputSecret).WantExit(1)
-	r.insertIDs("dbo.users", 3, 3)
+	r.InsertIDs("dbo.users", 3, 3)
 	r.AwaitCaughtUp()
-	r.wantIDs("dbo.users", 1, 3)
-	r.wantNoText(running.Stop().Stderr, "WARN")
+	r.WantIDs("dbo.users", 1, 3)
+	r.WantNoText(running.Stop().Stderr, "WARN")
 }
 
 func TestBadInputOffsetsTopicThatForgetsIsRefused(t *testing.T) {
 	r := newBadInputRig(t)
 	for _, policy := range []string{"delete", "compact,delete"} {
-		r.setTopicConfig(r.OffsetsTopic(), "cleanup.policy", policy)
-		r.wantRefusal(badInput{code: 1, says: []string{r.OffsetsTopic(), "cleanup.policy=" + policy, "set cleanup.policy=compact"}})
+		r.SetTopicConfig(r.OffsetsTopic(), "cleanup.policy", policy)
+		wantRefusal(r, badInput{code: 1, says: []string{r.OffsetsTopic(), "cleanup.policy=" + policy, "set cleanup.policy=compact"}})
 	}
-	r.setTopicConfig(r.OffsetsTopic(), "cleanup.policy", "compact")
-	r.wantRefusalsWithoutLoss()
+	r.SetTopicConfig(r.OffsetsTopic(), "cleanup.policy", "compact")
+	wantRefusalsWithoutLoss(r)
 }
 
 func TestBadInputOffsetsTopicWithSeveralPartitionsIsRefused(t *testing.T) {
-	r := newStreamRig(t)
-	r.createNumbered("dbo.users")
+	r := rig.NewStreaming(t)
+	r.CreateIDTables("dbo.users")
 	_, err := r.Admin.CreateTopic(t.Context(), 3, 1, map[string]*string{"cleanup.policy": new("compact")}, r.OffsetsTopic())
-	r.must(err)
-	r.wantRefusal(badInput{code: 1, says: []string{r.OffsetsTopic(), "3 partitions", "create it again with one"}})
+	r.Must(err)
+	wantRefusal(r, badInput{code: 1, says: []string{r.OffsetsTopic(), "3 partitions", "create it again with one"}})
 }
 
 func TestBadInputLostOffsetsAreNeverAFirstRun(t *testing.T) {
 	r := newBadInputRig(t)
 	lost := badInput{code: 1, says: []string{r.OffsetsTopic(), "--adopt-topics"}}
 	// Only a topic that is not compacted can be emptied.
-	r.setTopicConfig(r.OffsetsTopic(), "cleanup.policy", "delete")
+	r.SetTopicConfig(r.OffsetsTopic(), "cleanup.policy", "delete")
 	var all kadm.Offsets
 	all.AddOffset(r.OffsetsTopic(), 0, -1, -1)
 	emptied, err := r.Admin.DeleteRecords(t.Context(), all)
-	r.must(err)
-	r.must(emptied.Error())
-	r.setTopicConfig(r.OffsetsTopic(), "cleanup.policy", "compact")
-	r.wantRefusal(lost)
+	r.Must(err)
+	r.Must(emptied.Error())
+	r.SetTopicConfig(r.OffsetsTopic(), "cleanup.policy", "compact")
+	wantRefusal(r, lost)
 
 	_, err = r.Admin.DeleteTopic(t.Context(), r.OffsetsTopic())
-	r.must(err)
-	r.wantRefusal(lost)
-	r.wantIDs("dbo.users", 1, 1)
+	r.Must(err)
+	wantRefusal(r, lost)
+	r.WantIDs("dbo.users", 1, 1)
 
 	r.CatchUp("--adopt-topics")
 	if rows := harness.Rebuild(r.Log(r.Topic("dbo.users"))); len(rows) != 2 {
@@ -229,12 +230,12 @@ func TestBadInputOffsetsDeletedUnderARunningPipelineStopIt(t *testing.T) {
 	running := r.Stream()
 	r.AwaitCaughtUp()
 	_, err := r.Admin.DeleteTopic(t.Context(), r.OffsetsTopic())
-	r.must(err)
+	r.Must(err)
 	// Brokers delete a topic in their own time, and only a later commit can notice.
 	id := 2
 	r.Await("ctcast to stop", func() bool {
 		id++
-		r.insertIDs("dbo.users", id, id)
+		r.InsertIDs("dbo.users", id, id)
 		return !running.Running()
 	})
 	running.WantExit(1, r.OffsetsTopic(), "deleted", "--adopt-topics")
@@ -257,31 +258,31 @@ func TestBadInputDamagedOffsetsAreNeverAFirstRun(t *testing.T) {
 	} {
 		damaged := maps.Clone(sound)
 		maps.Copy(damaged, c.change)
-		r.storePipeline(damaged)
-		r.wantRefusal(badInput{code: 1, says: append(c.says, r.OffsetsTopic())})
+		r.StorePipeline(damaged)
+		wantRefusal(r, badInput{code: 1, says: append(c.says, r.OffsetsTopic())})
 	}
 	for _, value := range [][]byte{[]byte(`{"version": 1, "own`), nil} {
-		r.storeOffsets("pipeline", value)
-		r.wantRefusal(badInput{code: 1, says: []string{r.OffsetsTopic(), "restore that topic"}})
+		r.StoreOffsets("pipeline", value)
+		wantRefusal(r, badInput{code: 1, says: []string{r.OffsetsTopic(), "restore that topic"}})
 	}
-	r.storePipeline(sound)
-	r.wantRefusalsWithoutLoss()
+	r.StorePipeline(sound)
+	wantRefusalsWithoutLoss(r)
 }
 
 func TestBadInputRowTooLargeForItsTopicIsNotPassed(t *testing.T) {
-	r := newStreamRig(t)
-	r.create("dbo.docs", "id int PRIMARY KEY, body varchar(8000)")
+	r := rig.NewStreaming(t)
+	r.Create("dbo.docs", "id int PRIMARY KEY, body varchar(8000)")
 	r.CatchUp("--max-message-bytes", "2000")
 	r.Exec("INSERT dbo.docs VALUES (1, REPLICATE('" + badInputValue + "', 400))")
 	r.Capture()
 	oversized := r.MaxLSN()
-	r.insertIDs("dbo.docs", 2, 2)
+	r.InsertIDs("dbo.docs", 2, 2)
 	r.Capture()
 
 	log := r.Start("run", "--until-caught-up").WantExit(3).Stderr
 	_, message, _ := strings.Cut(log, "\nctcast: ")
-	r.wantText(message, "dbo.docs", `"body"`, oversized, "too large", "max.message.bytes")
-	r.wantNoText(log, badInputValue)
+	r.WantText(message, "dbo.docs", `"body"`, oversized, "too large", "max.message.bytes")
+	r.WantNoText(log, badInputValue)
 	if at := r.Offsets().Tables["dbo.docs"].Text("position"); at == "" || at >= oversized {
 		t.Errorf("the table is at %q, and its unpublished row at %s", at, oversized)
 	}

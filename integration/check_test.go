@@ -7,14 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/integration/peer/kafka"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
@@ -35,11 +34,11 @@ func TestCheckReportsEveryProblemAtOnceAndChangesNothing(t *testing.T) {
 	if err := env.Sim.FilterRows(t.Context(), env.Database, "dbo.filtered", "id = 1"); err != nil {
 		t.Fatal(err)
 	}
-	asLeastLogin(env, "SELECT ON SCHEMA::cdc", "SELECT ON SCHEMA::dbo")
+	rig.AsLeastLogin(env, "SELECT ON SCHEMA::cdc", "SELECT ON SCHEMA::dbo")
 	env.Exec("DENY SELECT ON dbo.denied (secret) TO " + env.Name)
-	presetTopic(t, env, env.OffsetsTopic(), 2, "cleanup.policy=delete")
-	presetTopic(t, env, env.Topic("dbo.heap"), 1, "cleanup.policy=compact", "max.message.bytes=2000000")
-	presetTopic(t, env, env.Topic("dbo.used"), 1, "cleanup.policy=delete", "retention.ms=1000000", "max.message.bytes=5000", "min.insync.replicas=2")
+	rig.PresetTopic(t, env, env.OffsetsTopic(), 2, "cleanup.policy=delete")
+	rig.PresetTopic(t, env, env.Topic("dbo.heap"), 1, "cleanup.policy=compact", "max.message.bytes=2000000")
+	rig.PresetTopic(t, env, env.Topic("dbo.used"), 1, "cleanup.policy=delete", "retention.ms=1000000", "max.message.bytes=5000", "min.insync.replicas=2")
 	if err := env.Kafka.ProduceSync(t.Context(), &kgo.Record{Topic: env.Topic("dbo.used"), Value: []byte("theirs")}).FirstErr(); err != nil {
 		t.Fatal(err)
 	}
@@ -60,8 +59,8 @@ func TestCheckReportsEveryProblemAtOnceAndChangesNothing(t *testing.T) {
 		return nil
 	})
 
-	report := check(t, env, 3, "--tables", "dbo.*,dbo.missing", "--purge", "--transaction-timeout", "1h", "--max-message-bytes", "2000000")
-	report.want("problem",
+	report := rig.Check(t, env, 3, "--tables", "dbo.*,dbo.missing", "--purge", "--transaction-timeout", "1h", "--max-message-bytes", "2000000")
+	report.Want("problem",
 		"state: ...has 2 partitions", "state: ...cleanup.policy=delete",
 		`tables: "dbo.missing" matches no table`,
 		`tables dbo.masked: column "a" is masked`, `tables dbo.masked: column "b" is masked`,
@@ -74,13 +73,13 @@ func TestCheckReportsEveryProblemAtOnceAndChangesNothing(t *testing.T) {
 		"rights: --purge ... => ALTER ROLE db_owner ADD MEMBER ["+env.Name+"];",
 		"rights dbo.denied: ... => ...GRANT SELECT ON [dbo].[denied] TO",
 		"row-security dbo.filtered: the login sees only some of its rows")
-	report.want("warning",
+	report.Want("warning",
 		`tables dbo.plain: it matches "dbo.*" but is not captured`,
 		"topics "+env.Topic("dbo.used")+": ...expire... => set cleanup.policy=compact",
 		"topics "+env.Topic("dbo.used")+": ...5000 bytes... => set max.message.bytes=2000000",
 		"topics "+env.Topic("dbo.used")+": min.insync.replicas is 2",
 		`rights dbo.gated: ...role "readers"`, `columns dbo.gated: columns ["spare"] are not captured`)
-	report.want("unavailable", "registry: the right to register", "capture: ...VIEW DATABASE STATE", "capture: ...dbo.cdc_jobs", "acls: the ACL Write on transactional id")
+	report.Want("unavailable", "registry: the right to register", "capture: ...VIEW DATABASE STATE", "capture: ...dbo.cdc_jobs", "acls: the ACL Write on transactional id")
 	if subjects, err := env.Registry.Subjects(t.Context()); err != nil || len(subjects) != 1 {
 		t.Errorf("the registry has %q; %v", subjects, err)
 	}
@@ -95,13 +94,13 @@ func TestCheckAgreesWithARunThroughAPipelinesLife(t *testing.T) {
 		env.EnableCDC(table)
 	}
 	env.Capture()
-	check(t, env, 0).want("warning")
+	rig.Check(t, env, 0).Want("warning")
 
 	running := env.Stream()
 	owner := env.SettledOffsets().Pipeline.Text("owner")
-	report := check(t, env, 0)
-	report.want("warning")
-	report.want("ok", "source", "kafka", "state: ...belongs to this database", "topics", "acls", "transactions", "tables: ...4", "registry",
+	report := rig.Check(t, env, 0)
+	report.Want("warning")
+	report.Want("ok", "source", "kafka", "state: ...belongs to this database", "topics", "acls", "transactions", "tables: ...4", "registry",
 		"capture", "retention", "edition", "rights", "columns", "writes", "row-security")
 	env.Exec("INSERT dbo.users VALUES (1, 1)")
 	env.AwaitEvents("dbo.users", 1)
@@ -117,20 +116,20 @@ func TestCheckAgreesWithARunThroughAPipelinesLife(t *testing.T) {
 	if _, err := env.Admin.DeleteTopic(t.Context(), env.Topic("dbo.tags")); err != nil {
 		t.Fatal(err)
 	}
-	report = check(t, env, 3)
-	report.want("warning", "retention ...after a stop of 1h")
+	report = rig.Check(t, env, 3)
+	report.Want("warning", "retention ...after a stop of 1h")
 	env.Start("run", "--until-caught-up").WantExit(3)
 	var holds []string
 	for _, table := range []string{"dbo.users", "dbo.prices", "dbo.notes", "dbo.tags"} {
 		holds = append(holds, "tables "+table+": "+env.AwaitHold(table))
 	}
-	report.want("problem", holds...)
+	report.Want("problem", holds...)
 
 	other := harness.New(t)
 	other.Exec(`CREATE TABLE dbo.users (id int PRIMARY KEY)`)
 	other.EnableCDC("dbo.users")
 	other.Capture()
-	check(t, env, 3, "--source", other.SourceURL).want("problem", "state: ...belongs to database")
+	rig.Check(t, env, 3, "--source", other.SourceURL).Want("problem", "state: ...belongs to database")
 }
 
 func TestCheckGoesOnPastWhatItCannotReach(t *testing.T) {
@@ -143,14 +142,14 @@ func TestCheckGoesOnPastWhatItCannotReach(t *testing.T) {
 	brokers.Refuse()
 	registry.Refuse()
 	env.Set("registry", registry.URL)
-	report := check(t, env, 3, "--brokers", brokers.URL)
-	report.want("problem", "kafka: cannot reach", "registry: cannot reach", "tables dbo.derived: ...computed")
+	report := rig.Check(t, env, 3, "--brokers", brokers.URL)
+	report.Want("problem", "kafka: cannot reach", "registry: cannot reach", "tables dbo.derived: ...computed")
 
 	database.Refuse()
-	report = check(t, env, 3, "--source", database.URL, "--replication-factor", "5")
-	report.want("problem", "source", "registry: cannot reach",
+	report = rig.Check(t, env, 3, "--source", database.URL, "--replication-factor", "5")
+	report.Want("problem", "source", "registry: cannot reach",
 		"topics "+env.OffsetsTopic()+": ...INVALID_REPLICATION_FACTOR", "topics "+env.Name+".requests: ...INVALID_REPLICATION_FACTOR")
-	report.want("unavailable", "tables", "registry", "acls")
+	report.Want("unavailable", "tables", "registry", "acls")
 }
 
 func TestCheckFindsAStoppedCaptureJobAndAReadOnlyRegistry(t *testing.T) {
@@ -172,7 +171,7 @@ func TestCheckFindsAStoppedCaptureJobAndAReadOnlyRegistry(t *testing.T) {
 	if result := env.Registry.SetMode(t.Context(), sr.ModeReadOnly); result[0].Err != nil {
 		t.Fatal(result[0].Err)
 	}
-	check(t, env, 3).want("problem", "capture: ...sp_cdc_start_job", "tables dbo.users: ...READONLY")
+	rig.Check(t, env, 3).Want("problem", "capture: ...sp_cdc_start_job", "tables dbo.users: ...READONLY")
 }
 
 func TestCheckWarnsOfLargeWritesAndTruncationBeforeCaptureIsEnabled(t *testing.T) {
@@ -181,21 +180,21 @@ func TestCheckWarnsOfLargeWritesAndTruncationBeforeCaptureIsEnabled(t *testing.T
 	const write = "INSERT dbo.files (body) VALUES (CAST(REPLICATE(CAST('x' AS varchar(max)), 100000) AS varbinary(max)))"
 	env.Exec("CREATE TABLE dbo.files (id int IDENTITY PRIMARY KEY, body varbinary(max)); " + write + "; TRUNCATE TABLE dbo.files")
 	env.Set("tables", "dbo.files")
-	report := check(t, env, 3, "--tables", "dbo.files,dbo.flies")
-	report.want("problem", "source: change data capture is not enabled", `tables: "dbo.flies" matches no table`)
-	report.want("warning", "writes dbo.files: ...TRUNCATE TABLE... => ...DELETE",
+	report := rig.Check(t, env, 3, "--tables", "dbo.files,dbo.flies")
+	report.Want("problem", "source: change data capture is not enabled", `tables: "dbo.flies" matches no table`)
+	report.Want("warning", "writes dbo.files: ...TRUNCATE TABLE... => ...DELETE",
 		`writes dbo.files: ...over 65536 bytes to columns ["body"] fail... => ...sp_configure`)
 
-	env.Exec(withPassword(env.MustRun("setup-sql", "--login", env.Name).Stdout))
+	env.Exec(rig.FillInPassword(env.MustRun("setup-sql", "--login", env.Name).Stdout))
 	for statement, number := range map[string]int32{write: 7139, "TRUNCATE TABLE dbo.files": 4711} {
 		if err := env.TryExec(statement); harness.ErrorNumber(err) != number {
 			t.Errorf("%s: %v, want error %d", statement, err, number)
 		}
 	}
-	report.runRemedy(env, "warning writes...sp_configure")
+	report.RunRemedy(env, "warning writes...sp_configure")
 	env.Exec(write + "; DELETE dbo.files")
 	env.Capture()
-	check(t, env, 0).want("warning")
+	rig.Check(t, env, 0).Want("warning")
 }
 
 func TestCheckAppliesARunsRulesToTablesThatAreYetToBeCaptured(t *testing.T) {
@@ -205,11 +204,11 @@ func TestCheckAppliesARunsRulesToTablesThatAreYetToBeCaptured(t *testing.T) {
 		CREATE TABLE dbo.derived (n int NOT NULL, id AS n + 1 PERSISTED PRIMARY KEY, m int MASKED WITH (FUNCTION = 'default()'))`)
 	env.EnableCDC("dbo.a_b")
 	env.Capture()
-	asLeastLogin(env, "SELECT", "VIEW DEFINITION")
-	report := check(t, env, 3, "--tables", "dbo.a_b,dbo.a b,heap,dbo.derived")
-	report.want("problem", `tables: ..."dbo.a b"...sp_cdc_enable_table`, `tables: ..."dbo.heap"`, `tables: ..."dbo.derived"`,
+	rig.AsLeastLogin(env, "SELECT", "VIEW DEFINITION")
+	report := rig.Check(t, env, 3, "--tables", "dbo.a_b,dbo.a b,heap,dbo.derived")
+	report.Want("problem", `tables: ..."dbo.a b"...sp_cdc_enable_table`, `tables: ..."dbo.heap"`, `tables: ..."dbo.derived"`,
 		"topics dbo.a b: ...would share topic", "tables dbo.derived: ...computed", "tables dbo.derived: ...masked")
-	report.want("warning", "tables dbo.heap: ...no usable key", "columns dbo.derived: computed", "writes dbo.heap", "writes dbo.derived")
+	report.Want("warning", "tables dbo.heap: ...no usable key", "columns dbo.derived: computed", "writes dbo.heap", "writes dbo.derived")
 }
 
 func TestCheckWarnsOfTextThatCaptureDamagesAndTheRowIsRepaired(t *testing.T) {
@@ -220,14 +219,14 @@ func TestCheckWarnsOfTextThatCaptureDamagesAndTheRowIsRepaired(t *testing.T) {
 		INSERT dbo.names VALUES (1, N'ένα', N'一', N'un', N'ένα'), (2, N'δύο', N'二', N'deux', N'δύο')`)
 	env.EnableCDC("dbo.names")
 	env.Capture()
-	check(t, env, 0).want("warning",
+	rig.Check(t, env, 0).Want("warning",
 		`columns dbo.names: column "greek" has collation Greek_CI_AS...damage... => make it nvarchar`, `columns dbo.names: column "chinese"`)
 
 	env.CatchUp()
-	audit(t, env, 0)["dbo.names"].want(t, "equal")
+	rig.Audit(t, env, 0)["dbo.names"].Want(t, "equal")
 	env.Exec(`UPDATE dbo.names SET greek = N'τρία', chinese = N'三', french = N'été', wide = N'τρία' WHERE id = 2`)
 	env.CatchUp()
-	audit(t, env, 0)["dbo.names"].want(t, "equal")
+	rig.Audit(t, env, 0)["dbo.names"].Want(t, "equal")
 }
 
 func TestCheckCoversEachPipelineOfAFileAndEscapesNames(t *testing.T) {
@@ -244,12 +243,12 @@ func TestCheckCoversEachPipelineOfAFileAndEscapesNames(t *testing.T) {
   - {name: %[1]s-b}
   - {name: %[1]s-c, tables: [dbo.missing]}`, env.Name))
 	result := env.Run("check", "--config", file)
-	wantExit(t, result, 3, "Pipeline "+env.Name+"-a\n  problem      settings: ", "Pipeline "+env.Name+"-b\n", `dbo.red\x1b[31m\nproblem`,
+	rig.WantExit(t, result, 3, "Pipeline "+env.Name+"-a\n  problem      settings: ", "Pipeline "+env.Name+"-b\n", `dbo.red\x1b[31m\nproblem`,
 		`"dbo.missing" matches no table`, "2 problems, 1 warning, ")
 	if strings.Contains(result.Stdout, "\x1b") || strings.Contains(result.Stdout, "\nproblem") {
 		t.Errorf("a name reached the terminal as it is:\n%q", result.Stdout)
 	}
-	wantExit(t, env.Run("check", "--config", file, "--name", env.Name+"-b"), 0, "0 problems, 1 warning, ")
+	rig.WantExit(t, env.Run("check", "--config", file, "--name", env.Name+"-b"), 0, "0 problems, 1 warning, ")
 }
 
 func TestCheckFindsATopicThatTwoPipelinesWouldShare(t *testing.T) {
@@ -265,8 +264,8 @@ func TestCheckFindsATopicThatTwoPipelinesWouldShare(t *testing.T) {
 		return env.Run("check", "--config", env.WriteFile("ctcast.yaml",
 			fmt.Sprintf("pipelines: [{name: %[1]s-a, tables: [dbo.users]}, {name: %[1]s-b, tables: [%[2]s]}]", env.Name, tables)))
 	}
-	wantExit(t, withSecond("dbo.orders"), 0, "0 problems")
-	wantExit(t, withSecond("dbo.*"), 3, "1 problem", "topics: "+env.Topic("dbo.users"), `pipeline "`+env.Name+`-a" would use the same topic`)
+	rig.WantExit(t, withSecond("dbo.orders"), 0, "0 problems")
+	rig.WantExit(t, withSecond("dbo.*"), 3, "1 problem", "topics: "+env.Topic("dbo.users"), `pipeline "`+env.Name+`-a" would use the same topic`)
 }
 
 func TestCheckFindsAClusterTooSmallForTransactionsOrTooTrusting(t *testing.T) {
@@ -275,53 +274,7 @@ func TestCheckFindsAClusterTooSmallForTransactionsOrTooTrusting(t *testing.T) {
 	env.Exec(`CREATE TABLE dbo.users (id int PRIMARY KEY)`)
 	env.EnableCDC("dbo.users")
 	env.Capture()
-	report := check(t, env, 3)
-	report.want("problem", "transactions: transaction.state.log.replication.factor is 5, but 3 brokers")
-	report.want("warning", slices.Repeat([]string{"topics ...one broker alone"}, 3)...)
-}
-
-func TestCheckNamesEachMissingACLOnRealKafka(t *testing.T) {
-	t.Parallel()
-	env := harness.New(t, harness.SecuredKafka())
-	env.Exec(`CREATE TABLE dbo.users (id int PRIMARY KEY); INSERT dbo.users VALUES (1)`)
-	env.EnableCDC("dbo.users")
-	env.Capture()
-	for name, value := range map[string]string{
-		"brokers": env.Secured.SASL, "kafka-ca": env.WriteFile("ca.pem", env.Secured.Authority.Cert),
-		"kafka-sasl": "plain", "kafka-user": kafka.PlainUser, "kafka-password": kafka.PlainPassword,
-	} {
-		env.Set(name, value)
-	}
-	allow := func(acls *kadm.ACLBuilder, operations ...kadm.ACLOperation) {
-		acls.Allow("User:" + kafka.PlainUser).AllowHosts().ResourcePatternType(kadm.ACLPatternPrefixed).Operations(operations...)
-		if results, err := env.Admin.CreateACLs(t.Context(), acls); err != nil || results[0].Err != nil {
-			t.Fatal(err, results)
-		}
-		env.Await("the broker to apply the ACLs", func() bool {
-			found, err := env.Admin.DescribeACLs(t.Context(), acls)
-			return err == nil && !slices.ContainsFunc(found, func(r kadm.DescribeACLsResult) bool { return len(r.Described) == 0 })
-		})
-	}
-	topics := []string{env.OffsetsTopic(), env.Name + ".requests", env.Topic("dbo.users")}
-	transactions := "acls ctcast." + env.Name + ": ... => ...Write"
-	check(t, env, 3).want("problem", "state: ...Describe on topic", transactions,
-		"acls "+topics[0]+": ...Read, Write, DescribeConfigs", "acls "+topics[1]+": ...Read", "acls "+topics[2]+": ...Read, Write, DescribeConfigs")
-
-	allow(kadm.NewACLs().Topics(env.Name), kadm.OpRead)
-	check(t, env, 3).want("problem", transactions,
-		"acls "+topics[0]+": ...ACLs Write, DescribeConfigs, Create on", "acls "+topics[1]+": ...ACLs Create on", "acls "+topics[2]+": ...ACLs Write, DescribeConfigs, Create on")
-
-	allow(kadm.NewACLs().Topics(env.Name), kadm.OpWrite, kadm.OpCreate, kadm.OpDescribeConfigs)
-	allow(kadm.NewACLs().TransactionalIDs("ctcast."+env.Name), kadm.OpWrite)
-	check(t, env, 0).want("unavailable", "transactions: ...DescribeConfigs on the cluster", "acls: the ACL Write on transactional id", "registry")
-	if listed, err := env.Admin.ListTopics(t.Context(), topics...); err != nil || slices.ContainsFunc(topics, listed.Has) {
-		t.Errorf("check created topics: %v, %v", listed.Names(), err)
-	}
-	env.CatchUp()
-	check(t, env, 0).want("warning")
-	// The open listener's login may read the brokers' settings.
-	for _, name := range []string{"kafka-ca", "kafka-sasl", "kafka-user", "kafka-password"} {
-		env.Set(name, "")
-	}
-	check(t, env, 3, "--brokers", env.Brokers, "--transaction-timeout", "1h").want("problem", "transactions: ...900000")
+	report := rig.Check(t, env, 3)
+	report.Want("problem", "transactions: transaction.state.log.replication.factor is 5, but 3 brokers")
+	report.Want("warning", slices.Repeat([]string{"topics ...one broker alone"}, 3)...)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/ledger"
 )
 
@@ -19,19 +20,19 @@ const (
 
 // One table goes through its whole life while two others keep flowing.
 func TestCrashKillsThroughLoadSwitchAndRepairLeaveTheSourceTable(t *testing.T) {
-	r := newCrashRig(t, harness.SlowCapture())
+	r := rig.NewCrash(t, harness.SlowCapture())
 	r.Set("chunk-rows", "10")
 	r.Set("snapshot-workers", "2")
-	r.must(r.workload.Fill(t.Context()))
-	r.enableCDC()
-	r.keepWriting()
+	r.Must(r.Workload.Fill(t.Context()))
+	r.CaptureWorkload()
+	r.KeepWriting()
 
-	started := r.crashThroughFirstLoad()
-	r.crashThroughInstanceSwitch()
-	gapFrom, gapTo := r.crashThroughRepair()
-	r.wantKills(30)
+	started := crashThroughFirstLoad(r)
+	crashThroughInstanceSwitch(r)
+	gapFrom, gapTo := crashThroughRepair(r)
+	r.WantKills(30)
 
-	history := r.settle(r.Stream(hurry()...))
+	history := r.Finish(r.Stream(rig.CatchUpFlags()...))
 	history.Excused = func(table string, n int) bool {
 		return n < started || table == ledger.Bulk && gapFrom <= n && n < gapTo
 	}
@@ -43,44 +44,44 @@ func TestCrashKillsThroughLoadSwitchAndRepairLeaveTheSourceTable(t *testing.T) {
 }
 
 // crashThroughFirstLoad returns the first transaction that must be streamed.
-func (r *crashRig) crashThroughFirstLoad() (started int) {
+func crashThroughFirstLoad(r *rig.Crash) (started int) {
 	first := r.Stream("--snapshot-rate", "50")
-	started = len(r.workload.Ledger())
+	started = len(r.Workload.Ledger())
 	first.Stop()
-	r.killDuring("the first load", 10, isLoading)
-	r.catchUp()
+	killDuring(r, "the first load", 10, isLoading)
+	r.PublishAll()
 	return started
 }
 
-func (r *crashRig) crashThroughInstanceSwitch() {
-	ctx := r.t.Context()
+func crashThroughInstanceSwitch(r *rig.Crash) {
+	ctx := r.T.Context()
 	r.Exec("ALTER TABLE " + ledger.Bulk + " ADD extra int NULL")
 	// No change table has these values: only a backfill can bring them.
-	r.must(r.workload.Assign(ctx, ledger.Bulk, "extra = id", 0, 999))
+	r.Must(r.Workload.Assign(ctx, ledger.Bulk, "extra = id", 0, 999))
 	r.EnableCDC(ledger.Bulk, "@capture_instance = "+harness.QuoteText(secondInstance))
-	r.must(r.workload.Assign(ctx, ledger.Bulk, "extra = -id", 950, 1049))
+	r.Must(r.Workload.Assign(ctx, ledger.Bulk, "extra = -id", 950, 1049))
 
-	r.killRepeatedly(2, func() {})
-	r.killAtCommit("the switch", func() bool {
+	r.KillRepeatedly(2, func() {})
+	killAtCommit(r, "the switch", func() bool {
 		return slices.ContainsFunc(r.UncommittedRecords(r.OffsetsTopic()), func(record *kgo.Record) bool {
 			return bytes.Contains(record.Value, []byte(`"name":"`+secondInstance+`"`))
 		})
-	}, hurry()...)
-	r.killAtCommit("the backfill", func() bool { return isBackfilling(r.bulkRecord()) })
-	r.killDuring("the backfill", 6, isBackfilling)
+	}, rig.CatchUpFlags()...)
+	killAtCommit(r, "the backfill", func() bool { return isBackfilling(bulkRecord(r)) })
+	killDuring(r, "the backfill", 6, isBackfilling)
 
-	r.catchUp()
-	if name := r.bulkRecord().Text("capture.name"); name != secondInstance {
-		r.t.Fatalf("the table is read from %q, want %q", name, secondInstance)
+	r.PublishAll()
+	if name := bulkRecord(r).Text("capture.name"); name != secondInstance {
+		r.T.Fatalf("the table is read from %q, want %q", name, secondInstance)
 	}
 	r.DisableCDC(ledger.Bulk, firstInstance)
 }
 
 // crashThroughRepair returns the range of transactions that the gap may have taken.
-func (r *crashRig) crashThroughRepair() (from, to int) {
-	from = len(r.workload.Ledger())
-	r.catchUp()
-	r.must(r.workload.Write(r.t.Context(), 400))
+func crashThroughRepair(r *rig.Crash) (from, to int) {
+	from = len(r.Workload.Ledger())
+	r.PublishAll()
+	r.Must(r.Workload.Write(r.T.Context(), 400))
 	r.Capture()
 	r.CleanUp(secondInstance)
 
@@ -88,12 +89,12 @@ func (r *crashRig) crashThroughRepair() (from, to int) {
 	r.AwaitTable(ledger.Bulk, "a hold for the gap", func(table harness.JSON) bool { return table.Has("hold.gap") })
 	r.MustRun("snapshot", ledger.Bulk)
 	r.AwaitTable(ledger.Bulk, "the repair to start", isLoading)
-	to = len(r.workload.Ledger())
+	to = len(r.Workload.Ledger())
 	running.Stop()
 
-	r.killDuring("the repair's load", 7, isLoading)
-	r.killAtCommit("the sweep", func() bool { return isSweeping(r.bulkRecord()) }, hurry()...)
-	r.killDuring("the sweep", 2, isSweeping)
+	killDuring(r, "the repair's load", 7, isLoading)
+	killAtCommit(r, "the sweep", func() bool { return isSweeping(bulkRecord(r)) }, rig.CatchUpFlags()...)
+	killDuring(r, "the sweep", 2, isSweeping)
 	return from, to
 }
 
@@ -101,28 +102,28 @@ func isLoading(table harness.JSON) bool     { return table.Has("load.ranges") &&
 func isBackfilling(table harness.JSON) bool { return table.Has("load.filled") }
 func isSweeping(table harness.JSON) bool    { return table.Has("load") && !table.Has("load.ranges") }
 
-func (r *crashRig) bulkRecord() harness.JSON { return r.SettledOffsets().Tables[ledger.Bulk] }
+func bulkRecord(r *rig.Crash) harness.JSON { return r.SettledOffsets().Tables[ledger.Bulk] }
 
 // killDuring kills n copies, and wants at least one to leave the stage unfinished.
-func (r *crashRig) killDuring(stage string, n int, inStage func(harness.JSON) bool) {
-	r.t.Helper()
+func killDuring(r *rig.Crash, stage string, n int, inStage func(harness.JSON) bool) {
+	r.T.Helper()
 	during := 0
-	r.killRepeatedly(n, func() {
-		if inStage(r.bulkRecord()) {
+	r.KillRepeatedly(n, func() {
+		if inStage(bulkRecord(r)) {
 			during++
 		}
 	})
-	r.t.Logf("%d of %d kills interrupted %s", during, n, stage)
+	r.T.Logf("%d of %d kills interrupted %s", during, n, stage)
 	if during == 0 {
-		r.t.Errorf("%s was over before the first kill", stage)
+		r.T.Errorf("%s was over before the first kill", stage)
 	}
 }
 
 // killAtCommit kills a copy before the first commit at which a stage is reached.
-func (r *crashRig) killAtCommit(stage string, reached func() bool, flags ...string) {
-	r.t.Helper()
-	doomed := r.startGated(flags...)
-	held := doomed.holdAt("a commit in "+stage, func(key kmsg.Key) bool { return key == kmsg.EndTxn && reached() })
-	doomed.kill()
-	held.fate <- harness.LoseRequest
+func killAtCommit(r *rig.Crash, stage string, reached func() bool, flags ...string) {
+	r.T.Helper()
+	doomed := r.StartGated(flags...)
+	held := doomed.HoldAt("a commit in "+stage, func(key kmsg.Key) bool { return key == kmsg.EndTxn && reached() })
+	doomed.Kill()
+	held.Fate <- harness.LoseRequest
 }

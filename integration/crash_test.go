@@ -7,18 +7,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/ledger"
 )
 
 func TestCrashKillsLoseAndRepeatNothing(t *testing.T) {
-	r := newStreamingRig(t)
+	r := rig.NewStreamingCrash(t)
 	// The first transaction is so large that all kills could fall inside it.
-	r.killRepeatedly(5, func() {})
-	r.catchUp()
-	r.killRepeatedly(25, func() {})
-	r.wantKills(30)
+	r.KillRepeatedly(5, func() {})
+	r.PublishAll()
+	r.KillRepeatedly(25, func() {})
+	r.WantKills(30)
 
-	history := r.settle(r.Start("run"))
+	history := r.Finish(r.Start("run"))
 	history.Verify(t)
 	wantEveryKindOfChange(t, history)
 	aborted := 0
@@ -68,19 +69,19 @@ func wantEveryKindOfChange(t *testing.T, h ledger.History) {
 }
 
 // crashPoints are the places at which a copy can be frozen inside a transaction.
-func crashPoints() []func(*gatedCopy) gatedRequest {
-	return []func(*gatedCopy) gatedRequest{(*gatedCopy).holdSecondWrite, (*gatedCopy).holdCommit}
+func crashPoints() []func(*rig.GatedCopy) rig.GatedRequest {
+	return []func(*rig.GatedCopy) rig.GatedRequest{(*rig.GatedCopy).HoldSecondWrite, (*rig.GatedCopy).HoldCommit}
 }
 
 func TestCrashFrozenCopyThatWasReplacedExits(t *testing.T) {
-	r := newStreamingRig(t)
-	replace := func(frozen *gatedCopy, beforeThaw func()) {
+	r := rig.NewStreamingCrash(t)
+	replace := func(frozen *rig.GatedCopy, beforeThaw func()) {
 		t.Helper()
 		successor := r.Stream()
 		r.AwaitCaughtUp()
 		owner := r.Offsets().Pipeline.Text("owner")
 		beforeThaw()
-		frozen.open()
+		frozen.Open()
 		frozen.Thaw()
 		frozen.WantExit(1, "taken over")
 		r.AwaitCaughtUp()
@@ -92,84 +93,84 @@ func TestCrashFrozenCopyThatWasReplacedExits(t *testing.T) {
 
 	// Inside a transaction, with a request that arrives after the successor's.
 	for _, hold := range crashPoints() {
-		frozen := r.startGated()
-		frozen.warmUp()
+		frozen := r.StartGated()
+		frozen.WarmUp()
 		late := hold(frozen)
 		frozen.Freeze()
 		if !r.TransactionOpen() {
 			t.Fatal("the copy was frozen outside a transaction")
 		}
-		replace(frozen, func() { late.fate <- harness.Deliver })
+		replace(frozen, func() { late.Fate <- harness.Deliver })
 	}
 
 	// Between two transactions, so that it wakes to begin a new one.
-	frozen := r.startGated()
-	frozen.warmUp()
-	commit := frozen.holdCommit()
+	frozen := r.StartGated()
+	frozen.WarmUp()
+	commit := frozen.HoldCommit()
 	frozen.Freeze()
-	commit.fate <- harness.Deliver
+	commit.Fate <- harness.Deliver
 	r.Await("the commit to land", func() bool { return !r.TransactionOpen() })
 	replace(frozen, func() {})
 
-	r.settle(r.Start("run")).Verify(t)
+	r.Finish(r.Start("run")).Verify(t)
 }
 
 func TestCrashLostRepliesLoseAndRepeatNothing(t *testing.T) {
-	r := newStreamingRig(t)
+	r := rig.NewStreamingCrash(t)
 	r.Set("transaction-timeout", "5s") // which is when ctcast gives up on a commit
-	running := r.startGated()
+	running := r.StartGated()
 	// The first commit is the claim, so the stored owner is still another's.
-	running.leaveCommitInDoubt(harness.LoseRequest)
+	leaveCommitInDoubt(running, harness.LoseRequest)
 
 	// The client may get over a single loss by asking again.
 	for range 4 {
 		for _, fate := range []harness.Fate{harness.LoseReply, harness.LoseRequest} {
-			running.warmUp()
-			running.holdCommit().fate <- fate
-			running.passCommits(1)
-			running.holdAt("a write", func(key kmsg.Key) bool { return key == kmsg.Produce }).fate <- fate
+			running.WarmUp()
+			running.HoldCommit().Fate <- fate
+			running.PassCommits(1)
+			running.HoldAt("a write", func(key kmsg.Key) bool { return key == kmsg.Produce }).Fate <- fate
 		}
 	}
 
 	for _, fate := range []harness.Fate{harness.LoseReply, harness.LoseRequest} {
-		running.warmUp()
-		running.leaveCommitInDoubt(fate)
+		running.WarmUp()
+		leaveCommitInDoubt(running, fate)
 	}
 
-	running.open()
-	r.settle(running.Process).Verify(t)
+	running.Open()
+	r.Finish(running.Process).Verify(t)
 }
 
 // leaveCommitInDoubt loses every try of the next commit, or every reply, until
 // ctcast gives up and fences again. It cannot tell the two apart.
-func (c *gatedCopy) leaveCommitInDoubt(fate harness.Fate) {
-	c.rig.t.Helper()
-	request := c.holdCommit()
-	for request.key == kmsg.EndTxn {
-		request.fate <- fate
-		request = c.holdAt("ctcast to give up on the commit", func(key kmsg.Key) bool {
+func leaveCommitInDoubt(c *rig.GatedCopy, fate harness.Fate) {
+	c.Rig.T.Helper()
+	request := c.HoldCommit()
+	for request.Key == kmsg.EndTxn {
+		request.Fate <- fate
+		request = c.HoldAt("ctcast to give up on the commit", func(key kmsg.Key) bool {
 			return key == kmsg.EndTxn || key == kmsg.InitProducerID
 		})
 	}
-	if fate == harness.LoseReply && c.rig.TransactionOpen() {
-		c.rig.t.Error("the commit whose replies were lost did not land")
+	if fate == harness.LoseReply && c.Rig.TransactionOpen() {
+		c.Rig.T.Error("the commit whose replies were lost did not land")
 	}
-	request.fate <- harness.Deliver
+	request.Fate <- harness.Deliver
 }
 
 func TestCrashPausePastTheTransactionTimeoutLosesAndRepeatsNothing(t *testing.T) {
-	r := newStreamingRig(t)
+	r := rig.NewStreamingCrash(t)
 	r.Set("transaction-timeout", "3s")
-	running := r.startGated()
+	running := r.StartGated()
 	for _, hold := range crashPoints() {
-		running.passCommits(3)
+		running.PassCommits(3)
 		late := hold(running)
 		running.Freeze()
 		r.Await("Kafka to abort the transaction", func() bool { return !r.TransactionOpen() })
-		late.fate <- harness.Deliver
+		late.Fate <- harness.Deliver
 		running.Thaw()
-		running.holdAt("ctcast to fence again", func(key kmsg.Key) bool { return key == kmsg.InitProducerID }).fate <- harness.Deliver
+		running.HoldAt("ctcast to fence again", func(key kmsg.Key) bool { return key == kmsg.InitProducerID }).Fate <- harness.Deliver
 	}
-	running.open()
-	r.settle(running.Process).Verify(t)
+	running.Open()
+	r.Finish(running.Process).Verify(t)
 }

@@ -83,7 +83,7 @@ func peerPairs(registry string) []*peerPair {
 }
 
 // listedDifferences hides clocks, the version, and those differences of
-// docs/debezium-format.md that are not wrong values.
+// docs/reference/debezium-format.md that are not wrong values.
 func listedDifferences() func(string) string {
 	rewrite := peerRewrites(
 		`(ts_[mun]s":(?:\{"long":)?)\d{13,19}`, "${1}0",

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // peerSchema has a table for each kind of key, and one with each kind of default.
@@ -74,15 +76,15 @@ UPDATE dbo.misread SET touched = 1`
 // peerTypeTable has a column for each type, and as many rows as any has samples.
 type peerTypeTable struct {
 	name  string
-	cases []typeCase
+	cases []rig.TypeCase
 }
 
 // peerTypeTables keeps apart the times that 64 bits of nanoseconds cannot hold.
 func peerTypeTables() []peerTypeTable {
-	moments := func(sqlType string, values ...string) typeCase {
-		return typeCase{sqlType: sqlType, samples: asWritten("'%s'", values...)}
+	moments := func(sqlType string, values ...string) rig.TypeCase {
+		return rig.TypeCase{SQLType: sqlType, Samples: rig.AsWritten("'%s'", values...)}
 	}
-	times := []typeCase{
+	times := []rig.TypeCase{
 		moments("date", "1969-12-31", "2020-02-29"),
 		moments("smalldatetime", "1900-01-01T00:00:00", "2079-06-06T23:59:00"),
 		moments("datetime", "1899-12-31T23:59:59.003", "1969-12-31T23:59:59.997", "2031-03-09T02:30:00.007"),
@@ -93,14 +95,14 @@ func peerTypeTables() []peerTypeTable {
 			moments(fmt.Sprintf("datetime2(%d)", scale), "1969-12-31T23:59:58.1234567", "2020-02-29T08:30:00", "2262-01-01T08:30:00.25"),
 			moments(fmt.Sprintf("datetimeoffset(%d)", scale), "2000-06-15T06:30:00Z", "2031-03-04T01:02:03.4567891-08:00", "1900-01-01T23:59:00+05:30"))
 	}
-	far := []typeCase{
+	far := []rig.TypeCase{
 		moments("date", "1583-01-01", "9999-12-31"),
 		moments("datetime", "1753-01-01T00:00:00", "9999-12-31T23:59:59.997"),
 		moments("datetime2(6)", "1583-01-01T00:00:00.000001", "9999-12-31T23:59:59.999999"),
 		moments("datetimeoffset(7)", "9999-12-31T23:59:59.9999999+14:00", "2031-03-04T00:00:00-00:30"),
 	}
 	return []peerTypeTable{
-		{"dbo.types", slices.Concat(numberCases(), textCases(), binaryCases(), times, []typeCase{variantCase()})},
+		{"dbo.types", slices.Concat(rig.NumberCases(), rig.TextCases(), rig.BinaryCases(), times, []rig.TypeCase{rig.VariantCase()})},
 		{"dbo.far_times", far},
 	}
 }
@@ -108,7 +110,7 @@ func peerTypeTables() []peerTypeTable {
 func (t peerTypeTable) create() string {
 	columns := []string{"id int PRIMARY KEY"}
 	for i, c := range t.cases {
-		columns = append(columns, fmt.Sprintf("c%d %s NULL", i, c.sqlType))
+		columns = append(columns, fmt.Sprintf("c%d %s NULL", i, c.SQLType))
 	}
 	return fmt.Sprintf("CREATE TABLE %s (%s)", t.name, strings.Join(columns, ", "))
 }
@@ -121,8 +123,8 @@ func (t peerTypeTable) insert(firstID int) string {
 		fmt.Fprintf(&script, "INSERT %s VALUES (%d", t.name, firstID+n)
 		for _, c := range t.cases {
 			value := "NULL"
-			if n > 0 && n <= len(c.samples) && len(c.samples[n-1].want) < 10_000 {
-				value = c.samples[n-1].sql
+			if n > 0 && n <= len(c.Samples) && len(c.Samples[n-1].Want) < 10_000 {
+				value = c.Samples[n-1].SQL
 			}
 			script.WriteString(", " + value)
 		}
@@ -135,7 +137,7 @@ func (t peerTypeTable) insert(firstID int) string {
 func (t peerTypeTable) fill(id int) string {
 	var assignments []string
 	for i, c := range t.cases {
-		assignments = append(assignments, fmt.Sprintf("c%d = %s", i, c.samples[0].sql))
+		assignments = append(assignments, fmt.Sprintf("c%d = %s", i, c.Samples[0].SQL))
 	}
 	return fmt.Sprintf("UPDATE %s SET %s WHERE id = %d\n", t.name, strings.Join(assignments, ", "), id)
 }

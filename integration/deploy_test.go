@@ -2,7 +2,6 @@ package integration_test
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // deployment stands in for the machine that a file in deploy/ is meant for.
@@ -74,31 +74,6 @@ func (d *deployment) write(path, content string) {
 func (d *deployment) start(args []string) *harness.Process {
 	d.t.Helper()
 	return d.Start(strings.Fields(d.rooted(strings.Join(args, " ")) + " --listen 127.0.0.1:0")...)
-}
-
-var servedAddress = regexp.MustCompile(`address\W+(127\.0\.0\.1:\d+)`)
-
-// awaitProbe waits until a copy answers a path with a status, and returns the body.
-func awaitProbe(t testing.TB, env *harness.Env, process *harness.Process, path string, status int) (body string) {
-	t.Helper()
-	env.Await(path+" to answer "+strconv.Itoa(status), func() bool {
-		address := servedAddress.FindStringSubmatch(process.Stderr())
-		if address == nil {
-			return false
-		}
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address[1]+path, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return false
-		}
-		text, err := io.ReadAll(response.Body)
-		body = string(text)
-		return errors.Join(err, response.Body.Close()) == nil && response.StatusCode == status
-	})
-	return body
 }
 
 func TestTheSystemdUnitsCommandRuns(t *testing.T) {
@@ -187,7 +162,7 @@ func TestTheKubernetesExampleRunsAndPassesItsProbes(t *testing.T) {
 	for _, replica := range replicas {
 		replica.AwaitOutput("pipeline started")
 		for _, probe := range []kubernetesProbe{container.Liveness, container.Readiness} {
-			awaitProbe(t, d.Env, replica, probe.HTTPGet.Path, http.StatusOK)
+			rig.AwaitProbe(t, d.Env, replica, probe.HTTPGet.Path, http.StatusOK)
 			if probe.HTTPGet.Port != port.Name || !strings.Contains(strings.Join(container.Args, " ")+" ", "--listen=:"+strconv.Itoa(port.Number)+" ") {
 				t.Errorf("%s is not probed at the port of --listen", probe.HTTPGet.Path)
 			}

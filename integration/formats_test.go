@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 func newFormatsEnv(t *testing.T) *harness.Env {
@@ -21,14 +22,6 @@ func newFormatsEnv(t *testing.T) *harness.Env {
 }
 
 const formatsChanges = `BEGIN TRAN; INSERT dbo.orders (id) VALUES (3); UPDATE dbo.orders SET price = 9 WHERE id = 1; DELETE dbo.orders WHERE id = 2; COMMIT`
-
-func wantExit(t *testing.T, result harness.Result, code int, parts ...string) {
-	t.Helper()
-	output := result.Stdout + result.Stderr
-	if result.Code != code || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(output, part) }) {
-		t.Errorf("exit %d, want %d with %q:\n%s", result.Code, code, parts, output)
-	}
-}
 
 func TestFormatsAreReadByTailReplayAndAudit(t *testing.T) {
 	t.Parallel()
@@ -58,18 +51,18 @@ func TestFormatsAreReadByTailReplayAndAudit(t *testing.T) {
 			if n := strings.Count(shown.Stdout, "delete dbo.orders"); n != 1 {
 				t.Errorf("after a second load the topic has %d deletes, want 1", n)
 			}
-			wantExit(t, shown, 0,
+			rig.WantExit(t, shown, 0,
 				"read   dbo.orders id=1 price=NULL at=2026-03-01T09:00:00.1234567", "insert dbo.orders id=3 price=1.50", "delete dbo.orders id=2", "late")
 			target := "sqlite:" + filepath.Join(t.TempDir(), "copy.db")
 			env.MustRun("replay", "--to", target, "--until-end")
 			for _, against := range [][]string{nil, {"--against", target}} {
-				if orders := audit(t, env, 0, against...)["dbo.orders"]; orders.Status != "equal" || orders.Rows != 2 {
+				if orders := rig.Audit(t, env, 0, against...)["dbo.orders"]; orders.Status != "equal" || orders.Rows != 2 {
 					t.Errorf("audit %q: %+v", against, orders)
 				}
 			}
 			if running.Stop(); name == "avro" {
 				env.Set("registry", "")
-				wantExit(t, env.Run("tail", "--from", "earliest", "--until-end"), 2, "missing --registry")
+				rig.WantExit(t, env.Run("tail", "--from", "earliest", "--until-end"), 2, "missing --registry")
 			}
 		})
 	}
@@ -83,16 +76,16 @@ func TestFormatsHoldATableRatherThanMisleadConsumers(t *testing.T) {
 		return env.Run(append([]string{"run", "--until-caught-up"}, flags...)...)
 	}
 	flat := []string{"--format", "debezium-json", "--flatten", "--flatten-deletes", "drop"}
-	wantExit(t, run(flat...), 0)
-	wantExit(t, env.Run("replay", "--to", "sqlite:"+filepath.Join(t.TempDir(), "copy.db"), "--until-end"), 1, "--flatten-deletes drop")
-	wantExit(t, env.Run("audit"), 3, "--flatten-deletes drop")
+	rig.WantExit(t, run(flat...), 0)
+	rig.WantExit(t, env.Run("replay", "--to", "sqlite:"+filepath.Join(t.TempDir(), "copy.db"), "--until-end"), 1, "--flatten-deletes drop")
+	rig.WantExit(t, env.Run("audit"), 3, "--flatten-deletes drop")
 
-	wantExit(t, run(), 3, "--format debezium-json --flatten", "new `topic`")
-	wantExit(t, run(append(flat, "--json-key-schemas", "off")...), 3, "keys would get other bytes")
-	wantExit(t, run(append(flat, "--time-mode", "connect")...), 3, `column "at"`, "--accept-schema")
+	rig.WantExit(t, run(), 3, "--format debezium-json --flatten", "new `topic`")
+	rig.WantExit(t, run(append(flat, "--json-key-schemas", "off")...), 3, "keys would get other bytes")
+	rig.WantExit(t, run(append(flat, "--time-mode", "connect")...), 3, `column "at"`, "--accept-schema")
 	env.Exec(formatsChanges + `; UPDATE dbo.orders SET at = '9999-12-31' WHERE id = 3`)
-	wantExit(t, run(flat...), 3, `column "at"`, "--time-overflow")
-	wantExit(t, run(append(flat, "--time-overflow", "clamp")...), 0)
+	rig.WantExit(t, run(flat...), 3, `column "at"`, "--time-overflow")
+	rig.WantExit(t, run(append(flat, "--time-overflow", "clamp")...), 0)
 	records := env.Records(env.Topic("dbo.orders"))
 	if len(records) != 5 || !strings.Contains(string(records[4].Value), `"at":9223372036854775807`) {
 		t.Errorf("want two rows, an insert and two updates, the last clamped; got %d records", len(records))

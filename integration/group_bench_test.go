@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // BenchmarkGroupPause measures, with default settings, the longest wait between
@@ -24,27 +25,27 @@ func BenchmarkGroupPause(b *testing.B) {
 		{"freeze", (*harness.Process).Freeze},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			r := newFleetRig(b, 4)
+			r := rig.NewGroup(b, 4)
 			r.Set("poll-interval", "")
 			r.Set("refresh-interval", "")
 			join := func() *harness.Process { return r.Start("run", "--group", r.Name) }
 			older, newer := join(), join()
-			r.awaitShares(older, newer)
-			for _, p := range r.pipelines {
-				r.startWriting(p)
+			r.AwaitShares(older, newer)
+			for _, p := range r.Pipelines {
+				r.StartWriting(p)
 			}
-			r.awaitFlow()
+			r.AwaitFlow()
 			var pauses []time.Duration
 			for b.Loop() {
-				pauses = append(pauses, r.longestPause(func() {
+				pauses = append(pauses, longestPause(r, func() {
 					c.end(older)
-					r.awaitShares(newer)
+					r.AwaitShares(newer)
 					older, newer = newer, join()
-					r.awaitShares(older, newer)
-					r.awaitFlow()
+					r.AwaitShares(older, newer)
+					r.AwaitFlow()
 				}))
 			}
-			r.verify(older, newer)
+			r.Verify(older, newer)
 			slices.Sort(pauses)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(pauses[len(pauses)/2].Seconds(), "median-s")
@@ -55,21 +56,21 @@ func BenchmarkGroupPause(b *testing.B) {
 
 // longestPause returns the longest time for which some pipeline's position stood
 // still. A takeover's own commit does not move it.
-func (r *fleetRig) longestPause(during func()) (longest time.Duration) {
-	r.t.Helper()
+func longestPause(r *rig.Group, during func()) (longest time.Duration) {
+	r.T.Helper()
 	var topics []string
-	for _, p := range r.pipelines {
+	for _, p := range r.Pipelines {
 		topics = append(topics, p.OffsetsTopic())
 	}
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(r.Brokers), kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	r.must(err)
+	r.Must(err)
 	watching, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
 		watermarks, moved := map[string]string{}, map[string]time.Time{}
 		for {
-			fetches := consumer.PollFetches(r.t.Context())
-			if fetches.IsClientClosed() || r.t.Context().Err() != nil {
+			fetches := consumer.PollFetches(r.T.Context())
+			if fetches.IsClientClosed() || r.T.Context().Err() != nil {
 				break
 			}
 			for record := range fetches.RecordsAll() {

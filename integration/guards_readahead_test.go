@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
@@ -53,21 +54,21 @@ func TestReadAheadPublishesEachChangeOnceAndInOrder(t *testing.T) {
 	for seed := range 4 {
 		quirks := []sqlsim.Quirks{{}, {NoCommandID: true}, {CommandIDFromZero: true}, {NoCommandID: true}}[seed%4]
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r := newSimulatedStreamRig(t, quirks)
+			r := rig.NewStreamingWithQuirks(t, quirks)
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			tables := []*unevenTable{{name: "dbo.hot", random: random}, {name: "dbo.warm", random: random}}[:1+seed/2]
 			for _, u := range tables {
-				r.create(u.name, "id int PRIMARY KEY, n int, body varchar(8000)")
+				r.Create(u.name, "id int PRIMARY KEY, n int, body varchar(8000)")
 			}
 			r.Exec(unevenWorkload(random, tables))
 			r.Capture()
-			overlapped := r.overlapReads("dbo_hot", 4/len(tables))
+			overlapped := overlapReads(r, "dbo_hot", 4/len(tables))
 			r.CatchUp("--from", "earliest", "--partitions", "1", "--batch-rows", fmt.Sprint(20+random.IntN(15)), "--batch-bytes", "64KiB")
 			if !overlapped() {
 				t.Error("the table's reads were not in flight together")
 			}
 			for _, u := range tables {
-				r.wantUneven(u)
+				wantUneven(r, u)
 			}
 		})
 	}
@@ -90,12 +91,12 @@ func unevenWorkload(random *rand.Rand, tables []*unevenTable) string {
 }
 
 // overlapReads lets the first read of an instance pass, and the next n only together.
-func (r streamRig) overlapReads(instance string, n int) (overlapped func() bool) {
+func overlapReads(r *rig.Rig, instance string, n int) (overlapped func() bool) {
 	var reads atomic.Int64
 	var alone atomic.Bool
 	together := make(chan struct{})
 	r.Sim.Intercept(func(s sqlsim.Statement) error {
-		if !readsChangePage(s, instance) {
+		if !rig.ReadsChangePage(s, instance) {
 			return nil
 		}
 		switch nth := int(reads.Add(1)) - 1; {
@@ -114,8 +115,8 @@ func (r streamRig) overlapReads(instance string, n int) (overlapped func() bool)
 }
 
 // wantUneven compares in the order of the topic's one partition.
-func (r streamRig) wantUneven(u *unevenTable) {
-	r.t.Helper()
+func wantUneven(r *rig.Rig, u *unevenTable) {
+	r.T.Helper()
 	n, position := 0, ""
 	for _, event := range r.Log(r.Topic(u.name)) {
 		if event.Tombstone {
@@ -127,11 +128,11 @@ func (r streamRig) wantUneven(u *unevenTable) {
 		}
 		got := fmt.Sprint(event.Op, " ", event.Key.Int("id"), " ", width)
 		if n >= len(u.want) || got != u.want[n] || event.Position <= position {
-			r.t.Fatalf("%s: event %d is %q at %s after %s, want %q", u.name, n, got, event.Position, position, u.want[n:min(n+1, len(u.want))])
+			r.T.Fatalf("%s: event %d is %q at %s after %s, want %q", u.name, n, got, event.Position, position, u.want[n:min(n+1, len(u.want))])
 		}
 		n, position = n+1, event.Position
 	}
 	if n != len(u.want) {
-		r.t.Fatalf("%s has %d events, want %d", u.name, n, len(u.want))
+		r.T.Fatalf("%s has %d events, want %d", u.name, n, len(u.want))
 	}
 }

@@ -149,9 +149,10 @@ func TestEveryKindOfEntraIdentityLogsIn(t *testing.T) {
 	r.Setenv("AZURE_CLIENT_SECRET", entraSecret)
 	want("secret pod", `Authentication="Active Directory Default"`)
 
+	const wrongSecret = "hunter2-S3cret"
 	const principal = "Authentication=Active Directory Service Principal;UID=app;PWD="
-	refused := r.start(r.connection(r.Database, principal+badInputSecret)).WantExit(1, "AADSTS7000215", "check the client id")
-	if strings.Contains(refused.Stderr, badInputSecret) {
+	refused := r.start(r.connection(r.Database, principal+wrongSecret)).WantExit(1, "AADSTS7000215", "check the client id")
+	if strings.Contains(refused.Stderr, wrongSecret) {
 		t.Errorf("the secret is in %s", refused.Stderr)
 	}
 	r.start(r.asSA(r.server.URL)).WantExit(1, "refused")
@@ -165,6 +166,7 @@ func TestEveryKindOfEntraIdentityLogsIn(t *testing.T) {
 func TestEveryCommandGetsAFreshTokenAfterExpiry(t *testing.T) {
 	t.Parallel()
 	r := newEntraRig(t)
+	const wrongSecret = "hunter2-S3cret"
 	const principal = "Authentication=ActiveDirectoryServicePrincipal;UID=app;PWD=" + entraSecret
 	target := r.connection("copy", principal)
 	r.Set("source", r.connection(r.Database, principal))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/peer/pki"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
@@ -113,7 +114,7 @@ func TestEachCertificateFaultNamesItsCauseAndARemedyThatWorks(t *testing.T) {
 	r.wantFlow(negative)
 
 	target := "jdbc:sqlserver://" + r.listen(presenting(authority.Issue("db"))) + ";databaseName=copy;user=sa;encrypt=strict"
-	r.Set("target-password", sourcePassword(t, r.Env))
+	r.Set("target-password", rig.SourcePassword(t, r.Env))
 	r.Start("replay", "--until-end", "--to", target).WantExit(1, "certificate=FILE in the target URL")
 	target += ";certificate={" + trustCA[1] + "}"
 	r.MustRun("replay", "--until-end", "--to", target)

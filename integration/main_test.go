@@ -1,5 +1,5 @@
 // Package integration_test tests the ctcast binary from outside, as
-// docs/testing.md describes.
+// docs/internals/testing.md describes.
 package integration_test
 
 import (

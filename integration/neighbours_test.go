@@ -3,13 +3,15 @@ package integration_test
 import (
 	"fmt"
 	"testing"
+
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // newNeighboursRig has the pipelines a and b, which publish dbo.users and
 // dbo.orders. configure gives b more settings.
-func newNeighboursRig(t *testing.T) (r streamRig, configure func(ofB string)) {
-	r = newStreamRig(t)
-	r.createNumbered("dbo.users", "dbo.orders")
+func newNeighboursRig(t *testing.T) (r *rig.Rig, configure func(ofB string)) {
+	r = rig.NewStreaming(t)
+	r.CreateIDTables("dbo.users", "dbo.orders")
 	r.Set("name", "")
 	r.Set("topic-prefix", r.Name)
 	return r, func(ofB string) {
@@ -23,11 +25,11 @@ func TestPipelinesThatStartTogetherNeverShareATopic(t *testing.T) {
 	configure("tables: [dbo.*]")
 	r.Capture()
 	r.Start("run", "--until-caught-up").WantExit(3, `table "dbo.users" is held`, "topic "+r.Topic("dbo.users"), "of pipeline")
-	r.insertIDs("dbo.users", 1, 2)
-	r.insertIDs("dbo.orders", 1, 2)
+	r.InsertIDs("dbo.users", 1, 2)
+	r.InsertIDs("dbo.orders", 1, 2)
 	r.Capture()
 	r.Start("run", "--until-caught-up").WantExit(3, "of pipeline")
-	r.wantIDs("dbo.orders", 1, 2)
+	r.WantIDs("dbo.orders", 1, 2)
 }
 
 func TestATableIsHeldWhileAnotherPipelineHasItsTopic(t *testing.T) {
@@ -37,16 +39,16 @@ func TestATableIsHeldWhileAnotherPipelineHasItsTopic(t *testing.T) {
 	// The topic is still empty, so no record shows whose it is.
 	r.CatchUp("--name", a)
 	r.Start("run", "--until-caught-up").WantExit(3, "pipeline "+b+`: table "dbo.orders" is held`, `table "dbo.users" of pipeline "`+a+`"`)
-	r.insertIDs("dbo.users", 1, 2)
-	r.insertIDs("dbo.orders", 1, 3)
+	r.InsertIDs("dbo.users", 1, 2)
+	r.InsertIDs("dbo.orders", 1, 3)
 	r.Capture()
 	r.Start("run", "--until-caught-up").WantExit(3, "of pipeline")
-	r.wantIDs("dbo.users", 1, 2)
+	r.WantIDs("dbo.users", 1, 2)
 
 	// The table that has the topic keeps it through a new load, and the other cannot sweep it.
 	r.MustRun("snapshot", "dbo.users", "--name", a, "--wait", "0")
 	r.MustRun("snapshot", "dbo.orders", "--name", b, "--wait", "0")
-	r.wantNoText(r.Start("run", "--until-caught-up").WantExit(3, "of pipeline").Stderr, `table "dbo.users" is held`)
+	r.WantNoText(r.Start("run", "--until-caught-up").WantExit(3, "of pipeline").Stderr, `table "dbo.users" is held`)
 	if events := r.Events("dbo.users"); len(events) != 4 {
 		t.Errorf("want two inserts and two loaded rows, got %d events", len(events))
 	}
@@ -54,7 +56,7 @@ func TestATableIsHeldWhileAnotherPipelineHasItsTopic(t *testing.T) {
 	configure("tables: [dbo.orders]")
 	r.MustRun("offsets", "reset", "dbo.orders", "--name", b, "--wait", "0")
 	r.CatchUp()
-	r.insertIDs("dbo.orders", 4, 4)
+	r.InsertIDs("dbo.orders", 4, 4)
 	r.CatchUp()
-	r.wantIDs("dbo.orders", 4, 4)
+	r.WantIDs("dbo.orders", 4, 4)
 }

@@ -10,25 +10,26 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 func TestReplayFollowsKeyChangesAndThreeSchemaVersions(t *testing.T) {
-	onEveryTarget(t, func(r *replayRig) {
-		r.create("items", "id int PRIMARY KEY, old nvarchar(9), n int")
-		r.create("codes", "code nvarchar(9) PRIMARY KEY, n int")
-		r.create("empty", "id int PRIMARY KEY")
+	rig.OnEveryTarget(t, func(r *rig.Replay) {
+		r.Create("dbo.items", "id int PRIMARY KEY, old nvarchar(9), n int")
+		r.Create("dbo.codes", "code nvarchar(9) PRIMARY KEY, n int")
+		r.Create("dbo.empty", "id int PRIMARY KEY")
 		r.Exec(`INSERT dbo.items VALUES (1, N'a', 1), (2, N'b', 2), (3, N'c', 3); INSERT dbo.codes VALUES (N'abc', 1), (N'XYZ', 2)`)
-		r.sync()
+		r.Sync()
 		r.Exec(`INSERT dbo.items VALUES (7, N'first', 0); UPDATE dbo.items SET n = 1 WHERE id = 7; DELETE dbo.items WHERE id = 7
 			INSERT dbo.items VALUES (7, N'last', 7), (8, N'gone', 8); DELETE dbo.items WHERE id = 8
 			UPDATE dbo.items SET id = id + 1 WHERE id < 7
 			UPDATE dbo.codes SET code = N'ABC' WHERE n = 1; UPDATE dbo.codes SET code = N'xyz' WHERE n = 2`)
 		var summary struct{ Batches, Written, Deleted int }
-		r.must(json.Unmarshal([]byte(r.sync("--json")), &summary))
+		r.Must(json.Unmarshal([]byte(r.Sync("--json")), &summary))
 		if summary.Batches != 1 || summary.Written != 6 || summary.Deleted != 4 {
-			r.t.Errorf("one batch should write 6 rows and delete 4 keys: %+v", summary)
+			r.T.Errorf("one batch should write 6 rows and delete 4 keys: %+v", summary)
 		}
-		r.wantEqual("items", "codes", "empty")
+		r.WantEqual("items", "codes", "empty")
 
 		r.Exec(`ALTER TABLE dbo.items ADD [größe] nvarchar(9)`)
 		r.EnableCDC("dbo.items", "@capture_instance = N'items_2'")
@@ -38,103 +39,80 @@ func TestReplayFollowsKeyChangesAndThreeSchemaVersions(t *testing.T) {
 		r.Exec("ALTER TABLE dbo.items DROP COLUMN old\nGO\nALTER TABLE dbo.items ALTER COLUMN n bigint")
 		r.EnableCDC("dbo.items", "@capture_instance = N'items_3'")
 		r.Exec(`INSERT dbo.items VALUES (9, 9007199254740993, N'neu')`)
-		r.sync()
-		r.wantEqual("items")
+		r.Sync()
+		r.WantEqual("items")
 
 		versions := map[int]bool{}
 		for _, event := range r.Events("dbo.items") {
 			versions[event.ValueSchemaID] = true
 		}
 		if len(versions) < 3 {
-			r.t.Errorf("the topic has %d schema versions", len(versions))
+			r.T.Errorf("the topic has %d schema versions", len(versions))
 		}
-		r.replay("--rebuild", "--batch-events", "3")
-		r.wantEqual("items", "codes", "empty")
+		r.ReplayToEnd("--rebuild", "--batch-events", "3")
+		r.WantEqual("items", "codes", "empty")
 	})
 }
 
 func TestReplayKeepsValuesThatWereNotSuppliedAndLogsTablesWithoutAKey(t *testing.T) {
-	onEveryTarget(t, func(r *replayRig) {
+	rig.OnEveryTarget(t, func(r *rig.Replay) {
 		r.Set("max-message-bytes", "4096")
 		r.Set("on-oversize", "omit")
-		r.create("docs", "id int PRIMARY KEY, n int, body varchar(max)")
-		r.create("heap", "n int, note text")
+		r.Create("dbo.docs", "id int PRIMARY KEY, n int, body varchar(max)")
+		r.Create("dbo.heap", "n int, note text")
 		r.Exec(`INSERT dbo.docs VALUES (1, 1, 'small'); INSERT dbo.heap VALUES (1, 'a'), (1, 'a')`)
-		r.sync()
+		r.Sync()
 		r.Exec(`UPDATE dbo.docs SET n = 2, body = REPLICATE('x', 8000); INSERT dbo.docs VALUES (2, 2, REPLICATE('x', 8000))
 			INSERT dbo.heap VALUES (2, 'b'); UPDATE dbo.heap SET n = 3, note = 'c' WHERE n = 2; DELETE dbo.heap WHERE n = 3`)
-		r.sync()
-		copied := r.copied("docs", "heap")
-		r.wantLines("docs", spell(copied["docs"], "id", "n", "body"), "1 2 small", "2 2 NULL")
-		r.wantLines("heap", spell(copied["heap"], "ctcast_op", "n", "note", "ctcast_unavailable"),
+		r.Sync()
+		copied := r.Copied("docs", "heap")
+		r.WantLines("docs", rig.Lines(copied["docs"], "id", "n", "body"), "1 2 small", "2 2 NULL")
+		r.WantLines("heap", rig.Lines(copied["heap"], "ctcast_op", "n", "note", "ctcast_unavailable"),
 			`b 2 NULL ["note"]`, "c 2 b NULL", `d 3 NULL ["note"]`, "r 1 a NULL", "r 1 a NULL", "u 3 c NULL")
 	})
 }
 
 func TestReplayKeepsHistoryAndRebuildsThePast(t *testing.T) {
-	onEveryTarget(t, func(r *replayRig) {
+	rig.OnEveryTarget(t, func(r *rig.Replay) {
 		history := []string{"--history", "--target-table", "{table}_history"}
-		r.create("prices", "id int PRIMARY KEY, n int")
+		r.Create("dbo.prices", "id int PRIMARY KEY, n int")
 		r.Exec(`INSERT dbo.prices VALUES (1, 10), (2, 20)`)
 		beforeLoad := time.Now()
-		r.sync(history...)
+		r.Sync(history...)
 		r.Exec(`UPDATE dbo.prices SET n = 11 WHERE id = 1`)
 		r.Capture()
 		firstLSN := r.MaxLSN()
 		r.Exec(`UPDATE dbo.prices SET n = 12 WHERE id = 1; DELETE dbo.prices WHERE id = 2`)
 		r.CatchUp()
 		between := time.Now()
-		r.replay(history...)
+		r.ReplayToEnd(history...)
 		// Commit times are rounded to a three-hundredth of a second.
 		r.Await("the clock to move on", func() bool { return time.Since(between) > 10*time.Millisecond })
 		r.Exec(`INSERT dbo.prices VALUES (2, 21)`)
-		r.sync(history...)
+		r.Sync(history...)
 
-		r.replay("--as-of", firstLSN, "--target-table", "at_lsn")
-		r.replay("--as-of", between.Format(time.RFC3339Nano), "--target-table", "at_time")
+		r.ReplayToEnd("--as-of", firstLSN, "--target-table", "at_lsn")
+		r.ReplayToEnd("--as-of", between.Format(time.RFC3339Nano), "--target-table", "at_time")
 		r.Start("replay", "--as-of", firstLSN, "--target-table", "at_time").WantExit(2, "dbo.at_time", "add --rebuild")
 		r.Start("replay", "--as-of", beforeLoad.Format(time.RFC3339Nano), "--target-table", "at_time", "--rebuild").WantExit(1, "dbo.prices", "last load")
-		r.replay("--as-of", firstLSN, "--target-table", "rolled_on")
-		r.replay("--target-table", "rolled_on")
+		r.ReplayToEnd("--as-of", firstLSN, "--target-table", "rolled_on")
+		r.ReplayToEnd("--target-table", "rolled_on")
 
-		copied := r.copied("prices_history", "at_lsn", "at_time", "rolled_on")
-		r.wantLines("as of the LSN", spell(copied["at_lsn"], "id", "n"), "1 11", "2 20")
-		r.wantLines("as of the time", spell(copied["at_time"], "id", "n"), "1 12")
-		r.wantLines("rolled on", spell(copied["rolled_on"], "id", "n"), "1 12", "2 21")
-		r.wantLines("history", r.versions(copied["prices_history"]), "1 10", "1 11", "1 12 current", "2 20", "2 20 deleted", "2 21 current")
+		copied := r.Copied("prices_history", "at_lsn", "at_time", "rolled_on")
+		r.WantLines("as of the LSN", rig.Lines(copied["at_lsn"], "id", "n"), "1 11", "2 20")
+		r.WantLines("as of the time", rig.Lines(copied["at_time"], "id", "n"), "1 12")
+		r.WantLines("rolled on", rig.Lines(copied["rolled_on"], "id", "n"), "1 12", "2 21")
+		r.WantLines("history", r.Versions(copied["prices_history"]), "1 10", "1 11", "1 12 current", "2 20", "2 20 deleted", "2 21 current")
 		r.Start("replay", "--until-end", "--target-table", "{table}_history", "--rebuild").WantExit(0)
-		r.wantLines("no more history", spell(r.copied("prices_history")["prices_history"], "id", "n"), "1 12", "2 21")
+		r.WantLines("no more history", rig.Lines(r.Copied("prices_history")["prices_history"], "id", "n"), "1 12", "2 21")
 	})
-}
-
-// versions lists a history in order, and checks that each version lasts until the next.
-func (r *replayRig) versions(rows []textRow) (lines []string) {
-	slices.SortFunc(rows, func(a, b textRow) int {
-		return strings.Compare(a["id"]+a["ctcast_position"], b["id"]+b["ctcast_position"])
-	})
-	for i, row := range rows {
-		line, until := row["id"]+" "+row["n"], "NULL"
-		for _, state := range []string{"deleted", "current"} {
-			if truth(row["ctcast_"+state]) {
-				line += " " + state
-			}
-		}
-		if i+1 < len(rows) && rows[i+1]["id"] == row["id"] {
-			until = rows[i+1]["ctcast_valid_from"]
-		}
-		if row["ctcast_valid_to"] != until || !strings.HasPrefix(row["ctcast_valid_from"], "20") {
-			r.t.Errorf("version %q lasts from %s to %s, not to %s", line, row["ctcast_valid_from"], row["ctcast_valid_to"], until)
-		}
-		lines = append(lines, line)
-	}
-	return lines
 }
 
 func TestReplayNeverShowsAnOrderWithoutItsLines(t *testing.T) {
-	onSQLTargets(t, func(r *replayRig) {
-		r.create("orders", "id int PRIMARY KEY")
-		r.create("lines", "id int, line int, PRIMARY KEY (id, line)")
-		r.sync()
+	rig.OnSQLTargets(t, func(r *rig.Replay) {
+		r.Create("dbo.orders", "id int PRIMARY KEY")
+		r.Create("dbo.lines", "id int, line int, PRIMARY KEY (id, line)")
+		r.Sync()
 		order := func(id int) {
 			r.Exec(fmt.Sprintf(`BEGIN TRANSACTION; INSERT dbo.orders VALUES (%d)
 				INSERT dbo.lines SELECT %[1]d, value FROM GENERATE_SERIES(1, 9); COMMIT`, id))
@@ -149,52 +127,52 @@ func TestReplayNeverShowsAnOrderWithoutItsLines(t *testing.T) {
 		replayer := r.Start("replay", "--batch-events", "40")
 		for id := orders / 2; id < orders; id++ {
 			order(id)
-			r.wholeOrders()
+			wholeOrders(r)
 		}
-		r.Await("all orders", func() bool { return r.wholeOrders() == orders })
+		r.Await("all orders", func() bool { return wholeOrders(r) == orders })
 		replayer.Stop()
-		r.wantEqual("orders", "lines")
-		r.wantCutsAtSourceCommits("dbo.orders", "dbo.lines")
+		r.WantEqual("orders", "lines")
+		wantCutsAtSourceCommits(r, "dbo.orders", "dbo.lines")
 	})
 }
 
 // wholeOrders counts the target's orders, and checks that each has nine lines.
-func (r *replayRig) wholeOrders() (orders int) {
-	count := func(table string) string { return "(SELECT COUNT(*) FROM " + r.name("dbo", table) + ")" }
-	if r.kind == toSQLServer { // where one statement may see two moments
-		r.must(r.copy.QueryRowContext(r.t.Context(), "SELECT "+count("orders")).Scan(&orders))
+func wholeOrders(r *rig.Replay) (orders int) {
+	count := func(table string) string { return "(SELECT COUNT(*) FROM " + r.TableName("dbo", table) + ")" }
+	if r.Kind == rig.ToSQLServer { // where one statement may see two moments
+		r.Must(r.Copy.QueryRowContext(r.T.Context(), "SELECT "+count("orders")).Scan(&orders))
 		return orders
 	}
 	var lines int
-	r.must(r.copy.QueryRowContext(r.t.Context(), "SELECT "+count("orders")+", "+count("lines")).Scan(&orders, &lines))
+	r.Must(r.Copy.QueryRowContext(r.T.Context(), "SELECT "+count("orders")+", "+count("lines")).Scan(&orders, &lines))
 	if lines != 9*orders {
-		r.t.Errorf("a reader saw %d orders with %d lines", orders, lines)
+		r.T.Errorf("a reader saw %d orders with %d lines", orders, lines)
 	}
 	return orders
 }
 
 // wantCutsAtSourceCommits checks that every batch in the load log is a cut, and
 // left each table with exactly the inserts that the source had committed by then.
-func (r *replayRig) wantCutsAtSourceCommits(tables ...string) {
+func wantCutsAtSourceCommits(r *rig.Replay, tables ...string) {
 	written := map[string]map[string]int{}
-	for _, row := range r.loadLog() {
+	for _, row := range r.LoadLog() {
 		var n int
 		_, err := fmt.Sscan(row["written"], &n)
-		r.must(err)
+		r.Must(err)
 		if written[row["cut"]] == nil {
 			written[row["cut"]] = map[string]int{}
 		}
 		written[row["cut"]][row["table_name"]] += n
 	}
 	if written["NULL"] != nil || len(written) < 4 {
-		r.t.Fatalf("the load log should have several batches, all of them cuts: %v", written)
+		r.T.Fatalf("the load log should have several batches, all of them cuts: %v", written)
 	}
 	for _, table := range tables {
 		events, total := r.Events(table), 0
 		for _, cut := range slices.Sorted(maps.Keys(written)) {
 			later := func(e harness.Event) bool { return strings.ReplaceAll(e.Source.Text("commit_lsn"), ":", "") > cut }
 			if total += written[cut][table]; total != len(slices.DeleteFunc(slices.Clone(events), later)) {
-				r.t.Errorf("at cut %s the target had %d rows of %s, which the source had not", cut, total, table)
+				r.T.Errorf("at cut %s the target had %d rows of %s, which the source had not", cut, total, table)
 			}
 		}
 	}

@@ -11,33 +11,34 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // exactText spells a value so that two spellings are equal only if their values
 // are. A number must have every digit, and a time its offset.
-func exactText(c typeCase, text string) string {
+func exactText(c rig.TypeCase, text string) string {
 	if text == "NULL" {
 		return text
 	}
 	switch {
-	case c.python == "bool":
-		return strconv.FormatBool(truth(text))
-	case c.sqlType == "sql_variant":
+	case c.Python == "bool":
+		return strconv.FormatBool(rig.IsTrue(text))
+	case c.SQLType == "sql_variant":
 		var variant map[string]string
 		if json.Unmarshal([]byte(text), &variant) == nil {
 			return variant["base_type"] + ":" + variant["text"]
 		}
-	case c.python == "Decimal":
+	case c.Python == "Decimal":
 		if number, ok := new(big.Rat).SetString(text); ok {
 			return number.String()
 		}
-	case c.python == "float":
-		if number, err := strconv.ParseFloat(text, 64); err == nil && c.sqlType == "real" {
+	case c.Python == "float":
+		if number, err := strconv.ParseFloat(text, 64); err == nil && c.SQLType == "real" {
 			return fmt.Sprint(float32(number))
 		} else if err == nil {
 			return fmt.Sprint(number)
 		}
-	case strings.Contains(c.sqlType, "time"), c.sqlType == "date":
+	case strings.Contains(c.SQLType, "time"), c.SQLType == "date":
 		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, time.TimeOnly} {
 			if reading, err := time.Parse(layout, text); err == nil {
 				return reading.Format(time.RFC3339Nano)
@@ -48,50 +49,50 @@ func exactText(c typeCase, text string) string {
 }
 
 func TestReplayKeepsEveryTypeAtItsExtremes(t *testing.T) {
-	onEveryTarget(t, func(r *replayRig) {
-		cases := everyType()
+	rig.OnEveryTarget(t, func(r *rig.Replay) {
+		cases := rig.EveryType()
 		var tables []string
 		for i := range cases {
-			tables = append(tables, strings.TrimPrefix(typeTable(i), "dbo."))
-			if r.kind == toPostgres { // whose text has no NUL, as another test shows
-				cases[i].samples = slices.DeleteFunc(cases[i].samples, func(s typeSample) bool { return strings.Contains(s.want, "\x00") })
+			tables = append(tables, strings.TrimPrefix(rig.TypeTable(i), "dbo."))
+			if r.Kind == rig.ToPostgres { // whose text has no NUL, as another test shows
+				cases[i].Samples = slices.DeleteFunc(cases[i].Samples, func(s rig.TypeSample) bool { return strings.Contains(s.Want, "\x00") })
 			}
 		}
-		publishTypes(r.t, r.Env, cases)
-		r.replay()
-		copied := r.copied(tables...)
+		rig.PublishTypes(r.T, r.Env, cases)
+		r.ReplayToEnd()
+		copied := r.Copied(tables...)
 		for i, c := range cases {
-			if r.kind == toSQLServer {
-				r.wantSameOnSQLServer(c, typeTable(i))
+			if r.Kind == rig.ToSQLServer {
+				wantSameOnSQLServer(r, c, rig.TypeTable(i))
 				continue
 			}
-			var want []textRow
-			for id, sample := range c.withNull() {
-				want = append(want, textRow{"id": strconv.Itoa(id), "v": exactText(c, sample.want)})
+			var want []rig.TextRow
+			for id, sample := range c.WithNull() {
+				want = append(want, rig.TextRow{"id": strconv.Itoa(id), "v": exactText(c, sample.Want)})
 			}
 			for _, row := range copied[tables[i]] {
 				row["v"] = exactText(c, row["v"])
 			}
-			r.wantLines(c.sqlType, spell(copied[tables[i]], "id", "v"), spell(want, "id", "v")...)
+			r.WantLines(c.SQLType, rig.Lines(copied[tables[i]], "id", "v"), rig.Lines(want, "id", "v")...)
 		}
 	})
 }
 
 // wantSameOnSQLServer sends both databases the same queries, for values and types.
-func (r *replayRig) wantSameOnSQLServer(c typeCase, table string) {
+func wantSameOnSQLServer(r *rig.Replay, c rig.TypeCase, table string) {
 	values := "SELECT id, v, 0 AS base FROM " + table
-	switch c.sqlType {
+	switch c.SQLType {
 	case "sql_variant":
 		values = "SELECT id, v, SQL_VARIANT_PROPERTY(v, 'BaseType') AS base FROM " + table
 	case "hierarchyid", "geography", "geometry":
 		values = "SELECT id, CAST(v AS varbinary(max)) AS v, 0 AS base FROM " + table
 	}
-	r.wantLines(c.sqlType, spell(r.query(r.copy, values), "id", "v", "base"), spell(r.query(r.DB, values), "id", "v", "base")...)
-	if c.python == "str" && !strings.Contains(c.sqlType, "time") {
+	r.WantLines(c.SQLType, rig.Lines(r.Query(r.Copy, values), "id", "v", "base"), rig.Lines(r.Query(r.DB, values), "id", "v", "base")...)
+	if c.Python == "str" && !strings.Contains(c.SQLType, "time") {
 		return // text may become Unicode, as the topics do not say its code page
 	}
 	types := "SELECT system_type_id AS t, precision AS p, scale AS s FROM sys.columns WHERE name = N'v' AND object_id = OBJECT_ID(N'" + table + "')"
-	r.wantLines("the type of "+c.sqlType, spell(r.query(r.copy, types), "t", "p", "s"), spell(r.query(r.DB, types), "t", "p", "s")...)
+	r.WantLines("the type of "+c.SQLType, rig.Lines(r.Query(r.Copy, types), "t", "p", "s"), rig.Lines(r.Query(r.DB, types), "t", "p", "s")...)
 }
 
 // Each key has a neighbour that differs from it as little as its type allows.
@@ -106,16 +107,16 @@ func TestReplayFindsRowsByKeysOfEveryKindInACompactedTopic(t *testing.T) {
 		"varbinary(4)":      {"0x01", "0x0101"},
 		"nvarchar(9)":       {"N'ré 日本'", "N're 日本'"},
 	}
-	onEveryTarget(t, func(r *replayRig) {
+	rig.OnEveryTarget(t, func(r *rig.Replay) {
 		r.Set("partitions", "2")
 		var tables []string
 		for sqlType, key := range keys {
 			table := "by_" + strings.Split(sqlType, "(")[0]
-			r.create(table, "k "+sqlType+" NOT NULL, part int NOT NULL, n int, PRIMARY KEY (k, part)")
+			r.Create("dbo."+table, "k "+sqlType+" NOT NULL, part int NOT NULL, n int, PRIMARY KEY (k, part)")
 			r.Exec(fmt.Sprintf("INSERT dbo.%s VALUES (%s, 1, 1), (%s, 1, 2), (%[3]s, 2, 3)", table, key[0], key[1]))
 			tables = append(tables, table)
 		}
-		r.sync()
+		r.Sync()
 		for _, table := range tables {
 			r.Exec(fmt.Sprintf("DELETE dbo.%s WHERE n = 2; UPDATE dbo.%[1]s SET n = 4 WHERE n = 1; UPDATE dbo.%[1]s SET part = 5, n = 5 WHERE n = 3", table))
 		}
@@ -124,13 +125,13 @@ func TestReplayFindsRowsByKeysOfEveryKindInACompactedTopic(t *testing.T) {
 		for _, table := range tables {
 			log := r.Log(r.Topic("dbo." + table))
 			if slices.ContainsFunc(log, func(e harness.Event) bool { return e.Op == "d" }) || len(log) != 4 {
-				r.t.Fatalf("compaction should leave two rows and two tombstones of %s: %q", table, harness.Strings(log))
+				r.T.Fatalf("compaction should leave two rows and two tombstones of %s: %q", table, harness.Strings(log))
 			}
 		}
 		for _, flags := range [][]string{nil, {"--rebuild"}} {
-			r.replay(flags...)
-			for table, rows := range r.copied(tables...) {
-				r.wantLines(table, spell(rows, "part", "n"), "1 4", "5 5")
+			r.ReplayToEnd(flags...)
+			for table, rows := range r.Copied(tables...) {
+				r.WantLines(table, rig.Lines(rows, "part", "n"), "1 4", "5 5")
 			}
 		}
 	}, harness.FakeKafka())

@@ -3,13 +3,16 @@ package integration_test
 import (
 	"bytes"
 	"encoding/binary"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 func TestSchemaChangeWideningFlowsWithoutALoad(t *testing.T) {
-	r := newLifeRig(t)
+	r := rig.New(t)
 	r.Exec("CREATE TABLE dbo.prices (id int PRIMARY KEY, n int, price decimal(5,2), name varchar(2))")
 	r.EnableCDC("dbo.prices")
 	r.Stream()
@@ -30,23 +33,23 @@ func TestSchemaChangeOfScaleOrLogicalTypeHoldsOneTableUntilAccepted(t *testing.T
 		{"datetime", "datetime2(6)", "'1970-01-01T00:00:01'", "1000", "1000000"},
 	} {
 		t.Run(c.to, func(t *testing.T) {
-			r := newLifeRig(t)
+			r := rig.New(t)
 			r.Exec("CREATE TABLE dbo.prices (id int PRIMARY KEY, v " + c.from + "); INSERT dbo.prices VALUES (1, " + c.value + ")")
 			r.EnableCDC("dbo.prices")
-			r.numbered("dbo.other", 0)
+			r.CreateWithRows("dbo.other", 0)
 			r.Stream()
 			r.AwaitCaughtUp()
 			r.Exec("ALTER TABLE dbo.prices ALTER COLUMN v " + c.to + "\nGO\nINSERT dbo.prices VALUES (2, " + c.value + "); INSERT dbo.other VALUES (1, 1)")
-			r.wantText("the hold", r.AwaitHold("dbo.prices"), `"v"`, c.from, c.to, "--accept-schema", "offsets reset")
+			r.WantText(r.AwaitHold("dbo.prices"), `"v"`, c.from, c.to, "--accept-schema", "offsets reset")
 			r.AwaitEvents("dbo.other", 1)
 
-			r.request("snapshot", "dbo.prices")
-			r.wantText("the hold", r.AwaitHold("dbo.prices"), "--accept-schema")
+			r.Request("snapshot", "dbo.prices")
+			r.WantText(r.AwaitHold("dbo.prices"), "--accept-schema")
 			r.WantEvents("dbo.prices", "r {id=1 v="+c.before+"}")
 
-			r.request("snapshot", "dbo.prices", "--accept-schema")
+			r.Request("snapshot", "dbo.prices", "--accept-schema")
 			r.AwaitCaughtUp()
-			r.wantOps("dbo.prices", "r=3 c=1")
+			r.WantOps("dbo.prices", "r=3 c=1")
 			for _, event := range r.Events("dbo.prices")[1:] {
 				if event.After.Text("v") != c.after {
 					t.Errorf("got %s, want v=%s", event, c.after)
@@ -57,63 +60,63 @@ func TestSchemaChangeOfScaleOrLogicalTypeHoldsOneTableUntilAccepted(t *testing.T
 }
 
 func TestSchemaChangeIsAcceptedOnlyOnce(t *testing.T) {
-	r := newLifeRig(t)
+	r := rig.New(t)
 	r.Exec("CREATE TABLE dbo.prices (id int PRIMARY KEY, v decimal(9,2)); INSERT dbo.prices VALUES (1, 1.25)")
 	r.EnableCDC("dbo.prices")
 	r.CatchUp()
-	r.queue("snapshot", "dbo.prices", "--accept-schema")
+	r.Queue("snapshot", "dbo.prices", "--accept-schema")
 	r.CatchUp()
 	r.Exec("ALTER TABLE dbo.prices ALTER COLUMN v decimal(9,4)")
-	r.runUntilHeld("dbo.prices", "--accept-schema")
+	r.RunUntilHeld("dbo.prices", "--accept-schema")
 }
 
 func TestSchemaChangeRecreatedTableWithAnIncompatibleColumnIsHeld(t *testing.T) {
-	r := newLifeRig(t)
+	r := rig.New(t)
 	r.Exec("CREATE TABLE dbo.items (id int PRIMARY KEY, n varchar(9)); INSERT dbo.items VALUES (1, 'one'), (2, 'two')")
 	r.EnableCDC("dbo.items")
 	r.CatchUp()
 	r.Exec("DROP TABLE dbo.items")
-	r.runUntilHeld("dbo.items", "dropped", "offsets reset")
-	r.numbered("dbo.items", 1)
-	r.runUntilHeld("dbo.items", "ctcast snapshot dbo.items")
-	r.queue("snapshot", "dbo.items")
-	r.runUntilHeld("dbo.items", `"n"`, "varchar(9)", "int", "compatibility level", "offsets reset")
-	r.wantOps("dbo.items", "r=2")
+	r.RunUntilHeld("dbo.items", "dropped", "offsets reset")
+	r.CreateWithRows("dbo.items", 1)
+	r.RunUntilHeld("dbo.items", "ctcast snapshot dbo.items")
+	r.Queue("snapshot", "dbo.items")
+	r.RunUntilHeld("dbo.items", `"n"`, "varchar(9)", "int", "compatibility level", "offsets reset")
+	r.WantOps("dbo.items", "r=2")
 
-	r.setCompatibility("dbo.items", sr.CompatNone)
+	r.SetCompatibility("dbo.items", sr.CompatNone)
 	r.CatchUp()
-	r.wantMirror("dbo.items")
+	r.WantMirror("dbo.items")
 }
 
 func TestSchemaChangeObeysTheAdministratorsCompatibilityLevel(t *testing.T) {
-	r := newLifeRig(t)
-	r.numbered("dbo.items", 1)
-	r.setCompatibility("dbo.items", sr.CompatFull)
+	r := rig.New(t)
+	r.CreateWithRows("dbo.items", 1)
+	r.SetCompatibility("dbo.items", sr.CompatFull)
 	r.Stream()
 	r.AwaitCaughtUp()
 	r.Exec("ALTER TABLE dbo.items ALTER COLUMN n bigint\nGO\nUPDATE dbo.items SET n = 5000000000")
-	r.wantText("the hold", r.AwaitHold("dbo.items"), `"n"`, "bigint", r.Topic("dbo.items")+"-value")
+	r.WantText(r.AwaitHold("dbo.items"), `"n"`, "bigint", r.Topic("dbo.items")+"-value")
 	level := r.Registry.Compatibility(t.Context(), r.Topic("dbo.items")+"-value")[0]
 	if level.Err != nil || level.Level != sr.CompatFull {
 		t.Fatalf("the level is %v (%v), want FULL", level.Level, level.Err)
 	}
-	r.wantOps("dbo.items", "r=1")
+	r.WantOps("dbo.items", "r=1")
 
-	r.setCompatibility("dbo.items", sr.CompatBackward)
+	r.SetCompatibility("dbo.items", sr.CompatBackward)
 	r.AwaitEvents("dbo.items", 2)
 	r.WantEvents("dbo.items", "r {id=1 n=0}", "u {id=1 n=0} {id=1 n=5000000000}")
 }
 
 func TestSchemaChangeKeepsKeyBytesUntilTheKeyIsWidenedIntoANewTopic(t *testing.T) {
-	r := newLifeRig(t)
+	r := rig.New(t)
 	r.Exec("CREATE TABLE dbo.items (id int NOT NULL CONSTRAINT pk_items PRIMARY KEY, n int); INSERT dbo.items VALUES (1, 0)")
 	r.EnableCDC("dbo.items")
 	r.CatchUp()
 	r.Exec("ALTER TABLE dbo.items ADD note varchar(9) NULL")
-	r.addInstance("dbo.items", "items_v2")
+	r.AddInstance("dbo.items", "items_v2")
 	r.Exec("UPDATE dbo.items SET n = 1")
 	r.CatchUp()
-	r.wantOps("dbo.items", "r=1 u=1")
+	r.WantOps("dbo.items", "r=1 u=1")
 	events := r.Events("dbo.items")
 	// Spelled out, so that no later release can change it unnoticed.
 	const zigzagOne = 2
@@ -124,18 +127,32 @@ func TestSchemaChangeKeepsKeyBytesUntilTheKeyIsWidenedIntoANewTopic(t *testing.T
 		t.Fatalf("a new column moved key %x in partition %d to %x in %d", a.Key, a.Partition, b.Key, b.Partition)
 	}
 
-	r.loseChanges("dbo.items", `ALTER TABLE dbo.items DROP CONSTRAINT pk_items
+	r.LoseChanges("dbo.items", `ALTER TABLE dbo.items DROP CONSTRAINT pk_items
 		ALTER TABLE dbo.items ALTER COLUMN id bigint NOT NULL
 		GO
 		ALTER TABLE dbo.items ADD CONSTRAINT pk_items PRIMARY KEY (id)`)
 	r.Exec("UPDATE dbo.items SET n = 2")
-	r.queue("snapshot", "dbo.items", "--accept-schema")
-	r.runUntilHeld("dbo.items", `"id"`, "would not compact together", "offsets reset")
+	r.Queue("snapshot", "dbo.items", "--accept-schema")
+	r.RunUntilHeld("dbo.items", `"id"`, "would not compact together", "offsets reset")
 
 	migrated := r.Name + ".migrated"
-	r.setTable("dbo.items", "topic: "+migrated)
-	r.queue("offsets", "reset", "dbo.items")
+	r.SetTable("dbo.items", "topic: "+migrated)
+	r.Queue("offsets", "reset", "dbo.items")
 	r.CatchUp()
-	r.wantTopicHas(migrated, "SELECT * FROM dbo.items")
-	r.wantOps("dbo.items", "r=1 u=1")
+	r.WantTopicHas(migrated, "SELECT * FROM dbo.items")
+	r.WantOps("dbo.items", "r=1 u=1")
+}
+
+func TestGuardUnreadNullsOfAColumnMadeNotNullAreUnavailable(t *testing.T) {
+	r := rig.New(t)
+	r.CreateWithRows("dbo.items", 0)
+	r.CatchUp()
+	r.Exec("INSERT dbo.items VALUES (1, NULL); UPDATE dbo.items SET n = 0; ALTER TABLE dbo.items ALTER COLUMN n int NOT NULL")
+	r.CatchUp()
+	r.WantEvents("dbo.items", "c {id=1 n=NULL}", "u {id=1 n=NULL} {id=1 n=0}")
+	for i, event := range r.Events("dbo.items") {
+		if got, want := strings.Join(event.Unavailable, " "), []string{"after.n", "before.n"}[i]; got != want {
+			t.Errorf("%s lists %q as unavailable, want %s", event, got, want)
+		}
+	}
 }

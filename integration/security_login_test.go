@@ -14,50 +14,51 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/peer/kafka"
 	"github.com/ctcast/ctcast/integration/peer/oauth"
 	"github.com/ctcast/ctcast/integration/peer/pki"
 )
 
-func (r *securedRig) withPassword(mechanism, user, password string) []string {
-	return r.overTLS(r.Secured.SASL, "--kafka-sasl", mechanism, "--kafka-user", user, "--kafka-password-file", r.WriteFile("password", password+"\r\n"))
+func withPassword(r *rig.Secured, mechanism, user, password string) []string {
+	return r.OverTLS(r.Secured.SASL, "--kafka-sasl", mechanism, "--kafka-user", user, "--kafka-password-file", r.WriteFile("password", password+"\r\n"))
 }
 
-func (r *securedRig) withCertificate(identity pki.Identity) []string {
-	return r.overTLS(r.Secured.MutualTLS, "--kafka-cert", r.WriteFile("cert.pem", identity.Cert), "--kafka-key", r.WriteFile("key.pem", identity.Key))
+func withCertificate(r *rig.Secured, identity pki.Identity) []string {
+	return r.OverTLS(r.Secured.MutualTLS, "--kafka-cert", r.WriteFile("cert.pem", identity.Cert), "--kafka-key", r.WriteFile("key.pem", identity.Key))
 }
 
-func (r *securedRig) withOAuth(endpoint *oauth.Endpoint, secret string) []string {
+func withOAuth(r *rig.Secured, endpoint *oauth.Endpoint, secret string) []string {
 	authority, server := pki.NewAuthority(), httptest.NewUnstartedServer(endpoint)
 	server.TLS = authority.Server(tls.NoClientCert)
 	server.StartTLS()
-	r.t.Cleanup(server.Close)
-	return r.overTLS(r.Secured.SASL, "--kafka-sasl=oauth", "--kafka-oauth-url", server.URL, "--kafka-oauth-ca", r.WriteFile("ca.pem", authority.Cert),
+	r.T.Cleanup(server.Close)
+	return r.OverTLS(r.Secured.SASL, "--kafka-sasl=oauth", "--kafka-oauth-url", server.URL, "--kafka-oauth-ca", r.WriteFile("ca.pem", authority.Cert),
 		"--kafka-oauth-client-id", r.Name, "--kafka-oauth-client-secret", secret, "--kafka-oauth-extensions=logicalCluster=lkc-1")
 }
 
-func (r *securedRig) withToken(lifetime time.Duration) []string {
-	return r.overTLS(r.Secured.SASL, "--kafka-sasl=oauth", "--kafka-token-file", r.WriteFile("token", oauth.Token(r.Name, lifetime)+"\n"))
+func withToken(r *rig.Secured, lifetime time.Duration) []string {
+	return r.OverTLS(r.Secured.SASL, "--kafka-sasl=oauth", "--kafka-token-file", r.WriteFile("token", oauth.Token(r.Name, lifetime)+"\n"))
 }
 
 func TestEveryKindOfKafkaLoginWorks(t *testing.T) {
 	t.Parallel()
-	r := newSecuredRig(t)
-	r.setPassword(r.Name, kadm.ScramSha256, awkwardPassword)
-	r.setPassword(r.Name, kadm.ScramSha512, awkwardPassword)
+	r := rig.NewSecured(t)
+	r.SetPassword(r.Name, kadm.ScramSha256, rig.AwkwardPassword)
+	r.SetPassword(r.Name, kadm.ScramSha512, rig.AwkwardPassword)
 	for _, user := range []string{r.Name, "CN=" + r.Name, kafka.PlainUser} {
-		r.grantAll(user)
+		r.GrantAll(user)
 	}
-	r.CatchUp(r.withCertificate(r.Secured.Authority.Issue(r.Name))...)
+	r.CatchUp(withCertificate(r, r.Secured.Authority.Issue(r.Name))...)
 	for _, flags := range [][]string{
-		append(r.withPassword("PLAIN", kafka.PlainUser, kafka.PlainPassword), "--kafka-server-name", pki.ServerName),
-		r.withPassword("scram-sha-256", r.Name, awkwardPassword),
-		r.withPassword("scram-sha-512", r.Name, awkwardPassword),
-		r.withOAuth(&oauth.Endpoint{Secret: awkwardPassword, Lifetime: time.Hour}, awkwardPassword),
-		r.withToken(time.Hour),
+		append(withPassword(r, "PLAIN", kafka.PlainUser, kafka.PlainPassword), "--kafka-server-name", pki.ServerName),
+		withPassword(r, "scram-sha-256", r.Name, rig.AwkwardPassword),
+		withPassword(r, "scram-sha-512", r.Name, rig.AwkwardPassword),
+		withOAuth(r, &oauth.Endpoint{Secret: rig.AwkwardPassword, Lifetime: time.Hour}, rig.AwkwardPassword),
+		withToken(r, time.Hour),
 	} {
 		result := r.MustRun(append([]string{"offsets", "show", "--log-level=debug"}, flags...)...)
-		if wantNoSecret(t, result.Stdout, result.Stderr); !strings.Contains(result.Stdout, "dbo.users") {
+		if rig.WantNoSecret(t, result.Stdout, result.Stderr); !strings.Contains(result.Stdout, "dbo.users") {
 			t.Errorf("%s: %s", flags, result.Stdout)
 		}
 	}
@@ -65,43 +66,43 @@ func TestEveryKindOfKafkaLoginWorks(t *testing.T) {
 
 func TestEachMistakeInAKafkaLoginIsNamed(t *testing.T) {
 	t.Parallel()
-	r := newSecuredRig(t)
+	r := rig.NewSecured(t)
 	broker, stranger := r.Secured, pki.NewAuthority()
-	r.setPassword(r.Name, kadm.ScramSha512, awkwardPassword)
-	r.grantAll(r.Name)
+	r.SetPassword(r.Name, kadm.ScramSha512, rig.AwkwardPassword)
+	r.GrantAll(r.Name)
 	login := func(flags ...string) []string {
-		return append(flags, "--kafka-sasl=plain", "--kafka-user=u", "--kafka-password", awkwardPassword)
+		return append(flags, "--kafka-sasl=plain", "--kafka-user=u", "--kafka-password", rig.AwkwardPassword)
 	}
 	processes := map[*harness.Process][]string{}
 	for _, c := range []struct{ flags, want []string }{
-		{r.overTLS(r.Brokers), []string{"that port is plaintext", "--kafka-tls=false"}},
+		{r.OverTLS(r.Brokers), []string{"that port is plaintext", "--kafka-tls=false"}},
 		{[]string{"--brokers", broker.SASL}, []string{"wants TLS", "add --kafka-tls"}},
 		{[]string{"--brokers", broker.SASL, "--kafka-ca", r.WriteFile("ca.pem", stranger.Cert)}, []string{"not trusted", "--kafka-ca"}},
-		{r.overTLS(broker.SASL, "--kafka-server-name=127.0.0.2"), []string{"another name", "--kafka-server-name"}},
-		{r.overTLS(broker.MutualTLS), []string{"wants a client certificate", "--kafka-cert"}},
-		{r.withCertificate(stranger.Issue(r.Name)), []string{"client certificate that it trusts", "--kafka-cert"}},
-		{r.overTLS(broker.SASL), []string{"wants a login", "add --kafka-sasl"}},
+		{r.OverTLS(broker.SASL, "--kafka-server-name=127.0.0.2"), []string{"another name", "--kafka-server-name"}},
+		{r.OverTLS(broker.MutualTLS), []string{"wants a client certificate", "--kafka-cert"}},
+		{withCertificate(r, stranger.Issue(r.Name)), []string{"client certificate that it trusts", "--kafka-cert"}},
+		{r.OverTLS(broker.SASL), []string{"wants a login", "add --kafka-sasl"}},
 		{login("--kafka-tls=false"), []string{"takes no SASL login", "leave out --kafka-sasl"}},
 		{login("--kafka-tls=false", "--brokers", broker.BareSASL), []string{"has not enabled PLAIN", "set --kafka-sasl to scram-sha-256"}},
-		{r.withPassword("plain", kafka.PlainUser, awkwardPassword), []string{`refused the password of user "plain"`, "--kafka-password"}},
-		{r.withPassword("scram-sha-512", r.Name, telltale), []string{"refused the password", "--kafka-password"}},
-		{r.withToken(-time.Hour), []string{"refused the access token", "expired", "--kafka-token"}},
-		{r.withOAuth(&oauth.Endpoint{Secret: "other"}, awkwardPassword), []string{"invalid_client", "--kafka-oauth-client-secret"}},
+		{withPassword(r, "plain", kafka.PlainUser, rig.AwkwardPassword), []string{`refused the password of user "plain"`, "--kafka-password"}},
+		{withPassword(r, "scram-sha-512", r.Name, rig.Telltale), []string{"refused the password", "--kafka-password"}},
+		{withToken(r, -time.Hour), []string{"refused the access token", "expired", "--kafka-token"}},
+		{withOAuth(r, &oauth.Endpoint{Secret: "other"}, rig.AwkwardPassword), []string{"invalid_client", "--kafka-oauth-client-secret"}},
 	} {
 		processes[r.Start(append([]string{"run", "--log-level=debug"}, c.flags...)...)] = c.want
 	}
 	for process, want := range processes {
 		result := process.WantExit(1, want...)
-		wantNoSecret(t, result.Stdout, result.Stderr)
+		rig.WantNoSecret(t, result.Stdout, result.Stderr)
 	}
 }
 
 func TestLoginsThatAreTurnedAwayAndTokensThatExpireAreRiddenOut(t *testing.T) {
 	t.Parallel()
-	r := newSecuredRig(t)
-	r.grantAll(r.Name)
-	endpoint := &oauth.Endpoint{Secret: awkwardPassword, Lifetime: 5 * time.Second}
-	flags := r.withOAuth(endpoint, awkwardPassword)
+	r := rig.NewSecured(t)
+	r.GrantAll(r.Name)
+	endpoint := &oauth.Endpoint{Secret: rig.AwkwardPassword, Lifetime: 5 * time.Second}
+	flags := withOAuth(r, endpoint, rig.AwkwardPassword)
 	// A broker at its max.connections.per.ip closes new connections at once.
 	seed := harness.NewProxy(t, r.Secured.SASL)
 	seed.RefuseNext(3)
@@ -124,50 +125,50 @@ func TestLoginsThatAreTurnedAwayAndTokensThatExpireAreRiddenOut(t *testing.T) {
 	endpoint.Down.Store(false)
 	r.AwaitEvents("dbo.users", 3)
 	r.WantEvents("dbo.users", "r {id=1}", "c {id=2}", "c {id=3}")
-	wantNoSecret(t, process.Stop().Stderr)
+	rig.WantNoSecret(t, process.Stop().Stderr)
 }
 
 func TestAnImportConnectsAsTheConnectorDidAndWritesNoSecret(t *testing.T) {
 	t.Parallel()
-	r := newSecuredRig(t)
+	r := rig.NewSecured(t)
 	r.Exec(`INSERT dbo.users VALUES (2), (3)`)
 	r.Capture()
-	c := newFakeConnector(t, r.Env, "x", "dbo.users", 1)
-	c.publish(1, "c2")
-	c.produce(c.offsetAt("c2", ""))
-	r.setPassword(r.Name, kadm.ScramSha512, awkwardPassword)
-	r.grant(r.Name, append(onTopic(c.name+".", aclRead, aclWrite, aclDescribeConfigs, aclCreate),
-		acl{aclWrite, kmsg.ACLResourceTypeTransactionalId, "ctcast." + c.name})...)
+	c := rig.NewConnector(t, r.Env, "x", "dbo.users", 1)
+	c.Publish(1, "c2")
+	c.Produce(c.OffsetAt("c2", ""))
+	r.SetPassword(r.Name, kadm.ScramSha512, rig.AwkwardPassword)
+	r.Grant(r.Name, append(rig.OnTopic(c.Name+".", aclRead, aclWrite, aclDescribeConfigs, aclCreate),
+		rig.ACL{aclWrite, kmsg.ACLResourceTypeTransactionalId, "ctcast." + c.Name})...)
 	for name, value := range map[string]string{
 		"bootstrap.servers": r.Secured.SASL, "security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-512",
-		"sasl.jaas.config":    fmt.Sprintf("a.ScramLoginModule required username=%q password=%q;", r.Name, awkwardPassword),
+		"sasl.jaas.config":    fmt.Sprintf("a.ScramLoginModule required username=%q password=%q;", r.Name, rig.AwkwardPassword),
 		"ssl.truststore.type": "PEM", "ssl.truststore.location": r.WriteFile("ca.pem", r.Secured.Authority.Cert),
 	} {
-		c.properties["producer.override."+name] = value
+		c.Properties["producer.override."+name] = value
 	}
 	r.Set("brokers", "")
-	imported := r.MustRun(c.importArgs()...)
-	written, err := os.ReadFile(c.output)
-	if wantNoSecret(t, imported.Stdout, imported.Stderr, string(written)); err != nil || !strings.Contains(imported.Stdout, "CTCAST_KAFKA_PASSWORD") {
+	imported := r.MustRun(c.ImportArgs()...)
+	written, err := os.ReadFile(c.Output)
+	if rig.WantNoSecret(t, imported.Stdout, imported.Stderr, string(written)); err != nil || !strings.Contains(imported.Stdout, "CTCAST_KAFKA_PASSWORD") {
 		t.Errorf("%v: %s", err, imported.Stdout)
 	}
-	r.Set("kafka-password", awkwardPassword)
-	c.catchUp()
-	if got := c.histories(); got != "2:c 3:c" {
+	r.Set("kafka-password", rig.AwkwardPassword)
+	c.CatchUp()
+	if got := c.Histories(); got != "2:c 3:c" {
 		t.Error(got)
 	}
 }
 
 func TestAChangedPasswordIsTakenFromItsFileOrEndsTheRun(t *testing.T) {
 	t.Parallel()
-	r := newSecuredRig(t)
+	r := rig.NewSecured(t)
 	change := func(password string) {
-		r.setPassword(r.Name, kadm.ScramSha512, password)
-		r.grant(r.Name, onTopic("after-"+password, aclRead)...)
+		r.SetPassword(r.Name, kadm.ScramSha512, password)
+		r.Grant(r.Name, rig.OnTopic("after-"+password, aclRead)...)
 	}
 	change("first")
-	r.grantAll(r.Name)
-	flags := r.withPassword("scram-sha-512", r.Name, "first")
+	r.GrantAll(r.Name)
+	flags := withPassword(r, "scram-sha-512", r.Name, "first")
 	process := r.Stream(flags...)
 	r.AwaitEvents("dbo.users", 1)
 	r.AwaitCaughtUp()

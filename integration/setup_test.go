@@ -7,25 +7,16 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
-
-const (
-	setupPassword = "It's-a-pass-1"
-	errLoggedIn   = 15434
-)
-
-// withPassword fills in a set-up script, as its comment asks.
-func withPassword(script string) string {
-	return strings.Replace(script, "@password nvarchar(128) = NULL", "@password nvarchar(128) = "+harness.QuoteText(setupPassword), 1)
-}
 
 // undoSetup waits for the server to notice that ctcast's connections have ended.
 func undoSetup(t *testing.T, env *harness.Env, script string) {
 	t.Helper()
 	env.Await("the login to be free", func() bool {
 		err := env.TryExec(script)
-		if err != nil && harness.ErrorNumber(err) != errLoggedIn && !strings.Contains(err.Error(), "could not be dropped") {
+		if err != nil && harness.ErrorNumber(err) != rig.ErrLoggedIn && !strings.Contains(err.Error(), "could not be dropped") {
 			t.Fatalf("%v\n%s", err, script)
 		}
 		return err == nil
@@ -48,7 +39,7 @@ func TestSetupScriptRunsTwiceServesItsLoginAndIsUndone(t *testing.T) {
 	env := harness.New(t, harness.FakeKafka())
 	env.Exec(`CREATE TABLE dbo.users (id int PRIMARY KEY, name varchar(20)); CREATE TABLE dbo.payroll (id int PRIMARY KEY);
 		INSERT dbo.users VALUES (1, 'Ada')`)
-	env.Set("source", env.SourceURLAs(env.Name, setupPassword))
+	env.Set("source", env.SourceURLAs(env.Name, rig.SetupPassword))
 	env.Set("tables", "users")
 	script := env.MustRun("setup-sql", "--monitoring").Stdout
 	if strings.Contains(script, "a-pass") {
@@ -56,21 +47,21 @@ func TestSetupScriptRunsTwiceServesItsLoginAndIsUndone(t *testing.T) {
 	}
 	for want, faulty := range map[string]string{
 		"Set @password":      script,
-		"no table dbo.usres": withPassword(env.MustRun("setup-sql", "--tables", "users,usres").Stdout),
+		"no table dbo.usres": rig.FillInPassword(env.MustRun("setup-sql", "--tables", "users,usres").Stdout),
 	} {
 		if err := env.TryExec(faulty); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		wantSetUp(t, env, env.Name, false, 0)
 	}
-	env.Exec(withPassword(script))
+	env.Exec(rig.FillInPassword(script))
 	env.Exec(script)
 	wantSetUp(t, env, env.Name, true, 3)
 
 	env.Capture()
-	report := check(t, env, 0)
-	report.want("warning")
-	report.want("unavailable", "registry", "acls")
+	report := rig.Check(t, env, 0)
+	report.Want("warning")
+	report.Want("unavailable", "registry", "acls")
 	env.CatchUp()
 	env.Exec(`UPDATE dbo.users SET name = 'Eve'`)
 	env.CatchUp()
@@ -78,13 +69,13 @@ func TestSetupScriptRunsTwiceServesItsLoginAndIsUndone(t *testing.T) {
 		t.Errorf("got %v", events)
 	}
 	// The login cannot so much as see another table.
-	check(t, env, 3, "--tables", "dbo.payroll").want("problem", `tables: "dbo.payroll" matches no table`)
-	check(t, env, 3, "--purge").want("problem", "rights: --purge")
+	rig.Check(t, env, 3, "--tables", "dbo.payroll").Want("problem", `tables: "dbo.payroll" matches no table`)
+	rig.Check(t, env, 3, "--purge").Want("problem", "rights: --purge")
 	env.Exec(env.MustRun("setup-sql", "--purge").Stdout)
-	check(t, env, 0, "--purge", "--manage-capture")
+	rig.Check(t, env, 0, "--purge", "--manage-capture")
 
 	undo := env.MustRun("setup-sql", "--undo").Stdout
-	forgotten, err := sql.Open("sqlserver", env.SourceURLAs(env.Name, setupPassword))
+	forgotten, err := sql.Open("sqlserver", env.SourceURLAs(env.Name, rig.SetupPassword))
 	if err != nil || forgotten.PingContext(t.Context()) != nil || env.TryExec(undo) == nil || forgotten.Close() != nil {
 		t.Fatalf("the undo must fail while the login is connected (%v)", err)
 	}
@@ -98,9 +89,9 @@ func TestSetupAndItsUndoSpareOtherReadersAndItsAdviceRuns(t *testing.T) {
 	env := harness.New(t, harness.Simulator(sqlsim.Options{}))
 	env.Exec(`CREATE TABLE dbo.theirs (id int PRIMARY KEY); CREATE TABLE dbo.ours (id int PRIMARY KEY)`)
 	env.EnableCDC("dbo.theirs")
-	wantExit(t, env.Run("setup-sql", "--tables", "dbo.*"), 2, "--login")
+	rig.WantExit(t, env.Run("setup-sql", "--tables", "dbo.*"), 2, "--login")
 	flags := []string{"setup-sql", "--tables", "dbo.*", "--login", env.Name}
-	script := withPassword(env.MustRun(flags...).Stdout)
+	script := rig.FillInPassword(env.MustRun(flags...).Stdout)
 	env.Exec(strings.ReplaceAll(script, "--   EXEC", "EXEC"))
 	const instances = "SELECT COUNT(*) FROM cdc.change_tables"
 	if n, retention := harness.Value[int](env, instances), harness.Value[int](env, "SELECT MAX(retention) FROM msdb.dbo.cdc_jobs"); n != 2 || retention != 10080 {
@@ -131,7 +122,7 @@ func TestUndoDropsNoLoginOrUserThatWasThereBefore(t *testing.T) {
 	env.MustRun("setup-sql", "--tables", "dbo.*")
 	env.Exec(strings.Replace(undo, "@revoke bit = 0", "@revoke bit = 1", 1))
 	wantSetUp(t, env, "app", false, 2)
-	wantExit(t, env.Run("setup-sql", "--tables", "dbo.*"), 2, "no table that the login can see")
+	rig.WantExit(t, env.Run("setup-sql", "--tables", "dbo.*"), 2, "no table that the login can see")
 }
 
 func TestNamesInASetupScriptStayText(t *testing.T) {
@@ -146,21 +137,21 @@ func TestNamesInASetupScriptStayText(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	env.Set("source", env.SourceURLAs(login, setupPassword))
+	env.Set("source", env.SourceURLAs(login, rig.SetupPassword))
 	env.Set("tables", table)
 	script, undo := env.MustRun("setup-sql", "--monitoring", "--purge").Stdout, env.MustRun("setup-sql", "--undo").Stdout
 	if found := regexp.MustCompile(`(?m)^\s*(GO|:quit)|\$\(|\r|\x{202e}`).FindString(script + undo); found != "" {
 		t.Fatalf("sqlcmd would act on %q:\n%s%s", found, script, undo)
 	}
-	if _, err := env.Connect("master").ExecContext(t.Context(), withPassword(script)); err == nil || !strings.Contains(err.Error(), "Connect to database") {
+	if _, err := env.Connect("master").ExecContext(t.Context(), rig.FillInPassword(script)); err == nil || !strings.Contains(err.Error(), "Connect to database") {
 		t.Errorf("in another database: %v", err)
 	}
-	env.Exec(withPassword(script))
+	env.Exec(rig.FillInPassword(script))
 	env.Exec(script)
 	wantSetUp(t, env, login, true, 3)
 	env.Set("tables", "")
 	env.CatchUp()
-	wantExit(t, env.Run("tail", "--from", "earliest", "--until-end", "--json"), 0, `"id":1`)
+	rig.WantExit(t, env.Run("tail", "--from", "earliest", "--until-end", "--json"), 0, `"id":1`)
 	undoSetup(t, env, undo)
 	wantSetUp(t, env, login, false, 0)
 }

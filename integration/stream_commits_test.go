@@ -13,24 +13,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 const commitBatchRows, commitBacklog = 10, 600
 
 // newBacklogRig leaves many small batches of dbo.orders to be published.
-func newBacklogRig(t *testing.T, rows int, options ...harness.Option) streamRig {
+func newBacklogRig(t *testing.T, rows int, options ...harness.Option) *rig.Rig {
 	t.Helper()
-	r := newStreamRig(t, options...)
-	r.createNumbered("dbo.orders")
+	r := rig.NewStreaming(t, options...)
+	r.CreateIDTables("dbo.orders")
 	r.Set("batch-rows", strconv.Itoa(commitBatchRows))
 	r.Set("partitions", "1")
 	r.CatchUp()
-	r.insertIDs("dbo.orders", 1, rows)
+	r.InsertIDs("dbo.orders", 1, rows)
 	return r
 }
 
 // slowKafka returns brokers that take writes more slowly than batches are planned.
-func (r streamRig) slowKafka(delay time.Duration) string {
+func slowKafka(r *rig.Rig, delay time.Duration) string {
 	proxy := r.ProxyKafka()
 	proxy.OnRequest(func(key kmsg.Key) harness.Fate {
 		if key == kmsg.Produce {
@@ -41,7 +42,7 @@ func (r streamRig) slowKafka(delay time.Duration) string {
 	return proxy.URL
 }
 
-func (r streamRig) largestTransaction() int {
+func largestTransaction(r *rig.Rig) int {
 	sizes := map[int]int{}
 	for _, event := range r.Events("dbo.orders") {
 		sizes[event.MarkersBefore]++
@@ -54,10 +55,10 @@ func TestStreamSharesACommitAmongTheBatchesOfABacklog(t *testing.T) {
 	for _, most := range []int{1, 3} {
 		t.Run(fmt.Sprint("at most ", most), func(t *testing.T) {
 			r := newBacklogRig(t, commitBacklog)
-			r.CatchUp("--brokers", r.slowKafka(10*time.Millisecond), "--batches-per-commit", strconv.Itoa(most))
+			r.CatchUp("--brokers", slowKafka(r, 10*time.Millisecond), "--batches-per-commit", strconv.Itoa(most))
 
-			r.wantIDs("dbo.orders", 1, commitBacklog)
-			if largest := r.largestTransaction(); largest != most*commitBatchRows {
+			r.WantIDs("dbo.orders", 1, commitBacklog)
+			if largest := largestTransaction(r); largest != most*commitBatchRows {
 				t.Errorf("the largest transaction has %d events, want %d", largest, most*commitBatchRows)
 			}
 		})
@@ -70,7 +71,7 @@ func TestStreamCommitsASharedTransactionWhenToldToStop(t *testing.T) {
 	}
 	r := newBacklogRig(t, commitBacklog)
 	r.Capture()
-	running := r.Start("run", "--brokers", r.slowKafka(10*time.Millisecond), "--batches-per-commit", "1000", "--transaction-timeout", "10m")
+	running := r.Start("run", "--brokers", slowKafka(r, 10*time.Millisecond), "--batches-per-commit", "1000", "--transaction-timeout", "10m")
 	topic := r.Topic("dbo.orders")
 	// The first batch is committed alone.
 	r.Await("a third batch", func() bool { return len(r.UncommittedRecords(topic)) > 2*commitBatchRows })
@@ -82,17 +83,17 @@ func TestStreamCommitsASharedTransactionWhenToldToStop(t *testing.T) {
 		t.Errorf("%d events were written, and %d committed", written, committed)
 	}
 	r.CatchUp()
-	r.wantIDs("dbo.orders", 1, commitBacklog)
+	r.WantIDs("dbo.orders", 1, commitBacklog)
 }
 
 // Were two batches to outlast the timeout where one does not, no try would ever commit.
 func TestStreamSharesNoCommitWhereOneBatchTakesMuchOfTheTimeout(t *testing.T) {
 	const rows, timeout = 3 * commitBatchRows, 3 * time.Second
 	r := newBacklogRig(t, rows)
-	r.CatchUp("--brokers", r.slowKafka(timeout/4), "--transaction-timeout", timeout.String())
+	r.CatchUp("--brokers", slowKafka(r, timeout/4), "--transaction-timeout", timeout.String())
 
-	r.wantIDs("dbo.orders", 1, rows)
-	if largest := r.largestTransaction(); largest != commitBatchRows {
+	r.WantIDs("dbo.orders", 1, rows)
+	if largest := largestTransaction(r); largest != commitBatchRows {
 		t.Errorf("the largest transaction has %d events, want %d", largest, commitBatchRows)
 	}
 }
@@ -101,10 +102,10 @@ func TestStreamShowsNothingOfASharedTransactionThatLostABatch(t *testing.T) {
 	r := newBacklogRig(t, commitBacklog, harness.FakeKafka())
 	topic := r.Topic("dbo.orders")
 	var requests atomic.Int32
-	refused := r.refuseProduce(topic, func() bool { return requests.Add(1) == 5 })
-	r.CatchUp("--brokers", r.slowKafka(10*time.Millisecond), "--batches-per-commit", "1000", "--transaction-timeout", "10m")
+	refused := refuseProduce(r, topic, func() bool { return requests.Add(1) == 5 })
+	r.CatchUp("--brokers", slowKafka(r, 10*time.Millisecond), "--batches-per-commit", "1000", "--transaction-timeout", "10m")
 
-	r.wantIDs("dbo.orders", 1, commitBacklog)
+	r.WantIDs("dbo.orders", 1, commitBacklog)
 	if !refused.Load() {
 		t.Error("no batch was refused")
 	}
@@ -114,11 +115,11 @@ func TestStreamKnowsATopicWhoseFirstRecordsWereAborted(t *testing.T) {
 	t.Parallel()
 	for name, flags := range map[string][]string{"load": {"--snapshot", "initial"}, "changes": {"--snapshot", "never", "--from", "earliest"}} {
 		t.Run(name, func(t *testing.T) {
-			r := newStreamRig(t)
-			r.createNumbered("dbo.orders")
-			r.insertIDs("dbo.orders", 1, 5)
+			r := rig.NewStreaming(t)
+			r.CreateIDTables("dbo.orders")
+			r.InsertIDs("dbo.orders", 1, 5)
 			written := func(harness.Offsets) bool { return len(r.UncommittedRecords(r.Topic("dbo.orders"))) > 0 }
-			running, release := r.runUntilCommit(written, flags...)
+			running, release := r.RunUntilCommit(written, flags...)
 			running.Kill()
 			release(harness.LoseRequest)
 

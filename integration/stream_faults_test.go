@@ -10,19 +10,19 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
 // refuseProduce has the broker reject one request that writes to a topic.
-func (r streamRig) refuseProduce(topic string, wanted func() bool) (refused *atomic.Bool) {
-	r.t.Helper()
-	topics, err := r.Admin.ListTopics(r.t.Context(), topic)
-	r.must(err)
+func refuseProduce(r *rig.Rig, topic string, wanted func() bool) (refused *atomic.Bool) {
+	r.T.Helper()
+	topics, err := r.Admin.ListTopics(r.T.Context(), topic)
+	r.Must(err)
 	isTopic := func(sent kmsg.ProduceRequestTopic) bool {
 		return sent.Topic == topic || sent.TopicID == topics[topic].ID
 	}
@@ -33,66 +33,53 @@ func (r streamRig) refuseProduce(topic string, wanted func() bool) (refused *ato
 			return nil, nil, false
 		}
 		refused.Store(true)
-		return refusalOf(produce), nil, true
+		return rig.RefusalOf(produce), nil, true
 	})
 	return refused
 }
 
-func refusalOf(produce *kmsg.ProduceRequest) *kmsg.ProduceResponse {
-	response := produce.ResponseKind().(*kmsg.ProduceResponse)
-	for _, sent := range produce.Topics {
-		answer := kmsg.ProduceResponseTopic{Topic: sent.Topic, TopicID: sent.TopicID}
-		for _, partition := range sent.Partitions {
-			answer.Partitions = append(answer.Partitions,
-				kmsg.ProduceResponseTopicPartition{Partition: partition.Partition, ErrorCode: kerr.InvalidRecord.Code})
-		}
-		response.Topics = append(response.Topics, answer)
-	}
-	return response
-}
-
 func TestStreamShowsNothingOfABatchThatTheBrokerPartlyRefused(t *testing.T) {
 	const rows = 600
-	r := newStreamRig(t, harness.FakeKafka())
-	r.createNumbered("dbo.orders")
+	r := rig.NewStreaming(t, harness.FakeKafka())
+	r.CreateIDTables("dbo.orders")
 	// A small limit spreads the one batch over many requests.
 	r.CatchUp("--partitions", "1", "--max-message-bytes", "8KiB")
-	r.insertIDs("dbo.orders", 1, rows)
+	r.InsertIDs("dbo.orders", 1, rows)
 	var requests atomic.Int32
-	refused := r.refuseProduce(r.Topic("dbo.orders"), func() bool { return requests.Add(1) == 3 })
+	refused := refuseProduce(r, r.Topic("dbo.orders"), func() bool { return requests.Add(1) == 3 })
 	r.CatchUp()
 
-	r.wantIDs("dbo.orders", 1, rows)
+	r.WantIDs("dbo.orders", 1, rows)
 	if written := len(r.UncommittedRecords(r.Topic("dbo.orders"))); !refused.Load() || written <= rows {
 		t.Errorf("refused: %t; %d records were written, so no attempt was aborted", refused.Load(), written)
 	}
 }
 
 func TestStreamCommitsNoEventsWithoutTheirPosition(t *testing.T) {
-	r := newStreamRig(t, harness.FakeKafka())
-	r.createNumbered("dbo.orders")
+	r := rig.NewStreaming(t, harness.FakeKafka())
+	r.CreateIDTables("dbo.orders")
 	running := r.Stream()
 	r.AwaitCaughtUp()
-	refused := r.refuseProduce(r.OffsetsTopic(), func() bool { return true })
-	r.insertIDs("dbo.orders", 1, 10)
+	refused := refuseProduce(r, r.OffsetsTopic(), func() bool { return true })
+	r.InsertIDs("dbo.orders", 1, 10)
 	r.AwaitCaughtUp()
 	running.Stop()
 	r.CatchUp()
-	r.wantIDs("dbo.orders", 1, 10)
+	r.WantIDs("dbo.orders", 1, 10)
 	if !refused.Load() {
 		t.Error("no position was refused")
 	}
 }
 
 func TestStreamNeverResumesFromAPositionHiddenBehindAnOpenTransaction(t *testing.T) {
-	r := newStreamRig(t)
-	r.createNumbered("dbo.orders")
+	r := rig.NewStreaming(t)
+	r.CreateIDTables("dbo.orders")
 	running := r.Stream()
-	abort := r.openTransaction(&kgo.Record{Topic: r.OffsetsTopic(), Key: []byte("other"), Value: []byte("{}")})
-	r.insertIDs("dbo.orders", 1, 5)
+	abort := r.WriteUncommitted(&kgo.Record{Topic: r.OffsetsTopic(), Key: []byte("other"), Value: []byte("{}")})
+	r.InsertIDs("dbo.orders", 1, 5)
 	r.AwaitEvents("dbo.orders", 5)
 	running.Stop()
-	r.insertIDs("dbo.orders", 6, 10)
+	r.InsertIDs("dbo.orders", 6, 10)
 	r.Capture()
 
 	// Once the successor has asked often enough, it would have acted on the older position.
@@ -109,22 +96,22 @@ func TestStreamNeverResumesFromAPositionHiddenBehindAnOpenTransaction(t *testing
 	})
 	successor := r.Start("run", "--until-caught-up", "--brokers", proxy.URL)
 	r.Await("the successor to wait for the end of its offsets", func() bool { return fetches.Load() >= 2 })
-	r.wantIDs("dbo.orders", 1, 5)
+	r.WantIDs("dbo.orders", 1, 5)
 	abort()
 	successor.WantExit(0)
-	r.wantIDs("dbo.orders", 1, 10)
+	r.WantIDs("dbo.orders", 1, 10)
 }
 
 // breakLargeResult leads ctcast to the database by a link that fails once, in
 // the middle of the first large result: it closes, or else falls silent.
-func (r streamRig) breakLargeResult(closes bool) (broken *atomic.Bool) {
+func breakLargeResult(r *rig.Rig, closes bool) (broken *atomic.Bool) {
 	const healthyBytes = 200_000
-	r.t.Helper()
+	r.T.Helper()
 	source, err := url.Parse(r.SourceURL)
-	r.must(err)
+	r.Must(err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	r.must(err)
-	r.t.Cleanup(func() { r.must(listener.Close()) })
+	r.Must(err)
+	r.T.Cleanup(func() { r.Must(listener.Close()) })
 	target := source.Host
 	source.Host = listener.Addr().String()
 	r.Set("source", source.String())
@@ -158,13 +145,13 @@ func TestStreamNeverTakesAPartialResultAsComplete(t *testing.T) {
 	t.Parallel()
 	for name, closes := range map[string]bool{"closed link": true, "silent link": false} {
 		t.Run(name, func(t *testing.T) {
-			r := newStreamRig(t)
-			r.create("dbo.orders", "id int PRIMARY KEY, filler char(2000) NOT NULL DEFAULT 'x'")
+			r := rig.NewStreaming(t)
+			r.Create("dbo.orders", "id int PRIMARY KEY, filler char(2000) NOT NULL DEFAULT 'x'")
 			r.CatchUp()
-			r.insertIDs("dbo.orders", 1, 300)
-			broken := r.breakLargeResult(closes)
+			r.InsertIDs("dbo.orders", 1, 300)
+			broken := breakLargeResult(r, closes)
 			r.CatchUp("--source-timeout", "1s")
-			r.wantIDs("dbo.orders", 1, 300)
+			r.WantIDs("dbo.orders", 1, 300)
 			if !broken.Load() {
 				t.Error("the link never failed")
 			}
@@ -173,37 +160,37 @@ func TestStreamNeverTakesAPartialResultAsComplete(t *testing.T) {
 }
 
 func TestStreamGoesOnAfterALockTimeout(t *testing.T) {
-	r := newSimulatedStreamRig(t, sqlsim.Quirks{})
-	r.createNumbered("dbo.orders")
+	r := rig.NewStreamingWithQuirks(t, sqlsim.Quirks{})
+	r.CreateIDTables("dbo.orders")
 	r.CatchUp()
-	r.insertIDs("dbo.orders", 1, 10)
+	r.InsertIDs("dbo.orders", 1, 10)
 	r.Capture()
 	blocker, err := r.DB.BeginTx(t.Context(), nil)
-	r.must(err)
+	r.Must(err)
 	_, err = blocker.Exec("DELETE cdc.dbo_orders_CT WHERE id = 5")
-	r.must(err)
+	r.Must(err)
 	running := r.Start("run", "--until-caught-up", "--source-connections", "1")
 	running.AwaitOutput("1222")
-	r.must(blocker.Rollback())
+	r.Must(blocker.Rollback())
 	running.WantExit(0)
-	r.wantIDs("dbo.orders", 1, 10)
+	r.WantIDs("dbo.orders", 1, 10)
 }
 
 func TestStreamRidesOutAnOutageOfTheSourceOrOfKafka(t *testing.T) {
-	r := newStreamRig(t)
-	r.createNumbered("dbo.orders")
+	r := rig.NewStreaming(t)
+	r.CreateIDTables("dbo.orders")
 	source, kafka := r.ProxySource(), r.ProxyKafka()
 	running := r.Stream("--source", source.URL, "--brokers", kafka.URL, "--transaction-timeout", "1s")
 	source.Refuse()
-	r.insertIDs("dbo.orders", 1, 5)
+	r.InsertIDs("dbo.orders", 1, 5)
 	running.AwaitOutput("cannot read the source")
 	kafka.Refuse()
 	source.Heal()
 	running.AwaitOutput("Kafka failed")
-	r.insertIDs("dbo.orders", 6, 10)
+	r.InsertIDs("dbo.orders", 6, 10)
 	kafka.Heal()
 	r.AwaitCaughtUp()
-	r.wantIDs("dbo.orders", 1, 10)
+	r.WantIDs("dbo.orders", 1, 10)
 }
 
 func TestStreamFinishesItsCommitWhenToldToStop(t *testing.T) {
@@ -214,14 +201,14 @@ func TestStreamFinishesItsCommitWhenToldToStop(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
 			const rows = 1000
-			r := newStreamRig(t)
-			r.createNumbered("dbo.orders")
+			r := rig.NewStreaming(t)
+			r.CreateIDTables("dbo.orders")
 			r.CatchUp()
-			r.insertIDs("dbo.orders", 1, rows)
-			running, release := r.runUntilCommit(func(state harness.Offsets) bool { return state.Pipeline.Has("counts") }, "--batch-rows", "10")
+			r.InsertIDs("dbo.orders", 1, rows)
+			running, release := r.RunUntilCommit(func(state harness.Offsets) bool { return state.Pipeline.Has("counts") }, "--batch-rows", "10")
 			running.Signal(signal)
 			release(harness.Deliver)
-			r.wantNoText(running.WantExit(0).Stderr, "WARN", "ERROR")
+			r.WantNoText(running.WantExit(0).Stderr, "WARN", "ERROR")
 			if r.TransactionOpen() {
 				t.Fatal("a transaction was left open, which blocks consumers")
 			}
@@ -230,7 +217,7 @@ func TestStreamFinishesItsCommitWhenToldToStop(t *testing.T) {
 				t.Errorf("%d events were written, and the position covers %d", written, published)
 			}
 			r.CatchUp()
-			r.wantIDs("dbo.orders", 1, rows)
+			r.WantIDs("dbo.orders", 1, rows)
 		})
 	}
 }
@@ -238,27 +225,27 @@ func TestStreamFinishesItsCommitWhenToldToStop(t *testing.T) {
 // The timeouts below are longer than the harness waits for an exit.
 
 func TestStreamStopsOnASignalWhileTheSourceIsSilent(t *testing.T) {
-	r := newStreamRig(t)
-	r.create("dbo.orders", "id int PRIMARY KEY, filler char(2000) NOT NULL DEFAULT 'x'")
+	r := rig.NewStreaming(t)
+	r.Create("dbo.orders", "id int PRIMARY KEY, filler char(2000) NOT NULL DEFAULT 'x'")
 	r.CatchUp()
-	r.insertIDs("dbo.orders", 1, 300)
-	broken := r.breakLargeResult(false)
+	r.InsertIDs("dbo.orders", 1, 300)
+	broken := breakLargeResult(r, false)
 	running := r.Start("run", "--source-timeout", "1h")
 	r.Await("the link to fall silent", broken.Load)
 	running.Stop()
 	r.CatchUp()
-	r.wantIDs("dbo.orders", 1, 300)
+	r.WantIDs("dbo.orders", 1, 300)
 }
 
 func TestStreamStopsOnASignalWhileKafkaIsSilent(t *testing.T) {
-	r := newStreamRig(t)
-	r.createNumbered("dbo.orders")
+	r := rig.NewStreaming(t)
+	r.CreateIDTables("dbo.orders")
 	r.CatchUp()
-	r.insertIDs("dbo.orders", 1, 30)
-	running, release := r.runUntilCommit(func(state harness.Offsets) bool { return state.Pipeline.Has("counts") },
+	r.InsertIDs("dbo.orders", 1, 30)
+	running, release := r.RunUntilCommit(func(state harness.Offsets) bool { return state.Pipeline.Has("counts") },
 		"--batch-rows", "10", "--transaction-timeout", "10m")
 	running.Stop()
 	release(harness.LoseRequest)
 	r.CatchUp()
-	r.wantIDs("dbo.orders", 1, 30)
+	r.WantIDs("dbo.orders", 1, 30)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/ledger"
 	"github.com/ctcast/ctcast/integration/peer/connect"
 )
@@ -77,7 +78,7 @@ func (p *predecessor) await(topic string, records int64) {
 func (p *predecessor) takeOver(pipeline string) (skipped int) {
 	p.t.Helper()
 	p.settings = filepath.Join(p.t.TempDir(), "ctcast.yaml")
-	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", jsonText(p.t, p.config)), "--name", pipeline+"-"+p.name,
+	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", rig.JSONText(p.t, p.config)), "--name", pipeline+"-"+p.name,
 		"--offsets-topic", p.worker.OffsetsTopic(), "--output", p.settings, "--quiet-for", "500ms", "--json")
 	var report struct {
 		Plan struct {
@@ -95,7 +96,7 @@ func (p *predecessor) takeOver(pipeline string) (skipped int) {
 	}
 	written, err := os.ReadFile(p.settings)
 	p.must(err)
-	if strings.Contains(string(written)+result.Stdout+result.Stderr, sourcePassword(p.t, p.env)) {
+	if strings.Contains(string(written)+result.Stdout+result.Stderr, rig.SourcePassword(p.t, p.env)) {
 		p.t.Error("the password was printed or written")
 	}
 	return skipped
@@ -103,14 +104,14 @@ func (p *predecessor) takeOver(pipeline string) (skipped int) {
 
 func (p *predecessor) catchUp(batchRows int) harness.Result {
 	p.t.Helper()
-	return p.env.CatchUp("--config", p.settings, "--source-password", sourcePassword(p.t, p.env),
+	return p.env.CatchUp("--config", p.settings, "--source-password", rig.SourcePassword(p.t, p.env),
 		"--batch-rows", strconv.Itoa(batchRows), "--batches-per-commit", "1")
 }
 
 // audit has ctcast read the connector's records together with its own.
 func (p *predecessor) audit() {
 	p.t.Helper()
-	flags := []string{"--config", p.settings, "--source-password", sourcePassword(p.t, p.env)}
+	flags := []string{"--config", p.settings, "--source-password", rig.SourcePassword(p.t, p.env)}
 	running := p.env.Start(append([]string{"run"}, flags...)...)
 	running.AwaitOutput("pipeline started")
 	p.env.MustRun(append([]string{"audit"}, flags...)...)
@@ -168,8 +169,8 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	for _, table := range ledger.Tables() {
 		env.EnableCDC(table)
 	}
-	killed := newPredecessor(t, env, worker, "killed", connectJSON)
-	stopped := newPredecessor(t, env, worker, "stopped", connectAvro)
+	killed := newPredecessor(t, env, worker, "killed", rig.ConnectJSON)
+	stopped := newPredecessor(t, env, worker, "stopped", rig.ConnectAvro)
 	both := []*predecessor{killed, stopped}
 	for _, p := range both {
 		for _, table := range ledger.Tables() {
@@ -212,7 +213,7 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 		t.Errorf("the new partitions are not reported in:\n%s", logged)
 	}
 
-	history := killed.verify(workload, func(topic string) []harness.Event { return jsonLog(t, env, topic) })
+	history := killed.verify(workload, func(topic string) []harness.Event { return rig.JSONLog(t, env, topic) })
 	wantWholeTransactions(t, env, killed.name+".transaction", history)
 	stopped.verify(workload, env.Log)
 	for _, p := range both {
@@ -226,7 +227,7 @@ func wantWholeTransactions(t *testing.T, env *harness.Env, topic string, history
 	t.Helper()
 	bounds, events := map[string]string{}, map[string]int{}
 	for _, record := range env.Records(topic) {
-		bound := jsonRow(t, record.Value)
+		bound := rig.JSONRow(t, record.Value)
 		bounds[bound.Text("id")] += bound.Text("status") + " " + bound.Text("event_count") + ";"
 	}
 	for table, log := range history.Logs {

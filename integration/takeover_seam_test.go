@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // seamHistories is what dbo.seats leads to, once nothing is lost or repeated.
@@ -66,20 +67,20 @@ func TestATakeoverSettlesTheSeamFromTheTopics(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := newSeamEnv(t)
-			c, flags := newFakeConnector(t, env, "x", "dbo.seats", int32(seam.partitions)), []string{}
+			c, flags := rig.NewConnector(t, env, "x", "dbo.seats", int32(seam.partitions)), []string{}
 			if seam.flattened {
-				c.flatten()
+				c.Flatten()
 				flags = append(flags, "--stopped-cleanly")
 			}
-			c.publish(seam.partitions, seam.published)
-			c.produce(c.offsetAt(seam.offset, ""))
-			env.MustRun(c.importArgs(flags...)...)
-			c.catchUp()
+			c.Publish(seam.partitions, seam.published)
+			c.Produce(c.OffsetAt(seam.offset, ""))
+			env.MustRun(c.ImportArgs(flags...)...)
+			c.CatchUp()
 			want := seamHistories
 			if strings.HasSuffix(seam.published, "u4 u3") {
 				want = strings.Replace(want, "cu 4:cu", "cuu 4:cuu", 1) // as the connector would have gone on
 			}
-			if got := c.histories(); got != want {
+			if got := c.Histories(); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 		})
@@ -88,49 +89,49 @@ func TestATakeoverSettlesTheSeamFromTheTopics(t *testing.T) {
 
 func TestATakeoverFillsTheHolesOfATableWithoutAKey(t *testing.T) {
 	env := newSeamEnv(t)
-	c := newFakeConnector(t, env, "x", "dbo.notes", 2)
+	c := rig.NewConnector(t, env, "x", "dbo.notes", 2)
 	for i, name := range []string{"c1", "c4"} {
-		c.produce(&kgo.Record{Topic: c.topic(), Partition: int32(i), Value: c.value(c.event(name))})
+		c.Produce(&kgo.Record{Topic: c.Topic(), Partition: int32(i), Value: c.Value(c.Event(name))})
 	}
-	offsets := env.WriteFile("offsets.json", string(c.offsetAt("c1", "").Value))
-	env.MustRun(c.importArgs("--offsets-file", offsets)...)
-	c.catchUp()
-	if got, want := c.histories(), "1:c 2:c 3:c 4:c 5:c"; got != want {
+	offsets := env.WriteFile("offsets.json", string(c.OffsetAt("c1", "").Value))
+	env.MustRun(c.ImportArgs("--offsets-file", offsets)...)
+	c.CatchUp()
+	if got, want := c.Histories(), "1:c 2:c 3:c 4:c 5:c"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 
 	// The seam has been passed, so a rewind repeats everything.
-	env.MustRun("offsets", "set", "dbo.notes", "--to", "earliest", "--wait", "0", "--name", c.name)
-	c.catchUp()
-	if got, want := c.histories(), "1:cc 2:cc 3:cc 4:cc 5:cc"; got != want {
+	env.MustRun("offsets", "set", "dbo.notes", "--to", "earliest", "--wait", "0", "--name", c.Name)
+	c.CatchUp()
+	if got, want := c.Histories(), "1:cc 2:cc 3:cc 4:cc 5:cc"; got != want {
 		t.Errorf("after a rewind: got %s, want %s", got, want)
 	}
 }
 
 func TestARewindRightAfterATakeoverSkipsNothing(t *testing.T) {
 	env := newSeamEnv(t)
-	c := newFakeConnector(t, env, "x", "dbo.notes", 1)
+	c := rig.NewConnector(t, env, "x", "dbo.notes", 1)
 	for _, name := range []string{"c1", "c2", "c3"} {
-		c.produce(&kgo.Record{Topic: c.topic(), Value: c.value(c.event(name))})
+		c.Produce(&kgo.Record{Topic: c.Topic(), Value: c.Value(c.Event(name))})
 	}
-	c.produce(c.offsetAt("c3", ""))
-	env.MustRun(c.importArgs()...)
-	env.MustRun("offsets", "set", "dbo.notes", "--to", "earliest", "--wait", "0", "--name", c.name)
-	c.catchUp()
-	if got, want := c.histories(), "1:cc 2:cc 3:cc 4:c 5:c"; got != want {
+	c.Produce(c.OffsetAt("c3", ""))
+	env.MustRun(c.ImportArgs()...)
+	env.MustRun("offsets", "set", "dbo.notes", "--to", "earliest", "--wait", "0", "--name", c.Name)
+	c.CatchUp()
+	if got, want := c.Histories(), "1:cc 2:cc 3:cc 4:c 5:c"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func TestATakeoverOfAnExpiredTopicGoesByTheOffset(t *testing.T) {
 	env := newSeamEnv(t)
-	c := newFakeConnector(t, env, "x", "dbo.seats", 3)
-	c.publish(3, bothDeferred+"u3")
-	c.produce(c.offsetAt("u3", ""))
-	c.expire()
-	env.MustRun(c.importArgs("--stopped-cleanly")...)
-	c.catchUp()
-	if got, want := c.histories(), "4:u 5:c"; got != want {
+	c := rig.NewConnector(t, env, "x", "dbo.seats", 3)
+	c.Publish(3, bothDeferred+"u3")
+	c.Produce(c.OffsetAt("u3", ""))
+	expire(c)
+	env.MustRun(c.ImportArgs("--stopped-cleanly")...)
+	c.CatchUp()
+	if got, want := c.Histories(), "4:u 5:c"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -142,15 +143,15 @@ func TestATakeoverFinishesAChangeOfKey(t *testing.T) {
 	env.EnableCDC("dbo.seats")
 	env.Exec("UPDATE dbo.seats SET id = 2 WHERE pk = 0")
 	env.Capture()
-	c := newFakeConnector(t, env, "x", "dbo.seats", 1)
-	c.properties["message.key.columns"] = "dbo.seats:id"
-	update := c.event("u2")
-	c.events["d1"] = fakeEvent{op: "d", commit: update.commit, change: update.change, id: 1}
-	c.publish(1, "d1 t1")
-	c.produce(c.offsetAt("u2", ""))
-	env.MustRun(c.importArgs()...)
-	c.catchUp()
-	if got, want := c.histories(), "1:dt 2:c"; got != want {
+	c := rig.NewConnector(t, env, "x", "dbo.seats", 1)
+	c.Properties["message.key.columns"] = "dbo.seats:id"
+	update := c.Event("u2")
+	c.Events["d1"] = rig.ConnectorEvent{Op: "d", Commit: update.Commit, Change: update.Change, Id: 1}
+	c.Publish(1, "d1 t1")
+	c.Produce(c.OffsetAt("u2", ""))
+	env.MustRun(c.ImportArgs()...)
+	c.CatchUp()
+	if got, want := c.Histories(), "1:dt 2:c"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -161,29 +162,29 @@ func TestATakeoverReusesAKeySchemaThatMeansTheSame(t *testing.T) {
 		`{"type":"int","connect.default":7}`:                    "",
 		`{"type":"int","connect.name":"io.debezium.time.Date"}`: "are [{id int io.debezium.time.Date}] by schema",
 	} {
-		c := newFakeConnector(t, env, fmt.Sprint(len(refusal)), "dbo.seats", 12)
-		c.properties["key.converter"], c.properties["value.converter"] = connectAvro, connectAvro
-		c.properties["schema.name.adjustment.mode"] = "avro"
-		c.flatten()
-		registered, err := env.Registry.CreateSchema(t.Context(), c.topic()+"-key",
+		c := rig.NewConnector(t, env, fmt.Sprint(len(refusal)), "dbo.seats", 12)
+		c.Properties["key.converter"], c.Properties["value.converter"] = rig.ConnectAvro, rig.ConnectAvro
+		c.Properties["schema.name.adjustment.mode"] = "avro"
+		c.Flatten()
+		registered, err := env.Registry.CreateSchema(t.Context(), c.Topic()+"-key",
 			sr.Schema{Schema: `{"type":"record","name":"Key","fields":[{"name":"id","type":` + keyType + `}]}`})
 		if err != nil {
 			t.Fatal(err)
 		}
 		for id := range int64(3) {
 			key := binary.AppendVarint(binary.BigEndian.AppendUint32([]byte{0}, uint32(registered.ID)), id+1)
-			c.produce(&kgo.Record{Topic: c.topic(), Key: key, Partition: javaPartition(key, 12), Value: []byte("row")})
+			c.Produce(&kgo.Record{Topic: c.Topic(), Key: key, Partition: rig.JavaPartition(key, 12), Value: []byte("row")})
 		}
-		c.produce(c.offsetAt("c3", ""))
-		args := c.importArgs("--stopped-cleanly")
+		c.Produce(c.OffsetAt("c3", ""))
+		args := c.ImportArgs("--stopped-cleanly")
 		if refusal != "" {
 			env.Start(args...).WantExit(1, refusal)
 			continue
 		}
 		env.MustRun(args...)
-		c.catchUp()
+		c.CatchUp()
 		keys := map[string]bool{}
-		for _, record := range env.Records(c.topic()) {
+		for _, record := range env.Records(c.Topic()) {
 			keys[fmt.Sprintf("%d %x", record.Partition, record.Key)] = true
 		}
 		if len(keys) != 5 {
@@ -194,118 +195,118 @@ func TestATakeoverReusesAKeySchemaThatMeansTheSame(t *testing.T) {
 
 func TestATakeoverReportsPartitionsThatWereAddedAndLeavesThemEmpty(t *testing.T) {
 	env := newSeamEnv(t)
-	c := newFakeConnector(t, env, "x", "dbo.seats", 13)
-	c.publish(12, bothDeferred)
-	c.produce(c.offsetAt("c4", ""))
-	plan := env.MustRun(c.importArgs("--dry-run")...).Stdout
+	c := rig.NewConnector(t, env, "x", "dbo.seats", 13)
+	c.Publish(12, bothDeferred)
+	c.Produce(c.OffsetAt("c4", ""))
+	plan := env.MustRun(c.ImportArgs("--dry-run")...).Stdout
 	if !strings.Contains(plan, "now has 13 partitions, but its keys were spread over 12") || !strings.Contains(plan, "debezium-version: 3.0.8") {
 		t.Errorf("the plan is:\n%s", plan)
 	}
-	c.wantUntouched()
+	wantUntouched(c)
 
 	other := env.WriteFile("other.yaml", "name: other")
-	env.Start(c.importArgs("--output", other)...).WantExit(2, "exists, and is left as it is")
-	c.wantUntouched()
-	env.MustRun(c.importArgs()...)
-	c.catchUp()
-	for _, record := range env.Records(c.topic()) {
-		if want := javaPartition(record.Key, 12); record.Partition != want {
+	env.Start(c.ImportArgs("--output", other)...).WantExit(2, "exists, and is left as it is")
+	wantUntouched(c)
+	env.MustRun(c.ImportArgs()...)
+	c.CatchUp()
+	for _, record := range env.Records(c.Topic()) {
+		if want := rig.JavaPartition(record.Key, 12); record.Partition != want {
 			t.Errorf("key %s is in partition %d, not %d", record.Key, record.Partition, want)
 		}
 	}
-	if got := c.histories(); got != seamHistories {
+	if got := c.Histories(); got != seamHistories {
 		t.Errorf("got %s", got)
 	}
-	env.Start(c.importArgs()...).WantExit(1, "already has state")
+	env.Start(c.ImportArgs()...).WantExit(1, "already has state")
 }
 
-func (c *fakeConnector) wantUntouched() {
-	c.t.Helper()
-	if _, err := os.Stat(c.output); err == nil || len(c.env.Records(c.name+".offsets")) > 0 {
-		c.t.Errorf("%s: the settings or the state were written", c.name)
+func wantUntouched(c *rig.Connector) {
+	c.T.Helper()
+	if _, err := os.Stat(c.Output); err == nil || len(c.Env.Records(c.Name+".offsets")) > 0 {
+		c.T.Errorf("%s: the settings or the state were written", c.Name)
 	}
 }
 
 func TestATakeoverRefusesWhatItCannotSettle(t *testing.T) {
 	env := newSeamEnv(t)
 	const deferred = firstInserts + "d1 t1 d2 t2 d3 t3 c1' c2' c3' "
-	strayKey := func(key string, partition int32) func(*fakeConnector) {
-		return func(c *fakeConnector) {
-			c.produce(&kgo.Record{Topic: c.topic(), Key: []byte(key), Partition: partition, Timestamp: time.Now().Add(time.Second)})
+	strayKey := func(key string, partition int32) func(*rig.Connector) {
+		return func(c *rig.Connector) {
+			c.Produce(&kgo.Record{Topic: c.Topic(), Key: []byte(key), Partition: partition, Timestamp: time.Now().Add(time.Second)})
 		}
 	}
 	for i, refusal := range []struct {
 		want, published, offset, flag string
-		before, after                 func(*fakeConnector)
+		before, after                 func(*rig.Connector)
 	}{
 		{want: "but not an earlier one", published: deferred + "d1' t1 c2''", offset: "c3'"},
 		{want: "has other bytes", published: firstInserts, offset: "c3", after: strayKey(`{"id":"1"}`, 0)},
-		{want: "would move to partition", published: deferred, offset: "c3", after: strayKey(`{"id":1}`, 1-javaPartition([]byte(`{"id":1}`), 2))},
+		{want: "would move to partition", published: deferred, offset: "c3", after: strayKey(`{"id":1}`, 1-rig.JavaPartition([]byte(`{"id":1}`), 2))},
 		{want: "lacks it", offset: "c3"},
 		{want: "has no offset", published: firstInserts},
-		{want: "inside a snapshot", published: firstInserts, after: func(c *fakeConnector) { c.produce(c.offsetAt("c1", `,"snapshot":"INITIAL"`)) }},
-		{want: "add --stopped-cleanly", published: firstInserts, offset: "c3", before: (*fakeConnector).flatten},
-		{want: "can mean two rows", published: deferred, offset: "c3'", flag: "--stopped-cleanly", before: (*fakeConnector).flatten},
-		{want: "did not stop cleanly", published: firstInserts, offset: "c3", flag: "--stopped-cleanly", before: (*fakeConnector).flatten, after: strayKey(`{"id":1}`, javaPartition([]byte(`{"id":1}`), 2))},
-		{want: "no longer has the records", published: firstInserts, offset: "c3", after: (*fakeConnector).expire},
-		{want: "that the source has not", published: firstInserts, offset: "c3", before: func(c *fakeConnector) {
-			c.events["c3"] = fakeEvent{op: "u", commit: c.events["c3"].commit, change: c.events["c3"].change, id: 3}
+		{want: "inside a snapshot", published: firstInserts, after: func(c *rig.Connector) { c.Produce(c.OffsetAt("c1", `,"snapshot":"INITIAL"`)) }},
+		{want: "add --stopped-cleanly", published: firstInserts, offset: "c3", before: (*rig.Connector).Flatten},
+		{want: "can mean two rows", published: deferred, offset: "c3'", flag: "--stopped-cleanly", before: (*rig.Connector).Flatten},
+		{want: "did not stop cleanly", published: firstInserts, offset: "c3", flag: "--stopped-cleanly", before: (*rig.Connector).Flatten, after: strayKey(`{"id":1}`, rig.JavaPartition([]byte(`{"id":1}`), 2))},
+		{want: "no longer has the records", published: firstInserts, offset: "c3", after: expire},
+		{want: "that the source has not", published: firstInserts, offset: "c3", before: func(c *rig.Connector) {
+			c.Events["c3"] = rig.ConnectorEvent{Op: "u", Commit: c.Events["c3"].Commit, Change: c.Events["c3"].Change, Id: 3}
 		}},
-		{want: "does not reach back", published: firstInserts, offset: "c3", after: func(*fakeConnector) {
+		{want: "does not reach back", published: firstInserts, offset: "c3", after: func(*rig.Connector) {
 			env.Exec("WAITFOR DELAY '00:00:00.020'\nINSERT dbo.notes VALUES (6)")
 			env.Capture()
 			env.CleanUp("dbo_seats")
 		}},
 	} {
-		c := newFakeConnector(t, env, fmt.Sprint(i), "dbo.seats", 2)
+		c := rig.NewConnector(t, env, fmt.Sprint(i), "dbo.seats", 2)
 		if refusal.before != nil {
 			refusal.before(c)
 		}
-		c.publish(2, refusal.published)
+		c.Publish(2, refusal.published)
 		if refusal.offset != "" {
-			c.produce(c.offsetAt(refusal.offset, ""))
+			c.Produce(c.OffsetAt(refusal.offset, ""))
 		}
 		if refusal.after != nil {
 			refusal.after(c)
 		}
-		if result := env.Run(c.importArgs(strings.Fields(refusal.flag)...)...); result.Code != 1 || !strings.Contains(result.Stderr, refusal.want) {
+		if result := env.Run(c.ImportArgs(strings.Fields(refusal.flag)...)...); result.Code != 1 || !strings.Contains(result.Stderr, refusal.want) {
 			t.Errorf("want a refusal with %q, got %+v", refusal.want, result)
 		}
-		c.wantUntouched()
+		wantUntouched(c)
 	}
 }
 
 // expire removes the topic's records, as retention would.
-func (c *fakeConnector) expire() {
-	c.t.Helper()
-	ends, err := c.env.Admin.ListEndOffsets(c.t.Context(), c.topic())
+func expire(c *rig.Connector) {
+	c.T.Helper()
+	ends, err := c.Env.Admin.ListEndOffsets(c.T.Context(), c.Topic())
 	var deleted kadm.DeleteRecordsResponses
 	if err == nil {
-		deleted, err = c.env.Admin.DeleteRecords(c.t.Context(), ends.Offsets())
+		deleted, err = c.Env.Admin.DeleteRecords(c.T.Context(), ends.Offsets())
 	}
 	if err != nil || deleted.Error() != nil {
-		c.t.Fatal(err, deleted.Error())
+		c.T.Fatal(err, deleted.Error())
 	}
 }
 
 func TestATakeoverWaitsForConsentAndForTheConnectorToStop(t *testing.T) {
 	env := newSeamEnv(t)
-	c := newFakeConnector(t, env, "x", "dbo.seats", 1)
-	c.publish(1, firstInserts)
-	c.produce(c.offsetAt("c3", ""))
-	c.properties["column.mask.with.3.chars"] = "dbo.seats.slot"
-	env.Start(c.importArgs()...).WantExit(2, "column.mask.with.3.chars", "--accept")
+	c := rig.NewConnector(t, env, "x", "dbo.seats", 1)
+	c.Publish(1, firstInserts)
+	c.Produce(c.OffsetAt("c3", ""))
+	c.Properties["column.mask.with.3.chars"] = "dbo.seats.slot"
+	env.Start(c.ImportArgs()...).WantExit(2, "column.mask.with.3.chars", "--accept")
 
-	waiting := env.Start(c.importArgs("--accept", "column.mask.with.3.chars", "--quiet-for", "1s")...)
+	waiting := env.Start(c.ImportArgs("--accept", "column.mask.with.3.chars", "--quiet-for", "1s")...)
 	for waiting.Running() {
-		c.publish(1, "c3")
+		c.Publish(1, "c3")
 	}
 	waiting.WantExit(1, "the connector is still running")
-	c.wantUntouched()
+	wantUntouched(c)
 
-	env.MustRun(c.importArgs("--accept", "column.mask.with.3.chars")...)
-	c.catchUp()
-	records := env.Records(c.topic())
+	env.MustRun(c.ImportArgs("--accept", "column.mask.with.3.chars")...)
+	c.CatchUp()
+	records := env.Records(c.Topic())
 	if last := string(records[len(records)-1].Value); strings.Contains(last, "slot") || !strings.Contains(last, `"after":{"id":5,"n":0}`) {
 		t.Errorf("the last event is %s", last)
 	}
@@ -313,23 +314,33 @@ func TestATakeoverWaitsForConsentAndForTheConnectorToStop(t *testing.T) {
 
 func TestATakeoverRefusesTablesAndTableSettingsThatItWouldNotKeep(t *testing.T) {
 	env := newSeamEnv(t)
-	c := newFakeConnector(t, env, "x", "dbo.seats", 1)
-	c.publish(1, firstInserts)
-	c.produce(c.offsetAt("c3", ""))
+	c := rig.NewConnector(t, env, "x", "dbo.seats", 1)
+	c.Publish(1, firstInserts)
+	c.Produce(c.OffsetAt("c3", ""))
 	for settings, cause := range map[string]string{
 		"table-settings: {dbo.seats: {exclude: [slot]}}": `table-settings of "dbo.seats"`,
 		"table-settings: {'*': {hash: [slot]}}":          `table-settings of "*"`,
 		"tables: [dbo.notes]":                            "`tables`",
 	} {
-		env.Start(c.importArgs("--config", env.WriteFile("own.yaml", settings))...).WantExit(2, cause, "--set")
-		c.wantUntouched()
+		env.Start(c.ImportArgs("--config", env.WriteFile("own.yaml", settings))...).WantExit(2, cause, "--set")
+		wantUntouched(c)
 	}
 
 	// An import that is run again may be given the file that it wrote.
 	const excluding = "column.exclude.list=dbo.seats.slot"
 	var report struct{ Settings string }
-	if err := json.Unmarshal([]byte(env.MustRun(c.importArgs("--set", excluding, "--dry-run", "--json")...).Stdout), &report); err != nil {
+	if err := json.Unmarshal([]byte(env.MustRun(c.ImportArgs("--set", excluding, "--dry-run", "--json")...).Stdout), &report); err != nil {
 		t.Fatal(err)
 	}
-	env.MustRun(c.importArgs("--set", excluding, "--config", env.WriteFile("own.yaml", report.Settings))...)
+	env.MustRun(c.ImportArgs("--set", excluding, "--config", env.WriteFile("own.yaml", report.Settings))...)
+}
+
+func TestTopicThatAConnectorWritesAfterItsImportIsHeld(t *testing.T) {
+	env := newSeamEnv(t)
+	c := rig.NewConnector(t, env, "x", "dbo.seats", 1)
+	c.Publish(1, "c1 c2 c3")
+	c.Produce(c.OffsetAt("c3", ""))
+	env.MustRun(c.ImportArgs()...)
+	c.Publish(1, "d1 t1")
+	env.Start("run", "--until-caught-up", "--config", c.Output, "--name", c.Name).WantExit(3, "has records that the pipeline's state does not know")
 }

@@ -15,17 +15,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
-
-// westOfUTC is the zone of ctcast and of the Python reader in these tests.
-const westOfUTC = "TZ=America/New_York"
-
-func everyType() []typeCase {
-	return slices.Concat(numberCases(), textCases(), binaryCases(), timeCases(), []typeCase{variantCase()})
-}
 
 func TestEveryTypeIsExactInSnapshotAndStream(t *testing.T) {
 	t.Parallel()
@@ -35,7 +29,7 @@ func TestEveryTypeIsExactInSnapshotAndStream(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wantTypes(t, harness.New(t, options...), everyType())
+			wantTypes(t, harness.New(t, options...), rig.EveryType())
 		})
 	}
 }
@@ -52,9 +46,9 @@ func TestTextInOtherCodePagesIsExact(t *testing.T) {
 	} {
 		t.Run(collation, func(t *testing.T) {
 			t.Parallel()
-			var cases []typeCase
+			var cases []rig.TypeCase
 			for _, sqlType := range []string{"varchar(40)", "varchar(8000)", "varchar(max)"} {
-				cases = append(cases, typeCase{sqlType: sqlType, samples: asWritten("N'%s'", text, "")})
+				cases = append(cases, rig.TypeCase{SQLType: sqlType, Samples: rig.AsWritten("N'%s'", text, "")})
 			}
 			wantTypes(t, harness.New(t, harness.Collation(collation)), cases)
 		})
@@ -67,20 +61,20 @@ func TestJSONColumnIsText(t *testing.T) {
 	if harness.Value[int](env, `SELECT COUNT(*) FROM sys.types WHERE name = N'json'`) == 0 {
 		t.Skip("needs a real SQL Server that has the json type")
 	}
-	wantTypes(t, env, []typeCase{{sqlType: "json", samples: asWritten("N'%s'", `{"a":[1,"日本語"]}`, "[]")}})
+	wantTypes(t, env, []rig.TypeCase{{SQLType: "json", Samples: rig.AsWritten("N'%s'", `{"a":[1,"日本語"]}`, "[]")}})
 }
 
 func TestMicrosecondTimesAreCutAndNeverRounded(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
 	env.Set("time-precision", "micros")
-	wantTypes(t, env, []typeCase{
-		{sqlType: "time(7)", samples: []typeSample{{"'23:59:59.9999999'", "23:59:59.999999"}}},
-		{sqlType: "datetime2(7)", samples: []typeSample{
+	wantTypes(t, env, []rig.TypeCase{
+		{SQLType: "time(7)", Samples: []rig.TypeSample{{"'23:59:59.9999999'", "23:59:59.999999"}}},
+		{SQLType: "datetime2(7)", Samples: []rig.TypeSample{
 			{"'9999-12-31T23:59:59.9999999'", "9999-12-31T23:59:59.999999"},
 			{"'0001-01-01T00:00:00.0000009'", "0001-01-01T00:00:00.000000"},
 		}},
-		{sqlType: "datetimeoffset(7)", samples: asWritten("'%s'", "2031-03-04T01:02:03.4567891-08:00")},
+		{SQLType: "datetimeoffset(7)", Samples: rig.AsWritten("'%s'", "2031-03-04T01:02:03.4567891-08:00")},
 	})
 }
 
@@ -135,7 +129,7 @@ func crossDaylightSaving(t *testing.T, zoneSetting string) {
 	env.Exec(`CREATE TABLE dbo.shifts (id int PRIMARY KEY, n int, starts datetime2(7))`)
 	env.Exec(`INSERT dbo.shifts VALUES (1, 0, '2031-03-30T02:30:00')`)
 	env.EnableCDC("dbo.shifts")
-	catchUpWestOfUTC(t, env)
+	rig.CatchUpWestOfUTC(t, env)
 
 	commits := []struct{ at, until time.Time }{
 		{at: spring.Add(-20 * time.Minute)}, {at: spring.Add(10 * time.Minute)}, {at: autumn.Add(-20 * time.Minute)},
@@ -149,7 +143,7 @@ func crossDaylightSaving(t *testing.T, zoneSetting string) {
 		commits[i].until = now()
 		want = append(want, "u "+row(i)+" "+row(i+1))
 	}
-	catchUpWestOfUTC(t, env)
+	rig.CatchUpWestOfUTC(t, env)
 	env.WantEvents("dbo.shifts", want...)
 
 	const rounding = 10 * time.Millisecond
@@ -163,12 +157,12 @@ func crossDaylightSaving(t *testing.T, zoneSetting string) {
 
 func TestLibrdkafkaWithFastavroReadsEveryType(t *testing.T) {
 	t.Parallel()
-	python, cases := harness.Python(t), everyType()
+	python, cases := harness.Python(t), rig.EveryType()
 	env := harness.New(t, harness.RealKafka())
-	publishTypes(t, env, cases)
-	args := []string{westOfUTC, python, "peer/python/read_values.py", env.Brokers, env.RegistryURL}
+	rig.PublishTypes(t, env, cases)
+	args := []string{rig.WestOfUTC, python, "peer/python/read_values.py", env.Brokers, env.RegistryURL}
 	for i := range cases {
-		args = append(args, env.Topic(typeTable(i)))
+		args = append(args, env.Topic(rig.TypeTable(i)))
 	}
 	type place struct {
 		Topic, Op string
@@ -187,18 +181,18 @@ func TestLibrdkafkaWithFastavroReadsEveryType(t *testing.T) {
 		seen[read.place] = read.value
 	}
 	for i, c := range cases {
-		for id, sample := range c.withNull() {
-			want := value{"NoneType", sample.want}
+		for id, sample := range c.WithNull() {
+			want := value{"NoneType", sample.Want}
 			if id > 0 {
-				want = value{c.python, inPython(t, c, sample.want)}
+				want = value{c.Python, inPython(t, c, sample.Want)}
 			}
 			for _, op := range []string{"r", "c"} {
-				got := seen[place{env.Topic(typeTable(i)), op, id}]
+				got := seen[place{env.Topic(rig.TypeTable(i)), op, id}]
 				if got.Type == "float" {
 					got.Text = exactFloat(t, got.Text, 64)
 				}
 				if got != want {
-					t.Errorf("%s, op %s: Python read %.100q, want %.100q", c.sqlType, op, got, want)
+					t.Errorf("%s, op %s: Python read %.100q, want %.100q", c.SQLType, op, got, want)
 				}
 			}
 		}
@@ -207,8 +201,8 @@ func TestLibrdkafkaWithFastavroReadsEveryType(t *testing.T) {
 
 // inPython respells a sample for Python, whose floats are all wide and whose
 // times all have microseconds.
-func inPython(t *testing.T, c typeCase, want string) string {
-	switch c.sqlType {
+func inPython(t *testing.T, c rig.TypeCase, want string) string {
+	switch c.SQLType {
 	case "real":
 		return exactFloat(t, want, 32)
 	case "float":
@@ -228,54 +222,22 @@ func exactFloat(t *testing.T, text string, bitSize int) string {
 	return fmt.Sprintf("%v (%x)", number, math.Float64bits(number))
 }
 
-func typeTable(index int) string { return fmt.Sprintf("dbo.type%d", index) }
-
-func catchUpWestOfUTC(t *testing.T, env *harness.Env) {
+func wantTypes(t *testing.T, env *harness.Env, cases []rig.TypeCase) {
 	t.Helper()
-	env.Capture()
-	env.StartProgram(harness.Program(t, "env"), westOfUTC, harness.Build(t, "cmd/ctcast"),
-		"run", "--until-caught-up", "--partitions", "1").WantExit(0)
-}
-
-// publishTypes gives each case a table, whose rows ctcast loads. It then
-// deletes them and inserts them again, for ctcast to stream.
-func publishTypes(t *testing.T, env *harness.Env, cases []typeCase) {
-	t.Helper()
-	insert := func(table int) {
-		for id, sample := range cases[table].withNull() {
-			env.Exec(fmt.Sprintf("INSERT %s (id, v) VALUES (%d, %s)", typeTable(table), id, sample.sql))
-		}
-	}
-	env.Exec("CREATE TYPE dbo.amount FROM decimal(9,2)\nGO\nCREATE TYPE dbo.label FROM nvarchar(30)")
-	for i, c := range cases {
-		env.Exec(fmt.Sprintf("CREATE TABLE %s (id int PRIMARY KEY, v %s NULL)", typeTable(i), c.sqlType))
-		insert(i)
-		env.EnableCDC(typeTable(i))
-	}
-	catchUpWestOfUTC(t, env)
-	for i := range cases {
-		env.Exec("DELETE " + typeTable(i))
-		insert(i)
-	}
-	catchUpWestOfUTC(t, env)
-}
-
-func wantTypes(t *testing.T, env *harness.Env, cases []typeCase) {
-	t.Helper()
-	publishTypes(t, env, cases)
+	rig.PublishTypes(t, env, cases)
 	registry, err := schema.NewRegistry(env.RegistryURL)
 	if err != nil {
 		t.Fatal(err)
 	}
 	decoder := schema.NewDecoder(registry)
 	for i, c := range cases {
-		records := env.Records(env.Topic(typeTable(i)))
-		t.Run(c.sqlType, func(t *testing.T) { wantSamples(t, decoder, c, records) })
+		records := env.Records(env.Topic(rig.TypeTable(i)))
+		t.Run(c.SQLType, func(t *testing.T) { wantSamples(t, decoder, c, records) })
 	}
 }
 
-func wantSamples(t *testing.T, decoder *schema.Decoder, c typeCase, records []*kgo.Record) {
-	samples := c.withNull()
+func wantSamples(t *testing.T, decoder *schema.Decoder, c rig.TypeCase, records []*kgo.Record) {
+	samples := c.WithNull()
 	histories, loaded := make([]string, len(samples)), make([][]byte, len(samples))
 	for _, record := range records {
 		m, err := decoder.Decode(t.Context(), record.Key, record.Value)
@@ -287,26 +249,26 @@ func wantSamples(t *testing.T, decoder *schema.Decoder, c typeCase, records []*k
 		}
 		id, row := m.Key[0].Int, m.After
 		histories[id] += string(m.Op)
-		want := samples[id].want
+		want := samples[id].Want
 		switch m.Op {
 		case source.Read:
 			loaded[id] = keyAndImages(t, record)
 		case source.Delete:
-			if row = m.Before; slices.Contains([]string{"text", "ntext", "image"}, c.sqlType) {
+			if row = m.Before; slices.Contains([]string{"text", "ntext", "image"}, c.SQLType) {
 				want = "unavailable"
 			}
 		default:
 			if streamed := keyAndImages(t, record); !bytes.Equal(streamed, loaded[id]) {
-				t.Errorf("%.100s was loaded as %.100x and streamed as %.100x", samples[id].sql, loaded[id], streamed)
+				t.Errorf("%.100s was loaded as %.100x and streamed as %.100x", samples[id].SQL, loaded[id], streamed)
 			}
 		}
 		if got := sampleText(m.Columns[1], row[1]); got != want {
-			t.Errorf("%.100s arrived in op %c as %.100q, want %.100q", samples[id].sql, m.Op, got, want)
+			t.Errorf("%.100s arrived in op %c as %.100q, want %.100q", samples[id].SQL, m.Op, got, want)
 		}
 	}
 	for id, history := range histories {
 		if history != "rdc" {
-			t.Errorf("%.100s has the events %q, want a read, a delete and a create", samples[id].sql, history)
+			t.Errorf("%.100s has the events %q, want a read, a delete and a create", samples[id].SQL, history)
 		}
 	}
 }

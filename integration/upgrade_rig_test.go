@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
@@ -42,23 +43,23 @@ type subjectSchema struct {
 }
 
 // upgradeRig is a pipeline with fixed names, on a database with a fixed history.
-type upgradeRig struct{ streamRig }
+type upgradeRig struct{ *rig.Rig }
 
 func newUpgradeRig(t *testing.T) upgradeRig {
 	t.Helper()
-	r := upgradeRig{newStreamRig(t, harness.Simulator(sqlsim.Options{}), harness.FakeKafka(), harness.DatabaseName("shop"))}
+	r := upgradeRig{rig.NewStreaming(t, harness.Simulator(sqlsim.Options{}), harness.FakeKafka(), harness.DatabaseName("shop"))}
 	r.Name = "ctcast"
 	for name, value := range map[string]string{"partitions": "3", "batch-rows": "4", "chunk-rows": "4"} {
 		r.Set(name, value)
 	}
-	r.create(upgradeTable, `id int, region nvarchar(9), price decimal(9,2), token uniqueidentifier, placed datetime2(7), note varchar(9),
+	r.Create(upgradeTable, `id int, region nvarchar(9), price decimal(9,2), token uniqueidentifier, placed datetime2(7), note varchar(9),
 		PRIMARY KEY (id, region, price, token, placed)`)
 	return r
 }
 
 // fill writes every row in one transaction.
 func (r upgradeRig) fill() {
-	r.t.Helper()
+	r.T.Helper()
 	r.Exec(fmt.Sprintf(`INSERT %s SELECT value, N'Åland', -1.5, '00112233-4455-6677-8899-aabbccddeeff', '2024-02-29T01:02:03.1234567', 'x'
 		FROM GENERATE_SERIES(1, %d)`, upgradeTable, upgradeRows))
 	r.Capture()
@@ -67,7 +68,7 @@ func (r upgradeRig) fill() {
 // serverFacts are the values that differ from one pair of servers to the next,
 // each under the placeholder that a stored handover has for it.
 func (r upgradeRig) serverFacts() map[string]string {
-	r.t.Helper()
+	r.T.Helper()
 	text := func(query string) string { return harness.Value[string](r.Env, query) }
 	hex := func(query string) string { return fmt.Sprintf("%x", harness.Value[[]byte](r.Env, query)) }
 	const (
@@ -88,8 +89,8 @@ func (r upgradeRig) serverFacts() map[string]string {
 	for id := 1; id <= upgradeRows; id++ {
 		facts[fmt.Sprintf("${seqval_%d}", id)] = hex(fmt.Sprintf("SELECT __$seqval FROM cdc.dbo_orders_CT WHERE id = %d", id))
 	}
-	topics, err := r.Admin.ListTopics(r.t.Context())
-	r.must(err)
+	topics, err := r.Admin.ListTopics(r.T.Context())
+	r.Must(err)
 	for name, topic := range topics {
 		facts["${id of "+name+"}"] = base64.RawURLEncoding.EncodeToString(topic.ID[:])
 	}
@@ -97,16 +98,16 @@ func (r upgradeRig) serverFacts() map[string]string {
 }
 
 func (r upgradeRig) serverTime(query string) string {
-	r.t.Helper()
+	r.T.Helper()
 	return harness.Value[time.Time](r.Env, query).Format("2006-01-02T15:04:05.000")
 }
 
 // rewritten returns a handover with each of some texts replaced.
 func (r upgradeRig) rewritten(h handover, pairs ...string) (result handover) {
-	r.t.Helper()
+	r.T.Helper()
 	text, err := json.Marshal(h)
-	r.must(err)
-	r.must(json.Unmarshal([]byte(strings.NewReplacer(pairs...).Replace(string(text))), &result))
+	r.Must(err)
+	r.Must(json.Unmarshal([]byte(strings.NewReplacer(pairs...).Replace(string(text))), &result))
 	return result
 }
 
@@ -128,7 +129,7 @@ func (r upgradeRig) withFacts(h handover) handover {
 
 // published describes each event by what compaction and consumers depend on.
 func (r upgradeRig) published() (lines []string) {
-	r.t.Helper()
+	r.T.Helper()
 	for _, e := range r.Events(upgradeTable) {
 		lines = append(lines, fmt.Sprintf("%s id=%02d partition=%d key=%x value_schema=%d order=%d position=%s",
 			e.Op, e.Key.Int("id"), e.Record.Partition, e.Record.Key, e.ValueSchemaID, e.Transaction.Int("total_order"), e.Position))
@@ -147,15 +148,15 @@ func (r upgradeRig) storedRecords() map[string]harness.JSON {
 	return records
 }
 
-// record kills the present binary at a stop, and lets it finish.
-func (r upgradeRig) record(stop upgradeStop) (h handover) {
-	r.t.Helper()
+// recordHandover kills the present binary at a stop, and lets it finish.
+func (r upgradeRig) recordHandover(stop upgradeStop) (h handover) {
+	r.T.Helper()
 	r.Set("snapshot", stop.snapshot)
 	if stop.snapshot == "never" {
 		r.CatchUp()
 	}
 	r.fill()
-	p, release := r.runUntilCommit(stop.reached)
+	p, release := r.RunUntilCommit(stop.reached)
 	p.Kill()
 	release(harness.LoseRequest)
 	h.Offsets = r.storedRecords()
@@ -167,8 +168,8 @@ func (r upgradeRig) record(stop upgradeStop) (h handover) {
 	r.CatchUp()
 	all := r.published()
 	h.Before, h.After = all[:stop.rows], all[stop.rows:]
-	schemas, err := r.Registry.AllSchemas(r.t.Context())
-	r.must(err)
+	schemas, err := r.Registry.AllSchemas(r.T.Context())
+	r.Must(err)
 	slices.SortFunc(schemas, func(a, b sr.SubjectSchema) int { return a.ID - b.ID })
 	for _, s := range schemas {
 		h.Schemas = append(h.Schemas, subjectSchema{s.Subject, s.Schema.Schema})
@@ -179,21 +180,21 @@ func (r upgradeRig) record(stop upgradeStop) (h handover) {
 // restore gives empty servers what a release left, but for its events, and
 // returns the handover with these servers' facts.
 func (r upgradeRig) restore(h handover, stop upgradeStop) handover {
-	r.t.Helper()
+	r.T.Helper()
 	r.Set("snapshot", stop.snapshot)
 	r.fill()
-	presetTopic(r.t, r.Env, r.OffsetsTopic(), 1, "cleanup.policy=compact")
-	presetTopic(r.t, r.Env, r.Name+".requests", 1, "retention.ms=-1")
-	presetTopic(r.t, r.Env, r.Topic(upgradeTable), 3, "cleanup.policy=compact")
+	rig.PresetTopic(r.T, r.Env, r.OffsetsTopic(), 1, "cleanup.policy=compact")
+	rig.PresetTopic(r.T, r.Env, r.Name+".requests", 1, "retention.ms=-1")
+	rig.PresetTopic(r.T, r.Env, r.Topic(upgradeTable), 3, "cleanup.policy=compact")
 	for _, s := range h.Schemas {
-		_, err := r.Registry.CreateSchema(r.t.Context(), s.Subject, sr.Schema{Schema: s.Schema})
-		r.must(err)
+		_, err := r.Registry.CreateSchema(r.T.Context(), s.Subject, sr.Schema{Schema: s.Schema})
+		r.Must(err)
 	}
 	h = r.withFacts(h)
 	for _, key := range slices.Sorted(maps.Keys(h.Offsets)) {
 		value, err := json.Marshal(h.Offsets[key])
-		r.must(err)
-		r.storeOffsets(key, value)
+		r.Must(err)
+		r.StoreOffsets(key, value)
 	}
 	return h
 }

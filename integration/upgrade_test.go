@@ -39,15 +39,15 @@ func forEachHandover(t *testing.T, test func(r upgradeRig, stop upgradeStop, kep
 }
 
 func (r upgradeRig) wantResumed(h handover) {
-	r.t.Helper()
+	r.T.Helper()
 	r.CatchUp()
 	resumed := r.published()
-	r.wantList("the events after the handover", resumed, h.After...)
+	r.WantLines("the events after the handover", resumed, h.After...)
 	var want []string
 	for id := 1; id <= upgradeRows; id++ {
 		want = append(want, fmt.Sprintf("%02d", id))
 	}
-	r.wantList("the rows of both releases", firstGroups(` id=(\d+)`, strings.Join(slices.Concat(h.Before, resumed), "\n")), want...)
+	r.WantLines("the rows of both releases", firstGroups(` id=(\d+)`, strings.Join(slices.Concat(h.Before, resumed), "\n")), want...)
 }
 
 func TestUpgradeResumesExactlyWhereEachReleaseStopped(t *testing.T) {
@@ -91,7 +91,7 @@ func TestRollbackRefusesANewerFormatAndChangesNothing(t *testing.T) {
 			advance(kept.Offsets)
 			r.restore(kept, stop)
 			for _, command := range [][]string{{"run", "--until-caught-up", "--adopt-topics"}, {"status"}} {
-				r.wantNoText(r.Start(command...).WantExit(1, "a newer ctcast wrote it").Stderr, "delete")
+				r.WantNoText(r.Start(command...).WantExit(1, "a newer ctcast wrote it").Stderr, "delete")
 			}
 			if stored, published := r.UncommittedRecords(r.OffsetsTopic()), r.UncommittedRecords(r.Topic(upgradeTable)); len(stored) != len(kept.Offsets) || len(published) > 0 {
 				t.Errorf("%d offsets records became %d, and %d events were written", len(kept.Offsets), len(stored), len(published))
@@ -106,10 +106,10 @@ func TestRollbackFindsAllThatEachReleaseWouldHaveStored(t *testing.T) {
 	for _, stop := range upgradeStops() {
 		t.Run(stop.name, func(t *testing.T) {
 			r := newUpgradeRig(t)
-			present := r.record(stop)
+			present := r.recordHandover(stop)
 			for release, kept := range keptHandovers(t, stop, func() []byte {
 				text, err := json.MarshalIndent(present, "", "  ")
-				r.must(err)
+				r.Must(err)
 				return append(text, '\n')
 			}) {
 				for key, record := range kept.Offsets {
@@ -117,7 +117,7 @@ func TestRollbackFindsAllThatEachReleaseWouldHaveStored(t *testing.T) {
 						t.Errorf("record %s is\n%v\nand release %s needs\n%v", key, present.Offsets[key], release, record)
 					}
 				}
-				r.wantList("the events of release "+release, slices.Concat(present.Before, present.After), slices.Concat(kept.Before, kept.After)...)
+				r.WantLines("the events of release "+release, slices.Concat(present.Before, present.After), slices.Concat(kept.Before, kept.After)...)
 				if !slices.Equal(present.Schemas, kept.Schemas) {
 					t.Errorf("the schemas are\n%v\nand release %s has\n%v", present.Schemas, release, kept.Schemas)
 				}

@@ -10,13 +10,14 @@ import (
 	"unicode"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 func TestStatusSaysWhyAPipelineFailsToStart(t *testing.T) {
 	for name, flags := range map[string][]string{"in a list": nil, "in a group": {"--group", "g", "--group-timeout", "6s"}} {
 		t.Run(name, func(t *testing.T) {
-			r := newStreamRig(t, harness.FakeKafka())
-			r.createNumbered("dbo.a")
+			r := rig.NewStreaming(t, harness.FakeKafka())
+			r.CreateIDTables("dbo.a")
 			r.Capture()
 			second := r.Name + "-second"
 			list := func(tables string) {
@@ -30,15 +31,15 @@ func TestStatusSaysWhyAPipelineFailsToStart(t *testing.T) {
 				r.Await("a report, or many failures without one", func() bool {
 					return strings.Count(running.Stderr(), "pipeline failed") > 5 || strings.Contains(status(), "failed to start")
 				})
-				r.wantText(status(), "not running", "failed to start", `"dbo.typo" matches no table`)
+				r.WantText(status(), "not running", "failed to start", `"dbo.typo" matches no table`)
 				running.Kill()
 			}
 			failToStart()
 
 			// The report is no state: the next start is a first run, and ends it.
 			list("dbo.a")
-			r.wantText(r.CatchUp("--name", second).Stderr, "first_run=true")
-			r.wantNoText(status(), "failed to start")
+			r.WantText(r.CatchUp("--name", second).Stderr, "first_run=true")
+			r.WantNoText(status(), "failed to start")
 			if flags == nil {
 				failToStart()
 			}
@@ -49,10 +50,10 @@ func TestStatusSaysWhyAPipelineFailsToStart(t *testing.T) {
 func TestControlCharactersAreEscapedInAllOutput(t *testing.T) {
 	const odd = "\u202e\u009b\x1b[31m\x7f\r\nforged"
 	table := "dbo.t" + odd
-	r := newStreamRig(t)
+	r := rig.NewStreaming(t)
 	r.Set("snapshot", "initial")
 	r.Set("log-level", "debug")
-	r.create(table, harness.QuoteName("k"+odd)+" nvarchar(30) PRIMARY KEY, n int", "@capture_instance = N't'")
+	r.Create(table, harness.QuoteName("k"+odd)+" nvarchar(30) PRIMARY KEY, n int", "@capture_instance = N't'")
 	quoted := "dbo." + harness.QuoteName("t"+odd)
 	r.Exec("INSERT "+quoted+" VALUES (@p1, 1)", odd)
 	wantEscaped := func(args []string, result harness.Result) {
@@ -81,7 +82,7 @@ func TestControlCharactersAreEscapedInAllOutput(t *testing.T) {
 	}
 	runAll()
 	var shown struct{ Tables []struct{ Name string } }
-	r.must(json.Unmarshal([]byte(r.MustRun("offsets", "show", "--json").Stdout), &shown))
+	r.Must(json.Unmarshal([]byte(r.MustRun("offsets", "show", "--json").Stdout), &shown))
 	if shown.Tables[0].Name != table {
 		t.Errorf("JSON reads the name back as %q", shown.Tables[0].Name)
 	}
@@ -99,8 +100,8 @@ func TestControlCharactersAreEscapedInAllOutput(t *testing.T) {
 }
 
 func TestASettingThatWouldBeIgnoredIsRefused(t *testing.T) {
-	r := newStreamRig(t)
-	r.createNumbered("dbo.a")
+	r := rig.NewStreaming(t)
+	r.CreateIDTables("dbo.a")
 	// A refusal comes before any connection; were it missing, the proxy would turn that away.
 	closed := r.ProxyRegistry()
 	closed.Refuse()

@@ -10,13 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // publishInSeveralCommits leaves markers among the events, and a request that must not be carried out again.
-func (r topicRig) publishInSeveralCommits() {
-	r.t.Helper()
+func publishInSeveralCommits(r rig.Topics) {
+	r.T.Helper()
 	r.CatchUp()
-	r.queue("offsets", "set", "*", "--to", "now")
+	r.Queue("offsets", "set", "*", "--to", "now")
 	r.CatchUp()
 	for range 2 {
 		r.Exec("UPDATE dbo.items SET n = n + 1; UPDATE dbo.other SET n = n + 1")
@@ -27,23 +28,23 @@ func (r topicRig) publishInSeveralCommits() {
 func TestCopiedTopicsGoOnExactlyOnceTheyAreAccepted(t *testing.T) {
 	for name, cluster := range map[string][]kfake.Opt{"with ids": nil, "without ids": {kfake.MaxVersions(kversion.V2_7_0())}} {
 		t.Run(name, func(t *testing.T) {
-			r := newTopicRig(t, harness.FakeKafka(cluster...))
-			r.publishInSeveralCommits()
-			wantResumed := r.wantReplayed()
-			r.moveToNewCluster(unspoilt, cluster...)
-			r.change()
-			r.runUntilHeld("dbo.items", "looks like a copy", "`ctcast offsets accept-copy dbo.items`")
+			r := rig.NewTopics(t, harness.FakeKafka(cluster...))
+			publishInSeveralCommits(r)
+			wantResumed := r.WantReplayed()
+			r.MoveToNewCluster(rig.Unchanged, cluster...)
+			r.ChangeItems()
+			r.RunUntilHeld("dbo.items", "looks like a copy", "`ctcast offsets accept-copy dbo.items`")
 			headline, _, _ := strings.Cut(r.MustRun("offsets", "show").Stdout, "\n")
 			if strings.Contains(headline, r.Offsets().Pipeline.Text("watermark")) {
 				t.Errorf("offsets show gives a position that the held tables have not reached: %s", headline)
 			}
-			r.queue("offsets", "accept-copy", "*")
+			r.Queue("offsets", "accept-copy", "*")
 			r.CatchUp()
-			r.wantOps("dbo.items", "r=20 u=60")
-			r.wantOps("dbo.other", "r=1 u=2")
-			r.wantReplayed()
+			r.WantOps("dbo.items", "r=20 u=60")
+			r.WantOps("dbo.other", "r=1 u=2")
+			r.WantReplayed()
 			wantResumed()
-			r.wantText("a second accept-copy", r.MustRun("offsets", "accept-copy", "*").Stdout, "Nothing to do")
+			r.WantText(r.MustRun("offsets", "accept-copy", "*").Stdout, "Nothing to do")
 		})
 	}
 }
@@ -58,33 +59,33 @@ func TestCopiedTopicThatIsNotFaithfulIsRefused(t *testing.T) {
 		"repeats events": {func(all []*kgo.Record) []*kgo.Record { return slices.Concat(all, all) }, "go back at offset"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newTopicRig(t)
-			r.publishInSeveralCommits()
-			r.moveToNewCluster(c.spoil)
+			r := rig.NewTopics(t)
+			publishInSeveralCommits(r)
+			r.MoveToNewCluster(c.spoil)
 			r.Start("offsets", "accept-copy", "*", "--wait", "1ms").WantExit(1, `"dbo.items" is not accepted`, c.says)
-			r.wantHeldUnwritten("copy")
-			r.mendBySnapshot()
+			r.WantHeldUnwritten("copy")
+			r.MendBySnapshot()
 		})
 	}
 }
 
 func TestRequestsInARestoredTopicAreCarriedOutOnce(t *testing.T) {
-	for name, cluster := range map[string]harness.Option{"with ids": harness.FakeKafka(), "without ids": withoutTopicIDs()} {
+	for name, cluster := range map[string]harness.Option{"with ids": harness.FakeKafka(), "without ids": rig.WithoutTopicIDs()} {
 		t.Run(name, func(t *testing.T) {
-			r := newTopicRig(t, cluster)
+			r := rig.NewTopics(t, cluster)
 			requests := r.Name + ".requests"
 			r.CatchUp()
-			r.queue("offsets", "set", "dbo.items", "--to", "now")
+			r.Queue("offsets", "set", "dbo.items", "--to", "now")
 			backup := r.Records(requests)
-			r.queue("snapshot", "dbo.other")
+			r.Queue("snapshot", "dbo.other")
 			r.CatchUp()
 
-			r.restore(requests, backup)
-			r.change()
-			r.queue("snapshot", "dbo.other")
+			r.RestoreTopic(requests, backup)
+			r.ChangeItems()
+			r.Queue("snapshot", "dbo.other")
 			r.CatchUp()
-			r.wantOps("dbo.items", "r=20 u=20")
-			r.wantOps("dbo.other", "r=3")
+			r.WantOps("dbo.items", "r=20 u=20")
+			r.WantOps("dbo.other", "r=3")
 		})
 	}
 }

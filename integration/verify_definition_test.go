@@ -5,15 +5,16 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
 // whileStoppedAndRunning runs a test twice. The test passes a script to alter, which
 // returns once ctcast has dealt with it.
-func whileStoppedAndRunning(t *testing.T, test func(r *lifeRig, alter func(script string))) {
+func whileStoppedAndRunning(t *testing.T, test func(r *rig.Rig, alter func(script string))) {
 	t.Parallel()
 	t.Run("stopped", func(t *testing.T) {
-		r := newLifeRig(t)
+		r := rig.New(t)
 		test(r, func(script string) {
 			r.CatchUp()
 			r.Exec(script)
@@ -21,7 +22,7 @@ func whileStoppedAndRunning(t *testing.T, test func(r *lifeRig, alter func(scrip
 		})
 	})
 	t.Run("running", func(t *testing.T) {
-		r := newLifeRig(t)
+		r := rig.New(t)
 		test(r, func(script string) {
 			running := r.Stream()
 			r.AwaitCaughtUp()
@@ -48,17 +49,17 @@ func TestATypeThatChangesValuesHasTheRowsPublishedAgain(t *testing.T) {
 		{"varchar(6)", "'þ'", []string{"varchar(6) COLLATE Cyrillic_General_CI_AS"}, "?"},
 	} {
 		t.Run(fmt.Sprint(c.from, c.to), func(t *testing.T) {
-			whileStoppedAndRunning(t, func(r *lifeRig, alter func(string)) {
+			whileStoppedAndRunning(t, func(r *rig.Rig, alter func(string)) {
 				r.Exec("CREATE TABLE dbo.t (id int PRIMARY KEY, v " + c.from + "); INSERT dbo.t VALUES (1, " + c.value + ")")
 				r.EnableCDC("dbo.t")
-				r.numbered("dbo.other", 1)
+				r.CreateWithRows("dbo.other", 1)
 				script := "INSERT dbo.t VALUES (2, " + c.value + ")"
 				for _, to := range c.to {
 					script += "\nGO\nALTER TABLE dbo.t ALTER COLUMN v " + to
 				}
 				alter(script)
-				r.wantTopicHas(r.Topic("dbo.t"), "SELECT id, '"+c.want+"' AS v FROM dbo.t")
-				r.wantOps("dbo.other", "r=1")
+				r.WantTopicHas(r.Topic("dbo.t"), "SELECT id, '"+c.want+"' AS v FROM dbo.t")
+				r.WantOps("dbo.other", "r=1")
 			})
 		})
 	}
@@ -67,7 +68,7 @@ func TestATypeThatChangesValuesHasTheRowsPublishedAgain(t *testing.T) {
 func TestAKeysNewTypeLeavesOneKeyForEachRow(t *testing.T) {
 	for _, format := range []string{"avro", "debezium-json"} {
 		t.Run(format, func(t *testing.T) {
-			r := newLifeRig(t)
+			r := rig.New(t)
 			r.Set("format", format)
 			r.Exec("CREATE TABLE dbo.t (code varchar(3) NOT NULL CONSTRAINT one UNIQUE, n int); INSERT dbo.t VALUES ('a', 1), ('bcd', 2)")
 			r.EnableCDC("dbo.t")
@@ -84,18 +85,18 @@ func TestAKeysNewTypeLeavesOneKeyForEachRow(t *testing.T) {
 			if len(live) != 2 {
 				t.Errorf("the topic has %d keys for 2 rows", len(live))
 			}
-			audit(t, r.Env, 0)
+			rig.Audit(t, r.Env, 0)
 		})
 	}
 }
 
 func TestHarmlessAltersAndRebuildsLoadNothing(t *testing.T) {
-	whileStoppedAndRunning(t, func(r *lifeRig, alter func(string)) {
+	whileStoppedAndRunning(t, func(r *rig.Rig, alter func(string)) {
 		r.Exec(`CREATE TABLE dbo.t (id int PRIMARY KEY, n int, name varchar(3), hidden datetime2(6)); INSERT dbo.t VALUES (1, 1, 'a', '2020-01-01')
 			CREATE TABLE dbo.badges (serial int NOT NULL CONSTRAINT one UNIQUE, n int); INSERT dbo.badges VALUES (1, 1), (2, 2)`)
 		r.EnableCDC("dbo.t")
 		r.EnableCDC("dbo.badges")
-		r.setTable("dbo.t", "exclude: [hidden]")
+		r.SetTable("dbo.t", "exclude: [hidden]")
 		alter(`ALTER TABLE dbo.t ALTER COLUMN n bigint
 			ALTER TABLE dbo.t ALTER COLUMN name varchar(9)
 			ALTER TABLE dbo.t ALTER COLUMN name varchar(20) COLLATE Latin1_General_CS_AS NOT NULL
@@ -105,10 +106,10 @@ func TestHarmlessAltersAndRebuildsLoadNothing(t *testing.T) {
 			INSERT dbo.t (id, name) VALUES (2, 'b')
 			ALTER INDEX one ON dbo.badges REBUILD
 			DELETE dbo.badges WHERE serial = 2`)
-		r.wantOps("dbo.t", "r=1 c=1")
-		r.wantOps("dbo.badges", "r=2 d=1")
-		if generation := r.record("dbo.t").Int("generation"); generation != 1 {
-			r.t.Errorf("the generation is %d", generation)
+		r.WantOps("dbo.t", "r=1 c=1")
+		r.WantOps("dbo.badges", "r=2 d=1")
+		if generation := r.TableState("dbo.t").Int("generation"); generation != 1 {
+			r.T.Errorf("the generation is %d", generation)
 		}
 	})
 }
@@ -119,27 +120,27 @@ func TestARowOutlivesTheDeleteOfItsKeysDuplicate(t *testing.T) {
 		"moved":   "UPDATE dbo.badges SET serial = 8 WHERE holder = 'second'",
 	} {
 		t.Run(name, func(t *testing.T) {
-			whileStoppedAndRunning(t, func(r *lifeRig, alter func(string)) {
+			whileStoppedAndRunning(t, func(r *rig.Rig, alter func(string)) {
 				r.Exec("CREATE TABLE dbo.badges (serial int NOT NULL, holder varchar(9)); CREATE UNIQUE INDEX one ON dbo.badges (serial)")
 				r.Exec("INSERT dbo.badges VALUES (7, 'first')")
 				r.EnableCDC("dbo.badges")
 				alter("DROP INDEX one ON dbo.badges; INSERT dbo.badges VALUES (7, 'second'); " + removal + "; CREATE UNIQUE INDEX one ON dbo.badges (serial)")
-				r.wantMirror("dbo.badges")
+				r.WantMirror("dbo.badges")
 			})
 		})
 	}
 }
 
 func TestAKeyThatWasSeenNotUniqueEndsInRightRows(t *testing.T) {
-	r := newLifeRig(t)
+	r := rig.New(t)
 	r.Exec("CREATE TABLE dbo.badges (serial int NOT NULL CONSTRAINT one UNIQUE, holder varchar(9)); INSERT dbo.badges VALUES (7, 'first')")
 	r.EnableCDC("dbo.badges")
 	r.CatchUp()
 	r.Exec("ALTER TABLE dbo.badges DROP CONSTRAINT one; INSERT dbo.badges VALUES (7, 'second')")
-	r.runUntilHeld("dbo.badges", "not a unique index")
+	r.RunUntilHeld("dbo.badges", "not a unique index")
 	r.Exec("DELETE dbo.badges WHERE holder = 'second'; ALTER TABLE dbo.badges ADD CONSTRAINT one UNIQUE (serial)")
 	r.CatchUp()
-	r.wantMirror("dbo.badges")
+	r.WantMirror("dbo.badges")
 }
 
 func TestAPartitionSwitchIsMendedByALoadAndASweep(t *testing.T) {
@@ -152,7 +153,7 @@ func TestAPartitionSwitchIsMendedByALoadAndASweep(t *testing.T) {
 		"then rebuilt":           out + in + "ALTER INDEX ALL ON dbo.t REBUILD",
 	} {
 		t.Run(name, func(t *testing.T) {
-			whileStoppedAndRunning(t, func(r *lifeRig, alter func(string)) {
+			whileStoppedAndRunning(t, func(r *rig.Rig, alter func(string)) {
 				r.Exec(`CREATE PARTITION FUNCTION tens (int) AS RANGE RIGHT FOR VALUES (10)
 					CREATE PARTITION SCHEME tens AS PARTITION tens ALL TO ([PRIMARY])
 					CREATE TABLE dbo.t (id int PRIMARY KEY, n int) ON tens (id)
@@ -161,7 +162,7 @@ func TestAPartitionSwitchIsMendedByALoadAndASweep(t *testing.T) {
 					INSERT dbo.t VALUES (1, 0), (11, 0), (12, 0); INSERT dbo.stage VALUES (11, 1), (12, 1)`)
 				r.EnableCDC("dbo.t")
 				alter(script)
-				r.wantMirror("dbo.t")
+				r.WantMirror("dbo.t")
 			})
 		})
 	}
@@ -169,54 +170,54 @@ func TestAPartitionSwitchIsMendedByALoadAndASweep(t *testing.T) {
 
 // The insert reaches the change table only after ctcast has seen the switch.
 func TestASwitchIsJudgedOnlyOnceCaptureHasPassedIt(t *testing.T) {
-	r := newLifeRig(t, harness.Simulator(sqlsim.Options{}))
-	r.numbered("dbo.t", 1)
+	r := rig.New(t, harness.Simulator(sqlsim.Options{}))
+	r.CreateWithRows("dbo.t", 1)
 	r.Stream()
 	r.AwaitCaughtUp()
 	r.StopCapture()
 	r.Exec("CREATE TABLE dbo.old (id int PRIMARY KEY, n int NULL); INSERT dbo.t VALUES (2, 0); ALTER TABLE dbo.t SWITCH TO dbo.old")
 	r.AwaitTable("dbo.t", "the doubt", func(record harness.JSON) bool { return record.Has("doubt") })
-	r.wantText("the state", r.MustRun("offsets", "show").Stdout, "verifying")
+	r.WantText(r.MustRun("offsets", "show").Stdout, "verifying")
 	r.StartCapture()
 	r.AwaitCaughtUp()
-	r.wantMirror("dbo.t")
+	r.WantMirror("dbo.t")
 }
 
 func TestAStartThatWasSetBackByHandHidesNoGap(t *testing.T) {
-	r := newLifeRig(t)
-	r.numbered("dbo.t", 1)
+	r := rig.New(t)
+	r.CreateWithRows("dbo.t", 1)
 	r.CatchUp()
 	start := harness.Value[[]byte](r.Env, "SELECT start_lsn FROM cdc.change_tables")
-	r.loseChanges("dbo.t", "UPDATE dbo.t SET n = 1")
+	r.LoseChanges("dbo.t", "UPDATE dbo.t SET n = 1")
 	r.Exec("UPDATE cdc.change_tables SET start_lsn = @p1", start)
-	r.runUntilHeld("dbo.t", "disabled and enabled again", "`ctcast snapshot dbo.t`")
-	check(t, r.Env, 3).want("problem", "tables dbo.t: ...disabled and enabled again")
-	r.queue("snapshot", "dbo.t")
+	r.RunUntilHeld("dbo.t", "disabled and enabled again", "`ctcast snapshot dbo.t`")
+	rig.Check(t, r.Env, 3).Want("problem", "tables dbo.t: ...disabled and enabled again")
+	r.Queue("snapshot", "dbo.t")
 	r.CatchUp()
-	r.wantMirror("dbo.t")
+	r.WantMirror("dbo.t")
 }
 
 func TestAStartThatWasSetBackByHandMovesNoSwitch(t *testing.T) {
-	r := newLifeRig(t)
-	r.numbered("dbo.t", 1)
+	r := rig.New(t)
+	r.CreateWithRows("dbo.t", 1)
 	r.CatchUp()
 	r.Exec("UPDATE dbo.t SET n = 1")
 	r.Capture()
-	r.addInstance("dbo.t", "t_v2")
+	r.AddInstance("dbo.t", "t_v2")
 	r.Capture()
 	r.Exec("UPDATE cdc.change_tables SET start_lsn = (SELECT MIN(start_lsn) FROM cdc.change_tables)")
 	r.Exec("INSERT dbo.t VALUES (2, 2)")
 	r.CatchUp()
-	r.wantOps("dbo.t", "r=1 c=1 u=1")
+	r.WantOps("dbo.t", "r=1 c=1 u=1")
 }
 
 func TestKeysThatMoveInAnUnorderedChangeTableKeepTheirRows(t *testing.T) {
-	r := newLifeRig(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{NoCommandID: true}}))
-	r.numbered("dbo.t", 3)
+	r := rig.New(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{NoCommandID: true}}))
+	r.CreateWithRows("dbo.t", 3)
 	r.CatchUp()
 	r.Exec("UPDATE dbo.t SET id = id + 1")
 	r.CatchUp()
-	r.wantMirror("dbo.t")
+	r.WantMirror("dbo.t")
 }
 
 func TestTextThatCaptureDamagesIsReadFromTheTable(t *testing.T) {
@@ -225,13 +226,13 @@ func TestTextThatCaptureDamagesIsReadFromTheTable(t *testing.T) {
 		"in the key":     "id int, word varchar(9) COLLATE Greek_CI_AS PRIMARY KEY",
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newLifeRig(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{DamageForeignText: true}}))
+			r := rig.New(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{DamageForeignText: true}}))
 			r.Exec("CREATE TABLE dbo.t (" + columns + ")")
 			r.EnableCDC("dbo.t")
 			r.CatchUp()
 			r.Exec("INSERT dbo.t VALUES (1, N'ένα'), (2, 'two?')")
 			r.CatchUp()
-			r.wantTopicHas(r.Topic("dbo.t"), "SELECT id, CAST(word AS nvarchar(9)) AS word FROM dbo.t")
+			r.WantTopicHas(r.Topic("dbo.t"), "SELECT id, CAST(word AS nvarchar(9)) AS word FROM dbo.t")
 		})
 	}
 }

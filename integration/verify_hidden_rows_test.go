@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
@@ -16,9 +17,9 @@ const (
 
 // newPolicyRig has a table of 200 rows, and a policy that is off. Once on, it hides
 // one row from ctcast's login, unless that is made a member of the role exempt.
-func newPolicyRig(t *testing.T, key string) *lifeRig {
+func newPolicyRig(t *testing.T, key string) *rig.Rig {
 	t.Helper()
-	r := newHookedLifeRig(t)
+	r := rig.NewSimulated(t)
 	r.Set("chunk-rows", "50")
 	r.Set("snapshot-workers", "1")
 	r.Exec(`CREATE TABLE dbo.items (id int ` + key + `, n int); INSERT dbo.items SELECT value, 0 FROM GENERATE_SERIES(1, 200); CREATE ROLE exempt
@@ -28,7 +29,7 @@ CREATE FUNCTION dbo.may_see (@id int) RETURNS TABLE WITH SCHEMABINDING AS
 GO
 CREATE SECURITY POLICY dbo.tenants ADD FILTER PREDICATE dbo.may_see(id) ON dbo.items WITH (STATE = OFF)`)
 	r.EnableCDC("dbo.items")
-	r.asReader()
+	r.AsReader()
 	r.Exec("GRANT VIEW DATABASE STATE TO reader; GRANT VIEW DEFINITION TO reader")
 	r.Capture()
 	return r
@@ -36,11 +37,11 @@ CREATE SECURITY POLICY dbo.tenants ADD FILTER PREDICATE dbo.may_see(id) ON dbo.i
 
 // aroundRead runs one script before the nth read of the table's rows, and another
 // before the first statement after that which matches.
-func (r *lifeRig) aroundRead(n int64, before string, matches func(sqlsim.Statement) bool, after string) {
+func aroundRead(r *rig.Rig, n int64, before string, matches func(sqlsim.Statement) bool, after string) {
 	var reads atomic.Int64
 	var between atomic.Bool
 	r.Sim.Intercept(func(s sqlsim.Statement) error {
-		switch isRead := readsRowsOf("dbo.items")(s) && !strings.Contains(s.Text, "COUNT_BIG"); {
+		switch isRead := rig.ReadsRowsOf("dbo.items")(s) && !strings.Contains(s.Text, "COUNT_BIG"); {
 		case isRead && reads.Add(1) == n:
 			defer between.Store(after != "")
 			return r.TryExec(before)
@@ -70,15 +71,15 @@ func TestHiddenRowHoldsALoadWhichStartsOverOnceTheLoginIsExempt(t *testing.T) {
 			if c.atRead == 0 {
 				r.Exec(hideRow150)
 			} else {
-				r.aroundRead(c.atRead, hideRow150, readsRowsOf("dbo.items"), "")
+				aroundRead(r, c.atRead, hideRow150, rig.ReadsRowsOf("dbo.items"), "")
 			}
-			r.runUntilHeld("dbo.items", "row-level security", "exempt the login")
+			r.RunUntilHeld("dbo.items", "row-level security", "exempt the login")
 			r.Exec("ALTER ROLE exempt ADD MEMBER reader")
 			r.CatchUp()
 			if c.key == "" {
-				r.wantPasses("dbo.items", 2)
+				wantPasses(r, "dbo.items", 2)
 			} else {
-				r.wantMirror("dbo.items")
+				r.WantMirror("dbo.items")
 			}
 		})
 	}
@@ -92,17 +93,17 @@ func TestHiddenRowIsPublishedThoughThePolicyIsGoneBeforeTheLoadEnds(t *testing.T
 		until     func(sqlsim.Statement) bool
 	}{
 		"for one statement":          {key: "PRIMARY KEY", atRead: 3, until: asksForPolicies},
-		"while an insert makes up":   {key: "PRIMARY KEY", atRead: 3, until: readsRowsOf("dbo.items"), also: "; INSERT dbo.items VALUES (201, 0)"},
+		"while an insert makes up":   {key: "PRIMARY KEY", atRead: 3, until: rig.ReadsRowsOf("dbo.items"), also: "; INSERT dbo.items VALUES (201, 0)"},
 		"for a pass without any key": {atRead: 1, until: asksForPolicies},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newPolicyRig(t, c.key)
-			r.aroundRead(c.atRead, hideRow150+c.also, c.until, showRow150)
+			aroundRead(r, c.atRead, hideRow150+c.also, c.until, showRow150)
 			r.CatchUp()
 			if c.key == "" {
-				r.wantPasses("dbo.items", 2)
+				wantPasses(r, "dbo.items", 2)
 			} else {
-				r.wantMirror("dbo.items")
+				r.WantMirror("dbo.items")
 			}
 		})
 	}
@@ -112,28 +113,28 @@ func TestHiddenRowIsNeverDeletedByASweepOrARepair(t *testing.T) {
 	t.Run("sweep", func(t *testing.T) {
 		r := newPolicyRig(t, "PRIMARY KEY")
 		r.CatchUp()
-		r.loseChanges("dbo.items", "DELETE dbo.items WHERE id = 1")
+		r.LoseChanges("dbo.items", "DELETE dbo.items WHERE id = 1")
 		r.Exec(hideRow150)
-		r.queue("snapshot", "dbo.items")
-		r.runUntilHeld("dbo.items", "row-level security")
-		r.wantDeleted("dbo.items")
+		r.Queue("snapshot", "dbo.items")
+		r.RunUntilHeld("dbo.items", "row-level security")
+		r.WantDeleted("dbo.items")
 		r.Exec(showRow150)
 		r.CatchUp()
-		r.wantDeleted("dbo.items", "{id=1}")
-		r.wantMirror("dbo.items")
+		r.WantDeleted("dbo.items", "{id=1}")
+		r.WantMirror("dbo.items")
 	})
 	for name, after := range map[string]string{"repair": "", "repair, for its first look-up": showRow150} {
 		t.Run(name, func(t *testing.T) {
 			r := newPolicyRig(t, "PRIMARY KEY")
 			r.Stream()
 			r.AwaitCaughtUp()
-			r.aroundRead(1, hideRow150, func(s sqlsim.Statement) bool { return strings.Contains(s.Text, "sys.security_predicates") }, after)
-			r.askToRepairAll("dbo.items")
+			aroundRead(r, 1, hideRow150, func(s sqlsim.Statement) bool { return strings.Contains(s.Text, "sys.security_predicates") }, after)
+			askToRepairAll(r, "dbo.items")
 			r.AwaitCaughtUp()
-			r.wantDeleted("dbo.items")
+			r.WantDeleted("dbo.items")
 			if after == "" {
 				state := r.Offsets()
-				r.wantText("the answer", state.Pipeline.Text("refused.reason")+state.Tables["dbo.items"].Text("hold.reason"), "row-level security")
+				r.WantText(state.Pipeline.Text("refused.reason")+state.Tables["dbo.items"].Text("hold.reason"), "row-level security")
 			}
 		})
 	}
@@ -147,22 +148,22 @@ func TestLoadOfAnExemptLoginOrWithAStaleCountPublishesEachRowOnce(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			r := newPolicyRig(t, "PRIMARY KEY")
 			r.Exec(script)
-			r.wantNoWarning(r.CatchUp().Stderr)
-			r.wantOps("dbo.items", "r=200")
+			r.WantNoWarning(r.CatchUp().Stderr)
+			r.WantOps("dbo.items", "r=200")
 		})
 	}
 }
 
 func TestLoadOfANewTableBeginsOnceTheLoginIsGrantedIt(t *testing.T) {
-	r := newHookedLifeRig(t)
-	r.numbered("dbo.first", 1)
+	r := rig.NewSimulated(t)
+	r.CreateWithRows("dbo.first", 1)
 	r.Exec(`CREATE LOGIN narrow WITH PASSWORD = 'Narrow-Pass1'; CREATE USER narrow
 		GRANT SELECT ON dbo.first TO narrow; GRANT SELECT ON SCHEMA::cdc TO narrow; GRANT VIEW DEFINITION TO narrow`)
 	r.Stream("--source", r.SourceURLAs("narrow", "Narrow-Pass1"))
-	r.numbered("dbo.later", 3)
+	r.CreateWithRows("dbo.later", 3)
 	r.Await("the advice", func() bool { return strings.Contains(r.Run("status").Stdout, "GRANT SELECT") })
 	r.Exec("GRANT SELECT ON dbo.later TO narrow")
 	r.AwaitEvents("dbo.later", 3)
 	r.AwaitTable("dbo.later", "the end of its hold", func(record harness.JSON) bool { return !record.Has("hold") })
-	r.wantMirror("dbo.later")
+	r.WantMirror("dbo.later")
 }

@@ -9,20 +9,21 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
 // peakBytesOf returns the most memory that a process has used.
-func (r *lifeRig) peakBytesOf(p *harness.Process) int {
-	r.t.Helper()
+func peakBytesOf(r *rig.Rig, p *harness.Process) int {
+	r.T.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
 	_, peak, found := strings.Cut(string(status), "VmHWM:")
 	if err != nil || !found {
-		r.t.Skip("this system does not tell a process's peak memory")
+		r.T.Skip("this system does not tell a process's peak memory")
 	}
 	var kib int
 	_, err = fmt.Sscan(peak, &kib)
-	r.must(err)
+	r.Must(err)
 	return kib << 10
 }
 
@@ -35,27 +36,27 @@ func TestHugeValueIsMeasuredWithoutBeingRead(t *testing.T) {
 		"scan":   {"", "r"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newHookedLifeRig(t)
+			r := rig.NewSimulated(t)
 			r.Set("max-message-bytes", "1MB")
-			r.numbered("dbo.other", 1)
+			r.CreateWithRows("dbo.other", 1)
 			r.Exec("CREATE TABLE dbo.docs (id int " + c.key + ", body varchar(max))")
 			if c.op == "c" {
 				r.EnableCDC("dbo.docs")
 			}
 			running := r.Stream()
 			r.AwaitCaughtUp()
-			limit := r.peakBytesOf(running) + hugeBytes
+			limit := peakBytesOf(r, running) + hugeBytes
 			r.Exec(insert)
 			if c.op == "r" {
 				r.EnableCDC("dbo.docs")
 			}
-			r.wantText("the hold", r.AwaitHold("dbo.docs"), "too large", `"body"`, "100000")
-			held := r.peakBytesOf(running)
+			r.WantText(r.AwaitHold("dbo.docs"), "too large", `"body"`, "100000")
+			held := peakBytesOf(r, running)
 			running.Stop()
 
 			running = r.Stream("--on-oversize", "omit")
-			r.awaitFlowing("dbo.docs")
-			if peak := max(held, r.peakBytesOf(running)); peak > limit {
+			r.AwaitFlowing("dbo.docs")
+			if peak := max(held, peakBytesOf(r, running)); peak > limit {
 				t.Errorf("ctcast used %d MiB, enough to have read the value", peak>>20)
 			}
 			var got []string
@@ -71,10 +72,10 @@ func TestHugeValueIsMeasuredWithoutBeingRead(t *testing.T) {
 }
 
 func TestLargeValuesThatFitOrAreHashedAreReadWhole(t *testing.T) {
-	r := newLifeRig(t)
+	r := rig.New(t)
 	r.Set("max-message-bytes", "10000")
 	r.Set("hash-key", strings.Repeat("k", 32))
-	r.setTable("dbo.docs", "hash: [secret]")
+	r.SetTable("dbo.docs", "hash: [secret]")
 	r.Exec("CREATE TABLE dbo.docs (id int PRIMARY KEY, body nvarchar(max), secret varchar(max))")
 	// The body takes more room in the database than its topic allows, and less in an event.
 	insert := func(id int) {
@@ -101,11 +102,11 @@ func TestLargeValuesThatFitOrAreHashedAreReadWhole(t *testing.T) {
 
 func TestTriesOfARowThatIsTooLargeBackOffAndEndOnceItFits(t *testing.T) {
 	for name, isTry := range map[string]func(sqlsim.Statement) bool{
-		"change": func(s sqlsim.Statement) bool { return readsChangePage(s, "dbo_docs") },
-		"load":   readsRowsOf("dbo.docs"),
+		"change": func(s sqlsim.Statement) bool { return rig.ReadsChangePage(s, "dbo_docs") },
+		"load":   rig.ReadsRowsOf("dbo.docs"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newHookedLifeRig(t)
+			r := rig.NewSimulated(t)
 			r.Exec("CREATE TABLE dbo.docs (id int PRIMARY KEY, body varchar(8000))")
 			r.EnableCDC("dbo.docs")
 			if name == "change" {
@@ -128,9 +129,9 @@ func TestTriesOfARowThatIsTooLargeBackOffAndEndOnceItFits(t *testing.T) {
 			if n := tries.Load(); n > 20 {
 				t.Errorf("the row was read %d times in 30 refreshes", n)
 			}
-			streamRig{Env: r.Env, t: t}.setTopicConfig(r.Topic("dbo.docs"), "max.message.bytes", "20000")
-			r.awaitFlowing("dbo.docs")
-			r.wantMirror("dbo.docs")
+			r.SetTopicConfig(r.Topic("dbo.docs"), "max.message.bytes", "20000")
+			r.AwaitFlowing("dbo.docs")
+			r.WantMirror("dbo.docs")
 		})
 	}
 }

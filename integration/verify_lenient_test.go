@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
@@ -20,7 +21,7 @@ func TestATableThatCannotBeAuditedIsLoadedAfterASwitchButNotAfterARebuild(t *tes
 		"rounded":         {"PRIMARY KEY", map[string]string{"format": "debezium-avro", "decimal-mode": "double"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newLifeRig(t, harness.Simulator(sqlsim.Options{}))
+			r := rig.New(t, harness.Simulator(sqlsim.Options{}))
 			for setting, value := range c.settings {
 				r.Set(setting, value)
 			}
@@ -31,14 +32,14 @@ func TestATableThatCannotBeAuditedIsLoadedAfterASwitchButNotAfterARebuild(t *tes
 			r.CatchUp()
 			generation := func() int64 { return r.Offsets().Tables["dbo.t"].Int("generation") }
 			r.Exec(`UPDATE dbo.t SET price = 2.5, note = 'b' WHERE id = 1; DELETE dbo.t WHERE id = 2; ALTER TABLE dbo.t REBUILD`)
-			r.wantText("the log", r.CatchUp().Stderr, "equals its topic")
+			r.WantText(r.CatchUp().Stderr, "equals its topic")
 			if generation() != 1 {
 				t.Fatalf("a rebuild led to generation %d", generation())
 			}
 
 			// As many rows as before, with the same ids.
 			r.Exec(`INSERT dbo.new SELECT id, price + 1, note FROM dbo.t; ALTER TABLE dbo.t SWITCH TO dbo.old; ALTER TABLE dbo.new SWITCH TO dbo.t`)
-			r.wantText("the log", r.CatchUp().Stderr, "differs from its topic")
+			r.WantText(r.CatchUp().Stderr, "differs from its topic")
 			if generation() == 1 {
 				t.Error("a switch led to no load")
 			}

@@ -6,23 +6,24 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
 const defaultMask = "MASKED WITH (FUNCTION = 'default()')"
 
-// cards creates dbo.cards with one row, and a login that may only select.
-func (r *lifeRig) cards(mask string) {
-	r.t.Helper()
+// createCards creates dbo.cards with one row, and a login that may only select.
+func createCards(r *rig.Rig, mask string) {
+	r.T.Helper()
 	r.Exec("CREATE TABLE dbo.cards (id int PRIMARY KEY, number varchar(9) " + mask + "); INSERT dbo.cards VALUES (1, '4000')")
 	r.EnableCDC("dbo.cards")
-	r.asReader()
+	r.AsReader()
 	r.Exec("GRANT VIEW DATABASE STATE TO reader")
 }
 
 // aroundFirstRead runs one statement just before the login first reads a table's
 // numbers, and another before that session's next statement.
-func (r *lifeRig) aroundFirstRead(table, before, after string) (happened func() bool) {
+func aroundFirstRead(r *rig.Rig, table, before, after string) (happened func() bool) {
 	var session atomic.Int64
 	var done atomic.Bool
 	r.Sim.Intercept(func(s sqlsim.Statement) error {
@@ -40,12 +41,12 @@ func (r *lifeRig) aroundFirstRead(table, before, after string) (happened func() 
 }
 
 func TestMaskOnTheChangeTableAloneHoldsItsTable(t *testing.T) {
-	r := newHookedLifeRig(t)
-	r.cards("")
+	r := rig.NewSimulated(t)
+	createCards(r, "")
 	r.CatchUp()
 	r.Exec("ALTER TABLE cdc.dbo_cards_CT ALTER COLUMN number ADD " + defaultMask + "; INSERT dbo.cards VALUES (2, '4111')")
-	r.runUntilHeld("dbo.cards", `"number"`, "change table", "GRANT UNMASK")
-	r.wantText("check", r.Run("check").Stdout, "masked for this login in change table")
+	r.RunUntilHeld("dbo.cards", `"number"`, "change table", "GRANT UNMASK")
+	r.WantText(r.Run("check").Stdout, "masked for this login in change table")
 	r.WantEvents("dbo.cards", "r {id=1 number=4000}")
 
 	r.Exec("GRANT UNMASK TO reader")
@@ -54,23 +55,23 @@ func TestMaskOnTheChangeTableAloneHoldsItsTable(t *testing.T) {
 }
 
 func TestUnmaskOnAColumnMustCoverBothTables(t *testing.T) {
-	r := newHookedLifeRig(t)
-	r.cards(defaultMask)
+	r := rig.NewSimulated(t)
+	createCards(r, defaultMask)
 	r.Exec("GRANT UNMASK ON dbo.cards (number) TO reader; GRANT UNMASK ON SCHEMA::cdc TO reader")
-	r.wantNoWarning(r.CatchUp().Stderr)
+	r.WantNoWarning(r.CatchUp().Stderr)
 	r.Exec("REVOKE UNMASK ON SCHEMA::cdc FROM reader; INSERT dbo.cards VALUES (2, NULL)")
-	r.runUntilHeld("dbo.cards", "change table")
+	r.RunUntilHeld("dbo.cards", "change table")
 	r.Exec("GRANT UNMASK ON cdc.dbo_cards_CT TO reader")
 	r.CatchUp()
-	r.wantMirror("dbo.cards")
+	r.WantMirror("dbo.cards")
 }
 
 func TestUnmaskOnTheDatabaseServesAServerThatHasNoOther(t *testing.T) {
-	r := newLifeRig(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{UnmaskOnlyOnDatabase: true}}))
-	r.cards(defaultMask)
+	r := rig.New(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{UnmaskOnlyOnDatabase: true}}))
+	createCards(r, defaultMask)
 	r.Exec("GRANT UNMASK TO reader")
-	r.wantNoWarning(r.CatchUp().Stderr)
-	r.wantMirror("dbo.cards")
+	r.WantNoWarning(r.CatchUp().Stderr)
+	r.WantMirror("dbo.cards")
 }
 
 // The catalog looks the same before and after the read, so only the read itself can tell.
@@ -86,17 +87,17 @@ func TestMaskThatAppliesToOneReadIsNeverPublished(t *testing.T) {
 		"mask added in a stream":     {changeTable, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newHookedLifeRig(t)
+			r := rig.NewSimulated(t)
 			before, after := "REVOKE UNMASK FROM reader", "GRANT UNMASK TO reader"
 			if c.addingMask {
-				r.cards("")
+				createCards(r, "")
 				alter := "ALTER TABLE " + c.table + " ALTER COLUMN number "
 				before, after = alter+"ADD "+defaultMask, alter+"DROP MASKED"
 			} else {
-				r.cards(defaultMask)
+				createCards(r, defaultMask)
 				r.Exec(after)
 			}
-			happened := r.aroundFirstRead(c.table, before, after)
+			happened := aroundFirstRead(r, c.table, before, after)
 			r.Stream()
 			r.AwaitEvents("dbo.cards", 1)
 			r.Exec("INSERT dbo.cards VALUES (2, '4111')")
@@ -105,4 +106,33 @@ func TestMaskThatAppliesToOneReadIsNeverPublished(t *testing.T) {
 			r.WantEvents("dbo.cards", "r {id=1 number=4000}", "c {id=2 number=4111}")
 		})
 	}
+}
+
+func TestGuardMaskedColumnHoldsItsTableUntilUnmaskedOrLeftOut(t *testing.T) {
+	r := rig.NewSimulated(t)
+	for _, table := range []string{"dbo.staff", "dbo.narrow"} {
+		r.Exec("CREATE TABLE " + table + ` (id int PRIMARY KEY, n int, pay int MASKED WITH (FUNCTION = 'default()') NOT NULL)
+			CREATE UNIQUE INDEX x ON ` + table + " (pay); INSERT " + table + " VALUES (1, 0, 70)")
+		r.EnableCDC(table)
+	}
+	r.AsReader()
+	r.SetTable("dbo.narrow", "columns: [id, n]")
+	r.Stream()
+	r.WantText(r.AwaitHold("dbo.staff"), `"pay"`, "GRANT UNMASK", "`exclude`")
+	r.Exec("GRANT UNMASK TO reader")
+	r.AwaitEvents("dbo.staff", 1)
+	r.AwaitCaughtUp()
+
+	r.Exec("REVOKE UNMASK FROM reader")
+	r.WantText(r.AwaitHold("dbo.staff"), `"pay"`, "GRANT UNMASK")
+	r.Exec("INSERT dbo.staff VALUES (2, 0, 80); INSERT dbo.narrow VALUES (2, 0, 80)")
+	r.AwaitCaughtUp()
+	r.WantEvents("dbo.staff", "r {id=1 n=0 pay=70}")
+	r.WantEvents("dbo.narrow", "r {id=1 n=0}", "c {id=2 n=0}")
+	audit := r.Run("audit", "dbo.staff")
+	r.WantText(audit.Stdout+audit.Stderr, "GRANT UNMASK")
+
+	r.Exec("GRANT UNMASK TO reader")
+	r.AwaitEvents("dbo.staff", 2)
+	r.WantMirror("dbo.staff")
 }

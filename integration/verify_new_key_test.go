@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
 // The delete reaches the change table only after the first load.
 func TestARowOutlivesADuplicateThatWasDeletedJustBeforeItsFirstLoad(t *testing.T) {
-	r := newLifeRig(t, harness.Simulator(sqlsim.Options{}))
+	r := rig.New(t, harness.Simulator(sqlsim.Options{}))
 	r.Exec("CREATE TABLE dbo.badges (serial int NOT NULL, holder varchar(9))")
 	r.EnableCDC("dbo.badges")
 	r.Exec("INSERT dbo.badges VALUES (7, 'first'), (7, 'second')")
@@ -20,5 +21,5 @@ func TestARowOutlivesADuplicateThatWasDeletedJustBeforeItsFirstLoad(t *testing.T
 	r.AwaitTable("dbo.badges", "the load", func(record harness.JSON) bool { return record.Has("since.loaded") })
 	r.StartCapture()
 	r.AwaitCaughtUp()
-	r.wantMirror("dbo.badges")
+	r.WantMirror("dbo.badges")
 }

@@ -19,12 +19,13 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/replay"
 	"github.com/ctcast/ctcast/schema"
 )
 
 // registryRig publishes dbo.a(id, salary, age).
-type registryRig struct{ *replayRig }
+type registryRig struct{ *rig.Replay }
 
 func inRegistryFormats(t *testing.T, test func(registryRig)) {
 	t.Parallel()
@@ -40,9 +41,9 @@ func inRegistryFormats(t *testing.T, test func(registryRig)) {
 }
 
 func newRegistryRig(t *testing.T) registryRig {
-	r := registryRig{newReplayRig(t, toSQLite)}
+	r := registryRig{rig.NewReplay(t, rig.ToSQLite)}
 	r.Set("partitions", "1")
-	r.create("a", "id int PRIMARY KEY, salary int, age int")
+	r.Create("dbo.a", "id int PRIMARY KEY, salary int, age int")
 	r.Exec("INSERT dbo.a VALUES (1, 90000, 30)")
 	return r
 }
@@ -54,7 +55,7 @@ func (r registryRig) schemaID(part string) int {
 
 // swapRegistry gives ctcast a registry in which another pipeline has the same ids.
 func (r registryRig) swapRegistry() {
-	other := harness.New(r.t)
+	other := harness.New(r.T)
 	other.Exec("CREATE TABLE dbo.b (id int PRIMARY KEY, age int, salary int)")
 	other.EnableCDC("dbo.b")
 	for _, variable := range r.Environ() {
@@ -78,14 +79,14 @@ type registryFront struct {
 
 func (r registryRig) front() *registryFront {
 	target, err := url.Parse(r.RegistryURL)
-	r.must(err)
+	r.Must(err)
 	f, proxy := &registryFront{}, httputil.NewSingleHostReverseProxy(target)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if f.silent.Load() {
 			f.unanswered.Add(1)
 			select {
 			case <-request.Context().Done():
-			case <-r.t.Context().Done():
+			case <-r.T.Context().Done():
 			}
 			return
 		}
@@ -97,7 +98,7 @@ func (r registryRig) front() *registryFront {
 		}
 		proxy.ServeHTTP(w, request)
 	}))
-	r.t.Cleanup(server.Close)
+	r.T.Cleanup(server.Close)
 	f.url = server.URL
 	r.Set("registry", f.url)
 	return f
@@ -105,11 +106,11 @@ func (r registryRig) front() *registryFront {
 
 // altered returns a schema's text with some strings replaced.
 func (r registryRig) altered(id int, pairs ...string) string {
-	stored, err := r.Registry.SchemaByID(r.t.Context(), id)
-	r.must(err)
+	stored, err := r.Registry.SchemaByID(r.T.Context(), id)
+	r.Must(err)
 	text := strings.NewReplacer(pairs...).Replace(stored.Schema)
 	if text == stored.Schema {
-		r.t.Fatalf("no %q in %s", pairs, text)
+		r.T.Fatalf("no %q in %s", pairs, text)
 	}
 	return text
 }
@@ -128,12 +129,12 @@ func (r registryRig) addColumn() {
 
 // dropEvidence leaves the table's record as a release without fingerprints stored it.
 func (r registryRig) dropEvidence() {
-	rewriteRecord(r.t, r.Env, "dbo.a", func(stored []byte) []byte {
+	rewriteRecord(r.T, r.Env, "dbo.a", func(stored []byte) []byte {
 		var members map[string]json.RawMessage
-		r.must(json.Unmarshal(stored, &members))
+		r.Must(json.Unmarshal(stored, &members))
 		delete(members, "schemas")
 		value, err := json.Marshal(members)
-		r.must(err)
+		r.Must(err)
 		return value
 	})
 }
@@ -141,31 +142,26 @@ func (r registryRig) dropEvidence() {
 func (r registryRig) deleteSubjects(topic string, ways ...sr.DeleteHow) {
 	for _, subject := range []string{topic + "-key", topic + "-value"} {
 		for _, how := range ways {
-			_, err := r.Registry.DeleteSubject(r.t.Context(), subject, how)
-			r.must(err)
+			_, err := r.Registry.DeleteSubject(r.T.Context(), subject, how)
+			r.Must(err)
 		}
 	}
-}
-
-func (r registryRig) deleteTopic(name string) {
-	_, err := r.Admin.DeleteTopic(r.t.Context(), name)
-	r.must(err)
 }
 
 const otherSchema = "is not the one with which topic"
 
 func (r registryRig) wantRefused(why string, commands ...string) {
-	r.t.Helper()
+	r.T.Helper()
 	for _, command := range commands {
 		if result := r.Run(strings.Fields(command)...); result.Code == 0 || !strings.Contains(result.Stdout+result.Stderr, why) {
-			r.t.Fatalf("%s: exit %d, want a failure with %q:\n%s%s", command, result.Code, why, result.Stdout, result.Stderr)
+			r.T.Fatalf("%s: exit %d, want a failure with %q:\n%s%s", command, result.Code, why, result.Stdout, result.Stderr)
 		}
 	}
 }
 
 // wantAllRefuse runs the readers first, as they must not depend on a hold.
 func (r registryRig) wantAllRefuse() {
-	r.t.Helper()
+	r.T.Helper()
 	r.wantRefused(otherSchema, "replay --until-end", "tail --from earliest --until-end", "audit", "check", "run --until-caught-up", "status")
 }
 
@@ -178,11 +174,11 @@ func TestRegistryWithOtherSchemasIsRefusedUntilTheTopicIsMadeAgain(t *testing.T)
 		r.MustRun("snapshot", "dbo.a")
 		r.wantRefused("delete the topic and run `ctcast snapshot dbo.a`", "run --until-caught-up")
 
-		r.deleteTopic(r.Topic("dbo.a"))
+		r.DeleteTopic(r.Topic("dbo.a"))
 		r.MustRun("snapshot", "dbo.a")
-		r.sync()
-		r.wantEqual("a")
-		audit(r.t, r.Env, 0)
+		r.Sync()
+		r.WantEqual("a")
+		rig.Audit(r.T, r.Env, 0)
 	})
 }
 
@@ -196,16 +192,16 @@ func TestRegistryIsVerifiedForEveryIDOfATopic(t *testing.T) {
 			front.texts.Store(id, text)
 			r.wantAllRefuse()
 			registry, err := schema.NewRegistry(front.url)
-			r.must(err)
+			r.Must(err)
 			config := replay.Config{Kafka: []kgo.Opt{kgo.SeedBrokers(r.Brokers)}, Registry: registry, Pipeline: r.Name}
-			if err := replay.Read(r.t.Context(), config, func(*replay.Batch) error { return nil }); !errors.Is(err, schema.ErrNotFound) {
-				r.t.Errorf("the Go package read schema %d with %v", id, err)
+			if err := replay.Read(r.T.Context(), config, func(*replay.Batch) error { return nil }); !errors.Is(err, schema.ErrNotFound) {
+				r.T.Errorf("the Go package read schema %d with %v", id, err)
 			}
 			front.texts.Delete(id) // the registry is restored
 			r.CatchUp()
 		}
-		r.replay()
-		r.wantEqual("a")
+		r.ReplayToEnd()
+		r.WantEqual("a")
 	})
 }
 
@@ -215,7 +211,7 @@ func TestRegistryIDThatTheStateDoesNotKnowIsRefused(t *testing.T) {
 		first := r.schemaID("value")
 		r.addColumn()
 		fingerprint := regexp.MustCompile(fmt.Sprintf(`,"%d":"[0-9a-f]{24}"`, first))
-		rewriteRecord(r.t, r.Env, "dbo.a", func(stored []byte) []byte { return fingerprint.ReplaceAll(stored, nil) })
+		rewriteRecord(r.T, r.Env, "dbo.a", func(stored []byte) []byte { return fingerprint.ReplaceAll(stored, nil) })
 		r.wantRefused(fmt.Sprintf("does not know the registry's schema %d", first), "replay --until-end", "tail --from earliest --until-end", "audit")
 	})
 }
@@ -237,43 +233,43 @@ func TestRegistryEvidenceIsGainedWithoutALoadAndNeverWrongly(t *testing.T) {
 		front.texts.Delete(second)
 		r.CatchUp()
 		if now := len(r.Records(r.Topic("dbo.a"))); now != records {
-			r.t.Errorf("the topic has %d records, and had %d", now, records)
+			r.T.Errorf("the topic has %d records, and had %d", now, records)
 		}
 		front.texts.Store(first, r.withColumnsSwapped(first))
 		r.wantAllRefuse()
 		front.texts.Delete(first)
-		r.sync()
-		r.wantEqual("a")
+		r.Sync()
+		r.WantEqual("a")
 	})
 }
 
 func TestRegistrySubjectsDeletedDuringARunHoldTheirTable(t *testing.T) {
 	inRegistryFormats(t, func(r registryRig) {
-		r.create("other", "id int PRIMARY KEY")
+		r.Create("dbo.other", "id int PRIMARY KEY")
 		running := r.Stream()
 		r.AwaitCaughtUp()
 		r.deleteSubjects(r.Topic("dbo.a"), sr.SoftDelete, sr.HardDelete)
 		if reason := r.AwaitHold("dbo.a"); !strings.Contains(reason, "the registry no longer has schema") {
-			r.t.Errorf("held as %s", reason)
+			r.T.Errorf("held as %s", reason)
 		}
 		r.wantRefused("no longer has schema", "status")
 		r.Exec("INSERT dbo.other VALUES (1); INSERT dbo.a VALUES (2, 80000, 40)")
 		r.Await("the other table's row", func() bool { return len(r.Records(r.Topic("dbo.other"))) == 1 })
 
-		r.deleteTopic(r.Topic("dbo.a"))
+		r.DeleteTopic(r.Topic("dbo.a"))
 		r.MustRun("snapshot", "dbo.a")
 		r.AwaitTable("dbo.a", "the end of its hold", func(table harness.JSON) bool { return !table.Has("hold") })
 		r.AwaitCaughtUp()
 		running.Stop()
-		r.replay()
-		r.wantEqual("a", "other")
+		r.ReplayToEnd()
+		r.WantEqual("a", "other")
 	})
 }
 
 func TestRegistryIsAskedAboutEveryOneOfManyTables(t *testing.T) {
 	r := newRegistryRig(t)
 	for i := range 25 {
-		r.create(fmt.Sprintf("t%02d", i), "id int PRIMARY KEY")
+		r.Create("dbo."+fmt.Sprintf("t%02d", i), "id int PRIMARY KEY")
 	}
 	r.Stream("--snapshot", "never")
 	r.AwaitCaughtUp()
@@ -287,11 +283,11 @@ func TestRegistryOutagesRespellingsAndSoftDeletesHoldNothing(t *testing.T) {
 		r.CatchUp()
 		for _, id := range []int{r.schemaID("key"), r.schemaID("value")} {
 			var tree map[string]any
-			r.must(json.Unmarshal([]byte(r.altered(id, `"type":"record"`, `"type":"record","doc":"added"`, `"int"`, `"int" `)), &tree))
+			r.Must(json.Unmarshal([]byte(r.altered(id, `"type":"record"`, `"type":"record","doc":"added"`, `"int"`, `"int" `)), &tree))
 			tree["name"] = fmt.Sprint(tree["namespace"], ".", tree["name"])
 			delete(tree, "namespace")
 			respelt, err := json.MarshalIndent(tree, "", "  ")
-			r.must(err)
+			r.Must(err)
 			front.texts.Store(id, string(respelt))
 		}
 		running := r.Stream()
@@ -306,11 +302,11 @@ func TestRegistryOutagesRespellingsAndSoftDeletesHoldNothing(t *testing.T) {
 		r.Await("the row", func() bool { return len(r.Records(r.Topic("dbo.a"))) == 2 })
 		r.MustRun("status")
 		if logged := running.Stop().Stderr; strings.Contains(logged, "is held") {
-			r.t.Errorf("a table was held:\n%s", logged)
+			r.T.Errorf("a table was held:\n%s", logged)
 		}
 		front.silent.Store(false)
-		r.replay()
-		r.wantEqual("a")
+		r.ReplayToEnd()
+		r.WantEqual("a")
 	})
 }
 
@@ -322,8 +318,8 @@ func TestRegistryThatTakesANewSchemaForAnotherHoldsTheTable(t *testing.T) {
 	r.Exec("ALTER TABLE dbo.a ALTER COLUMN age bigint; INSERT dbo.a VALUES (2, 80000, 40)")
 	r.wantRefused("which stands for another", "run --until-caught-up")
 	front.texts.Clear()
-	r.sync()
-	r.wantEqual("a")
+	r.Sync()
+	r.WantEqual("a")
 }
 
 func TestRegistryIsVerifiedForSideTopics(t *testing.T) {
@@ -346,11 +342,11 @@ func TestRegistryIsVerifiedForSideTopics(t *testing.T) {
 			running.Stop()
 			r.wantRefused("or else delete topic "+side, "check", "run --until-caught-up")
 
-			r.deleteTopic(side)
+			r.DeleteTopic(side)
 			r.CatchUp()
 			r.Exec("INSERT dbo.a VALUES (3, 70000, 50)")
-			r.sync()
-			r.wantEqual("a")
+			r.Sync()
+			r.WantEqual("a")
 			if len(r.Log(side)) == 0 {
 				t.Errorf("topic %s has no record", side)
 			}
@@ -362,14 +358,14 @@ func TestTheMainJobOnRealKafkaAndARealRegistry(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"avro", "debezium-avro"} {
 		t.Run(format, func(t *testing.T) {
-			r := registryRig{newReplayRig(t, toSQLite, harness.RealKafka(), harness.RealRegistry())}
+			r := registryRig{rig.NewReplay(t, rig.ToSQLite, harness.RealKafka(), harness.RealRegistry())}
 			r.Set("format", format)
 			r.Set("manage-capture", "true")
-			r.create("a", "id int PRIMARY KEY, name nvarchar(20), price decimal(9,2) DEFAULT 1.5, at datetime2(3), size int")
+			r.Create("dbo.a", "id int PRIMARY KEY, name nvarchar(20), price decimal(9,2) DEFAULT 1.5, at datetime2(3), size int")
 			r.Exec("INSERT dbo.a SELECT value, N'語', value * 1.25, '2026-03-01 09:00:00.123', value FROM GENERATE_SERIES(1, 100)")
 			wantChecked := func(code int) {
 				t.Helper()
-				if found := strings.Join(check(t, r.Env, code).lines, "\n"); strings.Contains(found, "could not be tested") {
+				if found := strings.Join(rig.Check(t, r.Env, code).Lines, "\n"); strings.Contains(found, "could not be tested") {
 					t.Errorf("check found:\n%s", found)
 				}
 			}
@@ -378,7 +374,7 @@ func TestTheMainJobOnRealKafkaAndARealRegistry(t *testing.T) {
 			r.AwaitCaughtUp()
 			r.Exec("UPDATE dbo.a SET name = N'new' WHERE id <= 10; DELETE dbo.a WHERE id > 90; INSERT dbo.a (id) VALUES (200)")
 			r.AwaitCaughtUp()
-			r.replay()
+			r.ReplayToEnd()
 			r.Exec("ALTER TABLE dbo.a ADD note varchar(9) NULL")
 			r.AwaitTable("dbo.a", "the new column", func(table harness.JSON) bool { return table.Has("fields.note") })
 			r.Exec("UPDATE dbo.a SET note = 'late' WHERE id = 3")
@@ -388,12 +384,12 @@ func TestTheMainJobOnRealKafkaAndARealRegistry(t *testing.T) {
 			r.Exec("ALTER TABLE dbo.a ALTER COLUMN size bigint; UPDATE dbo.a SET size = 5000000000 WHERE id = 4")
 			wantChecked(0)
 			r.dropEvidence()
-			r.sync()
+			r.Sync()
 			const query = "SELECT id, name, size, note FROM "
 			columns := []string{"id", "name", "size", "note"}
-			r.wantLines("a", spell(r.query(r.copy, query+"a"), columns...), spell(r.query(r.DB, query+"dbo.a"), columns...)...)
-			for _, against := range [][]string{nil, {"--against", r.target()}} {
-				if a := audit(t, r.Env, 0, against...)["dbo.a"]; a.Status != "equal" || a.Rows != 91 {
+			r.WantLines("a", rig.Lines(r.Query(r.Copy, query+"a"), columns...), rig.Lines(r.Query(r.DB, query+"dbo.a"), columns...)...)
+			for _, against := range [][]string{nil, {"--against", r.TargetURL()}} {
+				if a := rig.Audit(t, r.Env, 0, against...)["dbo.a"]; a.Status != "equal" || a.Rows != 91 {
 					t.Errorf("audit %q: %+v", against, a)
 				}
 			}
@@ -405,13 +401,4 @@ func TestTheMainJobOnRealKafkaAndARealRegistry(t *testing.T) {
 			r.wantRefused("compatibility level", "check", "run --until-caught-up")
 		})
 	}
-}
-
-func (r registryRig) target() (address string) {
-	for _, variable := range r.Environ() {
-		if value, found := strings.CutPrefix(variable, "CTCAST_REPLAY_TO="); found {
-			address = value
-		}
-	}
-	return address
 }

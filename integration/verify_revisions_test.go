@@ -10,16 +10,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // createWide makes dbo.wide with 1,000 columns, and dbo.other.
-func createWide(r *replayRig, name func(column int) string) {
+func createWide(r *rig.Replay, name func(column int) string) {
 	var columns strings.Builder
 	for i := range 999 {
 		columns.WriteString(", [" + name(i) + "] int")
 	}
-	r.create("wide", "id int PRIMARY KEY"+columns.String())
-	r.create("other", "id int PRIMARY KEY")
+	r.Create("dbo.wide", "id int PRIMARY KEY"+columns.String())
+	r.Create("dbo.other", "id int PRIMARY KEY")
 	r.Exec("INSERT dbo.wide (id) VALUES (1); INSERT dbo.other VALUES (1)")
 }
 
@@ -27,20 +28,20 @@ func TestStateOfAThousandLongNamesFits(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"avro", "debezium-json"} {
 		t.Run(format, func(t *testing.T) {
-			r := newReplayRig(t, toSQLite)
+			r := rig.NewReplay(t, rig.ToSQLite)
 			r.Set("format", format)
 			createWide(r, func(column int) string { return fmt.Sprint(strings.Repeat("仓库发票", 22), column) })
 			r.CatchUp()
 			r.Exec("INSERT dbo.wide (id) VALUES (2); INSERT dbo.other VALUES (2)")
-			r.sync()
-			r.wantEqual("wide", "other")
-			audit(t, r.Env, 0)
+			r.Sync()
+			r.WantEqual("wide", "other")
+			rig.Audit(t, r.Env, 0)
 		})
 	}
 }
 
 func TestStateThatCannotFitHoldsItsTableAlone(t *testing.T) {
-	r := newReplayRig(t, toSQLite)
+	r := rig.NewReplay(t, rig.ToSQLite)
 	r.Set("format", "debezium-json")
 	random := rand.New(rand.NewPCG(1, 2))
 	createWide(r, func(int) string {
@@ -50,17 +51,17 @@ func TestStateThatCannotFitHoldsItsTableAlone(t *testing.T) {
 		}
 		return string(name)
 	})
-	wantExit(t, r.Run("run", "--until-caught-up"), 3, `table "dbo.wide" is held`, "list fewer `columns`")
-	r.replay("dbo.other")
-	r.wantEqual("other")
+	rig.WantExit(t, r.Run("run", "--until-caught-up"), 3, `table "dbo.wide" is held`, "list fewer `columns`")
+	r.ReplayToEnd("dbo.other")
+	r.WantEqual("other")
 
 	r.CatchUp("--config", r.WriteFile("ctcast.yaml", "table-settings: {dbo.wide: {columns: [id]}}"))
-	r.replay()
-	r.wantLines("wide", spell(r.copied("wide")["wide"], "id"), spell(r.query(r.DB, "SELECT id FROM dbo.wide"), "id")...)
+	r.ReplayToEnd()
+	r.WantLines("wide", rig.Lines(r.Copied("wide")["wide"], "id"), rig.Lines(r.Query(r.DB, "SELECT id FROM dbo.wide"), "id")...)
 }
 
 // rewriteRecord stores a table's record again, as edit changes it.
-func rewriteRecord(t *testing.T, env *harness.Env, table string, edit func(stored []byte) []byte) {
+func rewriteRecord(t testing.TB, env *harness.Env, table string, edit func(stored []byte) []byte) {
 	t.Helper()
 	record := &kgo.Record{Topic: env.OffsetsTopic(), Key: []byte("table/" + env.Topic(table))}
 	for _, stored := range env.Records(record.Topic) {
@@ -75,42 +76,42 @@ func rewriteRecord(t *testing.T, env *harness.Env, table string, edit func(store
 }
 
 func TestRevisionsOutlastTenChangesOfAWideTable(t *testing.T) {
-	r := newReplayRig(t, toSQLite)
+	r := rig.NewReplay(t, rig.ToSQLite)
 	r.Set("format", "debezium-json")
 	columns := "id int PRIMARY KEY, word varchar(1)"
 	for i := range 398 {
 		columns += fmt.Sprintf(", c%d int", i)
 	}
-	r.create("wide", columns)
+	r.Create("dbo.wide", columns)
 	r.Exec("INSERT dbo.wide (id, word) VALUES (0, 'a')")
 	r.CatchUp()
 	for i := 1; i <= 10; i++ {
 		r.Exec(fmt.Sprintf("ALTER TABLE dbo.wide ALTER COLUMN word varchar(%d); INSERT dbo.wide (id) VALUES (%d)", i+1, i))
 		r.CatchUp()
 	}
-	r.replay()
-	r.wantEqual("wide")
-	audit(t, r.Env, 0)
+	r.ReplayToEnd()
+	r.WantEqual("wide")
+	rig.Audit(t, r.Env, 0)
 }
 
 func TestRevisionOfAnAdoptedTopicIsNotGivenToOtherColumns(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"debezium-json", "debezium-avro"} {
 		t.Run(format, func(t *testing.T) {
-			r := registryRig{newReplayRig(t, toSQLite)}
+			r := registryRig{rig.NewReplay(t, rig.ToSQLite)}
 			r.Set("format", format)
-			r.create("a", "id int PRIMARY KEY, price decimal(9,2)")
+			r.Create("dbo.a", "id int PRIMARY KEY, price decimal(9,2)")
 			r.Exec("INSERT dbo.a VALUES (1, 12.34)")
 			r.CatchUp()
 			adopt := func() harness.Result {
-				r.deleteTopic(r.OffsetsTopic())
+				r.DeleteTopic(r.OffsetsTopic())
 				r.CatchUp("--adopt-topics")
 				return r.Run("tail", "--from", "earliest", "--until-end")
 			}
-			wantExit(t, adopt(), 0, "price=12.34")
+			rig.WantExit(t, adopt(), 0, "price=12.34")
 			r.Exec("ALTER TABLE dbo.a ALTER COLUMN price decimal(9,3)")
 			shown := adopt()
-			wantExit(t, shown, 1, "does not describe revision 0", "price=12.340")
+			rig.WantExit(t, shown, 1, "does not describe revision 0", "price=12.340")
 			if strings.Contains(shown.Stdout, "1.234") {
 				t.Errorf("an old record was misread:\n%s", shown.Stdout)
 			}
@@ -118,8 +119,8 @@ func TestRevisionOfAnAdoptedTopicIsNotGivenToOtherColumns(t *testing.T) {
 			settings := r.WriteFile("ctcast.yaml", "table-settings: {dbo.a: {topic: "+r.Name+".again}}")
 			r.MustRun("offsets", "reset", "dbo.a")
 			r.CatchUp("--config", settings)
-			r.replay()
-			audit(t, r.Env, 0)
+			r.ReplayToEnd()
+			rig.Audit(t, r.Env, 0)
 		})
 	}
 }

@@ -10,63 +10,64 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // settingsRig has dbo.users, with one row whose hidden values say SECRET.
-type settingsRig struct{ streamRig }
+type settingsRig struct{ *rig.Rig }
 
 func newSettingsRig(t *testing.T, options ...harness.Option) settingsRig {
-	r := settingsRig{newStreamRig(t, options...)}
+	r := settingsRig{rig.NewStreaming(t, options...)}
 	r.Set("snapshot", "initial")
 	r.createUsers("dbo.users")
 	return r
 }
 
 func (r settingsRig) createUsers(table string, cdcParameters ...string) {
-	r.t.Helper()
-	r.create(table, "id int PRIMARY KEY, name varchar(20), password varchar(20), tax_id varchar(20)", cdcParameters...)
+	r.T.Helper()
+	r.Create(table, "id int PRIMARY KEY, name varchar(20), password varchar(20), tax_id varchar(20)", cdcParameters...)
 	r.Exec("INSERT " + table + " VALUES (1, 'Ada', 'SECRET-p', 'SECRET-t')")
 }
 
 func (r settingsRig) entries(yaml string) {
-	r.t.Helper()
+	r.T.Helper()
 	r.Set("config", r.WriteFile("ctcast.yaml", "table-settings: {"+yaml+"}"))
 }
 
 func (r settingsRig) wantRow(topic, want string) {
-	r.t.Helper()
+	r.T.Helper()
 	if got := harness.Rebuild(r.Log(topic))["{id=1}"].String(); got != want {
-		r.t.Errorf("%s has %s, want %s", topic, got, want)
+		r.T.Errorf("%s has %s, want %s", topic, got, want)
 	}
 }
 
 func (r settingsRig) wantNoSecret(topic string) {
-	r.t.Helper()
+	r.T.Helper()
 	for _, record := range r.UncommittedRecords(topic) {
-		r.wantNoText(string(record.Value), "SECRET")
+		r.WantNoText(string(record.Value), "SECRET")
 	}
 }
 
 func (r settingsRig) wantCleanReplay() {
-	r.t.Helper()
-	path := filepath.Join(r.t.TempDir(), "copy.db")
+	r.T.Helper()
+	path := filepath.Join(r.T.TempDir(), "copy.db")
 	r.MustRun("replay", "--to", "sqlite:"+path, "--until-end")
 	content, err := os.ReadFile(path)
-	r.must(err)
+	r.Must(err)
 	if !strings.Contains(string(content), "Bo") || strings.Contains(string(content), "SECRET") {
-		r.t.Error("the new target lacks the row, or has a hidden value")
+		r.T.Error("the new target lacks the row, or has a hidden value")
 	}
 }
 
 // forgetEntries makes a table's record one from before entries were merged.
 func (r settingsRig) forgetEntries(table string) {
-	r.t.Helper()
+	r.T.Helper()
 	record := r.Offsets().Tables[table]
 	delete(record, "entries")
 	value, err := json.Marshal(record)
-	r.must(err)
+	r.Must(err)
 	key := []byte("table/" + r.Topic(table))
-	r.must(r.Kafka.ProduceSync(r.t.Context(), &kgo.Record{Topic: r.OffsetsTopic(), Key: key, Value: value}).FirstErr())
+	r.Must(r.Kafka.ProduceSync(r.T.Context(), &kgo.Record{Topic: r.OffsetsTopic(), Key: key, Value: value}).FirstErr())
 }
 
 const overlappingEntries = `Users: {columns: [id, name]}, "dbo.*": {exclude: [tax_id]}`
@@ -108,7 +109,7 @@ func TestEquallySpecificEntriesThatDisagreeAreRefused(t *testing.T) {
 	} {
 		r.entries(entries)
 		r.Start("run", "--until-caught-up").WantExit(2, "disagree on "+key)
-		r.wantText(r.Start("check").WantExit(3).Stdout, "disagree on "+key)
+		r.WantText(r.Start("check").WantExit(3).Stdout, "disagree on "+key)
 	}
 	r.WantEvents("dbo.users")
 }
@@ -121,7 +122,7 @@ func TestAConflictOverALaterTableHoldsOnlyThatTable(t *testing.T) {
 	r.CatchUp()
 	r.createUsers("dbo.union_staff")
 	r.Exec(`UPDATE dbo.users SET name = 'Bo'`)
-	r.wantText(r.catchUpWithHold("dbo.union_staff"), `"dbo.u*"`, `"*_staff"`, "schema.table")
+	r.WantText(r.CatchUpWithHold("dbo.union_staff"), `"dbo.u*"`, `"*_staff"`, "schema.table")
 	r.wantRow(r.Topic("dbo.users"), "{id=1 name=Bo}")
 	r.WantEvents("dbo.union_staff")
 
@@ -138,14 +139,14 @@ func TestATopicThatHasHiddenColumnsIsHeldUntilItIsScrubbed(t *testing.T) {
 		r.forgetEntries("dbo.users")
 		r.entries(overlappingEntries)
 		r.Exec(`UPDATE dbo.users SET name = 'Bo'`)
-		r.wantText(r.catchUpWithHold("dbo.users"), `["password"]`, "delete the topic", "--accept-schema")
-		r.wantText(r.Start("check").WantExit(3).Stdout, `["password"]`)
+		r.WantText(r.CatchUpWithHold("dbo.users"), `["password"]`, "delete the topic", "--accept-schema")
+		r.WantText(r.Start("check").WantExit(3).Stdout, `["password"]`)
 		return r
 	}
 	t.Run("in a new topic", func(t *testing.T) {
 		r := leaked(t)
 		_, err := r.Admin.DeleteTopic(t.Context(), r.Topic("dbo.users"))
-		r.must(err)
+		r.Must(err)
 		r.MustRun("snapshot", "dbo.users", "--wait", "0")
 		r.CatchUp()
 		r.wantRow(r.Topic("dbo.users"), "{id=1 name=Bo}")
@@ -172,17 +173,17 @@ func TestOlderStateThatLeakedNothingGoesOn(t *testing.T) {
 		r.forgetEntries("dbo.users")
 		r.entries(entries)
 		r.CatchUp()
-		r.wantFlowing("dbo.users")
+		r.WantFlowing("dbo.users")
 	}
 	r.entries(`Users: {columns: [id]}, "dbo.*": {exclude: [tax_id]}`)
 	r.CatchUp()
-	r.wantFlowing("dbo.users")
+	r.WantFlowing("dbo.users")
 }
 
 func TestAnEntryKeepsApplyingAsOtherTablesAppear(t *testing.T) {
 	t.Run("a table named like the glob", func(t *testing.T) {
 		r := newSettingsRig(t)
-		r.create("dbo.*", "id int PRIMARY KEY", "@capture_instance = N'star'")
+		r.Create("dbo.*", "id int PRIMARY KEY", "@capture_instance = N'star'")
 		r.entries(`"dbo.*": {exclude: [password, tax_id]}`)
 		r.CatchUp()
 		r.WantEvents("dbo.users", "r {id=1 name=Ada}")
@@ -218,7 +219,7 @@ func TestARenameWidensNoListOfColumns(t *testing.T) {
 	r.entries(`"*": {columns: [id, name]}, "dbo.open_*": {columns: [id, name, password]}`)
 	r.CatchUp()
 	r.Exec(`EXEC sp_rename 'dbo.users', 'open_users'`)
-	r.wantText(r.catchUpWithHold("dbo.open_users"), `"password"`, "renamed", "--accept-schema")
+	r.WantText(r.CatchUpWithHold("dbo.open_users"), `"password"`, "renamed", "--accept-schema")
 	r.wantNoSecret(r.Topic("dbo.users"))
 
 	r.MustRun("snapshot", "dbo.open_users", "--accept-schema", "--wait", "0")
@@ -247,9 +248,9 @@ func TestNamesMatchAsTheDatabaseMatchesThem(t *testing.T) {
 		{"Latin1_General_CS_AS", "Pin", "pin", true},
 	} {
 		t.Run(c.collation+" "+c.setting, func(t *testing.T) {
-			r := settingsRig{newStreamRig(t, harness.Collation(c.collation))}
+			r := settingsRig{rig.NewStreaming(t, harness.Collation(c.collation))}
 			r.Set("snapshot", "initial")
-			r.create("dbo.t_"+c.column, "id int PRIMARY KEY, "+harness.QuoteName(c.column)+" varchar(9)", "@capture_instance = N't'")
+			r.Create("dbo.t_"+c.column, "id int PRIMARY KEY, "+harness.QuoteName(c.column)+" varchar(9)", "@capture_instance = N't'")
 			r.Exec("INSERT " + harness.QuoteName("t_"+c.column) + " VALUES (1, 'SECRET')")
 			entries := `"*": {topic: ` + r.Name + `.t, exclude: [` + c.setting + `]}`
 			if c.hidden {
@@ -266,8 +267,8 @@ func TestNamesMatchAsTheDatabaseMatchesThem(t *testing.T) {
 }
 
 func TestAListOfColumnsNeverTakesOneColumnForAnother(t *testing.T) {
-	r := settingsRig{newStreamRig(t, harness.Collation("Latin1_General_CS_AS"))}
-	r.create("dbo.cards", "id int PRIMARY KEY, pin int, PIN int, Code int, CODE int", "@captured_column_list = N'id, PIN, Code, CODE'")
+	r := settingsRig{rig.NewStreaming(t, harness.Collation("Latin1_General_CS_AS"))}
+	r.Create("dbo.cards", "id int PRIMARY KEY, pin int, PIN int, Code int, CODE int", "@captured_column_list = N'id, PIN, Code, CODE'")
 	r.Capture()
 	for _, name := range []string{"pin", "code"} {
 		r.entries("dbo.cards: {columns: [id, " + name + "]}")
@@ -276,14 +277,14 @@ func TestAListOfColumnsNeverTakesOneColumnForAnother(t *testing.T) {
 }
 
 func TestSetupLeavesExcludedColumnsOutOfTheCapture(t *testing.T) {
-	r := settingsRig{newStreamRig(t)}
+	r := settingsRig{rig.NewStreaming(t)}
 	r.Set("snapshot", "initial")
 	for _, table := range []string{"users", "odd$(x)", "plain"} {
 		r.Exec("CREATE TABLE " + harness.QuoteName(table) + " (id int PRIMARY KEY, [pass'word] varchar(9), [full, name] varchar(9), tax_id varchar(9))")
 	}
 	r.Exec(`INSERT users VALUES (1, 'SECRET', 'Ada', 'SECRET')`)
 	r.entries(`users: {exclude: ["PASS'WORD"]}, "dbo.*s": {exclude: [tax_id, absent]}, "odd$(x)": {exclude: [tax_id]}`)
-	script := withPassword(r.MustRun("setup-sql", "--tables", "dbo.*", "--login", r.Name).Stdout)
+	script := rig.FillInPassword(r.MustRun("setup-sql", "--tables", "dbo.*", "--login", r.Name).Stdout)
 	r.Exec(script)
 	r.Exec(script)
 	for table, want := range map[string]int{"users": 2, "odd$(x)": 3, "plain": 4} {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // narrowLink stands for a slow link to Kafka, without depending on the machine's
@@ -38,7 +39,7 @@ func TestSlowKafkaGetsSmallerBatchesThatGrowAgain(t *testing.T) {
 	const limit = 200 << 10
 	for name, loaded := range map[string]bool{"a backlog": false, "a load": true} {
 		t.Run(name, func(t *testing.T) {
-			r := newLifeRig(t, harness.FakeKafka())
+			r := rig.New(t, harness.FakeKafka())
 			r.Exec("CREATE TABLE dbo.blobs (id int PRIMARY KEY, a uniqueidentifier, b uniqueidentifier)")
 			if loaded {
 				r.Exec(fill, 1)
@@ -56,7 +57,7 @@ func TestSlowKafkaGetsSmallerBatchesThatGrowAgain(t *testing.T) {
 			})
 			running := r.Stream("--transaction-timeout", "3s")
 			r.AwaitCaughtUp()
-			r.wantText("the log", running.Stderr(), "batches are smaller")
+			r.WantText(running.Stderr(), "batches are smaller")
 
 			link.limit.Store(1 << 30)
 			first := 1

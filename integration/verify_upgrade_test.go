@@ -7,22 +7,20 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
-
-// releaseWithoutEvidence is the last release whose state and targets had no evidence.
-const releaseWithoutEvidence = "765a61abdfc708eaaf2f6eb2b05c13072e769d9f"
 
 func TestUpgradeGoesOnFromTheReleasedBinary(t *testing.T) {
 	t.Parallel()
-	released := harness.Released(t, releaseWithoutEvidence)
+	released := harness.Released(t, rig.ReleaseWithoutEvidence)
 	for _, format := range []string{"avro", "debezium-avro", "debezium-json"} {
 		t.Run(format, func(t *testing.T) {
-			onEveryTarget(t, func(r *replayRig) { r.upgradeFrom(released, format) })
+			rig.OnEveryTarget(t, func(r *rig.Replay) { upgradeFrom(r, released, format) })
 		})
 	}
 }
 
-func (r *replayRig) upgradeFrom(released, format string) {
+func upgradeFrom(r *rig.Replay, released, format string) {
 	history := []string{"dbo.items", "--history", "--target-table", "versions"}
 	old := func(args ...string) {
 		r.Capture()
@@ -30,11 +28,11 @@ func (r *replayRig) upgradeFrom(released, format string) {
 	}
 	r.Set("format", format)
 	r.Set("partitions", "2")
-	r.Set("hash-key", hashKey)
+	r.Set("hash-key", rig.HashKey)
 	r.Set("config", r.WriteFile("ctcast.yaml", "table-settings:\n  dbo.größe: {hash: [email], exclude: [secret]}\n"))
-	r.create("items", "id int PRIMARY KEY, n int")
-	r.create("journal", "n int")
-	r.create("größe", "id int PRIMARY KEY, email varchar(40), secret int")
+	r.Create("dbo.items", "id int PRIMARY KEY, n int")
+	r.Create("dbo.journal", "n int")
+	r.Create("dbo.größe", "id int PRIMARY KEY, email varchar(40), secret int")
 	r.Exec(`INSERT dbo.items VALUES (1, 10), (2, 20); INSERT dbo.journal VALUES (1); INSERT dbo.[größe] VALUES (1, 'Ada', 7)`)
 	old("run", "--until-caught-up")
 	r.Exec(`UPDATE dbo.items SET n = 11 WHERE id = 1; DELETE dbo.items WHERE id = 2; INSERT dbo.journal VALUES (2)`)
@@ -47,39 +45,39 @@ func (r *replayRig) upgradeFrom(released, format string) {
 	r.Exec(`UPDATE dbo.items SET n = 12 WHERE id = 1; INSERT dbo.journal VALUES (3)`)
 	before := r.Offsets().Tables
 
-	r.wantReplayed(1)
+	wantEventsReplayed(r, 1)
 	r.MustRun("check")
 	r.CatchUp()
-	r.wantReplayed(2)
+	wantEventsReplayed(r, 2)
 	// The second start verifies what the first has recorded.
 	r.Exec(`INSERT dbo.items VALUES (2, 21)`)
 	r.CatchUp()
-	r.wantReplayed(1)
-	r.replay(history...)
-	r.replay("dbo.größe", "--target-table", "fresh")
+	wantEventsReplayed(r, 1)
+	r.ReplayToEnd(history...)
+	r.ReplayToEnd("dbo.größe", "--target-table", "fresh")
 
-	r.wantUpgraded(before, format)
-	copied := r.copied("journal", "versions", "größe", "fresh")
-	r.wantEqual("items")
-	r.wantLines("journal", spell(copied["journal"], "ctcast_op", "n"), "c 2", "c 3", "r 1")
-	r.wantLines("history", r.versions(copied["versions"]), "1 10", "1 11", "1 12 current", "2 20", "2 20 deleted", "2 21 current", "3 30 current")
-	r.wantLines("hashes", spell(slices.Concat(copied["größe"], copied["fresh"]), "email"), hashOfAda, hashOfAda)
-	r.wantAudited("dbo.items", "dbo.größe")
+	wantUpgraded(r, before, format)
+	copied := r.Copied("journal", "versions", "größe", "fresh")
+	r.WantEqual("items")
+	r.WantLines("journal", rig.Lines(copied["journal"], "ctcast_op", "n"), "c 2", "c 3", "r 1")
+	r.WantLines("history", r.Versions(copied["versions"]), "1 10", "1 11", "1 12 current", "2 20", "2 20 deleted", "2 21 current", "3 30 current")
+	r.WantLines("hashes", rig.Lines(slices.Concat(copied["größe"], copied["fresh"]), "email"), rig.HashOfAda, rig.HashOfAda)
+	r.WantAudited("dbo.items", "dbo.größe")
 }
 
-// wantReplayed replays, and checks how many events that took.
-func (r *replayRig) wantReplayed(events int) {
-	r.t.Helper()
+// wantEventsReplayed replays, and checks how many events that took.
+func wantEventsReplayed(r *rig.Replay, events int) {
+	r.T.Helper()
 	var summary struct{ Events int }
-	r.must(json.Unmarshal([]byte(r.replay("--json")), &summary))
+	r.Must(json.Unmarshal([]byte(r.ReplayToEnd("--json")), &summary))
 	if summary.Events != events {
-		r.t.Errorf("replay applied %d events, want %d", summary.Events, events)
+		r.T.Errorf("replay applied %d events, want %d", summary.Events, events)
 	}
 }
 
 // wantUpgraded checks that each table has gained its evidence, and nothing else.
-func (r *replayRig) wantUpgraded(before map[string]harness.JSON, format string) {
-	r.t.Helper()
+func wantUpgraded(r *rig.Replay, before map[string]harness.JSON, format string) {
+	r.T.Helper()
 	evidence := []string{"definition.types", "ends"}
 	if format != "debezium-json" {
 		evidence = append(evidence, "schemas.fingerprints")
@@ -90,24 +88,24 @@ func (r *replayRig) wantUpgraded(before map[string]harness.JSON, format string) 
 		was, is := before[name], after[name]
 		for _, same := range []string{"generation", "topic", "topic_id", "key_schema_id", "value_schema_id", "hold", "load"} {
 			if was.Text(same) != is.Text(same) {
-				r.t.Errorf("%s of %s was %q, and is %q", same, name, was.Text(same), is.Text(same))
+				r.T.Errorf("%s of %s was %q, and is %q", same, name, was.Text(same), is.Text(same))
 			}
 		}
 		for _, gained := range evidence {
 			if was.Has(gained) || !is.Has(gained) {
-				r.t.Errorf("%s has not gained %s: %v", name, gained, is)
+				r.T.Errorf("%s has not gained %s: %v", name, gained, is)
 			}
 		}
 		if n := len(r.Records(is.Text("topic"))); n != records {
-			r.t.Errorf("the topic of %s has %d records, want %d", name, n, records)
+			r.T.Errorf("the topic of %s has %d records, want %d", name, n, records)
 		}
 	}
-	if r.kind == toDelta {
+	if r.Kind == rig.ToDelta {
 		return
 	}
-	for _, row := range r.query(r.copy, "SELECT * FROM "+r.name("ctcast", "progress")) {
+	for _, row := range r.Query(r.Copy, "SELECT * FROM "+r.TableName("ctcast", "progress")) {
 		if strings.Contains(row["table_name"], "items") && !strings.HasPrefix(row["evidence"], "{") {
-			r.t.Errorf("the target's progress has no evidence: %v", row)
+			r.T.Errorf("the target's progress has no evidence: %v", row)
 		}
 	}
 }

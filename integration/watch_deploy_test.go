@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 const (
@@ -93,14 +94,14 @@ func TestEachAlertHasATestAndAnEntryInTheRunbook(t *testing.T) {
 	var names []string
 	for _, rule := range shippedAlerts(t) {
 		names = append(names, rule.Alert)
-		if want := "docs/runbook.md#" + strings.ToLower(rule.Alert); rule.Annotations.Runbook != want {
+		if want := "docs/operate/runbook.md#" + strings.ToLower(rule.Alert); rule.Annotations.Runbook != want {
 			t.Errorf("%s refers to %q, not to %q", rule.Alert, rule.Annotations.Runbook, want)
 		}
 		if !regexp.MustCompile(`alertname: ` + rule.Alert + `\s+exp_alerts:\s+- `).MatchString(shipped(t, alertTestsFile)) {
 			t.Errorf("no test has %s fire", rule.Alert)
 		}
 	}
-	if entries := firstGroups(`(?m)^## (\w+)`, shipped(t, "../docs/runbook.md")); !slices.Equal(entries, names) {
+	if entries := firstGroups(`(?m)^## (\w+)`, shipped(t, "../docs/operate/runbook.md")); !slices.Equal(entries, names) {
 		t.Errorf("the runbook has %q, and the alerts are %q", entries, names)
 	}
 }
@@ -164,19 +165,19 @@ func (e exposition) lacks(query promQuery) (missing []string) {
 
 func TestAlertsDashboardAndManualNameWhatARunningCopyExports(t *testing.T) {
 	const odd = "dbo.a\"b\\n} 1\n# é"
-	r := newWatchRig(t)
-	r.createNumbered("dbo.large", "dbo.dropped")
-	r.create(odd, "id int PRIMARY KEY", "@capture_instance = N'odd'")
-	r.insertIDs("dbo.large", 1, 10_000)
+	r := rig.NewWatch(t)
+	r.CreateIDTables("dbo.large", "dbo.dropped")
+	r.Create(odd, "id int PRIMARY KEY", "@capture_instance = N'odd'")
+	r.InsertIDs("dbo.large", 1, 10_000)
 	r.Set("snapshot", "initial")
-	served := r.endpointOf(r.Stream("--group", r.Name, "--snapshot-rate", "10", "--chunk-rows", "50"))
+	served := r.EndpointOf(r.Stream("--group", r.Name, "--snapshot-rate", "10", "--chunk-rows", "50"))
 	r.DisableCDC("dbo.dropped", "all")
-	served.awaitCondition("held")
-	served.awaitMetric("ctcast_table_load_expected_rows", `table="dbo.large"`, 1)
-	served.awaitMetric("ctcast_table_lag_seconds", `table="dbo.a\"b\\n} 1\n# é"`, 0)
-	served.awaitMetric("ctcast_table_state", `state="streaming"`, 1)
-	exported := exposition(served.awaitCode("/metrics", http.StatusOK))
-	r.wantText(r.Run("status").Stdout, `dbo.a"b\n} 1\n# é`)
+	served.AwaitCondition("held")
+	served.AwaitMetric("ctcast_table_load_expected_rows", `table="dbo.large"`, 1)
+	served.AwaitMetric("ctcast_table_lag_seconds", `table="dbo.a\"b\\n} 1\n# é"`, 0)
+	served.AwaitMetric("ctcast_table_state", `state="streaming"`, 1)
+	exported := exposition(served.AwaitCode("/metrics", http.StatusOK))
+	r.WantText(r.Run("status").Stdout, `dbo.a"b\n} 1\n# é`)
 
 	for _, query := range shippedQueries(t) {
 		if missing := exported.lacks(query); len(missing) > 0 {
@@ -184,39 +185,39 @@ func TestAlertsDashboardAndManualNameWhatARunningCopyExports(t *testing.T) {
 		}
 	}
 	wrong := promQuery{`sum by (tabel) (ctcast_table_state{state="hold"} + ctcast_lag)`, "{{pipelin}}"}
-	r.wantList("the faults of a wrong query", exported.lacks(wrong), `ctcast_table_state{state="hold"}`, "ctcast_lag", "pipelin", "tabel")
+	r.WantLines("the faults of a wrong query", exported.lacks(wrong), `ctcast_table_state{state="hold"}`, "ctcast_lag", "pipelin", "tabel")
 
-	documented := firstGroups("(?m)^\\| `(ctcast_\\w+)", shipped(t, "../docs/monitoring.md"))
-	r.wantList("the metrics", firstGroups(`# TYPE (ctcast_\w+)`, string(exported)), slices.Sorted(slices.Values(documented))...)
+	documented := firstGroups("(?m)^\\| `(ctcast_\\w+)", shipped(t, "../docs/operate/monitoring.md"))
+	r.WantLines("the metrics", firstGroups(`# TYPE (ctcast_\w+)`, string(exported)), slices.Sorted(slices.Values(documented))...)
 	wantMetricsOfEachRelease(t, exported)
 	ours := firstGroups(`(?m)^((?:# \w+ )?ctcast_.*\n)`, string(exported))
 	runPromtool(t, strings.Join(ours, ""), "check", "metrics")
 }
 
 func TestAStandbyIsLiveAndReadyAndOnlyAnswersReads(t *testing.T) {
-	r := newWatchRig(t)
-	r.createNumbered("dbo.orders")
+	r := rig.NewWatch(t)
+	r.CreateIDTables("dbo.orders")
 	owner := r.Stream("--group", r.Name, "--log-format", "json")
-	standby := r.endpointOf(r.Start("run", "--group", r.Name))
-	standby.awaitCode("/readyz", http.StatusOK)
-	standby.awaitCode("/healthz", http.StatusOK)
-	if _, found := standby.metric("ctcast_pipeline_condition", ""); found {
+	standby := r.EndpointOf(r.Start("run", "--group", r.Name))
+	standby.AwaitCode("/readyz", http.StatusOK)
+	standby.AwaitCode("/healthz", http.StatusOK)
+	if _, found := standby.Metric("ctcast_pipeline_condition", ""); found {
 		t.Error("the standby reports on a pipeline")
 	}
 	for request, want := range map[string]int{
 		"HEAD /metrics": 200, "HEAD /healthz": 200, "POST /metrics": 405, "PUT /healthz": 405, "DELETE /readyz": 405, "GET /": 404, "GET /debug/pprof/": 404,
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		if code, _ := standby.request(method, path); code != want {
+		if code, _ := standby.Request(method, path); code != want {
 			t.Errorf("%s gets %d, want %d", request, code, want)
 		}
 	}
-	r.Start("run", "--listen", strings.TrimPrefix(standby.url, "http://")).WantExit(1, "--listen")
+	r.Start("run", "--listen", strings.TrimPrefix(standby.URL, "http://")).WantExit(1, "--listen")
 
 	for line := range strings.Lines(owner.Stop().Stderr) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("this line of the log is not JSON: %s", line)
 		}
 	}
-	standby.awaitCondition("idle")
+	standby.AwaitCondition("idle")
 }

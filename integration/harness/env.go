@@ -95,7 +95,7 @@ func DatabaseName(name string) Option { return func(c *options) { c.database = n
 func Collation(name string) Option { return func(c *options) { c.collation = name } }
 
 // New returns an empty database without CDC, a Kafka cluster and a registry. By
-// default they are the simulator and kfake; docs/testing.md tells how to put
+// default they are the simulator and kfake; docs/internals/testing.md tells how to put
 // real servers in their place.
 func New(t testing.TB, opts ...Option) *Env {
 	t.Helper()
