@@ -1,0 +1,177 @@
+package debezium_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/linkedin/goavro/v2"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/peer/connect"
+)
+
+// peerPair is a Debezium connector and a pipeline that are set up alike. They
+// share the database, the registry and the names of topics, but not Kafka.
+type peerPair struct {
+	name string
+	// properties and flags are separated by blanks.
+	properties, flags string
+	tables            []string
+
+	theirs, ours *harness.Env
+	worker       *connect.Worker
+}
+
+// join prepares the pipeline, and returns the connector's configuration.
+func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worker) map[string]string {
+	t.Helper()
+	ours := harness.New(t, harness.FakeKafka())
+	ours.Database, ours.SourceURL, ours.DB, ours.RegistryURL = theirs.Database, theirs.SourceURL, theirs.DB, theirs.RegistryURL
+	ours.Set("tables", strings.Join(p.tables, ","))
+	ours.Set("partitions", "3")
+	p.theirs, p.ours, p.worker = theirs, ours, worker
+	if _, err := ours.Admin.CreateTopic(t.Context(), 3, 1, nil, ours.Name+".transaction"); err != nil {
+		t.Fatal(err)
+	}
+
+	config := theirs.Debezium(ours.Name)
+	maps.Copy(config, map[string]string{
+		"table.include.list":                strings.Join(p.tables, ","),
+		"topic.creation.default.partitions": "3",
+		"include.schema.changes":            "false",
+		"poll.interval.ms":                  "200",
+	})
+	for property := range strings.FieldsSeq(p.properties) {
+		name, value, _ := strings.Cut(property, "=")
+		config[name] = value
+	}
+	return config
+}
+
+func (p *peerPair) topic(table string) string {
+	return strings.ReplaceAll(p.ours.Topic(table), " ", "_")
+}
+
+// awaitMark waits until both have published the nth row of dbo.zz_marks, which
+// Debezium loads after the other tables.
+func (p *peerPair) awaitMark(t *testing.T, n int) {
+	t.Helper()
+	p.ours.CatchUp(strings.Fields(p.flags)...)
+	p.theirs.Await("connector "+p.name, func() bool {
+		if err := p.worker.Check(t.Context(), p.name); err != nil {
+			t.Fatal(err)
+		}
+		ends, err := p.theirs.Admin.ListEndOffsets(t.Context(), p.topic("dbo.zz_marks"))
+		total := 0
+		for _, end := range ends[p.topic("dbo.zz_marks")] {
+			total += int(end.Offset)
+		}
+		return err == nil && total >= n
+	})
+}
+
+// histories returns a topic's records as text, in order, under the partition and
+// bytes of their key. Those without a key have neither a partition nor an order.
+func (p *peerPair) histories(t *testing.T, env *harness.Env, topic string, allow func(string) string) map[string][]string {
+	t.Helper()
+	histories := map[string][]string{}
+	for _, r := range env.Records(topic) {
+		if env == p.theirs && r.Key == nil && r.Value == nil {
+			continue // a tombstone without a key, which ctcast leaves out
+		}
+		key := "no key"
+		if r.Key != nil {
+			key = fmt.Sprintf("partition %d, key %q", r.Partition, r.Key)
+		}
+		histories[key] = append(histories[key], allow(p.valueText(t, r.Value)+" "+headerText(r.Headers)))
+	}
+	slices.Sort(histories["no key"])
+	return histories
+}
+
+// valueText turns Avro into its schema's id, the schema and JSON, and leaves JSON as it is.
+func (p *peerPair) valueText(t *testing.T, value []byte) string {
+	t.Helper()
+	if !bytes.HasPrefix(value, []byte{0}) {
+		return string(value)
+	}
+	id := int(binary.BigEndian.Uint32(value[1:]))
+	schema, err := p.theirs.Registry.SchemaByID(t.Context(), id)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// goavro refuses a decimal that has a default, and plain bytes compare more strictly.
+	codec, err := goavro.NewCodec(strings.ReplaceAll(schema.Schema, `,"logicalType":"decimal"`, ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	native, rest, err := codec.NativeFromBinary(value[5:])
+	if err != nil || len(rest) > 0 {
+		t.Fatalf("decode Avro: %v, with %d bytes left", err, len(rest))
+	}
+	text, err := json.Marshal(native)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprintf("%s %s schema %d", schema.Schema, text, id)
+}
+
+func headerText(headers []kgo.RecordHeader) string {
+	var texts []string
+	for _, h := range headers {
+		texts = append(texts, fmt.Sprintf("[%s=%s]", h.Key, h.Value))
+	}
+	return strings.Join(texts, "")
+}
+
+// peerRewrites returns a function that applies pairs of a regular expression and its replacement.
+func peerRewrites(pairs ...string) func(string) string {
+	var patterns []*regexp.Regexp
+	for pair := range slices.Chunk(pairs, 2) {
+		patterns = append(patterns, regexp.MustCompile(pair[0]))
+	}
+	return func(text string) string {
+		for i, pattern := range patterns {
+			text = pattern.ReplaceAllString(text, pairs[2*i+1])
+		}
+		return text
+	}
+}
+
+// wantSameHistories reports the first difference between the two.
+func wantSameHistories(t *testing.T, topic string, theirs, ours map[string][]string) {
+	t.Helper()
+	keys, ourKeys := slices.Sorted(maps.Keys(theirs)), slices.Sorted(maps.Keys(ours))
+	if len(keys) == 0 {
+		t.Errorf("%s: Debezium published nothing", topic)
+	}
+	if !slices.Equal(keys, ourKeys) {
+		t.Errorf("%s: the keys differ%s", topic, firstDifference(keys, ourKeys))
+		return
+	}
+	for _, key := range keys {
+		if !slices.Equal(theirs[key], ours[key]) {
+			t.Errorf("%s: the records differ for ...%s%s", topic, key[max(0, len(key)-40):], firstDifference(theirs[key], ours[key]))
+			return
+		}
+	}
+}
+
+func firstDifference(theirs, ours []string) string {
+	const context = 130
+	a, b, at := strings.Join(theirs, "\n"), strings.Join(ours, "\n"), 0
+	for at < min(len(a), len(b)) && a[at] == b[at] {
+		at++
+	}
+	around := func(text string) string { return text[max(0, at-context):min(len(text), at+context)] }
+	return fmt.Sprintf(", at number %d\nDebezium (of %d): %s\nctcast   (of %d): %s",
+		strings.Count(a[:at], "\n")+1, len(theirs), around(a), len(ours), around(b))
+}

@@ -1,0 +1,254 @@
+package debezium_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
+	"github.com/ctcast/ctcast/integration/ledger"
+	"github.com/ctcast/ctcast/integration/peer/connect"
+)
+
+// successorBatchRows is small, so that there are many commits at which to tear a transaction.
+const successorBatchRows = 15
+
+// predecessor is a real connector, and then the pipeline that takes over from it.
+type predecessor struct {
+	t      *testing.T
+	env    *harness.Env
+	worker *connect.Worker
+	// name is also the prefix of its topics.
+	name, settings string
+	config         map[string]string
+}
+
+func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name, converter string) *predecessor {
+	t.Helper()
+	p := &predecessor{t: t, env: env, worker: worker, name: name + "_" + strings.ReplaceAll(env.Name, "-", "_")}
+	p.config = env.Debezium(p.name)
+	maps.Copy(p.config, map[string]string{
+		"name": p.name, "topic.creation.default.partitions": "12", "provide.transaction.metadata": "true", "include.schema.changes": "false",
+		"poll.interval.ms": "50", "max.batch.size": "7", "schema.name.adjustment.mode": "avro",
+		"transforms": "short", "transforms.short.type": "org.apache.kafka.connect.transforms.RegexRouter",
+		"transforms.short.regex": `(\w+)\.[^.]+\.(dbo\..*)`, "transforms.short.replacement": "$1.$2",
+	})
+	for _, side := range []string{"key", "value"} {
+		p.config[side+".converter"], p.config[side+".converter.schema.registry.url"] = converter, env.RegistryURL
+	}
+	p.must(worker.Add(t.Context(), p.name, p.config))
+	return p
+}
+
+func (p *predecessor) must(err error) {
+	p.t.Helper()
+	if err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p *predecessor) topic(table string) string { return p.name + "." + table }
+
+func (p *predecessor) count(topic string) (n int64) {
+	if ends, err := p.env.Admin.ListEndOffsets(p.t.Context(), topic); err == nil {
+		for _, end := range ends[topic] {
+			n += max(0, end.Offset)
+		}
+	}
+	return n
+}
+
+func (p *predecessor) await(topic string, records int64) {
+	p.t.Helper()
+	p.env.Await(fmt.Sprintf("%d records in %s", records, topic), func() bool {
+		p.must(p.worker.Check(p.t.Context(), p.name))
+		return p.count(topic) >= records
+	})
+}
+
+// takeOver starts a pipeline, and returns the number of events that it will skip.
+func (p *predecessor) takeOver(pipeline string) (skipped int) {
+	p.t.Helper()
+	p.settings = filepath.Join(p.t.TempDir(), "ctcast.yaml")
+	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", rig.JSONText(p.t, p.config)), "--name", pipeline+"-"+p.name,
+		"--offsets-topic", p.worker.OffsetsTopic(), "--output", p.settings, "--quiet-for", "500ms", "--json")
+	var report struct {
+		Plan struct {
+			Topics []struct {
+				Partitions, Skipped int
+				KeysChecked         int `json:"keys_checked"`
+			}
+		}
+	}
+	p.must(json.Unmarshal([]byte(result.Stdout), &report))
+	for _, topic := range report.Plan.Topics {
+		if skipped += topic.Skipped; topic.Partitions != 12 || topic.KeysChecked == 0 {
+			p.t.Errorf("the plan is %s", result.Stdout)
+		}
+	}
+	written, err := os.ReadFile(p.settings)
+	p.must(err)
+	if strings.Contains(string(written)+result.Stdout+result.Stderr, rig.SourcePassword(p.t, p.env)) {
+		p.t.Error("the password was printed or written")
+	}
+	return skipped
+}
+
+func (p *predecessor) catchUp(batchRows int) harness.Result {
+	p.t.Helper()
+	return p.env.CatchUp("--config", p.settings, "--source-password", rig.SourcePassword(p.t, p.env),
+		"--batch-rows", strconv.Itoa(batchRows), "--batches-per-commit", "1")
+}
+
+// audit has ctcast read the connector's records together with its own.
+func (p *predecessor) audit() {
+	p.t.Helper()
+	flags := []string{"--config", p.settings, "--source-password", rig.SourcePassword(p.t, p.env)}
+	running := p.env.Start(append([]string{"run"}, flags...)...)
+	running.AwaitOutput("pipeline started")
+	p.env.MustRun(append([]string{"audit"}, flags...)...)
+	running.Stop()
+}
+
+// handBack resumes the connector where the pipeline stopped, as the manual says.
+func (p *predecessor) handBack() {
+	p.t.Helper()
+	var shown struct{ Watermark string }
+	p.must(json.Unmarshal([]byte(p.env.MustRun("offsets", "show", "--json", "--config", p.settings).Stdout), &shown))
+	lsn := shown.Watermark
+	body := fmt.Sprintf(`{"offsets": [{"partition": {"server": %q, "database": %q}, "offset": {"commit_lsn": "%s:%s:%s", "change_lsn": "NULL", "snapshot_completed": true}}]}`,
+		p.name, p.env.Database, lsn[:8], lsn[8:16], lsn[16:])
+	request, err := http.NewRequestWithContext(p.t.Context(), http.MethodPatch, "http://"+p.worker.Addr()+"/connectors/"+p.name+"/offsets", strings.NewReader(body))
+	p.must(err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	p.must(err)
+	if p.must(response.Body.Close()); response.StatusCode != http.StatusOK {
+		p.t.Fatalf("Connect answers %s to the offset %s", response.Status, body)
+	}
+	p.must(p.worker.Resume(p.t.Context(), p.name))
+}
+
+func (p *predecessor) verify(workload *ledger.Workload, log func(topic string) []harness.Event) ledger.History {
+	p.t.Helper()
+	h := ledger.ObserveLogs(p.t, workload, func(table string) []harness.Event { return log(p.topic(table)) })
+	h.Excused = func(_ string, n int) bool { return n == 0 }
+	h.Inherited = func(e harness.Event) bool { return !e.Record.Attrs.IsTransactional() }
+	h.BatchRows, h.RaisesEpochs = successorBatchRows, true
+	h.Verify(p.t)
+	// The workload's last transactions are all ctcast's to publish.
+	const fewest = 5
+	if checked := h.CheckedAcrossTables(); checked < fewest {
+		p.t.Errorf("only %d of ctcast's transactions of several tables were checked for tears", checked)
+	}
+	return h
+}
+
+// One connector is killed. The other is stopped cleanly and taken over, gets its
+// topics back, and is killed too. A router renames the topics of both.
+func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t, harness.RealKafka())
+	// Offsets are stored only when a connector stops, so that the killed one's trails.
+	worker := env.StartConnect(connect.Options{Settings: map[string]string{"offset.flush.interval.ms": "3600000"}})
+	workload, err := ledger.Create(t.Context(), env.DB, 5, 2)
+	if err == nil {
+		err = workload.Fill(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, table := range ledger.Tables() {
+		env.EnableCDC(table)
+	}
+	killed := newPredecessor(t, env, worker, "killed", rig.ConnectJSON)
+	stopped := newPredecessor(t, env, worker, "stopped", rig.ConnectAvro)
+	both := []*predecessor{killed, stopped}
+	for _, p := range both {
+		for _, table := range ledger.Tables() {
+			p.await(p.topic(table), harness.Value[int64](env, "SELECT COUNT_BIG(*) FROM "+table))
+		}
+	}
+	killed.must(worker.Stop(t.Context(), killed.name))
+	killed.must(worker.Resume(t.Context(), killed.name))
+
+	stopWriting := workload.Start(t.Context(), 100*time.Millisecond)
+	for _, p := range both {
+		p.await(p.name+".transaction", 30)
+	}
+	stopped.must(worker.Stop(t.Context(), stopped.name))
+	// From here on, the connectors' files alone say where everything is.
+	for _, setting := range []string{"name", "source", "brokers", "registry"} {
+		env.Set(setting, "")
+	}
+	stopped.takeOver("first")
+	// A connector can only resume between transactions, so no batch may end inside one.
+	const wholeTransactions = 10_000
+	stopped.catchUp(wholeTransactions)
+	stopped.handBack()
+	for _, p := range both {
+		p.await(p.name+".transaction", p.count(p.name+".transaction")+4)
+	}
+
+	killed.must(worker.Kill())
+	stopped.takeOver("second")
+	if skipped := killed.takeOver("first"); skipped < 15 {
+		t.Errorf("only %d events were beyond the killed connector's offset", skipped)
+	}
+	killed.must(stopWriting())
+	grown, err := env.Admin.UpdatePartitions(t.Context(), 16, stopped.topic(ledger.Hot))
+	stopped.must(err)
+	stopped.must(grown.Error())
+	stopped.must(workload.Write(t.Context(), 40))
+	killed.catchUp(successorBatchRows)
+	if logged := stopped.catchUp(successorBatchRows).Stderr; !strings.Contains(logged, "now has 16 partitions; only the first 12 are used") {
+		t.Errorf("the new partitions are not reported in:\n%s", logged)
+	}
+
+	history := killed.verify(workload, func(topic string) []harness.Event { return rig.JSONLog(t, env, topic) })
+	wantWholeTransactions(t, env, killed.name+".transaction", history)
+	stopped.verify(workload, env.Log)
+	for _, p := range both {
+		p.audit()
+	}
+}
+
+// wantWholeTransactions wants one beginning and one end for each transaction,
+// and each table's events in it numbered from 1.
+func wantWholeTransactions(t *testing.T, env *harness.Env, topic string, history ledger.History) {
+	t.Helper()
+	bounds, events := map[string]string{}, map[string]int{}
+	for _, record := range env.Records(topic) {
+		bound := rig.JSONRow(t, record.Value)
+		bounds[bound.Text("id")] += bound.Text("status") + " " + bound.Text("event_count") + ";"
+	}
+	for table, log := range history.Logs {
+		numbers := map[string]map[int64]bool{}
+		for _, e := range log {
+			if id := e.Transaction.Text("id"); e.Transaction != nil {
+				if events[id]++; numbers[id] == nil {
+					numbers[id] = map[int64]bool{}
+				}
+				numbers[id][e.Transaction.Int("data_collection_order")] = true
+			}
+		}
+		for id, seen := range numbers {
+			if !seen[1] || !seen[int64(len(seen))] {
+				t.Errorf("transaction %s numbers the events of %s as %v", id, table, seen)
+			}
+		}
+	}
+	for id, n := range events {
+		if want := fmt.Sprintf("BEGIN NULL;END %d;", n); bounds[id] != want {
+			t.Errorf("transaction %s has the bounds %q, not %q", id, bounds[id], want)
+		}
+	}
+}
