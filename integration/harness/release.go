@@ -3,7 +3,6 @@ package harness
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,11 +25,10 @@ func Released(t testing.TB, commit string) string {
 		t.Skipf("needs commit %s, but git's history is missing, as in a shallow clone; run: git fetch --unshallow", commit)
 	}
 	return share(t, "ctcast of "+commit, func(ctx context.Context) (keptProgram, error) {
-		caches, err := os.UserCacheDir()
+		cache, err := cacheDir()
 		if err != nil {
 			return "", err
 		}
-		cache := cmp.Or(os.Getenv(cacheVariable), filepath.Join(caches, "ctcast"))
 		binary := filepath.Join(cache, "ctcast-"+commit+programSuffix)
 		if _, err := os.Stat(binary); err == nil {
 			return keptProgram(binary), nil
@@ -38,8 +36,6 @@ func Released(t testing.TB, commit string) string {
 		return keptProgram(binary), buildCommit(ctx, strings.TrimSpace(string(root)), commit, binary)
 	})
 }
-
-const cacheVariable = "CTCAST_TEST_CACHE"
 
 // keptProgram is the path of a program that outlasts the tests.
 type keptProgram string

@@ -2,12 +2,9 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -26,6 +23,7 @@ const (
 	apicurioVariable   = "CTCAST_TEST_APICURIO_JAR"
 	pythonVariable     = "CTCAST_TEST_PYTHON"
 	binaryVariable     = "CTCAST_TEST_BINARY"
+	cacheVariable      = "CTCAST_TEST_CACHE"
 	requireVariable    = "CTCAST_TEST_REQUIRE_PEERS"
 )
 
@@ -72,33 +70,6 @@ func shareResource[R resource](t testing.TB, name string, start func(context.Con
 		t.Fatalf("%s: %v", name, err)
 	}
 	return r.(R)
-}
-
-type program struct{ path string }
-
-func (b program) Addr() string { return b.path }
-func (b program) Close() error { return os.RemoveAll(filepath.Dir(b.path)) }
-
-// Build compiles one of the module's programs, such as "cmd/ctcast", once for
-// all tests, and returns its path. It has the race detector if the tests do.
-func Build(t testing.TB, pkg string) string {
-	t.Helper()
-	if other := os.Getenv(binaryVariable); other != "" && pkg == "cmd/ctcast" {
-		return other
-	}
-	return share(t, pkg, func(ctx context.Context) (program, error) {
-		dir, err := os.MkdirTemp("", "ctcast-build-")
-		if err != nil {
-			return program{}, err
-		}
-		built := program{filepath.Join(dir, filepath.Base(pkg)+programSuffix)}
-		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-race="+strconv.FormatBool(raceDetector),
-			"-o", built.path, "github.com/ctcast/ctcast/"+pkg)
-		if output, err := build.CombinedOutput(); err != nil {
-			return program{}, errors.Join(fmt.Errorf("go build: %w\n%s", err, output), built.Close())
-		}
-		return built, nil
-	})
 }
 
 func inContainers() bool { return os.Getenv(containersVariable) != "" }
