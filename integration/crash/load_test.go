@@ -124,6 +124,6 @@ func killAtCommit(r *rig.Crash, stage string, reached func() bool, flags ...stri
 	r.T.Helper()
 	doomed := r.StartGated(flags...)
 	held := doomed.HoldAt("a commit in "+stage, func(key kmsg.Key) bool { return key == kmsg.EndTxn && reached() })
-	doomed.Kill()
+	doomed.KillAndCount()
 	held.Fate <- harness.LoseRequest
 }

@@ -186,9 +186,9 @@ func (c *GatedCopy) PassCommits(n int) {
 	}
 }
 
-// Kill kills the copy, and asks Kafka whether it left a transaction open. That
+// KillAndCount kills the copy, and asks Kafka whether it left a transaction open. That
 // must be its own, so it must have fenced its predecessor.
-func (c *GatedCopy) Kill() {
+func (c *GatedCopy) KillAndCount() {
 	c.Rig.T.Helper()
 	c.Kill()
 	c.Rig.kills++
@@ -228,14 +228,14 @@ func killWhileStarting(c *GatedCopy) {
 func killWhileWriting(c *GatedCopy) {
 	c.WarmUp()
 	held := c.HoldSecondWrite()
-	c.Kill()
+	c.KillAndCount()
 	held.Fate <- harness.LoseRequest
 }
 
 func killBeforeCommit(c *GatedCopy) {
 	c.WarmUp()
 	held := c.HoldCommit()
-	c.Kill()
+	c.KillAndCount()
 	held.Fate <- harness.LoseRequest
 }
 
@@ -243,7 +243,7 @@ func killBeforeCommit(c *GatedCopy) {
 func killDuringCommit(c *GatedCopy) {
 	c.WarmUp()
 	held := c.HoldCommit()
-	c.Kill()
+	c.KillAndCount()
 	held.Fate <- harness.Deliver
 }
 
@@ -251,7 +251,7 @@ func killAtAnyTime(c *GatedCopy) {
 	c.WarmUp()
 	c.Open()
 	time.Sleep(time.Duration(c.Rig.random.Int64N(int64(40 * time.Millisecond))))
-	c.Kill()
+	c.KillAndCount()
 }
 
 func (r *Crash) WantKills(n int) {
