@@ -61,4 +61,4 @@ jobs:
       - run: |
           peers=$(.ci/install-peers)
           eval "$peers"
-          go test -count=1 -timeout=80m ./integration
+          go test -count=1 -timeout=80m ./integration/{stream,snapshot,schemachange,gap,formats,replay,debezium,security,operate,crash}
