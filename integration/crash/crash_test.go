@@ -26,7 +26,8 @@ func TestCrashKillsLoseAndRepeatNothing(t *testing.T) {
 	for table, committed := range history.Logs {
 		aborted += len(r.UncommittedRecords(r.Topic(table))) - len(committed)
 	}
-	if t.Logf("%d aborted records", aborted); aborted <= 0 {
+	t.Logf("%d aborted records", aborted)
+	if aborted <= 0 {
 		t.Error("no kill cost a record")
 	}
 }
@@ -119,7 +120,7 @@ func TestCrashLostRepliesLoseAndRepeatNothing(t *testing.T) {
 	r := rig.NewStreamingCrash(t)
 	r.Set("transaction-timeout", "5s") // which is when ctcast gives up on a commit
 	running := r.StartGated()
-	// The first commit is the claim, so the stored owner is still another's.
+	// The first commit claims the pipeline. If it is lost, the stored owner is still the earlier copy.
 	leaveCommitInDoubt(running, harness.LoseRequest)
 
 	// The client may get over a single loss by asking again.

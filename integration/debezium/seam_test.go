@@ -146,7 +146,7 @@ func TestATakeoverFinishesAChangeOfKey(t *testing.T) {
 	c := rig.NewConnector(t, env, "x", "dbo.seats", 1)
 	c.Properties["message.key.columns"] = "dbo.seats:id"
 	update := c.Event("u2")
-	c.Events["d1"] = rig.ConnectorEvent{Op: "d", Commit: update.Commit, Change: update.Change, Id: 1}
+	c.Events["d1"] = rig.ConnectorEvent{Op: "d", Commit: update.Commit, Change: update.Change, ID: 1}
 	c.Publish(1, "d1 t1")
 	c.Produce(c.OffsetAt("u2", ""))
 	env.MustRun(c.ImportArgs()...)
@@ -250,7 +250,7 @@ func TestATakeoverRefusesWhatItCannotSettle(t *testing.T) {
 		{want: "did not stop cleanly", published: firstInserts, offset: "c3", flag: "--stopped-cleanly", before: (*rig.Connector).Flatten, after: strayKey(`{"id":1}`, rig.JavaPartition([]byte(`{"id":1}`), 2))},
 		{want: "no longer has the records", published: firstInserts, offset: "c3", after: expire},
 		{want: "that the source has not", published: firstInserts, offset: "c3", before: func(c *rig.Connector) {
-			c.Events["c3"] = rig.ConnectorEvent{Op: "u", Commit: c.Events["c3"].Commit, Change: c.Events["c3"].Change, Id: 3}
+			c.Events["c3"] = rig.ConnectorEvent{Op: "u", Commit: c.Events["c3"].Commit, Change: c.Events["c3"].Change, ID: 3}
 		}},
 		{want: "does not reach back", published: firstInserts, offset: "c3", after: func(*rig.Connector) {
 			env.Exec("WAITFOR DELAY '00:00:00.020'\nINSERT dbo.notes VALUES (6)")

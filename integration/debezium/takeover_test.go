@@ -90,7 +90,8 @@ func (p *predecessor) takeOver(pipeline string) (skipped int) {
 	}
 	p.must(json.Unmarshal([]byte(result.Stdout), &report))
 	for _, topic := range report.Plan.Topics {
-		if skipped += topic.Skipped; topic.Partitions != 12 || topic.KeysChecked == 0 {
+		skipped += topic.Skipped
+		if topic.Partitions != 12 || topic.KeysChecked == 0 {
 			p.t.Errorf("the plan is %s", result.Stdout)
 		}
 	}
@@ -131,7 +132,8 @@ func (p *predecessor) handBack() {
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	p.must(err)
-	if p.must(response.Body.Close()); response.StatusCode != http.StatusOK {
+	p.must(response.Body.Close())
+	if response.StatusCode != http.StatusOK {
 		p.t.Fatalf("Connect answers %s to the offset %s", response.Status, body)
 	}
 	p.must(p.worker.Resume(p.t.Context(), p.name))
@@ -234,7 +236,8 @@ func wantWholeTransactions(t *testing.T, env *harness.Env, topic string, history
 		numbers := map[string]map[int64]bool{}
 		for _, e := range log {
 			if id := e.Transaction.Text("id"); e.Transaction != nil {
-				if events[id]++; numbers[id] == nil {
+				events[id]++
+				if numbers[id] == nil {
 					numbers[id] = map[int64]bool{}
 				}
 				numbers[id][e.Transaction.Int("data_collection_order")] = true

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 func TestGoExamplePrintsCommittedEvents(t *testing.T) {
@@ -67,29 +66,13 @@ func publishForExample(t *testing.T, env *harness.Env) []string {
 	env.Exec(insert, "-1.28")
 	env.EnableCDC(table, "@capture_instance = N'orders'")
 	env.CatchUp("--partitions", "1")
-	abortCopy(t, env, env.Records(env.Topic(table))[0])
+	abort := rig.On(t, env).WriteUncommitted(env.Records(env.Topic(table))[0])
+	abort()
 	env.Exec(`UPDATE dbo.[2nd-orders] SET [Unit Price] = 1.10`)
 	env.Exec(`DELETE dbo.[2nd-orders]`)
 	env.Exec(insert, "999.99")
 	env.CatchUp()
 	return []string{env.Brokers, env.RegistryURL, env.Topic(table)}
-}
-
-func abortCopy(t *testing.T, env *harness.Env, record *kgo.Record) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(env.Brokers, ",")...), kgo.TransactionalID(env.Name+"-aborted"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer client.Close()
-	if err := client.BeginTransaction(); err != nil {
-		t.Fatal(err)
-	}
-	if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: record.Topic, Key: record.Key, Value: record.Value}).FirstErr(); err != nil {
-		t.Fatal(err)
-	}
-	if err := client.EndTransaction(t.Context(), kgo.TryAbort); err != nil {
-		t.Fatal(err)
-	}
 }
 
 // wantExampleOutput takes the row as the example prints it, with PRICE for the price.

@@ -60,7 +60,8 @@ func TestFormatsAreReadByTailReplayAndAudit(t *testing.T) {
 					t.Errorf("audit %q: %+v", against, orders)
 				}
 			}
-			if running.Stop(); name == "avro" {
+			running.Stop()
+			if name == "avro" {
 				env.Set("registry", "")
 				rig.WantExit(t, env.Run("tail", "--from", "earliest", "--until-end"), 2, "missing --registry")
 			}

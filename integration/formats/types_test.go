@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,10 +68,10 @@ func TestMicrosecondTimesAreCutAndNeverRounded(t *testing.T) {
 	env := harness.New(t)
 	env.Set("time-precision", "micros")
 	wantTypes(t, env, []rig.TypeCase{
-		{SQLType: "time(7)", Samples: []rig.TypeSample{{"'23:59:59.9999999'", "23:59:59.999999"}}},
+		{SQLType: "time(7)", Samples: []rig.TypeSample{{SQL: "'23:59:59.9999999'", Want: "23:59:59.999999"}}},
 		{SQLType: "datetime2(7)", Samples: []rig.TypeSample{
-			{"'9999-12-31T23:59:59.9999999'", "9999-12-31T23:59:59.999999"},
-			{"'0001-01-01T00:00:00.0000009'", "0001-01-01T00:00:00.000000"},
+			{SQL: "'9999-12-31T23:59:59.9999999'", Want: "9999-12-31T23:59:59.999999"},
+			{SQL: "'0001-01-01T00:00:00.0000009'", Want: "0001-01-01T00:00:00.000000"},
 		}},
 		{SQLType: "datetimeoffset(7)", Samples: rig.AsWritten("'%s'", "2031-03-04T01:02:03.4567891-08:00")},
 	})
@@ -119,11 +118,10 @@ func TestDaylightSavingShiftsNeitherValuesNorOrder(t *testing.T) {
 func crossDaylightSaving(t *testing.T, zoneSetting string) {
 	t.Parallel()
 	spring, autumn := time.Date(2031, 3, 30, 1, 0, 0, 0, time.UTC), time.Date(2031, 10, 26, 1, 0, 0, 0, time.UTC)
-	var ahead atomic.Int64
-	now := func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
-	ahead.Store(int64(time.Until(spring.Add(-time.Hour))))
+	var clock rig.Clock
+	clock.Set(spring.Add(-time.Hour))
 	env := harness.New(t, harness.Simulator(sqlsim.Options{
-		TimeZone: "W. Europe Standard Time", Now: now, Quirks: sqlsim.Quirks{NoTimeZoneID: zoneSetting != ""},
+		TimeZone: "W. Europe Standard Time", Now: clock.Now, Quirks: sqlsim.Quirks{NoTimeZoneID: zoneSetting != ""},
 	}))
 	env.Set("source-timezone", zoneSetting)
 	env.Exec(`CREATE TABLE dbo.shifts (id int PRIMARY KEY, n int, starts datetime2(7))`)
@@ -138,9 +136,9 @@ func crossDaylightSaving(t *testing.T, zoneSetting string) {
 	row := func(n int) string { return fmt.Sprintf("{id=1 n=%d starts=2031-03-30T02:30:00.0000000}", n) }
 	want := []string{"r " + row(0)}
 	for i := range commits {
-		ahead.Store(int64(time.Until(commits[i].at)))
+		clock.Set(commits[i].at)
 		env.Exec(`UPDATE dbo.shifts SET n = n + 1`)
-		commits[i].until = now()
+		commits[i].until = clock.Now()
 		want = append(want, "u "+row(i)+" "+row(i+1))
 	}
 	rig.CatchUpWestOfUTC(t, env)
@@ -254,7 +252,8 @@ func wantSamples(t *testing.T, decoder *schema.Decoder, c rig.TypeCase, records 
 		case source.Read:
 			loaded[id] = keyAndImages(t, record)
 		case source.Delete:
-			if row = m.Before; slices.Contains([]string{"text", "ntext", "image"}, c.SQLType) {
+			row = m.Before
+			if slices.Contains([]string{"text", "ntext", "image"}, c.SQLType) {
 				want = "unavailable"
 			}
 		default:

@@ -62,7 +62,7 @@ func TestGapSweepDeletesKeysOfEveryKind(t *testing.T) {
 		INSERT dbo.items (n) VALUES (2)
 		INSERT dbo.items (n, a) VALUES (3, 0)`)
 	r.EnableCDC("dbo.items")
-	r.SetTable("dbo.items", "key: [a, b, c, d, e, f, g, h, i, j, k, l, m]")
+	r.Configure("dbo.items", "{key: [a, b, c, d, e, f, g, h, i, j, k, l, m]}")
 	r.CatchUp()
 	r.LoseChanges("dbo.items", "DELETE dbo.items WHERE n < 3")
 	r.CatchUp("--on-gap", "snapshot")

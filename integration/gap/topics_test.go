@@ -52,7 +52,7 @@ func TestTopicAheadOfARestoredStateIsHeld(t *testing.T) {
 			before := len(r.Records(r.Items))
 			r.WantText(r.Start("check", "--json").WantExit(3).Stdout, saysAhead)
 			r.RunUntilHeld("dbo.items", saysAhead)
-			// Neither is a remedy.
+			// Neither a new position nor --on-gap snapshot may lift this hold.
 			r.Queue("offsets", "set", "dbo.items", "--to", "now")
 			r.Start("run", "--until-caught-up", "--on-gap", "snapshot").WantExit(3, saysAhead)
 			if after := len(r.Records(r.Items)); after != before {
@@ -240,7 +240,7 @@ func TestTopicGainsAnIDWhenItsClusterIsUpgraded(t *testing.T) {
 
 func TestTopicRaisesNoFalseAlarm(t *testing.T) {
 	expireTombstones := func(r rig.Topics) {
-		r.ConfigureItems(map[string]string{"delete.retention.ms": "0"})
+		r.SetTopicConfig(r.Items, "delete.retention.ms", "0")
 		r.Exec("DELETE dbo.items WHERE id > 10")
 		r.CatchUp()
 		r.Fake.Compact()
@@ -349,7 +349,7 @@ func TestTopicSettingsThatLoseEventsAreStandingNotes(t *testing.T) {
 	r.CatchUp() // a topic whose start is gone has not lost its end
 	r.Stream()
 	r.Request("snapshot", "dbo.items")
-	r.ConfigureItems(map[string]string{"cleanup.policy": "compact"})
+	r.SetTopicConfig(r.Items, "cleanup.policy", "compact")
 	r.AwaitTable("dbo.items", "the notes to end", func(record harness.JSON) bool {
 		return !strings.Contains(record.Text("notes"), "are gone") && !strings.Contains(record.Text("notes"), "expire")
 	})
@@ -360,9 +360,9 @@ func TestTopicSettingsThatLoseEventsAreStandingNotes(t *testing.T) {
 func TestTopicWhoseRecordsWereDeletedIsLoadedAgain(t *testing.T) {
 	r := rig.NewTopics(t)
 	r.CatchUp()
-	r.ConfigureItems(map[string]string{"cleanup.policy": "compact,delete"})
+	r.SetTopicConfig(r.Items, "cleanup.policy", "compact,delete")
 	r.DeleteAllRecords()
-	r.ConfigureItems(map[string]string{"cleanup.policy": "compact"})
+	r.SetTopicConfig(r.Items, "cleanup.policy", "compact")
 	r.CatchUp()
 	r.WantMirror("dbo.items")
 	r.WantReplayed()

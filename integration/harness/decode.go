@@ -27,11 +27,13 @@ func (d decoder) decode(ctx context.Context, record *kgo.Record) (Event, error) 
 		}
 	}
 	var err error
-	if event.Key, event.KeySchemaID, err = d.record(ctx, record.Key); err != nil {
+	event.Key, event.KeySchemaID, err = d.record(ctx, record.Key)
+	if err != nil {
 		return event, fmt.Errorf("key: %w", err)
 	}
 	var envelope Row
-	if envelope, event.ValueSchemaID, err = d.record(ctx, record.Value); err != nil {
+	envelope, event.ValueSchemaID, err = d.record(ctx, record.Value)
+	if err != nil {
 		return event, fmt.Errorf("value: %w", err)
 	}
 	event.Op, _ = envelope["op"].(string)

@@ -15,4 +15,6 @@
 // Methods end the test when they fail, so call them from the test's goroutine.
 // Everything is stopped when the test ends; if it failed, the output of each
 // process is logged. The test package's TestMain must call Main.
+//
+// Package rig, beneath this one, has shorthands for particular kinds of test.
 package harness

@@ -97,7 +97,8 @@ func arrives(t *testing.T, from, to net.Conn, within time.Duration) bool {
 	t.Helper()
 	_, err := from.Write([]byte{1})
 	must(t, errors.Join(err, to.SetReadDeadline(time.Now().Add(within))))
-	if _, err = to.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+	_, err = to.Read(make([]byte, 1))
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		must(t, err)
 	}
 	return err == nil

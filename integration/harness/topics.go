@@ -158,7 +158,8 @@ func (e *Env) TransactionOpen() bool {
 	e.t.Helper()
 	id := "ctcast." + e.Name
 	described, err := e.Admin.DescribeTransactions(e.t.Context(), id)
-	if err = cmp.Or(err, described[id].Err); !errors.Is(err, kerr.TransactionalIDNotFound) {
+	err = cmp.Or(err, described[id].Err)
+	if !errors.Is(err, kerr.TransactionalIDNotFound) {
 		e.must(err, "describe the transaction "+id)
 	}
 	return described[id].State == "Ongoing"

@@ -140,7 +140,8 @@ func (e exposition) lacks(query promQuery) (missing []string) {
 	var metrics []string
 	for _, selector := range firstGroups(`(ctcast_\w+(?:\{[^}]*\})?)`, query.Expr) {
 		metric, matchers, _ := strings.Cut(selector, "{")
-		if metrics = append(metrics, metric); !strings.Contains(string(e), "# TYPE "+metric+" ") {
+		metrics = append(metrics, metric)
+		if !strings.Contains(string(e), "# TYPE "+metric+" ") {
 			missing = append(missing, metric)
 		}
 		for _, matcher := range regexp.MustCompile(`(\w+)[=!~]+"([^"]*)"`).FindAllStringSubmatch(matchers, -1) {
@@ -208,7 +209,7 @@ func TestAStandbyIsLiveAndReadyAndOnlyAnswersReads(t *testing.T) {
 		"HEAD /metrics": 200, "HEAD /healthz": 200, "POST /metrics": 405, "PUT /healthz": 405, "DELETE /readyz": 405, "GET /": 404, "GET /debug/pprof/": 404,
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		if code, _ := standby.Request(method, path); code != want {
+		if code, _ := standby.Fetch(method, path); code != want {
 			t.Errorf("%s gets %d, want %d", request, code, want)
 		}
 	}

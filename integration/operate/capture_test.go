@@ -22,7 +22,7 @@ func TestAStoppedCaptureJobIsReportedAndLagIsNotZero(t *testing.T) {
 
 	r.StopCapture()
 	r.InsertIDs("dbo.orders", 1, 3)
-	r.AdvanceClock(3 * time.Minute)
+	r.Clock.Advance(3 * time.Minute)
 	served.AwaitCondition("capture_stalled")
 	served.AwaitMetric("ctcast_table_lag_seconds", `table="dbo.orders"`, 180)
 	for _, shown := range []rig.Status{r.AwaitStatus("capture_stalled"), r.Status()} {
@@ -49,7 +49,7 @@ func TestAnIdleDatabaseIsQuietWithTheLeastRights(t *testing.T) {
 	served := r.EndpointOf(p)
 	p.AwaitOutput("cannot check")
 	for range 5 {
-		r.AdvanceClock(5 * time.Minute)
+		r.Clock.Advance(5 * time.Minute)
 		served.AwaitReports(2)
 	}
 	shown := r.AwaitStatus("idle", func(s rig.Status) bool { return s.Text("capture") == "running" })
@@ -80,7 +80,7 @@ func TestAFailoverToAReplicaWithoutACaptureJobLosesNothing(t *testing.T) {
 	served.AwaitCondition("source_unreachable")
 	listener.Heal()
 	r.InsertIDs("dbo.orders", 3, 4)
-	r.AdvanceClock(10 * time.Minute)
+	r.Clock.Advance(10 * time.Minute)
 	r.WantText(r.AwaitStatus("capture_stalled").Text("reason"), "no capture job", "sp_cdc_add_job")
 
 	r.Exec("EXEC sys.sp_cdc_add_job N'capture'")
@@ -103,7 +103,8 @@ func (c *traffic) note(statement sqlsim.Statement) error {
 	if statement.Login != "reader" {
 		return nil
 	}
-	switch c.sessions[statement.Session] = true; {
+	c.sessions[statement.Session] = true
+	switch {
 	case strings.HasPrefix(statement.Text, "SELECT TOP (@p2) start_lsn"):
 		c.polls++
 	case strings.HasPrefix(statement.Text, "SELECT GETDATE(), "):

@@ -36,7 +36,7 @@ func TestStatusSaysWhyAPipelineFailsToStart(t *testing.T) {
 			}
 			failToStart()
 
-			// The report is no state: the next start is a first run, and ends it.
+			// A report of failure does not count as state: the next start is a first run, and clears the report.
 			list("dbo.a")
 			r.WantText(r.CatchUp("--name", second).Stderr, "first_run=true")
 			r.WantNoText(status(), "failed to start")
@@ -74,7 +74,8 @@ func TestControlCharactersAreEscapedInAllOutput(t *testing.T) {
 			{"replay", "--to", target, "--until-end"}, {"audit", "--lag-timeout", "1s"}, {"purge", "--dry-run"}, {"snapshot", "*", "--dry-run"},
 		} {
 			wantEscaped(args, r.Run(args...))
-			if args = append(args, "--log-format", "json"); args[0] != "run" && args[0] != "snapshot" {
+			args = append(args, "--log-format", "json")
+			if args[0] != "run" && args[0] != "snapshot" {
 				args = append(args, "--json")
 			}
 			wantEscaped(args, r.Run(args...))
@@ -133,7 +134,7 @@ func TestASettingThatWouldBeIgnoredIsRefused(t *testing.T) {
 		}
 	}
 
-	// A file serves every command, and what is at its top every pipeline.
+	// A file may have settings that only another command or another pipeline uses.
 	r.Set("config", r.WriteFile("ctcast.yaml", fmt.Sprintf("purge-margin: 1h\nqlik-settle: 1s\npipelines: [{name: %s}, {name: q, source-kind: qlik}]", r.Name)))
 	r.CatchUp()
 }

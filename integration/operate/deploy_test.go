@@ -97,7 +97,7 @@ func TestSystemdFindsNoFaultInTheUnit(t *testing.T) {
 	}
 	d := newDeployment(t)
 	d.write("/etc/ctcast.service", strings.Replace(d.read("ctcast.service"), "/usr/local/bin/ctcast", harness.Build(t, "cmd/ctcast"), 1))
-	// It only warns of a key or a value that it does not know.
+	// systemd-analyze exits with 0 after a warning about an unknown key or value.
 	if result := d.StartProgram(analyze, "verify", d.rooted("/etc/ctcast.service")).WantExit(0); strings.Contains(result.Stderr, "ctcast.service") {
 		t.Error(result.Stderr)
 	}

@@ -43,7 +43,7 @@ func TestStatusFollowsAPipelineFromBeforeItsStartToAfterItsEnd(t *testing.T) {
 
 	r.InsertIDs("dbo.orders", 1000, 1000)
 	r.Capture()
-	r.AdvanceClock(73 * time.Hour)
+	r.Clock.Advance(73 * time.Hour)
 	r.Capture()
 	shown := r.AwaitStatus("not_running")
 	if orders := shown.Tables["dbo.orders"]; orders.Has("lag_seconds") || !orders.Has("cleanup_seconds") {
@@ -138,7 +138,7 @@ func TestKafkaRefusingATopicIsReportedUntilItTakesTheRecords(t *testing.T) {
 	})
 	r.InsertIDs("dbo.orders", 1, 3)
 	r.Capture()
-	r.AdvanceClock(time.Minute)
+	r.Clock.Advance(time.Minute)
 	r.WantText(r.AwaitStatus("kafka_refusing").Text("reason"), "UNKNOWN_SERVER_ERROR")
 	served.AwaitMetric("ctcast_table_lag_seconds", "", 60)
 	served.AwaitMetric("ctcast_failures_total", `system="kafka"`, 1)

@@ -65,7 +65,8 @@ func TestRollbackReadsPastFieldsAndRecordsOfALaterRelease(t *testing.T) {
 	})
 }
 
-// addLaterField spares the objects whose keys are data.
+// addLaterField adds an unknown field to a JSON object and to those inside it, except
+// those whose keys are data.
 func addLaterField(object map[string]any) {
 	for name, value := range object {
 		if inner, ok := value.(map[string]any); ok && name != "fields" && name != "by_topic" {
@@ -153,7 +154,8 @@ func wantMetricsOfEachRelease(t *testing.T, exported exposition) {
 	present = slices.Compact(slices.Sorted(slices.Values(present)))
 	for release, kept := range keptFiles(t, "metrics.txt", func() []byte { return []byte(strings.Join(present, "\n") + "\n") }) {
 		for line := range strings.Lines(string(kept)) {
-			if line = strings.TrimSpace(line); !slices.Contains(present, line) {
+			line = strings.TrimSpace(line)
+			if !slices.Contains(present, line) {
 				t.Errorf("release %s exports %s, and this one does not", release, line)
 			}
 		}

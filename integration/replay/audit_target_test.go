@@ -86,7 +86,8 @@ func TestAuditRefusesAHistoryAndRepairsNothing(t *testing.T) {
 		address, _ := auditTarget(t, env, kind)
 		env.MustRun("replay", "--until-end", "--history", "--to", address)
 		found := rig.Audit(t, env, 3, "--against", address, "--repair")["dbo.t"]
-		if found.Want(t, "incomplete"); !strings.Contains(found.Reason, "--history") || found.Queued != 0 {
+		found.Want(t, "incomplete")
+		if !strings.Contains(found.Reason, "--history") || found.Queued != 0 {
 			t.Errorf("%s: %+v", kind, found)
 		}
 	}

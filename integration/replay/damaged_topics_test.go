@@ -164,7 +164,8 @@ func (k *storedKafka) restart(meanwhile func(), options ...kfake.Opt) {
 	k.Set("brokers", k.cluster.ListenAddrs()[0])
 }
 
-// backUp returns what puts back the files of one table's first partition, or with "" all.
+// backUp saves the files of a table's first partition, or of the whole cluster if table
+// is "". restore puts them back.
 func (k *storedKafka) backUp(table string) (restore func()) {
 	saved, folder := k.T.TempDir(), k.dir
 	if table != "" {

@@ -33,7 +33,8 @@ func TestTwoProcessesRaceIntoOneDeltaLake(t *testing.T) {
 		first, second := startDeltaReplay(t, env, to), startDeltaReplay(t, env, to)
 		first.WantExit(0)
 		second.WantExit(0)
-		if peer.Storage = nil; to != folder {
+		peer.Storage = nil
+		if to != folder {
 			peer.Storage = bucket.Storage()
 		}
 		for table, want := range map[string]deltalake.Row{
@@ -51,7 +52,8 @@ func TestTwoProcessesRaceIntoOneDeltaLake(t *testing.T) {
 	}
 }
 
-// startDeltaReplay goes through env, as parallel tests cannot set variables.
+// startDeltaReplay sets its variables with the env program, as parallel tests cannot
+// call Setenv.
 func startDeltaReplay(t *testing.T, env *harness.Env, to string) *harness.Process {
 	var args []string
 	for name, value := range s3.Environment() {

@@ -1,7 +1,6 @@
 package replay_test
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -121,10 +120,10 @@ func TestReplayStopsWhereTheTopicCannotBeTrusted(t *testing.T) {
 
 		r.Exec(`DELETE dbo.items WHERE id = 1`)
 		r.CatchUp()
-		keepTombstones(r, ctx, topic, "1")
+		r.SetTopicConfig(topic, "delete.retention.ms", "1")
 		wantStop(r, "items", "deletes may have vanished", "--rebuild")
 		r.ReplayToEnd("--rebuild")
-		keepTombstones(r, ctx, topic, "3600000")
+		r.SetTopicConfig(topic, "delete.retention.ms", "3600000")
 
 		foreign := &kgo.Record{Topic: topic, Key: []byte("key"), Value: []byte("private")}
 		r.Must(r.Kafka.ProduceSync(ctx, foreign).FirstErr())
@@ -142,11 +141,6 @@ func TestReplayStopsWhereTheTopicCannotBeTrusted(t *testing.T) {
 		r.Sync("--rebuild")
 		r.WantEqual("items")
 	}, harness.FakeKafka())
-}
-
-func keepTombstones(r *rig.Replay, ctx context.Context, topic, millis string) {
-	_, err := r.Admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "delete.retention.ms", Value: &millis}}, topic)
-	r.Must(err)
 }
 
 func TestReplayClaimsNoCutWhileATableIsAhead(t *testing.T) {

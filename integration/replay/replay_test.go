@@ -171,7 +171,8 @@ func wantCutsAtSourceCommits(r *rig.Replay, tables ...string) {
 		events, total := r.Events(table), 0
 		for _, cut := range slices.Sorted(maps.Keys(written)) {
 			later := func(e harness.Event) bool { return strings.ReplaceAll(e.Source.Text("commit_lsn"), ":", "") > cut }
-			if total += written[cut][table]; total != len(slices.DeleteFunc(slices.Clone(events), later)) {
+			total += written[cut][table]
+			if total != len(slices.DeleteFunc(slices.Clone(events), later)) {
 				r.T.Errorf("at cut %s the target had %d rows of %s, which the source had not", cut, total, table)
 			}
 		}

@@ -136,7 +136,8 @@ func TestTargetsLoseAHiddenColumnThatIsDroppedFromThem(t *testing.T) {
 	})
 }
 
-// substituted follows the documented rule, for a stem that is already as it should be.
+// substituted returns the documented substitute for a name that a target cannot take:
+// the given stem, and a digest of the name.
 func substituted(stem, name string) string {
 	digest := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("%s_ct%x", stem, digest[:8])

@@ -78,7 +78,8 @@ func TestAKeysNewTypeLeavesOneKeyForEachRow(t *testing.T) {
 			r.CatchUp()
 			live := map[string]bool{}
 			for _, record := range r.Records(r.Topic("dbo.t")) {
-				if live[string(record.Key)] = true; record.Value == nil {
+				live[string(record.Key)] = true
+				if record.Value == nil {
 					delete(live, string(record.Key))
 				}
 			}
@@ -96,7 +97,7 @@ func TestHarmlessAltersAndRebuildsLoadNothing(t *testing.T) {
 			CREATE TABLE dbo.badges (serial int NOT NULL CONSTRAINT one UNIQUE, n int); INSERT dbo.badges VALUES (1, 1), (2, 2)`)
 		r.EnableCDC("dbo.t")
 		r.EnableCDC("dbo.badges")
-		r.SetTable("dbo.t", "exclude: [hidden]")
+		r.Configure("dbo.t", "{exclude: [hidden]}")
 		alter(`ALTER TABLE dbo.t ALTER COLUMN n bigint
 			ALTER TABLE dbo.t ALTER COLUMN name varchar(9)
 			ALTER TABLE dbo.t ALTER COLUMN name varchar(20) COLLATE Latin1_General_CS_AS NOT NULL

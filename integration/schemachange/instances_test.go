@@ -22,7 +22,7 @@ func TestSchemaChangePinnedInstanceIsTheOnlyOneTouched(t *testing.T) {
 		}
 		return nil
 	})
-	r.SetTable("dbo.orders", "capture-instance: dbo_orders")
+	r.Configure("dbo.orders", "{capture-instance: dbo_orders}")
 	running := r.Stream("--source", r.SourceURLAs("reader", "Reader-Pass1"))
 	r.AwaitCaughtUp()
 	r.Exec("UPDATE dbo.orders SET n = 1")
@@ -33,7 +33,7 @@ func TestSchemaChangePinnedInstanceIsTheOnlyOneTouched(t *testing.T) {
 	r.WantEvents("dbo.orders", "r {id=1 n=0}", "u {id=1 n=0} {id=1 n=1}", "u {id=1 n=1} {id=1 n=2}")
 	wantInstances(r, "dbo_orders", "narrow")
 
-	r.SetTable("dbo.orders", "capture-instance: mistyped")
+	r.Configure("dbo.orders", "{capture-instance: mistyped}")
 	r.RunUntilHeld("dbo.orders", `"mistyped"`, "capture-instance")
 }
 

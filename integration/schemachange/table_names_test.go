@@ -104,7 +104,7 @@ func TestANewTableWhoseTopicIsTakenIsListedAsHeld(t *testing.T) {
 	wantShownAsHeld(r, "dbo.a b", "another `topic` under table-settings")
 
 	r.Queue("snapshot", "*")
-	r.SetTable("dbo.a b", "topic: "+r.Name+".spaced")
+	r.Configure("dbo.a b", "{topic: "+r.Name+".spaced}")
 	r.CatchUp()
 	r.WantTopicHas(r.Name+".spaced", "SELECT * FROM dbo.[a b]")
 	r.WantOps("dbo.a_b", "r=2")

@@ -136,7 +136,7 @@ func TestSchemaChangeKeepsKeyBytesUntilTheKeyIsWidenedIntoANewTopic(t *testing.T
 	r.RunUntilHeld("dbo.items", `"id"`, "would not compact together", "offsets reset")
 
 	migrated := r.Name + ".migrated"
-	r.SetTable("dbo.items", "topic: "+migrated)
+	r.Configure("dbo.items", "{topic: "+migrated+"}")
 	r.Queue("offsets", "reset", "dbo.items")
 	r.CatchUp()
 	r.WantTopicHas(migrated, "SELECT * FROM dbo.items")

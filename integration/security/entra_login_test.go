@@ -177,7 +177,8 @@ func TestEveryCommandGetsAFreshTokenAfterExpiry(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			if strings.Contains(s.Text, "FROM [dbo].[orders]") {
-				if read--; read == 0 {
+				read--
+				if read == 0 {
 					r.expire()
 				}
 			}
@@ -191,7 +192,8 @@ func TestEveryCommandGetsAFreshTokenAfterExpiry(t *testing.T) {
 
 	happened := expireAt(3)
 	running := r.Stream("--chunk-rows", "2")
-	if r.AwaitEvents("dbo.orders", r.rows); !happened() {
+	r.AwaitEvents("dbo.orders", r.rows)
+	if !happened() {
 		t.Error("the load was not interrupted")
 	}
 
@@ -207,7 +209,8 @@ func TestEveryCommandGetsAFreshTokenAfterExpiry(t *testing.T) {
 	}
 
 	happened = expireAt(1)
-	if r.MustRun("audit", "--against", target); !happened() {
+	r.MustRun("audit", "--against", target)
+	if !happened() {
 		t.Error("the audit was not interrupted")
 	}
 	replaying.Stop()

@@ -125,7 +125,7 @@ func TestAFreshTopicDoesNotUnhideAColumn(t *testing.T) {
 	r.MustRun("offsets", "reset", "dbo.users", "--wait", "0")
 	r.WantText(r.CatchUpWithHold("dbo.users"), `"name"`, "would now publish")
 
-	// Hiding more is no surprise to a topic that has nothing yet.
+	// More columns may be hidden without a hold, as the new topic is empty.
 	r.Configure("dbo.users", "{topic: "+r.Name+".moved, hash: [name, pin]}")
 	r.CatchUp()
 	want := fmt.Sprintf("{id=1 name=%s pin=%s}", rig.HashOfAda, rig.HashOf42)
@@ -197,7 +197,7 @@ func TestANewCaptureInstanceLacksAnExcludedColumnThatWasAdded(t *testing.T) {
 	r.WantText(advice, "[id], [name], [pin], [city]")
 	r.WantNoText(advice, "tax_id")
 
-	// The state stands in for a line that is lost.
+	// The exclusion is gone from the settings, but the stored state remembers it.
 	r.Configure("dbo.users", "{}")
 	r.CatchUp("--manage-capture")
 	const captured = "SELECT COUNT(*) FROM cdc.captured_columns WHERE column_name = '%s'"
@@ -219,7 +219,7 @@ func TestLosingTheListOfColumnsHoldsTheTable(t *testing.T) {
 	r.WantText(r.CatchUpWithHold("dbo.users"), `"name"`, "`columns`", "--accept-schema")
 	r.WantEvents("dbo.users", "r {id=1}")
 
-	// To name a column is no slip.
+	// A column that is added to the list is published on purpose, so nothing is held.
 	r.Configure("dbo.users", "{columns: [id, name]}")
 	r.CatchUp()
 	r.Configure("dbo.users", "{topic: "+r.Name+".moved}")

@@ -25,15 +25,15 @@ func requestsTopic(r *rig.Secured) string { return r.Name + ".requests" }
 // runACLs, like the lists in the tests, is a row of docs/operate/security.md.
 func runACLs(r *rig.Secured) []rig.ACL {
 	return slices.Concat(
-		[]rig.ACL{{aclWrite, kmsg.ACLResourceTypeTransactionalId, "ctcast." + r.Name}},
+		[]rig.ACL{{Operation: aclWrite, Kind: kmsg.ACLResourceTypeTransactionalId, Name: "ctcast." + r.Name}},
 		rig.OnTopic(r.OffsetsTopic(), aclRead, aclWrite, aclDescribeConfigs, aclCreate),
 		rig.OnTopic(requestsTopic(r), aclRead, aclCreate),
 		rig.OnTopic(r.Topic("dbo.users"), aclRead, aclWrite, aclDescribeConfigs, aclCreate),
 	)
 }
 
-// without takes one right away, but for the Describe that it implies, whose
-// lack would be met first.
+// without replaces one ACL with Describe, which each of them implies. Without Describe,
+// ctcast would complain of that instead.
 func without(acls []rig.ACL, i int) []rig.ACL {
 	acls = slices.Clone(acls)
 	acls[i].Operation = kmsg.ACLOperationDescribe
@@ -118,7 +118,7 @@ func TestAGroupNeedsOneMoreACLAndStatusOnlyOne(t *testing.T) {
 	group := r.Name + "-group"
 	flags := append(r.Login("member", runACLs(r)...), "--group", group)
 	r.Start(append([]string{"run"}, flags...)...).WantExit(1, group, "Read")
-	r.Grant(r.Name+"-member", rig.ACL{aclRead, kmsg.ACLResourceTypeGroup, group})
+	r.Grant(r.Name+"-member", rig.ACL{Operation: aclRead, Kind: kmsg.ACLResourceTypeGroup, Name: group})
 	status := append([]string{"status"}, r.Login("status", rig.OnTopic(r.OffsetsTopic(), aclRead)...)...)
 	member := r.Stream(flags...)
 	r.AwaitEvents("dbo.users", 1)

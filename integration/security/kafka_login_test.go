@@ -58,7 +58,8 @@ func TestEveryKindOfKafkaLoginWorks(t *testing.T) {
 		withToken(r, time.Hour),
 	} {
 		result := r.MustRun(append([]string{"offsets", "show", "--log-level=debug"}, flags...)...)
-		if rig.WantNoSecret(t, result.Stdout, result.Stderr); !strings.Contains(result.Stdout, "dbo.users") {
+		rig.WantNoSecret(t, result.Stdout, result.Stderr)
+		if !strings.Contains(result.Stdout, "dbo.users") {
 			t.Errorf("%s: %s", flags, result.Stdout)
 		}
 	}
@@ -138,7 +139,7 @@ func TestAnImportConnectsAsTheConnectorDidAndWritesNoSecret(t *testing.T) {
 	c.Produce(c.OffsetAt("c2", ""))
 	r.SetPassword(r.Name, kadm.ScramSha512, rig.AwkwardPassword)
 	r.Grant(r.Name, append(rig.OnTopic(c.Name+".", aclRead, aclWrite, aclDescribeConfigs, aclCreate),
-		rig.ACL{aclWrite, kmsg.ACLResourceTypeTransactionalId, "ctcast." + c.Name})...)
+		rig.ACL{Operation: aclWrite, Kind: kmsg.ACLResourceTypeTransactionalId, Name: "ctcast." + c.Name})...)
 	for name, value := range map[string]string{
 		"bootstrap.servers": r.Secured.SASL, "security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-512",
 		"sasl.jaas.config":    fmt.Sprintf("a.ScramLoginModule required username=%q password=%q;", r.Name, rig.AwkwardPassword),
@@ -149,7 +150,8 @@ func TestAnImportConnectsAsTheConnectorDidAndWritesNoSecret(t *testing.T) {
 	r.Set("brokers", "")
 	imported := r.MustRun(c.ImportArgs()...)
 	written, err := os.ReadFile(c.Output)
-	if rig.WantNoSecret(t, imported.Stdout, imported.Stderr, string(written)); err != nil || !strings.Contains(imported.Stdout, "CTCAST_KAFKA_PASSWORD") {
+	rig.WantNoSecret(t, imported.Stdout, imported.Stderr, string(written))
+	if err != nil || !strings.Contains(imported.Stdout, "CTCAST_KAFKA_PASSWORD") {
 		t.Errorf("%v: %s", err, imported.Stdout)
 	}
 	r.Set("kafka-password", rig.AwkwardPassword)

@@ -116,7 +116,7 @@ func TestGuardMaskedColumnHoldsItsTableUntilUnmaskedOrLeftOut(t *testing.T) {
 		r.EnableCDC(table)
 	}
 	r.AsReader()
-	r.SetTable("dbo.narrow", "columns: [id, n]")
+	r.Configure("dbo.narrow", "{columns: [id, n]}")
 	r.Stream()
 	r.WantText(r.AwaitHold("dbo.staff"), `"pay"`, "GRANT UNMASK", "`exclude`")
 	r.Exec("GRANT UNMASK TO reader")

@@ -14,16 +14,18 @@ import (
 // undoSetup waits for the server to notice that ctcast's connections have ended.
 func undoSetup(t *testing.T, env *harness.Env, script string) {
 	t.Helper()
+	const loginInUse = 15434 // SQL Server's error number
 	env.Await("the login to be free", func() bool {
 		err := env.TryExec(script)
-		if err != nil && harness.ErrorNumber(err) != rig.ErrLoggedIn && !strings.Contains(err.Error(), "could not be dropped") {
+		if err != nil && harness.ErrorNumber(err) != loginInUse && !strings.Contains(err.Error(), "could not be dropped") {
 			t.Fatalf("%v\n%s", err, script)
 		}
 		return err == nil
 	})
 }
 
-// wantSetUp counts the database's having CDC, and the login with its users.
+// wantSetUp checks whether the database has CDC, and how many of the login and its
+// users exist.
 func wantSetUp(t *testing.T, env *harness.Env, login string, cdc bool, principals int) {
 	t.Helper()
 	isOn := harness.Value[bool](env, "SELECT is_cdc_enabled FROM sys.databases WHERE name = DB_NAME()")

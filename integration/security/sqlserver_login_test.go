@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -48,11 +47,7 @@ func (r *loginRig) listen(e sqlsim.Endpoint) string {
 
 // asSA returns an ADO.NET string, which says nothing of encryption.
 func (r *loginRig) asSA(address string) string {
-	source, err := url.Parse(r.SourceURL)
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	password, _ := source.User.Password()
+	password := rig.SourcePassword(r.t, r.Env)
 	return fmt.Sprintf(`Data Source=tcp:%s;Initial Catalog=%s;User ID=sa;Password="%s";`, strings.Replace(address, ":", ",", 1), r.Database, password)
 }
 

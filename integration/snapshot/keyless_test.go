@@ -102,7 +102,7 @@ func TestKeylessLoadThatIsAlwaysWrittenIsHeldUntilARemedyIsFollowed(t *testing.T
 		"in chunks": {chunks: true, mend: snapshot},
 		"given a key": {mend: func(r *rig.Rig) {
 			r.Exec("CREATE UNIQUE INDEX by_n ON dbo.heap (n)")
-			r.SetTable("dbo.heap", "topic: "+r.Name+".keyed")
+			r.Configure("dbo.heap", "{topic: "+r.Name+".keyed}")
 			r.Queue("offsets", "reset", "dbo.heap")
 			r.CatchUp()
 			r.WantTopicHas(r.Name+".keyed", "SELECT * FROM dbo.heap")
@@ -113,7 +113,7 @@ func TestKeylessLoadThatIsAlwaysWrittenIsHeldUntilARemedyIsFollowed(t *testing.T
 			heapOf(r, "dbo.heap", 5)
 			if c.chunks {
 				r.Exec("CREATE UNIQUE INDEX by_n ON dbo.heap (n)")
-				r.SetTable("dbo.heap", "key: []")
+				r.Configure("dbo.heap", "{key: []}")
 			}
 			writeBeforeEachRead(r, "dbo.heap")
 			r.RunUntilHeld("dbo.heap", "not exact", "ctcast snapshot dbo.heap", "unique index")

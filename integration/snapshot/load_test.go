@@ -302,7 +302,8 @@ func TestLoadKeepsAllTablesTogetherUnderTheSnapshotRate(t *testing.T) {
 	for _, event := range slices.Concat(r.Events("dbo.a"), r.Events("dbo.b")) {
 		published = append(published, event.PublishMillis)
 	}
-	if slices.Sort(published); len(published) != 120 {
+	slices.Sort(published)
+	if len(published) != 120 {
 		t.Fatalf("%d rows were loaded, want 120", len(published))
 	}
 	for i, at := range published {

@@ -36,9 +36,7 @@ func wantRefusal(r *rig.Rig, input badInput) {
 		r.T.Errorf("%q: want one message and exit code %d, got %+v", input.flags, input.code, result)
 	}
 	r.WantText(result.Stderr, input.says...)
-	source, err := url.Parse(r.SourceURL)
-	r.Must(err)
-	password, _ := source.User.Password()
+	password := rig.SourcePassword(r.T, r.Env)
 	r.WantNoText(result.Stderr, badInputSecret, badInputValue, streamPassword, password)
 	if written := len(r.UncommittedRecords(r.OffsetsTopic())) - stored; written != 0 {
 		r.T.Errorf("%q wrote %d offsets records", input.flags, written)

@@ -131,7 +131,7 @@ func TestStreamKnowsServerErrorsByNumberInAnyLanguage(t *testing.T) {
 		}
 		return nil
 	})
-	// With one connection, the statement after each failure goes the same way.
+	// With one connection, the statement after each failure uses the session that failed.
 	log := r.CatchUp("--batch-rows", "10", "--source-connections", "1").Stderr
 	if len(faults) > 0 {
 		t.Errorf("%d faults were never met", len(faults))

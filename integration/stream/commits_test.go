@@ -86,7 +86,7 @@ func TestStreamCommitsASharedTransactionWhenToldToStop(t *testing.T) {
 	r.WantIDs("dbo.orders", 1, commitBacklog)
 }
 
-// Were two batches to outlast the timeout where one does not, no try would ever commit.
+// If one batch fits in the transaction timeout and two do not, a shared commit would never succeed.
 func TestStreamSharesNoCommitWhereOneBatchTakesMuchOfTheTimeout(t *testing.T) {
 	const rows, timeout = 3 * commitBatchRows, 3 * time.Second
 	r := newBacklogRig(t, rows)

@@ -82,7 +82,7 @@ func TestStreamNeverResumesFromAPositionHiddenBehindAnOpenTransaction(t *testing
 	r.InsertIDs("dbo.orders", 6, 10)
 	r.Capture()
 
-	// Once the successor has asked often enough, it would have acted on the older position.
+	// A successor that did not wait would have used the older position within this many requests.
 	proxy := r.ProxyKafka()
 	var fenced atomic.Bool
 	var fetches atomic.Int32

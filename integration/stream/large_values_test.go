@@ -75,7 +75,7 @@ func TestLargeValuesThatFitOrAreHashedAreReadWhole(t *testing.T) {
 	r := rig.New(t)
 	r.Set("max-message-bytes", "10000")
 	r.Set("hash-key", strings.Repeat("k", 32))
-	r.SetTable("dbo.docs", "hash: [secret]")
+	r.Configure("dbo.docs", "{hash: [secret]}")
 	r.Exec("CREATE TABLE dbo.docs (id int PRIMARY KEY, body nvarchar(max), secret varchar(max))")
 	// The body takes more room in the database than its topic allows, and less in an event.
 	insert := func(id int) {

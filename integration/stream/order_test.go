@@ -188,7 +188,8 @@ func TestStreamStartsFromNowOrFromTheEarliestChangeAndSaysWhere(t *testing.T) {
 			history := r.MaxLSN()
 			_, start, _ := strings.Cut(r.CatchUp("--from", from).Stderr, "table starts")
 			_, start, _ = strings.Cut(start, "position=")
-			if start, _, _ = strings.Cut(start, " "); len(start) != len(history) || (start < history) != (from == "earliest") {
+			start, _, _ = strings.Cut(start, " ")
+			if len(start) != len(history) || (start < history) != (from == "earliest") {
 				t.Errorf("the start was printed as %q, and the history ends at %s", start, history)
 			}
 			r.InsertIDs("dbo.orders", 3, 3)

@@ -114,7 +114,8 @@ func overlapReads(r *rig.Rig, instance string, n int) (overlapped func() bool) {
 	return func() bool { return int(reads.Load()) > n && !alone.Load() }
 }
 
-// wantUneven compares in the order of the topic's one partition.
+// wantUneven compares a table's events with the changes that were made, in the order of
+// the topic's one partition.
 func wantUneven(r *rig.Rig, u *unevenTable) {
 	r.T.Helper()
 	n, position := 0, ""

@@ -39,7 +39,8 @@ func Audit(t testing.TB, env *harness.Env, code int, flags ...string) map[string
 	return tables
 }
 
-// Want takes differences in any order, such as "different id=7 [price]".
+// Want checks the table's status and its differences. Those may be in any order, and
+// look like "different id=7 [price]".
 func (a AuditedTable) Want(t testing.TB, status string, differences ...string) {
 	t.Helper()
 	var got []string

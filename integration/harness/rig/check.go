@@ -36,8 +36,8 @@ func Check(t testing.TB, env *harness.Env, code int, flags ...string) Findings {
 	return c
 }
 
-// Want insists that the findings of a level are exactly those that some
-// patterns describe. In a pattern, ... stands for any text, as its end does.
+// Want checks that the findings of a level and the patterns match one to one. In a
+// pattern, ... stands for any text. A pattern need not reach the end of its finding.
 func (c Findings) Want(level string, patterns ...string) {
 	c.T.Helper()
 	left := slices.DeleteFunc(slices.Clone(c.Lines), func(line string) bool { return !strings.HasPrefix(line, level+" ") })

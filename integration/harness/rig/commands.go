@@ -8,47 +8,43 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
-// SkipChanges makes changes that the pipeline, which must be stopped, will skip.
+// SkipChanges runs a script, and moves the position of some tables past its changes, so
+// that their topics become wrong. The pipeline must be stopped.
 func SkipChanges(env *harness.Env, script string, tables ...string) {
 	env.Exec(script)
 	env.Capture()
 	env.MustRun(append([]string{"offsets", "set", "--to", "now", "--wait", "0"}, tables...)...)
 }
 
-// SetTable gives later processes one table's settings, as YAML between braces.
-func (r *Rig) SetTable(table, settings string) {
-	r.T.Helper()
-	r.Set("config", r.WriteFile("ctcast.yaml", fmt.Sprintf("table-settings:\n  %s: {%s}\n", table, settings)))
-}
-
-// Queue sends a request while no pipeline runs.
+// Queue runs a command such as `ctcast snapshot` while no pipeline runs, and checks
+// that its request is queued.
 func (r *Rig) Queue(args ...string) {
 	r.T.Helper()
 	r.WantText(r.MustRun(append(args, "--wait", "1ms")...).Stdout, "queued")
 }
 
-// Request sends a request to a running pipeline.
+// Request runs a command such as `ctcast snapshot`, and checks that the running
+// pipeline carries it out.
 func (r *Rig) Request(args ...string) {
 	r.T.Helper()
 	r.WantText(r.MustRun(args...).Stdout, "carried out")
 }
 
-// RunUntilHeld wants a run to end with exit code 3 and a hold on the table
-// whose reason has each of the texts.
+// RunUntilHeld is CatchUpWithHold, and checks that the reason has each of the texts.
 func (r *Rig) RunUntilHeld(table string, texts ...string) {
 	r.T.Helper()
-	r.Capture()
-	r.Start("run", "--until-caught-up").WantExit(3, table)
-	r.WantText(r.TableState(table).Text("hold.reason"), texts...)
+	r.WantText(r.CatchUpWithHold(table), texts...)
 }
 
-// Configure gives later processes a table's settings, as a YAML flow mapping.
+// Configure gives later processes the settings of one table, such as "{hash: [name]}".
+// It replaces any earlier file of settings.
 func (r *Rig) Configure(table, settings string) {
 	r.T.Helper()
 	r.Set("config", r.WriteFile("ctcast.yaml", fmt.Sprintf("table-settings:\n  %q: %s\n", table, settings)))
 }
 
-// CatchUpWithHold runs to the end although a table is held, and returns the reason.
+// CatchUpWithHold runs ctcast until it has caught up. It checks that the table is held
+// and the exit code is 3, and returns the hold's reason.
 func (r *Rig) CatchUpWithHold(table string, flags ...string) string {
 	r.T.Helper()
 	r.Capture()
@@ -60,8 +56,8 @@ func (r *Rig) CatchUpWithHold(table string, flags ...string) string {
 	return reason
 }
 
-// RunUntilCommit starts ctcast and lets its commits through until the state is
-// as wanted. The next one waits for the fate that is passed to release.
+// RunUntilCommit starts ctcast and lets its commits through until the stored state is
+// as wanted. It keeps the next commit back until release decides its fate.
 func (r *Rig) RunUntilCommit(wanted func(harness.Offsets) bool, flags ...string) (p *harness.Process, release func(harness.Fate)) {
 	r.T.Helper()
 	r.Capture()

@@ -16,6 +16,7 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
+// The class names of Kafka Connect's converters.
 const (
 	ConnectJSON = "org.apache.kafka.connect.json.JsonConverter"
 	ConnectAvro = "io.confluent.connect.avro.AvroConverter"
@@ -35,11 +36,14 @@ type Connector struct {
 	Output string
 }
 
+// ConnectorEvent is one change, with its LSNs as Debezium spells them.
 type ConnectorEvent struct {
 	Op, Commit, Change string
-	Id, serial         int
+	ID, serial         int
 }
 
+// NewConnector creates the connector's topics, and reads the changes that the table's
+// change table has by now. It publishes none of them.
 func NewConnector(t *testing.T, env *harness.Env, name, table string, partitions int32) *Connector {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(env.Brokers), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
@@ -61,6 +65,7 @@ func NewConnector(t *testing.T, env *harness.Env, name, table string, partitions
 	return c
 }
 
+// Topic returns the topic of the connector's table.
 func (c *Connector) Topic() string { return c.Name + "." + c.Env.Database + "." + c.table }
 
 func (c *Connector) createTopic(name string, partitions int32) {
@@ -83,21 +88,24 @@ func (c *Connector) readEvents() {
 	for err == nil && rows.Next() {
 		var commit, change []byte
 		var operation, id int
-		if err = rows.Scan(&commit, &change, &operation, &id); err != nil {
+		err = rows.Scan(&commit, &change, &operation, &id)
+		if err != nil {
 			break
 		}
-		e := ConnectorEvent{Op: " dc u"[operation : operation+1], Commit: text(commit), Change: text(change), Id: id, serial: 1 + operation/4}
+		e := ConnectorEvent{Op: " dc u"[operation : operation+1], Commit: text(commit), Change: text(change), ID: id, serial: 1 + operation/4}
 		name := fmt.Sprint(e.Op, id)
 		for c.Events[name].Op != "" {
 			name += "'"
 		}
 		c.Events[name] = e
 	}
-	if err = errors.Join(err, rows.Err(), rows.Close()); err != nil {
+	err = errors.Join(err, rows.Err(), rows.Close())
+	if err != nil {
 		c.T.Fatal(err)
 	}
 }
 
+// Event returns the change of a name, such as d2.
 func (c *Connector) Event(name string) ConnectorEvent {
 	c.T.Helper()
 	e, known := c.Events[name]
@@ -114,25 +122,29 @@ func (c *Connector) Publish(partitions int, names string) {
 		id, tombstone := strings.CutPrefix(name, "t")
 		record := &kgo.Record{Topic: c.Topic(), Key: fmt.Appendf(nil, `{"id":%s}`, id)}
 		if !tombstone {
-			record.Key, record.Value = fmt.Appendf(nil, `{"id":%d}`, c.Event(name).Id), c.Value(c.Event(name))
+			record.Key, record.Value = fmt.Appendf(nil, `{"id":%d}`, c.Event(name).ID), c.Value(c.Event(name))
 		}
 		record.Partition = JavaPartition(record.Key, partitions)
 		c.Produce(record)
 	}
 }
 
+// JavaPartition returns the partition that Kafka's Java client picks for a key.
 func JavaPartition(key []byte, partitions int) int32 {
 	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, partitions))
 }
 
+// Value returns the record value that Debezium would write for a change.
 func (c *Connector) Value(e ConnectorEvent) []byte {
 	if c.Properties["transforms"] != "" {
-		return fmt.Appendf(nil, `{"id":%d,"__op":%q}`, e.Id, e.Op)
+		return fmt.Appendf(nil, `{"id":%d,"__op":%q}`, e.ID, e.Op)
 	}
 	image := map[bool]string{true: "before", false: "after"}[e.Op == "d"]
-	return fmt.Appendf(nil, `{%q:{"id":%d},"source":{"version":"3.0.8.Final","change_lsn":%q,"commit_lsn":%q},"op":%q}`, image, e.Id, e.Change, e.Commit, e.Op)
+	return fmt.Appendf(nil, `{%q:{"id":%d},"source":{"version":"3.0.8.Final","change_lsn":%q,"commit_lsn":%q},"op":%q}`, image, e.ID, e.Change, e.Commit, e.Op)
 }
 
+// Flatten gives the connector the ExtractNewRecordState transform, whose records have
+// no LSN.
 func (c *Connector) Flatten() {
 	maps.Copy(c.Properties, map[string]string{
 		"transforms": "flat", "transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState",
@@ -140,6 +152,7 @@ func (c *Connector) Flatten() {
 	})
 }
 
+// Produce writes a record to the partition that it names.
 func (c *Connector) Produce(record *kgo.Record) {
 	c.T.Helper()
 	if err := c.client.ProduceSync(c.T.Context(), record).FirstErr(); err != nil {
@@ -147,7 +160,8 @@ func (c *Connector) Produce(record *kgo.Record) {
 	}
 }
 
-// OffsetAt returns the record of the offset that an event carries, with further members.
+// OffsetAt returns the record in which Kafka Connect would store the offset of a
+// change. more is added to its JSON object, and starts with a comma.
 func (c *Connector) OffsetAt(name, more string) *kgo.Record {
 	c.T.Helper()
 	e := c.Event(name)
@@ -157,12 +171,14 @@ func (c *Connector) OffsetAt(name, more string) *kgo.Record {
 	}
 }
 
+// ImportArgs returns the arguments of an `import-debezium` for this connector.
 func (c *Connector) ImportArgs(flags ...string) []string {
 	c.T.Helper()
 	file := c.Env.WriteFile(c.Name+".json", JSONText(c.T, c.Properties))
 	return append([]string{"import-debezium", file, "--name", c.Name, "--output", c.Output, "--quiet-for", "0"}, flags...)
 }
 
+// CatchUp runs the imported pipeline until it has caught up.
 func (c *Connector) CatchUp() {
 	c.T.Helper()
 	c.Env.CatchUp("--config", c.Output, "--name", c.Name, "--batch-rows", "2")
@@ -183,6 +199,7 @@ func (c *Connector) Histories() string {
 	return strings.Join(all, " ")
 }
 
+// JSONText returns a connector's properties as JSON.
 func JSONText(t testing.TB, properties map[string]string) string {
 	t.Helper()
 	text, err := json.Marshal(properties)
@@ -199,11 +216,7 @@ func JSONLog(t testing.TB, env *harness.Env, topic string) []harness.Event {
 	for _, record := range env.Records(topic) {
 		value := JSONRow(t, record.Value)
 		e := harness.Event{Record: record, Key: JSONRow(t, record.Key), Tombstone: record.Value == nil}
-		for _, header := range record.Headers {
-			if header.Key == "ctcast.position" {
-				e.Position = string(header.Value)
-			}
-		}
+		e.Position = positionHeaderOf(record)
 		for field, into := range map[string]*harness.Row{"before": &e.Before, "after": &e.After, "source": &e.Source, "transaction": &e.Transaction} {
 			*into, _ = value[field].(harness.Row)
 		}
@@ -217,6 +230,7 @@ func JSONLog(t testing.TB, env *harness.Env, topic string) []harness.Event {
 	return log
 }
 
+// JSONRow parses a key or value of JsonConverter, with or without its schema.
 func JSONRow(t testing.TB, text []byte) harness.Row {
 	t.Helper()
 	if text == nil {

@@ -23,7 +23,7 @@ type Crash struct {
 	*Rig
 	random   *rand.Rand
 	Workload *ledger.Workload
-	// stopWriting ends the writes that keepWriting began.
+	// stopWriting ends the writes that KeepWriting began.
 	stopWriting func() error
 	// kills counts all kills, and killsInside those that left a transaction open.
 	kills, killsInside int
@@ -35,7 +35,8 @@ func NewCrash(t *testing.T, options ...harness.Option) *Crash {
 	seed := uint64(1)
 	if text := os.Getenv("CTCAST_TEST_SEED"); text != "" {
 		var err error
-		if seed, err = strconv.ParseUint(text, 10, 64); err != nil {
+		seed, err = strconv.ParseUint(text, 10, 64)
+		if err != nil {
 			t.Fatalf("CTCAST_TEST_SEED: %v", err)
 		}
 	}
@@ -51,8 +52,8 @@ func NewCrash(t *testing.T, options ...harness.Option) *Crash {
 	return r
 }
 
-// NewStreamingCrash returns a pipeline that owes every change of the workload,
-// which is running. No copy of ctcast is.
+// NewStreamingCrash returns a rig whose workload is running, and whose pipeline must
+// publish every change of it. No copy of ctcast runs yet.
 func NewStreamingCrash(t *testing.T) *Crash {
 	t.Helper()
 	r := NewCrash(t)
@@ -64,6 +65,7 @@ func NewStreamingCrash(t *testing.T) *Crash {
 	return r
 }
 
+// CaptureWorkload enables CDC for the workload's tables.
 func (r *Crash) CaptureWorkload() {
 	r.T.Helper()
 	for _, table := range ledger.Tables() {
@@ -71,9 +73,10 @@ func (r *Crash) CaptureWorkload() {
 	}
 }
 
+// KeepWriting runs the workload until Finish.
 func (r *Crash) KeepWriting() {
 	r.stopWriting = r.Workload.Start(r.T.Context(), 20*time.Millisecond)
-	r.T.Cleanup(func() { _ = r.stopWriting() }) // settle reports the error
+	r.T.Cleanup(func() { _ = r.stopWriting() }) // Finish reports the error
 }
 
 // Finish ends the writes, lets a running copy publish them all and stop, and
@@ -109,15 +112,17 @@ type GatedCopy struct {
 	*harness.Process
 	Rig      *Crash
 	requests chan GatedRequest
-	// Open lets every request through, now and later, except one that holdAt returned.
+	// Open lets every request through, now and later, except one that HoldAt returned.
 	Open func()
 }
 
+// GatedRequest is a Kafka request that waits until the test sends its fate.
 type GatedRequest struct {
 	Key  kmsg.Key
 	Fate chan<- harness.Fate
 }
 
+// StartGated starts `ctcast run` behind a proxy that keeps each Kafka request back.
 func (r *Crash) StartGated(flags ...string) *GatedCopy {
 	r.T.Helper()
 	opened := make(chan struct{})
@@ -162,6 +167,7 @@ func (c *GatedCopy) HoldAt(what string, wanted func(kmsg.Key) bool) GatedRequest
 	return request
 }
 
+// HoldCommit delivers requests up to the next commit, and returns that undecided.
 func (c *GatedCopy) HoldCommit() GatedRequest {
 	c.Rig.T.Helper()
 	return c.HoldAt("a commit", func(key kmsg.Key) bool { return key == kmsg.EndTxn })
@@ -179,6 +185,7 @@ func (c *GatedCopy) HoldSecondWrite() GatedRequest {
 	})
 }
 
+// PassCommits delivers requests until n commits have passed.
 func (c *GatedCopy) PassCommits(n int) {
 	c.Rig.T.Helper()
 	for range n {
@@ -186,8 +193,8 @@ func (c *GatedCopy) PassCommits(n int) {
 	}
 }
 
-// KillAndCount kills the copy, and asks Kafka whether it left a transaction open. That
-// must be its own, so it must have fenced its predecessor.
+// KillAndCount kills the copy, and counts whether it left a Kafka transaction open. The
+// copy must have fenced its predecessor, or the transaction could be that one's.
 func (c *GatedCopy) KillAndCount() {
 	c.Rig.T.Helper()
 	c.Kill()
@@ -254,6 +261,8 @@ func killAtAnyTime(c *GatedCopy) {
 	c.KillAndCount()
 }
 
+// WantKills checks that there were at least n kills, and most of them inside a Kafka
+// transaction.
 func (r *Crash) WantKills(n int) {
 	r.T.Helper()
 	r.T.Logf("%d kills, %d inside an open Kafka transaction", r.kills, r.killsInside)

@@ -37,19 +37,21 @@ func AwaitProbe(t testing.TB, env *harness.Env, process *harness.Process, path s
 	return body
 }
 
-// endpoint is what a running ctcast serves.
-type endpoint struct {
+// Endpoint is the HTTP server of a running ctcast.
+type Endpoint struct {
 	*Rig
 	URL string
 }
 
-func (r *Rig) EndpointOf(p *harness.Process) endpoint {
+// EndpointOf waits until a process, which needs --listen, serves HTTP.
+func (r *Rig) EndpointOf(p *harness.Process) Endpoint {
 	r.T.Helper()
 	p.AwaitOutput("serving /metrics")
-	return endpoint{r, "http://" + regexp.MustCompile(`address\W+(127\.0\.0\.1:\d+)`).FindStringSubmatch(p.Stderr())[1]}
+	return Endpoint{r, "http://" + servedAddress.FindStringSubmatch(p.Stderr())[1]}
 }
 
-func (e endpoint) Request(method, path string) (code int, body string) {
+// Fetch sends one request, and returns the answer.
+func (e Endpoint) Fetch(method, path string) (code int, body string) {
 	e.T.Helper()
 	request, err := http.NewRequestWithContext(e.T.Context(), method, e.URL+path, nil)
 	e.Must(err)
@@ -61,18 +63,19 @@ func (e endpoint) Request(method, path string) (code int, body string) {
 	return response.StatusCode, string(text)
 }
 
-func (e endpoint) AwaitCode(path string, want int) (body string) {
+// AwaitCode waits until a path answers with a status code, and returns the body.
+func (e Endpoint) AwaitCode(path string, want int) (body string) {
 	e.T.Helper()
 	e.Await(path+" to answer "+strconv.Itoa(want), func() bool {
 		var code int
-		code, body = e.Request(http.MethodGet, path)
+		code, body = e.Fetch(http.MethodGet, path)
 		return code == want
 	})
 	return body
 }
 
 // Metric returns the value of the first series that has a name and some text among its labels.
-func (e endpoint) Metric(name, label string) (value float64, found bool) {
+func (e Endpoint) Metric(name, label string) (value float64, found bool) {
 	e.T.Helper()
 	for line := range strings.Lines(e.AwaitCode("/metrics", http.StatusOK)) {
 		if (strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")) && strings.Contains(line, label) {
@@ -84,7 +87,8 @@ func (e endpoint) Metric(name, label string) (value float64, found bool) {
 	return 0, false
 }
 
-func (e endpoint) AwaitMetric(name, label string, atLeast float64) {
+// AwaitMetric waits until Metric finds a series with at least some value.
+func (e Endpoint) AwaitMetric(name, label string, atLeast float64) {
 	e.T.Helper()
 	e.Await(name+" with "+label, func() bool {
 		value, found := e.Metric(name, label)
@@ -92,13 +96,15 @@ func (e endpoint) AwaitMetric(name, label string, atLeast float64) {
 	})
 }
 
-func (e endpoint) AwaitCondition(condition string) {
+// AwaitCondition waits until the metrics show the pipeline in a condition, such as
+// "idle".
+func (e Endpoint) AwaitCondition(condition string) {
 	e.T.Helper()
 	e.AwaitMetric("ctcast_pipeline_condition", `condition="`+condition+`"`, 1)
 }
 
-// AwaitReports waits until an idle pipeline has left some more reports.
-func (e endpoint) AwaitReports(n float64) {
+// AwaitReports waits for n more commits, which for an idle pipeline are status reports.
+func (e Endpoint) AwaitReports(n float64) {
 	e.T.Helper()
 	commits, _ := e.Metric("ctcast_commits_total", "")
 	e.AwaitMetric("ctcast_commits_total", "", commits+n)

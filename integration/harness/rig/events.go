@@ -22,7 +22,8 @@ func (r *Rig) WantDeleted(table string, want ...string) {
 			r.T.Errorf("no tombstone follows %s", event)
 		}
 	}
-	if slices.Sort(deleted); !slices.Equal(deleted, want) {
+	slices.Sort(deleted)
+	if !slices.Equal(deleted, want) {
 		r.T.Fatalf("the deleted keys of %s are %q, want %q", table, deleted, want)
 	}
 }
@@ -45,6 +46,7 @@ func (r *Rig) WantOps(table, want string) {
 	}
 }
 
+// WantNoRowLoadedTwice checks that no key has two snapshot events.
 func (r *Rig) WantNoRowLoadedTwice(table string) {
 	r.T.Helper()
 	loaded := map[string]bool{}
@@ -59,6 +61,8 @@ func (r *Rig) WantNoRowLoadedTwice(table string) {
 	}
 }
 
+// WantMirror checks that the table's topic, once compacted, has exactly the table's
+// rows.
 func (r *Rig) WantMirror(table string) {
 	r.T.Helper()
 	r.WantTopicHas(r.Topic(table), "SELECT * FROM "+table)

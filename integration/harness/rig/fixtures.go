@@ -1,6 +1,7 @@
 package rig
 
-// The hashes are from openssl dgst -sha256 -hmac.
+// A key for --hash-key, and the hashes of "Ada", "Bo" and 42 under it, as
+// `openssl dgst -sha256 -hmac` gives them.
 const (
 	HashKey   = "0123456789abcdef"
 	HashOfAda = "9bc245ae8032d0b6c5fca2e91bbe82682c2e07656f8ebc09906bf20ee6825e25"

@@ -25,6 +25,7 @@ type GroupPipeline struct {
 	stopWriting func() error
 }
 
+// NewGroup creates some pipelines and the file that lists them. It starts no copy.
 func NewGroup(t testing.TB, pipelines int) *Group {
 	t.Helper()
 	r := &Group{Rig: &Rig{T: t}}
@@ -63,7 +64,7 @@ func (p *GroupPipeline) Logged(process *harness.Process, message string) (n int)
 	return n
 }
 
-// RunsOn goes by the last thing that a copy has said of the pipeline.
+// RunsOn reports whether a copy runs the pipeline, going by the copy's log.
 func (p *GroupPipeline) RunsOn(process *harness.Process) (runs bool) {
 	for line := range strings.Lines(process.Stderr()) {
 		for message, running := range map[string]bool{"pipeline started": true, "pipeline released": false, "another copy took": false, "pipeline failed": false} {
@@ -96,7 +97,8 @@ func (r *Group) AwaitShares(copies ...*harness.Process) {
 	})
 }
 
-// StartWriting waits until the pipeline owes every later change.
+// StartWriting starts a pipeline's workload, once each of its tables has a position and
+// so must get every change.
 func (r *Group) StartWriting(p *GroupPipeline) {
 	r.T.Helper()
 	for _, table := range ledger.Tables() {
@@ -104,9 +106,10 @@ func (r *Group) StartWriting(p *GroupPipeline) {
 	}
 	r.Must(p.workload.Fill(r.T.Context()))
 	p.stopWriting = p.workload.Start(r.T.Context(), 100*time.Millisecond)
-	r.T.Cleanup(func() { _ = p.stopWriting() }) // verify reports the error
+	r.T.Cleanup(func() { _ = p.stopWriting() }) // Verify reports the error
 }
 
+// AwaitFlow waits until every pipeline has caught up.
 func (r *Group) AwaitFlow() {
 	r.T.Helper()
 	for _, p := range r.Pipelines {

@@ -15,6 +15,8 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
+// PresetTopic creates a topic before ctcast does, with settings such as
+// "cleanup.policy=compact".
 func PresetTopic(t testing.TB, env *harness.Env, name string, partitions int32, settings ...string) {
 	t.Helper()
 	configs := map[string]*string{}
@@ -27,17 +29,20 @@ func PresetTopic(t testing.TB, env *harness.Env, name string, partitions int32, 
 	}
 }
 
+// DeleteTopic deletes a topic.
 func (r *Rig) DeleteTopic(topic string) {
 	r.T.Helper()
 	_, err := r.Admin.DeleteTopic(r.T.Context(), topic)
 	r.Must(err)
 }
 
+// SetCompatibility sets the registry's compatibility level for a table's values.
 func (r *Rig) SetCompatibility(table string, level sr.CompatibilityLevel) {
 	r.T.Helper()
 	r.Must(r.Registry.SetCompatibility(r.T.Context(), sr.SetCompatibility{Level: level}, r.Topic(table)+"-value")[0].Err)
 }
 
+// RefusalOf returns the answer of a broker that rejects every record of a request.
 func RefusalOf(produce *kmsg.ProduceRequest) *kmsg.ProduceResponse {
 	response := produce.ResponseKind().(*kmsg.ProduceResponse)
 	for _, sent := range produce.Topics {
@@ -51,6 +56,7 @@ func RefusalOf(produce *kmsg.ProduceRequest) *kmsg.ProduceResponse {
 	return response
 }
 
+// SetTopicConfig changes one setting of a topic.
 func (r *Rig) SetTopicConfig(topic, name, value string) {
 	r.T.Helper()
 	altered, err := r.Admin.AlterTopicConfigs(r.T.Context(), []kadm.AlterConfig{{Name: name, Value: &value}}, topic)
@@ -58,6 +64,7 @@ func (r *Rig) SetTopicConfig(topic, name, value string) {
 	r.Must(altered[0].Err)
 }
 
+// TopicConfig returns one setting of a topic.
 func (r *Rig) TopicConfig(topic, name string) string {
 	r.T.Helper()
 	described, err := r.Admin.DescribeTopicConfigs(r.T.Context(), topic)
@@ -71,13 +78,14 @@ func (r *Rig) TopicConfig(topic, name string) string {
 	return ""
 }
 
-// WithoutTopicIDs is a cluster in which a topic that is made again cannot be told
-// from one that has come back with other records.
+// WithoutTopicIDs gives the test a Kafka that is too old for topic ids, so that only
+// its records can show that a topic was created again.
 func WithoutTopicIDs() harness.Option { return harness.FakeKafka(kfake.MaxVersions(kversion.V2_7_0())) }
 
+// Writer returns a Kafka client that writes each record to the partition that it names.
 func (r *Rig) Writer(options ...kgo.Opt) *kgo.Client {
 	r.T.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(r.Brokers), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(r.Brokers, ",")...), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	r.Must(err)
 	r.T.Cleanup(client.Close)
 	return client
@@ -92,12 +100,13 @@ func (r *Rig) writeWith(client *kgo.Client, records ...*kgo.Record) {
 	r.Must(client.ProduceSync(r.T.Context(), copies...).FirstErr())
 }
 
+// Write writes copies of records, as a producer other than ctcast.
 func (r *Rig) Write(records ...*kgo.Record) {
 	r.T.Helper()
 	r.writeWith(r.Writer(), records...)
 }
 
-// WriteUncommitted returns the means to abort the transaction.
+// WriteUncommitted is Write in a transaction that stays open until abort is called.
 func (r *Rig) WriteUncommitted(records ...*kgo.Record) (abort func()) {
 	r.T.Helper()
 	client := r.Writer(kgo.TransactionalID("other." + r.Name))

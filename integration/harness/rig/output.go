@@ -8,6 +8,7 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
+// WantExit checks a command's exit code, and that its output has each of the parts.
 func WantExit(t testing.TB, result harness.Result, code int, parts ...string) {
 	t.Helper()
 	output := result.Stdout + result.Stderr
@@ -16,6 +17,7 @@ func WantExit(t testing.TB, result harness.Result, code int, parts ...string) {
 	}
 }
 
+// WantTimes checks how often a text is in a log.
 func (r *Rig) WantTimes(logged, text string, want int) {
 	r.T.Helper()
 	if n := strings.Count(logged, text); n != want {
@@ -23,6 +25,7 @@ func (r *Rig) WantTimes(logged, text string, want int) {
 	}
 }
 
+// WantNoWarning checks that a log has no warning.
 func (r *Rig) WantNoWarning(logged string) {
 	r.T.Helper()
 	if strings.Contains(logged, "WARN") {
@@ -30,6 +33,7 @@ func (r *Rig) WantNoWarning(logged string) {
 	}
 }
 
+// WantLines compares two lists, and shows where they begin to differ.
 func (r *Rig) WantLines(what string, got []string, want ...string) {
 	r.T.Helper()
 	if slices.Equal(got, want) {
@@ -40,10 +44,11 @@ func (r *Rig) WantLines(what string, got []string, want ...string) {
 		same++
 	}
 	const shown = 6
-	r.T.Errorf("%s has %d rows, and should have %d; from row %d on\ngot  %.200q\nwant %.200q",
+	r.T.Errorf("%s has %d lines, and should have %d; from line %d on\ngot  %.200q\nwant %.200q",
 		what, len(got), len(want), same, got[same:min(len(got), same+shown)], want[same:min(len(want), same+shown)])
 }
 
+// WantText checks that a text has each of the parts.
 func (r *Rig) WantText(text string, parts ...string) {
 	r.T.Helper()
 	for _, part := range parts {
@@ -53,6 +58,7 @@ func (r *Rig) WantText(text string, parts ...string) {
 	}
 }
 
+// WantNoText checks that a text has none of the parts.
 func (r *Rig) WantNoText(text string, parts ...string) {
 	r.T.Helper()
 	for _, part := range parts {

@@ -27,24 +27,28 @@ const (
 	ToDelta     = "Delta"
 )
 
-// Replay is a pipeline and one target, which it reads with no help from ctcast.
+// Replay is a pipeline and one target, which it reads with no help from ctcast. The
+// methods that look at the target take the names of tables without "dbo.".
 type Replay struct {
 	*Rig
 	Kind string
-	// Copy is the target, unless that is the Delta folder lake, read by reader.
+	// Copy is a SQL target. Lake is the folder of a Delta target, which reader reads.
 	Copy   *sql.DB
 	Lake   string
 	Reader *deltalake.Peer
 }
 
+// OnEveryTarget is OnTargets for all kinds of target.
 func OnEveryTarget(t *testing.T, test func(*Replay), options ...harness.Option) {
 	OnTargets(t, []string{ToSQLite, ToPostgres, ToSQLServer, ToDelta}, test, options...)
 }
 
+// OnSQLTargets is OnTargets for all kinds but Delta Lake.
 func OnSQLTargets(t *testing.T, test func(*Replay)) {
 	OnTargets(t, []string{ToSQLite, ToPostgres, ToSQLServer}, test)
 }
 
+// OnTargets runs a test as a parallel subtest for each of some kinds of target.
 func OnTargets(t *testing.T, kinds []string, test func(*Replay), options ...harness.Option) {
 	t.Parallel()
 	for _, kind := range kinds {
@@ -52,6 +56,8 @@ func OnTargets(t *testing.T, kinds []string, test func(*Replay), options ...harn
 	}
 }
 
+// NewReplay returns a pipeline with an empty target of a kind. It makes the test
+// parallel.
 func NewReplay(t *testing.T, kind string, options ...harness.Option) *Replay {
 	t.Parallel()
 	folder := t.TempDir()
@@ -74,6 +80,7 @@ func NewReplay(t *testing.T, kind string, options ...harness.Option) *Replay {
 	return r
 }
 
+// Open opens a database, and closes it when the test ends.
 func (r *Replay) Open(driver, address string) *sql.DB {
 	db, err := sql.Open(driver, address)
 	r.Must(err)
@@ -81,6 +88,8 @@ func (r *Replay) Open(driver, address string) *sql.DB {
 	return db
 }
 
+// CreateCopyDatabase makes a new database on the source's server the target, and
+// returns its URL.
 func (r *Replay) CreateCopyDatabase() string {
 	name := r.Database + "_copy"
 	r.Exec("CREATE DATABASE " + harness.QuoteName(name))
@@ -110,7 +119,7 @@ func (r *Replay) Sync(flags ...string) string {
 	return r.ReplayToEnd(flags...)
 }
 
-// TableName spells a table of a SQL target.
+// TableName returns a table's quoted name in a SQL target.
 func (r *Replay) TableName(schema, table string) string {
 	switch {
 	case r.Kind == ToSQLServer:
@@ -123,7 +132,7 @@ func (r *Replay) TableName(schema, table string) string {
 	return strconv.Quote(schema + "_" + table)
 }
 
-// OnCopy runs a statement on a SQL target. Its one verb stands for dbo.table.
+// OnCopy runs a statement on a SQL target, with the table's name in place of %s.
 func (r *Replay) OnCopy(format, table string) {
 	r.T.Helper()
 	if r.Kind == ToPostgres {
@@ -165,6 +174,7 @@ func (r *Replay) deltaRows(table string) (rows []TextRow) {
 	return rows
 }
 
+// Query returns the rows of a query as text.
 func (r *Replay) Query(db *sql.DB, query string) (found []TextRow) {
 	r.T.Helper()
 	rows, err := db.QueryContext(r.T.Context(), query)
@@ -216,7 +226,8 @@ func Lines(rows []TextRow, columns ...string) []string {
 		values := make([]string, len(columns))
 		for j, column := range columns {
 			var found bool
-			if values[j], found = row[column]; !found {
+			values[j], found = row[column]
+			if !found {
 				values[j] = "<no column " + column + ">"
 			}
 		}
@@ -239,6 +250,7 @@ func (r *Replay) WantEqual(tables ...string) {
 	}
 }
 
+// LoadLog returns the rows in which replay has recorded its batches.
 func (r *Replay) LoadLog() []TextRow {
 	return r.Query(r.Copy, "SELECT * FROM "+r.TableName("ctcast", "load_log"))
 }

@@ -12,17 +12,19 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
-// AwkwardPassword, like every secret of these tests, has a word to look for in output.
+// Every secret of these tests has the word Telltale, so that a leak can be found.
+// AwkwardPassword also has the characters that quoting gets wrong.
 const (
 	Telltale        = "hunter2"
 	AwkwardPassword = " " + Telltale + ` é😀'"\$%@:/#,=; `
 )
 
-// Secured is a table of one row, and a broker that gives nobody a right unasked.
+// Secured is a pipeline on a broker that denies whatever no ACL allows.
 type Secured struct {
 	*Rig
 }
 
+// NewSecured returns a pipeline whose table dbo.users has one row.
 func NewSecured(t *testing.T) *Secured {
 	t.Helper()
 	r := &Secured{On(t, harness.New(t, harness.SecuredKafka()))}
@@ -39,6 +41,7 @@ type ACL struct {
 	Name      string
 }
 
+// OnTopic returns an ACL for each of some operations on a topic.
 func OnTopic(name string, operations ...kmsg.ACLOperation) []ACL {
 	acls := make([]ACL, len(operations))
 	for i, operation := range operations {
@@ -47,7 +50,8 @@ func OnTopic(name string, operations ...kmsg.ACLOperation) []ACL {
 	return acls
 }
 
-// Grant returns once the broker goes by the ACLs, and so by every earlier change too.
+// Grant gives a user some ACLs, and waits until the broker applies them. By then it has
+// applied every earlier change too, such as a new password.
 func (r *Secured) Grant(user string, acls ...ACL) {
 	r.T.Helper()
 	for _, a := range acls {
@@ -69,12 +73,14 @@ func (r *Secured) Grant(user string, acls ...ACL) {
 	}
 }
 
+// GrantAll gives a user every right to the pipeline's topics and transactional id.
 func (r *Secured) GrantAll(user string) {
 	r.T.Helper()
 	r.Grant(user, ACL{kmsg.ACLOperationAll, kmsg.ACLResourceTypeTopic, r.Name + "."},
 		ACL{kmsg.ACLOperationAll, kmsg.ACLResourceTypeTransactionalId, "ctcast." + r.Name})
 }
 
+// SetPassword sets a user's SCRAM password.
 func (r *Secured) SetPassword(user string, mechanism kadm.ScramMechanism, password string) {
 	r.T.Helper()
 	altered, err := r.Admin.AlterUserSCRAMs(r.T.Context(), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}})
@@ -97,6 +103,7 @@ func (r *Secured) OverTLS(listener string, flags ...string) []string {
 	return append([]string{"--brokers", listener, "--kafka-ca", r.WriteFile("ca.pem", r.Secured.Authority.Cert)}, flags...)
 }
 
+// WantNoSecret checks that no output has the word Telltale.
 func WantNoSecret(t testing.TB, outputs ...string) {
 	t.Helper()
 	if text := fmt.Sprint(outputs); strings.Contains(text, Telltale) {

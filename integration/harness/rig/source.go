@@ -37,6 +37,7 @@ func (r *Rig) CreateWithRows(table string, rows int) {
 	r.EnableCDC(table)
 }
 
+// AddInstance gives a table another capture instance.
 func (r *Rig) AddInstance(table, name string, parameters ...string) {
 	r.T.Helper()
 	r.EnableCDC(table, append(parameters, "@capture_instance = "+harness.QuoteText(name))...)
@@ -51,6 +52,8 @@ func (r *Rig) LoseChanges(table, statements string) {
 	r.Capture()
 }
 
+// QueryAsText returns a query's columns, and the set of its rows as harness.Row prints
+// them.
 func (r *Rig) QueryAsText(query string) (columns []string, found map[string]bool) {
 	r.T.Helper()
 	rows, err := r.DB.QueryContext(r.T.Context(), query)
@@ -62,11 +65,13 @@ func (r *Rig) QueryAsText(query string) (columns []string, found map[string]bool
 	for i := range values {
 		targets[i] = &values[i]
 	}
-	for found = map[string]bool{}; rows.Next(); {
+	found = map[string]bool{}
+	for rows.Next() {
 		r.Must(rows.Scan(targets...))
 		row := harness.Row{}
 		for i, column := range columns {
-			if row[column] = nil; values[i].Valid {
+			row[column] = nil
+			if values[i].Valid {
 				row[column] = values[i].String
 			}
 		}
@@ -76,12 +81,11 @@ func (r *Rig) QueryAsText(query string) (columns []string, found map[string]bool
 	return columns, found
 }
 
-const (
-	SetupPassword = "It's-a-pass-1"
-	ErrLoggedIn   = 15434
-)
+// SetupPassword is the password that FillInPassword gives the login.
+const SetupPassword = "It's-a-pass-1"
 
-// FillInPassword fills in a set-up script, as its comment asks.
+// FillInPassword puts SetupPassword into a script from `ctcast setup-sql`, as a user
+// would.
 func FillInPassword(script string) string {
 	return strings.Replace(script, "@password nvarchar(128) = NULL", "@password nvarchar(128) = "+harness.QuoteText(SetupPassword), 1)
 }
@@ -94,7 +98,8 @@ func (r *Rig) Create(table, columns string, cdcParameters ...string) {
 	r.EnableCDC(table, cdcParameters...)
 }
 
-// CreateIDTables makes tables for insertIDs and wantIDs.
+// CreateIDTables creates captured tables with the one column id, for InsertIDs and
+// WantIDs.
 func (r *Rig) CreateIDTables(tables ...string) {
 	r.T.Helper()
 	for _, table := range tables {
@@ -102,15 +107,18 @@ func (r *Rig) CreateIDTables(tables ...string) {
 	}
 }
 
+// InsertIDsSQL returns the statement that InsertIDs runs.
 func InsertIDsSQL(table string, first, last int) string {
 	return fmt.Sprintf("INSERT %s (id) SELECT value FROM GENERATE_SERIES(%d, %d) ORDER BY value;", table, first, last)
 }
 
+// InsertIDs inserts the ids from first to last, in order and in one transaction.
 func (r *Rig) InsertIDs(table string, first, last int) {
 	r.T.Helper()
 	r.Exec(InsertIDsSQL(table, first, last))
 }
 
+// SourcePassword returns the password in the Env's source URL.
 func SourcePassword(t testing.TB, env *harness.Env) string {
 	t.Helper()
 	source, err := url.Parse(env.SourceURL)

@@ -9,8 +9,10 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
+// TableState returns a table's record in the offsets topic.
 func (r *Rig) TableState(table string) harness.JSON { return r.SettledOffsets().Tables[table] }
 
+// AwaitNote waits until a table's notes have a text, and returns them.
 func (r *Rig) AwaitNote(table, text string) string {
 	r.T.Helper()
 	return r.AwaitTable(table, "a note with "+text, func(record harness.JSON) bool {
@@ -18,11 +20,14 @@ func (r *Rig) AwaitNote(table, text string) string {
 	}).Text("notes")
 }
 
+// AwaitInstance waits until a table is read from a capture instance.
 func (r *Rig) AwaitInstance(table, name string) {
 	r.T.Helper()
 	r.AwaitTable(table, "the switch to "+name, func(record harness.JSON) bool { return record.Text("capture.name") == name })
 }
 
+// WantFlowing checks that a table is not held, is not behind the others, and is still
+// in its first generation.
 func (r *Rig) WantFlowing(table string) {
 	r.T.Helper()
 	if record := r.Offsets().Tables[table]; record.Has("hold") || record.Has("position") || record.Int("generation") != 1 {
@@ -38,6 +43,7 @@ func (r *Rig) StorePipeline(record harness.JSON) {
 	r.StoreOffsets("pipeline", value)
 }
 
+// StoreOffsets writes a record to the offsets topic.
 func (r *Rig) StoreOffsets(key string, value []byte) {
 	r.T.Helper()
 	r.Must(r.Kafka.ProduceSync(r.T.Context(), &kgo.Record{Topic: r.OffsetsTopic(), Key: []byte(key), Value: value}).FirstErr())

@@ -8,13 +8,14 @@ import (
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
-// LooksUpKeysOf matches the sweep's reads, which unlike chunks have no order.
+// LooksUpKeysOf matches a sweep's reads of a table. Unlike a load's, they have no ORDER
+// BY.
 func LooksUpKeysOf(table string) func(sqlsim.Statement) bool {
 	return func(s sqlsim.Statement) bool { return ReadsRowsOf(table)(s) && !strings.Contains(s.Text, "ORDER BY") }
 }
 
-// FailStatements fails those that contain a text, until the hook is cleared.
-// It returns a wait for some of them.
+// FailStatements makes statements that contain a text fail with an error number, until
+// Sim.Intercept is called again. await waits until n have failed.
 func (r *Rig) FailStatements(text string, number int) (await func(n int64)) {
 	var failed atomic.Int64
 	r.Sim.Intercept(func(s sqlsim.Statement) error {
@@ -30,8 +31,8 @@ func (r *Rig) FailStatements(text string, number int) (await func(n int64)) {
 	}
 }
 
-// ReadsRowsOf tells the product's reads of a table from the tests' own
-// statements, which never put names in brackets.
+// ReadsRowsOf matches ctcast's reads of a table. It tells them from the test's own by
+// the brackets around the name.
 func ReadsRowsOf(table string) func(sqlsim.Statement) bool {
 	from := "FROM [" + strings.Replace(table, ".", "].[", 1) + "]"
 	return func(s sqlsim.Statement) bool { return strings.Contains(s.Text, from) }

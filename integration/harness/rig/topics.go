@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,12 +14,14 @@ import (
 	"github.com/ctcast/ctcast/integration/harness"
 )
 
-// Topics has the loaded tables dbo.items and dbo.other, and does things to their topics.
+// Topics is a pipeline whose topics a test damages, restores or copies. Items is the
+// topic of dbo.items; dbo.other is there to show that other tables keep flowing.
 type Topics struct {
 	*Rig
 	Items string
 }
 
+// NewTopics creates both tables with some rows, and publishes nothing yet.
 func NewTopics(t *testing.T, options ...harness.Option) Topics {
 	t.Helper()
 	r := Topics{Rig: New(t, options...)}
@@ -80,6 +81,7 @@ func (r Topics) MoveToNewCluster(spoil func([]*kgo.Record) []*kgo.Record, option
 	}
 }
 
+// Unchanged makes MoveToNewCluster copy faithfully.
 func Unchanged(records []*kgo.Record) []*kgo.Record { return records }
 
 // ChangeItems updates every row of dbo.items, and so writes to both its partitions.
@@ -163,6 +165,7 @@ func (r Topics) DropTopicEvidence() {
 	r.StorePipeline(pipeline)
 }
 
+// DeleteAllRecords empties the topic of dbo.items, as retention would.
 func (r Topics) DeleteAllRecords() {
 	r.T.Helper()
 	ends, err := r.Admin.ListEndOffsets(r.T.Context(), r.Items)
@@ -170,15 +173,4 @@ func (r Topics) DeleteAllRecords() {
 	deleted, err := r.Admin.DeleteRecords(r.T.Context(), ends.Offsets())
 	r.Must(err)
 	r.Must(deleted.Error())
-}
-
-func (r Topics) ConfigureItems(settings map[string]string) {
-	r.T.Helper()
-	var changes []kadm.AlterConfig
-	for name, value := range settings {
-		changes = append(changes, kadm.AlterConfig{Name: name, Value: &value})
-	}
-	altered, err := r.Admin.AlterTopicConfigs(r.T.Context(), changes, r.Items)
-	r.Must(err)
-	r.Must(altered[0].Err)
 }

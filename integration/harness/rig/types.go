@@ -19,6 +19,7 @@ type TypeCase struct {
 // TypeSample is a T-SQL expression and the text of the value that must arrive.
 type TypeSample struct{ SQL, Want string }
 
+// WithNull returns a NULL and then the samples.
 func (c TypeCase) WithNull() []TypeSample {
 	return append([]TypeSample{{"NULL", "NULL"}}, c.Samples...)
 }
@@ -32,6 +33,7 @@ func AsWritten(format string, values ...string) []TypeSample {
 	return samples
 }
 
+// NumberCases are the numeric types at their limits.
 func NumberCases() []TypeCase {
 	nines := strings.Repeat("9", 38)
 	return []TypeCase{
@@ -123,6 +125,7 @@ func timeCases() []TypeCase {
 	}
 }
 
+// VariantCase is sql_variant, with samples of its base types.
 func VariantCase() TypeCase {
 	variant := func(sqlType, literal, text string) TypeSample {
 		baseType, _, _ := strings.Cut(sqlType, "(")
@@ -153,12 +156,15 @@ func VariantCase() TypeCase {
 // WestOfUTC is the zone of ctcast and of the Python reader in these tests.
 const WestOfUTC = "TZ=America/New_York"
 
+// EveryType returns the cases of all types.
 func EveryType() []TypeCase {
 	return slices.Concat(NumberCases(), TextCases(), BinaryCases(), timeCases(), []TypeCase{VariantCase()})
 }
 
+// TypeTable returns the table in which PublishTypes puts the case of an index.
 func TypeTable(index int) string { return fmt.Sprintf("dbo.type%d", index) }
 
+// CatchUpWestOfUTC is Env.CatchUp in a time zone that shows any use of local time.
 func CatchUpWestOfUTC(t testing.TB, env *harness.Env) {
 	t.Helper()
 	env.Capture()

@@ -2,9 +2,7 @@ package rig
 
 import (
 	"encoding/json"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/sqlsim"
@@ -13,20 +11,19 @@ import (
 // Watch is a pipeline that reports often, on a server whose clock can be put forward.
 type Watch struct {
 	*Rig
-	ahead *atomic.Int64
+	Clock *Clock
 }
 
+// NewWatch returns a pipeline that streams, serves HTTP and reports every 200 ms. It
+// makes the test parallel.
 func NewWatch(t *testing.T) Watch {
 	t.Helper()
-	ahead := &atomic.Int64{}
-	now := func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
-	r := Watch{NewStreaming(t, harness.Simulator(sqlsim.Options{Now: now}), harness.FakeKafka()), ahead}
+	clock := &Clock{}
+	r := Watch{NewStreaming(t, harness.Simulator(sqlsim.Options{Now: clock.Now}), harness.FakeKafka()), clock}
 	r.Set("status-interval", "200ms")
 	r.Set("listen", "127.0.0.1:0")
 	return r
 }
-
-func (r Watch) AdvanceClock(d time.Duration) { r.ahead.Add(int64(d)) }
 
 // ReaderURL returns the URL of a login that can only select.
 func (r Watch) ReaderURL() string {
@@ -50,11 +47,13 @@ func (r Watch) StartWithoutSource(args ...string) *harness.Process {
 	return r.Start(args...)
 }
 
+// StatusFromKafka runs `ctcast status` without access to the source.
 func (r Watch) StatusFromKafka() Status {
 	r.T.Helper()
 	return r.parseStatus(r.StartWithoutSource("status", "--json").Wait())
 }
 
+// Status runs `ctcast status`.
 func (r Watch) Status(flags ...string) Status {
 	r.T.Helper()
 	return r.parseStatus(r.Run(append([]string{"status", "--json"}, flags...)...))
@@ -73,7 +72,8 @@ func (r Watch) parseStatus(result harness.Result) Status {
 	return shown
 }
 
-// AwaitStatus waits for Kafka alone to tell of a condition, and of whatever else is wanted.
+// AwaitStatus waits until StatusFromKafka shows a condition and passes the optional
+// further test. It also checks the exit code.
 func (r Watch) AwaitStatus(condition string, also ...func(Status) bool) (shown Status) {
 	r.T.Helper()
 	r.Await("status to say "+condition, func() bool {
