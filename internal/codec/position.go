@@ -1,22 +1,30 @@
 package codec
 
 import (
-	"fmt"
+	"net/url"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/schema"
 )
 
-// PositionHeader holds an event's position. That is hex: a generation, a commit, a
-// row, and a last byte that orders the events which share the rest.
+// PositionHeader holds the schema.Position of a record's event.
 const PositionHeader = "ctcast.position"
 
 // PositionOf returns nil for a record that ctcast did not write.
 func PositionOf(record *kgo.Record) []byte { return headerOf(record, PositionHeader) }
 
-// PositionPrefix returns how the positions of a generation begin that are in a
-// commit, or with the zero Position, in any.
-func PositionPrefix(generation uint32, at source.Position) string {
-	return fmt.Sprintf("%08x%x", generation, at.Commit())
+// GenerationOf returns zero for a record that ctcast did not write.
+func GenerationOf(record *kgo.Record) uint32 { return schema.Position(PositionOf(record)).Generation() }
+
+// RevisionOf returns the revision of its table that a record follows.
+func RevisionOf(record *kgo.Record) int {
+	notes, _ := url.ParseQuery(string(headerOf(record, eventHeader))) // a damaged header names none
+	return revisionIn(notes)
+}
+
+func revisionIn(notes url.Values) int {
+	number, _ := strconv.Atoi(notes.Get("revision")) // the first revision has no note
+	return number
 }

@@ -141,8 +141,7 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 	if err != nil {
 		return nil, foreignf("its %s header is damaged", eventHeader)
 	}
-	number, _ := strconv.Atoi(notes.Get("revision")) // the first has no note
-	known, err := r.revision(ctx, number)
+	known, err := r.revision(ctx, revisionIn(notes))
 	if errors.Is(err, schema.ErrForeign) && record.Value == nil {
 		known, err = r.newest(), nil // all revisions have the same keys
 	}

@@ -50,7 +50,7 @@ func (l *Ledger) learn(state *offsets.State, err error) (*offsets.State, error) 
 		if t.Unstarted || t.Lost {
 			published = source.Position{} // It is that of the next generation.
 		}
-		l.limits[t.Topic] = codec.PositionPrefix(t.Generation, published) + afterAll
+		l.limits[t.Topic] = string(schema.PositionPrefix(t.Generation, published)) + afterAll
 	}
 	return state, nil
 }
@@ -151,7 +151,7 @@ func (g Guard) mayInherit() bool { return len(g.table.Revisions) > 0 && g.table.
 
 // follows allows a tombstone the position of its delete.
 func follows(previous, position string, tombstone bool) bool {
-	return previous == "" || position > previous || position == previous && tombstone || shareBound(previous, position)
+	return previous == "" || position > previous || position == previous && tombstone || readTogether(schema.Position(previous), schema.Position(position))
 }
 
 func (g Guard) outOfStep(format string, args ...any) error {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -22,7 +21,9 @@ func containsFold(names []string, name string) bool {
 }
 
 // StartOf returns what sorts after the positions of earlier generations, and before the others.
-func StartOf(generation uint32) string { return codec.PositionPrefix(generation, source.Position{}) }
+func StartOf(generation uint32) string {
+	return string(schema.PositionPrefix(generation, source.Position{}))
+}
 
 // Horizon returns what sorts after the position of every event that was published
 // before the table's record was read. A later event may have newer columns and settings.
@@ -30,7 +31,7 @@ func (t *Table) Horizon() string {
 	if t.Unstarted || t.Lost || t.Published.IsZero() { // its position is not that of its last event
 		return StartOf(t.Generation + 1)
 	}
-	return codec.PositionPrefix(t.Generation, t.Published) + afterAll
+	return string(schema.PositionPrefix(t.Generation, t.Published)) + afterAll
 }
 
 // withoutHidden returns a function that hands on events without the columns that

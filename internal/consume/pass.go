@@ -10,6 +10,7 @@ import (
 	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
 )
 
 // pass is the newest load of a table without a key, as the generation and commit
@@ -21,7 +22,7 @@ type pass string
 
 func (p pass) replaces(position string) bool {
 	if strings.HasPrefix(position, string(p)) {
-		return p != "" && !strings.HasSuffix(position, loadedRow)
+		return p != "" && !schema.Position(position).Is(schema.PartLoadedRow)
 	}
 	return position < string(p)
 }
@@ -31,7 +32,7 @@ func Replaced(by *offsets.Pass, record *kgo.Record) bool {
 	return by != nil && recordedPass(by).replaces(string(codec.PositionOf(record)))
 }
 
-func recordedPass(p *offsets.Pass) pass { return pass(codec.PositionPrefix(p.Generation, p.Position)) }
+func recordedPass(p *offsets.Pass) pass { return pass(schema.PositionPrefix(p.Generation, p.Position)) }
 
 func (t *Table) keyed() bool { return len(t.KeyColumns) > 0 }
 
@@ -77,9 +78,9 @@ func (c *Client) passOf(ctx context.Context, t *Table) (pass, error) {
 	if known || t.Generation <= 1 {
 		return newest, nil
 	}
-	digits := len(codec.PositionPrefix(t.Generation, t.Published))
+	digits := len(schema.PositionPrefix(t.Generation, t.Published))
 	err := kafka.Read(ctx, c.opts, t.spans, func(record *kgo.Record) error {
-		if position := string(codec.PositionOf(record)); len(position) > digits && strings.HasSuffix(position, loadedRow) {
+		if position := string(codec.PositionOf(record)); len(position) > digits && schema.Position(position).Is(schema.PartLoadedRow) {
 			newest = max(newest, pass(position[:digits]))
 		}
 		return nil

@@ -1,25 +1,13 @@
 package consume
 
-import "strings"
+import "github.com/ctcast/ctcast/schema"
 
-const (
-	// The last byte of a position tells a row that was read from the table from a change.
-	loadedRow = "02"
-	sweptKey  = "03"
-	// afterAll sorts after every hex digit.
-	afterAll = "~"
-)
+// afterAll sorts after every hex digit.
+const afterAll = "~"
 
-// shareBound reports whether two positions are of rows that were read from the
+// readTogether reports whether two positions are of rows that were read from the
 // table at one place in the log. Those come in any order.
-func shareBound(a, b string) bool {
-	bound := func(position string) string {
-		for _, part := range [...]string{loadedRow, sweptKey} {
-			if rest, found := strings.CutSuffix(position, part); found {
-				return rest
-			}
-		}
-		return ""
-	}
-	return bound(a) != "" && bound(a) == bound(b)
+func readTogether(a, b schema.Position) bool {
+	wasRead := func(p schema.Position) bool { return p.Is(schema.PartLoadedRow) || p.Is(schema.PartSweptKey) }
+	return wasRead(a) && wasRead(b) && a.Place() == b.Place()
 }

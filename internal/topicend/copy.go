@@ -12,6 +12,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/schema"
 )
 
 // CheckCopy reads the whole of a topic that looks like a copy, and fails if it
@@ -30,16 +31,14 @@ func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (is
 	if err != nil {
 		return true, err
 	}
-	counts, positions, oldest := map[int32]int64{}, map[int32]string{}, time.Now()
+	counts, positions, oldest := map[int32]int64{}, map[int32]schema.Position{}, time.Now()
 	err = kafka.Read(ctx, c.Opts, found.Spans, func(record *kgo.Record) error {
 		counts[record.Partition]++
 		if record.Timestamp.Before(oldest) {
 			oldest = record.Timestamp
 		}
-		// The last byte orders only the events of one key.
-		const partDigits = 2
-		position := string(codec.PositionOf(record))
-		position = position[:max(0, len(position)-partDigits)]
+		// The part orders only the events of one key.
+		position := schema.Position(codec.PositionOf(record)).Place()
 		if position < positions[record.Partition] {
 			return fmt.Errorf("the events in partition %d of topic %s go back at offset %d, so the copy repeats some or has aborted ones",
 				record.Partition, e.Topic, record.Offset)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/codec"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -43,7 +44,7 @@ func (e *Evidence) allows(record *kgo.Record) bool {
 	if position == "" {
 		return e.inherited
 	}
-	bound := codec.PositionPrefix(e.generation, e.position) + hex.EncodeToString(e.position.Row())
+	bound := string(schema.PositionPrefix(e.generation, e.position)) + hex.EncodeToString(e.position.Row())
 	return position[:min(len(position), len(bound))] <= bound
 }
 
