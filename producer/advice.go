@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+
+	"github.com/ctcast/ctcast/source"
 )
 
 // advise rewrites each flowing table's notes, which tell the operator what to
@@ -35,7 +37,7 @@ func (s *session) captureNotes(ctx context.Context, t *table) (notes []string, e
 	if !pinned && own != &captures[len(captures)-1] {
 		return nil, nil // about to switch
 	}
-	manager, manages := s.src.(captureManager)
+	manager, manages := s.src.(source.CaptureManager)
 	manages = manages && s.cfg.ManageCapture && !pinned
 	var act func() error
 	if len(captures) > 1 && !pinned {

@@ -193,15 +193,9 @@ func (s *session) warnSlowStart(t *table) {
 	}
 }
 
-// startConfirmer is a Source whose captures' starts can be set back by hand.
-type startConfirmer interface {
-	// Began returns the true Start of a capture.
-	Began(ctx context.Context, capture *source.Capture) (source.Position, error)
-}
-
 // confirmStarts corrects the start of each capture to which a table is about to switch.
 func (s *session) confirmStarts(ctx context.Context) error {
-	confirmer, can := s.src.(startConfirmer)
+	confirmer, can := s.src.(source.StartConfirmer)
 	if !can {
 		return nil
 	}

@@ -25,7 +25,7 @@ type CheckResult struct {
 // what else its operator should know. It goes on past a part that cannot be
 // reached, changes nothing and fences no one. It fails only for settings that
 // are wrong in themselves, or when ctx ends.
-func Check(ctx context.Context, src Source, cfg Config) (CheckResult, error) {
+func Check(ctx context.Context, src source.Source, cfg Config) (CheckResult, error) {
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	p, err := newPipeline(src, cfg)
 	if err != nil {

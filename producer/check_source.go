@@ -12,12 +12,6 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// inspector is a Source with checks of its own; see source.Inspection.
-type inspector interface {
-	Inspect(ctx context.Context, inspection source.Inspection) ([]source.Finding, error)
-	Preview(ctx context.Context, patterns []string) (source.Database, []source.Table, error)
-}
-
 // candidate is a selected table that has a capture to be read, or will have.
 type candidate struct {
 	choice
@@ -36,7 +30,7 @@ func (c *checkup) listTables(ctx context.Context) {
 		c.reached = true
 		c.captured, err = c.src.Tables(ctx)
 		c.listed = err == nil
-	} else if inspector, can := c.src.(inspector); can && !passes(err) {
+	} else if inspector, can := c.src.(source.Inspector); can && !passes(err) {
 		// Capture may merely not be enabled yet.
 		var unreached error
 		c.db, _, unreached = inspector.Preview(ctx, nil)
@@ -95,7 +89,7 @@ func (c *checkup) checkPatterns(ctx context.Context, found survey) (planned []so
 	if len(c.cfg.Tables) == 0 {
 		unmatched = slices.DeleteFunc(unmatched, func(pattern string) bool { return pattern == "*" })
 	}
-	if inspector, can := c.src.(inspector); can && len(unmatched) > 0 {
+	if inspector, can := c.src.(source.Inspector); can && len(unmatched) > 0 {
 		var err error
 		if _, planned, err = inspector.Preview(ctx, unmatched); err != nil {
 			c.fail(sourceCheck, "", err)
@@ -212,7 +206,7 @@ func (c *checkup) inspectSource(ctx context.Context, selected []*candidate) {
 		c.checkSequences(ctx, selected)
 		c.checkHealth(ctx, slices.DeleteFunc(slices.Clone(selected), func(k *candidate) bool { return k.planned }))
 	}
-	inspector, can := c.src.(inspector)
+	inspector, can := c.src.(source.Inspector)
 	if !can {
 		return
 	}

@@ -14,11 +14,6 @@ import (
 // the table's rows in its topic for good.
 const mostRetries = 2
 
-// commitClock is a Source that can tell the present on the clock of its commits.
-type commitClock interface {
-	Now(ctx context.Context) (time.Time, error)
-}
-
 // beginPass records a pass with the first rows of a table without a key.
 func (s *session) beginPass(t *table) {
 	switch {
@@ -41,7 +36,7 @@ func (t *table) passUnderWay() *offsets.Pass {
 // timePass notes when a pass had read its last row. Without that, every change up
 // to the fence counts against it, so a failure is no reason to stop.
 func (s *session) timePass(ctx context.Context, t *table) {
-	clock, tells := s.src.(commitClock)
+	clock, tells := s.src.(source.CommitClock)
 	if pass := t.passUnderWay(); pass != nil && tells {
 		pass.Ended, _ = clock.Now(ctx)
 	}

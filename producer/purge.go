@@ -7,11 +7,6 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// purger is a Source that can remove published changes.
-type purger interface {
-	Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error)
-}
-
 // purgeSchedule runs one purge at a time beside the stream.
 type purgeSchedule struct {
 	running *job[[]source.Purged]
@@ -58,7 +53,7 @@ func (s *session) startPurge(ctx context.Context) {
 		}
 	}
 	// The positions are only planned so far.
-	committed, src := s.nextCommit(), s.src.(purger)
+	committed, src := s.nextCommit(), s.src.(source.Purger)
 	p.running = startJob(ctx, s, func(ctx context.Context, yield func([]source.Purged) error) error {
 		if err := committed(ctx); err != nil {
 			return err

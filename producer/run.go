@@ -20,7 +20,7 @@ import (
 // pipeline is what outlasts a session.
 type pipeline struct {
 	cfg Config
-	src Source
+	src source.Source
 	log *slog.Logger
 	db  source.Database
 	// Either oneLog or sequences is src, and the other is nil.
@@ -50,7 +50,7 @@ type refusal struct {
 
 // Run publishes until ctx ends, and then returns nil. It rides out faults of
 // the source and of Kafka once it has started, but fails if it cannot start.
-func Run(ctx context.Context, src Source, cfg Config) error {
+func Run(ctx context.Context, src source.Source, cfg Config) error {
 	p, err := newPipeline(src, cfg)
 	if err != nil {
 		return err
@@ -71,15 +71,15 @@ func Run(ctx context.Context, src Source, cfg Config) error {
 	return nil
 }
 
-func newPipeline(src Source, cfg Config) (*pipeline, error) {
+func newPipeline(src source.Source, cfg Config) (*pipeline, error) {
 	cfg = cfg.withDefaults()
 	if err := cfg.validate(); err != nil {
 		return nil, configError(err)
 	}
-	if _, can := src.(purger); cfg.Purge && !can {
+	if _, can := src.(source.Purger); cfg.Purge && !can {
 		return nil, configError(errors.New("this source cannot purge its change tables; leave out --purge"))
 	}
-	if _, can := src.(captureManager); cfg.ManageCapture && !can {
+	if _, can := src.(source.CaptureManager); cfg.ManageCapture && !can {
 		return nil, configError(errors.New("this source cannot manage its captures; leave out --manage-capture"))
 	}
 	oneLog, sequences, err := orderOf(src, &cfg)

@@ -13,7 +13,7 @@ import (
 
 // onePage is a source whose window is a page of changes.
 type onePage struct {
-	Source
+	source.Source
 	page source.Page
 }
 

@@ -100,7 +100,7 @@ type heir struct {
 // continues a stopped connector's topics, so that no change is lost or repeated
 // and every key keeps its bytes and its partition. It refuses, and writes no
 // state, where the topics do not show how.
-func TakeOver(ctx context.Context, src Source, cfg Config, from Takeover) (*TakeoverPlan, error) {
+func TakeOver(ctx context.Context, src source.Source, cfg Config, from Takeover) (*TakeoverPlan, error) {
 	p, err := newPipeline(src, cfg)
 	if err != nil {
 		return nil, err

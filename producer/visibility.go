@@ -21,11 +21,6 @@ type visibility struct {
 	stored int64
 }
 
-// rowCounter is a Source that knows how many rows a table has, hidden ones included.
-type rowCounter interface {
-	CountStoredRows(ctx context.Context, capture *source.Capture) (int64, error)
-}
-
 func (v *visibility) forget() {
 	v.check.stop()
 	*v = visibility{}
@@ -82,7 +77,7 @@ func (l *loadTurn) startCheck(ctx context.Context, t *table) *job[int64] {
 	src, capture, suffices := l.src, &t.feed.capture, t.countSuffices()
 	return startJob(ctx, l.session, func(ctx context.Context, yield func(int64) error) (err error) {
 		var stored int64
-		counter, counts := src.(rowCounter)
+		counter, counts := src.(source.RowCounter)
 		if counts {
 			stored, err = counter.CountStoredRows(ctx, capture)
 		}

@@ -1,9 +1,6 @@
 package source
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // Op is what happened to a row.
 type Op byte
@@ -81,13 +78,6 @@ type Window struct {
 	Reader  ChangeReader
 	// RoundTrip is about how long the database takes to answer.
 	RoundTrip time.Duration
-}
-
-// ChangeReader reads the changes of one Window. It is safe for concurrent use.
-type ChangeReader interface {
-	// ReadChanges returns the next changes in log order. It checks, after
-	// reading them, that none was missing.
-	ReadChanges(ctx context.Context, from Cursor, limit Limit) (Page, error)
 }
 
 // Page is a run of one table's changes.

@@ -4,7 +4,7 @@
 //
 // # Writing a source
 //
-// A source implements producer.Source, which lists tables and reads their
+// A source implements [Source], which lists tables and reads their
 // present rows, and one of two ways to read changes:
 //
 //   - [Log], if one sequence orders the commits of all tables and the database
@@ -13,7 +13,7 @@
 //   - [Sequences], if each table numbers its own changes. Each then has its own
 //     position, and nothing orders one table against another.
 //
-// Either way:
+// contract.go has these and every optional interface. Either way:
 //
 //   - Methods are called concurrently. What a source must remember across
 //     restarts goes into a [Mark] or a [Memo], which are stored in the Kafka

@@ -34,16 +34,7 @@ type Needs struct {
 	Purge, ManageCapture bool
 }
 
-// Inspection asks a source for the findings that only it can make. A source
-// offers them, and describes tables that are yet to be captured, with:
-//
-//	Inspect(context.Context, Inspection) ([]Finding, error)
-//	Preview(ctx context.Context, patterns []string) (Database, []Table, error)
-//
-// Inspect changes nothing, and works before capture is enabled. It fails only
-// if the database cannot be reached, and then returns what it has found so far.
-// Preview works then too. It returns what Describe would, and the tables without
-// a capture that the patterns Match, each with the one that set-up would give it.
+// Inspection tells an Inspector what a pipeline would do with the database.
 type Inspection struct {
 	Needs
 	// Tables are the selected ones. Each has only the capture that would be
@@ -53,13 +44,7 @@ type Inspection struct {
 	Loading []string
 }
 
-// Setup asks a source for the script with which an administrator prepares its
-// database. A source offers that with:
-//
-//	SetupScript(context.Context, Setup) (string, error)
-//
-// The script can be run again and holds no password. Making it needs the server
-// only to expand a glob.
+// Setup tells a ScriptWriter what the database is to be prepared for.
 type Setup struct {
 	Needs
 	// Tables are names or globs.

@@ -1,18 +1,6 @@
 package source
 
-import (
-	"context"
-	"time"
-)
-
-// HealthChecker is a source that can say how it is doing.
-type HealthChecker interface {
-	// Health looks at capture, and at what lies after each cursor. It must be
-	// light however many cursors there are, and need no right that streaming
-	// does not: what it cannot find out is left nil, and is not an error.
-	// Of a cursor's Capture, only ID and Name need be set.
-	Health(ctx context.Context, cursors []Cursor) (Health, error)
-}
+import "time"
 
 // CaptureState says whether commits are reaching the change tables.
 type CaptureState string

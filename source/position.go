@@ -43,6 +43,17 @@ func (p Position) InsideCommit() bool { return p.rowLen > 0 }
 // SameCommit reports whether p and q belong to one source transaction.
 func (p Position) SameCommit(q Position) bool { return bytes.Equal(p.Commit(), q.Commit()) }
 
+// EndOfCommit returns the position after the whole of p's commit.
+func (p Position) EndOfCommit() Position { return NewPosition(p.Commit(), nil) }
+
+// Later returns the later of two positions.
+func Later(p, q Position) Position {
+	if p.Before(q) {
+		return q
+	}
+	return p
+}
+
 // Compare returns -1, 0 or +1 as p is before, at or after q in the log.
 func (p Position) Compare(q Position) int {
 	if order := bytes.Compare(p.Commit(), q.Commit()); order != 0 {

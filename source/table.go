@@ -103,6 +103,9 @@ type Capture struct {
 	Warnings []string
 }
 
+// Covers reports whether the capture has every change after a position.
+func (c *Capture) Covers(at Position) bool { return !c.Start.IsZero() && !at.Before(c.Start) }
+
 // TypeOf returns the type of one of the capture's columns.
 func (c *Capture) TypeOf(column Column) Type {
 	return Type{SQL: column.SQLType, CodePage: c.CodePages[column.Name]}

@@ -27,7 +27,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Source is the part of producer.Source that an audit needs. It must also be
+// Source is the part of source.Source that an audit needs. It must also be
 // either a source.Log or source.Sequences.
 type Source interface {
 	Tables(ctx context.Context) ([]source.Table, error)

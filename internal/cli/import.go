@@ -18,6 +18,7 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/debezium"
 	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
@@ -207,7 +208,7 @@ func checkNothingDropped(given, imported producer.Config) error {
 	return nil
 }
 
-func (a *app) takeOver(ctx context.Context, database producer.Source, pipeline producer.Config, connector *debezium.Connector, translation *debezium.Translation) error {
+func (a *app) takeOver(ctx context.Context, database source.Source, pipeline producer.Config, connector *debezium.Connector, translation *debezium.Translation) error {
 	s := a.settings
 	topics, err := connector.OffsetTopics(s.Import.OffsetsTopic)
 	if err != nil {

@@ -12,11 +12,6 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// scriptWriter is a database that has a set-up script; see source.Setup.
-type scriptWriter interface {
-	SetupScript(ctx context.Context, setup source.Setup) (string, error)
-}
-
 func (a *app) setupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "setup-sql",
@@ -54,7 +49,7 @@ func (a *app) setup(ctx context.Context, _ []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
-	writer, can := database.(scriptWriter)
+	writer, can := database.(source.ScriptWriter)
 	if !can {
 		return usagef("there is no set-up script for this kind of --source; its page in the manual says what it needs")
 	}

@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"context"
 	"log/slog"
 
 	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 // database is what the commands need of any kind of source.
 type database interface {
-	producer.Source
-	Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error)
+	source.Source
+	source.Purger
 	Close() error
 }
 
