@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ctcast/ctcast/internal/backoff"
 )
 
 // Topic is what a cluster's metadata says of a topic.
@@ -74,7 +76,8 @@ type TopicSpec struct {
 func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	for pause := time.Duration(0); ; pause = min(2*pause+10*time.Millisecond, time.Second) {
+	pause := backoff.Backoff{First: 20 * time.Millisecond, Longest: time.Second}
+	for created := false; ; created = true {
 		topics, err := Describe(ctx, client, spec.Name)
 		topic := topics[spec.Name]
 		switch {
@@ -82,16 +85,21 @@ func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) (Topic, err
 			return topic, err
 		case topic.Err != nil && !kerr.IsRetriable(topic.Err):
 			return topic, topic.Err
-		case pause > 0:
-			time.Sleep(pause)
+		case created:
+			_ = pause.Wait(ctx) // if ctx has ended, Describe says so
 		default:
-			if err := create(ctx, client, spec); Denied(err) {
-				return topic, fmt.Errorf("cannot create topic %s: %w, or create it yourself", spec.Name, NeedsOnTopic(err, "Create", spec.Name))
-			} else if err != nil {
-				return topic, fmt.Errorf("cannot create topic %s: %w; check --partitions and --replication-factor, or create it yourself", spec.Name, err)
+			if err := create(ctx, client, spec); err != nil {
+				return topic, explainCreation(err, spec.Name)
 			}
 		}
 	}
+}
+
+func explainCreation(err error, topic string) error {
+	if Denied(err) {
+		return fmt.Errorf("cannot create topic %s: %w, or create it yourself", topic, NeedsOnTopic(err, "Create", topic))
+	}
+	return fmt.Errorf("cannot create topic %s: %w; check --partitions and --replication-factor, or create it yourself", topic, err)
 }
 
 const topicsPerRequest = 200
@@ -226,9 +234,7 @@ func untilSettled(ctx context.Context, request func(context.Context) error) erro
 		if !kerr.IsRetriable(err) || pause > longestPause {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}

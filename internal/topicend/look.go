@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -100,10 +101,8 @@ func (c Cluster) measure(ctx context.Context, topics []string) ([]*partition, er
 		if !slices.ContainsFunc(partitions, func(p *partition) bool { return p.open }) || !time.Now().Before(giveUp) {
 			return partitions, nil
 		}
-		select {
-		case <-time.After(min(pause, time.Until(giveUp))):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := backoff.Sleep(ctx, min(pause, time.Until(giveUp))); err != nil {
+			return nil, err
 		}
 	}
 }

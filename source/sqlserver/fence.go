@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -49,7 +50,7 @@ func (s *Source) Fence(ctx context.Context) (source.Position, error) {
 		if passed || err != nil && !errors.Is(err, source.ErrBusy) {
 			return at, err
 		}
-		if err := sleep(ctx, min(pause+time.Since(began)/10, 2*time.Second)); err != nil {
+		if err := backoff.Sleep(ctx, min(pause+time.Since(began)/10, 2*time.Second)); err != nil {
 			return source.Position{}, err
 		}
 	}

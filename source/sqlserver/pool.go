@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
@@ -42,7 +43,7 @@ func (p *pool) do(ctx context.Context, work func(*conn) error) error {
 		if try == tries || !retriesAtOnce(err) {
 			return err
 		}
-		if err := sleep(ctx, time.Duration(try)*50*time.Millisecond); err != nil {
+		if err := backoff.Sleep(ctx, time.Duration(try)*50*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -121,13 +122,4 @@ func (p *pool) dropIdle() {
 		c.close()
 	}
 	p.idle = nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
