@@ -110,15 +110,10 @@ func (c *envelopeCodec) readUnavailable(m *Message, data []byte) (rest []byte, e
 // readNames reads an array of strings.
 func readNames(data []byte, accept func(name string) bool) (rest []byte, err error) {
 	w := avro.Wire{Data: data}
-	for count := w.Long(); count != 0; count = w.Long() {
-		if count < 0 {
-			// Other writers may follow a negated count with the block's length.
-			count, _ = -count, w.Long()
-		}
-		for range count {
-			if name := w.Text(); w.Damaged || !accept(name) {
-				return nil, avro.ErrDamaged
-			}
+	for range w.Items() {
+		name := w.Text()
+		if w.Damaged || !accept(name) {
+			return nil, avro.ErrDamaged
 		}
 	}
 	return w.Rest()

@@ -36,9 +36,8 @@ const (
 type detail int
 
 const (
-	// bare leaves out logical types, which do not change the bytes.
-	bare detail = iota
-	typed
+	// typed gives each field's name and type.
+	typed detail = iota
 	// Described adds what it takes to recreate the column.
 	Described
 )
@@ -63,7 +62,7 @@ func FieldSchemas(fields []Field, level detail) string {
 	variant := variantSchema
 	for i := range fields {
 		f := &fields[i]
-		text := typeSchema(f.Type(), level)
+		text := typeSchema(f.Type())
 		if f.Type().Type == "record" {
 			// Avro defines a name once and refers to it from then on.
 			text, variant = variant, `"`+variantName+`"`
@@ -79,11 +78,11 @@ func FieldSchemas(fields []Field, level detail) string {
 	return strings.Join(schemas, ",")
 }
 
-func typeSchema(t avroType, level detail) string {
-	switch {
-	case t.LogicalType == "" || level == bare:
+func typeSchema(t avroType) string {
+	switch t.LogicalType {
+	case "":
 		return `"` + t.Type + `"`
-	case t.LogicalType == "decimal":
+	case "decimal":
 		return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, t.Precision, t.Scale)
 	default:
 		return fmt.Sprintf(`{"type":"%s","logicalType":"%s"}`, t.Type, t.LogicalType)

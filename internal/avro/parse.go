@@ -17,6 +17,8 @@ type SchemaNode struct {
 	avroType
 	Name   string        `json:"name"`
 	Fields []schemaField `json:"fields"`
+	// Items is the type of an array's items.
+	Items *SchemaNode `json:"items"`
 	// optional says that the type stood second in a union with null.
 	optional bool
 	// Branches are those of a union.

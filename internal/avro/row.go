@@ -8,18 +8,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/linkedin/goavro/v2"
-
 	"github.com/ctcast/ctcast/source"
 )
 
 // RowCodec reads a key or a row image.
 type RowCodec struct{ Fields []Field }
 
-// NewRowCodec fails if the fields do not make a valid record.
+// NewRowCodec takes fields from ExactField. It fails if two have the same name.
 func NewRowCodec(fields []Field) (*RowCodec, error) {
-	if _, err := goavro.NewCodec(`{"type":"record","name":"Record","fields":[` + FieldSchemas(fields, bare) + `]}`); err != nil {
-		return nil, fmt.Errorf("the columns do not make a valid Avro record: %w", err)
+	taken := make(map[string]bool, len(fields))
+	for i := range fields {
+		name := fields[i].Field
+		if taken[name] {
+			return nil, fmt.Errorf("the columns do not make a valid Avro record: two have the field name %.100q", name)
+		}
+		taken[name] = true
 	}
 	return &RowCodec{Fields: fields}, nil
 }

@@ -3,6 +3,7 @@ package avro
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"math"
 )
 
@@ -78,6 +79,30 @@ func (w *Wire) Present() bool {
 		w.Fail()
 	}
 	return branch == ValueBranch
+}
+
+// Items reads the counts of an array, and yields once for each item, which the
+// caller must then read. An item that takes no bytes counts as damage, because a
+// huge count of those would be endless work.
+func (w *Wire) Items() iter.Seq[struct{}] {
+	return func(yield func(struct{}) bool) {
+		for count := w.Long(); count != 0; count = w.Long() {
+			if count < 0 {
+				count = -count
+				w.Long() // the block's length in bytes follows a negated count
+			}
+			for range count {
+				unread := len(w.Data)
+				if !yield(struct{}{}) {
+					return
+				}
+				if w.Damaged || len(w.Data) == unread {
+					w.Fail()
+					return
+				}
+			}
+		}
+	}
 }
 
 // OptionalText is the inverse of AppendOptional.

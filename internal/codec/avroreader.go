@@ -1,15 +1,54 @@
 package codec
 
 import (
+	"context"
 	"encoding/json"
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/ctcast/ctcast/internal/avro"
+	"github.com/ctcast/ctcast/schema"
 )
 
-// avroReader reads one type by its structure alone, and looks through unions.
-// goavro refuses some of the names and defaults in Debezium's schemas.
+// avroReaders reads Avro messages, each by the schema with which it was written.
+// It is safe for concurrent use.
+type avroReaders struct {
+	schemas schema.Schemas
+	mutex   sync.Mutex
+	byID    map[int]avroReader
+}
+
+func newAvroReaders(schemas schema.Schemas) *avroReaders {
+	return &avroReaders{schemas: schemas, byID: map[int]avroReader{}}
+}
+
+func (r *avroReaders) read(ctx context.Context, message []byte) (payload, error) {
+	id, data, err := avro.SplitFrame(message)
+	if err != nil {
+		return nil, foreignf("it %w", err)
+	}
+	r.mutex.Lock()
+	reader := r.byID[id]
+	r.mutex.Unlock()
+	if reader == nil {
+		text, err := r.schemas.Schema(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if reader, err = newAvroReader(text); err != nil {
+			return nil, err
+		}
+		r.mutex.Lock()
+		r.byID[id] = reader
+		r.mutex.Unlock()
+	}
+	return reader.payload(data)
+}
+
+// avroReader reads a value of one Avro type, and gives a union as its branch's
+// value. It looks only at the type's structure. goavro cannot do this job, as it
+// refuses some of the names and defaults in Debezium's schemas.
 type avroReader func(*avro.Wire) any
 
 func newAvroReader(text string) (avroReader, error) {
@@ -52,6 +91,8 @@ func (known avroTypes) reader(n *avro.SchemaNode) (avroReader, error) {
 		return known.union(n.Branches)
 	case n.Type == "record":
 		return known.record(n)
+	case n.Type == "array" && n.Items != nil:
+		return known.array(n.Items)
 	case known[shortName(n.Type)] == nil:
 		return nil, foreignf("its schema is not one of a row or an envelope")
 	}
@@ -68,6 +109,18 @@ func (known avroTypes) union(branches []avro.SchemaNode) (_ avroReader, err erro
 			return readers[branch](w)
 		}
 		w.Fail()
+		return nil
+	}, err
+}
+
+// array skips the items and gives nil. The only array that Debezium writes is a
+// transaction's list of tables, which no caller needs.
+func (known avroTypes) array(item *avro.SchemaNode) (avroReader, error) {
+	readItem, err := known.reader(item)
+	return func(w *avro.Wire) any {
+		for range w.Items() {
+			readItem(w)
+		}
 		return nil
 	}, err
 }

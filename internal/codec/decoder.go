@@ -42,8 +42,8 @@ func (d *Decoder) Reader(record *offsets.Table, reload Reload) (*Reader, error) 
 	if kept := d.readers[record.Topic]; kept != nil && reflect.DeepEqual(kept.schemas.record, described) {
 		return kept, nil
 	}
-	schemas := &topicSchemas{registry: d.registry, record: described, reload: reload, verified: map[int]bool{}, codecs: map[int]avroReader{}}
-	r := &Reader{schemas: schemas, native: schema.NewDecoder(schemas), reload: reload}
+	schemas := &topicSchemas{registry: d.registry, record: described, reload: reload, verified: map[int]bool{}}
+	r := &Reader{schemas: schemas, native: schema.NewDecoder(schemas), avro: newAvroReaders(schemas), reload: reload}
 	if err := r.learn(record.Revisions); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,6 @@ type topicSchemas struct {
 
 	mutex    sync.Mutex
 	verified map[int]bool
-	codecs   map[int]avroReader
 }
 
 // Schema implements schema.Schemas.
@@ -110,28 +109,4 @@ func (s *topicSchemas) verifyFrame(ctx context.Context, message []byte) error {
 		return s.verify(ctx, id)
 	}
 	return nil
-}
-
-// readFramed reads Avro by the schema with which it was written.
-func (s *topicSchemas) readFramed(ctx context.Context, message []byte) (payload, error) {
-	id, data, err := avro.SplitFrame(message)
-	if err != nil {
-		return nil, foreignf("it %w", err)
-	}
-	s.mutex.Lock()
-	codec := s.codecs[id]
-	s.mutex.Unlock()
-	if codec == nil {
-		text, err := s.Schema(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if codec, err = newAvroReader(text); err != nil {
-			return nil, err
-		}
-		s.mutex.Lock()
-		s.codecs[id] = codec
-		s.mutex.Unlock()
-	}
-	return codec.payload(data)
 }

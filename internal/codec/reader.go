@@ -25,6 +25,7 @@ import (
 type Reader struct {
 	schemas *topicSchemas
 	native  *schema.Decoder
+	avro    *avroReaders
 	reload  Reload
 	mutex   sync.Mutex
 	// revisions are nil for a format that describes itself.
@@ -34,6 +35,7 @@ type Reader struct {
 type revision struct {
 	*Encoder
 	schemas             *topicSchemas
+	avro                *avroReaders
 	keyColumns, columns []schema.Column
 }
 
@@ -46,7 +48,7 @@ func (r *Reader) learn(tables []schema.Table) error {
 		if err != nil {
 			return fmt.Errorf("the stored description of topic %s is unusable: %w", table.Topic, err)
 		}
-		known := &revision{Encoder: encoder, schemas: r.schemas, columns: encoder.Columns()}
+		known := &revision{Encoder: encoder, schemas: r.schemas, avro: r.avro, columns: encoder.Columns()}
 		for _, column := range encoder.keyColumns {
 			known.keyColumns = append(known.keyColumns, known.columns[column])
 		}
@@ -189,7 +191,7 @@ func (r *revision) payload(ctx context.Context, message []byte) (payload, error)
 	if r.debezium.value.json {
 		return r.debezium.value.readJSON(message)
 	}
-	return r.schemas.readFramed(ctx, message)
+	return r.avro.read(ctx, message)
 }
 
 func (r *revision) readEnvelope(ctx context.Context, m *schema.Message, message []byte, notes url.Values) error {
