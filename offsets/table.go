@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -90,7 +89,7 @@ type Table struct {
 	Schemas       Schemas           `json:"schemas,omitzero"`
 	// Revisions describe the records, oldest first, in a format whose schemas do
 	// not. JSON has no schema ids, and its ValueSchemaID counts the revisions.
-	Revisions []schema.Table `json:"revisions,omitempty"`
+	Revisions []Revision `json:"revisions,omitempty"`
 }
 
 // Capture is the change table from which a table is read.

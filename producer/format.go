@@ -40,7 +40,7 @@ func (p *pipeline) newEncoder(t *table, record *offsets.Table, f *feed) (err err
 		table.Columns = codec.RoundDefaults(table.Columns)
 	}
 	if len(record.Revisions) > 0 {
-		revise(table, &record.Revisions[len(record.Revisions)-1])
+		revise(table, new(record.Revisions[len(record.Revisions)-1].Table()))
 	}
 	running := *table
 	running.RunID, running.ReplaceInvalidText = p.runID, p.cfg.ReplaceInvalidText
@@ -113,7 +113,7 @@ func asRead(table schema.Table) schema.Table {
 func compareRevisions(record *offsets.Table, f *feed) ([]codec.Difference, error) {
 	var last schema.Table
 	if len(record.Revisions) > 0 {
-		last = record.Revisions[len(record.Revisions)-1]
+		last = record.Revisions[len(record.Revisions)-1].Table()
 	}
 	if was, is := formatFlags(last.Format), formatFlags(f.described.Format); was != is {
 		return nil, holdf("topic %s was written with %s, and the settings say %s; its consumers could not read both, so either undo the change, "+
@@ -149,8 +149,8 @@ func pinRevision(record *offsets.Table, table schema.Table) {
 	if codec.SelfDescribing(table.Format) {
 		return
 	}
-	revisions := slices.DeleteFunc(slices.Clone(record.Revisions), func(r schema.Table) bool { return r.Revision == table.Revision })
-	record.Revisions = append(revisions, table)
+	revisions := slices.DeleteFunc(slices.Clone(record.Revisions), func(r offsets.Revision) bool { return r.Number == table.Revision })
+	record.Revisions = append(revisions, offsets.RevisionOf(table))
 }
 
 // fitFormat leaves out the columns for which Debezium has no type, as it does.

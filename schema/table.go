@@ -2,39 +2,39 @@ package schema
 
 import "github.com/ctcast/ctcast/source"
 
-// Table is everything that decides a table's schemas and bytes. A pipeline's state
-// keeps one for each revision of a table whose records do not describe themselves.
+// Table is everything that decides a table's schemas and bytes. It is the
+// encoder's input. A pipeline's state stores it as an offsets.Revision.
 type Table struct {
-	Connector string `json:"connector"`
+	Connector string
 	// Pipeline is the name in each event's source: in Debezium's formats, the topic prefix.
-	Pipeline string `json:"pipeline"`
-	Database string `json:"database"`
-	Schema   string `json:"schema"`
-	Name     string `json:"name"`
-	Topic    string `json:"topic"`
+	Pipeline string
+	Database string
+	Schema   string
+	Name     string
+	Topic    string
 
-	Format Format `json:"format"`
-	// Revision counts the changes to such a table.
-	Revision int `json:"revision"`
+	Format Format
+	// Revision counts the changes to this description, in the formats that store it.
+	Revision int
 	// RunID identifies the process in Debezium's context headers.
-	RunID string `json:"-"`
+	RunID string
 
-	Columns []source.Column `json:"columns"`
+	Columns []source.Column
 	// Computed columns are fields that are always null, in Debezium's formats only.
-	Computed []source.Computed `json:"computed,omitempty"`
+	Computed []source.Computed
 	// Fields maps column names to Avro names. Debezium's formats
 	// name fields by their own rules.
-	Fields map[string]string `json:"fields,omitempty"`
+	Fields map[string]string
 	// Key is empty for a table whose messages have no key.
-	Key []KeyField `json:"key,omitempty"`
+	Key []KeyField
 	// MicrosecondTimes drops the seventh digit of times in the native format, and
 	// ReplaceInvalidText writes U+FFFD for what is not UTF-8. Neither applies to the key's columns.
-	MicrosecondTimes   bool `json:"microsecond_times,omitempty"`
-	ReplaceInvalidText bool `json:"-"`
+	MicrosecondTimes   bool
+	ReplaceInvalidText bool
 }
 
 // KeyField is one column of a key, by its index in Table.Columns.
 type KeyField struct {
-	Column   int  `json:"column"`
-	Nullable bool `json:"nullable,omitempty"`
+	Column   int
+	Nullable bool
 }

@@ -34,7 +34,7 @@ func newShape(ctx context.Context, records *codec.Reader, record *offsets.Table,
 		s.key, table.Key = append(s.key, i), append(table.Key, schema.KeyField{Column: i, Nullable: part.Nullable})
 	}
 	if last := len(record.Revisions) - 1; last >= 0 {
-		table = record.Revisions[last]
+		table = record.Revisions[last].Table()
 	}
 	s.encoder, err = codec.NewEncoder(table)
 	return s, err

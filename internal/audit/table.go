@@ -11,7 +11,6 @@ import (
 	"github.com/ctcast/ctcast/internal/pseudonym"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -274,7 +273,7 @@ func (t *tableAudit) convict(key []byte, want, got digest) error {
 }
 
 func (t *tableAudit) dropsDeletes() bool {
-	return slices.ContainsFunc(t.record.Revisions, func(r schema.Table) bool { return r.Format.Flatten.Deletes == "drop" })
+	return slices.ContainsFunc(t.record.Revisions, func(r offsets.Revision) bool { return r.Format.Flatten.Deletes == "drop" })
 }
 
 // repair keeps a failure in the result, whose differences stand regardless.

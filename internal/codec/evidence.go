@@ -39,7 +39,7 @@ func plausible(record *offsets.Table, id int, text string) bool {
 		if strings.HasSuffix(recordName(text), "Key") && id != record.ValueSchemaID {
 			return true // a connector may have named it otherwise, and keys are read by the revision
 		}
-		newest, err := NewEncoder(record.Revisions[len(record.Revisions)-1])
+		newest, err := NewEncoder(record.Revisions[len(record.Revisions)-1].Table())
 		if err != nil {
 			return false
 		}

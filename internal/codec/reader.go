@@ -39,14 +39,14 @@ type revision struct {
 	keyColumns, columns []schema.Column
 }
 
-func (r *Reader) learn(tables []schema.Table) error {
-	for _, table := range tables {
-		if r.find(table.Revision) != nil {
+func (r *Reader) learn(revisions []offsets.Revision) error {
+	for _, stored := range revisions {
+		if r.find(stored.Number) != nil {
 			continue
 		}
-		encoder, err := NewEncoder(table)
+		encoder, err := NewEncoder(stored.Table())
 		if err != nil {
-			return fmt.Errorf("the stored description of topic %s is unusable: %w", table.Topic, err)
+			return fmt.Errorf("the stored description of topic %s is unusable: %w", stored.Topic, err)
 		}
 		known := &revision{Encoder: encoder, schemas: r.schemas, avro: r.avro, columns: encoder.Columns()}
 		for _, column := range encoder.keyColumns {
@@ -113,7 +113,7 @@ func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
 	defer r.mutex.Unlock()
 	if number > r.revisions[len(r.revisions)-1].table.Revision {
 		record, err := r.reload(ctx, func(record *offsets.Table) bool {
-			return slices.ContainsFunc(record.Revisions, func(table schema.Table) bool { return table.Revision >= number })
+			return slices.ContainsFunc(record.Revisions, func(stored offsets.Revision) bool { return stored.Number >= number })
 		})
 		if record != nil {
 			err = r.learn(record.Revisions)

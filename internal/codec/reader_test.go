@@ -58,10 +58,14 @@ func readerWith(t testing.TB, schemas schemaMap, tables ...schema.Table) *codec.
 	for id, text := range schemas {
 		known.Fingerprints[id] = codec.Fingerprint(text)
 	}
-	reload := func(context.Context, func(*offsets.Table) bool) (*offsets.Table, error) {
-		return &offsets.Table{Schemas: known, Revisions: tables}, nil
+	var revisions []offsets.Revision
+	for _, table := range tables {
+		revisions = append(revisions, offsets.RevisionOf(table))
 	}
-	reader, err := codec.NewDecoder(schemas).Reader(&offsets.Table{Schemas: known, Revisions: tables[:1]}, reload)
+	reload := func(context.Context, func(*offsets.Table) bool) (*offsets.Table, error) {
+		return &offsets.Table{Schemas: known, Revisions: revisions}, nil
+	}
+	reader, err := codec.NewDecoder(schemas).Reader(&offsets.Table{Schemas: known, Revisions: revisions[:1]}, reload)
 	if err != nil {
 		t.Fatal(err)
 	}

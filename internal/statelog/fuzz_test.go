@@ -57,7 +57,7 @@ func FuzzATableThatIsReadCanBeUsedAndWrittenAgain(f *testing.F) {
 	f.Add(string(mustMarshal(f, offsets.Table{
 		Version: formatVersion, Name: "dbo.t", Topic: "p.t", Position: &at, Memo: "{}", Counts: &offsets.Counts{ByTopic: map[string]int64{"p.t": 1}},
 		Hold: &offsets.Hold{Gap: true}, Load: &offsets.Load{Ranges: []source.Range{{After: "a"}}}, Settled: &offsets.Settled{Position: at},
-		Revisions: []schema.Table{{Topic: "p.t", Columns: columns, Key: []schema.KeyField{{Column: 0}}, Format: schema.Format{Encoding: schema.DebeziumJSON}}},
+		Revisions: []offsets.Revision{{Topic: "p.t", Columns: columns, Key: []offsets.RevisionKey{{Column: 0}}, Format: schema.Format{Encoding: schema.DebeziumJSON}}},
 	})))
 	f.Fuzz(func(t *testing.T, value string) {
 		state, err := stateOf(storedPipeline, value)

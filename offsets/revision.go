@@ -1,0 +1,61 @@
+package offsets
+
+import (
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Revision is the stored form of a schema.Table, whose fields it shares. In every
+// format but ctcast's own envelope, the schemas do not say enough to decode a
+// record. So the state keeps each description with which the topic was written.
+type Revision struct {
+	Connector string `json:"connector"`
+	Pipeline  string `json:"pipeline"`
+	Database  string `json:"database"`
+	Schema    string `json:"schema"`
+	Name      string `json:"name"`
+	Topic     string `json:"topic"`
+
+	Format schema.Format `json:"format"`
+	// Number is how a record's header names its revision.
+	Number int `json:"revision"`
+
+	Columns          []source.Column   `json:"columns"`
+	Computed         []source.Computed `json:"computed,omitempty"`
+	Fields           map[string]string `json:"fields,omitempty"`
+	Key              []RevisionKey     `json:"key,omitempty"`
+	MicrosecondTimes bool              `json:"microsecond_times,omitempty"`
+}
+
+// RevisionKey is the stored form of a schema.KeyField.
+type RevisionKey struct {
+	Column   int  `json:"column"`
+	Nullable bool `json:"nullable,omitempty"`
+}
+
+// RevisionOf returns what is stored of a table. It leaves out the fields that
+// belong to one run.
+func RevisionOf(t schema.Table) Revision {
+	r := Revision{
+		Connector: t.Connector, Pipeline: t.Pipeline, Database: t.Database, Schema: t.Schema, Name: t.Name, Topic: t.Topic,
+		Format: t.Format, Number: t.Revision,
+		Columns: t.Columns, Computed: t.Computed, Fields: t.Fields, MicrosecondTimes: t.MicrosecondTimes,
+	}
+	for _, key := range t.Key {
+		r.Key = append(r.Key, RevisionKey{Column: key.Column, Nullable: key.Nullable})
+	}
+	return r
+}
+
+// Table is the inverse of RevisionOf.
+func (r Revision) Table() schema.Table {
+	t := schema.Table{
+		Connector: r.Connector, Pipeline: r.Pipeline, Database: r.Database, Schema: r.Schema, Name: r.Name, Topic: r.Topic,
+		Format: r.Format, Revision: r.Number,
+		Columns: r.Columns, Computed: r.Computed, Fields: r.Fields, MicrosecondTimes: r.MicrosecondTimes,
+	}
+	for _, key := range r.Key {
+		t.Key = append(t.Key, schema.KeyField{Column: key.Column, Nullable: key.Nullable})
+	}
+	return t
+}
