@@ -29,17 +29,17 @@ type Report struct {
 	// Time is on the pipeline's clock. By Expires it should have reported again.
 	Time    time.Time `json:"time"`
 	Expires time.Time `json:"expires"`
-	// Condition is never CaptureStalled or Held, which Checkup and the tables' records tell.
+	// Condition is never CaptureStalled or Held, which Health and the tables' records tell.
 	Condition Condition `json:"condition"`
 	Reason    string    `json:"reason,omitempty"`
-	// Checkup is nil until the source has first answered one.
-	Checkup *Checkup `json:"checkup,omitempty"`
+	// Health is nil until the source has first answered a health check.
+	Health *Health `json:"checkup,omitempty"`
 	// Estimates are the expected rows of the loads under way, by table name.
 	Estimates map[string]int64 `json:"estimates,omitempty"`
 }
 
-// Checkup is what the source last said of its health. Nil fields are unknown.
-type Checkup struct {
+// Health is what the source last said of its health. Nil fields are unknown.
+type Health struct {
 	// Time and Expires are as in a Report.
 	Time              time.Time           `json:"time"`
 	Expires           time.Time           `json:"expires"`
@@ -54,7 +54,7 @@ type Checkup struct {
 	Others Backlog            `json:"others"`
 }
 
-// Backlog is how far one table was behind at a Checkup.
+// Backlog is how far one table was behind at a health check.
 type Backlog struct {
 	// LagSeconds is the most that a change can have waited to be published.
 	LagSeconds *float64 `json:"lag_seconds,omitempty"`

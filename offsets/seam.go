@@ -33,9 +33,9 @@ type Event struct {
 	NewKey bool `json:"new_key,omitempty"`
 }
 
-// Bound is the last record of a partition of the transaction topic: the
-// beginning of a commit, or its end.
-type Bound struct {
+// TransactionRecord identifies a record of the transaction topic: the BEGIN of a
+// commit, or its END.
+type TransactionRecord struct {
 	Commit source.Position `json:"commit"`
 	End    bool            `json:"end,omitempty"`
 }

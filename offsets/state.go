@@ -43,9 +43,9 @@ type Pipeline struct {
 	Mark source.Mark `json:"mark,omitempty"`
 	// Counts numbers the events of a source transaction that the watermark cuts.
 	Counts *Counts `json:"counts,omitempty"`
-	// Bounds is where another producer left each partition of the transaction
-	// topic, until the watermark has passed that.
-	Bounds map[int32]Bound `json:"bounds,omitempty"`
+	// TransactionRecords has the last record that a connector wrote to each partition of the
+	// transaction topic before a takeover. They are kept until the watermark has passed them.
+	TransactionRecords map[int32]TransactionRecord `json:"bounds,omitempty"`
 	// SideSchemas is keyed by the name of the heartbeat or transaction topic.
 	SideSchemas map[string]Schemas `json:"side_schemas,omitempty"`
 	// NextRequest is the offset of the first request not yet carried out, in

@@ -54,7 +54,7 @@ type vitals struct {
 	// registryFaultEnds is when a fault that was not met again is forgotten.
 	registryFaultEnds time.Time
 
-	checkup   *offsets.Checkup
+	checkup   *offsets.Health
 	estimates map[string]int64
 }
 
@@ -100,7 +100,7 @@ func (m *Monitor) report() offsets.Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now, v := time.Now().UTC(), &m.run
-	r := offsets.Report{Time: now, Expires: status.Expiry(now, v.interval), Checkup: v.checkup, Estimates: maps.Clone(v.estimates)}
+	r := offsets.Report{Time: now, Expires: status.Expiry(now, v.interval), Health: v.checkup, Estimates: maps.Clone(v.estimates)}
 	if r.Condition, r.Reason = v.condition(); r.Condition == offsets.KafkaRefusing {
 		// The next report may be behind a transaction that has to time out.
 		r.Expires = r.Expires.Add(v.transactionTimeout)

@@ -123,7 +123,7 @@ func (s *session) submitReport(ctx context.Context) error {
 func (s *session) reportBatch() (*batch, error) {
 	const longestReason = 4000
 	report := s.cfg.Monitor.report()
-	report.Checkup, report.Reason = status.Compact(report.Checkup), report.Reason[:min(len(report.Reason), longestReason)]
+	report.Health, report.Reason = status.Compact(report.Health), report.Reason[:min(len(report.Reason), longestReason)]
 	if report.Condition == offsets.NotRunning {
 		report.Estimates = nil
 	}

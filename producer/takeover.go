@@ -83,7 +83,7 @@ type takeover struct {
 	topics map[string]kafka.Topic
 	spans  []kafka.Span
 	// bounds and boundKeyID describe the end of the transaction topic.
-	bounds     map[int32]offsets.Bound
+	bounds     map[int32]offsets.TransactionRecord
 	boundKeyID int
 }
 
@@ -116,7 +116,7 @@ func TakeOver(ctx context.Context, src source.Source, cfg Config, from Takeover)
 		return nil, err
 	}
 	defer client.Close()
-	t := &takeover{pipeline: p, Takeover: from, bounds: map[int32]offsets.Bound{}}
+	t := &takeover{pipeline: p, Takeover: from, bounds: map[int32]offsets.TransactionRecord{}}
 	if err := t.locate(ctx, client); err != nil {
 		return nil, err
 	}
@@ -331,7 +331,7 @@ func (t *takeover) store(ctx context.Context, s *session) error {
 	if _, err := s.readState(ctx); !errors.Is(err, statelog.ErrNoState) {
 		return t.errHasState(err)
 	}
-	s.state = offsets.Pipeline{Owner: s.owner, Source: s.identity(), Watermark: t.start, Mark: t.mark, Bounds: t.bounds, Ends: map[string]offsets.Ends{}}
+	s.state = offsets.Pipeline{Owner: s.owner, Source: s.identity(), Watermark: t.start, Mark: t.mark, TransactionRecords: t.bounds, Ends: map[string]offsets.Ends{}}
 	chosen := make([]choice, len(t.heirs))
 	for i, h := range t.heirs {
 		s.tables, chosen[i] = append(s.tables, h.table), h.choice

@@ -57,18 +57,18 @@ func (s *session) dropSeams() {
 			t.Seam, s.touched[t] = nil, true
 		}
 	}
-	for _, bound := range s.state.Bounds {
+	for _, bound := range s.state.TransactionRecords {
 		if !lost && !bound.Commit.Before(s.state.Watermark) {
 			return
 		}
 	}
-	s.state.Bounds = nil
+	s.state.TransactionRecords = nil
 }
 
 // hasBound reports whether a connector had published a transaction's beginning
 // or end to a partition of the transaction topic.
 func (s *session) hasBound(partition int32, commit source.Position, end bool) bool {
-	last := s.state.Bounds[partition]
+	last := s.state.TransactionRecords[partition]
 	order := endOfCommit(commit).Compare(last.Commit)
 	return order < 0 || order == 0 && (last.End || !end)
 }

@@ -27,7 +27,7 @@ func (t *takeover) examineTransactions(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		bound := offsets.Bound{End: s.Status == "END"}
+		bound := offsets.TransactionRecord{End: s.Status == "END"}
 		t.boundKeyID, _ = unframe(last.Key)
 		key, err := encoder.AppendKey(nil, t.boundKeyID, []byte(s.ID))
 		if err != nil || !bytes.Equal(key, last.Key) || bound.Commit.UnmarshalText([]byte(s.ID)) != nil {

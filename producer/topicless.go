@@ -21,7 +21,8 @@ func (s *session) listTopicless(refused []topiclessTable) {
 			t = &table{Table: offsets.Table{SourceID: r.table.SourceID, Topic: offsets.NoTopic(r.table.SourceID), Unstarted: true}}
 			s.tables = append(s.tables, t)
 		}
-		t.Name, t.forgotten = r.table.Name, false
+		t.Name, t.FirstSchema = r.table.Name, r.table.FirstSchema
+		t.forgotten = false
 		s.hold(t, r.cause)
 	}
 	s.tables = slices.DeleteFunc(s.tables, func(t *table) bool { return t.forgotten })

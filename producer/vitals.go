@@ -111,7 +111,7 @@ func (m *Monitor) loaded(progress LoadProgress) {
 }
 
 // checked returns the checkup before.
-func (m *Monitor) checked(checkup *offsets.Checkup) (last *offsets.Checkup) {
+func (m *Monitor) checked(checkup *offsets.Health) (last *offsets.Health) {
 	m.update(func(v *vitals) { last, v.checkup = v.checkup, checkup })
 	return last
 }

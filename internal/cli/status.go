@@ -141,10 +141,10 @@ type observer struct {
 	*app
 	states *statelog.Reader
 	// database is nil without --source. It was last asked at askedAt, and gave
-	// either checkup or sourceError.
+	// either health or sourceError.
 	database    database
 	askedAt     time.Time
-	checkup     *offsets.Checkup
+	health      *offsets.Health
 	sourceError error
 }
 
@@ -184,7 +184,7 @@ func (o *observer) observe(ctx context.Context) (statusReport, error) {
 	if err := o.askSource(ctx, state); err != nil {
 		return statusReport{}, err
 	}
-	summary := status.Summarize(state, o.checkup, time.Now())
+	summary := status.Summarize(state, o.health, time.Now())
 	o.explainFailedStart(bounded, &summary)
 	o.explainSilence(ctx, state.Report, &summary)
 	return newStatusReport(name, state, summary, o.sourceError), nil
@@ -199,13 +199,13 @@ func (o *observer) askSource(ctx context.Context, state *offsets.State) error {
 	}
 	bounded, cancel := context.WithTimeout(ctx, sourcePatience)
 	defer cancel()
-	o.checkup = nil
+	o.health = nil
 	found, err := o.database.Describe(bounded)
 	if err == nil {
 		if err := o.checkSameDatabase(state, found); err != nil {
 			return err
 		}
-		o.checkup, err = status.Check(bounded, checker, state, interval)
+		o.health, err = status.Check(bounded, checker, state, interval)
 	}
 	if err != nil && bounded.Err() != nil {
 		err = fmt.Errorf("it gave no answer in %v", sourcePatience)

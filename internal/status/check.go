@@ -23,7 +23,7 @@ func Expiry(now time.Time, interval time.Duration) time.Time {
 
 // Check asks a source about each table's own position. The answer is meant to
 // be renewed at an interval.
-func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, interval time.Duration) (*offsets.Checkup, error) {
+func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, interval time.Duration) (*offsets.Health, error) {
 	var cursors []source.Cursor
 	var topics []string
 	for i := range state.Tables {
@@ -40,17 +40,17 @@ func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, 
 		return nil, fmt.Errorf("the source reported on %d tables instead of %d", len(health.Backlogs), len(cursors))
 	}
 	now := time.Now().UTC()
-	checkup := &offsets.Checkup{
+	stored := &offsets.Health{
 		Time: now, Expires: Expiry(now, interval), Capture: cmp.Or(health.Capture, source.CaptureUnknown), Reason: health.Reason,
 		CaptureLagSeconds: seconds(captureLag(health)), Unchecked: health.Unchecked, Tables: make(map[string]offsets.Backlog, len(topics)),
 	}
 	for i, b := range health.Backlogs {
-		checkup.Tables[topics[i]] = offsets.Backlog{
+		stored.Tables[topics[i]] = offsets.Backlog{
 			LagSeconds: seconds(lag(health, b)), CleanupSeconds: seconds(b.TimeLeft), Size: offsets.Size{Rows: b.Rows, Bytes: b.Bytes},
 		}
-		checkup.Rows, checkup.Bytes = add(checkup.Rows, b.Rows), add(checkup.Bytes, b.Bytes)
+		stored.Rows, stored.Bytes = add(stored.Rows, b.Rows), add(stored.Bytes, b.Bytes)
 	}
-	return checkup, nil
+	return stored, nil
 }
 
 // positioned reports whether a table has a place in a change table to measure from.
@@ -96,13 +96,13 @@ func add(sum, n *int64) *int64 {
 	return new(*sum + *n)
 }
 
-// mostListed bounds a stored checkup to some tens of kilobytes.
+// mostListed bounds a stored health check to some tens of kilobytes.
 const mostListed = 200
 
-// Compact returns a checkup whose size does not grow with the number of idle
+// Compact returns a copy whose size does not grow with the number of idle
 // tables. It has no table's size, and lists only the tables that stand out:
 // Others is the worst of the rest.
-func Compact(full *offsets.Checkup) *offsets.Checkup {
+func Compact(full *offsets.Health) *offsets.Health {
 	if full == nil || len(full.Tables) == 0 {
 		return full
 	}

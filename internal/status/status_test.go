@@ -45,13 +45,13 @@ func TestLagIsZeroOnlyWhenThatIsKnown(t *testing.T) {
 		{source.CaptureStalled, new(time.Hour), new(now.Add(-time.Minute)), "3600"},
 		{source.CaptureRunning, new(time.Second), new(now.Add(-time.Minute)), "60"},
 	} {
-		checkup, err := Check(t.Context(), checkerFunc(func([]source.Cursor) source.Health {
+		stored, err := Check(t.Context(), checkerFunc(func([]source.Cursor) source.Health {
 			return source.Health{Now: now, Capture: c.capture, CaptureLag: c.behind, Backlogs: []source.Backlog{{Oldest: c.oldest}}}
 		}), oneTable(), time.Second)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := shown(checkup.Tables["t"].LagSeconds); got != c.want {
+		if got := shown(stored.Tables["t"].LagSeconds); got != c.want {
 			t.Errorf("capture %s and %v behind, oldest change %v: the lag is %s, want %s", c.capture, c.behind, c.oldest, got, c.want)
 		}
 	}
@@ -64,20 +64,20 @@ func TestEachTableIsCheckedAtItsOwnPosition(t *testing.T) {
 		{Topic: "follows", Capture: capture}, {Topic: "own", Capture: capture, Position: at(3)},
 		{Topic: "deselected", Capture: capture, Deselected: true}, {Topic: "waits", Unstarted: true},
 	}}
-	checkup, err := Check(t.Context(), checkerFunc(func(cursors []source.Cursor) (health source.Health) {
+	stored, err := Check(t.Context(), checkerFunc(func(cursors []source.Cursor) (health source.Health) {
 		for _, cursor := range cursors {
 			health.Backlogs = append(health.Backlogs, source.Backlog{Rows: new(int64(cursor.After.Commit()[0]))})
 		}
 		return health
 	}), state, time.Second)
-	if err != nil || len(checkup.Tables) != 2 || *checkup.Tables["follows"].Rows != 9 || *checkup.Tables["own"].Rows != 3 || *checkup.Rows != 12 {
-		t.Errorf("got %+v, %v", checkup, err)
+	if err != nil || len(stored.Tables) != 2 || *stored.Tables["follows"].Rows != 9 || *stored.Tables["own"].Rows != 3 || *stored.Rows != 12 {
+		t.Errorf("got %+v, %v", stored, err)
 	}
 }
 
-func TestAnOldCheckupTellsNoLagButCountsCleanupDown(t *testing.T) {
+func TestAnOldHealthCheckTellsNoLagButCountsCleanupDown(t *testing.T) {
 	then, state := time.Now(), oneTable()
-	state.Report = &offsets.Report{Time: then, Expires: then.Add(time.Hour), Condition: offsets.Idle, Checkup: &offsets.Checkup{
+	state.Report = &offsets.Report{Time: then, Expires: then.Add(time.Hour), Condition: offsets.Idle, Health: &offsets.Health{
 		Time: then, Expires: then.Add(time.Minute), Capture: source.CaptureRunning,
 		Others: offsets.Backlog{LagSeconds: new(0.0), CleanupSeconds: new(3600.0)},
 	}}
@@ -92,7 +92,7 @@ func TestAnOldCheckupTellsNoLagButCountsCleanupDown(t *testing.T) {
 	}
 }
 
-func TestACompactCheckupIsSmallAndFlattersNoTable(t *testing.T) {
+func TestACompactHealthCheckIsSmallAndFlattersNoTable(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	some := func() *float64 {
 		if random.IntN(50) == 0 {
@@ -101,7 +101,7 @@ func TestACompactCheckupIsSmallAndFlattersNoTable(t *testing.T) {
 		return new(1 + 1000*random.Float64())
 	}
 	for _, active := range []int{0, 3, mostListed, 900} {
-		full := &offsets.Checkup{Tables: map[string]offsets.Backlog{}}
+		full := &offsets.Health{Tables: map[string]offsets.Backlog{}}
 		for i := range 1000 {
 			b := offsets.Backlog{LagSeconds: new(0.5), CleanupSeconds: new(5000.0), Size: offsets.Size{Rows: new(int64(i))}}
 			if i < active {

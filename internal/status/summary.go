@@ -23,23 +23,23 @@ type Summary struct {
 	Unchecked         []string            `json:"unchecked,omitempty"`
 	offsets.Size
 
-	checkup *offsets.Checkup
-	// age is that of the checkup, and fresh says that its lags still hold.
+	health *offsets.Health
+	// age is that of the health check, and fresh says that its lags still hold.
 	age   time.Duration
 	fresh bool
 }
 
-// Summarize joins a pipeline's report, its tables' records and a checkup. If
-// direct is nil, the report's own checkup serves.
-func Summarize(state *offsets.State, direct *offsets.Checkup, now time.Time) Summary {
-	s := Summary{Capture: source.CaptureUnknown, checkup: direct}
+// Summarize joins a pipeline's report, its tables' records and a health check. If
+// direct is nil, the report's own health check serves.
+func Summarize(state *offsets.State, direct *offsets.Health, now time.Time) Summary {
+	s := Summary{Capture: source.CaptureUnknown, health: direct}
 	s.Condition, s.Reason = reported(state.Report, now)
 	if state.Report != nil {
 		if s.ReportedAt = state.Report.Time; direct == nil {
-			s.checkup = state.Report.Checkup
+			s.health = state.Report.Health
 		}
 	}
-	if c := s.checkup; c != nil {
+	if c := s.health; c != nil {
 		s.CheckedAt, s.Unchecked, s.age = c.Time, c.Unchecked, max(0, now.Sub(c.Time))
 		s.fresh = now.Before(c.Expires) && (direct != nil || s.Condition != offsets.NotRunning && s.Condition != offsets.SourceUnreachable)
 		if s.fresh {
@@ -86,15 +86,15 @@ func countHeld(state *offsets.State) (held int) {
 	return held
 }
 
-// Backlog returns a table's as of now. An old checkup no longer tells the lag,
+// Backlog returns a table's as of now. An old health check no longer tells the lag,
 // but the time left before cleanup can be counted down from it.
 func (s *Summary) Backlog(t *offsets.Table) offsets.Backlog {
-	if s.checkup == nil || !positioned(t) {
+	if s.health == nil || !positioned(t) {
 		return offsets.Backlog{}
 	}
-	b, listed := s.checkup.Tables[t.Topic]
+	b, listed := s.health.Tables[t.Topic]
 	if !listed {
-		b = s.checkup.Others
+		b = s.health.Others
 	}
 	if !s.fresh {
 		b.LagSeconds, b.Size = nil, offsets.Size{}
