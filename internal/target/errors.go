@@ -5,13 +5,13 @@ import (
 	"fmt"
 )
 
-// What a target's errors mean; match them with errors.Is. Any other error stops
-// replay. None may hold a password or a row's value.
+// A target's errors match these with errors.Is. Any other error stops replay. No error
+// may hold a password or a row's value.
 var (
 	// ErrConflict means that another replayer committed first, and this batch
 	// must be read again from the stored progress.
 	ErrConflict = errors.New("another replayer wrote first")
-	// ErrUnavailable is a passing fault, or a commit whose outcome is unknown.
+	// ErrUnavailable means that a retry may succeed, or that a commit's outcome is unknown.
 	// Replay closes the target, opens it again and reads the stored progress.
 	ErrUnavailable = errors.New("target unavailable")
 	// ErrShape means that a stored table's key, columns or features do not fit.

@@ -7,8 +7,9 @@ import (
 )
 
 // AsSQLServer gives another database's column the SQL Server type that holds its
-// values, since targets choose their own by those names. The same name may mean
-// something else there: varchar need not hold Unicode, nor 34 be a length.
+// values, because targets choose their own types by SQL Server's names. The original
+// name could mislead them: in SQL Server, varchar need not hold Unicode, and the 34
+// of Db2's decfloat(34) would be read as a length.
 func AsSQLServer(connector string, column source.Column) source.Column {
 	if connector == "sqlserver" {
 		return column

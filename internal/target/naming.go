@@ -13,8 +13,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Naming turns a source table's name into the one that is wanted in the target. In
-// both patterns {schema} and {table} stand for the source's; an empty one keeps that part.
+// Naming turns a source table's name into the one that is wanted in the target. In both
+// patterns, {schema} and {table} stand for the source's. An empty pattern keeps that part.
 type Naming struct {
 	Schema, Table string
 }
@@ -46,12 +46,13 @@ const stemBytes = 43
 
 var (
 	reservedStart = regexp.MustCompile(`^(?i)(pg|sqlite)(_|$)`)
-	// substituteEnd is kept for substitutes, so that none is a source's name too.
+	// substituteEnd matches the suffix of a substitute. A source's name with such a
+	// suffix is substituted too, so that it cannot clash with one.
 	substituteEnd = regexp.MustCompile(`(?i)_ct[0-9a-f]{16} *$`)
 )
 
-// Substitute returns what stands in for the name of a schema or column that a store
-// cannot take or would confuse with another. Every store takes it.
+// Substitute returns a replacement for the name of a schema or column that a store
+// cannot take, or would confuse with another. Every store takes the replacement.
 func Substitute(name string) string { return substitute(name, name) }
 
 func substitute(name, hashed string) string {
@@ -69,7 +70,8 @@ func substitute(name, hashed string) string {
 	return fmt.Sprintf("%s_ct%x", stem, digest[:8])
 }
 
-// ColumnOf returns a source's column as a target's table of some mode is given it.
+// ColumnOf returns a source's column with the name and the type that a target is given.
+// A name that clashes with a column which the mode adds is substituted.
 func ColumnOf(connector string, column source.Column, mode Mode) source.Column {
 	clashes := func(added source.Column) bool { return strings.EqualFold(added.Name, column.Name) }
 	if substituteEnd.MatchString(column.Name) || slices.ContainsFunc(mode.Added(), clashes) {
@@ -88,7 +90,8 @@ type candidate struct {
 // all of the pipeline's tables, so that no name depends on which are replayed.
 // A table that was renamed keeps its first name.
 func (n Naming) Place(ctx context.Context, store Target, tables []offsets.Table) (map[string]Name, error) {
-	names, alike := make(map[string]Name, len(tables)), map[string][]candidate{}
+	names := make(map[string]Name, len(tables))
+	alike := map[string][]candidate{}
 	for i := range tables {
 		wanted := n.Of(tables[i].FirstParts())
 		c := candidate{topic: tables[i].Topic, plain: wanted}
@@ -101,15 +104,17 @@ func (n Naming) Place(ctx context.Context, store Target, tables []offsets.Table)
 			continue
 		}
 		identity := store.Identity(c.plain)
-		names[c.topic], alike[identity] = c.plain, append(alike[identity], c)
+		names[c.topic] = c.plain
+		alike[identity] = append(alike[identity], c)
 	}
-	for _, rivals := range alike {
-		// A pattern may give all tables one name, for the sake of the one that is replayed.
-		if !slices.ContainsFunc(rivals, func(c candidate) bool { return c.plain != rivals[0].plain }) {
+	for _, clashing := range alike {
+		// A pattern without {table} gives all tables the same name. That is meant for
+		// replaying one of them, which must get that name.
+		if !slices.ContainsFunc(clashing, func(c candidate) bool { return c.plain != clashing[0].plain }) {
 			continue
 		}
-		for _, c := range rivals {
-			keeps, err := c.keepsPlain(ctx, store, rivals)
+		for _, c := range clashing {
+			keeps, err := c.keepsPlain(ctx, store, clashing)
 			if err != nil {
 				return nil, err
 			}
@@ -121,14 +126,15 @@ func (n Naming) Place(ctx context.Context, store Target, tables []offsets.Table)
 	return names, nil
 }
 
-// keepsPlain reports whether the table was replayed under its plain name before
-// it had rivals. A topic that is no rival's may be one that it has since left.
-func (c candidate) keepsPlain(ctx context.Context, store Target, rivals []candidate) (bool, error) {
+// keepsPlain reports whether the table was replayed under its plain name before another
+// table's name clashed with it. Progress that names no clashing table's topic counts as
+// this table's, whose topic may have changed since.
+func (c candidate) keepsPlain(ctx context.Context, store Target, clashing []candidate) (bool, error) {
 	stored, err := store.Progress(ctx, []Name{c.plain, c.substitute})
 	if err != nil {
 		return false, err
 	}
 	plain, substitute := stored[0], stored[1]
-	ofRival := slices.ContainsFunc(rivals, func(other candidate) bool { return other.topic != c.topic && other.topic == plain.Topic })
-	return plain.Batch > 0 && !ofRival && substitute.Batch == 0, nil
+	ofAnother := slices.ContainsFunc(clashing, func(other candidate) bool { return other.topic != c.topic && other.topic == plain.Topic })
+	return plain.Batch > 0 && !ofAnother && substitute.Batch == 0, nil
 }

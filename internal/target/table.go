@@ -26,13 +26,16 @@ const (
 	// value is Unavailable. Columns ends with ones that describe the event.
 	Log
 	// History keeps each version of a row. Columns ends with Position, ValidFrom,
-	// ValidTo, Current and Deleted, and a version is identified by Key and
-	// Position. Each change is appended as it is. Before that, a change with
-	// Supersedes closes the stored version of its key that is Current, if there
-	// is one: Current becomes false, and ValidTo the change's ValidFrom. Only
-	// such a change has Unavailable values, which are those of the closed
-	// version, or NULL. An Apply has at most one such change for a key. Where the
-	// closed version began later than times of that key's changes, they become its start.
+	// ValidTo, Current and Deleted, and Key and Position identify a version.
+	//
+	// Each change is appended as it is. Before that, a change with Supersedes closes
+	// the stored Current version of its key, if there is one: Current becomes false,
+	// and ValidTo becomes the change's ValidFrom. An Apply has at most one such change
+	// for a key. Only such a change has Unavailable values; they take the closed
+	// version's, or NULL.
+	//
+	// Time never runs backwards for a key: a ValidFrom or ValidTo that is earlier than
+	// the closed version's ValidFrom is raised to it.
 	History
 )
 
@@ -78,16 +81,16 @@ type Table struct {
 	Name Name
 	Mode Mode
 	// Columns have the source's names and SQL types, and a store renames those that
-	// it cannot take. The Scale of a time is the
-	// number of digits that its values may have; SQLType has the declared one.
-	// Outside the key, create them nullable: old rows lack new columns.
+	// it cannot take. The Scale of a time is the number of digits that its values
+	// may have; SQLType has the declared one. A store creates the columns outside
+	// the key as nullable, because old rows lack new columns.
 	Columns []source.Column
 	// Key holds indexes of Columns, and is empty for a Log. Keys are equal only
 	// if their values are, byte for byte: "a" is not "A". NULL equals NULL, and
 	// occurs only in a key column that is Nullable.
 	Key []int
-	// ReplaceInvalidText writes U+FFFD, outside the key, for a character that the
-	// store has in no text.
+	// ReplaceInvalidText writes U+FFFD, outside the key, for a character that none of
+	// the store's text types can hold.
 	ReplaceInvalidText bool
 }
 

@@ -68,9 +68,10 @@ type Tx interface {
 	Rollback(ctx context.Context) error
 }
 
-// Traits say how a target is best driven.
+// Traits tell replay how to use a target.
 type Traits struct {
-	// Atomic says that a batch commits across tables, so that it can be a cut.
+	// Atomic says that a batch commits all its tables at once, so that it can leave
+	// them at the same source commit.
 	Atomic bool
 	// Interval is the default time between batches once replay has caught up.
 	Interval time.Duration
@@ -104,8 +105,8 @@ func (p Progress) Same(q Progress) bool {
 type Load struct {
 	Pipeline string
 	Time     time.Time
-	// Cut is the source commit at which all of the replayed tables stand after
-	// this batch, or empty if the batch is not known to be such a cut.
+	// Cut is the source commit at which all of the replayed tables stand after this
+	// batch. It is empty if they are not known to stand at the same one.
 	Cut string
 	// Tables has an entry for each table that was given to Begin.
 	Tables []TableLoad

@@ -10,8 +10,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// completedAtOnce bounds the rows that hold values read back from the target,
-// which tend to be the ones that were too large for Kafka.
+// completedAtOnce limits how many rows hold values read back from the target at a time.
+// Those values tend to be large, since they were too large for Kafka.
 const completedAtOnce = 16
 
 func (b *batch) Apply(ctx context.Context, table *target.Table, changes []target.Change) error {
@@ -37,16 +37,17 @@ func (b *batch) apply(ctx context.Context, stored *storedTable, table *target.Ta
 	}
 	a := &applier{batch: b, source: table, layout: newLayout(stored.definition, table)}
 	if table.Mode == target.History {
-		if changes, err = a.notBeforeStored(ctx, stored.latest, changes); err != nil {
+		changes, err = a.notBeforeStored(ctx, stored.latest, changes)
+		if err != nil {
 			return err
 		}
 	}
-	entries, err := a.entries(changes)
+	entries, err := a.layout.entries(changes)
 	if err != nil {
 		return err
 	}
 	deletes, entries := split(entries, func(e entry) bool { return e.Delete })
-	if err := b.writeMatching(ctx, Rows{Action: Delete, Table: a.table, Columns: a.columns[:a.keys], Keys: a.keys}, deletes); err != nil {
+	if err := b.writeMatching(ctx, Rows{Action: Delete, Table: a.layout.table, Columns: a.layout.columns[:a.layout.keys], Keys: a.layout.keys}, deletes); err != nil {
 		return err
 	}
 	incomplete, entries := split(entries, entry.incomplete)
@@ -76,18 +77,18 @@ func split(entries []entry, test func(entry) bool) (taken, left []entry) {
 
 // applier writes the entries of one Apply.
 type applier struct {
-	*layout
+	layout *layout
 	batch  *batch
 	source *target.Table
 }
 
-// at returns the place in the layout of a column that History adds.
-func (a *applier) at(name string) int { return slices.Index(a.sources, indexOf(a.source, name)) }
+// at returns the layout's index of a column that History adds.
+func (a *applier) at(name string) int { return slices.Index(a.layout.sources, indexOf(a.source, name)) }
 
-// openEnded returns the columns that are NULL in the latest row of a key.
+// openEnded returns the columns that are NULL in a key's current version, and so find it.
 func (a *applier) openEnded() []Column {
 	if a.source.Mode == target.History {
-		return []Column{a.columns[a.at(target.ValidTo)]}
+		return []Column{a.layout.columns[a.at(target.ValidTo)]}
 	}
 	return nil
 }
@@ -117,10 +118,10 @@ func (a *applier) complete(ctx context.Context, entries []entry) ([]entry, error
 }
 
 func (a *applier) put(ctx context.Context, entries []entry) error {
-	rows := Rows{Action: Insert, Table: a.table, Columns: a.columns}
+	rows := Rows{Action: Insert, Table: a.layout.table, Columns: a.layout.columns}
 	switch a.source.Mode {
 	case target.Latest:
-		rows.Action, rows.Keys = Upsert, a.keys
+		rows.Action, rows.Keys = Upsert, a.layout.keys
 		return a.batch.writeMatching(ctx, rows, entries)
 	case target.History:
 		if err := a.closeVersions(ctx, entries); err != nil {
@@ -138,20 +139,20 @@ func (a *applier) closeVersions(ctx context.Context, entries []entry) error {
 		if !e.Supersedes {
 			continue
 		}
-		end, err := a.store(to, e.Row[a.sources[from]])
+		end, err := a.layout.store(to, e.Row[a.layout.sources[from]])
 		if err != nil {
 			return e.Refuse(target.ValidTo, err)
 		}
-		closings = append(closings, entry{Change: e.Change, values: slices.Concat(e.values[:a.keys], source.Row{end, {}})})
+		closings = append(closings, entry{Change: e.Change, values: slices.Concat(e.values[:a.layout.keys], source.Row{end, {}})})
 	}
 	current := a.at(target.Current)
-	no, err := a.store(current, boolValue(false))
+	no, err := a.layout.store(current, boolValue(false))
 	if err != nil {
 		return err
 	}
 	for _, closing := range closings {
-		closing.values[a.keys+1] = no
+		closing.values[a.layout.keys+1] = no
 	}
-	columns := slices.Concat(a.columns[:a.keys], []Column{a.columns[to], a.columns[current]})
-	return a.batch.writeMatching(ctx, Rows{Action: Update, Table: a.table, Columns: columns, Keys: a.keys, Null: a.openEnded()}, closings)
+	columns := slices.Concat(a.layout.columns[:a.layout.keys], []Column{a.layout.columns[to], a.layout.columns[current]})
+	return a.batch.writeMatching(ctx, Rows{Action: Update, Table: a.layout.table, Columns: columns, Keys: a.layout.keys, Null: a.openEnded()}, closings)
 }

@@ -24,13 +24,13 @@ type batch struct {
 }
 
 func (d *database) Begin(ctx context.Context, from map[target.Name]target.Progress) (target.Tx, error) {
-	// One order of locks for all replayers rules out a deadlock.
+	// All replayers lock tables in the same order, which rules out a deadlock.
 	names := slices.SortedFunc(maps.Keys(from), func(a, b target.Name) int { return strings.Compare(a.String(), b.String()) })
 	ids, err := d.ids(names)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.ensureBooks(ctx); err != nil {
+	if err := d.ensureMetadata(ctx); err != nil {
 		return nil, err
 	}
 	b, err := d.begin(ctx)
@@ -51,9 +51,10 @@ func (d *database) begin(ctx context.Context) (*batch, error) {
 	if err != nil {
 		return nil, d.explain("connect to the target", err)
 	}
-	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	// The transaction outlives ctx, which may interrupt only this call.
+	txCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, abandon)()
-	tx, err := conn.BeginTx(life, nil)
+	tx, err := conn.BeginTx(txCtx, nil)
 	b := &batch{db: d, tx: Tx{Tx: tx, Conn: conn}, abandon: abandon, tables: map[target.Name]*storedTable{}}
 	if err != nil {
 		b.release()
@@ -62,10 +63,10 @@ func (d *database) begin(ctx context.Context) (*batch, error) {
 	return b, nil
 }
 
-// ensureBooks commits by itself, so that the first batch of one pipeline does
-// not keep another waiting.
-func (d *database) ensureBooks(ctx context.Context) error {
-	if d.hasBooks {
+// ensureMetadata creates the progress table and the load log. It uses a transaction of
+// its own, so that the first batch of one pipeline does not keep another waiting.
+func (d *database) ensureMetadata(ctx context.Context) error {
+	if d.hasMetadata {
 		return nil
 	}
 	b, err := d.begin(ctx)
@@ -73,16 +74,16 @@ func (d *database) ensureBooks(ctx context.Context) error {
 		return err
 	}
 	for _, table := range []*target.Table{progressTable(), loadLogTable()} {
-		if err := b.applyToBook(ctx, table, nil); err != nil {
+		if err := b.applyToMetadata(ctx, table, nil); err != nil {
 			return errors.Join(err, b.Rollback(ctx))
 		}
 	}
 	err = b.commit(ctx)
-	d.hasBooks = err == nil
+	d.hasMetadata = err == nil
 	return err
 }
 
-func (b *batch) applyToBook(ctx context.Context, table *target.Table, changes []target.Change) error {
+func (b *batch) applyToMetadata(ctx context.Context, table *target.Table, changes []target.Change) error {
 	if err := b.apply(ctx, &storedTable{name: table.Name, known: knownColumns{}}, table, changes); err != nil {
 		return fmt.Errorf("%s: %w", table.Name, err)
 	}
@@ -100,11 +101,12 @@ func (b *batch) Commit(ctx context.Context, load target.Load) error {
 	log := make([]target.Change, len(load.Tables))
 	for i := range load.Tables {
 		var err error
-		if log[i].Row, err = b.record(ctx, &load, &load.Tables[i]); err != nil {
+		log[i].Row, err = b.record(ctx, &load, &load.Tables[i])
+		if err != nil {
 			return fmt.Errorf("store the progress of %q: %w", load.Tables[i].Name, err)
 		}
 	}
-	if err := b.applyToBook(ctx, loadLogTable(), log); err != nil {
+	if err := b.applyToMetadata(ctx, loadLogTable(), log); err != nil {
 		return err
 	}
 	return b.commit(ctx)
@@ -120,14 +122,14 @@ func (b *batch) Rollback(ctx context.Context) error {
 	err := b.rollback(ctx)
 	if refused := b.refused; refused != nil && err == nil {
 		b.refused = nil
-		// The refusal is what the user must hear of, and the next try will repeat this.
+		// This error is dropped: the user must see the refused value, and the next run tries again.
 		_ = b.db.keepDefinition(ctx, refused)
 	}
 	return err
 }
 
-// keepDefinition creates the table and the columns that a failed batch would have,
-// as the remedy for a refused value is to alter one of them.
+// keepDefinition creates the table and the columns that a failed batch would have
+// created, because the remedy for a refused value is to alter one of those columns.
 func (d *database) keepDefinition(ctx context.Context, failed *storedTable) (err error) {
 	b, err := d.begin(ctx)
 	if err != nil {
@@ -149,7 +151,7 @@ func (d *database) keepDefinition(ctx context.Context, failed *storedTable) (err
 	return b.commit(ctx)
 }
 
-// rollback reports no lost connection, as that ends a transaction too.
+// rollback ignores a lost connection, since that ends the transaction too.
 func (b *batch) rollback(ctx context.Context) error {
 	defer b.release()
 	defer context.AfterFunc(ctx, b.abandon)()
@@ -157,7 +159,8 @@ func (b *batch) rollback(ctx context.Context) error {
 	if errors.Is(err, sql.ErrTxDone) || ctx.Err() != nil {
 		return nil
 	}
-	if err = b.db.explain("roll back", err); errors.Is(err, target.ErrUnavailable) {
+	err = b.db.explain("roll back", err)
+	if errors.Is(err, target.ErrUnavailable) {
 		return nil
 	}
 	return err

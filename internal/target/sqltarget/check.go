@@ -41,7 +41,7 @@ func checkKey(def *definition, table *target.Table) error {
 		}
 		for _, key := range def.Keys {
 			if !slices.ContainsFunc(key, filledByDatabase) {
-				return misshapen("it has the unique key %q, but a table without a key is replayed as a log of events; %s", key, remedy)
+				return shapeError("it has the unique key %q, but a table without a key is replayed as a log of events; %s", key, remedy)
 			}
 		}
 		return nil
@@ -55,7 +55,7 @@ func checkKey(def *definition, table *target.Table) error {
 			return nil
 		}
 	}
-	return misshapen("it needs a primary or unique key on exactly %q, and has %q; %s", names, def.Keys, remedy)
+	return shapeError("it needs a primary or unique key on exactly %q, and has %q; %s", names, def.Keys, remedy)
 }
 
 func (d *definition) set(names []string) []string {
@@ -67,13 +67,13 @@ func (d *definition) set(names []string) []string {
 	return folded
 }
 
-// checkSpelling refuses to add a column beside the user's own that differs only
-// in letter case, which would stay empty.
+// checkSpelling refuses to add a column if the user made one whose name differs only
+// in letter case. The user's column would otherwise stay empty.
 func checkSpelling(stored *storedTable, table *target.Table, name string) error {
 	for _, column := range stored.definition.Columns {
 		_, written := stored.known[stored.definition.names.Fold(column.Name)]
 		if !written && indexOf(table, column.Name) < 0 && strings.EqualFold(column.Name, name) {
-			return misshapen("it has a column %q where the source has %q; rename it to the source's spelling, in quotes", column.Name, name)
+			return shapeError("it has a column %q where the source has %q; rename it to the source's spelling, in quotes", column.Name, name)
 		}
 	}
 	return nil
@@ -82,7 +82,7 @@ func checkSpelling(stored *storedTable, table *target.Table, name string) error 
 // checkColumns refuses a stored table that could take none of the rows.
 func checkColumns(def *definition, table *target.Table) error {
 	if def == nil {
-		return misshapen("the table cannot be seen after it was created; grant the login the right to read it")
+		return shapeError("the table cannot be seen after it was created; grant the login the right to read it")
 	}
 	var problems []string
 	supplied := map[*Column]bool{}
@@ -99,12 +99,14 @@ func checkColumns(def *definition, table *target.Table) error {
 		}
 	}
 	for i := range def.Columns {
-		if c := &def.Columns[i]; !supplied[c] && c.NotNull && !c.Default && !c.Identity && !c.Generated {
-			problems = append(problems, fmt.Sprintf("column %q is not in the events, and has neither a default nor room for NULL", c.Name))
+		c := &def.Columns[i]
+		filledByDatabase := c.Default || c.Identity || c.Generated
+		if !supplied[c] && c.NotNull && !filledByDatabase {
+			problems = append(problems, fmt.Sprintf("column %q is not in the events, and is NOT NULL without a default", c.Name))
 		}
 	}
 	if len(problems) > 0 {
-		return misshapen("%s; change the table, or drop it and replay with --rebuild", strings.Join(problems, "; "))
+		return shapeError("%s; change the table, or drop it and replay with --rebuild", strings.Join(problems, "; "))
 	}
 	return nil
 }

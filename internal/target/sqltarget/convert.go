@@ -10,7 +10,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Why a value does not fit a type.
+// These errors say why a value does not fit a type.
 var (
 	errRange  = errors.New("the value is out of range")
 	errDigits = errors.New("the value has too many digits after the point")
@@ -60,11 +60,12 @@ func sourceType(column source.Column) Type {
 	return t
 }
 
-// convert returns a present value as another type holds it, or why it does not.
+// convert returns a present value in another type, or an error if that cannot hold it exactly.
 func convert(v source.Value, from, to *Type) (source.Value, error) {
 	var err error
 	if from.Kind != to.Kind {
-		if v, err = changeKind(v, from, to); err != nil {
+		v, err = changeKind(v, from, to)
+		if err != nil {
 			return v, err
 		}
 	}
@@ -85,7 +86,8 @@ func convert(v source.Value, from, to *Type) (source.Value, error) {
 	case source.Text, source.Binary:
 		v.Bytes, err = fitLength(v.Bytes, from, to)
 	case source.Time, source.Millis, source.DateTime, source.Zoned:
-		if err = inRange(v.Int, to.Min, to.Max); v.Nanos%int32(math.Pow10(9-to.Scale)) != 0 {
+		err = inRange(v.Int, to.Min, to.Max)
+		if v.Nanos%int32(math.Pow10(9-to.Scale)) != 0 {
 			err = errDigits
 		}
 	}
@@ -103,12 +105,16 @@ func inRange(n, low, high int64) error {
 }
 
 func fitLength(data []byte, from, to *Type) ([]byte, error) {
-	if to.Length == 0 || to.Measure == nil && !to.Padded && len(data) <= to.Length {
+	// No text has more code points than bytes, so a short one needs no counting.
+	surelyFits := to.Measure == nil && !to.Padded && len(data) <= to.Length
+	if to.Length == 0 || surelyFits {
 		return data, nil
 	}
-	length, padding := len(data), []byte{0}
+	length := len(data)
+	padding := []byte{0}
 	if to.Kind == source.Text {
-		length, padding = utf8.RuneCount(data), []byte{' '}
+		length = utf8.RuneCount(data)
+		padding = []byte{' '}
 	}
 	if to.Measure != nil {
 		length = to.Measure(data)

@@ -30,7 +30,8 @@ func rescale(text []byte, precision, scale int) ([]byte, error) {
 	if negative && len(whole)+len(fraction) > 0 {
 		scaled = append(scaled, '-')
 	}
-	if scaled = append(scaled, whole...); len(whole) == 0 {
+	scaled = append(scaled, whole...)
+	if len(whole) == 0 {
 		scaled = append(scaled, '0')
 	}
 	if scale > 0 {

@@ -11,7 +11,7 @@ import (
 )
 
 // storedTable is what a batch knows of one table. Each batch reads the definition
-// anew, because a column that someone has narrowed would round in silence.
+// anew, because a column that someone has narrowed would round values without an error.
 type storedTable struct {
 	name target.Name
 	id   string
@@ -19,7 +19,7 @@ type storedTable struct {
 	from   target.Progress
 	known  knownColumns
 	latest latestStarts
-	// versions are those that the batch has applied.
+	// versions are the schema versions that the batch has applied.
 	versions []*target.Table
 	// definition is nil until it is needed, and while there is no such table.
 	definition *definition
@@ -39,7 +39,7 @@ func (d *definition) column(name string) *Column { return d.byName[d.names.Fold(
 func (d *database) describe(ctx context.Context, db Querier, name target.Name) (*definition, error) {
 	quoted, err := d.dialect.Table(name)
 	if err != nil {
-		return nil, misshapen("%v", err)
+		return nil, shapeError("%v", err)
 	}
 	shape, err := d.dialect.Describe(ctx, db, name)
 	if err != nil || shape == nil {
@@ -79,7 +79,8 @@ func (b *batch) Clear(ctx context.Context, name target.Name) error {
 		maps.DeleteFunc(stored.known, func(name, _ string) bool { return def.byName[name] == nil })
 		return b.exec(ctx, "empty the table", "DELETE FROM "+def.quoted)
 	}
-	stored.definition, stored.known = nil, knownColumns{}
+	stored.definition = nil
+	stored.known = knownColumns{}
 	if def == nil {
 		return nil
 	}
@@ -94,7 +95,8 @@ func (d *database) wantedColumns(table *target.Table) ([]Column, error) {
 		key := slices.Contains(table.Key, i) || table.Mode == target.History && column.Name == target.Position
 		columns[i] = Column{Name: column.Name, NotNull: key && !column.Nullable}
 		var err error
-		if columns[i].Quoted, err = d.dialect.Column(column.Name); err == nil {
+		columns[i].Quoted, err = d.dialect.Column(column.Name)
+		if err == nil {
 			columns[i].Type, err = d.dialect.TypeOf(column, key)
 		}
 		if err != nil {
@@ -102,7 +104,7 @@ func (d *database) wantedColumns(table *target.Table) ([]Column, error) {
 		}
 	}
 	if len(problems) > 0 {
-		return nil, misshapen("%s; leave such columns out of the table's columns setting, or replay into another kind of target",
+		return nil, shapeError("%s; leave such columns out of the table's columns setting, or replay into another kind of target",
 			strings.Join(problems, "; "))
 	}
 	return columns, nil
@@ -128,6 +130,7 @@ func (b *batch) define(ctx context.Context, stored *storedTable, table *target.T
 	return table, b.fit(ctx, stored, table)
 }
 
+// fit creates or alters the stored table so that it takes the rows of one version.
 func (b *batch) fit(ctx context.Context, stored *storedTable, table *target.Table) error {
 	wanted, err := b.db.wantedColumns(table)
 	if err != nil {
@@ -137,16 +140,19 @@ func (b *batch) fit(ctx context.Context, stored *storedTable, table *target.Tabl
 	made := wanted
 	if stored.definition == nil {
 		statements, err = b.creation(ctx, stored, table, wanted)
-	} else if err = checkKey(stored.definition, table); err == nil {
+	} else {
 		statements, made, err = b.alterations(stored, table, wanted)
-	}
-	if err == nil && len(statements) > 0 {
-		if err = b.exec(ctx, "define the table", statements...); err == nil {
-			err = b.refresh(ctx, stored)
-		}
 	}
 	if err != nil {
 		return err
+	}
+	if len(statements) > 0 {
+		if err := b.exec(ctx, "define the table", statements...); err != nil {
+			return err
+		}
+		if err := b.refresh(ctx, stored); err != nil {
+			return err
+		}
 	}
 	if err := checkColumns(stored.definition, table); err != nil {
 		return err
@@ -155,10 +161,12 @@ func (b *batch) fit(ctx context.Context, stored *storedTable, table *target.Tabl
 	return nil
 }
 
+// remember adds the written columns to the known ones, with a type for those that ctcast made.
 func (s *storedTable) remember(written, made []Column) {
 	def := s.definition
 	for _, column := range written {
-		if name := def.names.Fold(column.Name); s.known[name] == "" {
+		name := def.names.Fold(column.Name)
+		if _, known := s.known[name]; !known {
 			s.known[name] = ""
 		}
 	}
@@ -167,16 +175,17 @@ func (s *storedTable) remember(written, made []Column) {
 	}
 }
 
+// creation returns the statements that create a table. It refuses if the table once had rows.
 func (b *batch) creation(ctx context.Context, stored *storedTable, table *target.Table, columns []Column) ([]string, error) {
-	if stored.from.Batch == 0 { // it has lost no row
+	if stored.from.Batch == 0 { // No batch was committed, so no row is lost.
 		clear(stored.known)
 	}
 	if len(stored.known) > 0 {
-		return nil, misshapen("the table has been dropped, and with it the rows replayed so far; put it back, or replay with --rebuild")
+		return nil, shapeError("the table has been dropped, and with it the rows replayed so far; put it back, or replay with --rebuild")
 	}
 	quoted, err := b.db.dialect.Table(table.Name)
 	if err == nil {
-		err = b.db.explain("create the table's schema", b.db.dialect.MakeRoom(ctx, b.tx, table.Name))
+		err = b.db.explain("create the table's schema", b.db.dialect.PrepareTable(ctx, b.tx, table.Name))
 	}
 	return createTable(b.db.dialect, quoted, columns, pick(columns, uniqueKey(table))), err
 }
@@ -208,12 +217,15 @@ func declaration(column Column) string {
 // alterations returns the statements that add and widen columns, and those columns.
 func (b *batch) alterations(stored *storedTable, table *target.Table, wanted []Column) (statements []string, made []Column, err error) {
 	def, dialect := stored.definition, b.db.dialect
+	if err := checkKey(def, table); err != nil {
+		return nil, nil, err
+	}
 	for i, want := range wanted {
 		var more []string
 		_, written := stored.known[dialect.Fold(want.Name)]
 		switch have := def.column(want.Name); {
 		case have == nil && written:
-			return nil, nil, misshapen("column %q has been dropped, and with it the values replayed so far; put it back, or replay with --rebuild", want.Name)
+			return nil, nil, shapeError("column %q has been dropped, and with it the values replayed so far; put it back, or replay with --rebuild", want.Name)
 		case have == nil:
 			if err := checkSpelling(stored, table, want.Name); err != nil {
 				return nil, nil, err
@@ -225,7 +237,8 @@ func (b *batch) alterations(stored *storedTable, table *target.Table, wanted []C
 			}
 		}
 		if len(more) > 0 {
-			statements, made = append(statements, more...), append(made, want)
+			statements = append(statements, more...)
+			made = append(made, want)
 		}
 	}
 	return statements, made, nil

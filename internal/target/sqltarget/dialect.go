@@ -17,11 +17,11 @@ import (
 )
 
 // ErrRefused marks the error of a Write that some row's values caused, such as a
-// broken constraint. The row is then sought by writing fewer at a time.
+// broken constraint. The batch then finds that row by writing fewer at a time.
 var ErrRefused = errors.New("the database refused the row")
 
-// Dialect is one kind of database. Statements that all kinds share are not its
-// business: CREATE TABLE with PRIMARY KEY or UNIQUE, ALTER TABLE ... ADD, DROP
+// Dialect is one kind of database. This package itself writes the statements that all
+// kinds share: CREATE TABLE with PRIMARY KEY or UNIQUE, ALTER TABLE ... ADD, DROP
 // TABLE, and SELECT, INSERT, UPDATE and DELETE on one table.
 type Dialect interface {
 	Names
@@ -48,7 +48,8 @@ type Names interface {
 	Fold(name string) string
 }
 
-// Collator is a Names that compares by a collation, and so confuses more than Fold shows.
+// Collator is a Names whose database compares names by a collation. It may then treat
+// names as one although Fold keeps them apart.
 type Collator interface {
 	// Likeness returns the same text for bare names that may mean one object.
 	Likeness(name string) string
@@ -58,8 +59,8 @@ type Collator interface {
 type Catalog interface {
 	// Describe returns a stored table's definition, or nil if there is none.
 	Describe(ctx context.Context, db Querier, name target.Name) (*Shape, error)
-	// MakeRoom prepares for a new table, as by creating its schema.
-	MakeRoom(ctx context.Context, tx Tx, name target.Name) error
+	// PrepareTable does what must precede CREATE TABLE, such as creating the schema.
+	PrepareTable(ctx context.Context, tx Tx, name target.Name) error
 	// TypeOf returns the type with which to create a column, which is part of a
 	// unique key or not. A Text type stands in where no other holds every value.
 	TypeOf(column source.Column, key bool) (Type, error)
@@ -116,8 +117,8 @@ type Savepoint struct {
 // Shape is the definition of a stored table.
 type Shape struct {
 	Columns []Column
-	// Keys holds the columns' names of each unique index that covers every row
-	// and by which Write can find one.
+	// Keys holds the column names of each unique index that covers every row, and
+	// that Write can use to find a row.
 	Keys [][]string
 }
 
@@ -129,7 +130,7 @@ type Column struct {
 	Type   Type
 	// NotNull refuses NULL. Default means that an insert may leave it out.
 	NotNull, Default bool
-	// Identity is numbered by the database unless an insert insists.
+	// Identity is numbered by the database unless an insert overrides that.
 	Identity bool
 	// Generated cannot be written, and the source's values are not stored.
 	Generated bool

@@ -10,18 +10,19 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// latestStarts holds, by partition, a time in milliseconds after which no stored
-// version of a history begins. Only a change from before that can precede the
-// version that it closes, which spares the others a look at the table.
+// latestStarts holds, for each partition, the latest ValidFrom of any stored version, in
+// milliseconds. Only an earlier change can precede the version that it closes, so
+// later changes need no lookup in the table.
 type latestStarts map[int32]int64
 
-// anyPartition has the bound of the versions that were stored before any was kept.
+// anyPartition is the key of a limit that applies to every partition. It covers the
+// versions that an earlier release stored.
 const anyPartition = -1
 
 func millisOf(v source.Value) int64 { return time.Unix(v.Int, int64(v.Nanos)).UnixMilli() }
 
-// notBeforeStored returns the changes with no version beginning or ending before
-// the stored one of its key began.
+// notBeforeStored returns the changes with each ValidFrom and ValidTo raised, if need
+// be, to the ValidFrom of their key's stored version.
 func (a *applier) notBeforeStored(ctx context.Context, latest latestStarts, changes []target.Change) ([]target.Change, error) {
 	from, to := indexOf(a.source, target.ValidFrom), indexOf(a.source, target.ValidTo)
 	var early []source.Row
@@ -29,7 +30,7 @@ func (a *applier) notBeforeStored(ctx context.Context, latest latestStarts, chan
 		if !change.Supersedes || millisOf(change.Row[from]) >= max(latest[change.Partition], latest[anyPartition]) {
 			continue
 		}
-		if key, ok := a.storedKey(pick(change.Row, a.source.Key)); ok {
+		if key, ok := a.layout.storedKey(pick(change.Row, a.source.Key)); ok {
 			early = append(early, key)
 		}
 	}
@@ -42,11 +43,11 @@ func (a *applier) notBeforeStored(ctx context.Context, latest latestStarts, chan
 	}
 	changes = slices.Clone(changes)
 	for i := range changes {
-		key, ok := a.storedKey(pick(changes[i].Row, a.source.Key))
+		key, ok := a.layout.storedKey(pick(changes[i].Row, a.source.Key))
 		if !ok {
 			continue // it is refused when it is written
 		}
-		start, found := starts[a.keyText(key)]
+		start, found := starts[a.layout.keyText(key)]
 		for _, column := range []int{from, to} {
 			if v := changes[i].Row[column]; found && !isNull(v) && millisOf(v) < millisOf(start) {
 				changes[i].Row = slices.Clone(changes[i].Row)
@@ -60,12 +61,12 @@ func (a *applier) notBeforeStored(ctx context.Context, latest latestStarts, chan
 // storedStarts returns, by keyText, when the current version of each key began.
 func (a *applier) storedStarts(ctx context.Context, keys []source.Row) (map[string]source.Value, error) {
 	from := a.at(target.ValidFrom)
-	narrow := &layout{table: a.table, keys: a.keys, columns: slices.Concat(a.columns[:a.keys], a.columns[from:from+1])}
+	narrow := &layout{table: a.layout.table, keys: a.layout.keys, columns: slices.Concat(a.layout.columns[:a.layout.keys], a.layout.columns[from:from+1])}
 	starts := map[string]source.Value{}
 	for chunk := range slices.Chunk(keys, keysPerLookup) {
 		err := a.batch.db.read(ctx, a.batch.tx, selection{layout: narrow, keys: chunk, null: a.openEnded()}, func(row source.Row) (err error) {
-			if start := row[a.keys]; !isNull(start) {
-				starts[a.keyText(row)], err = convert(start, &a.columns[from].Type, &a.types[from])
+			if start := row[a.layout.keys]; !isNull(start) {
+				starts[a.layout.keyText(row)], err = convert(start, &a.layout.columns[from].Type, &a.layout.types[from])
 			}
 			return err
 		})

@@ -31,8 +31,8 @@ type layout struct {
 	replaces bool
 }
 
-// newLayout has the source's columns that are stored and not generated. The
-// stored table has those of the key.
+// newLayout pairs the source's columns that are stored and not generated. The stored
+// table must have all columns of the key.
 func newLayout(def *definition, table *target.Table) *layout {
 	l := &layout{table: def.quoted, keys: len(table.Key), sources: slices.Clone(table.Key), replaces: table.ReplaceInvalidText}
 	for i, column := range table.Columns {
@@ -66,14 +66,17 @@ func (l *layout) entries(changes []target.Change) ([]entry, error) {
 	entries := make([]entry, len(changes))
 	slab := make(source.Row, len(changes)*len(l.columns))
 	for n := range changes {
-		change, width := &changes[n], len(l.columns)
+		change := &changes[n]
+		width := len(l.columns)
 		if change.Delete {
 			width = l.keys
 		}
-		entries[n], slab = entry{Change: change, values: slab[:width:width]}, slab[width:]
+		entries[n] = entry{Change: change, values: slab[:width:width]}
+		slab = slab[width:]
 		for i := range width {
 			var err error
-			if entries[n].values[i], err = l.store(i, change.Row[l.sources[i]]); err != nil {
+			entries[n].values[i], err = l.store(i, change.Row[l.sources[i]])
+			if err != nil {
 				return nil, change.Refuse(l.columns[i].Name, err)
 			}
 		}
@@ -87,7 +90,8 @@ func (l *layout) store(i int, v source.Value) (_ source.Value, err error) {
 	switch {
 	case v.State == source.Present:
 		isText := l.types[i].Kind == source.Text || l.types[i].Kind == source.Variant
-		if l.replaces && isText && i >= l.keys && column.Type.Replace != nil {
+		mayReplace := l.replaces && i >= l.keys && column.Type.Replace != nil
+		if isText && mayReplace {
 			v.Bytes = column.Type.Replace(v.Bytes)
 		}
 		v, err = convert(v, &l.types[i], &column.Type)

@@ -14,8 +14,8 @@ func (d *database) TakesSchema(schema string) bool {
 
 func (d *database) TakesTable(name target.Name) bool {
 	_, err := d.dialect.Table(name)
-	books := []string{d.Identity(progressTable().Name), d.Identity(loadLogTable().Name)}
-	return err == nil && !slices.Contains(books, d.Identity(name))
+	reserved := []string{d.Identity(progressTable().Name), d.Identity(loadLogTable().Name)}
+	return err == nil && !slices.Contains(reserved, d.Identity(name))
 }
 
 func (d *database) Identity(name target.Name) string {
@@ -34,10 +34,12 @@ func (d *database) likeness(name string) string {
 	return d.dialect.Fold(name)
 }
 
-// respell returns the table with its columns named as the stored one, which is
-// nil if there is none, has them or will have them.
+// respell returns the table with each column named as it is or will be stored: by its
+// own name, or by a substitute. def is nil if the table does not exist yet.
 func (d *database) respell(def *definition, table *target.Table) *target.Table {
-	stored, storedAlike, alike := map[string]bool{}, map[string]bool{}, map[string]int{}
+	stored := map[string]bool{}
+	storedAlike := map[string]bool{}
+	alike := map[string]int{}
 	if def != nil {
 		for _, column := range def.Columns {
 			stored[column.Name], storedAlike[d.likeness(column.Name)] = true, true
@@ -54,7 +56,8 @@ func (d *database) respell(def *definition, table *target.Table) *target.Table {
 			continue
 		}
 		_, unfit := d.dialect.Column(column.Name)
-		likeness, substitute := d.likeness(column.Name), target.Substitute(column.Name)
+		likeness := d.likeness(column.Name)
+		substitute := target.Substitute(column.Name)
 		confusable := alike[likeness] > 1 || storedAlike[likeness] && def.column(column.Name) == nil
 		if unfit != nil || confusable || stored[substitute] {
 			respelt.Columns[i].Name = substitute

@@ -47,7 +47,8 @@ func (d *database) HasValues(ctx context.Context, name target.Name, column, befo
 	if err != nil || def == nil {
 		return false, err
 	}
-	stored, position := cmp.Or(def.column(target.Substitute(column)), def.column(column)), def.column(target.Position)
+	stored := cmp.Or(def.column(target.Substitute(column)), def.column(column))
+	position := def.column(target.Position)
 	if stored == nil {
 		return false, nil
 	}
@@ -73,24 +74,28 @@ func (d *database) readable(ctx context.Context, table *target.Table) (*layout, 
 		return nil, fmt.Errorf("%w: %q", target.ErrNoTable, table.Name)
 	}
 	table = d.respell(def, table)
-	if err := checkKey(def, table); table.Mode == target.Latest && len(table.Key) > 0 && err != nil {
-		return nil, err
+	if table.Mode == target.Latest && len(table.Key) > 0 {
+		if err := checkKey(def, table); err != nil {
+			return nil, err
+		}
 	}
 	l := newLayout(def, table)
 	for i, column := range l.columns {
 		if !takes(column.Type, l.types[i].Kind) {
-			return nil, misshapen("column %q is %s, which cannot be compared with the source's %s", column.Name, column.Type.SQL, l.types[i].SQL)
+			return nil, shapeError("column %q is %s, which cannot be compared with the source's %s", column.Name, column.Type.SQL, l.types[i].SQL)
 		}
 	}
 	return l, nil
 }
 
-// storedKey fails for a key that the table cannot hold, and so does not have.
+// storedKey converts a key to the stored types. It returns false if they cannot hold
+// the key, in which case the table has no such row.
 func (l *layout) storedKey(key source.Row) (source.Row, bool) {
 	stored := make(source.Row, l.keys)
 	for i := range stored {
 		var err error
-		if stored[i], err = l.store(i, key[i]); err != nil {
+		stored[i], err = l.store(i, key[i])
+		if err != nil {
 			return nil, false
 		}
 	}
@@ -109,7 +114,8 @@ func (l *layout) restoring(table *target.Table, each func(source.Row) error) fun
 				continue
 			}
 			var err error
-			if row[l.sources[i]], err = convert(v, &l.columns[i].Type, &l.types[i]); err != nil {
+			row[l.sources[i]], err = convert(v, &l.columns[i].Type, &l.types[i])
+			if err != nil {
 				return foreignValue(l.columns[i].Name, l.types[i], err)
 			}
 		}
@@ -118,7 +124,7 @@ func (l *layout) restoring(table *target.Table, each func(source.Row) error) fun
 }
 
 func foreignValue(column string, t Type, err error) error {
-	return misshapen("column %q holds what no %s can: %v; correct the row, or replay with --rebuild", column, t.SQL, err)
+	return shapeError("column %q holds a value that the source's type %s cannot: %v; correct the row, or replay with --rebuild", column, t.SQL, err)
 }
 
 // selection is the rows of a layout that have one of the keys, or all if there
@@ -160,20 +166,21 @@ func (d *database) read(ctx context.Context, db Querier, s selection, each func(
 	for i := range cells {
 		pointers[i] = &cells[i]
 	}
-	var ours error
+	var rowErr error // It does not come from the driver, so explain must not see it.
 	query, args := s.statement(d.dialect)
 	err := Query(ctx, db, func(rows *sql.Rows) error {
 		if err := rows.Scan(pointers...); err != nil {
 			return err
 		}
 		var row source.Row
-		if row, ours = d.decode(s.columns, cells); ours == nil {
-			ours = each(row)
+		row, rowErr = d.decode(s.columns, cells)
+		if rowErr == nil {
+			rowErr = each(row)
 		}
-		return ours
+		return rowErr
 	}, query, args...)
-	if ours != nil {
-		return ours
+	if rowErr != nil {
+		return rowErr
 	}
 	return d.explain("read rows", err)
 }
@@ -185,7 +192,8 @@ func (d *database) decode(columns []Column, cells []any) (source.Row, error) {
 			continue
 		}
 		var err error
-		if row[i], err = d.dialect.Decode(columns[i].Type, cell); err != nil {
+		row[i], err = d.dialect.Decode(columns[i].Type, cell)
+		if err != nil {
 			return nil, foreignValue(columns[i].Name, columns[i].Type, err)
 		}
 		row[i].State = source.Present

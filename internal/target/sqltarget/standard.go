@@ -28,7 +28,7 @@ func (Standard) Savepoint() Savepoint {
 	return Savepoint{Set: "SAVEPOINT ctcast", Undo: "ROLLBACK TO SAVEPOINT ctcast", Release: "RELEASE SAVEPOINT ctcast"}
 }
 
-// Quote returns a name in double quotes, which is harmless even with an error.
+// Quote returns a name in double quotes. The result is safe in SQL even if there is an error.
 func (Standard) Quote(name string) (string, error) {
 	quoted := `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 	if name == "" || strings.ContainsRune(name, 0) {
@@ -37,8 +37,8 @@ func (Standard) Quote(name string) (string, error) {
 	return quoted, nil
 }
 
-// QueryKeys returns Shape.Keys from a query whose rows are something that tells
-// an index from the others, by which they are ordered, and one of its columns.
+// QueryKeys returns Shape.Keys from a query. Each row of the query has an index's id and
+// the name of one of its columns, and the rows are ordered by that id.
 func QueryKeys(ctx context.Context, db Querier, query string, args ...any) (keys [][]string, err error) {
 	var previous string
 	err = Query(ctx, db, func(rows *sql.Rows) error {
@@ -47,7 +47,8 @@ func QueryKeys(ctx context.Context, db Querier, query string, args ...any) (keys
 			return err
 		}
 		if keys == nil || index != previous {
-			keys, previous = append(keys, nil), index
+			keys = append(keys, nil)
+			previous = index
 		}
 		keys[len(keys)-1] = append(keys[len(keys)-1], column)
 		return nil

@@ -16,8 +16,8 @@ const batchInterval = 500 * time.Millisecond
 type database struct {
 	pool    *sql.DB
 	dialect Dialect
-	// hasBooks is set once the progress table and the load log are known to exist.
-	hasBooks bool
+	// hasMetadata is set once the progress table and the load log are known to exist.
+	hasMetadata bool
 }
 
 // Open checks that the database answers, and returns it as a target, which owns
@@ -35,7 +35,7 @@ func (d *database) Traits() target.Traits {
 
 func (d *database) Close() error { return d.pool.Close() }
 
-// explain says what was being done when the driver failed. It passes nil.
+// explain says what was being done when the driver failed. It returns nil for nil.
 func (d *database) explain(doing string, err error) error {
 	if err == nil {
 		return nil
@@ -58,7 +58,7 @@ func Query(ctx context.Context, db Querier, each func(*sql.Rows) error, query st
 	return rows.Err()
 }
 
-// misshapen returns a target.ErrShape.
-func misshapen(format string, args ...any) error {
+// shapeError returns a target.ErrShape.
+func shapeError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", target.ErrShape, fmt.Sprintf(format, args...))
 }

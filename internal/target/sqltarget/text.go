@@ -40,7 +40,8 @@ func AppendText(dst []byte, t *Type, v source.Value) []byte {
 // parseText is the inverse of AppendText. A time may have any number of digits,
 // and a space in place of its T.
 func parseText(kind source.Kind, text []byte) (source.Value, error) {
-	v, ok := source.Value{State: source.Present}, true
+	v := source.Value{State: source.Present}
+	ok := true
 	var err error
 	switch kind {
 	case source.Text:
@@ -63,7 +64,8 @@ func parseText(kind source.Kind, text []byte) (source.Value, error) {
 	case source.Variant:
 		var baseType, rest []byte
 		baseType, rest, ok = bytes.Cut(text, []byte{variantColon})
-		v.Bytes, v.Int = append(bytes.Clone(baseType), rest...), int64(len(baseType))
+		v.Bytes = append(bytes.Clone(baseType), rest...)
+		v.Int = int64(len(baseType))
 	default:
 		v, err = parseTime(kind, strings.Replace(string(text), " ", "T", 1))
 	}
@@ -102,7 +104,8 @@ func timeValue(kind source.Kind, reading time.Time) source.Value {
 	sinceMidnight := (v.Int%secondsPerDay + secondsPerDay) % secondsPerDay
 	switch kind {
 	case source.Date:
-		v.Int, v.Nanos = (v.Int-sinceMidnight)/secondsPerDay, 0
+		v.Int = (v.Int - sinceMidnight) / secondsPerDay
+		v.Nanos = 0
 	case source.Time:
 		v.Int = sinceMidnight
 	case source.Zoned:

@@ -37,14 +37,18 @@ func covers(a, b Type) bool {
 		whole, scale := digitsOf(b)
 		return a.Precision == 0 || a.Precision-a.Scale >= whole && a.Scale >= scale
 	case source.Text, source.Binary:
-		return (a.Length == 0 || b.Length != 0 && a.Length >= b.Length) && (!a.Padded || b.Padded)
+		longEnough := a.Length == 0 || b.Length != 0 && a.Length >= b.Length
+		addsPadding := a.Padded && !b.Padded
+		return longEnough && !addsPadding
 	case source.Millis, source.DateTime:
-		return b.Kind != source.Zoned && a.Scale >= b.Scale && (a.Min == a.Max || b.Kind != source.Date && coversRange(a, b))
+		wideEnough := a.Min == a.Max || b.Kind != source.Date && coversRange(a, b)
+		return b.Kind != source.Zoned && a.Scale >= b.Scale && wideEnough
 	default:
 		return a.Scale >= b.Scale
 	}
 }
 
+// coversRange reports whether a's range includes b's. Equal Min and Max mean no limit.
 func coversRange(a, b Type) bool {
 	return a.Min == a.Max || b.Min != b.Max && a.Min <= b.Min && a.Max >= b.Max
 }

@@ -11,8 +11,8 @@ import (
 
 func isNull(v source.Value) bool { return v.State == source.Null }
 
-// writeMatching writes entries that find stored rows by key. As SQL finds NULL
-// with other words than a value, each pattern of NULLs is written by itself.
+// writeMatching writes entries that find stored rows by key. SQL matches NULL with
+// IS NULL and not with "=", so each pattern of NULLs in the key gets its own statement.
 func (b *batch) writeMatching(ctx context.Context, rows Rows, entries []entry) error {
 	withNulls, entries := split(entries, func(e entry) bool { return slices.ContainsFunc(e.values[:rows.Keys], isNull) })
 	for len(withNulls) > 0 {
@@ -28,8 +28,9 @@ func (b *batch) writeMatching(ctx context.Context, rows Rows, entries []entry) e
 	return b.write(ctx, rows, entries)
 }
 
-// withNullKeys moves the key columns that are NULL in the entries to the end, of
-// the entries too, or leaves them out where they need not be written.
+// withNullKeys moves the key columns that are NULL in the entries from rows.Keys to
+// rows.Null. An Upsert still writes them, as its last columns; other actions drop them.
+// It reorders the entries' values to match.
 func withNullKeys(rows Rows, entries []entry) Rows {
 	var order, nulls []int
 	for i := range rows.Columns {
@@ -46,7 +47,8 @@ func withNullKeys(rows Rows, entries []entry) Rows {
 		entries[i].values = pick(entries[i].values, order)
 	}
 	rows.Null = slices.Concat(rows.Null, pick(rows.Columns, nulls))
-	rows.Columns, rows.Keys = pick(rows.Columns, order), rows.Keys-len(nulls)
+	rows.Columns = pick(rows.Columns, order)
+	rows.Keys = rows.Keys - len(nulls)
 	return rows
 }
 
@@ -58,7 +60,8 @@ func pick[T Column | source.Value](all []T, indexes []int) []T {
 	return picked
 }
 
-// write halves a set that the database refuses, until it can name the record.
+// write writes the entries. If the database refuses them, it tries each half in turn,
+// until it can name the record at fault.
 func (b *batch) write(ctx context.Context, rows Rows, entries []entry) error {
 	if len(entries) == 0 {
 		return nil

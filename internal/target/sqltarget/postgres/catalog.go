@@ -41,9 +41,9 @@ func (d dialect) Column(name string) (string, error) {
 
 func (dialect) Fold(name string) string { return name }
 
-// MakeRoom also renames an index that has the table's name, as the key of a table
-// orders has that of a table orders_pkey.
-func (d dialect) MakeRoom(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
+// PrepareTable creates the schema, and renames any index that has the table's name.
+// Tables and indexes share names, so the key of orders would block a table orders_pkey.
+func (d dialect) PrepareTable(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
 	// IF NOT EXISTS would need the right to create schemas even if it exists.
 	var hasSchema, hasIndex bool
 	err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), EXISTS ("+named+" AND "+isIndex+")",

@@ -42,7 +42,8 @@ func (dialect) Explain(err error) error {
 	_, network := errors.AsType[*net.OpError](err)
 	lost := slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, pgconn.ErrConnClosed, driver.ErrBadConn, sql.ErrConnDone},
 		func(cause error) bool { return errors.Is(err, cause) })
-	if (network || lost || pgconn.Timeout(err)) && !errors.Is(err, context.Canceled) {
+	retriable := network || lost || pgconn.Timeout(err)
+	if retriable && !errors.Is(err, context.Canceled) {
 		return fmt.Errorf("%w: %w", target.ErrUnavailable, err)
 	}
 	return err
@@ -64,7 +65,7 @@ func explainServer(e *pgconn.PgError) error {
 		return fmt.Errorf("%w: a type or a trigger does not accept it (SQLSTATE %s; the server's log has the message)", sqltarget.ErrRefused, e.Code)
 	case is("21", "23", "54000"): // two rows that the table takes for one, a constraint, a size limit
 		return fmt.Errorf("%w: %s", sqltarget.ErrRefused, text)
-	case is("08", "25P03", "40", "53300", "55P03", "57P01", "57P02", "57P03", "57P05"): // link, deadlock, crowding, restart
+	case is("08", "25P03", "40", "53300", "55P03", "57P01", "57P02", "57P03", "57P05"): // connection, deadlock, too many sessions, restart
 		return fmt.Errorf("%w: %s", target.ErrUnavailable, text)
 	case is("42501"):
 		return fmt.Errorf("%s; grant the login that right, or make it the owner of the schemas", text)

@@ -105,7 +105,8 @@ func choose(column source.Column) (name string, modifier int, declared string) {
 		case sized:
 			digits = min(digits, size)
 		}
-		if name = "timestamp"; column.Kind == source.Time {
+		name = "timestamp"
+		if column.Kind == source.Time {
 			name = "time"
 		}
 		if digits <= timeDigits {

@@ -35,7 +35,8 @@ func staged(i int) string { return "s.c" + strconv.Itoa(i) }
 
 // merge returns the statements that bring the staged rows into their table.
 func (d dialect) merge(rows *sqltarget.Rows, stage string) string {
-	table, match := rows.Table+" AS t", rows.Match(d, "t", staged)
+	table := rows.Table + " AS t"
+	match := rows.Match(d, "t", staged)
 	update := "UPDATE " + table + " SET " + rows.Assignments(staged) + " FROM " + stage + " WHERE " + match
 	// Without an alias, a table called excluded would be taken for the new row.
 	insert := "INSERT INTO " + rows.Table + " AS stored (" + rows.List(0, rows.Name) + ") OVERRIDING SYSTEM VALUE SELECT * FROM " + stage

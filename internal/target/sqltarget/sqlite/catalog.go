@@ -38,7 +38,7 @@ func (dialect) Fold(name string) string {
 	}, name)
 }
 
-func (dialect) MakeRoom(context.Context, sqltarget.Tx, target.Name) error { return nil }
+func (dialect) PrepareTable(context.Context, sqltarget.Tx, target.Name) error { return nil }
 
 // rowID is the condition that column c is the table's row id, which has no index
 // and takes NULL as a request for the next number.

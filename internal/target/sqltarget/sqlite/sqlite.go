@@ -28,7 +28,8 @@ type dialect struct{ sqltarget.Standard }
 // follows "sqlite:" or "sqlite://" is the path, as it is.
 func Open(ctx context.Context, rawURL string) (target.Target, error) {
 	_, path, _ := strings.Cut(rawURL, ":")
-	if path = strings.TrimPrefix(path, "//"); path == "" || path == ":memory:" {
+	path = strings.TrimPrefix(path, "//")
+	if path == "" || path == ":memory:" {
 		return nil, fmt.Errorf("%w: name a file, as in sqlite:shop.db", target.ErrURL)
 	}
 	path, err := filepath.Abs(path)

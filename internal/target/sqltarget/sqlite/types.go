@@ -63,13 +63,14 @@ func (dialect) TypeOf(column source.Column, _ bool) (sqltarget.Type, error) {
 	}
 }
 
-// Widen makes whole numbers text by way of a new column, as SQLite cannot change
-// a type. It is not for a key's column, which cannot be dropped.
+// Widen turns an integer column into text by way of a new column, as SQLite cannot
+// change a type. It leaves a key's column alone, since that cannot be dropped.
 func (dialect) Widen(table string, column sqltarget.Column, to sqltarget.Type) []string {
 	if column.Type.Kind != source.Int64 || column.NotNull {
 		return nil
 	}
-	alter, wider := "ALTER TABLE "+table, target.Substitute("ctcast_wider")
+	alter := "ALTER TABLE " + table
+	wider := target.Substitute("ctcast_wider")
 	return []string{
 		alter + " ADD " + wider + " " + to.SQL,
 		"UPDATE " + table + " SET " + wider + " = " + column.Quoted,

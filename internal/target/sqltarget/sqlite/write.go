@@ -8,7 +8,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Write runs prepared statements for each row, which is SQLite's bulk load.
+// Write runs prepared statements for each row, which is the fastest way into SQLite.
 func (d dialect) Write(ctx context.Context, tx sqltarget.Tx, rows *sqltarget.Rows) error {
 	for _, statement := range d.statements(rows) {
 		if err := d.forEachRow(ctx, tx, statement, rows); err != nil {
@@ -18,10 +18,12 @@ func (d dialect) Write(ctx context.Context, tx sqltarget.Tx, rows *sqltarget.Row
 	return nil
 }
 
-// statements say OR ABORT, lest a table's own conflict clause drop a row.
+// statements returns what to run for each row. They say OR ABORT, so that a table's
+// own conflict clause cannot drop a row without an error.
 func (d dialect) statements(rows *sqltarget.Rows) []string {
 	argument := func(i int) string { return d.Placeholder(i+1, rows.Columns[i].Type) }
-	table, match := rows.Table+" AS t", rows.Match(d, "t", argument)
+	table := rows.Table + " AS t"
+	match := rows.Match(d, "t", argument)
 	update := "UPDATE OR ABORT " + table + " SET " + rows.Assignments(argument) + " WHERE " + match
 	// Without an alias, a table called excluded would be taken for the new row.
 	insert := "INSERT OR ABORT INTO " + rows.Table + " AS stored (" + rows.List(0, rows.Name) + ")"
@@ -51,7 +53,8 @@ func (d dialect) forEachRow(ctx context.Context, tx sqltarget.Tx, statement stri
 	args := make([]any, len(rows.Columns))
 	for _, row := range rows.Values {
 		for i, v := range row {
-			if args[i] = nil; v.State == source.Present {
+			args[i] = nil
+			if v.State == source.Present {
 				args[i] = d.Encode(rows.Columns[i].Type, v)
 			}
 		}

@@ -46,7 +46,7 @@ func (d *dialect) Fold(name string) string {
 	return name
 }
 
-func (*dialect) MakeRoom(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
+func (*dialect) PrepareTable(ctx context.Context, tx sqltarget.Tx, name target.Name) error {
 	// CREATE SCHEMA must be alone in its batch.
 	_, err := tx.ExecContext(ctx, `IF SCHEMA_ID(@p1) IS NULL EXEC (@p2)`, name.Schema, "CREATE SCHEMA "+mssqlclient.QuoteName(name.Schema))
 	return err
@@ -128,8 +128,9 @@ func readKeys(ctx context.Context, db sqltarget.Querier, table string, columns [
 // unique. Under every collation, 'a' and 'a ' are one key to a unique index, yet
 // a table holds both while a change from one to the other is being replayed.
 func (*dialect) KeyIndex(table string, key []sqltarget.Column) string {
-	locksOutRivals := table == "[ctcast].[progress]"
-	if locksOutRivals || !slices.ContainsFunc(key, func(c sqltarget.Column) bool { return exactness(c.Type, "", "") != "" }) {
+	// The progress table needs its unique key, which keeps a second replayer out.
+	mustBeUnique := table == "[ctcast].[progress]"
+	if mustBeUnique || !slices.ContainsFunc(key, func(c sqltarget.Column) bool { return exactness(c.Type, "", "") != "" }) {
 		return ""
 	}
 	names := make([]string, len(key))
@@ -171,7 +172,9 @@ const unlessIndexedSQL = `IF NOT EXISTS (SELECT 1 FROM sys.index_columns AS k
 func convertsExactly(from, to sqltarget.Type) bool {
 	switch to.Kind {
 	case source.Text:
-		return parse(to.SQL).collation.name != "" && (from.Kind == source.Text && from.SQL != "json" || from.Kind == source.Int32 || from.Kind == source.Int64)
+		fromText := from.Kind == source.Text && from.SQL != "json"
+		fromInteger := from.Kind == source.Int32 || from.Kind == source.Int64
+		return parse(to.SQL).collation.name != "" && (fromText || fromInteger)
 	case source.Binary:
 		return !from.Partial && !to.Partial
 	default:

@@ -16,8 +16,8 @@ type collation struct {
 	codePage int
 }
 
-// bytes returns the length of text in the code page. Whether the code page has
-// the characters at all is left to the server, whose tables are its own.
+// bytes returns the length of text in the code page. The server checks whether the
+// code page has the characters at all, since only it knows its own tables.
 func (c collation) bytes(text []byte) int {
 	const japanese, utf8CodePage = 932, 65001
 	switch c.codePage {
@@ -28,7 +28,8 @@ func (c collation) bytes(text []byte) int {
 		for _, r := range string(text) {
 			halfWidthKana := c.codePage == japanese && r >= '｡' && r <= 'ﾟ'
 			euro := c.codePage == 936 && r == '€'
-			if length++; r > utf8.RuneSelf && !halfWidthKana && !euro {
+			length++
+			if r > utf8.RuneSelf && !halfWidthKana && !euro {
 				length++
 			}
 		}
@@ -51,9 +52,9 @@ func utf16Units(text []byte) int {
 	return units
 }
 
-// Likeness errs towards sameness, which costs only a longer name. No collation
-// counts trailing blanks. Most ignore width and the kind of kana, and the older
-// ones any character beyond the first plane.
+// Likeness treats doubtful names as the same, which costs only a longer name. Every
+// collation ignores trailing blanks. Most ignore width and the kind of kana, and the
+// older ones ignore every supplementary character.
 func (d *dialect) Likeness(name string) string {
 	name = strings.TrimRight(name, " ")
 	if strings.Contains(d.collation.name, "_BIN") {

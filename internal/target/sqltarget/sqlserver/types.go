@@ -77,22 +77,37 @@ func (d declaration) asNumber() sqltarget.Type {
 	case "tinyint":
 		t.Kind, t.Max = source.Int32, math.MaxUint8
 	case "smallint":
-		t.Kind, t.Min, t.Max = source.Int32, math.MinInt16, math.MaxInt16
+		t.Kind = source.Int32
+		t.Min = math.MinInt16
+		t.Max = math.MaxInt16
 	case "int":
-		t.Kind, t.Min, t.Max = source.Int32, math.MinInt32, math.MaxInt32
+		t.Kind = source.Int32
+		t.Min = math.MinInt32
+		t.Max = math.MaxInt32
 	case "bigint":
-		t.Kind, t.Min, t.Max = source.Int64, math.MinInt64, math.MaxInt64
+		t.Kind = source.Int64
+		t.Min = math.MinInt64
+		t.Max = math.MaxInt64
 	case "real":
 		t.Kind, t.Check = source.Float32, checkFinite
 	case "float":
 		t.Kind, t.Check = source.Float64, checkFinite
 	case "smallmoney":
-		t.Kind, t.Precision, t.Scale, t.Partial = source.Decimal, 10, 4, true
+		t.Kind = source.Decimal
+		t.Precision = 10
+		t.Scale = 4
+		t.Partial = true
 	case "money":
-		t.Kind, t.Precision, t.Scale, t.Partial = source.Decimal, 19, 4, true
+		t.Kind = source.Decimal
+		t.Precision = 19
+		t.Scale = 4
+		t.Partial = true
 	case "decimal", "numeric":
 		if d.size >= 1 && d.size <= maxPrecision {
-			t.SQL, t.Kind, t.Precision, t.Scale = fmt.Sprintf("%s(%d,%d)", d.name, d.size, d.scale), source.Decimal, d.size, d.scale
+			t.SQL = fmt.Sprintf("%s(%d,%d)", d.name, d.size, d.scale)
+			t.Kind = source.Decimal
+			t.Precision = d.size
+			t.Scale = d.scale
 		}
 	}
 	return t
@@ -111,12 +126,15 @@ func (d declaration) asTime() sqltarget.Type {
 	}
 	t := sqltarget.Type{SQL: d.name, Min: midnight(1, 1, 1), Max: midnight(10000, 1, 1) - 1}
 	scaled := func(kind source.Kind) {
-		t.Kind, t.Scale = kind, min(d.size, maxTimeScale)
+		t.Kind = kind
+		t.Scale = min(d.size, maxTimeScale)
 		t.SQL = fmt.Sprintf("%s(%d)", d.name, t.Scale)
 	}
 	switch d.name {
 	case "date":
-		t.Kind, t.Min, t.Max = source.Date, t.Min/secondsPerDay, t.Max/secondsPerDay
+		t.Kind = source.Date
+		t.Min = t.Min / secondsPerDay
+		t.Max = t.Max / secondsPerDay
 	case "time":
 		scaled(source.Time)
 	case "datetime2":
@@ -124,9 +142,17 @@ func (d declaration) asTime() sqltarget.Type {
 	case "datetimeoffset":
 		scaled(source.Zoned)
 	case "datetime":
-		t.Kind, t.Scale, t.Min, t.Check, t.Partial = source.Millis, 3, midnight(1753, 1, 1), checkTick, true
+		t.Kind = source.Millis
+		t.Scale = 3
+		t.Min = midnight(1753, 1, 1)
+		t.Check = checkTick
+		t.Partial = true
 	case "smalldatetime":
-		t.Kind, t.Min, t.Max, t.Check, t.Partial = source.Millis, midnight(1900, 1, 1), midnight(2079, 6, 7)-1, checkMinute, true
+		t.Kind = source.Millis
+		t.Min = midnight(1900, 1, 1)
+		t.Max = midnight(2079, 6, 7) - 1
+		t.Check = checkMinute
+		t.Partial = true
 	}
 	return t
 }
@@ -149,7 +175,8 @@ func (d declaration) asString() sqltarget.Type {
 	t := sqltarget.Type{SQL: d.name, Kind: source.Text, Length: d.size}
 	switch d.name {
 	case "binary", "varbinary":
-		t.SQL, t.Kind = sized(d.name, d.size), source.Binary
+		t.SQL = sized(d.name, d.size)
+		t.Kind = source.Binary
 	case "image":
 		t.Kind = source.Binary
 	case "hierarchyid", "geometry", "geography":
@@ -160,7 +187,8 @@ func (d declaration) asString() sqltarget.Type {
 		t.SQL = sized(d.name, d.size)
 		fallthrough
 	case "text", "ntext":
-		t.SQL, t.Measure = t.SQL+collateClause+d.collation.name, utf16Units
+		t.SQL += collateClause + d.collation.name
+		t.Measure = utf16Units
 	default:
 		return sqltarget.Type{}
 	}
@@ -191,7 +219,8 @@ func (d *dialect) TypeOf(column source.Column, key bool) (sqltarget.Type, error)
 }
 
 func (d *dialect) standIn(kind source.Kind, key bool) declaration {
-	declared, keySize := declaration{name: "nvarchar", collation: d.collation}, maxInlineBytes/2
+	declared := declaration{name: "nvarchar", collation: d.collation}
+	keySize := maxInlineBytes / 2
 	if kind == source.Binary {
 		declared.name, keySize = "varbinary", maxInlineBytes
 	}

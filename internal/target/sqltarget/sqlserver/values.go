@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"database/sql/driver"
 	"fmt"
+	"slices"
 
 	"github.com/ctcast/ctcast/internal/target/sqltarget"
 	"github.com/ctcast/ctcast/source"
@@ -121,7 +122,7 @@ func loss(encoded string, t sqltarget.Type) (condition, advice string) {
 	case d.narrow():
 		return lostInCodePage(encoded, d.collation),
 			"the text has a character that its code page lacks; alter the column to nvarchar, or to the source's collation"
-	case d.name == "xml" || d.name == "json" || d.name == "money" || d.name == "smallmoney" || d.name == "datetimeoffset":
+	case slices.Contains([]string{"xml", "json", "money", "smallmoney", "datetimeoffset"}, d.name):
 		// TRY_CAST does not work on longer text.
 		return fmt.Sprintf("CASE WHEN DATALENGTH(%[1]s) <= %[3]d THEN IIF(TRY_CAST(%[1]s AS %[2]s) IS NULL, 1, 0) END = 1", encoded, t.SQL, maxInlineBytes),
 			"the value is not one of that type"

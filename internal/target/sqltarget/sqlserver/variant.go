@@ -18,7 +18,8 @@ const tagWidth = 20
 // variantType returns the type in which a variant's text is to be stored. Events
 // name only the base type, so its size is taken from the value.
 func variantType(v source.Value, c collation) sqltarget.Type {
-	d, text := declaration{name: string(v.Bytes[:v.Int]), collation: c}, v.Bytes[v.Int:]
+	d := declaration{name: string(v.Bytes[:v.Int]), collation: c}
+	text := v.Bytes[v.Int:]
 	switch d.name {
 	case "char":
 		d.size = max(c.bytes(text), 1)
@@ -32,7 +33,8 @@ func variantType(v source.Value, c collation) sqltarget.Type {
 		d.size = maxInlineBytes / 2
 	case "decimal", "numeric":
 		_, fraction, _ := strings.Cut(string(text), ".")
-		d.size, d.scale = maxPrecision, len(fraction)
+		d.size = maxPrecision
+		d.scale = len(fraction)
 	case "time", "datetime2", "datetimeoffset":
 		d.size = maxTimeScale
 	}

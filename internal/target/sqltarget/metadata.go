@@ -12,8 +12,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// booksSchema holds the two tables in which ctcast keeps its own records.
-const booksSchema = "ctcast"
+// metadataSchema holds the two tables in which ctcast keeps its own records.
+const metadataSchema = "ctcast"
 
 func textColumn(name string) source.Column {
 	return source.Column{Name: name, SQLType: "nvarchar(max)", Kind: source.Text}
@@ -23,10 +23,10 @@ func countColumn(name string) source.Column {
 	return source.Column{Name: name, SQLType: "bigint", Kind: source.Int64}
 }
 
-// progressTable has a row for each replayed table, by its folded, quoted name.
+// progressTable has a row for each replayed table. Its key is the folded, quoted name.
 func progressTable() *target.Table {
 	return &target.Table{
-		Name: target.Name{Schema: booksSchema, Table: "progress"},
+		Name: target.Name{Schema: metadataSchema, Table: "progress"},
 		Key:  []int{0},
 		Columns: []source.Column{
 			{Name: "table_name", SQLType: "nvarchar(450)", Kind: source.Text},
@@ -39,7 +39,7 @@ func progressTable() *target.Table {
 
 func loadLogTable() *target.Table {
 	return &target.Table{
-		Name: target.Name{Schema: booksSchema, Table: "load_log"},
+		Name: target.Name{Schema: metadataSchema, Table: "load_log"},
 		Mode: target.Log,
 		Columns: []source.Column{
 			{Name: "loaded_at", SQLType: "datetime2(3)", Kind: source.DateTime, Scale: 3},
@@ -67,7 +67,7 @@ func (d *database) ids(names []target.Name) ([]string, error) {
 			err = fmt.Errorf("it would be one table with %q", other)
 		}
 		if err != nil {
-			problems = append(problems, misshapen("%q cannot have that name in the target: %v; give the target's tables other names", name, err))
+			problems = append(problems, shapeError("%q cannot have that name in the target: %v; give the target's tables other names", name, err))
 		}
 		taken[ids[i]] = name
 	}
@@ -80,14 +80,14 @@ func (d *database) Progress(ctx context.Context, tables []target.Name) ([]target
 		return nil, err
 	}
 	stored := map[string]target.Progress{}
-	books := progressTable().Name
-	def, err := d.describe(ctx, d.pool, books)
+	progressName := progressTable().Name
+	def, err := d.describe(ctx, d.pool, progressName)
 	if err != nil {
 		return nil, err
 	}
 	if def != nil {
 		evidence := "evidence"
-		if def.column(evidence) == nil { // the next batch adds it
+		if def.column(evidence) == nil { // An earlier release made the table. The next batch adds the column.
 			evidence = "''"
 		}
 		err = Query(ctx, d.pool, func(rows *sql.Rows) error {
@@ -97,12 +97,13 @@ func (d *database) Progress(ctx context.Context, tables []target.Name) ([]target
 		}, "SELECT table_name, batch, topic_id, topic, next_offsets, last_position, seen, "+evidence+" FROM "+d.progressName())
 	}
 	if err != nil {
-		return nil, d.explain("read "+books.String(), err)
+		return nil, d.explain("read "+progressName.String(), err)
 	}
 	progress := make([]target.Progress, len(ids))
 	for i, id := range ids {
 		var replayed bool
-		if progress[i], replayed = stored[id]; replayed {
+		progress[i], replayed = stored[id]
+		if replayed {
 			continue
 		}
 		if err := d.checkNotCaptured(ctx, tables[i]); err != nil {
@@ -154,8 +155,9 @@ func (b *batch) execProgress(ctx context.Context, format string, args ...any) (i
 	return result.RowsAffected()
 }
 
-// claim locks a table's progress until the batch ends, if it is the one given.
-// A rival waits here, and then finds that it has moved.
+// claim locks a table's progress row until the batch ends. It fails with ErrConflict
+// unless the row still holds table.from. A second replayer waits here for the first to
+// commit, and then gets that error.
 func (b *batch) claim(ctx context.Context, table *storedTable) error {
 	id, from := table.id, table.from
 	claimed, err := b.execProgress(ctx, "UPDATE %s SET batch = batch WHERE table_name = %s AND batch = %s AND topic_id = %s",
@@ -176,11 +178,13 @@ func (b *batch) claim(ctx context.Context, table *storedTable) error {
 	if err := row.Scan(&known, &latest); err != nil {
 		return b.db.dialect.Explain(err)
 	}
-	table.known, table.latest = knownColumns{}, latestStarts{}
+	table.known = knownColumns{}
+	table.latest = latestStarts{}
 	err = json.Unmarshal([]byte(known), &table.known)
 	if latest.Valid {
 		err = errors.Join(err, json.Unmarshal([]byte(latest.String), &table.latest))
 	} else if from.Batch > 0 {
+		// An earlier release stored versions without recording when they began.
 		table.latest[anyPartition] = time.Now().UnixMilli()
 	}
 	if err != nil {
@@ -189,7 +193,7 @@ func (b *batch) claim(ctx context.Context, table *storedTable) error {
 	return nil
 }
 
-// recordShape stores a table's known columns, and leaves its progress.
+// recordShape stores a table's known columns without changing its progress.
 func (b *batch) recordShape(ctx context.Context, table *storedTable) error {
 	known, err := json.Marshal(table.known)
 	if err == nil {
