@@ -8,22 +8,24 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Batch is a run of events, which is the caller's to keep. It may end inside a
-// source transaction. Now and then it is empty, and only renews the checkpoint.
+// Batch is a sequence of events, which the caller may keep. It may end inside a
+// source transaction. An empty batch only brings a newer checkpoint.
 type Batch struct {
-	// Checkpoint is the place after the batch.
+	// Checkpoint is where to resume after this batch.
 	Checkpoint Checkpoint
 	events     []*consume.Event
 }
 
-// Events returns every event. Those of one key are in the order of the log. A
-// delete and its tombstone are one event.
+// Events returns every event. The events of one key are in log order. A delete
+// and its tombstone are one event.
 func (b *Batch) Events() []Event { return public(b.events) }
 
-// Net returns the last event of each key, and every event of tables without one.
+// Net returns the last event of each key, and every event of a table without a key.
 // Treat a delete as "remove if present" and the rest as "insert or update". A
 // value is Unavailable only if no event of the batch supplied it: keep what you have.
-// Apply them in order: a key comes twice if the batch supplied it as another type.
+//
+// Apply the events in order. A key comes twice if its later event lacks a value
+// that the earlier one has, and that column's type changed between them.
 func (b *Batch) Net() []Event { return public(consume.Net(b.events)) }
 
 func public(events []*consume.Event) []Event {
@@ -34,12 +36,14 @@ func public(events []*consume.Event) []Event {
 	return list
 }
 
-// Event is one change or snapshot row. A tombstone that compaction has left
-// alone is a delete whose Before has only the key, and whose Source has only the
-// position and, as the commit time, when it was published.
+// Event is one change or snapshot row.
+//
+// If compaction has removed a delete and kept its tombstone, the event is still a
+// delete. Its Before then has only the key, and its Source has only the position
+// and, in place of the commit time, the time at which it was published.
 type Event struct {
 	*schema.Message
-	// Table is the present schema.table.
+	// Table is the table's current name, as schema.table.
 	Table     string
 	Partition int32
 	Offset    int64

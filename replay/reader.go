@@ -21,7 +21,7 @@ type reader struct {
 }
 
 func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
-	tables, _, err := r.client.Look(ctx, patterns)
+	tables, _, err := r.client.Tables(ctx, patterns)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,8 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 		return err
 	}
 	var all []*consume.Part
-	stored, parts := maps.Clone(r.cursors), make([][]*consume.Part, len(tables))
+	stored := maps.Clone(r.cursors)
+	parts := make([][]*consume.Part, len(tables))
 	for i, t := range tables {
 		parts[i] = t.Unread(from[i])
 		all = append(all, parts[i]...)
@@ -39,12 +40,15 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	if err := r.client.Read(ctx, all, r.add); err != nil {
 		return err
 	}
-	ends, due := map[string]consume.Cursor{}, len(r.events) > 0
+	ends := map[string]consume.Cursor{}
+	worthBatch := len(r.events) > 0
 	for i, t := range tables {
 		ends[t.Topic] = t.Advance(from[i], parts[i])
-		due = due || from[i].Started() && t.Due(stored[t.Topic], ends[t.Topic])
+		if from[i].Started() && t.NeedsStoring(stored[t.Topic], ends[t.Topic]) {
+			worthBatch = true
+		}
 	}
-	if !due {
+	if !worthBatch {
 		return nil
 	}
 	return r.flush(ends)
@@ -82,11 +86,12 @@ func (r *reader) add(event *consume.Event) error {
 			return err
 		}
 	}
-	r.events, r.bytes = append(r.events, event), r.bytes+event.Bytes
+	r.events = append(r.events, event)
+	r.bytes = r.bytes + event.Bytes
 	return nil
 }
 
-// reached returns the cursors that the gathered events move.
+// reached returns the cursor after the gathered events, for each topic that has any.
 func (r *reader) reached() map[string]consume.Cursor {
 	events := map[string][]*consume.Event{}
 	for _, event := range r.events {

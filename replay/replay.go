@@ -1,6 +1,6 @@
-// Package replay reads a pipeline's topics from Go: only what was committed,
-// each message by the schema with which it was written, as events or as the net
-// change of each key.
+// Package replay reads a pipeline's topics from Go, as events or as the net change
+// of each key. It reads only committed records, and decodes each with the schema
+// with which it was written.
 //
 // Store each batch's Checkpoint in the same transaction as what you make of the
 // batch, and start from it next time. Then every change counts exactly once.
@@ -16,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/schema"
 )
@@ -26,15 +27,16 @@ var (
 	// the topic keeps tombstones, or a table without a key has been loaded again.
 	// Discard what was built, and start without a checkpoint.
 	ErrLost = consume.ErrLost
-	// ErrUnsound means that a topic does not hold what the pipeline published: it
-	// has lost records, or has those of another writer or of a state that was
-	// replaced. Load the table again with `ctcast snapshot`, then do as for ErrLost.
+	// ErrUnsound means that a topic does not hold what the pipeline published: it has
+	// lost records, something else has written to it, or the pipeline's state was
+	// replaced by an older one. Load the table again with `ctcast snapshot`, then do
+	// as for ErrLost.
 	ErrUnsound = consume.ErrUnsound
 )
 
 // Config says what to read.
 type Config struct {
-	// Kafka has the brokers, and what it takes to sign in.
+	// Kafka holds the client's options: brokers, TLS and credentials.
 	Kafka []kgo.Opt
 	// Registry is usually a *schema.Registry.
 	Registry schema.Schemas
@@ -42,7 +44,7 @@ type Config struct {
 	Pipeline string
 	// Tables are names or globs, such as "dbo.*". The default is all.
 	Tables []string
-	// From is where to go on. The default is whatever the topics begin with.
+	// From is where to resume. The default is the start of each topic.
 	From Checkpoint
 	// Follow waits for new events and tables instead of returning at the end.
 	Follow bool
@@ -84,10 +86,8 @@ func Read(ctx context.Context, config Config, each func(*Batch) error) error {
 		if err := r.readToEnd(ctx, config.Tables); err != nil || !config.Follow {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := backoff.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

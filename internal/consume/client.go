@@ -1,6 +1,10 @@
-// Package consume reads a pipeline's topics as decoded events, from a stored
-// place on, and notices when Kafka has removed something that a reader needs.
-// The public replay package and `ctcast replay` are both built on it.
+// Package consume reads a pipeline's topics as decoded events, starting from a
+// stored cursor. It fails if Kafka has lost records that the reader needs, or if
+// something else has written to a topic. The public replay package and
+// `ctcast replay` are both built on it.
+//
+// A reader calls Client.Tables, Client.Resume, Table.Unread, Client.Read and
+// Table.Advance, in that order, and stores the cursor that Advance returns.
 package consume
 
 import (
@@ -26,13 +30,14 @@ var (
 	// ErrUnsound means that a topic does not hold what its pipeline published, so
 	// that reading it again from the start would not help.
 	ErrUnsound = errors.New("the topic is not what the pipeline published")
-	// ErrUnavailable is a fault of Kafka or the link that may pass.
+	// ErrUnavailable means that Kafka or the network failed, and that a retry may succeed.
 	ErrUnavailable = errors.New("kafka unavailable")
 )
 
+// fromKafka marks an error as ErrUnavailable, unless a retry cannot help.
 func fromKafka(err error) error {
-	lasting := errors.Is(err, statelog.ErrNoState) || errors.Is(err, statelog.ErrDamaged) || errors.Is(err, ErrUnsound)
-	if err == nil || lasting || kafka.Denied(err) {
+	permanent := errors.Is(err, statelog.ErrNoState) || errors.Is(err, statelog.ErrDamaged) || errors.Is(err, ErrUnsound)
+	if err == nil || permanent || kafka.Denied(err) {
 		return err
 	}
 	return source.Errorf(ErrUnavailable, "%w", err)
@@ -45,18 +50,19 @@ type Client struct {
 	admin    *kgo.Client
 	decoder  *codec.Decoder
 	ledger   *Ledger
-	// all has the record of every table as of the last Look.
-	all     []offsets.Table
-	keeping map[topicKey]keeping
-	// sound has the topics that ended as the state said.
-	sound map[topicKey]bool
+	// all has the record of every table, as of the last call of Tables.
+	all []offsets.Table
+	// retention caches the topics' settings.
+	retention map[topicKey]retention
+	// endVerified has the topics that were seen to end where the state says.
+	endVerified map[topicKey]bool
 	// verified has the last cursor that was verified in each partition.
-	verified map[place]bookmark
-	// passes has those that were found in the topics, as the state lacks them.
-	passes map[passSearch]pass
+	verified map[partitionKey]bookmark
+	// foundLoads caches the results of findKeylessLoad.
+	foundLoads map[loadSearch]keylessLoad
 }
 
-// Connect returns a client that a broker has answered.
+// Connect returns a client once a broker has answered.
 func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeline string) (*Client, error) {
 	admin, err := kafka.Connect(ctx, opts)
 	if err != nil {
@@ -64,8 +70,11 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 	}
 	return &Client{
 		opts: opts, pipeline: pipeline, admin: admin, decoder: codec.NewDecoder(schemas),
-		ledger: NewLedger(opts, pipeline), keeping: map[topicKey]keeping{}, sound: map[topicKey]bool{},
-		verified: map[place]bookmark{}, passes: map[passSearch]pass{},
+		ledger:      NewLedger(opts, pipeline),
+		retention:   map[topicKey]retention{},
+		endVerified: map[topicKey]bool{},
+		verified:    map[partitionKey]bookmark{},
+		foundLoads:  map[loadSearch]keylessLoad{},
 	}, nil
 }
 
@@ -75,12 +84,12 @@ func (c *Client) Close() {
 	c.admin.Close()
 }
 
-// Look returns the tables that names or globs select, or all, as they stand
-// now. Those that the pipeline has yet to start, or to start again, are in waiting.
+// Tables returns the current state of the tables that names or globs select, or of
+// all. It returns as waiting those that the pipeline has yet to start or restart.
 //
-// The pipeline's positions are read before the topics' ends, so every event up
-// to a table's Published lies within its spans.
-func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, waiting []offsets.Table, err error) {
+// It reads the pipeline's positions before the topics' ends, so every event up to
+// a table's Published lies before the ends that it finds.
+func (c *Client) Tables(ctx context.Context, patterns []string) (tables []*Table, waiting []offsets.Table, err error) {
 	now := time.Now()
 	state, err := c.ledger.Read(ctx)
 	if err != nil {
@@ -89,21 +98,30 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 	c.all = state.Tables
 	records := state.Tables
 	if len(patterns) > 0 {
-		if records, err = state.Select(patterns); err != nil {
+		records, err = state.Select(patterns)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 	for i := range records {
-		if record := &records[i]; record.TopicID != "" && record.ValueSchemaID != 0 {
+		record := &records[i]
+		started := record.TopicID != "" && record.ValueSchemaID != 0
+		if started {
 			tables = append(tables, &Table{
-				Table: *record, Published: state.PositionOf(record), ends: state.EndsOf(record),
-				Connector: state.Pipeline.Source.Connector, Apart: state.Pipeline.PerTable, guard: c.ledger.Guard(state, record), looked: now,
+				Table:     *record,
+				Published: state.PositionOf(record),
+				Connector: state.Pipeline.Source.Connector,
+				PerTable:  state.Pipeline.PerTable,
+				guard:     c.ledger.Guard(state, record),
+				ends:      state.EndsOf(record),
+				fetchedAt: now,
 			})
 		} else if !record.Deselected {
 			waiting = append(waiting, *record)
 		}
 	}
-	if tables, err = c.measure(ctx, tables); err != nil {
+	tables, err = c.measure(ctx, tables)
+	if err != nil {
 		return nil, nil, err
 	}
 	if err := c.checkEnds(ctx, tables); err != nil {
@@ -113,19 +131,21 @@ func (c *Client) Look(ctx context.Context, patterns []string) (tables []*Table, 
 		if err := c.describe(ctx, t); err != nil {
 			return nil, nil, fmt.Errorf("table %q: %w", t.Name, err)
 		}
-		if t.keeping, err = c.keepingOf(ctx, t); err != nil {
+		t.retention, err = c.retentionOf(ctx, t)
+		if err != nil {
 			return nil, nil, fromKafka(err)
 		}
 	}
 	return tables, waiting, nil
 }
 
-// Records returns the record of every table as of the last Look, selected or not.
-func (c *Client) Records() []offsets.Table { return c.all }
+// AllTables returns the record of every table, selected or not, as of the last call of Tables.
+func (c *Client) AllTables() []offsets.Table { return c.all }
 
-// describe refuses a table whose format cannot carry its rows.
+// describe finds a table's columns. It refuses a format that does not carry exact values.
 func (c *Client) describe(ctx context.Context, t *Table) (err error) {
-	if t.records, err = statelog.RecordReader(c.decoder, c.opts, c.pipeline, &t.Table); err != nil {
+	t.records, err = statelog.RecordReader(c.decoder, c.opts, c.pipeline, &t.Table)
+	if err != nil {
 		return err
 	}
 	if err := t.records.CheckExact(); err != nil {
@@ -135,8 +155,8 @@ func (c *Client) describe(ctx context.Context, t *Table) (err error) {
 	return err
 }
 
-// measure finds the present ends of the tables' partitions. It leaves out a table
-// that the pipeline no longer selects, once its topic has been deleted.
+// measure finds the first and last offsets of the tables' partitions. It leaves out
+// a table that the pipeline no longer selects, once its topic has been deleted.
 func (c *Client) measure(ctx context.Context, tables []*Table) ([]*Table, error) {
 	topics, err := kafka.Describe(ctx, c.admin, topicsOf(tables)...)
 	if err != nil {
@@ -149,7 +169,8 @@ func (c *Client) measure(ctx context.Context, tables []*Table) ([]*Table, error)
 		case topic.Err != nil:
 			return nil, fromKafka(fmt.Errorf("table %q: %w", t.Name, topic.Err))
 		case kafka.SameID(topic.ID, t.TopicID):
-			present, byTopic[t.Topic] = append(present, t), t
+			present = append(present, t)
+			byTopic[t.Topic] = t
 		case t.Deselected:
 		case topic.Exists:
 			return nil, source.Errorf(ErrUnsound, "table %q: topic %s is not the one that the pipeline published to; "+
@@ -178,8 +199,8 @@ func topicsOf(tables []*Table) []string {
 	return names
 }
 
-// Moved reports whether a topic has changed since the tables were looked at.
-// It is much cheaper than Look.
+// Moved reports whether any topic's first or last offsets have changed since Tables
+// returned them. It is much cheaper than Tables.
 func (c *Client) Moved(ctx context.Context, tables []*Table) (bool, error) {
 	var before []kafka.Span
 	for _, t := range tables {

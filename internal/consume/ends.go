@@ -19,7 +19,7 @@ func (g Guard) CheckEnd(ctx context.Context, client *kgo.Client) error {
 	if err != nil {
 		return err
 	}
-	return g.judge(ctx, findings[g.table.Topic])
+	return g.explainEnd(ctx, findings[g.table.Topic])
 }
 
 func (l *Ledger) findEnds(ctx context.Context, client *kgo.Client, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
@@ -27,14 +27,15 @@ func (l *Ledger) findEnds(ctx context.Context, client *kgo.Client, evidence []to
 	return findings, fromKafka(err)
 }
 
-func (g Guard) judge(ctx context.Context, found topicend.Finding) error {
+// explainEnd turns a finding into an error with a remedy, or nil if the topic ends as it should.
+func (g Guard) explainEnd(ctx context.Context, found topicend.Finding) error {
 	switch mismatch := found.Mismatch; {
 	case errors.Is(mismatch, topicend.ErrBehind):
 		return source.Errorf(ErrUnsound, "%w; load the table again with `ctcast snapshot`", mismatch)
 	case errors.Is(mismatch, topicend.ErrCopy):
 		return source.Errorf(ErrUnsound, "%w; let the pipeline go on from it with `ctcast offsets accept-copy`", mismatch)
 	case errors.Is(mismatch, topicend.ErrAhead):
-		// A record that gives itself away says more.
+		// If one of the last records fails the usual check, that error is more precise.
 		for _, last := range found.Lasts {
 			if _, err := g.Check(ctx, last, ""); err != nil {
 				return fmt.Errorf("partition %d, offset %d: %w", last.Partition, last.Offset, err)
@@ -49,7 +50,8 @@ func (g Guard) judge(ctx context.Context, found topicend.Finding) error {
 // checkEnds is CheckEnd for the tables that the client has not verified, or whose
 // topics look too short. Records that come later are verified as they are read.
 func (c *Client) checkEnds(ctx context.Context, tables []*Table) error {
-	tables = slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return c.sound[t.topicKey()] && !t.short() })
+	needsNoCheck := func(t *Table) bool { return c.endVerified[t.topicKey()] && !t.endsEarly() }
+	tables = slices.DeleteFunc(slices.Clone(tables), needsNoCheck)
 	if len(tables) == 0 {
 		return nil
 	}
@@ -62,15 +64,16 @@ func (c *Client) checkEnds(ctx context.Context, tables []*Table) error {
 		return err
 	}
 	for _, t := range tables {
-		if err := t.guard.judge(ctx, findings[t.Topic]); err != nil {
+		if err := t.guard.explainEnd(ctx, findings[t.Topic]); err != nil {
 			return fmt.Errorf("table %q, %w", t.Name, err)
 		}
-		c.sound[t.topicKey()] = true
+		c.endVerified[t.topicKey()] = true
 	}
 	return nil
 }
 
-func (t *Table) short() bool {
+// endsEarly reports whether a partition ends before the last record that the state knows of.
+func (t *Table) endsEarly() bool {
 	return slices.ContainsFunc(t.spans, func(span kafka.Span) bool {
 		end, written := t.guard.evidence.Ends[span.Partition]
 		return written && span.To < end.Least()

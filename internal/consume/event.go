@@ -15,8 +15,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Event is a decoded record and its place. A tombstone is filled in as a delete
-// under the table's newest columns, of which all but the key's are unavailable.
+// Event is a decoded record and where it was read. A tombstone becomes a delete with
+// the table's newest columns, all of them unavailable except the key's.
 type Event struct {
 	*schema.Message
 	Table     *Table
@@ -26,7 +26,7 @@ type Event struct {
 	RawKey string
 	// Bytes estimates the memory that the event holds.
 	Bytes int
-	// witness is that of its last record.
+	// witness identifies the event's last record: its tombstone, if it has one.
 	witness Witness
 }
 
@@ -38,13 +38,14 @@ func (e *Event) Row() source.Row {
 	return e.After
 }
 
-// decodeRun also returns the events that came before a failure.
+// decodeRun decodes a run's records. If one fails, it returns the events before it too.
 func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 	t := r.part.Table
 	events := make([]Event, 0, len(r.records))
 	for _, record := range r.records {
-		if record.Key == nil && record.Value == nil && codec.PositionOf(record) == nil && len(t.Revisions) > 0 {
-			continue // Debezium follows even a delete without a key with a tombstone
+		empty := record.Key == nil && record.Value == nil && codec.PositionOf(record) == nil
+		if empty && len(t.Revisions) > 0 {
+			continue // Debezium writes a tombstone after each delete, even one without a key.
 		}
 		message, err := c.decode(ctx, t, record)
 		if err == nil {
@@ -68,7 +69,8 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 
 func (c *Client) decode(ctx context.Context, t *Table, record *kgo.Record) (*schema.Message, error) {
 	native := len(t.Revisions) == 0
-	if (native || t.KeySchemaID != 0) && keySchemaOf(record) != t.KeySchemaID {
+	keyHasSchemaID := native || t.KeySchemaID != 0
+	if keyHasSchemaID && keySchemaOf(record) != t.KeySchemaID {
 		return nil, fmt.Errorf("%w: its key does not have the table's schema; something else writes to topic %s", schema.ErrForeign, t.Topic)
 	}
 	if native && record.Value == nil && record.Key != nil {

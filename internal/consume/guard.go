@@ -22,7 +22,7 @@ type Ledger struct {
 	opts     []kgo.Opt
 	pipeline string
 	state    *statelog.Reader
-	// limits sort after every position of their topics.
+	// limits holds, for each topic, a text that sorts after every position published to it.
 	limits map[string]string
 }
 
@@ -39,6 +39,7 @@ func (l *Ledger) Read(ctx context.Context) (*offsets.State, error) {
 	return l.learn(l.state.Read(ctx))
 }
 
+// learn takes the topics' limits from a state that has just been read.
 func (l *Ledger) learn(state *offsets.State, err error) (*offsets.State, error) {
 	if err != nil {
 		return nil, fromKafka(err)
@@ -48,15 +49,15 @@ func (l *Ledger) learn(state *offsets.State, err error) (*offsets.State, error) 
 		t := &state.Tables[i]
 		published := state.PositionOf(t)
 		if t.Unstarted || t.Lost {
-			published = source.Position{} // It is that of the next generation.
+			published = source.Position{} // The stored position belongs to the next generation.
 		}
 		l.limits[t.Topic] = string(schema.PositionPrefix(t.Generation, published)) + afterAll
 	}
 	return state, nil
 }
 
-// covers reports whether the state accounts for a committed record. A record and
-// its state commit together, so only a state that was read later can disown it.
+// covers reports whether the state accounts for a committed record. A record and its
+// state commit together, so covers reads the state again before it answers no.
 func (l *Ledger) covers(ctx context.Context, topic, position string) (bool, error) {
 	if position < l.limits[topic] {
 		return true, nil
@@ -75,13 +76,13 @@ func (l *Ledger) covers(ctx context.Context, topic, position string) (bool, erro
 	return position < limit, nil
 }
 
-// Guard verifies that one pipeline wrote a topic's records, each change once and
-// in order. It overlooks what came before the table's Base.
+// Guard verifies that only this pipeline wrote a topic's records, each change once
+// and in order. It ignores the records before the table's Base, which a load has replaced.
 type Guard struct {
 	ledger   *Ledger
 	table    *offsets.Table
 	evidence topicend.Evidence
-	// floor is the first position that counts.
+	// floor is the least position that no load has replaced.
 	floor string
 }
 
@@ -122,14 +123,15 @@ func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (
 func (g Guard) CheckWriter(record *kgo.Record, message *schema.Message) error {
 	// In Debezium's formats the name is the topics' prefix, which pipelines may share.
 	named := len(g.table.Revisions) == 0 && !message.Tombstone
-	if named && message.Source.Pipeline != g.ledger.pipeline && g.counted(record) != "" {
+	if named && message.Source.Pipeline != g.ledger.pipeline && g.livePosition(record) != "" {
 		return g.foreign(fmt.Sprintf("pipeline %.100q wrote it", message.Source.Pipeline))
 	}
 	return nil
 }
 
-// Excuses reports whether no harm is done if a record cannot be decoded, as the load
-// at the Base publishes or sweeps its key. That load repeats no tombstone of ctcast's.
+// Excuses reports whether a record that cannot be decoded may be skipped. It may if
+// it precedes the table's Base, because that load publishes or sweeps its key again.
+// ctcast's own tombstones are the exception, since a load does not repeat them.
 func (g Guard) Excuses(record *kgo.Record) bool {
 	return g.beforeBase(record) && (record.Value != nil || codec.PositionOf(record) == nil)
 }
@@ -138,8 +140,8 @@ func (g Guard) beforeBase(record *kgo.Record) bool {
 	return record.Offset < g.table.Base.Offset(record.Partition)
 }
 
-// counted returns a record's position, unless a load has replaced the record.
-func (g Guard) counted(record *kgo.Record) string {
+// livePosition returns a record's position, or "" if a load has replaced the record.
+func (g Guard) livePosition(record *kgo.Record) string {
 	if position := string(codec.PositionOf(record)); position >= g.floor && !g.beforeBase(record) {
 		return position
 	}
@@ -149,9 +151,13 @@ func (g Guard) counted(record *kgo.Record) string {
 // mayInherit reports whether the topic may begin with a Debezium connector's records.
 func (g Guard) mayInherit() bool { return len(g.table.Revisions) > 0 && g.table.Base == nil }
 
-// follows allows a tombstone the position of its delete.
+// follows reports whether position may come after previous in a partition.
 func follows(previous, position string, tombstone bool) bool {
-	return previous == "" || position > previous || position == previous && tombstone || readTogether(schema.Position(previous), schema.Position(position))
+	if previous == "" || position > previous {
+		return true
+	}
+	endsDelete := tombstone && position == previous
+	return endsDelete || readTogether(schema.Position(previous), schema.Position(position))
 }
 
 func (g Guard) outOfStep(format string, args ...any) error {

@@ -7,15 +7,17 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Net returns the last event of each key, each in the place of its key's first,
-// as Fill leaves it. Events without a key are all kept, and so is one that has,
-// as another type, a value which the next lacks.
+// Net returns the last event of each key, completed by Fill, in the order in which
+// the keys first occur. It keeps every event without a key. It also keeps an earlier
+// event if the next lacks one of its values and that column's type has changed.
 func Net(events []*Event) []*Event {
 	type key struct{ topic, raw string }
-	net, places := make([]*Event, 0, len(events)), make(map[key]int, len(events))
+	net := make([]*Event, 0, len(events))
+	places := make(map[key]int, len(events))
 	for _, event := range events {
 		k := key{event.Table.Topic, event.RawKey}
-		if place, seen := places[k]; seen && event.RawKey != "" && !needsRetyped(event, net[place]) {
+		place, seen := places[k]
+		if seen && event.RawKey != "" && !needsRetyped(event, net[place]) {
 			net[place] = Fill(event, net[place])
 			continue
 		}
@@ -25,8 +27,8 @@ func Net(events []*Event) []*Event {
 	return net
 }
 
-// Fill returns event with the values that it lacks taken from the earlier event
-// of its key. After a delete or none they are NULL. It changes neither argument.
+// Fill returns event with its unavailable values taken from the earlier event of its
+// key. They become NULL if that is nil or a delete. Fill changes neither argument.
 func Fill(event, earlier *Event) *Event {
 	if !event.Lacks() {
 		return event
@@ -42,7 +44,8 @@ func Fill(event, earlier *Event) *Event {
 		}
 	}
 	filled, message := *event, *event.Message
-	if filled.Message = &message; event.Op == source.Delete {
+	filled.Message = &message
+	if event.Op == source.Delete {
 		message.Before = row
 	} else {
 		message.After = row
@@ -58,13 +61,18 @@ func supplierOf(earlier *Event, column *schema.Column) int {
 	return IndexOf(earlier.Columns, column.Field)
 }
 
+// needsRetyped reports whether event lacks a value that earlier has, but in another type.
 func needsRetyped(event, earlier *Event) bool {
 	for i, value := range event.Row() {
 		if value.State != source.Unavailable {
 			continue
 		}
-		is := &event.Columns[i]
-		if j := supplierOf(earlier, is); j >= 0 && (earlier.Columns[j].Kind != is.Kind || earlier.Columns[j].Scale != is.Scale) {
+		column := &event.Columns[i]
+		j := supplierOf(earlier, column)
+		if j < 0 {
+			continue
+		}
+		if former := &earlier.Columns[j]; former.Kind != column.Kind || former.Scale != column.Scale {
 			return true
 		}
 	}

@@ -13,79 +13,76 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// place names a partition.
-type place struct {
+// partitionKey names a partition.
+type partitionKey struct {
 	topic     string
 	partition int32
 }
 
-// Part is what is to be read of one partition, and afterwards what was read.
+// Part is a range of one partition to read. Client.Read records in it how far it got.
 type Part struct {
 	Table *Table
 	kafka.Span
-	// Enough is the offset from which reading ends at the first chance. It never
-	// ends between a delete and its tombstone.
-	Enough int64
-	// Before, unless empty, ends reading at the first position that is not less.
+	// SoftEnd is the offset at which reading stops, unless that would part a delete
+	// from its tombstone.
+	SoftEnd int64
+	// Before, unless empty, stops reading at the first position that is not less.
 	Before string
 
-	// Next is the first offset that was not read. If that is before To, Waiting
-	// is when its record was published, and More says that only Enough held it back.
-	Next    int64
-	Waiting time.Time
-	More    bool
+	// Next is the first offset that was not read.
+	Next int64
+	// NextPublished is when the record at Next was published, if Next is before To.
+	NextPublished time.Time
+	// More says that reading stopped at SoftEnd, and not at Before or To.
+	More bool
 
-	// last is the last record before Next, and previous what its Guard returned for it.
+	// last is the last record before Next, and previous is what Guard.Check returned for it.
 	last     *kgo.Record
 	previous string
-	// first is the least position that was handed over.
+	// first is the least position that was handed over, for a table without a key.
 	first string
 }
 
-// take verifies the part's next record. It fails with kafka.ErrEndSpan at the
-// first that is to be left unread, and reports whether the record is wanted.
+// take verifies the part's next record, and reports whether to decode it. It fails
+// with kafka.ErrEndSpan at the first record that is to be left unread.
 func (p *Part) take(ctx context.Context, record *kgo.Record) (wanted bool, err error) {
 	t := p.Table
 	position, err := t.guard.Check(ctx, record, p.previous)
 	if err != nil {
 		return false, t.At(record.Partition, record.Offset, err)
 	}
-	if p.ends(record) {
+	pastBefore := p.Before != "" && string(codec.PositionOf(record)) >= p.Before
+	pastSoftEnd := record.Offset >= p.SoftEnd && record.Value != nil
+	if pastBefore || pastSoftEnd {
+		p.Next = record.Offset
+		p.NextPublished = record.Timestamp
+		p.More = !pastBefore
 		return false, kafka.ErrEndSpan
 	}
 	p.last, p.previous = record, position
 	if t.keyed() {
 		return true, nil
 	}
-	if t.pass.replaces(string(codec.PositionOf(record))) {
+	if t.load.replaces(string(codec.PositionOf(record))) {
 		return false, nil
 	}
 	p.first = earliest(p.first, record)
 	return true, nil
 }
 
-// ends notes whether a record is the first to be left unread.
-func (p *Part) ends(record *kgo.Record) bool {
-	beyond := p.Before != "" && string(codec.PositionOf(record)) >= p.Before
-	if !beyond && (record.Offset < p.Enough || record.Value == nil) {
-		return false
-	}
-	p.Next, p.Waiting, p.More = record.Offset, record.Timestamp, !beyond
-	return true
-}
-
-// Head is what a record says of itself without being decoded.
+// Head is the position and the time of a record, which need no decoding.
 type Head struct {
 	Position  string
 	Published time.Time
 }
 
-// Peek returns, for each part that has one, the first record from Enough on.
+// Peek returns, for each part that has one, the first record from SoftEnd on.
 func (c *Client) Peek(ctx context.Context, parts []*Part) (map[*Part]Head, error) {
-	rests, origins := make([]*Part, len(parts)), map[*Part]*Part{}
+	rests := make([]*Part, len(parts))
+	origins := map[*Part]*Part{}
 	for i, part := range parts {
 		rest := *part
-		rest.From = part.Enough
+		rest.From = part.SoftEnd
 		rests[i], origins[&rest] = &rest, part
 	}
 	heads := map[*Part]Head{}
@@ -97,22 +94,23 @@ func (c *Client) Peek(ctx context.Context, parts []*Part) (map[*Part]Head, error
 }
 
 func (c *Client) records(ctx context.Context, parts []*Part, each func(*Part, *kgo.Record) error) error {
-	spans, byPlace := make([]kafka.Span, len(parts)), make(map[place]*Part, len(parts))
+	spans := make([]kafka.Span, len(parts))
+	byPartition := make(map[partitionKey]*Part, len(parts))
 	for i, part := range parts {
-		spans[i], byPlace[place{part.Topic, part.Partition}] = part.Span, part
+		spans[i], byPartition[partitionKey{part.Topic, part.Partition}] = part.Span, part
 	}
 	return fromKafka(kafka.Read(ctx, c.opts, spans, func(record *kgo.Record) error {
-		return each(byPlace[place{record.Topic, record.Partition}], record)
+		return each(byPartition[partitionKey{record.Topic, record.Partition}], record)
 	}))
 }
 
-// The records that one goroutine decodes at a time.
+// These limits bound the records that one goroutine decodes at a time.
 const (
 	runRecords = 256
 	runBytes   = 256 << 10
 )
 
-// run is consecutive records of one part, and then their events.
+// run holds consecutive records of one part, and their events once decoded is closed.
 type run struct {
 	part    *Part
 	records []*kgo.Record
@@ -122,6 +120,8 @@ type run struct {
 	events  []Event
 	err     error
 }
+
+func (r *run) full() bool { return len(r.records) == runRecords || r.bytes >= runBytes }
 
 // Read hands over the parts' committed events, each partition in order, on the
 // caller's goroutine. They are decoded on all processors. A delete and its
@@ -159,6 +159,7 @@ func (c *Client) Read(ctx context.Context, parts []*Part, each func(*Event) erro
 	return deletes.releaseAll(parts)
 }
 
+// gather verifies the parts' records, and sends them on in runs.
 func (c *Client) gather(ctx context.Context, parts []*Part, send func(*run) error) error {
 	for _, part := range parts {
 		part.Next = part.To
@@ -168,7 +169,7 @@ func (c *Client) gather(ctx context.Context, parts []*Part, send func(*run) erro
 		if wanted, err := part.take(ctx, record); !wanted {
 			return err
 		}
-		if open != nil && (open.part != part || len(open.records) == runRecords || open.bytes >= runBytes) {
+		if open != nil && (open.part != part || open.full()) {
 			if err := send(open); err != nil {
 				return err
 			}
@@ -177,7 +178,8 @@ func (c *Client) gather(ctx context.Context, parts []*Part, send func(*run) erro
 		if open == nil {
 			open = &run{part: part, decoded: make(chan struct{})}
 		}
-		open.records, open.bytes = append(open.records, record), open.bytes+len(record.Value)
+		open.records = append(open.records, record)
+		open.bytes = open.bytes + len(record.Value)
 		return nil
 	})
 	if err != nil || open == nil {
@@ -186,7 +188,8 @@ func (c *Client) gather(ctx context.Context, parts []*Part, send func(*run) erro
 	return send(open)
 }
 
-// pairer holds each delete back until it knows whether its tombstone follows.
+// pairer makes one event of a delete and its tombstone. It holds each delete back
+// until it has seen the partition's next record.
 type pairer struct {
 	held map[*Part]*Event
 	each func(*Event) error
@@ -225,11 +228,16 @@ func (p pairer) take(part *Part, event *Event) error {
 	return p.each(event)
 }
 
-func (p pairer) releaseAll(parts []*Part) (err error) {
+// releaseAll hands over the deletes that no record followed.
+func (p pairer) releaseAll(parts []*Part) error {
 	for _, part := range parts {
-		if held := p.held[part]; held != nil && err == nil {
-			err = p.each(held)
+		held := p.held[part]
+		if held == nil {
+			continue
+		}
+		if err := p.each(held); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

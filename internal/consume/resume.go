@@ -15,17 +15,17 @@ type bookmark struct {
 	previous string
 }
 
-// Resume verifies a stored cursor for each table, and returns those to read from.
+// Resume verifies a stored cursor for each table, and returns the cursors to read from.
 // It fails with ErrLost if a topic is no longer the one that was read, and with
 // ErrUnsound if the start that a new reader needs is gone.
 //
-// It returns the zero Cursor in place of one whose reader must start afresh, as a
-// table without a key has been loaded again.
+// If a table without a key has been loaded again, its reader must start afresh, and
+// Resume returns the zero Cursor for it.
 func (c *Client) Resume(ctx context.Context, tables []*Table, stored []Cursor) ([]Cursor, error) {
 	resumed := make([]Cursor, len(tables))
 	var checks []check
 	for i, t := range tables {
-		from, err := c.applyPass(ctx, t, stored[i])
+		from, err := c.applyKeylessLoad(ctx, t, stored[i])
 		if err != nil {
 			return nil, err
 		}
@@ -42,9 +42,10 @@ func (c *Client) Resume(ctx context.Context, tables []*Table, stored []Cursor) (
 		}
 		for _, span := range t.spans {
 			witness, found := from.witness(span.Partition)
-			known, verified := c.verified[place{span.Topic, span.Partition}]
-			if idle := found && verified && known.witness == witness && witness.next == span.To; idle {
-				to.place(span.Partition, known)
+			known, verified := c.verified[partitionKey{span.Topic, span.Partition}]
+			unchanged := found && verified && known.witness == witness
+			if unchanged && witness.next == span.To {
+				to.set(span.Partition, known)
 				continue
 			}
 			span.To = from.offset(span.Partition)
@@ -54,20 +55,22 @@ func (c *Client) Resume(ctx context.Context, tables []*Table, stored []Cursor) (
 	return resumed, c.verify(ctx, checks)
 }
 
-func (c *Cursor) place(partition int32, at bookmark) {
-	c.Offsets[partition], c.Evidence.Witnesses[partition], c.previous[partition] = at.witness.next, at.witness, at.previous
+func (c *Cursor) set(partition int32, at bookmark) {
+	c.Offsets[partition] = at.witness.next
+	c.Evidence.Witnesses[partition] = at.witness
+	c.previous[partition] = at.previous
 }
 
-// checkSpans verifies what the partitions' first and last offsets can tell.
+// checkSpans verifies a cursor against the first and last offsets of each partition.
 func (t *Table) checkSpans(from *Cursor) error {
 	if len(from.Offsets) > len(t.spans) {
-		return t.lost(int32(len(t.spans)), from.Offsets[len(t.spans)], "today's topic %s has no such partition, so it was created again", t.Topic)
-	}
-	harmless := t.keeping.onlyCompacted && (t.Rebuilt || !t.StartInDoubt())
-	if !from.Started() && harmless {
-		return nil
+		return t.lost(int32(len(t.spans)), from.Offsets[len(t.spans)], "the current topic %s has no such partition, so it was created again", t.Topic)
 	}
 	if !from.Started() {
+		// Compaction moves a topic's start without removing any live row.
+		if t.retention.onlyCompacted && (t.Rebuilt || !t.StartInDoubt()) {
+			return nil
+		}
 		return t.CheckWhole()
 	}
 	for _, span := range t.spans {
@@ -85,18 +88,19 @@ type check struct {
 	from, to *Cursor
 }
 
+// verify compares each cursor's witness with the record that now precedes the cursor.
 func (c *Client) verify(ctx context.Context, checks []check) error {
 	spans := make([]kafka.Span, len(checks))
 	for i := range checks {
 		spans[i] = checks[i].read
 	}
-	lasts := map[place]*kgo.Record{}
-	err := kafka.ReadLast(ctx, c.opts, spans, func(record *kgo.Record) { lasts[place{record.Topic, record.Partition}] = record })
+	lasts := map[partitionKey]*kgo.Record{}
+	err := kafka.ReadLast(ctx, c.opts, spans, func(record *kgo.Record) { lasts[partitionKey{record.Topic, record.Partition}] = record })
 	if err != nil {
 		return fromKafka(err)
 	}
 	for _, k := range checks {
-		partition := place{k.read.Topic, k.read.Partition}
+		partition := partitionKey{k.read.Topic, k.read.Partition}
 		last := lasts[partition]
 		witness, same := k.compare(last)
 		if !same {
@@ -105,9 +109,9 @@ func (c *Client) verify(ctx context.Context, checks []check) error {
 		}
 		at := bookmark{witness: witness}
 		if last != nil {
-			at.previous = k.table.guard.counted(last)
+			at.previous = k.table.guard.livePosition(last)
 		}
-		k.to.place(k.read.Partition, at)
+		k.to.set(k.read.Partition, at)
 		c.verified[partition] = at
 	}
 	return nil
@@ -121,6 +125,6 @@ func (k check) compare(last *kgo.Record) (_ Witness, same bool) {
 	if !found {
 		return now, last == nil || k.from.Greatest == "" || string(codec.PositionOf(last)) <= k.from.Greatest
 	}
-	removable := k.table.keeping.compacted || stored.offset < k.read.From
+	removable := k.table.retention.compacted || stored.offset < k.read.From
 	return stored, now == stored || removable && stored.outlivedBy(now)
 }

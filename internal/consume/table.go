@@ -16,69 +16,75 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Table is one of the pipeline's tables at the moment of a Look.
+// Table is one of the pipeline's tables as Client.Tables found it.
 type Table struct {
 	offsets.Table
 	// Published is the position up to which its changes are in its topic.
 	Published source.Position
 	// Connector is the kind of its source.
 	Connector string
-	// Apart says that its positions cannot be compared with another table's.
-	Apart bool
+	// PerTable says that the source orders changes only within a table, so positions
+	// of different tables cannot be compared.
+	PerTable bool
 	// KeyColumns and Columns are those of the newest schemas.
 	KeyColumns, Columns []schema.Column
-	// Rebuilt lets a reader begin in a compacted topic whose start is in doubt.
+	// Rebuilt is set by a reader that starts afresh on purpose. It may then begin in
+	// a compacted topic despite StartInDoubt.
 	Rebuilt bool
 
 	records *codec.Reader
 	guard   Guard
-	// pass is set by Resume.
-	pass    pass
-	ends    offsets.Ends
-	spans   []kafka.Span
-	keeping keeping
-	looked  time.Time
+	// load is set by Resume.
+	load      keylessLoad
+	ends      offsets.Ends
+	spans     []kafka.Span
+	retention retention
+	fetchedAt time.Time
 }
 
-// topicKey has the name too, as all topics of an old cluster have one id.
+// topicKey identifies a topic. It needs the name, since an old cluster gives all topics the same id.
 type topicKey struct{ name, id string }
 
 func (t *Table) topicKey() topicKey { return topicKey{t.Topic, t.TopicID} }
 
-// keeping is what a topic's settings say about compaction.
-type keeping struct {
+// retention is what a topic's settings say about compaction.
+type retention struct {
+	// compacted says that cleanup.policy includes compact, and onlyCompacted that
+	// retention deletes nothing besides.
 	compacted, onlyCompacted bool
-	history, tombstones      time.Duration
-	asked                    time.Time
+	// history is min.compaction.lag.ms, and tombstones is delete.retention.ms.
+	history, tombstones time.Duration
+	fetchedAt           time.Time
 }
 
-func (c *Client) keepingOf(ctx context.Context, t *Table) (keeping, error) {
+func (c *Client) retentionOf(ctx context.Context, t *Table) (retention, error) {
 	id := t.topicKey()
-	if known := c.keeping[id]; time.Since(known.asked) < time.Minute {
+	if known := c.retention[id]; time.Since(known.fetchedAt) < time.Minute {
 		return known, nil
 	}
 	configs, err := kafka.Configs(ctx, c.admin, t.Topic)
 	if err != nil {
-		return keeping{}, err
+		return retention{}, err
 	}
-	c.keeping[id] = keeping{
+	c.retention[id] = retention{
 		compacted: strings.Contains(configs["cleanup.policy"], "compact"), onlyCompacted: kafka.OnlyCompacts(configs),
 		history: millis(configs["min.compaction.lag.ms"]), tombstones: millis(configs["delete.retention.ms"]),
-		asked: time.Now(),
+		fetchedAt: time.Now(),
 	}
-	return c.keeping[id], nil
+	return c.retention[id], nil
 }
 
-// millis takes a setting that it cannot read for zero, which promises least.
+// millis parses a setting. An unreadable one counts as zero, which is the cautious value.
 func millis(setting string) time.Duration {
 	n, _ := strconv.ParseInt(setting, 10, 64)
 	return time.Duration(min(n, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
-// Uncompacted reports whether every record published since then is still safe
-// from compaction, and so has displaced no earlier one either.
+// Uncompacted reports whether the records published since a time are too young for
+// compaction. If so, none of them has been removed, or has made compaction remove
+// an earlier record of its key.
 func (t *Table) Uncompacted(since time.Time) bool {
-	return !t.keeping.compacted || time.Since(since) < t.keeping.history
+	return !t.retention.compacted || time.Since(since) < t.retention.history
 }
 
 // CheckWhole fails with ErrUnsound if the start of a partition is gone, for whatever cause.
@@ -92,9 +98,10 @@ func (t *Table) CheckWhole() error {
 }
 
 // StartInDoubt reports whether the start of a compacted topic has moved since the
-// pipeline last verified it. Only comparing can tell whether that cost live rows.
+// pipeline last verified it. Only comparing the topic with its table can tell whether
+// live rows were lost.
 func (t *Table) StartInDoubt() bool {
-	return t.keeping.onlyCompacted && slices.ContainsFunc(t.spans, func(span kafka.Span) bool {
+	return t.retention.onlyCompacted && slices.ContainsFunc(t.spans, func(span kafka.Span) bool {
 		verified := span.From <= t.ends[span.Partition].Start && t.Doubt == "" && t.Load == nil
 		return span.From > t.Base.Offset(span.Partition) && !verified
 	})

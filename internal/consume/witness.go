@@ -9,12 +9,16 @@ import (
 	"github.com/ctcast/ctcast/internal/codec"
 )
 
-// Witness identifies the last committed record before an offset.
+// Witness identifies the last committed record before a cursor, so that a reader can
+// tell later whether the partition still holds the same records.
 type Witness struct {
+	// next is the cursor's offset.
 	next int64
-	// offset is negative if there was no such record.
+	// offset and millis are the record's offset and timestamp. offset is negative
+	// if there was no such record.
 	offset, millis int64
-	sum            uint32
+	// sum is a checksum of the record's key and position.
+	sum uint32
 }
 
 func witnessOf(record *kgo.Record, next int64) Witness {
@@ -25,8 +29,8 @@ func witnessOf(record *kgo.Record, next int64) Witness {
 	return Witness{next: next, offset: record.Offset, millis: record.Timestamp.UnixMilli(), sum: sum}
 }
 
-// outlivedBy reports whether another record can have become the last because
-// compaction removed this one. Whatever took its place would be newer.
+// outlivedBy reports whether last can have become the last record because compaction
+// removed w. It must then be older: a record written after a restore would be newer.
 func (w Witness) outlivedBy(last Witness) bool {
 	return last.offset < w.offset && last.millis <= w.millis
 }

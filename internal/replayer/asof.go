@@ -10,20 +10,20 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// rebuildAsOf replaces the tables in one batch, or refuses and leaves them.
+// rebuildAsOf replaces the tables in one batch. If it refuses, they stay as they were.
 func (p *pass) rebuildAsOf(ctx context.Context) error {
-	if len(p.lanes) > 0 && p.lanes[0].Apart {
+	if len(p.replicas) > 0 && p.replicas[0].PerTable {
 		return source.Errorf(ErrOptions, "--as-of: this pipeline's source records no order of commits, so there is no point at which "+
 			"its tables are known to agree; --history keeps each row's versions with their times")
 	}
-	published, last := lowest(p.lanes)
+	published, last := lowest(p.replicas)
 	if last == nil {
 		return errors.New("--as-of: the pipeline publishes none of these tables")
 	}
 	if err := p.checkTables(ctx); err != nil {
 		return err
 	}
-	if !p.AsOfCommit.IsZero() && len(p.AsOfCommit.Commit()) != len(last.Published.Commit()) {
+	if !p.options.AsOfCommit.IsZero() && len(p.options.AsOfCommit.Commit()) != len(last.Published.Commit()) {
 		return source.Errorf(ErrOptions, "--as-of: this source's LSNs have %d hex digits, as in %s", len(published.commit), published.commit)
 	}
 	end, notBefore, err := p.findAsOf(ctx, published)
@@ -37,7 +37,7 @@ func (p *pass) rebuildAsOf(ctx context.Context) error {
 		return err
 	}
 	parts := p.unreadParts()
-	p.stillValid = func() error { return p.checkHistory(end, notBefore) }
+	p.beforeCommit = func() error { return p.checkHistory(end, notBefore) }
 	return p.commitBatch(ctx, parts, end)
 }
 
@@ -47,17 +47,17 @@ func (p *pass) checkTables(ctx context.Context) error {
 	if len(p.waiting) > 0 {
 		return fmt.Errorf(unpublished, p.waiting[0].Name)
 	}
-	for _, l := range p.lanes {
-		if !l.flows() {
-			return fmt.Errorf(unpublished, l.Name)
+	for _, r := range p.replicas {
+		if !r.inLog() {
+			return fmt.Errorf(unpublished, r.Name)
 		}
-		if err := l.CheckWhole(); err != nil {
+		if err := r.CheckWhole(); err != nil {
 			return err
 		}
-		if p.Rebuild {
+		if p.options.Rebuild {
 			continue
 		}
-		if err := p.checkUnused(ctx, l); err != nil {
+		if err := p.checkUnused(ctx, r); err != nil {
 			return err
 		}
 	}
@@ -65,32 +65,37 @@ func (p *pass) checkTables(ctx context.Context) error {
 }
 
 // checkUnused refuses a target's table that has been replayed into, or has rows.
-func (p *pass) checkUnused(ctx context.Context, l *lane) error {
+func (p *pass) checkUnused(ctx context.Context, r *replica) error {
 	inUse := source.Errorf(ErrOptions, "--as-of would replace what the target has in table %q; "+
-		"choose another target or --target-schema, or add --rebuild to replace it", l.name)
-	if l.stored.Batch > 0 {
+		"choose another target or --target-schema, or add --rebuild to replace it", r.name)
+	if r.stored.Batch > 0 {
 		return inUse
 	}
-	occupied, err := p.hasRows(ctx, l)
+	occupied, err := p.hasRows(ctx, r)
 	if occupied {
 		return inUse
 	}
 	return err
 }
 
-// findAsOf reads the topics for the cut that was asked for, and for a time
-// before which nothing beyond that cut can have been published.
+// findAsOf reads the topics to find the cut that was asked for. It also returns a time
+// before which no event after that cut can have been published.
 func (p *pass) findAsOf(ctx context.Context, published cut) (end cut, notBefore time.Time, err error) {
 	parts := p.unreadParts()
-	lanes := p.lanesByTable()
-	end, notBefore = cutAt(p.AsOfCommit), p.AsOfTime
+	replicas := byTable(p.replicas)
+	end = cutAt(p.options.AsOfCommit)
+	notBefore = p.options.AsOfTime
 	byTime := end.isZero()
 	err = p.client.Read(ctx, parts, func(event *consume.Event) error {
-		at := cut{commit: lanes[event.Table].commitOf(event.Source.Position), before: true}
-		switch when := event.Source.CommitTime; {
-		case at.isZero() || event.Transaction.ID == "":
-		// The first later commit decides, as clocks may step back and the log does not.
-		case byTime && when.After(p.AsOfTime) && (end.isZero() || at.precedes(end)):
+		at := cut{commit: replicas[event.Table].commitOf(event.Source.Position), before: true}
+		if at.isZero() || event.Transaction.ID == "" {
+			return nil // The event is a loaded row, or belongs to another generation.
+		}
+		when := event.Source.CommitTime
+		earliestSoFar := end.isZero() || at.precedes(end)
+		switch {
+		// The first commit after the time decides, as clocks may step back and the log does not.
+		case byTime && when.After(p.options.AsOfTime) && earliestSoFar:
 			end = at
 		case !byTime && at.precedes(end) && when.After(notBefore):
 			notBefore = when
@@ -99,7 +104,7 @@ func (p *pass) findAsOf(ctx context.Context, published cut) (end cut, notBefore 
 	})
 	if err == nil && end.isZero() {
 		end = published
-		p.warnOnce(fmt.Sprintf("no change after that time has been published, so the tables are rebuilt at the pipeline's position, %s; "+
+		p.journal.warnOnce(fmt.Sprintf("no change after that time has been published, so the tables are rebuilt at the pipeline's position, %s; "+
 			"that is too early if the pipeline is behind", end.commit))
 	}
 	return end, notBefore, err
@@ -107,26 +112,27 @@ func (p *pass) findAsOf(ctx context.Context, published cut) (end cut, notBefore 
 
 // checkHistory refuses a cut whose rows the topics may not hold.
 func (p *pass) checkHistory(end cut, notBefore time.Time) error {
-	if l := unsettled(p.lanes, end); l != nil {
-		return errBeforeLoad(l)
+	if r := unsettled(p.replicas, end); r != nil {
+		return errBeforeLoad(r)
 	}
-	for _, l := range p.lanes {
-		if !p.AsOfTime.IsZero() && p.AsOfTime.Before(l.Settled.Time) {
-			return errBeforeLoad(l)
+	for _, r := range p.replicas {
+		if !p.options.AsOfTime.IsZero() && p.options.AsOfTime.Before(r.Settled.Time) {
+			return errBeforeLoad(r)
 		}
-		// What follows a cut at or after the fence was published after the fence was asked for.
-		if !l.Uncompacted(notBefore) && !l.Uncompacted(l.Settled.Time) {
+		// The cut is not before Settled.Position, so every later event was also published
+		// after Settled.Time. Either time is therefore good enough.
+		if !r.Uncompacted(notBefore) && !r.Uncompacted(r.Settled.Time) {
 			return source.Errorf(consume.ErrLost, "--as-of: table %q: compaction may have removed rows of that time from topic %s, "+
-				"which keeps every change only for its min.compaction.lag.ms; choose a later point", l.Name, l.Topic)
+				"which keeps every change only for its min.compaction.lag.ms; choose a later point", r.Name, r.Topic)
 		}
 	}
 	return nil
 }
 
-func errBeforeLoad(l *lane) error {
-	if l.Load != nil || l.Settled == nil {
-		return fmt.Errorf("--as-of: table %q is being loaded, or its load has only just ended; wait for the pipeline, and choose a point after that", l.Name)
+func errBeforeLoad(r *replica) error {
+	if r.Load != nil || r.Settled == nil {
+		return fmt.Errorf("--as-of: table %q is being loaded, or its load has only just ended; wait for the pipeline, and choose a point after that", r.Name)
 	}
-	return fmt.Errorf("--as-of: table %q has a whole history only since its last load, at %s and position %s; choose a later point",
-		l.Name, l.Settled.Time.UTC().Format(time.RFC3339Nano), l.Settled.Position)
+	return fmt.Errorf("--as-of: table %q has a complete history only since its last load, at %s and position %s; choose a later point",
+		r.Name, r.Settled.Time.UTC().Format(time.RFC3339Nano), r.Settled.Position)
 }

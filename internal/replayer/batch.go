@@ -13,65 +13,75 @@ import (
 	"github.com/ctcast/ctcast/internal/target"
 )
 
-// applyBytes is the memory that events may hold before they go to the target.
-// As much again is gathered while that goes on.
+// applyBytes is the memory that events may hold before they are written to the target.
+// The next applyBytes are read while that write is under way.
 const applyBytes = 8 << 20
 
 // batch is one transaction of the target.
 type batch struct {
-	*pass
-	tx target.Tx
-	// loads has the tables that take part.
-	loads   map[*lane]*target.TableLoad
+	options  *Options
+	shapes   shapes
+	replicas []*replica
+	tx       target.Tx
+	// loads has an entry for each table that takes part.
+	loads map[*replica]*target.TableLoad
+	// sawLoad says that a load began after the pipeline's state was read.
 	sawLoad bool
 
 	// gathered holds each table's events, in runs of one schema version.
-	gathered map[*lane][][]*consume.Event
+	gathered map[*replica][][]*consume.Event
 	bytes    int
 	// applying, unless nil, will have the outcome of the write under way.
 	applying chan error
 }
 
-// commitBatch applies the parts up to a cut, or whole if that is zero.
+// commitBatch applies the parts up to the cut end, or all of them if end is zero.
 func (p *pass) commitBatch(ctx context.Context, parts []*consume.Part, end cut) error {
-	b := &batch{pass: p, loads: map[*lane]*target.TableLoad{}, gathered: map[*lane][][]*consume.Event{}}
+	b := &batch{
+		options: p.options, shapes: p.shapes, replicas: p.replicas,
+		loads: map[*replica]*target.TableLoad{}, gathered: map[*replica][][]*consume.Event{},
+	}
 	from := map[target.Name]target.Progress{}
-	for _, l := range p.lanes {
-		for _, part := range l.parts {
-			if !end.isZero() && l.flows() {
-				part.Before = end.in(l)
+	for _, r := range p.replicas {
+		for _, part := range r.parts {
+			if !end.isZero() && r.inLog() {
+				part.Before = end.in(r)
 			}
 		}
-		if l.hasWork() {
-			b.loads[l], from[l.name] = &target.TableLoad{Name: l.name}, l.stored
+		if r.hasWork() {
+			b.loads[r] = &target.TableLoad{Name: r.name}
+			from[r.name] = r.stored
 		}
 	}
 	if len(from) == 0 {
 		return nil
 	}
 	var err error
-	if b.tx, err = p.store.Begin(ctx, from); err != nil {
+	b.tx, err = p.store.Begin(ctx, from)
+	if err != nil {
 		return err
 	}
-	// A rollback that fails leaves nothing behind either, once the connection goes.
+	// If the rollback fails, the target drops the batch when the connection closes.
 	defer func() { _ = b.tx.Rollback(context.WithoutCancel(ctx)) }()
-	if err := b.fill(ctx, parts); err != nil {
+	if err := b.fill(ctx, p.client, parts); err != nil {
 		return err
 	}
-	return b.commit(ctx, end)
+	return p.commit(ctx, b, end)
 }
 
-func (b *batch) fill(ctx context.Context, parts []*consume.Part) error {
-	for _, l := range b.lanes {
-		if l.isNew() {
-			if err := b.create(ctx, l); err != nil {
-				return l.explain(err, nil)
+// fill creates the new tables, and writes the parts' events.
+func (b *batch) fill(ctx context.Context, client *consume.Client, parts []*consume.Part) error {
+	for _, r := range b.replicas {
+		if r.isNew() {
+			if err := b.create(ctx, r); err != nil {
+				return r.explain(err, nil)
 			}
 		}
 	}
-	lanes := b.lanesByTable()
-	err := b.client.Read(ctx, parts, func(event *consume.Event) error {
-		if b.gather(lanes[event.Table], event); b.bytes < applyBytes {
+	replicas := byTable(b.replicas)
+	err := client.Read(ctx, parts, func(event *consume.Event) error {
+		b.gather(replicas[event.Table], event)
+		if b.bytes < applyBytes {
 			return nil
 		}
 		return b.startApply(ctx)
@@ -85,28 +95,28 @@ func (b *batch) fill(ctx context.Context, parts []*consume.Part) error {
 	return err
 }
 
-func (b *batch) create(ctx context.Context, l *lane) error {
-	if l.clear {
-		if err := b.tx.Clear(ctx, l.name); err != nil {
+func (b *batch) create(ctx context.Context, r *replica) error {
+	if r.clear {
+		if err := b.tx.Clear(ctx, r.name); err != nil {
 			return err
 		}
 	}
-	table, err := b.shapes.of(l, l.KeyColumns, l.Columns, b.History)
+	table, err := b.shapes.of(r, r.KeyColumns, r.Columns, b.options.History)
 	if err != nil {
 		return err
 	}
 	return b.tx.Apply(ctx, table, nil)
 }
 
-func (b *batch) gather(l *lane, event *consume.Event) {
-	runs := b.gathered[l]
+func (b *batch) gather(r *replica, event *consume.Event) {
+	runs := b.gathered[r]
 	if len(runs) == 0 || versionOf(runs[len(runs)-1][0].Columns) != versionOf(event.Columns) {
 		runs = append(runs, nil)
-		b.gathered[l] = runs
+		b.gathered[r] = runs
 	}
 	runs[len(runs)-1] = append(runs[len(runs)-1], event)
 	b.bytes += event.Bytes
-	b.sawLoad = b.sawLoad || l.startsLoad(event)
+	b.sawLoad = b.sawLoad || r.startsLoad(event)
 }
 
 // startApply writes what was gathered in the background, after the write before it.
@@ -114,8 +124,11 @@ func (b *batch) startApply(ctx context.Context) error {
 	if err := b.awaitApply(); err != nil {
 		return err
 	}
-	gathered, outcome := b.gathered, make(chan error, 1)
-	b.gathered, b.bytes, b.applying = map[*lane][][]*consume.Event{}, 0, outcome
+	gathered := b.gathered
+	outcome := make(chan error, 1)
+	b.gathered = map[*replica][][]*consume.Event{}
+	b.bytes = 0
+	b.applying = outcome
 	go func() { outcome <- b.apply(ctx, gathered) }()
 	return nil
 }
@@ -129,35 +142,39 @@ func (b *batch) awaitApply() error {
 	return err
 }
 
-func (b *batch) apply(ctx context.Context, gathered map[*lane][][]*consume.Event) error {
-	for _, l := range b.lanes {
-		for _, events := range gathered[l] {
-			if err := b.applyRun(ctx, l, events); err != nil {
-				return l.explain(err, events[0])
+func (b *batch) apply(ctx context.Context, gathered map[*replica][][]*consume.Event) error {
+	for _, r := range b.replicas {
+		for _, events := range gathered[r] {
+			if err := b.applyRun(ctx, r, events); err != nil {
+				return r.explain(err, events[0])
 			}
 		}
 	}
 	return nil
 }
 
-func (b *batch) applyRun(ctx context.Context, l *lane, events []*consume.Event) error {
-	table, err := b.tableFor(l, events, b.ReplaceInvalidText)
+func (b *batch) applyRun(ctx context.Context, r *replica, events []*consume.Event) error {
+	table, err := b.tableFor(r, events)
 	if err != nil {
 		return err
 	}
-	load := b.loads[l]
+	load := b.loads[r]
 	load.Events += int64(len(events))
 	for _, event := range events {
 		load.Position = max(load.Position, event.Source.Position)
 	}
-	for len(events) > 0 && err == nil {
-		var changes []target.Change
-		if changes, events, err = changesOf(table.Mode, events); err == nil {
-			count(load, changes)
-			err = b.tx.Apply(ctx, table, changes)
+	for len(events) > 0 {
+		changes, rest, err := changesOf(table.Mode, events)
+		if err != nil {
+			return err
 		}
+		count(load, changes)
+		if err := b.tx.Apply(ctx, table, changes); err != nil {
+			return err
+		}
+		events = rest
 	}
-	return err
+	return nil
 }
 
 func count(load *target.TableLoad, changes []target.Change) {
@@ -170,68 +187,75 @@ func count(load *target.TableLoad, changes []target.Change) {
 	}
 }
 
-// explain adds the place at which writing stopped: that of a refused value, or
-// else of the first event that was being written, or else the table's next.
-func (l *lane) explain(err error, first *consume.Event) error {
+// explain adds the partition and offset at which writing stopped: those of a refused
+// value, or else of the first event being written, or else of the table's next event.
+func (r *replica) explain(err error, first *consume.Event) error {
 	if _, placed := errors.AsType[*target.ValueError](err); placed {
-		return fmt.Errorf("table %q, %w", l.Name, err)
+		return fmt.Errorf("table %q, %w", r.Name, err)
 	}
 	if first != nil {
-		return l.At(first.Partition, first.Offset, err)
+		return r.At(first.Partition, first.Offset, err)
 	}
-	return l.At(l.parts[0].Partition, l.parts[0].From, err)
+	return r.At(r.parts[0].Partition, r.parts[0].From, err)
 }
 
 // positionOf returns the greatest position that a table has once the batch is in.
-func (b *batch) positionOf(l *lane) (position string) {
-	if !l.clear {
-		position = l.stored.Position
+func (b *batch) positionOf(r *replica) (position string) {
+	if !r.clear {
+		position = r.stored.Position
 	}
-	if load := b.loads[l]; load != nil {
+	if load := b.loads[r]; load != nil {
 		position = max(position, load.Position)
 	}
 	return position
 }
 
-func (b *batch) commit(ctx context.Context, end cut) error {
-	load := target.Load{Pipeline: b.Pipeline, Time: time.Now().UTC(), Cut: b.reached(end)}
+func (p *pass) commit(ctx context.Context, b *batch, end cut) error {
+	load := target.Load{Pipeline: p.options.Pipeline, Time: time.Now().UTC()}
+	if len(p.waiting) == 0 {
+		load.Cut = b.reached(end)
+	}
 	moved := false
-	for _, l := range slices.SortedFunc(maps.Keys(b.loads), func(a, b *lane) int { return strings.Compare(a.Topic, b.Topic) }) {
-		progress, err := l.progress(l.Advance(l.from, l.parts), b.positionOf(l))
+	byTopic := func(x, y *replica) int { return strings.Compare(x.Topic, y.Topic) }
+	for _, r := range slices.SortedFunc(maps.Keys(b.loads), byTopic) {
+		progress, err := r.progress(r.Advance(r.from, r.parts), b.positionOf(r))
 		if err != nil {
 			return err
 		}
-		moved = moved || l.moved()
-		b.loads[l].Progress = progress
-		load.Tables = append(load.Tables, *b.loads[l])
+		moved = moved || r.moved()
+		b.loads[r].Progress = progress
+		load.Tables = append(load.Tables, *b.loads[r])
 	}
 	if !moved {
 		return nil
 	}
-	if b.stillValid != nil {
-		if err := b.stillValid(); err != nil {
+	if p.beforeCommit != nil {
+		if err := p.beforeCommit(); err != nil {
 			return err
 		}
 	}
 	if err := b.tx.Commit(ctx, load); err != nil {
 		return err
 	}
-	b.committed(load)
+	p.noteCommit(b, load)
 	return nil
 }
 
-func (b *batch) committed(load target.Load) {
+// noteCommit moves each table's cursor past a committed batch, and counts the batch.
+func (p *pass) noteCommit(b *batch, load target.Load) {
 	var events int64
-	for l, table := range b.loads {
-		l.from = l.Advance(l.from, l.parts)
-		l.kept = l.from
-		l.stored, l.clear, b.rebuilt[l.name] = table.Progress, false, true
+	for r, table := range b.loads {
+		r.from = r.Advance(r.from, r.parts)
+		r.storedCursor = r.from
+		r.stored = table.Progress
+		r.clear = false
+		p.journal.rebuilt[r.name] = true
 		events += table.Events
-		b.summary.Written += table.Written
-		b.summary.Deleted += table.Deleted
+		p.journal.summary.Written += table.Written
+		p.journal.summary.Deleted += table.Deleted
 	}
-	b.summary.Batches++
-	b.summary.Events += events
-	b.summary.Cut = load.Cut
-	b.Logger.Info("batch committed", "tables", len(load.Tables), "events", events, "cut", load.Cut)
+	p.journal.summary.Batches++
+	p.journal.summary.Events += events
+	p.journal.summary.Cut = load.Cut
+	p.options.Logger.Info("batch committed", "tables", len(load.Tables), "events", events, "cut", load.Cut)
 }

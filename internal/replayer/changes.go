@@ -12,8 +12,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// changesOf turns events of one table and schema version into what a mode stores.
-// The rest of them need an Apply of their own.
+// changesOf turns events of one table and schema version into the rows that a mode
+// stores. It returns as rest the events that must wait for the next Apply.
 func changesOf(mode target.Mode, events []*consume.Event) (changes []target.Change, rest []*consume.Event, err error) {
 	switch mode {
 	case target.Log:
@@ -26,6 +26,7 @@ func changesOf(mode target.Mode, events []*consume.Event) (changes []target.Chan
 	}
 }
 
+// latest returns the net change of each key.
 func latest(events []*consume.Event) []target.Change {
 	net := consume.Net(events)
 	changes := make([]target.Change, len(net))
@@ -43,6 +44,7 @@ func changeOf(event *consume.Event, row source.Row) target.Change {
 // opBefore marks the old row of an update. Without a key, only that tells which row changed.
 const opBefore source.Op = 'b'
 
+// logged returns a row for each event, and two for an update.
 func logged(events []*consume.Event) ([]target.Change, error) {
 	changes := make([]target.Change, 0, len(events))
 	add := func(event *consume.Event, op source.Op, image source.Row) error {
@@ -50,7 +52,8 @@ func logged(events []*consume.Event) ([]target.Change, error) {
 		var unavailable []string
 		for i := range image {
 			if row[i].State == source.Unavailable {
-				row[i], unavailable = source.Value{}, append(unavailable, event.Columns[i].Name)
+				row[i] = source.Value{}
+				unavailable = append(unavailable, event.Columns[i].Name)
 			}
 		}
 		if unavailable != nil {
@@ -76,40 +79,45 @@ func logged(events []*consume.Event) ([]target.Change, error) {
 	return changes, nil
 }
 
-// The places of a version's columns, from the end of its row.
+// These are the indexes of two history columns, counted from the end of a row.
 const (
 	validToFromEnd = 3
 	currentFromEnd = 2
 )
 
-// versions closes each version with the next of its key, and leaves the target
-// to close the one that it holds. It stops short of an event that needs a value
-// which only the target has, unless that is its key's first.
+// versions returns a history row for each event. Each row closes the one before it of
+// its key, and a key's first row has the target close the stored one. Only that first
+// row can take missing values from the target, so versions stops at any later event
+// that still lacks some, and returns it with the events after it as rest.
 func versions(events []*consume.Event) (changes []target.Change, rest []*consume.Event, err error) {
 	type newest struct {
 		event *consume.Event
 		row   source.Row
 		began time.Time
 	}
-	changes, open := make([]target.Change, len(events)), make(map[string]newest, len(events))
+	changes = make([]target.Change, len(events))
+	open := make(map[string]newest, len(events))
 	for i, event := range events {
 		earlier, follows := open[event.RawKey]
 		began := event.Source.CommitTime
-		if began.Before(earlier.began) { // a clock stepped back, or the earlier is a snapshot row
+		if began.Before(earlier.began) { // A clock stepped back, or the earlier event is a snapshot row.
 			began = earlier.began
 		}
 		from := moment(began)
 		if follows {
-			if event = consume.Fill(event, earlier.event); event.Lacks() {
+			event = consume.Fill(event, earlier.event)
+			if event.Lacks() {
 				return changes[:i], events[i:], nil
 			}
-			earlier.row[len(earlier.row)-validToFromEnd], earlier.row[len(earlier.row)-currentFromEnd] = from, flag(false)
+			earlier.row[len(earlier.row)-validToFromEnd] = from
+			earlier.row[len(earlier.row)-currentFromEnd] = flag(false)
 		} else if event.Op == source.Create {
 			// The stored version is a delete, whose values were another row's.
 			event = consume.Fill(event, nil)
 		}
 		row := slices.Concat(event.Row(), source.Row{text(event.Source.Position), from, {}, flag(true), flag(event.Op == source.Delete)})
-		changes[i], open[event.RawKey] = changeOf(event, row), newest{event, row, began}
+		changes[i] = changeOf(event, row)
+		open[event.RawKey] = newest{event, row, began}
 		changes[i].Supersedes = !follows
 		if event.Source.Position == "" {
 			return nil, nil, changes[i].Refuse("", fmt.Errorf("%w: a tombstone without a position has no place in a history", schema.ErrForeign))

@@ -24,8 +24,8 @@ func cutAt(position source.Position) cut {
 
 func (c cut) isZero() bool { return c.commit == "" }
 
-// mark sorts after the positions on this side of the cut, and not after the
-// others, once their generations are taken off.
+// mark returns a text to compare with positions whose generation has been removed.
+// Those before the cut are less than it, and the others are not.
 func (c cut) mark() string {
 	if c.before {
 		return c.commit
@@ -35,31 +35,35 @@ func (c cut) mark() string {
 
 func (c cut) precedes(other cut) bool { return c.mark() < other.mark() }
 
-// in returns the cut as a bound on a table's positions. Earlier generations lie
+// in returns the cut as a limit on a table's positions. Earlier generations lie
 // before it whatever their commits, and later ones after it.
-func (c cut) in(l *lane) string { return consume.StartOf(l.Generation) + c.mark() }
+func (c cut) in(r *replica) string { return consume.StartOf(r.Generation) + c.mark() }
 
-// commitOf returns the commit of an event's position, or "" if that belongs to
-// another generation, whose commits may be those of another history.
-func (l *lane) commitOf(position string) string {
-	rest, found := strings.CutPrefix(position, consume.StartOf(l.Generation))
-	digits := hex.EncodedLen(len(l.Published.Commit()))
+// commitOf returns the commit in an event's position. It returns "" for another
+// generation, whose commits may come from the log as it was before a restore.
+func (r *replica) commitOf(position string) string {
+	rest, found := strings.CutPrefix(position, consume.StartOf(r.Generation))
+	digits := hex.EncodedLen(len(r.Published.Commit()))
 	if !found || len(rest) < digits {
 		return ""
 	}
 	return rest[:digits]
 }
 
-// flows reports whether a table has a place in today's log. Others take no part
-// in cuts, or they would stop the rest for good.
-func (l *lane) flows() bool { return !l.Apart && !l.Deselected && !l.Lost && !l.Published.IsZero() }
+// inLog reports whether a table has a position in the source's current log. Other
+// tables take no part in cuts, since they would keep the rest waiting for ever.
+func (r *replica) inLog() bool {
+	stopped := r.Deselected || r.Lost
+	return !r.PerTable && !stopped && !r.Published.IsZero()
+}
 
-// lowest returns the last cut that all tables have reached, and the table that is last.
-func lowest(lanes []*lane) (cut, *lane) {
-	var last *lane
-	for _, l := range lanes {
-		if l.flows() && (last == nil || l.Published.Before(last.Published)) {
-			last = l
+// lowest returns the last cut that the pipeline has published for all tables, and the
+// table that is furthest behind.
+func lowest(replicas []*replica) (cut, *replica) {
+	var last *replica
+	for _, r := range replicas {
+		if r.inLog() && (last == nil || r.Published.Before(last.Published)) {
+			last = r
 		}
 	}
 	if last == nil {
@@ -68,34 +72,40 @@ func lowest(lanes []*lane) (cut, *lane) {
 	return cutAt(last.Published), last
 }
 
-// unsettled returns a table whose rows at a cut are not those of the source at
-// that commit, because a load had read some of them later or not yet.
-func unsettled(lanes []*lane, at cut) *lane {
-	for _, l := range lanes {
-		if !l.Deselected && (!l.flows() || l.Load != nil || l.Settled == nil || at.precedes(cutAt(l.Settled.Position))) {
-			return l
+// unsettled returns a table whose topic, read up to a cut, may differ from the source
+// at that commit, because a load read some of its rows later or has yet to read them.
+func unsettled(replicas []*replica, at cut) *replica {
+	for _, r := range replicas {
+		if r.Deselected {
+			continue
+		}
+		loading := r.Load != nil || r.Settled == nil
+		if !r.inLog() || loading || at.precedes(cutAt(r.Settled.Position)) {
+			return r
 		}
 	}
 	return nil
 }
 
-// nearerCut returns the cut that keeps each part within its ration, and lifts the
-// rations. Where history allows no such cut, they stay and it returns the goal.
+// nearerCut returns a cut before the goal that keeps each part near its SoftEnd, and
+// removes those limits so that the batch ends at the cut. If the topics cannot give a
+// consistent state there, it keeps the limits and returns the goal.
 func (p *pass) nearerCut(ctx context.Context, parts []*consume.Part) (cut, error) {
 	heads, err := p.client.Peek(ctx, parts)
 	if err != nil {
 		return cut{}, err
 	}
 	near := p.goal
-	for _, l := range p.lanes {
-		for _, part := range l.parts {
+	for _, r := range p.replicas {
+		for _, part := range r.parts {
 			head, found := heads[part]
-			if !found || !l.flows() || head.Position >= p.goal.in(l) {
+			if !found || !r.inLog() || head.Position >= p.goal.in(r) {
 				continue
 			}
-			at := cut{commit: l.commitOf(head.Position)}
-			// Snapshot rows share a commit, however many they are.
-			if at.isZero() || !l.Uncompacted(head.Published) || l.Settled == nil || !cutAt(l.Settled.Position).precedes(at) {
+			at := cut{commit: r.commitOf(head.Position)}
+			// All rows of a load share one commit, so no cut can divide them.
+			afterLoad := r.Settled != nil && cutAt(r.Settled.Position).precedes(at)
+			if at.isZero() || !afterLoad || !r.Uncompacted(head.Published) {
 				return p.goal, nil
 			}
 			if at.precedes(near) {
@@ -103,11 +113,11 @@ func (p *pass) nearerCut(ctx context.Context, parts []*consume.Part) (cut, error
 			}
 		}
 	}
-	if unsettled(p.lanes, near) != nil {
+	if unsettled(p.replicas, near) != nil {
 		return p.goal, nil
 	}
 	for _, part := range parts {
-		part.Enough = part.To
+		part.SoftEnd = part.To
 	}
 	return near, nil
 }
@@ -115,23 +125,26 @@ func (p *pass) nearerCut(ctx context.Context, parts []*consume.Part) (cut, error
 // reached returns the commit at which all tables stand after a batch that was
 // read up to a cut, or "" if they cannot be shown to stand at one.
 func (b *batch) reached(end cut) string {
-	if end.isZero() || b.sawLoad || len(b.waiting) > 0 || unsettled(b.lanes, end) != nil {
+	if end.isZero() || b.sawLoad || unsettled(b.replicas, end) != nil {
 		return ""
 	}
 	var last string
-	for _, l := range b.lanes {
-		if !l.flows() {
+	for _, r := range b.replicas {
+		if !r.inLog() {
 			continue
 		}
-		torn := func(part *consume.Part) bool {
-			return part.More || part.Next < part.To && !l.Uncompacted(part.Waiting)
+		// A part misses the cut if it stopped early, or if compaction may have replaced
+		// a row from before the cut with one from after it.
+		missesCut := func(part *consume.Part) bool {
+			return part.More || part.Next < part.To && !r.Uncompacted(part.NextPublished)
 		}
-		applied := b.positionOf(l)
-		unproven := l.Doubt != "" || l.StartInDoubt() || l.Pass != nil && !l.Pass.Exact
-		if unproven || applied >= end.in(l) || slices.ContainsFunc(l.parts, torn) {
+		applied := b.positionOf(r)
+		inexactLoad := r.Pass != nil && !r.Pass.Exact
+		unproven := r.Doubt != "" || r.StartInDoubt() || inexactLoad
+		if unproven || applied >= end.in(r) || slices.ContainsFunc(r.parts, missesCut) {
 			return ""
 		}
-		last = max(last, l.commitOf(applied), cutAt(l.Settled.Position).commit)
+		last = max(last, r.commitOf(applied), cutAt(r.Settled.Position).commit)
 	}
 	if end.before {
 		return last
@@ -141,6 +154,7 @@ func (b *batch) reached(end cut) string {
 
 // startsLoad reports whether an event is from a load that began after the
 // pipeline's state was read.
-func (l *lane) startsLoad(event *consume.Event) bool {
-	return event.Transaction.ID == "" && !event.Tombstone && l.Settled != nil && event.PublishTime.After(l.Settled.Time)
+func (r *replica) startsLoad(event *consume.Event) bool {
+	loadedRow := event.Transaction.ID == "" && !event.Tombstone
+	return loadedRow && r.Settled != nil && event.PublishTime.After(r.Settled.Time)
 }

@@ -11,59 +11,60 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// pass takes the target to where the topics ended at one moment.
+// pass takes the target to where the topics ended when the pass began.
 type pass struct {
-	*replayer
-	tables []*consume.Table
-	lanes  []*lane
-	// waiting has the tables that cannot be read, for the pipeline has yet to start them.
+	options *Options
+	client  *consume.Client
+	store   target.Target
+	shapes  shapes
+	journal *journal
+
+	tables   []*consume.Table
+	replicas []*replica
+	// waiting has the tables that cannot be read, because the pipeline has yet to start them.
 	waiting []offsets.Table
 	// goal is the cut at which the pass ends. It is zero if that is the topics' end.
 	goal cut
-	// stillValid, if set, has the last word before a commit.
-	stillValid func() error
+	// beforeCommit, if set, is called before each commit, and can refuse it.
+	beforeCommit func() error
 }
 
-func (r *replayer) pass(ctx context.Context) (*pass, error) {
-	if r.store == nil {
-		store, err := r.Open(ctx)
-		if err != nil {
-			return nil, err
-		}
-		r.store = store
-	}
-	p := &pass{replayer: r}
+func (p *pass) run(ctx context.Context) error {
 	if err := p.survey(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	if r.asOf() {
-		return p, p.rebuildAsOf(ctx)
+	if p.options.asOf() {
+		return p.rebuildAsOf(ctx)
 	}
 	if err := p.checkVacant(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	if r.store.Traits().Atomic {
-		p.goal, _ = lowest(p.lanes)
+	if p.store.Traits().Atomic {
+		p.goal, _ = lowest(p.replicas)
 	}
-	for more := true; more; {
-		var err error
-		if more, err = p.step(ctx); err != nil {
-			return nil, err
+	for {
+		more, err := p.step(ctx)
+		if err != nil {
+			return err
+		}
+		if !more {
+			return p.warnOfHidden(ctx)
 		}
 	}
-	return p, p.warnOfHidden(ctx)
 }
 
 // survey finds the tables, and where each stands in the target.
 func (p *pass) survey(ctx context.Context) error {
-	tables, waiting, err := p.client.Look(ctx, p.Tables)
+	tables, waiting, err := p.client.Tables(ctx, p.options.Tables)
 	if err != nil {
 		return err
 	}
 	for i := range waiting {
-		p.warnOnce(fmt.Sprintf("table %q is left out until the pipeline publishes it, and no batch is a cut meanwhile", waiting[i].Name))
+		p.journal.warnOnce(fmt.Sprintf("table %q is left out until the pipeline publishes it; until then no batch is marked as a consistent cut", waiting[i].Name))
 	}
-	p.tables, p.waiting, p.summary.Tables = tables, waiting, len(tables)
+	p.tables = tables
+	p.waiting = waiting
+	p.journal.summary.Tables = len(tables)
 	names, err := p.names(ctx, tables)
 	if err != nil {
 		return err
@@ -74,37 +75,40 @@ func (p *pass) survey(ctx context.Context) error {
 	}
 	for i, t := range tables {
 		if t.Deselected {
-			p.warnOnce(fmt.Sprintf("the pipeline no longer selects table %q, so its copy is out of date and takes no part in cuts", t.Name))
+			p.journal.warnOnce(fmt.Sprintf("the pipeline no longer selects table %q, so its replica is out of date and takes no part in cuts", t.Name))
 		}
-		p.lanes = append(p.lanes, &lane{Table: t, name: names[i], stored: stored[i], clear: (p.Rebuild || p.asOf()) && !p.rebuilt[names[i]]})
+		mustClear := (p.options.Rebuild || p.options.asOf()) && !p.journal.rebuilt[names[i]]
+		p.replicas = append(p.replicas, &replica{Table: t, name: names[i], stored: stored[i], clear: mustClear})
 	}
 	return p.resume(ctx)
 }
 
-// resume verifies the place at which each table goes on.
+// resume verifies the cursor from which each table is to be read.
 func (p *pass) resume(ctx context.Context) (err error) {
-	cursors := make([]consume.Cursor, len(p.lanes))
-	for i, l := range p.lanes {
-		if l.clear {
-			l.Rebuilt = true
+	cursors := make([]consume.Cursor, len(p.replicas))
+	for i, r := range p.replicas {
+		if r.clear {
+			r.Rebuilt = true
 			continue
 		}
-		if l.kept, err = cursorOf(l.stored); err != nil {
-			return fmt.Errorf("table %q: %w", l.Name, err)
+		r.storedCursor, err = cursorOf(r.stored)
+		if err != nil {
+			return fmt.Errorf("table %q: %w", r.Name, err)
 		}
-		if l.kept.Started() && l.stored.Topic != l.Topic {
-			return source.Errorf(consume.ErrLost, "table %q: the stored offsets are those of topic %s, which is not today's or is another table's", l.Name, l.stored.Topic)
+		if r.storedCursor.Started() && r.stored.Topic != r.Topic {
+			return source.Errorf(consume.ErrLost, "table %q: the stored offsets are those of topic %s, which the table no longer uses or which is another table's", r.Name, r.stored.Topic)
 		}
-		cursors[i] = l.kept
+		cursors[i] = r.storedCursor
 	}
-	if cursors, err = p.client.Resume(ctx, p.tables, cursors); err != nil {
+	cursors, err = p.client.Resume(ctx, p.tables, cursors)
+	if err != nil {
 		return err
 	}
-	for i, l := range p.lanes {
-		l.from = cursors[i]
-		if l.kept.Started() && l.isNew() {
-			p.Logger.Info("the table has no key and has been loaded again, so its copy starts afresh", "table", l.Name)
-			l.clear = true
+	for i, r := range p.replicas {
+		r.from = cursors[i]
+		if r.storedCursor.Started() && r.isNew() {
+			p.options.Logger.Info("the table has no key and has been loaded again, so its replica starts afresh", "table", r.Name)
+			r.clear = true
 		}
 	}
 	return nil
@@ -112,11 +116,12 @@ func (p *pass) resume(ctx context.Context) (err error) {
 
 // names returns each table's name in the target.
 func (p *pass) names(ctx context.Context, tables []*consume.Table) ([]target.Name, error) {
-	placed, err := p.Naming.Place(ctx, p.store, p.client.Records())
+	placed, err := p.options.Naming.Place(ctx, p.store, p.client.AllTables())
 	if err != nil {
 		return nil, err
 	}
-	names, owners := make([]target.Name, len(tables)), map[target.Name]string{}
+	names := make([]target.Name, len(tables))
+	owners := map[target.Name]string{}
 	for i, t := range tables {
 		names[i] = placed[t.Topic]
 		if other, taken := owners[names[i]]; taken {
@@ -130,9 +135,12 @@ func (p *pass) names(ctx context.Context, tables []*consume.Table) ([]target.Nam
 
 // step commits one batch, and reports whether the pass needs another.
 func (p *pass) step(ctx context.Context) (more bool, err error) {
-	parts, end := p.unreadParts(), p.goal
-	if ration(parts, int64(p.BatchEvents)) && !end.isZero() {
-		if end, err = p.nearerCut(ctx, parts); err != nil {
+	parts := p.unreadParts()
+	end := p.goal
+	limited := limitParts(parts, int64(p.options.BatchEvents))
+	if limited && !end.isZero() {
+		end, err = p.nearerCut(ctx, parts)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -143,18 +151,18 @@ func (p *pass) step(ctx context.Context) (more bool, err error) {
 }
 
 func (p *pass) unreadParts() (parts []*consume.Part) {
-	for _, l := range p.lanes {
-		l.parts = l.Unread(l.from)
-		parts = append(parts, l.parts...)
+	for _, r := range p.replicas {
+		r.parts = r.Unread(r.from)
+		parts = append(parts, r.parts...)
 	}
 	return parts
 }
 
-// ration shares a batch among the parts by their backlog, and reports whether
-// any must leave something over.
-func ration(parts []*consume.Part, events int64) (rationed bool) {
-	// A partition that is cut short is fetched again, which a sliver is not worth.
-	const slivers = 16
+// limitParts shares a batch's events among the parts in proportion to their backlog,
+// by setting SoftEnd. It reports whether any part must leave records unread.
+func limitParts(parts []*consume.Part, events int64) (limited bool) {
+	// A partition that is cut short must be fetched again, so each gets a fair minimum.
+	const leastShareDivisor = 16
 	var backlog int64
 	for _, part := range parts {
 		backlog += part.To - part.From
@@ -164,22 +172,14 @@ func ration(parts []*consume.Part, events int64) (rationed bool) {
 	}
 	for _, part := range parts {
 		share := int64(float64(events) * float64(part.To-part.From) / float64(backlog))
-		part.Enough = min(part.To, part.From+max(share, events/slivers, 1))
-		rationed = rationed || part.Enough < part.To
+		part.SoftEnd = min(part.To, part.From+max(share, events/leastShareDivisor, 1))
+		limited = limited || part.SoftEnd < part.To
 	}
-	return rationed
+	return limited
 }
 
 // unfinished reports whether the pass had to leave records beyond its goal, or
 // found no table at all.
 func (p *pass) unfinished() bool {
-	return len(p.lanes) == 0 || slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.leftOver() })
-}
-
-func (p *pass) lanesByTable() map[*consume.Table]*lane {
-	lanes := make(map[*consume.Table]*lane, len(p.lanes))
-	for _, l := range p.lanes {
-		lanes[l.Table] = l
-	}
-	return lanes
+	return len(p.replicas) == 0 || slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.hasUnread() })
 }

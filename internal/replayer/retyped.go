@@ -10,22 +10,26 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// tableFor returns the table to which a run of events of one schema version is
-// applied. A column of theirs may since have given way to one of the same name and
-// another type. So that its values neither block that one nor change its type, a log
-// or a history keeps them in a column of their own, and the latest rows do without.
-func (p *pass) tableFor(l *lane, events []*consume.Event, replaceInvalidText bool) (*target.Table, error) {
-	table, err := p.shapes.of(l, events[0].KeyColumns, events[0].Columns, p.History)
+// tableFor returns the table to which a run of events of one schema version is applied.
+//
+// One of their columns may since have been replaced by one of the same name and an
+// incompatible type. The old values must neither be refused by the new column nor
+// change its type. So a log or a history keeps them in a column of their own, and
+// Latest mode writes NULL, which a later event replaces.
+func (b *batch) tableFor(r *replica, events []*consume.Event) (*target.Table, error) {
+	table, err := b.shapes.of(r, events[0].KeyColumns, events[0].Columns, b.options.History)
 	if err != nil {
 		return nil, err
 	}
-	bound := l.supersededBefore(table.Mode)
-	superseded := !slices.ContainsFunc(events, func(e *consume.Event) bool { return e.Source.Position >= bound })
+	limit := r.supersededBefore(table.Mode)
+	superseded := !slices.ContainsFunc(events, func(e *consume.Event) bool { return e.Source.Position >= limit })
 	fitted := *table
-	fitted.Columns, fitted.ReplaceInvalidText = slices.Clone(table.Columns), replaceInvalidText
+	fitted.Columns = slices.Clone(table.Columns)
+	fitted.ReplaceInvalidText = b.options.ReplaceInvalidText
 	for i, former := range events[0].Columns {
-		present, found := l.successorOf(former.Name, events[0].Columns)
-		if !superseded || !found || slices.Contains(table.Key, i) || widensTo(table.Columns[i], present) {
+		present, found := r.successorOf(former.Name, events[0].Columns)
+		retyped := found && !slices.Contains(table.Key, i) && !widensTo(table.Columns[i], present)
+		if !superseded || !retyped {
 			continue
 		}
 		if table.Mode != target.Latest {
@@ -41,34 +45,36 @@ func (p *pass) tableFor(l *lane, events []*consume.Event, replaceInvalidText boo
 	return &fitted, nil
 }
 
-// supersededBefore returns the position before which no event is its row's last
-// word, once the load that may be under way has ended. A log has no such rows.
-func (l *lane) supersededBefore(mode target.Mode) string {
+// supersededBefore returns the position before which every event is followed by a newer
+// one of its row, once any load under way has ended. A log keeps the old values anyway,
+// so there it covers all that has been published.
+func (r *replica) supersededBefore(mode target.Mode) string {
 	switch {
 	case mode == target.Log:
-		return l.Horizon()
-	case l.Load != nil && len(l.Load.Filled) == 0:
-		return consume.StartOf(l.Generation)
+		return r.PublishedLimit()
+	case r.Load != nil && len(r.Load.Filled) == 0:
+		return consume.StartOf(r.Generation)
 	default:
-		return consume.StartOf(l.Since.Loaded)
+		return consume.StartOf(r.Since.Loaded)
 	}
 }
 
-// successorOf returns the present column that a target may take for an earlier one.
-func (l *lane) successorOf(name string, siblings []schema.Column) (source.Column, bool) {
+// successorOf returns the current column that a target may treat as an earlier one: that
+// of the same name, or else one whose name differs only in letter case.
+func (r *replica) successorOf(name string, siblings []schema.Column) (source.Column, bool) {
 	named := func(name string) func(schema.Column) bool {
 		return func(c schema.Column) bool { return c.Name == name }
 	}
-	i := slices.IndexFunc(l.Columns, named(name))
+	i := slices.IndexFunc(r.Columns, named(name))
 	if i < 0 {
-		i = slices.IndexFunc(l.Columns, func(c schema.Column) bool {
+		i = slices.IndexFunc(r.Columns, func(c schema.Column) bool {
 			return strings.EqualFold(c.Name, name) && !slices.ContainsFunc(siblings, named(c.Name))
 		})
 	}
 	if i < 0 {
 		return source.Column{}, false
 	}
-	return target.AsSQLServer(l.Connector, l.Columns[i].Column), true
+	return target.AsSQLServer(r.Connector, r.Columns[i].Column), true
 }
 
 // widensTo reports whether every target can widen the present column to hold the former's values.

@@ -1,9 +1,12 @@
-// Package replayer drives a target from a pipeline's topics, exactly once.
+// Package replayer applies a pipeline's topics to a target, exactly once.
 //
-// A pass looks at the pipeline and the topics' ends, reads the target's stored
-// progress, and commits batches until it has got there. Nothing is carried from
-// one pass to the next, so after any fault the next pass starts from what the
-// target holds.
+// It works in passes. A pass reads the pipeline's state, the topics' ends and the
+// target's stored progress, and commits batches until the target has reached those
+// ends. No cursor is carried from one pass to the next, so after any fault the next
+// pass starts from what the target holds.
+//
+// Where it can, a batch ends at a cut: a point between two source commits at which
+// all tables stand together, so that the target is consistent across tables.
 package replayer
 
 import (
@@ -17,6 +20,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/consume"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/internal/target"
@@ -38,7 +42,7 @@ type Options struct {
 	Pipeline string
 	// Tables are names or globs; none means all.
 	Tables []string
-	// Open is called again after a passing fault of the target.
+	// Open connects to the target. It is called again after target.ErrUnavailable.
 	Open   func(context.Context) (target.Target, error)
 	Naming target.Naming
 
@@ -69,24 +73,36 @@ type Summary struct {
 	Cut string `json:"cut,omitempty"`
 }
 
+// replayer runs passes, and retries after faults.
 type replayer struct {
-	Options
-	client *consume.Client
+	options Options
+	client  *consume.Client
 	// store is nil after a fault, until it is opened again.
 	store   target.Target
 	shapes  shapes
+	journal *journal
+}
+
+// journal is what one run has done so far. Every pass adds to it.
+type journal struct {
+	logger  *slog.Logger
 	summary Summary
-	// rebuilt has the tables that this run has started afresh.
+	// rebuilt has the tables that this run has committed to, and so must not clear again.
 	rebuilt map[target.Name]bool
 	warned  map[string]bool
 }
 
-// Run replays until ctx ends, which is no failure, or with UntilEnd or an as-of
-// point until it has got there.
+// Run replays until ctx ends, which is no failure. With UntilEnd or an as-of point,
+// it returns once the target has got there.
 func Run(ctx context.Context, options Options) (_ Summary, err error) {
-	r := &replayer{Options: options, shapes: shapes{}, rebuilt: map[target.Name]bool{}, warned: map[string]bool{}}
-	r.UntilEnd = r.UntilEnd || r.asOf()
-	if r.store, err = r.Open(ctx); err != nil {
+	options.UntilEnd = options.UntilEnd || options.asOf()
+	r := &replayer{
+		options: options,
+		shapes:  shapes{},
+		journal: &journal{logger: options.Logger, rebuilt: map[target.Name]bool{}, warned: map[string]bool{}},
+	}
+	r.store, err = options.Open(ctx)
+	if err != nil {
 		return Summary{}, err
 	}
 	defer func() {
@@ -94,55 +110,72 @@ func Run(ctx context.Context, options Options) (_ Summary, err error) {
 			err = errors.Join(err, r.store.Close())
 		}
 	}()
-	r.Interval = cmp.Or(r.Interval, r.store.Traits().Interval, time.Second)
-	if r.client, err = consume.Connect(ctx, r.Kafka, r.Registry, r.Pipeline); err != nil {
+	r.options.Interval = cmp.Or(options.Interval, r.store.Traits().Interval, time.Second)
+	r.client, err = consume.Connect(ctx, options.Kafka, options.Registry, options.Pipeline)
+	if err != nil {
 		return Summary{}, err
 	}
 	defer r.client.Close()
-	switch err = r.loop(ctx); {
+	err = r.loop(ctx)
+	switch {
 	case ctx.Err() == nil, err == nil:
-		return r.summary, err
-	case r.UntilEnd:
-		return r.summary, ctx.Err()
+		return r.journal.summary, err
+	case options.UntilEnd:
+		return r.journal.summary, ctx.Err()
 	}
-	return r.summary, nil
+	return r.journal.summary, nil
 }
 
 func (r *replayer) loop(ctx context.Context) error {
-	for failures := 0; ; {
-		committed := r.summary.Batches
-		p, err := r.pass(ctx)
-		if err == nil && r.UntilEnd {
-			if err = p.verdict(); err != nil {
-				r.summary.Cut = ""
+	failures := 0
+	for {
+		committed := r.journal.summary.Batches
+		p, err := r.runPass(ctx)
+		if err == nil && r.options.UntilEnd {
+			err = p.checkComplete()
+			if err != nil {
+				r.journal.summary.Cut = ""
 			}
 			return err
 		}
-		if err == nil || r.summary.Batches > committed {
+		if err == nil || r.journal.summary.Batches > committed {
 			failures = 0
 		}
 		if err == nil {
-			err = r.awaitNews(ctx, p)
+			err = r.awaitWork(ctx, p)
 		}
 		if err != nil {
 			failures++
-			if err := r.outlast(ctx, err, failures); err != nil {
+			if err := r.backOff(ctx, err, failures); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// awaitNews returns when another pass may find something to do.
-func (r *replayer) awaitNews(ctx context.Context, p *pass) error {
+// runPass opens the target if need be, and runs one pass.
+func (r *replayer) runPass(ctx context.Context) (*pass, error) {
+	if r.store == nil {
+		store, err := r.options.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.store = store
+	}
+	p := &pass{options: &r.options, client: r.client, store: r.store, shapes: r.shapes, journal: r.journal}
+	return p, p.run(ctx)
+}
+
+// awaitWork returns when another pass may find something to do.
+func (r *replayer) awaitWork(ctx context.Context, p *pass) error {
 	// New tables, and a pipeline that catches up, do not show in the topics' ends.
 	const lookEvery = 5 * time.Second
-	if held := p.shortfall(); held != nil {
-		r.warnOnce(held.Error())
-		return sleep(ctx, max(r.Interval, lookEvery))
+	if held := p.checkNotBlocked(); held != nil {
+		r.journal.warnOnce(held.Error())
+		return backoff.Sleep(ctx, max(r.options.Interval, lookEvery))
 	}
 	for since := time.Now(); ; {
-		if err := sleep(ctx, r.Interval); err != nil {
+		if err := backoff.Sleep(ctx, r.options.Interval); err != nil {
 			return err
 		}
 		if p.unfinished() || time.Since(since) >= lookEvery {
@@ -154,51 +187,42 @@ func (r *replayer) awaitNews(ctx context.Context, p *pass) error {
 	}
 }
 
-// outlast waits after a fault that may pass, and returns any other.
-func (r *replayer) outlast(ctx context.Context, cause error, failures int) error {
+// backOff waits after a fault that a retry may cure, and returns any other with its remedy.
+func (r *replayer) backOff(ctx context.Context, cause error, failures int) error {
 	const firstPause, doublings, mostTries = 200 * time.Millisecond, 6, 8
 	pause := firstPause << min(failures-1, doublings)
 	switch {
 	case ctx.Err() != nil:
 		return cause
 	case errors.Is(cause, target.ErrConflict):
-		r.warnOnce("another replayer writes to these tables; each batch is still applied once")
-		return sleep(ctx, rand.N(firstPause))
-	case errors.Is(cause, statelog.ErrNoState) && !r.UntilEnd:
-		r.warnOnce("waiting for the pipeline to start; check --name if it is running")
-		return sleep(ctx, firstPause)
-	case errors.Is(cause, consume.ErrLost) && !r.asOf():
+		r.journal.warnOnce("another replayer writes to these tables; each batch is still applied once")
+		return backoff.Sleep(ctx, rand.N(firstPause))
+	case errors.Is(cause, statelog.ErrNoState) && !r.options.UntilEnd:
+		r.journal.warnOnce("waiting for the pipeline to start; check --name if it is running")
+		return backoff.Sleep(ctx, firstPause)
+	case errors.Is(cause, consume.ErrLost) && !r.options.asOf():
 		return fmt.Errorf("%w. --rebuild empties the tables and replays what the topics hold; "+
 			"if records were deleted there, run `ctcast snapshot` first", cause)
 	case errors.Is(cause, consume.ErrUnsound):
 		return fmt.Errorf("%w, then replay with --rebuild", cause)
-	case !passes(cause), r.UntilEnd && failures >= mostTries:
+	case !retriable(cause), r.options.UntilEnd && failures >= mostTries:
 		return cause
 	}
-	r.Logger.Warn("trying again", "error", cause, "in", pause)
+	r.options.Logger.Warn("trying again", "error", cause, "in", pause)
 	if errors.Is(cause, target.ErrUnavailable) && r.store != nil {
 		_ = r.store.Close() // It is broken, and the cause has been logged.
 		r.store = nil
 	}
-	return sleep(ctx, pause)
+	return backoff.Sleep(ctx, pause)
 }
 
-func passes(err error) bool {
+func retriable(err error) bool {
 	return errors.Is(err, target.ErrUnavailable) || errors.Is(err, consume.ErrUnavailable) || errors.Is(err, schema.ErrUnavailable)
 }
 
-func (r *replayer) warnOnce(message string) {
-	if !r.warned[message] {
-		r.warned[message] = true
-		r.Logger.Warn(message)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+func (j *journal) warnOnce(message string) {
+	if !j.warned[message] {
+		j.warned[message] = true
+		j.logger.Warn(message)
 	}
 }

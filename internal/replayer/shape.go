@@ -8,7 +8,8 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// version identifies a schema version, as the decoder shares its columns.
+// version identifies a schema version by the address of its first column. That works
+// because the decoder gives all events of one version the same slice.
 type version *schema.Column
 
 func versionOf(columns []schema.Column) version { return &columns[0] }
@@ -21,14 +22,14 @@ type shapeKey struct {
 // shapes gives a target the same *Table for the same version each time.
 type shapes map[shapeKey]*target.Table
 
-func (s shapes) of(l *lane, key, columns []schema.Column, history bool) (*target.Table, error) {
-	id := shapeKey{l.name, versionOf(columns)}
+func (s shapes) of(r *replica, key, columns []schema.Column, history bool) (*target.Table, error) {
+	id := shapeKey{r.name, versionOf(columns)}
 	if known := s[id]; known != nil {
 		return known, nil
 	}
-	table := &target.Table{Name: l.name, Mode: modeOf(key, history)}
+	table := &target.Table{Name: r.name, Mode: modeOf(key, history)}
 	for _, column := range columns {
-		table.Columns = append(table.Columns, target.ColumnOf(l.Connector, column.Column, table.Mode))
+		table.Columns = append(table.Columns, target.ColumnOf(r.Connector, column.Column, table.Mode))
 	}
 	table.Columns = append(table.Columns, table.Mode.Added()...)
 	for _, column := range key {

@@ -9,22 +9,27 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// checkVacant refuses to begin among rows that replay has no record of, as any that
-// the source lacks would stay for good. A table that the pipeline never loaded needs them.
+// checkVacant refuses to start in a table that has rows which replay did not write,
+// because those that the source lacks would stay for ever. It allows them if the
+// pipeline never loaded the table, since the topic then has only changes.
 func (p *pass) checkVacant(ctx context.Context) error {
-	for _, l := range p.lanes {
-		loaded := l.Base != nil || l.Since.Loaded > 0
-		if l.stored.Batch > 0 || l.clear || !loaded {
+	for _, r := range p.replicas {
+		loaded := r.Base != nil || r.Since.Loaded > 0
+		if r.stored.Batch > 0 || r.clear || !loaded {
 			continue
 		}
-		occupied, err := p.hasRows(ctx, l)
-		if errors.Is(err, target.ErrShape) || err == nil && !occupied {
-			continue // Writing says better what is wrong with its shape.
+		occupied, err := p.hasRows(ctx, r)
+		if errors.Is(err, target.ErrShape) {
+			continue // The first write gives a better error.
 		}
 		if err != nil {
 			return err
 		}
-		stored, err := p.store.Progress(ctx, []target.Name{l.name})
+		if !occupied {
+			continue
+		}
+		// Another replayer may have written those rows since the progress was read.
+		stored, err := p.store.Progress(ctx, []target.Name{r.name})
 		if err != nil {
 			return err
 		}
@@ -32,14 +37,14 @@ func (p *pass) checkVacant(ctx context.Context) error {
 			return target.ErrConflict
 		}
 		return source.Errorf(ErrOptions, "table %q of the target has rows that replay has no record of, and any that the source lacks would stay; "+
-			"replay %q with --rebuild to replace them, or choose another target or --target-schema", l.name, l.Name)
+			"replay %q with --rebuild to replace them, or choose another target or --target-schema", r.name, r.Name)
 	}
 	return nil
 }
 
-func (p *pass) hasRows(ctx context.Context, l *lane) (bool, error) {
+func (p *pass) hasRows(ctx context.Context, r *replica) (bool, error) {
 	errFound := errors.New("found a row")
-	table, err := p.shapes.of(l, l.KeyColumns, l.Columns, p.History)
+	table, err := p.shapes.of(r, r.KeyColumns, r.Columns, p.options.History)
 	if err == nil {
 		err = p.store.Scan(ctx, table, func(source.Row) error { return errFound })
 	}
@@ -49,6 +54,6 @@ func (p *pass) hasRows(ctx context.Context, l *lane) (bool, error) {
 	case err == nil, errors.Is(err, target.ErrNoTable):
 		return false, nil
 	default:
-		return false, fmt.Errorf("table %q: %w", l.Name, err)
+		return false, fmt.Errorf("table %q: %w", r.Name, err)
 	}
 }

@@ -213,7 +213,8 @@ func (t *Table) Records(commit byte, op source.Op, id int, values ...string) []*
 	tombstone := kgo.Record{Topic: t.Topic, Partition: int32(id % t.Partitions), Key: key, Timestamp: t.Now,
 		Headers: []kgo.RecordHeader{{Key: codec.PositionHeader, Value: event.Position}}}
 	record := tombstone
-	if record.Value = value; op == source.Delete {
+	record.Value = value
+	if op == source.Delete {
 		return []*kgo.Record{&record, &tombstone}
 	}
 	return []*kgo.Record{&record}

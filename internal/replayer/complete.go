@@ -8,15 +8,15 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// verdict fails with ErrIncomplete unless each table in the target is the source's
-// as the pipeline has published it.
-func (p *pass) verdict() error {
-	if err := p.shortfall(); err != nil {
+// checkComplete fails with ErrIncomplete unless each table in the target equals the
+// source's, as far as the pipeline has published it.
+func (p *pass) checkComplete() error {
+	if err := p.checkNotBlocked(); err != nil {
 		return err
 	}
 	tables := slices.Clone(p.waiting)
-	for _, l := range p.lanes {
-		tables = append(tables, l.Table.Table)
+	for _, r := range p.replicas {
+		tables = append(tables, r.Table.Table)
 	}
 	var flaws []error
 	for i := range tables {
@@ -34,14 +34,14 @@ func (p *pass) verdict() error {
 	return errors.Join(flaws...)
 }
 
-// flawOf says why a table's copy may not be whole, or returns "".
+// flawOf says why a table's replica may be incomplete, or returns "".
 func (p *pass) flawOf(t *offsets.Table, leftOut bool) string {
 	switch {
 	case t.Deselected:
 		return ""
 	case t.Pass != nil && t.Pass.Overlapped:
 		return "is not exact, as changes overlapped its load; run `ctcast snapshot` while nothing writes to it"
-	case p.asOf():
+	case p.options.asOf():
 		return "" // What has become of the table since does not matter.
 	case t.Hold != nil && leftOut:
 		return "was left out, as the pipeline holds it: " + t.Hold.Reason
@@ -55,10 +55,12 @@ func (p *pass) flawOf(t *offsets.Table, leftOut bool) string {
 	return ""
 }
 
-// shortfall says if a held table has kept the others from their end.
-func (p *pass) shortfall() error {
-	_, last := lowest(p.lanes)
-	if p.asOf() || last == nil || last.Hold == nil || last.Hold.Load || !p.unfinished() {
+// checkNotBlocked fails with ErrIncomplete if a held table has kept the others from
+// reaching the ends of their topics.
+func (p *pass) checkNotBlocked() error {
+	_, last := lowest(p.replicas)
+	streamHeld := last != nil && last.Hold != nil && !last.Hold.Load
+	if p.options.asOf() || !streamHeld || !p.unfinished() {
 		return nil
 	}
 	return source.Errorf(ErrIncomplete, "the pipeline holds table %q at position %s, and the other tables wait there to stay consistent with it; "+
