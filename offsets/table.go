@@ -149,12 +149,7 @@ func (t *Table) Status() string {
 
 // FirstParts returns the schema and name under which the table was first published.
 func (t *Table) FirstParts() (schema, table string) {
-	first := cmp.Or(t.FirstName, t.Name)
-	if table, ok := strings.CutPrefix(first, t.FirstSchema+"."); ok {
-		return t.FirstSchema, table
-	}
-	schema, table, _ = strings.Cut(first, ".")
-	return schema, table
+	return t.FirstSchema, strings.TrimPrefix(cmp.Or(t.FirstName, t.Name), t.FirstSchema+".")
 }
 
 // noTopic begins no topic's name.

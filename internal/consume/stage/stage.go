@@ -146,7 +146,7 @@ func (s *Stage) newTable(spec kafka.TopicSpec) *Table {
 	topic, err := kafka.Ensure(context.Background(), s.Client, spec)
 	s.must(err)
 	t := &Table{stage: s, Now: time.Now(), Table: offsets.Table{
-		Name: "dbo." + spec.Name, Topic: spec.Name, TopicID: topic.ID, Generation: 1, Partitions: spec.Partitions,
+		Name: "dbo." + spec.Name, FirstSchema: "dbo", Topic: spec.Name, TopicID: topic.ID, Generation: 1, Partitions: spec.Partitions,
 		Settled: &offsets.Settled{Position: At(1), Time: time.Now().Add(-24 * time.Hour)},
 	}}
 	s.tables = append(s.tables, t)
