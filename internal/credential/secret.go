@@ -7,13 +7,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ctcast/ctcast/internal/smallfile"
 )
 
 const maxSecretBytes = 64 << 10
@@ -62,15 +62,12 @@ func SpaceHint(password string) string {
 }
 
 func readText(path string, limit int64) (string, error) {
-	data, err := readAtMost(path, limit+1)
-	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = withPath.Err
-	}
+	data, err := smallfile.Read(path, limit)
 	switch {
+	case errors.Is(err, smallfile.ErrTooLarge):
+		return "", fmt.Errorf("%w; check the path", err)
 	case err != nil:
 		return "", fmt.Errorf("cannot read the file (%w); give the path of one that this user may read", err)
-	case int64(len(data)) > limit:
-		return "", fmt.Errorf("the file is over the limit of %d KiB; check the path", limit>>10)
 	}
 	if order, ok := utf16Order(data); ok {
 		data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
@@ -79,15 +76,6 @@ func readText(path string, limit int64) (string, error) {
 		}
 	}
 	return strings.TrimPrefix(string(data), "\ufeff"), nil
-}
-
-func readAtMost(path string, limit int64) (_ []byte, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 // utf16Order knows UTF-16 by its mark, or by a zero in every character: a

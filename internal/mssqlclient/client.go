@@ -7,8 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/microsoft/go-mssqldb/msdsn"
@@ -155,20 +153,5 @@ func (c *Client) packetLimit() uint16 {
 	return largestPacket
 }
 
-// readFile reads a key or a ticket, which may be binary. Its error leaves out the path, in
-// whose place the secret itself may have been given.
-func readFile(path string) (content []byte, err error) {
-	const limit = 1 << 20
-	file, err := os.Open(path)
-	if err == nil {
-		content, err = io.ReadAll(io.LimitReader(file, limit+1))
-		err = cmp.Or(err, file.Close())
-	}
-	if failed, ok := errors.AsType[*os.PathError](err); ok {
-		return nil, failed.Err
-	}
-	if len(content) > limit {
-		return nil, errors.New("it is larger than 1 MiB")
-	}
-	return content, err
-}
+// maxFileBytes limits the file of a key or a ticket.
+const maxFileBytes = 1 << 20

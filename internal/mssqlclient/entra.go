@@ -18,6 +18,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/ctcast/ctcast/internal/smallfile"
 )
 
 func (c *Client) checkEntra() error {
@@ -100,7 +102,7 @@ func (a *attempt) credential(client azcore.ClientOptions, serversTenant string) 
 		return azidentity.NewClientSecretCredential(tenant, id, l.password,
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: client, DisableInstanceDiscovery: noDiscovery})
 	}
-	content, err := readFile(l.clientCert)
+	content, err := smallfile.Read(l.clientCert, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the certificate (%w); check %s", err, a.set(optClientCert, "FILE"))
 	}

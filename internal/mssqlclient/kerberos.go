@@ -13,6 +13,8 @@ import (
 	"github.com/go-krb5/krb5/krberror"
 	"github.com/go-krb5/krb5/messages"
 	_ "github.com/microsoft/go-mssqldb/integratedauth/krb5" // registers the authenticator
+
+	"github.com/ctcast/ctcast/internal/smallfile"
 )
 
 // readKerberos settles which credential is used. The driver reads its file anew
@@ -49,7 +51,7 @@ func (c *Client) readKerberos(o options) error {
 			continue
 		}
 		parameters[file.option] = strings.TrimPrefix(files[file.option], "FILE:")
-		if _, err := readFile(parameters[file.option]); err != nil {
+		if _, err := smallfile.Read(parameters[file.option], maxFileBytes); err != nil {
 			return fmt.Errorf("logs in with Kerberos, whose %s cannot be read (%w); %s", file.what, err, file.remedy)
 		}
 	}
