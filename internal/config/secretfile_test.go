@@ -21,8 +21,8 @@ func secretFile(t *testing.T, content string) string {
 }
 
 func TestSecretFilesAreReadAsPeopleSaveThem(t *testing.T) {
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy, text string) string {
-		encoded, err := unicode.UTF16(order, mark).NewEncoder().String(text + "\r\n")
+	utf16 := func(order unicode.Endianness, text string) string {
+		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text + "\r\n")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -34,9 +34,8 @@ func TestSecretFilesAreReadAsPeopleSaveThem(t *testing.T) {
 		"\ufeff" + awkwardSecret + "\r\n": awkwardSecret,
 		"two\n\n":                         "two\n",
 		"a\x00\xe9\xff":                   "a\x00\xe9\xff",
-		utf16(unicode.LittleEndian, unicode.UseBOM, awkwardSecret): awkwardSecret,
-		utf16(unicode.BigEndian, unicode.UseBOM, awkwardSecret):    awkwardSecret,
-		utf16(unicode.LittleEndian, unicode.IgnoreBOM, "café"):     "café",
+		utf16(unicode.LittleEndian, awkwardSecret): awkwardSecret,
+		utf16(unicode.BigEndian, awkwardSecret):    awkwardSecret,
 	} {
 		equal(t, input{args: []string{"--source-password-file", secretFile(t, content)}}.mustLoad(t).Source.Password, want)
 	}

@@ -4,14 +4,13 @@
 package credential
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ctcast/ctcast/internal/smallfile"
 )
@@ -52,15 +51,20 @@ func ReadSecret(path string) (string, error) {
 	return text, nil
 }
 
-// SpaceHint continues the message for a refused password, if that has white
-// space around it, as a blank line at the end of its file gives it.
-func SpaceHint(password string) string {
-	if password == strings.TrimSpace(password) {
-		return ""
+// PasswordHint continues the message for a refused password, if the way in which
+// its file was saved may be the cause.
+func PasswordHint(password string) string {
+	switch {
+	case strings.ContainsRune(password, 0):
+		return "; the password has a NUL character, so save its file as UTF-8"
+	case password != strings.TrimSpace(password):
+		return "; the password begins or ends with a space or a line end, which counts as part of it"
 	}
-	return "; the password begins or ends with a space or a line end, which counts as part of it"
+	return ""
 }
 
+// readText decodes a file that starts with a byte order mark. It leaves any other
+// file's bytes as they are, because a key or a certificate may be binary.
 func readText(path string, limit int64) (string, error) {
 	data, err := smallfile.Read(path, limit)
 	switch {
@@ -69,28 +73,11 @@ func readText(path string, limit int64) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("cannot read the file (%w); give the path of one that this user may read", err)
 	}
-	if order, ok := utf16Order(data); ok {
-		data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil || bytes.ContainsRune(data, utf8.RuneError) {
-			return "", errors.New("the file is damaged UTF-16; save it as UTF-8")
-		}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	// The decoder writes U+FFFD in place of what it cannot read.
+	replaced := strings.Contains(text, "\ufffd") && !strings.Contains(string(data), "\ufffd")
+	if err != nil || replaced {
+		return "", errors.New("the file is damaged UTF-16; save it as UTF-8")
 	}
-	return strings.TrimPrefix(string(data), "\ufeff"), nil
-}
-
-// utf16Order knows UTF-16 by its mark, or by a zero in every character: a
-// secret, unlike other text, may hold a few.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	allZero := func(from int) bool {
-		for i := from; i < len(data); i += 2 {
-			if data[i] != 0 {
-				return false
-			}
-		}
-		return len(data) > 0 && len(data)%2 == 0
-	}
-	if bytes.HasPrefix(data, []byte{0xfe, 0xff}) || allZero(0) {
-		return unicode.BigEndian, true
-	}
-	return unicode.LittleEndian, bytes.HasPrefix(data, []byte{0xff, 0xfe}) || allZero(1)
+	return text, nil
 }

@@ -35,3 +35,10 @@ func FuzzASecretComesBackHoweverItWasSaved(f *testing.F) {
 		}
 	})
 }
+
+func TestARefusedPasswordFromUTF16WithoutAMarkIsExplained(t *testing.T) {
+	password, err := ReadSecret(file(t, "p\x00w\x00"))
+	if hint := PasswordHint(password); err != nil || !strings.Contains(hint, "save its file as UTF-8") {
+		t.Errorf("the hint is %q (%v)", hint, err)
+	}
+}

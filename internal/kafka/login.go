@@ -72,7 +72,7 @@ func passwordLogin(a Access) (*login, error) {
 	}
 	l := &login{
 		presents: fmt.Sprintf("the password of user %q", a.User),
-		remedy:   "check --kafka-user, --kafka-password and --kafka-sasl" + credential.SpaceHint(a.Password.Text),
+		remedy:   "check --kafka-user, --kafka-password and --kafka-sasl" + credential.PasswordHint(a.Password.Text),
 	}
 	salted := func(context.Context) (scram.Auth, error) {
 		return scram.Auth{User: a.User, Pass: a.Password.Current()}, nil

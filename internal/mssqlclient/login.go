@@ -202,5 +202,5 @@ func (c *Client) explainRefusal() string {
 		return fmt.Sprintf("login %q %s, and no password was given; give it as %s", l.user, refused, c.passwordFlag)
 	}
 	return fmt.Sprintf("login %q %s; check the user in %s, and %s, and that the server takes such logins%s",
-		c.login.user, refused, c.name, c.passwordFlag, credential.SpaceHint(c.login.password))
+		c.login.user, refused, c.name, c.passwordFlag, credential.PasswordHint(c.login.password))
 }
