@@ -1,14 +1,13 @@
 package sqlserver
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/keycursor"
 )
 
 // order is a unique index used to walk a table. The server does all comparing:
@@ -163,12 +162,7 @@ func flag(conditions []string) string {
 	return "CASE WHEN (" + strings.Join(conditions, ") OR (") + ") THEN 1 ELSE 0 END"
 }
 
-// cursor is a key, and the order in which it has a meaning.
-type cursor struct {
-	Order string     `json:"order"`
-	Key   source.Row `json:"key"`
-}
-
+// signature changes when the index would sort the rows differently.
 func (o *order) signature() string {
 	signature := o.String()
 	for _, part := range o.parts {
@@ -179,19 +173,19 @@ func (o *order) signature() string {
 }
 
 func (o *order) cursorAt(row source.Row) (string, error) {
-	text, err := json.Marshal(cursor{Order: o.signature(), Key: o.keyOf(row)})
-	return base64.RawURLEncoding.EncodeToString(text), err
+	return keycursor.Encode(o.signature(), o.keyOf(row))
 }
 
 func (o *order) parseCursor(encoded string) (source.Row, error) {
-	var parsed cursor
-	text, err := base64.RawURLEncoding.DecodeString(encoded)
-	valid := err == nil && json.Unmarshal(text, &parsed) == nil && parsed.Order == o.signature() && len(parsed.Key) == len(o.parts)
-	for i := 0; valid && i < len(o.parts); i++ {
-		valid = o.parts[i].column.systemType != typeGUID || parsed.Key[i].State != source.Present || len(parsed.Key[i].Bytes) == 16
+	key, valid := keycursor.Decode(encoded, o.signature(), len(o.parts))
+	for i, value := range key {
+		isGUID := o.parts[i].column.systemType == typeGUID && value.State == source.Present
+		if isGUID && len(value.Bytes) != 16 {
+			valid = false
+		}
 	}
 	if !valid {
 		return nil, source.Errorf(source.ErrStaleRange, "the load's cursor does not fit the index on %s", o)
 	}
-	return parsed.Key, nil
+	return key, nil
 }
