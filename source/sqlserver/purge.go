@@ -2,7 +2,6 @@ package sqlserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
@@ -23,11 +22,10 @@ ORDER BY start_lsn DESC`
 // every reader of the change tables. It needs db_owner, but for a dry run, and
 // returns one result for each cursor.
 func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error) {
-	results := make([]source.Purged, len(purge.Cursors))
 	// Most tables share the watermark, and so the answer.
 	lowWaters := map[lsn]lsn{}
-	for i, cursor := range purge.Cursors {
-		err := s.pool.do(ctx, func(c *conn) error {
+	return purge.Each(ctx, func(cursor source.Cursor, result *source.Purged) error {
+		return s.pool.do(ctx, func(c *conn) error {
 			if err := c.confirm(purge.Mark); err != nil {
 				return err
 			}
@@ -39,14 +37,9 @@ func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged
 				}
 				lowWaters[published] = row.lsn(0)
 			}
-			return s.purgeBelow(c, cursor.Capture, lowWaters[published], purge.DryRun, &results[i])
+			return s.purgeBelow(c, cursor.Capture, lowWaters[published], purge.DryRun, result)
 		})
-		if ctx.Err() != nil || errors.Is(err, source.ErrDiverged) || errors.Is(err, source.ErrUnavailable) {
-			return nil, err
-		}
-		results[i].Err = err
-	}
-	return results, nil
+	})
 }
 
 func (s *Source) purgeBelow(c *conn, capture *source.Capture, lowWater lsn, dryRun bool, result *source.Purged) error {
