@@ -32,6 +32,12 @@ var (
 	ErrStaleRange = errors.New("range out of date")
 )
 
+// Retriable reports whether the same call to a source may succeed at a later try.
+// After ErrCatalogChanged, the caller must first list the tables again.
+func Retriable(err error) bool {
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBusy) || errors.Is(err, ErrCatalogChanged)
+}
+
 // Errorf formats an error that matches kind without repeating its text.
 func Errorf(kind error, format string, args ...any) error {
 	return &kindError{kind: kind, cause: fmt.Errorf(format, args...)}

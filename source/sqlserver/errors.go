@@ -68,7 +68,13 @@ func numberOf(err error) int32 {
 	return 0
 }
 
-// retriesAtOnce leaves out lock timeouts, which have had their wait.
+// isRefusal reports whether the server answered with an error that another try would meet too.
+func isRefusal(err error) bool {
+	return numberOf(err) != 0 && !errors.Is(err, source.ErrBusy) && !errors.Is(err, source.ErrUnavailable)
+}
+
+// retriesAtOnce reports whether a statement lost to other work, as in a deadlock.
+// A lock timeout does not count, because that statement has already waited.
 func retriesAtOnce(err error) bool {
 	number := numberOf(err)
 	return errors.Is(err, source.ErrBusy) && number != 0 && number != errLockTimeout

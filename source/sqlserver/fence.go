@@ -113,7 +113,7 @@ func (f *fence) lookAtScans(c *conn) (passed bool, err error) {
 		}
 		return nil
 	})
-	f.blind = numberOf(err) != 0 && !errors.Is(err, source.ErrBusy) && !errors.Is(err, source.ErrUnavailable)
+	f.blind = isRefusal(err)
 	if f.blind {
 		return false, nil
 	}

@@ -1,11 +1,8 @@
 package sqlserver
 
 import (
-	"errors"
 	"sync"
 	"time"
-
-	"github.com/ctcast/ctcast/source"
 )
 
 // refusals remembers the optional statements that the server has refused, as a
@@ -25,7 +22,8 @@ func (r *refusals) try(sql string, run func() error) (worked bool, err error) {
 	if refused && time.Since(at) < askAgainAfter {
 		return false, nil
 	}
-	if err = run(); numberOf(err) == 0 || errors.Is(err, source.ErrBusy) || errors.Is(err, source.ErrUnavailable) {
+	err = run()
+	if !isRefusal(err) {
 		return err == nil, err
 	}
 	r.mu.Lock()
