@@ -95,7 +95,7 @@ func (a *attempt) run(ctx context.Context) (*mssql.Conn, *ConnectError) {
 	connector.Dialer, connector.SessionInitSQL = a, a.sessionSQL
 	session, err := connector.Connect(ctx)
 	if err == nil && a.security.mode == msdsn.EncryptionStrict {
-		a.failure = mendVersion(session.(*mssql.Conn))
+		a.failure = correctTDSVersion(session.(*mssql.Conn))
 	}
 	if keep() && err == nil && a.failure == nil {
 		return session.(*mssql.Conn), nil

@@ -10,9 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 
 	mssql "github.com/microsoft/go-mssqldb"
+
+	"github.com/ctcast/ctcast/internal/mssqlclient"
 )
 
 // ErrNotUnderstood is the kind of error for a reply that this package cannot
@@ -32,29 +33,11 @@ type Reader struct {
 // Attach returns nil if the rows must be left to the driver: because the session
 // has column encryption, or the driver is not built as the tested version is.
 func Attach(session *mssql.Conn) *Reader {
-	transport := transportOf(reflect.ValueOf(session))
+	transport := mssqlclient.Transport(session)
 	if transport == nil {
 		return nil
 	}
 	return &Reader{transport: transport}
-}
-
-// transportOf finds the driver's private link to the server, above any TLS.
-func transportOf(conn reflect.Value) *io.ReadWriteCloser {
-	session := field(conn, "sess")
-	encrypted, transport := field(session, "alwaysEncrypted"), field(field(session, "buf"), "transport")
-	if encrypted.Kind() != reflect.Bool || encrypted.Bool() || !transport.IsValid() || transport.Type() != reflect.TypeFor[io.ReadWriteCloser]() {
-		return nil
-	}
-	return (*io.ReadWriteCloser)(transport.Addr().UnsafePointer())
-}
-
-// field returns the zero Value unless it is given a pointer to a struct that has the field.
-func field(pointer reflect.Value, name string) reflect.Value {
-	if pointer.Kind() != reflect.Pointer || pointer.Elem().Kind() != reflect.Struct {
-		return reflect.Value{}
-	}
-	return pointer.Elem().FieldByName(name)
 }
 
 // Select calls exec, which must have the driver execute a single SELECT, and

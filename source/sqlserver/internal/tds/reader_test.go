@@ -7,7 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"reflect"
 	"runtime"
 	"slices"
 	"testing"
@@ -61,7 +60,7 @@ func newSession(t *testing.T) session {
 	must(t, err)
 	s := session{T: t, conn: conn.(*mssql.Conn)}
 	if s.reader = Attach(s.conn); s.reader == nil {
-		t.Fatal("this version of go-mssqldb keeps its transport elsewhere, so every row would be decoded slowly; adapt transportOf")
+		t.Fatal("this version of go-mssqldb keeps its transport elsewhere, so every row would be decoded slowly; adapt mssqlclient.Transport")
 	}
 	link := *s.reader.transport
 	t.Cleanup(func() { must(t, link.Close()) })
@@ -293,33 +292,6 @@ func TestWhatIsNotUnderstoodIsNeverGuessed(t *testing.T) {
 				t.Errorf("got %q, %v", rows, err)
 			}
 		})
-	}
-}
-
-func TestADriverThatIsBuiltOtherwiseKeepsItsRows(t *testing.T) {
-	type (
-		buffer[T any]     struct{ transport T }
-		session[B, E any] struct {
-			buf             *B
-			alwaysEncrypted E
-		}
-		conn[S any] struct{ sess *S }
-		usual       = buffer[io.ReadWriteCloser]
-	)
-	if transportOf(reflect.ValueOf(&conn[session[usual, bool]]{&session[usual, bool]{buf: &usual{transport: &script{}}}})) == nil {
-		t.Error("the expected fields were not found")
-	}
-	for name, other := range map[string]reflect.Value{
-		"no fields":         reflect.ValueOf(&struct{}{}),
-		"no session":        reflect.ValueOf(&mssql.Conn{}),
-		"no buffer":         reflect.ValueOf(&conn[session[usual, bool]]{&session[usual, bool]{}}),
-		"another transport": reflect.ValueOf(&conn[session[buffer[io.Reader], bool]]{&session[buffer[io.Reader], bool]{buf: &buffer[io.Reader]{}}}),
-		"another flag":      reflect.ValueOf(&conn[session[usual, int]]{&session[usual, int]{buf: &usual{}}}),
-		"column encryption": reflect.ValueOf(&conn[session[usual, bool]]{&session[usual, bool]{buf: &usual{}, alwaysEncrypted: true}}),
-	} {
-		if transportOf(other) != nil {
-			t.Errorf("%s: a transport was taken", name)
-		}
 	}
 }
 
