@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/ctcast/ctcast/internal/config"
 )
 
@@ -65,7 +67,7 @@ func readScript(name string, from io.Reader) (script, error) {
 	if len(data) > maxScriptBytes {
 		return script{}, fmt.Errorf("%s is over the limit of 64 MiB; send it in parts", name)
 	}
-	text, err := config.DecodeText(data)
+	text, err := config.DecodeText(data, unicode.UTF8)
 	if err != nil {
 		return script{}, fmt.Errorf("%s: %w", name, err)
 	}

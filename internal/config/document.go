@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,10 +8,11 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxFileBytes = 1 << 20
@@ -40,37 +40,19 @@ func unreadable(err error) error {
 	return fmt.Errorf("%w; check the path given as --config or %s", err, envName(fileKey))
 }
 
-// DecodeText turns a text file as editors save it, in UTF-8 or UTF-16 and with
-// any line ends, into UTF-8 with line feeds.
-func DecodeText(data []byte) (string, error) {
-	if order, ok := utf16Order(data); ok {
-		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) {
-			return "", errors.New("the text is damaged UTF-16; save the file as UTF-8")
-		}
-		data = decoded
+// DecodeText turns a file's bytes into text whose lines end in line feeds. The
+// file is in the given encoding, unless a byte order mark says UTF-8 or UTF-16.
+func DecodeText(data []byte, standard encoding.Encoding) (string, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(standard.NewDecoder()), data)
+	if err != nil {
+		return "", err
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(data), "\ufeff"))
-	line := 0
-	for content := range strings.Lines(text) {
-		line++
-		if !utf8.ValidString(content) || strings.ContainsRune(content, 0) {
-			return "", fmt.Errorf("line %d: the text is neither UTF-8 nor UTF-16; save the file as UTF-8", line)
-		}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	// The decoder puts U+FFFD in place of bytes that it cannot read.
+	if at := strings.IndexAny(text, "\ufffd\x00"); at >= 0 {
+		return "", fmt.Errorf("line %d: a character cannot be read; save the file as UTF-8", lineAfter(text[:at]))
 	}
 	return text, nil
-}
-
-// utf16Order knows UTF-16 by its mark, or by the zero half of a first ASCII character.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-		return unicode.LittleEndian, false
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0:
-		return unicode.BigEndian, true
-	default:
-		return unicode.LittleEndian, data[0] == 0xff && data[1] == 0xfe || data[1] == 0
-	}
 }
 
 // parseDocument returns the file's one YAML document, or nil if it has none.
@@ -96,8 +78,8 @@ func parseDocument(text string) (*yaml.Node, error) {
 
 var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 
-// slips are causes of syntax errors that the parser's message does not name.
-var slips = []struct {
+// commonMistakes are causes of syntax errors that the parser's message does not name.
+var commonMistakes = []struct {
 	pattern *regexp.Regexp
 	advice  string
 }{
@@ -113,9 +95,9 @@ func syntaxError(err error, text string) error {
 		before, _, _ := strings.Cut(text, "*"+match[1])
 		return fmt.Errorf("line %d: a value begins with *; put it in single quotes", lineAfter(before))
 	}
-	for _, slip := range slips {
-		if at := slip.pattern.FindStringIndex(text); at != nil {
-			return fmt.Errorf("line %d: %s", lineAfter(text[:at[0]]), slip.advice)
+	for _, mistake := range commonMistakes {
+		if at := mistake.pattern.FindStringIndex(text); at != nil {
+			return fmt.Errorf("line %d: %s", lineAfter(text[:at[0]]), mistake.advice)
 		}
 	}
 	// The parser counts from zero, and leaves a zero out.

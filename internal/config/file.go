@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ctcast/ctcast/internal/spelling"
 )
@@ -55,7 +56,7 @@ func Parse(data []byte) (*Settings, error) {
 }
 
 func (s *Settings) loadData(data []byte, variables map[string]string, settled map[string]bool) error {
-	text, err := DecodeText(data)
+	text, err := DecodeText(data, unicode.UTF8)
 	if err != nil {
 		return err
 	}

@@ -24,22 +24,21 @@ table-settings:
 `
 
 func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		text, err := unicode.UTF16(order, mark).NewEncoder().String(sampleFile)
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(sampleFile)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return text
 	}
 	for name, file := range map[string]string{
-		"plain":               sampleFile,
-		"BOM":                 "\ufeff" + sampleFile,
-		"CRLF":                strings.ReplaceAll(sampleFile, "\n", "\r\n"),
-		"CR":                  strings.ReplaceAll(sampleFile, "\n", "\r"),
-		"UTF-16LE":            utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":            utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 without mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"document markers":    "---\n" + sampleFile + "---\n",
+		"plain":            sampleFile,
+		"BOM":              "\ufeff" + sampleFile,
+		"CRLF":             strings.ReplaceAll(sampleFile, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(sampleFile, "\n", "\r"),
+		"UTF-16LE":         utf16(unicode.LittleEndian),
+		"UTF-16BE":         utf16(unicode.BigEndian),
+		"document markers": "---\n" + sampleFile + "---\n",
 		"other spellings": strings.NewReplacer("batch-rows", "BATCH_ROWS", "table-settings", "tableSettings",
 			"capture-instance", "Capture_Instance").Replace(sampleFile),
 	} {
@@ -74,7 +73,10 @@ func TestFaultsInTheFileNameTheirLine(t *testing.T) {
 		"name: a\nregistry:\u00a0r\nwait: 1s":         "line 2: there is a no-break space",
 		"```yaml\nname: a\n```":                       "line 1: ``` is Markdown",
 		"name: @a":                                    "line 1: ",
-		"name: a\ntables: caf\xe9":                    "line 2: the text is neither UTF-8 nor UTF-16",
+		"name: a\ntables: caf\xe9":                    "line 2: a character cannot be read; save the file as UTF-8",
+		"\ufeffname: a\r\ntables: caf\xe9":            "line 2: a character cannot be read",
+		"a\x00:\x00 \x00b\x00":                        "line 1: a character cannot be read",
+		"\xff\xfea\x00\n\x00\x00\xd8":                 "line 2: a character cannot be read",
 		"name: a\nhash-key: ${HASH_KEY_FROM_VAULT}":   "line 2: hash-key: ${...} is not filled in",
 		"source: sqlserver://a:${env:PASSWORD}@db":    "line 1: source: ${...} is not filled in",
 		"tables:\n- ${TABLE}":                         "line 2: ${...} is not filled in",

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/producer"
@@ -90,7 +91,7 @@ func (c *Connector) ownsKey(key []byte) bool {
 
 // ReadOffsetFile reads what GET /connectors/NAME/offsets returns, or one bare offset.
 func (c *Connector) ReadOffsetFile(path string) (offset producer.ConnectorOffset, err error) {
-	text, err := readText(path)
+	text, err := readText(path, unicode.UTF8)
 	if err != nil {
 		return offset, err
 	}

@@ -3,6 +3,8 @@ package debezium
 import (
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
@@ -25,7 +27,8 @@ func lookUp(reference string, environ []string) (string, bool) {
 		if colon < 0 {
 			return "", false
 		}
-		file, err := ReadProperties(place[:colon])
+		// Kafka's FileConfigProvider reads UTF-8, unlike the rest of Kafka.
+		file, err := readProperties(place[:colon], unicode.UTF8)
 		value, ok := file[place[colon+1:]]
 		return value, ok && err == nil
 	}

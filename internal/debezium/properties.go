@@ -16,6 +16,9 @@ import (
 	"strings"
 
 	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ctcast/ctcast/internal/config"
 )
@@ -26,9 +29,13 @@ const maxFileBytes = 1 << 20
 type Properties map[string]string
 
 // ReadProperties reads Kafka Connect's JSON, bare or wrapped in "config", or a
-// Java properties file.
+// Java properties file. As in Kafka, JSON is UTF-8 and properties are ISO 8859-1.
 func ReadProperties(path string) (Properties, error) {
-	text, err := readText(path)
+	return readProperties(path, charmap.ISO8859_1)
+}
+
+func readProperties(path string, ofProperties encoding.Encoding) (Properties, error) {
+	text, err := readText(path, ofProperties)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +46,8 @@ func ReadProperties(path string) (Properties, error) {
 	return parsed, nil
 }
 
-func readText(path string) (text string, err error) {
+// readText reads JSON as UTF-8, and any other file in the given encoding.
+func readText(path string, standard encoding.Encoding) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -51,19 +59,25 @@ func readText(path string) (text string, err error) {
 	if len(data) > maxFileBytes {
 		return "", fmt.Errorf("%s is larger than 1 MiB, the limit; check that it is the right file", path)
 	}
-	if text, err = config.DecodeText(data); err != nil {
+	if isJSONObject(string(data)) {
+		standard = unicode.UTF8
+	}
+	text, err := config.DecodeText(data, standard)
+	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	return text, nil
 }
 
+func isJSONObject(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "{") }
+
 var jsonMember = regexp.MustCompile(`(?m)^[^#!\n]*"connector\.class"\s*:`)
 
 func parseProperties(text string) (Properties, error) {
-	switch start := strings.TrimSpace(text); {
-	case strings.HasPrefix(start, "{"):
+	switch {
+	case isJSONObject(text):
 		return parseJSON([]byte(text))
-	case strings.HasPrefix(start, "["):
+	case strings.HasPrefix(strings.TrimSpace(text), "["):
 		return nil, errors.New("it holds a JSON list; save one connector's configuration, as GET /connectors/NAME returns it")
 	case jsonMember.MatchString(text):
 		return nil, errors.New("it has text before its JSON, such as a comment or a command; remove that")

@@ -32,7 +32,7 @@ func TestConnectorFilesReadAlikeHoweverTheyAreSaved(t *testing.T) {
 	for form, text := range map[string]string{
 		"bare":       "{\n\"name\": \"shop\", \"transforms\": null,\n" + members + "}\n",
 		"wrapped":    "{\"name\": \"shop\", \"tasks\": [{}], \"config\": {\n" + members + "}}",
-		"properties": "# ours\nname=shop \ndatabase.port : 1433\n! old\ntombstones.on.delete false\ntable.include.list=dbo\\\\.gr\\u00f6ße,\\\n   dbo.b",
+		"properties": "# ours\nname=shop \ndatabase.port : 1433\n! old\ntombstones.on.delete false\ntable.include.list=dbo\\\\.gr\\u00f6\\u00dfe,\\\n   dbo.b",
 	} {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		for saved, content := range map[string]string{"plainly": text, "with BOM and CRLF": "\uFEFF" + windows, "in UTF-16": inUTF16(windows)} {
@@ -43,11 +43,30 @@ func TestConnectorFilesReadAlikeHoweverTheyAreSaved(t *testing.T) {
 	}
 }
 
+func TestPropertiesAreReadInKafkasEncoding(t *testing.T) {
+	for content, want := range map[string]string{
+		"# K\xf6ln\ntable=a":        "a",
+		"# Köln, Åre\ntable=a":      "a",
+		"table=gr\xf6\xdfe":         "größe",
+		"table=größer":              "grÃ¶Ã\u009fer", // what the connector saw, too
+		"\uFEFFtable=größe":         "größe",
+		"\n {\"table\": \"größe\"}": "größe",
+	} {
+		if got, err := ReadProperties(writeFile(t, content)); err != nil || !maps.Equal(got, Properties{"table": want}) {
+			t.Errorf("%q gives %q, %v; want %q", content, got, err, want)
+		}
+	}
+	if got, _ := expand("${file:"+writeFile(t, "password=größe")+":password}", nil); got != "größe" {
+		t.Errorf("a placeholder's file gives %q", got)
+	}
+}
+
 func TestBadFilesAreExplainedWithoutTheirContent(t *testing.T) {
 	for content, want := range map[string]string{
 		"{\n\"database.password\": \"hunter2\",\n}":     "line 3 is not valid JSON",
 		`{"database.password": hunter2}`:                "line 1 is not valid JSON",
 		`{"database.password": ["hunter2"]}`:            "database.password is a list or an object",
+		"{\"database.password\": \"hunter\xf6\"}":       "line 1: a character cannot be read",
 		`{"config": "hunter2"}`:                         `"config" is not an object`,
 		"// hunter2\n{\"connector.class\": \"x\"}":      "text before its JSON",
 		`[{"database.password": "hunter2"}]`:            "JSON list",
