@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/producer"
@@ -101,34 +100,6 @@ func TestHelpHasExamplesAndNoSecrets(t *testing.T) {
 			t.Errorf("%s: exit %d\n%s", command.CommandPath(), code, stdout)
 		}
 	})
-}
-
-func TestTheManualListsEveryFlagWithItsDefault(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/reference/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	rows := make(map[string]string)
-	for line := range strings.Lines(string(manual)) {
-		if rest, ok := strings.CutPrefix(line, "| `--"); ok {
-			rows[rest[:strings.IndexAny(rest, " `")]] += line
-		}
-	}
-	flags := make(map[string]bool)
-	eachCommand(func(command *cobra.Command) {
-		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			flags[flag.Name] = true
-			unset := flag.DefValue == "" || flag.DefValue == "0" || flag.DefValue == "false"
-			if row := rows[flag.Name]; row == "" || !unset && !strings.Contains(row, "| `"+flag.DefValue+"` |") {
-				t.Errorf("the manual has no row for --%s with the default %q", flag.Name, flag.DefValue)
-			}
-		})
-	})
-	for name := range rows {
-		if !flags[name] {
-			t.Errorf("the manual lists --%s, which does not exist", name)
-		}
-	}
 }
 
 func TestASignalLetsTheProgramFinish(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 func (a *app) acceptCopyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "accept-copy TABLE...",
-		Short: "Go on in copies of the tables' topics",
+		Short: "Continue in topics that were copied to another cluster",
 		Long: `Go on in copies of the tables' topics, as after a move to another cluster, with
 no event repeated or skipped. Stop the pipeline, let the copying finish, and stop
 that too. Each topic is read whole, and accepted only if it ends with the events

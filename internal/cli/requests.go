@@ -28,8 +28,8 @@ func (a *app) offsetsCommand() *cobra.Command {
 func (a *app) snapshotCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "snapshot TABLE...",
-		Short: "Load tables again",
-		Long: `Load tables again, and then delete the keys that are in their topics but no
+		Short: "Take a new snapshot of tables",
+		Long: `Publish every row again, and then delete the keys that are in the topics but no
 longer in the tables. This repairs a table that is held for a gap.` + requestHelp,
 		Example: `  ctcast snapshot dbo.orders --brokers kafka:9092
   ctcast snapshot 'sales.*' --dry-run --config ctcast.yaml

@@ -21,7 +21,7 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
-		Short: "Load tables and stream their changes to Kafka",
+		Short: "Take snapshots of tables and stream their changes to Kafka",
 		Long: `Load each new table, and stream every table's changes to Kafka until stopped.
 
 A restart continues where the last commit ended. SIGINT or SIGTERM stops it

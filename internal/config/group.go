@@ -6,7 +6,7 @@ import (
 	"github.com/ctcast/ctcast/internal/kafka"
 )
 
-// GroupSettings say how copies of run share their pipelines.
+// GroupSettings say how the processes of a group share their pipelines.
 type GroupSettings struct {
 	Name    string
 	Timeout time.Duration
@@ -29,7 +29,7 @@ func (s *Settings) groupSettings() []setting {
 		return d, nil
 	}
 	return []setting{
-		{Run, "group", &scalar[string]{&g.Name, "name", name, asIs}, "share the pipelines with the other copies of this Kafka group"},
-		{Run, "group-timeout", &scalar[time.Duration]{&g.Timeout, "duration", timeout, formatDuration}, "how long a copy may be silent before others take its pipelines"},
+		{Run, "group", &scalar[string]{&g.Name, "name", name, asIs}, "Kafka group through which several ctcast processes share the pipelines and fail over"},
+		{Run, "group-timeout", &scalar[time.Duration]{&g.Timeout, "duration", timeout, formatDuration}, "how long a process may be silent before the others run its pipelines; brokers refuse less than their group.min.session.timeout.ms, usually 6s"},
 	}
 }

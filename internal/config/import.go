@@ -20,14 +20,14 @@ func (s *Settings) importSettings() []setting {
 	i := &s.Import
 	i.Output, i.Quiet = "ctcast.yaml", 10*time.Second
 	return []setting{
-		{Import, "worker", text(&i.Worker, "file"), "the Connect worker's properties, for its converters, brokers and offsets topic"},
-		{Import, "output", text(&i.Output, "file"), "where the settings are written"},
-		{Import, "set", (*assignments)(&i.Set), "replaces one of the connector's properties; may be repeated"},
-		{Import, "accept", &list{target: &i.Accept, kind: "names"}, "properties and transforms to do without, although consumers will notice"},
+		{Import, "worker", text(&i.Worker, "file"), "the Connect worker's properties file, which names its converters, brokers and offsets topic"},
+		{Import, "output", text(&i.Output, "file"), "settings file to write; an existing file is never replaced"},
+		{Import, "set", (*assignments)(&i.Set), "replace one of the connector's properties; may be repeated"},
+		{Import, "accept", &list{target: &i.Accept, kind: "names"}, "properties and transforms to drop although consumers will notice, or moved-keys"},
 		{Import, "offsets-topic", text(&i.OffsetsTopic, "name"), "Connect's offsets topic (default: the worker's, or connect-offsets)"},
-		{Import, "offsets-file", text(&i.OffsetsFile, "file"), "the connector's offsets as JSON, in place of that topic"},
-		{Import, "stopped-cleanly", toggle(&i.StoppedCleanly), "vouch that the connector stored its last offset"},
-		{Import, "quiet-for", durationOrZero(&i.Quiet), "how long the connector's offset and topics must stand still"},
+		{Import, "offsets-file", text(&i.OffsetsFile, "file"), "the connector's offsets as JSON, in place of Connect's offsets topic"},
+		{Import, "stopped-cleanly", toggle(&i.StoppedCleanly), "confirm that the connector was stopped cleanly, and so stored its last offset"},
+		{Import, "quiet-for", durationOrZero(&i.Quiet), "how long the connector's offset and topics must stay unchanged before the import goes ahead"},
 	}
 }
 

@@ -18,11 +18,11 @@ func (s *Settings) monitorSettings() []setting {
 	m := &s.Monitor
 	m.StuckAfter = 10 * time.Minute
 	return []setting{
-		{Common, "log-format", either(&m.JSONLogs, "text", "json"), "the form of logs and failures"},
-		{Run, "listen", &scalar[string]{&m.Listen, "address", listenAddress, asIs}, "serve /metrics, /healthz and /readyz at host:port, or :port for all hosts"},
-		{Run, "stuck-after", duration(&m.StuckAfter), "how long one step of the loop may last before /healthz fails"},
-		{Run, "status-interval", duration(&s.Pipeline.StatusInterval), "how often the source's health is checked and reported"},
-		{Status, "watch", toggle(&m.Watch), "keep showing it until stopped"},
+		{Common, "log-format", either(&m.JSONLogs, "text", "json"), "format of logs and errors; json writes one object a line"},
+		{Run, "listen", &scalar[string]{&m.Listen, "address", listenAddress, asIs}, "serve /metrics, /healthz and /readyz at host:port, or at :port on all addresses (default: off)"},
+		{Run, "stuck-after", duration(&m.StuckAfter), "how long one step of a pipeline may last before /healthz fails; keep it well above --source-timeout"},
+		{Run, "status-interval", duration(&s.Pipeline.StatusInterval), "how often a pipeline checks the source's health and writes its status to Kafka"},
+		{Status, "watch", toggle(&m.Watch), "show the status again every two seconds, until stopped"},
 	}
 }
 

@@ -11,9 +11,9 @@ func (s *Settings) qlikSettings() []setting {
 	return []setting{
 		{Source, "source-kind", choice(&s.SourceKind, []option[string]{{"native", ""}, {QlikKind, QlikKind}}),
 			"whose change tables to read: the database's own, or Qlik Replicate's"},
-		{Source, "qlik-suffix", text(&q.Suffix, "text"), "end of the names of Replicate's change tables"},
-		{Source, "qlik-header-prefix", text(&q.HeaderPrefix, "text"), "start of the names of their header columns"},
-		{Source, "qlik-settle", durationOrZero(&q.Settle), "how long a change waits for earlier ones that are written later"},
-		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "for how long a change that is later still is noticed"},
+		{Source, "qlik-suffix", text(&q.Suffix, "text"), "suffix of the names of Replicate's change tables"},
+		{Source, "qlik-header-prefix", text(&q.HeaderPrefix, "text"), "prefix of the header columns in Replicate's change tables"},
+		{Source, "qlik-settle", durationOrZero(&q.Settle), "how long to delay each change, in case Replicate still writes an earlier one"},
+		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "how long to keep watching for a change that arrives after --qlik-settle"},
 	}
 }

@@ -60,7 +60,7 @@ func withSecretFiles(table []setting) []setting {
 		all = append(all, row)
 		if p, ok := row.value.(*password); ok {
 			p.key = row.key
-			all = append(all, setting{row.group, row.key + fileSuffix, passwordFile{p}, "a file that holds --" + row.key})
+			all = append(all, setting{row.group, row.key + fileSuffix, passwordFile{p}, "file that holds the value of --" + row.key})
 		}
 	}
 	return all

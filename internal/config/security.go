@@ -22,45 +22,45 @@ func (s *Settings) securitySettings() []setting {
 		mechanisms = append(mechanisms, option[kafka.Mechanism]{string(m), m})
 	}
 	return slices.Concat(
-		[]setting{{Common, "kafka-tls", optionalToggle(&k.Encrypt), "encrypt connections to Kafka (default: if a certificate is given)"}},
+		[]setting{{Common, "kafka-tls", optionalToggle(&k.Encrypt), "encrypt connections to Kafka; to log in unencrypted, write --kafka-tls=false (default: on with any other TLS setting, or msk-iam)"}},
 		tlsSettings("kafka", &k.TLS),
 		[]setting{
-			{Common, "kafka-sasl", renamed{choice(&k.SASL, mechanisms), "mechanism"}, "plain, scram-sha-256, scram-sha-512, oauth or msk-iam"},
-			{Common, "kafka-user", text(&k.User, "name"), "the user, for plain and scram"},
-			{Common, "kafka-password", rotating(&k.Password), "its password"},
+			{Common, "kafka-sasl", renamed{choice(&k.SASL, mechanisms), "mechanism"}, "how to log in to Kafka: plain, scram-sha-256, scram-sha-512, oauth or msk-iam"},
+			{Common, "kafka-user", text(&k.User, "name"), "user name for the plain and scram mechanisms"},
+			{Common, "kafka-password", rotating(&k.Password), "password of --kafka-user"},
 		},
 		bearerSettings("kafka", &k.Bearer),
-		[]setting{{Common, "kafka-oauth-extensions", &list{target: &k.Extensions, kind: "pairs"}, "sent with the token, as logicalCluster=lkc-1,identityPoolId=pool-1"}},
+		[]setting{{Common, "kafka-oauth-extensions", &list{target: &k.Extensions, kind: "pairs"}, "SASL extensions sent with the token, as logicalCluster=lkc-1,identityPoolId=pool-1"}},
 
 		tlsSettings("registry", &r.TLS),
 		[]setting{
-			{Common, "registry-user", text(&r.User, "name"), "the user, for basic authentication"},
-			{Common, "registry-password", rotating(&r.Password), "its password"},
+			{Common, "registry-user", text(&r.User, "name"), "user name for basic authentication; replaces one in --registry"},
+			{Common, "registry-password", rotating(&r.Password), "password of --registry-user"},
 		},
 		bearerSettings("registry", &r.Bearer),
-		[]setting{{Common, "registry-headers", &list{target: &r.Headers, kind: "pairs"}, "sent with each request, as target-sr-cluster=lsrc-1"}},
+		[]setting{{Common, "registry-headers", &list{target: &r.Headers, kind: "pairs"}, "HTTP headers sent with each request, as target-sr-cluster=lsrc-1"}},
 	)
 }
 
 func tlsSettings(system string, t *credential.TLS) []setting {
 	return []setting{
-		{Common, system + "-ca", text(&t.CA, "file"), "the authorities to trust (default: this machine's)"},
-		{Common, system + "-server-name", text(&t.ServerName, "name"), "the name in the server's certificate (default: its host)"},
-		{Common, system + "-cert", text(&t.Cert, "file"), "a client certificate, in PEM"},
-		{Common, system + "-key", text(&t.Key, "file"), "its private key, unless that is in the same file"},
+		{Common, system + "-ca", text(&t.CA, "file"), "certificate authorities to trust, in PEM or DER (default: the system's)"},
+		{Common, system + "-server-name", text(&t.ServerName, "name"), "name to expect in the server's certificate (default: the host)"},
+		{Common, system + "-cert", text(&t.Cert, "file"), "client certificate for mutual TLS, in PEM"},
+		{Common, system + "-key", text(&t.Key, "file"), "private key of --" + system + "-cert, unless that file has it"},
 	}
 }
 
 func bearerSettings(system string, b *credential.Bearer) []setting {
 	o := &b.OAuth
 	return []setting{
-		{Common, system + "-token", rotating(&b.Token), "a ready access token"},
-		{Common, system + "-oauth-url", text(&o.URL, "url"), "a token endpoint that takes client credentials"},
-		{Common, system + "-oauth-client-id", text(&o.ClientID, "name"), "the client's id there"},
-		{Common, system + "-oauth-client-secret", rotating(&o.ClientSecret), "its secret"},
-		{Common, system + "-oauth-scope", text(&o.Scope, "names"), "the scopes to ask for, with spaces between them"},
-		{Common, system + "-oauth-audience", text(&o.Audience, "name"), "the audience to ask for"},
-		{Common, system + "-oauth-ca", text(&o.CA, "file"), "the endpoint's authorities (default: this machine's)"},
+		{Common, system + "-token", rotating(&b.Token), "OAuth access token that was obtained elsewhere"},
+		{Common, system + "-oauth-url", text(&o.URL, "url"), "OAuth token endpoint, for the client credentials grant"},
+		{Common, system + "-oauth-client-id", text(&o.ClientID, "name"), "client id for --" + system + "-oauth-url"},
+		{Common, system + "-oauth-client-secret", rotating(&o.ClientSecret), "client secret for --" + system + "-oauth-url"},
+		{Common, system + "-oauth-scope", text(&o.Scope, "names"), "OAuth scopes to ask for, separated by spaces"},
+		{Common, system + "-oauth-audience", text(&o.Audience, "name"), "OAuth audience to ask for"},
+		{Common, system + "-oauth-ca", text(&o.CA, "file"), "certificate authorities to trust for the token endpoint (default: the system's)"},
 	}
 }
 

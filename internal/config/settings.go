@@ -142,69 +142,69 @@ func New() *Settings {
 
 func (s *Settings) connectionSettings() []setting {
 	return []setting{
-		{Common, fileKey, text(&s.file, "file"), "YAML file of settings"},
-		{Common, "name", text(&s.Pipeline.Name, "name"), "the pipeline's name; picks one of those that the file lists"},
+		{Common, fileKey, text(&s.file, "file"), "YAML file to read settings from"},
+		{Common, "name", text(&s.Pipeline.Name, "name"), "name of the pipeline; each database needs its own, and it picks one pipeline of a file that lists several"},
 		{Common, "brokers", &list{target: &s.Brokers, kind: "hosts", check: checkBroker}, "Kafka brokers, as host:port,host:port"},
-		{Common, "registry", text(&s.Registry, "url"), "schema registry, as http://host:8081"},
+		{Common, "registry", text(&s.Registry, "url"), "Confluent-compatible schema registry, as http://host:8081"},
 		{Common, "log-level", choice(&s.LogLevel, []option[slog.Level]{
 			{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warn", slog.LevelWarn}, {"error", slog.LevelError},
-		}), "least level that is logged"},
+		}), "lowest level that is logged"},
 
-		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, or a db2:// or openedge:// URL"},
-		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD or a file"},
-		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
+		{Source, "source", text(&s.Source.URL, "url"), "source database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, or a db2:// or openedge:// URL"},
+		{Source, "source-password", secret(&s.Source.Password), "password of the database login; prefer CTCAST_SOURCE_PASSWORD or a file"},
+		{Source, "source-timezone", zone(&s.Source.TimeZone), "time zone of the server's clock, as Europe/Berlin, since commit times are stored without one (default: ask the server)"},
 		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},
-		{Source, "source-connections", count(&s.Source.Connections, 1, maxWorkers), "size of the connection pool"},
+		{Source, "source-connections", count(&s.Source.Connections, 1, maxWorkers), "size of the connection pool; a snapshot of a table without a key takes one more"},
 		{Source, "source-decoder", choice(&s.SQLServer.Decoder, []option[sqlserver.Decoder]{
 			{"direct", sqlserver.DirectDecoder}, {"driver", sqlserver.DriverDecoder},
-		}), "SQL Server: what decodes rows; driver is slower, for replies that direct does not understand"},
+		}), "SQL Server: whether ctcast (direct) or go-mssqldb (driver) decodes rows; driver is slower, so use it only if an error says so"},
 	}
 }
 
 func (s *Settings) runSettings() []setting {
 	p := &s.Pipeline
 	return []setting{
-		{Run, "tables", &list{target: &p.Tables, kind: "names"}, "names or globs, as dbo.*,sales.[a,b] (default: all with CDC)"},
-		{Run, "snapshot", either(&p.SkipSnapshot, "initial", "never"), "whether a new table's present rows are loaded"},
-		{Run, "from", either(&p.FromEarliest, "now", "earliest"), "where a new table's changes start"},
-		{Run, "on-gap", either(&p.SnapshotOnGap, "hold", "snapshot"), "what to do when a table's changes were lost"},
-		{Run, "on-oversize", either(&p.OmitOversized, "hold", "omit"), "what to do with a row too large for its topic"},
-		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "what to do with text that UTF-8 cannot hold"},
-		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "seven-digit times as text, or cut to microseconds"},
-		{Run, "hash-key", secret(&p.HashKey), "the secret with which columns are hashed"},
-		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances as columns change"},
-		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a new table take over a topic that has records"},
-		{Run, "purge", toggle(&p.Purge), "remove published changes from the change tables, for all their readers"},
-		{Run, "purge-margin", durationOrZero(&p.PurgeMargin), "how old a published change must be before it is purged"},
-		{Run, "until-caught-up", toggle(&p.UntilCaughtUp), "exit once everything committed so far is published"},
-		{Run, "catch-up-timeout", duration(&p.CatchUpTimeout), "how long to wait for the present to be reached, without progress"},
+		{Run, "tables", &list{target: &p.Tables, kind: "names"}, "tables to publish, as names or globs such as dbo.*,sales.[a,b]; may be repeated (default: all with CDC)"},
+		{Run, "snapshot", either(&p.SkipSnapshot, "initial", "never"), "whether a new table starts with a snapshot (initial load) of its rows, or only its changes are published"},
+		{Run, "from", either(&p.FromEarliest, "now", "earliest"), "where a new table's changes start: now, or at the earliest that the source still has"},
+		{Run, "on-gap", either(&p.SnapshotOnGap, "hold", "snapshot"), "when a table's changes were lost: hold the table, or take a new snapshot of it"},
+		{Run, "on-oversize", either(&p.OmitOversized, "hold", "omit"), "when a row is too large for its topic: hold the table, or omit the largest values and list them as unavailable"},
+		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "when text is not valid Unicode, or a replay target cannot store it: hold (stop), or replace the character with U+FFFD"},
+		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "exact writes time(7) and datetime2(7) as text; micros drops the seventh digit to use an Avro logical type, except in keys"},
+		{Run, "hash-key", secret(&p.HashKey), "secret key for hashed columns, of at least 16 bytes"},
+		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances when a table's columns change; needs db_owner"},
+		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a table without stored state use a topic that has records: take a snapshot, and delete the keys that the table lacks"},
+		{Run, "purge", toggle(&p.Purge), "remove published changes from the change tables, for all their readers; needs db_owner"},
+		{Run, "purge-margin", durationOrZero(&p.PurgeMargin), "how old a published change must be before it is purged; may be 0"},
+		{Run, "until-caught-up", toggle(&p.UntilCaughtUp), "exit once all snapshots are done and everything committed until then is published"},
+		{Run, "catch-up-timeout", duration(&p.CatchUpTimeout), "how long to wait, without progress, to catch up with the source"},
 
-		{Run, "topic-prefix", text(&p.TopicPrefix, "name"), "start of new topics' names (default: the pipeline's name)"},
-		{Run, "partitions", count(&p.Partitions, 1, math.MaxInt32), "partitions of a new topic"},
-		{Run, "replication-factor", count(&p.ReplicationFactor, 0, math.MaxInt16), "replicas of a new topic (default: the broker's)"},
-		{Run, "keep-history", duration(&p.KeepHistory), "how long a new topic keeps every change"},
-		{Run, "max-message-bytes", size(&p.MaxMessageBytes, 0), "largest record of a new topic (default: the broker's)"},
+		{Run, "topic-prefix", text(&p.TopicPrefix, "name"), "first part of new topics' names, which are <prefix>.<database>.<schema>.<table> (default: the pipeline's name)"},
+		{Run, "partitions", count(&p.Partitions, 1, math.MaxInt32), "number of partitions of a new topic"},
+		{Run, "replication-factor", count(&p.ReplicationFactor, 0, math.MaxInt16), "number of replicas of a new topic (default: the broker's)"},
+		{Run, "keep-history", duration(&p.KeepHistory), "how long a new topic keeps every change and tombstone before compaction may remove them"},
+		{Run, "max-message-bytes", size(&p.MaxMessageBytes, 0), "largest record that a new topic accepts (default: the broker's)"},
 
-		{Run, "batch-rows", count(&p.BatchRows, 1, math.MaxInt32), "changes in one batch"},
-		{Run, "batch-bytes", size(&p.BatchBytes, 1), "bytes in one batch"},
-		{Run, "batches-per-commit", count(&p.BatchesPerCommit, 1, math.MaxInt32), "most batches of a backlog in one Kafka transaction"},
-		{Run, "chunk-rows", count(&p.ChunkRows, 1, math.MaxInt32), "rows in one read of a load"},
-		{Run, "snapshot-workers", count(&p.SnapshotWorkers, 1, maxWorkers), "reads of loads at once"},
-		{Run, "snapshot-rate", count(&p.SnapshotRate, 0, math.MaxInt32), "most rows loaded each second (default: no limit)"},
-		{Run, "poll-interval", duration(&p.PollInterval), "pause when the source has nothing new"},
-		{Run, "refresh-interval", duration(&p.RefreshInterval), "how often tables and topics are checked"},
+		{Run, "batch-rows", count(&p.BatchRows, 1, math.MaxInt32), "a batch ends at the first source commit after this many changes, or inside a larger transaction"},
+		{Run, "batch-bytes", size(&p.BatchBytes, 1), "a batch ends at the first source commit after this many bytes, or inside a larger transaction"},
+		{Run, "batches-per-commit", count(&p.BatchesPerCommit, 1, math.MaxInt32), "most batches in one Kafka transaction; they share one only while a backlog is read faster than Kafka answers"},
+		{Run, "chunk-rows", count(&p.ChunkRows, 1, math.MaxInt32), "rows that a snapshot reads with one statement"},
+		{Run, "snapshot-workers", count(&p.SnapshotWorkers, 1, maxWorkers), "number of statements that snapshots run at once"},
+		{Run, "snapshot-rate", count(&p.SnapshotRate, 0, math.MaxInt32), "most rows a second that all snapshots together may read (default: no limit)"},
+		{Run, "poll-interval", duration(&p.PollInterval), "pause when the source has nothing new; after a change it starts at a quarter of this, and doubles"},
+		{Run, "refresh-interval", duration(&p.RefreshInterval), "how often to look for new tables, verify tables and topics, and retry held tables"},
 		{Run, "transaction-timeout", duration(&p.TransactionTimeout), "how long a Kafka transaction may stay open"},
 	}
 }
 
 func (s *Settings) operatorSettings() []setting {
 	return []setting{
-		{Report, "json", toggle(&s.JSON), "print JSON"},
-		{Tail, tailFromKey, start(&s.TailFrom), "now, earliest, a time such as 2026-03-01T09:00:00Z, or an age such as 15m"},
-		{Until, "until-end", toggle(&s.UntilEnd), "exit at the end of the topics"},
-		{SetOffsets, "to", position(&s.To), "an LSN after which publishing continues, now or earliest"},
-		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "publish a changed scale, logical type or hashing"},
+		{Report, "json", toggle(&s.JSON), "print JSON in place of text"},
+		{Tail, tailFromKey, start(&s.TailFrom), "where to start: now, earliest, an age such as 15m, or a publish time such as 2026-03-01T09:00:00Z (local time if it has no zone)"},
+		{Until, "until-end", toggle(&s.UntilEnd), "exit at the present end of the topics"},
+		{SetOffsets, "to", position(&s.To), "where publishing continues: now, earliest, or after an LSN such as 0000002a:00000b58:0003"},
+		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "let the snapshot publish a changed decimal scale or logical type, or a change in which columns are hidden"},
 		{Request, "dry-run", toggle(&s.DryRun), "say what would happen, and change nothing"},
-		{Request, "wait", durationOrZero(&s.Wait), "how long to wait for a running pipeline to act"},
+		{Request, "wait", durationOrZero(&s.Wait), "how long to wait for a running pipeline to carry out the request; 0 does not wait"},
 	}
 }

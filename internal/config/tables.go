@@ -33,7 +33,14 @@ func (s *Settings) readTableSettings(mapping *yaml.Node) error {
 	})
 }
 
-func tableFields(table *producer.TableSettings) []field {
+// tableSetting is one key of an entry under table-settings.
+type tableSetting struct {
+	field
+	usage string
+}
+
+// tableSettings declares the keys that an entry may have, and where each is stored.
+func tableSettings(table *producer.TableSettings) []tableSetting {
 	readKey := func(node *yaml.Node) (err error) {
 		table.Key, err = listOf(node)
 		if err == nil && len(table.Key) == 0 && node.Kind != yaml.SequenceNode {
@@ -41,14 +48,22 @@ func tableFields(table *producer.TableSettings) []field {
 		}
 		return err
 	}
-	return []field{
-		{"key", readKey},
-		valueField("columns", &list{target: &table.Columns}),
-		valueField("exclude", &list{target: &table.Exclude}),
-		valueField("hash", &list{target: &table.Hash}),
-		valueField("topic", text(&table.Topic, "name")),
-		valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)),
-		valueField("record-namespace", text(&table.RecordNamespace, "name")),
-		valueField("capture-instance", text(&table.CaptureInstance, "name")),
+	return []tableSetting{
+		{field{"key", readKey}, "columns of a unique index to use as the message key, in place of the table's own key; [] publishes without a key"},
+		{valueField("columns", &list{target: &table.Columns}), "the only columns to read and publish"},
+		{valueField("exclude", &list{target: &table.Exclude}), "columns that are never read"},
+		{valueField("hash", &list{target: &table.Hash}), "columns to publish as a hash, made with --hash-key"},
+		{valueField("topic", text(&table.Topic, "name")), "full name of the table's topic"},
+		{valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)), "number of partitions, if ctcast creates the topic"},
+		{valueField("record-namespace", text(&table.RecordNamespace, "name")), "namespace of the table's schemas, in place of the topic's name"},
+		{valueField("capture-instance", text(&table.CaptureInstance, "name")), "the only capture instance to read"},
 	}
+}
+
+func tableFields(table *producer.TableSettings) []field {
+	var fields []field
+	for _, setting := range tableSettings(table) {
+		fields = append(fields, setting.field)
+	}
+	return fields
 }

@@ -1,0 +1,31 @@
+package config
+
+import "github.com/ctcast/ctcast/producer"
+
+// Description is what the manual says of one setting.
+type Description struct {
+	// Key is the setting's name in the file.
+	Key   string
+	Usage string
+	// Flag is its name on the command line, Type what the flag takes, and Default
+	// the value that applies without it. A table setting has none of the three.
+	Flag, Type, Default string
+}
+
+// Describe returns every setting that has a flag, in the order of declaration.
+func Describe() []Description {
+	var all []Description
+	for _, s := range New().table {
+		all = append(all, Description{Key: s.key, Usage: s.usage, Flag: s.flagName(), Type: s.value.Type(), Default: s.value.String()})
+	}
+	return all
+}
+
+// DescribeTableSettings returns the keys of an entry under table-settings.
+func DescribeTableSettings() []Description {
+	var all []Description
+	for _, s := range tableSettings(new(producer.TableSettings)) {
+		all = append(all, Description{Key: s.key, Usage: s.usage})
+	}
+	return all
+}
