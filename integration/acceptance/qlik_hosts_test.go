@@ -129,7 +129,7 @@ func TestQlikHealthGivesTheBacklog(t *testing.T) {
 	}
 }
 
-// This is the example in docs/qlik.md.
+// This is the example in docs/sources/qlik.md.
 func TestQlikToDelta(t *testing.T) {
 	r, q := newQlikRig(t)
 	peer, lake := deltalake.Start(t), t.TempDir()

@@ -82,7 +82,7 @@ func required(t testing.TB, variable, by string) string {
 	t.Helper()
 	value := os.Getenv(variable)
 	if value == "" {
-		t.Fatalf("%s needs %s too; see docs/testing.md", by, variable)
+		t.Fatalf("%s needs %s too; see docs/internals/testing.md", by, variable)
 	}
 	return value
 }

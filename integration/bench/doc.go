@@ -1,3 +1,3 @@
 // Package bench measures the real ctcast binary from outside, beside Debezium and
-// a bare loop. docs/performance.md gives the command and the method.
+// a bare loop. docs/reference/performance.md gives the command and the method.
 package bench

@@ -1,5 +1,5 @@
 // Package drift_test changes the world around ctcast, one event at a time, and
-// wants right rows or a hold whose remedy works. docs/testing.md describes it.
+// wants right rows or a hold whose remedy works. docs/internals/testing.md describes it.
 package drift_test
 
 import (

@@ -1,5 +1,5 @@
 // Package torture_test runs two copies of ctcast on three Kafka brokers under
-// every fault at once, as docs/testing.md describes.
+// every fault at once, as docs/internals/testing.md describes.
 package torture_test
 
 import (
