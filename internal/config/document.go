@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"strings"
 
@@ -13,31 +11,18 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/ctcast/ctcast/internal/smallfile"
 )
 
 const maxFileBytes = 1 << 20
 
-func readFile(path string) (_ []byte, err error) {
-	file, err := os.Open(path)
+func readFile(path string) ([]byte, error) {
+	data, err := smallfile.Read(path, maxFileBytes)
 	if err != nil {
-		return nil, unreadable(err)
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, unreadable(err)
-	}
-	if len(data) > maxFileBytes {
-		return nil, errors.New("the file is over the limit of 1 MiB; check that --config names the file of settings")
+		return nil, fmt.Errorf("%w; check the path given as --config or %s", err, envName(fileKey))
 	}
 	return data, nil
-}
-
-func unreadable(err error) error {
-	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = withPath.Err
-	}
-	return fmt.Errorf("%w; check the path given as --config or %s", err, envName(fileKey))
 }
 
 // DecodeText turns a file's bytes into text whose lines end in line feeds. The

@@ -10,8 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"strings"
 
@@ -21,6 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/smallfile"
 )
 
 const maxFileBytes = 1 << 20
@@ -48,16 +47,9 @@ func readProperties(path string, ofProperties encoding.Encoding) (Properties, er
 
 // readText reads JSON as UTF-8, and any other file in the given encoding.
 func readText(path string, standard encoding.Encoding) (string, error) {
-	file, err := os.Open(path)
+	data, err := smallfile.Read(path, maxFileBytes)
 	if err != nil {
-		return "", err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", err
-	}
-	if len(data) > maxFileBytes {
-		return "", fmt.Errorf("%s is larger than 1 MiB, the limit; check that it is the right file", path)
+		return "", fmt.Errorf("%s: %w; check that it is the right file", path, err)
 	}
 	if isJSONObject(string(data)) {
 		standard = unicode.UTF8

@@ -71,7 +71,7 @@ func TestBadFilesAreExplainedWithoutTheirContent(t *testing.T) {
 		"// hunter2\n{\"connector.class\": \"x\"}":      "text before its JSON",
 		`[{"database.password": "hunter2"}]`:            "JSON list",
 		`database.password=\uhunter2`:                   "neither JSON nor a properties file",
-		"a=hunter2" + strings.Repeat(" ", maxFileBytes): "larger than 1 MiB",
+		"a=hunter2" + strings.Repeat(" ", maxFileBytes): "over the limit of 1 MiB",
 	} {
 		if _, err := ReadProperties(writeFile(t, content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%.50q: got %v, want %q", content, err, want)
