@@ -54,9 +54,9 @@ func TestCopiedTopicThatIsNotFaithfulIsRefused(t *testing.T) {
 		spoil func([]*kgo.Record) []*kgo.Record
 		says  string
 	}{
-		"lacks its end":  {func(all []*kgo.Record) []*kgo.Record { return all[:len(all)-1] }, "cannot be shown to end with"},
+		"lacks its end":  {func(all []*kgo.Record) []*kgo.Record { return all[:len(all)-1] }, "may lack the last events"},
 		"lacks an event": {func(all []*kgo.Record) []*kgo.Record { return slices.Delete(all, 2, 3) }, "were published to it"},
-		"repeats events": {func(all []*kgo.Record) []*kgo.Record { return slices.Concat(all, all) }, "go back at offset"},
+		"repeats events": {func(all []*kgo.Record) []*kgo.Record { return slices.Concat(all, all) }, "out of order at offset"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rig.NewTopics(t)

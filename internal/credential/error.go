@@ -7,26 +7,27 @@ import (
 
 // Error is a failure to authenticate whose text names the cause and the remedy.
 type Error struct {
-	text    string
-	passing bool
-	cause   error
+	text      string
+	temporary bool
+	cause     error
 }
 
-// Lasting returns an Error that stays until someone changes a setting.
-func Lasting(format string, args ...any) *Error { return &Error{text: fmt.Sprintf(format, args...)} }
+// Permanent returns an Error that every try will meet until someone changes a setting.
+func Permanent(format string, args ...any) *Error { return &Error{text: fmt.Sprintf(format, args...)} }
 
-// Passing returns an Error that another try may not meet.
-func Passing(format string, args ...any) *Error {
-	return &Error{text: fmt.Sprintf(format, args...), passing: true}
+// Temporary returns an Error that may be gone at the next try.
+func Temporary(format string, args ...any) *Error {
+	return &Error{text: fmt.Sprintf(format, args...), temporary: true}
 }
 
-// Because gives the error a cause to match, which is not part of its text.
-func (e *Error) Because(cause error) *Error { return &Error{e.text, e.passing, cause} }
+// Because adds a cause for errors.Is to find. The cause is not part of the text.
+func (e *Error) Because(cause error) *Error { return &Error{e.text, e.temporary, cause} }
 
-// PassingIf makes an Error a passing one, without its cause, if a condition holds.
-func PassingIf(condition bool, err error) error {
+// TemporaryIf turns an Error into a temporary one if a condition holds. It drops the
+// cause, by which a caller could still take the error for permanent.
+func TemporaryIf(condition bool, err error) error {
 	if e, ok := errors.AsType[*Error](err); ok && condition {
-		return Passing("%s", e.text)
+		return Temporary("%s", e.text)
 	}
 	return err
 }
@@ -34,5 +35,5 @@ func PassingIf(condition bool, err error) error {
 func (e *Error) Error() string { return e.text }
 func (e *Error) Unwrap() error { return e.cause }
 
-// Temporary is how Kafka's client, too, knows to try again.
-func (e *Error) Temporary() bool { return e.passing }
+// Temporary reports whether another try may succeed. The Kafka client looks for this method too.
+func (e *Error) Temporary() bool { return e.temporary }

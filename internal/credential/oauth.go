@@ -24,8 +24,8 @@ type OAuth struct {
 }
 
 type endpoint struct {
-	OAuth
-	// prefix starts the settings' names, and name stands for the endpoint in errors.
+	settings OAuth
+	// prefix starts the names of its flags, and name is what errors call the endpoint.
 	prefix, name string
 	client       *http.Client
 }
@@ -36,7 +36,8 @@ func (o OAuth) endpoint(prefix string) (*endpoint, error) {
 			prefix, strings.TrimSuffix(prefix, "-oauth"))
 	}
 	address, err := url.Parse(o.URL)
-	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" || strings.Contains(o.URL, "@") {
+	valid := err == nil && isHTTP(address) && address.Hostname() != ""
+	if !valid || strings.Contains(o.URL, "@") {
 		return nil, fmt.Errorf("%s-url is not valid; write it as https://host/path, without a user or password", prefix)
 	}
 	transport, err := newTransport(TLS{CA: o.CA}, prefix)
@@ -46,7 +47,7 @@ func (o OAuth) endpoint(prefix string) (*endpoint, error) {
 	// Tokens are fetched too seldom for a connection to be worth keeping.
 	transport.DisableKeepAlives = true
 	const timeout = 10 * time.Second
-	return &endpoint{OAuth: o, prefix: prefix, name: "the token endpoint at " + address.Host, client: &http.Client{
+	return &endpoint{settings: o, prefix: prefix, name: "the token endpoint at " + address.Host, client: &http.Client{
 		Transport: transport, Timeout: timeout,
 		// A redirect could take the secret to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -54,9 +55,10 @@ func (o OAuth) endpoint(prefix string) (*endpoint, error) {
 }
 
 func (e *endpoint) fetch(ctx context.Context) (string, time.Duration, error) {
-	request := clientcredentials.Config{TokenURL: e.URL, ClientID: e.ClientID, ClientSecret: e.ClientSecret.Current(), Scopes: strings.Fields(e.Scope)}
-	if e.Audience != "" {
-		request.EndpointParams = url.Values{"audience": {e.Audience}}
+	o := e.settings
+	request := clientcredentials.Config{TokenURL: o.URL, ClientID: o.ClientID, ClientSecret: o.ClientSecret.Current(), Scopes: strings.Fields(o.Scope)}
+	if o.Audience != "" {
+		request.EndpointParams = url.Values{"audience": {o.Audience}}
 	}
 	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, e.client))
 	if err != nil {
@@ -69,30 +71,30 @@ func (e *endpoint) fetch(ctx context.Context) (string, time.Duration, error) {
 	return token.AccessToken, time.Until(token.Expiry), nil
 }
 
-// explain never quotes an answer's body, which may repeat the request.
+// explain never quotes the body of an answer, because that may repeat the secret.
 func (e *endpoint) explain(err error, secret string) *Error {
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Lasting("%s is not trusted (%s); use a name that its certificate has, and give its authority as %s-ca", e.name, unverified.Err, e.prefix)
+		return Permanent("%s is not trusted (%s); use a name that its certificate has, and give its authority as %s-ca", e.name, unverified.Err, e.prefix)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
-		return Lasting("%s does not use TLS; check %s-url", e.name, e.prefix)
+		return Permanent("%s does not use TLS; check %s-url", e.name, e.prefix)
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
-		return Passing("cannot reach %s (%s); check that it is running, and %s-url", e.name, request.Err, e.prefix)
+		return Temporary("cannot reach %s (%s); check that it is running, and %s-url", e.name, request.Err, e.prefix)
 	}
 	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
-		return Lasting("%s answered without an access token; check %s-url", e.name, e.prefix)
+		return Permanent("%s answered without an access token; check %s-url", e.name, e.prefix)
 	}
 	switch status := answer.Response.StatusCode; {
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
-		return Passing("%s gave no token (HTTP %d); if this lasts, see its log", e.name, status)
+		return Temporary("%s gave no token (HTTP %d); if this lasts, see its log", e.name, status)
 	case answer.ErrorCode == "" && status != http.StatusUnauthorized:
-		return Lasting("%s gave no token (HTTP %d); set %s-url to its final address, with the path", e.name, status, e.prefix)
+		return Permanent("%s gave no token (HTTP %d); set %s-url to its final address, with the path", e.name, status, e.prefix)
 	default:
 		core := cmp.Or(strings.TrimSpace(secret), secret)
 		hide := strings.NewReplacer(core, "xxxxx", url.QueryEscape(core), "xxxxx")
-		return Lasting("%s refused client %q (HTTP %d, %.300q); check %s-client-id, %[5]s-client-secret and %[5]s-scope",
-			e.name, e.ClientID, status, strings.TrimSpace(hide.Replace(answer.ErrorCode+" "+answer.ErrorDescription)), e.prefix)
+		return Permanent("%s refused client %q (HTTP %d, %.300q); check %s-client-id, %[5]s-client-secret and %[5]s-scope",
+			e.name, e.settings.ClientID, status, strings.TrimSpace(hide.Replace(answer.ErrorCode+" "+answer.ErrorDescription)), e.prefix)
 	}
 }

@@ -1,6 +1,5 @@
-// Package credential holds what proves an identity to a server, or a server's to
-// us: secrets, certificates and access tokens, all of which may be replaced
-// while ctcast runs.
+// Package credential reads the secrets, certificates and access tokens with which ctcast
+// and a server prove who they are. Any of them may be replaced while ctcast runs.
 package credential
 
 import (
@@ -24,8 +23,8 @@ type Secret struct {
 	File string
 }
 
-// Current returns what the file holds now. Text stands in while the file is
-// being replaced, and for a pipe, which can be read only once.
+// Current returns what the file holds now. It returns Text instead while the file is
+// being replaced, and if the file is a pipe, which can be read only once.
 func (s Secret) Current() string {
 	if info, err := os.Stat(s.File); err == nil && info.Mode().IsRegular() {
 		if text, err := ReadSecret(s.File); err == nil {

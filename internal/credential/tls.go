@@ -50,7 +50,8 @@ func (t TLS) Config(prefix string) (*tls.Config, error) {
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		// While one file of the two has been replaced, the last pair serves.
+		// The certificate and the key are replaced one after the other. The last good pair is
+		// used until both are new.
 		if fresh, err := t.readPair(prefix); err == nil {
 			pair = fresh
 		}
@@ -61,8 +62,8 @@ func (t TLS) Config(prefix string) (*tls.Config, error) {
 
 const convertAdvice = "convert a Java or PKCS #12 store with keytool or openssl"
 
-// ReadCertificates takes PEM or DER, whatever the file is called. Of a bundle,
-// it leaves out the certificates that Go cannot parse.
+// ReadCertificates reads a file in PEM or DER, whatever its name. It skips the
+// certificates of a bundle that Go cannot parse.
 func ReadCertificates(path string) (certificates []*x509.Certificate, err error) {
 	text, err := readText(path, maxPEMBytes)
 	if err != nil {
@@ -115,15 +116,15 @@ func (t TLS) readPair(prefix string) (*tls.Certificate, error) {
 // is about something else. The peer is a phrase such as "the broker at k:9093".
 func ExplainTLS(err error, peer, prefix string) *Error {
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
-		return Lasting("%s has a certificate for another name (%s); use a name that is in it, or give one as %s-server-name", peer, wrong, prefix)
+		return Permanent("%s has a certificate for another name (%s); use a name that is in it, or give one as %s-server-name", peer, wrong, prefix)
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return Lasting("%s is not trusted (%s); renew its certificate, or correct this machine's clock", peer, invalid)
+		return Permanent("%s is not trusted (%s); renew its certificate, or correct this machine's clock", peer, invalid)
 	}
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Lasting("%s is not trusted (%s); give the certificate of its authority as %s-ca", peer, unverified.Err, prefix)
+		return Permanent("%s is not trusted (%s); give the certificate of its authority as %s-ca", peer, unverified.Err, prefix)
 	}
-	// An alert has no exported type.
+	// crypto/tls has no exported type for an alert from the peer.
 	alert, ok := errors.AsType[*net.OpError](err)
 	if !ok || alert.Op != "remote error" {
 		return nil
@@ -131,5 +132,5 @@ func ExplainTLS(err error, peer, prefix string) *Error {
 	if text := alert.Err.Error(); !strings.Contains(text, "certificate") && !strings.Contains(text, "handshake failure") {
 		return nil
 	}
-	return Lasting("%s wants a client certificate that it trusts (%s); give one that has not expired as %s-cert and %[3]s-key", peer, alert.Err, prefix)
+	return Permanent("%s wants a client certificate that it trusts (%s); give one that has not expired as %s-cert and %[3]s-key", peer, alert.Err, prefix)
 }

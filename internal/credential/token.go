@@ -16,7 +16,7 @@ type Bearer struct {
 
 // Tokens hands out access tokens, and is safe for concurrent use.
 type Tokens struct {
-	// Setting names the one to check when a server refuses a token.
+	// Setting names the flags to check when a server refuses a token.
 	Setting string
 
 	given Secret
@@ -25,7 +25,7 @@ type Tokens struct {
 	mu      sync.Mutex
 	token   string
 	failure error
-	// fetchAt is when to ask the endpoint next, and expiry when token is of no more use.
+	// fetchAt is when to ask the endpoint next, and expiry is when token stops working.
 	fetchAt, expiry time.Time
 }
 
@@ -50,11 +50,14 @@ func (b Bearer) Tokens(prefix string) (*Tokens, error) {
 func (t *Tokens) Token(ctx context.Context) (token string, err error) {
 	if t.fetch == nil {
 		token = strings.TrimPrefix(strings.TrimSpace(t.given.Current()), "Bearer ")
-	} else if token, err = t.fetched(ctx); err != nil {
+	} else {
+		token, err = t.fetched(ctx)
+	}
+	if err != nil {
 		return "", err
 	}
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", Lasting("the access token is not one word of ASCII; check %s", t.Setting)
+		return "", Permanent("the access token is empty, or has a space or a character that is not printable ASCII; check %s", t.Setting)
 	}
 	return token, nil
 }
@@ -69,7 +72,8 @@ func (t *Tokens) fetched(ctx context.Context) (string, error) {
 		token, lifetime, err := t.fetch(ctx)
 		switch {
 		case err == nil:
-			t.token, t.failure, t.fetchAt, t.expiry = token, nil, now.Add(lifetime/4*3), now.Add(lifetime)
+			t.token, t.failure = token, nil
+			t.fetchAt, t.expiry = now.Add(lifetime/4*3), now.Add(lifetime)
 		case ctx.Err() != nil:
 			return "", ctx.Err()
 		default:
@@ -82,11 +86,12 @@ func (t *Tokens) fetched(ctx context.Context) (string, error) {
 	return t.token, nil
 }
 
-// Refused says that a server did not take the token, so that the next is a new one.
+// Refused discards the present token after a server has refused it.
 func (t *Tokens) Refused() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.expiry = (time.Time{}); t.failure == nil {
+	t.expiry = time.Time{}
+	if t.failure == nil {
 		t.fetchAt = time.Time{}
 	}
 }

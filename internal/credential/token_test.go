@@ -54,10 +54,10 @@ func TestEachAnswerOfATokenEndpointIsExplained(t *testing.T) {
 	for _, c := range []struct {
 		status     int
 		body, want string
-		passing    bool
+		temporary  bool
 	}{
 		{200, "<html>hunter2</html>", "without an access token", false},
-		{200, `{"access_token":"hunter2\r\nHost: x"}`, "not one word", false},
+		{200, `{"access_token":"hunter2\r\nHost: x"}`, "not printable ASCII", false},
 		{307, "", "final address", false},
 		{404, "hunter2", "with the path", false},
 		{400, `{"error":"invalid_scope","error_description":"hunter2 & co, or hunter2+%26+co"}`, "invalid_scope", false},
@@ -78,7 +78,7 @@ func TestEachAnswerOfATokenEndpointIsExplained(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err = tokens.Token(t.Context())
-		if e, ok := errors.AsType[*Error](err); !ok || e.Temporary() != c.passing || !strings.Contains(e.text, c.want) || strings.Contains(e.text, "hunter2") {
+		if e, ok := errors.AsType[*Error](err); !ok || e.Temporary() != c.temporary || !strings.Contains(e.text, c.want) || strings.Contains(e.text, "hunter2") {
 			t.Errorf("HTTP %d: got %v, want %q", c.status, err, c.want)
 		}
 	}

@@ -15,7 +15,8 @@ const flagPrefix = "--kafka"
 // Access is how connections to a cluster are encrypted and log in. The zero
 // Access does neither.
 type Access struct {
-	// Encrypt, if nil, follows from whether TLS names anything.
+	// Encrypt is nil if --kafka-tls was not given. Connections are then encrypted if TLS has
+	// any setting, or the login is to Amazon MSK.
 	Encrypt *bool
 	TLS     credential.TLS
 
@@ -23,7 +24,7 @@ type Access struct {
 	User     string
 	Password credential.Secret
 	Bearer   credential.Bearer
-	// Extensions go with an access token, and have the form name=value.
+	// Extensions are sent with an access token. Each has the form name=value.
 	Extensions []string
 }
 
@@ -35,11 +36,13 @@ func (a Access) Options() ([]kgo.Opt, error) {
 		return nil, err
 	}
 	d := &dialer{}
-	if d.login, err = newLogin(a); err != nil {
+	d.login, err = newLogin(a)
+	if err != nil {
 		return nil, err
 	}
 	if encrypt {
-		if d.tls, err = a.TLS.Config(flagPrefix); err != nil {
+		d.tls, err = a.TLS.Config(flagPrefix)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -129,7 +129,7 @@ func TestSettingsThatDoNotFitAreRefused(t *testing.T) {
 		"NUL":                         {SASL: Plain, User: "u", Password: credential.Secret{Text: "hunter2\x00"}},
 		"needs --kafka-oauth-url":     {SASL: OAuth},
 		"--kafka-oauth-extensions":    {SASL: OAuth, Bearer: token, Extensions: []string{"a=hunter2\x01auth=b"}},
-		"one word of ASCII":           {SASL: OAuth, Bearer: credential.Bearer{Token: credential.Secret{Text: "hunter2\x01"}}},
+		"not printable ASCII":         {SASL: OAuth, Bearer: credential.Bearer{Token: credential.Secret{Text: "hunter2\x01"}}},
 		"--kafka-ca: cannot read":     {TLS: credential.TLS{CA: "absent"}},
 		"needs its certificate; add ": {TLS: credential.TLS{Key: "hunter2"}},
 	} {

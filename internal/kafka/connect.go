@@ -1,5 +1,5 @@
-// Package kafka holds what every part of ctcast does with a cluster in the same
-// way: connecting, describing and creating topics, and reading them to their end.
+// Package kafka has the operations on a cluster that all parts of ctcast share:
+// connecting, describing and creating topics, and reading them to their end.
 package kafka
 
 import (
@@ -17,34 +17,34 @@ import (
 	"github.com/ctcast/ctcast/internal/credential"
 )
 
-// requestTimeout bounds a request together with the client's retries.
+// requestTimeout limits a request together with the client's retries.
 const requestTimeout = 30 * time.Second
 
-// Connect returns a client that a broker has answered.
+// Connect returns a client once a broker has answered it.
 func Connect(ctx context.Context, opts []kgo.Opt, more ...kgo.Opt) (*kgo.Client, error) {
-	// The client's own floor of five seconds would delay every new topic.
+	// By default the client keeps metadata for five seconds, which would delay every new topic.
 	defaults := []kgo.Opt{kgo.ClientID("ctcast"), kgo.MetadataMinAge(100 * time.Millisecond)}
-	// Once the greeting has shown the settings to be right, a hang-up is a passing fault.
+	// The first ping shows that the settings are right, so any later hang-up is temporary.
 	defaults = append(defaults, kgo.AlwaysRetryEOF())
-	// A client that is given only these options sends nothing.
+	// This client only parses the options, to find the seed brokers. It sends nothing.
 	idle, err := kgo.NewClient(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("the Kafka settings are wrong: %w; --brokers takes host:port, separated by commas", err)
 	}
 	seeds, _ := idle.OptValue(kgo.SeedBrokers).([]string)
 	idle.Close()
-	client, err := greetAny(ctx, slices.Concat(defaults, opts, more), seeds)
+	client, err := connectToAny(ctx, slices.Concat(defaults, opts, more), seeds)
 	if err != nil {
-		return nil, explainGreeting(err, fmt.Sprint(seeds))
+		return nil, explainPing(err, fmt.Sprint(seeds))
 	}
 	return client, nil
 }
 
-// greet tries again while a broker turns connections away. One that hangs up gets
-// only a few tries, as that is also what wrong TLS or SASL settings look like.
-func greet(ctx context.Context, client *kgo.Client) error {
+// ping tries again while a broker turns connections away. A broker that hangs up gets
+// only a few tries, because wrong TLS or SASL settings look the same.
+func ping(ctx context.Context, client *kgo.Client) error {
 	const longestPause = 2 * time.Second
-	ctx, cancel := context.WithTimeoutCause(ctx, greetingTimeout, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, pingTimeout, errNoAnswer)
 	defer cancel()
 	var last error
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, longestPause) {
@@ -65,10 +65,11 @@ func greet(ctx context.Context, client *kgo.Client) error {
 	}
 }
 
-const greetingTimeout = 15 * time.Second
+const pingTimeout = 15 * time.Second
 
-var errNoAnswer = fmt.Errorf("no Kafka answer in %v", greetingTimeout)
+var errNoAnswer = fmt.Errorf("no Kafka answer in %v", pingTimeout)
 
+// lastOrCause prefers the last failure of a ping to the bare fact that time ran out.
 func lastOrCause(ctx context.Context, last error) error {
 	if cause := context.Cause(ctx); last == nil || !errors.Is(cause, errNoAnswer) {
 		return cause
@@ -76,8 +77,8 @@ func lastOrCause(ctx context.Context, last error) error {
 	return last
 }
 
-// explainGreeting goes by the client's words where its errors have no type.
-func explainGreeting(err error, brokers string) error {
+// explainPing adds a remedy. It matches on text where the client's errors have no type.
+func explainPing(err error, brokers string) error {
 	if explained, ok := errors.AsType[*credential.Error](err); ok {
 		return explained
 	}
@@ -93,14 +94,14 @@ func explainGreeting(err error, brokers string) error {
 	return fmt.Errorf("cannot reach Kafka at %s (%w); %s", brokers, err, remedy)
 }
 
-// Denied reports whether the cluster refused for lack of a right.
+// Denied reports whether the cluster refused the login, or found that it lacks an ACL.
 func Denied(err error) bool {
 	return isAny(err, kerr.TopicAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed,
 		kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed)
 }
 
-// RefusedByTopic reports whether an error lies with one topic, its settings or
-// its rights, so that other topics will still work.
+// RefusedByTopic reports whether an error comes from one topic's settings or ACLs, so
+// that other topics will still work.
 func RefusedByTopic(err error) bool {
 	return isAny(err, kerr.TopicAuthorizationFailed, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord,
 		kerr.InvalidTimestamp, kerr.InvalidTopicException, kerr.InvalidConfig, kerr.InvalidPartitions,

@@ -13,7 +13,7 @@ import (
 	"github.com/ctcast/ctcast/internal/credential"
 )
 
-// dialer makes connections that explain why they could not be secured. Either
+// dialer makes connections whose errors explain a failure of TLS or of the login. Either
 // field may be nil.
 type dialer struct {
 	tls   *tls.Config
@@ -30,7 +30,7 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 	}
 	broker := "the Kafka broker at " + address
 	if d.tls != nil {
-		host, _, _ := net.SplitHostPort(address) // it has been dialled
+		host, _, _ := net.SplitHostPort(address) // the dial has shown the address to be valid
 		encrypted := newTLSConn(conn, d.tls, host, broker)
 		if err := encrypted.handshake(ctx); err != nil {
 			_ = conn.Close() // nothing was sent that could be lost
@@ -44,12 +44,13 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 	return conn, nil
 }
 
-// tlsConn explains failures up to the first byte of an answer: under TLS 1.3 a
-// server judges the client's certificate after the client's handshake is over.
+// tlsConn explains TLS failures until the first byte of an answer arrives. Under TLS
+// 1.3, a server checks the client's certificate only after the client has finished its
+// handshake.
 type tlsConn struct {
 	*tls.Conn
 	broker string
-	// lacksCertificate says that the broker asked for one, and got none.
+	// lacksCertificate is true if the broker asked for a client certificate and got none.
 	lacksCertificate bool
 	answered         atomic.Bool
 }
@@ -77,11 +78,11 @@ func (c *tlsConn) handshake(ctx context.Context) error {
 		return explained
 	}
 	if _, other := errors.AsType[tls.RecordHeaderError](err); other {
-		return credential.Lasting("%s does not speak TLS on that port; %s", c.broker, plaintextRemedy)
+		return credential.Permanent("%s does not speak TLS on that port; %s", c.broker, plaintextRemedy)
 	}
-	unfinished := credential.Lasting("%s did not finish the TLS handshake (%s); unless it is overloaded, that port is plaintext: %s",
+	unfinished := credential.Permanent("%s did not finish the TLS handshake (%s); unless it is overloaded, that port is plaintext: %s",
 		c.broker, err, plaintextRemedy).Because(err)
-	return credential.PassingIf(ctx.Err() != nil, unfinished)
+	return credential.TemporaryIf(ctx.Err() != nil, unfinished)
 }
 
 const plaintextRemedy = "give its TLS port in --brokers, or set --kafka-tls=false"
@@ -91,7 +92,7 @@ func (c *tlsConn) explain(err error) *credential.Error {
 		return explained
 	}
 	if c.lacksCertificate && hungUp(err) {
-		return credential.Lasting("%s wants a client certificate, and hung up; give one as --kafka-cert and --kafka-key", c.broker).Because(err)
+		return credential.Permanent("%s wants a client certificate, and hung up; give one as --kafka-cert and --kafka-key", c.broker).Because(err)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func iamLogin() (*login, error) {
 		defer cancel()
 		found, err := sdk.Credentials.Retrieve(ctx)
 		if err != nil {
-			return msk.Auth{}, credential.PassingIf(l.accepted.Load(), credential.Lasting(
+			return msk.Auth{}, credential.TemporaryIf(l.accepted.Load(), credential.Permanent(
 				"found no AWS credentials for --kafka-sasl msk-iam (%s); attach a role, or set AWS_PROFILE or AWS_ACCESS_KEY_ID", err))
 		}
 		return msk.Auth{AccessKey: found.AccessKeyID, SecretKey: found.SecretAccessKey, SessionToken: found.SessionToken, UserAgent: "ctcast"}, nil

@@ -11,29 +11,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Standing is how a topic would take a login's requests. For one that does not
-// exist, it is how it would once created.
+// Standing says whether a topic exists, how it is replicated, and what the login may do
+// with it. For a topic that does not exist, it describes the one that would be created.
 type Standing struct {
 	Exists bool
 	// Replicas and InSync are the fewest that any partition has, or zero if unknown.
 	Replicas, InSync int
 	// Err says why the cluster would not describe or create it.
 	Err error
-	// allowed has a bit for each operation, or is not positive if the cluster does not tell.
+	// allowed has a bit for each operation that the login may do. It is zero or negative if
+	// the cluster does not say.
 	allowed int32
 }
 
 // RightsKnown reports whether the cluster has said what the login may do.
 func (s Standing) RightsKnown() bool { return s.allowed > 0 }
 
-// Lacks returns those of some operations that the login is known not to have.
+// Lacks returns the needed operations that the login is known not to be allowed.
 func (s Standing) Lacks(needed ...kmsg.ACLOperation) []kmsg.ACLOperation {
 	return slices.DeleteFunc(slices.Clone(needed), func(op kmsg.ACLOperation) bool { return !s.RightsKnown() || s.allowed&(1<<op) != 0 })
 }
 
-// Inspect returns the standing of some topics, and the number of live brokers.
-// It has the cluster validate the creation of those that are missing, and
-// creates nothing.
+// Inspect returns the Standing of each topic, and the number of live brokers. It asks
+// the cluster whether it would create the missing topics, but creates nothing.
 func Inspect(ctx context.Context, client *kgo.Client, specs ...TopicSpec) (_ map[string]Standing, brokers int, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.IncludeTopicAuthorizedOperations, request.Topics = true, []kmsg.MetadataRequestTopic{}
@@ -66,7 +66,8 @@ func Inspect(ctx context.Context, client *kgo.Client, specs ...TopicSpec) (_ map
 func standingOf(topic kmsg.MetadataResponseTopic) Standing {
 	standing := Standing{allowed: topic.AuthorizedOperations}
 	err := kerr.ErrorForCode(topic.ErrorCode)
-	if standing.Exists = err == nil; !errors.Is(err, kerr.UnknownTopicOrPartition) {
+	standing.Exists = err == nil
+	if !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		standing.Err = err
 	}
 	for i, partition := range topic.Partitions {
@@ -111,9 +112,9 @@ func BrokerConfigs(ctx context.Context, client *kgo.Client) (map[string]string, 
 	return describeConfigs(ctx, client, kmsg.ConfigResourceTypeBroker, fmt.Sprint(response.Brokers[0].NodeID))
 }
 
-// DescribeTransactionalID fails if the login may not even describe a
-// transactional id. It asks any broker, which tests that before all else: to
-// look for the coordinator would make a new cluster create its transaction log.
+// DescribeTransactionalID fails if the login may not describe a transactional id. It
+// asks any broker, since every broker checks the ACL first. Looking up the coordinator
+// instead would make a new cluster create its transaction log.
 func DescribeTransactionalID(ctx context.Context, client *kgo.Client, id string) (err error) {
 	request := kmsg.NewPtrDescribeTransactionsRequest()
 	request.TransactionalIDs = []string{id}
@@ -121,7 +122,8 @@ func DescribeTransactionalID(ctx context.Context, client *kgo.Client, id string)
 	defer cancel()
 	for _, broker := range slices.Concat(client.DiscoveredBrokers(), client.SeedBrokers()) {
 		var response *kmsg.DescribeTransactionsResponse
-		if response, err = request.RequestWith(ctx, broker); err != nil {
+		response, err = request.RequestWith(ctx, broker)
+		if err != nil {
 			continue
 		}
 		for _, state := range response.TransactionStates {
@@ -138,7 +140,8 @@ func DescribeTransactionalID(ctx context.Context, client *kgo.Client, id string)
 func WithoutACLs(ctx context.Context, client *kgo.Client, transactionalID string) bool {
 	request := kmsg.NewPtrDescribeACLsRequest()
 	request.ResourceType, request.ResourceName = kmsg.ACLResourceTypeTransactionalId, &transactionalID
-	request.ResourcePatternType, request.Operation, request.PermissionType = kmsg.ACLResourcePatternTypeMatch, kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
+	request.ResourcePatternType = kmsg.ACLResourcePatternTypeMatch
+	request.Operation, request.PermissionType = kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	response, err := request.RequestWith(ctx, client)

@@ -17,7 +17,7 @@ import (
 	"github.com/ctcast/ctcast/internal/credential"
 )
 
-// Mechanism is a way to log in with SASL. The empty one is not to.
+// Mechanism is a way to log in with SASL. The empty Mechanism means no login.
 type Mechanism string
 
 // The mechanisms, as --kafka-sasl names them.
@@ -37,14 +37,14 @@ func MechanismNamed(name string) (Mechanism, bool) {
 	return mechanism, ok
 }
 
-// login is a mechanism, and what its failures mean.
+// login is a SASL mechanism, together with what is needed to explain its failures.
 type login struct {
 	mechanism sasl.Mechanism
-	// presents and remedy complete the message of a refusal.
+	// presents names the credential in the message of a refusal, and remedy ends that message.
 	presents, remedy string
-	// renew is set for credentials that expire, and discards the present ones.
+	// renew discards the present credentials. It is nil unless they expire.
 	renew func()
-	// accepted says that a broker has taken this login, so that its settings are right.
+	// accepted is true once a broker has accepted this login, which shows that its settings are right.
 	accepted atomic.Bool
 }
 
@@ -93,7 +93,7 @@ func passwordLogin(a Access) (*login, error) {
 	return l, nil
 }
 
-// extensionForm is that of RFC 7628.
+// extensionForm is the syntax of a SASL extension in RFC 7628.
 var extensionForm = regexp.MustCompile(`^([A-Za-z]+)=([ -~]+)$`)
 
 func tokenLogin(a Access) (*login, error) {
@@ -112,24 +112,24 @@ func tokenLogin(a Access) (*login, error) {
 	l := &login{presents: "the access token", remedy: "it may have expired, or check --kafka-oauth-extensions, " + tokens.Setting, renew: tokens.Refused}
 	l.mechanism = oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 		token, err := tokens.Token(ctx)
-		return oauth.Auth{Token: token, Extensions: extensions}, credential.PassingIf(l.accepted.Load(), err)
+		return oauth.Auth{Token: token, Extensions: extensions}, credential.TemporaryIf(l.accepted.Load(), err)
 	})
 	return l, nil
 }
 
-// refused explains a broker's refusal. That of a password is final. That of
-// credentials which expire is so only if they have never worked.
+// refused explains a broker's refusal of the login. For a password the error is
+// permanent. For credentials that expire, it is temporary if they have ever worked.
 func (l *login) refused(broker, reason string) error {
 	// Amazon MSK limits logins in this way.
 	if strings.Contains(strings.ToLower(reason), "too many connect") {
-		return credential.Passing("%s turned the login away (%.300q); if this lasts, lower the rate of connections to it", broker, reason)
+		return credential.Temporary("%s turned the login away (%.300q); if this lasts, lower the rate of connections to it", broker, reason)
 	}
-	err := credential.Lasting("%s refused %s (%.300q); %s", broker, l.presents, reason, l.remedy).Because(kerr.SaslAuthenticationFailed)
+	err := credential.Permanent("%s refused %s (%.300q); %s", broker, l.presents, reason, l.remedy).Because(kerr.SaslAuthenticationFailed)
 	if l.renew == nil {
 		return err
 	}
 	l.renew()
-	return credential.PassingIf(l.accepted.Load(), err)
+	return credential.TemporaryIf(l.accepted.Load(), err)
 }
 
 // notEnabled explains a listener that takes other mechanisms, or none.
@@ -143,9 +143,9 @@ func (l *login) notEnabled(broker string, enabled []string) error {
 	remedy := "set --kafka-sasl to " + strings.Join(ours, " or ")
 	switch {
 	case len(enabled) == 0:
-		return credential.Lasting("%s takes no SASL login on that port; leave out --kafka-sasl, or give another port in --brokers", broker)
+		return credential.Permanent("%s takes no SASL login on that port; leave out --kafka-sasl, or give another port in --brokers", broker)
 	case len(ours) == 0:
-		remedy = "enable one there that --kafka-sasl has"
+		remedy = "enable a mechanism on that port that --kafka-sasl supports"
 	}
-	return credential.Lasting("%s has not enabled %s on that port, only %.200q; %s", broker, l.mechanism.Name(), enabled, remedy)
+	return credential.Permanent("%s has not enabled %s on that port, only %.200q; %s", broker, l.mechanism.Name(), enabled, remedy)
 }

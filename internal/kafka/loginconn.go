@@ -15,17 +15,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// loginConn reads a broker's answers to a login before the client does. The
-// client takes every refusal as final, even one for too many connections, and
-// drops the list of enabled mechanisms.
+// loginConn reads a broker's answers to a login before the Kafka client does. The client
+// would treat every refusal as permanent, even one for too many connections, and would
+// drop the broker's list of enabled mechanisms.
 //
-// The client writes each request in one piece, and logs in only when no other
-// answer is due.
+// This relies on the client writing each request in one piece, and logging in only while
+// it awaits no other answer.
 type loginConn struct {
 	net.Conn
 	login  *login
 	broker string
-	// due is the empty answer to a step of a login that has been sent.
+	// due is set while a step of the login awaits its answer. It is an empty response of the
+	// right type, to decode that answer into.
 	due    atomic.Pointer[kmsg.Response]
 	unread bytes.Reader
 }
@@ -78,7 +79,7 @@ func (c *loginConn) readAnswer(answer kmsg.Response) (frame []byte, err error) {
 	}
 	size := binary.BigEndian.Uint32(frame)
 	if size < idBytes || size > maxLoginAnswer {
-		return nil, fmt.Errorf("%s answered a login with %d bytes, which Kafka does not", c.broker, size)
+		return nil, fmt.Errorf("%s answered a login with %d bytes, so it does not speak Kafka's protocol; check --brokers", c.broker, size)
 	}
 	frame = append(frame, make([]byte, size)...)
 	if _, err := io.ReadFull(c.Conn, frame[sizeBytes:]); err != nil {

@@ -18,7 +18,8 @@ func CheckTopicName(name string) error {
 	if len(name) > maxTopicName {
 		return fmt.Errorf("a topic's name has at most %d characters, not %d", maxTopicName, len(name))
 	}
-	if name == "" || name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return !allowedInTopic(r) }) {
+	reserved := name == "" || name == "." || name == ".."
+	if reserved || replaceForbidden(name) != name {
 		return fmt.Errorf("%q is not a valid topic name: use letters, digits, '.', '_' and '-'", name)
 	}
 	return nil
@@ -34,8 +35,9 @@ func TopicName(parts ...string) string {
 	return withHash(joined)
 }
 
-// DistinctTopicName is TopicName for a table, but also ends in the hash if the
-// schema or table is not all ASCII: of such names, little but underscores may be left.
+// DistinctTopicName is TopicName for a table. It also adds the hash if the schema or
+// table has characters outside ASCII. Those all become underscores, so two such tables
+// would otherwise often get one name.
 func DistinctTopicName(prefix, database, schema, table string) string {
 	if strings.ContainsFunc(schema+table, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return withHash(strings.Join([]string{prefix, database, schema, table}, "."))
@@ -59,6 +61,6 @@ func withHash(joined string) string {
 	return name[:min(len(name), maxTopicName-len(suffix))] + suffix
 }
 
-// CollisionKey is equal for names that a cluster will not hold side by side:
-// it does not tell '.' from '_'.
+// CollisionKey returns the same key for two topics that cannot exist together. Kafka
+// does not tell '.' from '_'.
 func CollisionKey(topic string) string { return strings.ReplaceAll(topic, ".", "_") }

@@ -10,16 +10,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// stallLimit is how long a bounded read waits for a record. It outlasts the
+// stallLimit is how long a read with an end waits for a record. It is longer than the
 // usual timeout of a transaction that a dead producer left open.
 const stallLimit = 2 * time.Minute
 
-// ErrEndSpan ends the span of the partition for whose record it is returned.
+// ErrEndSpan is returned by a Read's callback to skip the rest of that record's partition.
 var ErrEndSpan = errors.New("end of span")
 
-// Read hands over the committed records of the spans, each partition in order,
-// and returns at their end. A quiet poll is never taken for the end: that is
-// known from the offsets, those of transaction markers included.
+// Read calls each for the committed records of the spans, in order within a partition.
+// It knows the end of a span by the offsets, including those of transaction markers. An
+// empty poll never counts as the end.
 func Read(ctx context.Context, opts []kgo.Opt, spans []Span, each func(*kgo.Record) error) error {
 	return read(ctx, opts, kgo.ReadCommitted(), spans, withoutMarkers(each))
 }
@@ -79,10 +79,13 @@ type partition struct {
 
 type reader struct {
 	client *kgo.Client
-	// ends has the partitions that are not finished.
-	ends    map[partition]int64
+	// ends has the end offset of each partition that is not finished.
+	ends map[partition]int64
+	// follows is true if some span has no end.
 	follows bool
-	// ended are to be paused. That takes time in proportion to all paused ones, so it is done once a poll.
+	// ended has the partitions that have finished since the last poll. They are paused
+	// together, because each call to pause takes time in proportion to all paused
+	// partitions.
 	ended map[string][]int32
 }
 
@@ -103,7 +106,7 @@ func read(ctx context.Context, opts []kgo.Opt, isolation kgo.IsolationLevel, spa
 	if len(r.ends) == 0 {
 		return nil
 	}
-	// Fetches are limited before decompression, so small ones keep memory flat.
+	// The limit applies before decompression, so it is small to keep memory flat.
 	const fetchBytes = 1 << 20
 	r.client, err = Connect(ctx, opts, kgo.ConsumePartitions(starts), kgo.FetchIsolationLevel(isolation), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NoResetOffset()))
@@ -135,17 +138,17 @@ func (r *reader) poll(ctx context.Context) (kgo.Fetches, error) {
 		r.client.PauseFetchPartitions(r.ended)
 		clear(r.ended)
 	}
-	patience := ctx
+	limited := ctx
 	if !r.follows {
 		var cancel context.CancelFunc
-		patience, cancel = context.WithTimeout(ctx, stallLimit)
+		limited, cancel = context.WithTimeout(ctx, stallLimit)
 		defer cancel()
 	}
-	fetches := r.client.PollFetches(patience)
+	fetches := r.client.PollFetches(limited)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if patience.Err() != nil && fetches.Empty() {
+	if limited.Err() != nil && fetches.Empty() {
 		for p, end := range r.ends {
 			return nil, fmt.Errorf("partition %d of %s did not reach offset %d in %v; its broker is down, or a producer holds a transaction open there",
 				p.number, p.topic, end, stallLimit)

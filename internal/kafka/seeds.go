@@ -9,41 +9,45 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// greetAny returns a client of the first seed that answers, from which it has
-// learnt the live brokers. Given all seeds, a client would wait ten seconds
-// whenever it turned to one whose machine has gone silent.
-func greetAny(ctx context.Context, opts []kgo.Opt, seeds []string) (*kgo.Client, error) {
+// connectToAny returns a client of the first seed broker that answers. That client
+// learns the live brokers from it. A client that was given all seeds would instead wait
+// ten seconds whenever it tried one whose machine has gone silent.
+func connectToAny(ctx context.Context, opts []kgo.Opt, seeds []string) (*kgo.Client, error) {
+	// Each seed gets this long before the next one is tried beside it.
 	const headStart = 250 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	type greeting struct {
+	type outcome struct {
 		client *kgo.Client
 		err    error
 	}
-	greetings := make(chan greeting)
+	outcomes := make(chan outcome)
 	var winner *kgo.Client
 	var firstErr error
 	for pending := 0; pending > 0 || winner == nil && len(seeds) > 0; {
 		var next <-chan time.Time
 		if winner == nil && len(seeds) > 0 {
 			only := append(slices.Clip(opts), kgo.SeedBrokers(seeds[0]))
-			seeds, pending, next = seeds[1:], pending+1, time.After(headStart)
+			seeds = seeds[1:]
+			pending++
+			next = time.After(headStart)
 			go func() {
-				client, err := greeted(ctx, only)
-				greetings <- greeting{client, err}
+				client, err := connectOne(ctx, only)
+				outcomes <- outcome{client, err}
 			}()
 		}
 		select {
 		case <-next:
-		case g := <-greetings:
-			switch pending--; {
-			case g.err != nil:
-				firstErr = cmp.Or(firstErr, g.err)
+		case o := <-outcomes:
+			pending--
+			switch {
+			case o.err != nil:
+				firstErr = cmp.Or(firstErr, o.err)
 			case winner == nil:
-				winner = g.client
+				winner = o.client
 				cancel()
 			default:
-				g.client.Close()
+				o.client.Close()
 			}
 		}
 	}
@@ -53,12 +57,12 @@ func greetAny(ctx context.Context, opts []kgo.Opt, seeds []string) (*kgo.Client,
 	return winner, nil
 }
 
-func greeted(ctx context.Context, opts []kgo.Opt) (*kgo.Client, error) {
+func connectOne(ctx context.Context, opts []kgo.Opt) (*kgo.Client, error) {
 	client, err := kgo.NewClient(opts...)
 	if err != nil {
 		return nil, err
 	}
-	if err := greet(ctx, client); err != nil {
+	if err := ping(ctx, client); err != nil {
 		client.Close()
 		return nil, err
 	}

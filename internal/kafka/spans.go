@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Follow is the end of a Span that is read for ever.
+// Follow, as Span.To, makes a read go on for ever.
 const Follow = math.MaxInt64
 
 // Span is the offsets of a partition from From up to, but not including, To.
@@ -25,7 +25,7 @@ type Span struct {
 // Empty reports whether the span has no offsets.
 func (s Span) Empty() bool { return s.From >= s.To }
 
-// CutEnds splits the last offsets off each span. It leaves out rests that are empty.
+// CutEnds splits each span into its last few offsets and the rest. It leaves out empty rests.
 func CutEnds(spans []Span, offsets int64) (ends, rests []Span) {
 	for _, rest := range spans {
 		end := rest
@@ -53,7 +53,7 @@ func StableSpans(ctx context.Context, client *kgo.Client, topics ...string) ([]S
 
 // ReachableSpans is Spans by topic, without the partitions that do not answer.
 func ReachableSpans(ctx context.Context, client *kgo.Client, topics ...string) map[string][]Span {
-	// These return what they have beside any error.
+	// On an error these still return the partitions that answered.
 	starts, _ := kadm.NewClient(client).ListStartOffsets(ctx, topics...)
 	ends, _ := kadm.NewClient(client).ListEndOffsets(ctx, topics...)
 	spans := map[string][]Span{}
@@ -70,8 +70,9 @@ func spansTo(ctx context.Context, client *kgo.Client, listEnds lister, topics []
 		return nil, nil // to the client, no topics means all
 	}
 	list := func(with lister) (listed kadm.ListedOffsets, err error) {
-		err = untilSettled(ctx, func(ctx context.Context) error {
-			if listed, err = with(kadm.NewClient(client), ctx, topics...); err != nil {
+		err = withRetries(ctx, func(ctx context.Context) error {
+			listed, err = with(kadm.NewClient(client), ctx, topics...)
+			if err != nil {
 				return err
 			}
 			return listed.Error()

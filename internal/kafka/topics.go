@@ -30,12 +30,12 @@ type Topic struct {
 // UnknownID is the ID of every topic in a cluster from before Kafka 2.8.
 const UnknownID = "AAAAAAAAAAAAAAAAAAAAAA"
 
-// SameID reports whether two IDs may be those of one topic. An empty one is no topic's.
+// SameID reports whether two IDs may belong to one topic. An empty ID matches nothing.
 func SameID(a, b string) bool {
 	return a != "" && b != "" && (a == b || a == UnknownID || b == UnknownID)
 }
 
-// Describe asks a broker, never the client's cache.
+// Describe returns the metadata of some topics. It asks a broker, never the client's cache.
 func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[string]Topic, error) {
 	topics := make(map[string]Topic, len(names))
 	if len(names) == 0 {
@@ -104,8 +104,8 @@ func explainCreation(err error, topic string) error {
 
 const topicsPerRequest = 200
 
-// CreateAhead asks for many topics in few requests, which a cluster does far
-// sooner than one by one. It reports nothing: Ensure will, for each of them.
+// CreateAhead creates many topics in a few requests, which is far quicker than one by
+// one. It ignores errors, because the caller then calls Ensure for each topic.
 func CreateAhead(ctx context.Context, client *kgo.Client, specs []TopicSpec) {
 	for some := range slices.Chunk(specs, topicsPerRequest) {
 		_ = create(ctx, client, some...)
@@ -115,8 +115,8 @@ func CreateAhead(ctx context.Context, client *kgo.Client, specs []TopicSpec) {
 // UncleanElection is the setting that lets a replica which lacks committed records become the leader.
 const UncleanElection = "unclean.leader.election.enable"
 
-// askToCreate turns unclean elections off, unless the cluster refuses that
-// setting, as hosted ones may.
+// askToCreate creates topics with unclean leader elections turned off. If the cluster
+// refuses that setting, as hosted ones may, it asks again without it.
 func askToCreate(ctx context.Context, client *kgo.Client, specs []TopicSpec, validateOnly bool) (*kmsg.CreateTopicsResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -142,7 +142,8 @@ func createRequest(specs []TopicSpec) *kmsg.CreateTopicsRequest {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	for _, spec := range specs {
 		topic := kmsg.NewCreateTopicsRequestTopic()
-		topic.Topic, topic.NumPartitions, topic.ReplicationFactor = spec.Name, int32(spec.Partitions), int16(cmp.Or(spec.ReplicationFactor, -1))
+		topic.Topic = spec.Name
+		topic.NumPartitions, topic.ReplicationFactor = int32(spec.Partitions), int16(cmp.Or(spec.ReplicationFactor, -1))
 		for name, value := range spec.Configs {
 			topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 		}
@@ -207,7 +208,7 @@ func describeConfigs(ctx context.Context, client *kgo.Client, kind kmsg.ConfigRe
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name}}
 	configs := map[string]string{}
-	err := untilSettled(ctx, func(ctx context.Context) error {
+	err := withRetries(ctx, func(ctx context.Context) error {
 		response, err := request.RequestWith(ctx, client)
 		if err != nil {
 			return err
@@ -223,9 +224,9 @@ func describeConfigs(ctx context.Context, client *kgo.Client, kind kmsg.ConfigRe
 	return configs, err
 }
 
-// untilSettled repeats a request while brokers are still learning of a new
-// topic or leader.
-func untilSettled(ctx context.Context, request func(context.Context) error) error {
+// withRetries repeats a request for a few seconds after a retriable error. Brokers take
+// a moment to learn of a new topic or leader.
+func withRetries(ctx context.Context, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	const longestPause = 2 * time.Second
@@ -248,7 +249,7 @@ func withMessage(code int16, message *string) error {
 	return err
 }
 
-// Expires reports whether a topic's settings have its old records deleted.
+// Expires reports whether retention deletes a topic's old records.
 func Expires(configs map[string]string) bool {
 	limited := cmp.Or(configs["retention.ms"], "-1") != "-1" || cmp.Or(configs["retention.bytes"], "-1") != "-1"
 	return limited && strings.Contains(configs["cleanup.policy"], "delete")
@@ -274,6 +275,7 @@ func RequestsSpec(name string, replicationFactor int) TopicSpec {
 	return TopicSpec{Name: name, Partitions: 1, ReplicationFactor: replicationFactor, Configs: KeepForever()}
 }
 
-// OnlyCompacts reports whether a topic's settings let nothing but compaction remove
-// records. Kafka then refuses to delete its start, which some brokers' cleaners move.
+// OnlyCompacts reports whether only compaction can remove a topic's records. Kafka
+// refuses to delete the start of such a topic. So if its start has moved, a broker's
+// cleaner has moved it, and no row is lost.
 func OnlyCompacts(configs map[string]string) bool { return configs["cleanup.policy"] == "compact" }

@@ -20,10 +20,9 @@ const printSettings = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO, YMD';
 SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
 `
 
-// Open returns a pool whose connections first run sessionSQL. It does not
-// connect. The URL takes libpq's parameters, environment variables and password
-// file. A password that is not empty replaces theirs. The error says only how to
-// write a URL.
+// Open returns a pool whose connections first run sessionSQL. It does not connect. As in
+// libpq, the URL's parameters, the environment and the password file all apply. A
+// password that is not empty overrides them. The error never quotes the URL.
 func Open(url, password, sessionSQL string) (*sql.DB, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	config, err := pgx.ParseConfig(strings.ToLower(scheme) + "://" + rest)
@@ -46,9 +45,10 @@ func Open(url, password, sessionSQL string) (*sql.DB, error) {
 	})), nil
 }
 
-// spillsPassword reports an @ that may end a password with a bare @, / or ? in it.
-// Parts of that have then been read as a host, a port or a database, which errors
-// would quote. A parameter's value may have an @, except as in user:1?a=b@host/db.
+// spillsPassword reports whether the URL seems to have a password with an @, / or ? that
+// is not percent-encoded. The parser would read parts of that password as the host, port
+// or database, and errors would then quote them. The sign is an @ in an odd place. A
+// parameter's value may have one, unless the URL looks like user:1?a=b@host/db.
 func spillsPassword(afterScheme string) bool {
 	address, parameters, _ := strings.Cut(afterScheme, "?")
 	host, path, _ := strings.Cut(address, "/")

@@ -12,10 +12,10 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// Stream runs a query on a pool from Open, and passes each row to a callback,
-// whose error it returns. Text, exact numbers and most times are a *[]byte with
-// what the server printed, which costs no allocation and is valid only during the
-// call. Other values are as database/sql gives them.
+// Stream runs a query on a pool from Open and calls each for every row, until that
+// fails. Text, exact numbers and most times come as a *[]byte of the server's text. That
+// saves an allocation, but is valid only during the call. Other values have the types
+// that database/sql gives them.
 func Stream(ctx context.Context, pool *sql.DB, statement string, args []any, each func([]driver.Value) error) error {
 	conn, err := pool.Conn(ctx)
 	if err != nil {
@@ -47,7 +47,8 @@ func streamRows(rows pgx.Rows, types *pgtype.Map, each func([]driver.Value) erro
 			case sent[i] == nil:
 			case needsDecoding(id, sent[i]):
 				known, _ := types.TypeForOID(id)
-				if value, err = known.Codec.DecodeDatabaseSQLValue(types, id, fields[i].Format, sent[i]); err != nil {
+				value, err = known.Codec.DecodeDatabaseSQLValue(types, id, fields[i].Format, sent[i])
+				if err != nil {
 					return fmt.Errorf("column %q: %w", fields[i].Name, err)
 				}
 			default:
@@ -67,7 +68,7 @@ func needsDecoding(typeID uint32, text []byte) bool {
 	case pgtype.BoolOID, pgtype.ByteaOID, pgtype.Float4OID, pgtype.Float8OID, pgtype.TimestamptzOID:
 		return true
 	case pgtype.DateOID, pgtype.TimestampOID:
-		// ISO 8601 has only the years 1 to 9999 in this form.
+		// Only the years 1 to 9999 are printed in a form that is valid ISO 8601.
 		return bytes.IndexByte(text, '-') != len("9999") || bytes.HasSuffix(text, []byte("BC"))
 	}
 	return false

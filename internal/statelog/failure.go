@@ -10,12 +10,13 @@ import (
 	"github.com/ctcast/ctcast/offsets"
 )
 
-// failureKey has the report of a start that failed. Its writer has fenced no one,
-// so it is no part of the state, and counts only while nothing follows it.
+// failureKey is the key of the report of a start that failed. The process that writes it
+// has not fenced the others, so the report is not part of the state. It counts only
+// while it is the topic's last record.
 const failureKey = "failure"
 
-// WriteFailure leaves the report of a pipeline that could not start. It creates
-// the offsets topic if need be, and disturbs no copy that runs.
+// WriteFailure stores the report of a pipeline that could not start. It creates the
+// offsets topic if need be, and does not disturb a process that runs the pipeline.
 func WriteFailure(ctx context.Context, opts []kgo.Opt, pipeline string, replicationFactor int, report offsets.Report) error {
 	record, err := ReportRecord(pipeline, report)
 	if err != nil {
@@ -42,7 +43,7 @@ func (r *Reader) Failure(ctx context.Context) (*offsets.Report, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// The marker of a dead copy's transaction may follow it.
+	// The marker of a dead process's transaction may follow the report.
 	const lastFew = 4
 	span.From = max(span.From, span.To-lastFew)
 	var failure *offsets.Report

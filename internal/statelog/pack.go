@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// maxValueBytes leaves room for a key in what the Kafka client writes to these topics.
+	// maxValueBytes is the Kafka client's limit on a record, less some room for the key.
 	maxValueBytes = 999_000
-	// maxUnpackedBytes bounds the memory that reading a record takes.
+	// maxUnpackedBytes limits the memory that reading a record takes.
 	maxUnpackedBytes = 64 << 20
 	// packedMember holds a record's large members as one compressed JSON object.
 	packedMember = "packed"
@@ -45,14 +45,16 @@ func encodeWithin[T offsets.Pipeline | offsets.Table | offsets.Report](record T,
 	case len(value) > unpacked:
 		return nil, ErrTooLarge
 	}
-	if value, err = pack(value); len(value) > stored {
+	value, err = pack(value)
+	if len(value) > stored {
 		return nil, ErrTooLarge
 	}
 	return value, err
 }
 
-// pack compresses the large lists and maps together, as they repeat each other's names.
-// Each leaves a string behind, at which a release that cannot unpack stops rather than go on without it.
+// pack compresses a record's large members together, because they repeat each other's
+// column names. It puts a string in the place of each. A release that cannot unpack then
+// fails to parse the record, and does not go on without those members.
 func pack(value []byte) ([]byte, error) {
 	const largeBytes = 16 << 10
 	var outer members
@@ -73,7 +75,8 @@ func pack(value []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if outer[packedMember], err = json.Marshal(compressor.EncodeAll(text, nil)); err != nil {
+	outer[packedMember], err = json.Marshal(compressor.EncodeAll(text, nil))
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(outer)

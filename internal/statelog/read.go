@@ -67,7 +67,7 @@ func NewReader(opts []kgo.Opt, pipeline string) *Reader {
 	return &Reader{opts: opts, pipeline: pipeline}
 }
 
-// Read is like the function of that name.
+// Read returns the state without disturbing the pipeline, like the function Read.
 func (r *Reader) Read(ctx context.Context) (*offsets.State, error) {
 	return r.read(ctx, kafka.StableSpans)
 }
@@ -81,8 +81,9 @@ func (r *Reader) Close() {
 
 type spanLister func(context.Context, *kgo.Client, ...string) ([]kafka.Span, error)
 
-// read reads on while the topic grows and what it has seen is not whole: the
-// cleaner may remove records that are still to be read, for later ones of the same keys.
+// read reads more for as long as the topic grows and the state may be incomplete.
+// Compaction can remove a record just before it is read, because a newer one with the
+// same key has been written beyond the end of the span.
 func (r *Reader) read(ctx context.Context, list spanLister) (state *offsets.State, err error) {
 	const mostPasses = 20
 	for pass := range mostPasses {
@@ -96,11 +97,18 @@ func (r *Reader) read(ctx context.Context, list spanLister) (state *offsets.Stat
 		if span.To < r.next { // the topic has lost records
 			r.next, r.records = 0, latest{}
 		}
-		// A pass over the whole topic may be long enough to miss a table's newest record unseen.
-		long := r.next == 0
+		fromStart := r.next == 0
 		state, err = r.readSpan(ctx, span)
-		whole := err == nil && len(state.Tables) == state.Pipeline.Tables
-		if whole && !long || err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNoState) {
+		if errors.Is(err, ErrDamaged) || errors.Is(err, ErrNoState) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		// A pass from the start takes long enough for compaction to hide a table's
+		// newest record, which the count of tables does not show.
+		complete := len(state.Tables) == state.Pipeline.Tables && !fromStart
+		if complete {
 			break
 		}
 	}
@@ -130,7 +138,8 @@ func errNoState(pipeline string) error {
 
 func (r *Reader) span(ctx context.Context, list spanLister) (_ kafka.Span, err error) {
 	if r.client == nil {
-		if r.client, err = kafka.Connect(ctx, r.opts); err != nil {
+		r.client, err = kafka.Connect(ctx, r.opts)
+		if err != nil {
 			return kafka.Span{}, err
 		}
 	}
@@ -144,7 +153,8 @@ func (r *Reader) span(ctx context.Context, list spanLister) (_ kafka.Span, err e
 	case !topic.Exists:
 		return kafka.Span{}, errNoState(r.pipeline)
 	case topic.ID != r.topicID:
-		r.topicID, r.next, r.records = topic.ID, 0, latest{}
+		r.topicID = topic.ID
+		r.next, r.records = 0, latest{}
 	}
 	spans, err := list(ctx, r.client, name)
 	if err != nil {
@@ -161,8 +171,8 @@ func IsState(record *kgo.Record) bool {
 	return string(record.Key) == pipelineKey || strings.HasPrefix(string(record.Key), tableKeyPrefix)
 }
 
-// Owner returns the id in the last pipeline record, committed or not: only a
-// process that has fenced all earlier ones can have written it.
+// Owner returns the owner in the last pipeline record, even if that is not committed.
+// Only a process that has fenced all earlier ones can have written it.
 func Owner(ctx context.Context, opts []kgo.Opt, pipeline string) (string, error) {
 	r := NewReader(opts, pipeline)
 	defer r.Close()

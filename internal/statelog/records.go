@@ -17,9 +17,10 @@ const (
 	formatVersion = 1
 	pipelineKey   = "pipeline"
 	reportKey     = "report"
-	// A table's key ends in its topic, which outlasts a rename.
+	// A table's key ends in its topic, which stays the same when the table is renamed.
 	tableKeyPrefix = "table/"
-	// maxRecordBytes is a little more than the Kafka client writes to these topics.
+	// maxRecordBytes is a little over the Kafka client's limit, so ctcast never writes a
+	// larger record.
 	maxRecordBytes = 1 << 20
 )
 
@@ -42,7 +43,7 @@ func ReportRecord(pipeline string, r offsets.Report) (*kgo.Record, error) {
 	r.Version = formatVersion
 	value, err := encode(r)
 	if errors.Is(err, ErrTooLarge) {
-		r.Estimates = nil // all else in it is bounded
+		r.Estimates = nil // everything else in it has a limited size
 		value, err = encode(r)
 	}
 	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(reportKey), Value: value}, err
@@ -51,8 +52,9 @@ func ReportRecord(pipeline string, r offsets.Report) (*kgo.Record, error) {
 // latest keeps the last record of each key, as compaction would.
 type latest map[string]*kgo.Record
 
-// newerKey stands in latest for all unknown keys whose records have a newer
-// version. They are passed over beside a pipeline record, but are not nothing.
+// newerKey is the key under which latest keeps a record that has an unknown key and a
+// newer version. Such a record is ignored if there is a pipeline record. Without one, it
+// shows that a newer ctcast owns the topic, so the pipeline must not start afresh.
 const newerKey = "newer"
 
 func isNewer(value []byte) bool {
@@ -118,7 +120,7 @@ func addRecord(s *offsets.State, record *kgo.Record) error {
 
 var errNewer = errors.New("a newer ctcast wrote it; run that version")
 
-// decode insists on fields whose zero value would pass for a real one.
+// decode fails if a required member is missing, because its zero value would look like a real one.
 func decode[T offsets.Pipeline | offsets.Table | offsets.Report | offsets.Request](value []byte, into *T, required ...string) error {
 	if len(value) > maxRecordBytes {
 		return fmt.Errorf("it is over the limit of %d MiB, so ctcast did not write it", maxRecordBytes>>20)

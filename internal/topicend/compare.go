@@ -15,8 +15,8 @@ import (
 // Finding is how one topic ends.
 type Finding struct {
 	Spans []kafka.Span
-	// Lasts are the last committed records, without values, of the partitions that
-	// have one. Ends describes them.
+	// Lasts has the last committed record of each partition that is not empty, without its
+	// value. Ends describes the same records.
 	Lasts []*kgo.Record
 	Ends  offsets.Ends
 	// Mismatch is nil if the topic is as the state says. It matches one of this
@@ -24,8 +24,8 @@ type Finding struct {
 	Mismatch error
 }
 
-// Compare returns a finding for each topic. The pipeline must not be writing to
-// them; beside one that may be, use Verify. Evidence without a topic id claims nothing.
+// Compare returns a Finding for each topic. The pipeline must not be writing to them; if
+// it may be, use Verify. Evidence without a topic id matches any topic.
 func (c Cluster) Compare(ctx context.Context, all []Evidence) (map[string]Finding, error) {
 	findings, err := c.compare(ctx, all)
 	switch {
@@ -46,7 +46,7 @@ func (c Cluster) Compare(ctx context.Context, all []Evidence) (map[string]Findin
 	return findings, nil
 }
 
-// comparison is one topic beside its evidence.
+// comparison holds what the state says of one topic, and what was found in it.
 type comparison struct {
 	Evidence
 	topic      kafka.Topic
@@ -124,7 +124,7 @@ func (t *comparison) mismatch() error {
 		return stillOpen
 	}
 	mismatch := t.partitionMismatch()
-	// Without ids, only its lower offsets tell a copy from the original.
+	// In a cluster without topic ids, only its lower offsets tell a copy from the original.
 	withoutIDs := t.TopicID == kafka.UnknownID || t.topic.ID == kafka.UnknownID
 	switch {
 	case mismatch == nil:
@@ -144,7 +144,8 @@ func (t *comparison) firstOpen() error {
 	return nil
 }
 
-// otherTopic judges a topic with another id, whose offsets therefore say nothing.
+// otherTopic judges a topic whose id is not the stored one. Its offsets cannot be
+// compared, so only its last records count.
 func (t *comparison) otherTopic(stillOpen error) error {
 	switch {
 	case stillOpen != nil:
@@ -194,10 +195,11 @@ func (p *partition) endsWith(end offsets.End) bool {
 	return p.last != nil && p.last.end.Last.Digest == end.Last.Digest
 }
 
-// inDoubt is false where the last record and its offset settle the matter.
+// inDoubt reports whether the partition needs a closer look, because its last record and
+// end offset alone do not show whether it matches the state.
 func (p *partition) inDoubt(end offsets.End) bool {
-	settled := p.endsWith(end) && p.last.Offset < end.Least()
-	return !p.open && p.To >= end.Least() && !settled
+	asExpected := p.endsWith(end) && p.last.Offset < end.Least()
+	return !p.open && p.To >= end.Least() && !asExpected
 }
 
 func (p *partition) mismatch(end offsets.End) error {
@@ -213,14 +215,16 @@ func (p *partition) mismatch(end offsets.End) error {
 	case p.hasLast:
 		return ahead(p.Topic, p.Partition)
 	case !p.cleaned:
-		return behind(p.Topic, p.Partition) // and grown again
+		return behind(p.Topic, p.Partition) // it lost records, and has grown again since
 	}
-	// The last record may have been removed: by retention, together with all before
-	// it, or by compaction, if it was a tombstone or a later record has its key.
+	// The state's last record is gone. Retention may have removed it together with all
+	// before it. Compaction may have, if it was a tombstone or a later record has its key.
+	expired := p.From >= end.Least()
+	endsLater := p.last != nil && (p.extra || expired || p.last.end.Last.Millis > end.Last.Millis)
 	switch {
-	case p.last != nil && (p.extra || p.From >= end.Least() || p.last.end.Last.Millis > end.Last.Millis):
+	case endsLater:
 		return ahead(p.Topic, p.Partition)
-	case end.Tombstone || p.From >= end.Least():
+	case end.Tombstone || expired:
 		return nil
 	}
 	return behind(p.Topic, p.Partition)

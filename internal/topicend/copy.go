@@ -15,9 +15,9 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// CheckCopy reads the whole of a topic that looks like a copy, and fails if it
-// lacks or repeats events. It reports false for a topic that is the original.
-// Where compaction may have been at work, a lack cannot be told.
+// CheckCopy reads the whole of a topic that looks like a copy, and fails if it lacks or
+// repeats events. It reports false if the topic is the original. It cannot find missing
+// events in a topic that may have been compacted.
 func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (isCopy bool, _ error) {
 	findings, err := c.Verify(ctx, pipeline, []Evidence{e})
 	if err != nil {
@@ -31,16 +31,17 @@ func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (is
 	if err != nil {
 		return true, err
 	}
-	counts, positions, oldest := map[int32]int64{}, map[int32]schema.Position{}, time.Now()
+	counts, positions := map[int32]int64{}, map[int32]schema.Position{}
+	oldest := time.Now()
 	err = kafka.Read(ctx, c.Opts, found.Spans, func(record *kgo.Record) error {
 		counts[record.Partition]++
 		if record.Timestamp.Before(oldest) {
 			oldest = record.Timestamp
 		}
-		// The part orders only the events of one key.
+		// A position's Part orders only the events of one key, so it is left out here.
 		position := schema.Position(codec.PositionOf(record)).Place()
 		if position < positions[record.Partition] {
-			return fmt.Errorf("the events in partition %d of topic %s go back at offset %d, so the copy repeats some or has aborted ones",
+			return fmt.Errorf("the events in partition %d of topic %s are out of order at offset %d, so the copy has duplicates or aborted records",
 				record.Partition, e.Topic, record.Offset)
 		}
 		positions[record.Partition] = position
@@ -49,11 +50,12 @@ func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (is
 	if err != nil {
 		return true, err
 	}
-	lag, _ := strconv.ParseInt(configs["min.compaction.lag.ms"], 10, 64) // one that is missing promises least
+	lag, _ := strconv.ParseInt(configs["min.compaction.lag.ms"], 10, 64) // a missing setting counts as zero
 	compacted := strings.Contains(configs["cleanup.policy"], "compact") && time.Since(oldest).Milliseconds() >= lag
 	for _, span := range found.Spans {
 		count, total := counts[span.Partition], e.Ends[span.Partition].Total
-		if total > 0 && (count > total || count < total && !compacted) {
+		differs := count > total || count < total && !compacted
+		if total > 0 && differs {
 			return true, fmt.Errorf("partition %d of topic %s has %d records, but %d were published to it", span.Partition, e.Topic, count, total)
 		}
 	}

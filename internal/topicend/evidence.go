@@ -20,10 +20,11 @@ import (
 type Evidence struct {
 	Topic, TopicID string
 	Ends           offsets.Ends
-	// Where Ends are unknown, no event lies beyond generation and position.
+	// If Ends is unknown, these two limit the events that the topic can have.
 	generation uint32
 	position   source.Position
-	// inherited says that records without a position may be a connector's, from before a takeover.
+	// inherited is true if a Debezium connector may have written the topic before a
+	// takeover. Its records have no position.
 	inherited bool
 }
 
@@ -31,7 +32,7 @@ type Evidence struct {
 func EvidenceOf(state *offsets.State, t *offsets.Table) Evidence {
 	e := Evidence{Topic: t.Topic, TopicID: t.TopicID, Ends: state.EndsOf(t), generation: t.Generation}
 	e.inherited = len(t.Revisions) > 0 || t.ValueSchemaID == 0
-	// A table that is to start again may have been moved back.
+	// A table that will start again may have been moved back, so its position is no limit.
 	if !t.Unstarted && !t.Lost {
 		e.position = state.PositionOf(t)
 	}
@@ -44,13 +45,13 @@ func (e *Evidence) allows(record *kgo.Record) bool {
 	if position == "" {
 		return e.inherited
 	}
-	bound := string(schema.PositionPrefix(e.generation, e.position)) + hex.EncodeToString(e.position.Row())
-	return position[:min(len(position), len(bound))] <= bound
+	limit := string(schema.PositionPrefix(e.generation, e.position)) + hex.EncodeToString(e.position.Row())
+	return position[:min(len(position), len(limit))] <= limit
 }
 
-// FingerprintOf returns what recognises a record.
+// FingerprintOf returns the checksum and time by which a record is recognised later.
 func FingerprintOf(record *kgo.Record) offsets.Fingerprint {
-	// Processors compute this checksum themselves, so even large records cost little.
+	// CPUs compute this checksum in hardware, so even large records cost little.
 	table := crc32.MakeTable(crc32.Castagnoli)
 	var sum uint32
 	for _, part := range [][]byte{record.Key, record.Value, codec.PositionOf(record)} {

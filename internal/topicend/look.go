@@ -29,13 +29,17 @@ type partition struct {
 	// last is its last committed record, if it has one.
 	last *lastRecord
 
-	// The rest is learnt only where last does not settle the matter. hasLast says
-	// that the state's last record is there, extra that more records follow than the
-	// state counts, and cleaned that offsets are missing where that record was.
-	hasLast, extra, cleaned bool
+	// lookCloser sets the next three, and only for a partition that is in doubt.
+
+	// hasLast is true if the partition has the last record that the state names.
+	hasLast bool
+	// extra is true if it has more records at its end than the state counts.
+	extra bool
+	// cleaned is true if offsets are missing where the state's last record was.
+	cleaned bool
 }
 
-// lastRecord has no value, as a thousand topics' last values may be large.
+// lastRecord is a record without its value, as the values of a thousand topics may be large.
 type lastRecord struct {
 	*kgo.Record
 	end offsets.End
@@ -79,6 +83,8 @@ func (c Cluster) look(ctx context.Context, topics []string) ([]*partition, error
 	return partitions, nil
 }
 
+// measure returns the offsets of each partition. It waits up to Patience for open
+// transactions to end.
 func (c Cluster) measure(ctx context.Context, topics []string) ([]*partition, error) {
 	giveUp := time.Now().Add(c.Patience)
 	for pause := 5 * time.Millisecond; ; pause *= 2 {

@@ -25,7 +25,7 @@ func Deleted(topic string) error {
 }
 
 func recreated(topic string) error {
-	return source.Errorf(ErrBehind, "topic %s was deleted and created again, or is a copy that cannot be shown to end with the events that were published last", topic)
+	return source.Errorf(ErrBehind, "topic %s was deleted and created again, or is a copy that may lack the last events that were published", topic)
 }
 
 func copied(topic string) error {

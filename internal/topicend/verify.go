@@ -12,10 +12,10 @@ import (
 	"github.com/ctcast/ctcast/offsets"
 )
 
-// Verify is Compare for those who only look on, while the pipeline may be
-// running. Its topics are then rightly ahead of a state that was read earlier, so
-// a mismatch counts only if the state has not moved on meanwhile: a pipeline that
-// writes to a topic verifies it itself. An open transaction is no mismatch here.
+// Verify is Compare for commands such as check, which may run beside the pipeline. A
+// running pipeline's topics are rightly ahead of a state that was read earlier. So a
+// mismatch counts only if the state has not changed meanwhile; if it has, the pipeline
+// has verified the topic itself. An open transaction is no mismatch here.
 func (c Cluster) Verify(ctx context.Context, pipeline string, all []Evidence) (map[string]Finding, error) {
 	findings, err := c.Compare(ctx, all)
 	if err != nil {
@@ -29,7 +29,8 @@ func (c Cluster) Verify(ctx context.Context, pipeline string, all []Evidence) (m
 		}
 		if later == nil && !errors.Is(f.Mismatch, ErrOpen) {
 			// A commit may show in a table's topic before it shows in the state.
-			if later, err = statelog.ReadFenced(ctx, c.Opts, pipeline); errors.Is(err, statelog.ErrNoState) {
+			later, err = statelog.ReadFenced(ctx, c.Opts, pipeline)
+			if errors.Is(err, statelog.ErrNoState) {
 				later = &offsets.State{}
 			} else if err != nil {
 				return nil, err
@@ -43,6 +44,7 @@ func (c Cluster) Verify(ctx context.Context, pipeline string, all []Evidence) (m
 	return findings, nil
 }
 
+// movedOn reports whether the pipeline has written to a topic since its evidence was read.
 func movedOn(later *offsets.State, before Evidence, f Finding) bool {
 	i := slices.IndexFunc(later.Tables, func(t offsets.Table) bool { return t.Topic == before.Topic })
 	if i < 0 {
