@@ -1,8 +1,8 @@
 package offsets
 
-// Base is where the newest load of a whole table began in its topic. Once that
-// load is done, readers need nothing from before it. So a load mends a topic
-// whose start was deleted, or that another producer wrote to.
+// Base is where in its topic the newest load of a whole table began. Once that load is
+// done, readers need no earlier record. That is why a load mends a topic whose start was
+// deleted, or that another producer wrote to.
 type Base struct {
 	Generation uint32 `json:"generation"`
 	// Offsets has the end of each partition from before the load's first row. It

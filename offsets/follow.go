@@ -1,7 +1,7 @@
 package offsets
 
-// Follow settles whether the topic of a renamed table goes with the table or with
-// its first name. Request.To is FollowName or FollowTable.
+// Follow chooses whether the topic of a renamed table stays with that table, or goes to
+// the table that now has its first name. Request.To is FollowTable or FollowName.
 const Follow Action = "follow"
 
 // What a topic can follow.

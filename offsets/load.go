@@ -12,22 +12,22 @@ type Load struct {
 	Ranges []source.Range `json:"ranges,omitempty"`
 	// Filled makes it a backfill, of the rows with a value in one of these columns.
 	Filled []string `json:"filled,omitempty"`
-	// Then are columns that were added meanwhile, to backfill next; with
-	// ThenAll, in every row.
+	// Then has the columns that were added during this load, which are backfilled next.
+	// ThenAll makes that backfill cover every row.
 	Then    []string `json:"then,omitempty"`
 	ThenAll bool     `json:"then_all,omitempty"`
 	Rows    int64    `json:"rows"`
 	// Stored is how many rows the table had at first, if the source can count them.
 	Stored int64 `json:"stored,omitempty"`
-	// Filtered says that the table had a filter on its rows when some were read.
+	// Filtered says that the table had row-level security while some of its rows were read.
 	Filtered bool `json:"filtered,omitempty"`
-	// Unchecked says that the ranges are read, and that it is still to be checked
-	// that no row was hidden from the login.
+	// Unchecked says that all ranges have been read, but the check that no row was hidden
+	// from the login is still to come.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Retries counts the passes just before this one that were not exact.
 	Retries int `json:"retries,omitempty"`
-	// Sweep asks that stale keys be deleted last: those that have had no event
-	// since Generation began. Swept partitions are done.
+	// Sweep asks that the load end by deleting stale keys, which are those without an event
+	// since Generation began. Swept counts the partitions that are done.
 	Sweep      bool   `json:"sweep,omitempty"`
 	Generation uint32 `json:"generation"`
 	Swept      int    `json:"swept,omitempty"`
@@ -35,12 +35,13 @@ type Load struct {
 	Repair [][]byte `json:"repair,omitempty"`
 }
 
-// Pass is the newest load of a table without a key. Its rows replace every
-// earlier event, among them the rows of a pass that broke off. No key ties those
-// rows to the changes, so they are exact only if no change overlapped the pass.
+// Pass is the newest load of a table without a key. Its rows replace every earlier
+// event, including the rows of a pass that broke off. Without a key, a reader cannot
+// match those rows with changes. So they are exact only if no change overlapped the
+// pass.
 type Pass struct {
-	// Generation is that of its rows, and Position where its first rows stand.
-	// An event of the same generation at or before Position came before them.
+	// Generation is the generation of its rows, and Position is the position of its first
+	// rows. An event of that generation at or before Position came before the pass.
 	Generation uint32          `json:"generation"`
 	Position   source.Position `json:"position"`
 	// Whole says that its last row is published.
@@ -48,12 +49,13 @@ type Pass struct {
 	// Ended is when it became whole, on the clock of the source's commits. It is
 	// zero if the source cannot tell.
 	Ended time.Time `json:"ended,omitzero"`
-	// Overlapped says that a change may be both among its rows and after them.
+	// Overlapped says that a change may have been published twice: in its rows, and as an
+	// event after them.
 	Overlapped bool `json:"overlapped,omitempty"`
-	// Exact says that none is. Capture lags, so until the table has been streamed
-	// past a fence after the pass, neither of the two may be set.
+	// Exact says that no change was. Capture lags, so neither field is known until the table
+	// has been streamed past a fence that was taken after the pass.
 	Exact bool `json:"exact,omitempty"`
-	// Retries is that of its Load.
+	// Retries is copied from its Load.
 	Retries int `json:"retries,omitempty"`
 }
 

@@ -22,14 +22,15 @@ const (
 	Idle              Condition = "idle"
 )
 
-// Report is what a pipeline last said of itself. It is for looking at: nothing
-// resumes from it, and one that cannot be read is ignored.
+// Report is what a pipeline last said about itself. It is only for display: nothing
+// resumes from it, and a report that cannot be read is ignored.
 type Report struct {
 	Version int `json:"version"`
 	// Time is on the pipeline's clock. By Expires it should have reported again.
 	Time    time.Time `json:"time"`
 	Expires time.Time `json:"expires"`
-	// Condition is never CaptureStalled or Held, which Health and the tables' records tell.
+	// Condition is never CaptureStalled or Held. A reader derives those from Health and from
+	// the tables' records.
 	Condition Condition `json:"condition"`
 	Reason    string    `json:"reason,omitempty"`
 	// Health is nil until the source has first answered a health check.
@@ -58,7 +59,7 @@ type Health struct {
 type Backlog struct {
 	// LagSeconds is the most that a change can have waited to be published.
 	LagSeconds *float64 `json:"lag_seconds,omitempty"`
-	// CleanupSeconds is how long its position could stand before cleanup may overtake it.
+	// CleanupSeconds is how long the table may stand still before cleanup can remove unread changes.
 	CleanupSeconds *float64 `json:"cleanup_seconds,omitempty"`
 	Size
 }

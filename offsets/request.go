@@ -72,11 +72,12 @@ func Send(ctx context.Context, opts []kgo.Opt, pipeline string, request Request)
 	const timeout = 30 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	// Only closing releases a record whose broker does not answer.
+	// If a broker does not answer, only closing the client ends the wait for the record.
 	defer context.AfterFunc(ctx, closeClient)()
 	record := &kgo.Record{Topic: RequestsTopic(pipeline), Key: []byte(request.Action), Value: value}
 	if err := client.ProduceSync(ctx, record).FirstErr(); err != nil {
-		// A login that may write to no topic is refused a producer id, as a right on the cluster.
+		// A login that may write to no topic at all gets no producer id, which Kafka reports as
+		// a missing right on the cluster.
 		if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed) {
 			return 0, fmt.Errorf("cannot send the request: %w; the Kafka login needs the ACL Write on topic %s", err, record.Topic)
 		}

@@ -4,10 +4,10 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Seam lists what another producer had published of a table, beyond the
-// position at which the pipeline took over from it.
+// Seam lists the events of a table that a Debezium connector had already published
+// beyond the position at which the pipeline took over. The pipeline skips them.
 type Seam struct {
-	// From is that position, and Until the one after which nothing was published.
+	// From is the position of the takeover, and the connector published nothing after Until.
 	// The seam is removed once the table is no longer between them.
 	From  source.Position `json:"from"`
 	Until source.Position `json:"until"`
@@ -18,7 +18,7 @@ type Seam struct {
 
 // Published is the events that one partition already has.
 type Published struct {
-	// Through is the last event before which none is missing.
+	// Through is the last event up to which the partition has every event.
 	Through Event `json:"through,omitzero"`
 	// Also are later events, in order.
 	Also []Event `json:"also,omitempty"`

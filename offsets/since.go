@@ -5,14 +5,14 @@ import "slices"
 // Since tells a reader which of a topic's older events no longer describe their
 // columns. Its numbers are generations; zero is unknown.
 type Since struct {
-	// Loaded is the one in which every row was last published. Earlier events have
-	// all been superseded.
+	// Loaded is the generation in which every row was last published. All earlier events
+	// have been superseded.
 	Loaded uint32 `json:"loaded,omitempty"`
-	// Hashed has, by column, the first in which it was hashed.
+	// Hashed has, by column, the first generation in which it was hashed.
 	Hashed map[string]uint32 `json:"hashed,omitempty"`
 }
 
-// NoteHashed records the columns that are hashed from a generation on, and were not before.
+// NoteHashed records that the hashed columns changed from was to is in a generation.
 func (s *Since) NoteHashed(was, is []string, generation uint32) {
 	hashed := map[string]uint32{} // a new map, as copies of a record share the old one
 	for _, name := range is {

@@ -41,7 +41,7 @@ type Pipeline struct {
 	PerTable bool `json:"per_table,omitempty"`
 	// Mark ties the positions to one history of the database.
 	Mark source.Mark `json:"mark,omitempty"`
-	// Counts numbers the events of a source transaction that the watermark cuts.
+	// Counts is set while the watermark is inside a source transaction, to go on numbering its events.
 	Counts *Counts `json:"counts,omitempty"`
 	// TransactionRecords has the last record that a connector wrote to each partition of the
 	// transaction topic before a takeover. They are kept until the watermark has passed them.
@@ -52,7 +52,8 @@ type Pipeline struct {
 	// the requests topic whose id is RequestsID.
 	NextRequest int64  `json:"next_request"`
 	RequestsID  string `json:"requests_id,omitempty"`
-	// LastRequest is the request before that, by which a copy of the topic is told from a new one.
+	// LastRequest identifies the request before NextRequest. It tells a copy of the requests
+	// topic from a new one.
 	LastRequest Fingerprint `json:"last_request,omitzero"`
 	// Refused explains the last request that could not be carried out.
 	Refused *Refusal `json:"refused,omitempty"`

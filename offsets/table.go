@@ -27,7 +27,7 @@ type Table struct {
 	Memo source.Memo `json:"memo,omitempty"`
 	// Counts goes with a Position that is inside a source transaction.
 	Counts *Counts `json:"counts,omitempty"`
-	// Generation leads every event's position. It is zero until the table starts.
+	// Generation is the first part of every event's position. It is zero until the table starts.
 	Generation uint32  `json:"generation"`
 	Capture    Capture `json:"capture"`
 	// Unstarted says that capture has not reached the table's beginning. It will
@@ -35,8 +35,8 @@ type Table struct {
 	Unstarted bool `json:"unstarted,omitempty"`
 	// Lost says that Position belongs to a history that the database no longer has.
 	Lost bool `json:"lost,omitempty"`
-	// Missed is the cause of a gap that the source may no longer show. It stands
-	// until the table starts again.
+	// Missed is the cause of a gap that the source may no longer show. It is kept until the
+	// table starts again.
 	Missed     string `json:"missed,omitempty"`
 	Deselected bool   `json:"deselected,omitempty"`
 	Hold       *Hold  `json:"hold,omitempty"`
@@ -61,7 +61,8 @@ type Table struct {
 	// AcceptSchema lets the next schema through although readers may misread it.
 	AcceptSchema bool `json:"accept_schema,omitempty"`
 
-	// The rest must never drift, or keys would change partition.
+	// The remaining fields describe the topic. They must not change unnoticed, or keys could
+	// move to another partition.
 	Topic      string `json:"topic"`
 	TopicID    string `json:"topic_id,omitempty"`
 	Partitions int    `json:"partitions,omitempty"`
@@ -69,12 +70,12 @@ type Table struct {
 	Ends Ends `json:"ends,omitzero"`
 	// Columns are those that the topic's rows have now.
 	Columns []string `json:"columns,omitempty"`
-	// Excluded are columns that are kept out of the topic on purpose, and Hashed
-	// those that it has as hashes, under the key that HashKeyID stands for.
+	// Excluded are the columns that are kept out of the topic on purpose. Hashed are those
+	// that it has as hashes, and HashKeyID identifies the key of those hashes.
 	Excluded  []string `json:"excluded,omitempty"`
 	Hashed    []string `json:"hashed,omitempty"`
 	HashKeyID string   `json:"hash_key_id,omitempty"`
-	// Unlisted are columns that a list of the published ones has left out.
+	// Unlisted are the columns that a `columns` setting has left out.
 	Unlisted []string `json:"unlisted,omitempty"`
 	// Entries are the names under table-settings that have applied to the table. It is
 	// nil, not empty, until the topic's columns have been verified against them.
@@ -87,8 +88,8 @@ type Table struct {
 	KeySchemaID   int               `json:"key_schema_id,omitempty"`
 	ValueSchemaID int               `json:"value_schema_id,omitempty"`
 	Schemas       Schemas           `json:"schemas,omitzero"`
-	// Revisions describe the records, oldest first, in a format whose schemas do
-	// not. JSON has no schema ids, and its ValueSchemaID counts the revisions.
+	// Revisions describe the records, oldest first. It is empty for ctcast's own envelope.
+	// JSON has no schema ids, so there ValueSchemaID counts the revisions.
 	Revisions []Revision `json:"revisions,omitempty"`
 }
 
@@ -100,8 +101,8 @@ type Capture struct {
 	Since *source.Position `json:"since,omitempty"`
 }
 
-// Settled is the place from which a topic is its table as of each commit. Before
-// it, rows that were read from the table itself may be ahead of the changes.
+// Settled is the position from which a topic equals its table as of each commit. Before
+// it, rows that a load read from the table may be ahead of the changes.
 type Settled struct {
 	Position source.Position `json:"position"`
 	// Time is on the pipeline's clock, and after the last such row was published.
@@ -152,11 +153,11 @@ func (t *Table) FirstParts() (schema, table string) {
 	return t.FirstSchema, strings.TrimPrefix(cmp.Or(t.FirstName, t.Name), t.FirstSchema+".")
 }
 
-// noTopic begins no topic's name.
+// noTopic cannot be the start of a real topic's name.
 const noTopic = "(none) "
 
-// NoTopic returns what stands for the topic of a table that cannot be given one,
-// and keys its record.
+// NoTopic returns the Topic of a table that cannot be given a real one. Its record needs
+// one as its key.
 func NoTopic(sourceID string) string { return noTopic + sourceID }
 
 // Topicless reports whether the record only says why a table is not published.

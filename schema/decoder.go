@@ -26,10 +26,9 @@ type Message struct {
 	// Key has a value for each of KeyColumns. It is nil for a table without a key.
 	Key        source.Row
 	KeyColumns []Column
-	// Tombstone marks the record that follows a delete, which has only a key.
-	// A key's schema holds no more than Avro names and types, so the columns of
-	// a tombstone have their Field as Name, no SQLType, and Text for a time that
-	// travels as text.
+	// Tombstone marks the record that follows a delete, which has only a key. A key's schema
+	// holds only Avro names and types. So in a tombstone, each column has its Field as its
+	// Name and no SQLType, and a time that is written as text has the kind Text.
 	Tombstone bool
 
 	Op source.Op
@@ -115,12 +114,14 @@ func (d *Decoder) Decode(ctx context.Context, key, value []byte) (*Message, erro
 	}
 	m := &Message{KeyColumns: l.keyColumns, Columns: l.columns, Tombstone: l.envelope == nil}
 	if l.key != nil {
-		if m.Key, key, err = l.key.Read(key); err != nil {
+		m.Key, key, err = l.key.Read(key)
+		if err != nil {
 			return nil, foreignf("the key %w", err)
 		}
 	}
 	if l.envelope != nil {
-		if value, err = l.envelope.read(m, value); err != nil {
+		value, err = l.envelope.read(m, value)
+		if err != nil {
 			return nil, foreignf("the value %w", err)
 		}
 	}
@@ -168,7 +169,7 @@ func splitOptionalFrame(message []byte) (schemaID int, data []byte, err error) {
 	return avro.SplitFrame(message)
 }
 
-// layout fetches without the lock, so that a slow registry does not hold up
+// layout does not hold the lock while it fetches, so that a slow registry does not delay
 // records whose schemas are known.
 func (d *Decoder) layout(ctx context.Context, ids schemaIDs) (*layout, error) {
 	d.mutex.Lock()
@@ -185,7 +186,8 @@ func (d *Decoder) layout(ctx context.Context, ids schemaIDs) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l, err = newLayout(keyFields, fields); err != nil {
+	l, err = newLayout(keyFields, fields)
+	if err != nil {
 		return nil, foreignf("%w", err)
 	}
 	d.mutex.Lock()

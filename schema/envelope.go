@@ -28,16 +28,20 @@ func newEnvelopeCodec(fields []avro.Field) (*envelopeCodec, error) {
 }
 
 func (c *envelopeCodec) read(m *Message, data []byte) (rest []byte, err error) {
-	if m.Before, data, err = c.readImage(data); err != nil {
+	m.Before, data, err = c.readImage(data)
+	if err != nil {
 		return nil, err
 	}
-	if m.After, data, err = c.readImage(data); err != nil {
+	m.After, data, err = c.readImage(data)
+	if err != nil {
 		return nil, err
 	}
-	if data, err = readFacts(m, data); err != nil {
+	data, err = readFacts(m, data)
+	if err != nil {
 		return nil, err
 	}
-	if data, err = c.readChanged(m, data); err != nil {
+	data, err = c.readChanged(m, data)
+	if err != nil {
 		return nil, err
 	}
 	return c.readUnavailable(m, data)

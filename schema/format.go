@@ -53,8 +53,8 @@ type Debezium struct {
 	NumericDecimals    bool `json:"numeric_decimals,omitempty"`
 	NumericKeyDecimals bool `json:"numeric_key_decimals,omitempty"`
 	NoContextHeaders   bool `json:"no_context_headers,omitempty"`
-	// Transactions fills each event's transaction block, and publishes the
-	// bounds of transactions to TransactionTopic, or else <prefix>.transaction.
+	// Transactions fills each event's transaction block, and publishes BEGIN and END records
+	// to TransactionTopic, or else <prefix>.transaction.
 	Transactions     bool   `json:"transactions,omitempty"`
 	TransactionTopic string `json:"transaction_topic,omitempty"`
 	// Heartbeat, unless zero, is the interval of the records in HeartbeatTopic,
@@ -69,11 +69,11 @@ type Flatten struct {
 	// Deletes is "drop", "rewrite" or "rewrite-with-tombstone". By default a
 	// delete becomes a tombstone.
 	Deletes string `json:"deletes,omitempty"`
-	// Fields and Headers add parts of the envelope, each written as op, table,
-	// source.ts_ms or, with another name, op:kind.
+	// Fields and Headers add parts of the envelope to the row or its headers. Name each as
+	// op, table or source.ts_ms, or as op:kind to rename it.
 	Fields  []string `json:"fields,omitempty"`
 	Headers []string `json:"headers,omitempty"`
-	// FieldPrefix and HeaderPrefix start the added names. Nil is two underscores.
+	// FieldPrefix and HeaderPrefix start the added names. Nil means two underscores.
 	FieldPrefix  *string `json:"field_prefix,omitempty"`
 	HeaderPrefix *string `json:"header_prefix,omitempty"`
 }

@@ -16,14 +16,14 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// What a registry's errors mean; match them with errors.Is. Any other error
-// lasts until someone changes a setting.
+// These errors say what a registry's failure means; match them with errors.Is. Any other
+// error is permanent until someone changes a setting.
 var (
 	// ErrIncompatible means that the subject's compatibility level refuses a schema.
 	ErrIncompatible = errors.New("schema incompatible")
-	// ErrNotFound means that the registry has no schema with an id, or not the one that it had.
+	// ErrNotFound means that the registry has no schema with an id, or now has another one under it.
 	ErrNotFound = errors.New("schema not found")
-	// ErrUnavailable is a passing fault of the registry or the link: try again.
+	// ErrUnavailable is a temporary failure of the registry or the network: try again.
 	ErrUnavailable = errors.New("schema registry unavailable")
 )
 
@@ -87,8 +87,9 @@ func parseRegistryURL(rawURL string) (*url.URL, error) {
 		rawURL = "http://" + rawURL
 	}
 	address, err := url.Parse(rawURL)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
-		strings.Contains(address.Path, "@") || strings.ContainsAny(rawURL, "?#") {
+	valid := err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != ""
+	// These characters are signs of a password that is not percent-encoded.
+	if !valid || strings.Contains(address.Path, "@") || strings.ContainsAny(rawURL, "?#") {
 		return nil, errors.New("the schema registry's URL is not valid: write it as http://host:8081; " +
 			"a user and password go before the host, with any / ? # or % in them percent-encoded")
 	}
@@ -195,11 +196,12 @@ func (r *Registry) explain(ctx context.Context, action string, err error) error 
 func (r *Registry) explainAnswer(action string, answer *sr.ResponseError) error {
 	status := answer.StatusCode
 	failed := fmt.Sprintf("the schema registry at %s did not %s (HTTP %d)", r.address, action, status)
+	overloaded := status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+	serverFault := status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("%s; give a login with that right as --registry-user and --registry-password, --registry-token or --registry-oauth-url", failed)
-	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
+	case overloaded || serverFault:
 		return source.Errorf(ErrUnavailable, "%s; if this lasts, see the registry's log", failed)
 	case status == http.StatusBadRequest && strings.HasPrefix(r.address, "http:") && bytes.Contains(answer.Raw, []byte("HTTPS")):
 		return fmt.Errorf("the server at %s wants TLS; start --registry with https://", r.address)

@@ -20,7 +20,7 @@ type Table struct {
 	RunID string
 
 	Columns []source.Column
-	// Computed columns are fields that are always null, in Debezium's formats only.
+	// Computed columns become fields that are always null, and only in Debezium's formats.
 	Computed []source.Computed
 	// Fields maps column names to Avro names. Debezium's formats
 	// name fields by their own rules.

@@ -29,8 +29,8 @@ type Change struct {
 	Transaction []byte
 }
 
-// Limit bounds one read. A read may pass it by the few rows that it takes to
-// reach a place from which the next can resume.
+// Limit caps one read. A read may exceed it by a few rows, to end at a place from which
+// the next read can resume.
 type Limit struct {
 	Rows, Bytes int
 	// ValueBytes, unless zero, is the length beyond which the reader has no use for a
@@ -56,8 +56,8 @@ type Poll struct {
 	After Position
 	// Until, unless zero, is the furthest that the stretch may reach.
 	Until Position
-	// Mark is the newest one seen so far. The source fails with ErrDiverged
-	// if it is not part of the database's history.
+	// Mark is the newest mark seen so far. The source fails with ErrDiverged if it is not
+	// part of the database's history.
 	Mark    Mark
 	Cursors []Cursor
 }
@@ -94,7 +94,7 @@ type Page struct {
 	Stride func(from Position) Position
 	// Bytes estimates the memory that Changes holds.
 	Bytes int
-	// Release, unless nil, may be called once the changes are no longer used, so
-	// that their memory serves again.
+	// Release, unless nil, may be called once the changes are no longer needed, so that the
+	// source can reuse their memory.
 	Release func()
 }

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Collation says which names of tables and columns may be the same to a database.
-// It errs towards the same: letter case, width and kana never tell two apart, so
-// a caller prefers a name that is spelt exactly.
+// Collation says which names of tables and columns a database may treat as the same.
+// When in doubt it says that they are: it always ignores letter case, width and kana. A
+// caller should therefore prefer a name that matches exactly.
 type Collation struct {
 	IgnoresAccents bool
 }

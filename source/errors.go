@@ -5,10 +5,10 @@ import (
 	"fmt"
 )
 
-// What a source's errors mean for its reader; match them with errors.Is. Any
-// other error is permanent and concerns the whole database.
+// These errors say what a source's failure means; match them with errors.Is. Any other
+// error is permanent and concerns the whole database.
 var (
-	// ErrUnavailable is a passing fault of the server or the link: try again.
+	// ErrUnavailable is a temporary failure of the server or the network: try again.
 	ErrUnavailable = errors.New("source unavailable")
 	// ErrBusy means that one table cannot be read just now: try it later.
 	ErrBusy = errors.New("table busy")
@@ -18,12 +18,12 @@ var (
 	ErrUnreadable = errors.New("table unreadable")
 	// ErrGap means that changes to one table may be gone from the source.
 	ErrGap = errors.New("changes lost")
-	// ErrMissed is an ErrGap whose cause may go and leave no trace, such as a pause
-	// in capture, and which changes that are still retained may precede. It stands
-	// until an operator acts, and a load that mends it passes over those changes.
+	// ErrMissed is an ErrGap whose cause may disappear without a trace, such as a pause in
+	// capture. The table stays held until an operator acts. The source may still have
+	// changes from before the gap, and a load that mends it skips them.
 	ErrMissed = Errorf(ErrGap, "changes missed")
-	// ErrStale means that rows of one table may have changed without change rows,
-	// so that only reading the table again puts its copies right.
+	// ErrStale means that rows of one table may have changed without change rows. Only
+	// loading the table again corrects its topic.
 	ErrStale = errors.New("rows changed uncaptured")
 	// ErrDiverged means that the database no longer has the history that was
 	// read from it, as after a restore.

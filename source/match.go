@@ -45,7 +45,7 @@ const (
 	FullName
 )
 
-// Pattern is a name or glob by which a user means tables.
+// Pattern is a name or glob with which a user selects tables.
 type Pattern struct {
 	text, plain, folded string
 	// parts are the folded texts around the stars.
@@ -71,8 +71,8 @@ func (p Pattern) IsGlob() bool { return len(p.parts) > 1 }
 // Spells reports whether the pattern is exactly this schema.table, but for brackets.
 func (p Pattern) Spells(name string) bool { return name == p.text || name == p.plain }
 
-// Fit compares the pattern with a schema.table from Collation.Fold, whatever
-// other tables there are.
+// Fit compares the pattern with one schema.table that Collation.Fold has folded. Unlike
+// Match, it does not depend on which other tables exist.
 func (p Pattern) Fit(folded string) Fit {
 	switch _, table, _ := strings.Cut(folded, "."); {
 	case folded == p.folded, p.text != p.plain && strings.EqualFold(folded, p.text):
@@ -98,7 +98,8 @@ func (p Pattern) globs(folded string) bool {
 	}
 	last := len(p.parts) - 1
 	for _, part := range p.parts[1:last] {
-		if _, rest, ok = strings.Cut(rest, part); !ok {
+		_, rest, ok = strings.Cut(rest, part)
+		if !ok {
 			return false
 		}
 	}
@@ -110,8 +111,9 @@ func unbracket(name string) string {
 	var plain strings.Builder
 	quoted := false
 	for i := 0; i < len(name); i++ {
+		startsPart := i == 0 || name[i-1] == '.'
 		switch {
-		case !quoted && name[i] == '[' && (i == 0 || name[i-1] == '.'):
+		case !quoted && startsPart && name[i] == '[':
 			quoted = true
 		case quoted && strings.HasPrefix(name[i:], "]]"):
 			plain.WriteByte(']')

@@ -99,8 +99,9 @@ func (p *Position) UnmarshalText(text []byte) error {
 	commitHex, rowHex, hasRow := strings.Cut(digits, "/")
 	commit, commitErr := hex.DecodeString(commitHex)
 	row, rowErr := hex.DecodeString(rowHex)
-	if commitErr != nil || rowErr != nil || len(commit) == 0 || hasRow != (len(row) > 0) ||
-		len(commit)+len(row) > maxPositionBytes {
+	validCommit := commitErr == nil && len(commit) > 0
+	validRow := rowErr == nil && hasRow == (len(row) > 0)
+	if !validCommit || !validRow || len(commit)+len(row) > maxPositionBytes {
 		return fmt.Errorf("%q is not a position: expected an LSN in hex, such as 0000002a:00000b58:0003", text)
 	}
 	*p = NewPosition(commit, row)

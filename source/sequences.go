@@ -3,9 +3,9 @@ package source
 // Bound is a place in one table's sequence.
 type Bound struct {
 	End Position
-	// Memo from Heads is stored if the table starts at End. From Bounds it replaces
-	// the cursor's at once, so it describes the cursor's position. A Memo that
-	// differs costs a Kafka commit, so that of an idle table must come to rest.
+	// A Memo from Heads is stored if the table starts at End. A Memo from Bounds replaces
+	// the cursor's at once, so it must describe the cursor's position. Each new value costs
+	// a Kafka commit, so an idle table's Memo must stop changing.
 	Memo Memo
 	// Doubt from Bounds, unless empty, says why the topic may differ from the table.
 	// The two are then compared, and the rows published again only if they differ.

@@ -89,10 +89,10 @@ type Capture struct {
 	// Storage has the ids of the table's partitions, ascending, if those can be switched
 	// with another table's without change rows. A rebuild also changes them.
 	Storage []int64
-	// Traces are left by operations that may change rows without change rows. Each
-	// is under a clause that names the operation, such as "it was altered", and has
-	// a value that changes when that happens again. The value is empty while the
-	// database remembers no such operation. A trace that cannot be read is absent.
+	// Traces are left by operations that may change rows without change rows. Each key is a
+	// clause that names the operation, such as "it was altered". Its value changes when that
+	// happens again, and is empty while the database remembers no such operation. A trace
+	// that cannot be read is absent.
 	Traces map[string]string
 	// RecaptureSQL returns what creates a capture that has some of the Added
 	// columns too. It may be nil if there are none. DropSQL removes this

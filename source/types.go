@@ -32,9 +32,9 @@ type Retyping struct {
 	To     Type
 }
 
-// widenings lists, for each family of types, those that can follow one another
-// without a value changing, given no smaller size. Types that pad their values,
-// such as char, are absent: another size gives other values.
+// widenings lists families of types. A column can change to a later type of its family
+// and keep every value, if its size does not shrink. Types that pad their values, such
+// as char, are absent, because another size gives other values.
 func widenings() [][]string {
 	return [][]string{
 		{"tinyint", "smallint", "int", "integer", "bigint"},

@@ -47,8 +47,9 @@ type Value struct {
 	State  State  `json:"State"`
 }
 
-// StandIn returns a Text or Binary value for one of some length that was too long to
-// read. Its filler must be longer than Limit.ValueBytes, so that it is refused too.
+// StandIn returns a placeholder for a Text or Binary value of the given length, which
+// was too long to read. The filler must be longer than Limit.ValueBytes, so that the
+// producer treats the placeholder as too long too.
 func StandIn(filler []byte, length int64) Value {
 	return Value{State: Present, Bytes: filler, Int: length}
 }

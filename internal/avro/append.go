@@ -10,8 +10,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Avro writes the index of a union's branch, like every count and integer, as
-// the zigzag varint that encoding/binary also uses.
+// These are the bytes of a union's first and second branch, and of an array's end. Avro
+// writes them like every integer, as the zigzag varint of encoding/binary.
 const (
 	NullBranch  = 0
 	ValueBranch = 2
@@ -24,7 +24,7 @@ const (
 	UUIDChars = 36
 )
 
-// Why a value cannot be written. Field.Refusal makes a sentence of each.
+// These errors say why a value cannot be written. Field.Refusal makes a sentence of each.
 var (
 	ErrRange    = errors.New("is outside the range of its type")
 	errInexact  = errors.New("has more digits than its type")
@@ -56,8 +56,8 @@ func (f *Field) Refusal(cause error) error {
 			"--invalid-text replace writes U+FFFD in its place, except in a key"
 	}
 	if errors.Is(cause, ErrOverflow) {
-		remedy = "--time-overflow clamp writes the nearest time that fits, and wrap the wrong one that Debezium wrote up to 3.5; " +
-			"--time-mode microseconds or isostring holds every year, in another type"
+		remedy = "--time-overflow clamp writes the nearest time that fits, and --time-overflow wrap writes the same wrong time as Debezium up to 3.5; " +
+			"--time-mode microseconds or isostring holds every year, but changes the field's type"
 	}
 	return fmt.Errorf("a value in column %q (%s) %w; %s", f.Name, f.SQLType, cause, remedy)
 }
@@ -104,7 +104,7 @@ func AppendCount(dst []byte, n int) []byte { return binary.AppendVarint(dst, int
 // AppendBytes writes bytes or a string.
 func AppendBytes(dst, data []byte) []byte { return append(AppendCount(dst, len(data)), data...) }
 
-// AppendOptional writes text in a union with null, which stands for the empty one.
+// AppendOptional writes text in a union with null. It writes empty text as null.
 func AppendOptional(dst, text []byte) []byte {
 	if len(text) == 0 {
 		return append(dst, NullBranch)
@@ -112,7 +112,7 @@ func AppendOptional(dst, text []byte) []byte {
 	return AppendBytes(append(dst, ValueBranch), text)
 }
 
-// AppendFloat32 fails rather than round.
+// AppendFloat32 writes a float. It fails if the number would have to be rounded.
 func AppendFloat32(dst []byte, wide float64) ([]byte, error) {
 	narrow := float32(wide)
 	if float64(narrow) != wide && !math.IsNaN(wide) {
@@ -121,7 +121,7 @@ func AppendFloat32(dst []byte, wide float64) ([]byte, error) {
 	return binary.LittleEndian.AppendUint32(dst, math.Float32bits(narrow)), nil
 }
 
-// AppendUUID writes an id as text in small letters, without a length.
+// AppendUUID writes an id as lower-case text, without a length.
 func AppendUUID(dst, id []byte) []byte { return AppendUUIDIn(dst, id, "0123456789abcdef") }
 
 // AppendUUIDIn is AppendUUID with other hex digits.
@@ -170,9 +170,11 @@ func AppendRepaired(dst, text []byte) []byte {
 	return dst
 }
 
-// NextRune counts the three bytes of an unpaired surrogate as one character.
+// NextRune is utf8.DecodeRune, but takes the three bytes of an unpaired surrogate for
+// one invalid character.
 func NextRune(text []byte) (r rune, size int) {
-	if len(text) >= 3 && text[0] == 0xED && text[1]&0xE0 == 0xA0 && text[2]&0xC0 == 0x80 {
+	isSurrogate := len(text) >= 3 && text[0] == 0xED && text[1]&0xE0 == 0xA0 && text[2]&0xC0 == 0x80
+	if isSurrogate {
 		return utf8.RuneError, 3
 	}
 	return utf8.DecodeRune(text)

@@ -15,7 +15,7 @@ const (
 	DecimalBytes = 16
 )
 
-// Why a decimal cannot be written.
+// These errors say why a decimal cannot be written.
 var (
 	ErrNumber = errors.New("is not a plain decimal number")
 	errScale  = errors.New("does not have the number of decimals of its type")
@@ -61,7 +61,8 @@ func AppendDecimal(dst, text []byte, precision, scale int) ([]byte, error) {
 
 type uint128 struct{ high, low uint64 }
 
-// addDigits wraps around on overflow, which the check of precision rules out.
+// addDigits appends decimal digits to n. It ignores overflow, because the caller then
+// refuses a number with so many digits.
 func (n *uint128) addDigits(digits []byte) bool {
 	for _, digit := range digits {
 		if !isDigit(digit) {

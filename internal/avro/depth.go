@@ -2,13 +2,14 @@ package avro
 
 import "fmt"
 
-// maxSchemaDepth matters as a schema's text is read again at each level.
+// maxSchemaDepth limits the work of parsing a schema, whose text is read again at each level.
 const maxSchemaDepth = 32
 
-// ErrTooDeep goes with NestsTooDeeply.
+// ErrTooDeep is the error for a schema that NestsTooDeeply.
 var ErrTooDeep = fmt.Errorf("nests beyond the limit of %d levels", maxSchemaDepth)
 
-// NestsTooDeeply counts the objects and arrays of JSON, valid or not.
+// NestsTooDeeply reports whether a text has too many levels of objects and arrays. The
+// text need not be valid JSON.
 func NestsTooDeeply(text string) bool {
 	depth, quoted := 0, false
 	for i := 0; i < len(text) && depth <= maxSchemaDepth; i++ {

@@ -7,7 +7,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// The digits after the second that each encoding of a time holds.
+// These are the digits after the second that each encoding of a time holds.
 const (
 	MillisDigits = 3
 	MicrosDigits = 6
@@ -23,7 +23,8 @@ type Field struct {
 	Optional bool
 	// TimeAsText writes a time as ISO 8601 text instead of a number.
 	TimeAsText bool
-	// Truncate and Replace are the two losses that a user can ask for.
+	// Truncate drops the seventh digit of a time, and Replace writes U+FFFD for invalid
+	// text. Both lose data, so they are set only if the user asks.
 	Truncate, Replace bool
 }
 
@@ -49,8 +50,8 @@ func ExactField(column source.Column, name string) (Field, error) {
 	return f, nil
 }
 
-// Type is the type of a field apart from its union with null. Every record
-// among them is a variant.
+// avroType is the type of a field, without its union with null. The only record among
+// these types is that of a variant.
 type avroType struct {
 	Type        string `json:"type"`
 	LogicalType string `json:"logicalType"`
@@ -69,7 +70,7 @@ func (t avroType) String() string {
 	}
 }
 
-// Type returns the zero type for a kind that does not exist.
+// Type returns the field's Avro type, or the zero type for an unknown kind.
 func (f *Field) Type() avroType {
 	if f.TimeAsText {
 		return avroType{Type: "string"}
@@ -108,7 +109,7 @@ func (f *Field) Type() avroType {
 	}
 }
 
-// textForm names what a string holds, where its Avro type cannot.
+// textForm says which kind of time a string field holds, as Avro has no logical type for it.
 func (f *Field) textForm() string {
 	switch {
 	case !f.TimeAsText:

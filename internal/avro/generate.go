@@ -16,7 +16,7 @@ const (
 	variantSchema = `{"type":"record","name":"Variant","namespace":"ctcast","fields":[` +
 		`{"name":"base_type","type":"string"},{"name":"text","type":"string"}]}`
 
-	// factFields stand between the row images and the two lists of names.
+	// factFields come after the row images, and before the lists of changed and unavailable columns.
 	factFields = `{"name":"source","type":{"type":"record","name":"Source","namespace":"ctcast","fields":[` +
 		`{"name":"connector","type":"string"},{"name":"name","type":"string"},{"name":"db","type":"string"},` +
 		`{"name":"schema","type":"string"},{"name":"table","type":"string"},{"name":"ts_ms","type":"long"},` +

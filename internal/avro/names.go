@@ -9,8 +9,9 @@ import (
 // IsName reports whether Avro allows a name.
 func IsName(name string) bool { return Name(name) == name }
 
-// Name spells characters outside ASCII by their code point: with plain
-// underscores, a table named in another script would have only numbered fields.
+// Name turns any text into a valid Avro name. It writes a character outside ASCII as its
+// code point. With plain underscores, the columns of a table in another script could be
+// told apart only by a number.
 func Name(name string) string {
 	var valid []byte
 	if name == "" || isDigit(name[0]) {
@@ -31,7 +32,7 @@ func Name(name string) string {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-// Namespace returns the one in which a topic's schemas are named.
+// Namespace returns the Avro namespace of a topic's schemas.
 func Namespace(topic string) string {
 	parts := strings.Split(topic, ".")
 	for i, part := range parts {

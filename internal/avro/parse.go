@@ -19,7 +19,7 @@ type SchemaNode struct {
 	Fields []schemaField `json:"fields"`
 	// Items is the type of an array's items.
 	Items *SchemaNode `json:"items"`
-	// optional says that the type stood second in a union with null.
+	// optional is true if the type was the second branch of a union with null.
 	optional bool
 	// Branches are those of a union.
 	Branches []SchemaNode
@@ -57,7 +57,7 @@ func (n *SchemaNode) UnmarshalJSON(text []byte) error {
 	}
 }
 
-// shape spells out what decides the bytes of a type.
+// shape returns a text that is equal for two types that are written alike.
 func (n *SchemaNode) shape() string {
 	parts := make([]string, len(n.Fields))
 	for i := range n.Fields {
@@ -92,7 +92,8 @@ func ParseSchema(text string) (record, error) {
 	fields := make([]Field, len(columns))
 	for i := range columns {
 		var ok bool
-		if fields[i], ok = parseField(&columns[i]); !ok {
+		fields[i], ok = parseField(&columns[i])
+		if !ok {
 			return record{}, fmt.Errorf("its field %.100q is not one that ctcast writes", columns[i].Name)
 		}
 	}
@@ -113,7 +114,7 @@ func isEnvelope(root SchemaNode) bool {
 	return root.shape() == ours.shape()
 }
 
-// parseField finds the encoding that would have been written as s.
+// parseField finds the Field whose schema is s, by trying each kind of column.
 func parseField(s *schemaField) (Field, bool) {
 	want := s.Type.avroType
 	if want.Type == variantName || want.Type == "Variant" {
@@ -125,8 +126,8 @@ func parseField(s *schemaField) (Field, bool) {
 		Name: cmp.Or(s.Column, s.Name), SQLType: s.SQLType, Precision: want.Precision,
 		Nullable: s.Nullable || s.Column == "" && s.Type.optional,
 	}
-	for column.Kind = source.Bool; column.Kind <= source.Variant; column.Kind++ {
-		column.Scale = CarriedScale(column.Kind, want.Scale, s.TextForm != "")
+	for kind := source.Bool; kind <= source.Variant; kind++ {
+		column.Kind, column.Scale = kind, CarriedScale(kind, want.Scale, s.TextForm != "")
 		f, err := ExactField(column, s.Name)
 		if err == nil && f.Type() == want && f.textForm() == s.TextForm {
 			f.Optional = s.Type.optional

@@ -27,6 +27,7 @@ func NewRowCodec(fields []Field) (*RowCodec, error) {
 	return &RowCodec{Fields: fields}, nil
 }
 
+// Read decodes one row from the front of data, and returns what follows it.
 func (c *RowCodec) Read(data []byte) (row source.Row, rest []byte, err error) {
 	w := Wire{Data: data}
 	row = make(source.Row, len(c.Fields))
@@ -36,7 +37,8 @@ func (c *RowCodec) Read(data []byte) (row source.Row, rest []byte, err error) {
 			continue
 		}
 		var ok bool
-		if row[i], ok = f.read(&w); !ok && !w.Damaged {
+		row[i], ok = f.read(&w)
+		if !ok && !w.Damaged {
 			return nil, nil, fmt.Errorf("has a value that does not fit column %q", f.Name)
 		}
 		row[i].State = source.Present

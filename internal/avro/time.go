@@ -9,12 +9,12 @@ import (
 
 // The limits of times.
 const (
-	// SecondsPerDay knows no leap seconds.
+	// SecondsPerDay ignores leap seconds.
 	SecondsPerDay = 24 * 60 * 60
-	// FirstSecond and LastSecond bound the years 1 to 9999.
+	// FirstSecond and LastSecond are the limits of the years 1 to 9999.
 	FirstSecond = -62_135_596_800
 	LastSecond  = 253_402_300_799
-	// tickNanos is the worth of the seventh digit.
+	// tickNanos is the unit of the seventh digit after the second.
 	tickNanos = 100
 )
 
@@ -36,7 +36,7 @@ func layoutOf(kind source.Kind) string {
 	}
 }
 
-// unitNanos returns the worth of the last digit of a time written as a number.
+// unitNanos returns the unit of a time that is written as a number.
 func unitNanos(kind source.Kind) int64 {
 	if kind == source.Millis {
 		return int64(time.Millisecond)
@@ -47,8 +47,10 @@ func unitNanos(kind source.Kind) int64 {
 // TimeInRange reports whether a value is a time of day, or within the years 1 to 9999.
 func TimeInRange(kind source.Kind, v *source.Value) bool {
 	const minutesPerDay = 24 * 60
+	validNanos := 0 <= v.Nanos && v.Nanos < 1e9
+	validOffset := -minutesPerDay < v.Offset && v.Offset < minutesPerDay
 	switch {
-	case v.Nanos < 0 || v.Nanos >= 1e9 || v.Offset <= -minutesPerDay || v.Offset >= minutesPerDay:
+	case !validNanos || !validOffset:
 		return false
 	case kind == source.Time:
 		return 0 <= v.Int && v.Int < SecondsPerDay
@@ -125,7 +127,7 @@ func timeOfText(kind source.Kind, text string) (source.Value, bool) {
 	return v, err == nil && TimeInRange(kind, &v)
 }
 
-// ValueOfTime keeps the reading of the instant's own clock.
+// ValueOfTime returns the wall-clock reading of an instant in its own zone.
 func ValueOfTime(kind source.Kind, instant time.Time) source.Value {
 	_, offset := instant.Zone()
 	v := source.Value{Int: instant.Unix() + int64(offset), Nanos: int32(instant.Nanosecond()), Offset: int16(offset / 60)}

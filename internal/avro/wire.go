@@ -7,12 +7,12 @@ import (
 	"math"
 )
 
-// ErrDamaged does not quote the data.
+// ErrDamaged means that a message cannot be decoded. It never quotes the data.
 var ErrDamaged = errors.New("is cut short or does not follow its schema")
 
-// Wire reads Avro's primitive types from the front of a message. goavro would
-// build a map for each record and union, at five times the cost. Once a read has
-// failed, the others return zeros.
+// Wire reads Avro's primitive types from the front of a message. It exists because
+// goavro builds a map for each record and union, at five times the cost. Once a read has
+// failed, all later ones return zeros.
 type Wire struct {
 	Data    []byte
 	Damaged bool

@@ -36,7 +36,8 @@ func (r *avroReaders) read(ctx context.Context, message []byte) (payload, error)
 		if err != nil {
 			return nil, err
 		}
-		if reader, err = newAvroReader(text); err != nil {
+		reader, err = newAvroReader(text)
+		if err != nil {
 			return nil, err
 		}
 		r.mutex.Lock()
@@ -135,7 +136,8 @@ func (known avroTypes) record(n *avro.SchemaNode) (_ avroReader, err error) {
 		for i := 0; i < len(readers) && !w.Damaged; i++ {
 			fields[n.Fields[i].Name] = readers[i](w)
 		}
-		// Records that take no bytes could nest into endless work.
+		// A record that takes no bytes counts as damage, because nesting such records multiplies
+		// the work without limit.
 		if len(w.Data) == unread {
 			w.Fail()
 		}

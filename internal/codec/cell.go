@@ -24,10 +24,10 @@ type cell struct {
 	modes *schema.Debezium
 	// numeric writes a decimal as a JSON number.
 	numeric bool
-	// unit is the worth in nanoseconds of a time's last digit, and zero for text.
+	// unit is the unit of a time in nanoseconds, or zero if the time is written as text.
 	unit int64
-	// preset is the column's default, which is NULL if it has none.
-	preset source.Value
+	// defaultValue is the column's default, which is NULL if it has none.
+	defaultValue source.Value
 }
 
 func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, numeric bool) (cell, error) {
@@ -36,7 +36,8 @@ func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, 
 	case source.Bool:
 		c.kind = "boolean"
 	case source.Int32:
-		if c.kind = "int32"; column.SQLType == "tinyint" || column.SQLType == "smallint" {
+		c.kind = "int32"
+		if column.SQLType == "tinyint" || column.SQLType == "smallint" {
 			c.kind = "int16"
 		}
 	case source.Int64:
@@ -46,14 +47,16 @@ func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, 
 	case source.Float64:
 		c.kind = "double"
 	case source.Decimal:
-		if c.kind = cmp.Or(modes.Decimals, "bytes"); c.kind == "bytes" {
+		c.kind = cmp.Or(modes.Decimals, "bytes")
+		if c.kind == "bytes" {
 			c.name, c.version = connectDecimal, 1
 			c.parameters = []parameter{{"scale", strconv.Itoa(column.Scale)}, {"connect.decimal.precision", strconv.Itoa(column.Precision)}}
 		}
 	case source.Text, source.UUID:
 		c.kind = "string"
 	case source.Binary:
-		if c.kind = "string"; modes.Binaries == "" {
+		c.kind = "string"
+		if modes.Binaries == "" {
 			c.kind = "bytes"
 		}
 	case source.Date, source.Time, source.Millis, source.DateTime, source.Zoned:
@@ -66,13 +69,13 @@ func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, 
 	return c, nil
 }
 
-// append takes a value that is unavailable for NULL. Where the schema has no
-// room for NULL, it writes the default or else the type's zero.
+// append writes a value, and treats an unavailable one as NULL. If the field is not
+// optional, it writes the column's default for NULL, or else the type's zero.
 func (c *cell) append(dst []byte, v *source.Value) ([]byte, error) {
 	if v.State != source.Present {
 		switch {
-		case c.preset.State == source.Present && (!c.optional || c.modes.NullAsDefault):
-			v = &c.preset
+		case c.defaultValue.State == source.Present && (!c.optional || c.modes.NullAsDefault):
+			v = &c.defaultValue
 		case c.optional:
 			return append(dst, c.null...), nil
 		default:
@@ -164,7 +167,7 @@ func (c *cell) appendBinary(dst, data []byte) []byte {
 	return c.mark(dst, '"')
 }
 
-// appendGUID writes capitals, as SQL Server does.
+// appendGUID writes upper case, as SQL Server does.
 func (c *cell) appendGUID(dst, id []byte) ([]byte, error) {
 	if len(id) != avro.UUIDBytes {
 		return dst, avro.ErrRange

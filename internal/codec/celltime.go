@@ -15,9 +15,11 @@ const (
 	nano  = int64(time.Nanosecond)
 )
 
+// chooseTimeType picks the type that Debezium gives a time under its time.precision.mode.
 func (c *cell) chooseTimeType() {
 	const family = "io.debezium.time."
-	kind, mode, noun := c.column.Kind, c.modes.Times, "Timestamp"
+	kind, mode := c.column.Kind, c.modes.Times
+	noun := "Timestamp"
 	switch kind {
 	case source.Date:
 		noun = "Date"
@@ -26,16 +28,19 @@ func (c *cell) chooseTimeType() {
 	default:
 	}
 	c.version, c.kind = 1, "int64"
-	switch adaptive := mode == "" || mode == "adaptive_time_microseconds"; {
+	// The adaptive modes take the coarsest unit that holds the column's digits.
+	adaptive := mode == "" || mode == "adaptive_time_microseconds"
+	alwaysMicros := mode == "microseconds" || mode == "adaptive_time_microseconds" && kind == source.Time
+	switch {
 	case kind == source.Zoned:
 		c.kind, c.name = "string", family+"ZonedTimestamp"
 	case mode == "isostring":
 		c.kind, c.name = "string", family+"Iso"+noun
 	case mode == "connect":
 		c.unit, c.name = milli, "org.apache.kafka.connect.data."+noun
-	case kind == source.Date, adaptive && c.column.Scale <= avro.MillisDigits && (mode == "" || kind != source.Time):
+	case kind == source.Date, adaptive && !alwaysMicros && c.column.Scale <= avro.MillisDigits:
 		c.unit, c.name = milli, family+noun
-	case mode == "microseconds", adaptive && (c.column.Scale <= avro.MicrosDigits || mode != "" && kind == source.Time):
+	case alwaysMicros, adaptive && c.column.Scale <= avro.MicrosDigits:
 		c.unit, c.name = micro, family+"Micro"+noun
 	default:
 		c.unit, c.name = nano, family+"Nano"+noun
@@ -74,8 +79,8 @@ func (c *cell) appendTime(dst []byte, v *source.Value) ([]byte, error) {
 	return c.integer(dst, count), nil
 }
 
-// shortenISO turns the text of avro.AppendISO, in place, into Java's: no zeros at the
-// end of the fraction, and Z for UTC.
+// shortenISO rewrites the text of avro.AppendISO in place as Java writes it: without
+// zeros at the end of the fraction, and with Z for UTC.
 func shortenISO(text []byte, kind source.Kind, v *source.Value) []byte {
 	if kind == source.Date {
 		return append(text[:len(time.DateOnly)], 'Z')

@@ -11,8 +11,8 @@ import (
 	"github.com/ctcast/ctcast/internal/avro"
 )
 
-// converter writes the primitives of Kafka Connect as one of its converters does.
-// JSON is spelt as Java spells it, since a key's bytes decide its partition.
+// converter writes primitive values as Kafka Connect's JSON or Avro converter does. The
+// JSON must match Java's byte for byte, because a key's bytes decide its partition.
 type converter struct{ json bool }
 
 func (w converter) boolean(dst []byte, value bool) []byte {
@@ -76,7 +76,7 @@ func (w converter) openText(dst []byte, length int) []byte {
 	return avro.AppendCount(dst, length)
 }
 
-// mark writes punctuation, of which Avro has none.
+// mark writes JSON's punctuation. In Avro it writes nothing.
 func (w converter) mark(dst []byte, punctuation byte) []byte {
 	if w.json {
 		return append(dst, punctuation)
@@ -96,20 +96,22 @@ func appendJavaFloat(dst []byte, number float64, bitSize int) []byte {
 	}
 	var buffer [32]byte
 	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(buffer[:0], number, format, -1, bitSize), []byte("e"))
-	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
+	dst = append(dst, digits...)
+	if bytes.IndexByte(digits, '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
 	if !scientific {
 		return dst
 	}
-	if dst = append(dst, 'E'); exponent[0] == '-' {
+	dst = append(dst, 'E')
+	if exponent[0] == '-' {
 		dst = append(dst, '-')
 	}
 	return append(dst, bytes.TrimLeft(exponent[1:], "0")...)
 }
 
-// appendJavaDecimal takes plain text, and gives it an exponent where BigDecimal
-// does: when the first digit that counts is past the sixth decimal.
+// appendJavaDecimal writes a plain decimal as Java's BigDecimal does. That uses an
+// exponent if the first significant digit is past the sixth decimal.
 func appendJavaDecimal(dst, text []byte) []byte {
 	const plainDecimals = 6
 	fraction, small := bytes.CutPrefix(bytes.TrimPrefix(text, []byte("-")), []byte("0."))
@@ -123,7 +125,8 @@ func appendJavaDecimal(dst, text []byte) []byte {
 	if text[0] == '-' {
 		dst = append(dst, '-')
 	}
-	if dst = append(dst, fraction[zeros]); zeros+1 < len(fraction) {
+	dst = append(dst, fraction[zeros])
+	if zeros+1 < len(fraction) {
 		dst = append(append(dst, '.'), fraction[zeros+1:]...)
 	}
 	return strconv.AppendInt(append(dst, "E-"...), int64(zeros+1), 10)

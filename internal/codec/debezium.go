@@ -15,13 +15,15 @@ import (
 // debeziumEncoder writes one table in one of Debezium's formats.
 type debeziumEncoder struct {
 	key, value frame
-	// keyCells, and headerCells for a key in a header, are in the key's order.
+	// keyCells write the record's key, and headerCells write a key in a header. Both are in
+	// the key's order. cells write a row.
 	keyCells, headerCells, cells []cell
-	// before and after are unused in a flattened row, whose facts are the added fields.
+	// before and after are the row images, which a flattened row does not have.
 	before, after node
-	facts         []node
-	flat          bool
-	placeholder   source.Value
+	// facts are the other fields of the envelope, or the fields added to a flattened row.
+	facts       []node
+	flat        bool
+	placeholder source.Value
 	// keyCodec reads Avro keys.
 	keyCodec avroReader
 }
@@ -32,27 +34,34 @@ func newDebeziumEncoder(table *schema.Table, fields []avro.Field, added []node) 
 	e := &debeziumEncoder{flat: table.Format.Flatten.Enabled}
 	e.placeholder = source.Value{State: source.Present, Bytes: []byte(cmp.Or(modes.Placeholder, "__debezium_unavailable_value"))}
 	var err error
-	if e.cells, err = valueCells(table, fields, w); err != nil {
+	e.cells, err = valueCells(table, fields, w)
+	if err != nil {
 		return nil, err
 	}
-	if e.keyCells, err = keyCells(table, fields, w, modes.NumericKeyDecimals); err != nil {
+	e.keyCells, err = keyCells(table, fields, w, modes.NumericKeyDecimals)
+	if err != nil {
 		return nil, err
 	}
-	if e.headerCells, err = keyCells(table, fields, converter{json: true}, true); err != nil {
+	e.headerCells, err = keyCells(table, fields, converter{json: true}, true)
+	if err != nil {
 		return nil, err
 	}
 	e.key = newFrame(w, &node{kind: "struct", name: name + ".Key", fields: nodesOf(e.keyCells)}, modes.NoKeySchemas)
 
 	root := node{kind: "struct", name: name + ".Value", fields: slices.Concat(nodesOf(e.cells), added)}
-	if e.facts = root.fields[len(e.cells):]; !e.flat {
+	if e.flat {
+		e.facts = root.fields[len(e.cells):]
+	} else {
 		before, after := root.orNull(), root.orNull()
 		before.field, after.field = "before", "after"
 		root = node{kind: "struct", name: name + ".Envelope", version: 1, fields: append([]node{before, after}, envelopeFacts(table)...)}
-		if e.facts = root.fields[2:]; releaseOf(modes.Version).atLeast(2, 6, 0) {
+		e.facts = root.fields[2:]
+		if releaseOf(modes.Version).atLeast(2, 6, 0) {
 			root.version = 2
 		}
 	}
-	if e.value = newFrame(w, &root, modes.NoValueSchemas); !e.flat {
+	e.value = newFrame(w, &root, modes.NoValueSchemas)
+	if !e.flat {
 		e.before, e.after = root.fields[0], root.fields[1]
 	}
 	return e, nil
@@ -73,7 +82,8 @@ func valueCells(table *schema.Table, fields []avro.Field, w converter) ([]cell, 
 	}
 	for i := 0; i <= len(fields); i++ {
 		for _, computed := range table.Computed {
-			if computed.Nullable = true; computed.Place == i {
+			computed.Nullable = true
+			if computed.Place == i {
 				if err := add(avro.Field{Column: computed.Column, Field: fieldName(table, computed.Name)}, -1); err != nil {
 					return nil, err
 				}
@@ -90,7 +100,8 @@ func valueCells(table *schema.Table, fields []avro.Field, w converter) ([]cell, 
 
 func keyCells(table *schema.Table, fields []avro.Field, w converter, numeric bool) ([]cell, error) {
 	cells, modes := make([]cell, len(table.Key)), table.Format.Debezium
-	// Clamping would give many rows one key. Wrapping keeps all of SQL Server's times apart.
+	// Clamping would give many rows the same key. Wrapping gives each of SQL Server's times
+	// its own value.
 	if modes.TimeOverflow == "clamp" {
 		modes.TimeOverflow = "wrap"
 	}
@@ -98,7 +109,8 @@ func keyCells(table *schema.Table, fields []avro.Field, w converter, numeric boo
 		f := fields[key.Column]
 		f.Nullable = key.Nullable
 		var err error
-		if cells[i], err = newCell(f, key.Column, w, &modes, numeric); err != nil {
+		cells[i], err = newCell(f, key.Column, w, &modes, numeric)
+		if err != nil {
 			return nil, err
 		}
 		cells[i].place(w, i == 0)
@@ -114,14 +126,14 @@ func nodesOf(cells []cell) []node {
 	return nodes
 }
 
-// appendCells leaves the struct open. In a row's new state, a value that is
-// unavailable must not pass for NULL, so text and bytes get the placeholder.
+// appendCells writes a struct without closing it. In a row's new state, an unavailable
+// value must not look like NULL, so text and binary columns get the placeholder.
 func (e *debeziumEncoder) appendCells(dst []byte, cells []cell, row source.Row, isNew bool) (_ []byte, err error) {
 	for i := 0; err == nil && i < len(cells); i++ {
 		switch c := &cells[i]; {
 		case c.index < 0:
 			dst = append(dst, c.null...)
-		case isNew && row[c.index].State == source.Unavailable && (c.column.Kind == source.Text || c.column.Kind == source.Binary):
+		case isNew && row[c.index].State == source.Unavailable && c.takesPlaceholder():
 			dst, err = c.append(dst, &e.placeholder)
 		default:
 			dst, err = c.append(dst, &row[c.index])
@@ -130,21 +142,30 @@ func (e *debeziumEncoder) appendCells(dst []byte, cells []cell, row source.Row, 
 	return dst, err
 }
 
+func (c *cell) takesPlaceholder() bool {
+	return c.column.Kind == source.Text || c.column.Kind == source.Binary
+}
+
 func (e *debeziumEncoder) appendKey(dst []byte, schemaID int, row source.Row) (_ []byte, err error) {
-	if dst, err = e.key.open(dst, schemaID); err == nil {
+	dst, err = e.key.open(dst, schemaID)
+	if err == nil {
 		dst, err = e.appendCells(dst, e.keyCells, row, false)
 	}
 	return e.key.close(dst), err
 }
 
 func (e *debeziumEncoder) appendValue(dst []byte, schemaID int, event *Event) (_ []byte, err error) {
-	if dst, err = e.value.open(dst, schemaID); err != nil {
+	dst, err = e.value.open(dst, schemaID)
+	if err != nil {
 		return dst, err
 	}
 	if e.flat {
 		dst, err = e.appendCells(dst, e.cells, event.row(), event.Op != source.Delete)
-	} else if dst, err = e.appendImage(dst, &e.before, event.Before); err == nil {
-		dst, err = e.appendImage(dst, &e.after, event.After)
+	} else {
+		dst, err = e.appendImage(dst, &e.before, event.Before)
+		if err == nil {
+			dst, err = e.appendImage(dst, &e.after, event.After)
+		}
 	}
 	for i := range e.facts {
 		dst = e.facts[i].appendFact(dst, e.value.converter, event)
@@ -160,8 +181,8 @@ func (e *debeziumEncoder) appendImage(dst []byte, image *node, row source.Row) (
 	return e.value.mark(dst, '}'), err
 }
 
-// adjustName applies one of Debezium's name adjustment modes, which work on
-// UTF-16. Letters, digits and the spared characters stay.
+// adjustName applies one of Debezium's name adjustment modes, which work on UTF-16
+// units. It keeps letters, digits and the characters in spared.
 func adjustName(name, mode, spared string) string {
 	if mode == "" {
 		return name

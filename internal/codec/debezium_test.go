@@ -288,7 +288,7 @@ func TestDebeziumAvroIsTheBytesThatGoavroWrites(t *testing.T) {
 	}
 }
 
-func TestTransactionBoundsAreTheBytesThatGoavroWrites(t *testing.T) {
+func TestTransactionRecordsAreTheBytesThatGoavroWrites(t *testing.T) {
 	encoder := codec.NewTransactionEncoder(schema.Format{Encoding: schema.DebeziumAvro})
 	_, text := encoder.Schemas()
 	check := reference(t, text, valueID)

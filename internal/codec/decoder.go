@@ -11,8 +11,8 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// Decoder makes the Readers of a pipeline's tables, and keeps them for the schemas
-// that they have fetched. It is safe for concurrent use.
+// Decoder makes a Reader for each of a pipeline's tables. It keeps them, so that their
+// schemas are fetched only once. It is safe for concurrent use.
 type Decoder struct {
 	registry schema.Schemas
 	mutex    sync.Mutex
@@ -25,8 +25,9 @@ func NewDecoder(registry schema.Schemas) *Decoder {
 	return &Decoder{registry: registry, readers: map[string]*Reader{}}
 }
 
-// Reload reads a table's record again. It returns the first that is enough, or
-// else the newest, which is nil if the state no longer has the table.
+// Reload reads a table's record from the state again. It returns the first version that
+// satisfies enough, or else the newest. It returns nil if the state no longer has the
+// table.
 type Reload func(ctx context.Context, enough func(*offsets.Table) bool) (*offsets.Table, error)
 
 // Reader returns the reader of a table's topic. It calls reload when it meets a
@@ -91,7 +92,7 @@ func (s *topicSchemas) Schema(ctx context.Context, id int) (string, error) {
 	return text, nil
 }
 
-// verify is for a schema that ctcast does not read by, but other consumers do.
+// verify checks a schema that ctcast does not need for decoding, but other consumers do.
 func (s *topicSchemas) verify(ctx context.Context, id int) error {
 	s.mutex.Lock()
 	verified := s.verified[id]
@@ -103,7 +104,8 @@ func (s *topicSchemas) verify(ctx context.Context, id int) error {
 	return err
 }
 
-// verifyFrame leaves a message without an id for its reader to refuse.
+// verifyFrame checks the schema that a message names. It accepts a message without a
+// schema id, which the decoder refuses later.
 func (s *topicSchemas) verifyFrame(ctx context.Context, message []byte) error {
 	if id, _, err := avro.SplitFrame(message); err == nil {
 		return s.verify(ctx, id)

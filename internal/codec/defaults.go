@@ -17,22 +17,23 @@ import (
 
 // setDefault puts a column's default into its schema, if Debezium would.
 func (c *cell) setDefault() {
-	preset, ok := parseDefault(&c.column.Column)
+	defaultValue, ok := parseDefault(&c.column.Column)
 	if !ok || c.column.Kind == source.UUID && !releaseOf(c.modes.Version).atLeast(3, 7, 0) {
 		return
 	}
-	preset.State = source.Present
+	defaultValue.State = source.Present
 	modes := *c.modes
-	if modes.TimeOverflow = "wrap"; releaseOf(modes.Version).atLeast(3, 6, 0) {
+	modes.TimeOverflow = "wrap"
+	if releaseOf(modes.Version).atLeast(3, 6, 0) {
 		modes.TimeOverflow = ""
 	}
 	writer := *c
 	writer.modes, writer.json = &modes, true
-	text, err := writer.appendPresent(nil, &preset)
+	text, err := writer.appendPresent(nil, &defaultValue)
 	if err != nil {
 		return
 	}
-	c.preset, c.jsonDefault = preset, string(text)
+	c.defaultValue, c.jsonDefault = defaultValue, string(text)
 	switch {
 	case c.column.Kind == source.UUID:
 		c.jsonDefault = strings.ToLower(c.jsonDefault)
@@ -44,10 +45,11 @@ func (c *cell) setDefault() {
 			c.jsonDefault = jsonString(string(plain.Bytes))
 		}
 	}
-	if c.avroDefault = c.jsonDefault; c.kind == "bytes" {
-		// Avro spells bytes as the characters with those numbers.
+	c.avroDefault = c.jsonDefault
+	if c.kind == "bytes" {
+		// In an Avro default, each byte is the character with that number.
 		writer.json, writer.numeric = false, false
-		counted, _ := writer.appendPresent(nil, &preset) // it has just succeeded in JSON
+		counted, _ := writer.appendPresent(nil, &defaultValue) // it has just succeeded in JSON
 		_, size := binary.Varint(counted)
 		var characters []rune
 		for _, b := range counted[size:] {
@@ -59,9 +61,9 @@ func (c *cell) setDefault() {
 
 var plainNumber = regexp.MustCompile(`^[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d{1,3})?$`)
 
-// parseDefault reads SQL Server's text of a default, such as ((5)) or (N'a'). It
-// must arrive where Debezium does, also where that is odd: the result is part
-// of the schema, and in JSON of every key's bytes.
+// parseDefault reads SQL Server's text of a default, such as ((5)) or (N'a'). It must
+// get the same result as Debezium, even where that is odd. The default is part of the
+// schema, and in JSON the schema is part of every key's bytes.
 func parseDefault(column *source.Column) (v source.Value, ok bool) {
 	text := column.Default
 	if len(text) < len("(0x)") {
@@ -117,7 +119,7 @@ func innermost(text string) (string, bool) {
 	return before[start:], !strings.EqualFold(before[start:], "NULL")
 }
 
-// decimalOfNumber fails rather than round.
+// decimalOfNumber parses a number. It fails if the number would have to be rounded.
 func decimalOfNumber(text string, scale int) (source.Value, bool) {
 	if !plainNumber.MatchString(text) {
 		return source.Value{}, false
@@ -152,8 +154,9 @@ func parseTimeLiteral(kind source.Kind, text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// RoundDefaults respells the defaults of times as Debezium gets them from the server.
-// It is a step apart from NewEncoder, so that a stored revision keeps its bytes.
+// RoundDefaults rounds the defaults of time columns as the server does for Debezium.
+// NewEncoder does not do this itself, because that would change the bytes of revisions
+// that are already stored.
 func RoundDefaults(columns []source.Column) []source.Column {
 	columns = slices.Clone(columns)
 	for i := range columns {
@@ -170,7 +173,8 @@ func RoundDefaults(columns []source.Column) []source.Column {
 	return columns
 }
 
-// roundAsParsed follows PARSE(literal AS type), which Debezium asks for without the column's scale.
+// roundAsParsed rounds as PARSE(literal AS type) does. Debezium runs that without the
+// column's scale.
 func roundAsParsed(sqlType string, instant time.Time) time.Time {
 	switch name, _, _ := strings.Cut(sqlType, "("); name {
 	case "datetime":

@@ -35,11 +35,13 @@ type Event struct {
 	TotalOrder, TableOrder int64
 	// TransactionID is set instead of the orders if the source records no order of commits.
 	TransactionID []byte
-	// Serial counts the change table's rows that share this change's LSNs, up to its last.
+	// Serial is Debezium's event_serial_no. It counts the change table's rows that have this
+	// change's LSNs, up to the change's own last row.
 	Serial int64
-	// FirstLoad tells the rows of a table's first load from those of later ones.
+	// FirstLoad is true for the rows of a table's first load.
 	FirstLoad bool
-	// OtherKey is the row on the other side of an update that changed the key.
+	// OtherKey is set if an update changed the key, and so became a delete and a create. It
+	// is the row of the other event.
 	OtherKey source.Row
 }
 
@@ -84,9 +86,12 @@ func NewEncoder(table schema.Table) (*Encoder, error) {
 		}
 		e.keyColumns = append(e.keyColumns, key.Column)
 	}
-	if err = e.prepareFlat(); err == nil && table.Format.Encoding == schema.NativeAvro {
+	if err := e.prepareFlat(); err != nil {
+		return nil, err
+	}
+	if table.Format.Encoding == schema.NativeAvro {
 		err = e.prepareNative()
-	} else if err == nil {
+	} else {
 		err = e.prepareDebezium()
 	}
 	if err != nil {
@@ -114,13 +119,15 @@ func (e *Encoder) prepareNative() (err error) {
 }
 
 func (e *Encoder) prepareDebezium() (err error) {
-	if e.debezium, err = newDebeziumEncoder(&e.table, e.fields, e.added); err != nil {
+	e.debezium, err = newDebeziumEncoder(&e.table, e.fields, e.added)
+	if err != nil {
 		return err
 	}
 	if len(e.keyColumns) == 0 {
 		return nil
 	}
-	if e.keySchema = e.debezium.key.schema; e.table.Format.NeedsRegistry() {
+	e.keySchema = e.debezium.key.schema
+	if e.table.Format.NeedsRegistry() {
 		e.debezium.keyCodec, err = newAvroReader(e.keySchema)
 	}
 	return err
@@ -148,10 +155,11 @@ func valueFields(table *schema.Table) ([]avro.Field, error) {
 			return nil, fmt.Errorf("column %q has the Avro name %s of another column; take the names from FieldNames", f.Name, f.Field)
 		}
 		taken[f.Field], f.Optional = true, true
-		// A loss in a key's column could make two rows one.
+		// A key's columns stay exact, because losing data there could give two rows the same key.
 		if !slices.ContainsFunc(table.Key, func(key schema.KeyField) bool { return key.Column == i }) {
 			f.Replace = table.ReplaceInvalidText
-			if native && table.MicrosecondTimes && f.TimeAsText && f.Kind != source.Zoned {
+			hasSevenDigits := f.TimeAsText && f.Kind != source.Zoned
+			if native && table.MicrosecondTimes && hasSevenDigits {
 				f.TimeAsText, f.Truncate = false, true
 			}
 		}
@@ -165,7 +173,8 @@ func (e *Encoder) KeySchema() string { return e.keySchema }
 
 // ValueSchema returns the schema of the values. In JSON, both are Kafka Connect's.
 func (e *Encoder) ValueSchema() string {
-	// The native text is large and seldom needed, so a thousand tables do not keep it.
+	// The native schema is large and seldom needed. It is built on demand, to save memory in
+	// a pipeline with a thousand tables.
 	switch {
 	case e.debezium != nil:
 		return e.debezium.value.schema
@@ -182,7 +191,8 @@ func (e *Encoder) Columns() []schema.Column {
 		c, f := &columns[i], &e.fields[i]
 		c.Column, c.Field = f.Column, f.Field
 		c.Default, c.Scale = "", avro.CarriedScale(c.Kind, c.Scale, f.TimeAsText)
-		if e.debezium != nil && (c.Kind == source.Time || c.Kind == source.DateTime) && e.debezium.cellOf(i).digits() < f.Scale {
+		scaledTime := c.Kind == source.Time || c.Kind == source.DateTime
+		if e.debezium != nil && scaledTime && e.debezium.cellOf(i).digits() < f.Scale {
 			c.Scale = e.debezium.cellOf(i).digits()
 		}
 	}
@@ -232,13 +242,16 @@ func (e *Encoder) appendEnvelope(dst []byte, schemaID int, event *Event) ([]byte
 	if err != nil {
 		return dst, err
 	}
-	if out, err = e.appendImage(out, event.Before); err != nil {
+	out, err = e.appendImage(out, event.Before)
+	if err != nil {
 		return dst, err
 	}
-	if out, err = e.appendImage(out, event.After); err != nil {
+	out, err = e.appendImage(out, event.After)
+	if err != nil {
 		return dst, err
 	}
-	if out, err = e.appendChanged(e.appendFacts(out, event), event); err != nil {
+	out, err = e.appendChanged(e.appendFacts(out, event), event)
+	if err != nil {
 		return dst, err
 	}
 	return e.appendUnavailable(out, event), nil

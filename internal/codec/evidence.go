@@ -26,13 +26,15 @@ func CheckSchema(record *offsets.Table, id int, text string) error {
 	return foreignf("the pipeline's state does not know the registry's schema %d, named %.200q, as one of topic %s", id, recordName(text), record.Topic)
 }
 
-// OtherSchema returns the schema.ErrNotFound of an id that has come to mean the given text.
+// OtherSchema returns the schema.ErrNotFound for an id under which the registry now has
+// another schema.
 func OtherSchema(topic string, id int, text string) error {
 	return source.Errorf(schema.ErrNotFound, "the registry's schema %d, named %.200q, is not the one with which topic %s was written; "+
 		"check that --registry is the one that the pipeline has always used", id, recordName(text), topic)
 }
 
-// plausible judges an id from before fingerprints were kept, by all else that the record says.
+// plausible judges a schema id that was used before the state kept fingerprints. It
+// compares the schema's namespace and fields with the table's record.
 func plausible(record *offsets.Table, id int, text string) bool {
 	namespace := avro.Namespace(record.Topic)
 	if len(record.Revisions) > 0 {

@@ -10,6 +10,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// A fact is any field of an envelope other than the two row images, such as op or source.ts_ms.
+
 func fixedText(field, text string) node {
 	return node{field: field, kind: "string", fixed: append([]byte{}, text...)}
 }
@@ -56,8 +58,8 @@ func finerTimes(r release, millis func(*Event) int64) []node {
 	}
 }
 
-// envelopeFacts returns the fields that follow the row images. For the native
-// envelope they serve only to be added to flattened rows.
+// envelopeFacts returns the fields that follow the row images. The native format uses
+// them only as the fields that can be added to a flattened row.
 func envelopeFacts(table *schema.Table) []node {
 	r, ops := releaseOf(table.Format.Debezium.Version), []byte("cudr")
 	own := slices.Concat([]node{
@@ -91,7 +93,8 @@ func sourceFacts(table *schema.Table, r release) node {
 }
 
 func snapshotFact(r release) node {
-	no, first, later := []byte("false"), []byte("true"), []byte("incremental")
+	no := []byte("false")
+	first, later := []byte("true"), []byte("incremental")
 	n := eventText("snapshot", func(e *Event) []byte {
 		switch {
 		case streamed(e):
@@ -105,7 +108,8 @@ func snapshotFact(r release) node {
 	if r.atLeast(3, 0, 5) {
 		allowed = "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental"
 	}
-	n.name, n.version, n.parameters = "io.debezium.data.Enum", 1, []parameter{{"allowed", allowed}}
+	n.name, n.version = "io.debezium.data.Enum", 1
+	n.parameters = []parameter{{"allowed", allowed}}
 	n.jsonDefault, n.avroDefault = `"false"`, `"false"`
 	return n
 }
@@ -138,13 +142,15 @@ func addedFacts(table *schema.Table, setting string, wanted []string, prefix *st
 			return nil, fmt.Errorf("--%s: the envelope has no %.60q; name parts such as op, table, source.ts_ms or transaction.id", setting, path)
 		}
 		fact.field = lead + cmp.Or(strings.TrimSpace(name), strings.ReplaceAll(path, ".", "_"))
-		fact.optional, fact.jsonDefault, fact.avroDefault = true, "", ""
+		fact.optional = true
+		fact.jsonDefault, fact.avroDefault = "", ""
 		added[i] = fact
 	}
 	return added, nil
 }
 
-// findFact takes a bare name for the envelope's own before a block's.
+// findFact finds a field by its path. A bare name, such as ts_ms, means the envelope's
+// own field if there is one, and else that of a block such as source.
 func findFact(facts []node, path string) (node, bool) {
 	if i := slices.IndexFunc(facts, func(n node) bool { return n.field == path && n.fields == nil }); i >= 0 {
 		return facts[i], true

@@ -11,10 +11,10 @@ import (
 	"strings"
 )
 
-// Fingerprint stands for what an Avro schema means to a reader: its names, types
-// and field order, and the properties that say how to take a value. Unlike Avro's
-// own canonical form it keeps logical types. It leaves out what registries respell:
-// spaces, the order of properties, the way a name is qualified, and defaults.
+// Fingerprint hashes what an Avro schema means to a reader: its names, types and field
+// order, and the properties that say how to interpret a value. Unlike Avro's own
+// canonical form, it keeps logical types. It leaves out what registries rewrite: spaces,
+// the order of properties, the way a name is qualified, and defaults.
 //
 // Fingerprints are stored, so the result for a schema must never change.
 func Fingerprint(text string) string {
@@ -43,7 +43,7 @@ func spellType(w *bytes.Buffer, node any, namespace string) {
 	}
 }
 
-// spellObject takes a type or a field. {"type":"int"} comes out as "int" does.
+// spellObject writes a type or a field. It writes {"type":"int"} and "int" alike.
 func spellObject(w *bytes.Buffer, object map[string]any, namespace string) {
 	name, _ := object["name"].(string)
 	if object["fields"] != nil {
@@ -86,7 +86,7 @@ func fullName(name, namespace string) string {
 
 func namespaceOfName(name string) string { return name[:max(0, strings.LastIndexByte(name, '.'))] }
 
-// Namespace returns that of a record's schema, or "".
+// Namespace returns the namespace of a record's schema, or "".
 func Namespace(text string) string { return namespaceOfName(recordName(text)) }
 
 func recordName(text string) string {

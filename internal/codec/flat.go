@@ -33,10 +33,12 @@ func (e *Encoder) appendNativeFlat(dst []byte, schemaID int, event *Event) ([]by
 func (e *Encoder) prepareFlat() (err error) {
 	table := &e.table
 	flat := table.Format.Flatten
-	if e.addedHeaders, err = addedFacts(table, "flatten-headers", flat.Headers, flat.HeaderPrefix); err != nil {
+	e.addedHeaders, err = addedFacts(table, "flatten-headers", flat.Headers, flat.HeaderPrefix)
+	if err != nil {
 		return err
 	}
-	if e.added, err = flatFields(table); err != nil {
+	e.added, err = flatFields(table)
+	if err != nil {
 		return err
 	}
 	taken := map[string]bool{}

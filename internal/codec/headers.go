@@ -10,18 +10,20 @@ import (
 )
 
 const (
-	// eventHeader says, in the form of a URL's query, what a value cannot.
+	// eventHeader holds the notes that a value has no field for, such as its revision. It
+	// has the form of a URL's query.
 	eventHeader   = "ctcast.event"
 	contextHeader = "__debezium.context."
 )
 
-// Headers are those of a record, and the memory that their values reuse.
+// Headers holds a record's headers, and a buffer for their values that is reused.
 type Headers struct {
 	List   []kgo.RecordHeader
 	values []byte
 }
 
-// add takes the values with one more appended. If none was, the header is null.
+// add adds a header. Its caller has appended the value to h.values, and passes the
+// result. If nothing was appended, the header is null.
 func (h *Headers) add(key string, values []byte) {
 	header := kgo.RecordHeader{Key: key}
 	if len(values) > len(h.values) {
@@ -73,7 +75,7 @@ func (e *Encoder) SetHeaders(h *Headers, event *Event) error {
 	return nil
 }
 
-// appendPlain writes a fact as a header has it.
+// appendPlain writes a fact as plain text, for a header.
 func (n *node) appendPlain(dst []byte, event *Event) []byte {
 	switch {
 	case n.when != nil && !n.when(event):
@@ -86,7 +88,7 @@ func (n *node) appendPlain(dst []byte, event *Event) []byte {
 	return append(dst, n.fixed...)
 }
 
-// appendNotes ends each note with an ampersand.
+// appendNotes writes the value of eventHeader, with an ampersand after each note.
 func (e *Encoder) appendNotes(dst []byte, event *Event) []byte {
 	if e.table.Revision > 0 {
 		dst = appendNote(dst, "revision=", int64(e.table.Revision))

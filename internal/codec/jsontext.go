@@ -44,14 +44,17 @@ func plainRun(text []byte) (n int) {
 			return n + bits.TrailingZeros64(flags)/8
 		}
 	}
-	for n < len(text) && text[n] >= ' ' && text[n] < utf8.RuneSelf && text[n] != '"' && text[n] != '\\' {
+	for n < len(text) && isPlain(text[n]) {
 		n++
 	}
 	return n
 }
 
-// specialBytes sets the top bit of those of the first eight bytes that are not plain.
-// A borrow can flag a byte wrongly, but only after one that is rightly flagged.
+func isPlain(c byte) bool { return c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' }
+
+// specialBytes looks at eight bytes, and sets the top bit of each that is not plain. A
+// borrow in the subtraction can flag a plain byte, but only after one that is rightly
+// flagged.
 func specialBytes(text []byte) uint64 {
 	const each, tops = 0x0101010101010101, 0x8080808080808080
 	word := binary.LittleEndian.Uint64(text)

@@ -64,9 +64,9 @@ func (e *Encoder) DecodeKey(key []byte, schemaID int) (source.Row, error) {
 		return nil, err
 	}
 	row := e.widen(values)
-	// One value has several spellings, and Kafka takes them for different keys.
+	// One value can be encoded in several ways, and Kafka takes those for different keys.
 	if again, err := e.AppendKey(make([]byte, 0, len(key)), schemaID, row); err != nil || !bytes.Equal(again, key) {
-		return nil, foreignf("the key is not spelt as ctcast spells it")
+		return nil, foreignf("the key is not encoded as ctcast would encode the same values")
 	}
 	return row, nil
 }
@@ -79,7 +79,8 @@ func (e *Encoder) readKey(key []byte) (values source.Row, err error) {
 	case e.debezium != nil:
 		return e.debezium.readKey(key)
 	}
-	if _, key, err = avro.SplitFrame(key); err == nil {
+	_, key, err = avro.SplitFrame(key)
+	if err == nil {
 		values, _, err = e.key.Read(key)
 	}
 	if err != nil {

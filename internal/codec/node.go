@@ -27,13 +27,14 @@ type node struct {
 	parameters []parameter
 	// fields are those of a struct, or the one item of an array.
 	fields []node
-	// jsonDefault and avroDefault spell the default, if any, for each schema.
+	// jsonDefault and avroDefault are the default, if any, as each kind of schema writes it.
 	jsonDefault, avroDefault string
 
-	// present leads a value, and null stands for none. Both are set by place.
+	// present is the bytes before a value, and null is the bytes in place of one. The method
+	// place sets both.
 	present, null []byte
-	// At most one of these says what an event has here. A nil text is null, as
-	// is a struct or number for which when is false.
+	// At most one of fixed, text and number gives the field's value for an event. The value
+	// is null if the text is empty, or if when returns false.
 	fixed  []byte
 	text   func(*Event) []byte
 	number func(*Event) int64
@@ -94,7 +95,7 @@ func (n *node) appendFact(dst []byte, w converter, event *Event) []byte {
 	return append(dst, n.null...)
 }
 
-// members gathers those of a JSON object.
+// members collects the members of a JSON object.
 type members []string
 
 // add takes a value that is already JSON, and leaves out an empty one.
@@ -143,7 +144,8 @@ func (n *node) listFields(schemaOf func(*node) string) string {
 // jsonSchema returns the schema as JsonConverter writes it.
 func (n *node) jsonSchema() string {
 	var m members
-	switch m.addText("type", n.kind); n.kind {
+	m.addText("type", n.kind)
+	switch n.kind {
 	case "struct":
 		m.add("fields", n.listFields((*node).jsonSchema))
 	case "array":
@@ -158,7 +160,8 @@ func (n *node) jsonSchema() string {
 	return m.String()
 }
 
-// avroScope is where a type stands in the schema that Confluent's AvroConverter writes.
+// avroScope is the context of a type in the schema that Confluent's AvroConverter
+// writes: the enclosing namespace, and the records defined so far.
 type avroScope struct {
 	namespace string
 	defined   map[string]bool
@@ -170,7 +173,8 @@ func (s avroScope) field(n *node) string {
 	var m members
 	m.addText("name", n.field)
 	m.add("type", s.union(n))
-	if m.add("default", n.avroDefault); n.optional && n.avroDefault == "" {
+	m.add("default", n.avroDefault)
+	if n.optional && n.avroDefault == "" {
 		m.add("default", "null")
 	}
 	return m.String()
@@ -198,7 +202,8 @@ func (s avroScope) single(n *node) string {
 			return jsonString(n.name[dot+1:])
 		}
 		s.defined[n.name] = true
-		if m.addText("name", n.name[dot+1:]); inner.namespace != s.namespace {
+		m.addText("name", n.name[dot+1:])
+		if inner.namespace != s.namespace {
 			m.addText("namespace", inner.namespace)
 		}
 		m.add("fields", n.listFields(inner.field))
@@ -215,7 +220,8 @@ func (s avroScope) single(n *node) string {
 	if n.kind == "int16" {
 		m.addText("connect.type", n.kind)
 	}
-	if m.addText("logicalType", n.logicalType()); len(m) == 1 {
+	m.addText("logicalType", n.logicalType())
+	if len(m) == 1 {
 		return jsonString(n.avroKind())
 	}
 	return m.String()
@@ -250,14 +256,15 @@ func (n *node) logicalType() string {
 // frame is what surrounds the payloads of one schema.
 type frame struct {
 	converter
-	// schema is the text for a registry, or that which JSON would carry.
+	// schema is the text to register for Avro, or the text that a JSON message may carry.
 	schema string
 	// head is empty unless each message carries its schema.
 	head string
 }
 
 func newFrame(w converter, root *node, bare bool) frame {
-	if root.placeFields(w); !w.json {
+	root.placeFields(w)
+	if !w.json {
 		return frame{converter: w, schema: root.avroSchema()}
 	}
 	f := frame{converter: w, schema: root.jsonSchema()}

@@ -69,15 +69,19 @@ func (e *debeziumEncoder) readKey(key []byte) (source.Row, error) {
 	var err error
 	if e.key.json {
 		p, err = e.key.readJSON(key)
-	} else if _, key, err = avro.SplitFrame(key); err == nil {
-		p, err = e.keyCodec.payload(key)
+	} else {
+		_, key, err = avro.SplitFrame(key)
+		if err == nil {
+			p, err = e.keyCodec.payload(key)
+		}
 	}
 	if err != nil {
 		return nil, foreignf("the key is not one of this table's")
 	}
 	row := make(source.Row, len(e.keyCells))
 	for i := range e.keyCells {
-		if row[i], err = e.keyCells[i].read(p); err != nil {
+		row[i], err = e.keyCells[i].read(p)
+		if err != nil {
 			return nil, err
 		}
 		if row[i].State == source.Null && !e.keyCells[i].optional {
@@ -87,14 +91,15 @@ func (e *debeziumEncoder) readKey(key []byte) (source.Row, error) {
 	return row, nil
 }
 
-// read takes a field that the payload lacks for NULL.
+// read returns the cell's value in a payload. A missing field is NULL.
 func (c *cell) read(p payload) (source.Value, error) {
 	native := p[c.field]
 	if native == nil {
 		return source.Value{}, nil
 	}
 	v, ok := c.valueOf(native)
-	if v.State = source.Present; !ok {
+	v.State = source.Present
+	if !ok {
 		return v, foreignf("it has a value that does not fit column %q", c.column.Name)
 	}
 	return v, nil

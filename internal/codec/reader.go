@@ -32,6 +32,7 @@ type Reader struct {
 	revisions []*revision
 }
 
+// revision decodes the records of one offsets.Revision, by what its encoder would write.
 type revision struct {
 	*Encoder
 	schemas             *topicSchemas
@@ -94,7 +95,7 @@ func (r *Reader) Columns(ctx context.Context, keyID, valueID int) (key, all []sc
 	return newest.keyColumns, newest.columns, nil
 }
 
-// DecodeKey is schema.Decoder's, for a table in ctcast's own envelope.
+// DecodeKey is schema.Decoder.DecodeKey. It works only for ctcast's own envelope.
 func (r *Reader) DecodeKey(ctx context.Context, key []byte, valueID int) (source.Row, error) {
 	return r.native.DecodeKey(ctx, key, valueID)
 }
@@ -126,7 +127,7 @@ func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
 		return known, nil
 	}
 	return nil, foreignf("the pipeline's state does not describe revision %d of the table's columns; "+
-		"replay and audit do without such records once the table is loaded again with `ctcast snapshot`", number)
+		"load the table again with `ctcast snapshot`, after which replay and audit no longer need such records", number)
 }
 
 // Decode reads a record, and fails as schema.Decoder.Decode does. A flattened update
@@ -151,7 +152,8 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 		return nil, err
 	}
 	m := &schema.Message{KeyColumns: known.keyColumns, Columns: known.columns, PublishTime: record.Timestamp.UTC()}
-	if m.Key, err = known.readKey(record.Key); err != nil {
+	m.Key, err = known.readKey(record.Key)
+	if err != nil {
 		return nil, err
 	}
 	if known.table.Format.NeedsRegistry() {
@@ -161,7 +163,10 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 	}
 	m.Source.Position = string(PositionOf(record))
 	flat := known.table.Format.Flatten
-	if m.Tombstone = record.Value == nil && (!flat.Enabled || flat.Deletes != ""); m.Tombstone {
+	// By default, a flattened delete is a record without a value.
+	emptyIsDelete := flat.Enabled && flat.Deletes == ""
+	m.Tombstone = record.Value == nil && !emptyIsDelete
+	if m.Tombstone {
 		return m, nil
 	}
 	if flat.Enabled {
@@ -199,17 +204,20 @@ func (r *revision) readEnvelope(ctx context.Context, m *schema.Message, message 
 	if err != nil {
 		return err
 	}
-	if m.Op, err = parseOp(value.textOf("op")); err != nil {
+	m.Op, err = parseOp(value.textOf("op"))
+	if err != nil {
 		return err
 	}
-	if m.Before, err = r.readRow(value.child("before"), notes["no_before"]); err != nil {
+	m.Before, err = r.readRow(value.child("before"), notes["no_before"])
+	if err != nil {
 		return err
 	}
-	if m.After, err = r.readRow(value.child("after"), notes["no_after"]); err != nil {
+	m.After, err = r.readRow(value.child("after"), notes["no_after"])
+	if err != nil {
 		return err
 	}
 	for i := 0; i < len(m.Before) && i < len(m.After); i++ {
-		if a, b := m.Before[i], m.After[i]; a.State != b.State || a.Int != b.Int || a.Nanos != b.Nanos || a.Offset != b.Offset || !bytes.Equal(a.Bytes, b.Bytes) {
+		if !sameValue(&m.Before[i], &m.After[i]) {
 			m.Changed = append(m.Changed, i)
 		}
 	}
@@ -227,8 +235,13 @@ func (r *revision) readEnvelope(ctx context.Context, m *schema.Message, message 
 	return nil
 }
 
-// connectorPosition places an event that Debezium itself wrote, in a generation
-// before all of ctcast's. It is as wide as the positions of SQL Server.
+func sameValue(a, b *source.Value) bool {
+	return a.State == b.State && a.Int == b.Int && a.Nanos == b.Nanos && a.Offset == b.Offset && bytes.Equal(a.Bytes, b.Bytes)
+}
+
+// connectorPosition gives a position to an event that Debezium wrote. It is in
+// generation zero, and so before all of ctcast's events. It has the length of SQL
+// Server's positions.
 func connectorPosition(origin *schema.Origin, serial int64) string {
 	row := strings.Repeat("f", 30)
 	if origin.ChangeLSN != "" {
@@ -241,7 +254,8 @@ func (r *revision) readFlat(ctx context.Context, m *schema.Message, message []by
 	if !notes.Has("op") {
 		return foreignf("it is a flattened row without the %s header, so its operation and place in the log are unknown", eventHeader)
 	}
-	if m.Op, err = parseOp(notes.Get("op")); err != nil {
+	m.Op, err = parseOp(notes.Get("op"))
+	if err != nil {
 		return err
 	}
 	millis, _ := strconv.ParseInt(notes.Get("ts_ms"), 10, 64)
@@ -279,7 +293,8 @@ func (r *revision) readFlatRow(ctx context.Context, message []byte, lacking []st
 	if err := r.schemas.verifyFrame(ctx, message); err != nil {
 		return nil, err
 	}
-	if _, message, err = avro.SplitFrame(message); err == nil {
+	_, message, err = avro.SplitFrame(message)
+	if err == nil {
 		row, _, err = (&avro.RowCodec{Fields: r.fields}).Read(message)
 	}
 	if err != nil {
@@ -293,7 +308,7 @@ func (r *revision) readFlatRow(ctx context.Context, message []byte, lacking []st
 	return row, nil
 }
 
-// lacks is given the notes that number the columns whose fields hold stand-ins.
+// lacks reports whether a record's notes list a column as unavailable.
 func lacks(lacking []string, column int) bool {
 	return len(lacking) > 0 && slices.Contains(lacking, strconv.Itoa(column))
 }
@@ -306,7 +321,10 @@ func (r *revision) readRow(p payload, lacking []string) (row source.Row, err err
 	for i := range row {
 		if lacks(lacking, i) {
 			row[i].State = source.Unavailable
-		} else if row[i], err = r.debezium.cellOf(i).read(p); err != nil {
+			continue
+		}
+		row[i], err = r.debezium.cellOf(i).read(p)
+		if err != nil {
 			return nil, err
 		}
 	}

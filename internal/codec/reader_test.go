@@ -140,8 +140,8 @@ func TestReaderPlacesTheConnectorsOwnEventsFirst(t *testing.T) {
 }
 
 func TestLossyModesAreNamed(t *testing.T) {
-	preset := source.Column{Name: "n", Kind: source.Int32, Nullable: true, Default: "((1))"}
-	columns := []source.Column{typed("datetime2(7)", source.DateTime, 0, 7), everyKind()[6], preset}
+	defaultValue := source.Column{Name: "n", Kind: source.Int32, Nullable: true, Default: "((1))"}
+	columns := []source.Column{typed("datetime2(7)", source.DateTime, 0, 7), everyKind()[6], defaultValue}
 	for setting, modes := range map[string]schema.Debezium{
 		"--decimal-mode double": {Decimals: "double"}, "--time-overflow clamp": {TimeOverflow: "clamp"},
 		"--null-as-default": {NullAsDefault: true}, "--time-mode connect": {Times: "connect"},

@@ -27,7 +27,7 @@ func parseRelease(version string) (release, error) {
 	return r, nil
 }
 
-// releaseOf is for settings that are valid.
+// releaseOf parses a version that Validate has accepted.
 func releaseOf(version string) release {
 	r, _ := parseRelease(version)
 	return r

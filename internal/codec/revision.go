@@ -36,15 +36,16 @@ func (e *Encoder) Differences(from *Encoder) []Difference {
 	return differences
 }
 
-// form names the type in which a column travels, and that part of it which a
-// reader must know to get the value right.
+// form names the type in which a column is written. Meaning is the part of that type
+// which a reader must know to get the value right, such as a decimal's scale.
 func (e *Encoder) form(column int) (name, meaning string) {
 	if e.debezium == nil {
 		t := e.fields[column].Type()
 		return t.String(), fmt.Sprint(t.LogicalType, t.Scale)
 	}
 	c := e.debezium.cellOf(column)
-	switch meaning = c.name; {
+	meaning = c.name
+	switch {
 	case c.name == connectDecimal && c.numeric:
 		meaning = ""
 	case c.name == connectDecimal:
@@ -70,7 +71,8 @@ func (e *Encoder) SameKeys(other *Encoder) bool {
 		slices.EqualFunc(a.keyCells, b.keyCells, func(a, b cell) bool { return a.spelling() == b.spelling() && a.hidesNull() == b.hidesNull() })
 }
 
-// HasSchema reports whether a value has the encoder's schema, as far as it says.
+// HasSchema reports whether a value names the encoder's schema. It is true for JSON
+// without schemas.
 func (e *Encoder) HasSchema(value []byte, schemaID int) bool {
 	if !e.table.Format.NeedsRegistry() {
 		return bytes.HasPrefix(value, []byte(e.debezium.value.head))
@@ -81,10 +83,10 @@ func (e *Encoder) HasSchema(value []byte, schemaID int) bool {
 
 // hidesNull reports whether NULL is written as the column's default.
 func (c *cell) hidesNull() bool {
-	return c.modes.NullAsDefault && c.optional && c.preset.State == source.Present
+	return c.modes.NullAsDefault && c.optional && c.defaultValue.State == source.Present
 }
 
-// spelling sums up what decides the bytes of a value in JSON.
+// spelling returns a text that is equal for two cells that write the same JSON.
 func (c *cell) spelling() string {
 	switch c.column.Kind {
 	case source.Int32, source.Int64:

@@ -49,10 +49,11 @@ func Validate(f schema.Format) error {
 		return err
 	}
 	flat := f.Flatten
+	hasJSONSettings := d.NoKeySchemas || d.NoValueSchemas || d.NumericDecimals || d.NumericKeyDecimals
 	switch {
 	case f.Encoding == schema.NativeAvro && d != schema.Debezium{}:
 		return errors.New("a setting of Debezium's formats is given; add --format debezium-avro or debezium-json, or leave the setting out")
-	case f.Encoding == schema.DebeziumAvro && (d.NoKeySchemas || d.NoValueSchemas || d.NumericDecimals || d.NumericKeyDecimals):
+	case f.Encoding == schema.DebeziumAvro && hasJSONSettings:
 		return errors.New("the --json-* settings apply only to --format debezium-json; leave them out")
 	case !flat.Enabled && (flat.Deletes != "" || len(flat.Fields)+len(flat.Headers) > 0):
 		return errors.New("the --flatten-* settings need --flatten; add it, or leave them out")

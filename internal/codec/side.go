@@ -22,11 +22,11 @@ type TableCount struct {
 	Events int64
 }
 
-// Signal is a heartbeat, which has only Millis, or a bound of a transaction.
+// Signal is a heartbeat, which has only Millis, or the BEGIN or END of a transaction.
 type Signal struct {
 	Millis int64
 	ID     []byte
-	// Counts are nil at a transaction's beginning.
+	// Counts is empty for a BEGIN.
 	Counts []TableCount
 }
 
@@ -35,7 +35,7 @@ func NewHeartbeatEncoder(format schema.Format) *SideEncoder {
 	return newSideEncoder(format, "ServerNameKey", "serverName", "Heartbeat", []node{{field: "ts_ms", kind: "int64"}})
 }
 
-// NewTransactionEncoder returns the encoder of the bounds of transactions.
+// NewTransactionEncoder returns the encoder of BEGIN and END records.
 func NewTransactionEncoder(format schema.Format) *SideEncoder {
 	return newSideEncoder(format, "TransactionMetadataKey", "id", "TransactionMetadataValue", []node{
 		{field: "status", kind: "string"}, {field: "id", kind: "string"}, {field: "event_count", kind: "int64", optional: true},
@@ -71,17 +71,20 @@ func (e *SideEncoder) AppendKey(dst []byte, schemaID int, text []byte) ([]byte, 
 func (e *SideEncoder) AppendValue(dst []byte, schemaID int, signal Signal) ([]byte, error) {
 	dst, err := e.value.open(dst, schemaID)
 	last := len(e.fields) - 1
-	if last > 0 {
+	isTransaction := last > 0 // a heartbeat has only its time
+	if isTransaction {
 		if len(signal.ID) == 0 {
 			return dst, errors.New("a transaction has no id")
 		}
-		dst = e.appendBound(dst, signal)
+		dst = e.appendTransaction(dst, signal)
 	}
 	return e.value.close(e.value.integer(append(dst, e.fields[last].present...), signal.Millis)), err
 }
 
-func (e *SideEncoder) appendBound(dst []byte, signal Signal) []byte {
-	w, status, id, total, tables := e.value.converter, &e.fields[0], &e.fields[1], &e.fields[2], &e.fields[3]
+func (e *SideEncoder) appendTransaction(dst []byte, signal Signal) []byte {
+	w := e.value.converter
+	status, id := &e.fields[0], &e.fields[1]
+	total, tables := &e.fields[2], &e.fields[3]
 	word := "END"
 	if len(signal.Counts) == 0 {
 		word = "BEGIN"
@@ -96,7 +99,8 @@ func (e *SideEncoder) appendBound(dst []byte, signal Signal) []byte {
 		events += count.Events
 	}
 	dst = append(w.integer(append(dst, total.present...), events), tables.present...)
-	if dst = w.mark(dst, '['); !w.json {
+	dst = w.mark(dst, '[')
+	if !w.json {
 		dst = avro.AppendCount(dst, len(signal.Counts))
 	}
 	item := tables.fields[0].fields
