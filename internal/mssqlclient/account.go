@@ -2,7 +2,7 @@ package mssqlclient
 
 import "strings"
 
-// Proof is who vouches for a login.
+// Proof is how a login proves who it is.
 type Proof int
 
 // The kinds of login that a server knows.
@@ -20,14 +20,15 @@ type Account struct {
 	Proof Proof
 }
 
-// Account does not connect.
+// Account returns the login and database that the settings name. It does not connect.
 func (c *Client) Account() Account {
 	account := Account{Database: c.base.Database, Login: c.login.user}
 	switch {
 	case c.login.usesToken():
 		account.Login, account.Proof = "", ByEntra
 	case c.login.method != authSQL:
-		if account.Proof = ByWindows; !strings.Contains(account.Login, `\`) {
+		account.Proof = ByWindows
+		if !strings.Contains(account.Login, `\`) {
 			account.Login = ""
 		}
 	}

@@ -47,7 +47,8 @@ var flagSuffixes = map[string]string{
 	optAuth: "-auth", optClientCert: "-client-cert", optTokenFile: "-token-file", optKeytab: "-keytab",
 }
 
-// set words the giving of a value to an option.
+// set returns how a user gives an option a value, for use in an error: as a flag if
+// there is one, or else in the connection string.
 func (n naming) set(option, value string) string {
 	if suffix := flagSuffixes[option]; suffix != "" && n.flagPrefix != "" {
 		return n.flagPrefix + suffix + " " + value
@@ -80,7 +81,8 @@ func New(s Settings) (*Client, error) {
 func (s Settings) override(o options) {
 	if s.Encrypt != "" {
 		delete(o, optTrust)
-		// In a string, Optional leaves verifying to TrustServerCertificate. The flag says both.
+		// In a connection string, Encrypt=Optional still verifies unless TrustServerCertificate
+		// is set. The flag's "optional" means both.
 		if isAmong(s.Encrypt, encryptOptional) {
 			o[optTrust] = "true"
 		}
@@ -129,7 +131,7 @@ func (c *Client) readSession(o options) error {
 	base.PacketSize = cmp.Or(packetSize, largestPacket)
 	base.AppName, base.Workstation = cmp.Or(o[optApplication], "ctcast"), cmp.Or(o[optWorkstation], base.Workstation)
 	base.DisableRetry = true
-	base.DialTimeout = -1 // the login's limit covers it
+	base.DialTimeout = -1 // loginLimit covers the dial too
 	c.base, c.loginLimit = base, time.Duration(seconds)*time.Second
 	return cmp.Or(baseErr, intentErr, subnetErr, timeoutErr, sizeErr)
 }
@@ -140,9 +142,10 @@ const (
 	largestLoginPacket     = 4096
 )
 
-// packetLimit is low for a login with a token or a ticket, which can be longer
-// than the server takes in one packet before a size is agreed. The driver sends
-// the login in packets of the size that it asks for.
+// packetLimit returns the largest packet size to ask for. The driver sends the login
+// itself in packets of that size, before the server has agreed to it. A login with a
+// token or a ticket can be longer than the server then accepts in one packet, so it gets
+// a low limit.
 func (c *Client) packetLimit() uint16 {
 	switch {
 	case c.login.method != authSQL && c.login.method != authNTLM:

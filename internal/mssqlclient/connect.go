@@ -16,26 +16,27 @@ import (
 // ConnectError gives the cause and remedy of a failure to connect.
 type ConnectError struct {
 	error
-	// Passing says that the failure may end by itself.
+	// Passing says that the failure is temporary, so that another try may succeed.
 	Passing bool
 }
 
 func (e *ConnectError) Unwrap() error { return e.error }
 
-func lasting(format string, args ...any) *ConnectError {
+func permanent(format string, args ...any) *ConnectError {
 	return &ConnectError{fmt.Errorf(format, args...), false}
 }
 
-func passing(format string, args ...any) *ConnectError {
+func temporary(format string, args ...any) *ConnectError {
 	return &ConnectError{fmt.Errorf(format, args...), true}
 }
 
-// Connect opens a session, with new credentials where they expire. Silence,
-// unless zero, limits each of its reads and writes. Any error is a *ConnectError.
+// Connect opens a session, and fetches new credentials if they are of a kind that
+// expires. Silence, unless zero, is the time limit of each read and write. Any error is
+// a *ConnectError.
 func (c *Client) Connect(ctx context.Context, dialer mssql.Dialer, silence time.Duration) (*mssql.Conn, error) {
 	var first *ConnectError
 	for _, server := range c.servers {
-		a := &attempt{Client: c, server: server, dialer: dialer, silence: silence}
+		a := &attempt{client: c, server: server, dialer: dialer, silence: silence}
 		session, err := a.run(ctx)
 		switch {
 		case err == nil:
@@ -50,22 +51,24 @@ func (c *Client) Connect(ctx context.Context, dialer mssql.Dialer, silence time.
 	return nil, first
 }
 
-// attempt is one login, which the server may route to another. It is the
-// driver's dialer, and keeps the causes that the driver reduces to text.
+// attempt is one login to one server, which may route it to another. It acts as the
+// driver's dialer, so that it can keep the causes of failures that the driver reduces to
+// text.
 type attempt struct {
-	*Client
+	client  *Client
 	server  endpoint
 	dialer  mssql.Dialer
 	silence time.Duration
 
-	// greeted says that a TLS handshake has passed, so that a further dial is a route.
-	greeted atomic.Bool
+	// handshaken is true once a TLS handshake has passed. Any later dial means that the
+	// server has routed the login elsewhere.
+	handshaken atomic.Bool
 	// failure is set by a check that the driver called.
 	failure *ConnectError
 
 	mu      sync.Mutex
 	sockets []net.Conn
-	// dialled is the latest TCP address, and reached whether any answered.
+	// dialled is the latest TCP address, and reached is true if any has answered.
 	dialled string
 	reached bool
 	// routed says that the server has sent us to another.
@@ -73,31 +76,33 @@ type attempt struct {
 }
 
 func (a *attempt) run(ctx context.Context) (*mssql.Conn, *ConnectError) {
-	if err := a.checkKerberosFiles(); err != nil {
+	if err := a.client.checkKerberosFiles(); err != nil {
 		return nil, err
 	}
 	const usualLimit = 20 * time.Second
-	limit := cmp.Or(a.loginLimit, min(cmp.Or(a.silence, usualLimit), usualLimit))
+	limit := cmp.Or(a.client.loginLimit, min(cmp.Or(a.silence, usualLimit), usualLimit))
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %v", limit))
 	defer cancel()
-	// The driver does not watch the context while it shakes hands.
+	// The driver ignores the context during its handshake.
 	keep := context.AfterFunc(ctx, a.hangUp)
 
-	config := a.base
-	config.Host, config.Instance, config.Port = a.server.host, a.server.instance, uint64(a.server.port)
+	config := a.client.base
+	config.Host, config.Instance = a.server.host, a.server.instance
+	config.Port = uint64(a.server.port)
 	// Despite its name, this is a deadline on every read and write.
 	config.ConnTimeout = a.silence
-	config.Encryption, config.TLSConfig = a.security.mode, a.tlsConfig()
+	config.Encryption, config.TLSConfig = a.client.security.mode, a.tlsConfig()
 	connector, err := a.connector(config)
 	if err != nil {
-		return nil, lasting("%w", err)
+		return nil, permanent("%w", err)
 	}
-	connector.Dialer, connector.SessionInitSQL = a, a.sessionSQL
+	connector.Dialer, connector.SessionInitSQL = a, a.client.sessionSQL
 	session, err := connector.Connect(ctx)
-	if err == nil && a.security.mode == msdsn.EncryptionStrict {
+	if err == nil && a.client.security.mode == msdsn.EncryptionStrict {
 		a.failure = correctTDSVersion(session.(*mssql.Conn))
 	}
-	if keep() && err == nil && a.failure == nil {
+	inTime := keep()
+	if inTime && err == nil && a.failure == nil {
 		return session.(*mssql.Conn), nil
 	}
 	a.hangUp()
@@ -108,13 +113,14 @@ func (a *attempt) run(ctx context.Context) (*mssql.Conn, *ConnectError) {
 }
 
 func (a *attempt) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	routed := a.greeted.Load()
+	routed := a.handshaken.Load()
 	socket, err := a.dialer.DialContext(ctx, network, address)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// A slow dial to another of the first server's addresses may end after the route.
 	if network == "tcp" && (routed || !a.routed) {
-		a.dialled, a.reached, a.routed = address, a.reached || err == nil, routed
+		a.dialled, a.routed = address, routed
+		a.reached = a.reached || err == nil
 	}
 	if err != nil {
 		return nil, err
@@ -123,10 +129,10 @@ func (a *attempt) DialContext(ctx context.Context, network, address string) (net
 	const browserLimit = 5 * time.Second
 	switch {
 	case network == "udp":
-		return impatientConn{socket, browserLimit}, nil
-	case a.security.mode == msdsn.EncryptionStrict && a.silence > 0:
-		// Under TDS 8 the driver goes around its own deadlines.
-		return impatientConn{socket, a.silence}, nil
+		return deadlineConn{socket, browserLimit}, nil
+	case a.client.security.mode == msdsn.EncryptionStrict && a.silence > 0:
+		// Under TDS 8 the driver does not apply its own deadlines.
+		return deadlineConn{socket, a.silence}, nil
 	}
 	return socket, nil
 }
@@ -153,20 +159,20 @@ func (a *attempt) hangUp() {
 	}
 }
 
-// impatientConn limits each read and write.
-type impatientConn struct {
+// deadlineConn puts a time limit on each read and write.
+type deadlineConn struct {
 	net.Conn
 	limit time.Duration
 }
 
-func (c impatientConn) Read(b []byte) (int, error) {
+func (c deadlineConn) Read(b []byte) (int, error) {
 	if err := c.SetDeadline(time.Now().Add(c.limit)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(b)
 }
 
-func (c impatientConn) Write(b []byte) (int, error) {
+func (c deadlineConn) Write(b []byte) (int, error) {
 	if err := c.SetDeadline(time.Now().Add(c.limit)); err != nil {
 		return 0, err
 	}

@@ -19,7 +19,7 @@ func correctTDSVersion(conn *mssql.Conn) *ConnectError {
 	const version74, version80 = 0x74000004, 0x08000000
 	field := privateField(reflect.ValueOf(conn), "sess", "loginAck", "TDSVersion")
 	if field.Kind() != reflect.Uint32 || !field.CanAddr() {
-		return lasting("strict encryption does not work with the version of go-mssqldb in this build; build with the one in ctcast's go.mod")
+		return permanent("strict encryption does not work with the version of go-mssqldb in this build; build with the one in ctcast's go.mod")
 	}
 	version := (*uint32)(field.Addr().UnsafePointer())
 	if *version == version80 {

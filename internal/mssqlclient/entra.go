@@ -35,20 +35,22 @@ func (c *Client) checkEntra() error {
 
 func (a *attempt) entraConnector(config msdsn.Config) (*mssql.Connector, error) {
 	workflow := byte(mssql.FedAuthADALWorkflowPassword)
-	if a.login.method == authManaged {
+	if a.client.login.method == authManaged {
 		workflow = mssql.FedAuthADALWorkflowMSI
 	}
 	return mssql.NewActiveDirectoryTokenConnector(config, workflow, func(ctx context.Context, resource, tokenService string) (string, error) {
 		var token string
-		if token, a.failure = a.entraToken(ctx, strings.TrimSuffix(resource, "/"), path.Base(tokenService)); a.failure != nil {
+		token, a.failure = a.entraToken(ctx, strings.TrimSuffix(resource, "/"), path.Base(tokenService))
+		if a.failure != nil {
 			return "", a.failure
 		}
 		return token, nil
 	})
 }
 
-// entraToken lets the server choose only among Azure's clouds: it can neither
-// have a secret sent elsewhere, nor get a token for another service.
+// entraToken gets a token for the resource that the server names, if that is Azure SQL
+// in one of Azure's clouds. So a false server can neither have a secret sent elsewhere,
+// nor get a token for another service.
 func (a *attempt) entraToken(ctx context.Context, resource, serversTenant string) (string, *ConnectError) {
 	azure, known := map[string]cloud.Configuration{
 		"https://database.windows.net":       cloud.AzurePublic,
@@ -56,31 +58,31 @@ func (a *attempt) entraToken(ctx context.Context, resource, serversTenant string
 		"https://database.chinacloudapi.cn":  cloud.AzureChina,
 	}[resource]
 	if !known {
-		return "", lasting("SQL Server at %s asks for a token for %.100q, which is not Azure SQL; if that is right, get one yourself and use %s",
-			a.server, resource, a.set(optTokenFile, "FILE"))
+		return "", permanent("SQL Server at %s asks for a token for %.100q, which is not Azure SQL; if that is right, get one yourself and use %s",
+			a.server, resource, a.client.set(optTokenFile, "FILE"))
 	}
 	authority := cmp.Or(os.Getenv("AZURE_AUTHORITY_HOST"), azure.ActiveDirectoryAuthorityHost)
 	credential, err := a.credential(azcore.ClientOptions{Cloud: cloud.Configuration{ActiveDirectoryAuthorityHost: authority}}, serversTenant)
 	if err != nil {
-		return "", lasting("cannot log in by %s: %w", a.login.method, err)
+		return "", permanent("cannot log in by %s: %w", a.client.login.method, err)
 	}
 	token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{resource + "/.default"}})
 	if err == nil {
 		return token.Token, nil
 	}
-	// The SDK draws its messages over many lines.
+	// The SDK's messages have many lines, and rules made of dashes.
 	cause := strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), "--", "")), " ")
 	if refusal, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && refusal.RawResponse != nil {
 		if status := refusal.RawResponse.StatusCode; status == http.StatusBadRequest || status == http.StatusUnauthorized {
-			return "", lasting("the login by %s was refused a token (%.600s); check the client id, the tenant, and that the credential has not expired", a.login.method, cause)
+			return "", permanent("the login by %s was refused a token (%.600s); check the client id, the tenant, and that the credential has not expired", a.client.login.method, cause)
 		}
 	}
-	return "", passing("cannot get a token by %s (%.600s); check that this machine has that identity and can reach Entra ID", a.login.method, cause)
+	return "", temporary("cannot get a token by %s (%.600s); check that this machine has that identity and can reach Entra ID", a.client.login.method, cause)
 }
 
 // credential is made for each connection, so that it has no old token and reads renewed files.
 func (a *attempt) credential(client azcore.ClientOptions, serversTenant string) (azcore.TokenCredential, error) {
-	l := a.login
+	l := a.client.login
 	id, tenant, _ := strings.Cut(l.user, "@")
 	tenant = cmp.Or(tenant, os.Getenv("AZURE_TENANT_ID"), serversTenant)
 	// Discovery would ask the public cloud about an authority that the user has chosen.
@@ -104,12 +106,12 @@ func (a *attempt) credential(client azcore.ClientOptions, serversTenant string) 
 	}
 	content, err := smallfile.Read(l.clientCert, maxFileBytes)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the certificate (%w); check %s", err, a.set(optClientCert, "FILE"))
+		return nil, fmt.Errorf("cannot read the certificate (%w); check %s", err, a.client.set(optClientCert, "FILE"))
 	}
 	certificates, key, err := azidentity.ParseCertificates(content, []byte(l.password))
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the certificate (%w); %s takes PEM with an RSA key and no password, or PKCS #12 with %s",
-			err, a.set(optClientCert, "FILE"), a.passwordFlag)
+			err, a.client.set(optClientCert, "FILE"), a.client.passwordFlag)
 	}
 	return azidentity.NewClientCertificateCredential(tenant, id, certificates, key,
 		&azidentity.ClientCertificateCredentialOptions{ClientOptions: client, DisableInstanceDiscovery: noDiscovery})

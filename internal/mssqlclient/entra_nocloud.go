@@ -14,4 +14,6 @@ func (c *Client) checkEntra() error {
 		c.login.method, c.set(optTokenFile, "FILE"))
 }
 
-func (a *attempt) entraConnector(msdsn.Config) (*mssql.Connector, error) { return nil, a.checkEntra() }
+func (a *attempt) entraConnector(msdsn.Config) (*mssql.Connector, error) {
+	return nil, a.client.checkEntra()
+}

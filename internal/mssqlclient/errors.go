@@ -21,7 +21,8 @@ const (
 	errLoginFailed  = 18456
 )
 
-// Busy reports whether a statement lost out to other work, and may be run again.
+// Busy reports whether a statement failed because of other work, as in a deadlock, and
+// may be run again.
 func Busy(err mssql.Error) bool {
 	switch err.Number {
 	case 601, 701, 1205, 1222, 3961, 8645:
@@ -60,20 +61,21 @@ func (a *attempt) explain(err error) *ConnectError {
 		return known
 	}
 	dialled, reached, routed := a.progress()
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
 	switch {
 	case strings.Contains(err.Error(), "federated authentication is not supported"):
-		return lasting("SQL Server at %s does not take Entra ID logins; set it up for them, or choose another way with %s", a.server, a.set(optAuth, "METHOD"))
+		return permanent("SQL Server at %s does not take Entra ID logins; set it up for them, or choose another way with %s", a.server, a.client.set(optAuth, "METHOD"))
 	case dialled == "" && a.server.instance != "" && a.server.port == 0:
-		return passing("cannot reach SQL Server at %s: SQL Server Browser gave no TCP port for that instance; "+
-			"check the host and instance in %s and that UDP port 1434 is open, or give the instance's port", a.server, a.name)
+		return temporary("cannot reach SQL Server at %s: SQL Server Browser gave no TCP port for that instance; "+
+			"check the host and instance in %s and that UDP port 1434 is open, or give the instance's port", a.server, a.client.name)
 	case routed, reached && strings.Contains(err.Error(), "unable to open tcp connection"):
-		return passing("cannot reach the server to which SQL Server at %s routed the connection (%w); "+
+		return temporary("cannot reach the server to which SQL Server at %s routed the connection (%w); "+
 			"check the replica's READ_ONLY_ROUTING_URL, or for Azure SQL that ports 11000 to 11999 are open", a.server, err)
-	case reached && a.security.mode != msdsn.EncryptionStrict && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
-		return passing("cannot reach SQL Server at %s, which hung up during the login (%w); check the host and port in %s, and whether the server insists on %s",
-			a.server, err, a.name, a.set(optEncrypt, encryptStrict))
+	case reached && a.client.security.mode != msdsn.EncryptionStrict && hungUp:
+		return temporary("cannot reach SQL Server at %s, which hung up during the login (%w); check the host and port in %s, and whether the server insists on %s",
+			a.server, err, a.client.name, a.client.set(optEncrypt, encryptStrict))
 	}
-	return passing("cannot reach SQL Server at %s (%w); check the host and port in %s, and that the server accepts TCP connections", a.server, err, a.name)
+	return temporary("cannot reach SQL Server at %s (%w); check the host and port in %s, and that the server accepts TCP connections", a.server, err, a.client.name)
 }
 
 func (a *attempt) explainLogin(server mssql.Error) *ConnectError {
@@ -82,20 +84,20 @@ func (a *attempt) explainLogin(server mssql.Error) *ConnectError {
 		switch {
 		case cause.Number == errNeedsIntent:
 			// After a failover the listener may lead to a primary again.
-			return passing("database %q is a secondary that takes only read-only connections (SQL Server error %d); to read it, add %s; to write, connect to the primary",
-				a.base.Database, cause.Number, a.set(optIntent, "ReadOnly"))
+			return temporary("database %q is a secondary that takes only read-only connections (SQL Server error %d); to read it, add %s; to write, connect to the primary",
+				a.client.base.Database, cause.Number, a.client.set(optIntent, "ReadOnly"))
 		case cause.Number == errCannotOpen || cause.Number == errUsingDefault:
-			return passing("cannot open database %q (SQL Server error %d); check its name in %s, that it is online, and that login %q has a user in it",
-				a.base.Database, cause.Number, a.name, cmp.Or(a.login.user, a.login.method))
+			return temporary("cannot open database %q (SQL Server error %d); check its name in %s, that it is online, and that login %q has a user in it",
+				a.client.base.Database, cause.Number, a.client.name, cmp.Or(a.client.login.user, a.client.login.method))
 		case Unavailable(cause):
-			return passing("%s", Describe(cause))
+			return temporary("%s", Describe(cause))
 		}
 	}
 	switch server.Number {
 	case errLoginFailed:
-		return lasting("%s", a.explainRefusal())
+		return permanent("%s", a.client.explainRefusal())
 	case errUntrusted:
-		return lasting("the domain did not vouch for the Windows login (SQL Server error %d); check the account, its password or keytab, and the server's SPN", server.Number)
+		return permanent("the domain did not vouch for the Windows login (SQL Server error %d); check the account, its password or keytab, and the server's SPN", server.Number)
 	}
-	return &ConnectError{fmt.Errorf("cannot log in as %q: %s", cmp.Or(a.login.user, a.login.method), Describe(server)), Busy(server)}
+	return &ConnectError{fmt.Errorf("cannot log in as %q: %s", cmp.Or(a.client.login.user, a.client.login.method), Describe(server)), Busy(server)}
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/ctcast/ctcast/internal/smallfile"
 )
 
-// readKerberos settles which credential is used. The driver reads its file anew
-// for each connection.
+// readKerberos chooses between a password, a keytab and a credential cache. The driver
+// reads the file again for each connection.
 func (c *Client) readKerberos(o options) error {
 	findKDC, err := o.toggle(optFindKDC)
 	if err != nil {
@@ -36,7 +36,8 @@ func (c *Client) readKerberos(o options) error {
 		return errors.New("names no user for its Kerberos password or keytab; add the principal, as name@REALM")
 	case l.password != "":
 	case l.user != "":
-		if files[optKeytab] = cmp.Or(o[optKeytab], os.Getenv("KRB5_CLIENT_KTNAME")); files[optKeytab] == "" || o[optTicketCache] != "" {
+		files[optKeytab] = cmp.Or(o[optKeytab], os.Getenv("KRB5_CLIENT_KTNAME"))
+		if files[optKeytab] == "" || o[optTicketCache] != "" {
 			return fmt.Errorf("names a Kerberos user without a key; add %s, or leave the user out to use the ticket from kinit", c.set(optKeytab, "FILE"))
 		}
 	default:
@@ -58,14 +59,15 @@ func (c *Client) readKerberos(o options) error {
 	return nil
 }
 
-// checkKerberosFiles goes ahead of the driver, whose error would quote a damaged
-// keytab's keys. Either file may be in the middle of being renewed.
+// checkKerberosFiles loads the files before the driver does, because the driver's error
+// would quote a damaged keytab's keys. The failure is temporary, as either file may be
+// in the middle of being renewed.
 func (c *Client) checkKerberosFiles() *ConnectError {
 	if path := c.base.Parameters[optKeytab]; path != "" && !loads(keytab.Load, path) {
-		return passing("the Kerberos keytab is missing, damaged or not a keytab; check %s", c.set(optKeytab, "FILE"))
+		return temporary("the Kerberos keytab is missing, damaged or not a keytab; check %s", c.set(optKeytab, "FILE"))
 	}
 	if path := c.base.Parameters[optTicketCache]; path != "" && !loads(credentials.LoadCCache, path) {
-		return passing("the Kerberos credential cache is missing or damaged; run kinit")
+		return temporary("the Kerberos credential cache is missing or damaged; run kinit")
 	}
 	return nil
 }
@@ -84,16 +86,16 @@ func (a *attempt) explainKerberos(err error) *ConnectError {
 	has := func(part string) bool { return strings.Contains(text, part) }
 	const failed = "cannot get a Kerberos ticket for SQL Server at %s (%w); %s"
 	switch {
-	case a.login.method != authKerberos:
+	case a.client.login.method != authKerberos:
 		return nil
 	case has("KDC_ERR_S_PRINCIPAL_UNKNOWN"):
-		return lasting(failed, a.server, err, "connect by the host name in the server's SPN, MSSQLSvc/host:port, or give it as "+a.set(optSPN, "SPN"))
+		return permanent(failed, a.server, err, "connect by the host name in the server's SPN, MSSQLSvc/host:port, or give it as "+a.client.set(optSPN, "SPN"))
 	case has("KRB_AP_ERR_SKEW"), has("clock skew"):
-		return lasting(failed, a.server, err, "set this machine's clock")
+		return permanent(failed, a.server, err, "set this machine's clock")
 	case has(krberror.NetworkingError):
-		return passing(failed, a.server, err, "check that the realm's KDC in krb5.conf can be reached")
+		return temporary(failed, a.server, err, "check that the realm's KDC in krb5.conf can be reached")
 	case ofLibrary, ofKDC, has("krb5"), has("credential cache"), has("CCache"):
-		return lasting(failed, a.server, err, "check the user, the realm in capitals, and the keytab or password; or renew the ticket with kinit")
+		return permanent(failed, a.server, err, "check the user, the realm in capitals, and the keytab or password; or renew the ticket with kinit")
 	}
 	return nil
 }

@@ -134,8 +134,8 @@ func (c *Client) chooseMethod(o options) (string, error) {
 	return authKerberos, nil
 }
 
-// checkCredentials refuses one that the method would not use: the login would
-// then be another than the user thinks.
+// checkCredentials refuses a credential that the method would not use. Ignoring it would
+// log in as someone other than the user expects.
 func (c *Client) checkCredentials(o options, method string) error {
 	kerberos := []string{authKerberos}
 	for _, given := range []struct {
@@ -159,16 +159,16 @@ func (c *Client) checkCredentials(o options, method string) error {
 
 func (a *attempt) connector(config msdsn.Config) (*mssql.Connector, error) {
 	switch {
-	case a.login.method == authTokenFile:
+	case a.client.login.method == authTokenFile:
 		return mssql.NewSecurityTokenConnector(config, func(context.Context) (string, error) {
-			token, err := readToken(a.login.tokenFile)
+			token, err := readToken(a.client.login.tokenFile)
 			if err != nil {
-				// Whatever renews the file may be about to.
-				a.failure = passing("cannot read the access token (%w); check %s", err, a.set(optTokenFile, "FILE"))
+				// The failure is temporary, as the file may be about to be renewed.
+				a.failure = temporary("cannot read the access token (%w); check %s", err, a.client.set(optTokenFile, "FILE"))
 			}
 			return token, err
 		})
-	case a.login.usesEntra():
+	case a.client.login.usesEntra():
 		return a.entraConnector(config)
 	}
 	return mssql.NewConnectorConfig(config), nil
@@ -188,7 +188,8 @@ func readToken(path string) (string, error) {
 	return token, nil
 }
 
-// explainRefusal words error 18456, whose cause the server keeps to its own log.
+// explainRefusal suggests causes of error 18456. The server writes the real one only to
+// its own log.
 func (c *Client) explainRefusal() string {
 	const refused = "was refused (SQL Server error 18456)"
 	switch l := c.login; {

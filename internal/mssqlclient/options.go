@@ -102,10 +102,11 @@ var harmless = []string{
 	"useBulkCopyForBatchInsert", "noTraceID",
 }
 
-// refusal is an option that ctcast cannot honour, unless it has a value that asks for nothing.
+// refusal is an option that ctcast cannot honour. It is accepted only with one of the
+// values that turn it off.
 type refusal struct {
-	names, idle []string
-	reason      string
+	names, offValues []string
+	reason           string
 }
 
 var refusals = []refusal{
@@ -128,11 +129,12 @@ var refusals = []refusal{
 	{[]string{"log"}, []string{"0"}, "it would write row values to the log; remove it"},
 }
 
-// options holds a string's options under their own names. An empty value is none.
+// options holds a connection string's options under their canonical names. An empty
+// value means that the option is not set.
 type options map[string]string
 
-// parse reads a connection string in any of its forms. Its errors continue a
-// sentence that names the string, and repeat none of it.
+// parse reads a connection string in any of its forms. Its errors are written to follow
+// the string's name, as in "--source gives port twice". They never quote the string.
 func parse(text string) (options, error) {
 	head, written, err := split(text)
 	if err != nil {
@@ -140,7 +142,7 @@ func parse(text string) (options, error) {
 	}
 	o := options{}
 	for i, p := range append(head, written...) {
-		name, known := ownName(p.name)
+		name, known := canonicalName(p.name)
 		switch {
 		case !known:
 			if err := checkForeign(p, i+1-len(head)); err != nil {
@@ -162,7 +164,7 @@ func isAmong(written string, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return spelling.Fold(name) == written })
 }
 
-func ownName(written string) (name string, known bool) {
+func canonicalName(written string) (name string, known bool) {
 	for name, others := range synonyms {
 		if isAmong(written, name) || isAmong(written, others...) {
 			return name, true
@@ -171,7 +173,8 @@ func ownName(written string) (name string, known bool) {
 	return "", false
 }
 
-// checkForeign fails unless an option without effect may be skipped.
+// checkForeign takes an option that ctcast does not implement, and fails unless it is
+// safe to skip.
 func checkForeign(p pair, position int) error {
 	if isAmong(p.name, harmless...) || isAmong(p.name, "Driver", "Provider") && sqlServerNames.MatchString(p.value) {
 		return nil
@@ -183,7 +186,7 @@ func checkForeign(p pair, position int) error {
 		at := slices.IndexFunc(r.names, func(name string) bool { return isAmong(p.name, name) })
 		switch {
 		case at < 0:
-		case p.value == "" || isAmong(p.value, r.idle...):
+		case p.value == "" || isAmong(p.value, r.offValues...):
 			return nil
 		default:
 			return fmt.Errorf("has the option %s, which is not supported: %s", r.names[at], r.reason)
@@ -197,8 +200,8 @@ func checkForeign(p pair, position int) error {
 	return fmt.Errorf("has an unknown name in option %d; the nearest is %q. If it is the rest of a password, quote or percent-encode that", position, nearest)
 }
 
-// choose returns what an option's value stands for, or T's zero without one.
-// The error offers the usual values.
+// choose returns what an option's value stands for, or T's zero value if the option is
+// not set. The error lists the usual values.
 func choose[T any](o options, name string, meanings map[string]T, usual ...string) (meaning T, err error) {
 	if o[name] == "" {
 		return meaning, nil

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// No error of this file repeats any of its input: where quoting has gone wrong,
-// a piece of the password can stand in any place.
+// No error in this file quotes its input. If the user's quoting is wrong, any part of
+// the input may be a piece of the password.
 
 const (
 	maxLength = 8 << 10
@@ -63,10 +63,13 @@ func driverOf(text string) string {
 	return ""
 }
 
-// unwrap removes what editors and files of variables leave around a value.
+// unwrap removes the byte order mark, spaces and quotes that editors and .env files
+// leave around a value.
 func unwrap(text string) string {
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
-	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
+	last := len(text) - 1
+	quoted := last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'')
+	if quoted {
 		return strings.TrimSpace(text[1:last])
 	}
 	return text
@@ -96,7 +99,9 @@ func split(text string) (head, options []pair, err error) {
 	text = text[len(prefix[0]):]
 	server, properties, _ := strings.Cut(text, ";")
 	// Some tools write JDBC's form without its prefix.
-	if _, err := parseEndpoint(server); prefix[1] == "" && (err != nil || endsInQuery.MatchString(text) || !startsAsOption.MatchString(properties)) {
+	_, err = parseEndpoint(server)
+	hasJDBCForm := err == nil && !endsInQuery.MatchString(text) && startsAsOption.MatchString(properties)
+	if prefix[1] == "" && !hasJDBCForm {
 		return splitURL(text)
 	}
 	options, err = splitKeywords(properties, "{")
@@ -114,7 +119,8 @@ func splitURL(text string) (head, options []pair, err error) {
 	user, password, _ := strings.Cut(login, ":")
 	head = []pair{{optServer, server}, {optInstance, instance}, {optUser, user}, {optPassword, password}}
 	for i := range head {
-		if head[i].value, err = url.PathUnescape(head[i].value); err != nil {
+		head[i].value, err = url.PathUnescape(head[i].value)
+		if err != nil {
 			return nil, nil, errURL
 		}
 	}
@@ -126,7 +132,8 @@ func splitURL(text string) (head, options []pair, err error) {
 		name, value, _ := strings.Cut(option, "=")
 		name, nameErr := url.QueryUnescape(name)
 		value, valueErr := url.QueryUnescape(value)
-		if nameErr != nil || valueErr != nil || strings.Contains(option, ";") || option != "" && !strings.Contains(option, "=") {
+		wellFormed := option == "" || strings.Contains(option, "=") && !strings.Contains(option, ";")
+		if nameErr != nil || valueErr != nil || !wellFormed {
 			return nil, nil, errors.New("has malformed options; write them as name=value&name=value, and percent-encode &, ; and % in values")
 		}
 		if option != "" {
@@ -144,7 +151,8 @@ func splitKeywords(text, quotes string) (options []pair, err error) {
 		advice = `in double quotes, with any " doubled`
 	}
 	for {
-		if text = strings.TrimLeft(text, ";"+space); text == "" {
+		text = strings.TrimLeft(text, ";"+space)
+		if text == "" {
 			return options, nil
 		}
 		name, rest, found := strings.Cut(text, "=")
@@ -152,9 +160,11 @@ func splitKeywords(text, quotes string) (options []pair, err error) {
 			return nil, fmt.Errorf("has no = in option %d; if a value has a semicolon, put it %s", len(options)+1, advice)
 		}
 		var value string
-		if rest = strings.TrimLeft(rest, space); rest != "" && strings.Contains(quotes, rest[:1]) {
+		rest = strings.TrimLeft(rest, space)
+		if rest != "" && strings.Contains(quotes, rest[:1]) {
 			value, text, found = cutQuoted(rest)
-			if text = strings.TrimLeft(text, space); !found || text != "" && text[0] != ';' {
+			text = strings.TrimLeft(text, space)
+			if !found || text != "" && text[0] != ';' {
 				return nil, fmt.Errorf("has a quote or brace in option %d that does not close at the value's end; put the whole value %s", len(options)+1, advice)
 			}
 		} else {
@@ -170,18 +180,20 @@ func splitKeywords(text, quotes string) (options []pair, err error) {
 func cutQuoted(text string) (value, rest string, closed bool) {
 	mark := strings.Replace(text[:1], "{", "}", 1)
 	var unquoted strings.Builder
-	for rest = text[1:]; ; rest = rest[1:] {
+	rest = text[1:]
+	for {
 		value, rest, closed = strings.Cut(rest, mark)
 		unquoted.WriteString(value)
 		if !closed || !strings.HasPrefix(rest, mark) {
 			return unquoted.String(), rest, closed
 		}
 		unquoted.WriteString(mark)
+		rest = rest[1:]
 	}
 }
 
-// endpoint is where a server listens. Without a port, that of an instance is
-// asked of SQL Server Browser.
+// endpoint is where a server listens. If it has an instance and no port, the driver asks
+// SQL Server Browser for the port.
 type endpoint struct {
 	host, instance string
 	port           uint16
@@ -190,7 +202,8 @@ type endpoint struct {
 var errEndpoint = errors.New(`must be host, host,port, host:port or host\instance, with a port from 1 to 65535`)
 
 func parseEndpoint(text string) (e endpoint, err error) {
-	if text = strings.TrimSpace(text); otherProtocol.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if otherProtocol.MatchString(text) {
 		return e, errors.New("must be reached over TCP, not by named pipe, shared memory or LocalDB; enable TCP/IP for it and write host,port")
 	}
 	if tcpPrefix.MatchString(text) {
@@ -201,9 +214,11 @@ func parseEndpoint(text string) (e endpoint, err error) {
 	var port string
 	var hasPort bool
 	if at := strings.LastIndexAny(e.instance, ",:"); at >= 0 {
-		e.instance, port, hasPort = e.instance[:at], e.instance[at+1:], true
+		e.instance, port = e.instance[:at], e.instance[at+1:]
+		hasPort = true
 	} else if at := strings.LastIndexAny(text, ",:"); at > strings.LastIndex(text, "]") && !isIP(text) {
-		text, port, hasPort = text[:at], text[at+1:], true
+		text, port = text[:at], text[at+1:]
+		hasPort = true
 	}
 	if hasPort {
 		number, err := strconv.ParseUint(strings.TrimSpace(port), 10, 16)
@@ -216,14 +231,16 @@ func parseEndpoint(text string) (e endpoint, err error) {
 	if e.host == "." || strings.EqualFold(e.host, "(local)") {
 		e.host = "localhost"
 	}
-	if !isIP(e.host) && !hostName.MatchString(e.host) || e.instance != "" && !instanceName.MatchString(e.instance) {
+	validHost := isIP(e.host) || hostName.MatchString(e.host)
+	validInstance := e.instance == "" || instanceName.MatchString(e.instance)
+	if !validHost || !validInstance {
 		return e, errEndpoint
 	}
 	return e, nil
 }
 
-// undouble reads a host or user as it was copied from JSON, Java or C#. Neither
-// can have two backslashes of its own.
+// undouble turns a doubled backslash into one, for a host or user that was copied from
+// JSON, Java or C#. No real host or user has two in a row.
 func undouble(name string) string { return strings.Replace(name, `\\`, `\`, 1) }
 
 func isIP(text string) bool {

@@ -61,7 +61,8 @@ func (c *Client) readSecurity(o options) (err error) {
 		encryptStrict: msdsn.EncryptionStrict, encryptOptional: msdsn.EncryptionOff, encryptOff: msdsn.EncryptionDisabled,
 	}[mode]
 	s.unverified = trust || mode == encryptUnverified || mode == encryptOff
-	s.minVersion, s.serverName, s.pinned = version, o[optServerName], o[optPinned] != ""
+	s.minVersion, s.serverName = version, o[optServerName]
+	s.pinned = o[optPinned] != ""
 
 	file := cmp.Or(o[optCA], o[optPinned])
 	switch {
@@ -80,7 +81,8 @@ func (c *Client) readSecurity(o options) (err error) {
 	if file == "" {
 		return nil
 	}
-	if s.trusted, err = credential.ReadCertificates(file); err != nil {
+	s.trusted, err = credential.ReadCertificates(file)
+	if err != nil {
 		return fmt.Errorf("has a certificate file that cannot be used (%w); check %s", err, c.set(optCA, "FILE"))
 	}
 	return nil
@@ -89,14 +91,15 @@ func (c *Client) readSecurity(o options) (err error) {
 // tlsConfig is made for each attempt, as the driver writes to it.
 func (a *attempt) tlsConfig() *tls.Config {
 	return &tls.Config{
-		ServerName: cmp.Or(a.security.serverName, a.server.host),
-		MinVersion: a.security.minVersion,
+		ServerName: cmp.Or(a.client.security.serverName, a.server.host),
+		MinVersion: a.client.security.minVersion,
 		// SQL Server wants each packet in one record.
 		DynamicRecordSizingDisabled: true,
-		// Go's own check gives way to verify, which can tell why a certificate fails.
+		// VerifyConnection replaces Go's own check, so that it can say why a certificate fails.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if a.failure = a.verify(state); a.failure != nil {
+			a.failure = a.verify(state)
+			if a.failure != nil {
 				return a.failure
 			}
 			return nil
@@ -105,9 +108,9 @@ func (a *attempt) tlsConfig() *tls.Config {
 }
 
 func (a *attempt) verify(state tls.ConnectionState) *ConnectError {
-	s, where := a.security, a.where()
+	s, where := a.client.security, a.where()
 	names := []string{cmp.Or(s.serverName, a.server.host)}
-	a.greeted.Store(true)
+	a.handshaken.Store(true)
 	if dialled, _, routed := a.progress(); routed {
 		// A verified server has routed us here. The handshake has no name for an IP address.
 		ip, _, _ := net.SplitHostPort(dialled)
@@ -119,20 +122,23 @@ func (a *attempt) verify(state tls.ConnectionState) *ConnectError {
 	leaf := state.PeerCertificates[0]
 	itself := slices.ContainsFunc(s.trusted, leaf.Equal)
 	if s.pinned && !itself {
-		return lasting("the certificate of SQL Server at %s is not the one in %s; if it was renewed, replace that file", where, optPinned)
+		return permanent("the certificate of SQL Server at %s is not the one in %s; if it was renewed, replace that file", where, optPinned)
 	}
 	check := x509.VerifyOptions{Intermediates: poolOf(state.PeerCertificates[1:])}
 	if s.trusted != nil {
 		check.Roots = poolOf(s.trusted)
 	}
 	if _, err := leaf.Verify(check); err != nil {
-		return lasting("the certificate of SQL Server at %s %s", where, a.explainChain(leaf, err))
+		return permanent("the certificate of SQL Server at %s %s", where, a.explainChain(leaf, err))
 	}
 	// A certificate that is trusted by itself identifies the server, whatever it is called.
-	if itself && s.serverName == "" || slices.ContainsFunc(names, func(name string) bool { return name != "" && leaf.VerifyHostname(name) == nil }) {
+	if itself && s.serverName == "" {
 		return nil
 	}
-	return lasting("the certificate of SQL Server at %s %s", where, a.explainName(leaf, names[0]))
+	if slices.ContainsFunc(names, func(name string) bool { return name != "" && leaf.VerifyHostname(name) == nil }) {
+		return nil
+	}
+	return permanent("the certificate of SQL Server at %s %s", where, a.explainName(leaf, names[0]))
 }
 
 func poolOf(certificates []*x509.Certificate) *x509.CertPool {
@@ -144,8 +150,8 @@ func poolOf(certificates []*x509.Certificate) *x509.CertPool {
 }
 
 func (a *attempt) explainChain(leaf *x509.Certificate, err error) string {
-	trust := a.set(optCA, "FILE")
-	relax := fmt.Sprintf("encrypt without verifying, with %s (or %s=true)", a.set(optEncrypt, encryptUnverified), optTrust)
+	trust := a.client.set(optCA, "FILE")
+	relax := fmt.Sprintf("encrypt without verifying, with %s (or %s=true)", a.client.set(optEncrypt, encryptUnverified), optTrust)
 	_, unknown := errors.AsType[x509.UnknownAuthorityError](err)
 	switch now := time.Now(); {
 	case now.After(leaf.NotAfter):
@@ -156,7 +162,7 @@ func (a *attempt) explainChain(leaf *x509.Certificate, err error) string {
 		return fmt.Sprintf("is the self-signed one that the server makes anew at each start; either give the server a certificate and trust it with %s, or %s", trust, relax)
 	case bytes.Equal(leaf.RawIssuer, leaf.RawSubject):
 		return fmt.Sprintf("is self-signed; either save it to a file and trust it with %s, or %s", trust, relax)
-	case unknown && a.security.trusted != nil:
+	case unknown && a.client.security.trusted != nil:
 		return fmt.Sprintf("was issued by %q, which does not lead to a certificate in the given file; put that authority and any above it in %s", leaf.Issuer, trust)
 	case unknown:
 		return fmt.Sprintf("was issued by %q, an authority that this machine does not trust; give that authority's certificate with %s", leaf.Issuer, trust)
@@ -171,30 +177,30 @@ func (a *attempt) explainName(leaf *x509.Certificate, wanted string) string {
 	}
 	if len(names) == 0 {
 		return fmt.Sprintf("has no subject alternative name, only the common name %q; have it issued again with one, or trust this very certificate with %s",
-			leaf.Subject.CommonName, a.set(optCA, "FILE"))
+			leaf.Subject.CommonName, a.client.set(optCA, "FILE"))
 	}
 	const most = 5
 	return fmt.Sprintf("is for %q, not for %q; connect by such a name, or say which to expect with %s",
-		strings.Join(names[:min(len(names), most)], ", "), wanted, a.set(optServerName, "NAME"))
+		strings.Join(names[:min(len(names), most)], ", "), wanted, a.client.set(optServerName, "NAME"))
 }
 
-// explainHandshake knows the failures of TLS that the driver and Go give only as text.
+// explainHandshake recognises the TLS failures that the driver and Go report only as text.
 func (a *attempt) explainHandshake(err error) *ConnectError {
 	switch text := err.Error(); {
 	case strings.Contains(text, "negative serial number"):
-		return lasting("the certificate of SQL Server at %s has a negative serial number, as self-signed ones of older versions can; "+
+		return permanent("the certificate of SQL Server at %s has a negative serial number, as self-signed ones of older versions can; "+
 			"give the server a new certificate, or set GODEBUG=x509negativeserial=1 for ctcast", a.where())
 	case strings.Contains(text, "does not support encryption"):
-		return lasting("SQL Server at %s does not offer encryption; give it a certificate, or send everything in the clear with %s",
-			a.where(), a.set(optEncrypt, encryptOff))
+		return permanent("SQL Server at %s does not offer encryption; give it a certificate, or send everything in the clear with %s",
+			a.where(), a.client.set(optEncrypt, encryptOff))
 	case strings.Contains(text, "protocol version"):
-		return lasting("SQL Server at %s has no TLS version that is allowed here; update it to have TLS 1.2, or allow an older one with %s",
-			a.where(), a.set(optTLSMin, "1.0"))
+		return permanent("SQL Server at %s has no TLS version that is allowed here; update it to have TLS 1.2, or allow an older one with %s",
+			a.where(), a.client.set(optTLSMin, "1.0"))
 	case strings.Contains(text, "x509:"):
-		return lasting("the certificate of SQL Server at %s cannot be read (%w); give the server a new one", a.where(), err)
-	case strings.Contains(text, "TLS Handshake") && a.security.mode == msdsn.EncryptionStrict:
-		return passing("SQL Server at %s did not complete a strict TLS handshake (%w); that takes SQL Server 2022 with a certificate, or Azure SQL; for others use %s",
-			a.where(), err, a.set(optEncrypt, encryptRequired))
+		return permanent("the certificate of SQL Server at %s cannot be read (%w); give the server a new one", a.where(), err)
+	case strings.Contains(text, "TLS Handshake") && a.client.security.mode == msdsn.EncryptionStrict:
+		return temporary("SQL Server at %s did not complete a strict TLS handshake (%w); that takes SQL Server 2022 with a certificate, or Azure SQL; for others use %s",
+			a.where(), err, a.client.set(optEncrypt, encryptRequired))
 	}
 	return nil
 }

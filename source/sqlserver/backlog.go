@@ -26,13 +26,13 @@ JOIN cdc.change_tables ct ON ct.object_id = p.object_id GROUP BY p.object_id`
   (SELECT MIN(__$start_lsn) FROM %s WHERE __$start_lsn > %s))`
 )
 
-// backlog is a source.Backlog in the making. Its times are on the server's clock.
+// backlog is a source.Backlog that is still being worked out. Its times are on the server's clock.
 type backlog struct {
 	source.Backlog
 	objectID int64
 	table    string
-	// after is the last commit that the cursor has passed whole, and place the
-	// parameter that holds it, or "" if the cursor is not looked at.
+	// after is the last commit that the cursor has passed completely. place is the SQL
+	// parameter that holds it, or "" if this cursor is not examined.
 	after lsn
 	place string
 	// overtaken says that cleanup has passed the cursor.
@@ -41,7 +41,7 @@ type backlog struct {
 	passed, oldest time.Time
 }
 
-func (k *checkup) backlogs(cursors []source.Cursor) ([]source.Backlog, error) {
+func (k *healthCheck) backlogs(cursors []source.Cursor) ([]source.Backlog, error) {
 	backlogs, err := k.findChangeTables(cursors)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (k *checkup) backlogs(cursors []source.Cursor) ([]source.Backlog, error) {
 	return results, nil
 }
 
-func (k *checkup) result(b backlog, oldest, passed *time.Duration) source.Backlog {
+func (k *healthCheck) result(b backlog, oldest, passed *time.Duration) source.Backlog {
 	switch {
 	case b.overtaken:
 		// The oldest change is gone, and its time with it.
@@ -92,7 +92,7 @@ func (k *checkup) result(b backlog, oldest, passed *time.Duration) source.Backlo
 }
 
 // findChangeTables leaves a backlog's table empty if its capture is gone or hidden.
-func (k *checkup) findChangeTables(cursors []source.Cursor) ([]backlog, error) {
+func (k *healthCheck) findChangeTables(cursors []source.Cursor) ([]backlog, error) {
 	readers := make(map[string][]int, len(cursors))
 	for i, cursor := range cursors {
 		readers[cursor.Capture.ID] = append(readers[cursor.Capture.ID], i)
@@ -113,7 +113,7 @@ func (k *checkup) findChangeTables(cursors []source.Cursor) ([]backlog, error) {
 	})
 }
 
-func (k *checkup) readSizes(backlogs []backlog) error {
+func (k *healthCheck) readSizes(backlogs []backlog) error {
 	type size struct{ rows, bytes int64 }
 	sizes := map[int64]size{}
 	_, err := k.refused.try(sizesSQL, func() error {
@@ -134,9 +134,10 @@ func (k *checkup) readSizes(backlogs []backlog) error {
 	return err
 }
 
-// readCommitTimes dates each distinct position, of which there are few as most
-// tables share one. The next commit of any table stands for the oldest change.
-func (k *checkup) readCommitTimes(backlogs []backlog) (places params, err error) {
+// readCommitTimes finds the commit time of each distinct position. There are few, as
+// most tables share one. The next commit of any table is the first estimate of the
+// oldest change.
+func (k *healthCheck) readCommitTimes(backlogs []backlog) (places params, err error) {
 	var branches []string
 	index := map[lsn]int{}
 	for _, b := range backlogs {
@@ -163,9 +164,9 @@ func (k *checkup) readCommitTimes(backlogs []backlog) (places params, err error)
 	return places, err
 }
 
-// readOldestChanges looks into the change tables whose cursors have commits
-// after them, as far as one statement goes. The others keep their bound.
-func (k *checkup) readOldestChanges(backlogs []backlog, places params) error {
+// readOldestChanges improves that estimate from the change tables, for as many of them
+// as fit into one statement.
+func (k *healthCheck) readOldestChanges(backlogs []backlog, places params) error {
 	var branches []string
 	for i, b := range backlogs {
 		if !b.oldest.IsZero() && !b.overtaken && len(branches) < probeWidth {

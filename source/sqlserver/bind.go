@@ -8,14 +8,14 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// bindable reports whether bind can name every value of the column.
+// bindable reports whether bind can express every value of the column.
 func (c *column) bindable() bool {
 	_, kind := c.baseType()
 	return kind != 0 && kind != source.Variant && (c.systemType != typeCLR || c.isBuiltInCLR())
 }
 
-// bind returns an expression for a value in the column's own type and
-// collation. Any other type would convert the column instead: a scan, and an
+// bind returns an expression for a value in the column's own type and collation. With
+// any other type, the server would convert the column instead. That means a scan, and an
 // order that disagrees with the index and skips rows.
 func (c *column) bind(args *params, v source.Value) string {
 	sqlType, kind := c.baseType()
@@ -39,7 +39,7 @@ func (c *column) bind(args *params, v source.Value) string {
 	case source.Time:
 		return args.cast(wall.Format(timeLayout), sqlType)
 	case source.Millis:
-		// Through datetime2, whose text means the same in every language. The
+		// The value goes through datetime2, whose text means the same in every language. The
 		// outer cast rounds the milliseconds back to the tick that they came from.
 		return fmt.Sprintf("CAST(%s AS %s)", args.cast(wall.Format(dateTimeLayout), "datetime2(7)"), sqlType)
 	case source.DateTime:

@@ -16,8 +16,8 @@ type catalog struct {
 	instances map[string]*instance
 }
 
-// These are the parts of a query on change_tables that date an instance
-// and its tables. The columns always come first.
+// These parts of a query on change_tables give the dates that show when an instance or
+// its tables have changed. The columns always come first in a row.
 const (
 	versionColumns = `ct.object_id, ct.create_date, ct.start_lsn, c.modify_date, t.modify_date, s.name, t.name`
 	versionTables  = `cdc.change_tables ct
@@ -32,8 +32,8 @@ FROM ` + versionTables + `
 LEFT JOIN (SELECT object_id, COUNT(*) AS statements FROM cdc.ddl_history GROUP BY object_id) h ON h.object_id = ct.object_id
 ORDER BY ct.create_date, ct.object_id`
 
-// instanceID joins the object id with the time of creation, because both names
-// and object ids come back.
+// instanceID joins the object id with the time of creation, because the server reuses
+// both names and object ids.
 func instanceID(row record) string {
 	return fmt.Sprintf("%d@%s", row.int(0), row.time(1).Format("2006-01-02T15:04:05.000"))
 }
@@ -47,7 +47,8 @@ func tablesVersion(row record) string {
 func (s *Source) Tables(ctx context.Context) ([]source.Table, error) {
 	var listed []*instance
 	err := s.pool.do(ctx, func(c *conn) (err error) {
-		if listed, err = listInstances(c); err != nil {
+		listed, err = listInstances(c)
+		if err != nil {
 			return err
 		}
 		if err := findGuardedColumns(c, instancesTable, listed); err != nil {
@@ -96,7 +97,8 @@ func listInstances(c *conn) ([]*instance, error) {
 	return listed, err
 }
 
-// reuseDefinitions reports whether every listed instance is known as it is.
+// reuseDefinitions gives the listed instances their known definitions. It reports false
+// if one is new or has changed.
 func (c *catalog) reuseDefinitions(listed []*instance) bool {
 	for _, in := range listed {
 		known := c.instances[in.id]
@@ -138,7 +140,8 @@ func (s *Source) resolve(capture *source.Capture) (*instance, []*capturedColumn,
 	}
 	columns := make([]*capturedColumn, len(capture.Columns))
 	for i, wanted := range capture.Columns {
-		if columns[i] = in.column(wanted.Name); columns[i] == nil {
+		columns[i] = in.column(wanted.Name)
+		if columns[i] == nil {
 			return nil, nil, errChanged(capture.Name)
 		}
 	}

@@ -14,7 +14,7 @@ const rowNumberColumn = "[__$row]"
 
 // chunkBuilder collects one chunk from the seeks that make up its range.
 type chunkBuilder struct {
-	*tableRead
+	read   *tableRead
 	reader *rowReader
 	// filled are the conditions of a backfill, one of which a row must meet.
 	filled []string
@@ -26,7 +26,7 @@ type chunkBuilder struct {
 }
 
 func (r *tableRead) readChunk(c *conn, spare *rowspace.Spare) (source.Chunk, error) {
-	b := &chunkBuilder{tableRead: r, reader: newRowReader(r.columns, r.query.Limit).recycling(spare)}
+	b := &chunkBuilder{read: r, reader: newRowReader(r.columns, r.query.Limit).recycling(spare)}
 	rows := r.in.rowsWithin(r.query.Limit.Rows, r.query.Limit.Bytes*3/4)
 	if len(r.query.Filled) > 0 {
 		for _, column := range r.columns {
@@ -62,7 +62,7 @@ func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows i
 	args = slices.Clip(args)
 	top := args.add(int64(rows))
 	visitedBefore := b.chunk.Visited
-	return c.scan(b.decoder, b.statement(where, past, top), args, func(from cells) error {
+	return c.scan(b.read.decoder, b.statement(where, past, top), args, func(from cells) error {
 		if isPast := from[0].Int == 1; isPast {
 			b.stopped, b.chunk.Done = true, true
 			return errEnough
@@ -76,7 +76,8 @@ func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows i
 		}
 		b.last = row
 		b.chunk.Visited = max(b.chunk.Visited+1, visitedBefore+int(from[2].Int))
-		if b.stopped = b.chunk.Visited == visitedBefore+rows; !b.stopped && b.reader.bytes >= b.query.Limit.Bytes {
+		b.stopped = b.chunk.Visited == visitedBefore+rows
+		if !b.stopped && b.reader.bytes >= b.read.query.Limit.Bytes {
 			b.stopped = true
 			return errEnough
 		}
@@ -87,20 +88,20 @@ func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows i
 // statement selects three numbers before each row: whether it is past the
 // range, whether it is wanted, and its place among the rows visited if known.
 func (b *chunkBuilder) statement(where, past, top string) string {
-	from := fmt.Sprintf("FROM %s %s ORDER BY %s", b.in.sourceName(), where, b.order)
+	from := fmt.Sprintf("FROM %s %s ORDER BY %s", b.read.in.sourceName(), where, b.read.order)
 	if len(b.filled) == 0 {
 		return fmt.Sprintf("SELECT TOP (%s) %s %s", top, b.reader.selectList(past, "1", "0"), from)
 	}
 	// A backfill visits a bounded number of rows, and transfers only those that
 	// it wants and the last one, which is its cursor.
 	var names []string
-	for _, column := range b.columns {
+	for _, column := range b.read.columns {
 		if column != nil {
 			names = append(names, mssqlclient.QuoteName(column.name))
 		}
 	}
 	visited := fmt.Sprintf("SELECT TOP (%s) %s, ROW_NUMBER() OVER (ORDER BY %s) AS %s %s",
-		top, strings.Join(names, ", "), b.order, rowNumberColumn, from)
+		top, strings.Join(names, ", "), b.read.order, rowNumberColumn, from)
 	return fmt.Sprintf("SELECT %s FROM (%s) visited WHERE %s OR %s = %s ORDER BY %s",
 		b.reader.selectList(past, flag(b.filled), rowNumberColumn), visited,
 		strings.Join(b.filled, " OR "), rowNumberColumn, top, rowNumberColumn)
@@ -109,10 +110,11 @@ func (b *chunkBuilder) statement(where, past, top string) string {
 func (b *chunkBuilder) finish() (chunk source.Chunk, err error) {
 	chunk = b.chunk
 	chunk.Bytes, chunk.Release = b.reader.bytes, b.reader.space.Release
-	b.in.observe(len(chunk.Rows), chunk.Bytes)
-	if chunk.Done = chunk.Done || !b.stopped; !chunk.Done {
-		chunk.Next, err = b.order.cursorAt(b.last)
-		chunk.Done = chunk.Next == b.query.Range.Until
+	b.read.in.observe(len(chunk.Rows), chunk.Bytes)
+	chunk.Done = chunk.Done || !b.stopped
+	if !chunk.Done {
+		chunk.Next, err = b.read.order.cursorAt(b.last)
+		chunk.Done = chunk.Next == b.read.query.Range.Until
 	}
 	return chunk, err
 }

@@ -50,8 +50,8 @@ const (
 type column struct {
 	id   int64
 	name string
-	// preset is the text of its default.
-	preset string
+	// defaultSQL is the text of its default.
+	defaultSQL string
 	// masked says that it has a mask in the table or in its change table, whether or not the login may unmask it.
 	masked bool
 	*columnType

@@ -18,8 +18,9 @@ import (
 // errEnough ends a query early, without error, when its callback returns it.
 var errEnough = errors.New("enough rows")
 
-// conn is one session, used through the driver's own interface so that it is
-// never replaced behind our back: what it has confirmed holds only for it.
+// conn is one session. It uses the driver directly, because database/sql could replace
+// the session unnoticed, and a confirmed mark holds only for the session that confirmed
+// it.
 type conn struct {
 	session *mssql.Conn
 	sockets *sockets
@@ -27,7 +28,7 @@ type conn struct {
 	confirmed source.Mark
 	// recovery is read once, since a restore ends the session.
 	recovery *recovery
-	// roundTrip is the soonest that a query has begun to answer.
+	// roundTrip is the shortest time in which a query has begun to answer.
 	roundTrip time.Duration
 	// direct is nil while the driver decodes rows.
 	direct *tds.Reader

@@ -49,7 +49,7 @@ func newClient(cfg Config) (*mssqlclient.Client, error) {
 	})
 }
 
-// connect opens a session whose server may be silent for so long, or for ever if that is zero.
+// connect opens a session. Silence, unless zero, is how long the server may take to answer.
 func connect(ctx context.Context, client *mssqlclient.Client, silence time.Duration) (*conn, error) {
 	const keepAlive = 30 * time.Second
 	c := &conn{sockets: &sockets{dialer: net.Dialer{KeepAlive: keepAlive}}}

@@ -20,7 +20,8 @@ func (t token) is(words ...string) bool {
 // addedColumns returns the columns that an ALTER TABLE ... ADD declares.
 func addedColumns(ddl string) []string {
 	var names []string
-	adding, atItem, depth := false, false, 0
+	var adding, atItem bool
+	depth := 0
 	tokens := tokenize(ddl)
 	// ALTER COLUMN x ADD SPARSE declares nothing.
 	if slices.ContainsFunc(tokens, func(t token) bool { return t.is("COLUMN") }) {
@@ -85,7 +86,8 @@ func cutQuoted(sql, quote string) (text, rest string) {
 		part, after, _ := strings.Cut(sql, quote)
 		unquoted.WriteString(part)
 		var doubled bool
-		if sql, doubled = strings.CutPrefix(after, quote); !doubled {
+		sql, doubled = strings.CutPrefix(after, quote)
+		if !doubled {
 			return unquoted.String(), after
 		}
 		unquoted.WriteString(quote)

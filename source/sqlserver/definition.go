@@ -24,7 +24,8 @@ type definition struct {
 	capturedIDs []int64
 	// addedNames are the columns that ALTER TABLE added, folded.
 	addedNames map[string]bool
-	// garbled are in another code page than the database, through whose own capture passes them.
+	// garbled names the columns that are in another code page than the database. Capture
+	// converts their text through the database's, which can lose characters.
 	garbled   []string
 	retypings []source.Retyping
 	codePages map[string]int
@@ -56,7 +57,8 @@ type indexPart struct {
 	descending bool
 }
 
-// These take instancesTable or a stand-in, and its column that names the table.
+// These queries take instancesTable or a subquery like it, and the column of it that has
+// the table's id.
 const (
 	instancesTable = "cdc.change_tables"
 
@@ -90,8 +92,8 @@ WHERE c.system_type_id IN (167, 175) AND CAST(COLLATIONPROPERTY(c.collation_name
 JOIN sys.partitions p ON p.object_id = ct.source_object_id WHERE p.index_id <= 1 ORDER BY ct.object_id, p.partition_id`
 )
 
-// loadDefinitions runs after the instances were listed and dated, so that a
-// change in between shows as a stale date, never as a fresh one.
+// loadDefinitions must run after the instances' dates were read. A change in between
+// then makes the dates stale, so that the next listing loads the definitions again.
 func loadDefinitions(c *conn, listed []*instance) error {
 	byObject := make(map[int64]*definition, len(listed))
 	for _, in := range listed {
@@ -118,7 +120,7 @@ func loadDefinitions(c *conn, listed []*instance) error {
 		}},
 		{defaultsSQL, func(d *definition, row record) {
 			if c := columnWithID(d.sourceColumns, row.int(1)); c != nil {
-				c.preset = row.text(2)
+				c.defaultSQL = row.text(2)
 			}
 		}},
 		{capturedSQL, func(d *definition, row record) { d.capture(row.text(1), row.int(2), int(row.int(3)), row.bool(4)) }},

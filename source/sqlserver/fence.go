@@ -19,10 +19,10 @@ type scan struct {
 	ended               time.Time
 }
 
-// fence watches for proof that capture has passed the moment of its first look.
+// fence watches for proof that capture has passed the moment at which it first looked.
 type fence struct {
 	since time.Time
-	// captured is the newest commit at the first look, whatever time it bears.
+	// captured is the newest commit at the first look, even if its time is later than since.
 	captured lsn
 	// blind says that the login cannot see scans.
 	blind bool
@@ -62,7 +62,8 @@ func (f *fence) look(c *conn) (at source.Position, passed bool, err error) {
 			return at, false, err
 		}
 	}
-	if passed, err = f.lookAtScans(c); err != nil {
+	passed, err = f.lookAtScans(c)
+	if err != nil {
 		return at, false, err
 	}
 	// Read after the scan, so that it covers whatever that scan captured.
@@ -74,7 +75,7 @@ func (f *fence) look(c *conn) (at source.Position, passed bool, err error) {
 	if passed || latest.lsn == f.captured || !latest.ended.After(f.since) {
 		return latest.lsn.end(), passed, nil
 	}
-	// A time that is yet to come is from before the clock went back.
+	// A commit with a time in the future was made before the clock went back, so it proves nothing.
 	now, err := serverTime(c)
 	return latest.lsn.end(), err == nil && !latest.ended.After(now), err
 }

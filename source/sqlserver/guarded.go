@@ -30,10 +30,12 @@ func findGuardedColumns(c *conn, tables string, listed []*instance) error {
 		byObject[in.objectID] = in
 	}
 	err := c.query(fmt.Sprintf(guardedSQL, tables), nil, func(row record) error {
-		in, table, name, masked, unmasked := byObject[row.int(0)], row.int(1), row.text(2), row.bool(3), row.int(4) == 1
+		in := byObject[row.int(0)]
 		if in == nil {
 			return nil // enabled since the listing
 		}
+		table, name := row.int(1), row.text(2)
+		masked, unmasked := row.bool(3), row.int(4) == 1
 		if masked {
 			in.masked = append(in.masked, name)
 		}

@@ -11,20 +11,21 @@ const (
 	presentSQL = `SELECT GETDATE(), m.start_lsn, m.tran_end_time FROM (SELECT 1 AS one) always
 OUTER APPLY (SELECT TOP (1) start_lsn, tran_end_time FROM cdc.lsn_time_mapping ORDER BY start_lsn DESC) m`
 
-	uncheckedScans = "whether the capture job is scanning, so a stall shows only after 15 minutes and an idle database's lag reads up to 5: " +
-		"GRANT VIEW DATABASE STATE to the login's user"
-	uncheckedReplica = "whether the capture job is scanning, which only the primary shows, so a stall shows only after 15 minutes " +
-		"and an idle database's lag reads up to 5"
+	uncheckedScans = "whether the capture job is scanning, so a stall shows only after 15 minutes, " +
+		"and an idle database can show a lag of up to 5 minutes: GRANT VIEW DATABASE STATE to the login's user"
+	uncheckedReplica = "whether the capture job is scanning, which only the primary shows, so a stall shows only after 15 minutes, " +
+		"and an idle database can show a lag of up to 5 minutes"
 	uncheckedJobs = "the capture job's settings and the retention, and so the time left before cleanup: " +
 		"give the login a user in msdb, and GRANT SELECT ON dbo.cdc_jobs to it"
 	uncheckedRetention = "the time left before cleanup, as this server has no cleanup job for the database; " +
 		"unless a primary or --purge cleans up, change tables grow until you run sys.sp_cdc_add_job N'cleanup'"
 )
 
-// checkup is one look at a database's health, on one connection.
-type checkup struct {
-	*Source
-	conn *conn
+// healthCheck is one look at a database's health, on one connection.
+type healthCheck struct {
+	clock   *clock
+	refused *refusals
+	conn    *conn
 	// local is the present on the server's clock, and now the same in UTC.
 	local, now time.Time
 	// newest is zero if capture has never run.
@@ -35,13 +36,13 @@ type checkup struct {
 // Health implements source.HealthChecker, in at most ten statements.
 func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (health source.Health, err error) {
 	err = s.pool.do(ctx, func(c *conn) (err error) {
-		health, err = (&checkup{Source: s, conn: c}).run(cursors)
+		health, err = (&healthCheck{clock: s.clock, refused: &s.refused, conn: c}).run(cursors)
 		return err
 	})
 	return health, err
 }
 
-func (k *checkup) run(cursors []source.Cursor) (health source.Health, err error) {
+func (k *healthCheck) run(cursors []source.Cursor) (health source.Health, err error) {
 	row, err := k.conn.queryRow(presentSQL)
 	if err != nil {
 		return health, err
@@ -52,7 +53,8 @@ func (k *checkup) run(cursors []source.Cursor) (health source.Health, err error)
 		return health, err
 	}
 	k.now = time.UnixMilli(instants[0].millis).UTC()
-	if k.jobs, err = k.readJobs(k.conn); err != nil {
+	k.jobs, err = readJobs(k.conn, k.refused)
+	if err != nil {
 		return health, err
 	}
 	signs, err := k.readCaptureSigns()
@@ -65,7 +67,7 @@ func (k *checkup) run(cursors []source.Cursor) (health source.Health, err error)
 	return health, err
 }
 
-func (k *checkup) unchecked(signs captureSigns) (checks []string) {
+func (k *healthCheck) unchecked(signs captureSigns) (checks []string) {
 	switch {
 	case k.jobs.readOnly:
 		checks = append(checks, uncheckedReplica)
@@ -81,10 +83,10 @@ func (k *checkup) unchecked(signs captureSigns) (checks []string) {
 	return checks
 }
 
-// ages says how long ago some times on the server's clock were; nil for a zero
-// time. Around a change to or from summer time either the local or the UTC
-// difference is an hour too long, so it takes the shorter.
-func (k *checkup) ages(times ...time.Time) ([]*time.Duration, error) {
+// ages says how long ago some times on the server's clock were, or nil for a zero time.
+// Around a change to or from summer time, either the local or the UTC difference is an
+// hour too long. So it takes the shorter one.
+func (k *healthCheck) ages(times ...time.Time) ([]*time.Duration, error) {
 	var commits []commit
 	for _, at := range times {
 		if !at.IsZero() {

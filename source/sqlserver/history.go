@@ -131,8 +131,8 @@ func (c *conn) explainBehind(m mark) error {
 	return errDiverged(m, "its log ends before that")
 }
 
-// explainMissing accepts a mark that cleanup has removed: whether that cost
-// any change is for each table's low end to say.
+// explainMissing accepts a mark that cleanup has removed. Each table's low end shows
+// whether that has lost any change.
 func (c *conn) explainMissing(m mark) error {
 	row, err := c.queryRow(`SELECT TOP (1) object_id FROM cdc.change_tables WHERE start_lsn <= CAST(@p1 AS binary(10))`, m.lsn[:])
 	if err != nil || row == nil {

@@ -30,9 +30,10 @@ WHERE ct.object_id = CAST(@p1 AS int)
   AND (m.tran_end_time > ct.create_date OR m.tran_end_time = ct.create_date AND m.start_lsn = ct.start_lsn)
 ORDER BY m.start_lsn`
 
-// Began returns a capture's Start as the time of its creation bears it out, or zero
-// while no commit has followed that. DBAs set the start_lsn of a new instance back by
-// hand, which hides the changes that were made while there was none.
+// Began returns a capture's real start, judged by the time when it was created. It
+// returns zero while no commit has followed that. DBAs sometimes set the start_lsn of a
+// new instance back by hand, which hides the changes that were made before the instance
+// existed.
 func (s *Source) Began(ctx context.Context, capture *source.Capture) (at source.Position, err error) {
 	in := s.catalog.Load().instances[capture.ID]
 	if in == nil {

@@ -42,7 +42,7 @@ type server struct {
 // inspection collects findings. Each step has a statement or a few of its own,
 // so that one which is refused does not keep the others from running.
 type inspection struct {
-	*Source
+	source *Source
 	server
 	needs    source.Needs
 	loading  []string
@@ -52,7 +52,7 @@ type inspection struct {
 
 // Inspect finds what only SQL Server's catalog shows; see source.Inspection.
 func (s *Source) Inspect(ctx context.Context, request source.Inspection) ([]source.Finding, error) {
-	n := &inspection{Source: s, needs: request.Needs, loading: request.Loading}
+	n := &inspection{source: s, needs: request.Needs, loading: request.Loading}
 	if err := s.pool.do(ctx, n.readServer); err != nil {
 		return nil, err
 	}

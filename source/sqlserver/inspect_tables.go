@@ -46,12 +46,13 @@ func (n *inspection) readTables(ctx context.Context, tables []source.Table) erro
 	ids := make([]int64, len(tables))
 	for i, table := range tables {
 		var err error
-		if ids[i], err = strconv.ParseInt(table.ID, 10, 32); err != nil {
+		ids[i], err = strconv.ParseInt(table.ID, 10, 32)
+		if err != nil {
 			return fmt.Errorf("table %q is not of this source", table)
 		}
 	}
 	var columns map[int64][]*column
-	err := n.pool.do(ctx, func(c *conn) (err error) {
+	err := n.source.pool.do(ctx, func(c *conn) (err error) {
 		columns, err = readColumns(c, ids)
 		return err
 	})
@@ -59,7 +60,7 @@ func (n *inspection) readTables(ctx context.Context, tables []source.Table) erro
 		capture := &table.Captures[0]
 		n.tables = append(n.tables, inspected{
 			tableName: tableName{table.Schema, table.Name}, id: ids[i], capture: capture,
-			instance: n.catalog.Load().instances[capture.ID], columns: columns[ids[i]],
+			instance: n.source.catalog.Load().instances[capture.ID], columns: columns[ids[i]],
 		})
 	}
 	return err
@@ -90,7 +91,7 @@ func (n *inspection) tryReading(ctx context.Context, t inspected, object string,
 	for _, name := range columns {
 		list = append(list, mssqlclient.QuoteName(name))
 	}
-	err := n.pool.do(ctx, func(c *conn) error {
+	err := n.source.pool.do(ctx, func(c *conn) error {
 		_, err := c.queryRow(fmt.Sprintf("SELECT TOP (0) %s FROM %s", strings.Join(list, ", "), object))
 		return err
 	})
@@ -111,7 +112,7 @@ func (n *inspection) checkGate(ctx context.Context, t inspected) error {
 	if role == "" || n.owner {
 		return nil
 	}
-	return n.pool.do(ctx, func(c *conn) error {
+	return n.source.pool.do(ctx, func(c *conn) error {
 		row, err := c.queryRow(`SELECT IS_MEMBER(@p1)`, role)
 		if err == nil && row.int(0) != 1 {
 			n.add(source.LevelWarning, rightsCheck, t.String(),
@@ -129,7 +130,7 @@ func (n *inspection) checkColumns(ctx context.Context) error {
 		n.checkCollations(t)
 		n.checkUncaptured(t)
 	}
-	return n.pool.do(ctx, func(c *conn) error {
+	return n.source.pool.do(ctx, func(c *conn) error {
 		return c.query(columnSetsSQL, nil, func(row record) error {
 			if i := slices.IndexFunc(n.tables, func(t inspected) bool { return t.id == row.int(0) }); i >= 0 {
 				n.add(source.LevelProblem, columnsCheck, n.tables[i].String(), fmt.Sprintf("CDC cannot be enabled on a table with a column set, as %q is", row.text(1)),
@@ -140,10 +141,12 @@ func (n *inspection) checkColumns(ctx context.Context) error {
 	})
 }
 
-// checkCollations spares a collation of the database's own code page, which holds the same characters.
+// checkCollations accepts another collation in the database's own code page, since that
+// holds the same characters.
 func (n *inspection) checkCollations(t inspected) {
 	for _, c := range t.columns {
-		if (c.systemType == typeChar || c.systemType == typeVarChar) && c.codePage != n.codePage && t.publishes(c) {
+		narrowText := c.systemType == typeChar || c.systemType == typeVarChar
+		if narrowText && c.codePage != n.codePage && t.publishes(c) {
 			n.add(source.LevelWarning, columnsCheck, t.String(),
 				fmt.Sprintf("column %q has collation %s and the database %s, so SQL Server may damage its non-ASCII text while capturing it", c.name, c.collation, n.collation),
 				"make it nvarchar, or give it the database's collation; `ctcast audit` finds the rows that differ")
@@ -158,7 +161,8 @@ func (n *inspection) checkUncaptured(t inspected) {
 		}
 		return
 	}
-	// Added columns have a note of their own, and whoever narrows a table knows that it has more.
+	// Added columns get a warning of their own. A user who selects columns already knows
+	// that the table has more.
 	missing := t.columnNames(func(c *column) bool {
 		return !c.computed && !t.captures(c) && !slices.Contains(t.capture.Added, c.name)
 	})
@@ -186,7 +190,7 @@ func (n *inspection) checkWrites(ctx context.Context) error {
 		return nil
 	}
 	var row record
-	err := n.pool.do(ctx, func(c *conn) (err error) {
+	err := n.source.pool.do(ctx, func(c *conn) (err error) {
 		row, err = c.queryRow(textLimitSQL)
 		return err
 	})
@@ -250,13 +254,13 @@ func (n *inspection) checkRowSecurity(ctx context.Context) error {
 	return nil
 }
 
-// verifyRowsVisible leaves a table uncounted if that would be a burden.
+// verifyRowsVisible does not count the rows of a large table, to keep the check light.
 func (n *inspection) verifyRowsVisible(ctx context.Context, t inspected) (policy rowsecurity.Policy, verified bool, err error) {
 	const mostRows = 100_000
-	policy, rows, err := n.policyOn(ctx, t.quoted(), t.id)
+	policy, rows, err := n.source.policyOn(ctx, t.quoted(), t.id)
 	if err != nil || policy == rowsecurity.Unfiltered || rows > mostRows {
 		return policy, policy == rowsecurity.Unfiltered, err
 	}
-	verified, err = n.compareCounts(ctx, t.quoted(), policy, rows)
+	verified, err = n.source.compareCounts(ctx, t.quoted(), policy, rows)
 	return policy, verified, err
 }

@@ -44,10 +44,12 @@ func (in *instance) orderColumns() []string {
 	return []string{"__$start_lsn", "__$seqval", "__$operation"}
 }
 
-// describe is given the folded names of all instances, to propose a free one.
+// describe takes the folded names of all instances, so that it can propose a free name
+// for a new one.
 func (in *instance) describe(taken map[string]bool) source.Capture {
 	capture := source.Capture{ID: in.id, Name: in.name, Version: in.version(), Start: in.start.start(), Guarded: in.guarded}
-	if capture.Fault = in.fault(); capture.Fault != nil {
+	capture.Fault = in.fault()
+	if capture.Fault != nil {
 		return capture
 	}
 	for _, c := range in.columns {
@@ -83,8 +85,8 @@ func (in *instance) fault() error {
 	switch {
 	case in.table == "":
 		return source.Errorf(source.ErrUnreadable,
-			"the table of capture instance %q was dropped, or the login cannot see it; if it exists, grant SELECT on it: "+
-				"sys.sp_cdc_help_change_data_capture tells a db_owner its name, for GRANT SELECT ON that table TO the login's user; remove any DENY on it", in.name)
+			"the table of capture instance %q was dropped, or the login cannot see it; if it exists, "+
+				"run GRANT SELECT ON that table TO the login's user, and remove any DENY on it; a db_owner can find its name with sys.sp_cdc_help_change_data_capture", in.name)
 	case in.changeTable == "":
 		return source.Errorf(source.ErrUnreadable,
 			"the login cannot see the change table of capture instance %q; run GRANT SELECT ON SCHEMA::cdc TO its user, and remove any DENY on it", in.name)
@@ -102,7 +104,7 @@ func (c *capturedColumn) describe() source.Column {
 	}
 	// Debezium, whose schemas alone show defaults, gives an alias type none.
 	if c.inSource != nil && c.inSource.userType == c.inSource.systemType {
-		described.Default = c.inSource.preset
+		described.Default = c.inSource.defaultSQL
 	}
 	return described
 }
@@ -123,7 +125,8 @@ func (in *instance) keys() (keys []source.Key, fault string) {
 	slices.SortStableFunc(ranked, func(a, b *index) int { return rank(a) - rank(b) })
 	for _, x := range ranked {
 		key, why := in.key(x)
-		if key.Foremost = x == slices.MinFunc(ranked, jdbcOrder); why == "" {
+		key.Foremost = x == slices.MinFunc(ranked, jdbcOrder)
+		if why == "" {
 			keys = append(keys, key)
 		} else if fault == "" && rank(x) != other {
 			fault = why
@@ -195,5 +198,5 @@ func (in *instance) warnings() []string {
 	return warnings
 }
 
-// foldName errs towards taking two names for the same, as most databases do.
+// foldName ignores letter case, as most databases do.
 func foldName(name string) string { return strings.ToLower(name) }

@@ -15,8 +15,8 @@ type jobs struct {
 	cleanup *cleanupJob
 	// scheduled marks Azure SQL Database, where a scheduler does the jobs' work.
 	scheduled bool
-	// readOnly marks a replica, whose jobs run on its primary, and published a
-	// database whose change tables the Log Reader Agent may fill.
+	// readOnly marks a replica, whose jobs run on its primary. published marks a replicated
+	// database, whose change tables the Log Reader Agent may fill.
 	readOnly, published bool
 }
 
@@ -45,9 +45,10 @@ const (
 	errNoSuchObject = 208
 )
 
-// readJobs needs no right. The settings are visible to a db_owner, with SELECT on
-// msdb.dbo.cdc_jobs, and on Azure SQL Database with SELECT on the cdc schema.
-func (s *Source) readJobs(c *conn) (jobs, error) {
+// readJobs does not fail for lack of a right. The settings are visible to a db_owner,
+// and to a login with SELECT on msdb.dbo.cdc_jobs, or on Azure SQL Database on the cdc
+// schema.
+func readJobs(c *conn, refused *refusals) (jobs, error) {
 	row, err := c.queryRow(jobContextSQL)
 	if err != nil || row == nil {
 		return jobs{}, err
@@ -60,7 +61,7 @@ func (s *Source) readJobs(c *conn) (jobs, error) {
 		statements = append(statements, ownersJobsSQL)
 	}
 	for _, sql := range statements {
-		j.visible, err = s.refused.try(sql, func() error {
+		j.visible, err = refused.try(sql, func() error {
 			err := c.query(sql, nil, j.add)
 			if sql == agentJobsSQL && numberOf(err) == errNoSuchObject {
 				return nil // the table comes with the server's first job

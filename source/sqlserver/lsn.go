@@ -42,7 +42,8 @@ func (l lsn) start() source.Position {
 		return source.Position{}
 	}
 	for i := len(l) - 1; i >= 0; i-- {
-		if l[i]--; l[i] != 0xFF {
+		l[i]--
+		if l[i] != 0xFF {
 			break
 		}
 	}
@@ -111,8 +112,9 @@ func (p *place) sameChange(other *place) bool {
 // lastSeqval stands for "after every seqval of this command".
 func lastSeqval() lsn { return lsn(bytes.Repeat([]byte{0xFF}, lsnBytes)) }
 
-// boundaryBefore returns the roundest position from p up to, but not
-// including, the next row. The rounder it is, the fewer seeks resume from it.
+// boundaryBefore returns a position from p up to, but not including, the next row. It
+// prefers the end of a commit, and then the end of a command, because resuming from
+// those takes fewer seeks.
 func (p place) boundaryBefore(next *place) source.Position {
 	if p.commit != next.commit {
 		return p.commit.end()

@@ -38,7 +38,8 @@ func newOrder(in *instance, query source.RowQuery) (*order, error) {
 func (o *order) String() string {
 	terms := make([]string, len(o.parts))
 	for i, part := range o.parts {
-		if terms[i] = mssqlclient.QuoteName(part.column.name); part.descending {
+		terms[i] = mssqlclient.QuoteName(part.column.name)
+		if part.descending {
 			terms[i] += " DESC"
 		}
 	}
@@ -141,8 +142,9 @@ func (o *order) whereAfter(args *params, cursor string) ([]string, error) {
 	return clauses, nil
 }
 
-// isPast returns an expression that is 1 for rows after a cursor. As a second
-// bound in WHERE it could tempt the server away from the seek on the first.
+// isPast returns an expression that is 1 for rows after a cursor. It is selected and not
+// put into WHERE, because a second limit there could make the server give up its seek on
+// the first.
 func (o *order) isPast(args *params, cursor string) (string, error) {
 	if cursor == "" {
 		return "0", nil

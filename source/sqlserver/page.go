@@ -49,13 +49,14 @@ func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from sou
 	return &pageBuilder{
 		window: w, in: in, columns: columns, reader: newRowReader(inChange, limit).recycling(&w.source.spare), hasCommand: in.hasCommandID(),
 		changed: map[string][]int{}, after: from.After, until: cmp.Or(from.Until, w.end.end()),
-		// Aim below the byte limit, which takes a cancellation to enforce.
+		// Aim below the byte limit, because stopping at it means cancelling the statement.
 		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
 	}
 }
 
 func (b *pageBuilder) rowsWanted() int { return max(0, b.limit.Rows-b.rows) + spareRows }
 func (b *pageBuilder) stopped() bool   { return b.fault != nil || !b.page.Through.IsZero() }
+func (b *pageBuilder) full() bool      { return b.rows >= b.limit.Rows || b.bytes() >= b.limit.Bytes }
 func (b *pageBuilder) bytes() int      { return b.reader.bytes + len(b.page.Changes)*changeBytes }
 
 // add keeps a fault for finish, so that the connection stays usable.
@@ -64,7 +65,8 @@ func (b *pageBuilder) add(row cells) error {
 		b.fault = b.addRow(row)
 	}
 	if b.stopped() {
-		if b.spare++; b.spare > spareRows || b.bytes() >= b.limit.Bytes {
+		b.spare++
+		if b.spare > spareRows || b.bytes() >= b.limit.Bytes {
 			return errEnough
 		}
 	}
@@ -74,7 +76,8 @@ func (b *pageBuilder) add(row cells) error {
 func (b *pageBuilder) addRow(row cells) error {
 	at := place{commit: row.lsn(0)}
 	if b.hasCommand {
-		if row = row[1:]; row[0].Type == tds.Null || row[0].Int < 0 {
+		row = row[1:]
+		if row[0].Type == tds.Null || row[0].Int < 0 {
 			return source.Errorf(source.ErrUnreadable, "%s has a row without %s at LSN %s, so its order is unknown; "+
 				"create a new capture instance, then run `ctcast offsets reset` for the table", b.in.changeName(), commandIDColumn, at.commit)
 		}
@@ -88,7 +91,7 @@ func (b *pageBuilder) addRow(row cells) error {
 	if b.before != nil && (at.operation != opAfterUpdate || !at.sameChange(&b.last)) {
 		return b.errBrokenPair(b.last.commit)
 	}
-	if b.rows > 0 && !at.sameChange(&b.last) && (b.rows >= b.limit.Rows || b.bytes() >= b.limit.Bytes) {
+	if b.full() && b.rows > 0 && !at.sameChange(&b.last) {
 		b.page.Through = b.last.boundaryBefore(&at)
 		return nil
 	}
@@ -117,7 +120,8 @@ func (b *pageBuilder) addImage(position source.Position, mask []byte, values sou
 		if b.before == nil {
 			return b.errBrokenPair(b.last.commit)
 		}
-		change.Op, change.Before, change.After, change.Changed = source.Update, b.before, values, b.changedColumns(mask)
+		change.Op, change.Changed = source.Update, b.changedColumns(mask)
+		change.Before, change.After = b.before, values
 		b.before = nil
 	default:
 		return source.Errorf(source.ErrUnreadable, "%s has the unknown operation %d at LSN %s; this version of ctcast cannot read it",

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// windowCommits bounds a window, and so the commit times kept for it.
+	// windowCommits limits a window, and so the commit times kept for it.
 	windowCommits = 20_000
-	// probeWidth bounds the number of tables in one statement.
+	// probeWidth limits the number of tables in one statement.
 	probeWidth = 1000
 
 	windowSQL  = `SELECT TOP (@p2) ` + commitColumns + ` WHERE start_lsn >= CAST(@p1 AS binary(10)) ORDER BY start_lsn`
@@ -57,18 +57,21 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 		opened.End, opened.More = poll.Until, true
 	}
 	if known, _ := parseMark(poll.Mark); known.lsn.compare(last.lsn) < 0 {
-		if opened.Mark, err = c.markOf(last); err != nil {
+		opened.Mark, err = c.markOf(last)
+		if err != nil {
 			return opened, err
 		}
 	}
 	w := &window{source: s, end: commitOf(opened.End), mark: opened.Mark}
-	if w.times, err = s.clock.windowTimes(c, commits); err != nil {
+	w.times, err = s.clock.windowTimes(c, commits)
+	if err != nil {
 		return opened, err
 	}
 	opened.Reader, opened.RoundTrip = w, c.roundTrip
 	// Probe first: a table whose unread rows were cleaned up looks idle, and
 	// only a later look at its low end tells.
-	if opened.Changed, err = s.probe(c, poll, w.end); err != nil {
+	opened.Changed, err = s.probe(c, poll, w.end)
+	if err != nil {
 		return opened, err
 	}
 	opened.Faults, err = s.checkLowEnds(c, poll.Cursors)

@@ -56,7 +56,8 @@ func (p *pool) doPatiently(ctx context.Context, work func(*conn) error) error {
 	if err == nil {
 		defer c.close()
 		defer context.AfterFunc(ctx, c.sockets.cut)()
-		if err = c.exec(`SET LOCK_TIMEOUT -1`); err == nil {
+		err = c.exec(`SET LOCK_TIMEOUT -1`)
+		if err == nil {
 			err = work(c)
 		}
 	}
@@ -68,9 +69,10 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 	if err == nil {
 		stop := context.AfterFunc(ctx, c.sockets.cut)
 		err = work(c)
+		uncut := stop()
 		// After a failed statement there may be unread packets.
-		var failed *statementError
-		if stop() && !errors.As(err, &failed) && c.session.IsValid() {
+		_, failed := errors.AsType[*statementError](err)
+		if uncut && !failed && c.session.IsValid() {
 			p.put(c)
 		} else {
 			c.close()
@@ -97,8 +99,8 @@ func (p *pool) take(ctx context.Context) (*conn, error) {
 	return p.connect(ctx, p.silence)
 }
 
-// connect takes any refusal for a passing one once the settings have worked: a
-// server that is starting or being patched refuses logins in many ways.
+// connect treats every failure as temporary once the settings have worked. A server that
+// is starting or being patched refuses logins in many ways.
 func (p *pool) connect(ctx context.Context, silence time.Duration) (*conn, error) {
 	c, err := connect(ctx, p.client, silence)
 	if err == nil {

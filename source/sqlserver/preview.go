@@ -35,7 +35,7 @@ func (s *Source) Preview(ctx context.Context, patterns []string) (source.Databas
 	}
 	tables := groupByTable(planned)
 	for _, table := range tables {
-		// They are about change tables that exist.
+		// The warnings concern change tables, and these have none yet.
 		table.Captures[0].Warnings = nil
 	}
 	return database, tables, nil
@@ -68,7 +68,7 @@ func readColumns(c *conn, ids []int64) (map[int64][]*column, error) {
 	return columns, nil
 }
 
-// planDefinitions takes each table for its own change table.
+// planDefinitions describes each table as if it were its own change table.
 func planDefinitions(c *conn, planned []*instance) error {
 	for some := range slices.Chunk(planned, tablesPerStatement) {
 		ids := make([]int64, len(some))

@@ -19,8 +19,8 @@ ORDER BY start_lsn DESC`
 )
 
 // Purge removes published changes through sys.sp_cdc_cleanup_change_table, for
-// every reader of the change tables. It needs db_owner, but for a dry run, and
-// returns one result for each cursor.
+// every reader of the change tables. It needs db_owner, except for a dry
+// run, and returns one result for each cursor.
 func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error) {
 	// Most tables share the watermark, and so the answer.
 	lowWaters := map[lsn]lsn{}
@@ -68,7 +68,8 @@ func (s *Source) purgeBelow(c *conn, capture *source.Capture, lowWater lsn, dryR
 			return needsOwner(err, "purging")
 		}
 		// The server keeps all commits of the same instant as the mark.
-		if after, err = count(); err != nil {
+		after, err = count()
+		if err != nil {
 			return err
 		}
 	}

@@ -28,8 +28,8 @@ type field struct {
 	probed bool
 	// convert appends the bytes of a Value for those that were sent.
 	convert func(dst, data []byte) []byte
-	// longest, unless zero, is the most stored bytes of which a value is sent. Their
-	// number is then selected after it.
+	// longest, unless zero, limits the stored bytes of a value that the server sends. The
+	// value's length is then selected after it.
 	longest int64
 }
 
@@ -153,11 +153,13 @@ func (r *rowReader) decode(f *field, from *tds.Cell, v *source.Value) bool {
 	if from.Type != f.sent {
 		return false
 	}
-	if v.State = source.Present; from.Type == tds.Bytes {
+	v.State = source.Present
+	if from.Type == tds.Bytes {
 		v.Bytes = r.space.Keep(from.Bytes, f.convert)
 		return f.kind != source.UUID || printedOrder(v.Bytes)
 	}
-	v.Int, v.Nanos, v.Offset = from.Int, from.Nanos, from.Offset
+	v.Int = from.Int
+	v.Nanos, v.Offset = from.Nanos, from.Offset
 	switch f.kind {
 	case source.Date:
 		v.Int /= secondsPerDay // exact, as it is a midnight

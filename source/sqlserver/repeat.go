@@ -52,8 +52,8 @@ func (h *repeatedHour) catchUp(c *conn, before lsn) error {
 	})
 }
 
-// windowTimes is commitTimes for consecutive commits, whose order in the log
-// settles the times that occur twice.
+// windowTimes is commitTimes for consecutive commits. Their order in the log shows which
+// instant is meant by a time that occurs twice.
 func (k *clock) windowTimes(c *conn, commits []commit) (commitTimes, error) {
 	times, err := k.commitTimes(c, commits)
 	if err != nil {

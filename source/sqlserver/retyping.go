@@ -20,7 +20,8 @@ type alteration struct {
 func alteredColumn(ddl string) (a alteration, ok bool) {
 	tokens := tokenize(ddl)
 	at := slices.IndexFunc(tokens, func(t token) bool { return t.is("COLUMN") })
-	if at < 1 || !tokens[at-1].is("ALTER") || len(tokens) < at+3 || tokens[at+2].is("ADD", "DROP") {
+	altersColumn := at >= 1 && tokens[at-1].is("ALTER") && len(tokens) >= at+3
+	if !altersColumn || tokens[at+2].is("ADD", "DROP") {
 		return a, false
 	}
 	a.column, tokens = tokens[at+1].text, tokens[at+2:]
@@ -54,8 +55,9 @@ func (d *definition) noteAlteration(ddl string, at lsn, retyped bool) {
 	}
 }
 
-// typeOf spells the declared type as baseType would. Only the column's present
-// alias type and collation can be resolved; any other is one that keeps no value.
+// typeOf writes the declared type as baseType would. It can resolve only the column's
+// present alias type and collation. Any other gives a type that is not known to keep the
+// old values.
 func (a alteration) typeOf(now *column) source.Type {
 	declared := source.Type{SQL: a.typeName + a.size}
 	const realBits = 24

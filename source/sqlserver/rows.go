@@ -29,7 +29,8 @@ func (s *Source) newTableRead(query source.RowQuery) (*tableRead, error) {
 	}
 	r := &tableRead{in: in, query: query, decoder: s.decoder, columns: make([]*column, len(captured))}
 	for i, c := range captured {
-		if r.columns[i] = c.inSource; c.inSource != nil && !c.inSource.readsLike(c.inChange) {
+		r.columns[i] = c.inSource
+		if c.inSource != nil && !c.inSource.readsLike(c.inChange) {
 			return nil, source.Errorf(source.ErrBusy,
 				"column %q was altered and the capture job has not applied that yet; if this lasts, see sys.dm_cdc_errors", c.inSource.name)
 		}
@@ -40,8 +41,9 @@ func (s *Source) newTableRead(query source.RowQuery) (*tableRead, error) {
 	return r, err
 }
 
-// readTable runs work between the two checks that every read of rows needs:
-// the server has reached the stream's bound, and the columns were as expected.
+// readTable runs work between the two checks that every read of rows needs. Before it,
+// the server must have reached the query's mark. After it, the columns must still be as
+// expected.
 func (s *Source) readTable(ctx context.Context, query source.RowQuery, work func(*tableRead, *conn) error) error {
 	r, err := s.newTableRead(query)
 	if err != nil {
@@ -62,7 +64,8 @@ func (s *Source) readTable(ctx context.Context, query source.RowQuery, work func
 // ReadChunk returns the first rows of a range, in the order of the query's key.
 func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (chunk source.Chunk, err error) {
 	err = s.readTable(ctx, query, func(r *tableRead, c *conn) (err error) {
-		if chunk, err = r.readChunk(c, &s.spare); err != nil {
+		chunk, err = r.readChunk(c, &s.spare)
+		if err != nil {
 			return err
 		}
 		chunk.Filtered, err = r.filtered(c)
@@ -172,7 +175,8 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 			checked = true
 		}
 		full := chunk
-		full.Visited, full.Bytes, full.Filtered = len(chunk.Rows), reader.bytes, filtered
+		full.Visited, full.Bytes = len(chunk.Rows), reader.bytes
+		full.Filtered = filtered
 		chunk, reader.bytes = source.Chunk{}, 0
 		return each(full)
 	}

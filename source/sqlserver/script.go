@@ -46,7 +46,8 @@ func (s *script) refuse(condition, format string, args ...any) {
 	s.line("IF %s\n  THROW 50000, %s, 1;", condition, quoteText(strings.NewReplacer("$(", "$?", "%", "%%").Replace(message)))
 }
 
-// runnable spells out a statement that cannot be written as it is.
+// runnable returns a statement as it is, or builds it at run time if it has characters
+// that a script must not contain.
 func runnable(statement string) string {
 	if plain(statement) {
 		return statement + ";"
@@ -59,7 +60,7 @@ func elsewhere(database, expression string) string {
 	return fmt.Sprintf("BEGIN SET @sql = %s; EXEC %s.sys.sp_executesql @sql; END", expression, database)
 }
 
-// hazardous covers line ends, and what a reviewer would not see.
+// hazardous reports line ends, and characters that someone who reads the script would not see.
 func hazardous(r rune) bool { return r <= 0xffff && !unicode.IsGraphic(r) }
 
 func plain(text string) bool {

@@ -73,11 +73,13 @@ func (s *Source) SetupScript(ctx context.Context, request source.Setup) (string,
 
 func (u *setup) checkAccount() error {
 	a := &u.account
-	if a.Login = cmp.Or(u.Login, a.Login); a.Proof != mssqlclient.ByEntra && strings.Contains(a.Login, `\`) {
+	a.Login = cmp.Or(u.Login, a.Login)
+	switch {
+	case a.Proof != mssqlclient.ByEntra && strings.Contains(a.Login, `\`):
 		a.Proof = mssqlclient.ByWindows
-	} else if a.Proof == mssqlclient.ByPassword {
+	case a.Proof == mssqlclient.ByPassword:
 		a.Login = cmp.Or(a.Login, "ctcast")
-	} else if a.Proof == mssqlclient.ByWindows {
+	case a.Proof == mssqlclient.ByWindows:
 		return errors.New(`name the Windows account with --login 'DOMAIN\name'`)
 	}
 	switch {
@@ -96,7 +98,9 @@ func (u *setup) checkAccount() error {
 
 func checkName(kind, name string) error {
 	const longest = 128
-	if units := len(utf16.Encode([]rune(name))); units == 0 || units > longest || !utf8.ValidString(name) || strings.ContainsAny(name, "\x00\uffff") {
+	units := len(utf16.Encode([]rune(name)))
+	validText := utf8.ValidString(name) && !strings.ContainsAny(name, "\x00\uffff")
+	if units == 0 || units > longest || !validText {
 		return fmt.Errorf("%.140q cannot be the name of a %s, which has 1 to %d characters of Unicode", name, kind, longest)
 	}
 	return nil
@@ -170,7 +174,9 @@ func cutName(text, separator string) (name, rest string, isGlob bool) {
 	if inner, bracketed := strings.CutPrefix(text, "["); bracketed {
 		// Doubled brackets are masked, so that the first one left is the closing one.
 		end := strings.Index(strings.ReplaceAll(inner, "]]", "__"), "]")
-		if rest = inner[end+1:]; end >= 0 && (rest == "" || separator != "" && strings.HasPrefix(rest, separator)) {
+		rest = inner[end+1:]
+		endsName := rest == "" || separator != "" && strings.HasPrefix(rest, separator)
+		if end >= 0 && endsName {
 			return strings.ReplaceAll(inner[:end], "]]", "]"), rest, false
 		}
 	}
@@ -181,13 +187,16 @@ func cutName(text, separator string) (name, rest string, isGlob bool) {
 	return text[:end], text[end:], strings.Contains(text[:end], "*")
 }
 
-// instanceName marks a capture instance as set-up's own, so that the undo
-// spares those of other readers. A hash stands for whatever the name leaves out.
+// instanceName names the capture instance that the script creates. Its prefix lets the
+// undo script leave other readers' instances alone. It ends in a hash if the name alone
+// could be another table's.
 func (t tableName) instanceName() string {
 	const longest = 80
 	simple := func(text string) string {
 		return strings.Map(func(r rune) rune {
-			if r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			letter := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+			digit := r >= '0' && r <= '9'
+			if letter || digit || r == '_' {
 				return r
 			}
 			return -1

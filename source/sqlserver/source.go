@@ -109,7 +109,8 @@ func (s *Source) identify(ctx context.Context) (_ source.Database, cdcEnabled bo
 	var row record
 	var status recovery
 	err := s.pool.do(ctx, func(c *conn) (err error) {
-		if row, err = c.queryRow(describeSQL); err == nil {
+		row, err = c.queryRow(describeSQL)
+		if err == nil {
 			status, err = c.recoveryStatus()
 		}
 		return err

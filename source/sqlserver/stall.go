@@ -34,16 +34,18 @@ type captureSigns struct {
 	scanning, failing bool
 }
 
-func (k *checkup) readCaptureSigns() (signs captureSigns, err error) {
+func (k *healthCheck) readCaptureSigns() (signs captureSigns, err error) {
 	signs.jobs = k.jobs
 	var scanned time.Time
 	if !k.jobs.readOnly {
 		signs.scansVisible, err = k.refused.try(scansSQL, func() error {
 			return k.conn.query(scansSQL, nil, func(row record) error {
-				if signs.scanning = row[0] == nil; signs.scanning {
+				signs.scanning = row[0] == nil
+				if signs.scanning {
 					return nil
 				}
-				if signs.failing = row.int(2) > 0; !signs.failing {
+				signs.failing = row.int(2) > 0
+				if !signs.failing {
 					scanned, signs.drained = row.time(0), row.int(1) == 0
 				}
 				return nil

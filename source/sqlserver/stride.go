@@ -16,7 +16,8 @@ func (b *pageBuilder) stride() func(source.Position) source.Position {
 	if len(b.page.Changes) == 0 {
 		return nil
 	}
-	w, first, through := b.window, placeOf(b.page.Changes[0].Position), placeOf(b.page.Through)
+	w := b.window
+	first, through := placeOf(b.page.Changes[0].Position), placeOf(b.page.Through)
 	scale := strideShare * float64(b.limit.Rows) / float64(b.rows)
 	if first.commit == through.commit && b.page.Through.InsideCommit() {
 		if !b.hasCommand {
@@ -33,16 +34,19 @@ func (b *pageBuilder) stride() func(source.Position) source.Position {
 
 func commandsAfter(from source.Position, commit lsn, commands float64) source.Position {
 	at := placeOf(from)
-	if at.commit != commit || !from.InsideCommit() || commands < 1 || float64(at.command)+commands > math.MaxInt32 {
+	insideSameCommit := at.commit == commit && from.InsideCommit()
+	if !insideSameCommit || commands < 1 || float64(at.command)+commands > math.MaxInt32 {
 		return source.Position{}
 	}
-	at.command, at.seqval, at.operation = at.command+uint32(commands), lastSeqval(), opAfterUpdate
+	at.command += uint32(commands)
+	at.seqval, at.operation = lastSeqval(), opAfterUpdate
 	return at.position()
 }
 
 func (w *window) commitsAfter(from source.Position, commits int) source.Position {
 	i, _ := w.times.find(commitOf(from))
-	if i += commits; commits < 1 || i >= len(w.times) || w.times[i].lsn.compare(w.end) >= 0 {
+	i += commits
+	if commits < 1 || i >= len(w.times) || w.times[i].lsn.compare(w.end) >= 0 {
 		return source.Position{}
 	}
 	return w.times[i].lsn.end()

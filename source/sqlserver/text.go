@@ -54,7 +54,8 @@ func appendFromLatin1(decoded, text []byte) []byte {
 	decoded = slices.Grow(decoded, len(text))
 	for {
 		ascii := asciiPrefix(text)
-		if decoded = append(decoded, text[:ascii]...); ascii == len(text) {
+		decoded = append(decoded, text[:ascii]...)
+		if ascii == len(text) {
 			return decoded
 		}
 		r := charmap.Windows1252.DecodeByte(text[ascii])

@@ -55,7 +55,7 @@ func (s *Source) compareCounts(ctx context.Context, table string, policy rowsecu
 		return exact, err
 	}
 	err = s.pool.doPatiently(ctx, func(c *conn) error {
-		if err := c.exec(sessionSQL); err != nil { // but not patiently with locks
+		if err := c.exec(sessionSQL); err != nil { // this restores the short lock timeout
 			return err
 		}
 		return compare(c)

@@ -9,7 +9,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// window reads changes up to one committed bound.
+// window reads changes up to one captured commit.
 type window struct {
 	source *Source
 	end    lsn

@@ -8,8 +8,8 @@ import (
 	"unicode/utf16"
 )
 
-// Type says which fields of a Cell carry its value. It tells apart about what
-// the driver's Go types do.
+// Type says which fields of a Cell carry its value. The types are roughly those of the
+// driver's Go values.
 type Type uint8
 
 // The types of a Cell.

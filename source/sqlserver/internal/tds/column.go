@@ -105,7 +105,8 @@ func (d *decoder) metadata() {
 	}
 	for len(d.columns) < count && d.err == nil {
 		const userTypeBytes = 4
-		if d.skip(userTypeBytes); d.uint16()&flagEncrypted != 0 {
+		d.skip(userTypeBytes)
+		if flags := d.uint16(); flags&flagEncrypted != 0 {
 			d.fail(notUnderstood("a column is encrypted"))
 		}
 		d.columns = append(d.columns, d.typeInfo())
@@ -125,7 +126,8 @@ func (d *decoder) typeInfo() column {
 	case typeTime, typeDateTime2, typeDateTimeOffset:
 		c.scale = d.uint8()
 	case typeVarBinary, typeBinary, typeVarChar, typeChar, typeNVarChar, typeNChar:
-		if c.framing = shortLength; d.uint16() == unlimited {
+		c.framing = shortLength
+		if length := d.uint16(); length == unlimited {
 			c.framing = chunked
 		}
 		d.skipCollation(c.id)
@@ -137,7 +139,8 @@ func (d *decoder) typeInfo() column {
 			d.skipLongName()
 		}
 	case typeXML:
-		if c.framing = chunked; d.uint8() != 0 { // its schema collection's database, schema and name
+		c.framing = chunked
+		if hasSchema := d.uint8() != 0; hasSchema { // its schema collection's database, schema and name
 			d.skipName()
 			d.skipName()
 			d.skipLongName()
@@ -155,7 +158,8 @@ func (d *decoder) typeInfo() column {
 	case typeNull:
 		c.framing = alwaysNull
 	default:
-		if c.framing, c.size = fixedLength, fixedSize(c.id); c.size == 0 {
+		c.framing, c.size = fixedLength, fixedSize(c.id)
+		if c.size == 0 {
 			d.fail(notUnderstood("a column has the type 0x%02X", c.id))
 		}
 	}

@@ -76,7 +76,8 @@ func (t *tap) Write(packet []byte) (int, error) {
 	n, err := t.ReadWriteCloser.Write(packet)
 	if err == nil && len(packet) >= headerBytes && packet[1]&lastPacket != 0 {
 		var tokens []byte
-		if tokens, t.err = t.decoder.reply(t.ReadWriteCloser, t.each); t.err == nil {
+		tokens, t.err = t.decoder.reply(t.ReadWriteCloser, t.each)
+		if t.err == nil {
 			t.answered, t.rest = true, replyPackets(tokens, smallestPacket)
 		}
 	}

@@ -62,7 +62,8 @@ func (d *decoder) reply(link io.ReadWriter, each func([]Cell) bool) ([]byte, err
 }
 
 func (d *decoder) trim() {
-	if clear(d.cells); cap(d.rowBytes) > keptRowBytes {
+	clear(d.cells)
+	if cap(d.rowBytes) > keptRowBytes {
 		d.rowBytes = nil
 	}
 }
@@ -89,7 +90,8 @@ func (d *decoder) token(each func([]Cell) bool) {
 	d.finished = false
 	switch token := d.uint8(); token {
 	case tokenRow, tokenNBCRow:
-		if d.row(token == tokenNBCRow); d.err == nil && !d.stopped && !each(d.cells) {
+		d.row(token == tokenNBCRow)
+		if d.err == nil && !d.stopped && !each(d.cells) {
 			d.stop()
 		}
 	case tokenColMetadata:
@@ -115,7 +117,8 @@ func (d *decoder) token(each func([]Cell) bool) {
 }
 
 func (d *decoder) stop() {
-	if d.stopped = true; d.last {
+	d.stopped = true
+	if d.last {
 		return
 	}
 	d.cancelled = true
@@ -146,13 +149,15 @@ func (d *decoder) row(compressed bool) {
 		return
 	}
 	var nulls []byte
-	if d.rowBytes = d.rowBytes[:0]; compressed {
+	d.rowBytes = d.rowBytes[:0]
+	if compressed {
 		d.rowBytes = d.appendNext(d.rowBytes, int64(len(d.columns)+7)/8)
 		nulls = d.rowBytes
 	}
 	for i := 0; i < len(d.columns) && d.err == nil; i++ {
 		cell := &d.cells[i]
-		if *cell = (Cell{}); !compressed || nulls[i/8]>>(i%8)&1 == 0 {
+		*cell = Cell{}
+		if !compressed || nulls[i/8]>>(i%8)&1 == 0 {
 			d.value(d.columns[i], cell)
 		}
 	}

@@ -27,7 +27,8 @@ func (d *decoder) scalar(c column, data []byte, cell *Cell) {
 		cell.Type = Integer
 		cell.Int, ok = integer(data)
 	case typeBitN, typeBit:
-		if cell.Type, ok = Bit, len(data) == 1; ok && data[0] != 0 {
+		cell.Type, ok = Bit, len(data) == 1
+		if ok && data[0] != 0 {
 			cell.Int = 1
 		}
 	case typeFloatN, typeFloat4, typeFloat8:
@@ -88,7 +89,8 @@ func floatBits(data []byte) (int64, bool) {
 func (d *decoder) decimal(data []byte, scale int, cell *Cell) bool {
 	const lowDigits, lowLimit = 19, 1e19
 	var words [16]byte
-	if len(data) < 5 || len(data) > 1+len(words) || len(data)%4 != 1 || scale > maxDigits {
+	validLength := len(data) >= 5 && len(data) <= 1+len(words) && len(data)%4 == 1
+	if !validLength || scale > maxDigits {
 		return false
 	}
 	copy(words[:], data[1:])
@@ -130,7 +132,8 @@ func appendScaled(dst []byte, negative bool, digits []byte, scale int) []byte {
 		dst = append(dst, '-')
 	}
 	whole := max(0, len(digits)-scale)
-	if dst = append(dst, digits[:whole]...); whole == 0 {
+	dst = append(dst, digits[:whole]...)
+	if whole == 0 {
 		dst = append(dst, '0')
 	}
 	if scale == 0 {

@@ -23,8 +23,10 @@ func appendPacket(dst []byte, kind, status byte, payload []byte) []byte {
 }
 
 func replyPackets(tokens []byte, size int) (packets []byte) {
-	for size -= headerBytes; len(tokens) > size; tokens = tokens[size:] {
-		packets = appendPacket(packets, packetReply, 0, tokens[:size])
+	room := size - headerBytes
+	for len(tokens) > room {
+		packets = appendPacket(packets, packetReply, 0, tokens[:room])
+		tokens = tokens[room:]
 	}
 	return appendPacket(packets, packetReply, lastPacket, tokens)
 }
@@ -79,7 +81,8 @@ func (s *stream) readPacket() error {
 	return err
 }
 
-// grow doubles, where append would copy a large value many times over.
+// grow doubles the capacity. append grows large slices more slowly, and would copy a
+// large value many times over.
 func grow(buffer []byte, n int) []byte {
 	if n <= cap(buffer)-len(buffer) {
 		return buffer

@@ -71,8 +71,9 @@ func (d *decoder) variant(size int64, cell *Cell) {
 	c := column{id: d.uint8()}
 	properties := d.take(d.uint8())
 	size -= 2 + int64(len(properties))
+	validSize := size >= 0 && (stringType(c.id) != Null || size <= math.MaxUint8)
 	switch {
-	case len(properties) != variantProperties(c.id) || size < 0 || stringType(c.id) == Null && size > math.MaxUint8:
+	case len(properties) != variantProperties(c.id) || !validSize:
 		d.fail(notUnderstood("a sql_variant has the type 0x%02X, with %d bytes of properties and %d of data", c.id, len(properties), size))
 	case stringType(c.id) != Null:
 		d.string(c, size, cell)
