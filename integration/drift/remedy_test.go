@@ -15,7 +15,7 @@ var (
 	printedGrant   = regexp.MustCompile(`(GRANT (?:UNMASK|VIEW DEFINITION|SELECT ON \S+)) TO (?:its|the login's) user`)
 	// Commands that only look, or that are said to go on without the lost changes, mend nothing.
 	mendsNothing = regexp.MustCompile(`^(offsets show|status|check|audit|offsets set)`)
-	saysUndo     = regexp.MustCompile(`(?i)undo th|restore it from a backup|exempt |create that index|grant SELECT on it|remove any DENY`)
+	saysUndo     = regexp.MustCompile(`(?i)undo th|restore it from a backup|exempt |create that index|remove any DENY`)
 	saysNewTopic = regexp.MustCompile("(?:a new|another) `topic`")
 	saysDelete   = regexp.MustCompile(`delete (?:the|its) topic|delete it and run`)
 )

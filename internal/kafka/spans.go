@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Follow, as Span.To, makes a read go on for ever.
+// Follow is a Span.To that makes a read go on for ever.
 const Follow = math.MaxInt64
 
 // Span is the offsets of a partition from From up to, but not including, To.

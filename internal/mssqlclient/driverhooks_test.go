@@ -2,6 +2,7 @@ package mssqlclient
 
 import (
 	"io"
+	"os"
 	"reflect"
 	"testing"
 
@@ -18,7 +19,7 @@ func TestADriverThatIsBuiltOtherwiseKeepsItsRows(t *testing.T) {
 		conn[S any] struct{ sess *S }
 		usual       = buffer[io.ReadWriteCloser]
 	)
-	if transportOf(reflect.ValueOf(&conn[session[usual, bool]]{&session[usual, bool]{buf: &usual{}}})) == nil {
+	if transportOf(reflect.ValueOf(&conn[session[usual, bool]]{&session[usual, bool]{buf: &usual{transport: os.Stdin}}})) == nil {
 		t.Error("the expected fields were not found")
 	}
 	for name, other := range map[string]reflect.Value{
