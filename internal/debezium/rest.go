@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// fate is what becomes of the properties whose names start with one of some prefixes.
+// fate is what becomes of the properties whose names start with one of some prefixes,
+// which must be in lower case.
 type fate struct {
 	prefixes []string
 	effect   string
@@ -34,7 +35,7 @@ func fates() []fate {
 		{[]string{"errors.", "event.", "retriable."}, "ctcast retries passing faults, and holds a table rather than skip a change", false},
 		{[]string{"tasks.max", "poll.", "max.", "query.", "streaming.", "data.query.mode", "exactly.once.", "transaction.boundary"},
 			"not needed: ctcast has its own pace and transactions", false},
-		{[]string{"driver.trustStore", "database.trustStore", "database.ssl.truststore"}, "ctcast reads no Java key store; export its CA, and give that with --source-ca", false},
+		{[]string{"driver.truststore", "database.truststore", "database.ssl.truststore"}, "ctcast reads no Java key store; export its CA, and give that with --source-ca", false},
 		{[]string{"driver.", "database."}, "not carried over; if the connection needs it, add the option to `source`", false},
 		{[]string{"topic.creation."}, "new topics are compacted, and follow --partitions and --keep-history", false},
 		{[]string{""}, "ignored", false},

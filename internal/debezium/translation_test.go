@@ -203,3 +203,13 @@ func TestUnusableConnectorsAreRefusedByProperty(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSourcesTrustStoreGetsItsOwnAdvice(t *testing.T) {
+	for _, property := range []string{"driver.trustStore", "database.trustStore", "driver.truststore", "database.ssl.truststore"} {
+		translation, _ := imported(t, Properties{property: "/etc/ssl/db.jks"})
+		i := slices.IndexFunc(translation.Findings, func(f Finding) bool { return f.Property == property })
+		if i < 0 || !strings.Contains(translation.Findings[i].Effect, "--source-ca") {
+			t.Errorf("%s: the findings are %+v", property, translation.Findings)
+		}
+	}
+}
