@@ -104,8 +104,8 @@ func TestGroupOwnerComesBackAfterAStaleCopyFencesIt(t *testing.T) {
 	stale.AwaitOutput("pipeline started")
 
 	r.StartWriting(p)
-	owner.AwaitOutput("another copy took")
-	stale.AwaitOutput("another copy took")
+	owner.AwaitOutput("another process took")
+	stale.AwaitOutput("another process took")
 	r.AwaitShares(owner, stale)
 	r.AwaitFlow()
 	link.OnRequest(nil)

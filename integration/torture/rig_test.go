@@ -170,7 +170,7 @@ func (p *pipeline) write(ctx context.Context, stopped <-chan struct{}) error {
 // runs goes by the last thing that the copy has said of the pipeline.
 func (c *member) runs(p *pipeline) (runs bool) {
 	for line := range strings.Lines(c.Stderr()) {
-		for message, running := range map[string]bool{"pipeline started": true, "pipeline released": false, "another copy took": false, "pipeline failed": false} {
+		for message, running := range map[string]bool{"pipeline started": true, "pipeline released": false, "another process took": false, "pipeline failed": false} {
 			if strings.Contains(line, message) && strings.Contains(line, "pipeline="+p.Name) {
 				runs = running
 			}

@@ -31,8 +31,8 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 		return worstOf(fleet.RunAll(ctx, all, a.settings.Pipeline.UntilCaughtUp))
 	}
 	r.server.SetInGroup(false)
-	contact := func(err error) { r.server.SetInGroup(err == nil) }
-	group := fleet.Group{Name: settings.Name, Timeout: settings.Timeout, Kafka: a.kafka(), Log: r.display.Logger(), Contact: contact}
+	setInGroup := func(err error) { r.server.SetInGroup(err == nil) }
+	group := fleet.Group{Name: settings.Name, Timeout: settings.Timeout, Kafka: a.kafka(), Log: r.display.Logger(), ReportMembership: setInGroup}
 	failures, err := group.Run(ctx, all)
 	if err != nil {
 		return err
@@ -40,14 +40,15 @@ func (a *app) runFleet(ctx context.Context, r *runner, pipelines []*app) error {
 	return worstOf(failures)
 }
 
-// reportFailedStart tells `ctcast status` what only the log of a process that
-// goes on would say otherwise.
+// reportFailedStart stores why a pipeline did not start, for `ctcast status`. The process
+// goes on with its other pipelines, so otherwise only its log would say.
 func (a *app) reportFailedStart(ctx context.Context, cause error) error {
-	const patience, longestReason = 5 * time.Second, 4000
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout, longestReason = 5 * time.Second, 4000
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	reason := fmt.Sprintf("it failed to start: %.*s", longestReason, config.HideSecrets(cause.Error()))
-	now, pipeline := time.Now().UTC(), a.settings.Pipeline
+	now := time.Now().UTC()
+	pipeline := a.settings.Pipeline
 	report := offsets.Report{Time: now, Expires: now, Condition: offsets.NotRunning, Reason: reason}
 	return statelog.WriteFailure(ctx, a.kafka(), pipeline.Name, pipeline.ReplicationFactor, report)
 }
@@ -90,7 +91,8 @@ func worstOf(failures []fleet.Failure) error {
 	if len(failures) == 0 {
 		return nil
 	}
-	lines, gravest := make([]string, len(failures)), failures[0].Cause
+	lines := make([]string, len(failures))
+	gravest := failures[0].Cause
 	for i, failure := range failures {
 		lines[i] = failure.Error()
 		if exitCode(failure) < exitCode(gravest) {

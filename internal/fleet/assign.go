@@ -7,35 +7,39 @@ import (
 	"slices"
 )
 
-// offer is what a copy tells its group. Other releases read it during an upgrade.
+// offer is what a member tells its group when it joins. During an upgrade, other
+// releases read it too.
 type offer struct {
-	// Pipelines are those that it has settings for.
+	// Pipelines are the ones that the member has settings for.
 	Pipelines []string `json:"pipelines"`
-	// Holds are those that it runs or is still stopping, as of Generation.
+	// Holds are the pipelines that it runs or is still stopping, as of the group's Generation.
 	Holds      []string `json:"holds,omitempty"`
 	Generation int32    `json:"generation"`
-	// FailedAgo has the milliseconds since it gave up on a pipeline. Ages need no common clock.
+	// FailedAgo has the milliseconds since it gave up on a pipeline. It is an age and
+	// not a time, so that the members' clocks need not agree.
 	FailedAgo map[string]int64 `json:"failed_ms_ago,omitempty"`
 }
 
-// assign shares the pipelines out evenly among the members, and moves as few as
-// it can. One that is to move goes to nobody until its holder has let go.
+// assign shares the pipelines out evenly among the members, and moves as few as it can.
+// A pipeline that is to move goes to nobody until its holder has stopped it.
 func assign(offers map[string]offer) map[string][]string {
-	candidates, holders := candidatesOf(offers), holdersOf(offers)
-	// Those with the least choice go first.
+	candidates := candidatesOf(offers)
+	holders := holdersOf(offers)
+	// The pipelines with the fewest candidates are assigned first.
 	pipelines := slices.SortedFunc(maps.Keys(candidates), func(a, b string) int {
 		return cmp.Or(len(candidates[a])-len(candidates[b]), cmp.Compare(a, b))
 	})
-	owners, loads := make(map[string]string), make(map[string]int)
+	owners := make(map[string]string)
+	counts := make(map[string]int)
 	idlest := func(pipeline string) string {
-		return slices.MinFunc(candidates[pipeline], func(a, b string) int { return loads[a] - loads[b] })
+		return slices.MinFunc(candidates[pipeline], func(a, b string) int { return counts[a] - counts[b] })
 	}
 	give := func(pipeline, member string) {
 		if previous, owned := owners[pipeline]; owned {
-			loads[previous]--
+			counts[previous]--
 		}
 		owners[pipeline] = member
-		loads[member]++
+		counts[member]++
 	}
 	for _, pipeline := range pipelines {
 		if holder := holders[pipeline]; slices.Contains(candidates[pipeline], holder) {
@@ -48,10 +52,10 @@ func assign(offers map[string]offer) map[string][]string {
 		}
 	}
 	for {
-		// A move between loads that differ by one would only swap them.
+		// A move between members whose counts differ by one would only swap the counts.
 		widest, moving := 1, ""
 		for _, pipeline := range pipelines {
-			if gap := loads[owners[pipeline]] - loads[idlest(pipeline)]; gap > widest {
+			if gap := counts[owners[pipeline]] - counts[idlest(pipeline)]; gap > widest {
 				widest, moving = gap, pipeline
 			}
 		}
@@ -70,10 +74,11 @@ func assign(offers map[string]offer) map[string][]string {
 	return shares
 }
 
-// candidatesOf returns for each pipeline the members that have it and have not
-// failed at it. If all have, they take turns.
+// candidatesOf returns, for each pipeline, the members that have its settings and have not
+// given up on it. If all have given up, it returns the one that did so longest ago.
 func candidatesOf(offers map[string]offer) map[string][]string {
-	candidates, oldest := make(map[string][]string), make(map[string]int64)
+	candidates := make(map[string][]string)
+	oldest := make(map[string]int64)
 	for _, member := range slices.Sorted(maps.Keys(offers)) {
 		for _, pipeline := range offers[member].Pipelines {
 			age, failed := offers[member].FailedAgo[pipeline]
@@ -82,7 +87,8 @@ func candidatesOf(offers map[string]offer) map[string][]string {
 			}
 			switch {
 			case candidates[pipeline] == nil || age > oldest[pipeline]:
-				candidates[pipeline], oldest[pipeline] = []string{member}, age
+				candidates[pipeline] = []string{member}
+				oldest[pipeline] = age
 			case age == oldest[pipeline]:
 				candidates[pipeline] = append(candidates[pipeline], member)
 			}
@@ -91,8 +97,8 @@ func candidatesOf(offers map[string]offer) map[string][]string {
 	return candidates
 }
 
-// holdersOf believes the newest claim. A copy that was frozen or cut off comes
-// back with those of an older generation.
+// holdersOf returns the member that holds each pipeline. The newest claim wins, because
+// a process that was frozen or cut off comes back with claims of an older generation.
 func holdersOf(offers map[string]offer) map[string]string {
 	holders := make(map[string]string)
 	for _, member := range slices.Sorted(maps.Keys(offers)) {

@@ -17,15 +17,15 @@ func TestWhoGetsWhat(t *testing.T) {
 	}{
 		"a pipeline that moves waits for its holder": {
 			map[string]offer{"a": {Pipelines: pq, Holds: pq}, "b": {Pipelines: pq}}, map[string][]string{"a": {"q"}}},
-		"only a copy that lists a pipeline gets it": {
+		"only a process that lists a pipeline gets it": {
 			map[string]offer{"a": {Pipelines: pq}, "b": {Pipelines: p}}, map[string][]string{"a": {"q"}, "b": p}},
 		"a stale claim loses": {
 			map[string]offer{"a": {Pipelines: p, Holds: p, Generation: 1}, "b": {Pipelines: p, Holds: p, Generation: 2}}, map[string][]string{"b": p}},
-		"a copy that is stopping keeps others out until it is done": {
+		"a process that is stopping keeps others out until it is done": {
 			map[string]offer{"a": {Holds: p}, "b": {Pipelines: pq}}, map[string][]string{"b": {"q"}}},
-		"a copy that failed is passed over, although it is idle": {
+		"a process that failed is passed over, although it is idle": {
 			map[string]offer{"a": {Pipelines: p, FailedAgo: map[string]int64{"p": 5}}, "b": {Pipelines: pq, Holds: pq}}, map[string][]string{"b": {"q", "p"}}},
-		"copies that have all failed take turns": {
+		"processes that have all failed take turns": {
 			map[string]offer{"a": {Pipelines: p, FailedAgo: map[string]int64{"p": 0}}, "b": {Pipelines: p, FailedAgo: map[string]int64{"p": 9}}}, map[string][]string{"b": p}},
 	} {
 		got := assign(c.offers)

@@ -1,37 +1,38 @@
 // Package fleet keeps several pipelines running: all in this process, or shared
-// among copies through a Kafka consumer group. The group only says who should
-// run what. Transactional fencing alone keeps two copies from both publishing.
+// among processes through a Kafka consumer group. The group only says who should
+// run what. Transactional fencing is what keeps two processes from both publishing.
 package fleet
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"time"
+
+	"github.com/ctcast/ctcast/internal/backoff"
 )
 
 const (
 	firstPause, longestPause = 250 * time.Millisecond, 30 * time.Second
 	// steadyAfter is how long a pipeline must have run for its earlier failures not to count.
 	steadyAfter = time.Minute
-	// fairTries is how often a pipeline fails before it is handed on, or a job gives up on it.
-	fairTries = 3
+	// maxTries is how often a pipeline fails before it is handed on, or a job gives up on it.
+	maxTries = 3
 )
 
 // Pipeline is something to keep running.
 type Pipeline struct {
 	Name string
 	Log  *slog.Logger
-	// Own is called when the pipeline falls to this process.
+	// Own is called when the pipeline is assigned to this process.
 	Own func() Owned
-	// ReportFailedStart, if set, is told of each try that did not take the pipeline over.
+	// ReportFailedStart, if set, is called for each try that failed before it had started.
 	ReportFailedStart func(ctx context.Context, cause error) error
 }
 
-// Owned is a pipeline that has fallen to this process, until Release.
+// Owned is a pipeline that is assigned to this process, until Release.
 type Owned struct {
-	// Run makes one try. It calls started once it has taken the pipeline over,
+	// Run makes one try. It calls started once it has fenced any earlier producer,
 	// and returns nil when ctx ends or its work is done.
 	Run func(ctx context.Context, started func()) error
 	// Stalled reports whether it runs but cannot reach its source.
@@ -72,29 +73,18 @@ func (a *attempts) try(ctx context.Context, p Pipeline, owned Owned, started fun
 		}
 	}
 	if len(began) > 0 {
-		if a.fault = nil; time.Since(<-began) > steadyAfter {
+		a.fault = nil
+		if time.Since(<-began) > steadyAfter {
 			a.failures = 0
 		}
 	}
 	if err != nil {
-		a.failures, a.fault = a.failures+1, err
+		a.failures++
+		a.fault = err
 	}
 	return err != nil
 }
 
-// pause doubles with each failure. It is jittered so that two copies that
-// collide do not collide again.
 func (a *attempts) pause() time.Duration {
-	const mostDoublings = 10
-	pause := min(firstPause<<min(a.failures-1, mostDoublings), longestPause)
-	return (pause/2 + rand.N(pause/2)).Round(time.Millisecond)
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
+	return backoff.Pause(firstPause, longestPause, a.failures).Round(time.Millisecond)
 }

@@ -7,30 +7,31 @@ import (
 	"time"
 )
 
-// forgiveAfter is how long a copy that gave up on a pipeline is the last choice for it.
-const forgiveAfter = 30 * time.Minute
+// forgetFailureAfter is how long a process that gave up on a pipeline is the last choice for it.
+const forgetFailureAfter = 30 * time.Minute
 
-// share is the pipelines of one copy in a group, and which of them it holds.
+// share tracks which of this process's pipelines the group has assigned to it, and runs those.
 type share struct {
-	// process ends when the copy is to stop.
+	// process is the context that ends when this process is to stop.
 	process context.Context
-	// patience is how long a pipeline may stall, or take to stop, before others are let at it.
-	patience time.Duration
-	slots    []*slot
-	running  sync.WaitGroup
-	news     chan struct{}
+	// timeout is how long a pipeline may stall, or take to stop, before it is offered to others.
+	timeout time.Duration
+	slots   []*slot
+	running sync.WaitGroup
+	// wake tells the member to contact the group before its next heartbeat is due.
+	wake chan struct{}
 
 	mu         sync.Mutex
 	generation int32
-	// changed says that the group has yet to hear of something.
+	// changed says that the offer has changed, so that the member must join again.
 	changed bool
 	// asked and answered count the requests for the group to confirm the share.
 	asked, answered int
 	answer          *sync.Cond
 }
 
-// slot is one pipeline. Its record belongs to the goroutine that keeps it, and
-// the rest is guarded by the share's lock.
+// slot is one pipeline's state in the share. Its record belongs to the goroutine that
+// runs keep, and the share's lock guards the rest.
 type slot struct {
 	Pipeline
 	record attempts
@@ -39,16 +40,19 @@ type slot struct {
 	done chan struct{}
 	// overdue says that it should have stopped by now.
 	overdue bool
-	// stalled says that it has long been without its source. If it is then given
-	// to another copy it lingers, until that one shows by fencing it that it does better.
-	stalled, lingering bool
-	gaveUp             time.Time
-	// fault is why it was not running when the copy stopped.
+	// stalled says that its source has been unreachable for the share's timeout.
+	stalled bool
+	// lingering says that it was given to another process while stalled. It goes on
+	// here until that process reaches the source and fences it.
+	lingering bool
+	// gaveUp is when this process last asked that another try it.
+	gaveUp time.Time
+	// fault is why it was not running when the process stopped.
 	fault error
 }
 
-func newShare(process context.Context, pipelines []Pipeline, patience time.Duration) *share {
-	s := &share{process: process, patience: patience, news: make(chan struct{}, 1)}
+func newShare(process context.Context, pipelines []Pipeline, timeout time.Duration) *share {
+	s := &share{process: process, timeout: timeout, wake: make(chan struct{}, 1)}
 	s.answer = sync.NewCond(&s.mu)
 	for _, p := range pipelines {
 		s.slots = append(s.slots, &slot{Pipeline: p})
@@ -70,14 +74,14 @@ func (s *share) offer() offer {
 		if slot.stop != nil && !slot.stalled && !slot.lingering {
 			own.Holds = append(own.Holds, slot.Name)
 		}
-		if ago := time.Since(slot.gaveUp); ago < forgiveAfter {
+		if ago := time.Since(slot.gaveUp); ago < forgetFailureAfter {
 			own.FailedAgo[slot.Name] = ago.Milliseconds()
 		}
 	}
 	return own
 }
 
-// become starts and stops pipelines, and waits for neither.
+// become starts the assigned pipelines and stops the others, without waiting for either.
 func (s *share) become(assigned []string, generation int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -107,23 +111,28 @@ func (s *share) start(slot *slot) {
 		<-ctx.Done()
 		select {
 		case <-done:
-		case <-time.After(s.patience):
+		case <-time.After(s.timeout):
 			s.change(func() { slot.overdue = true })
 			<-done
 		}
-		s.change(func() { slot.stop, slot.overdue, slot.lingering = nil, false, false })
+		s.change(func() {
+			slot.stop = nil
+			slot.overdue = false
+			slot.lingering = false
+		})
 	})
 }
 
-// stillOurs waits for the group to answer a request made from now on. A copy
-// that fenced on an old answer could evict the rightful owner again and again.
+// stillOurs waits until the group has answered a request made after this call. A process
+// that restarted a pipeline on an older answer could fence the rightful owner again and again.
 func (s *share) stillOurs(ctx context.Context) bool {
 	defer context.AfterFunc(ctx, func() { s.locked(s.answer.Broadcast) })()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.asked++
 	s.signal()
-	for question := s.asked; s.answered < question && ctx.Err() == nil; {
+	question := s.asked
+	for s.answered < question && ctx.Err() == nil {
 		s.answer.Wait()
 	}
 	return ctx.Err() == nil
@@ -135,7 +144,7 @@ func (s *share) locked(do func()) {
 	do()
 }
 
-// change makes an edit of which the group must hear.
+// change makes an edit that alters the offer, and has the member tell the group.
 func (s *share) change(edit func()) {
 	s.locked(func() {
 		edit()
@@ -146,21 +155,22 @@ func (s *share) change(edit func()) {
 
 func (s *share) signal() {
 	select {
-	case s.news <- struct{}{}:
+	case s.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (s *share) awaitNews(ctx context.Context, longest time.Duration) {
+func (s *share) awaitWake(ctx context.Context, longest time.Duration) {
 	select {
-	case <-s.news:
+	case <-s.wake:
 	case <-time.After(longest):
 	case <-ctx.Done():
 	}
 }
 
-// takeNews is called before a request to the group, and confirm after its good answer.
-func (s *share) takeNews() (changed bool, confirm func()) {
+// beginRequest is called before each request to the group. It reports whether the offer
+// has changed. The caller calls confirm if the request succeeds, which releases stillOurs.
+func (s *share) beginRequest() (changed bool, confirm func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	asked := s.asked
@@ -173,9 +183,9 @@ func (s *share) takeNews() (changed bool, confirm func()) {
 	}
 }
 
-// awaitStop waits, within its patience, for the pipelines of a copy that is stopping.
+// awaitStop waits, up to the timeout, for the pipelines of a process that is stopping.
 func (s *share) awaitStop() {
-	deadline := time.After(s.patience)
+	deadline := time.After(s.timeout)
 	for _, slot := range s.slots {
 		s.mu.Lock()
 		done := slot.done

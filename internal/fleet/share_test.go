@@ -31,13 +31,13 @@ func TestAReplacedPipelineComesBackOnlyOnAFreshAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var tries atomic.Int32
 		s := holding(t, func(context.Context, func()) error { tries.Add(1); return producer.ErrReplaced })
-		_, confirmStale := s.takeNews()
+		_, confirmStale := s.beginRequest()
 		time.Sleep(time.Hour)
 		confirmStale()
 		if synctest.Wait(); tries.Load() != 1 {
 			t.Fatalf("%d tries before the group answered", tries.Load())
 		}
-		_, confirm := s.takeNews()
+		_, confirm := s.beginRequest()
 		confirm()
 		if synctest.Wait(); tries.Load() != 2 {
 			t.Fatalf("%d tries after the group answered", tries.Load())
@@ -49,17 +49,17 @@ func TestACopyOffersToHandOnWhatKeepsFailingUntilItStarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tries := 0
 		s := holding(t, func(ctx context.Context, started func()) error {
-			if tries++; tries <= fairTries {
+			if tries++; tries <= maxTries {
 				return errors.New("down")
 			}
 			started()
 			<-ctx.Done()
 			return nil
 		})
-		for try := 1; try <= fairTries+1; try++ {
+		for try := 1; try <= maxTries+1; try++ {
 			time.Sleep(longestPause)
-			changed, confirm := s.takeNews()
-			if _, gaveUp := s.offer().FailedAgo["p"]; gaveUp != (try == fairTries) || changed != gaveUp {
+			changed, confirm := s.beginRequest()
+			if _, gaveUp := s.offer().FailedAgo["p"]; gaveUp != (try == maxTries) || changed != gaveUp {
 				t.Errorf("after try %d: gave up %v, and tells the group %v", try, gaveUp, changed)
 			}
 			confirm()

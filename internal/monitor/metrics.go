@@ -27,9 +27,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	process := series{out: out, descs: map[string]*prometheus.Desc{}}
 	pipelines := c.server.current()
 	process.with("version", c.version).gauge("build_info", "Always 1.", 1)
-	process.gauge("pipelines", "Pipelines that this copy has been given.", float64(len(pipelines)))
-	if placed := c.server.inGroup.Load(); placed != nil {
-		process.gauge("group_member", "1 if this copy has its place in its --group.", flag(*placed))
+	process.gauge("pipelines", "Pipelines that this process has been given.", float64(len(pipelines)))
+	if member := c.server.inGroup.Load(); member != nil {
+		process.gauge("group_member", "1 if this process is a member of its --group.", flag(*member))
 	}
 	for name, monitor := range pipelines {
 		c.collectPipeline(process.with("pipeline", name), monitor)
@@ -42,7 +42,8 @@ func (c *collector) collectPipeline(s series, monitor *producer.Monitor) {
 		s.out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 		return
 	}
-	summary, counts := status.Summarize(state, nil, time.Now()), monitor.Counts()
+	summary := status.Summarize(state, nil, time.Now())
+	counts := monitor.Counts()
 	for _, condition := range []offsets.Condition{
 		offsets.NotRunning, offsets.Starting, offsets.KafkaRefusing, offsets.SourceUnreachable, offsets.RegistryRefusing,
 		offsets.CaptureStalled, offsets.Held, offsets.Flowing, offsets.Idle,
@@ -111,7 +112,7 @@ type series struct {
 	names, values []string
 }
 
-// with leaves escaping to the encoder, which refuses only what is not UTF-8.
+// with adds a label. The encoder escapes its value, but would refuse invalid UTF-8.
 func (s series) with(name, value string) series {
 	s.names = append(s.names[:len(s.names):len(s.names)], name)
 	s.values = append(s.values[:len(s.values):len(s.values)], strings.ToValidUTF8(value, "\uFFFD"))

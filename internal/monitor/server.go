@@ -34,7 +34,7 @@ type Config struct {
 }
 
 // Server reports on the pipelines that have been added to it. With none, as on
-// a copy that stands by, it is live and ready. It is safe for concurrent use.
+// a process that stands by, it is live and ready. It is safe for concurrent use.
 type Server struct {
 	stuckAfter time.Duration
 	http       *http.Server
@@ -42,7 +42,7 @@ type Server struct {
 
 	mu        sync.Mutex
 	pipelines map[string]*producer.Monitor
-	// inGroup is nil unless this copy shares its pipelines with others.
+	// inGroup is nil unless this process shares its pipelines with others.
 	inGroup atomic.Pointer[bool]
 }
 
@@ -94,9 +94,9 @@ func (s *Server) Add(name string) (monitor *producer.Monitor, remove func()) {
 	}
 }
 
-// SetInGroup says whether a copy that shares its pipelines has its place in the
-// group. Without one it cannot stand in for another, and so is not ready.
-func (s *Server) SetInGroup(placed bool) { s.inGroup.Store(&placed) }
+// SetInGroup records whether this process is a member of its --group. While it is not,
+// it cannot take over from another, and so is not ready.
+func (s *Server) SetInGroup(member bool) { s.inGroup.Store(&member) }
 
 func (s *Server) current() map[string]*producer.Monitor {
 	s.mu.Lock()
@@ -115,8 +115,8 @@ func (s *Server) routes(cfg Config) http.Handler {
 	mux.Handle("GET /healthz", probe(func() []string { return s.faults(s.whyNotLive) }))
 	mux.Handle("GET /readyz", probe(func() []string {
 		faults := s.faults(s.whyNotReady)
-		if placed := s.inGroup.Load(); placed != nil && !*placed {
-			faults = append(faults, "this copy has no place in its group")
+		if member := s.inGroup.Load(); member != nil && !*member {
+			faults = append(faults, "this process is not a member of its group")
 		}
 		return faults
 	}))
@@ -145,7 +145,7 @@ func (s *Server) faults(why func(*producer.Monitor) string) (faults []string) {
 	return faults
 }
 
-// whyNotLive names only what a restart may mend.
+// whyNotLive returns a fault that a restart may mend, or "".
 func (s *Server) whyNotLive(monitor *producer.Monitor) string {
 	if _, step := monitor.Pulse(); step > s.stuckAfter {
 		return fmt.Sprintf("its loop has been stuck for %v", step.Round(time.Second))
@@ -153,7 +153,7 @@ func (s *Server) whyNotLive(monitor *producer.Monitor) string {
 	return ""
 }
 
-// whyNotReady names what stops every table.
+// whyNotReady returns a fault that stops every table of the pipeline, or "".
 func (s *Server) whyNotReady(monitor *producer.Monitor) string {
 	unready := []offsets.Condition{offsets.NotRunning, offsets.Starting, offsets.KafkaRefusing, offsets.SourceUnreachable}
 	if condition, _ := monitor.Pulse(); slices.Contains(unready, condition) {

@@ -67,7 +67,7 @@ func (p *GroupPipeline) Logged(process *harness.Process, message string) (n int)
 // RunsOn reports whether a copy runs the pipeline, going by the copy's log.
 func (p *GroupPipeline) RunsOn(process *harness.Process) (runs bool) {
 	for line := range strings.Lines(process.Stderr()) {
-		for message, running := range map[string]bool{"pipeline started": true, "pipeline released": false, "another copy took": false, "pipeline failed": false} {
+		for message, running := range map[string]bool{"pipeline started": true, "pipeline released": false, "another process took": false, "pipeline failed": false} {
 			if strings.Contains(line, message) && strings.Contains(line, "pipeline="+p.Name) {
 				runs = running
 			}

@@ -21,11 +21,11 @@ const protocol = "ctcast"
 
 var errForeignGroup = errors.New("it belongs to consumers of another program")
 
-// seat is one membership in a group. It sends the group's requests itself, as a
-// consumer would fetch, wait for its topics to exist, and drop its share when
-// the coordinator is away. Each pipeline stands as its offsets topic, so that
-// Kafka's own tools show who has which.
-type seat struct {
+// membership speaks Kafka's group protocol for one member. It sends the requests itself,
+// because a kgo consumer would fetch records, wait for its topics to exist, and drop
+// its share whenever the coordinator is away. A pipeline appears in the protocol as
+// its offsets topic, so that Kafka's own tools show which member has which.
+type membership struct {
 	group   string
 	timeout time.Duration
 	opts    []kgo.Opt
@@ -35,28 +35,29 @@ type seat struct {
 	generation int32
 }
 
-func (s *seat) connect(ctx context.Context) (err error) {
-	if s.client == nil {
-		s.client, err = kafka.Connect(ctx, s.opts, kgo.RequestRetries(1))
+func (m *membership) connect(ctx context.Context) (err error) {
+	if m.client == nil {
+		m.client, err = kafka.Connect(ctx, m.opts, kgo.RequestRetries(1))
 	}
 	return err
 }
 
 // disconnect also forgets the coordinator, whose broker may be gone.
-func (s *seat) disconnect() {
-	if s.client != nil {
-		s.client.Close()
-		s.client = nil
+func (m *membership) disconnect() {
+	if m.client != nil {
+		m.client.Close()
+		m.client = nil
 	}
 }
 
-// checkUnused finds consumers that are stopped, whom a member would lock out.
-func (s *seat) checkUnused(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+// checkUnused refuses a group that has committed offsets. They belong to another program's
+// consumers, which could not join again while ctcast is a member.
+func (m *membership) checkUnused(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Group = s.group
-	response, err := request.RequestWith(ctx, s.client)
+	request.Group = m.group
+	response, err := request.RequestWith(ctx, m.client)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -70,9 +71,9 @@ func (s *seat) checkUnused(ctx context.Context) error {
 }
 
 // join takes part in a rebalance, and returns this member's share.
-func (s *seat) join(ctx context.Context, own offer) ([]string, error) {
+func (m *membership) join(ctx context.Context, own offer) ([]string, error) {
 	// The coordinator waits one timeout for the members, and one for the leader.
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*m.timeout)
 	defer cancel()
 	userData, err := json.Marshal(own)
 	if err != nil {
@@ -83,25 +84,30 @@ func (s *seat) join(ctx context.Context, own offer) ([]string, error) {
 		metadata.Topics = append(metadata.Topics, offsets.Topic(pipeline))
 	}
 	request := kmsg.NewPtrJoinGroupRequest()
-	request.Group, request.MemberID, request.ProtocolType = s.group, s.memberID, "consumer"
-	request.SessionTimeoutMillis = int32(s.timeout.Milliseconds())
+	request.Group = m.group
+	request.MemberID = m.memberID
+	request.ProtocolType = "consumer"
+	request.SessionTimeoutMillis = int32(m.timeout.Milliseconds())
 	request.RebalanceTimeoutMillis = request.SessionTimeoutMillis
 	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocol, Metadata: metadata.AppendTo(nil)}}
-	response, err := request.RequestWith(ctx, s.client)
+	response, err := request.RequestWith(ctx, m.client)
 	if err != nil {
 		return nil, err
 	}
-	if err = s.outcome(response.ErrorCode); err == nil || errors.Is(err, kerr.MemberIDRequired) {
-		s.memberID, s.generation = response.MemberID, response.Generation
+	err = m.outcome(response.ErrorCode)
+	if err == nil || errors.Is(err, kerr.MemberIDRequired) {
+		m.memberID, m.generation = response.MemberID, response.Generation
 	}
 	if err != nil {
 		return nil, err
 	}
-	topics, err := s.sync(ctx, assignments(response.Members))
-	return slices.DeleteFunc(slices.Clone(own.Pipelines), func(p string) bool { return !slices.Contains(topics, offsets.Topic(p)) }), err
+	topics, err := m.sync(ctx, assignments(response.Members))
+	notAssigned := func(pipeline string) bool { return !slices.Contains(topics, offsets.Topic(pipeline)) }
+	return slices.DeleteFunc(slices.Clone(own.Pipelines), notAssigned), err
 }
 
-// assignments is the leader's work. Only the leader is told of the members.
+// assignments returns each member's share. Kafka lists the members only to the
+// group's leader, so for any other member the result is empty.
 func assignments(members []kmsg.JoinGroupResponseMember) []kmsg.SyncGroupRequestGroupAssignment {
 	offers := make(map[string]offer)
 	for _, member := range members {
@@ -123,15 +129,19 @@ func assignments(members []kmsg.JoinGroupResponseMember) []kmsg.SyncGroupRequest
 	return all
 }
 
-func (s *seat) sync(ctx context.Context, all []kmsg.SyncGroupRequestGroupAssignment) (topics []string, _ error) {
+func (m *membership) sync(ctx context.Context, all []kmsg.SyncGroupRequestGroupAssignment) (topics []string, _ error) {
 	request := kmsg.NewPtrSyncGroupRequest()
-	request.Group, request.MemberID, request.Generation = s.group, s.memberID, s.generation
-	request.ProtocolType, request.Protocol, request.GroupAssignment = new("consumer"), new(protocol), all
-	response, err := request.RequestWith(ctx, s.client)
+	request.Group = m.group
+	request.MemberID = m.memberID
+	request.Generation = m.generation
+	request.ProtocolType = new("consumer")
+	request.Protocol = new(protocol)
+	request.GroupAssignment = all
+	response, err := request.RequestWith(ctx, m.client)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.outcome(response.ErrorCode); err != nil {
+	if err := m.outcome(response.ErrorCode); err != nil {
 		return nil, err
 	}
 	// A group on Kafka 4's consumer protocol lets anyone in, and assigns by itself.
@@ -146,43 +156,46 @@ func (s *seat) sync(ctx context.Context, all []kmsg.SyncGroupRequestGroupAssignm
 }
 
 // heartbeat returns nil if the last share still stands.
-func (s *seat) heartbeat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout/3)
+func (m *membership) heartbeat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, m.timeout/3)
 	defer cancel()
 	request := kmsg.NewPtrHeartbeatRequest()
-	request.Group, request.MemberID, request.Generation = s.group, s.memberID, s.generation
-	response, err := request.RequestWith(ctx, s.client)
+	request.Group = m.group
+	request.MemberID = m.memberID
+	request.Generation = m.generation
+	response, err := request.RequestWith(ctx, m.client)
 	if err != nil {
 		return err
 	}
-	return s.outcome(response.ErrorCode)
+	return m.outcome(response.ErrorCode)
 }
 
-// leave spares the others the wait for this member's timeout.
-func (s *seat) leave(ctx context.Context) error {
-	if s.memberID == "" {
+// leave tells the group at once, so that the others need not wait for this member's timeout.
+func (m *membership) leave(ctx context.Context) error {
+	if m.memberID == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.timeout/3)
+	ctx, cancel := context.WithTimeout(ctx, m.timeout/3)
 	defer cancel()
-	if err := s.connect(ctx); err != nil {
+	if err := m.connect(ctx); err != nil {
 		return err
 	}
 	request := kmsg.NewPtrLeaveGroupRequest()
-	request.Group, request.MemberID = s.group, s.memberID
-	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: s.memberID}}
-	_, err := request.RequestWith(ctx, s.client)
+	request.Group, request.MemberID = m.group, m.memberID
+	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: m.memberID}}
+	_, err := request.RequestWith(ctx, m.client)
 	return err
 }
 
-func (s *seat) outcome(code int16) error {
+// outcome turns a response's code into an error, and forgets an id that the group has dropped.
+func (m *membership) outcome(code int16) error {
 	if code == kerr.UnknownMemberID.Code {
-		s.memberID = ""
+		m.memberID = ""
 	}
 	return kerr.ErrorForCode(code)
 }
 
-// callsForJoin reports whether an error is only the protocol's way to ask for one.
+// callsForJoin reports whether an error only means that the member must join again.
 func callsForJoin(err error) bool {
 	return errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.MemberIDRequired) ||
 		errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration)
