@@ -111,7 +111,8 @@ func (w *jsonWriter) value(column schema.Column, value source.Value) {
 	}
 }
 
-// isLiteral is false for decimals, which most JSON readers would turn into floats.
+// isLiteral reports whether a value is written without quotes. A decimal is not, since most
+// JSON readers would turn it into a float.
 func isLiteral(kind source.Kind, value source.Value) bool {
 	switch kind {
 	case source.Bool, source.Int32, source.Int64:

@@ -48,8 +48,8 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Run prints events until ctx ends, which is no error while following, or with
-// UntilEnd until the topics do.
+// Run prints events until ctx ends, or with UntilEnd until the topics' present end.
+// The end of ctx is an error only with UntilEnd.
 func Run(ctx context.Context, options Options) error {
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	err := run(ctx, options)
@@ -69,22 +69,22 @@ func run(ctx context.Context, options Options) error {
 	}
 	defer client.Close()
 	t := &tailer{
-		Options: options, client: client, decoder: codec.NewDecoder(options.Registry),
+		options: options, client: client, decoder: codec.NewDecoder(options.Registry),
 		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[string]*codec.Reader{},
 	}
 	found, err := t.firstTopics(ctx)
 	if err != nil {
 		return err
 	}
-	fromNow := !t.Earliest && t.Since.IsZero()
+	fromNow := !t.options.Earliest && t.options.Since.IsZero()
 	if err := t.open(ctx, found, fromNow); err != nil {
 		return err
 	}
-	if !t.UntilEnd {
+	if !t.options.UntilEnd {
 		return t.follow(ctx)
 	}
 	if fromNow {
-		t.Logger.Warn("from now until the end there are no events; add --from earliest, or a time")
+		t.options.Logger.Warn("--until-end starts at the end of the topics by default, so there are no events; add --from earliest, or a time")
 	}
 	if err := t.read(ctx); err != nil || len(t.skipped) == 0 {
 		return err
@@ -98,10 +98,10 @@ type partition struct {
 }
 
 type tailer struct {
-	Options
+	options Options
 	client  *kgo.Client
 	decoder *codec.Decoder
-	// readers are by topic.
+	// readers holds each topic's decoder of records.
 	readers map[string]*codec.Reader
 	topics  topics
 	// spans are what remains to be printed of topics.
@@ -118,7 +118,7 @@ func (t *tailer) follow(ctx context.Context) error {
 	errChanged := errors.New("the topics changed")
 	for {
 		if len(t.topics) > 0 {
-			t.Logger.Info("following", "pipeline", t.Pipeline, "topics", len(t.topics))
+			t.options.Logger.Info("following", "pipeline", t.options.Pipeline, "topics", len(t.topics))
 		}
 		var found topics
 		group, reading := errgroup.WithContext(ctx)
@@ -130,7 +130,7 @@ func (t *tailer) follow(ctx context.Context) error {
 		if err := group.Wait(); !errors.Is(err, errChanged) {
 			return err
 		}
-		// All that a new topic holds came after the start.
+		// A topic that appears later is printed from its start, as all its events are new.
 		if err := t.open(ctx, found, false); err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func (t *tailer) follow(ctx context.Context) error {
 }
 
 func (t *tailer) read(ctx context.Context) error {
-	return kafka.Read(ctx, t.Kafka, slices.Collect(maps.Values(t.spans)), func(record *kgo.Record) error {
+	return kafka.Read(ctx, t.options.Kafka, slices.Collect(maps.Values(t.spans)), func(record *kgo.Record) error {
 		if err := t.print(ctx, record); err != nil {
 			return err
 		}
@@ -151,18 +151,21 @@ func (t *tailer) read(ctx context.Context) error {
 }
 
 func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
-	if !t.Earliest && record.Timestamp.Before(t.Since.Truncate(time.Millisecond)) {
+	if !t.options.Earliest && record.Timestamp.Before(t.options.Since.Truncate(time.Millisecond)) {
 		return nil
 	}
 	message, err := t.decode(ctx, record)
 	// A tombstone says nothing that the delete before it did not.
-	if err == nil && message.Tombstone || errors.Is(err, schema.ErrForeign) && record.Value == nil {
+	ownTombstone := err == nil && message.Tombstone
+	foreignTombstone := errors.Is(err, schema.ErrForeign) && record.Value == nil
+	if ownTombstone || foreignTombstone {
 		return nil
 	}
 	if errors.Is(err, schema.ErrForeign) {
 		// One stray record must not hide the rest of its topic.
-		if t.skipped[record.Topic]++; t.skipped[record.Topic] == 1 {
-			t.Logger.Warn("skipping this record, and any others like it in its topic",
+		t.skipped[record.Topic]++
+		if t.skipped[record.Topic] == 1 {
+			t.options.Logger.Warn("skipping this record, and any others like it in its topic",
 				"topic", record.Topic, "partition", record.Partition, "offset", record.Offset, "error", err)
 		}
 		return nil
@@ -170,22 +173,23 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 	if err != nil {
 		return fmt.Errorf("offset %d in partition %d of %s: %w", record.Offset, record.Partition, record.Topic, err)
 	}
-	if t.JSON {
+	if t.options.JSON {
 		t.line = appendJSON(t.line[:0], record, message)
 	} else {
 		t.line = appendReadable(t.line[:0], message)
 	}
 	t.line = append(t.line, '\n')
-	if _, err := t.Out.Write(t.line); err != nil {
+	if _, err := t.options.Out.Write(t.line); err != nil {
 		return fmt.Errorf("cannot write the output: %w", err)
 	}
 	return nil
 }
 
-// decode learns a topic's format at its first record, by when the state has it.
+// decode looks up a topic's format when its first record arrives, because the state has
+// it by then.
 func (t *tailer) decode(ctx context.Context, record *kgo.Record) (*schema.Message, error) {
 	if t.readers[record.Topic] == nil {
-		state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
+		state, err := statelog.Read(ctx, t.options.Kafka, t.options.Pipeline)
 		if err != nil {
 			return nil, err
 		}
@@ -194,7 +198,8 @@ func (t *tailer) decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 			if table.ValueSchemaID == 0 && table.Topic != record.Topic {
 				continue
 			}
-			if t.readers[table.Topic], err = statelog.RecordReader(t.decoder, t.Kafka, t.Pipeline, &table); err != nil {
+			t.readers[table.Topic], err = statelog.RecordReader(t.decoder, t.options.Kafka, t.options.Pipeline, &table)
+			if err != nil {
 				return nil, err
 			}
 		}

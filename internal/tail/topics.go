@@ -10,12 +10,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 
-// How often the pipeline's state is read again: sooner while there is nothing to show.
+// The pipeline's state is read again every refreshInterval, or waitInterval while there are no topics.
 const (
 	waitInterval    = 250 * time.Millisecond
 	refreshInterval = 2 * time.Second
@@ -24,12 +25,13 @@ const (
 // topics holds, by name, the topics that exist for the selected tables.
 type topics map[string]kafka.Topic
 
-// firstTopics fails on a table that a started pipeline does not have, which is
-// more likely a slip than a table to come.
+// firstTopics returns the topics to begin with. It fails if a started pipeline lacks a
+// table that was named, since that is more likely a typo than a table still to come.
 func (t *tailer) firstTopics(ctx context.Context) (topics, error) {
-	state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
-	if !t.UntilEnd && (errors.Is(err, statelog.ErrNoState) || err == nil && len(state.Tables) == 0) {
-		t.Logger.Info("waiting for the pipeline to start; check --name if it is running", "pipeline", t.Pipeline)
+	state, err := statelog.Read(ctx, t.options.Kafka, t.options.Pipeline)
+	notStarted := errors.Is(err, statelog.ErrNoState) || err == nil && len(state.Tables) == 0
+	if notStarted && !t.options.UntilEnd {
+		t.options.Logger.Info("waiting for the pipeline to start; check --name if it is running", "pipeline", t.options.Pipeline)
 		return nil, nil
 	}
 	if err != nil {
@@ -45,12 +47,13 @@ func (t *tailer) firstTopics(ctx context.Context) (topics, error) {
 // selected returns the topics that the patterns match, even if some match nothing.
 func (t *tailer) selected(state *offsets.State) (names []string, unmatched error) {
 	var tables []offsets.Table
-	if len(t.Tables) == 0 {
+	if len(t.options.Tables) == 0 {
 		tables = state.Tables
 	}
-	for _, pattern := range t.Tables {
+	for _, pattern := range t.options.Tables {
 		matched, err := state.Select([]string{pattern})
-		tables, unmatched = append(tables, matched...), errors.Join(unmatched, err)
+		tables = append(tables, matched...)
+		unmatched = errors.Join(unmatched, err)
 	}
 	for i := range tables {
 		if !tables[i].Topicless() {
@@ -75,17 +78,16 @@ func (t *tailer) describe(ctx context.Context, names []string) (topics, error) {
 	return found, nil
 }
 
-// awaitOtherTopics outlasts failures, as the known topics may still be flowing.
+// awaitOtherTopics returns the topics once they differ from the known ones. It only logs
+// failures, since the known topics may still be readable.
 func (t *tailer) awaitOtherTopics(ctx context.Context) (topics, error) {
 	interval := refreshInterval
 	if len(t.topics) == 0 {
 		interval = waitInterval
 	}
 	for {
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := backoff.Sleep(ctx, interval); err != nil {
+			return nil, err
 		}
 		found, err := t.currentTopics(ctx)
 		if err == nil && !maps.Equal(found, t.topics) {
@@ -98,7 +100,7 @@ func (t *tailer) awaitOtherTopics(ctx context.Context) (topics, error) {
 }
 
 func (t *tailer) currentTopics(ctx context.Context) (topics, error) {
-	state, err := statelog.Read(ctx, t.Kafka, t.Pipeline)
+	state, err := statelog.Read(ctx, t.options.Kafka, t.options.Pipeline)
 	if err != nil {
 		return nil, err
 	}
@@ -113,11 +115,11 @@ func (t *tailer) currentTopics(ctx context.Context) (topics, error) {
 func (t *tailer) warn(message string, err error) {
 	if err.Error() != t.warning {
 		t.warning = err.Error()
-		t.Logger.Warn(message, "error", err)
+		t.options.Logger.Warn(message, "error", err)
 	}
 }
 
-// open makes found the topics to read, and keeps its place in those it knew.
+// open starts reading the found topics, and keeps its offsets in those that it already reads.
 func (t *tailer) open(ctx context.Context, found topics, fromNow bool) error {
 	maps.DeleteFunc(t.spans, func(place partition, _ kafka.Span) bool {
 		return !found[place.topic].Exists || found[place.topic].ID != t.topics[place.topic].ID
@@ -135,22 +137,22 @@ func (t *tailer) open(ctx context.Context, found topics, fromNow bool) error {
 		return err
 	}
 	var since kadm.ListedOffsets
-	if !t.Earliest && !t.Since.IsZero() && len(changed) > 0 {
-		// To Kafka, a time before 1970 is a code for one end of the log.
-		since, err = kadm.NewClient(t.client).ListOffsetsAfterMilli(ctx, max(0, t.Since.UnixMilli()), changed...)
+	if !t.options.Earliest && !t.options.Since.IsZero() && len(changed) > 0 {
+		// Kafka takes a negative time as a code for the start or the end of the log.
+		since, err = kadm.NewClient(t.client).ListOffsetsAfterMilli(ctx, max(0, t.options.Since.UnixMilli()), changed...)
 		if err != nil {
-			return fmt.Errorf("cannot find the events since %s: %w", t.Since.Format(time.RFC3339), err)
+			return fmt.Errorf("cannot find the events since %s: %w", t.options.Since.Format(time.RFC3339), err)
 		}
 	}
 	for _, span := range spans {
-		// Without this shortcut the span is still right, as print checks the time.
+		// This only saves reading. If the lookup failed, print still skips the older records.
 		if first, ok := since.Lookup(span.Topic, span.Partition); ok && first.Err == nil {
 			span.From = max(span.From, min(first.Offset, span.To))
 		}
 		if fromNow {
 			span.From = span.To
 		}
-		if !t.UntilEnd {
+		if !t.options.UntilEnd {
 			span.To = kafka.Follow
 		}
 		place := partition{span.Topic, span.Partition}
