@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
@@ -29,7 +30,8 @@ func (c *Connector) Connection(given Connection) (Connection, error) {
 	}
 	if given.Password == "" && mssqlclient.LacksPassword(given.Source) && !given.OtherLogin {
 		var complete bool
-		if given.Password, complete = expand(c.own["database.password"], c.environ); !complete {
+		given.Password, complete = expand(c.own["database.password"], c.environ)
+		if !complete {
 			c.fail("database.password has a placeholder that cannot be filled in here; set CTCAST_SOURCE_PASSWORD")
 		}
 	}
@@ -51,13 +53,14 @@ func (c *Connector) sourceURL() string {
 		source.Host, source.Path = host, instance
 	}
 	if port := c.get("database.port"); port != "" || source.Path == "" {
-		source.Host, source.Path = net.JoinHostPort(source.Host, cmp.Or(port, "1433")), ""
+		source.Host = net.JoinHostPort(source.Host, cmp.Or(port, "1433"))
+		source.Path = ""
 	}
 	if user := c.get("database.user"); user != "" {
 		source.User = url.User(user)
 	}
 	query := url.Values{"database": {c.Database}}
-	for _, name := range c.under("d") {
+	for _, name := range c.under("d") { // database.* and driver.*
 		prefix, option, _ := strings.Cut(strings.ToLower(name), ".")
 		if ours, known := driverOptions()[option]; known && (prefix == "driver" || prefix == "database") {
 			query.Set(ours, c.get(name))
@@ -118,13 +121,20 @@ func (c *Connector) registryURL() string {
 		c.fail("value.converter.schema.registry.url is missing or not a URL; add --registry")
 		return ""
 	}
-	if user, password, has := strings.Cut(cmp.Or(converter.get("basic.auth.user.info"), converter.get("schema.registry.basic.auth.user.info")), ":"); has {
+	login := cmp.Or(converter.get("basic.auth.user.info"), converter.get("schema.registry.basic.auth.user.info"))
+	if user, password, has := strings.Cut(login, ":"); has {
 		registry.User = url.UserPassword(user, password)
 	}
 	return registry.String()
 }
 
-// withoutSecrets returns a URL that may be written down, or "" if that is in doubt.
+func isSecretOption(option string) bool {
+	name := strings.ToLower(option)
+	contains := func(word string) bool { return strings.Contains(name, word) }
+	return name == "pwd" || slices.ContainsFunc([]string{"password", "secret", "token"}, contains)
+}
+
+// withoutSecrets returns a URL without its credentials, or "" if it cannot be parsed.
 func withoutSecrets(rawURL string) string {
 	parsed, err := url.Parse(rawURL)
 	if err != nil || parsed.Host == "" {
@@ -133,7 +143,7 @@ func withoutSecrets(rawURL string) string {
 	parsed.User = nil
 	query := parsed.Query()
 	for option := range query {
-		if name := strings.ToLower(option); name == "pwd" || strings.Contains(name, "password") || strings.Contains(name, "secret") || strings.Contains(name, "token") {
+		if isSecretOption(option) {
 			query.Del(option)
 		}
 	}

@@ -19,11 +19,11 @@ type Connector struct {
 
 	own, worker Properties
 	environ     []string
-	// read has the properties that are accounted for.
+	// read has the properties that have been translated, and so need no Finding.
 	read map[string]bool
-	// advice says what could not be carried over of the ways to connect.
+	// advice has the findings about connection settings that could not be carried over.
 	advice []Finding
-	// err is the first property that could not be used.
+	// err is the failure of the first property that could not be used.
 	err error
 }
 
@@ -69,15 +69,16 @@ func (c *Connector) fill(name, value string) string {
 }
 
 // flag returns a property that is true or false.
-func (c *Connector) flag(name string, standard bool) bool {
-	return c.parseFlag(name, c.get(name), standard)
+func (c *Connector) flag(name string, byDefault bool) bool {
+	return c.parseFlag(name, c.get(name), byDefault)
 }
 
-func (c *Connector) parseFlag(name, value string, standard bool) bool {
-	if value = strings.ToLower(value); value != "" && value != "true" && value != "false" {
+func (c *Connector) parseFlag(name, value string, byDefault bool) bool {
+	value = strings.ToLower(value)
+	if value != "" && value != "true" && value != "false" {
 		c.fail("%s is neither true nor false; correct it", shownName(name))
 	}
-	return value == "true" || value == "" && standard
+	return value == "true" || value == "" && byDefault
 }
 
 // choice returns a property in lower case. The first of valid is its default.
@@ -114,7 +115,8 @@ func (c *Connector) fail(format string, args ...any) {
 func splitList(text string) []string {
 	var items []string
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
@@ -123,10 +125,11 @@ func splitList(text string) []string {
 
 var plausibleName = regexp.MustCompile(`^([a-z]+(\.[\w-]+)+|converters|predicates|transforms)$`)
 
-// shownName hides the salt that is part of a mask's name, and any line that is
-// no property, since it may be the rest of a password.
+// shownName returns a property's name as messages may show it. It hides the salt in a
+// mask's name, and any name that looks wrong, since that may be the rest of a password.
 func shownName(name string) string {
-	if name, _, _ = strings.Cut(name, ".with.salt."); plausibleName.MatchString(name) {
+	name, _, _ = strings.Cut(name, ".with.salt.")
+	if plausibleName.MatchString(name) {
 		return name
 	}
 	return "(an unknown name)"

@@ -11,8 +11,8 @@ const (
 	avroConverter = "io.confluent.connect.avro.AvroConverter"
 )
 
-// converter is the connector's for keys or values, or else the worker's. Kafka
-// Connect never mixes the options of the two.
+// converter is the key or value converter: the connector's own, or else the worker's.
+// Kafka Connect never mixes the options of the two.
 type converter struct {
 	connector   *Connector
 	from        Properties
@@ -21,8 +21,10 @@ type converter struct {
 
 func (c *Connector) converter(side string) converter {
 	v := converter{connector: c, from: c.own, name: side + ".converter"}
-	if v.class = c.get(v.name); v.class == "" {
-		v.from, v.class = c.worker, c.fill(v.name, c.worker[v.name])
+	v.class = c.get(v.name)
+	if v.class == "" {
+		v.from = c.worker
+		v.class = c.fill(v.name, c.worker[v.name])
 	}
 	return v
 }
@@ -33,8 +35,8 @@ func (v converter) get(option string) string {
 	return v.connector.fill(name, v.from[name])
 }
 
-func (v converter) flag(option string, standard bool) bool {
-	return v.connector.parseFlag(v.name+"."+option, v.get(option), standard)
+func (v converter) flag(option string, byDefault bool) bool {
+	return v.connector.parseFlag(v.name+"."+option, v.get(option), byDefault)
 }
 
 func (t *Translation) translateConverters() {
@@ -42,7 +44,7 @@ func (t *Translation) translateConverters() {
 	key, value := c.converter("key"), c.converter("value")
 	switch {
 	case key.class == "" || value.class == "":
-		c.fail("key.converter or value.converter is left to the worker; add --worker with the worker's properties, or --set with both converters and their options")
+		c.fail("it does not set both key.converter and value.converter, so the worker's apply; add --worker with the worker's properties, or --set with both converters and their options")
 	case key.class == jsonConverter && value.class == jsonConverter:
 		t.Set("format", "debezium-json")
 		for i, v := range []converter{key, value} {
@@ -53,7 +55,7 @@ func (t *Translation) translateConverters() {
 		t.noteDefaults(value.flag("replace.null.with.default", true), "value.converter.replace.null.with.default")
 	case key.class == avroConverter && value.class == avroConverter:
 		t.Set("format", "debezium-avro")
-		// Compared as written, since --registry may stand in for a placeholder.
+		// The URLs are compared unexpanded, since --registry may replace a placeholder that cannot be filled in.
 		if url := ".schema.registry.url"; key.from[key.name+url] != value.from[value.name+url] {
 			t.needConsent(key.name+url, "keys and values use one registry, that of the values")
 		}
@@ -69,8 +71,8 @@ func (t *Translation) checkAvro(v converter) {
 	for _, option := range []string{"schema.registry.url", "basic.auth.credentials.source", "basic.auth.user.info", "schema.registry.basic.auth.user.info", "schemas.enable"} {
 		t.connector.read[v.name+"."+option] = true
 	}
-	for option, standard := range map[string]bool{"auto.register.schemas": true, "connect.meta.data": true, "use.latest.version": false, "scrub.invalid.names": false} {
-		if v.flag(option, standard) != standard {
+	for option, byDefault := range map[string]bool{"auto.register.schemas": true, "connect.meta.data": true, "use.latest.version": false, "scrub.invalid.names": false} {
+		if v.flag(option, byDefault) != byDefault {
 			t.needConsent(v.name+"."+option, "ctcast registers and writes the schemas that the converter makes by default")
 		}
 	}
@@ -143,7 +145,7 @@ func (t *Translation) translateOperation() {
 	t.Set("max-message-bytes", c.positive("topic.creation.default.max.message.bytes"))
 }
 
-// positive returns a number, or "" if it is missing or stands for "none".
+// positive returns a property that is a positive number, or "" if it is missing, zero or negative.
 func (c *Connector) positive(name string) string {
 	n, err := strconv.Atoi(cmp.Or(c.get(name), "0"))
 	if err != nil {

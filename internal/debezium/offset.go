@@ -85,8 +85,8 @@ func (c *Connector) ownsKey(key []byte) bool {
 	var parts [2]json.RawMessage
 	var name string
 	var p partition
-	return json.Unmarshal(key, &parts) == nil && json.Unmarshal(parts[0], &name) == nil && json.Unmarshal(parts[1], &p) == nil &&
-		name == c.Name && c.owns(p)
+	parsed := json.Unmarshal(key, &parts) == nil && json.Unmarshal(parts[0], &name) == nil && json.Unmarshal(parts[1], &p) == nil
+	return parsed && name == c.Name && c.owns(p)
 }
 
 // ReadOffsetFile reads what GET /connectors/NAME/offsets returns, or one bare offset.
@@ -130,7 +130,9 @@ func parseOffset(data []byte) (offset producer.ConnectorOffset, err error) {
 		return offset, errForeign
 	}
 	snapshot := cmp.Or(string(stored.Snapshot), "null")
-	if snapshot != "null" && snapshot != "false" && !stored.Completed || stored.Incremental != "" && stored.Incremental != "[]" {
+	inSnapshot := snapshot != "null" && snapshot != "false" && !stored.Completed
+	inIncrementalSnapshot := stored.Incremental != "" && stored.Incremental != "[]"
+	if inSnapshot || inIncrementalSnapshot {
 		return offset, errors.New("the connector's offset is inside a snapshot, which ctcast cannot continue; let the connector finish it and publish one more change, then stop it again")
 	}
 	if stored.Commit == noLSN {
@@ -138,12 +140,16 @@ func parseOffset(data []byte) (offset producer.ConnectorOffset, err error) {
 	}
 	var change source.Position
 	for into, text := range map[*source.Position]string{&offset.Commit: stored.Commit, &change: stored.Change, &offset.Open: stored.Transaction} {
-		if text != "" && text != noLSN && (into.UnmarshalText([]byte(text)) != nil || into.InsideCommit()) {
+		if text == "" || text == noLSN {
+			continue
+		}
+		if err := into.UnmarshalText([]byte(text)); err != nil || into.InsideCommit() {
 			return producer.ConnectorOffset{}, errForeign
 		}
 	}
 	if !change.IsZero() {
-		offset.ChangeLSN, offset.Rows = strings.ToLower(stored.Change), stored.Serial
+		offset.ChangeLSN = strings.ToLower(stored.Change)
+		offset.Rows = stored.Serial
 	}
 	return offset, nil
 }

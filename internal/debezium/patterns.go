@@ -20,7 +20,8 @@ func (c *Connector) parsePatterns(name, list string) patterns {
 	var p patterns
 	for _, text := range splitList(strings.ReplaceAll(list, `\,`, escapedComma)) {
 		text = strings.ReplaceAll(text, escapedComma, ",")
-		p.texts, p.compiled = append(p.texts, text), append(p.compiled, c.compile(name, "i", text))
+		p.texts = append(p.texts, text)
+		p.compiled = append(p.compiled, c.compile(name, "i", text))
 	}
 	return p
 }
@@ -29,7 +30,7 @@ func (c *Connector) parsePatterns(name, list string) patterns {
 func (c *Connector) compile(name, flags, text string) *regexp.Regexp {
 	compiled, err := regexp.Compile("^(?" + flags + ":" + text + ")$")
 	if err != nil {
-		c.fail("%s has a regular expression that is invalid, or looks ahead or back, which ctcast cannot; "+
+		c.fail("%s has a regular expression that is invalid, or uses lookahead or lookbehind, which ctcast does not support; "+
 			"give an equivalent or the plain names with --set", shownName(name))
 		return regexp.MustCompile(`\b\B`)
 	}
@@ -69,6 +70,6 @@ func (c *Connector) filter(subject string) filter {
 
 func (f filter) given() bool { return f.include.given() || f.exclude.given() }
 
-func (f filter) passes(name string) bool {
+func (f filter) includes(name string) bool {
 	return (!f.include.given() || f.include.match(name)) && !f.exclude.match(name)
 }

@@ -93,7 +93,8 @@ func parseJSON(data []byte) (Properties, error) {
 	}
 	if wrapped, ok := members["config"]; ok {
 		name := members["name"]
-		if members = nil; json.Unmarshal(wrapped, &members) != nil || members == nil {
+		members = nil
+		if err := json.Unmarshal(wrapped, &members); err != nil || members == nil {
 			return nil, errors.New(`"config" is not an object of properties; save it as GET /connectors/NAME returns it`)
 		}
 		if name != nil {
@@ -118,7 +119,7 @@ func parseJSON(data []byte) (Properties, error) {
 	return parsed, nil
 }
 
-// explainJSON leaves out the parser's words, which quote the text.
+// explainJSON replaces the parser's message, which may quote a secret from the text.
 func explainJSON(data []byte, err error) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))

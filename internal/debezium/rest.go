@@ -5,17 +5,17 @@ import (
 	"strings"
 )
 
-// fate is what becomes of the properties whose names start with one of some prefixes,
-// which must be in lower case.
-type fate struct {
+// fallback says what ctcast does in place of the untranslated properties whose names
+// start with one of its prefixes. The prefixes must be in lower case.
+type fallback struct {
 	prefixes []string
 	effect   string
 	consent  bool
 }
 
-// fates are tried in order.
-func fates() []fate {
-	return []fate{
+// fallbacks returns the fallbacks in the order in which they are tried.
+func fallbacks() []fallback {
+	return []fallback{
 		{[]string{"skipped.operations"}, "every operation is published", true},
 		{[]string{"skip.messages.without.change"}, "updates that change no published column are published too", true},
 		{[]string{"snapshot.select.statement.overrides"}, "a load reads every row of a table", true},
@@ -32,7 +32,7 @@ func fates() []fate {
 		{[]string{"signal.", "incremental.snapshot.", "notification."}, "signals are not read; `ctcast snapshot` loads a table again", false},
 		{[]string{"heartbeat.action.query"}, "not needed: ctcast advances on an idle database without writing to it", false},
 		{[]string{"snapshot."}, "not needed: loads take no locks, and --chunk-rows and --snapshot-workers pace them", false},
-		{[]string{"errors.", "event.", "retriable."}, "ctcast retries passing faults, and holds a table rather than skip a change", false},
+		{[]string{"errors.", "event.", "retriable."}, "ctcast retries transient faults, and holds a table rather than skip a change", false},
 		{[]string{"tasks.max", "poll.", "max.", "query.", "streaming.", "data.query.mode", "exactly.once.", "transaction.boundary"},
 			"not needed: ctcast has its own pace and transactions", false},
 		{[]string{"driver.truststore", "database.truststore", "database.ssl.truststore"}, "ctcast reads no Java key store; export its CA, and give that with --source-ca", false},
@@ -58,9 +58,9 @@ func withoutEffect(name, value string) bool {
 	return value == ""
 }
 
-// listTheRest accounts for every property that no translation has read.
+// listTheRest adds a Finding for every property that has not been translated.
 func (t *Translation) listTheRest() {
-	c, all := t.connector, fates()
+	c, all := t.connector, fallbacks()
 	c.read[ownOffsetsTopic] = true
 	for _, name := range c.under("") {
 		if c.read[name] || withoutEffect(name, c.own[name]) {

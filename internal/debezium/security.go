@@ -23,7 +23,8 @@ func (c *Connector) KafkaSecurity() (map[string]string, error) {
 	}
 	settings := map[string]string{}
 	protocol := strings.ToUpper(get("security.protocol"))
-	encrypted, logsIn := strings.HasSuffix(protocol, "SSL"), strings.HasPrefix(protocol, "SASL_")
+	encrypted := strings.HasSuffix(protocol, "SSL")
+	logsIn := strings.HasPrefix(protocol, "SASL_")
 	if encrypted || logsIn {
 		settings["kafka-tls"] = strconv.FormatBool(encrypted)
 	}
@@ -75,7 +76,8 @@ var (
 func jaasOptions(entry string) (options map[string]string, extensions []string) {
 	options = map[string]string{}
 	for _, match := range jaasOption.FindAllStringSubmatch(entry, -1) {
-		name, value := match[1], jaasEscape.ReplaceAllString(match[2]+match[3]+match[4], "$1")
+		name := match[1]
+		value := jaasEscape.ReplaceAllString(match[2]+match[3]+match[4], "$1")
 		if extension, ok := strings.CutPrefix(name, "extension_"); ok {
 			extensions = append(extensions, extension+"="+value)
 		}
@@ -87,13 +89,15 @@ func jaasOptions(entry string) (options map[string]string, extensions []string) 
 // RegistrySecurity is KafkaSecurity for the value converter's registry. Its user
 // and password are in Connection.
 func (c *Connector) RegistrySecurity() map[string]string {
-	converter, settings := c.converter("value"), map[string]string{}
+	converter := c.converter("value")
+	settings := map[string]string{}
 	if converter.class != avroConverter {
 		return settings
 	}
 	get := func(name string) string {
 		for _, side := range []string{"key", "value"} {
-			c.read[side+".converter."+name], c.read[side+".converter.schema.registry."+name] = true, true
+			c.read[side+".converter."+name] = true
+			c.read[side+".converter.schema.registry."+name] = true
 		}
 		return c.filled(cmp.Or(converter.from["value.converter.schema.registry."+name], converter.from["value.converter."+name]))
 	}
@@ -144,7 +148,7 @@ func (c *Connector) carryStores(settings map[string]string, system string, get c
 	}
 }
 
-// optional is get for a property that the user can replace with a setting.
+// optional is like get, but an unfilled placeholder is no error, as the user can give a setting instead.
 func (c *Connector) optional(name string) string {
 	c.read[name] = true
 	return c.filled(c.own[name])

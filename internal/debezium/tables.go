@@ -15,7 +15,7 @@ import (
 type mask struct {
 	property string
 	patterns
-	// database may lead a name, which it may not in a column list.
+	// database is the name with which a mask's pattern may start. A column list's may not.
 	database string
 }
 
@@ -27,7 +27,9 @@ func (m mask) mayCoverUnder(prefix string) bool {
 
 func (t *Translation) translateTables(database string, captured []source.Table) {
 	c := t.connector
-	schemas, tables, columns := c.filter("schema"), c.filter("table"), c.filter("column")
+	schemas := c.filter("schema")
+	tables := c.filter("table")
+	columns := c.filter("column")
 	var masks []mask
 	for _, name := range slices.Concat(c.under("column.mask."), c.under("column.truncate.")) {
 		masks = append(masks, mask{name, c.patterns(name), database})
@@ -35,7 +37,7 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 	signals := strings.ToLower(c.own["signal.data.collection"])
 	for _, table := range captured {
 		name := table.String()
-		if table.Name == "" || !schemas.passes(table.Schema) || !tables.passes(name) {
+		if table.Name == "" || !schemas.includes(table.Schema) || !tables.includes(name) {
 			continue
 		}
 		if signals == strings.ToLower(database+"."+name) && !tables.include.match(name) {
@@ -44,7 +46,7 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 		t.tables = append(t.tables, name)
 		settings := tableSettings{Key: t.keyOf(database, table), Columns: t.columnsOf(table, columns, masks)}
 		if settings.Columns != nil {
-			// Unlike columns, exclude is remembered, so losing the line cannot publish them.
+			// The pipeline remembers exclude but not columns, so these stay hidden even if the setting is lost.
 			settings.Exclude = slices.DeleteFunc(columnNames(table), func(name string) bool { return slices.Contains(settings.Columns, name) })
 		}
 		settings.Topic, settings.RecordNamespace = t.topicOf(database, table)
@@ -58,10 +60,12 @@ func (t *Translation) translateTables(database string, captured []source.Table) 
 		}
 	}
 	slices.Sort(t.tables)
+	filtered := schemas.given() || tables.given() || columns.given()
+	customised := len(masks) > 0 || len(t.tableSettings) > 0
 	switch {
 	case len(t.tables) == 0:
 		c.fail("the connector selects none of the %d tables with change data capture that this login sees; check table.include.list, --source and the login's rights", len(captured))
-	case len(t.tables) < len(captured) || schemas.given() || tables.given() || columns.given() || len(masks)+len(t.tableSettings) > 0:
+	case len(t.tables) < len(captured) || filtered || customised:
 		t.note(c.firstUnder("table.include.list", "table.exclude.list", "schema.include.list", "schema.exclude.list", "column.", "message.key.columns", "topic."),
 			"the tables are now listed by name; add later ones to `tables`")
 	default:
@@ -81,7 +85,7 @@ func (t *Translation) columnsOf(table source.Table, columns filter, masks []mask
 	for _, computed := range table.Captures[0].Computed {
 		kept = append(kept, computed.Name)
 	}
-	kept = slices.DeleteFunc(kept, func(name string) bool { return !columns.passes(prefix + name) })
+	kept = slices.DeleteFunc(kept, func(name string) bool { return !columns.includes(prefix + name) })
 	for _, m := range masks {
 		kept = slices.DeleteFunc(kept, func(name string) bool {
 			masked := m.covers(prefix + name)
@@ -132,22 +136,24 @@ func (t *Translation) keyOf(database string, table source.Table) []string {
 	return key
 }
 
-// topicOf returns "" for what ctcast would choose itself. A router changes the
-// topic, but not the names of the schemas.
+// topicOf returns a table's topic and record namespace, each "" if ctcast would choose the
+// same. A router changes the topic, but the schemas keep the unrouted name.
 func (t *Translation) topicOf(database string, table source.Table) (topic, namespace string) {
 	const longestTopic = 249
+	const legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 	c := t.connector
 	parts := []string{c.Prefix, database, table.Schema, table.Name}
 	var name []byte
 	for _, unit := range utf16.Encode([]rune(strings.Join(parts, cmp.Or(c.get("topic.delimiter"), ".")))) {
-		if letter := unit | 0x20; letter >= 'a' && letter <= 'z' || unit >= '0' && unit <= '9' || unit == '.' || unit == '-' {
+		if strings.ContainsRune(legal, rune(unit)) {
 			name = append(name, byte(unit))
 		} else {
 			name = append(name, '_')
 		}
 	}
 	unrouted := string(name[:min(len(name), longestTopic)])
-	if topic = t.route(unrouted); topic != unrouted {
+	topic = t.route(unrouted)
+	if topic != unrouted {
 		namespace = unrouted
 	}
 	if topic == kafka.TopicName(parts...) {

@@ -127,7 +127,8 @@ func (t *Translation) YAML() ([]byte, error) {
 		}
 		scalars = append(scalars, &yaml.Node{Kind: yaml.ScalarNode, Value: s.key}, value)
 	}
-	root.Content, root.Style = append(scalars, root.Content...), 0
+	root.Content = append(scalars, root.Content...)
+	root.Style = 0
 
 	text := bytes.NewBufferString("# Written by `ctcast import-debezium`. Give the database's password as CTCAST_SOURCE_PASSWORD.\n")
 	encoder := yaml.NewEncoder(text)
