@@ -18,9 +18,9 @@ const (
 	fanOut     = 32
 )
 
-// Fold returns a key's value after a change, in memory of its own. An empty
-// value stands for an absent key. Folding an earlier result into an absent key
-// must give that result again, since that is how it comes back from a file.
+// Fold returns a key's value after a change. The result must not share memory with change.
+// An empty value means that the key is absent. Fold(nil, result) must return result
+// again, since that is how a value comes back from a file.
 type Fold func(value, change []byte) []byte
 
 // Map keeps its values in memory until they outgrow it. From then on it
@@ -63,7 +63,8 @@ func (m *Map) Apply(key, change []byte) error {
 		return nil
 	}
 	m.values[string(key)] = value
-	if m.bytes += len(key) + len(value) + entryBytes; m.bytes > m.limit && len(m.values) > 1 {
+	m.bytes += len(key) + len(value) + entryBytes
+	if m.bytes > m.limit && len(m.values) > 1 {
 		return m.spill()
 	}
 	return nil
@@ -75,7 +76,7 @@ func (m *Map) spill() error {
 		if err != nil {
 			return err
 		}
-		// Where an open file can be removed, a kill then leaves no keys behind.
+		// Removing the open file now, where the system allows it, leaves no keys behind after a kill.
 		_ = os.Remove(file.Name())
 		m.files = append(m.files, &spillFile{file: file, writer: bufio.NewWriterSize(file, 32<<10)})
 	}

@@ -24,7 +24,8 @@ func (s *Set) Set(key []byte, member bool) error {
 func (m *Map) Drain(size int, each func([][]byte) error) error {
 	var batch [][]byte
 	err := m.Each(func(key, _ []byte) error {
-		if batch = append(batch, key); len(batch) < size {
+		batch = append(batch, key)
+		if len(batch) < size {
 			return nil
 		}
 		full := batch

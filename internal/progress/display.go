@@ -82,7 +82,7 @@ func start(logger *slog.Logger, v view, interval time.Duration) *Display {
 // Logger returns a logger whose lines do not disturb the bars.
 func (d *Display) Logger() *slog.Logger { return d.logger }
 
-// Report takes the news of one load. It never waits for the output.
+// Report records the progress of one load. It never waits for the output.
 func (d *Display) Report(p producer.LoadProgress) { d.report("", p) }
 
 // Reporter returns the Report of one pipeline among several.

@@ -6,8 +6,8 @@ import (
 	"github.com/ctcast/ctcast/producer"
 )
 
-// load is the last news of one table, and where this process first saw it. A
-// resumed load begins with rows that say nothing of its speed.
+// load is the latest progress of one table's load. Its rate is measured from began and
+// firstRows, when this process first saw it, because a resumed load starts with rows already counted.
 type load struct {
 	producer.LoadProgress
 	// pipeline is empty unless there are several.
@@ -17,7 +17,7 @@ type load struct {
 	firstRows int64
 }
 
-// label tells the load from all others.
+// label names the load uniquely.
 func (l load) label() string {
 	if l.pipeline == "" {
 		return l.Table

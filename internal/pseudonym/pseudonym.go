@@ -13,7 +13,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// MinKeyBytes keeps a key from being guessed from a value that is known.
+// MinKeyBytes is the shortest key. A shorter one could be guessed from a known value and its hash.
 const MinKeyBytes = 16
 
 const digits = 2 * sha256.Size
@@ -82,7 +82,8 @@ func (h *Hasher) Apply(row source.Row) source.Row {
 	return h.row
 }
 
-// spell gives the same text for a value in a wider type of its kind.
+// spell returns the text that is hashed. A value keeps the same text when its column's
+// type is widened, so that its hash stays the same too.
 func spell(column source.Column, v source.Value) []byte {
 	const timeDigits = 7
 	if column.Kind == source.Text || column.Kind == source.Binary {

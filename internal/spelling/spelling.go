@@ -8,7 +8,12 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-const shortestPart, plausibleSlips = 4, 2
+const (
+	// shortestPart is the fewest letters that count as part of a longer name.
+	shortestPart = 4
+	// plausibleEdits is the edit distance that always counts as a typo.
+	plausibleEdits = 2
+)
 
 // Fold makes batch-rows, BATCH_ROWS and batchRows the same name.
 func Fold(name string) string {
@@ -20,32 +25,33 @@ func Fold(name string) string {
 	}, strings.ToLower(name))
 }
 
-// Nearest returns the valid name that is most like a mistyped one, and how far off that is.
-func Nearest(typed string, valid []string) (name string, slips int) {
+// Nearest returns the valid name that is most like a mistyped one, and their edit distance.
+func Nearest(typed string, valid []string) (name string, edits int) {
 	const longest = 64
 	typed = Fold(typed[:min(len(typed), longest)])
-	slips = math.MaxInt
+	edits = math.MaxInt
 	for _, candidate := range valid {
-		if distance := levenshtein.ComputeDistance(typed, Fold(candidate)); distance < slips {
-			name, slips = candidate, distance
+		if distance := levenshtein.ComputeDistance(typed, Fold(candidate)); distance < edits {
+			name, edits = candidate, distance
 		}
 	}
 	// Part of a name, such as password, is nearer than its distance suggests.
-	if slips > plausibleSlips && len(typed) >= shortestPart {
+	if edits > plausibleEdits && len(typed) >= shortestPart {
 		for _, candidate := range valid {
 			if strings.Contains(Fold(candidate), typed) {
-				return candidate, slips
+				return candidate, edits
 			}
 		}
 	}
-	return name, slips
+	return name, edits
 }
 
 // Meant returns the nearest valid name, and whether it is near enough to suggest.
 func Meant(typed string, valid []string) (name string, ok bool) {
-	name, slips := Nearest(typed, valid)
+	name, edits := Nearest(typed, valid)
 	typed, folded := Fold(typed), Fold(name)
-	within := len(typed) >= shortestPart && strings.Contains(folded, typed) ||
-		len(folded) >= shortestPart && strings.HasPrefix(typed, folded)
-	return name, within || slips < len(typed) && slips <= max(plausibleSlips, len(typed)/3)
+	partOfName := len(typed) >= shortestPart && strings.Contains(folded, typed)
+	extendsName := len(folded) >= shortestPart && strings.HasPrefix(typed, folded)
+	typo := edits < len(typed) && edits <= max(plausibleEdits, len(typed)/3)
+	return name, partOfName || extendsName || typo
 }

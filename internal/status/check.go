@@ -15,7 +15,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Expiry returns the time by which something that is renewed at an interval is overdue.
+// Expiry returns when a report that is renewed at an interval counts as overdue.
 func Expiry(now time.Time, interval time.Duration) time.Time {
 	const missed, slack = 3, 5 * time.Second
 	return now.Add(missed*interval + slack)
@@ -29,7 +29,8 @@ func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, 
 	for i := range state.Tables {
 		if t := &state.Tables[i]; positioned(t) {
 			capture := &source.Capture{ID: t.Capture.ID, Name: t.Capture.Name}
-			cursors, topics = append(cursors, source.Cursor{Capture: capture, After: state.PositionOf(t), Memo: t.Memo}), append(topics, t.Topic)
+			cursors = append(cursors, source.Cursor{Capture: capture, After: state.PositionOf(t), Memo: t.Memo})
+			topics = append(topics, t.Topic)
 		}
 	}
 	health, err := src.Health(ctx, cursors)
@@ -53,12 +54,14 @@ func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, 
 	return stored, nil
 }
 
-// positioned reports whether a table has a place in a change table to measure from.
+// positioned reports whether a table has a position in a change table, from which to measure lag.
 func positioned(t *offsets.Table) bool {
-	return !t.Deselected && !t.Unstarted && !t.Lost && t.Capture.ID != ""
+	hasPosition := !t.Unstarted && !t.Lost
+	return hasPosition && !t.Deselected && t.Capture.ID != ""
 }
 
-// captureLag does not believe that a capture which may not be running is up to date.
+// captureLag returns the source's figure, or nil if that is near zero while capture is not
+// known to be running. A capture that has stopped can look up to date.
 func captureLag(health source.Health) *time.Duration {
 	if health.Capture != source.CaptureRunning && health.CaptureLag != nil && *health.CaptureLag < time.Second {
 		return nil
@@ -66,7 +69,8 @@ func captureLag(health source.Health) *time.Duration {
 	return health.CaptureLag
 }
 
-// lag counts the changes that capture has yet to reach, as well as those that wait in the change table.
+// lag returns a table's lag, or nil if it is unknown. It counts the changes that capture
+// has yet to reach, as well as those that wait in the change table.
 func lag(health source.Health, b source.Backlog) *time.Duration {
 	uncaptured := captureLag(health)
 	switch {
@@ -111,10 +115,13 @@ func Compact(full *offsets.Health) *offsets.Health {
 	})
 	best := full.Tables[topics[len(topics)-1]]
 	compact := *full
-	compact.Tables, compact.Others = map[string]offsets.Backlog{}, offsets.Backlog{LagSeconds: best.LagSeconds, CleanupSeconds: best.CleanupSeconds}
+	compact.Tables = map[string]offsets.Backlog{}
+	compact.Others = offsets.Backlog{LagSeconds: best.LagSeconds, CleanupSeconds: best.CleanupSeconds}
 	for _, topic := range topics {
 		b := full.Tables[topic]
-		if b.Size = (offsets.Size{}); worseFirst(b, best) != 0 && len(compact.Tables) < mostListed {
+		b.Size = offsets.Size{}
+		standsOut := worseFirst(b, best) != 0
+		if standsOut && len(compact.Tables) < mostListed {
 			compact.Tables[topic] = b
 		} else {
 			compact.Others = worst(compact.Others, b)
@@ -123,7 +130,8 @@ func Compact(full *offsets.Health) *offsets.Health {
 	return &compact
 }
 
-// worseFirst takes an unknown lag for the longest, and an unknown time left for the shortest.
+// worseFirst orders backlogs by longest lag, then by least time before cleanup. An unknown
+// figure counts as the worst.
 func worseFirst(a, b offsets.Backlog) int {
 	or := func(value *float64, unknown float64) float64 { return *cmp.Or(value, &unknown) }
 	return cmp.Or(

@@ -35,15 +35,23 @@ func Summarize(state *offsets.State, direct *offsets.Health, now time.Time) Summ
 	s := Summary{Capture: source.CaptureUnknown, health: direct}
 	s.Condition, s.Reason = reported(state.Report, now)
 	if state.Report != nil {
-		if s.ReportedAt = state.Report.Time; direct == nil {
+		s.ReportedAt = state.Report.Time
+		if direct == nil {
 			s.health = state.Report.Health
 		}
 	}
 	if c := s.health; c != nil {
-		s.CheckedAt, s.Unchecked, s.age = c.Time, c.Unchecked, max(0, now.Sub(c.Time))
-		s.fresh = now.Before(c.Expires) && (direct != nil || s.Condition != offsets.NotRunning && s.Condition != offsets.SourceUnreachable)
+		s.CheckedAt = c.Time
+		s.Unchecked = c.Unchecked
+		s.age = max(0, now.Sub(c.Time))
+		// The pipeline's own check is stale as soon as it stops or loses its source.
+		pipelineChecks := s.Condition != offsets.NotRunning && s.Condition != offsets.SourceUnreachable
+		s.fresh = now.Before(c.Expires) && (direct != nil || pipelineChecks)
 		if s.fresh {
-			s.Capture, s.CaptureReason, s.CaptureLagSeconds, s.Size = c.Capture, c.Reason, c.CaptureLagSeconds, c.Size
+			s.Capture = c.Capture
+			s.CaptureReason = c.Reason
+			s.CaptureLagSeconds = c.CaptureLagSeconds
+			s.Size = c.Size
 		}
 	}
 	if !s.Healthy() {
@@ -52,7 +60,8 @@ func Summarize(state *offsets.State, direct *offsets.Health, now time.Time) Summ
 	if s.Capture == source.CaptureStalled {
 		s.Condition, s.Reason = offsets.CaptureStalled, s.CaptureReason
 	} else if held := countHeld(state); held > 0 {
-		s.Condition, s.Reason = offsets.Held, fmt.Sprintf("held tables: %d of %d", held, len(state.Tables))
+		s.Condition = offsets.Held
+		s.Reason = fmt.Sprintf("held tables: %d of %d", held, len(state.Tables))
 	}
 	return s
 }
@@ -62,6 +71,7 @@ func (s *Summary) Healthy() bool {
 	return s.Condition == offsets.Idle || s.Condition == offsets.Flowing
 }
 
+// reported returns the condition in the pipeline's report, or NotRunning if that is missing or overdue.
 func reported(r *offsets.Report, now time.Time) (offsets.Condition, string) {
 	switch {
 	case r == nil:
@@ -86,7 +96,7 @@ func countHeld(state *offsets.State) (held int) {
 	return held
 }
 
-// Backlog returns a table's as of now. An old health check no longer tells the lag,
+// Backlog returns a table's backlog as of now. An old health check no longer tells the lag,
 // but the time left before cleanup can be counted down from it.
 func (s *Summary) Backlog(t *offsets.Table) offsets.Backlog {
 	if s.health == nil || !positioned(t) {
@@ -97,10 +107,11 @@ func (s *Summary) Backlog(t *offsets.Table) offsets.Backlog {
 		b = s.health.Others
 	}
 	if !s.fresh {
-		b.LagSeconds, b.Size = nil, offsets.Size{}
+		b.LagSeconds = nil
+		b.Size = offsets.Size{}
 	}
 	if t.Hold != nil && t.Hold.Gap {
-		b.LagSeconds = nil // what is lost has no age
+		b.LagSeconds = nil // The oldest unpublished change is gone, so its age is unknown.
 	}
 	if b.CleanupSeconds != nil {
 		b.CleanupSeconds = new(math.Floor(*b.CleanupSeconds - s.age.Seconds()))
