@@ -10,8 +10,8 @@ import (
 	"github.com/ctcast/ctcast/internal/config"
 )
 
-// action makes a command load the settings of one pipeline, insist on the
-// required ones, and act.
+// action wraps act in a command that first loads the settings of one pipeline, and checks
+// that the required ones are given.
 func (a *app) action(act func(ctx context.Context, args []string) error, required ...string) func(*cobra.Command, []string) error {
 	return a.bareAction(func(ctx context.Context, args []string) error {
 		if err := a.secureKafka(); err != nil {
@@ -62,7 +62,7 @@ func (a *app) actionOnAll(act func(ctx context.Context, pipelines []*app, args [
 	}
 }
 
-// naming says which pipeline an error is about, if it is one of a list.
+// naming adds the pipeline's name to an error, if the config file lists pipelines.
 func (a *app) naming(pipeline *app, err error) error {
 	if pipeline.settings == a.settings {
 		return err

@@ -51,17 +51,21 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 			return err
 		}
 		var store target.Target
-		if store, err = a.openTarget(ctx, s.Audit.Against); err != nil {
+		store, err = a.openTarget(ctx, s.Audit.Against)
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, store.Close()) }()
-		options.Target, options.ReplaceInvalidText, report.Against = store, s.Pipeline.ReplaceInvalidText, "target"
+		options.Target = store
+		options.ReplaceInvalidText = s.Pipeline.ReplaceInvalidText
+		report.Against = "target"
 	}
 	if s.Audit.Repair {
 		options.Repair = (&repairer{app: a, before: state.Pipeline}).repair
 	}
 	err = audit.Run(ctx, options, tables, func(result audit.Result) error {
-		if report.Tables = append(report.Tables, result); s.JSON {
+		report.Tables = append(report.Tables, result)
+		if s.JSON {
 			return nil
 		}
 		return writeAudited(a.Stdout, result, report.Against)
@@ -77,19 +81,20 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 
 // repairer sends one request at a time, since the state keeps only the last refusal.
 type repairer struct {
-	*app
+	app    *app
 	before offsets.Pipeline
-	// unheard says that no pipeline seems to be running, so that waiting is futile.
-	unheard bool
+	// unanswered says that no pipeline carried out the last request, so that waiting is futile.
+	unanswered bool
 }
 
 func (r *repairer) repair(ctx context.Context, topic string, keys [][]byte) (done bool, _ error) {
-	offset, err := offsets.Send(ctx, r.kafka(), r.settings.Pipeline.Name, offsets.Request{Action: offsets.Repair, Topics: []string{topic}, Keys: keys})
-	if err != nil || r.unheard {
+	offset, err := offsets.Send(ctx, r.app.kafka(), r.app.settings.Pipeline.Name, offsets.Request{Action: offsets.Repair, Topics: []string{topic}, Keys: keys})
+	if err != nil || r.unanswered {
 		return false, err
 	}
-	after, taken := r.awaitRequest(ctx, offset, r.before, r.settings.Audit.LagTimeout)
-	if r.unheard = !taken; after.Refused != nil && after.Refused.Offset == offset {
+	after, taken := r.app.awaitRequest(ctx, offset, r.before, r.app.settings.Audit.LagTimeout)
+	r.unanswered = !taken
+	if after.Refused != nil && after.Refused.Offset == offset {
 		return false, fmt.Errorf("the pipeline refused the request: %s", after.Refused.Reason)
 	}
 	return taken, nil

@@ -87,7 +87,7 @@ func auditSummary(r audit.Result) string {
 func auditRemarks(r audit.Result, against string) []string {
 	var remarks []string
 	if r.InFlight > 0 {
-		remarks = append(remarks, "Keys that were changing, and agreed after a fence: "+humanize.Comma(r.InFlight))
+		remarks = append(remarks, "Keys that were changing, and agreed once their changes had arrived: "+humanize.Comma(r.InFlight))
 	}
 	for _, note := range r.Notes {
 		remarks = append(remarks, "Note: "+note)
@@ -108,7 +108,7 @@ func auditRemarks(r audit.Result, against string) []string {
 	return remarks
 }
 
-// keyText quotes a value whose ends could not be seen otherwise.
+// keyText formats a key. It quotes a value that is empty or has blanks or quotes.
 func keyText(key []audit.KeyPart) string {
 	parts := make([]string, len(key))
 	for i, part := range key {

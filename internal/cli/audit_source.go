@@ -12,7 +12,8 @@ import (
 // sourceWork is what a command does with a pipeline's database, state and selected tables.
 type sourceWork func(ctx context.Context, database database, state *offsets.State, tables []offsets.Table) error
 
-// withSource refuses any database but the pipeline's, where its positions would mean nothing.
+// withSource opens the source, reads the pipeline's state, and runs work. It refuses any
+// database but the pipeline's own, because the stored positions mean nothing elsewhere.
 func (a *app) withSource(ctx context.Context, patterns []string, work sourceWork) (err error) {
 	database, err := openSource(a.settings, a.logger(a.Stderr))
 	if err != nil {

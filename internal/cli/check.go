@@ -47,7 +47,8 @@ func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error 
 			result, err := p.check(ctx)
 			if err != nil && (len(pipelines) == 1 || ctx.Err() != nil) {
 				return a.naming(p, err)
-			} else if err != nil {
+			}
+			if err != nil {
 				// One pipeline's settings must not hide the others' problems.
 				result.Findings = append(result.Findings, source.Finding{Level: source.LevelProblem, Check: "settings", Cause: err.Error()})
 			}
@@ -71,14 +72,17 @@ func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error 
 	return report.verdict()
 }
 
-// reportTogether adds what no pipeline can see alone: a topic that an earlier one has.
+// reportTogether joins the results, and adds the one problem that no pipeline can see
+// alone: a topic that an earlier pipeline uses too.
 func reportTogether(pipelines []*app, results []producer.CheckResult) (report checkReport) {
 	owners := map[string]string{}
 	for i, result := range results {
-		name, findings := pipelines[i].settings.Pipeline.Name, result.Findings
+		name := pipelines[i].settings.Pipeline.Name
+		findings := result.Findings
 		for _, topic := range result.Topics {
 			key := kafka.CollisionKey(topic)
-			if owners[key] = cmp.Or(owners[key], name); owners[key] == name {
+			owners[key] = cmp.Or(owners[key], name)
+			if owners[key] == name {
 				continue
 			}
 			findings = slices.DeleteFunc(findings, func(f source.Finding) bool { return f.Check == "topics" && f.Level == source.LevelOK })
@@ -98,7 +102,8 @@ func (a *app) check(ctx context.Context) (result producer.CheckResult, err error
 		return result, err
 	}
 	pipeline := a.settings.Pipeline
-	if pipeline.Registry, err = a.registry(); err != nil {
+	pipeline.Registry, err = a.registry()
+	if err != nil {
 		return result, err
 	}
 	pipeline.Kafka = a.kafka()

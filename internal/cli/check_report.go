@@ -67,14 +67,16 @@ func (r checkReport) write(out io.Writer) error {
 	return err
 }
 
-// writeFindings gives findings that differ only in their subject as one.
+// writeFindings merges the findings that differ only in their subject.
 func writeFindings(text *strings.Builder, findings []source.Finding) {
 	var distinct []source.Finding
 	subjects := map[source.Finding][]string{}
 	for _, finding := range findings {
 		subject := finding.Subject
-		if finding.Subject = ""; subjects[finding] == nil {
-			distinct, subjects[finding] = append(distinct, finding), []string{}
+		finding.Subject = ""
+		if subjects[finding] == nil {
+			distinct = append(distinct, finding)
+			subjects[finding] = []string{}
 		}
 		if subject != "" {
 			subjects[finding] = append(subjects[finding], subject)

@@ -62,7 +62,7 @@ func (a *app) completeValues(command *cobra.Command) {
 	}
 }
 
-// completerOf goes by what --help shows after the flag.
+// completerOf chooses a flag's completion by its value's type, as --help shows it.
 func (a *app) completerOf(flag *pflag.Flag) cobra.CompletionFunc {
 	switch kind := flag.Value.Type(); {
 	case flag.Name == "name":

@@ -17,7 +17,7 @@ func (a *app) acceptCopyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "accept-copy TABLE...",
 		Short: "Continue in topics that were copied to another cluster",
-		Long: `Go on in copies of the tables' topics, as after a move to another cluster, with
+		Long: `Continue in copies of the tables' topics, as after a move to another cluster, with
 no event repeated or skipped. Stop the pipeline, let the copying finish, and stop
 that too. Each topic is read whole, and accepted only if it ends with the events
 that were published last and shows none missing or repeated.` + requestHelp,
@@ -30,7 +30,7 @@ that were published last and shows none missing or repeated.` + requestHelp,
 	return command
 }
 
-// acceptCopies accepts the faithful copies, and then fails for the others.
+// acceptCopies accepts the complete copies, and then fails for the others.
 func (a *app) acceptCopies(ctx context.Context, patterns []string) error {
 	state, tables, err := a.readTables(ctx, patterns)
 	if err != nil {

@@ -22,10 +22,11 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 	case offsets.Follow:
 		effect = followEffect(request.To, table)
 	case offsets.AcceptCopy:
-		effect = "go on in the copy of its topic, from where it is"
+		effect = "continue in the copy of its topic, from its current position"
 	default:
 		var err error
-		if effect, err = setEffect(request.To, state, table); err != nil {
+		effect, err = setEffect(request.To, state, table)
+		if err != nil {
 			return "", err
 		}
 	}

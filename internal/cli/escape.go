@@ -9,9 +9,9 @@ import (
 	"unicode/utf8"
 )
 
-// escaper is the writer through which all output goes. It spells what a terminal
-// would obey or hide as \uXXXX, which JSON reads back as the same character. It
-// passes the line ends and tabs of the layout, so a name in text needs Printable too.
+// escaper is the writer through which all output goes. It writes each character that a
+// terminal would obey or hide as \uXXXX, which JSON reads back as the same character.
+// It lets line ends and tabs through, so a name within text needs Printable too.
 type escaper struct {
 	out io.Writer
 
@@ -43,10 +43,12 @@ func (e *escaper) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func invisible(r rune) bool { return steers(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) }
+func invisible(r rune) bool {
+	return altersDisplay(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r)
+}
 
-// steers reports whether a character can change how the text around it is shown.
-func steers(r rune) bool {
+// altersDisplay reports whether a character can change how the text around it is shown.
+func altersDisplay(r rune) bool {
 	if r <= unicode.MaxASCII {
 		return unicode.IsControl(r) && r != '\n' && r != '\t'
 	}

@@ -57,7 +57,8 @@ func execute(ctx context.Context, root *cobra.Command, process Process, logged f
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted before it was done")
 	}
-	message, code := config.HideSecrets(err.Error()), exitCode(err)
+	message := config.HideSecrets(err.Error())
+	code := exitCode(err)
 	if !logged(message, code) {
 		root.PrintErrf("%s: %s\n", root.Name(), paragraph(message, "  "))
 	}
@@ -95,7 +96,7 @@ func flagError(command *cobra.Command, err error) error {
 }
 
 func unknownFlag(command *cobra.Command, typed string) error {
-	// With a mistyped command, its flags are what the parser trips over.
+	// After a mistyped command, the parser fails on that command's flags first.
 	if words := command.Flags().Args(); command.HasSubCommands() && len(words) > 0 {
 		return unknownCommand(command, words[0])
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
-// movedKeys is the one thing to accept that is not a property.
+// movedKeys is the only value of --accept that is not a connector's property.
 const movedKeys = "moved-keys"
 
 func (a *app) importCommand() *cobra.Command {
@@ -72,7 +72,9 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 		return usagef("%s: %w", path, err)
 	}
 	login := s.SQLServerConnection()
-	login.URL, login.Password, login.Logger = conn.Source, conn.Password, a.logger(a.Stderr)
+	login.URL = conn.Source
+	login.Password = conn.Password
+	login.Logger = a.logger(a.Stderr)
 	database, err := sqlserver.New(login)
 	if err != nil {
 		return UsageError(err)
@@ -120,7 +122,8 @@ func (a *app) readConnector(path string) (*debezium.Connector, error) {
 	}
 	var worker debezium.Properties
 	if given.Worker != "" {
-		if worker, err = debezium.ReadProperties(given.Worker); err != nil {
+		worker, err = debezium.ReadProperties(given.Worker)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -131,10 +134,11 @@ func (a *app) readConnector(path string) (*debezium.Connector, error) {
 	return connector, nil
 }
 
-// connectAs completes the settings for Kafka and the registry from the connector's.
-// A user who says how to connect to one gets nothing of the connector's way.
+// connectAs completes the settings for Kafka and the registry from the connector's. If the
+// user has said how to connect to one of them, it takes nothing from the connector for that one.
 func (a *app) connectAs(connector *debezium.Connector, conn debezium.Connection) error {
-	s, security := a.settings, map[string]string{}
+	s := a.settings
+	security := map[string]string{}
 	if s.Kafka.Encrypt == nil && s.Kafka.SASL == "" {
 		kafka, err := connector.KafkaSecurity()
 		if err != nil {
@@ -185,17 +189,18 @@ func (a *app) importedPipeline(translation *debezium.Translation) (producer.Conf
 		return producer.Config{}, fmt.Errorf("its translation is not valid: %w", err)
 	}
 	pipeline := imported.Pipeline
-	pipeline.Kafka, pipeline.Logger = a.kafka(), a.logger(a.Stderr)
+	pipeline.Kafka = a.kafka()
+	pipeline.Logger = a.logger(a.Stderr)
 	if pipeline.Format.NeedsRegistry() {
 		pipeline.Registry, err = a.registry()
 	}
 	return pipeline, err
 }
 
-// checkNothingDropped refuses a user's own choice of tables and columns, since
-// the file that is written would publish what that keeps out.
+// checkNothingDropped refuses the user's own settings for tables and columns. The imported
+// file would lack them, and so would publish what they keep out.
 func checkNothingDropped(given, imported producer.Config) error {
-	const remedy = "as the import goes by the connector's configuration alone. Import without that, and leave tables and columns out with " +
+	const remedy = "as the import uses only the connector's configuration. Import without it, and leave tables and columns out with " +
 		"--set table.exclude.list=... and --set column.exclude.list=..., or add your settings to the --output file before the first `ctcast run`"
 	if len(given.Tables) > 0 && !slices.Equal(given.Tables, imported.Tables) {
 		return errors.New("the setting `tables` would be lost, " + remedy)
@@ -227,7 +232,8 @@ func (a *app) takeOver(ctx context.Context, database source.Source, pipeline pro
 		Approve: func(plan *producer.TakeoverPlan) error {
 			translation.Set("debezium-version", cmp.Or(pipeline.Format.Debezium.Version, plan.Release))
 			file, err := translation.YAML()
-			if report.Settings = string(file); err != nil || s.DryRun {
+			report.Settings = string(file)
+			if err != nil || s.DryRun {
 				return err
 			}
 			return writeNewFile(report.File, file)
@@ -242,7 +248,7 @@ func (a *app) takeOver(ctx context.Context, database source.Source, pipeline pro
 	return report.write(a.Stdout)
 }
 
-// writeNewFile accepts a file that an interrupted import has left, and no other.
+// writeNewFile never overwrites. It accepts an identical file, as an interrupted import leaves one.
 func writeNewFile(path string, content []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {

@@ -82,7 +82,8 @@ func (a *app) purge(ctx context.Context, database database, state *offsets.State
 	}
 	var failure error
 	for i, result := range results {
-		if asked[i].Rows = result.Rows; !result.Through.IsZero() {
+		asked[i].Rows = result.Rows
+		if !result.Through.IsZero() {
 			asked[i].Through = result.Through.String()
 		}
 		if result.Err != nil {
@@ -113,7 +114,8 @@ func unpurgeable(record *offsets.Table, capture *source.Capture) string {
 func (r purgeReport) write(out io.Writer) error {
 	verb, ending := "removed", ""
 	if r.DryRun {
-		verb, ending = "to remove", "Dry run: nothing was changed.\n"
+		verb = "to remove"
+		ending = "Dry run: nothing was changed.\n"
 	}
 	var text strings.Builder
 	for _, t := range r.Tables {

@@ -20,7 +20,8 @@ func checkTargetExists(url string) error {
 	scheme, path, _ := strings.Cut(url, ":")
 	path = strings.TrimPrefix(strings.TrimPrefix(path, "file:"), "//")
 	inBucket := strings.Contains(path, "://")
-	if local := strings.EqualFold(scheme, "sqlite") || strings.EqualFold(scheme, "delta") && !inBucket; !local {
+	local := strings.EqualFold(scheme, "sqlite") || strings.EqualFold(scheme, "delta") && !inBucket
+	if !local {
 		return nil
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -32,8 +33,9 @@ func checkTargetExists(url string) error {
 // openTarget opens the store that a URL's scheme names.
 func (a *app) openTarget(ctx context.Context, url string) (store target.Target, err error) {
 	scheme, path, _ := strings.Cut(url, ":")
-	// It would become a directory called ~, which is dangerous to remove.
-	if path = strings.TrimPrefix(path, "//"); path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
+	path = strings.TrimPrefix(path, "//")
+	// An unexpanded ~ would become a directory of that name, which is dangerous to remove.
+	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
 		return nil, usagef("the shell leaves a ~ inside a target as it is; write the whole path, or $HOME in its place")
 	}
 	if mssqlclient.IsConnectionString(url) {

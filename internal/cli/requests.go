@@ -48,7 +48,7 @@ func (a *app) setCommand() *cobra.Command {
 		Use:   "set TABLE... --to LSN|now|earliest",
 		Short: "Move tables to another position",
 		Long: `Move tables to another position. Going back publishes changes a second time,
-and going forward skips changes for good, which a terminal is asked to confirm.` + requestHelp,
+and going forward skips changes for good. On a terminal, it asks before it skips.` + requestHelp,
 		Example: `  ctcast offsets set dbo.orders --to 0000002a:00000b58:0003 --dry-run --config ctcast.yaml
   ctcast offsets set dbo.audit_log --to now --config ctcast.yaml`,
 		Args: someTables,

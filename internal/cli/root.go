@@ -17,7 +17,8 @@ import (
 
 // app is what the commands share.
 type app struct {
-	// Process escapes its output. raw does not, and is for drawing on a terminal.
+	// Process has writers that escape their output. raw has the original ones, for
+	// drawing on a terminal.
 	Process
 	raw      Process
 	settings *config.Settings
@@ -59,8 +60,8 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 	return needsSubcommand(root)
 }
 
-// addConnectionFlags lets one set of connection flags serve every command.
-// Those that use the source's list them as their own.
+// addConnectionFlags makes every command accept the connection flags, so that a script can
+// pass the same ones to all. The source's flags are hidden, except in commands that use them.
 func (a *app) addConnectionFlags(flags *pflag.FlagSet) {
 	a.settings.AddFlags(flags, config.Source)
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
@@ -72,7 +73,8 @@ func (a *app) kafka() []kgo.Opt {
 }
 
 func (a *app) secureKafka() (err error) {
-	if a.kafkaAccess, err = a.settings.Kafka.Options(); err != nil {
+	a.kafkaAccess, err = a.settings.Kafka.Options()
+	if err != nil {
 		return UsageError(err)
 	}
 	return nil

@@ -28,7 +28,7 @@ A restart continues where the last commit ended. SIGINT or SIGTERM stops it
 cleanly, and a second signal at once; neither loses or repeats a change.
 
 If the --config file lists pipelines, it runs them all, or the one that --name
-picks. Copies that are given the same --group share them, and take over from
+picks. Processes that are given the same --group share them, and take over from
 each other.`,
 		Example: `  # Every table that has CDC; the password is in CTCAST_SOURCE_PASSWORD
   ctcast run --source 'sqlserver://ctcast@db:1433?database=shop' \
@@ -52,7 +52,7 @@ each other.`,
 func (a *app) run(ctx context.Context, pipelines []*app, _ []string) (err error) {
 	grouped := a.settings.Group.Name != ""
 	if grouped && a.settings.Pipeline.UntilCaughtUp {
-		return usagef("a copy in a --group runs until it is stopped, and --until-caught-up ends by itself; leave out one")
+		return usagef("a process in a --group runs until it is stopped, and --until-caught-up ends by itself; leave out one")
 	}
 	for _, p := range pipelines {
 		if err := p.checkRunnable(); err != nil {
@@ -79,7 +79,7 @@ func (a *app) run(ctx context.Context, pipelines []*app, _ []string) (err error)
 	return owned.Run(ctx, func() {})
 }
 
-// checkRunnable finds what no retry would mend. It connects to nothing.
+// checkRunnable finds bad settings, which no retry would mend. It connects to nothing.
 func (a *app) checkRunnable() error {
 	if a.settings.Pipeline.Format.NeedsRegistry() {
 		if err := a.settings.Require("registry"); err != nil {
@@ -109,7 +109,10 @@ func (r *runner) pipeline(a *app, logger *slog.Logger, report func(producer.Load
 		run := func(ctx context.Context, started func()) error {
 			defer r.display.Forget(name)
 			pipeline := a.settings.Pipeline
-			pipeline.Logger, pipeline.Progress, pipeline.Monitor, pipeline.Started = logger, report, watch, started
+			pipeline.Logger = logger
+			pipeline.Progress = report
+			pipeline.Monitor = watch
+			pipeline.Started = started
 			return a.produce(ctx, pipeline)
 		}
 		stalled := func() bool {
@@ -123,7 +126,8 @@ func (r *runner) pipeline(a *app, logger *slog.Logger, report func(producer.Load
 // produce connects anew each time, so that a standby holds nothing open.
 func (a *app) produce(ctx context.Context, pipeline producer.Config) (err error) {
 	pipeline.Kafka = a.kafka()
-	if pipeline.Registry, err = a.registry(); err != nil {
+	pipeline.Registry, err = a.registry()
+	if err != nil {
 		return err
 	}
 	database, err := openSource(a.settings, pipeline.Logger)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -42,7 +43,8 @@ func (a *app) requestFor(ctx context.Context, state *offsets.State, tables []off
 	}
 	outcome := "Dry run: nothing was changed."
 	if !a.settings.DryRun {
-		if outcome, err = a.send(ctx, request, state.Pipeline); err != nil {
+		outcome, err = a.send(ctx, request, state.Pipeline)
+		if err != nil {
 			return err
 		}
 	}
@@ -80,14 +82,14 @@ func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pip
 		if err != nil && ctx.Err() == nil {
 			a.logger(a.Stderr).Debug("cannot read the pipeline's state", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(outcomePollInterval):
+		if backoff.Sleep(ctx, outcomePollInterval) != nil {
+			break
 		}
 	}
 	return offsets.Pipeline{}, false
 }
 
+// hasPassed reports whether the pipeline has handled the request at an offset since before was read.
 func hasPassed(now, before offsets.Pipeline, offset int64) bool {
 	// A requests topic that was made again or restored may be behind the stored offset.
 	stale := before.NextRequest > offset && now.RequestsID == before.RequestsID && now.LastRequest == before.LastRequest

@@ -36,7 +36,9 @@ ctcast runs none of it, and connects only to expand a glob in --tables.`,
 
 func (a *app) setup(ctx context.Context, _ []string) (err error) {
 	setup, pipeline := a.settings.Setup, a.settings.Pipeline
-	setup.Tables, setup.Purge, setup.ManageCapture = pipeline.Tables, pipeline.Purge, pipeline.ManageCapture
+	setup.Tables = pipeline.Tables
+	setup.Purge = pipeline.Purge
+	setup.ManageCapture = pipeline.ManageCapture
 	setup.Exclude = map[string][]string{}
 	for pattern, table := range pipeline.TableSettings {
 		setup.Exclude[pattern] = table.Exclude
@@ -59,8 +61,8 @@ func (a *app) setup(ctx context.Context, _ []string) (err error) {
 	} else if err != nil {
 		return UsageError(err)
 	}
-	// An escape would be another name to the database.
-	if strings.ContainsFunc(script, steers) {
+	// The script is written unescaped, since the database would read an escaped name as another.
+	if strings.ContainsFunc(script, altersDisplay) {
 		return usagef("the login or a name has a control or direction character, which the script cannot hold safely; set that table up by hand")
 	}
 	_, err = io.WriteString(a.raw.Stdout, script)

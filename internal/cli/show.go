@@ -120,7 +120,8 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 
 func (r report) write(out io.Writer) error {
 	var grid, remarks strings.Builder
-	// Beside a table that is elsewhere, the watermark would pass for a position to go on from.
+	// The watermark is shown only if every table is at it. Otherwise it could be mistaken
+	// for a position from which a table that is behind can continue.
 	elsewhere := func(t tableReport) bool { return t.Position != "" && t.Position != r.Watermark }
 	var reach string
 	switch {

@@ -12,7 +12,11 @@ func openOpenEdge(settings *config.Settings, logger *slog.Logger) (database, err
 		return nil, UsageError(err)
 	}
 	cfg, connection := settings.OpenEdge, settings.Source
-	cfg.URL, cfg.Password, cfg.Timeout, cfg.Connections, cfg.Logger = connection.URL, connection.Password, connection.Timeout, connection.Connections, logger
+	cfg.URL = connection.URL
+	cfg.Password = connection.Password
+	cfg.Timeout = connection.Timeout
+	cfg.Connections = connection.Connections
+	cfg.Logger = logger
 	opened, err := openedge.New(cfg)
 	if err != nil {
 		return nil, UsageError(err)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/internal/status"
@@ -23,8 +24,8 @@ import (
 const (
 	watchInterval = 2 * time.Second
 	// These keep status prompt when the source or Kafka does not answer.
-	sourcePatience = 15 * time.Second
-	kafkaPatience  = time.Minute
+	sourceTimeout = 15 * time.Second
+	kafkaTimeout  = time.Minute
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -50,7 +51,8 @@ if a pipeline is not idle or flowing, or cleanup is due to overtake a table.`,
 func (a *app) status(ctx context.Context, pipelines []*app, _ []string) (err error) {
 	observers := make([]*observer, len(pipelines))
 	for i, p := range pipelines {
-		if observers[i], err = p.newObserver(); err != nil {
+		observers[i], err = p.newObserver()
+		if err != nil {
 			return a.naming(p, err)
 		}
 		defer func() { err = errors.Join(err, observers[i].close()) }()
@@ -68,9 +70,7 @@ func (a *app) status(ctx context.Context, pipelines []*app, _ []string) (err err
 		case !a.settings.Monitor.Watch:
 			return statusVerdict(reports)
 		}
-		select {
-		case <-time.After(watchInterval):
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, watchInterval) != nil {
 			return nil
 		}
 	}
@@ -83,11 +83,13 @@ func (a *app) observeAll(ctx context.Context, observers []*observer) ([]statusRe
 	group.SetLimit(atOnce)
 	for i, o := range observers {
 		group.Go(func() (err error) {
-			if reports[i], err = o.observe(ctx); err != nil && (len(observers) == 1 || ctx.Err() != nil) {
+			reports[i], err = o.observe(ctx)
+			if err != nil && (len(observers) == 1 || ctx.Err() != nil) {
 				return a.naming(o.app, err)
-			} else if err != nil {
+			}
+			if err != nil {
 				// One pipeline's state or settings must not hide how the others are doing.
-				reports[i] = statelessReport(o.settings.Pipeline.Name, offsets.NotRunning, fmt.Errorf("it cannot run as it is set up here: %w", err))
+				reports[i] = statelessReport(o.app.settings.Pipeline.Name, offsets.NotRunning, fmt.Errorf("it cannot run as it is set up here: %w", err))
 			}
 			return nil
 		})
@@ -104,7 +106,9 @@ func (a *app) printStatus(reports []statusReport) error {
 		}
 		return nil
 	}
-	if file, ok := a.raw.Stdout.(*os.File); ok && a.settings.Monitor.Watch && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	file, isFile := a.raw.Stdout.(*os.File)
+	onTerminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	if a.settings.Monitor.Watch && onTerminal {
 		const clearScreen = "\x1b[H\x1b[2J"
 		if _, err := file.WriteString(clearScreen); err != nil {
 			return err
@@ -136,9 +140,9 @@ func statusVerdict(reports []statusReport) error {
 	return source.Errorf(producer.ErrIncomplete, "%s", strings.Join(problems, "\n"))
 }
 
-// observer looks at one pipeline, again and again.
+// observer reads one pipeline's status, and keeps its connections between reads.
 type observer struct {
-	*app
+	app    *app
 	states *statelog.Reader
 	// database is nil without --source. It was last asked at askedAt, and gave
 	// either health or sourceError.
@@ -165,8 +169,8 @@ func (o *observer) close() error {
 }
 
 func (o *observer) observe(ctx context.Context) (statusReport, error) {
-	name := o.settings.Pipeline.Name
-	bounded, cancel := context.WithTimeout(ctx, kafkaPatience)
+	name := o.app.settings.Pipeline.Name
+	bounded, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	state, err := o.states.Read(bounded)
 	switch {
@@ -190,26 +194,28 @@ func (o *observer) observe(ctx context.Context) (statusReport, error) {
 	return newStatusReport(name, state, summary, o.sourceError), nil
 }
 
-// askSource takes a source that does not answer for one that was not given.
+// askSource refreshes health. If the source does not answer, it records the error and
+// status goes on with what Kafka knows.
 func (o *observer) askSource(ctx context.Context, state *offsets.State) error {
-	interval := o.settings.Pipeline.StatusInterval
+	interval := o.app.settings.Pipeline.StatusInterval
 	checker, can := o.database.(source.HealthChecker)
 	if !can || time.Since(o.askedAt) < interval {
 		return nil
 	}
-	bounded, cancel := context.WithTimeout(ctx, sourcePatience)
+	bounded, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
 	o.health = nil
 	found, err := o.database.Describe(bounded)
 	if err == nil {
-		if err := o.checkSameDatabase(state, found); err != nil {
+		if err := o.app.checkSameDatabase(state, found); err != nil {
 			return err
 		}
 		o.health, err = status.Check(bounded, checker, state, interval)
 	}
 	if err != nil && bounded.Err() != nil {
-		err = fmt.Errorf("it gave no answer in %v", sourcePatience)
+		err = fmt.Errorf("it gave no answer in %v", sourceTimeout)
 	}
-	o.askedAt, o.sourceError = time.Now(), err
+	o.askedAt = time.Now()
+	o.sourceError = err
 	return ctx.Err()
 }

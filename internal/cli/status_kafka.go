@@ -22,21 +22,21 @@ func (o *observer) explainFailedStart(ctx context.Context, summary *status.Summa
 	}
 }
 
-// explainSilence blames Kafka for reports that have ceased, if it could not have
-// taken them. Whatever cannot be found out leaves the summary as it is.
+// explainSilence checks whether the pipeline's reports have stopped because Kafka has too few
+// replicas in sync to accept them. If it cannot find out, it leaves the summary as it is.
 func (o *observer) explainSilence(ctx context.Context, last *offsets.Report, summary *status.Summary) {
 	if last == nil || last.Condition == offsets.NotRunning || summary.Condition != offsets.NotRunning {
 		return
 	}
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	client, err := kafka.Connect(ctx, o.kafka())
+	client, err := kafka.Connect(ctx, o.app.kafka())
 	if err != nil {
 		return
 	}
 	defer client.Close()
-	topic := offsets.Topic(o.settings.Pipeline.Name)
+	topic := offsets.Topic(o.app.settings.Pipeline.Name)
 	standings, _, err := kafka.Inspect(ctx, client, kafka.OffsetsSpec(topic, 0))
 	standing := standings[topic]
 	if err != nil || standing.InSync == standing.Replicas {

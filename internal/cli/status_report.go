@@ -103,7 +103,8 @@ func (r *statusReport) writeHeading(text *strings.Builder) {
 	if !r.ReportedAt.IsZero() {
 		fmt.Fprintf(text, " (last report %s ago)", secondsInWords(new(time.Since(r.ReportedAt).Seconds())))
 	}
-	if text.WriteString("\n"); r.Reason != "" {
+	text.WriteString("\n")
+	if r.Reason != "" {
 		fmt.Fprintf(text, "  %s\n", paragraph(r.Reason, "  "))
 	}
 	if r.Database == "" {
@@ -116,7 +117,8 @@ func (r *statusReport) writeHeading(text *strings.Builder) {
 	if size := sizeInWords(r.Size); size != "" {
 		fmt.Fprintf(text, "; change tables hold %s", size)
 	}
-	if text.WriteString("\n"); r.CaptureReason != "" && r.CaptureReason != r.Reason {
+	text.WriteString("\n")
+	if r.CaptureReason != "" && r.CaptureReason != r.Reason {
 		fmt.Fprintf(text, "  %s\n", paragraph(r.CaptureReason, "  "))
 	}
 }
