@@ -36,8 +36,9 @@ const (
 type detail int
 
 const (
-	// typed gives each field's name and type.
-	typed detail = iota
+	// bare leaves out logical types, which do not change the bytes.
+	bare detail = iota
+	typed
 	// Described adds what it takes to recreate the column.
 	Described
 )
@@ -62,7 +63,7 @@ func FieldSchemas(fields []Field, level detail) string {
 	variant := variantSchema
 	for i := range fields {
 		f := &fields[i]
-		text := typeSchema(f.Type())
+		text := typeSchema(f.Type(), level)
 		if f.Type().Type == "record" {
 			// Avro defines a name once and refers to it from then on.
 			text, variant = variant, `"`+variantName+`"`
@@ -78,11 +79,11 @@ func FieldSchemas(fields []Field, level detail) string {
 	return strings.Join(schemas, ",")
 }
 
-func typeSchema(t avroType) string {
-	switch t.LogicalType {
-	case "":
+func typeSchema(t avroType, level detail) string {
+	switch {
+	case t.LogicalType == "" || level == bare:
 		return `"` + t.Type + `"`
-	case "decimal":
+	case t.LogicalType == "decimal":
 		return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, t.Precision, t.Scale)
 	default:
 		return fmt.Sprintf(`{"type":"%s","logicalType":"%s"}`, t.Type, t.LogicalType)

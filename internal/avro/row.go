@@ -8,21 +8,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/linkedin/goavro/v2"
+
 	"github.com/ctcast/ctcast/source"
 )
 
 // RowCodec reads a key or a row image.
 type RowCodec struct{ Fields []Field }
 
-// NewRowCodec takes fields from ExactField. It fails if two have the same name.
+// NewRowCodec fails if the fields do not make a valid record.
 func NewRowCodec(fields []Field) (*RowCodec, error) {
-	taken := make(map[string]bool, len(fields))
-	for i := range fields {
-		name := fields[i].Field
-		if taken[name] {
-			return nil, fmt.Errorf("the columns do not make a valid Avro record: two have the field name %.100q", name)
-		}
-		taken[name] = true
+	if _, err := goavro.NewCodec(`{"type":"record","name":"Record","fields":[` + FieldSchemas(fields, bare) + `]}`); err != nil {
+		return nil, fmt.Errorf("the columns do not make a valid Avro record: %w", err)
 	}
 	return &RowCodec{Fields: fields}, nil
 }
