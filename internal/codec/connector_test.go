@@ -35,6 +35,21 @@ func TestConnectorReaderFindsAnEventsPlaceInTheLog(t *testing.T) {
 	}
 }
 
+func TestAConnectorsEventsAreReadDespiteOddNamesAndDefaults(t *testing.T) {
+	const envelope = `{"type":"record","name":"Envelope","namespace":"my-shop.db.dbo.items","fields":[
+		{"name":"before","type":["null",{"type":"record","name":"Value","fields":[
+			{"name":"price","type":{"type":"bytes","scale":2,"precision":9,"logicalType":"decimal"},"default":"\u0000"}]}],"default":null},
+		{"name":"after","type":["null","my-shop.db.dbo.items.Value"],"default":null},
+		{"name":"source","type":{"type":"record","name":"Source","namespace":"io.debezium","fields":[
+			{"name":"version","type":"string"},{"name":"commit_lsn","type":["null","string"]}]}},
+		{"name":"op","type":"string"}]}`
+	reader := codec.NewConnectorReader(debeziumAvro(), schemaMap{7: envelope})
+	got, err := reader.Read(t.Context(), []byte("\x00\x00\x00\x00\x07"+"\x00"+"\x02\x02\x05"+"\x162.7.3.Final"+"\x02\x042a"+"\x02c"))
+	if err != nil || got.Op != "c" || got.Source.CommitLSN != "2a" || got.Source.Version != "2.7.3.Final" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestConnectorReaderReadsTheTransactionTopic(t *testing.T) {
 	for name, format := range connectorFormats() {
 		encoder := codec.NewTransactionEncoder(format)
