@@ -1,0 +1,108 @@
+// Package feed works out how a table is published: with which columns, key and
+// encoder. It does no I/O; package bind adds the topic and the schema ids.
+package feed
+
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/pseudonym"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/selection"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Feed is everything needed to publish a table. Once a table has it, it is never
+// changed, only replaced.
+type Feed struct {
+	Shape
+	origin *source.Table
+
+	// FirstRevision is the number of the first revision, if the state has none yet.
+	FirstRevision int
+	// Described is what Encoder was made from.
+	Described      schema.Table
+	Encoder        *codec.Encoder
+	KeyID, ValueID int
+	// HashBefore and HashAfter reuse their memory, so only the planner may use them.
+	HashBefore, HashAfter *pseudonym.Hasher
+
+	Topic      string
+	Partitions int
+	// MaxBytes is the most that a record's key and value may have together.
+	MaxBytes int
+}
+
+// Options are the settings that decide the bytes of records.
+type Options struct {
+	Pipeline, TopicPrefix                string
+	Format                               schema.Format
+	HashKey                              string
+	MicrosecondTimes, ReplaceInvalidText bool
+	// RunID identifies the process in Debezium's headers.
+	RunID string
+}
+
+// Factory makes the feeds of one database.
+type Factory struct {
+	opts Options
+	db   source.Database
+}
+
+// NewFactory returns a factory that is safe for concurrent use.
+func NewFactory(opts Options, db source.Database) *Factory { return &Factory{opts: opts, db: db} }
+
+// New returns a feed that has only its Shape and Topic. Its errors hold the table.
+func (f *Factory) New(origin *source.Table, capture *source.Capture, settings selection.Settings, record *offsets.Table) (*Feed, error) {
+	shape, err := newShape(capture, settings, record, f.opts.Format)
+	if err != nil {
+		return nil, err
+	}
+	return &Feed{Shape: shape, origin: origin, Topic: record.Topic}, nil
+}
+
+// AddEncoder gives a feed its encoder, and pins the names of the fields in the record.
+func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
+	columns := feed.Capture.Columns
+	record.Fields = codec.FieldNames(columns, record.Fields)
+	table := schema.Table{
+		Connector: f.db.Connector, Pipeline: f.opts.Pipeline, Database: f.db.Name, Schema: feed.origin.Schema, Name: feed.origin.Name,
+		Topic: cmp.Or(feed.settings.RecordNamespace, feed.Topic), Format: f.opts.Format,
+		Columns: pseudonym.Columns(columns, feed.hashed), Key: feed.keyFields(), Revision: feed.FirstRevision,
+	}
+	if table.Format.Encoding == schema.NativeAvro {
+		table.Fields, table.MicrosecondTimes = record.Fields, f.opts.MicrosecondTimes
+	} else {
+		table.Pipeline, table.Computed = f.opts.TopicPrefix, feed.Capture.Computed
+		table.Columns = codec.RoundDefaults(table.Columns)
+	}
+	if len(record.Revisions) > 0 {
+		table = revise(table, LastRevision(record))
+	}
+	feed.Described = table
+
+	table.RunID, table.ReplaceInvalidText = f.opts.RunID, f.opts.ReplaceInvalidText
+	encoder, err := codec.NewEncoder(table)
+	if err != nil {
+		return fault.Holdf("%w", err)
+	}
+	feed.Encoder = encoder
+	feed.HashBefore = pseudonym.New(f.opts.HashKey, columns, feed.hashed)
+	feed.HashAfter = pseudonym.New(f.opts.HashKey, columns, feed.hashed)
+	return nil
+}
+
+// Limit spares a read the values that the topic could not take anyway.
+func (f *Feed) Limit(limit source.Limit) source.Limit {
+	limit.ValueBytes, limit.Whole = f.MaxBytes, f.hashed
+	return limit
+}
+
+// PartitionOf returns a key's partition, as Kafka's Java client chooses it.
+func PartitionOf(key []byte, partitions int) int32 {
+	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, partitions))
+}

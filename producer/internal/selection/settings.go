@@ -1,0 +1,89 @@
+package selection
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/source"
+)
+
+// TableSettings is one entry of table-settings. It overrides the defaults for the tables that it matches.
+type TableSettings struct {
+	// Key names the columns of a unique index. Nil takes the table's own key,
+	// and an empty list publishes without one.
+	Key []string
+	// Columns, unless empty, are the only ones read and published.
+	Columns []string
+	// Exclude are never read. The values of Hash are replaced by their
+	// HMAC-SHA256. Both add up over all the entries that match a table.
+	Exclude, Hash []string
+
+	Topic      string
+	Partitions int
+	// RecordNamespace takes the topic's place in the names of its schemas.
+	RecordNamespace string
+	// CaptureInstance pins the change table: no other is read or dropped.
+	CaptureInstance string
+}
+
+// Settings are the entries that match one table, merged. Each field is that of
+// the most specific entry that sets it, but Exclude and Hash add up.
+type Settings struct {
+	TableSettings
+	// Entries are the patterns of those entries, and ColumnsEntry the one that gave Columns.
+	Entries      []string
+	ColumnsEntry string
+	// Own is the entry under exactly the table's name.
+	Own       TableSettings
+	Collation source.Collation
+	// Conflict says that equally specific entries disagree.
+	Conflict error
+}
+
+func merge(t Table, entries []entry, collation source.Collation) Settings {
+	s := Settings{Entries: []string{}, Collation: collation}
+	for _, e := range entries {
+		s.Entries = append(s.Entries, e.pattern.String())
+		if e.pattern.String() == t.Record.Name {
+			s.Own = e.TableSettings
+		}
+		s.Exclude = append(s.Exclude, e.columnsOf(t, e.Exclude, collation)...)
+		s.Hash = append(s.Hash, e.columnsOf(t, e.Hash, collation)...)
+	}
+	foldAll := func(names []string) []string {
+		folded := slices.Clone(names)
+		for i, name := range names {
+			folded[i] = collation.Fold(name)
+		}
+		return folded
+	}
+	columns := decide(&s, entries, "columns", func(e entry) []string { return slices.Sorted(slices.Values(foldAll(e.Columns))) })
+	s.Columns, s.ColumnsEntry = columns.Columns, columns.pattern.String()
+	s.Key = decide(&s, entries, "key", func(e entry) []string { return foldAll(e.Key) }).Key
+	s.Topic = decide(&s, entries, "topic", func(e entry) string { return e.Topic }).Topic
+	s.Partitions = decide(&s, entries, "partitions", func(e entry) int { return e.Partitions }).Partitions
+	s.RecordNamespace = decide(&s, entries, "record-namespace", func(e entry) string { return e.RecordNamespace }).RecordNamespace
+	s.CaptureInstance = decide(&s, entries, "capture-instance", func(e entry) string { return collation.Fold(e.CaptureInstance) }).CaptureInstance
+	return s
+}
+
+// decide returns the most specific entry that sets one setting, or the zero entry.
+// If the most specific ones disagree, it records the conflict and returns the first.
+func decide[T any](s *Settings, entries []entry, setting string, valueOf func(entry) T) entry {
+	var unset T
+	setters := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return reflect.DeepEqual(valueOf(e), unset) })
+	best := slices.DeleteFunc(slices.Clone(setters), func(e entry) bool {
+		return slices.ContainsFunc(setters, func(other entry) bool { return other.outranks(e) })
+	})
+	if len(best) == 0 {
+		return entry{}
+	}
+	for _, rival := range best[1:] {
+		if s.Conflict == nil && !reflect.DeepEqual(valueOf(rival), valueOf(best[0])) {
+			s.Conflict = fault.Misconfiguredf("entries %q and %q of table-settings both match it and disagree on `%s`, and neither is more specific; "+
+				"make them agree, or set `%[3]s` in one entry under the table's schema.table", best[0].pattern, rival.pattern, setting)
+		}
+	}
+	return best[0]
+}
