@@ -20,6 +20,11 @@ type Database struct {
 	Advice Advice
 }
 
+// Fits reports whether a position has the lengths of this database's.
+func (d Database) Fits(at Position) bool {
+	return len(at.Commit()) == d.CommitBytes && (!at.InsideCommit() || len(at.Row()) == d.RowBytes)
+}
+
 // Advice completes messages about capture, in the database's own terms.
 type Advice struct {
 	// Start says what to check while capture has not reached a table's start.

@@ -1,0 +1,204 @@
+package tables
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/selection"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Catalog is the plan's view of the tables that the source captures.
+type Catalog struct{ plan *Plan }
+
+// Catalog returns that view.
+func (p *Plan) Catalog() Catalog { return Catalog{p} }
+
+// Survey is what Update found.
+type Survey struct {
+	// Added are the selected tables that had no record. They are Waiting.
+	Added []*Table
+	// Topicless are the selected tables that cannot be given a topic. They are Held.
+	Topicless []Topicless
+	// Hidden says, for each capture whose table the login cannot see, why.
+	Hidden []error
+	// Names and Warnings are as in a selection.Result.
+	Names, Warnings []string
+}
+
+// Topicless is a table whose topic is taken or in dispute, or whose name is hidden.
+type Topicless struct {
+	Name, Schema, SourceID string
+	Cause                  error
+	// Hidden says that Name is only that of its capture.
+	Hidden bool
+	// Misconfigured says that the table's own settings name a topic that is taken.
+	Misconfigured bool
+}
+
+// Update links each table to the source's listing and to its settings, follows
+// renames, and adds the tables that are new.
+func (c Catalog) Update(captured []source.Table) Survey {
+	p := c.plan
+	p.captured = captured
+	known := slices.DeleteFunc(slices.Clone(p.tables), func(t *Table) bool { return t.record.Topicless() })
+	var survey Survey
+	var unknown []*Table
+	for _, origin := range link(known, captured) {
+		if origin.Name == "" {
+			survey.addHidden(origin, p.selector.IsOpenEnded())
+			continue
+		}
+		record := offsets.Table{Name: origin.String(), FirstSchema: origin.Schema, SourceID: origin.ID, Unstarted: true}
+		unknown = append(unknown, &Table{plan: p, origin: origin, record: record})
+	}
+	survey.Names, survey.Warnings = c.applySettings(slices.Concat(known, unknown))
+	c.assignTopics(known, unknown, &survey)
+
+	if len(p.tables) == 0 && p.opts.FromEarliest {
+		c.rewindToEarliest(survey.Added)
+	}
+	for _, t := range survey.Added {
+		p.tables = append(p.tables, t)
+		t.Stream().waitAsNew()
+	}
+	c.listTopicless(survey.Topicless)
+	return survey
+}
+
+func (s *Survey) addHidden(origin *source.Table, mayBeSelected bool) {
+	capture := &origin.Captures[0]
+	s.Hidden = append(s.Hidden, capture.Fault)
+	if mayBeSelected {
+		cause := fmt.Errorf("%w. If it is not to be published, name each table in --tables", capture.Fault)
+		s.Topicless = append(s.Topicless, Topicless{Name: capture.Name, SourceID: origin.ID, Cause: cause, Hidden: true})
+	}
+}
+
+func (c Catalog) applySettings(tables []*Table) (names, warnings []string) {
+	candidates := make([]selection.Table, len(tables))
+	for i, t := range tables {
+		candidates[i] = selection.Table{Record: &t.record, Origin: t.origin}
+	}
+	result := c.plan.selector.Match(candidates)
+	for i, t := range tables {
+		match := result.Matches[i]
+		// A rename can bring a table under other entries while it is published.
+		if t.stream.feed != nil && !slices.Equal(match.Settings.Entries, t.settings.Entries) {
+			t.Stream().RenewFeed()
+		}
+		t.selected, t.settings = match.Selected, match.Settings
+	}
+	return result.Names, result.Warnings
+}
+
+// assignTopics sorts the selected ones of the unknown tables into Added and Topicless.
+func (c Catalog) assignTopics(known, unknown []*Table, survey *Survey) {
+	selector, pipeline := c.plan.selector, c.plan.opts.Selection.Pipeline
+	owners := map[string]string{
+		kafka.CollisionKey(offsets.Topic(pipeline)):         "the pipeline's offsets",
+		kafka.CollisionKey(offsets.RequestsTopic(pipeline)): "the pipeline's requests",
+	}
+	own := func(t *Table) { owners[kafka.CollisionKey(t.record.Topic)] = fmt.Sprintf("table %q", t.Name()) }
+	for _, t := range known {
+		own(t)
+	}
+	for _, t := range unknown {
+		if !t.selected {
+			continue
+		}
+		refused := Topicless{Name: t.Name(), Schema: t.origin.Schema, SourceID: t.record.SourceID, Cause: t.settings.Conflict}
+		if refused.Cause != nil {
+			survey.Topicless = append(survey.Topicless, refused)
+			continue
+		}
+		t.record.Topic = selector.Topic(t.origin, t.settings, "") // not an edit, as the table may not be added
+		owner, taken := owners[kafka.CollisionKey(t.record.Topic)]
+		hadName := func(other *Table) bool { return other.record.FirstName == t.Name() }
+		keepsName := func(other *Table) bool { return hadName(other) && other.record.FollowsTable }
+		switch {
+		case !taken:
+			own(t)
+			survey.Added = append(survey.Added, t)
+		case !selector.IsOpenEnded() && slices.ContainsFunc(known, keepsName):
+			// In --tables, that name stands for the table that had it first.
+		default:
+			refused.Cause = fmt.Errorf("table %q and %s would share topic %s; give one of them another `topic` under table-settings",
+				t.Name(), owner, t.record.Topic)
+			// A table that took another's name came by that one's settings through no fault of theirs.
+			refused.Misconfigured = t.settings.Topic != "" && !slices.ContainsFunc(known, hadName)
+			survey.Topicless = append(survey.Topicless, refused)
+		}
+	}
+}
+
+// rewindToEarliest moves a new pipeline's watermark back to the start of its oldest table.
+func (c Catalog) rewindToEarliest(tables []*Table) {
+	for _, t := range tables {
+		capture, err := t.Captures().StartingAt(source.Position{})
+		if err == nil && !capture.Start.IsZero() && capture.Start.Before(c.plan.pipeline.Watermark) {
+			pipeline := c.plan.edit()
+			pipeline.Watermark, pipeline.Counts = capture.Start, nil
+			c.plan.grouping++
+		}
+	}
+}
+
+// listTopicless keeps a Held record for each such table and no other, so that whatever
+// shows held tables shows these too.
+func (c Catalog) listTopicless(refused []Topicless) {
+	p := c.plan
+	obsolete := map[string]*Table{}
+	for _, t := range p.tables {
+		if t.record.Topicless() {
+			obsolete[t.record.SourceID] = t
+		}
+	}
+	for _, r := range refused {
+		t := obsolete[r.SourceID]
+		delete(obsolete, r.SourceID)
+		if t == nil {
+			t = &Table{plan: p, record: offsets.Table{SourceID: r.SourceID, Topic: offsets.NoTopic(r.SourceID), Unstarted: true}}
+			p.tables = append(p.tables, t)
+		}
+		if t.Name() != r.Name {
+			record := t.edit()
+			record.Name, record.FirstSchema = r.Name, r.Schema
+		}
+		t.Stream().Hold(r.Cause)
+	}
+	for _, t := range obsolete {
+		p.tables = slices.DeleteFunc(p.tables, func(other *Table) bool { return other == t })
+		p.unflushed.Removed = append(p.unflushed.Removed, t)
+	}
+}
+
+// MayStart returns the tables that a refresh may start, or move at a request that names their topics.
+func (c Catalog) MayStart(requested []string) (tables []*Table) {
+	for _, t := range c.plan.tables {
+		mended := c.plan.opts.SnapshotOnGap && t.Stream().heldForGap()
+		starts := t.selected && (t.record.Unstarted || mended)
+		readable := t.origin != nil && t.origin.Captures[0].Fault == nil
+		if readable && (starts || slices.Contains(requested, t.record.Topic)) {
+			tables = append(tables, t)
+		}
+	}
+	return tables
+}
+
+// Successors returns the captures to which started tables are about to switch.
+func (c Catalog) Successors() (captures []*source.Capture) {
+	for _, t := range c.plan.tables {
+		if t.origin == nil || t.record.Unstarted || !t.selected {
+			continue
+		}
+		// ChooseCaptures says what is wrong with the others.
+		wanted, err := t.Captures().Wanted()
+		if err == nil && wanted.ID != t.record.Capture.ID && !wanted.Start.IsZero() {
+			captures = append(captures, wanted)
+		}
+	}
+	return captures
+}

@@ -1,0 +1,37 @@
+package tables
+
+import (
+	"cmp"
+
+	"github.com/ctcast/ctcast/offsets"
+)
+
+// QueueRepair makes the load Repairing, for keys that cannot be repaired at once.
+func (l Load) QueueRepair(keys ...[]byte) {
+	record := l.t.edit()
+	record.Load = cmp.Or(record.Load, &offsets.Load{})
+	record.Load.Repair = append(record.Load.Repair, keys...)
+	l.t.Settling().restart()
+}
+
+// Repair calls write for the rows of a repair, in a generation of their own. So they
+// outrank the rows that were read at the same position before, and not those read after.
+func (l Load) Repair(write func() error) error {
+	l.t.Stream().expect("keys were repaired", Streaming)
+	l.t.require(l.t.Stream().isAtSafePosition(), "keys were repaired out of step with its changes")
+	l.t.newGeneration()
+	err := write()
+	if load := l.Record(); len(load.Ranges) > 0 || load.Sweep {
+		l.t.newGeneration()
+	}
+	return err
+}
+
+// FinishRepair takes the first of the queued keys off the queue. After the last, the
+// load goes on with what it was doing, or ends.
+func (l Load) FinishRepair(keys int) {
+	l.expect("queued keys were repaired", Repairing)
+	load := l.t.edit().Load
+	load.Repair = load.Repair[keys:]
+	l.MoveOn()
+}
