@@ -1,0 +1,110 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+)
+
+// Options say how a pipeline commits.
+type Options struct {
+	Pipeline string
+	Kafka    []kgo.Opt
+	// Timeout is how long a transaction may stay open.
+	Timeout          time.Duration
+	BatchesPerCommit int
+	// Committed is told of each transaction, on the committer's goroutine.
+	Committed func(*Summary)
+}
+
+// TransactionalID returns the id by which Kafka lets only the newest process commit for a pipeline.
+func TransactionalID(pipeline string) string { return "ctcast." + pipeline }
+
+// connect takes the pipeline's transactional id, so that Kafka fences off whoever had it.
+func connect(ctx context.Context, opts Options, limits *topicLimits) (*kgo.Client, error) {
+	id := TransactionalID(opts.Pipeline)
+	client, err := kafka.Connect(ctx, opts.Kafka,
+		kgo.TransactionalID(id),
+		kgo.TransactionTimeout(opts.Timeout),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchMaxBytesFn(limits.of),
+	)
+	if err != nil {
+		return nil, err
+	}
+	const timeout = time.Minute
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_, _, err = client.ProducerID(ctx)
+	if err == nil {
+		return client, nil
+	}
+	client.Close()
+	if errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
+		return nil, fmt.Errorf("cannot start transactions: %w; the Kafka login needs the ACL Write on transactional id %s", err, id)
+	}
+	return nil, fmt.Errorf("cannot start transactions as %s: %w; "+
+		"--transaction-timeout must be within the brokers' transaction.max.timeout.ms, and a cluster of fewer than three brokers "+
+		"needs a lower transaction.state.log.replication.factor and transaction.state.log.min.isr", id, err)
+}
+
+// ReadState returns the pipeline's state with every commit so far, or statelog.ErrNoState.
+func (c *Committer) ReadState(ctx context.Context) (*offsets.State, error) {
+	// Brokers look for expired transactions every ten seconds.
+	timeout := c.opts.Timeout + 15*time.Second
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	stored, err := statelog.ReadFenced(bounded, c.opts.Kafka, c.opts.Pipeline)
+	if err != nil && bounded.Err() != nil {
+		return nil, fmt.Errorf("could not read topic %s to its end in %v; another producer may hold a transaction open on it, "+
+			"behind which the newest position may lie: stop that producer", offsets.Topic(c.opts.Pipeline), timeout)
+	}
+	return stored, err
+}
+
+// DefaultMessageBytes is the client's own limit, which applies where no other is set.
+const DefaultMessageBytes = 1_000_012
+
+// SetLimit tells the client the largest message that a topic takes. The client asks
+// only once for each name, so this fails with fault.ErrNewClient if it has changed.
+func (c *Committer) SetLimit(topic, topicID string, bytes int) error {
+	return c.limits.set(topic, topicLimit{topicID: topicID, bytes: bytes})
+}
+
+// topicLimits is shared with the client's goroutines.
+type topicLimits struct {
+	mu    sync.Mutex
+	known map[string]topicLimit
+}
+
+type topicLimit struct {
+	topicID string
+	bytes   int
+}
+
+func (l *topicLimits) of(topic string) int32 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int32(cmp.Or(l.known[topic].bytes, DefaultMessageBytes))
+}
+
+func (l *topicLimits) set(topic string, limit topicLimit) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known, ok := l.known[topic]; ok && known != limit {
+		return fault.ErrNewClient
+	}
+	l.known[topic] = limit
+	return nil
+}

@@ -1,0 +1,185 @@
+package commit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/topicend"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+)
+
+// Watch knows the offset that each partition must give to the session's next record.
+// Any other means that the partition has lost records or has another writer. The
+// planner and the committer share it.
+type Watch struct {
+	mu     sync.Mutex
+	topics map[string]*watchedTopic
+}
+
+type watchedTopic struct {
+	// table is nil for the offsets topic.
+	table      *tables.Table
+	partitions []watchedPartition
+	written    bool
+}
+
+type watchedPartition struct {
+	// end follows the last record that was seen or acknowledged. If that was the
+	// session's own, its transaction's marker takes one more offset.
+	end, markers int64
+	// planned counts the records that are on their way.
+	planned int64
+	// added counts those of the batch that is being submitted, and last is the last of them.
+	added int64
+	last  *kgo.Record
+}
+
+func (p *watchedPartition) next() int64 { return p.end + p.markers }
+
+func (t *watchedTopic) partition(number int32) *watchedPartition {
+	for int(number) >= len(t.partitions) {
+		t.partitions = append(t.partitions, watchedPartition{})
+	}
+	return &t.partitions[number]
+}
+
+// Expect watches a table's topic, or with a nil table the offsets topic. Nothing may
+// be on its way there. Partitions without a span are empty.
+func (w *Watch) Expect(topic string, t *tables.Table, spans []kafka.Span) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	watched := &watchedTopic{table: t}
+	for _, span := range spans {
+		watched.partition(span.Partition).end = span.To
+	}
+	w.topics[topic] = watched
+}
+
+// HasWritten reports whether a topic has been given records since Expect.
+func (w *Watch) HasWritten(topic string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.topics[topic] != nil && w.topics[topic].written
+}
+
+func (w *Watch) isOffsetsTopic(topic string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.topics[topic].table == nil
+}
+
+// plan takes note of a batch before it is sent, and tells each table how the batch will leave its
+// partitions. It returns those tables.
+func (w *Watch) plan(b *Batch) (written []*tables.Table) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var firsts []*kgo.Record
+	var topic *watchedTopic
+	for i := range b.records {
+		record := &b.records[i]
+		if i == 0 || record.Topic != b.records[i-1].Topic {
+			topic = w.topics[record.Topic]
+		}
+		if topic == nil {
+			continue // heartbeats and transactions, which may have other writers
+		}
+		p := topic.partition(record.Partition)
+		if p.added == 0 {
+			firsts = append(firsts, record)
+		}
+		p.added++
+		p.last = record
+	}
+	for _, record := range firsts {
+		topic := w.topics[record.Topic]
+		p := topic.partition(record.Partition)
+		p.planned += p.added
+		end := offsets.End{Last: topicend.FingerprintOf(p.last), Tombstone: p.last.Value == nil, From: p.next(), Count: p.planned}
+		topic.table.Topic().Grow(record.Partition, end, p.added)
+		topic.written = true
+		p.added, p.last = 0, nil
+		written = append(written, topic.table)
+	}
+	return written
+}
+
+// check fails unless a transaction's records follow those that came before them, so
+// that a commit never hides a loss or another writer's records.
+func (w *Watch) check(ctx context.Context, opts []kgo.Opt, acknowledged []kafka.Span) error {
+	skipped, err := w.confirm(acknowledged)
+	if err != nil {
+		return err
+	}
+	// A broker may write a marker twice, so only a record among these is a fault.
+	for _, span := range skipped {
+		err := kafka.ReadUncommitted(ctx, opts, []kafka.Span{span}, func(record *kgo.Record) error {
+			if w.isOffsetsTopic(record.Topic) && !statelog.IsState(record) {
+				return nil
+			}
+			return fmt.Errorf("something else has written to partition %d of topic %s, at offset %d", record.Partition, record.Topic, record.Offset)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// confirm takes the offsets of a transaction's records. It fails if a partition has
+// shrunk, and returns the offsets that were taken by something else.
+func (w *Watch) confirm(acknowledged []kafka.Span) (skipped []kafka.Span, _ error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var written []*watchedPartition
+	for _, span := range acknowledged {
+		topic := w.topics[span.Topic]
+		if topic == nil {
+			continue
+		}
+		p := topic.partition(span.Partition)
+		if span.From < p.end {
+			return nil, fmt.Errorf("partition %d of topic %s has lost records: it had reached offset %d, and now goes on at %d",
+				span.Partition, span.Topic, p.end, span.From)
+		}
+		if span.From > p.next() {
+			skipped = append(skipped, kafka.Span{Topic: span.Topic, Partition: span.Partition, From: p.end, To: span.From})
+		}
+		p.end, p.markers = span.To, 0
+		p.planned -= span.To - span.From
+		written = append(written, p)
+	}
+	for _, p := range written {
+		p.markers = 1
+	}
+	return skipped, nil
+}
+
+// Expected is where the partitions of some topics should end, as of one moment.
+type Expected map[string][]watchedPartition
+
+// Expected must be called by the planner, before it asks Kafka where the topics end.
+func (w *Watch) Expected(topics []string) Expected {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	expected := make(Expected, len(topics))
+	for _, topic := range topics {
+		expected[topic] = slices.Clone(w.topics[topic].partitions)
+	}
+	return expected
+}
+
+// Contradicts reports whether a partition to which nothing was on its way ends elsewhere than expected.
+func (e Expected) Contradicts(span kafka.Span) bool {
+	var p watchedPartition
+	if known := e[span.Topic]; int(span.Partition) < len(known) {
+		p = known[span.Partition]
+	}
+	return p.planned == 0 && (span.To < p.end || span.To > p.next())
+}

@@ -1,0 +1,237 @@
+// Package event turns changes and rows into Kafka records, and adds them to a batch.
+package event
+
+import (
+	"bytes"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/feed"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// LSNs writes positions as the database prints them. A source.Source does.
+type LSNs interface {
+	AppendCommitLSN(dst []byte, at source.Position) []byte
+	AppendChangeLSN(dst []byte, at source.Position) []byte
+}
+
+// Options are the settings that decide which records an event becomes.
+type Options struct {
+	Format schema.Format
+	// OmitOversized leaves out the largest values of an event that its topic would not take.
+	OmitOversized bool
+}
+
+// Writer encodes events through buffers that it reuses, so only one goroutine may use it.
+type Writer struct {
+	opts        Options
+	lsns        LSNs
+	rowBytes    int
+	partitioner kgo.TopicPartitioner
+
+	event                          codec.Event
+	key, newKey, value             []byte
+	position, commitLSN, changeLSN []byte
+	headers                        codec.Headers
+	// partitionBy only carries a key to the partitioner.
+	partitionBy kgo.Record
+	// lastDelete is where the last change was, if it was a delete.
+	lastDelete struct {
+		table     *tables.Table
+		at        source.Position
+		changeLSN []byte
+	}
+}
+
+// NewWriter returns a writer for the positions of one database.
+func NewWriter(opts Options, lsns LSNs, db source.Database) *Writer {
+	return &Writer{opts: opts, lsns: lsns, rowBytes: db.RowBytes, partitioner: kgo.StickyKeyPartitioner(nil).ForTopic("")}
+}
+
+// Order is the number of events that came before one in its source transaction: in
+// all, and of its own table.
+type Order struct{ Total, OfTable int64 }
+
+// Written describes the events of one change.
+type Written struct {
+	// Events is two for an update that changes the key, which is a delete and a create.
+	Events int64
+	// MovedKey says that the change is the insert of a delete and an insert that stand for one update.
+	MovedKey bool
+	// Key is that of the last event. It is valid until the writer is used again.
+	Key []byte
+}
+
+// WriteChange adds a change's events, all or none. The order is nil for a source that
+// records none. Its errors hold the table.
+func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Change, order *Order) (Written, error) {
+	f, first := t.Feed(), b.Len()
+	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], change.Position)
+	w.changeLSN = w.lsns.AppendChangeLSN(w.changeLSN[:0], change.Position)
+	written := Written{Events: 1, MovedKey: w.followsItsDelete(t, change)}
+	w.event = codec.Event{
+		Op: change.Op, Before: f.HashBefore.Apply(change.Before), After: f.HashAfter.Apply(change.After), Changed: change.Changed,
+		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN, Serial: 1,
+	}
+	// Debezium counts the change table's rows at one LSN. An update has two.
+	if change.Op == source.Update || written.MovedKey {
+		w.event.Serial = 2
+	}
+	switch {
+	case order != nil:
+		w.event.TotalOrder, w.event.TableOrder = order.Total+1, order.OfTable+1
+	case len(change.Transaction) > 0:
+		w.event.TransactionID = change.Transaction
+	default:
+		w.event.TransactionID = w.commitLSN
+	}
+
+	keyChanged, err := w.changesKey(f, change)
+	switch {
+	case err != nil:
+		err = w.explain(change.Position, err)
+	case keyChanged:
+		written.Events = 2
+		err = w.writeDeleteAndCreate(b, t, &change.Position)
+	default:
+		err = w.write(b, t, &change.Position, schema.PartChange)
+	}
+	if err != nil {
+		b.Truncate(first)
+		return Written{}, err
+	}
+	if seam := t.Stream().Seam(); seam != nil {
+		dropPublished(b, first, seam, f.Keyed(), change.Position)
+	}
+	written.Key = w.key
+	return written, nil
+}
+
+// followsItsDelete reports whether a change is an insert at the LSNs of the delete
+// just before it, which is how the log has a changed key.
+func (w *Writer) followsItsDelete(t *tables.Table, change *source.Change) bool {
+	last := &w.lastDelete
+	follows := change.Op == source.Create && last.table == t && last.at.SameCommit(change.Position) && bytes.Equal(last.changeLSN, w.changeLSN)
+	last.table = nil
+	if change.Op == source.Delete {
+		last.table, last.at = t, change.Position
+		last.changeLSN = append(last.changeLSN[:0], w.changeLSN...)
+	}
+	return follows
+}
+
+func (w *Writer) changesKey(f *feed.Feed, change *source.Change) (changed bool, err error) {
+	if change.Op != source.Update || change.Before == nil || !f.Keyed() {
+		return false, nil
+	}
+	w.key, err = f.Encoder.AppendKey(w.key[:0], f.KeyID, change.Before)
+	if err != nil {
+		return false, err
+	}
+	w.newKey, err = f.Encoder.AppendKey(w.newKey[:0], f.KeyID, change.After)
+	return !bytes.Equal(w.key, w.newKey), err
+}
+
+// writeDeleteAndCreate adds w.event, an update, as a delete of the old key and a create of the new.
+func (w *Writer) writeDeleteAndCreate(b *commit.Batch, t *tables.Table, at *source.Position) error {
+	e := &w.event
+	before, after := e.Before, e.After
+	e.Op, e.Changed = source.Delete, nil
+	e.After, e.OtherKey = nil, after
+	if err := w.write(b, t, at, schema.PartChange); err != nil {
+		return err
+	}
+	e.Op, e.Before = source.Create, nil
+	e.After, e.OtherKey = after, before
+	if e.TotalOrder > 0 {
+		e.TotalOrder++
+		e.TableOrder++
+	}
+	return w.write(b, t, at, schema.PartNewKey)
+}
+
+// WriteRows adds rows that were read from the table itself at its position, all or
+// none. Op is source.Read, or source.Delete for rows of which only the key is known.
+func (w *Writer) WriteRows(b *commit.Batch, t *tables.Table, op source.Op, rows []source.Row) error {
+	at := t.Position()
+	first := b.Len()
+	firstLoad := t.Load().IsFirst()
+	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], at)
+	for _, row := range rows {
+		row = t.Feed().HashAfter.Apply(row)
+		w.event = codec.Event{Op: op, After: row, CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: firstLoad}
+		part := schema.PartLoadedRow
+		if op == source.Delete {
+			w.event.Before, w.event.After = row, nil
+			part = schema.PartSweptKey
+		}
+		if err := w.write(b, t, &at, part); err != nil {
+			b.Truncate(first)
+			return err
+		}
+	}
+	return nil
+}
+
+// write adds w.event, and the tombstone that follows a delete.
+func (w *Writer) write(b *commit.Batch, t *tables.Table, at *source.Position, part schema.Part) error {
+	w.position = schema.AppendPosition(w.position[:0], t.Generation(), at, w.rowBytes, part)
+	w.event.Position, w.event.PublishMillis = w.position, b.Time().UnixMilli()
+	hasValue, hasTombstone := true, false
+	if w.event.Op == source.Delete {
+		hasValue, hasTombstone = codec.Deletes(w.opts.Format)
+	}
+	if err := w.encode(b, t, hasValue); err != nil {
+		return w.explain(*at, err)
+	}
+	f := t.Feed()
+	// Without a key, a source transaction at least stays in one partition.
+	key, partitionKey := []byte(nil), w.commitLSN
+	if f.Keyed() {
+		key, partitionKey = w.key, w.key
+	}
+	partition := w.partitionOf(partitionKey, f.Partitions)
+	if hasValue {
+		b.Add(f.Topic, partition, key, w.value, w.headers.List)
+	}
+	// A tombstone without a key is of use only as the sole trace of a delete.
+	if hasTombstone && (f.Keyed() || !hasValue) {
+		b.Add(f.Topic, partition, key, nil, w.headers.List)
+	}
+	return nil
+}
+
+// encode fills w.key, w.headers and, if the event has one, w.value.
+func (w *Writer) encode(b *commit.Batch, t *tables.Table, hasValue bool) (err error) {
+	f, row := t.Feed(), w.event.After
+	if row == nil {
+		row = w.event.Before
+	}
+	w.key, err = f.Encoder.AppendKey(w.key[:0], f.KeyID, row)
+	switch {
+	case err != nil:
+		return err
+	case hasValue:
+		return w.encodeValue(b, t)
+	}
+	return f.Encoder.SetHeaders(&w.headers, &w.event)
+}
+
+// partitionOf is feed.PartitionOf without its allocations.
+func (w *Writer) partitionOf(key []byte, partitions int) int32 {
+	w.partitionBy.Key = key
+	return int32(w.partitioner.Partition(&w.partitionBy, partitions))
+}
+
+func (w *Writer) explain(at source.Position, cause error) error {
+	if !at.InsideCommit() {
+		return fault.Holdf("a row of the table cannot be published: %w", cause)
+	}
+	return fault.Holdf("the change at LSN %s (position %s) cannot be published: %w", w.commitLSN, at, cause)
+}
