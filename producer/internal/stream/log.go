@@ -1,0 +1,133 @@
+package stream
+
+import (
+	"context"
+	"time"
+
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/event"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/source"
+)
+
+// logReader reads a source with one log, in the plan's two lanes.
+type logReader struct {
+	log           source.Log
+	publisher     *Publisher
+	main, catchUp laneReader
+}
+
+// laneReader is a lane, and the window of the log that is being read for it.
+type laneReader struct {
+	lane *tables.Lane
+	// window is nil between windows.
+	window *window
+}
+
+// keepValid drops what was read ahead for a lane whose members have changed.
+func (l *laneReader) keepValid(regroup func() *tables.Lane) {
+	if !l.lane.Valid() {
+		l.closeWindow()
+		l.lane = regroup()
+	}
+}
+
+func (l *laneReader) closeWindow() {
+	if l.window != nil {
+		l.window.merge.stop()
+		l.window = nil
+	}
+}
+
+func (r *logReader) readMainLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {
+	p, l := r.publisher, &r.main
+	l.keepValid(p.opts.Plan.MainLane)
+	if l.window == nil && p.pollIsDue() {
+		began := time.Now()
+		if err := r.openWindow(ctx, l); err != nil {
+			return false, err
+		}
+		p.schedulePoll(began, l.window != nil && len(l.window.merge.waiting) > 0)
+	}
+	// Only this lane marks transactions, as it alone passes each commit once.
+	more, err := r.takeBatch(b, l, p.opts.Transactions())
+	if more {
+		p.nextPoll = time.Time{}
+	}
+	return more || b.Len() > 0, err
+}
+
+func (r *logReader) readCatchUpLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {
+	l := &r.catchUp
+	l.keepValid(r.publisher.opts.Plan.CatchUpLane)
+	if l.window == nil && len(l.lane.Members()) > 0 {
+		if err := r.openWindow(ctx, l); err != nil {
+			return false, err
+		}
+	}
+	more, err := r.takeBatch(b, l, nil)
+	return more || b.Len() > 0, err
+}
+
+// openWindow leaves l.window nil if the source has nothing new.
+func (r *logReader) openWindow(ctx context.Context, l *laneReader) error {
+	opts, poll := &r.publisher.opts, l.lane.NextPoll()
+	found, err := r.log.Poll(ctx, poll)
+	if err != nil || found.End == poll.After {
+		return err
+	}
+	opts.Plan.History().Extend(found.Mark)
+	w := &window{publisher: r.publisher, at: poll.After, counter: newCounter(poll.After, l.lane.Cuts())}
+	var cursors []*cursor
+	for i, t := range l.lane.Members() {
+		from := poll.Cursors[i]
+		if found.Faults[i] != nil {
+			w.fail(t, from.After, found.Faults[i])
+			continue
+		}
+		if !found.Changed[i] || !from.After.Before(found.End) {
+			continue
+		}
+		// This comes after the poll, so that the answer covers every change in the window.
+		switch err := opts.CheckName(ctx, t); fault.ScopeOf(err) {
+		case fault.None:
+			cursors = append(cursors, &cursor{table: t, Cursor: from})
+		case fault.Table:
+			w.fail(t, from.After, err)
+		default:
+			return err
+		}
+	}
+	w.merge = newMerge(ctx, opts.Jobs, found, cursors, readAheadFor(opts.Pace.Full(), found.RoundTrip))
+	l.window = w
+	return nil
+}
+
+// takeBatch plans one batch from a lane's window, and reports whether more is waiting.
+// No table moves until the batch is whole, so that a failed read cannot leave half a
+// source transaction behind.
+func (r *logReader) takeBatch(b *commit.Batch, l *laneReader, transactions *event.SideTopic) (more bool, _ error) {
+	w := l.window
+	if w == nil {
+		return false, nil
+	}
+	end, err := w.fill(b, transactions)
+	if err != nil {
+		b.Truncate(0)
+		r.main.closeWindow()
+		r.catchUp.closeWindow()
+		return false, err
+	}
+	l.lane.Advance(end, w.counter.countsAt(end), w.failures)
+	w.at, w.failures = end, nil
+	atEnd := end == w.merge.window.End
+	if atEnd {
+		l.closeWindow()
+	}
+	more = !atEnd || w.merge.window.More
+	if more {
+		b.ExpectMore()
+	}
+	return more, nil
+}

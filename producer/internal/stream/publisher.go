@@ -1,0 +1,89 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/event"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/job"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Options are what the reading of changes needs from its session.
+type Options struct {
+	Plan     *tables.Plan
+	Writer   *event.Writer
+	Pace     *commit.Pace
+	Jobs     *job.Group
+	Schedule job.Schedule
+	// CheckName fails if another table has taken a table's first name.
+	CheckName func(context.Context, *tables.Table) error
+	// Transactions returns the transaction topic, or nil if there is none.
+	Transactions func() *event.SideTopic
+}
+
+// Publisher is the part of streaming that every Order shares. It writes changes, looks
+// at them for signs of trouble, and says when to poll next.
+type Publisher struct {
+	opts Options
+
+	nextPoll time.Time
+	pause    time.Duration
+	// oversized spaces out the reads of changes that are too large for their topics.
+	oversized map[*tables.Table]job.Retries
+	// keyMovedAt has the last change that gave a row a new key, for each unordered capture.
+	keyMovedAt map[*tables.Table]source.Position
+}
+
+// NewPublisher returns the publisher of one session.
+func NewPublisher(opts Options) *Publisher {
+	return &Publisher{opts: opts, oversized: map[*tables.Table]job.Retries{}, keyMovedAt: map[*tables.Table]source.Position{}}
+}
+
+// NextPoll returns when the source is to be asked for new changes.
+func (p *Publisher) NextPoll() time.Time { return p.nextPoll }
+
+func (p *Publisher) pollIsDue() bool { return !time.Now().Before(p.nextPoll) }
+
+// schedulePoll follows a poll that began at some time. The pause is short after one that
+// found changes, since more are likely, and doubles from there up to the poll interval.
+func (p *Publisher) schedulePoll(began time.Time, foundChanges bool) {
+	const busyShare = 4
+	if foundChanges {
+		p.pause = 0
+	}
+	interval := p.opts.Schedule.Poll
+	p.pause = min(max(interval/busyShare, 2*p.pause), interval)
+	p.nextPoll = began.Add(p.pause)
+}
+
+// publish adds a change's events to a batch, and returns their number. Its errors hold the table.
+func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Change, order *event.Order) (events int64, _ error) {
+	written, err := p.opts.Writer.WriteChange(b, t, change, order)
+	if err != nil {
+		if errors.Is(err, event.ErrOversized) {
+			retries := p.oversized[t]
+			retries.Postpone(p.opts.Schedule)
+			p.oversized[t] = retries
+		}
+		return 0, err
+	}
+	t.Pass().NoteChange(change, b.Time())
+	p.screen(t, change, written)
+	return written.Events, nil
+}
+
+// VerifyRetries keeps a table whose change was too large held until its next try is due.
+func (p *Publisher) VerifyRetries(_ context.Context, chosen []tables.Choice) (map[*tables.Table]error, error) {
+	found := map[*tables.Table]error{}
+	for _, t := range tables.TablesOf(chosen) {
+		if t.Stream().State() == tables.Held && !t.Hold().Gap && !p.oversized[t].Due() {
+			found[t] = fault.Holdf("%s", t.Hold().Reason)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,78 @@
+package stream
+
+import (
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/event"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/source"
+)
+
+// window is a stretch of the log that is being published, one batch at a time.
+type window struct {
+	publisher *Publisher
+	merge     *merge
+	// at is where the last batch ended.
+	at      source.Position
+	counter counter
+	// failures have been found since then.
+	failures []tables.Failure
+}
+
+func (w *window) fail(t *tables.Table, at source.Position, cause error) {
+	counts := tables.CountsOf(w.counter.countsAt(at), t.TopicName())
+	w.failures = append(w.failures, tables.Failure{Table: t, At: at, Counts: counts, Cause: cause})
+}
+
+// fill adds changes in log order, and returns the position that they lead to. It stops
+// at the first source commit after the limit, or inside a transaction that is over the
+// limit by itself. It never stops between equal positions, which one watermark could
+// not tell apart.
+func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Position, error) {
+	pace := w.publisher.opts.Pace
+	mostRows := pace.Full().Rows
+	batchBytes := pace.Bytes()
+	transactionBytes := pace.TransactionBytes()
+	// passed is the last position whose changes are all in the batch.
+	last, passed := w.at, w.at
+	var rows, rowsBeforeCommit, bytesBeforeCommit int
+	marks := w.newTransactionMarks(b, transactions)
+	for {
+		c, err := w.merge.first(w.fail)
+		if err != nil {
+			return last, err
+		}
+		if c == nil {
+			return w.merge.window.End, marks.endIfPassed(w.merge.window.End)
+		}
+		t, change := c.table, &c.changes[0]
+		if err := marks.endIfPassed(change.Position); err != nil {
+			return last, err
+		}
+		if !change.Position.SameCommit(last) {
+			passed = last.EndOfCommit()
+			if rows >= mostRows || b.Bytes() >= batchBytes {
+				return passed, nil
+			}
+			rowsBeforeCommit, bytesBeforeCommit = rows, b.Bytes()
+		} else if change.Position != last {
+			passed = last
+			if rows-rowsBeforeCommit >= mostRows || b.Bytes()-bytesBeforeCommit >= transactionBytes {
+				return passed, nil
+			}
+		}
+		order := w.counter.orderOf(change.Position, t.TopicName())
+		events, err := w.publisher.publish(b, t, change, &order)
+		if err != nil {
+			w.fail(t, source.Later(passed, t.Position()), err)
+			w.merge.drop()
+			continue
+		}
+		if err := marks.noteChange(change, order); err != nil {
+			return last, err
+		}
+		w.counter.add(t.TopicName(), events)
+		last = change.Position
+		rows++
+		w.merge.advance()
+	}
+}
