@@ -1,0 +1,143 @@
+// Package bind gives tables their feeds. For each it works out the columns and the key,
+// creates or adopts the topic, registers the schemas, and pins all that in the record.
+package bind
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/feed"
+	"github.com/ctcast/ctcast/producer/internal/schemas"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/producer/internal/topics"
+)
+
+// Limits is told the largest message of each topic. A commit.Committer is.
+type Limits interface {
+	SetLimit(topic, topicID string, bytes int) error
+}
+
+// Binder binds the tables of one session, or rehearses that.
+type Binder struct {
+	Client    *kgo.Client
+	Feeds     *feed.Factory
+	Topics    topics.Options
+	Inventory *topics.Inventory
+	Registrar schemas.Registrar
+	// Limits and Neighbours are not needed for a rehearsal.
+	Limits     Limits
+	Neighbours *Neighbours
+}
+
+// BindAll gives a feed to each table that has none, or one that is out of date. It holds those that cannot have one.
+func (b *Binder) BindAll(ctx context.Context, chosen []tables.Choice) error {
+	needy := slices.DeleteFunc(slices.Clone(chosen), func(c tables.Choice) bool { return !c.Table.Stream().NeedsFeed(c.Capture) })
+	for _, c := range needy {
+		c.Table.Stream().Stop()
+	}
+	needy, err := b.Neighbours.yield(ctx, needy)
+	if err != nil {
+		return err
+	}
+	registrar := b.Registrar.Cautious()
+	bindings := make([]*binding, len(needy))
+	for i, c := range needy {
+		bindings[i] = b.newBinding(c, registrar)
+	}
+	b.createTopicsAhead(ctx, bindings)
+	prepareAll(ctx, bindings)
+	for _, binding := range bindings {
+		if fault.ScopeOf(binding.err) > fault.Table {
+			return binding.err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	for _, binding := range bindings {
+		if err := b.finish(binding); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Binder) finish(binding *binding) error {
+	t := binding.Table
+	b.Inventory.Update(t, binding.topic, binding.configs)
+	if binding.err != nil {
+		t.Stream().Hold(binding.err)
+		return nil
+	}
+	t.Stream().Bind(binding.draft, binding.feed)
+	return b.Limits.SetLimit(t.TopicName(), binding.topic.ID, binding.feed.MaxBytes+recordOverhead)
+}
+
+// Candidate is a table to rehearse, and its topic. One that does not exist is left so.
+type Candidate struct {
+	tables.Choice
+	Topic kafka.Topic
+}
+
+// Rehearse is BindAll for a plan that will never be committed: it creates nothing.
+// It returns, for each candidate, why that would be held.
+func (b *Binder) Rehearse(ctx context.Context, candidates []Candidate) []error {
+	bindings := make([]*binding, len(candidates))
+	for i, c := range candidates {
+		bindings[i] = b.newBinding(c.Choice, b.Registrar)
+		bindings[i].topic, bindings[i].rehearsal = c.Topic, true
+	}
+	prepareAll(ctx, bindings)
+	holds := make([]error, len(bindings))
+	for i, binding := range bindings {
+		holds[i] = binding.err
+		if binding.err == nil {
+			binding.Table.Stream().Rehearse(binding.draft, binding.feed)
+		}
+	}
+	return holds
+}
+
+func (b *Binder) newBinding(c tables.Choice, registrar schemas.Registrar) *binding {
+	facts := b.Inventory.Facts(c.Table)
+	return &binding{
+		Choice: c, client: b.Client, feeds: b.Feeds, opts: b.Topics, registrar: registrar,
+		draft: c.Table.Stream().Draft(), topic: facts.Topic, found: facts.Found, foundAt: facts.FoundAt,
+	}
+}
+
+func prepareAll(ctx context.Context, bindings []*binding) {
+	const atOnce = 8
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, b := range bindings {
+		group.Go(func() error {
+			b.err = b.prepare(ctx)
+			return nil
+		})
+	}
+	_ = group.Wait() // each keeps its own error
+}
+
+// createTopicsAhead spares a first start with many tables a request for each.
+func (b *Binder) createTopicsAhead(ctx context.Context, bindings []*binding) {
+	var specs []kafka.TopicSpec
+	for _, binding := range bindings {
+		t := binding.Table
+		if binding.topic.Exists {
+			continue
+		}
+		if f, err := b.Feeds.New(t.Origin(), binding.Capture, t.Settings(), &offsets.Table{}); err == nil {
+			specs = append(specs, b.Topics.Spec(t, f.Keyed()))
+		}
+	}
+	if len(specs) > 1 {
+		kafka.CreateAhead(ctx, b.Client, specs)
+	}
+}

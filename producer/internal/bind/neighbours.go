@@ -1,0 +1,82 @@
+package bind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+)
+
+// Neighbours keeps a table off a topic that another pipeline of the same cluster has.
+//
+// A pipeline makes its own records visible before it reads its neighbours'. So of two
+// that want a topic at once, wherever they run, at least one sees the other.
+type Neighbours struct {
+	names []string
+	kafka []kgo.Opt
+	// makeVisible returns once readers can see all that the pipeline has planned.
+	makeVisible func(context.Context) error
+	// uncontested has, for each table, a topic that no neighbour had once the table's record named it.
+	uncontested map[*tables.Table]string
+}
+
+// NewNeighbours takes the names of the other pipelines.
+func NewNeighbours(names []string, opts []kgo.Opt, makeVisible func(context.Context) error) *Neighbours {
+	return &Neighbours{names: names, kafka: opts, makeVisible: makeVisible, uncontested: map[*tables.Table]string{}}
+}
+
+// yield holds each table that is new to a topic which a neighbour has, and returns the others.
+func (n *Neighbours) yield(ctx context.Context, chosen []tables.Choice) (free []tables.Choice, _ error) {
+	isNew := func(c tables.Choice) bool {
+		return c.Table.Record().ValueSchemaID == 0 && n.uncontested[c.Table] != c.Table.TopicName()
+	}
+	if len(n.names) == 0 || !slices.ContainsFunc(chosen, isNew) {
+		return chosen, nil
+	}
+	if err := n.makeVisible(ctx); err != nil {
+		return nil, err
+	}
+	owners, err := n.owners(ctx)
+	if err != nil {
+		return nil, fault.FromKafka(err)
+	}
+	for _, c := range chosen {
+		t := c.Table
+		if owner := owners[kafka.CollisionKey(t.TopicName())]; owner != "" && isNew(c) {
+			t.Stream().Hold(fault.Holdf("it would share topic %s with %s; give one of them another `topic` under table-settings or another topic-prefix, "+
+				"and run `ctcast offsets reset` for that table", t.TopicName(), owner))
+			continue
+		}
+		n.uncontested[t] = t.TopicName()
+		free = append(free, c)
+	}
+	return free, nil
+}
+
+// owners names the table that has each topic, by its collision key.
+func (n *Neighbours) owners(ctx context.Context) (map[string]string, error) {
+	owners := map[string]string{}
+	for _, name := range n.names {
+		state, err := statelog.Read(ctx, n.kafka, name)
+		// One that cannot run must not stop the others.
+		if errors.Is(err, statelog.ErrNoState) || errors.Is(err, statelog.ErrDamaged) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot see which topics pipeline %q has: %w", name, err)
+		}
+		for _, t := range state.Tables {
+			if !t.Deselected {
+				owners[kafka.CollisionKey(t.Topic)] = fmt.Sprintf("table %q of pipeline %q", t.Name, name)
+			}
+		}
+	}
+	return owners, nil
+}

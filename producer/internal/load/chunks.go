@@ -1,0 +1,134 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/source"
+)
+
+// chunkRead is the next chunk of one range.
+type chunkRead struct {
+	table *tables.Table
+	query source.RowQuery
+	chunk source.Chunk
+	err   error
+}
+
+// takeChunks reads one chunk for each worker, at once, and publishes them.
+func (l *Loader) takeChunks(ctx context.Context, u *turn, due []*tables.Table) error {
+	if len(due) == 0 {
+		return nil
+	}
+	reads, err := l.assignRanges(ctx, due)
+	if err != nil {
+		return err
+	}
+	// Rows shrink as they are encoded, so a turn may read more than a batch holds.
+	turnBytes := l.opts.Pace.Bytes() * 3 / 2
+	// A table's last chunk ends its attempt, which afterRows still needs.
+	readBy := map[*tables.Table]*attempt{}
+	var group sync.WaitGroup
+	for _, r := range reads {
+		readBy[r.table] = l.attempts.of(r.table)
+		r.query.Limit.Bytes = min(r.query.Limit.Bytes, turnBytes/len(reads))
+		group.Go(func() { r.chunk, r.err = l.opts.Source.ReadChunk(ctx, r.query) })
+	}
+	group.Wait()
+
+	// A table is held by any one of its ranges, whatever the others achieve.
+	failures := map[*tables.Table]error{}
+	for _, r := range reads {
+		if err := l.takeChunk(u, r); err != nil {
+			r.table.Load().PutFirst(r.query.Range)
+			failures[r.table] = graver(failures[r.table], err)
+		}
+	}
+	for _, t := range due {
+		if failures[t] != nil {
+			err = cmp.Or(err, l.setbacks.absorb(t, failures[t], u.began))
+		} else if readBy[t] != nil {
+			err = cmp.Or(err, l.afterRows(ctx, u, t, readBy[t]))
+		}
+	}
+	return err
+}
+
+func (l *Loader) takeChunk(u *turn, r *chunkRead) error {
+	chunk := r.chunk
+	r.chunk = source.Chunk{} // so that its memory can go while the others are encoded
+	if chunk.Release != nil {
+		defer chunk.Release()
+	}
+	if r.err != nil {
+		return r.err
+	}
+	if err := l.publish(u, r.table, chunk); err != nil {
+		return err
+	}
+	r.table.Load().TakeChunk(r.query.Range, chunk)
+	return nil
+}
+
+// graver prefers an error that will not pass by itself.
+func graver(first, next error) error {
+	if first == nil || source.Retriable(first) && !source.Retriable(next) {
+		return next
+	}
+	return first
+}
+
+// assignRanges gives the workers to different tables first, and only then to
+// further ranges of the same ones.
+func (l *Loader) assignRanges(ctx context.Context, due []*tables.Table) ([]*chunkRead, error) {
+	workers := l.opts.Workers
+	first := l.rotation % len(due)
+	due = slices.Concat(due[first:], due[:first])[:min(workers, len(due))]
+	l.rotation = first + len(due)
+
+	var reads []*chunkRead
+	for i, t := range due {
+		share := (workers - len(reads)) / (len(due) - i)
+		if err := l.split(ctx, t, share); err != nil {
+			return nil, err
+		}
+		ranges := t.Load().Record().Ranges
+		for _, r := range ranges[:min(share, len(ranges))] {
+			query := l.rowQuery(t, l.chunkRows(workers))
+			query.Range = r
+			reads = append(reads, &chunkRead{table: t, query: query})
+		}
+	}
+	return reads, nil
+}
+
+// split carves ranges off the unread end of a large table, until it has as many as
+// are wanted. A throttled load has no use for that.
+func (l *Loader) split(ctx context.Context, t *tables.Table, wanted int) error {
+	const fewestChunks, mostChunks = 4, 20
+	a := l.attempts.of(t)
+	chunks := int(min(mostChunks, a.estimate/int64(wanted*l.opts.ChunkRows)))
+	rangeRows := max(fewestChunks, chunks) * l.opts.ChunkRows
+	for l.opts.Rate == 0 && !a.tooSmallToSplit {
+		load := t.Load().Record()
+		open := slices.IndexFunc(load.Ranges, func(r source.Range) bool { return r.Until == "" })
+		if open < 0 || len(load.Ranges) >= wanted || a.estimate-load.Rows <= int64(rangeRows) {
+			return nil
+		}
+		query := l.rowQuery(t, rangeRows)
+		query.Range = load.Ranges[open]
+		at, err := l.opts.Source.SplitRange(ctx, query)
+		switch {
+		case err != nil:
+			return ctx.Err() // the chunk's own read will meet the cause, if it lasts
+		case at == "":
+			a.tooSmallToSplit = true
+		default:
+			t.Load().Split(query.Range, at)
+		}
+	}
+	return nil
+}

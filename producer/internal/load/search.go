@@ -1,0 +1,80 @@
+package load
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/keyset"
+	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/schemas"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// Topics is what a sweep needs to read the tables' topics.
+type Topics struct {
+	Client   *kgo.Client
+	Kafka    []kgo.Opt
+	Pipeline string
+	Format   schema.Format
+	Registry schemas.Registry
+}
+
+// search finds the keys of one partition whose last record is a row from before a generation.
+type search struct {
+	topics     Topics
+	topic      string
+	partition  int32
+	generation uint32
+	// records is nil where every delete has a tombstone, so that nothing need be decoded.
+	records *codec.Reader
+}
+
+func (t Topics) newSearch(record *offsets.Table, partition int32, generation uint32) search {
+	s := search{topics: t, topic: record.Topic, partition: partition, generation: generation}
+	if hasValue, hasTombstone := codec.Deletes(t.Format); hasValue && !hasTombstone {
+		// Without a reader, a key may be deleted a second time, which is harmless.
+		s.records, _ = statelog.RecordReader(codec.NewDecoder(t.Registry), t.Kafka, t.Pipeline, record)
+	}
+	return s
+}
+
+// run hands over the keys, at most size of them at a time.
+func (s search) run(ctx context.Context, size int, yield func([][]byte) error) error {
+	spans, err := kafka.Spans(ctx, s.topics.Client, s.topic)
+	if err != nil {
+		return fault.FromTopic(err)
+	}
+	spans = slices.DeleteFunc(spans, func(span kafka.Span) bool { return span.Partition != s.partition })
+	stale := keyset.New()
+	defer stale.Close()
+	var diskErr error
+	err = kafka.Read(ctx, s.topics.Kafka, spans, func(record *kgo.Record) error {
+		diskErr = stale.Set(record.Key, codec.GenerationOf(record) < s.generation && !s.isDelete(ctx, record))
+		return diskErr
+	})
+	if err != nil && diskErr == nil {
+		return fault.FromTopic(err)
+	}
+	if err == nil {
+		err = stale.Drain(size, yield)
+	}
+	if err != nil {
+		return fault.Holdf("sorting the topic's keys failed: %w; point TMPDIR at a directory that is writable and has room for them", err)
+	}
+	return nil
+}
+
+func (s search) isDelete(ctx context.Context, record *kgo.Record) bool {
+	if record.Value == nil || s.records == nil {
+		return record.Value == nil
+	}
+	message, err := s.records.Decode(ctx, record)
+	return err == nil && message.Op == source.Delete
+}
