@@ -1,0 +1,137 @@
+package track
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/status"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/source"
+)
+
+// every does work at an interval until stop is called, which waits for it.
+func every(ctx context.Context, interval time.Duration, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				work(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// Reporter writes a monitor's report to the offsets topic. Reports do not go through
+// the planner, which may be waiting for the source. They go through its committer, so
+// that a process which has been fenced off cannot write one.
+type Reporter struct {
+	Options   Options
+	Monitor   *Monitor
+	Committer *commit.Committer
+}
+
+// Start reports at once, and then at intervals until stop is called.
+func (r Reporter) Start(ctx context.Context) (stop func(), _ error) {
+	if err := r.submit(ctx); err != nil {
+		return nil, err
+	}
+	// Only the end of the session fails a report, and the planner sees that too.
+	return every(ctx, r.Options.Interval, func(ctx context.Context) { _ = r.submit(ctx) }), nil
+}
+
+// SignOff reports once more, after the committer has finished. Should that fail, the last report will expire.
+func (r Reporter) SignOff(ctx context.Context) error {
+	const patience = 2 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	record, err := r.record()
+	if err != nil {
+		return err
+	}
+	return r.Committer.CommitLastReport(ctx, record)
+}
+
+func (r Reporter) submit(ctx context.Context) error {
+	record, err := r.record()
+	if err != nil {
+		return err
+	}
+	return r.Committer.SubmitReport(ctx, record)
+}
+
+func (r Reporter) record() (*kgo.Record, error) {
+	const longestReason = 4000
+	report := r.Monitor.report()
+	report.Health = status.Compact(report.Health)
+	report.Reason = report.Reason[:min(len(report.Reason), longestReason)]
+	if report.Condition == offsets.NotRunning {
+		report.Estimates = nil
+	}
+	return statelog.ReportRecord(r.Options.Pipeline, report)
+}
+
+// WatchHealth asks a source how it is doing, at an interval and until stop is called.
+// That outlasts sessions, so that lag is seen to grow while Kafka is down.
+func WatchHealth(ctx context.Context, checker source.HealthChecker, m *Monitor, interval time.Duration, log *slog.Logger) (stop func()) {
+	w := &healthWatch{checker: checker, monitor: m, interval: interval, log: log, told: map[string]bool{}}
+	return every(ctx, interval, func(ctx context.Context) {
+		// The planner reports an outage.
+		if err := w.check(ctx); err != nil && ctx.Err() == nil && !source.Retriable(err) {
+			w.tellUnchecked("the source's health: " + err.Error())
+		}
+	})
+}
+
+type healthWatch struct {
+	checker  source.HealthChecker
+	monitor  *Monitor
+	interval time.Duration
+	log      *slog.Logger
+	told     map[string]bool
+}
+
+func (w *healthWatch) check(ctx context.Context) error {
+	state, err := w.monitor.State()
+	if err != nil {
+		return err
+	}
+	health, err := status.Check(ctx, w.checker, state, w.interval)
+	if err != nil {
+		return err
+	}
+	for _, unchecked := range health.Unchecked {
+		w.tellUnchecked(unchecked)
+	}
+	w.monitor.update(func(r *run) { r.health = health })
+	before := state.Report.Health
+	switch wasStalled := before != nil && before.Capture == source.CaptureStalled; {
+	case health.Capture == source.CaptureStalled && !wasStalled:
+		w.log.Warn("capture is stalled: " + health.Reason)
+	case health.Capture == source.CaptureRunning && wasStalled:
+		w.log.Info("capture runs again")
+	}
+	return nil
+}
+
+func (w *healthWatch) tellUnchecked(what string) {
+	if !w.told[what] {
+		w.told[what] = true
+		w.log.Info("cannot check " + what)
+	}
+}
