@@ -1,0 +1,177 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/preflight"
+	"github.com/ctcast/ctcast/producer/internal/topics"
+)
+
+// topicUse is a topic, and what the pipeline does with it.
+type topicUse struct {
+	spec    kafka.TopicSpec
+	needs   []kmsg.ACLOperation
+	ofTable bool
+}
+
+func topicUses(p *preflight.Pipeline, selected []*candidate) []topicUse {
+	all := []kmsg.ACLOperation{kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs}
+	uses := []topicUse{
+		{spec: kafka.OffsetsSpec(offsets.Topic(p.Name), p.Topics.ReplicationFactor), needs: all},
+		{spec: kafka.RequestsSpec(offsets.RequestsTopic(p.Name), p.Topics.ReplicationFactor), needs: []kmsg.ACLOperation{kmsg.ACLOperationRead}},
+	}
+	for _, name := range p.Side.Names() {
+		uses = append(uses, topicUse{spec: p.Side.Spec(name), needs: []kmsg.ACLOperation{kmsg.ACLOperationWrite}})
+	}
+	for _, k := range selected {
+		uses = append(uses, topicUse{spec: p.Topics.Spec(k.Table, k.readable == nil || k.readable.Keyed()), needs: all, ofTable: true})
+	}
+	return uses
+}
+
+// cluster finds what a run would learn of Kafka only by creating topics, starting transactions or writing.
+type cluster struct {
+	client             *kgo.Client
+	report             *report
+	pipeline           *preflight.Pipeline
+	transactionTimeout time.Duration
+}
+
+func (c cluster) check(ctx context.Context, uses []topicUse) {
+	specs := make([]kafka.TopicSpec, len(uses))
+	for i, use := range uses {
+		specs[i] = use.spec
+	}
+	standings, brokers, err := kafka.Inspect(ctx, c.client, specs...)
+	if err != nil {
+		c.report.fail(kafkaCheck, "", err)
+		return
+	}
+	defaults, err := kafka.BrokerConfigs(ctx, c.client)
+	if err != nil {
+		c.report.skip(transactionsCheck, "the brokers' settings for transactions and new topics cannot be read: "+err.Error(),
+			"to have them checked, give the Kafka login the ACL DescribeConfigs on the cluster")
+	} else {
+		c.checkTransactionSettings(ctx, defaults, brokers)
+	}
+	for _, use := range uses {
+		standing, configs := standings[use.spec.Name], defaults
+		if !c.checkAccess(use, standing) {
+			continue
+		}
+		if standing.Exists {
+			// Where a run needs the settings, the lack of that right has been reported.
+			configs, err = kafka.Configs(ctx, c.client, use.spec.Name)
+			if err == nil && use.ofTable {
+				c.checkTopicSettings(use, configs)
+			}
+		}
+		c.checkReplicas(use.spec.Name, standing, configs, brokers)
+	}
+	c.report.pass(topicsCheck, "all %d topics exist or can be created", len(uses))
+	c.checkTransactionalID(ctx)
+}
+
+// checkAccess reports whether the topic exists or could.
+func (c cluster) checkAccess(use topicUse, standing kafka.Standing) bool {
+	name := use.spec.Name
+	allow := func(operations []kmsg.ACLOperation) string {
+		names := make([]string, len(operations))
+		for i, operation := range operations {
+			names[i] = aclName(operation)
+		}
+		return fmt.Sprintf("give it the ACLs %s on this topic", strings.Join(names, ", "))
+	}
+	lacking := standing.Lacks(use.needs...)
+	switch {
+	case kafka.Denied(standing.Err) && !standing.RightsKnown():
+		c.report.problem(aclsCheck, name, "the Kafka login may not use the topic", allow(use.needs)+", and Create unless it exists")
+	case kafka.Denied(standing.Err):
+		c.report.problem(aclsCheck, name, "the topic does not exist, and the Kafka login may not create it", allow(append(lacking, kmsg.ACLOperationCreate)))
+	case len(lacking) > 0:
+		c.report.problem(aclsCheck, name, "the Kafka login lacks rights that the pipeline needs", allow(lacking))
+	case standing.Err == nil && !standing.RightsKnown():
+		c.report.skip(aclsCheck, "the cluster does not tell what the login may do with every topic", "")
+	}
+	if standing.Err != nil && !kafka.Denied(standing.Err) {
+		c.report.problem(topicsCheck, name, "the cluster refuses the topic: "+standing.Err.Error(),
+			"check --partitions, --replication-factor and --max-message-bytes, or create it yourself")
+	}
+	return standing.Err == nil
+}
+
+// aclName spells DESCRIBE_CONFIGS as kafka-acls does: DescribeConfigs.
+func aclName(operation kmsg.ACLOperation) (name string) {
+	for word := range strings.SplitSeq(operation.String(), "_") {
+		name += word[:1] + strings.ToLower(word[1:])
+	}
+	return name
+}
+
+// checkTopicSettings compares a table's topic with the one that a run would create.
+func (c cluster) checkTopicSettings(use topicUse, configs map[string]string) {
+	name, wantedLimit := use.spec.Name, c.pipeline.Topics.MaxMessageBytes
+	for _, risk := range topics.Risks(configs, use.spec.Configs["cleanup.policy"] == "compact") {
+		c.report.warn(topicsCheck, name, risk.Cause, risk.Remedy)
+	}
+	if limit, err := strconv.Atoi(configs["max.message.bytes"]); err == nil && limit < wantedLimit {
+		c.report.warn(topicsCheck, name, fmt.Sprintf("it takes records of %d bytes, as --max-message-bytes applies only to new topics", limit),
+			fmt.Sprintf("set max.message.bytes=%d", wantedLimit))
+	}
+}
+
+func (c cluster) checkReplicas(name string, standing kafka.Standing, configs map[string]string, brokers int) {
+	needed, _ := strconv.Atoi(configs["min.insync.replicas"])
+	const safeReplicas = 3
+	switch {
+	case standing.Replicas == 0:
+	case standing.InSync < min(needed, standing.Replicas):
+		c.report.problem(topicsCheck, name, fmt.Sprintf("a partition has %d replicas in sync and min.insync.replicas is %d, so writes are refused", standing.InSync, needed),
+			"bring its brokers back")
+	case needed > standing.Replicas:
+		c.report.warn(topicsCheck, name, fmt.Sprintf("min.insync.replicas is %d but the replication factor is %d, for which some brokers refuse every write", needed, standing.Replicas),
+			"lower the one, or raise the other (--replication-factor, for a new topic)")
+	case brokers >= safeReplicas && (standing.Replicas == 1 || needed == 1):
+		c.report.warn(topicsCheck, name, "a write may be acknowledged by one broker alone, whose loss would then lose committed records",
+			"use a replication factor of 3 (--replication-factor, for a new topic) and min.insync.replicas=2")
+	}
+}
+
+func (c cluster) checkTransactionSettings(ctx context.Context, configs map[string]string, brokers int) {
+	if most, err := strconv.ParseInt(configs["transaction.max.timeout.ms"], 10, 64); err == nil && c.transactionTimeout.Milliseconds() > most {
+		c.report.problem(transactionsCheck, "", fmt.Sprintf("--transaction-timeout is %v, over the brokers' transaction.max.timeout.ms of %d", c.transactionTimeout, most),
+			"lower the one, or raise the other")
+	}
+	// The setting counts only until the log exists.
+	const log, setting = "__transaction_state", "transaction.state.log.replication.factor"
+	if needed, _ := strconv.Atoi(configs[setting]); needed > brokers {
+		if described, err := kafka.Describe(ctx, c.client, log); err == nil && !described[log].Exists && described[log].Err == nil {
+			c.report.problem(transactionsCheck, "", fmt.Sprintf("%s is %d, but %d brokers are running, so no transaction can start", setting, needed, brokers),
+				"start more brokers, or lower that setting and transaction.state.log.min.isr")
+		}
+	}
+	c.report.pass(transactionsCheck, "the brokers' settings allow the pipeline's transactions")
+}
+
+func (c cluster) checkTransactionalID(ctx context.Context) {
+	id := commit.TransactionalID(c.pipeline.Name)
+	switch err := kafka.DescribeTransactionalID(ctx, c.client, id); {
+	case kafka.Denied(err):
+		c.report.problem(aclsCheck, id, "the Kafka login may not use the transactional id", "give it the ACL Write on this transactional id")
+	case kafka.WithoutACLs(ctx, c.client, id):
+		c.report.pass(aclsCheck, "the cluster has no ACLs")
+	default:
+		c.report.pass(aclsCheck, "the Kafka login has its rights on every topic")
+		c.report.skip(aclsCheck, fmt.Sprintf("the ACL Write on transactional id %s cannot be tested without fencing the pipeline", id), "")
+	}
+}

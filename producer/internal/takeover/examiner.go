@@ -1,0 +1,134 @@
+package takeover
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/producer/internal/feed"
+	"github.com/ctcast/ctcast/producer/internal/preflight"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// examiner has what is the same for all of a connector's topics. Once that is known
+// it does not change, so several topics can be examined at once.
+type examiner struct {
+	pipeline  *preflight.Pipeline
+	connector Connector
+	log       source.Log
+	format    schema.Format
+	limit     source.Limit
+
+	db     source.Database
+	offset Offset
+	// start precedes every change that the connector may not have published.
+	start, newest source.Position
+	mark          source.Mark
+	// topics and spans are the topics as they were first seen.
+	topics map[string]kafka.Topic
+	spans  []kafka.Span
+}
+
+func (x *examiner) findStart(ctx context.Context) (err error) {
+	x.db, err = x.pipeline.Source.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	x.offset, err = x.connector.Offset(ctx)
+	if err != nil {
+		return err
+	}
+	x.newest, x.mark, err = x.log.Newest(ctx)
+	if err != nil {
+		return err
+	}
+	commit, open := x.offset.Commit, x.offset.Open
+	if !x.db.Fits(commit) || x.newest.Before(commit) {
+		return fmt.Errorf("the connector's offset %s is not in the log of database %q, which ends at %s; check that --source is the server that the connector read",
+			commit, x.db.Name, x.newest)
+	}
+	switch {
+	case x.format.Debezium.Transactions && x.db.Fits(open) && !commit.Before(open):
+		x.start = x.beforeFirstRow(open)
+	case x.offset.ChangeLSN != "":
+		x.start = x.beforeFirstRow(commit)
+	default:
+		x.start = commit
+	}
+	return nil
+}
+
+func (x *examiner) beforeFirstRow(commit source.Position) source.Position {
+	return source.NewPosition(commit.Commit(), make([]byte, x.db.RowBytes))
+}
+
+func (x *examiner) spansOf(topic string) []kafka.Span {
+	return slices.DeleteFunc(slices.Clone(x.spans), func(span kafka.Span) bool { return span.Topic != topic })
+}
+
+// finding is what one table's topic shows.
+type finding struct {
+	inheritance tables.Inheritance
+	report      TopicReport
+	// release is that of its newest event, which was written at releaseTime.
+	release     string
+	releaseTime time.Time
+}
+
+func (x *examiner) examine(ctx context.Context, c tables.Choice, found *finding) error {
+	t, record := c.Table, c.Table.Record()
+	found.report = TopicReport{Table: t.Name(), Topic: t.TopicName()}
+	feeds := feed.NewFactory(x.pipeline.Feeds, x.db)
+	f, err := feeds.New(t.Origin(), c.Capture, t.Settings(), &record)
+	if err != nil {
+		return err
+	}
+	if err := feeds.AddEncoder(f, &record); err != nil {
+		return err
+	}
+	ends, err := x.readTails(ctx, f)
+	if err != nil {
+		return err
+	}
+	found.release, found.releaseTime = ends.release, ends.releaseTime
+	if err := x.inheritKeys(ctx, f, ends.keys, &found.report); err != nil {
+		return err
+	}
+	seam, err := x.findSeam(ctx, f, ends, &found.report)
+	if topic := x.topics[f.Topic]; err == nil && topic.Exists {
+		found.inheritance = tables.Inheritance{TopicID: topic.ID, Partitions: f.Partitions, KeySchemaID: f.KeyID, Generation: ends.generation, Seam: seam}
+		found.report.Partitions, found.report.KeySchemaID = f.Partitions, f.KeyID
+	}
+	return err
+}
+
+// eachChange reads a capture from the takeover's start to the end of a commit.
+func (x *examiner) eachChange(ctx context.Context, capture *source.Capture, until source.Position, each func(*source.Change) error) error {
+	for from := (source.Cursor{Capture: capture, After: x.start}); from.After.Before(until); {
+		window, err := x.log.Poll(ctx, source.Poll{After: from.After, Until: until, Mark: x.mark, Cursors: []source.Cursor{from}})
+		switch {
+		case err != nil:
+			return err
+		case window.End == from.After:
+			return fmt.Errorf("the source has no changes beyond position %s any more; check --source", from.After)
+		case window.Faults[0] != nil:
+			return window.Faults[0]
+		}
+		for window.Changed[0] && from.After.Before(window.End) {
+			page, err := window.Reader.ReadChanges(ctx, from, x.limit)
+			for i := 0; err == nil && i < len(page.Changes); i++ {
+				err = each(&page.Changes[i])
+			}
+			if err != nil {
+				return err
+			}
+			from.After = page.Through
+		}
+		from.After = window.End
+	}
+	return nil
+}
