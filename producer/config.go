@@ -2,14 +2,14 @@ package producer
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/producer/internal/load"
+	"github.com/ctcast/ctcast/producer/internal/schemas"
+	"github.com/ctcast/ctcast/producer/internal/selection"
 	"github.com/ctcast/ctcast/schema"
 )
 
@@ -98,36 +98,19 @@ type Config struct {
 	Progress func(LoadProgress)
 	// Monitor, if set, is kept informed of how the pipeline is doing.
 	Monitor *Monitor
-	// Started, if set, is called once Run has taken the pipeline over. It must not block.
+	// Started, if set, is called once Run has claimed the pipeline. It must not block.
 	Started func()
 }
 
-// TableSettings overrides the defaults for one table.
-type TableSettings struct {
-	// Key names the columns of a unique index. Nil takes the table's own key,
-	// and an empty list publishes without one.
-	Key []string
-	// Columns, unless empty, are the only ones read and published.
-	Columns []string
-	// Exclude are never read. The values of Hash are replaced by their
-	// HMAC-SHA256. Both add up over all the entries that match a table.
-	Exclude, Hash []string
-
-	Topic      string
-	Partitions int
-	// RecordNamespace takes the topic's place in the names of its schemas.
-	RecordNamespace string
-	// CaptureInstance pins the change table: no other is read or dropped.
-	CaptureInstance string
-}
+// TableSettings overrides the defaults for some tables. Its fields are the keys
+// of table-settings in a configuration file.
+type TableSettings = selection.TableSettings
 
 // LoadProgress reports on the load of one table.
-type LoadProgress struct {
-	Table string
-	// Rows have been read, of about Estimate.
-	Rows, Estimate int64
-	Done           bool
-}
+type LoadProgress = load.Progress
+
+// Registry stores Avro schemas. A *schema.Registry is one.
+type Registry = schemas.Registry
 
 // Defaults returns the settings that apply where a Config has zero values.
 func Defaults() Config {
@@ -164,36 +147,13 @@ func (c Config) withDefaults() Config {
 	c.PollInterval = cmp.Or(c.PollInterval, d.PollInterval)
 	c.RefreshInterval = cmp.Or(c.RefreshInterval, d.RefreshInterval)
 	c.TransactionTimeout = cmp.Or(c.TransactionTimeout, d.TransactionTimeout)
+	c.StatusInterval = cmp.Or(c.StatusInterval, d.StatusInterval)
+	c.Monitor = cmp.Or(c.Monitor, &Monitor{})
 	if c.Started == nil {
 		c.Started = func() {}
 	}
-	c.StatusInterval = cmp.Or(c.StatusInterval, d.StatusInterval)
-	c.Monitor = cmp.Or(c.Monitor, &Monitor{})
 	if c.Progress == nil {
 		c.Progress = func(LoadProgress) {}
 	}
 	return c
-}
-
-func (c Config) validate() error {
-	if err := errors.Join(c.checkFormat(), c.checkHashKey()); err != nil {
-		return err
-	}
-	if min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes, c.BatchesPerCommit,
-		c.ChunkRows, c.SnapshotWorkers, c.SnapshotRate) < 0 ||
-		min(c.PurgeMargin, c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout, c.StatusInterval) < 0 {
-		return errors.New("sizes, counts and durations cannot be negative")
-	}
-	if err := kafka.CheckTopicName(c.Name + ".requests"); err != nil {
-		return fmt.Errorf("the pipeline's name is part of its topics' names: %w; choose another --name", err)
-	}
-	for table, settings := range c.TableSettings {
-		if settings.Topic == "" {
-			continue
-		}
-		if err := kafka.CheckTopicName(settings.Topic); err != nil {
-			return fmt.Errorf("the topic set for %q: %w", table, err)
-		}
-	}
-	return nil
 }

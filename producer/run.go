@@ -5,48 +5,32 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/kafka"
 	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/preflight"
+	"github.com/ctcast/ctcast/producer/internal/topics"
+	"github.com/ctcast/ctcast/producer/internal/track"
 	"github.com/ctcast/ctcast/source"
 )
 
-// pipeline is what outlasts a session.
-type pipeline struct {
-	cfg Config
-	src source.Source
-	log *slog.Logger
-	db  source.Database
-	// Either oneLog or sequences is src, and the other is nil.
-	oneLog    source.Log
-	sequences source.Sequences
-	// owner identifies this process in the state.
-	owner string
-	// runID does so in Debezium's headers.
-	runID string
-	// fenced and claimed say that this process has, at least once, fenced its
-	// predecessor and committed its owner id.
-	fenced, claimed bool
-	// warned has the warnings that are not to be repeated.
-	warned   map[string]bool
-	refusals map[string]*refusal
-	// progressed is when a change or a chunk was last planned.
-	progressed time.Time
-	pace       pace
-}
+var (
+	// ErrConfig means that the settings are wrong, or do not fit the database.
+	ErrConfig = fault.ErrConfig
+	// ErrIncomplete means that Config.UntilCaughtUp ended with held tables, or timed out.
+	ErrIncomplete = errors.New("not caught up")
+	// ErrReplaced means that another process has taken over the pipeline.
+	ErrReplaced = errors.New("replaced by another process")
 
-// refusal counts the failed commits that one topic caused.
-type refusal struct {
-	times int
-	cause error
-	last  time.Time
-}
+	errCaughtUp = errors.New("caught up")
+)
 
 // Run publishes until ctx ends, and then returns nil. It rides out faults of
 // the source and of Kafka once it has started, but fails if it cannot start.
@@ -55,11 +39,12 @@ func Run(ctx context.Context, src source.Source, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	p.cfg.Monitor.begin(&p.cfg)
-	if err = p.preflight(ctx); err == nil {
+	p.monitor.RunBegan(p.cfg.trackOptions())
+	p.db, err = p.parts.Run(ctx)
+	if err == nil {
 		err = p.runSessions(ctx)
 	}
-	p.cfg.Monitor.end(err)
+	p.monitor.RunEnded(reasonForEnd(err))
 	switch {
 	case errors.Is(err, errCaughtUp):
 		return nil
@@ -71,73 +56,107 @@ func Run(ctx context.Context, src source.Source, cfg Config) error {
 	return nil
 }
 
+func reasonForEnd(err error) string {
+	switch {
+	case err == nil, errors.Is(err, context.Canceled):
+		return "it was stopped"
+	case errors.Is(err, errCaughtUp):
+		return "it caught up and exited (--until-caught-up)"
+	}
+	return "it failed: " + err.Error()
+}
+
+// pipeline is what outlasts a session.
+type pipeline struct {
+	cfg   Config
+	parts *preflight.Pipeline
+	db    source.Database
+
+	log      *track.Log
+	monitor  *track.Monitor
+	pace     *commit.Pace
+	refusals *topics.Refusals
+	deadline *catchUpDeadline
+
+	// owner identifies this process in the state.
+	owner string
+	// resumed and claimed say that this process has, at least once, read the state
+	// after fencing off its predecessor, and committed its owner id.
+	resumed, claimed bool
+}
+
 func newPipeline(src source.Source, cfg Config) (*pipeline, error) {
 	cfg = cfg.withDefaults()
-	if err := cfg.validate(); err != nil {
-		return nil, configError(err)
-	}
-	if _, can := src.(source.Purger); cfg.Purge && !can {
-		return nil, configError(errors.New("this source cannot purge its change tables; leave out --purge"))
-	}
-	if _, can := src.(source.CaptureManager); cfg.ManageCapture && !can {
-		return nil, configError(errors.New("this source cannot manage its captures; leave out --manage-capture"))
-	}
-	oneLog, sequences, err := orderOf(src, &cfg)
+	parts, err := cfg.describe(src)
 	if err != nil {
-		return nil, configError(err)
+		return nil, err
 	}
 	return &pipeline{
-		oneLog: oneLog, sequences: sequences,
-		cfg: cfg, src: src, log: cfg.Logger, owner: rand.Text(), runID: uuid.NewString(),
-		warned: map[string]bool{}, refusals: map[string]*refusal{}, progressed: time.Now(),
+		cfg: cfg, parts: parts, owner: rand.Text(), log: track.NewLog(cfg.Logger), monitor: &cfg.Monitor.tracked,
+		pace: commit.NewPace(cfg.BatchRows, cfg.BatchBytes), refusals: topics.NewRefusals(cfg.schedule()),
+		deadline: &catchUpDeadline{applies: cfg.UntilCaughtUp, timeout: cfg.CatchUpTimeout, progressed: time.Now()},
 	}, nil
 }
 
+// runSessions starts a new session after each that Kafka has ended.
 func (p *pipeline) runSessions(ctx context.Context) error {
-	defer p.watch(ctx)()
-	var pause backoff
+	if checker, ok := p.parts.Source.(source.HealthChecker); ok {
+		defer track.WatchHealth(ctx, checker, p.monitor, p.cfg.StatusInterval, p.cfg.Logger)()
+	}
+	pause := newBackoff()
 	for {
-		p.cfg.Monitor.step()
+		p.monitor.TurnBegan()
 		began := time.Now()
 		err := p.checkOwner(ctx)
 		if err == nil {
-			err = p.runSession(ctx)
+			err = p.withSession(ctx, p.publish)
 		}
-		var failed *kafkaError
 		switch {
 		case ctx.Err() != nil:
 			return err
-		case errors.Is(err, errNewClient):
+		case errors.Is(err, fault.ErrNewClient):
 			continue
-		case !errors.As(err, &failed) || !p.fenced:
-			return err
-		case failed.topic != "":
-			p.noteRefusal(failed)
-		case errors.Is(err, kerr.SaslAuthenticationFailed):
-			return err
-		case kafka.Denied(err):
-			return fmt.Errorf("%w; the Kafka login needs to write to transactional id %s, and to read and write topics %s and %s",
-				err, p.transactionalID(), offsets.Topic(p.cfg.Name), offsets.RequestsTopic(p.cfg.Name))
 		}
-		p.cfg.Monitor.sessionFailed(err)
-		p.log.Warn("Kafka failed; resuming from the last committed position", "error", err)
-		if slow, ok := errors.AsType[*slowCommit](err); ok {
-			p.slowDown(slow.bytes)
-		}
-		if err := p.checkProgress(err); err != nil {
+		if err := p.recoverFrom(err); err != nil {
 			return err
 		}
 		if time.Since(began) > p.cfg.RefreshInterval {
-			pause.reset()
+			pause.Reset()
 		}
-		if err := pause.wait(ctx); err != nil {
+		if err := pause.Wait(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// checkOwner looks without fencing. A timeout and a successor give the same
-// errors, and two copies that both fenced again would evict each other for ever.
+func newBackoff() backoff.Backoff {
+	return backoff.Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second}
+}
+
+// recoverFrom takes the error that ended a session, and returns nil if another session may get further.
+func (p *pipeline) recoverFrom(err error) error {
+	failed, fromKafka := errors.AsType[*fault.KafkaError](err)
+	switch {
+	case !fromKafka || !p.resumed:
+		return err
+	case failed.RefusingTopic != "":
+		p.refusals.Note(failed)
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return err
+	case kafka.Denied(err):
+		return fmt.Errorf("%w; the Kafka login needs to write to transactional id %s, and to read and write topics %s and %s",
+			err, commit.TransactionalID(p.cfg.Name), offsets.Topic(p.cfg.Name), offsets.RequestsTopic(p.cfg.Name))
+	}
+	p.monitor.SessionFailed(err)
+	p.log.Warn("Kafka failed; resuming from the last committed position", "error", err)
+	if p.pace.SlowDownAfter(err) {
+		p.log.Info("batches are smaller until Kafka takes them faster", "bytes", p.pace.Bytes())
+	}
+	return p.deadline.check(err.Error())
+}
+
+// checkOwner looks without fencing anyone off. A timeout and a successor give the same
+// errors, and two processes that both started again would evict each other for ever.
 func (p *pipeline) checkOwner(ctx context.Context) error {
 	if !p.claimed {
 		return nil
@@ -151,13 +170,13 @@ func (p *pipeline) checkOwner(ctx context.Context) error {
 
 func (p *pipeline) checkNotReplaced(owner string) error {
 	if p.claimed && owner != p.owner {
-		return fmt.Errorf("%w: another ctcast has taken over pipeline %q, so this one stops; run one copy for each --name",
+		return fmt.Errorf("%w: another ctcast has taken over pipeline %q, so this one stops; run one process for each --name",
 			ErrReplaced, p.cfg.Name)
 	}
 	return nil
 }
 
-// explainState makes lost or damaged state final, and other failures to read it passing.
+// explainState makes lost or damaged state end the pipeline, and any other failure to read it only the session.
 func (p *pipeline) explainState(err error) error {
 	switch {
 	case errors.Is(err, statelog.ErrNoState):
@@ -165,47 +184,19 @@ func (p *pipeline) explainState(err error) error {
 	case errors.Is(err, statelog.ErrDamaged), errors.Is(err, statelog.ErrUnsafeTopic):
 		return err
 	}
-	return fromKafka(err)
+	return fault.FromKafka(err)
 }
 
-func (p *pipeline) transactionalID() string { return "ctcast." + p.cfg.Name }
-
-func (p *pipeline) noteRefusal(failed *kafkaError) {
-	r := p.refusals[failed.topic]
-	if r == nil || time.Since(r.last) > 2*p.refusalPause() {
-		r = &refusal{}
-		p.refusals[failed.topic] = r
-	}
-	r.times, r.cause, r.last = r.times+1, failed.cause, time.Now()
+// catchUpDeadline ends a run that is to catch up and has not advanced for too long.
+type catchUpDeadline struct {
+	applies    bool
+	timeout    time.Duration
+	progressed time.Time
 }
 
-// refusalPause is long, as each try that fails costs every table its transaction.
-func (p *pipeline) refusalPause() time.Duration { return 12 * p.cfg.RefreshInterval }
-
-// refusedLately holds a table whose topic has refused records more than once.
-func (p *pipeline) refusedLately(topic string) error {
-	if r := p.refusals[topic]; r != nil && r.times > 1 && time.Since(r.last) < p.refusalPause() {
-		return holdf("%w; check that topic's settings and the right to write to it", r.cause)
-	}
-	return nil
-}
-
-// checkProgress ends a run that is to catch up and has not advanced for too long.
-func (p *pipeline) checkProgress(cause error) error {
-	if !p.cfg.UntilCaughtUp || time.Since(p.progressed) < p.cfg.CatchUpTimeout {
+func (d *catchUpDeadline) check(obstacle string) error {
+	if !d.applies || time.Since(d.progressed) < d.timeout {
 		return nil
 	}
-	return source.Errorf(ErrIncomplete, "gave up catching up after %v without progress (--catch-up-timeout): %s",
-		p.cfg.CatchUpTimeout, cause.Error())
-}
-
-func (p *pipeline) warnOnce(table, message string) {
-	if key := table + "\x00" + message; !p.warned[key] {
-		p.warned[key] = true
-		if table == "" {
-			p.log.Warn(message)
-		} else {
-			p.log.Warn(message, "table", table)
-		}
-	}
+	return source.Errorf(ErrIncomplete, "gave up catching up after %v without progress (--catch-up-timeout): %s", d.timeout, obstacle)
 }

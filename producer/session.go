@@ -2,94 +2,183 @@ package producer
 
 import (
 	"context"
-	"sync"
-	"time"
+	"errors"
+	"log/slog"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/statelog"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/inbox"
+	"github.com/ctcast/ctcast/producer/internal/job"
+	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/producer/internal/track"
 )
 
-// session is the life of one fenced Kafka client. Its fields belong to the
-// planning goroutine, unless they say otherwise.
+// session is the life of one Kafka client, which has fenced off all earlier ones.
 type session struct {
-	*pipeline
-	client    *kgo.Client
-	limits    *topicLimits
-	committer *committer
-	requests  inbox
-	// wake ends an idle wait when a job has a result.
-	wake chan struct{}
-	// background counts the goroutines that read for the session.
-	background sync.WaitGroup
-
-	// state and tables are as they will be once every planned batch is committed.
-	state  offsets.Pipeline
-	tables []*table
-	// pending are the tables that have a handover ahead.
-	pending []*table
-	// touched are the tables whose records may differ from what is stored.
-	touched map[*table]bool
-	// news is logged after the next commit, when it has become true.
-	news []func()
-	// captured is the source's last listing.
-	captured []source.Table
-	// bound says that every table has had a feed or has left the watermark.
-	bound bool
-	// diverged is set while the database lacks the history that the state describes.
-	diverged error
-	// reporting says that the session has left a report in Kafka.
-	reporting bool
-
-	main, catchUp lane
-	apart         sequenceLane
-	loads         loadSchedule
-	settling      settlement
-	patrol        schemaPatrol
-	purges        purgeSchedule
-	finish        finishLine
-	doubts        doubtFence
-	comparing     *comparison
-	// refreshedAt is when the last refresh that was finished began.
-	refreshedAt time.Time
-	refreshAt   time.Time
-	writer      eventWriter
-	side        sideTopics
+	committer *commit.Committer
+	jobs      *job.Group
+	// plan and queue are nil until the state has been read.
+	plan  *tables.Plan
+	queue *commit.Queue
+	// reporter is nil until the session has left a report in Kafka.
+	reporter *track.Reporter
 }
 
-func (p *pipeline) runSession(ctx context.Context) error {
-	return p.withSession(ctx, func(ctx context.Context, s *session) error {
-		if err := s.resume(ctx); err != nil {
-			return err
-		}
-		return s.planAndReport(ctx)
-	})
-}
-
-// withSession fences the pipeline's predecessor, and lets work plan batches.
+// withSession fences off the pipeline's predecessor, and lets work plan batches until it returns or a commit fails.
 func (p *pipeline) withSession(ctx context.Context, work func(context.Context, *session) error) error {
-	s := &session{pipeline: p, limits: &topicLimits{}, touched: map[*table]bool{}}
-	s.main.follows, s.wake = true, make(chan struct{}, 1)
-	s.writer = newEventWriter(p)
-	if err := s.fence(ctx); err != nil {
-		return fromKafka(err)
+	planning, stopPlanning := context.WithCancelCause(ctx)
+	committer, err := commit.Start(ctx, p.cfg.commitOptions(), stopPlanning)
+	if err != nil {
+		stopPlanning(nil)
+		return err
 	}
-	closeClient := sync.OnceFunc(s.client.Close)
-	defer closeClient()
+	s := &session{committer: committer, jobs: job.NewGroup()}
+	defer committer.Close()
+	defer s.jobs.Wait()
+	defer stopPlanning(nil)
 
-	planning, stop := context.WithCancelCause(ctx)
-	defer s.background.Wait()
-	defer stop(nil)
-	s.committer = startCommitter(ctx, s.client, closeClient, &p.cfg, stop)
-	err := work(planning, s)
+	err = work(planning, s)
 	if planning.Err() != nil {
 		err = context.Cause(planning)
 	}
-	// The batch in hand is whole, so it is committed whatever ended the planning.
-	if failed := s.committer.finish(); failed != nil {
+	// The batch that the committer has is whole, so it is committed whatever ended the planning.
+	if failed := committer.Finish(); failed != nil {
 		return failed
 	}
-	s.signOff(ctx, err)
+	p.signOff(ctx, s, err)
 	return err
+}
+
+// signOff reports that the pipeline ends with this session, if it does.
+func (p *pipeline) signOff(ctx context.Context, s *session, cause error) {
+	if ctx.Err() != nil {
+		cause = nil
+	}
+	if s.reporter == nil || fault.ScopeOf(cause) == fault.Session {
+		return
+	}
+	p.monitor.RunEnded(reasonForEnd(cause))
+	if err := s.reporter.SignOff(ctx); err != nil {
+		p.log.Debug("could not report the pipeline's end", "error", err)
+	}
+}
+
+// publish is the work of one of Run's sessions.
+func (p *pipeline) publish(ctx context.Context, s *session) error {
+	requests, err := p.resume(ctx, s)
+	if err != nil {
+		return err
+	}
+	records, err := s.queue.Records()
+	if err != nil {
+		return err
+	}
+	p.monitor.Resumed(records)
+	reporter := &track.Reporter{Options: p.cfg.trackOptions(), Monitor: p.monitor, Committer: s.committer}
+	stopReports, err := reporter.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopReports()
+	s.reporter = reporter
+	return p.newPlanner(s, requests).run(ctx)
+}
+
+// resume gives a session its plan from the state, which nobody else can now change, and claims the pipeline.
+func (p *pipeline) resume(ctx context.Context, s *session) (*inbox.Inbox, error) {
+	client, offsetsTopic := s.committer.Client(), offsets.Topic(p.cfg.Name)
+	requestsID, err := statelog.CreateTopics(ctx, client, p.cfg.Name, p.cfg.ReplicationFactor)
+	if err != nil {
+		return nil, p.explainState(err)
+	}
+	// An offsets topic that loses records under a running pipeline would keep a
+	// later pipeline record beside earlier records of tables.
+	spans, err := kafka.Spans(ctx, client, offsetsTopic)
+	if err != nil {
+		return nil, fault.FromKafka(err)
+	}
+	s.committer.Watch().Expect(offsetsTopic, nil, spans)
+
+	stored, err := s.committer.ReadState(ctx)
+	firstRun := errors.Is(err, statelog.ErrNoState) && !p.claimed
+	switch {
+	case firstRun:
+		err = p.planFirstRun(ctx, s)
+	case err != nil:
+		err = p.explainState(err)
+	default:
+		err = p.planFrom(stored, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.resumed = true
+	requests, err := inbox.Open(ctx, p.requestsTopic(s, requestsID), s.plan, stored, s.jobs)
+	if err != nil {
+		return nil, fault.FromKafka(err)
+	}
+	s.plan.Claim(p.owner)
+	if err := s.queue.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if !p.claimed {
+		p.claimed = true
+		p.announceStart(s.plan, firstRun)
+	}
+	return requests, nil
+}
+
+func (p *pipeline) planFirstRun(ctx context.Context, s *session) error {
+	newest, mark, err := p.parts.Order.Newest(ctx)
+	if err != nil {
+		return err
+	}
+	return p.usePlan(s, tables.New(p.parts.Tables, p.db, newest, mark), nil)
+}
+
+func (p *pipeline) planFrom(stored *offsets.State, s *session) error {
+	if err := p.checkNotReplaced(stored.Pipeline.Owner); err != nil {
+		return err
+	}
+	if err := p.parts.CheckState(p.db, stored); err != nil {
+		return err
+	}
+	for _, record := range stored.Tables {
+		if record.Hold != nil && !record.Deselected {
+			p.log.WarnOnce(record.Name, "table is held: "+record.Hold.Reason)
+		}
+		for _, note := range record.Notes {
+			p.log.WarnOnce(record.Name, note)
+		}
+	}
+	return p.usePlan(s, tables.Restore(p.parts.Tables, p.db, stored), stored.Tables)
+}
+
+func (p *pipeline) usePlan(s *session, plan *tables.Plan, stored []offsets.Table) (err error) {
+	s.plan = plan
+	s.queue, err = commit.NewQueue(s.committer, plan, stored, p.pace, p.cfg.Logger)
+	return err
+}
+
+func (p *pipeline) requestsTopic(s *session, id string) inbox.Topic {
+	return inbox.Topic{Client: s.committer.Client(), Kafka: p.cfg.Kafka, Name: offsets.RequestsTopic(p.cfg.Name), ID: id}
+}
+
+func (p *pipeline) announceStart(plan *tables.Plan, firstRun bool) {
+	p.cfg.Started()
+	p.log.Info("pipeline started", "name", p.cfg.Name, "database", p.db.Name, watermarkAttr(plan), "first_run", firstRun)
+	if p.cfg.Purge {
+		p.log.Warn("--purge removes published changes for every reader of the change tables", "margin", p.cfg.PurgeMargin)
+	}
+}
+
+// watermarkAttr is empty, and so not logged, where there is no watermark.
+func watermarkAttr(plan *tables.Plan) slog.Attr {
+	if plan.PerTable() {
+		return slog.Attr{}
+	}
+	return slog.String("position", plan.Watermark().String())
 }

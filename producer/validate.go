@@ -1,0 +1,78 @@
+package producer
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/pseudonym"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// validate refuses settings that are wrong in themselves.
+func (c Config) validate() error {
+	if err := errors.Join(c.validateFormat(), c.validateHashKey()); err != nil {
+		return err
+	}
+	leastNumber := min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes, c.BatchesPerCommit,
+		c.ChunkRows, c.SnapshotWorkers, c.SnapshotRate)
+	leastDuration := min(c.PurgeMargin, c.CatchUpTimeout, c.KeepHistory, c.PollInterval, c.RefreshInterval, c.TransactionTimeout, c.StatusInterval)
+	if leastNumber < 0 || leastDuration < 0 {
+		return errors.New("sizes, counts and durations cannot be negative")
+	}
+	if err := kafka.CheckTopicName(offsets.RequestsTopic(c.Name)); err != nil {
+		return fmt.Errorf("the pipeline's name is part of its topics' names: %w; choose another --name", err)
+	}
+	for table, settings := range c.TableSettings {
+		if settings.Topic == "" {
+			continue
+		}
+		if err := kafka.CheckTopicName(settings.Topic); err != nil {
+			return fmt.Errorf("the topic set for %q: %w", table, err)
+		}
+	}
+	return nil
+}
+
+func (c Config) validateFormat() error {
+	switch {
+	case c.Registry == nil && c.Format.NeedsRegistry():
+		return errors.New("no schema registry is set; give --registry, or choose --format debezium-json, which needs none")
+	case c.MicrosecondTimes && c.Format.Encoding != schema.NativeAvro:
+		return errors.New("--time-precision applies only to --format avro; use --time-mode microseconds")
+	}
+	taken := []string{offsets.Topic(c.Name), offsets.RequestsTopic(c.Name)}
+	for _, settings := range c.TableSettings {
+		taken = append(taken, settings.Topic)
+	}
+	return errors.Join(codec.Validate(c.Format), c.sideOptions().Validate(taken))
+}
+
+func (c Config) validateHashKey() error {
+	for table, settings := range c.TableSettings {
+		if len(settings.Hash) > 0 && len(c.HashKey) < pseudonym.MinKeyBytes {
+			return fmt.Errorf("hashing columns of %q needs a secret of at least %d bytes as --hash-key; `openssl rand -hex 32` makes one",
+				table, pseudonym.MinKeyBytes)
+		}
+	}
+	return nil
+}
+
+// validateFor refuses settings that ask more of a source than it can do.
+func (c Config) validateFor(src source.Source) error {
+	_, canPurge := src.(source.Purger)
+	_, canManage := src.(source.CaptureManager)
+	_, ordersCommits := src.(source.Log)
+	switch {
+	case c.Purge && !canPurge:
+		return errors.New("this source cannot purge its change tables; leave out --purge")
+	case c.ManageCapture && !canManage:
+		return errors.New("this source cannot manage its captures; leave out --manage-capture")
+	case c.Format.Debezium.Transactions && !ordersCommits:
+		return errors.New("this source records no order of commits, so their beginnings and ends cannot be published; turn the transaction topic off")
+	}
+	return nil
+}
