@@ -68,6 +68,8 @@ func (l *Line) unfinishedWork() string {
 	for _, t := range l.plan.Tables() {
 		loading := t.Load().State() != tables.NoLoad
 		switch {
+		case t.Stream().State() == tables.Preparing:
+			return awaitsCatalog // a refresh was given up before the table got its feed
 		case t.Feed() == nil:
 		case loading && !t.Load().Failed():
 			// The fence must come after the last chunk.
