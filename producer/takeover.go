@@ -46,6 +46,8 @@ func TakeOver(ctx context.Context, src source.Source, cfg Config, from Takeover)
 
 	// The schemas are registered for the connector's release, which is known only now.
 	cfg.Format.Debezium.Version = cmp.Or(cfg.Format.Debezium.Version, found.Report.Release)
+	// Asking neighbours takes a commit, and no state may be written before the last check.
+	cfg.Neighbours = nil
 	p, err = newPipeline(src, cfg)
 	if err != nil {
 		return nil, err

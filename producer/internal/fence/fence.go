@@ -5,8 +5,8 @@ package fence
 
 import (
 	"context"
+	"iter"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/ctcast/ctcast/producer/internal/commit"
@@ -32,10 +32,10 @@ func NewWait(src Source, jobs *job.Group) *Wait { return &Wait{source: src, jobs
 
 // Poll begins the wait if need be, for those of some tables that have a feed. Once
 // it has returned a fence or an error, the next call begins another.
-func (w *Wait) Poll(ctx context.Context, concerned []*tables.Table) (at tables.Heads, known bool, _ error) {
+func (w *Wait) Poll(ctx context.Context, concerned iter.Seq[*tables.Table]) (at tables.Heads, known bool, _ error) {
 	if w.call == nil {
 		var captures []*source.Capture
-		for _, t := range concerned {
+		for t := range concerned {
 			if f := t.Feed(); f != nil {
 				captures = append(captures, &f.Capture)
 			}
@@ -90,7 +90,7 @@ func (s *Shared) Step(ctx context.Context, _ *commit.Batch) (busy bool, _ error)
 	if len(s.tickets) == 0 {
 		return false, nil
 	}
-	at, known, err := s.wait.Poll(ctx, slices.Collect(maps.Keys(s.tickets)))
+	at, known, err := s.wait.Poll(ctx, maps.Keys(s.tickets))
 	if !known {
 		return false, err
 	}

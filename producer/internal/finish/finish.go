@@ -94,7 +94,7 @@ func (l *Line) pollFence(ctx context.Context) (err error) {
 	if time.Since(l.setAt) > patience && !l.plan.PerTable() {
 		l.log.WarnOnce("", "waiting for capture to pass the present; "+l.plan.Database().Advice.Fence)
 	}
-	l.at, l.known, err = l.fence.Poll(ctx, l.plan.Tables())
+	l.at, l.known, err = l.fence.Poll(ctx, slices.Values(l.plan.Tables()))
 	if l.known {
 		l.refreshes = l.plan.Refreshes()
 		l.plan.RefreshSoon()

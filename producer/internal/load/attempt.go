@@ -5,9 +5,8 @@ import (
 )
 
 // attempt is the reads that are under way for one table, and what they have found out.
-// It lasts as long as the table's tables.Load.Attempt stays the same.
+// It lasts until tables.Load.EndAttempt.
 type attempt struct {
-	number int
 	// estimate is the table's rows. It is zero until asked, and negative if the source cannot tell.
 	estimate int64
 	// tooSmallToSplit is about what is left of the table.
@@ -31,25 +30,14 @@ func (a *attempt) stop() {
 
 type attempts map[*tables.Table]*attempt
 
-// of returns a table's present attempt.
+// of returns a table's attempt, and begins one if none is under way.
 func (all attempts) of(t *tables.Table) *attempt {
-	a := all[t]
-	if a != nil && a.number == t.Load().Attempt() {
-		return a
-	}
-	if a != nil {
-		a.stop()
-	}
-	all[t] = &attempt{number: t.Load().Attempt()}
-	return all[t]
-}
-
-// dropEnded cancels the reads of attempts that the plan has given up.
-func (all attempts) dropEnded() {
-	for t, a := range all {
-		if a.number != t.Load().Attempt() {
-			a.stop()
+	if all[t] == nil {
+		all[t] = &attempt{}
+		t.Load().BeginAttempt(func() {
+			all[t].stop()
 			delete(all, t)
-		}
+		})
 	}
+	return all[t]
 }

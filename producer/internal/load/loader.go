@@ -93,8 +93,6 @@ func (u *turn) advance(t *tables.Table, visited int) {
 
 // Step plans one batch of loads. It is a commit.Step.
 func (l *Loader) Step(ctx context.Context, b *commit.Batch) (busy bool, _ error) {
-	l.attempts.dropEnded()
-	defer l.attempts.dropEnded()
 	due := l.dueTables()
 	if len(due) == 0 || l.opts.Plan.Watermark().InsideCommit() || time.Now().Before(l.notBefore) {
 		return false, nil

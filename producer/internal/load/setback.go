@@ -20,9 +20,9 @@ type setbacks struct {
 	byTable  map[*tables.Table]*setback
 }
 
-// setback lasts as long as the table's tables.Load.Number stays the same.
+// setback lasts as long as the table's tables.Load.Ticket stays the same.
 type setback struct {
-	number int
+	ticket int
 	// busySince is set while the table is locked, and retryAt is when to try it next.
 	busySince, retryAt time.Time
 	// waitIsHeld says that the table's hold tells of that wait. Its cause may vary from try to try.
@@ -37,8 +37,8 @@ type setback struct {
 }
 
 func (s setbacks) of(t *tables.Table) *setback {
-	if known := s.byTable[t]; known == nil || known.number != t.Load().Number() {
-		s.byTable[t] = &setback{number: t.Load().Number()}
+	if known := s.byTable[t]; known == nil || known.ticket != t.Load().Ticket() {
+		s.byTable[t] = &setback{ticket: t.Load().Ticket()}
 	}
 	return s.byTable[t]
 }

@@ -69,7 +69,6 @@ func (c checks) rowsVisible(ctx context.Context, u *turn, t *tables.Table) (bool
 }
 
 func (c checks) underWay() (n int) {
-	c.attempts.dropEnded()
 	for _, a := range c.attempts {
 		if check := a.visibility.check; check != nil && !check.Done() {
 			n++

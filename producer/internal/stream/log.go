@@ -114,7 +114,7 @@ func (r *logReader) takeBatch(b *commit.Batch, l *laneReader, transactions *even
 	}
 	end, err := w.fill(b, transactions)
 	if err != nil {
-		b.Truncate(0)
+		b.Reset()
 		r.main.closeWindow()
 		r.catchUp.closeWindow()
 		return false, err

@@ -39,7 +39,9 @@ type Load struct{ t *Table }
 func (t *Table) Load() Load { return Load{t} }
 
 type loadFacts struct {
-	number, attempt int
+	ticket int
+	// cancelReads is nil unless an attempt is under way.
+	cancelReads func()
 	// failed says that this session has tried the load, and has had to hold it.
 	failed bool
 	// writtenAt is when a change was last published that came after an inexact pass.
@@ -88,11 +90,8 @@ func (l Load) Record() offsets.Load {
 	return *l.t.record.Load
 }
 
-// Number changes when the load ends or is replaced. The failures of an earlier load say nothing of a later one.
-func (l Load) Number() int { return l.t.load.number }
-
-// Attempt changes when reads that are under way for the load must be given up.
-func (l Load) Attempt() int { return l.t.load.attempt }
+// Ticket changes when the load ends or is replaced. The failures of an earlier load say nothing of a later one.
+func (l Load) Ticket() int { return l.t.load.ticket }
 
 // Failed reports whether the load is held although this session has tried it.
 func (l Load) Failed() bool { return l.t.load.failed && l.t.record.Hold != nil }
@@ -122,13 +121,20 @@ func (l Load) hasAllAhead() bool {
 func (l Load) replace(load *offsets.Load) {
 	l.EndAttempt()
 	l.t.edit().Load = load
-	l.t.load.number++
+	l.t.load.ticket++
 	l.t.load.failed = false
 }
 
+// BeginAttempt takes the function that gives up the reads which are about to begin for
+// the load. Whatever makes them useless, such as a hold or a new feed, calls it.
+func (l Load) BeginAttempt(cancelReads func()) { l.t.load.cancelReads = cancelReads }
+
 // EndAttempt gives up the reads that are under way for the load, and with them any pause of the stream.
 func (l Load) EndAttempt() {
-	l.t.load.attempt++
+	if cancel := l.t.load.cancelReads; cancel != nil {
+		l.t.load.cancelReads = nil
+		cancel()
+	}
 	l.resumeStream()
 }
 

@@ -33,6 +33,8 @@ type pipeline struct {
 	sent []event
 	// inFlight are the fences that have been set and are not known yet.
 	inFlight []func()
+	// scanning has the tables whose scans are under way.
+	scanning map[*tables.Table]bool
 	requests int64
 
 	// stored and topics are what Kafka has committed.
@@ -54,6 +56,7 @@ var errLocked = fault.Holdf("it cannot be read")
 // start begins a session from what is committed.
 func (p *pipeline) start() {
 	p.sent, p.inFlight = nil, nil
+	p.scanning = map[*tables.Table]bool{}
 	if p.storedPipeline.Owner == "" {
 		watermark := p.db.now()
 		if p.opts.PerTable {
@@ -116,6 +119,9 @@ func (p *pipeline) commit() ([]tables.Notice, error) {
 	for _, t := range p.plan.Tables() {
 		if !bytes.Equal(p.stored[t], encode(t.Record())) {
 			return nil, fmt.Errorf("the record of %s has changed unnoticed", t.Name())
+		}
+		if state := t.Stream().State(); p.scanning[t] != (state == tables.Paused) {
+			return nil, fmt.Errorf("%s is %s, but a scan of it is under way: %t", t.Name(), state, p.scanning[t])
 		}
 	}
 	if !bytes.Equal(encode(p.storedPipeline), encode(p.plan.Pipeline())) || len(p.stored) != p.storedPipeline.Tables {
@@ -353,6 +359,8 @@ func (p *pipeline) readRows(t *tables.Table, rows map[int]int) {
 		return
 	case scans:
 		load.PauseStream()
+		p.scanning[t] = true
+		load.BeginAttempt(func() { delete(p.scanning, t) })
 		return
 	}
 	from := load.Record().Ranges[0]
