@@ -81,7 +81,7 @@ func (p *pipeline) newBinder(s *session) (*bind.Binder, *side.Topics) {
 	cfg, client := &p.cfg, s.committer.Client()
 	subjects, _ := cfg.Registry.(schemas.SubjectLister)
 	registrar := schemas.NewRegistrar(p.watchedRegistry(), subjects)
-	viewer := topics.Writer{
+	viewer := topics.Owner{
 		Cluster: topicend.Cluster{Client: client, Opts: cfg.Kafka}, Watch: s.committer.Watch(), Sync: s.queue.Sync, Patience: cfg.TransactionTimeout / 2,
 	}
 	makeVisible := func(ctx context.Context) error {

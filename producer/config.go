@@ -109,7 +109,7 @@ type TableSettings = selection.TableSettings
 // LoadProgress reports on the load of one table.
 type LoadProgress = load.Progress
 
-// Registry stores Avro schemas. A *schema.Registry is one.
+// Registry stores Avro schemas. A *schema.Registry implements it.
 type Registry = schemas.Registry
 
 // Defaults returns the settings that apply where a Config has zero values.

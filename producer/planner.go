@@ -87,14 +87,14 @@ func (p *planner) turn(ctx context.Context) (busy bool, _ error) {
 		}
 	}
 	for _, step := range p.steps {
-		progressed, err := p.queue.Run(ctx, step)
-		if progressed || p.comparing() {
+		stepWasBusy, err := p.queue.Run(ctx, step)
+		if stepWasBusy || p.comparing() {
 			p.deadline.progressed = time.Now()
 		}
 		if err != nil {
 			return false, err
 		}
-		busy = busy || progressed
+		busy = busy || stepWasBusy
 	}
 	if p.finishLine != nil {
 		return busy, p.checkCaughtUp(ctx)

@@ -18,7 +18,7 @@ import (
 	"github.com/ctcast/ctcast/producer/internal/topics"
 )
 
-// Limits is told the largest message of each topic. A commit.Committer is.
+// Limits is told the largest message of each topic. A commit.Committer implements it.
 type Limits interface {
 	SetLimit(topic, topicID string, bytes int) error
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// LSNs writes positions as the database prints them. A source.Source does.
+// LSNs writes positions as the database prints them. A source.Source implements it.
 type LSNs interface {
 	AppendCommitLSN(dst []byte, at source.Position) []byte
 	AppendChangeLSN(dst []byte, at source.Position) []byte
@@ -54,9 +54,9 @@ func NewWriter(opts Options, lsns LSNs, db source.Database) *Writer {
 	return &Writer{opts: opts, lsns: lsns, rowBytes: db.RowBytes, partitioner: kgo.StickyKeyPartitioner(nil).ForTopic("")}
 }
 
-// Order is the number of events that came before one in its source transaction: in
+// Ordinals are the numbers of events that came before one in its source transaction: in
 // all, and of its own table.
-type Order struct{ Total, OfTable int64 }
+type Ordinals struct{ Total, OfTable int64 }
 
 // Written describes the events of one change.
 type Written struct {
@@ -70,7 +70,7 @@ type Written struct {
 
 // WriteChange adds a change's events, all or none. The order is nil for a source that
 // records none. Its errors hold the table.
-func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Change, order *Order) (Written, error) {
+func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Change, order *Ordinals) (Written, error) {
 	f, first := t.Feed(), b.Len()
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], change.Position)
 	w.changeLSN = w.lsns.AppendChangeLSN(w.changeLSN[:0], change.Position)

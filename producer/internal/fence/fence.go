@@ -15,7 +15,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Source finds fences. A stream.Order does.
+// Source finds fences. A stream.Order implements it.
 type Source interface {
 	Fence(ctx context.Context, captures []*source.Capture) (tables.Heads, error)
 }
@@ -61,7 +61,7 @@ type Waiter interface {
 	AwaitsFence() bool
 	// Ticket changes whenever a fence that has been set is no longer of use.
 	Ticket() int
-	PassFence(at source.Position, setAt time.Time)
+	TakeFence(at source.Position, setAt time.Time)
 }
 
 // Shared gives one fence to all the tables that needed one when it was set.
@@ -99,7 +99,7 @@ func (s *Shared) Step(ctx context.Context, _ *commit.Batch) (busy bool, _ error)
 		case head.Fault != nil:
 			t.Stream().Hold(head.Fault)
 		case !head.End.IsZero():
-			s.waiterOf(t).PassFence(head.End, s.setAt)
+			s.waiterOf(t).TakeFence(head.End, s.setAt)
 		}
 	}
 	clear(s.tickets)

@@ -19,7 +19,7 @@ type chunkRead struct {
 }
 
 // takeChunks reads one chunk for each worker, at once, and publishes them.
-func (l *Loader) takeChunks(ctx context.Context, u *turn, due []*tables.Table) error {
+func (l *Loader) takeChunks(ctx context.Context, r *round, due []*tables.Table) error {
 	if len(due) == 0 {
 		return nil
 	}
@@ -27,49 +27,49 @@ func (l *Loader) takeChunks(ctx context.Context, u *turn, due []*tables.Table) e
 	if err != nil {
 		return err
 	}
-	// Rows shrink as they are encoded, so a turn may read more than a batch holds.
-	turnBytes := l.opts.Pace.Bytes() * 3 / 2
+	// Rows shrink as they are encoded, so a round may read more than a batch holds.
+	roundBytes := l.opts.Pace.Bytes() * 3 / 2
 	// A table's last chunk ends its attempt, which afterRows still needs.
 	readBy := map[*tables.Table]*attempt{}
 	var group sync.WaitGroup
-	for _, r := range reads {
-		readBy[r.table] = l.attempts.of(r.table)
-		r.query.Limit.Bytes = min(r.query.Limit.Bytes, turnBytes/len(reads))
-		group.Go(func() { r.chunk, r.err = l.opts.Source.ReadChunk(ctx, r.query) })
+	for _, read := range reads {
+		readBy[read.table] = l.attempts.of(read.table)
+		read.query.Limit.Bytes = min(read.query.Limit.Bytes, roundBytes/len(reads))
+		group.Go(func() { read.chunk, read.err = l.opts.Source.ReadChunk(ctx, read.query) })
 	}
 	group.Wait()
 
 	// A table is held by any one of its ranges, whatever the others achieve.
 	failures := map[*tables.Table]error{}
-	for _, r := range reads {
-		if err := l.takeChunk(u, r); err != nil {
-			r.table.Load().PutFirst(r.query.Range)
-			failures[r.table] = graver(failures[r.table], err)
+	for _, read := range reads {
+		if err := l.takeChunk(r, read); err != nil {
+			read.table.Load().PutFirst(read.query.Range)
+			failures[read.table] = graver(failures[read.table], err)
 		}
 	}
 	for _, t := range due {
 		if failures[t] != nil {
-			err = cmp.Or(err, l.setbacks.absorb(t, failures[t], u.began))
+			err = cmp.Or(err, l.setbacks.absorb(t, failures[t], r.began))
 		} else if readBy[t] != nil {
-			err = cmp.Or(err, l.afterRows(ctx, u, t, readBy[t]))
+			err = cmp.Or(err, l.afterRows(ctx, r, t, readBy[t]))
 		}
 	}
 	return err
 }
 
-func (l *Loader) takeChunk(u *turn, r *chunkRead) error {
-	chunk := r.chunk
-	r.chunk = source.Chunk{} // so that its memory can go while the others are encoded
+func (l *Loader) takeChunk(r *round, read *chunkRead) error {
+	chunk := read.chunk
+	read.chunk = source.Chunk{} // so that its memory can go while the others are encoded
 	if chunk.Release != nil {
 		defer chunk.Release()
 	}
-	if r.err != nil {
-		return r.err
+	if read.err != nil {
+		return read.err
 	}
-	if err := l.publish(u, r.table, chunk); err != nil {
+	if err := l.publish(r, read.table, chunk); err != nil {
 		return err
 	}
-	r.table.Load().TakeChunk(r.query.Range, chunk)
+	read.table.Load().TakeChunk(read.query.Range, chunk)
 	return nil
 }
 
@@ -96,9 +96,9 @@ func (l *Loader) assignRanges(ctx context.Context, due []*tables.Table) ([]*chun
 			return nil, err
 		}
 		ranges := t.Load().Record().Ranges
-		for _, r := range ranges[:min(share, len(ranges))] {
+		for _, part := range ranges[:min(share, len(ranges))] {
 			query := l.rowQuery(t, l.chunkRows(workers))
-			query.Range = r
+			query.Range = part
 			reads = append(reads, &chunkRead{table: t, query: query})
 		}
 	}
@@ -114,7 +114,7 @@ func (l *Loader) split(ctx context.Context, t *tables.Table, wanted int) error {
 	rangeRows := max(fewestChunks, chunks) * l.opts.ChunkRows
 	for l.opts.Rate == 0 && !a.tooSmallToSplit {
 		load := t.Load().Record()
-		open := slices.IndexFunc(load.Ranges, func(r source.Range) bool { return r.Until == "" })
+		open := slices.IndexFunc(load.Ranges, func(part source.Range) bool { return part.Until == "" })
 		if open < 0 || len(load.Ranges) >= wanted || a.estimate-load.Rows <= int64(rangeRows) {
 			return nil
 		}

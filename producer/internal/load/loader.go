@@ -2,9 +2,10 @@
 // backfills, sweeps and repairs.
 //
 // Rows are read while the stream stands still, from a server that has confirmed the
-// stream's mark, and go into the very next batch. So every change that they have comes
-// before them or is harmless after, and every change that they lack comes after them:
-// the last event of each key is right, without locks.
+// stream's mark, and go into the very next batch. So a row has every change that was
+// published before it. It may also have later ones: with the stream at 10, a row may
+// show an update at 12. The stream publishes that update again afterwards, and every
+// change that the row lacks. So the last event of each key is right, without locks.
 package load
 
 import (
@@ -71,8 +72,8 @@ func New(opts Options) *Loader {
 // NextRead returns when the rate allows the next read.
 func (l *Loader) NextRead() time.Time { return l.notBefore }
 
-// turn is the making of one batch.
-type turn struct {
+// round is the making of one batch.
+type round struct {
 	batch *commit.Batch
 	began time.Time
 	// advanced has the tables that got further, and visited counts the rows that took.
@@ -82,13 +83,13 @@ type turn struct {
 	checkTime time.Duration
 }
 
-func newTurn(b *commit.Batch) *turn {
-	return &turn{batch: b, began: time.Now(), advanced: map[*tables.Table]bool{}}
+func newRound(b *commit.Batch) *round {
+	return &round{batch: b, began: time.Now(), advanced: map[*tables.Table]bool{}}
 }
 
-func (u *turn) advance(t *tables.Table, visited int) {
-	u.advanced[t] = true
-	u.visited += visited
+func (r *round) advance(t *tables.Table, visited int) {
+	r.advanced[t] = true
+	r.visited += visited
 }
 
 // Step plans one batch of loads. It is a commit.Step.
@@ -100,13 +101,13 @@ func (l *Loader) Step(ctx context.Context, b *commit.Batch) (busy bool, _ error)
 	if err := l.recordBases(ctx); err != nil {
 		return false, err
 	}
-	u := newTurn(b)
-	err := l.take(ctx, u, due)
-	if len(u.advanced) == 0 {
+	r := newRound(b)
+	err := l.take(ctx, r, due)
+	if len(r.advanced) == 0 {
 		return false, err
 	}
 	if l.opts.Rate > 0 {
-		l.notBefore = u.began.Add(time.Duration(u.visited) * time.Second / time.Duration(l.opts.Rate))
+		l.notBefore = r.began.Add(time.Duration(r.visited) * time.Second / time.Duration(l.opts.Rate))
 	} else {
 		b.ExpectMore()
 	}
@@ -128,14 +129,14 @@ func (l *Loader) dueTables() (due []*tables.Table) {
 }
 
 // take gives each table's load its next step, as far as there is room for it.
-func (l *Loader) take(ctx context.Context, u *turn, due []*tables.Table) error {
+func (l *Loader) take(ctx context.Context, r *round, due []*tables.Table) error {
 	var chunked, scanned, swept []*tables.Table
 	for _, t := range due {
-		ready, err := l.prepare(ctx, u, t)
+		ready, err := l.prepare(ctx, r, t)
 		switch state := t.Load().State(); {
 		case !ready:
 		case state == tables.Repairing:
-			err = l.takeQueuedRepair(ctx, u, t)
+			err = l.takeQueuedRepair(ctx, r, t)
 		case state == tables.Sweeping:
 			swept = append(swept, t)
 		case t.Feed().PageBy == nil:
@@ -143,22 +144,22 @@ func (l *Loader) take(ctx context.Context, u *turn, due []*tables.Table) error {
 		default:
 			chunked = append(chunked, t)
 		}
-		if err := l.setbacks.absorb(t, err, u.began); err != nil {
+		if err := l.setbacks.absorb(t, err, r.began); err != nil {
 			return err
 		}
 	}
-	if err := l.takeChunks(ctx, u, chunked); err != nil {
+	if err := l.takeChunks(ctx, r, chunked); err != nil {
 		return err
 	}
-	if err := l.takeScans(ctx, u, scanned); err != nil {
+	if err := l.takeScans(ctx, r, scanned); err != nil {
 		return err
 	}
-	return l.takeSweep(ctx, u, swept)
+	return l.takeSweep(ctx, r, swept)
 }
 
 // prepare reports whether the login sees all of a table's rows, and its load has more to do.
-func (l *Loader) prepare(ctx context.Context, u *turn, t *tables.Table) (ready bool, _ error) {
-	if visible, err := l.checks.rowsVisible(ctx, u, t); !visible {
+func (l *Loader) prepare(ctx context.Context, r *round, t *tables.Table) (ready bool, _ error) {
+	if visible, err := l.checks.rowsVisible(ctx, r, t); !visible {
 		return false, err
 	}
 	if t.Load().State() == tables.Checking {

@@ -14,7 +14,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Requests is the queue of operators' requests. An inbox.Inbox is.
+// Requests is the queue of operators' requests. An inbox.Inbox implements it.
 type Requests interface {
 	// NextRepair returns the first request if that is a repair, and otherwise nil.
 	NextRepair() *offsets.Request
@@ -41,7 +41,7 @@ func (l *Loader) RepairStep(requests Requests) commit.Step {
 		}
 		done := false
 		if t.Stream().InStep() && t.Stream().State() == tables.Streaming && len(t.Load().Record().Repair) == 0 {
-			done, err = l.repair(ctx, newTurn(b), t, request.Keys)
+			done, err = l.repair(ctx, newRound(b), t, request.Keys)
 		}
 		switch {
 		case done, fault.ScopeOf(err) == fault.Table:
@@ -97,10 +97,10 @@ func queueRepair(t *tables.Table, keys [][]byte) (queued bool, refused error) {
 	return false, nil
 }
 
-func (l *Loader) takeQueuedRepair(ctx context.Context, u *turn, t *tables.Table) error {
+func (l *Loader) takeQueuedRepair(ctx context.Context, r *round, t *tables.Table) error {
 	queued := t.Load().Record().Repair
 	keys := queued[:min(len(queued), offsets.MaxRepairKeys)]
-	done, err := l.repair(ctx, u, t, keys)
+	done, err := l.repair(ctx, r, t, keys)
 	if done {
 		l.setbacks.clear(t)
 		t.Load().FinishRepair(len(keys))
@@ -110,7 +110,7 @@ func (l *Loader) takeQueuedRepair(ctx context.Context, u *turn, t *tables.Table)
 
 // repair publishes the rows of some keys, or nothing yet. It deletes a key only
 // if the table lacks it both before and after a check that no row is hidden.
-func (l *Loader) repair(ctx context.Context, u *turn, t *tables.Table, keys [][]byte) (done bool, _ error) {
+func (l *Loader) repair(ctx context.Context, r *round, t *tables.Table, keys [][]byte) (done bool, _ error) {
 	for range 2 {
 		missing := decodeKeys(t.Feed(), keys)
 		present, err := l.lookUp(ctx, t, missing, l.opts.Source.FindRows)
@@ -120,12 +120,12 @@ func (l *Loader) repair(ctx context.Context, u *turn, t *tables.Table, keys [][]
 		a := l.attempts.of(t)
 		if len(missing) == 0 || a.visibility.proven && a.absent.covers(missing) {
 			a.absent = nil
-			err := t.Load().Repair(func() error { return l.writeRepair(u, t, present, missing.rows()) })
+			err := t.Load().Repair(func() error { return l.writeRepair(r, t, present, missing.rows()) })
 			return err == nil, err
 		}
 		a.absent = missing
 		a.visibility.forget()
-		if visible, err := l.checks.rowsVisible(ctx, u, t); !visible {
+		if visible, err := l.checks.rowsVisible(ctx, r, t); !visible {
 			return false, err
 		}
 	}
@@ -134,16 +134,16 @@ func (l *Loader) repair(ctx context.Context, u *turn, t *tables.Table, keys [][]
 
 // writeRepair deletes first, so that a consumer which ignores letter case does
 // not lose the row that replaces a key.
-func (l *Loader) writeRepair(u *turn, t *tables.Table, present, missing []source.Row) error {
-	first := u.batch.Len()
-	if err := l.opts.Writer.WriteRows(u.batch, t, source.Delete, missing); err != nil {
+func (l *Loader) writeRepair(r *round, t *tables.Table, present, missing []source.Row) error {
+	first := r.batch.Len()
+	if err := l.opts.Writer.WriteRows(r.batch, t, source.Delete, missing); err != nil {
 		return err
 	}
-	if err := l.opts.Writer.WriteRows(u.batch, t, source.Read, present); err != nil {
-		u.batch.Truncate(first)
+	if err := l.opts.Writer.WriteRows(r.batch, t, source.Read, present); err != nil {
+		r.batch.Truncate(first)
 		return err
 	}
-	u.advance(t, len(present)+len(missing))
+	r.advance(t, len(present)+len(missing))
 	t.Announce(slog.LevelInfo, "repaired keys", slog.Int("rows", len(present)), slog.Int("deletes", len(missing)))
 	return nil
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// chunkRows keeps a throttled load smooth, at a few turns a second.
+// chunkRows keeps a throttled load smooth, at a few rounds a second.
 func (l *Loader) chunkRows(readers int) int {
-	const turnsPerSecond = 4
+	const roundsPerSecond = 4
 	rows := l.opts.Pace.Shrink(l.opts.ChunkRows)
 	if l.opts.Rate == 0 {
 		return rows
 	}
-	return max(1, min(rows, l.opts.Rate/turnsPerSecond/readers))
+	return max(1, min(rows, l.opts.Rate/roundsPerSecond/readers))
 }
 
 func (l *Loader) rowQuery(t *tables.Table, rows int) source.RowQuery {
@@ -31,19 +31,19 @@ func (l *Loader) rowQuery(t *tables.Table, rows int) source.RowQuery {
 }
 
 // publish adds a chunk's rows to the batch. Unless it fails, the load must then take the chunk.
-func (l *Loader) publish(u *turn, t *tables.Table, chunk source.Chunk) error {
+func (l *Loader) publish(r *round, t *tables.Table, chunk source.Chunk) error {
 	load := t.Load().Record()
 	// Without a key single rows would be in the topic twice, and rows that lag could undo changes.
 	onlyProbes := len(load.Filled) > 0 && (!t.Feed().Keyed() || l.opts.Plan.Database().RowsLag)
 	if onlyProbes {
 		probe(t, load.Filled, chunk.Rows)
-	} else if err := l.opts.Writer.WriteRows(u.batch, t, source.Read, chunk.Rows); err != nil {
+	} else if err := l.opts.Writer.WriteRows(r.batch, t, source.Read, chunk.Rows); err != nil {
 		return err
 	}
 	if chunk.Filtered && !load.Filtered {
 		l.attempts.of(t).visibility.forget()
 	}
-	u.advance(t, chunk.Visited)
+	r.advance(t, chunk.Visited)
 	return nil
 }
 
@@ -57,9 +57,9 @@ func probe(t *tables.Table, columns []string, rows []source.Row) {
 	}
 }
 
-// afterRows follows a turn in which an attempt published rows and none of its reads failed.
+// afterRows follows a round in which an attempt published rows and none of its reads failed.
 // It tells of the progress, and after the last row goes on to the check at once.
-func (l *Loader) afterRows(ctx context.Context, u *turn, t *tables.Table, a *attempt) error {
+func (l *Loader) afterRows(ctx context.Context, r *round, t *tables.Table, a *attempt) error {
 	l.setbacks.clear(t)
 	if a.estimate == 0 {
 		a.estimate = -1
@@ -70,7 +70,7 @@ func (l *Loader) afterRows(ctx context.Context, u *turn, t *tables.Table, a *att
 	}
 	rows := t.Load().Record().Rows
 	progress := Progress{Table: t.Name(), Rows: rows, Estimate: max(a.estimate, rows), Done: t.Load().State() == tables.Checking}
-	u.batch.AfterCommit(func() { l.opts.Progress(progress) })
+	r.batch.AfterCommit(func() { l.opts.Progress(progress) })
 	if !progress.Done {
 		return nil
 	}
@@ -80,6 +80,6 @@ func (l *Loader) afterRows(ctx context.Context, u *turn, t *tables.Table, a *att
 			t.Pass().SetEnded(now)
 		}
 	}
-	_, err := l.prepare(ctx, u, t)
-	return l.setbacks.absorb(t, err, u.began)
+	_, err := l.prepare(ctx, r, t)
+	return l.setbacks.absorb(t, err, r.began)
 }

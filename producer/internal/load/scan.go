@@ -20,7 +20,7 @@ type scan struct {
 }
 
 // takeScans runs one scan at a time, besides those that wait for a lock.
-func (l *Loader) takeScans(ctx context.Context, u *turn, due []*tables.Table) error {
+func (l *Loader) takeScans(ctx context.Context, r *round, due []*tables.Table) error {
 	var next *tables.Table
 	running, silent := 0, 0
 	for _, t := range due {
@@ -28,7 +28,7 @@ func (l *Loader) takeScans(ctx context.Context, u *turn, due []*tables.Table) er
 			next = cmp.Or(next, t)
 			continue
 		}
-		if err := l.takeScan(ctx, u, t); err != nil {
+		if err := l.takeScan(ctx, r, t); err != nil {
 			return err
 		}
 		switch scan := l.attempts.of(t).scan; {
@@ -59,25 +59,25 @@ func (l *Loader) startScan(ctx context.Context, t *tables.Table) {
 }
 
 // takeScan publishes a scan's next rows.
-func (l *Loader) takeScan(ctx context.Context, u *turn, t *tables.Table) error {
+func (l *Loader) takeScan(ctx context.Context, r *round, t *tables.Table) error {
 	a := l.attempts.of(t)
 	chunk, status := a.scan.read.Take()
 	switch status {
 	case job.Ended:
 		t.Load().EndAttempt()
-		return l.setbacks.absorb(t, a.scan.read.Err(), u.began)
+		return l.setbacks.absorb(t, a.scan.read.Err(), r.began)
 	case job.Pending:
 		// It is left to wait, as giving up would publish its rows again.
 		l.setbacks.holdAfterWait(t, a.scan.heardAt, errors.New("its one pass gets no rows from the server, and its changes wait for that"))
 		return nil
 	}
 	a.scan.heardAt = time.Now()
-	if err := l.publish(u, t, chunk); err != nil {
+	if err := l.publish(r, t, chunk); err != nil {
 		if t.Load().Record().Rows > 0 {
 			l.setbacks.of(t).brokenBy = t.Feed()
 		}
-		return l.setbacks.absorb(t, err, u.began)
+		return l.setbacks.absorb(t, err, r.began)
 	}
 	t.Load().TakeScanned(chunk)
-	return l.afterRows(ctx, u, t, a)
+	return l.afterRows(ctx, r, t, a)
 }

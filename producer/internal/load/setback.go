@@ -25,8 +25,8 @@ type setback struct {
 	ticket int
 	// busySince is set while the table is locked, and retryAt is when to try it next.
 	busySince, retryAt time.Time
-	// waitIsHeld says that the table's hold tells of that wait. Its cause may vary from try to try.
-	waitIsHeld bool
+	// heldForWait says that the table's hold tells of that wait. Its cause may vary from try to try.
+	heldForWait bool
 
 	retries job.Retries
 	// needsFeed says that the next try of a held load takes a new feed, which knows
@@ -62,18 +62,18 @@ func (s setbacks) mayTry(t *tables.Table) bool {
 }
 
 // absorb deals with an error that concerns one table's load, and returns any other.
-// The turn in which it happened began at some time.
-func (s setbacks) absorb(t *tables.Table, err error, turnBegan time.Time) error {
+// The round in which it happened began at some time.
+func (s setbacks) absorb(t *tables.Table, err error, roundBegan time.Time) error {
 	switch {
 	// If the whole source is away, the stream will find that out.
 	case errors.Is(err, source.ErrBusy), errors.Is(err, source.ErrUnavailable):
-		s.giveWay(t, err, turnBegan)
+		s.giveWay(t, err, roundBegan)
 	case errors.Is(err, source.ErrStaleRange):
 		t.Load().Restart("the load starts over: " + err.Error())
 	case fault.ScopeOf(err) == fault.Table:
 		t.Load().EndAttempt()
 		t.Load().Hold(err)
-		s.of(t).waitIsHeld = false
+		s.of(t).heldForWait = false
 		s.postpone(t)
 	default:
 		return err
@@ -87,7 +87,7 @@ func (s setbacks) postpone(t *tables.Table) {
 	setback.needsFeed = true
 }
 
-func (s setbacks) giveWay(t *tables.Table, cause error, turnBegan time.Time) {
+func (s setbacks) giveWay(t *tables.Table, cause error, roundBegan time.Time) {
 	setback := s.of(t)
 	if setback.busySince.IsZero() {
 		setback.busySince = time.Now()
@@ -96,16 +96,16 @@ func (s setbacks) giveWay(t *tables.Table, cause error, turnBegan time.Time) {
 	pause := min(s.schedule.Poll+time.Since(setback.busySince), s.schedule.Refresh)
 	// A try stalls the stream, which is to keep most of the time.
 	const streamShare = 4
-	stalled := time.Since(turnBegan) - job.LockWait
+	stalled := time.Since(roundBegan) - job.LockWait
 	setback.retryAt = time.Now().Add(max(pause, streamShare*stalled))
 }
 
 func (s setbacks) holdAfterWait(t *tables.Table, since time.Time, cause error) {
 	setback, patience := s.of(t), s.schedule.Patience()
-	alreadyHeld := setback.waitIsHeld && t.Hold() != nil
+	alreadyHeld := setback.heldForWait && t.Hold() != nil
 	if time.Since(since) > patience && !alreadyHeld {
 		t.Load().Hold(fmt.Errorf("the table could not be read for over %v: %w; end any transaction that locks it, or wait", patience, cause))
-		setback.waitIsHeld = true
+		setback.heldForWait = true
 	}
 }
 
@@ -113,5 +113,5 @@ func (s setbacks) holdAfterWait(t *tables.Table, since time.Time, cause error) {
 func (s setbacks) clear(t *tables.Table) {
 	t.Load().LiftHold()
 	setback := s.of(t)
-	setback.busySince, setback.waitIsHeld = time.Time{}, false
+	setback.busySince, setback.heldForWait = time.Time{}, false
 }

@@ -26,7 +26,7 @@ type sweep struct {
 }
 
 // takeSweep gets on with one table's sweep: the one under way, or else the first.
-func (l *Loader) takeSweep(ctx context.Context, u *turn, due []*tables.Table) error {
+func (l *Loader) takeSweep(ctx context.Context, r *round, due []*tables.Table) error {
 	if len(due) == 0 {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (l *Loader) takeSweep(ctx context.Context, u *turn, due []*tables.Table) er
 	t := due[max(underWay, 0)]
 	a := l.attempts.of(t)
 	if a.sweep == nil {
-		a.sweep = l.startSweep(ctx, u, t)
+		a.sweep = l.startSweep(ctx, r, t)
 	}
 	sweep, status := a.sweep, job.Taken
 	if sweep.suspects == nil {
@@ -44,24 +44,24 @@ func (l *Loader) takeSweep(ctx context.Context, u *turn, due []*tables.Table) er
 	case status == job.Pending:
 		return nil
 	case status == job.Taken:
-		if err := l.deleteMissing(ctx, u, t, sweep.suspects); err != nil {
-			return l.setbacks.absorb(t, err, u.began)
+		if err := l.deleteMissing(ctx, r, t, sweep.suspects); err != nil {
+			return l.setbacks.absorb(t, err, r.began)
 		}
 		sweep.suspects = nil
 	case sweep.search.Err() != nil:
 		t.Load().EndAttempt()
-		return l.setbacks.absorb(t, sweep.search.Err(), u.began)
+		return l.setbacks.absorb(t, sweep.search.Err(), r.began)
 	default:
 		sweep.search.Stop()
 		a.sweep = nil
 		t.Load().FinishPartition()
-		u.advance(t, 0)
+		r.advance(t, 0)
 	}
 	l.setbacks.clear(t)
 	return nil
 }
 
-func (l *Loader) startSweep(ctx context.Context, u *turn, t *tables.Table) *sweep {
+func (l *Loader) startSweep(ctx context.Context, r *round, t *tables.Table) *sweep {
 	const mostSuspects = 1000
 	if !t.Feed().FindsRows() {
 		t.Load().PauseStream()
@@ -70,7 +70,7 @@ func (l *Loader) startSweep(ctx context.Context, u *turn, t *tables.Table) *swee
 	search := l.opts.Topics.newSearch(&record, int32(load.Swept), load.Generation)
 	size := min(l.chunkRows(1), mostSuspects)
 	// The search must see all that has been planned, earlier deletes included.
-	committed := u.batch.Committed()
+	committed := r.batch.Committed()
 	return &sweep{search: job.StartStream(ctx, l.opts.Jobs, func(ctx context.Context, yield func([][]byte) error) error {
 		if err := committed(ctx); err != nil {
 			return err
@@ -79,16 +79,16 @@ func (l *Loader) startSweep(ctx context.Context, u *turn, t *tables.Table) *swee
 	})}
 }
 
-func (l *Loader) deleteMissing(ctx context.Context, u *turn, t *tables.Table, suspects [][]byte) error {
+func (l *Loader) deleteMissing(ctx context.Context, r *round, t *tables.Table, suspects [][]byte) error {
 	missing := decodeKeys(t.Feed(), suspects)
 	if t.Feed().FindsRows() {
 		if _, err := l.lookUp(ctx, t, missing, l.opts.Source.FindKeys); err != nil {
 			return err
 		}
 	}
-	if err := l.opts.Writer.WriteRows(u.batch, t, source.Delete, missing.rows()); err != nil {
+	if err := l.opts.Writer.WriteRows(r.batch, t, source.Delete, missing.rows()); err != nil {
 		return err
 	}
-	u.advance(t, len(suspects))
+	r.advance(t, len(suspects))
 	return nil
 }

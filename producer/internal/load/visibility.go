@@ -34,7 +34,7 @@ type checks struct {
 }
 
 // rowsVisible reports false without an error until the source has answered.
-func (c checks) rowsVisible(ctx context.Context, u *turn, t *tables.Table) (bool, error) {
+func (c checks) rowsVisible(ctx context.Context, r *round, t *tables.Table) (bool, error) {
 	a := c.attempts.of(t)
 	v := &a.visibility
 	if v.proven {
@@ -43,13 +43,13 @@ func (c checks) rowsVisible(ctx context.Context, u *turn, t *tables.Table) (bool
 	if v.check == nil {
 		// Most answers come at once. Slow ones must leave the stream its time and connections.
 		const atOnce = 2
-		if u.checkTime >= job.LockWait || c.underWay() >= atOnce {
+		if r.checkTime >= job.LockWait || c.underWay() >= atOnce {
 			return false, nil
 		}
 		began := time.Now()
 		v.check = c.start(ctx, t, a)
 		v.check.WaitAtMost(job.LockWait)
-		u.checkTime += time.Since(began)
+		r.checkTime += time.Since(began)
 	}
 	if !v.check.Done() {
 		return false, nil

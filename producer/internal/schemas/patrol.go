@@ -13,7 +13,7 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// SideTopics are the heartbeat and transaction topics, whose schemas are patrolled too. A side.Topics is.
+// SideTopics are the heartbeat and transaction topics, whose schemas are patrolled too. A side.Topics implements it.
 type SideTopics interface {
 	// Records describes each as a table's record does its topic.
 	Records() []offsets.Table

@@ -36,11 +36,11 @@ func (c *counter) enter(commit source.Position) {
 }
 
 // orderOf returns the number of events that precede the next one.
-func (c *counter) orderOf(at source.Position, topic string) event.Order {
+func (c *counter) orderOf(at source.Position, topic string) event.Ordinals {
 	if !at.SameCommit(c.commit) {
 		c.enter(at)
 	}
-	return event.Order{Total: c.total, OfTable: c.byTopic[topic]}
+	return event.Ordinals{Total: c.total, OfTable: c.byTopic[topic]}
 }
 
 func (c *counter) add(topic string, events int64) {

@@ -62,7 +62,7 @@ func (p *Publisher) schedulePoll(began time.Time, foundChanges bool) {
 }
 
 // publish adds a change's events to a batch, and returns their number. Its errors hold the table.
-func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Change, order *event.Order) (events int64, _ error) {
+func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Change, order *event.Ordinals) (events int64, _ error) {
 	written, err := p.opts.Writer.WriteChange(b, t, change, order)
 	if err != nil {
 		if errors.Is(err, event.ErrOversized) {

@@ -34,7 +34,7 @@ func (w *window) newTransactionMarks(b *commit.Batch, topic *event.SideTopic) tr
 }
 
 // noteChange marks a transaction's beginning with its first change.
-func (m *transactionMarks) noteChange(change *source.Change, order event.Order) error {
+func (m *transactionMarks) noteChange(change *source.Change, order event.Ordinals) error {
 	if m.topic == nil {
 		return nil
 	}

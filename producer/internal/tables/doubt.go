@@ -73,9 +73,9 @@ func (d Doubt) AwaitsFence() bool {
 	return d.Kind() != "" && d.t.stream.feed != nil && d.t.doubt.fence.IsZero()
 }
 
-// PassFence takes the position of a fence that was set under the present Ticket. It asks
+// TakeFence takes the position of a fence that was set under the present Ticket. It asks
 // for a refresh, whose listing will show all that capture has made of the cause.
-func (d Doubt) PassFence(at source.Position, _ time.Time) {
+func (d Doubt) TakeFence(at source.Position, _ time.Time) {
 	d.t.doubt.fence, d.t.doubt.refreshes = at, d.t.plan.refreshes
 	d.t.plan.RefreshSoon()
 }

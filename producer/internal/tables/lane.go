@@ -5,8 +5,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Lane is a set of tables that are read together from one log. The main lane has the
-// Streaming tables and moves the watermark. The other brings the CatchingUp tables up
+// Lane is a set of tables that are read together. The main lane has the Streaming
+// tables, and in a log it moves the watermark. The other brings the CatchingUp tables up
 // to the watermark, so that the rest need not wait for them.
 //
 // A lane is valid until a table joins or leaves one. What was read ahead for it must
@@ -16,8 +16,8 @@ type Lane struct {
 	main     bool
 	grouping int
 	members  []*Table
-	// placed are the members that have a position of their own.
-	placed []*Table
+	// withPosition are the members that have a position of their own.
+	withPosition []*Table
 }
 
 // MainLane returns the lane of the Streaming tables.
@@ -39,7 +39,7 @@ func (p *Plan) lane(state StreamState) *Lane {
 		}
 		l.members = append(l.members, t)
 		if t.record.Position != nil {
-			l.placed = append(l.placed, t)
+			l.withPosition = append(l.withPosition, t)
 		}
 	}
 	return l
@@ -98,7 +98,7 @@ func (l *Lane) Cuts() []Cut {
 	if pipeline := &l.plan.pipeline; l.main && pipeline.Counts != nil {
 		cuts = append(cuts, Cut{pipeline.Watermark, pipeline.Counts})
 	}
-	for _, t := range l.placed {
+	for _, t := range l.withPosition {
 		if t.record.Counts != nil {
 			cuts = append(cuts, Cut{t.Position(), t.record.Counts})
 		}
@@ -138,7 +138,7 @@ func (l *Lane) Advance(end source.Position, counts *offsets.Counts, failures []F
 		pipeline := l.plan.edit()
 		pipeline.Watermark, pipeline.Counts = end, counts
 	}
-	for _, t := range l.placed {
+	for _, t := range l.withPosition {
 		if t.stream.feed == nil || end.Before(t.Position()) {
 			continue
 		}

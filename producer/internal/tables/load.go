@@ -28,8 +28,8 @@ const (
 	Sweeping LoadState = "sweeping"
 	// Repairing publishes the present rows of some keys. It interrupts the other states.
 	Repairing LoadState = "repairing"
-	// Between is a load that has finished one stage, until MoveOn begins the next or ends it.
-	Between LoadState = "between"
+	// BetweenStages is a load that has finished one stage, until MoveOn begins the next or ends it.
+	BetweenStages LoadState = "between"
 )
 
 // Load is the part of a table's life that concerns its present rows.
@@ -70,7 +70,7 @@ func (l Load) State() LoadState {
 	case load.Sweep && len(load.Then) == 0 && !keyless:
 		return Sweeping
 	}
-	return Between
+	return BetweenStages
 }
 
 // expect makes the next Flush fail unless the table has a feed, and its load is in one of some states.
@@ -111,8 +111,8 @@ func (l Load) HasRead() bool {
 	return load.Rows > 0 || !slices.Equal(load.Ranges, []source.Range{{}})
 }
 
-// hasAllAhead reports whether the load is yet to read its first row, and will read them all.
-func (l Load) hasAllAhead() bool {
+// isWholeAndUnread reports whether the load is yet to read its first row, and will read them all.
+func (l Load) isWholeAndUnread() bool {
 	load := l.t.record.Load
 	return load != nil && len(load.Ranges) > 0 && load.Rows == 0 && len(load.Filled) == 0
 }
@@ -168,10 +168,10 @@ func (l Load) readFromStart() {
 	load.Filtered, load.Unchecked = false, false
 }
 
-// MoveOn takes a load that is Between to Backfilling, or ends it. In other states it does nothing.
+// MoveOn takes a load that is BetweenStages to Backfilling, or ends it. In other states it does nothing.
 func (l Load) MoveOn() {
 	switch {
-	case l.State() != Between:
+	case l.State() != BetweenStages:
 	case len(l.t.record.Load.Then) > 0:
 		l.beginBackfill()
 	default:
@@ -210,7 +210,7 @@ func (l Load) LiftHold() {
 // NeedsBase reports whether a load of all rows is about to begin, and its place in the topic is not recorded.
 func (l Load) NeedsBase() bool {
 	record := &l.t.record
-	if l.t.stream.feed == nil || !l.hasAllAhead() || record.Load.Generation == 0 {
+	if l.t.stream.feed == nil || !l.isWholeAndUnread() || record.Load.Generation == 0 {
 		return false
 	}
 	return record.Base == nil || record.Base.Generation < record.Load.Generation

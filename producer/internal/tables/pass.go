@@ -27,7 +27,7 @@ func (p Pass) begin() {
 	switch {
 	case t.stream.feed.Keyed():
 		t.edit().Pass = nil
-	case t.Load().hasAllAhead():
+	case t.Load().isWholeAndUnread():
 		t.edit().Pass = &offsets.Pass{Generation: t.record.Generation, Position: t.Position(), Retries: t.record.Load.Retries}
 		t.load.writtenAt = time.Time{}
 	}

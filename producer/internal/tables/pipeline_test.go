@@ -414,7 +414,7 @@ func (p *pipeline) setFences() {
 			ticket := waiter.Ticket()
 			p.inFlight = append(p.inFlight, func() {
 				if waiter.AwaitsFence() && waiter.Ticket() == ticket {
-					waiter.PassFence(at, timeOf(at))
+					waiter.TakeFence(at, timeOf(at))
 				}
 			})
 		}

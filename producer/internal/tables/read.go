@@ -117,7 +117,7 @@ func (l Load) planBackfill(added, everPublished []string) {
 	// Most targets take a name in another letter case for the same column.
 	nameReused := slices.ContainsFunc(added, func(name string) bool { return selection.ContainsFold(everPublished, name) })
 	switch {
-	case len(added) == 0, l.hasAllAhead():
+	case len(added) == 0, l.isWholeAndUnread():
 	case nameReused && t.plan.db.RowsLag:
 		t.Doubt().Raise(offsets.DoubtStale, "a column has come back")
 	case t.record.Load == nil:

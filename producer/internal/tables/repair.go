@@ -14,8 +14,9 @@ func (l Load) QueueRepair(keys ...[]byte) {
 	l.t.Settling().restart()
 }
 
-// Repair calls write for the rows of a repair, in a generation of their own. So they
-// outrank the rows that were read at the same position before, and not those read after.
+// Repair calls write for the rows of a repair, in a new generation, so that they outrank
+// rows that were read at the same position before. A load that is under way may yet read
+// the same keys at that position, so it goes on in another generation still.
 func (l Load) Repair(write func() error) error {
 	l.t.Stream().expect("keys were repaired", Streaming)
 	l.t.require(l.t.Stream().isAtSafePosition(), "keys were repaired out of step with its changes")

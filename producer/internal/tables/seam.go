@@ -30,7 +30,7 @@ func (s Stream) Inherit(capture *source.Capture, from Inheritance, now time.Time
 	record.Partitions = from.Partitions
 	record.KeySchemaID = from.KeySchemaID
 	record.Seam = from.Seam
-	t.Settling().PassFence(t.Position(), now)
+	t.Settling().TakeFence(t.Position(), now)
 }
 
 // Seam returns nil unless a connector had published events beyond the table's position.

@@ -32,8 +32,8 @@ func (s Settling) AwaitsFence() bool {
 	return record.Settled == nil && record.Load == nil && record.Doubt != offsets.DoubtStale && s.t.stream.feed != nil
 }
 
-// PassFence takes the position of a fence that was set at some time, under the present Ticket.
-func (s Settling) PassFence(at source.Position, setAt time.Time) {
+// TakeFence takes the position of a fence that was set at some time, under the present Ticket.
+func (s Settling) TakeFence(at source.Position, setAt time.Time) {
 	s.t.edit().Settled = &offsets.Settled{Position: at, Time: setAt.UTC()}
 }
 

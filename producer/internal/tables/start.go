@@ -10,7 +10,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Heads says how far the source's changes reached at one moment.
+// Heads says how far the source's changes reached at one moment: where tables may start,
+// or the position of a fence.
 type Heads struct {
 	// Shared is the head of all tables of a source with one log.
 	Shared source.Position
@@ -80,7 +81,7 @@ func (s Stream) useCapture(capture *source.Capture) {
 }
 
 // startsWithLoad reports whether the table's start will be followed by a load of all its rows.
-func (s Stream) startsWithLoad() bool { return s.t.record.Unstarted && s.t.Load().hasAllAhead() }
+func (s Stream) startsWithLoad() bool { return s.t.record.Unstarted && s.t.Load().isWholeAndUnread() }
 
 // tryStart makes a Waiting table Preparing, in a new generation, once capture has
 // passed its starting position.
@@ -183,7 +184,7 @@ func (s Stream) start(capture *source.Capture, now time.Time) {
 	record.SourceID = t.origin.ID
 	switch {
 	case record.Load == nil && record.Generation == 1:
-		t.Settling().PassFence(t.Position(), now) // no row has been read that could be ahead of the changes
+		t.Settling().TakeFence(t.Position(), now) // no row has been read that could be ahead of the changes
 	case record.Load != nil && record.Load.Generation == 0:
 		record.Load.Generation = record.Generation
 	}

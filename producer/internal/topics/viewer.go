@@ -11,8 +11,8 @@ import (
 	"github.com/ctcast/ctcast/producer/internal/tables"
 )
 
-// Viewer looks at how topics end. That takes care of one kind for the pipeline that
-// writes them, and of another for an onlooker beside it.
+// Viewer looks at how topics end. An Owner, which writes them, must wait for its own
+// records first. An Onlooker must allow for a pipeline that is writing meanwhile.
 type Viewer interface {
 	// Compare returns a finding for the topic of each table.
 	Compare(ctx context.Context, all []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error)
@@ -20,8 +20,8 @@ type Viewer interface {
 	Expected(topics []string) commit.Expected
 }
 
-// Writer is the Viewer of a session.
-type Writer struct {
+// Owner is the Viewer of a session.
+type Owner struct {
 	Cluster topicend.Cluster
 	Watch   *commit.Watch
 	// Sync returns once all that has been planned is committed.
@@ -31,26 +31,26 @@ type Writer struct {
 }
 
 // Compare first waits for the session's own records, and afterwards watches the topics.
-func (w Writer) Compare(ctx context.Context, all []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
-	cluster := w.Cluster
-	if slices.ContainsFunc(NamesOf(all), w.Watch.HasWritten) {
-		if err := w.Sync(ctx); err != nil {
+func (o Owner) Compare(ctx context.Context, all []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
+	cluster := o.Cluster
+	if slices.ContainsFunc(NamesOf(all), o.Watch.HasWritten) {
+		if err := o.Sync(ctx); err != nil {
 			return nil, err
 		}
-		cluster.Patience = w.Patience
+		cluster.Patience = o.Patience
 	}
 	findings, err := cluster.Compare(ctx, evidence)
 	if err != nil {
 		return nil, fault.FromKafka(err)
 	}
 	for _, t := range all {
-		w.Watch.Expect(t.TopicName(), t, findings[t.TopicName()].Spans)
+		o.Watch.Expect(t.TopicName(), t, findings[t.TopicName()].Spans)
 	}
 	return findings, nil
 }
 
 // Expected implements Viewer.
-func (w Writer) Expected(topics []string) commit.Expected { return w.Watch.Expected(topics) }
+func (o Owner) Expected(topics []string) commit.Expected { return o.Watch.Expected(topics) }
 
 // Onlooker is the Viewer of `ctcast check`, which looks once, while the pipeline may be running.
 type Onlooker struct {
