@@ -113,7 +113,9 @@ func (q *Queue) addState(b *Batch) error {
 	for _, t := range q.committer.watch.plan(b) {
 		q.stored[t].carriedBytes = 0
 	}
-	q.foldIdleEnds()
+	if q.plan.Edited() {
+		q.foldIdleEnds()
+	}
 	changes, err := q.plan.Flush()
 	if err != nil {
 		return err

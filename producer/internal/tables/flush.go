@@ -35,6 +35,12 @@ func (p *Plan) Changed() bool {
 	return c.PipelineEdited || len(c.Edited)+len(c.Removed)+len(c.Notices) > 0 || p.violation != nil
 }
 
+// Edited reports whether the pipeline's own record has been changed since the last Flush.
+func (p *Plan) Edited() bool { return p.unflushed.PipelineEdited }
+
+// Edited reports whether the table's record has been changed since the last Flush.
+func (t *Table) Edited() bool { return t.edited }
+
 // Flush returns what has changed since the last call. After it has failed, with
 // ErrInvariant, nothing of the plan may be committed.
 func (p *Plan) Flush() (Changes, error) {

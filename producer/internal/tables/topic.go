@@ -69,9 +69,6 @@ func (p *Plan) CarriedEnds() iter.Seq2[*Table, int] {
 	}
 }
 
-// Edited reports whether the table's record has been changed since the last Flush.
-func (t *Table) Edited() bool { return t.edited }
-
 // Recognize records the id and the ends of a topic that was found to have the table's events.
 func (tp Topic) Recognize(id string, ends offsets.Ends) {
 	tp.SetEnds(ends)
