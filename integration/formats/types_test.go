@@ -158,7 +158,7 @@ func TestLibrdkafkaWithFastavroReadsEveryType(t *testing.T) {
 	python, cases := harness.Python(t), rig.EveryType()
 	env := harness.New(t, harness.RealKafka())
 	rig.PublishTypes(t, env, cases)
-	args := []string{rig.WestOfUTC, python, "peer/python/read_values.py", env.Brokers, env.RegistryURL}
+	args := []string{rig.WestOfUTC, python, "../peer/python/read_values.py", env.Brokers, env.RegistryURL}
 	for i := range cases {
 		args = append(args, env.Topic(rig.TypeTable(i)))
 	}
