@@ -120,6 +120,13 @@ func (t *tableAudit) scanSource(ctx context.Context, sink rowSink) error {
 		return t.addSourceRows(ctx, chunk.Rows, sink)
 	}
 	query := t.rowQuery()
+	if history, keeps := t.Source.(source.History); keeps {
+		cursor := source.Cursor{Capture: query.Capture, After: t.state.PositionOf(&t.record), Memo: t.record.Memo}
+		if err := t.retry(ctx, func() error { return history.CheckHistory(ctx, cursor) }); err != nil {
+			return err
+		}
+		return history.ScanPresent(ctx, query, take)
+	}
 	if !t.origin.paged {
 		return t.Source.ScanTable(ctx, query, take)
 	}
