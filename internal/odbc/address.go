@@ -2,11 +2,9 @@ package odbc
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,8 +24,12 @@ type Vendor struct {
 	DefaultPort          string
 	// Defaults apply when the URL names a host and does not set them.
 	Defaults []Attribute
-	// Install is Config.Install.
+	// Quoting and Install are those of Config.
+	Quoting Quoting
 	Install string
+	// OwnDataSources says that the driver keeps data sources in files of its own,
+	// of which the driver manager knows nothing.
+	OwnDataSources bool
 }
 
 // maxURLBytes has room for the longest connection string with every byte escaped.
@@ -88,7 +90,11 @@ func ParseURL(raw, password string, vendor Vendor) (Config, error) {
 			return malformed("names neither a database nor ?dsn=")
 		}
 	}
-	return Config{Attributes: attributes, Install: vendor.Install}, nil
+	cfg := Config{Attributes: attributes, Quoting: vendor.Quoting, Install: vendor.Install}
+	if vendor.OwnDataSources && attribute(attributes, "DRIVER") == "" {
+		cfg.DataSourceDriver = vendor.Driver
+	}
+	return cfg, nil
 }
 
 func attribute(attributes []Attribute, key string) string {
@@ -98,69 +104,4 @@ func attribute(attributes []Attribute, key string) string {
 		}
 	}
 	return ""
-}
-
-var keyword = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_. -]*$`)
-
-// connectionString puts the driver or data source first, where managers look
-// for it, and secrets last, where a driver that misreads braces harms least.
-func connectionString(attributes []Attribute) (string, error) {
-	rank := func(a Attribute) int {
-		switch {
-		case strings.EqualFold(a.Key, "DRIVER") || strings.EqualFold(a.Key, "DSN"):
-			return 0
-		case isSecret(a.Key):
-			return 2
-		}
-		return 1
-	}
-	var text strings.Builder
-	for _, a := range slices.SortedStableFunc(slices.Values(attributes), func(a, b Attribute) int { return rank(a) - rank(b) }) {
-		switch {
-		case !keyword.MatchString(a.Key):
-			return "", errors.New("the name of an option in the source's URL is not an ODBC keyword; use letters, digits and _")
-		case strings.ContainsRune(a.Value, 0):
-			return "", fmt.Errorf("the ODBC option %s contains a NUL character, which ODBC cannot pass on; remove it", a.Key)
-		case rank(a) == 0:
-			a.Key = strings.ToUpper(a.Key)
-		}
-		text.WriteString(a.Key + "=" + quoteValue(a) + ";")
-	}
-	// The length is passed as a 16-bit number, and managers copy into less.
-	const longest = 8000
-	if text.Len() > longest {
-		return "", fmt.Errorf("the ODBC connection string has over %d bytes; move options to a data source, and name it with ?dsn=", longest)
-	}
-	return text.String(), nil
-}
-
-// quoteValue uses braces only where they are needed, as not every driver knows
-// them. Some take % and + in a bare password for escapes.
-func quoteValue(a Attribute) string {
-	if a.Key == "DRIVER" || strings.ContainsAny(a.Value, ";{}%+") || strings.TrimSpace(a.Value) != a.Value {
-		return "{" + strings.ReplaceAll(a.Value, "}", "}}") + "}"
-	}
-	return a.Value
-}
-
-func isSecret(key string) bool {
-	key = strings.ToLower(key)
-	return slices.ContainsFunc([]string{"pwd", "password", "secret", "token", "apikey"}, func(word string) bool { return strings.Contains(key, word) })
-}
-
-// hideSecrets also hides the pieces into which a driver may have cut a secret.
-func hideSecrets(message string, attributes []Attribute) string {
-	const hidden, shortestPiece = "***", 4
-	for _, a := range attributes {
-		if !isSecret(a.Key) || a.Value == "" {
-			continue
-		}
-		message = strings.NewReplacer(quoteValue(a), hidden, a.Value, hidden).Replace(message)
-		for _, piece := range strings.FieldsFunc(a.Value, func(r rune) bool { return strings.ContainsRune(";{}=", r) }) {
-			if len(piece) >= shortestPiece {
-				message = strings.ReplaceAll(message, piece, hidden)
-			}
-		}
-	}
-	return message
 }

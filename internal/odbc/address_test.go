@@ -28,7 +28,7 @@ func FuzzTheDriverGetsExactlyTheURLsAttributes(f *testing.F) {
 		if err != nil {
 			return
 		}
-		text, err := connectionString(cfg.Attributes)
+		text, err := connectionString(cfg.Attributes, cfg.Quoting)
 		if err != nil {
 			return
 		}
@@ -48,6 +48,22 @@ func FuzzTheDriverGetsExactlyTheURLsAttributes(f *testing.F) {
 		slices.Sort(want)
 		if !slices.Equal(got, want) || password != "" && !slices.Contains(got, "PWD="+password) {
 			t.Errorf("%q has %q, want %q and the password %q", text, got, want, password)
+		}
+	})
+}
+
+func FuzzAVerbatimPasswordIsOneAttributeOrIsRefused(f *testing.F) {
+	f.Add("{a%41+b} ")
+	f.Add("a;DATABASE=other")
+	f.Add("\ta")
+	f.Fuzz(func(t *testing.T, password string) {
+		text, err := connectionString([]Attribute{{"PWD", password}}, Verbatim)
+		if err != nil {
+			return
+		}
+		value, rest, _ := strings.Cut(strings.TrimPrefix(text, "PWD="), ";")
+		if got := strings.TrimLeft(value, " \t"); got != password || rest != "" {
+			t.Errorf("%q is read as %q, followed by %q", password, got, rest)
 		}
 	})
 }

@@ -113,7 +113,7 @@ func (c *conn) allocate(kind, parentKind, parent uintptr) (handle uintptr, err e
 
 // connect gives each connection an environment, so that none shares a lock
 // with one that hangs.
-func (c *conn) connect() (err error) {
+func (c *conn) connect(connection string) (err error) {
 	if c.env, err = c.allocate(handleEnv, handleEnv, 0); err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (c *conn) connect() (err error) {
 		c.api.setConnectAttr.call(c.handle, attrLoginTimeout, uintptr(min(timeout.Seconds()+2, math.MaxInt16)), 0)
 	}
 	const noPrompt = 0
-	text := widen(c.connector.text)
+	text := widen(connection)
 	if err := c.checkConn(c.api.driverConnect.call(c.handle, 0, uintptr(unsafe.Pointer(&text[0])), units(text), 0, 0, 0, noPrompt)); err != nil {
 		return err
 	}

@@ -18,6 +18,9 @@ const (
 	stateTimeout  = "HYT01"
 )
 
+// stateNoDataSource is the driver manager's, for a name that it does not know.
+const stateNoDataSource = "IM002"
+
 // Error is a failure of the driver manager, the driver or the database.
 type Error struct {
 	// State is the SQLSTATE. It is empty if no driver manager could be loaded.
@@ -119,7 +122,7 @@ func (c *connector) explainConnect(err error) error {
 	}
 	// unixODBC gives a mere warning for a library that it cannot open.
 	switch failed.State {
-	case "IM002", "IM003", "IM004", "IM014", "01000":
+	case stateNoDataSource, "IM003", "IM004", "IM014", "01000":
 		what := fmt.Sprintf("driver %q", attribute(c.Attributes, "DRIVER"))
 		if dsn := attribute(c.Attributes, "DSN"); dsn != "" {
 			what = fmt.Sprintf("data source %q", dsn)

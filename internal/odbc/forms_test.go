@@ -28,7 +28,7 @@ func TestAURLBecomesAConnectionString(t *testing.T) {
 		cfg, err := ParseURL(address, "", vendor)
 		var got string
 		if err == nil {
-			got, err = connectionString(cfg.Attributes)
+			got, err = connectionString(cfg.Attributes, cfg.Quoting)
 		}
 		if err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush")) || err == nil && got != want {
 			t.Errorf("%.60q gives %q, %v; want %q", address, got, err, want)

@@ -19,6 +19,10 @@ import (
 type Config struct {
 	// Attributes make up the connection string.
 	Attributes []Attribute
+	Quoting    Quoting
+	// DataSourceDriver, unless empty, is asked for a data source that the driver
+	// manager does not know.
+	DataSourceDriver string
 	// Timeout is how long one call of the driver may take; zero is for ever.
 	Timeout time.Duration
 	// Install tells the user how to get the driver, should it be missing.
@@ -27,7 +31,7 @@ type Config struct {
 
 // Open checks the settings. It neither connects nor loads anything.
 func Open(cfg Config) (*sql.DB, error) {
-	text, err := connectionString(cfg.Attributes)
+	text, err := connectionString(cfg.Attributes, cfg.Quoting)
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +56,23 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened := &conn{api: api, connector: c}
-	if err := opened.run(ctx, opened.connect); err != nil {
-		opened.abandon(nil)
+	opened, err := c.connect(ctx, api, c.text)
+	var failed *Error
+	unknownDataSource := errors.As(err, &failed) && failed.State == stateNoDataSource
+	if unknownDataSource && c.DataSourceDriver != "" {
+		opened, err = c.connect(ctx, api, "DRIVER="+inBraces(c.DataSourceDriver)+";"+c.text)
+	}
+	if err != nil {
 		return nil, c.explainConnect(err)
+	}
+	return opened, nil
+}
+
+func (c *connector) connect(ctx context.Context, api *api, text string) (*conn, error) {
+	opened := &conn{api: api, connector: c}
+	if err := opened.run(ctx, func() error { return opened.connect(text) }); err != nil {
+		opened.abandon(nil)
+		return nil, err
 	}
 	return opened, nil
 }

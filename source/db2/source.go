@@ -67,7 +67,8 @@ func New(cfg Config) (*Source, error) {
 		Example: "db2://user@host:50000/database", Driver: "DB2",
 		Host: "HOSTNAME", Port: "PORT", Database: "DATABASE", DefaultPort: "50000",
 		Defaults: []odbc.Attribute{{Key: "PROTOCOL", Value: "TCPIP"}},
-		Install:  "install the IBM Data Server Driver for ODBC and CLI, and register its libdb2o.so in odbcinst.ini as [DB2]",
+		Quoting:  odbc.Verbatim, OwnDataSources: true,
+		Install: "install the IBM Data Server Driver for ODBC and CLI, and register its lib/libdb2.so in odbcinst.ini as [DB2]",
 	})
 	if err != nil {
 		return nil, err
@@ -136,7 +137,10 @@ func explain(err error) error {
 	}
 	switch failed.Native {
 	case -30082, -1403, -1060:
-		return fmt.Errorf("the login to Db2 was refused: %w; check the user and the password, in which IBM's driver allows no semicolon", err)
+		return fmt.Errorf("the login to Db2 was refused: %w; check the user and the password", err)
+	case -1531:
+		return fmt.Errorf("IBM's driver does not know the data source: %w; define it in db2cli.ini or db2dsdriver.cfg in the driver's cfg folder, "+
+			"as the driver does not read odbc.ini", err)
 	case -30061, -1013:
 		return fmt.Errorf("the database was not found: %w; check its name in --source, which on z/OS is the location", err)
 	case -1598, -8002:
