@@ -39,7 +39,11 @@ func openOpenEdge(t testing.TB, env *harness.Env) fixture {
 }
 
 func openOpenEdgeStandIn(t testing.TB, env *harness.Env) fixture {
-	address := harness.Postgres(t)
+	return installOpenEdge(t, env, harness.Postgres(t))
+}
+
+// installOpenEdge makes the stand-in of an empty PostgreSQL database.
+func installOpenEdge(t testing.TB, env *harness.Env, address string) fixture {
 	postgres, err := url.Parse(address)
 	if err != nil {
 		t.Fatal(err)

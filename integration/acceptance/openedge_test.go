@@ -16,6 +16,8 @@ import (
 
 func TestOpenEdge(t *testing.T) { accept(t, openOpenEdge) }
 
+func TestOpenEdgeCompacted(t *testing.T) { accept(t, openOpenEdge, harness.RealKafka()) }
+
 // openEdgeRig has the stand-in, whose insides the traps need, and topics of one partition.
 type openEdgeRig struct {
 	*rig
@@ -272,16 +274,16 @@ func TestOpenEdgePoliciesThatCannotGiveAKeyAreRefused(t *testing.T) {
 	r.wantLog("two", "c {id=1 name=Ada}", "u {id=1 name=Bo}")
 }
 
-func TestOpenEdgeValuesThatWereNotRecordedAreNotNull(t *testing.T) {
+func TestOpenEdgeRowsStayWholeAcrossPolicies(t *testing.T) {
 	r := newOpenEdgeRig(t)
 	r.server.Create("people", []column{{"id", integer}, {"name", text}, {"city", text}, {"age", integer}})
-	r.server.exec(`SELECT activate_policy('people', 3, '{age}', true)`)
+	r.server.exec(`SELECT activate_policy('people', 3, '{age}')`)
 	r.publish(0)
 	running := r.stream()
 	r.exec(`INSERT INTO {people} VALUES (1, 'Ada', 'Oslo', 36)`, `UPDATE {people} SET name = NULL`)
 	r.awaitSequence("people", 2)
-	if update := r.log("people")[1]; fmt.Sprint(update.Changed, update.Unavailable) != "[name] [before.city after.city]" {
-		t.Errorf("the update changed %v, and lacks %v", update.Changed, update.Unavailable)
+	if update := r.log("people")[1]; fmt.Sprint(update.After, update.Changed, update.Unavailable) != "{city=Oslo id=1 name=NULL} [name] []" {
+		t.Errorf("the update to %v changed %v, and lacks %v", update.After, update.Changed, update.Unavailable)
 	}
 	// A new policy adds one field, and another is dropped.
 	r.server.exec(`ALTER TABLE "PUB".people DROP name; SELECT describe('people'), track(1, '', 5);

@@ -16,8 +16,9 @@ import (
 	"github.com/ctcast/ctcast/integration/ledger"
 )
 
-// accept runs the suite on one kind of source.
-func accept(t *testing.T, open opener) {
+// accept runs the suite on one kind of source. On Apache Kafka, the replay and the
+// audit that end each case read compacted topics.
+func accept(t *testing.T, open opener, options ...harness.Option) {
 	t.Parallel()
 	for name, test := range map[string]func(*rig){
 		"InsertsUpdatesDeletesAndKeyChanges": changesArrive,
@@ -29,11 +30,15 @@ func accept(t *testing.T, open opener) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, open)
+			r := newRig(t, open, options...)
 			test(r)
-			if !t.Failed() {
-				r.replayAndAudit()
+			if t.Failed() {
+				return
 			}
+			if r.Fake == nil {
+				r.compact()
+			}
+			r.replayAndAudit()
 		})
 	}
 }
@@ -74,6 +79,31 @@ func changesArrive(r *rig) {
 	r.must(err)
 	r.must(replica.Close())
 	r.Start("audit", "--against", "sqlite:"+path, "--target-schema", "main").WantExit(3)
+}
+
+// updatesAreWholeRows publishes a backlog, so the table no longer has what the events must show.
+func updatesAreWholeRows(r *rig) {
+	r.Set("partitions", "1")
+	r.system.Create("people", []column{{"id", integer}, {"name", text}, {"city", text}})
+	r.exec(`INSERT INTO {people} VALUES (1, 'Ada', 'Oslo'), (2, 'Bo', NULL), (3, 'Cy', 'Rome')`)
+	r.system.Enable("people")
+	r.publish(0)
+	loaded := harness.Strings(r.log("people"))
+	r.exec(`UPDATE {people} SET "name" = 'Al' WHERE "id" = 1`,
+		`UPDATE {people} SET "name" = 'Bea' WHERE "id" = 2`,
+		`UPDATE {people} SET "name" = 'Cai' WHERE "id" = 3`,
+		`UPDATE {people} SET "id" = 20 WHERE "id" = 2`,
+		`UPDATE {people} SET "city" = 'Bern' WHERE "id" = 1`,
+		`DELETE FROM {people} WHERE "id" = 3`,
+		`INSERT INTO {people} VALUES (3, 'Di', 'Riga')`)
+	r.publish(0, "--batch-rows", "2")
+	r.wantLog("people", append(loaded,
+		"u {city=Oslo id=1 name=Ada} {city=Oslo id=1 name=Al}",
+		"u {city=NULL id=2 name=Bo} {city=NULL id=2 name=Bea}",
+		"u {city=Rome id=3 name=Cy} {city=Rome id=3 name=Cai}",
+		"d {city=NULL id=2 name=Bea}", "tombstone {id=2}", "c {city=NULL id=20 name=Bea}",
+		"u {city=Oslo id=1 name=Al} {city=Bern id=1 name=Al}",
+		"d {city=Rome id=3 name=Cai}", "tombstone {id=3}", "c {city=Riga id=3 name=Di}")...)
 }
 
 func valuesAreExact(r *rig) {

@@ -41,7 +41,7 @@ func (s *Source) Heads(ctx context.Context, captures []*source.Capture) ([]sourc
 		if err != nil {
 			return nil, err
 		}
-		m := memo{marker: markers[places[i]], Policy: d.table.current.id, Modified: state.modified, Unsettled: true}
+		m := memo{marker: markers[places[i]], Policy: d.table.current.id, Modified: state.modified, Unsettled: true, Edition: d.edition}
 		if heads[i] = (source.Bound{End: positionAt(places[i].sequence), Memo: m.text()}); !state.active {
 			heads[i] = source.Bound{Fault: d.table.current.inactive()}
 		}
@@ -61,6 +61,8 @@ type poll struct {
 	head   int64
 	locked bool
 	fault  error
+	// doubt is source.Bound's.
+	doubt string
 }
 
 // Bounds implements source.Sequences. Fifty idle tables take two statements.
@@ -78,7 +80,7 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 	}
 	// Policies come after the rows that they must explain, and open transactions
 	// after the numbers that they may precede.
-	for _, step := range []func(context.Context, []*poll) error{s.findHeads, s.followPolicies, s.awaitTransactions} {
+	for _, step := range []func(context.Context, []*poll) error{s.findHeads, s.findLateChanges, s.followPolicies, s.awaitTransactions} {
 		if err := step(ctx, slices.DeleteFunc(slices.Clone(polls), func(p *poll) bool { return p.fault != nil })); err != nil {
 			return nil, err
 		}
@@ -99,7 +101,12 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 func (s *Source) beginPoll(d *definition, cursor source.Cursor) *poll {
 	p := &poll{definition: d, at: sequenceAt(cursor.After), chosen: cursor.Memo == "", frontier: s.frontierOf(d.capture.ID)}
 	p.memo, p.fault = parseMemo(cursor.Memo)
-	if p.memo.Unsettled = p.memo.Unsettled || p.chosen; !p.memo.Unsettled {
+	if p.chosen {
+		p.memo.Edition = d.edition
+	}
+	p.doubt = p.memo.followEdition(d)
+	p.memo.Unsettled = p.memo.Unsettled || p.chosen
+	if !p.memo.Unsettled {
 		p.frontier.settle(p.at)
 	}
 	return p
@@ -206,7 +213,7 @@ func (s *Source) awaitTransactions(ctx context.Context, polls []*poll) error {
 	return nil
 }
 
-var errLocked = source.Errorf(source.ErrBusy, "an open transaction holds a lock on the table's changes")
+var errLocked = source.Errorf(source.ErrBusy, "an open transaction holds a lock on the table's changes or rows")
 
 func (s *Source) bound(ctx context.Context, p *poll) (source.Bound, error) {
 	m := p.memo
@@ -214,10 +221,10 @@ func (s *Source) bound(ctx context.Context, p *poll) (source.Bound, error) {
 	switch {
 	case p.fault != nil:
 		return source.Bound{Fault: p.fault}, nil
-	case p.locked && (p.chosen || !m.Paused && (m.Unsettled || settled <= p.at)):
+	case p.frontier.blocker() != nil && !m.Paused, p.locked && (p.chosen || !m.Paused && (m.Unsettled || settled <= p.at)):
 		return source.Bound{Fault: errLocked}, nil
 	case m.Paused, m.Unsettled && settled < min(p.at, p.head):
-		return source.Bound{Memo: m.text()}, nil
+		return source.Bound{Memo: m.text(), Doubt: p.doubt}, nil
 	}
 	end := max(p.at, settled)
 	if m.Sequence == 0 && (m.Unsettled || end > p.at) {
@@ -230,7 +237,11 @@ func (s *Source) bound(ctx context.Context, p *poll) (source.Bound, error) {
 		if first != nil {
 			m.marker = first[0]
 		}
+		// Without a marker until now, a purge looks like a rollback.
+		if !m.Unsettled && m.Sequence > max(p.at+1, m.Excused) {
+			p.doubt = "its first changes were rolled back, or purged before they were read"
+		}
 	}
 	m.Unsettled = false
-	return source.Bound{End: positionAt(end), Memo: m.text()}, nil
+	return source.Bound{End: positionAt(end), Memo: m.text(), Doubt: p.doubt}, nil
 }

@@ -19,6 +19,12 @@ type file struct {
 	owner, name string
 	// application is false for the system's tables and for change tables.
 	application bool
+	// maskable says that Dynamic Data Masking is enabled, and can apply to the table.
+	maskable bool
+	// multiTenant, and altered which is when its definition last changed, are known
+	// once the file has been described.
+	multiTenant bool
+	altered     int64
 	// policies are the current one and the previous ones, by id.
 	policies map[string]*policy
 	current  *policy
@@ -30,6 +36,8 @@ type file struct {
 }
 
 type index struct {
+	// id is that of its row, so an index that is made again may have another.
+	id      int64
 	name    string
 	primary bool
 	fields  []string
@@ -69,13 +77,14 @@ func (f *file) field(name string) field {
 
 const (
 	filesSQL    = `SELECT "_File-Number", "_Owner", "_File-Name", "_Tbl-Type" FROM ` + fileTable + ` ORDER BY "_Owner", "_File-Name"`
-	policiesSQL = `SELECT F."_File-Number", P."_Policy-Id", P."_Policy-Name", P."_Policy-Instance", P."_Policy-State", P."_Level",
+	policiesSQL = `SELECT F."_File-Number", P."_Policy-Id", P."_Policy-Name", P."_Policy-Instance", ` + stateColumn + `, P."_Level",
 P."_Change-Table-Owner", P."_Change-Tablename", P."_First-User-Field"
 FROM ` + policyTable + ` P INNER JOIN ` + fileTable + ` F ON F.ROWID = P."_Source-File-Recid"`
-	fieldsSQL = `SELECT F."_File-Number", D."_Field-Name", D."_Data-Type", D."_Field-Physpos", D."_Width", D."_Decimals", D."_Extent", D."_Mandatory"
+	fieldsSQL = `SELECT F."_File-Number", D."_Field-Name", D."_Data-Type", D."_Field-Physpos", D."_Width", D."_Decimals", D."_Extent", D."_Mandatory",
+F."_File-attributes", F."_Last-change"
 FROM ` + fileTable + ` F INNER JOIN ` + fieldTable + ` D ON D."_File-recid" = F.ROWID
 WHERE F."_File-Number" IN (%s) ORDER BY F."_File-Number", D."_Order"`
-	indexesSQL = `SELECT F."_File-Number", I."_Index-Name", CASE WHEN I.ROWID = F."_Prime-Index" THEN 1 ELSE 0 END, D."_Field-Name", X."_Ascending"
+	indexesSQL = `SELECT F."_File-Number", I."_Index-Name", CASE WHEN I.ROWID = F."_Prime-Index" THEN 1 ELSE 0 END, D."_Field-Name", X."_Ascending", I.ROWID
 FROM ` + fileTable + ` F INNER JOIN ` + indexTable + ` I ON I."_File-recid" = F.ROWID
 INNER JOIN ` + indexFieldTable + ` X ON X."_Index-recid" = I.ROWID INNER JOIN ` + fieldTable + ` D ON D.ROWID = X."_Field-recid"
 WHERE F."_File-Number" IN (%s) AND I."_Unique" = 1 AND I."_Active" = 1 ORDER BY F."_File-Number", I."_Index-Name", X."_Index-Seq"`
@@ -177,11 +186,13 @@ func (s *Source) describeFiles(ctx context.Context, files []*file) error {
 				d.decimals = mostDecimals
 			}
 			f.fields = append(f.fields, d)
+			// The attributes are an array of logicals, which SQL joins with semicolons.
+			f.multiTenant, f.altered = strings.HasPrefix(r[8].Text(), "1"), r[9].Int()
 			return nil
 		})
 		if err == nil {
 			err = s.db.Query(ctx, fmt.Sprintf(indexesSQL, listNumbers(some)), nil, func(r sqlreader.Record) error {
-				numbered[r[0].Int()].addIndexField(r[1].Text(), r[2].Int() == 1, r[3].Text(), r[4].Int() == 1)
+				numbered[r[0].Int()].addIndexField(index{id: r[5].Int(), name: r[1].Text(), primary: r[2].Int() == 1}, r[3].Text(), r[4].Int() == 1)
 				return nil
 			})
 		}
@@ -197,9 +208,9 @@ func (s *Source) describeFiles(ctx context.Context, files []*file) error {
 	return nil
 }
 
-func (f *file) addIndexField(name string, primary bool, field string, ascending bool) {
-	if len(f.indexes) == 0 || f.indexes[len(f.indexes)-1].name != name {
-		f.indexes = append(f.indexes, &index{name: name, primary: primary})
+func (f *file) addIndexField(of index, field string, ascending bool) {
+	if len(f.indexes) == 0 || f.indexes[len(f.indexes)-1].name != of.name {
+		f.indexes = append(f.indexes, &of)
 	}
 	x := f.indexes[len(f.indexes)-1]
 	if x.fields = append(x.fields, field); ascending {
@@ -242,9 +253,13 @@ func (s *Source) readDefinitions(ctx context.Context) ([]*definition, error) {
 	if err != nil {
 		return nil, systemFault(err)
 	}
+	masking, err := s.findMasking(ctx, captured)
+	if err != nil {
+		return nil, err
+	}
 	fixed, definitions := matchAny(s.cfg.FixedKeys, namesOf(captured)), make([]*definition, len(captured))
 	for i, f := range captured {
-		definitions[i] = define(f, fixed[i])
+		definitions[i] = define(f, fixed[i], masking)
 	}
 	return definitions, nil
 }
@@ -260,7 +275,7 @@ func matchAny(patterns, names []string) []bool {
 	return matched
 }
 
-// Tables lists those with a current policy, active or not, in five statements.
+// Tables lists those with a current policy, active or not, in six or seven statements.
 func (s *Source) Tables(ctx context.Context) ([]source.Table, error) {
 	definitions, err := s.readDefinitions(ctx)
 	if err != nil {

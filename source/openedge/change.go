@@ -33,19 +33,29 @@ type entry struct {
 	images [opAfterUpdate + 1]source.Row
 }
 
+// altersFields reports whether the entry is about the table's fields, and not a row.
+func (e *entry) altersFields() bool {
+	return e.operation == opFieldDeleted || e.operation == opFieldAdded
+}
+
 // layout makes changes of the entries of one capture, which may have been narrowed.
 type layout struct {
 	columns []source.Column
 	current *policy
 	// bits has each column's in a field map, and keyBits those of all key fields.
 	bits, keyBits []int
+	// arrays has the places of the columns that are.
+	arrays []int
 }
 
 func newLayout(d *definition, columns []source.Column) *layout {
 	l := &layout{columns: columns, current: d.table.current}
 	bitOf := func(name string) int { return d.changeTable.field(name).place - l.current.firstField }
-	for _, column := range columns {
+	for i, column := range columns {
 		l.bits = append(l.bits, bitOf(column.Name))
+		if d.table.field(column.Name).extent > 0 {
+			l.arrays = append(l.arrays, i)
+		}
 	}
 	for _, key := range d.capture.Keys {
 		for _, name := range key.Columns {
@@ -82,7 +92,7 @@ func (l *layout) change(e *entry) (source.Change, error) {
 			return change, source.Errorf(source.ErrMissed, "change %d altered a key, and a policy of level 2 does not record the old one; "+
 				"activate a new policy of level 3", e.Sequence)
 		}
-		l.completeUpdate(&change, e)
+		l.markUnchanged(&change, e)
 	}
 	if e.policy != l.current {
 		l.markUncaptured(change.Before, e.policy)
@@ -91,9 +101,9 @@ func (l *layout) change(e *entry) (source.Change, error) {
 	return change, nil
 }
 
-// completeUpdate finds the changed columns. In the others a NULL may only mean
-// that the value was not recorded, unless the other image has it.
-func (l *layout) completeUpdate(change *source.Change, e *entry) {
+// markUnchanged finds the changed columns. OpenEdge records the others as NULL
+// unless they are identifying, so those become Unavailable.
+func (l *layout) markUnchanged(change *source.Change, e *entry) {
 	for i, bit := range l.bits {
 		after, before := &change.After[i], &source.Value{}
 		if change.Before != nil {
@@ -102,6 +112,9 @@ func (l *layout) completeUpdate(change *source.Change, e *entry) {
 		switch {
 		case e.fieldMap.Has(bit), before.State == source.Present && after.State == source.Present && !sqlreader.Equal(*before, *after):
 			change.Changed = append(change.Changed, i)
+		case slices.Contains(l.arrays, i):
+			// SQL may spell an array of unknown elements as "?;?" rather than as NULL.
+			*before, *after = source.Value{State: source.Unavailable}, source.Value{State: source.Unavailable}
 		case sqlreader.ShareValue(before, after):
 		case !l.columns[i].Nullable || e.policy == nil || !e.policy.identifying[l.columns[i].Name]:
 			before.State, after.State = source.Unavailable, source.Unavailable

@@ -44,14 +44,24 @@ func FuzzNoFieldMapHidesOrAltersAChangedValue(f *testing.F) {
 }
 
 func FuzzAMemoIsWrittenAlikeOrIsAGap(f *testing.F) {
-	f.Add(string(memo{marker: marker{1, 2, 3}, Policy: "p", Paused: true, Excused: 4}.text()))
+	f.Add(string(memo{marker: marker{1, 2, 3}, Policy: "p", Paused: true, Excused: 4, Edition: "e", Holes: []hole{{5, 6}}}.text()))
 	f.Fuzz(func(t *testing.T, text string) {
 		m, err := parseMemo(source.Memo(text))
 		if errors.Is(err, source.ErrGap) {
 			return
 		}
-		if again, errAgain := parseMemo(m.text()); err != nil || errAgain != nil || again != m {
+		if again, errAgain := parseMemo(m.text()); err != nil || errAgain != nil || again.text() != m.text() {
 			t.Errorf("%+v (%v) came back as %+v (%v)", m, err, again, errAgain)
 		}
 	})
+}
+
+func TestAnUnchangedArrayIsNotTakenFromTheChangeTable(t *testing.T) {
+	l := &layout{columns: make([]source.Column, 2), current: &policy{level: maximumLevel}, bits: []int{0, 1}, arrays: []int{0, 1}}
+	e := &entry{operation: opAfterUpdate, policy: l.current, fieldMap: []byte{2}}
+	e.images[opBeforeUpdate], e.images[opAfterUpdate] = image("?a"), image("?b")
+	change, err := l.change(e)
+	if err != nil || change.After[0].State != source.Unavailable || string(change.After[1].Bytes) != "b" {
+		t.Errorf("got %v: %v", change.After, err)
+	}
 }

@@ -20,6 +20,8 @@ type definition struct {
 	// changeTable is nil if the policy has no change table, which is a fault.
 	changeTable *file
 	capture     source.Capture
+	// edition changes with the table's schema or policy, even if a change is undone.
+	edition string
 }
 
 // captureIDFormat has the numbers of the table and its change table, which all
@@ -32,7 +34,8 @@ func numbersOf(capture *source.Capture) (table, changes int64) {
 	return table, changes
 }
 
-func define(f *file, keyFixed bool) *definition {
+// define takes the fault, if any, of all tables that are maskable.
+func define(f *file, keyFixed bool, masking error) *definition {
 	d := &definition{table: f, changeTable: f.current.changeTable}
 	c := &d.capture
 	c.ID, c.Name, c.Start = fmt.Sprintf(captureIDFormat, f.number, 0), f.current.name, positionAt(0)
@@ -41,8 +44,8 @@ func define(f *file, keyFixed bool) *definition {
 		d.addColumns()
 		d.addKeys()
 	}
-	c.Fault = d.fault(keyFixed)
-	c.Version = d.version()
+	c.Fault = d.fault(keyFixed, masking)
+	c.Version, d.edition = d.version(), f.edition()
 	return d
 }
 
@@ -50,10 +53,15 @@ func (d *definition) listing() source.Table {
 	return source.Table{ID: strconv.FormatInt(d.table.number, 10), Schema: d.table.owner, Name: d.table.name, Captures: []source.Capture{d.capture}}
 }
 
-func (d *definition) fault(keyFixed bool) error {
+func (d *definition) fault(keyFixed bool, masking error) error {
 	const raise = "activate a new policy of level 3 for the table"
 	p := d.table.current
 	switch {
+	case d.table.multiTenant:
+		return source.Errorf(source.ErrUnreadable, "it is a multi-tenant table, whose tenants share a change table and may have the same keys; "+
+			"leave it out of --tables")
+	case d.table.maskable && masking != nil:
+		return masking
 	case p.level == 0:
 		return source.Errorf(source.ErrUnreadable, "CDC policy %q has level 0, which records no values, so a delete has no key; "+
 			"that level cannot be raised, so delete the table's policies (Pro2 may need them) and %s", p.name, raise)
@@ -133,6 +141,18 @@ func (d *definition) version() string {
 		p := d.table.policies[id]
 		text = fmt.Appendln(text, id, p.level, p.firstField, p.identifying)
 	}
+	return fingerprint(text)
+}
+
+func (f *file) edition() string {
+	text := fmt.Appendln(nil, f.altered, f.current.id, f.maskable)
+	for _, x := range f.indexes {
+		text = fmt.Appendln(text, x.id)
+	}
+	return fingerprint(text)
+}
+
+func fingerprint(text []byte) string {
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }

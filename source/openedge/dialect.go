@@ -29,6 +29,9 @@ const (
 	storageTable     = `"PUB"."_StorageObject"`
 	areaTable        = `"PUB"."_Area"`
 	areaStatusTable  = `"PUB"."_AreaStatus"`
+	featureTable     = `"PUB"."_Database-Feature"`
+	tagTable         = `"PUB"."_Sec-Auth-Tag"`
+	grantedRoleTable = `"PUB"."_Sec-Granted-Role"`
 )
 
 var dialect = sqlreader.Dialect{

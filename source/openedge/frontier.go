@@ -1,6 +1,7 @@
 package openedge
 
 import (
+	"context"
 	"sync"
 	"time"
 )
@@ -19,6 +20,10 @@ type frontier struct {
 	// locked says that a statement about the table has lately met a lock, and
 	// watched that another is under way in the background.
 	locked, watched bool
+	// blocked, unless nil, repeats a read that met a lock. The table is not read
+	// until that has passed in the background.
+	blocked func(context.Context) error
+	carry   carry
 }
 
 // wait ends with the transactions that were open just after a number was seen.
@@ -77,7 +82,27 @@ func (f *frontier) reach() (seen, settled int64) {
 func (f *frontier) isLocked() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.locked
+	return f.locked || f.blocked != nil
+}
+
+func (f *frontier) block(read func(context.Context) error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.blocked = read
+}
+
+func (f *frontier) blocker() func(context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.blocked
+}
+
+func (f *frontier) swapCarry(next carry) carry {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	last := f.carry
+	f.carry = next
+	return last
 }
 
 // beginWatch marks the table as locked. It reports false if it is being watched already.

@@ -48,6 +48,9 @@ func (s *Source) watch(table int64, f *frontier, fromSettled bool) {
 		return
 	}
 	s.watchers.start(func(ctx context.Context) {
+		if read := f.blocker(); read != nil && !errors.Is(read(ctx), source.ErrBusy) {
+			f.block(nil)
+		}
 		var err error
 		if fromSettled {
 			err = s.followRun(ctx, table, f)

@@ -38,7 +38,7 @@ func (s *Source) Preview(ctx context.Context, patterns []string) (source.Databas
 				changes.fields, f.current.identifying[d.name] = append(changes.fields, d), true
 			}
 		}
-		tables[i] = define(f, false).listing()
+		tables[i] = define(f, false, nil).listing()
 	}
 	return database, tables, nil
 }
@@ -95,7 +95,7 @@ func (in *inspector) report(check, subject, passed string, err error, remedy str
 func (in *inspector) checkTransactions(ctx context.Context) {
 	const check = "open-transactions"
 	if delay := in.cfg.HoleDelay; delay > 0 {
-		in.add(source.LevelWarning, check, "", fmt.Sprintf("the changes of a transaction that is open for over %v can be lost without notice", delay),
+		in.add(source.LevelWarning, check, "", fmt.Sprintf("the changes of a transaction that is open for over %v cause a gap", delay),
 			"let the login read _Trans, and leave --openedge-hole-delay out")
 		return
 	}

@@ -21,6 +21,12 @@ type memo struct {
 	// Excused is the newest number when the position was chosen. The choice was
 	// the answer to whatever cannot be published up to there.
 	Excused int64 `json:"excused,omitempty"`
+	// Edition is the definition's. A memo without one is from a release that
+	// published updates as partial rows.
+	Edition string `json:"edition,omitempty"`
+	// Holes are the newest that were passed after a fixed delay, with no proof that
+	// their transactions had ended.
+	Holes []hole `json:"holes,omitempty"`
 }
 
 func parseMemo(text source.Memo) (m memo, err error) {

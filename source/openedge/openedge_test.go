@@ -114,3 +114,20 @@ func TestScriptForNamedTablesKeepsNamesAsNames(t *testing.T) {
 		t.Error("a name may end a comment")
 	}
 }
+
+func TestTruncationIsTurnedOffForEveryKindOfURL(t *testing.T) {
+	for _, url := range []string{"openedge://u@127.0.0.1:1/shop", "openedge://u@/?dsn=shop", "openedge://u@/?dsn=shop&TRUNCATETOOLARGE=OFF"} {
+		connection, err := connectionOf(Config{URL: url})
+		for _, want := range []odbc.Attribute{{Key: "truncateTooLarge", Value: "off"}, {Key: "EnableTimestampWithTimezone", Value: "1"}} {
+			alike := slices.DeleteFunc(slices.Clone(connection.Attributes), func(a odbc.Attribute) bool { return !strings.EqualFold(a.Key, want.Key) })
+			if err != nil || !slices.Equal(alike, []odbc.Attribute{want}) {
+				t.Errorf("%s gives %v, want %v: %v", url, alike, want, err)
+			}
+		}
+	}
+	for _, option := range []string{"truncateTooLarge=output", "truncatetoolarge=on", "EnableTimestampWithTimezone=0"} {
+		if _, err := New(Config{URL: "openedge://u@/?dsn=shop&" + option}); err == nil || !strings.Contains(err.Error(), "leave it out") {
+			t.Errorf("%s is not refused: %v", option, err)
+		}
+	}
+}

@@ -17,8 +17,13 @@ type policyState struct {
 // policyStates are by policy id.
 type policyStates map[string]policyState
 
+// stateColumn is the state of a policy P. Proutil's deactivatecdc stops all capture,
+// and leaves each _Policy-State as it is.
+const stateColumn = `CASE WHEN (SELECT COUNT(*) FROM ` + featureTable + ` X WHERE X."_DBFeature_Name" = 'Change Data Capture' AND X."_DBFeature_Active" = '0') = 0
+THEN P."_Policy-State" ELSE 1 END`
+
 func (s *Source) readPolicyStates(ctx context.Context) (policyStates, error) {
-	const statement = `SELECT "_Policy-Id", "_Policy-Instance", "_Policy-State", "_Last-Modified" FROM ` + policyTable
+	const statement = `SELECT P."_Policy-Id", P."_Policy-Instance", ` + stateColumn + `, P."_Last-Modified" FROM ` + policyTable + ` P`
 	states := policyStates{}
 	err := s.db.Query(ctx, statement, nil, func(r sqlreader.Record) error {
 		states[r[0].Text()] = policyState{r[1].Int() == currentInstance, r[2].Int() == activeState, r[3].Time(time.UTC).UnixMilli()}
@@ -36,10 +41,25 @@ func (states policyStates) of(d *definition) (policyState, error) {
 	return state, nil
 }
 
-const activateRemedy = "activate it with OpenEdge Management or ABL"
+const activateRemedy = "activate it with OpenEdge Management or ABL, or run proutil with -C activatecdc if CDC as a whole was deactivated"
 
 func (p *policy) inactive() error {
 	return source.Errorf(source.ErrUnreadable, "CDC policy %q is inactive, and records nothing; %s", p.name, activateRemedy)
+}
+
+// followEdition returns why the topic may differ from the table, if the definition
+// is not the memo's. A unique index may have been gone for a while, a field made
+// anew, or a policy in between may have lacked a field.
+func (m *memo) followEdition(d *definition) (doubt string) {
+	was := m.Edition
+	m.Edition = d.edition
+	switch was {
+	case d.edition:
+		return ""
+	case "":
+		return "an earlier release may have published its updates as partial rows"
+	}
+	return "its schema or its CDC policy has changed"
 }
 
 // follow fails with ErrMissed unless some policy has been recording ever since the

@@ -51,6 +51,11 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, purge sou
 		if err != nil || len(batch) == 0 {
 			return err
 		}
+		// A late change in a hole was never published, and may still be arriving.
+		if err := s.checkHolesEmpty(ctx, d.table.number, m.Holes); err != nil {
+			return err
+		}
+		batch = upToHole(batch, m.Holes)
 		after = batch[len(batch)-1].Sequence
 		rows, err := s.remove(ctx, d, span{batch[0].Sequence, after}, purge.DryRun)
 		if errors.Is(err, source.ErrUnreadable) && !purge.DryRun {

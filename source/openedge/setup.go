@@ -25,6 +25,8 @@ const setupHeading = `-- Written by ctcast setup-sql. Review it, and run it as a
 --    Make the fields of its primary unique index identifying fields.
 -- 3. Create the user, unless it exists:
 --      CREATE USER '%s', 'a password';
+--    With Dynamic Data Masking, give it a role for each authorization tag, and SELECT on
+--      %s
 `
 
 const undoHeading = `-- Written by ctcast setup-sql. Review it, and run it as a DBA, as with sqlexp.
@@ -62,7 +64,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 		verb, preposition = "REVOKE", "FROM"
 		script.WriteString(undoHeading)
 	} else {
-		fmt.Fprintf(&script, setupHeading+"\n", strings.ReplaceAll(login, "'", "''"))
+		fmt.Fprintf(&script, setupHeading+"\n", strings.ReplaceAll(login, "'", "''"), strings.Join(maskingTables, ", "))
 		for _, table := range systemTables(setup.Monitoring) {
 			grant("SELECT", table)
 		}
@@ -87,7 +89,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 }
 
 func systemTables(monitoring bool) []string {
-	tables := []string{databaseTable, fileTable, fieldTable, indexTable, indexFieldTable, policyTable, fieldPolicyTable, transactionTable}
+	tables := []string{databaseTable, featureTable, fileTable, fieldTable, indexTable, indexFieldTable, policyTable, fieldPolicyTable, transactionTable}
 	if monitoring {
 		tables = append(tables, storageTable, areaTable, areaStatusTable)
 	}

@@ -4,16 +4,16 @@
 // Each table numbers its changes when they are written, not when they commit. So
 // a number that is missing may still appear, and nothing after it is read until
 // every transaction that could own it has ended.
+//
+// An update records only the fields that it changes and the identifying ones. The
+// others are filled in from the row's other changes and from the table.
 package openedge
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -37,7 +37,7 @@ type Config struct {
 	// those may have a policy of level 2.
 	FixedKeys []string
 	// HoleDelay, unless zero, is how long a missing number is waited for, in place
-	// of asking _Trans. The changes of a longer transaction are then lost.
+	// of asking _Trans. A longer transaction then causes a gap.
 	HoleDelay time.Duration
 	Logger    *slog.Logger
 }
@@ -60,26 +60,14 @@ type Source struct {
 	watchers *watchers
 }
 
-var vendor = odbc.Vendor{
-	Example: "openedge://user@host:port/database",
-	Driver:  "Progress OpenEdge Wire Protocol",
-	Host:    "HostName", Port: "PortNumber", Database: "Database",
-	Defaults: []odbc.Attribute{{Key: "EnableTimestampWithTimezone", Value: "1"}},
-	Install:  "install Progress's 64-bit ODBC driver, which comes with OpenEdge SQL Client Access",
-}
-
 // New checks the settings. It does not connect.
 func New(cfg Config) (*Source, error) {
 	cfg.Timeout, cfg.Connections = cmp.Or(cfg.Timeout, time.Minute), cmp.Or(cfg.Connections, 8)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	connection, err := odbc.ParseURL(cfg.URL, cfg.Password, vendor)
+	connection, err := connectionOf(cfg)
 	if err != nil {
 		return nil, err
 	}
-	if !has(connection, "DSN") && (!has(connection, vendor.Host) || !has(connection, vendor.Port)) {
-		return nil, fmt.Errorf("the source's URL needs the host and port of the SQL broker, which has no default port, or ?dsn=; it should look like %s", vendor.Example)
-	}
-	connection.Timeout = cfg.Timeout
 	pool, err := odbc.Open(connection)
 	if err != nil {
 		return nil, err
@@ -91,13 +79,10 @@ func New(cfg Config) (*Source, error) {
 		if err != nil {
 			return sqlreader.Table{}, err
 		}
-		return sqlreader.Table{Name: d.table.quoted()}, nil
+		verify := func(ctx context.Context, _ source.Mark) error { return s.checkUnmasked(ctx, d.table) }
+		return sqlreader.Table{Name: d.table.quoted(), Verify: verify}, nil
 	})
 	return s, nil
-}
-
-func has(connection odbc.Config, keyword string) bool {
-	return slices.ContainsFunc(connection.Attributes, func(a odbc.Attribute) bool { return strings.EqualFold(a.Key, keyword) })
 }
 
 // Close closes the connections.
@@ -106,7 +91,7 @@ func (s *Source) Close() error {
 	return s.db.Close()
 }
 
-// Describe names the database.
+// Describe names the database, and checks that text passes the driver unaltered.
 func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 	database := source.Database{Connector: "openedge", CommitBytes: sequenceBytes}
 	name, err := s.db.QueryRow(ctx, `SELECT DB_NAME() FROM SYSPROGRESS.SYSCALCTABLE`, nil)
@@ -117,6 +102,9 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 		return database, errors.New("OpenEdge did not tell the database's name; check that --source is an OpenEdge SQL broker")
 	}
 	database.Name = name[0].Text()
+	if err := s.checkEncoding(ctx); err != nil {
+		return database, err
+	}
 	guid, err := s.db.QueryRow(ctx, `SELECT "_Db-guid" FROM `+databaseTable+` WHERE "_Db-local" = 1`, nil)
 	if guid != nil {
 		database.Lineage = guid[0].Text()
@@ -127,33 +115,6 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 	return database, nil
 }
 
-// CheckRowsVisible never fails, as OpenEdge has no filters on rows.
+// CheckRowsVisible never fails. OpenEdge hides only other tenants' rows, and a
+// multi-tenant table is not read at all.
 func (*Source) CheckRowsVisible(context.Context, *source.Capture) error { return nil }
-
-// ReadChunk returns the first rows of a range. Most keys in OpenEdge allow the
-// unknown value, which no range contains, so the last chunk looks for that.
-func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (source.Chunk, error) {
-	chunk, err := s.presentRows.ReadChunk(ctx, query)
-	if err != nil || !chunk.Done || query.Range.Until != "" {
-		return chunk, err
-	}
-	d, err := s.definitionOf(query.Capture)
-	if err != nil {
-		return source.Chunk{}, err
-	}
-	for _, name := range query.Key {
-		if d.table.field(name).mandatory {
-			continue
-		}
-		statement := fmt.Sprintf("SELECT 1 FROM %s WHERE %s IS NULL FETCH FIRST 1 ROWS ONLY", d.table.quoted(), sqlreader.Quote(name))
-		found, err := s.db.QueryRow(ctx, statement, nil)
-		if err != nil {
-			return source.Chunk{}, sqlreader.ForTable(err, d.table.quoted())
-		}
-		if found != nil {
-			return source.Chunk{}, source.Errorf(source.ErrUnreadable, "key field %q holds the unknown value, which several rows may share; "+
-				"give those rows a value, or choose another `key` under table-settings", name)
-		}
-	}
-	return chunk, nil
-}

@@ -12,8 +12,13 @@ CREATE FUNCTION stamp(at timestamptz DEFAULT clock_timestamp()) RETURNS zoned LA
 
 CREATE SEQUENCE recids START 1000;
 CREATE TABLE "PUB"."_Db" AS SELECT md5(random()::text)::varchar(32) AS "_Db-guid", 1 AS "_Db-local";
+CREATE TABLE "PUB"."_Database-Feature" ("_DBFeature_Name" varchar(64), "_DBFeature_Enabled" varchar(2), "_DBFeature_Active" varchar(2));
+INSERT INTO "PUB"."_Database-Feature" VALUES ('Change Data Capture', '1', '1'), ('Dynamic Data Masking', '0', '0');
+CREATE TABLE "PUB"."_Sec-Auth-Tag" ("_Role-name" varchar(64), "_Auth-tag" varchar(100));
+CREATE TABLE "PUB"."_Sec-Granted-Role" ("_Grantee" varchar(64), "_Role-name" varchar(64));
 CREATE TABLE "PUB"."_File" (rowid bigint DEFAULT nextval('recids'), "_File-Number" serial, "_Owner" varchar(32) DEFAULT 'PUB',
-  "_File-Name" varchar(64), "_Tbl-Type" varchar(2) DEFAULT 'T', "_Prime-Index" bigint);
+  "_File-Name" varchar(64), "_Tbl-Type" varchar(2) DEFAULT 'T', "_Prime-Index" bigint,
+  "_File-attributes" varchar(128) DEFAULT repeat('0;', 63) || '0', "_Last-change" int DEFAULT 0);
 CREATE TABLE "PUB"."_Field" (rowid bigint DEFAULT nextval('recids'), "_File-recid" bigint, "_Field-Name" varchar(64), "_Data-Type" varchar(18),
   "_Order" int, "_Field-Physpos" int, "_Width" int, "_Decimals" int, "_Extent" int DEFAULT 0, "_Mandatory" smallint);
 CREATE TABLE "PUB"."_Index" (rowid bigint DEFAULT nextval('recids'), "_File-recid" bigint, "_Index-Name" varchar(64),
@@ -47,9 +52,11 @@ CREATE VIEW "PUB"."_AreaStatus" AS
 
 CREATE FUNCTION file_of(name text) RETURNS "PUB"."_File" LANGUAGE sql AS $$ SELECT * FROM "PUB"."_File" WHERE "_File-Name" = name $$;
 
--- describe brings _File and _Field up to date with a table.
+-- describe brings _File and _Field up to date with a table. _Last-change is in
+-- seconds, and tests are quicker than that.
 CREATE FUNCTION describe(name text) RETURNS void LANGUAGE sql AS $$
   INSERT INTO "PUB"."_File" ("_File-Name") SELECT name WHERE (file_of(name)).rowid IS NULL;
+  UPDATE "PUB"."_File" SET "_Last-change" = "_Last-change" + 1 WHERE "_File-Name" = name;
   DELETE FROM "PUB"."_Field" WHERE "_File-recid" = (file_of(name)).rowid AND "_Field-Name" NOT IN
     (SELECT attname FROM pg_attribute WHERE attrelid = format('"PUB".%I', name)::regclass);
   INSERT INTO "PUB"."_Field" ("_File-recid", "_Field-Name", "_Data-Type", "_Order", "_Field-Physpos", "_Width", "_Decimals", "_Mandatory")
@@ -90,15 +97,14 @@ BEGIN
 END $$;
 
 -- activate_policy makes a new current policy for all fields but the omitted ones.
--- Those in an index are identifying. With sparse, an update records no others
--- unless it changes them.
-CREATE FUNCTION activate_policy(name text, level int, omitted text[] DEFAULT '{}', sparse boolean DEFAULT false) RETURNS void LANGUAGE plpgsql AS $$
+-- Those in an index are identifying. An update records no others unless it changes them.
+CREATE FUNCTION activate_policy(name text, level int, omitted text[] DEFAULT '{}') RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   source "PUB"."_File" := file_of(name);
   changes text := CASE WHEN level > 0 THEN 'CDC_' || name END;
   policy text := left(md5(random()::text), 22);
   field record;
-  names text; whole text; partial text; flags text;
+  names text; whole text; partial text; flags text; indexed text;
 BEGIN
   UPDATE "PUB"."_Cdc-Table-Policy" SET "_Policy-Instance" = 1, "_Policy-State" = 1, "_Last-Modified" = stamp()
   WHERE "_Source-File-Recid" = source.rowid AND "_Policy-Instance" = 0;
@@ -117,10 +123,12 @@ BEGIN
   LOOP
     INSERT INTO "PUB"."_Cdc-Field-Policy" VALUES (policy, field."_Field-Physpos", field.rowid, field.identifying::int);
     EXECUTE format('ALTER TABLE "PUB".%I ADD IF NOT EXISTS %I %s', changes, field."_Field-Name", field.declared);
+    indexed := concat(indexed, CASE WHEN field.identifying THEN format('%I, ', field."_Field-Name") END);
     names := concat(names, format(', %I', field."_Field-Name"));
     whole := concat(whole, format(', %%1$s.%I', field."_Field-Name"));
-    partial := concat(partial, format(', CASE WHEN %L OR OLD.%I IS DISTINCT FROM NEW.%2$I THEN %%1$s.%2$I END', field.identifying OR NOT sparse, field."_Field-Name"));
+    partial := concat(partial, format(', CASE WHEN %L OR OLD.%I IS DISTINCT FROM NEW.%2$I THEN %%1$s.%2$I END', field.identifying, field."_Field-Name"));
   END LOOP;
+  EXECUTE format('CREATE INDEX ON "PUB".%I (%s"_Change-Sequence")', changes, indexed);
   PERFORM describe(changes);
   SELECT string_agg(CASE WHEN position(format(', %I,', attname) IN names || ',') > 0 THEN format('OLD.%I IS DISTINCT FROM NEW.%1$I', attname) ELSE 'false' END,
     ', ' ORDER BY attnum) INTO flags FROM pg_attribute WHERE attrelid = format('"PUB".%I', changes)::regclass AND attnum > 7;
@@ -128,7 +136,8 @@ BEGIN
     CREATE OR REPLACE FUNCTION %1$I() RETURNS trigger LANGUAGE plpgsql AS $body$
     DECLARE sequence bigint;
     BEGIN
-      IF NOT EXISTS (SELECT FROM "PUB"."_Cdc-Table-Policy" WHERE "_Policy-Id" = %3$L AND "_Policy-State" = 0) THEN
+      IF NOT EXISTS (SELECT FROM "PUB"."_Cdc-Table-Policy", "PUB"."_Database-Feature" WHERE "_Policy-Id" = %3$L AND "_Policy-State" = 0
+        AND "_DBFeature_Name" = 'Change Data Capture' AND "_DBFeature_Active" = '1') THEN
         RETURN NULL;
       ELSIF TG_OP = 'INSERT' THEN
         sequence := track(%2$s, %3$L, 1);
