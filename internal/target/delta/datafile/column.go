@@ -192,9 +192,9 @@ func (t Type) node() parquet.Node {
 	case Double:
 		return parquet.Leaf(parquet.DoubleType)
 	case String:
-		return parquet.String()
+		return parquet.Leaf(shortBounds{parquet.String().Type()})
 	case Binary:
-		return parquet.Leaf(parquet.ByteArrayType)
+		return parquet.Leaf(shortBounds{parquet.ByteArrayType})
 	case Date:
 		return parquet.Date()
 	case Timestamp, TimestampNTZ:
