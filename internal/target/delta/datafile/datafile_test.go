@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -191,5 +192,43 @@ func TestOtherEnginesFormsAreRead(t *testing.T) {
 	}
 	if err := file.Scan([]Column{{"c", decimalType(5, 1)}}, nil); err == nil {
 		t.Error("a decimal was read at another scale")
+	}
+}
+
+func TestTheChecksumNeverChanges(t *testing.T) {
+	sum := newChecksum([]Column{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}, {Name: "e"}, {Name: "f"}})
+	sum.include(make(Row, 6))
+	sum.include(Row{
+		parquet.BooleanValue(true), parquet.Int32Value(-1), parquet.Int64Value(2), parquet.FloatValue(0.5), parquet.DoubleValue(math.NaN()),
+		parquet.ByteArrayValue([]byte("text")),
+	})
+	if want := uint64(0xf15846c7c8065d3); sum.total != want {
+		t.Errorf("the checksum is %#x, want %#x", sum.total, want)
+	}
+}
+
+func FuzzShortBoundsEncloseTheValue(f *testing.F) {
+	for _, part := range []string{"a", "\x7f", "é", "a日", "\U0010ffff", "\ud7ff", "\xff", "\x80", "a\xff"} {
+		f.Add([]byte(part))
+	}
+	f.Fuzz(func(t *testing.T, part []byte) {
+		value := bytes.Repeat(part, boundBytes+1)
+		lower, upper := lowerBound(value), upperBound(value)
+		if bytes.Compare(lower, value) > 0 || bytes.Compare(value, upper) > 0 || utf8.Valid(value) && (!utf8.Valid(lower) || !utf8.Valid(upper)) {
+			t.Errorf("%q has the bounds %q and %q", part, lower, upper)
+		}
+	})
+}
+
+func TestALargeValueIsWrittenOnce(t *testing.T) {
+	value := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	var data bytes.Buffer
+	writer := NewWriter(&data, []Column{{"a", plainType(Binary)}, {"b", plainType(String)}}, nil)
+	must(t, writer.Write(Row{parquet.ByteArrayValue(value), parquet.ByteArrayValue(value)}))
+	_, err := writer.Close()
+	must(t, err)
+	if data.Len() > 2*len(value)+10_000 {
+		t.Errorf("two values of %d bytes take %d", len(value), data.Len())
 	}
 }

@@ -59,6 +59,9 @@ type cursor struct {
 	buffer, unread []parquet.Value
 	// adapt is nil if the file stores the type in the way that ctcast does.
 	adapt func(parquet.Value) parquet.Value
+	// legacy is the file, if it has the column in Spark's legacy calendar.
+	legacy     *File
+	columnType Type
 }
 
 func (f File) cursor(column Column) (*cursor, error) {
@@ -73,7 +76,11 @@ func (f File) cursor(column Column) (*cursor, error) {
 	}
 	if found.Leaf() && !found.Repeated() {
 		if adapt, ok := column.Type.adapter(found.Type()); ok {
-			return &cursor{pages: found.Pages(), buffer: make([]parquet.Value, valuesPerRead), adapt: adapt}, nil
+			c := &cursor{pages: found.Pages(), buffer: make([]parquet.Value, valuesPerRead), adapt: adapt, columnType: column.Type}
+			if f.isLegacy(found.Type()) {
+				c.legacy = &f
+			}
+			return c, nil
 		}
 	}
 	return nil, fmt.Errorf("column %q is stored as %s, which is not the table's %s", column.Name, found.Type(), column.Type.Name)
@@ -92,6 +99,9 @@ func (c *cursor) next() (parquet.Value, error) {
 	c.unread = c.unread[1:]
 	if c.adapt != nil && !v.IsNull() {
 		v = c.adapt(v)
+	}
+	if c.legacy != nil && c.columnType.isAncient(v) {
+		return c.legacy.rebase(c.columnType, v)
 	}
 	return v, nil
 }
@@ -160,5 +170,5 @@ func microsOfInt96(v parquet.Value) parquet.Value {
 	const julianDayOf1970 = 2_440_588
 	words := v.Int96()
 	nanos := int64(words[1])<<32 | int64(words[0])
-	return parquet.Int64Value((int64(words[2])-julianDayOf1970)*secondsPerDay*1_000_000 + nanos/1000)
+	return parquet.Int64Value((int64(words[2])-julianDayOf1970)*microsPerDay + nanos/1000)
 }

@@ -33,6 +33,7 @@ type Writer struct {
 	rows     []parquet.Row
 	buffered int
 	stats    statistics
+	checksum checksum
 }
 
 // NewWriter starts a file. Stats will bound the columns at the given indexes,
@@ -40,9 +41,10 @@ type Writer struct {
 func NewWriter(to io.Writer, columns []Column, bounded []int) *Writer {
 	out := &countingWriter{to: to}
 	return &Writer{
-		out: out, rows: []parquet.Row{make(parquet.Row, len(columns))}, stats: newStatistics(columns, bounded),
+		out: out, rows: []parquet.Row{make(parquet.Row, len(columns))}, stats: newStatistics(columns, bounded), checksum: newChecksum(columns),
 		file: parquet.NewGenericWriter[any](out, parquetSchema(columns), parquet.Compression(&parquet.Snappy),
-			parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.PageBufferSize(pageBytes)),
+			parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.PageBufferSize(pageBytes),
+			parquet.KeyValueMetadata(sparkVersionKey, gregorianSpark)),
 	}
 }
 
@@ -59,7 +61,9 @@ func (w *Writer) Write(row Row) error {
 		return err
 	}
 	w.stats.include(row)
-	if w.buffered += row.Size(); w.buffered < rowGroupBytes {
+	w.checksum.include(row)
+	w.buffered += row.Size()
+	if w.buffered < rowGroupBytes {
 		return nil
 	}
 	w.buffered = 0
@@ -68,6 +72,9 @@ func (w *Writer) Write(row Row) error {
 
 // Size returns the bytes written so far, which trail the rows until Close.
 func (w *Writer) Size() int64 { return w.out.count }
+
+// Checksum returns that of the file's Summary.
+func (w *Writer) Checksum() uint64 { return w.checksum.total }
 
 // Close finishes the file, and returns its statistics as the log spells them.
 func (w *Writer) Close() (stats string, err error) {
