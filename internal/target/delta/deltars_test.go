@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -217,11 +218,27 @@ func TestATableThatTheUserMadeKeepsItsDefinition(t *testing.T) {
 	}
 }
 
+func TestFeaturesThatAreOffOrUnusedAreAccepted(t *testing.T) {
+	t.Parallel()
+	peer := deltalake.Start(t)
+	r, table := newRig(t), keyed(idColumn, source.Column{Name: "at", Kind: source.Millis})
+	r.write(keyed(idColumn), put(number(1)))
+	// That takes the table to writer version 4 for good.
+	peer.SetProperty(r.path(), "delta.enableChangeDataFeed", "true")
+	peer.SetProperty(r.path(), "delta.enableChangeDataFeed", "false")
+	r.write(table, put(number(2), null))
+	if features := r.tables["dbo/users"].log.Protocol.WriterFeatures; !slices.Contains(features, "changeDataFeed") {
+		t.Errorf("the upgrade of the protocol left only %q", features)
+	}
+	peer.AddFeature(r.path(), "DeletionVectors")
+	r.write(table, drop(number(1), null))
+	wantRows(t, shown(peer.Query(r.path(), "SELECT * FROM t")), "id=2")
+}
+
 func TestFeaturesThatWeLackAreRefusedEvenWhenEnabledLater(t *testing.T) {
 	t.Parallel()
 	peer := deltalake.Start(t)
 	for cause, enable := range map[string]func(path string){
-		"deletionVectors":            func(path string) { peer.AddFeature(path, "DeletionVectors") },
 		"delta.enableChangeDataFeed": func(path string) { peer.SetProperty(path, "delta.enableChangeDataFeed", "true") },
 		"delta.appendOnly":           func(path string) { peer.SetProperty(path, "delta.appendOnly", "true") },
 		"RetentionDuration": func(path string) {

@@ -3,6 +3,7 @@ package delta
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/target/delta/datafile"
@@ -14,6 +15,9 @@ const (
 	sourceNameNote = "ctcast.column"
 	formNote       = "ctcast.form"
 )
+
+// bindingNotes in a field's metadata show that the table uses a feature that ctcast lacks.
+var bindingNotes = []string{"delta.invariants", "delta.generationExpression", "delta.typeChanges", "CURRENT_DEFAULT", "__COLLATIONS"}
 
 // structType is a table's schemaString.
 type structType struct {
@@ -44,7 +48,7 @@ func formatFields(fields []field) (string, error) {
 
 func (f *field) column() (datafile.Column, error) {
 	for note := range f.Metadata {
-		if note == "delta.invariants" || note == "delta.generationExpression" || strings.HasPrefix(note, "delta.identity.") {
+		if slices.Contains(bindingNotes, note) || strings.HasPrefix(note, "delta.identity.") {
 			return datafile.Column{}, fmt.Errorf("column %q has %s, which ctcast does not implement; replay into a new folder", f.Name, note)
 		}
 	}

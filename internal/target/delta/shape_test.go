@@ -63,6 +63,20 @@ func TestAnotherKeyOrModeNeedsARebuild(t *testing.T) {
 	wantRows(t, r.rows(byText), "k two")
 }
 
+func TestAColumnThatUsesAFeatureIsRefused(t *testing.T) {
+	t.Parallel()
+	for note, refused := range map[string]bool{
+		"delta.invariants": true, "delta.generationExpression": true, "delta.identity.start": true, "delta.typeChanges": true,
+		"CURRENT_DEFAULT": true, "__COLLATIONS": true, "comment": false,
+	} {
+		f := field{Name: "a", Type: textJSON("string")}
+		f.note(note, "x")
+		if _, err := f.column(); (err != nil) != refused {
+			t.Errorf("%s: error %v", note, err)
+		}
+	}
+}
+
 func TestProgressIsStoredBeforeTheFirstRow(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

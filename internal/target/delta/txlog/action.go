@@ -3,6 +3,11 @@
 // knows nothing of rows.
 package txlog
 
+import (
+	"strconv"
+	"time"
+)
+
 // Action is one line of a commit, or one row of a checkpoint. One field is set.
 type Action struct {
 	CommitInfo *CommitInfo `json:"commitInfo,omitempty" parquet:"-"`
@@ -11,6 +16,8 @@ type Action struct {
 	Txn        *Txn        `json:"txn,omitempty" parquet:"txn,optional"`
 	Add        *Add        `json:"add,omitempty" parquet:"add,optional"`
 	Remove     *Remove     `json:"remove,omitempty" parquet:"remove,optional"`
+	Domain     *Domain     `json:"domainMetadata,omitempty" parquet:"domainMetadata,optional"`
+	Sidecar    *Sidecar    `json:"sidecar,omitempty" parquet:"-"`
 }
 
 // CommitInfo describes a commit to people.
@@ -70,6 +77,22 @@ type Add struct {
 	DataChange bool              `json:"dataChange" parquet:"dataChange"`
 	Stats      string            `json:"stats,omitempty" parquet:"stats,optional"`
 	Tags       map[string]string `json:"tags,omitempty" parquet:"tags,optional"`
+	// The rest is set only in tables that list the feature.
+	Vector     *DeletionVector `json:"deletionVector,omitempty" parquet:"deletionVector,optional"`
+	BaseRowID  *int64          `json:"baseRowId,omitempty" parquet:"baseRowId,optional"`
+	RowVersion *int64          `json:"defaultRowCommitVersion,omitempty" parquet:"defaultRowCommitVersion,optional"`
+	Clustering string          `json:"clusteringProvider,omitempty" parquet:"clusteringProvider,optional"`
+}
+
+// ID tells apart the uses of one path with different deletion vectors.
+func (a *Add) ID() string { return a.Path + a.Vector.id() }
+
+// Removal returns the action that takes the file out again.
+func (a *Add) Removal(now time.Time, dataChange bool) *Remove {
+	return &Remove{
+		Path: a.Path, Deleted: now.UnixMilli(), DataChange: dataChange, Size: a.Size,
+		Vector: a.Vector, BaseRowID: a.BaseRowID, RowVersion: a.RowVersion,
+	}
 }
 
 // Remove takes a data file out of the table. Older versions still need it.
@@ -78,4 +101,42 @@ type Remove struct {
 	Deleted    int64  `json:"deletionTimestamp" parquet:"deletionTimestamp,optional"`
 	DataChange bool   `json:"dataChange" parquet:"dataChange"`
 	Size       int64  `json:"size,omitempty" parquet:"size,optional"`
+	// These repeat the Add.
+	Vector     *DeletionVector `json:"deletionVector,omitempty" parquet:"deletionVector,optional"`
+	BaseRowID  *int64          `json:"baseRowId,omitempty" parquet:"baseRowId,optional"`
+	RowVersion *int64          `json:"defaultRowCommitVersion,omitempty" parquet:"defaultRowCommitVersion,optional"`
+}
+
+func (r *Remove) id() string { return r.Path + r.Vector.id() }
+
+// DeletionVector says where the list of a file's deleted rows is.
+type DeletionVector struct {
+	Storage string `json:"storageType" parquet:"storageType"`
+	Place   string `json:"pathOrInlineDv" parquet:"pathOrInlineDv"`
+	Offset  *int32 `json:"offset,omitempty" parquet:"offset,optional"`
+	Size    int32  `json:"sizeInBytes" parquet:"sizeInBytes"`
+	Rows    int64  `json:"cardinality" parquet:"cardinality"`
+}
+
+func (v *DeletionVector) id() string {
+	if v == nil {
+		return ""
+	}
+	id := " " + v.Storage + v.Place // A path has no space.
+	if v.Offset != nil {
+		id += "@" + strconv.Itoa(int(*v.Offset))
+	}
+	return id
+}
+
+// Domain is the configuration of a feature or an application. The log keeps the latest for each Name.
+type Domain struct {
+	Name          string `json:"domain" parquet:"domain"`
+	Configuration string `json:"configuration" parquet:"configuration"`
+	Removed       bool   `json:"removed" parquet:"removed"`
+}
+
+// Sidecar names a file with more of a V2 checkpoint's actions.
+type Sidecar struct {
+	Path string `json:"path"`
 }

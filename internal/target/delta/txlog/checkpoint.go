@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"strconv"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/ctcast/ctcast/internal/store"
 )
 
 const defaultCheckpointInterval = 10
@@ -43,6 +46,12 @@ func (l *Log) Checkpoint(ctx context.Context) error {
 		return err
 	}
 	l.checkpointed = l.Version
+	// On a disk Spark keeps a checksum beside each file, and takes a mismatch for damage.
+	if store.OnDisk(l.store) {
+		if err := l.store.Delete(ctx, l.logName("._last_checkpoint.crc")); err != nil {
+			return err
+		}
+	}
 	return l.store.Replace(ctx, l.logName("_last_checkpoint"), fmt.Appendf(nil, `{"version":%d,"size":%d}`, l.Version, len(actions)))
 }
 
@@ -52,14 +61,17 @@ func (l *Log) state(now time.Time) []Action {
 	for _, txn := range l.Txns {
 		actions = append(actions, Action{Txn: &txn})
 	}
+	for _, domain := range l.domains {
+		actions = append(actions, Action{Domain: &domain})
+	}
 	for _, add := range l.Files {
 		add.DataChange = false
 		actions = append(actions, Action{Add: &add})
 	}
 	horizon, err := l.fileHorizon(now)
-	for path, remove := range l.removed {
+	for id, remove := range l.removed {
 		if err == nil && remove.Deleted < horizon.UnixMilli() {
-			delete(l.removed, path)
+			delete(l.removed, id)
 			continue
 		}
 		remove.DataChange = false
@@ -69,9 +81,21 @@ func (l *Log) state(now time.Time) []Action {
 }
 
 func (l *Log) readCheckpoint(ctx context.Context, version int64, parts []string) error {
+	var sidecars []string
 	for _, part := range parts {
-		if err := l.readCheckpointPart(ctx, l.logName(part)); err != nil {
-			return fmt.Errorf("read the checkpoint %s: %w", l.logName(part), err)
+		err := l.readCheckpointPart(ctx, part, func(action Action) {
+			if action.Sidecar != nil {
+				sidecars = append(sidecars, path.Join("_sidecars", path.Base(action.Sidecar.Path)))
+			}
+			l.apply(action)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, sidecar := range sidecars {
+		if err := l.readCheckpointPart(ctx, sidecar, l.apply); err != nil {
+			return err
 		}
 	}
 	l.Version, l.checkpointed = version, version
@@ -83,7 +107,22 @@ func (l *Log) readCheckpoint(ctx context.Context, version int64, parts []string)
 	return err
 }
 
-func (l *Log) readCheckpointPart(ctx context.Context, name string) (err error) {
+func (l *Log) readCheckpointPart(ctx context.Context, part string, each func(Action)) error {
+	name := l.logName(part)
+	if path.Ext(name) == ".json" {
+		_, actions, err := l.readEntry(ctx, name)
+		for _, action := range actions {
+			each(action)
+		}
+		return err
+	}
+	if err := l.readParquet(ctx, name, each); err != nil {
+		return fmt.Errorf("read the checkpoint %s: %w", name, err)
+	}
+	return nil
+}
+
+func (l *Log) readParquet(ctx context.Context, name string, each func(Action)) (err error) {
 	file, err := l.store.Open(ctx, name)
 	if err != nil {
 		return err
@@ -99,7 +138,7 @@ func (l *Log) readCheckpointPart(ctx context.Context, name string) (err error) {
 	for rows := make([]parquet.Row, 64); ; {
 		n, err := reader.ReadRows(rows)
 		for _, row := range rows[:n] {
-			l.apply(recordOf(columns, row).action())
+			each(recordOf(columns, row).action())
 		}
 		if errors.Is(err, io.EOF) {
 			return nil

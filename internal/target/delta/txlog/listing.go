@@ -10,8 +10,8 @@ import (
 
 var (
 	versionedName = regexp.MustCompile(`^(\d{20})\.(json|crc|checkpoint\..+)$`)
-	// classicCheckpoint captures the number of parts, if there are several.
-	classicCheckpoint = regexp.MustCompile(`^\d{20}\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$`)
+	// checkpointName captures the number of parts, if there are several. A V2 checkpoint may have a UUID.
+	checkpointName = regexp.MustCompile(`^\d{20}\.checkpoint(?:\.\d{10}\.(\d{10})|\.[0-9a-f-]{36})?\.(?:parquet|json)$`)
 )
 
 // listing is the log's files that belong to a version, oldest first.
@@ -50,7 +50,7 @@ func (found listing) newestCheckpoint(limit int64) (version int64, names []strin
 	}
 	seen := map[checkpoint][]string{}
 	for _, file := range found.files {
-		match := classicCheckpoint.FindStringSubmatch(file.Name)
+		match := checkpointName.FindStringSubmatch(file.Name)
 		if match == nil || file.version > limit {
 			continue
 		}

@@ -32,9 +32,11 @@ type Log struct {
 	Files map[string]Add
 	Txns  map[string]Txn
 
-	store   store.Store
-	folder  string
+	store  store.Store
+	folder string
+	// removed is keyed by Add.ID, and domains by name.
 	removed map[string]Remove
+	domains map[string]Domain
 	// checkpointed is the newest version that is known to have a checkpoint.
 	checkpointed int64
 	// entry is the content of the commit that made Version, if it was read.
@@ -45,7 +47,7 @@ type Log struct {
 func New(s store.Store, folder string) *Log {
 	return &Log{
 		Version: -1, Files: map[string]Add{}, Txns: map[string]Txn{},
-		store: s, folder: folder, removed: map[string]Remove{},
+		store: s, folder: folder, removed: map[string]Remove{}, domains: map[string]Domain{},
 	}
 }
 
@@ -109,7 +111,7 @@ func (l *Log) load(ctx context.Context) error {
 		return err
 	}
 	if l.Version < listing.newest {
-		return fmt.Errorf("the log has version %d, but neither version %d nor a classic checkpoint after it; "+
+		return fmt.Errorf("the log has version %d, but neither version %d nor a checkpoint after it; "+
 			"restore the missing file, or replay into a new folder", listing.newest, l.Version+1)
 	}
 	return nil
@@ -117,21 +119,43 @@ func (l *Log) load(ctx context.Context) error {
 
 func (l *Log) readOn(ctx context.Context) error {
 	for {
-		name := l.commitName(l.Version + 1)
-		entry, err := l.store.Read(ctx, name)
+		entry, actions, err := l.readEntry(ctx, l.commitName(l.Version+1))
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		actions, err := parseCommit(entry)
-		if err != nil {
-			return fmt.Errorf("%s is damaged; restore it, or replay into a new folder: %w", name, err)
-		}
 		l.advance(entry, actions)
 	}
 }
+
+func (l *Log) readEntry(ctx context.Context, name string) (entry []byte, actions []Action, err error) {
+	if entry, err = l.store.Read(ctx, name); err != nil {
+		return nil, nil, err
+	}
+	if actions, err = parseCommit(entry); err != nil {
+		return nil, nil, fmt.Errorf("%s is damaged; restore it, or replay into a new folder: %w", name, err)
+	}
+	return entry, actions, nil
+}
+
+// Backward hands over the commits from the newest on, until each returns false or the log has no more.
+func (l *Log) Backward(ctx context.Context, each func(version int64, actions []Action) bool) error {
+	for version := l.Version; version >= 0; version-- {
+		_, actions, err := l.readEntry(ctx, l.commitName(version))
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil || !each(version, actions) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Checkpointed returns the version of the checkpoint on which the state rests, or 0.
+func (l *Log) Checkpointed() int64 { return l.checkpointed }
 
 func parseCommit(entry []byte) ([]Action, error) {
 	var actions []Action
@@ -168,10 +192,17 @@ func (l *Log) apply(action Action) {
 		l.Txns[action.Txn.AppID] = *action.Txn
 	case action.Add != nil:
 		l.Files[action.Add.Path] = *action.Add
-		delete(l.removed, action.Add.Path)
+		delete(l.removed, action.Add.ID())
 	case action.Remove != nil:
-		l.removed[action.Remove.Path] = *action.Remove
-		delete(l.Files, action.Remove.Path)
+		l.removed[action.Remove.id()] = *action.Remove
+		// The same commit may have added the path again, with another deletion vector.
+		if live := l.Files[action.Remove.Path]; live.ID() == action.Remove.id() {
+			delete(l.Files, action.Remove.Path)
+		}
+	case action.Domain != nil && action.Domain.Removed:
+		delete(l.domains, action.Domain.Name)
+	case action.Domain != nil:
+		l.domains[action.Domain.Name] = *action.Domain
 	}
 }
 
@@ -181,6 +212,10 @@ func (l *Log) Commit(ctx context.Context, info CommitInfo, actions []Action) err
 	info.Timestamp, info.Engine, info.ID = time.Now().UnixMilli(), "ctcast", uuid.NewString()
 	if info.Parameters == nil {
 		info.Parameters = map[string]string{}
+	}
+	actions, err := l.withRowIDs(actions)
+	if err != nil {
+		return err
 	}
 	var entry bytes.Buffer
 	encoder := json.NewEncoder(&entry)

@@ -179,16 +179,52 @@ func TestUnknownProtocolsAreRefused(t *testing.T) {
 	l, _ := create(t, nil)
 	must(t, l.CheckWritable())
 	for cause, protocol := range map[string]Protocol{
-		"column mapping":   {Reader: 2, Writer: 5},
 		"reader version 4": {Reader: 4, Writer: 7},
 		"writer version 8": {Reader: 1, Writer: 8},
-		"v2Checkpoint":     {Reader: 3, Writer: 7, ReaderFeatures: []string{"v2Checkpoint"}},
-		"rowTracking":      {Reader: 1, Writer: 7, WriterFeatures: []string{"rowTracking"}},
+		"catalogManaged":   {Reader: 3, Writer: 7, ReaderFeatures: []string{"catalogManaged"}},
+		"future":           {Reader: 1, Writer: 7, WriterFeatures: []string{"future"}},
 	} {
 		l.Protocol = protocol
 		if err := l.CheckWritable(); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("error %v, want %q", err, cause)
 		}
+	}
+}
+
+func TestAFeatureIsRefusedOnlyWhileItIsOn(t *testing.T) {
+	l, _ := create(t, nil)
+	for _, protocol := range []Protocol{{Reader: 2, Writer: 6}, {Reader: 3, Writer: 7, ReaderFeatures: knownFeatures, WriterFeatures: knownFeatures}} {
+		l.Protocol = protocol
+		for name, values := range map[string][2]string{
+			"delta.appendOnly": {"false", "TRUE"}, "delta.enableChangeDataFeed": {"false", "true"}, "delta.columnMapping.mode": {"none", "name"},
+			"delta.enableRowTracking": {"false", "true"}, "delta.enableInCommitTimestamps": {"false", "true"}, "delta.enableIcebergCompatV2": {"false", "true"},
+		} {
+			l.Metadata.Properties = map[string]string{name: values[0]}
+			must(t, l.CheckWritable())
+			l.Metadata.Properties[name] = values[1]
+			if err := l.CheckWritable(); err == nil || !strings.Contains(err.Error(), name) {
+				t.Errorf("error %v, want %q", err, name)
+			}
+		}
+	}
+}
+
+func TestAnUpgradedProtocolListsWhatItsVersionsImplied(t *testing.T) {
+	got := fmt.Sprint(Protocol{Reader: 2, Writer: 5}.Allowing(true))
+	if want := "{3 7 [columnMapping timestampNtz] [appendOnly invariants checkConstraints changeDataFeed generatedColumns columnMapping timestampNtz]}"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAPathStaysWhenOnlyItsDeletionVectorChanges(t *testing.T) {
+	l, dir := create(t, map[string]string{})
+	plain, marked := add("p"), add("p")
+	marked.Add.Vector, marked.Add.BaseRowID = &DeletionVector{Storage: "u", Place: "x", Offset: new(int32(1)), Size: 2, Rows: 3}, new(int64(0))
+	commit(t, l, plain, Action{Domain: &Domain{Name: "kept", Configuration: "{}"}}, Action{Domain: &Domain{Name: "gone"}})
+	commit(t, l, marked, Action{Remove: plain.Add.Removal(time.Now(), false)}, Action{Domain: &Domain{Name: "gone", Removed: true}})
+	must(t, l.Checkpoint(t.Context()))
+	if read := open(t, dir); !reflect.DeepEqual(read, l) || read.Files["p"].Vector == nil || len(read.domains) != 1 {
+		t.Errorf("read %+v\nwant %+v", read, l)
 	}
 }
 

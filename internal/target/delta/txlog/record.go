@@ -15,7 +15,8 @@ func recordOf(columns [][]string, row parquet.Row) record {
 			continue
 		}
 		name := path[0] + "." + path[1]
-		if leaf := path[len(path)-1]; leaf == "key" || leaf == "value" || leaf == "provider" {
+		leaf := path[len(path)-1]
+		if leaf == "key" || leaf == "value" || leaf == "provider" || path[1] == "deletionVector" {
 			name += "." + leaf
 		}
 		r[name] = append(r[name], value)
@@ -37,6 +38,27 @@ func (r record) number(name string) int64 {
 		return 0
 	}
 	return r[name][0].Int64()
+}
+
+func (r record) optionalNumber(name string) *int64 {
+	if !r.has(name) {
+		return nil
+	}
+	return new(r.number(name))
+}
+
+func (r record) vector(name string) *DeletionVector {
+	if !r.has(name + ".storageType") {
+		return nil
+	}
+	v := &DeletionVector{
+		Storage: r.text(name + ".storageType"), Place: r.text(name + ".pathOrInlineDv"),
+		Size: int32(r.number(name + ".sizeInBytes")), Rows: r.number(name + ".cardinality"),
+	}
+	if r.has(name + ".offset") {
+		v.Offset = new(int32(r.number(name + ".offset")))
+	}
+	return v
 }
 
 func (r record) list(name string) []string {
@@ -65,11 +87,21 @@ func (r record) action() Action {
 		return Action{Add: &Add{
 			Path: r.text("add.path"), Partition: r.pairs("add.partitionValues"), Size: r.number("add.size"),
 			Modified: r.number("add.modificationTime"), Stats: r.text("add.stats"), Tags: r.pairs("add.tags"),
+			Vector: r.vector("add.deletionVector"), Clustering: r.text("add.clusteringProvider"),
+			BaseRowID: r.optionalNumber("add.baseRowId"), RowVersion: r.optionalNumber("add.defaultRowCommitVersion"),
 		}}
 	case r.has("remove.path"):
 		return Action{Remove: &Remove{
 			Path: r.text("remove.path"), Deleted: r.number("remove.deletionTimestamp"), Size: r.number("remove.size"),
+			Vector:    r.vector("remove.deletionVector"),
+			BaseRowID: r.optionalNumber("remove.baseRowId"), RowVersion: r.optionalNumber("remove.defaultRowCommitVersion"),
 		}}
+	case r.has("domainMetadata.domain"):
+		return Action{Domain: &Domain{
+			Name: r.text("domainMetadata.domain"), Configuration: r.text("domainMetadata.configuration"), Removed: r.number("domainMetadata.removed") != 0,
+		}}
+	case r.has("sidecar.path"):
+		return Action{Sidecar: &Sidecar{Path: r.text("sidecar.path")}}
 	case r.has("txn.appId"):
 		return Action{Txn: &Txn{
 			AppID: r.text("txn.appId"), Version: r.number("txn.version"), LastUpdated: r.number("txn.lastUpdated"),

@@ -32,7 +32,9 @@ func (l *Log) Vacuum(ctx context.Context, now time.Time) error {
 	if err := l.vacuumFiles(ctx, now); err != nil {
 		return err
 	}
-	if strings.EqualFold(l.Metadata.Properties["delta.enableExpiredLogCleanup"], "false") {
+	// DROP FEATURE protects some checkpoints, by rules that are left to the engine that ran it.
+	protected := l.property("delta.requireCheckpointProtectionBeforeVersion") != ""
+	if protected || l.property("delta.enableExpiredLogCleanup") == "false" {
 		return nil
 	}
 	return l.trim(ctx, now)
@@ -74,9 +76,9 @@ func (l *Log) vacuumFiles(ctx context.Context, now time.Time) error {
 // neededSince says, for each file that the log names, whether a version since the horizon has it.
 func (l *Log) neededSince(horizon time.Time) (map[string]bool, error) {
 	needed := map[string]bool{}
-	for file, remove := range l.removed {
-		if name, err := l.Locate(file); err == nil {
-			needed[name] = remove.Deleted >= horizon.UnixMilli()
+	for _, remove := range l.removed {
+		if name, err := l.Locate(remove.Path); err == nil {
+			needed[name] = needed[name] || remove.Deleted >= horizon.UnixMilli()
 		}
 	}
 	for file := range l.Files {
