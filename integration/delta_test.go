@@ -3,12 +3,14 @@ package integration_test
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strconv"
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/peer/deltalake"
 	"github.com/ctcast/ctcast/integration/peer/s3"
+	"github.com/ctcast/ctcast/integration/peer/spark"
 )
 
 // The table without a key shows any batch that was applied twice or not at all.
@@ -49,6 +51,44 @@ func TestTwoProcessesRaceIntoOneDeltaLake(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestReplayStopsAtRowsThatAnotherEngineChangedEvenWithoutNewEvents(t *testing.T) {
+	r := newReplayRig(t, toDelta)
+	folder := filepath.Join(r.lake, "dbo", "items")
+	r.create("items", "id int PRIMARY KEY, n int")
+	r.Exec(`INSERT dbo.items VALUES (1, 10), (2, 20)`)
+	r.CatchUp()
+	// This row cannot even be read as one of the source's.
+	r.reader.Create(folder, "SELECT column1 AS id FROM (VALUES ('stranger'), (NULL)) LIMIT 1")
+	r.Start("replay", "--until-end").WantExit(2, "has rows that replay has no record of")
+	r.replay("--rebuild")
+
+	r.reader.Write(folder, "overwrite", "SELECT * FROM t WHERE n = 10")
+	r.Start("replay", "--until-end").WantExit(1, "another engine changed its rows in version 2")
+	r.replay("--rebuild")
+	r.replay()
+	r.wantLines("rows", spell(r.deltaRows("items"), "id", "n"), "1 10", "2 20")
+}
+
+func TestSparkReadsTheOldDatesOfTheReleasedBinaryAfterOneReplay(t *testing.T) {
+	r := newReplayRig(t, toDelta)
+	legacy := spark.Start(t).With("spark.sql.parquet.datetimeRebaseModeInRead", "LEGACY")
+	released := harness.Released(t, releaseWithoutEvidence)
+	r.create("days", "id int PRIMARY KEY, day date")
+	r.Exec(`INSERT dbo.days VALUES (1, '0001-01-01')`)
+	r.Capture()
+	r.StartProgram(released, "run", "--until-caught-up").WantExit(0)
+	r.StartProgram(released, "replay", "--until-end").WantExit(0)
+	wantDay := func(want string) {
+		t.Helper()
+		if got := legacy.SQL("SELECT day FROM " + spark.Table(filepath.Join(r.lake, "dbo", "days")))[0]["day"]; got != want {
+			t.Errorf("Spark reads %s, want %s", got, want)
+		}
+	}
+	wantDay("0001-01-03")
+	r.wantReplayed(0)
+	wantDay("0001-01-01")
 }
 
 // startDeltaReplay goes through env, as parallel tests cannot set variables.

@@ -49,8 +49,10 @@ func (l *lane) progress(to consume.Cursor, position string) (target.Progress, er
 
 func (l *lane) isNew() bool { return !l.from.Started() }
 
-// moved reports whether what has been read gives the table a cursor to store.
-func (l *lane) moved() bool { return l.isNew() || l.Due(l.kept, l.Advance(l.from, l.parts)) }
+// moved reports whether what has been read gives the table a cursor to store, or the target asks for a batch.
+func (l *lane) moved() bool {
+	return l.isNew() || l.stored.Stale || l.Due(l.kept, l.Advance(l.from, l.parts))
+}
 
 // hasWork reports whether a batch may have anything to store for the table.
 func (l *lane) hasWork() bool {

@@ -106,6 +106,9 @@ func (p *pass) resume(ctx context.Context) (err error) {
 			p.Logger.Info("the table has no key and has been loaded again, so its copy starts afresh", "table", l.Name)
 			l.clear = true
 		}
+		if l.stored.Altered != nil && !l.clear {
+			return fmt.Errorf("table %q: %w", l.Name, l.stored.Altered)
+		}
 	}
 	return nil
 }

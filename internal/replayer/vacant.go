@@ -44,7 +44,7 @@ func (p *pass) hasRows(ctx context.Context, l *lane) (bool, error) {
 		err = p.store.Scan(ctx, table, func(source.Row) error { return errFound })
 	}
 	switch {
-	case errors.Is(err, errFound):
+	case errors.Is(err, errFound), errors.Is(err, target.ErrUnreadable):
 		return true, nil
 	case err == nil, errors.Is(err, target.ErrNoTable):
 		return false, nil

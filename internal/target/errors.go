@@ -16,6 +16,8 @@ var (
 	ErrUnavailable = errors.New("target unavailable")
 	// ErrShape means that a stored table's key, columns or features do not fit.
 	ErrShape = errors.New("target table has another shape")
+	// ErrUnreadable comes with ErrShape when a table has a row that cannot be read as the source's.
+	ErrUnreadable = errors.New("target table has an unreadable row")
 	// ErrNoTable means that a table to be read is not there.
 	ErrNoTable = errors.New("target has no such table")
 	// ErrURL means that the URL cannot be used, or names a store that must not be written.

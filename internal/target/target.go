@@ -93,6 +93,13 @@ type Progress struct {
 	// Evidence is what replay needs to verify Offsets. It is ASCII, and empty in
 	// what earlier releases stored.
 	Evidence string `json:"evidence,omitempty"`
+
+	// Altered, unless nil, says that something else has changed the table's rows,
+	// so that only a batch that clears it may follow. It is found out, not stored.
+	Altered error `json:"-"`
+	// Stale says that the store has something to repair, and so wants a batch even
+	// without events. It is not stored either.
+	Stale bool `json:"-"`
 }
 
 // Same reports whether no batch was committed between p and q.

@@ -8,6 +8,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"os"
+	"strconv"
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/peer/child"
@@ -82,6 +83,15 @@ func (p *Peer) Txn(table, appID string) int64 {
 func (p *Peer) Create(table, sql string, partitionColumns ...string) {
 	p.t.Helper()
 	p.ask("create", table, append([]string{sql}, partitionColumns...)...)
+}
+
+// Write stores the rows of a SELECT, in which the table is called t. The mode is append or overwrite.
+func (p *Peer) Write(table, mode, sql string) { p.t.Helper(); p.ask("write", table, mode, sql) }
+
+// Restore takes the table back to a version.
+func (p *Peer) Restore(table string, version int) {
+	p.t.Helper()
+	p.ask("restore", table, strconv.Itoa(version))
 }
 
 // Compact rewrites small files as large ones.

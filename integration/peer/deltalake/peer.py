@@ -83,6 +83,11 @@ def serve(request: Request) -> Reply:
             return query(table, args[0])
         case "txn":
             return {"version": table.transaction_version(args[0]) or 0}
+        case "write":
+            content = pyarrow.table(QueryBuilder().register("t", table).execute(args[1]).read_all())
+            write_deltalake(table, content, mode="append" if args[0] == "append" else "overwrite")
+        case "restore":
+            table.restore(int(args[0]))
         case "compact":
             table.optimize.compact()
         case "checkpoint":

@@ -101,10 +101,9 @@ func (r *revision) commitLoad(ctx context.Context, pipeline string, part target.
 			"deleted": strconv.FormatInt(part.Deleted, 10),
 		},
 	}
-	return r.commit(ctx, info, func() ([]txlog.Action, error) {
-		now := time.Now()
+	return r.commit(ctx, info, part.Progress.Batch, func(now time.Time) ([]txlog.Action, error) {
 		definition, err := r.definitionActions(now)
-		return slices.Concat(definition, r.table.progressActions(part.Progress, now), r.fileActions(now, true)), err
+		return slices.Concat(definition, r.table.txnActions(progressVersions(part.Progress), now), r.fileActions(now, true)), err
 	})
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"time"
@@ -16,38 +18,71 @@ import (
 	"github.com/ctcast/ctcast/internal/target/delta/txlog"
 )
 
-// commit publishes the revision as one log entry, together with what actions
-// returns. If another writer takes the version without touching what the
-// revision rests on, it tries the next.
-func (r *revision) commit(ctx context.Context, info txlog.CommitInfo, actions func() ([]txlog.Action, error)) error {
+// commit publishes what actions returns as one log entry, with the seal of a
+// batch. If another writer takes the version without touching what the revision
+// rests on, it tries the next.
+func (r *revision) commit(ctx context.Context, info txlog.CommitInfo, batch int64, actions func(now time.Time) ([]txlog.Action, error)) error {
+	t := r.table
 	for {
-		entry, err := actions()
+		if err := r.checkUnaltered(); err != nil {
+			return err
+		}
+		sealed, err := r.sealVersions(ctx, batch)
 		if err != nil {
 			return err
 		}
-		if err := r.table.log.Commit(ctx, info, entry); !errors.Is(err, txlog.ErrConflict) {
+		now := time.Now()
+		entry, err := actions(now)
+		if err != nil {
+			return err
+		}
+		if err := r.checkAddedExist(ctx); err != nil {
+			return err
+		}
+		err = t.log.Commit(ctx, info, append(entry, t.txnActions(sealed, now)...))
+		if err == nil {
+			t.verdict = verdict{version: t.log.Version, files: hashNames(t.log.Files)}
+		}
+		if !errors.Is(err, txlog.ErrConflict) {
 			// Even after an error the log may name the files, so they must stay.
 			r.added = nil
 			return err
 		}
-		if err := r.table.refresh(ctx); err != nil {
+		if err := t.refresh(ctx); err != nil {
 			return err
 		}
-		if err := r.checkStillValid(); err != nil {
+		if err := r.checkStillValid(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-func (r *revision) checkStillValid() error {
-	if err := r.table.checkUnmoved(r.from); err != nil {
+// checkAddedExist guards against a vacuum whose retention is shorter than the batch.
+func (r *revision) checkAddedExist(ctx context.Context) error {
+	for name := range r.added {
+		_, err := r.table.store.Stat(ctx, path.Join(r.table.folder, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w, or another engine vacuumed %s before it was committed", target.ErrConflict, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *revision) checkStillValid(ctx context.Context) (err error) {
+	if r.from, err = r.table.checkUnmoved(ctx, r.from); err != nil {
+		return err
+	}
+	if err := r.checkUnaltered(); err != nil {
 		return err
 	}
 	log := r.table.log
 	valid := reflect.DeepEqual(log.Metadata, r.metadata) && (!r.exhaustive || len(log.Files) == len(r.removed))
-	for path := range r.removed {
-		_, live := log.Files[path]
-		valid = valid && live
+	for _, file := range r.removed {
+		live := log.Files[file.Path]
+		valid = valid && live.ID() == file.ID()
 	}
 	if !valid {
 		return fmt.Errorf("%w, or another engine changed the table's files or definition", target.ErrConflict)
@@ -81,7 +116,7 @@ func (r *revision) definitionActions(now time.Time) (actions []txlog.Action, err
 func (r *revision) fileActions(now time.Time, dataChange bool) []txlog.Action {
 	var actions []txlog.Action
 	for _, file := range inKeyOrder(r.removed) {
-		actions = append(actions, txlog.Action{Remove: &txlog.Remove{Path: file.Path, Deleted: now.UnixMilli(), DataChange: dataChange, Size: file.Size}})
+		actions = append(actions, txlog.Action{Remove: file.Removal(now, dataChange)})
 	}
 	for _, file := range inKeyOrder(r.added) {
 		file.DataChange = dataChange

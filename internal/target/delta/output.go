@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -80,8 +81,9 @@ func (o *output) cut() error {
 		return err
 	}
 	file := txlog.Add{Path: o.name, Partition: map[string]string{}, Size: o.writer.Size(), Modified: time.Now().UnixMilli(), Stats: stats}
+	file.Tags = map[string]string{checksumTag: strconv.FormatUint(o.writer.Checksum(), 16)}
 	if o.span.Min != "" {
-		file.Tags = map[string]string{minKeyTag: hex.EncodeToString([]byte(o.span.Min)), maxKeyTag: hex.EncodeToString([]byte(o.span.Max))}
+		file.Tags[minKeyTag], file.Tags[maxKeyTag] = hex.EncodeToString([]byte(o.span.Min)), hex.EncodeToString([]byte(o.span.Max))
 	}
 	o.done(file)
 	return nil

@@ -1,6 +1,8 @@
 package delta
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/delta/txlog"
+	"github.com/ctcast/ctcast/source"
 )
 
 // What hardly ever changes is kept in table properties. The rest is kept in txn
@@ -35,7 +38,21 @@ func offsetApp(topicID string, partition int) string {
 
 func wordApp(textApp string, index int) string { return textApp + "/" + strconv.Itoa(index) }
 
-func (t *table) progress() (target.Progress, error) {
+// progress returns what was last committed, and whether the table still holds that.
+func (t *table) progress(ctx context.Context) (target.Progress, error) {
+	if err := t.verify(ctx); err != nil {
+		return target.Progress{}, err
+	}
+	p, lost := t.storedProgress()
+	if altered := cmp.Or(t.verdict.altered, lost); altered != nil {
+		p.Altered = source.Errorf(target.ErrShape, "%w", altered)
+	}
+	p.Stale = p.Batch > 0 && p.Altered == nil && t.needsRepair()
+	return p, nil
+}
+
+// storedProgress returns at least the batch's number, which is all that a rebuild needs.
+func (t *table) storedProgress() (target.Progress, error) {
 	var missing string
 	version := func(app string) int64 {
 		txn, found := t.log.Txns[app]
@@ -69,13 +86,14 @@ func (t *table) progress() (target.Progress, error) {
 		p.Evidence = text(evidenceApp)
 	}
 	if missing != "" {
-		return p, misshapen(fmt.Errorf("the log has lost the txn %s, so the offsets are unknown; replay into a new folder", missing))
+		return target.Progress{Batch: p.Batch}, fmt.Errorf("the log has lost the txn %s or the property %s, so the offsets are unknown; replay with --rebuild",
+			missing, topicIDProperty)
 	}
 	return p, nil
 }
 
-// progressActions returns the txn actions that differ from the stored ones.
-func (t *table) progressActions(p target.Progress, now time.Time) []txlog.Action {
+// progressVersions returns the txns that hold a progress.
+func progressVersions(p target.Progress) map[string]int64 {
 	versions := map[string]int64{batchApp: p.Batch, seenApp: 0, partitionsApp: int64(len(p.Offsets))}
 	if !p.Seen.IsZero() {
 		versions[seenApp] = p.Seen.UnixMilli()
@@ -91,6 +109,11 @@ func (t *table) progressActions(p target.Progress, now time.Time) []txlog.Action
 			versions[wordApp(app, i)] = int64(binary.BigEndian.Uint64(word[:]))
 		}
 	}
+	return versions
+}
+
+// txnActions returns the txns that differ from the stored ones.
+func (t *table) txnActions(versions map[string]int64, now time.Time) []txlog.Action {
 	var actions []txlog.Action
 	for _, app := range slices.Sorted(maps.Keys(versions)) {
 		if stored, found := t.log.Txns[app]; !found || stored.Version != versions[app] {

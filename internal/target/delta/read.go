@@ -152,7 +152,7 @@ func (v *view) deliver(stored datafile.Row, each func(source.Row) error) (err er
 			continue
 		}
 		if row[i], err = v.shape.columns[place].Type.Decode(v.wanted.Columns[i], stored[place]); err != nil {
-			return misshapen(fmt.Errorf("column %q: %w; replay with --rebuild", v.wanted.Columns[i].Name, err))
+			return unreadable(fmt.Errorf("column %q: %w; replay with --rebuild", v.wanted.Columns[i].Name, err))
 		}
 	}
 	return each(row)

@@ -24,15 +24,18 @@ type revision struct {
 	files, added, removed map[string]txlog.Add
 	// exhaustive says that the revision replaces every file, even unseen ones.
 	exhaustive bool
-	pending    *pending
+	// cleared says that the revision keeps no stored row, and so may follow an alteration.
+	cleared bool
+	pending *pending
 
 	// incoming is the last table given to apply, and places is where its columns are.
 	incoming *target.Table
 	places   []int
 }
 
-func (t *table) revise(from target.Progress) (*revision, error) {
-	if err := t.checkUnmoved(from); err != nil {
+func (t *table) revise(ctx context.Context, from target.Progress) (*revision, error) {
+	from, err := t.checkUnmoved(ctx, from)
+	if err != nil {
 		return nil, err
 	}
 	s, err := storedShape(t.log)
@@ -45,16 +48,28 @@ func (t *table) revise(from target.Progress) (*revision, error) {
 	}, nil
 }
 
-// checkUnmoved fails unless the table may be written, and has the given progress.
-func (t *table) checkUnmoved(from target.Progress) error {
+// checkUnmoved returns the table's progress. It fails unless that is the same as
+// the given one, and the table may be written.
+func (t *table) checkUnmoved(ctx context.Context, from target.Progress) (target.Progress, error) {
+	stored, err := t.progress(ctx)
+	if err != nil {
+		return stored, err
+	}
 	if err := t.log.CheckWritable(); err != nil {
-		return misshapen(err)
+		return stored, misshapen(err)
 	}
-	stored, err := t.progress()
-	if err == nil && !stored.Same(from) {
-		return target.ErrConflict
+	if !stored.Same(from) {
+		return stored, target.ErrConflict
 	}
-	return err
+	return stored, nil
+}
+
+// checkUnaltered keeps a revision from building on rows that were not replayed.
+func (r *revision) checkUnaltered() error {
+	if r.cleared {
+		return nil
+	}
+	return r.from.Altered
 }
 
 func (r *revision) clear(ctx context.Context) {
@@ -62,10 +77,13 @@ func (r *revision) clear(ctx context.Context) {
 		r.remove(ctx, file)
 	}
 	r.shape.forget()
-	r.exhaustive, r.pending, r.incoming = true, nil, nil
+	r.exhaustive, r.cleared, r.pending, r.incoming = true, true, nil, nil
 }
 
 func (r *revision) apply(ctx context.Context, incoming *target.Table, changes []target.Change) error {
+	if err := r.checkUnaltered(); err != nil {
+		return err
+	}
 	if incoming != r.incoming {
 		if err := r.fit(ctx, incoming); err != nil {
 			return err

@@ -172,7 +172,7 @@ func wantRows(t *testing.T, got []string, want ...string) {
 	}
 }
 
-func wantError(t *testing.T, err, kind error, part string) {
+func wantError(t testing.TB, err, kind error, part string) {
 	t.Helper()
 	if !errors.Is(err, kind) || !strings.Contains(err.Error(), part) {
 		t.Fatalf("error %v, want %q with %q", err, kind, part)

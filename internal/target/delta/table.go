@@ -15,6 +15,7 @@ import (
 	"github.com/ctcast/ctcast/internal/target"
 	"github.com/ctcast/ctcast/internal/target/delta/datafile"
 	"github.com/ctcast/ctcast/internal/target/delta/txlog"
+	"github.com/ctcast/ctcast/source"
 )
 
 // The tags of a file that hold its KeyRange, in hex. Delta's own statistics
@@ -31,23 +32,34 @@ type table struct {
 	limits limits
 	log    *txlog.Log
 	// learned holds the key ranges of files that other engines wrote, by path.
-	learned  map[string]datafile.KeyRange
-	vacuumed time.Time
+	learned map[string]datafile.KeyRange
+	// summaries holds those of the files that have no checksumTag, by path.
+	summaries map[string]datafile.Summary
+	verdict   verdict
+	vacuumed  time.Time
 }
 
 func newTable(files store.Store, folder string, limits limits) *table {
-	return &table{store: files, folder: folder, limits: limits, log: txlog.New(files, folder), learned: map[string]datafile.KeyRange{}}
+	return &table{
+		store: files, folder: folder, limits: limits, log: txlog.New(files, folder),
+		learned: map[string]datafile.KeyRange{}, summaries: map[string]datafile.Summary{},
+	}
 }
 
 func (t *table) refresh(ctx context.Context) error {
 	if err := t.log.Refresh(ctx); err != nil {
 		return err
 	}
-	maps.DeleteFunc(t.learned, func(path string, _ datafile.KeyRange) bool {
-		_, live := t.log.Files[path]
+	keepLive(t.learned, t.log.Files)
+	keepLive(t.summaries, t.log.Files)
+	return misshapen(t.log.CheckReadable())
+}
+
+func keepLive[T any](byPath map[string]T, files map[string]txlog.Add) {
+	maps.DeleteFunc(byPath, func(path string, _ T) bool {
+		_, live := files[path]
 		return !live
 	})
-	return misshapen(t.log.CheckReadable())
 }
 
 // checkVacant refuses to start a table among the files of others, such as a
@@ -80,6 +92,11 @@ func misshapen(err error) error {
 	return fmt.Errorf("%w: %w", target.ErrShape, err)
 }
 
+// unreadable marks the fault of a row that is there.
+func unreadable(err error) error {
+	return misshapen(source.Errorf(target.ErrUnreadable, "%w", err))
+}
+
 // keyRange returns the range of a file's keys, if that is known without reading it.
 func (t *table) keyRange(file txlog.Add) (datafile.KeyRange, bool) {
 	least, minErr := hex.DecodeString(file.Tags[minKeyTag])
@@ -101,10 +118,15 @@ func inKeyOrder(files map[string]txlog.Add) []txlog.Add {
 	})
 }
 
+var errDeletionVector = errors.New("another engine has deleted rows with a deletion vector, which ctcast does not implement; replay with --rebuild")
+
 // read opens a data file for the length of a call.
 func (t *table) read(ctx context.Context, file txlog.Add, use func(datafile.File) error) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if file.Vector != nil {
+		return unreadable(errDeletionVector)
 	}
 	name, err := t.log.Locate(file.Path)
 	if err != nil {

@@ -79,9 +79,10 @@ func (l *lake) Progress(ctx context.Context, names []target.Name) ([]target.Prog
 		if err != nil {
 			return nil, err
 		}
-		if progress[i], err = t.progress(); err != nil {
+		if progress[i], err = t.progress(ctx); err != nil {
 			return nil, t.fault(err)
 		}
+		progress[i].Altered = t.fault(progress[i].Altered)
 	}
 	return progress, nil
 }
@@ -102,7 +103,7 @@ func (l *lake) Begin(ctx context.Context, from map[target.Name]target.Progress) 
 		if err := t.checkVacant(ctx); err != nil {
 			return nil, t.fault(err)
 		}
-		if b.revisions[name], err = t.revise(progress); err != nil {
+		if b.revisions[name], err = t.revise(ctx, progress); err != nil {
 			return nil, t.fault(err)
 		}
 	}

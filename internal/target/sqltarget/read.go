@@ -118,7 +118,8 @@ func (l *layout) restoring(table *target.Table, each func(source.Row) error) fun
 }
 
 func foreignValue(column string, t Type, err error) error {
-	return misshapen("column %q holds what no %s can: %v; correct the row, or replay with --rebuild", column, t.SQL, err)
+	return source.Errorf(target.ErrUnreadable, "%w",
+		misshapen("column %q holds what no %s can: %v; correct the row, or replay with --rebuild", column, t.SQL, err))
 }
 
 // selection is the rows of a layout that have one of the keys, or all if there
