@@ -14,6 +14,8 @@ import (
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/source"
+	db2source "github.com/ctcast/ctcast/source/db2"
 )
 
 // db2Variable is an administrator's URL of a real Db2 on which Capture runs.
@@ -48,7 +50,7 @@ func (layout db2Layout) open(t testing.TB, env *harness.Env) fixture {
 	}
 	d := layout.newDb2(t, env)
 	d.server = connectODBC(t, address, odbc.Vendor{Driver: "DB2", Host: "HOSTNAME", Port: "PORT", Database: "DATABASE", DefaultPort: "50000",
-		Defaults: []odbc.Attribute{{Key: "PROTOCOL", Value: "TCPIP"}}})
+		Defaults: []odbc.Attribute{{Key: "PROTOCOL", Value: "TCPIP"}}, Quoting: odbc.Verbatim})
 	d.real, d.adminURL, d.readerURL = true, address, address
 	env.Set("source", d.readerURL)
 	env.Set("tables", d.schema+".*")
@@ -108,14 +110,19 @@ func (layout db2Layout) simulate(t testing.TB, env *harness.Env) fixture {
 // db2Phrases are those of the tests and the set-up script that PostgreSQL lacks.
 // What ctcast sends by itself is never translated.
 var db2Phrases = map[*regexp.Regexp]string{
-	regexp.MustCompile(`ALTER TABLE (.*) DATA CAPTURE CHANGES`): `CALL sim.data_capture_changes('$1')`,
-	regexp.MustCompile(`(VAR)?CHAR\(\d+\) FOR BIT DATA`):        `bytea`,
-	regexp.MustCompile(`\bX'([0-9a-f]*)'`):                      `'\x$1'::bytea`,
-	regexp.MustCompile(` DOUBLE\b`):                             ` float8`,
-	regexp.MustCompile(` CLOB\b`):                               ` text`,
-	regexp.MustCompile(`INDEX "\w+"\.`):                         `INDEX `,
-	regexp.MustCompile(`GRANT CONNECT ON DATABASE .*`):          `SELECT 1`,
-	regexp.MustCompile(`\b(TO|FROM) USER "`):                    `$1 "`,
+	regexp.MustCompile(`ALTER TABLE (.*) DATA CAPTURE (.*)`):  `CALL sim.data_capture($$t$$$1$$t$$, '$2')`,
+	regexp.MustCompile(` (ORGANIZE BY ROW|CCSID \w+)`):        ``,
+	regexp.MustCompile(`ALTER TABLE .* VOLATILE CARDINALITY`): `SELECT 1`,
+	regexp.MustCompile(` LONG VARCHAR\b`):                     ` sim.long_varchar`,
+	regexp.MustCompile(`\((\d+) CODEUNITS32\)`):               `($1) COLLATE sim.codeunits32`,
+	regexp.MustCompile(`\((\d+) OCTETS\)`):                    `($1)`,
+	regexp.MustCompile(`(VAR)?CHAR\(\d+\) FOR BIT DATA`):      `bytea`,
+	regexp.MustCompile(`\bX'([0-9a-f]*)'`):                    `'\x$1'::bytea`,
+	regexp.MustCompile(` DOUBLE\b`):                           ` float8`,
+	regexp.MustCompile(` CLOB\b`):                             ` text`,
+	regexp.MustCompile(`UNIQUE INDEX "\w+"\.`):                `UNIQUE INDEX `,
+	regexp.MustCompile(`GRANT CONNECT ON DATABASE .*`):        `SELECT 1`,
+	regexp.MustCompile(`\b(TO|FROM) USER "`):                  `$1 "`,
 }
 
 func (d *db2) spell(text string) string {
@@ -226,6 +233,21 @@ func (d *db2) Expire(table string) { d.exec(d.expiry(table)...) }
 
 func (d *db2) Retained(table string) int {
 	return d.number("SELECT COUNT(*) FROM " + d.changeTable(table))
+}
+
+// reader opens the source, and returns a poll from the present for its only table.
+func (d *db2) reader() (*db2source.Source, source.Poll) {
+	d.t.Helper()
+	reader, err := db2source.New(db2source.Config{URL: d.readerURL})
+	d.must(err)
+	d.t.Cleanup(func() { d.must(reader.Close()) })
+	tables, err := reader.Tables(d.t.Context())
+	d.must(err)
+	at, mark, err := reader.Newest(d.t.Context())
+	d.must(err)
+	capture := &tables[0].Captures[0]
+	capture.Key = capture.Keys[0].Columns
+	return reader, source.Poll{After: at, Mark: mark, Cursors: []source.Cursor{{Capture: capture, After: at}}}
 }
 
 func (d *db2) Samples() []sample {

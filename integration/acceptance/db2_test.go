@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/source"
-	db2source "github.com/ctcast/ctcast/source/db2"
 )
 
 func TestDb2(t *testing.T) { accept(t, db2Layout{}.open) }
@@ -54,16 +52,9 @@ func TestDb2IdlePollReadsOnlyCapturesProgress(t *testing.T) {
 	r.people("people")
 	d.running.Lock()
 	defer d.running.Unlock()
-	reader, err := db2source.New(db2source.Config{URL: d.readerURL})
-	r.must(err)
-	defer func() { r.must(reader.Close()) }()
-	tables, err := reader.Tables(t.Context())
-	r.must(err)
-	at, mark, err := reader.Newest(t.Context())
-	r.must(err)
+	reader, poll := d.reader()
 	d.exec(`REVOKE SELECT ON "ASN"."IBMSNAP_UOW", SYSCAT.TABLES, ` + d.changeTable("people") + ` FROM "` + d.login + `"`)
-	poll := source.Poll{After: at, Mark: mark, Cursors: []source.Cursor{{Capture: &tables[0].Captures[0], After: at}}}
-	if window, err := reader.Poll(t.Context(), poll); err != nil || window.End != at {
+	if window, err := reader.Poll(t.Context(), poll); err != nil || window.End != poll.After {
 		t.Errorf("an idle poll ends at %s, %v", window.End, err)
 	}
 	d.Capture()
@@ -76,8 +67,7 @@ func TestDb2NamesStayTextInTheScriptAndInReads(t *testing.T) {
 	r, d := newDb2Rig(t, db2Layout{})
 	const table, quoted = `o'dd?; --é`, `"n""?{fn}"`
 	d.exec(`CREATE TABLE `+d.SQLName(table)+` (`+quoted+` VARCHAR(9) NOT NULL PRIMARY KEY)`, `CREATE TABLE `+d.SQLName("two\nlines")+` (n INTEGER)`)
-	d.exec(`CALL sim.data_capture_changes('` + strings.ReplaceAll(d.SQLName(table), "'", "''") + `')`)
-	d.setUp(table, nil, "DATA CAPTURE")
+	d.setUp(table, nil)
 	d.exec(`INSERT INTO ` + d.SQLName(table) + ` VALUES ('a')`)
 	r.publish(0)
 	d.exec(`INSERT INTO ` + d.SQLName(table) + ` VALUES ('b')`)
@@ -92,6 +82,7 @@ func TestDb2PruningDuringAReadIsAGap(t *testing.T) {
 	r.publish(0)
 	r.insertApart("people", 1, 3)
 	d.Capture()
+	r.Set("db2-exempt", d.Name("people"))
 	changes, expiry := d.changeTable("people"), d.expiry("people")
 	// The policy stops the statement that selects values, after the window's own check.
 	d.exec(`CREATE FUNCTION public.pause() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
@@ -205,9 +196,7 @@ func TestDb2ReadsDebeziumsLayoutAndNoticesItsColdStart(t *testing.T) {
 	d.setUp("people", nil, "INSERT INTO .*(PRUN|SIGNAL)")
 	d.register("people", `STATE = 'A'`)
 	r.Start("run", "--db2-control-schema", "ASN").WantExit(1, "--db2-control-schema")
-	if warned := r.publish(0).Stderr; !strings.Contains(warned, "cannot be noticed") {
-		t.Errorf("no warning that pruning is not noticed:\n%s", warned)
-	}
+	r.publish(0)
 	r.exec(`INSERT INTO {people} VALUES (1, 'a')`, `UPDATE {people} SET "name" = 'b'`)
 	r.publish(0)
 	r.wantLog("people", "c {id=1 name=a}", "u {id=1 name=a} {id=1 name=b}")
@@ -228,7 +217,7 @@ func TestDb2FollowsNewColumnsAndTheMigrationToSixteenBytes(t *testing.T) {
 	d.exec(`CREATE OR REPLACE FUNCTION sim.width() RETURNS integer RETURN 16`)
 	for table, columns := range map[string][]string{
 		d.changeTable("people"): {"IBMSNAP_COMMITSEQ", "IBMSNAP_INTENTSEQ"}, `"ASN"."IBMSNAP_UOW"`: {"IBMSNAP_COMMITSEQ"},
-		`"ASN"."IBMSNAP_REGISTER"`: {"SYNCHPOINT", "CD_OLD_SYNCHPOINT"}, `"ASN"."IBMSNAP_PRUNE_SET"`: {"SYNCHPOINT"},
+		`"ASN"."IBMSNAP_REGISTER"`: {"SYNCHPOINT", "CD_OLD_SYNCHPOINT", "CD_NEW_SYNCHPOINT"}, `"ASN"."IBMSNAP_PRUNE_SET"`: {"SYNCHPOINT"},
 	} {
 		for _, name := range columns {
 			d.exec(fmt.Sprintf(`UPDATE %s SET %s = X'000000000000' || %[2]s`, table, name))

@@ -26,9 +26,7 @@ func (r *rig) missChanges(cause string, pause, resume func()) {
 func TestDb2DataCaptureThatWasOffStaysAGap(t *testing.T) {
 	r, d := newDb2Rig(t, db2Layout{})
 	r.missChanges("DATA CAPTURE",
-		func() {
-			d.exec(`DROP TRIGGER log ON `+d.SQLName("people"), `VACUUM `+d.SQLName("people"))
-		},
+		func() { d.exec(`ALTER TABLE ` + d.SQLName("people") + ` DATA CAPTURE NONE`) },
 		func() { d.exec(`ALTER TABLE ` + d.SQLName("people") + ` DATA CAPTURE CHANGES`) })
 }
 

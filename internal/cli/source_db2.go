@@ -12,7 +12,7 @@ func openDb2(settings *config.Settings) (database, error) {
 	s := settings.Source
 	opened, err := db2.New(db2.Config{
 		URL: s.URL, Password: s.Password, TimeZone: s.TimeZone, Timeout: s.Timeout, Connections: s.Connections,
-		ControlSchema: settings.Db2ControlSchema, Subscriber: settings.Pipeline.Name,
+		ControlSchema: settings.Db2ControlSchema, Exempt: settings.Db2Exempt, Subscriber: settings.Pipeline.Name,
 	})
 	if err != nil {
 		return nil, UsageError(err)

@@ -28,6 +28,7 @@ type Settings struct {
 	// SQLServer has only the options that other sources lack; see SQLServerConnection.
 	SQLServer        sqlserver.Config
 	Db2ControlSchema string
+	Db2Exempt        []string
 	// OpenEdge lacks its connection.
 	OpenEdge openedge.Config
 	// SourceKind is empty for the database's own change tables. Qlik lacks its connection and keys.

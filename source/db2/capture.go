@@ -37,17 +37,43 @@ func (s *Source) newCapture(r registration, origin, changeTable *table) *capture
 	}
 	c.ID += " " + changeTable.created
 	c.matchColumns()
+	exempt := s.exempts(origin.tableName)
+	if !exempt {
+		c.guardMasked()
+	}
 	c.chooseKeys()
 	c.warn()
 	c.RecaptureSQL = func(added []string) string { return s.addColumnsSQL(c, added) }
 	c.Version = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, r.definition, c.Columns, c.Keys, c.before)))
 	switch {
-	case !origin.logged:
-		c.Fault = source.Errorf(source.ErrMissed, "its changes were not logged for Capture; unless that is done, run ALTER TABLE %s DATA CAPTURE CHANGES", s.quoted(origin.tableName))
+	case !origin.logged():
+		c.Fault = source.Errorf(source.ErrMissed, "its changes were not logged for Capture; unless that is done, run %s", s.dataCaptureSQL(c))
 	case r.state == stopped:
 		c.Fault = source.Errorf(source.ErrMissed, "%s", r.remedy())
+	case !exempt && (origin.filtered || changeTable.filtered):
+		c.Fault = source.Errorf(source.ErrUnreadable, "access control may hide rows of it or of its CD table from this login; %s", exemptRemedy)
 	}
 	return c
+}
+
+const exemptRemedy = "once the rules hide nothing from the login, say so with --db2-exempt"
+
+// exempts reports whether the user vouches for a table's masks and permissions. Those
+// are conditions in SQL, so the catalog cannot tell whom they spare.
+func (s *Source) exempts(name tableName) bool {
+	chosen, _ := match(s.exempt, []tableName{name})
+	return len(chosen) > 0
+}
+
+// guardMasked keeps loads from publishing masked values, and changes from showing
+// what a mask hides, as the table's masks do not apply to its CD table.
+func (c *capture) guardMasked() {
+	masked := slices.Concat(c.origin.masked, c.changeTable.masked)
+	for _, column := range c.Columns {
+		if slices.Contains(masked, column.Name) || slices.Contains(c.changeTable.masked, c.before[column.Name]) {
+			c.guard(column.Name, "has a mask ("+exemptRemedy+")")
+		}
+	}
 }
 
 // matchColumns sorts the CD table's columns into values and before-images. A
@@ -63,9 +89,7 @@ func (c *capture) matchColumns() {
 			c.Added, c.Uncaptured = append(c.Added, own.name), append(c.Uncaptured, own.name)
 		default:
 			c.Columns = append(c.Columns, own.describe())
-			if !own.readsLike(stored) {
-				c.guard(own.name, fmt.Sprintf("is %s, but %s in its CD table; wait for Capture to alter that, or alter it yourself", own.describe().SQLType, stored.describe().SQLType))
-			}
+			c.checkTwin(own, stored)
 		}
 	}
 	for _, stored := range c.changeTable.columns {
@@ -75,7 +99,7 @@ func (c *capture) matchColumns() {
 		switch {
 		case own || strings.HasPrefix(stored.name, "IBMSNAP_"):
 		case c.prefix != "" && prefixed && hasValue:
-			if !c.splitsUpdates && stored.readsLike(value) {
+			if !c.splitsUpdates && value.fitsIn(stored) {
 				c.before[plain] = stored.name
 			}
 		default:
@@ -83,6 +107,15 @@ func (c *capture) matchColumns() {
 			dropped.Nullable = true
 			c.Columns, c.Dropped = append(c.Columns, dropped), append(c.Dropped, stored.name)
 		}
+	}
+}
+
+func (c *capture) checkTwin(own, twin column) {
+	switch {
+	case !own.fitsIn(twin):
+		c.guard(own.name, fmt.Sprintf("is %s, but %s in its CD table; wait for Capture to alter that, or alter it yourself", own.spelled(), twin.spelled()))
+	case c.origin.logged() && !c.origin.logs(own):
+		c.guard(own.name, "is a "+own.typeName+", which is logged only with DATA CAPTURE CHANGES INCLUDE LONGVAR COLUMNS (run the script from `ctcast setup-sql`)")
 	}
 }
 
@@ -141,16 +174,10 @@ func (c *capture) chooseKeys() {
 
 func (c *capture) warn() {
 	add := func(warning string) { c.Warnings = append(c.Warnings, warning) }
-	switch {
-	case c.state != active:
+	if c.state != active {
 		add("nothing is captured: " + c.remedy())
-	case c.oldest.IsZero():
-		add("its registration has no CD_OLD_SYNCHPOINT, as with Debezium's scripts, so changes that pruning removes unread cannot be noticed")
 	}
 	if !c.splitsUpdates && len(c.before) == 0 {
 		add("its updates have no before-images, so a change to its key cannot be seen")
-	}
-	if c.origin.guards == "C" || c.origin.guards == "B" {
-		add("column masks apply to its loads but not to its changes; exempt the login from them")
 	}
 }

@@ -24,14 +24,24 @@ func (s *Source) quoted(n tableName) string { return s.db.Qualify(n.schema, n.na
 // table is a user's table or a CD table, as the catalog has it.
 type table struct {
 	tableName
-	created string
-	// logged means DATA CAPTURE CHANGES.
-	logged bool
-	// guards is R, C or B for access control on rows, columns or both.
-	guards  string
-	columns []column
-	indexes []index
+	created, altered string
+	// dataCapture is Y for DATA CAPTURE CHANGES, and L if that includes LONG columns.
+	dataCapture string
+	// scheme is A, E or U for text in ASCII, EBCDIC or Unicode, if the catalog says.
+	scheme string
+	// filtered means access control on its rows.
+	filtered bool
+	// masksAltered is empty unless a mask is in force, on the masked columns.
+	masksAltered string
+	masked       []string
+	columns      []column
+	indexes      []index
 }
+
+func (t *table) logged() bool { return t.dataCapture == "Y" || t.dataCapture == "L" }
+
+// logs reports whether the log has a column's values.
+func (t *table) logs(c column) bool { return t.dataCapture == "L" || t.logged() && !c.isLong() }
 
 type index struct {
 	name tableName
@@ -55,29 +65,40 @@ func (s *Source) listTables(ctx context.Context, where string, params *sqlreader
 		return nil, err
 	}
 	tables := map[tableName]*table{}
-	err = s.db.Query(ctx, `SELECT TSCHEMA, TNAME, CREATED, LOGGED, GUARDS FROM `+p.tables+` T WHERE `+where, params, func(r sqlreader.Record) error {
-		logged := r[3].Text()
-		tables[nameAt(r, 0)] = &table{tableName: nameAt(r, 0), created: r[2].Text(), logged: logged == "Y" || logged == "L", guards: r[4].Text()}
+	err = s.db.Query(ctx, `SELECT TSCHEMA, TNAME, CREATED, ALTERED, LOGGED, SCHEME, FILTERED, MASKED FROM `+p.tables+` T WHERE `+where, params, func(r sqlreader.Record) error {
+		tables[nameAt(r, 0)] = &table{tableName: nameAt(r, 0), created: r[2].Text(), altered: r[3].Text(),
+			dataCapture: r[4].Text(), scheme: r[5].Text(), filtered: r[6].Int() == 1, masksAltered: r[7].Text()}
 		return nil
 	})
 	return tables, s.forControl(err)
 }
 
-// defineTables is listTables with their columns and indexes.
+// defineTables is listTables with their columns, masks and indexes.
 func (s *Source) defineTables(ctx context.Context, where string, params *sqlreader.Params) (map[tableName]*table, error) {
 	tables, err := s.listTables(ctx, where, params)
 	if err != nil {
 		return nil, err
 	}
 	p := s.platform.Load()
-	err = s.db.Query(ctx, `SELECT TSCHEMA, TNAME, CNAME, CTYPE, CLENGTH, CSCALE, CNULLS, BITS FROM `+p.columns+` T WHERE `+where+` ORDER BY TSCHEMA, TNAME, PLACE`,
+	err = s.db.Query(ctx, `SELECT TSCHEMA, TNAME, CNAME, CTYPE, CLENGTH, CSCALE, CNULLS, SUBTYPE, CPAGE, UNITS, UNITSLENGTH FROM `+p.columns+
+		` T WHERE `+where+` ORDER BY TSCHEMA, TNAME, PLACE`,
 		params, func(r sqlreader.Record) error {
 			if t := tables[nameAt(r, 0)]; t != nil {
 				t.columns = append(t.columns, column{name: r[2].Text(), typeName: r[3].Text(),
-					length: int(r[4].Int()), scale: int(r[5].Int()), nullable: r[6].Text() == "Y", bits: r[7].Int() == 1})
+					length: int(r[4].Int()), scale: int(r[5].Int()), nullable: r[6].Text() == "Y",
+					subtype: r[7].Text(), codePage: int(r[8].Int()), units: r[9].Text(), unitsLength: int(r[10].Int())})
 			}
 			return nil
 		})
+	if err != nil {
+		return nil, s.forControl(err)
+	}
+	err = s.db.Query(ctx, `SELECT TSCHEMA, TNAME, CNAME FROM `+p.masks+` T WHERE `+where, params, func(r sqlreader.Record) error {
+		if t := tables[nameAt(r, 0)]; t != nil && t.masksAltered != "" {
+			t.masked = append(t.masked, r[2].Text())
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, s.forControl(err)
 	}
@@ -119,16 +140,23 @@ func (s *Source) Tables(ctx context.Context) ([]source.Table, error) {
 		return nil, err
 	}
 	found := &listing{captures: map[string]*capture{}, registrations: registrations}
-	var listed []source.Table
+	var captures []*capture
 	for _, name := range sortedNames(registrations) {
 		if origin := tables[name]; origin != nil {
 			c := s.newCapture(registrations[name], origin, tables[registrations[name].changes])
-			if c.state == active {
-				c.Start = c.start(p)
-			}
 			found.captures[c.ID] = c
-			listed = append(listed, c.asTable())
+			captures = append(captures, c)
 		}
+	}
+	if err := s.findStarts(ctx, p, captures); err != nil {
+		return nil, err
+	}
+	if err := s.findTraces(ctx, captures); err != nil {
+		return nil, err
+	}
+	listed := make([]source.Table, len(captures))
+	for i, c := range captures {
+		listed[i] = c.asTable()
 	}
 	s.listing.Store(found)
 	return listed, nil
@@ -170,13 +198,10 @@ func (s *Source) locate(wanted *source.Capture) (sqlreader.Table, error) {
 	}, nil
 }
 
-// CheckRowsVisible fails if access control may hide rows of the table.
+// CheckRowsVisible fails if access control may hide rows of the table, which is a
+// fault of its capture.
 func (s *Source) CheckRowsVisible(_ context.Context, wanted *source.Capture) error {
-	c, err := s.resolve(wanted)
-	if err == nil && (c.origin.guards == "R" || c.origin.guards == "B") {
-		return source.Errorf(source.ErrUnreadable, "access control on %s may hide rows from this login, so a missing row proves nothing; "+
-			"deactivate it for the time of the load, audit or repair", c.origin)
-	}
+	_, err := s.resolve(wanted)
 	return err
 }
 

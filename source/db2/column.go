@@ -2,6 +2,7 @@ package db2
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -10,9 +11,17 @@ import (
 type column struct {
 	name, typeName string
 	length, scale  int
-	// bits means FOR BIT DATA, in a character type.
-	nullable, bits bool
+	nullable       bool
+	// subtype is B for FOR BIT DATA and S for FOR SBCS DATA, in a character type.
+	subtype  string
+	codePage int
+	// units, unless empty, are those in which a string was declared with unitsLength.
+	units       string
+	unitsLength int
 }
+
+// isLong reports whether DATA CAPTURE CHANGES logs the column only if it is told to.
+func (c column) isLong() bool { return strings.HasPrefix(c.typeName, "LONG ") }
 
 // isLarge reports whether a CD table has only a flag in place of the value.
 func (c column) isLarge() bool {
@@ -48,7 +57,7 @@ func (c column) describe() source.Column {
 		if sized("VARCHAR", source.Text); c.typeName == "CHARACTER" || c.typeName == "CHAR" {
 			sized("CHAR", source.Text)
 		}
-		if c.bits {
+		if c.subtype == "B" {
 			d.SQLType, d.Kind = d.SQLType+" FOR BIT DATA", source.Binary
 		}
 	case "GRAPHIC":
@@ -76,8 +85,37 @@ func (c column) describe() source.Column {
 	return d
 }
 
-// readsLike reports whether values of both columns have one form in a Row.
-func (c column) readsLike(other column) bool {
-	a, b := c.describe(), other.describe()
-	return a.Kind == b.Kind && a.Precision == b.Precision && a.Scale == b.Scale
+// declaration is the type with which a CD table gets the column's twin.
+func (c column) declaration() string {
+	d := c.describe()
+	name, _, sized := strings.Cut(d.SQLType, "(")
+	switch isString := sized && d.Kind == source.Text && c.codePage != 0; {
+	case c.isLong() && d.Kind == source.Binary:
+		return c.typeName + " FOR BIT DATA"
+	case c.isLong():
+		return c.typeName
+	case isString && c.units != "":
+		return fmt.Sprintf("%s(%d %s)", name, c.unitsLength, c.units)
+	case isString && c.subtype == "S":
+		return d.SQLType + " FOR SBCS DATA"
+	}
+	return d.SQLType
+}
+
+// spelled is the type with all that a twin must share, for messages.
+func (c column) spelled() string {
+	if c.codePage == 0 {
+		return c.declaration()
+	}
+	return fmt.Sprintf("%s in code page %d", c.declaration(), c.codePage)
+}
+
+// fitsIn reports whether a twin in a CD table keeps every value of the column as it is.
+func (c column) fitsIn(twin column) bool {
+	if varies := strings.HasPrefix(c.describe().SQLType, "VAR"); varies {
+		twin.length = min(twin.length, c.length)
+	}
+	// LONG columns have no units.
+	sameUnits := twin.units == c.units || c.isLong()
+	return twin.describe().SQLType == c.describe().SQLType && twin.codePage == c.codePage && sameUnits
 }

@@ -15,15 +15,15 @@ import (
 // PostgreSQL cannot stand in for these types.
 func TestTypesOfBothCatalogsHaveTheirKinds(t *testing.T) {
 	for c, want := range map[column]source.Column{
-		{typeName: "DECFLOAT", length: 8}:              {SQLType: "DECFLOAT(16)", Kind: source.Text},
-		{typeName: "DECFLOAT", length: 16}:             {SQLType: "DECFLOAT(34)", Kind: source.Text},
-		{typeName: "TIMESTAMP", length: 7}:             {SQLType: "TIMESTAMP(0)", Kind: source.DateTime},
-		{typeName: "TIMESTMP", length: 10}:             {SQLType: "TIMESTAMP(6)", Kind: source.DateTime, Scale: 6},
-		{typeName: "TIMESTAMP", length: 13, scale: 12}: {SQLType: "TIMESTAMP(12)", Kind: source.Text},
-		{typeName: "CHARACTER", length: 8, bits: true}: {SQLType: "CHAR(8) FOR BIT DATA", Kind: source.Binary},
-		{typeName: "VARG", length: 5}:                  {SQLType: "VARGRAPHIC(5)", Kind: source.Text},
-		{typeName: "VARBIN", length: 5}:                {SQLType: "VARBINARY(5)", Kind: source.Binary},
-		{typeName: "ROWID", length: 17}:                {SQLType: "ROWID"},
+		{typeName: "DECFLOAT", length: 8}:                {SQLType: "DECFLOAT(16)", Kind: source.Text},
+		{typeName: "DECFLOAT", length: 16}:               {SQLType: "DECFLOAT(34)", Kind: source.Text},
+		{typeName: "TIMESTAMP", length: 7}:               {SQLType: "TIMESTAMP(0)", Kind: source.DateTime},
+		{typeName: "TIMESTMP", length: 10}:               {SQLType: "TIMESTAMP(6)", Kind: source.DateTime, Scale: 6},
+		{typeName: "TIMESTAMP", length: 13, scale: 12}:   {SQLType: "TIMESTAMP(12)", Kind: source.Text},
+		{typeName: "CHARACTER", length: 8, subtype: "B"}: {SQLType: "CHAR(8) FOR BIT DATA", Kind: source.Binary},
+		{typeName: "VARG", length: 5}:                    {SQLType: "VARGRAPHIC(5)", Kind: source.Text},
+		{typeName: "VARBIN", length: 5}:                  {SQLType: "VARBINARY(5)", Kind: source.Binary},
+		{typeName: "ROWID", length: 17}:                  {SQLType: "ROWID"},
 	} {
 		if got := c.describe(); got != want {
 			t.Errorf("%+v is %+v, want %+v", c, got, want)
@@ -35,6 +35,13 @@ func TestARefusedLoginIsNotTriedAgain(t *testing.T) {
 	// IBM's driver gives it the SQLSTATE of a server that cannot be reached.
 	err := explain(&odbc.Error{State: "08001", Native: -30082})
 	if err == nil || errors.Is(err, source.ErrUnavailable) || !strings.Contains(err.Error(), "password") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPackagesOfAnOlderLevelAreNamedAsTheCause(t *testing.T) {
+	err := explain(&odbc.Error{State: "56038", Native: -4743})
+	if err == nil || errors.Is(err, source.ErrUnavailable) || !strings.Contains(err.Error(), "APPLCOMPAT V12R1M500") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -96,4 +103,29 @@ func FuzzAQuotedControlSchemaIsWrittenAsGiven(f *testing.F) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestATwinMustKeepEveryValue(t *testing.T) {
+	text := func(typeName string, length, codePage int, units string) column {
+		return column{typeName: typeName, length: length, codePage: codePage, units: units}
+	}
+	own := text("VARCHAR", 8, 1208, "OCTETS")
+	for _, c := range []struct {
+		own, twin column
+		fits      bool
+	}{
+		{own, own, true},
+		{own, text("VARCHAR", 9, 1208, "OCTETS"), true},
+		{own, text("VARCHAR", 7, 1208, "OCTETS"), false},
+		{own, text("CHARACTER", 8, 1208, "OCTETS"), false},
+		{own, text("VARCHAR", 8, 37, "OCTETS"), false},
+		{own, text("VARCHAR", 8, 1208, "CODEUNITS32"), false},
+		{text("CHAR", 8, 37, ""), text("CHAR", 9, 37, ""), false},
+		{text("LONG VARCHAR", 32700, 1208, ""), text("VARCHAR", 32700, 1208, "OCTETS"), true},
+		{column{typeName: "INTEGER", length: 4}, column{typeName: "SMALLINT", length: 2}, false},
+	} {
+		if got := c.own.fitsIn(c.twin); got != c.fits {
+			t.Errorf("%+v in %+v gives %t", c.own, c.twin, got)
+		}
+	}
 }

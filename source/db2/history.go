@@ -3,7 +3,7 @@ package db2
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -17,6 +17,8 @@ type mark struct {
 	coldStart, synchpoint sequence
 	// newest is the last transaction at or before the synchpoint, if any is kept.
 	newest transaction
+	// memory is one in JSON. The marks of earlier releases have none.
+	memory string
 }
 
 // transaction is a row of IBMSNAP_UOW.
@@ -27,20 +29,19 @@ type transaction struct {
 }
 
 func (m mark) encode() source.Mark {
-	return source.Mark(fmt.Sprintf("%x/%x/%x/%d", m.coldStart, m.synchpoint, m.newest.commit, m.newest.clock))
+	return source.Mark(fmt.Sprintf("%x/%x/%x/%d/%s", m.coldStart[:], m.synchpoint[:], m.newest.commit[:], m.newest.clock, m.memory))
 }
 
 func parseMark(encoded source.Mark) (m mark, ok bool) {
-	parts := strings.Split(string(encoded), "/")
-	if len(parts) != 4 {
+	parts := strings.SplitN(string(encoded), "/", 5)
+	if len(parts) < 4 {
 		return m, false
 	}
+	m.memory = strings.Join(parts[4:], "")
 	for i, place := range []*sequence{&m.coldStart, &m.synchpoint, &m.newest.commit} {
-		stored, err := hex.DecodeString(parts[i])
-		if err != nil || len(stored) != sequenceBytes {
+		if place.UnmarshalText([]byte(parts[i])) != nil {
 			return m, false
 		}
-		*place = sequenceOf(stored)
 	}
 	var err error
 	m.newest.clock, err = strconv.ParseInt(parts[3], 10, 64)
@@ -61,7 +62,11 @@ func (s *Source) markOf(ctx context.Context, p progress) (source.Mark, error) {
 		return "", nil
 	}
 	newest, err := s.newestTransaction(ctx, p, p.synchpoint)
-	return mark{p.coldStart, p.synchpoint, newest}.encode(), err
+	if err != nil {
+		return "", err
+	}
+	remembered, err := json.Marshal(p.memory)
+	return mark{p.coldStart, p.synchpoint, newest, string(remembered)}.encode(), err
 }
 
 // Newest returns how far Capture has come.
@@ -82,12 +87,15 @@ func (s *Source) Confirm(ctx context.Context, known source.Mark) error {
 
 // confirmed returns Capture's progress, if that continues from a mark.
 func (s *Source) confirmed(ctx context.Context, known source.Mark) (progress, error) {
+	m, ok := parseMark(known)
+	if ok {
+		s.observer.recall(m)
+	}
 	p, err := s.progress(ctx)
 	if err != nil || known == "" {
 		return p, err
 	}
 	const remedy = "run `ctcast snapshot` for the tables, unless --source leads to the wrong database"
-	m, ok := parseMark(known)
 	switch {
 	case !ok:
 		return p, source.Errorf(source.ErrDiverged, "the pipeline's state was not written for Db2; %s", remedy)

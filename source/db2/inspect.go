@@ -38,11 +38,12 @@ func (s *Source) Inspect(ctx context.Context, asked source.Inspection) ([]source
 }
 
 func (in *inspection) checkCapture(ctx context.Context) error {
-	known, err := in.parameters(ctx)
-	if err != nil {
+	// Any lasting error is reported where the tables are listed.
+	p, err := in.progress(ctx)
+	if sqlreader.Passing(err) {
 		return err
 	}
-	if known != nil && strings.EqualFold(known.startMode, "COLD") {
+	if strings.EqualFold(p.startMode, "COLD") {
 		in.add(source.LevelWarning, "retention", "", "Capture discards all changes whenever it starts", "set STARTMODE to 'WARMNS' in "+in.control("CAPPARMS"))
 	}
 	if in.needs.Purge {
@@ -85,7 +86,7 @@ func (in *inspection) checkTable(ctx context.Context, c *capture) error {
 	case reported == nil && in.needs.Purge:
 		in.add(source.LevelProblem, "retention", name, "the pipeline is not its subscriber, so --purge has nowhere to report", runScript)
 	case reported == nil:
-		in.add(source.LevelWarning, "retention", name, "the pipeline is not its subscriber, so Capture may prune unread changes as soon as others have them", runScript)
+		in.add(source.LevelWarning, "retention", name, "the pipeline is not its subscriber, so it is held as soon as other subscribers let Capture prune changes that it has not read", runScript)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ type pageBuilder struct {
 	beforeColumns []string
 	beforeAt      []int
 	splitsUpdates bool
-	// key has the places of the best key's columns.
+	// key has the places of the columns by which a delete and an insert are paired.
 	key []int
 
 	changes []source.Change
@@ -77,9 +77,7 @@ func (b *pageBuilder) add(record sqlreader.Record) error {
 		return nil
 	}
 	if !change.Position.SameCommit(b.last) {
-		if b.committed = record[3].Time(b.progress.zone); b.committed.IsZero() {
-			b.committed = b.progress.synchtime
-		}
+		b.committed = record[3].Time(time.UTC)
 	}
 	b.last, change.CommitTime = change.Position, b.committed
 	row, err := b.Row(b.columns, record[headerCells:])

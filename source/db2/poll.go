@@ -28,7 +28,7 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 	if opened.Mark, err = s.markOf(ctx, p); err != nil {
 		return opened, err
 	}
-	w := &window{source: s, progress: p, end: commitOf(opened.End), mark: opened.Mark}
+	w := &window{source: s, progress: p, end: commitOf(opened.End), mark: opened.Mark, firstPass: &firstPass{from: commitOf(poll.After)}}
 	opened.Reader = w
 	captures := make([]*capture, len(poll.Cursors))
 	for i, cursor := range poll.Cursors {
@@ -46,7 +46,7 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 		return opened, err
 	}
 	// A cold start empties the CD tables too.
-	if _, err := s.confirmed(ctx, opened.Mark); err != nil {
+	if p, err = s.confirmed(ctx, opened.Mark); err != nil {
 		return opened, err
 	}
 	// No position may pass the start of a registration unawares.
@@ -54,17 +54,26 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 	if last := s.listing.Load(); last != nil && !maps.EqualFunc(registrations, last.registrations, alike) {
 		return opened, source.Errorf(source.ErrCatalogChanged, "the registrations or their tables have changed")
 	}
-	opened.Faults = make([]error, len(captures))
+	present := make([]registration, len(captures))
 	for i, c := range captures {
-		opened.Faults[i] = registrations[c.origin.tableName].checkComplete(poll.Cursors[i].After, p)
+		present[i] = registrations[c.origin.tableName]
+	}
+	if opened.Faults, err = s.findGaps(ctx, p, present, poll.Cursors); err != nil {
+		return opened, err
+	}
+	for i, r := range present {
+		if opened.Faults[i] == nil && !opened.Changed[i] {
+			opened.Faults[i] = r.checkIdle(poll.Cursors[i].After, w.end)
+		}
 	}
 	return opened, nil
 }
 
+const tablesPerStatement = 100
+
 // probe finds the tables with changes in the window, by one seek each. It does
 // not take CD_NEW_SYNCHPOINT's word for that, which not every set-up maintains.
 func (w *window) probe(ctx context.Context, after source.Position, captures []*capture) ([]bool, error) {
-	const tablesPerStatement = 100
 	comparison := ">"
 	if after.InsideCommit() {
 		comparison = ">="

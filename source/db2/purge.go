@@ -76,7 +76,7 @@ func (s *Source) lastPublished(ctx context.Context, p progress, published source
 	}
 	return s.db.QueryRow(ctx, `SELECT IBMSNAP_COMMITSEQ, IBMSNAP_LOGMARKER FROM `+s.control("UOW")+` WHERE IBMSNAP_COMMITSEQ `+comparison+
 		` ? AND IBMSNAP_LOGMARKER <= CAST(? AS TIMESTAMP) ORDER BY IBMSNAP_COMMITSEQ DESC FETCH FIRST 1 ROWS ONLY`,
-		s.db.Params(commitOf(published).stored(p.width), p.now.Add(-margin).In(p.zone).Format("2006-01-02 15:04:05.000000")))
+		s.db.Params(commitOf(published).stored(p.width), p.clock.show(p.now.Add(-margin)).Format("2006-01-02 15:04:05.000000")))
 }
 
 func (s *Source) report(ctx context.Context, wanted *source.Capture, last sqlreader.Record, dryRun bool) (source.Purged, error) {

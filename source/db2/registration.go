@@ -3,6 +3,7 @@ package db2
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
@@ -14,8 +15,6 @@ const (
 	stopped = "S"
 )
 
-const retentionRemedy = "raise Capture's RETENTION_LIMIT"
-
 // registration is a table's row in IBMSNAP_REGISTER.
 type registration struct {
 	definition
@@ -23,6 +22,9 @@ type registration struct {
 	// oldest is CD_OLD_SYNCHPOINT, after which the CD table is complete. It is
 	// zero where the registration was made active by hand.
 	oldest source.Position
+	// newest is CD_NEW_SYNCHPOINT, the last commit that was put in the CD table, and
+	// reported is the progress of the slowest subscriber. Either may be zero.
+	newest, reported source.Position
 }
 
 // definition is what a read relies on. It is comparable.
@@ -32,13 +34,14 @@ type definition struct {
 	prefix string
 	// splitsUpdates says that an update is stored as a delete and an insert.
 	splitsUpdates bool
-	// stamp changes when the table or its CD table is altered or created again.
+	// stamp changes when the table or its CD table is altered, masked or created again.
 	stamp string
 }
 
 // Only the tables that Capture itself reads: no views, and no staging tables.
 const registrationsSQL = `SELECT R.SOURCE_OWNER, R.SOURCE_TABLE, R.PHYS_CHANGE_OWNER, R.PHYS_CHANGE_TABLE, R.BEFORE_IMG_PREFIX, R.CHG_UPD_TO_DEL_INS,
-R.STATE, R.STATE_INFO, R.CD_OLD_SYNCHPOINT, T.CREATED, T.ALTERED, C.CREATED, C.ALTERED FROM %[1]s R
+R.STATE, R.STATE_INFO, R.CD_OLD_SYNCHPOINT, R.CD_NEW_SYNCHPOINT, %[3]s,
+T.CREATED, T.ALTERED, T.MASKED, C.CREATED, C.ALTERED, C.MASKED FROM %[1]s R
 LEFT JOIN %[2]s T ON T.TSCHEMA = R.SOURCE_OWNER AND T.TNAME = R.SOURCE_TABLE
 LEFT JOIN %[2]s C ON C.TSCHEMA = R.PHYS_CHANGE_OWNER AND C.TNAME = R.PHYS_CHANGE_TABLE
 WHERE R.GLOBAL_RECORD = 'N' AND R.SOURCE_VIEW_QUAL = 0 AND R.SOURCE_STRUCTURE IN (1, 7) AND R.PHYS_CHANGE_TABLE IS NOT NULL`
@@ -50,18 +53,32 @@ func (s *Source) registrations(ctx context.Context, and string, params *sqlreade
 		return nil, err
 	}
 	found := map[tableName]registration{}
-	err = s.db.Query(ctx, fmt.Sprintf(registrationsSQL, s.control("REGISTER"), p.tables)+and, params, func(r sqlreader.Record) error {
-		read := registration{state: r[6].Text(), stateInfo: r[7].Text(), definition: definition{
-			changes: nameAt(r, 2), prefix: r[4].Text(), splitsUpdates: r[5].Text() == "Y",
-			stamp: r[9].Text() + "/" + r[10].Text() + "/" + r[11].Text() + "/" + r[12].Text(),
-		}}
-		if !r[8].IsNull() {
-			read.oldest = sequenceOf(r[8].Bytes()).end()
+	statement := fmt.Sprintf(registrationsSQL, s.control("REGISTER"), p.tables, s.slowestSubscriberSQL()) + and
+	err = s.db.Query(ctx, statement, params, func(r sqlreader.Record) error {
+		found[nameAt(r, 0)] = registration{
+			state: r[6].Text(), stateInfo: r[7].Text(), oldest: positionIn(r[8]), newest: positionIn(r[9]), reported: positionIn(r[10]),
+			definition: definition{changes: nameAt(r, 2), prefix: r[4].Text(), splitsUpdates: r[5].Text() == "Y", stamp: joined(r[11:])},
 		}
-		found[nameAt(r, 0)] = read
 		return nil
 	})
 	return found, s.forControl(err)
+}
+
+// positionIn returns the position after a commit, or the zero Position for NULL.
+func positionIn(cell sqlreader.Cell) source.Position {
+	if cell.IsNull() {
+		return source.Position{}
+	}
+	return sequenceOf(cell.Bytes()).end()
+}
+
+// joined makes one text of some cells.
+func joined(cells []sqlreader.Cell) string {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = cell.Text()
+	}
+	return strings.Join(texts, "/")
 }
 
 // recheck vouches for a read that has ended, and returns the registration as it
@@ -77,26 +94,6 @@ func (s *Source) recheck(ctx context.Context, c *capture, known source.Mark) (re
 		err = errChanged(c.origin.String())
 	}
 	return now, p, err
-}
-
-// start is the position after which an active registration has every change.
-func (r registration) start(p progress) source.Position {
-	if r.oldest.IsZero() {
-		return p.coldStart.end()
-	}
-	return r.oldest
-}
-
-// checkComplete fails if changes after a position may be missing from the CD table.
-func (r registration) checkComplete(after source.Position, p progress) error {
-	switch start := r.start(p); {
-	case r.state != active:
-		return source.Errorf(source.ErrMissed, "Capture stopped filling %s, so changes after position %s may be missing; %s", r.changes, after, r.remedy())
-	case after.Before(start):
-		return source.Errorf(source.ErrGap, "pruning or a new start of capture has removed the changes in %s after position %s and up to %s; "+
-			"%s", r.changes, after, start, retentionRemedy)
-	}
-	return nil
 }
 
 func (r registration) remedy() string {

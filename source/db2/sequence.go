@@ -2,6 +2,7 @@ package db2
 
 import (
 	"encoding/hex"
+	"math/big"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -26,6 +27,21 @@ func (s sequence) stored(width int) []byte { return s[sequenceBytes-width:] }
 
 // end is the position after the commit with this sequence.
 func (s sequence) end() source.Position { return source.NewPosition(s[:], nil) }
+
+// previous is the last sequence before this one, which must not be zero.
+func (s sequence) previous() sequence {
+	return sequenceOf(new(big.Int).Sub(s.number(), big.NewInt(1)).Bytes())
+}
+
+func (s sequence) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, s[:]), nil }
+
+func (s *sequence) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(sequenceBytes) {
+		return hex.ErrLength
+	}
+	_, err := hex.Decode(s[:], text)
+	return err
+}
 
 // AppendCommitLSN appends the IBMSNAP_COMMITSEQ of a position.
 func (s *Source) AppendCommitLSN(dst []byte, at source.Position) []byte {

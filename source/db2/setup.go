@@ -24,9 +24,13 @@ func (s *Source) plan(ctx context.Context, name tableName) (*capture, error) {
 	// The digest keeps A_B.C from A.B_C, and the name within Db2's 128 bytes.
 	changes := tableName{s.controlSchema, fmt.Sprintf("CD_%.24s_%.4X", name.name, sha256.Sum256([]byte(name.schema+"\x00"+name.name)))}
 	stored := slices.DeleteFunc(slices.Clone(origin.columns), func(c column) bool { return !c.capturable() })
-	origin.logged = true
 	planned := registration{state: active, oldest: sequence{}.end(), definition: definition{changes: changes, splitsUpdates: true}}
-	return s.newCapture(planned, origin, &table{tableName: changes, columns: stored}), nil
+	logged := *origin
+	logged.dataCapture = "L"
+	c := s.newCapture(planned, &logged, &table{tableName: changes, columns: stored})
+	// The script goes by what is logged today.
+	c.origin = origin
+	return c, nil
 }
 
 func (c column) capturable() bool { return c.describe().Kind != 0 && c.typeName != "BOOLEAN" }
@@ -72,7 +76,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 		return "", err
 	}
 	if !reached.started() {
-		return "", errors.New(s.stall(reached, nil))
+		return "", errors.New(s.stall(reached))
 	}
 	w := &script{Source: s, login: s.db.Quote(identifier(login)), narrow: reached.width < sequenceBytes}
 	w.WriteString("-- Written by ctcast setup-sql. Review it, connect as an administrator, and run: db2 -tvf FILE\n" +
@@ -129,9 +133,13 @@ func (w *script) prepare(captures []*capture, setup source.Setup) {
 	excluded := setup.Excluded(names)
 	for _, c := range captures {
 		w.comment(c.origin.String())
-		w.say(`ALTER TABLE %s DATA CAPTURE CHANGES`, w.quoted(c.origin.tableName))
+		// Saying it again would leave a trace, or even take LONG columns out of the log.
+		if !c.origin.logged() || c.origin.dataCapture != "L" && c.hasLongColumns() {
+			w.say("%s", w.dataCaptureSQL(c))
+		}
 		if _, registered := w.listing.Load().registrations[c.origin.tableName]; !registered {
-			w.register(c, excluded[c.origin.String()])
+			w.createChangeTable(c, excluded[c.origin.String()])
+			w.register(c)
 		}
 		w.subscribe(c)
 	}
@@ -147,7 +155,8 @@ func (w *script) prepare(captures []*capture, setup source.Setup) {
 
 func (w *script) rights(captures []*capture, setup source.Setup) (rights []string) {
 	tables := slices.Concat(w.platform.Load().catalog,
-		[]string{w.control("REGISTER"), w.control("RESTART"), w.control("UOW"), w.control("CAPPARMS"), w.control("PRUNE_SET")})
+		[]string{w.control("REGISTER"), w.control("RESTART"), w.control("UOW"), w.control("CAPPARMS"), w.control("PRUNE_SET"),
+			w.control("PRUNCNTL"), w.control("SIGNAL")})
 	if setup.Undo {
 		// Other pipelines and tables may still need those.
 		tables = nil
@@ -163,6 +172,18 @@ func (w *script) rights(captures []*capture, setup source.Setup) (rights []strin
 	return rights
 }
 
+func (c *capture) hasLongColumns() bool {
+	return slices.ContainsFunc(c.origin.columns, func(own column) bool { return own.isLong() && !slices.Contains(c.Uncaptured, own.name) })
+}
+
+func (s *Source) dataCaptureSQL(c *capture) string {
+	statement := "ALTER TABLE " + s.quoted(c.origin.tableName) + " DATA CAPTURE CHANGES"
+	if c.hasLongColumns() {
+		statement += " INCLUDE LONGVAR COLUMNS"
+	}
+	return statement
+}
+
 func (s *Source) indexSQL(changes tableName) string {
 	return fmt.Sprintf(`CREATE UNIQUE INDEX %s ON %s (IBMSNAP_COMMITSEQ, IBMSNAP_INTENTSEQ)`, s.db.Qualify(changes.schema, changes.name+"X"), s.quoted(changes))
 }
@@ -172,7 +193,7 @@ func (s *Source) addColumnsSQL(c *capture, added []string) string {
 	var statements []string
 	for _, name := range added {
 		own, _ := c.origin.column(name)
-		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", s.quoted(c.changes), s.db.Quote(name), own.describe().SQLType))
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", s.quoted(c.changes), s.db.Quote(name), own.declaration()))
 	}
 	return strings.Join(statements, " ")
 }
@@ -181,25 +202,34 @@ func ofTable(name tableName) string {
 	return fmt.Sprintf(`SOURCE_OWNER = %s AND SOURCE_TABLE = %s AND SOURCE_VIEW_QUAL = 0`, literal(name.schema), literal(name.name))
 }
 
-func (w *script) register(c *capture, excluded []string) {
-	definitions := []string{"IBMSNAP_COMMITSEQ VARCHAR(16) FOR BIT DATA NOT NULL", "IBMSNAP_INTENTSEQ VARCHAR(16) FOR BIT DATA NOT NULL", "IBMSNAP_OPERATION CHAR(1) NOT NULL"}
+// createChangeTable selects the columns from their table, which gives them its code
+// pages and string units whatever the database's defaults are.
+func (w *script) createChangeTable(c *capture, excluded []string) {
+	sequenceType := "VARCHAR(16)"
 	if w.narrow {
-		for i := range 2 {
-			definitions[i] = strings.Replace(definitions[i], "VARCHAR(16)", "CHAR(10)", 1)
-		}
+		sequenceType = "CHAR(10)"
+	}
+	list := []string{
+		"CAST(X'00' AS " + sequenceType + " FOR BIT DATA) AS IBMSNAP_COMMITSEQ",
+		"CAST(X'00' AS " + sequenceType + " FOR BIT DATA) AS IBMSNAP_INTENTSEQ",
+		"CAST('I' AS CHAR(1)) AS IBMSNAP_OPERATION",
 	}
 	for _, column := range c.Columns {
-		if slices.ContainsFunc(excluded, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
-			continue
+		if !slices.ContainsFunc(excluded, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
+			list = append(list, w.db.Quote(column.Name))
 		}
-		definition := w.db.Quote(column.Name) + " " + column.SQLType
-		if !column.Nullable {
-			definition += " NOT NULL"
-		}
-		definitions = append(definitions, definition)
 	}
-	w.say("CREATE TABLE %s (\n  %s)", w.quoted(c.changes), strings.Join(definitions, ",\n  "))
+	options := map[string]string{"A": " CCSID ASCII", "E": " CCSID EBCDIC", "U": " CCSID UNICODE"}[c.origin.scheme]
+	if w.platform.Load().name == luw {
+		options = " ORGANIZE BY ROW" + options
+	}
+	w.say("CREATE TABLE %s AS (SELECT\n  %s\n  FROM %s) WITH NO DATA%s", w.quoted(c.changes), strings.Join(list, ",\n  "), w.quoted(c.origin.tableName), options)
+	// Statistics taken while it is empty would otherwise make every read a scan.
+	w.say("ALTER TABLE %s VOLATILE CARDINALITY", w.quoted(c.changes))
 	w.say("%s", w.indexSQL(c.changes))
+}
+
+func (w *script) register(c *capture) {
 	w.say(`INSERT INTO %[1]s (SOURCE_OWNER, SOURCE_TABLE, SOURCE_VIEW_QUAL, GLOBAL_RECORD, SOURCE_STRUCTURE, SOURCE_CONDENSED, SOURCE_COMPLETE,
   CD_OWNER, CD_TABLE, PHYS_CHANGE_OWNER, PHYS_CHANGE_TABLE, DISABLE_REFRESH, ARCH_LEVEL, CONFLICT_LEVEL, CHG_UPD_TO_DEL_INS, CHGONLY, RECAPTURE, OPTION_FLAGS, STOP_ON_ERROR, STATE)
   SELECT %[2]s, %[3]s, 0, 'N', 1, 'Y', 'Y', %[4]s, %[5]s, %[4]s, %[5]s, 0, '0801', '0', 'Y', 'N', 'Y', 'NNNN', 'Y', 'I' FROM SYSIBM.SYSDUMMY1
@@ -208,15 +238,17 @@ func (w *script) register(c *capture, excluded []string) {
 }
 
 // subscribe makes Capture keep changes for the pipeline, and starts a
-// registration that is not active yet.
+// registration that is not active yet. The pipeline begins level with the slowest
+// subscriber, so that it stays known how far pruning may have gone.
 func (w *script) subscribe(c *capture) {
 	u, zeros := w.subscriptionOf(c.origin.tableName), strings.Repeat("00", sequenceBytes)
 	if w.narrow {
 		zeros = zeros[:20]
 	}
 	w.say(`INSERT INTO %[1]s (TARGET_SERVER, APPLY_QUAL, SET_NAME, SYNCHTIME, SYNCHPOINT)
-  SELECT '%[2]s', '%[3]s', '%[4]s', CURRENT_TIMESTAMP, X'%[5]s' FROM SYSIBM.SYSDUMMY1
-  WHERE NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[6]s)`, w.control("PRUNE_SET"), targetServer, u.qualifier, u.set, zeros, u.where())
+  SELECT '%[2]s', '%[3]s', '%[4]s', CURRENT_TIMESTAMP, COALESCE(%[7]s, X'%[5]s')
+  FROM %[8]s R WHERE %[9]s AND NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[6]s)`,
+		w.control("PRUNE_SET"), targetServer, u.qualifier, u.set, zeros, u.where(), w.slowestSubscriberSQL(), w.control("REGISTER"), ofTable(c.origin.tableName))
 	w.say(`INSERT INTO %[1]s (TARGET_SERVER, APPLY_QUAL, SET_NAME, TARGET_OWNER, TARGET_TABLE, TARGET_STRUCTURE, SOURCE_OWNER, SOURCE_TABLE, SOURCE_VIEW_QUAL,
   CNTL_SERVER, PHYS_CHANGE_OWNER, PHYS_CHANGE_TABLE, SYNCHPOINT, SYNCHTIME, MAP_ID)
   SELECT '%[2]s', '%[3]s', '%[4]s', SOURCE_OWNER, SOURCE_TABLE, 8, SOURCE_OWNER, SOURCE_TABLE, 0, '%[2]s', PHYS_CHANGE_OWNER, PHYS_CHANGE_TABLE, X'%[5]s', CURRENT_TIMESTAMP,

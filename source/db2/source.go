@@ -34,7 +34,10 @@ type Config struct {
 	ControlSchema string
 	// Subscriber is the name under which Purge reports its progress.
 	Subscriber string
-	// TimeZone is that of Capture's times. Nil takes the server's present offset.
+	// Exempt has names or globs of the tables whose masks and row permissions hide
+	// nothing from the login. Any other table that has such rules is held.
+	Exempt []string
+	// TimeZone is that of Capture's times. Nil follows the server's offset.
 	TimeZone *time.Location
 	// Timeout is how long the server may be silent during a statement. The
 	// default is one minute.
@@ -52,10 +55,12 @@ type Source struct {
 	db *sqlreader.DB
 
 	user, controlSchema, subscriber string
+	exempt                          []string
 	zone                            *time.Location
 
 	platform atomic.Pointer[platform]
 	listing  atomic.Pointer[listing]
+	observer observer
 }
 
 // New checks the settings. It neither connects nor loads the driver.
@@ -80,7 +85,8 @@ func New(cfg Config) (*Source, error) {
 	}
 	s := &Source{
 		db:            sqlreader.New(pool, sqlreader.Dialect{Name: "Db2", Explain: explain}, sqlreader.Options{Timeout: cfg.Timeout, Connections: cfg.Connections}),
-		controlSchema: identifier(cmp.Or(cfg.ControlSchema, "ASN")), subscriber: cmp.Or(cfg.Subscriber, "ctcast"), zone: cfg.TimeZone,
+		controlSchema: identifier(cmp.Or(cfg.ControlSchema, "ASN")), subscriber: cmp.Or(cfg.Subscriber, "ctcast"),
+		exempt: cfg.Exempt, zone: cfg.TimeZone,
 	}
 	if address, err := url.Parse(strings.TrimSpace(cfg.URL)); err == nil {
 		s.user = address.User.Username()
@@ -113,7 +119,7 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 }
 
 func (s *Source) identify(ctx context.Context) (source.Database, error) {
-	record, err := s.db.QueryRow(ctx, `SELECT CURRENT_SERVER FROM SYSIBM.SYSDUMMY1`, nil)
+	record, err := s.db.QueryRow(ctx, `SELECT CURRENT SERVER FROM SYSIBM.SYSDUMMY1`, nil)
 	if record == nil {
 		return source.Database{}, cmp.Or(err, errNoDummy)
 	}
@@ -147,6 +153,9 @@ func explain(err error) error {
 		return fmt.Errorf("the driver is not licensed for this server: %w; z/OS needs a Db2 Connect licence", err)
 	case -551, -552:
 		return source.Errorf(source.ErrUnreadable, "Db2: %w", err)
+	case -4743:
+		return fmt.Errorf("the driver's packages are bound for an older Db2: %w; bind them with APPLCOMPAT V12R1M500 or higher, "+
+			"or name a collection of such packages with ?CurrentPackageSet=", err)
 	case -668:
 		return sqlreader.Refusal(fmt.Errorf("the table is pending a REORG, a LOAD or SET INTEGRITY, which must be run: %w", err))
 	case -1224, -1032, -30108:
@@ -166,7 +175,7 @@ func (s *Source) forControl(err error) error {
 		return fmt.Errorf("schema %q lacks the control tables of SQL Replication: %w; name their schema with --db2-control-schema "+
 			"(Debezium's is ASNCDC), or create them with asnclp", s.controlSchema, cause)
 	case errors.Is(err, source.ErrUnreadable):
-		return fmt.Errorf("the login may not read Capture's control tables or the catalog: %w; `ctcast setup-sql` prints the grants", cause)
+		return fmt.Errorf("the login may not read Capture's control tables or the catalog: %w; `ctcast setup-sql` prints the grants if an administrator runs it", cause)
 	}
 	return err
 }

@@ -13,9 +13,10 @@ import (
 // window reads changes up to one synchpoint.
 type window struct {
 	progress
-	source *Source
-	end    sequence
-	mark   source.Mark
+	source    *Source
+	end       sequence
+	mark      source.Mark
+	firstPass *firstPass
 }
 
 // ReadChanges implements source.ChangeReader.
@@ -29,19 +30,27 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if readErr = sqlreader.ForTable(readErr, s.quoted(c.changes)); readErr == nil {
 		readErr = w.untangle(ctx, c, from, limit, &page)
 	}
+	if readErr == nil {
+		readErr = w.date(ctx, page.Changes)
+	}
 	if sqlreader.Passing(readErr) {
 		return source.Page{}, readErr
 	}
 	now, p, err := s.recheck(ctx, c, w.mark)
-	if err == nil {
-		err = now.checkComplete(from.After, p)
-	}
 	if err != nil {
 		return source.Page{}, err
+	}
+	gaps, err := s.findGaps(ctx, p, []registration{now}, []source.Cursor{from})
+	if err != nil {
+		return source.Page{}, err
+	}
+	if gaps[0] != nil {
+		return source.Page{}, gaps[0]
 	}
 	return page, readErr
 }
 
+// readPage leaves each CommitTime as the server's clock showed it, for date to convert.
 func (w *window) readPage(ctx context.Context, c *capture, from source.Cursor, limit source.Limit) (source.Page, error) {
 	db, name := w.source.db, w.source.quoted(c.changes)
 	limit.Rows = db.RowsWithin(name, limit)

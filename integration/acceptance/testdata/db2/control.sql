@@ -24,34 +24,67 @@ CREATE TABLE "ASN"."IBMSNAP_RESTART" (CAPTURE_FIRST_SEQ bytea NOT NULL);
 CREATE TABLE "ASN"."IBMSNAP_CAPPARMS" (RETENTION_LIMIT integer, COMMIT_INTERVAL integer, STARTMODE varchar(10));
 INSERT INTO "ASN"."IBMSNAP_CAPPARMS" VALUES (10080, 30, 'WARMSI');
 
--- Db2's special registers are this table's columns.
+-- PostgreSQL reads CURRENT SERVER as the column CURRENT under the name SERVER. The forms
+-- with an underscore are unknown, as on z/OS below APPLCOMPAT V12R1M504.
 CREATE SCHEMA SYSIBM;
-CREATE VIEW SYSIBM.SYSDUMMY1 AS SELECT 'SHOP'::varchar(18) AS CURRENT_SERVER, 53000::numeric(6) AS CURRENT_TIMEZONE;
+CREATE VIEW SYSIBM.SYSDUMMY1 AS SELECT CASE
+    WHEN current_query() LIKE '%CURRENT SERVER%' THEN 'SHOP'
+    WHEN current_query() LIKE '%CURRENT TIMEZONE%' THEN (replace(to_char(now(), 'TZHTZM'), '+', '')::integer * 100)::text
+  END::varchar(18) AS "current";
 GRANT SELECT ON SYSIBM.SYSDUMMY1 TO PUBLIC;
 GRANT USAGE ON SCHEMA "ASN", SYSIBM TO PUBLIC;
 
+CREATE FUNCTION public.lesser(a bytea, b bytea) RETURNS bytea STRICT RETURN least(a, b);
+CREATE AGGREGATE public.min(bytea) (SFUNC = public.lesser, STYPE = bytea, SORTOP = <);
+
 -- What both platforms' catalogs are made from.
 CREATE SCHEMA sim;
+CREATE FUNCTION sim.zone() RETURNS text RETURN 'Asia/Kolkata';
+-- Collations stand for code pages and string units, as a SELECT hands on both alike.
+CREATE COLLATION sim.ebcdic FROM "C";
+CREATE COLLATION sim.codeunits32 FROM "C";
+CREATE DOMAIN sim.long_varchar AS varchar(32700);
+
+CREATE TABLE sim.alterations (target oid, at timestamp DEFAULT clock_timestamp());
+CREATE FUNCTION sim.note_alteration() RETURNS event_trigger LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO sim.alterations SELECT objid FROM pg_event_trigger_ddl_commands();
+END $$;
+CREATE EVENT TRIGGER alterations ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION sim.note_alteration();
+CREATE FUNCTION sim.created(object oid) RETURNS timestamp RETURN timestamp '2020-01-01' + object::bigint * interval '1 second';
+
+-- A mask is in force if it is enabled and its table has column access control. It changes no values here.
+CREATE TABLE sim.masks (target regclass, name varchar(128), enabled char(1) DEFAULT 'Y', at timestamp DEFAULT clock_timestamp());
+CREATE TABLE sim.column_access_control (target regclass);
+-- A utility's kind is an ICTYPE of z/OS.
+CREATE TABLE sim.utilities (id serial, target regclass, kind char(1), at timestamp DEFAULT clock_timestamp());
+-- These are besides the partition that every table has.
+CREATE TABLE sim.partitions (target regclass, status varchar(32));
+
 CREATE VIEW sim.tables AS
-  SELECT c.oid, n.nspname::varchar(128) AS owner, c.relname::varchar(128) AS name, c.reltuples::bigint AS estimate,
-    timestamp '2020-01-01' + c.oid::bigint * interval '1 second' AS created,
-    timestamp '2020-01-01' + c.xmin::text::bigint * interval '1 second' AS altered,
-    CASE WHEN c.relhastriggers THEN 'Y' ELSE 'N' END::char(1) AS logged, CASE WHEN c.relrowsecurity THEN 'R' ELSE ' ' END::char(1) AS control
+  SELECT c.oid, n.nspname::varchar(128) AS owner, c.relname::varchar(128) AS name, c.reltuples::bigint AS estimate, sim.created(c.oid) AS created,
+    COALESCE((SELECT max(at) FROM sim.alterations WHERE target = c.oid), sim.created(c.oid)) AS altered,
+    COALESCE((SELECT CASE tgnargs WHEN 0 THEN 'Y' ELSE 'L' END FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'log'), 'N')::char(1) AS logged,
+    CASE WHEN c.oid IN (SELECT target::oid FROM sim.column_access_control) THEN CASE WHEN c.relrowsecurity THEN 'B' ELSE 'C' END
+      WHEN c.relrowsecurity THEN 'R' ELSE ' ' END::char(1) AS control
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid >= 16384 AND c.relkind = 'r' AND n.nspname <> 'sim';
 CREATE TABLE sim.types (pg regtype, luw varchar(128), zos char(8), length integer);
 INSERT INTO sim.types VALUES ('int2', 'SMALLINT', 'SMALLINT', 2), ('int4', 'INTEGER', 'INTEGER', 4), ('int8', 'BIGINT', 'BIGINT', 8),
   ('float4', 'REAL', 'FLOAT', 4), ('float8', 'DOUBLE', 'FLOAT', 8), ('numeric', 'DECIMAL', 'DECIMAL', NULL),
   ('bpchar', 'CHARACTER', 'CHAR', NULL), ('varchar', 'VARCHAR', 'VARCHAR', NULL), ('bytea', 'VARCHAR', 'VARCHAR', 16), ('text', 'CLOB', 'CLOB', 1048576),
-  ('date', 'DATE', 'DATE', 4), ('time', 'TIME', 'TIME', 3), ('timestamp', 'TIMESTAMP', 'TIMESTMP', 10);
+  ('date', 'DATE', 'DATE', 4), ('time', 'TIME', 'TIME', 3), ('timestamp', 'TIMESTAMP', 'TIMESTMP', 10),
+  ('sim.long_varchar', 'LONG VARCHAR', 'LONGVAR', 32700);
 CREATE VIEW sim.columns AS
   SELECT t.oid, t.owner, t.name AS tablename, a.attnum, y.luw, y.zos, y.pg = 'bytea'::regtype AS bits,
     CASE WHEN a.attname LIKE 'ibmsnap%' THEN upper(a.attname) ELSE a.attname END::varchar(128) AS name,
     COALESCE(y.length, CASE y.luw WHEN 'DECIMAL' THEN (a.atttypmod - 4) >> 16 ELSE a.atttypmod - 4 END) AS length,
     CASE y.luw WHEN 'DECIMAL' THEN (a.atttypmod - 4) & 65535 WHEN 'TIMESTAMP' THEN 6 ELSE 0 END AS scale,
-    CASE WHEN a.attnotnull THEN 'N' ELSE 'Y' END::char(1) AS nullable
+    CASE WHEN a.attnotnull THEN 'N' ELSE 'Y' END::char(1) AS nullable,
+    CASE a.attcollation WHEN 0 THEN 0 WHEN 'sim.ebcdic'::regcollation THEN 37 ELSE 1208 END AS codepage,
+    CASE WHEN a.attcollation = 'sim.codeunits32'::regcollation THEN 'CODEUNITS32' WHEN y.luw IN ('CHARACTER', 'VARCHAR') THEN 'OCTETS' END::varchar(11) AS units
   FROM sim.tables t JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 JOIN sim.types y ON y.pg = a.atttypid;
 CREATE VIEW sim.indexes AS
-  SELECT t.owner, t.name AS tablename, i.indexrelid::text::varchar(128) AS name, i.indrelid, i.indkey,
+  SELECT t.owner, t.name AS tablename, i.indexrelid::text::varchar(128) AS name, i.indrelid, i.indkey, sim.created(i.indexrelid) AS created,
     CASE WHEN i.indisprimary THEN 'P' WHEN i.indisunique THEN 'U' ELSE 'D' END::char(1) AS rule
   FROM sim.tables t JOIN pg_index i ON i.indrelid = t.oid;
 CREATE VIEW sim.keys AS
