@@ -159,7 +159,6 @@ func (r *rig) verify(w *ledger.Workload, loaded int) {
 	r.t.Helper()
 	history := ledger.ObserveLogs(r.t, w, func(table string) []harness.Event { return r.log(withoutSchema(table)) })
 	history.Excused = func(_ string, n int) bool { return n < loaded }
-	_, history.MergesMoves = r.system.(*db2)
 	if r.system.OrdersCommits() {
 		history.BatchRows = batchRows
 	}

@@ -3,6 +3,9 @@ package acceptance
 import (
 	"fmt"
 	"testing"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
 )
 
 // shiftKeys is SET id = id + step. PostgreSQL checks each row at once, so the log
@@ -57,6 +60,54 @@ func TestDb2RowsThatMoveSurviveARestartInsideTheirCommit(t *testing.T) {
 	d.exec(fmt.Sprintf(damage, "D"))
 	r.publish(0, "--batch-rows", "3")
 	r.wantRows("people", 20)
+	r.MustRun("audit")
+}
+
+func TestDb2RowThatPassesThroughAKeyLeavesItThoughTheKeyIsTakenAgain(t *testing.T) {
+	r, d := newDb2Rig(t, db2Layout{})
+	r.people("people")
+	r.exec(`INSERT INTO {people} VALUES (1, 'x')`)
+	r.publish(0)
+	passThrough := func(key int) {
+		r.exec(fmt.Sprintf(`UPDATE {people} SET "id" = %d WHERE "name" = 'x'; UPDATE %s SET "id" = "id" + 1 WHERE "name" = 'x'`, key, d.SQLName("people")))
+	}
+	passThrough(2)
+	r.exec(`INSERT INTO {people} VALUES (2, 'y')`)
+	r.publish(0)
+	r.wantLog("people", "r {id=1 name=x}", "d {id=1 name=x}", "tombstone {id=1}", "c {id=2 name=x}",
+		"d {id=2 name=x}", "tombstone {id=2}", "c {id=3 name=x}", "c {id=2 name=y}")
+
+	// This time the table has the key's next row before the CD table does.
+	reader, poll := d.reader()
+	d.running.Lock()
+	passThrough(4)
+	d.Capture()
+	r.exec(`INSERT INTO {people} VALUES (4, 'z')`)
+	window, err := reader.Poll(t.Context(), poll)
+	r.must(err)
+	time.AfterFunc(500*time.Millisecond, d.running.Unlock)
+	page, err := window.Reader.ReadChanges(t.Context(), poll.Cursors[0], source.Limit{Rows: 100, Bytes: 1 << 20})
+	r.must(err)
+	var ops []byte
+	for _, change := range page.Changes {
+		ops = append(ops, byte(change.Op))
+	}
+	if string(ops) != "dcdc" {
+		t.Errorf("two moves give the operations %q", ops)
+	}
+}
+
+func TestDb2RowsThatMoveOnTheConfiguredKeyAllSurvive(t *testing.T) {
+	r, d := newDb2Rig(t, db2Layout{})
+	const rows = 9
+	d.exec(`CREATE TABLE ` + d.SQLName("seats") + ` ("serial" INTEGER NOT NULL PRIMARY KEY, "id" INTEGER NOT NULL UNIQUE)`)
+	d.Enable("seats")
+	r.Set("config", r.WriteFile("ctcast.yaml", fmt.Sprintf("table-settings: {%s: {key: [id]}}", d.Name("seats"))))
+	r.exec(fmt.Sprintf(`INSERT INTO {seats} SELECT n, n FROM generate_series(1, %d) n`, rows))
+	r.publish(0)
+	d.shiftKeys("seats", 2)
+	r.publish(0, "--batch-rows", "3")
+	r.wantRows("seats", rows)
 	r.MustRun("audit")
 }
 

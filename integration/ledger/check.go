@@ -3,7 +3,6 @@ package ledger
 import (
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
@@ -46,12 +45,7 @@ func (h History) checkLoss(found report) {
 	}
 	for n, transaction := range h.Ledger {
 		for _, step := range transaction {
-			if seen[step] || h.excused(step.Table, n) {
-				continue
-			}
-			arrival := Step{Table: step.Table, Arrives: true, Row: step.Row}
-			merged := h.MergesMoves && !step.Arrives && slices.Contains(transaction, arrival)
-			if !merged {
+			if !seen[step] && !h.excused(step.Table, n) {
 				found("transaction %d: the %s is missing", n, step)
 			}
 		}

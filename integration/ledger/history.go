@@ -26,9 +26,6 @@ type History struct {
 	// Excused, if set, says that a table's changes in the ledger's nth transaction
 	// need not be in the topic, because a load stands for them.
 	Excused func(table string, n int) bool
-	// MergesMoves says that the source does not log which row has left a key. A row
-	// that takes a key and leaves it in one transaction may then lack that departure.
-	MergesMoves bool
 	// Apart, if set, says that the test gave an event's table a reason to fall behind,
 	// so that the event need not share a Kafka transaction with those of other tables.
 	Apart func(table string, e harness.Event) bool

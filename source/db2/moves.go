@@ -2,6 +2,7 @@ package db2
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/ctcast/ctcast/source"
@@ -13,10 +14,15 @@ type moves struct {
 	*sqlreader.Moves
 	narrowed *source.Capture
 	through  source.Position
+	holders  holders
 }
 
 // untangle takes out of a page the leaving of keys that other rows have taken.
 func (w *window) untangle(ctx context.Context, c *capture, from source.Cursor, limit source.Limit, page *source.Page) error {
+	if len(from.Capture.Key) == 0 {
+		// Without a key, no event replaces another.
+		return nil
+	}
 	m, whole := c.moves.Swap(nil), true
 	if m == nil || m.through != from.After || m.narrowed != from.Capture {
 		m, whole = &moves{Moves: sqlreader.NewMoves(from.Capture), narrowed: from.Capture}, !from.After.InsideCommit()
@@ -29,19 +35,13 @@ func (w *window) untangle(ctx context.Context, c *capture, from source.Cursor, l
 		whole = true
 	}
 	taken, doubtful := m.Follow(page.Changes)
-	if len(doubtful) > 0 {
-		// The table settles it. If the key has changed hands again since, those changes follow.
-		left := make([]source.Row, len(doubtful))
-		for i, at := range doubtful {
-			left[i] = page.Changes[at].Before
-		}
-		query := source.RowQuery{Capture: from.Capture, Mark: w.mark, Key: from.Capture.Keys[0].Columns}
-		present, err := w.source.FindKeys(ctx, query, left)
-		if err != nil {
-			return err
-		}
-		taken = append(taken, m.Among(present, page.Changes, doubtful)...)
+	key := sqlreader.KeyPlaces(from.Capture)
+	recounted, err := w.countHolders(ctx, c, from, limit, page, doubtful, m.holders)
+	if err != nil {
+		return err
 	}
+	m.holders = recounted
+	taken = append(taken, m.holders.follow(key, page.Changes, doubtful)...)
 	page.Changes = sqlreader.WithoutLeaving(page.Changes, taken)
 	if m.through = page.Through; m.through.InsideCommit() && (whole || !m.through.SameCommit(from.After)) {
 		c.moves.Store(m)
@@ -51,14 +51,34 @@ func (w *window) untangle(ctx context.Context, c *capture, from source.Cursor, l
 
 // followBeginning reads again what a commit has before a cursor, as after a restart.
 func (w *window) followBeginning(ctx context.Context, c *capture, until source.Cursor, limit source.Limit, m *moves) error {
-	commit, from := *w, until
-	commit.end, from.After = commitOf(until.After), source.NewPosition(until.After.Commit(), make([]byte, sequenceBytes))
-	for from.After.Before(until.After) {
-		page, err := commit.readPage(ctx, c, from, limit)
+	from := source.Cursor{Capture: until.Capture, After: source.NewPosition(until.After.Commit(), make([]byte, sequenceBytes))}
+	return w.scan(ctx, c, from, commitOf(until.After), limit, func(changes []source.Change) error {
+		before := slices.DeleteFunc(changes, func(change source.Change) bool { return until.After.Before(change.Position) })
+		m.Follow(before)
+		if len(before) < len(changes) {
+			return sqlreader.ErrEnough
+		}
+		return nil
+	})
+}
+
+// scan hands over pages up to the end of a commit, which may lie beyond the window,
+// or until it is answered with sqlreader.ErrEnough.
+func (w *window) scan(ctx context.Context, c *capture, from source.Cursor, end sequence, limit source.Limit, each func([]source.Change) error) error {
+	stretch := *w
+	stretch.end, from.Until = end, source.Position{}
+	for from.After.Before(end.end()) {
+		page, err := stretch.readPage(ctx, c, from, limit)
 		if err != nil {
 			return sqlreader.ForTable(err, w.source.quoted(c.changes))
 		}
-		m.Follow(slices.DeleteFunc(page.Changes, func(change source.Change) bool { return until.After.Before(change.Position) }))
+		err = each(page.Changes)
+		if errors.Is(err, sqlreader.ErrEnough) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
 		from.After = page.Through
 	}
 	return nil

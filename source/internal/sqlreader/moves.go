@@ -28,15 +28,18 @@ type Moves struct {
 	afterDelete bool
 }
 
-// NewMoves follows a capture's best key.
+// NewMoves follows the key of KeyPlaces.
 func NewMoves(capture *source.Capture) *Moves { return &Moves{key: KeyPlaces(capture)} }
 
-// KeyPlaces returns where a Row has the columns of a capture's best key.
+// KeyPlaces returns where a Row has the columns of the reader's key, or for a reader
+// without one those of the capture's best.
 func KeyPlaces(capture *source.Capture) (places []int) {
-	if len(capture.Keys) > 0 {
-		for _, name := range capture.Keys[0].Columns {
-			places = append(places, slices.IndexFunc(capture.Columns, func(c source.Column) bool { return c.Name == name }))
-		}
+	names := capture.Key
+	if len(names) == 0 && len(capture.Keys) > 0 {
+		names = capture.Keys[0].Columns
+	}
+	for _, name := range names {
+		places = append(places, slices.IndexFunc(capture.Columns, func(c source.Column) bool { return c.Name == name }))
 	}
 	return places
 }
@@ -85,15 +88,6 @@ func (m *Moves) Follow(changes []source.Change) (taken, doubtful []int) {
 	return taken, doubtful
 }
 
-// Among returns those of some places whose changes leave the key of one of the rows.
-func (m *Moves) Among(rows []source.Row, changes []source.Change, places []int) []int {
-	keys := make(map[string]bool, len(rows))
-	for _, row := range rows {
-		keys[m.keyText(row)] = true
-	}
-	return slices.DeleteFunc(slices.Clone(places), func(i int) bool { return !keys[m.keyText(changes[i].Before)] })
-}
-
 // WithoutLeaving takes out of the changes in some places that they leave a key.
 func WithoutLeaving(changes []source.Change, places []int) []source.Change {
 	if len(places) == 0 {
@@ -125,11 +119,11 @@ func (m *Moves) add(row source.Row) {
 	if m.remove(row); m.arrived == nil {
 		m.arrived = map[string]source.Row{}
 	}
-	m.arrived[m.keyText(row)], m.bytes = row, m.bytes+sizeOf(row)
+	m.arrived[KeyText(m.key, row)], m.bytes = row, m.bytes+sizeOf(row)
 }
 
 func (m *Moves) remove(like source.Row) source.Row {
-	key := m.keyText(like)
+	key := KeyText(m.key, like)
 	row := m.arrived[key]
 	delete(m.arrived, key)
 	m.bytes -= sizeOf(row)
@@ -153,9 +147,10 @@ func differ(x, y source.Row) bool {
 	return false
 }
 
-func (m *Moves) keyText(row source.Row) string {
+// KeyText is the same for two rows exactly if they agree in some places.
+func KeyText(places []int, row source.Row) string {
 	var text []byte
-	for _, at := range m.key {
+	for _, at := range places {
 		for _, number := range []int64{int64(row[at].State), row[at].Int, int64(row[at].Nanos), int64(len(row[at].Bytes))} {
 			text = binary.AppendVarint(text, number)
 		}
