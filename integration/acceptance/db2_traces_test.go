@@ -64,7 +64,13 @@ func mendsWhatLeavesATrace(t *testing.T, layout db2Layout, own func(d *db2) map[
 		d.Capture()
 		operate(table)
 	}
-	r.publish(0)
+	said := r.publish(0).Stderr
+	for table := range operations {
+		mended := strings.Contains(said, `as it differs from its topic" table=`+d.Name(table))
+		if mended == (table == "harmless") {
+			t.Errorf("%s is published again: %t", table, mended)
+		}
+	}
 	r.MustRun("audit")
 	r.wantLog("harmless", "r {id=1 name=Ada}", "c {id=2 name=Bo}")
 	if again := r.publish(0).Stderr; strings.Contains(again, "compared") {
