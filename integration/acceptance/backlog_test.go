@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/internal/odbc"
 )
 
@@ -40,7 +41,12 @@ func BenchmarkBacklog(b *testing.B) {
 		})
 	})
 	b.Run("Qlik", func(b *testing.B) {
-		drainBacklog(b, openReplicate, func(r *rig) (*sql.DB, string) {
+		open := func(t testing.TB, env *harness.Env) fixture {
+			system := openReplicate(t, env)
+			system.(*replicate).wholeRows = true // ctcast is not told so
+			return system
+		}
+		drainBacklog(b, open, func(r *rig) (*sql.DB, string) {
 			return r.system.DB(), `SELECT * FROM orders__ct ORDER BY header__change_seq`
 		})
 	})

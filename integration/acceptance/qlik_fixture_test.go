@@ -10,12 +10,16 @@ import (
 )
 
 // replicateSQL numbers changes and builds masks as Replicate does. Its one writer
-// commits in the order of the numbers, which the lock stands in for.
+// commits in the order of the numbers, which the lock stands in for. The changes of
+// a transaction share their time.
 const replicateSQL = `
 CREATE SEQUENCE change_number;
 CREATE FUNCTION next_change_seq() RETURNS varchar LANGUAGE plpgsql AS $$ BEGIN
   PERFORM pg_advisory_xact_lock(1);
-  RETURN to_char(clock_timestamp() AT TIME ZONE 'UTC', 'YYYYMMDDHH24MISSFF2') || lpad(nextval('change_number')::text, 19, '0');
+  IF COALESCE(current_setting('replicate.moment', true), '') = '' THEN
+    PERFORM set_config('replicate.moment', to_char(clock_timestamp() AT TIME ZONE 'UTC', 'YYYYMMDDHH24MISSFF2'), true);
+  END IF;
+  RETURN current_setting('replicate.moment') || lpad(nextval('change_number')::text, 19, '0');
 END $$;
 CREATE FUNCTION change_mask(headers int, VARIADIC flags boolean[]) RETURNS bytea LANGUAGE plpgsql AS $$
 DECLARE mask bytea := decode(repeat('00', 128), 'hex');
@@ -36,6 +40,8 @@ type replicate struct {
 	suffix, prefix string
 	headersOff     []string
 	afterImageOnly bool
+	// wholeRows is a source that logs every column. By default an update has only the key and what it changed.
+	wholeRows bool
 }
 
 func openReplicate(t testing.TB, env *harness.Env) fixture {
@@ -63,6 +69,33 @@ func (r *replicate) Create(table string, columns []column) {
 	r.exec(`CREATE TABLE %s (%s, PRIMARY KEY ("%s"))`, r.SQLName(table), definitions(columns), columns[0].name)
 }
 
+// reload is a full load with "Keep old changes". The table is made anew, or only emptied.
+func (r *replicate) reload(table, values string, drop bool) {
+	r.t.Helper()
+	if drop {
+		r.exec("DROP TABLE %s", r.SQLName(table))
+		r.Create(table, r.columns[table])
+		r.Enable(table)
+	} else {
+		r.apply("TRUNCATE " + r.SQLName(table))
+	}
+	r.apply("INSERT INTO " + r.SQLName(table) + " VALUES " + values)
+}
+
+// apply changes tables and stores no change, as a full load does, or Apply Changes after store.
+func (r *replicate) apply(statements string) {
+	r.t.Helper()
+	r.exec("SET LOCAL session_replication_role = replica; %s", statements)
+}
+
+// report adds a row to the optional attrep_status, as with "Insert only".
+func (r *replicate) report(task, status string) {
+	r.t.Helper()
+	r.exec(`CREATE SCHEMA IF NOT EXISTS control; CREATE TABLE IF NOT EXISTS control.attrep_status (server_name varchar(128), task_name varchar(128),
+		task_status varchar(32), status_time timestamp, pending_changes bigint);
+		INSERT INTO control.attrep_status VALUES ('server', '%s', '%s', clock_timestamp(), 0)`, task, status)
+}
+
 func (r *replicate) Enable(table string) {
 	type header struct{ name, sqlType, value string }
 	headers := slices.DeleteFunc([]header{
@@ -80,22 +113,27 @@ func (r *replicate) Enable(table string) {
 		columns, values = append(columns, column{r.prefix + h.name, h.sqlType}), append(values, h.value)
 	}
 	changes := r.SQLName(table + r.suffix)
+	changed := func(_ int, name string) string { return fmt.Sprintf("OLD.%[1]s IS DISTINCT FROM NEW.%[1]s", name) }
 	store := func(operation, image string, flag func(i int, name string) string) string {
 		row, mask := slices.Clone(values), fmt.Sprintf("change_mask(%d", len(headers))
 		for i, c := range r.columns[table] {
-			row, mask = append(row, strings.ReplaceAll(image, "*", `"`+c.name+`"`)), mask+", "+flag(i, `"`+c.name+`"`)
+			name := `"` + c.name + `"`
+			value := strings.ReplaceAll(image, "*", name)
+			if partial := !r.wholeRows && (operation == "UPDATE" || operation == "BEFOREIMAGE"); partial && i > 0 {
+				value = fmt.Sprintf("CASE WHEN %s THEN %s END", changed(i, name), value)
+			}
+			row, mask = append(row, value), mask+", "+flag(i, name)
 		}
 		list := strings.NewReplacer("{operation}", operation, "{mask}", mask+")").Replace(strings.Join(row, ", "))
 		return fmt.Sprintf("INSERT INTO %s VALUES (%s);", changes, list)
 	}
 	all, none := func(int, string) string { return "true" }, func(int, string) string { return "false" }
 	key := func(i int, _ string) string { return fmt.Sprint(i == 0) }
-	changed := func(_ int, name string) string { return fmt.Sprintf("OLD.%[1]s IS DISTINCT FROM NEW.%[1]s", name) }
 	update := store("UPDATE", "NEW.*", changed)
 	if !r.afterImageOnly {
 		update += store("BEFOREIMAGE", "OLD.*", none) // nothing promises that it is stored first
 	}
-	r.exec(`CREATE TABLE %[1]s (%[2]s); CREATE INDEX ON %[1]s ("%[3]s");
+	r.exec(`CREATE TABLE IF NOT EXISTS %[1]s (%[2]s); CREATE INDEX IF NOT EXISTS "%[4]s_seq" ON %[1]s ("%[3]s");
 CREATE OR REPLACE FUNCTION "store_%[4]s"() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE seq varchar := next_change_seq();
 BEGIN

@@ -74,7 +74,7 @@ func TestQlikSetUpScriptGivesWhatCheckAsksFor(t *testing.T) {
 	r.people("people")
 	r.exec(`INSERT INTO {people} VALUES (1, 'Ada')`, `UPDATE {people} SET name = 'Bo'`)
 	login := "O'" + r.Name
-	q.exec(`DROP INDEX people__ct_header__change_seq_idx; CREATE ROLE "%s" LOGIN PASSWORD 'secret'`, login)
+	q.exec(`DROP INDEX people_seq; CREATE ROLE "%s" LOGIN PASSWORD 'secret'`, login)
 	address, err := url.Parse(q.url)
 	r.must(err)
 	address.User = url.UserPassword(login, "secret")

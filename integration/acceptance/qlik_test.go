@@ -82,14 +82,16 @@ func TestQlikPairIsNeverCut(t *testing.T) {
 	r.wantLog("halves", "c {id=1 name=Ada}", "d {id=1 name=Ada}", "tombstone {id=1}", "c {id=2 name=Ada}")
 }
 
-func TestQlikMaskTellsNullFromNotSupplied(t *testing.T) {
+func TestQlikMaskTellsNullFromNotLogged(t *testing.T) {
 	r, q := newQlikRig(t)
 	q.Create("items", []column{{"id", integer}, {"name", text}, {"price", integer}})
 	r.exec(`INSERT INTO {items} VALUES (1, 'pen', 5), (2, 'ink', 6)`)
 	q.Enable("items")
+	r.publish(0)
 	q.store("items", 1, "UPDATE", "0002", "1, NULL, 7")
 	q.store("items", 2, "UPDATE", "0002", "1, NULL, NULL")
 	q.store("items", 3, "DELETE", "80", "2, NULL, NULL")
+	q.apply(`UPDATE items SET price = NULL; DELETE FROM items WHERE id = 2`)
 	r.publish(0)
 	var got []string
 	for _, e := range r.log("items")[2:5] {
@@ -99,14 +101,12 @@ func TestQlikMaskTellsNullFromNotSupplied(t *testing.T) {
 		return " {data_collection_order=0 id=a1 total_order=0} " + sequenceNumber(n) + " 1577934245060"
 	}
 	if want := []string{
-		"u {id=1 name=NULL price=7} [price] [after.name]" + facts(1),
-		"u {id=1 name=NULL price=NULL} [price] [after.name]" + facts(2),
+		"u {id=1 name=pen price=7} [price] []" + facts(1),
+		"u {id=1 name=pen price=NULL} [price] []" + facts(2),
 		"d {id=2 name=NULL price=NULL} [] [before.name before.price]" + facts(3),
 	}; !slices.Equal(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
-	// The table lagged its changes. Once it has them too, replay must have kept the name.
-	q.exec(`ALTER TABLE items DISABLE TRIGGER store; UPDATE items SET price = NULL; DELETE FROM items WHERE id = 2`)
 	r.replayAndAudit()
 }
 

@@ -14,6 +14,7 @@ func (s *Settings) qlikSettings() []setting {
 		{Source, "qlik-suffix", text(&q.Suffix, "text"), "end of the names of Replicate's change tables"},
 		{Source, "qlik-header-prefix", text(&q.HeaderPrefix, "text"), "start of the names of their header columns"},
 		{Source, "qlik-settle", durationOrZero(&q.Settle), "how long a change waits for earlier ones that are written later"},
-		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "for how long a change that is later still is noticed"},
+		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "for how long a change that is later still is noticed at once"},
+		{Source, "qlik-whole-rows", toggle(&q.WholeRows), "Replicate's source logs every column, so a NULL needs no lookup"},
 	}
 }

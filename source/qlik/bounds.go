@@ -1,6 +1,7 @@
 package qlik
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/replicate"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
 // watch is what this process has seen of one change table.
@@ -17,17 +19,24 @@ type watch struct {
 	counted    memo
 	grew       time.Time
 	recountDue time.Time
-	// moves are those of the rows of one capture that were read up to a sequence.
-	moves        *replicate.Moves
-	movesOf      *source.Capture
-	movesThrough sequence
+	// since is when this process first polled the table.
+	since, censusDue time.Time
+	// doubtedDelete is the last result of lastSharedDelete that led to a comparison.
+	doubtedDelete sequence
+	// lagsAt is a change that has waited for the table since lagsSince.
+	lagsAt    sequence
+	lagsSince time.Time
+	trail     *trail
 }
+
+// Counts are at least shortestPause apart, and a share of the time for which nothing happened.
+const shortestPause, idleShare = time.Second, 4
 
 func (s *Source) withWatch(t *changeTable, use func(*watch)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.watches[t.capture.ID] == nil {
-		s.watches[t.capture.ID] = &watch{}
+		s.watches[t.capture.ID] = &watch{since: time.Now()}
 	}
 	use(s.watches[t.capture.ID])
 }
@@ -48,7 +57,10 @@ func (s *Source) Heads(ctx context.Context, captures []*source.Capture) ([]sourc
 		return nil, err
 	}
 	for i, p := range probes {
-		heads[i] = source.Bound{End: p.found.Position(), Memo: memo{Marker: p.found}.countingFrom(p.found).text(), Fault: p.fault}
+		heads[i] = source.Bound{End: p.found.Position(), Fault: p.fault}
+		if p.fault == nil {
+			heads[i].Memo = newMemo(p.table, p.found, p.found).text()
+		}
 	}
 	return heads, nil
 }
@@ -65,8 +77,9 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 	now := time.Now()
 	for i, p := range probes {
 		var m memo
+		var doubt string
 		if p.fault == nil {
-			m, p.fault = s.checkedMemo(ctx, p.table, cursors[i], p.found)
+			m, doubt, p.fault = s.checkedMemo(ctx, p.table, cursors[i], p.found)
 		}
 		if p.fault != nil && !concernsTable(p.fault) {
 			return nil, p.fault
@@ -76,47 +89,76 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 		}
 		s.withWatch(p.table, func(w *watch) {
 			settled := w.sightings.add(p.found, now, s.cfg.Settle)
-			bounds[i] = source.Bound{End: max(settled, replicate.SequenceAt(cursors[i].After)).Position(), Memo: m.text()}
+			bounds[i] = source.Bound{End: max(settled, replicate.SequenceAt(cursors[i].After)).Position(), Memo: m.text(), Doubt: doubt}
 		})
 	}
 	return bounds, nil
 }
 
-// checkedMemo returns the memo with which a cursor goes on, unless it shows a gap.
-func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.Cursor, newest sequence) (m memo, err error) {
-	at := replicate.SequenceAt(cursor.After)
+// checkedMemo returns the memo with which a cursor goes on, unless it shows a gap,
+// and any reason to compare the table with its topic.
+func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.Cursor, newest sequence) (m memo, doubt string, err error) {
 	if cursor.Memo == "" {
-		m, err = s.firstMemo(ctx, t, at)
+		m, doubt, err = s.firstMemo(ctx, t, cursor, newest)
 	} else {
-		m, err = parseMemo(cursor.Memo)
+		m, doubt, err = storedMemo(t, cursor.Memo, newest)
 	}
-	switch {
-	case err != nil:
-		return m, err
-	case newest < m.Marker && cursor.Memo != "":
-		return m, errRemoved(t, m.Marker)
+	if err != nil {
+		return m, "", err
+	}
+	switch at := replicate.SequenceAt(cursor.After); {
 	case m.Marker == "" && newest > m.Through:
 		q := s.queryOn(t)
 		m.Marker, err = s.findSequence(ctx, q, "SELECT "+firstRowAfter(m.Through)(q))
-		return m, err
-	case m.Through < at: // the table stopped inside a page, whose rows are not counted
-		m, err = s.recount(ctx, t, m)
-		return m.countingFrom(at), err
+	case m.Through < at:
+		m, err = s.catchUp(ctx, t, m, at)
+	default:
+		m, err = s.recountIfDue(ctx, t, m)
 	}
-	return s.recountIfDue(ctx, t, m)
+	if err != nil {
+		return m, "", err
+	}
+	m, censusDoubt, err := s.censusIfDue(ctx, t, m, newest)
+	return m, cmp.Or(doubt, censusDoubt), err
 }
 
-// firstMemo passes over all up to the last truncation, which left none of it in the table.
-func (s *Source) firstMemo(ctx context.Context, t *changeTable, at sequence) (memo, error) {
+// storedMemo checks what it can without a statement.
+func storedMemo(t *changeTable, text source.Memo, newest sequence) (m memo, doubt string, err error) {
+	if m, err = parseMemo(text); err != nil {
+		return m, "", err
+	}
+	if m.Version == 0 {
+		m.Version, m.Floor, m.Total = memoVersion, m.From, m.rows()
+		doubt = "an earlier release may have published partial rows, or missed a reload"
+	}
+	if t.loaded != nil {
+		m.Table = cmp.Or(m.Table, t.loaded.identity)
+	}
+	switch {
+	case newest < m.Marker:
+		err = errRemoved(t, m.Marker)
+	case t.loaded != nil && m.Table != t.loaded.identity:
+		err = source.Errorf(source.ErrMissed, "table %q was created again, as at a reload, whose rows have no changes", t.of.String())
+	}
+	return m, doubt, err
+}
+
+// catchUp is for a table that stopped inside a page, whose rows are not counted.
+func (s *Source) catchUp(ctx context.Context, t *changeTable, m memo, at sequence) (memo, error) {
+	m, err := s.recount(ctx, t, m)
+	if err != nil {
+		return m, err
+	}
 	q := s.queryOn(t)
-	truncated, err := s.findSequence(ctx, q, fmt.Sprintf("SELECT %s WHERE %s AND %s LIKE '%c%%'",
-		newestRow(q), q.is(">", at), s.db.Quote(t.operation.Name), replicate.Truncate))
-	return memo{Marker: truncated}.countingFrom(max(at, truncated)), err
+	record, err := s.db.QueryRow(ctx, fmt.Sprintf("SELECT %s(*), %s FROM %s WHERE %s", s.host.count, q.growth(""), q.from, q.between(m.Through, at)), q.params)
+	if err != nil {
+		return m, sqlreader.ForTable(err, q.from)
+	}
+	return m.adding(record[0].Int(), record[1].Int()).countingFrom(at), nil
 }
 
 // recountIfDue counts ever less often while a table is idle.
 func (s *Source) recountIfDue(ctx context.Context, t *changeTable, m memo) (memo, error) {
-	const shortestPause, idleShare = time.Second, 4
 	now, due := time.Now(), false
 	s.withWatch(t, func(w *watch) {
 		if m != w.counted {
@@ -151,8 +193,7 @@ func (s *Source) recount(ctx context.Context, t *changeTable, m memo) (memo, err
 	case err != nil:
 		return m, err
 	case rows > m.rows():
-		return m, source.Errorf(source.ErrMissed, "change table %q got rows at or before change_seq %s after that was published; "+
-			"raise --qlik-settle above the time for which Replicate's writes can be out of order", t.capture.Name, m.Through)
+		return m, errLate(t, m.Through)
 	case rows < m.rows():
 		return m.countingFrom(m.Through), nil
 	}
@@ -174,4 +215,9 @@ func (s *Source) checkMarker(ctx context.Context, t *changeTable, m memo) error 
 func errRemoved(t *changeTable, marker sequence) error {
 	return source.Errorf(source.ErrGap, "change table %q no longer has the row with change_seq %s, so later ones may be gone too: "+
 		"the task was reloaded, or something other than `ctcast purge` removes its rows", t.capture.Name, marker)
+}
+
+func errLate(t *changeTable, through sequence) error {
+	return source.Errorf(source.ErrMissed, "change table %q got rows at or before change_seq %s after that was published; "+
+		"raise --qlik-settle above the time for which Replicate's writes can be out of order", t.capture.Name, through)
 }

@@ -22,6 +22,24 @@ type definition struct {
 	identity string
 	columns  []column
 	indexes  []index
+	// trace changes when its rows may have changed other than one by one. storedAt
+	// rises with the time at which it got its storage. Some hosts have neither.
+	trace    string
+	storedAt int64
+	// filtered says that row security applies to the login.
+	filtered bool
+}
+
+func (d *definition) isNewerThan(other *definition) bool { return d.storedAt > other.storedAt }
+
+// catalog is one listing of the database.
+type catalog struct {
+	tracked []*changeTable
+	// byID has the same, by Capture.ID.
+	byID map[string]*changeTable
+	// untracked are the tables that have no change table.
+	untracked []tableName
+	statuses  []statusTable
 }
 
 type column struct {
@@ -81,64 +99,84 @@ func (s *Source) readIndexes(ctx context.Context, tables map[tableName]*definiti
 	return err
 }
 
-// readCatalog returns the change tables, and the names of the tables that have none.
-func (s *Source) readCatalog(ctx context.Context) (tracked []*changeTable, untracked []tableName, err error) {
+func (s *Source) readTraces(ctx context.Context, tables map[tableName]*definition) error {
+	if s.host.tracesSQL == "" {
+		return nil
+	}
+	return s.db.Query(ctx, s.host.tracesSQL, nil, func(r sqlreader.Record) error {
+		if t := tables[tableName{string(r[0].Bytes()), string(r[1].Bytes())}]; t != nil {
+			t.trace, t.storedAt, t.filtered = r[2].Text(), r[3].Int(), r[4].Int() != 0
+		}
+		return nil
+	})
+}
+
+func (s *Source) readCatalog(ctx context.Context) (*catalog, error) {
 	all, err := s.readColumns(ctx, s.host.columnsSQL, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	byName := make(map[tableName]*definition, len(all))
 	for _, d := range all {
 		byName[d.tableName] = d
 	}
 	if err := s.readIndexes(ctx, byName); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	paired := map[tableName]bool{}
+	if err := s.readTraces(ctx, byName); err != nil {
+		return nil, err
+	}
+	c, paired := &catalog{byID: map[string]*changeTable{}}, map[tableName]bool{}
 	for _, d := range all {
+		if status, ok := s.asStatusTable(d); ok {
+			c.statuses = append(c.statuses, status)
+		}
 		stem := len(d.name) - len(s.cfg.Suffix)
 		if stem <= 0 || !strings.EqualFold(d.name[stem:], s.cfg.Suffix) {
 			continue
 		}
 		name := tableName{d.schema, d.name[:stem]}
 		if t := s.newChangeTable(name, d, byName[name]); t.loaded != nil || t.sequence != nil {
-			tracked, paired[name], paired[d.tableName] = append(tracked, t), true, true
+			c.tracked, c.byID[t.capture.ID] = append(c.tracked, t), t
+			paired[name], paired[d.tableName] = true, true
 		}
 	}
 	for _, d := range all {
 		if !paired[d.tableName] {
-			untracked = append(untracked, d.tableName)
+			c.untracked = append(c.untracked, d.tableName)
 		}
 	}
-	return tracked, untracked, nil
+	s.addDeclaredKeys(c.tracked)
+	return c, nil
 }
 
 // Tables lists the tables that have a change table.
 func (s *Source) Tables(ctx context.Context) ([]source.Table, error) {
-	tracked, _, err := s.readCatalog(ctx)
+	c, err := s.readCatalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.addDeclaredKeys(tracked)
-	tables, catalog := make([]source.Table, len(tracked)), make(map[string]*changeTable, len(tracked))
-	for i, t := range tracked {
+	tables := make([]source.Table, len(c.tracked))
+	for i, t := range c.tracked {
 		t.setVersion()
-		catalog[t.capture.ID] = t
 		tables[i] = source.Table{ID: s.qualify(t.of), Schema: t.of.schema, Name: t.of.name, Captures: []source.Capture{t.capture}}
 	}
-	s.catalog.Store(&catalog)
-	s.keepWatches(catalog)
+	s.listed.Store(c)
+	s.keepWatches(c.byID)
 	return tables, nil
 }
 
 // Untracked says of each table without a change table how it gets one.
 func (s *Source) Untracked(ctx context.Context) (map[string]string, error) {
-	_, names, err := s.readCatalog(ctx)
-	untracked := make(map[string]string, len(names))
-	for _, name := range names {
+	c, err := s.readCatalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	untracked := make(map[string]string, len(c.untracked))
+	for _, name := range c.untracked {
 		untracked[name.String()] = "the Replicate task with Store Changes turned on (if it is, set --qlik-suffix to the task's suffix)"
 	}
-	return untracked, err
+	return untracked, nil
 }
 
 // verify fails if a table's columns are no longer those that were read by.

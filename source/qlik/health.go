@@ -16,7 +16,7 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 		Now: time.Now(), Backlogs: make([]source.Backlog, len(cursors)), Capture: source.CaptureUnknown,
 		Reason: "the change tables do not tell a stopped Replicate task from an idle one; watch the task in Replicate",
 	}
-	unlisted := func(c source.Cursor) bool { return (*s.catalog.Load())[c.Capture.ID] == nil }
+	unlisted := func(c source.Cursor) bool { return s.listed.Load().byID[c.Capture.ID] == nil }
 	if slices.ContainsFunc(cursors, unlisted) {
 		if _, err := s.Tables(ctx); err != nil {
 			return health, err

@@ -29,6 +29,12 @@ type host struct {
 	// order: schema, table, index, whether it is unique, and column. A primary key
 	// comes before its table's other indexes.
 	indexesSQL string
+	// tracesSQL, unless empty, selects for each table: schema, table, and the trace,
+	// storedAt and filtered of its definition.
+	tracesSQL string
+	// predates is a condition on a change row, given its sequence: it was stored before
+	// the table whose name is a parameter got its storage. It goes with tracesSQL.
+	predates func(sequence, table string) string
 	// sizeSQL, unless empty, selects the rows, bytes, schema and name of each table.
 	sizeSQL string
 	// oneTable is a condition on two parameters, which takes the place of the

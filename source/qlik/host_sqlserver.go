@@ -13,6 +13,7 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/widetext"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 	"github.com/ctcast/ctcast/source/sqlserver"
@@ -40,6 +41,7 @@ func sqlServerHost() *host {
 			Explain: explainSQLServer,
 		},
 		open:    openSQLServer,
+		stream:  streamOnSQLServer,
 		count:   "COUNT_BIG",
 		nameSQL: `SELECT DB_NAME()`,
 		// A parameter becomes varchar in the database's code page, so it cannot name every value of another.
@@ -59,6 +61,10 @@ JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_i
 JOIN sys.columns c ON c.object_id = k.object_id AND c.column_id = k.column_id
 WHERE k.key_ordinal > 0 AND i.is_disabled = 0 AND i.is_hypothetical = 0 AND i.has_filter = 0
 ORDER BY t.object_id, i.is_primary_key DESC, i.index_id, k.key_ordinal`,
+		// modify_date moves with every ALTER TABLE, and with the table's indexes.
+		tracesSQL: `SELECT s.name, t.name, CONVERT(varchar(23), t.modify_date, 126), DATEDIFF_BIG(millisecond, '20000101', t.create_date), 0
+FROM ` + sqlServerTables + ` WHERE t.is_ms_shipped = 0`,
+		predates: predatesOnSQLServer,
 		sizeSQL: `SELECT SUM(p.rows), NULL, s.name, t.name FROM ` + sqlServerTables + ` JOIN sys.partitions p ON p.object_id = t.object_id
 WHERE p.index_id <= 1 ` + allTables + ` GROUP BY s.name, t.name`,
 		oneTable:        `s.name = @p1 AND t.name = @p2`,
@@ -72,6 +78,10 @@ WHERE p.index_id <= 1 ` + allTables + ` GROUP BY s.name, t.name`,
 				verb, to := grantWords(undo)
 				return fmt.Sprintf("%s %s ON SCHEMA::%s %s %s;\n", verb, rights, schema, to, login)
 			},
+			tableRight: func(_, table, login string, undo bool) string {
+				verb, to := grantWords(undo)
+				return fmt.Sprintf("%s SELECT ON %s %s %s;\n", verb, table, to, login)
+			},
 			createIndex: func(index, literal, table, column string) string {
 				return fmt.Sprintf("IF NOT EXISTS (SELECT * FROM sys.indexes WHERE object_id = OBJECT_ID(N%s) AND name = N%s)\n  CREATE INDEX %s ON %s (%s);\n",
 					quoteText(table), literal, index, table, column)
@@ -83,11 +93,62 @@ WHERE p.index_id <= 1 ` + allTables + ` GROUP BY s.name, t.name`,
 	}
 }
 
+// predatesOnSQLServer goes by the time in a sequence, as rows do not show when they were stored.
+func predatesOnSQLServer(sequence, table string) string {
+	return fmt.Sprintf(`%s < (SELECT REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(varchar(22),
+  DATEADD(minute, -DATEPART(tzoffset, SYSDATETIMEOFFSET()), create_date), 121), '-', ''), ' ', ''), ':', ''), '.', '')
+FROM sys.tables WHERE object_id = OBJECT_ID(%s))`, sequence, table)
+}
+
+// wideAlias names the items of a select list that are text in UTF-16. The driver
+// would replace an unpaired surrogate, so they are read as bytes.
+const wideAlias = "ctcast_utf16"
+
 func selectOnSQLServer(quoted string, column source.Column) string {
-	if column.Kind == source.UUID {
+	switch name, _, _ := strings.Cut(column.SQLType, "("); name {
+	case "uniqueidentifier":
 		return "CAST(" + quoted + " AS char(36))"
+	case "ntext":
+		return "CAST(CAST(" + quoted + " AS nvarchar(max)) AS varbinary(max)) AS " + wideAlias
+	case "nchar", "nvarchar":
+		if name != column.SQLType { // a limited length is cheaper to send
+			return "CAST(" + quoted + " AS varbinary(8000)) AS " + wideAlias
+		}
+		return "CAST(" + quoted + " AS varbinary(max)) AS " + wideAlias
 	}
 	return quoted
+}
+
+// streamOnSQLServer decodes the items that have wideAlias.
+func streamOnSQLServer(ctx context.Context, pool *sql.DB, statement string, args []any, each func([]driver.Value) error) error {
+	rows, err := pool.QueryContext(ctx, statement, args...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }() // rows.Err has told what matters
+	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	scanned, targets, values := make([]any, len(names)), make([]any, len(names)), make([]driver.Value, len(names))
+	for i := range targets {
+		targets[i] = &scanned[i]
+	}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		for i, value := range scanned {
+			values[i] = value
+			if wide, ok := value.([]byte); ok && names[i] == wideAlias {
+				values[i] = widetext.AppendDecoded([]byte{}, wide)
+			}
+		}
+		if err := each(values); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 // operandOnSQLServer gives a parameter the column's type. Otherwise the column

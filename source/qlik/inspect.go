@@ -93,7 +93,7 @@ func (s *Source) inspectImages(ctx context.Context, t *changeTable) (source.Find
 	})
 	finding := source.Finding{Level: source.LevelOK, Check: "before-images", Cause: "no recent update lacks its before image"}
 	if seen[replicate.Update] && !seen[replicate.BeforeImage] {
-		finding.Level, finding.Cause = source.LevelWarning, "updates have no before image, so one that changes a key leaves the old key in the topic"
+		finding.Level, finding.Cause = source.LevelWarning, "updates have no before image, so one that changes a key holds the table, or without a change_mask leaves the old key in the topic"
 		finding.Remedy = `in the task's Store Changes settings, choose "Store before and after image"`
 	}
 	return finding, err

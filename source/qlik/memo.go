@@ -14,6 +14,17 @@ const halfRows = 100_000
 // From and up to Through are counted in two halves, of which the older is dropped
 // from time to time.
 type memo struct {
+	// Version is zero in the memos of releases that published partial rows.
+	Version int `json:"version,omitempty"`
+	// Table is the identity of the full-load table, which a reload changes.
+	Table string `json:"table,omitempty"`
+	// Excused is the last key change without a before image that an operator has moved the table before.
+	Excused sequence  `json:"excused,omitempty"`
+	Load    loadCheck `json:"load,omitzero"`
+	// Total counts all rows after Floor and up to Through, for the census.
+	Floor sequence `json:"floor,omitempty"`
+	Total int64    `json:"total,omitempty"`
+
 	// Marker is a row that must still be there: the last that was read, or before
 	// that the first to be read. Rows are removed oldest first, or all at once.
 	Marker sequence `json:"marker,omitempty"`
@@ -25,6 +36,17 @@ type memo struct {
 	Newer   int64    `json:"newer,omitempty"`
 	// Began is when the newer half did, in seconds since 1970.
 	Began int64 `json:"began,omitempty"`
+}
+
+const memoVersion = 1
+
+// newMemo is that of a table which has published nothing after a sequence.
+func newMemo(t *changeTable, marker, at sequence) memo {
+	m := memo{Version: memoVersion, Marker: marker, Floor: at}
+	if t.loaded != nil {
+		m.Table = t.loaded.identity
+	}
+	return m.countingFrom(at)
 }
 
 func parseMemo(text source.Memo) (m memo, err error) {
@@ -41,9 +63,11 @@ func (m memo) text() source.Memo {
 
 func (m memo) rows() int64 { return m.Older + m.Newer }
 
-// countingFrom forgets the counted rows.
+// countingFrom forgets both halves.
 func (m memo) countingFrom(at sequence) memo {
-	return memo{Marker: m.Marker, From: at, Middle: at, Through: at}
+	m.From, m.Middle, m.Through = at, at, at
+	m.Older, m.Newer, m.Began = 0, 0, 0
+	return m
 }
 
 // full reports whether the older half is due to be dropped.
@@ -52,7 +76,18 @@ func (m memo) full(now time.Time, window time.Duration) bool {
 }
 
 func (m memo) withoutOlder() memo {
-	return memo{Marker: m.Marker, From: m.Middle, Middle: m.Through, Through: m.Through, Older: m.Newer}
+	m.From, m.Middle = m.Middle, m.Through
+	m.Older, m.Newer, m.Began = m.Newer, 0, 0
+	return m
+}
+
+// adding counts published rows for the census. Their growth is their inserts less their deletes.
+func (m memo) adding(rows, growth int64) memo {
+	m.Total += rows
+	if m.Load.Counted {
+		m.Load.Rows += growth
+	}
+	return m
 }
 
 // with counts a page's rows, of which the last has the given sequence.

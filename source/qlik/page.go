@@ -3,7 +3,9 @@ package qlik
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -33,25 +35,27 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		return source.Page{}, err
 	}
 	after := max(replicate.SequenceAt(from.After), m.Through)
-	// The last sequence of a full result may lack rows, so it takes more than a pair to get on.
-	const fewestRows = 3
-	read := pageRead{Decoder: s.db.NewDecoder(), table: t, capture: from.Capture, layout: t.layoutOf(from.Capture), through: after}
-	err = s.readPage(ctx, &read, replicate.SequenceAt(from.Until), max(fewestRows, s.db.RowsWithin(t.capture.ID, limit)), limit.Bytes)
-	if sqlreader.Passing(err) {
+	read := &pageRead{Decoder: s.db.NewDecoder(), table: t, capture: from.Capture, layout: s.layoutOf(t, from.Capture), after: after, through: after}
+	read.layout.Excused = m.Excused
+	if err := s.readVerified(ctx, read, m, replicate.SequenceAt(from.Until), limit); err != nil {
 		return source.Page{}, err
 	}
-	// A changed or emptied table would explain any other error.
-	if err := s.verify(ctx, t.definition); err != nil {
-		return source.Page{}, err
+	counted := m.adding(int64(read.rows), read.growth()) // before any change is taken out
+	err = s.mend(ctx, read, m.Floor)
+	if lag, lags := errors.AsType[*lagError](err); lags {
+		n := slices.IndexFunc(read.changes, func(c source.Change) bool { return replicate.SequenceAt(c.Position) >= lag.at })
+		if n <= 0 {
+			return source.Page{}, s.awaitTable(ctx, t, from.Capture, lag)
+		}
+		// What precedes that change need not wait.
+		from.Until = replicate.SequenceAt(read.changes[n-1].Position).Position()
+		return s.ReadChanges(ctx, from, limit)
 	}
-	if err := s.checkMarker(ctx, t, m); err != nil {
-		return source.Page{}, err
-	}
-	// What precedes a row that cannot be read is published first.
-	if err != nil && (read.rows == 0 || !concernsTable(err)) {
+	if err != nil {
 		return source.Page{}, err
 	}
 	if now := time.Now(); read.rows > 0 {
+		m = counted
 		if m.full(now, s.cfg.LateWindow) {
 			if m, err = s.recount(ctx, t, m); err != nil {
 				return source.Page{}, err
@@ -60,22 +64,51 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		}
 		m = m.with(read.rows, read.through, now)
 	}
-	s.untangle(&read, after)
 	s.db.Observe(t.capture.ID, read.rows, read.bytes())
 	return source.Page{Changes: read.changes, Through: read.through.Position(), Memo: m.text(), Bytes: read.bytes(), Release: read.Release}, nil
 }
 
-// untangle takes out of a page the leaving of keys that other rows have taken.
-// The table may lag, so it cannot settle the cases that the rows leave in doubt.
-func (s *Source) untangle(r *pageRead, after sequence) {
-	var moves *replicate.Moves
-	s.withWatch(r.table, func(w *watch) {
-		if moves, w.moves = w.moves, nil; moves == nil || w.movesOf != r.capture || w.movesThrough != after {
-			moves = replicate.NewMoves(r.capture)
-		}
-	})
-	r.changes = moves.Untangle(r.changes)
-	s.withWatch(r.table, func(w *watch) { w.moves, w.movesOf, w.movesThrough = moves, r.capture, r.through })
+// readVerified reads a page, and then makes sure that the change table is as it was.
+func (s *Source) readVerified(ctx context.Context, r *pageRead, m memo, until sequence, limit source.Limit) error {
+	// The last sequence of a full result may lack rows, so it takes more than a pair to get on.
+	const fewestRows = 3
+	err := s.readPage(ctx, r, until, max(fewestRows, s.db.RowsWithin(r.table.capture.ID, limit)), limit.Bytes)
+	if sqlreader.Passing(err) {
+		return err
+	}
+	// A changed or emptied table would explain any other error.
+	if err := s.verify(ctx, r.table.definition); err != nil {
+		return err
+	}
+	if err := s.checkMarker(ctx, r.table, m); err != nil {
+		return err
+	}
+	// What precedes a row that cannot be read is published first.
+	if r.rows > 0 && concernsTable(err) {
+		return nil
+	}
+	return withRemedy(err)
+}
+
+// mend settles what a page's rows leave open, with the help of the table.
+func (s *Source) mend(ctx context.Context, r *pageRead, floor sequence) error {
+	if err := s.checkKeys(ctx, r); err != nil {
+		return err
+	}
+	trail, err := s.takeTrail(ctx, r, floor)
+	if err != nil {
+		return err
+	}
+	completion := s.newCompletion(r)
+	if err := s.untangle(ctx, r, trail.moves); err != nil {
+		return err
+	}
+	if err := completion.complete(ctx, trail); err != nil {
+		return err
+	}
+	trail.through = r.through
+	s.withWatch(r.table, func(w *watch) { w.trail = trail })
+	return nil
 }
 
 // pageRead turns rows into changes, one whole sequence at a time.
@@ -85,10 +118,10 @@ type pageRead struct {
 	capture *source.Capture
 	layout  replicate.Layout
 
-	// changes are those of the rows up to a sequence.
-	changes []source.Change
-	rows    int
-	through sequence
+	// changes are those of the rows after one sequence and up to another.
+	changes        []source.Change
+	rows           int
+	after, through sequence
 	// open are the rows so far of the sequence after that.
 	open []replicate.Row
 	// transaction is the last row's, which the next usually shares.
@@ -97,6 +130,24 @@ type pageRead struct {
 
 func (r *pageRead) bytes() int { return r.Bytes + len(r.changes)*int(unsafe.Sizeof(source.Change{})) }
 
+// growth is the number of inserts less that of deletes.
+func (r *pageRead) growth() (rows int64) {
+	for i := range r.changes {
+		switch r.changes[i].Op {
+		case source.Create:
+			rows++
+		case source.Delete:
+			rows--
+		default:
+		}
+	}
+	return rows
+}
+
+func (r *pageRead) endsSequence(next []byte) bool {
+	return len(r.open) > 0 && string(next) != string(r.open[0].Sequence)
+}
+
 func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows, mostBytes int) error {
 	q, seen, cut := s.queryOn(r.table), 0, false
 	// The qualifier keeps ORDER BY from meaning an item of the select list.
@@ -104,7 +155,8 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows
 	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
 		r.changes = r.MakeRoom(r.changes, rows-seen)
 		digits := record[sequenceCell].Unpadded()
-		if seen++; len(r.open) > 0 && string(digits) != string(r.open[0].Sequence) {
+		seen++
+		if r.endsSequence(digits) {
 			if err := r.closeSequence(); err != nil {
 				return err
 			}
@@ -150,7 +202,7 @@ func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
 		row.Operation = replicate.ParseOperation(name)
 	}
 	if row.Operation == replicate.Update || row.Operation == replicate.Delete {
-		row.Mask = r.maskOf(record[maskCell])
+		row.Mask = r.table.maskOf(record[maskCell])
 	}
 	if id := record[transactionCell].Unpadded(); !bytes.Equal(id, r.transaction) {
 		r.transaction = bytes.Clone(id)
@@ -160,17 +212,6 @@ func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
 		r.open = append(r.open, row)
 	}
 	return err
-}
-
-// maskOf also reads hex, as targets without a binary type have it.
-func (r *pageRead) maskOf(cell sqlreader.Cell) replicate.Mask {
-	if cell.IsNull() {
-		return nil
-	}
-	if r.table.mask.Kind == source.Binary {
-		return append(replicate.Mask{}, cell.Bytes()...)
-	}
-	return replicate.ParseMask(cell.Text())
 }
 
 // awaitsUpdate reports whether the page would end on a before image.

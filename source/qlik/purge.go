@@ -38,6 +38,13 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough
 	if _, err := s.recount(ctx, t, m); err != nil {
 		return err
 	}
+	_, err = briefly(ctx, func(ctx context.Context) (err error) {
+		_, err = s.recountAll(ctx, t, m)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	q := s.queryOn(t)
 	last, err := s.findSequence(ctx, q, fmt.Sprintf("SELECT %s WHERE %s AND %s",
 		newestRow(q), q.is("<", min(replicate.SequenceAt(cursor.After), m.Marker)), q.is("<=", oldEnough)))
@@ -50,6 +57,7 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough
 		result.Rows, err = s.countRows(ctx, q, q.between("", last))
 		return err
 	}
+	defer s.censusSoon(t) // until the rest is counted, a late row could pass for a purged one
 	for done := sequence(""); done < last; {
 		var rows int64
 		if done, rows, err = s.deleteSome(ctx, t, done, last); err != nil {

@@ -17,12 +17,12 @@ import (
 type query struct {
 	params *sqlreader.Params
 	table  *changeTable
-	// from and sequence are the quoted names of the table and of that column.
-	from, sequence string
+	// These are the quoted names of the table and of two header columns.
+	from, sequence, operation string
 }
 
 func (s *Source) queryOn(t *changeTable) query {
-	return query{params: s.db.Params(), table: t, from: s.qualify(t.tableName), sequence: s.db.Quote(t.sequence.Name)}
+	return query{params: s.db.Params(), table: t, from: s.qualify(t.tableName), sequence: s.db.Quote(t.sequence.Name), operation: s.db.Quote(t.operation.Name)}
 }
 
 // is returns a comparison of the table's sequence with one.
@@ -33,6 +33,16 @@ func (q query) is(comparison string, at sequence) string {
 
 func (q query) between(after, through sequence) string {
 	return q.is(">", after) + " AND " + q.is("<=", through)
+}
+
+// does is a condition on a row's operation. The qualifier is empty or ends in a dot.
+func (q query) does(qualifier string, operation replicate.Operation) string {
+	return fmt.Sprintf("%s%s LIKE '%c%%'", qualifier, q.operation, operation)
+}
+
+// growth is an aggregate: the number of inserts less that of deletes.
+func (q query) growth(qualifier string) string {
+	return fmt.Sprintf("SUM(CASE WHEN %s THEN 1 WHEN %s THEN -1 ELSE 0 END)", q.does(qualifier, replicate.Insert), q.does(qualifier, replicate.Delete))
 }
 
 func (s *Source) countRows(ctx context.Context, q query, where string) (int64, error) {
@@ -49,7 +59,15 @@ func (s *Source) findSequence(ctx context.Context, q query, statement string) (s
 	if record == nil || record[0].IsNull() {
 		return "", sqlreader.ForTable(err, q.from)
 	}
-	return replicate.ParseSequence(record[0].Text())
+	found, err := replicate.ParseSequence(record[0].Text())
+	return found, withRemedy(err)
+}
+
+func withRemedy(err error) error {
+	if errors.Is(err, replicate.ErrForeignRow) {
+		return fmt.Errorf("%w; delete it from the change table", err)
+	}
+	return err
 }
 
 // probe is a question about one capture that has a sequence for an answer.
@@ -107,6 +125,7 @@ func (s *Source) answerAtOnce(ctx context.Context, probes []*probe) error {
 	err := s.db.Query(ctx, strings.Join(selects, " UNION ALL "), params, func(r sqlreader.Record) error {
 		if p := probes[r[0].Int()]; !r[1].IsNull() {
 			p.found, p.fault = replicate.ParseSequence(r[1].Text())
+			p.fault = withRemedy(p.fault)
 		}
 		return nil
 	})

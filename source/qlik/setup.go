@@ -17,6 +17,7 @@ import (
 type scriptDialect struct {
 	createLogin  func(login, literal string) string
 	schemaRights func(schema, rights, login string, undo bool) string
+	tableRight   func(schema, table, login string, undo bool) string
 	createIndex  func(index, literal, table, column string) string
 	dropIndex    func(index, schema, table string) string
 }
@@ -36,7 +37,7 @@ const scriptHeading = `-- For Qlik Replicate's target database. Run it as the us
 `
 
 // SetupScript returns the statements that give a login its rights, and each
-// change table its index. It asks the database which change tables there are.
+// change table its indexes. It asks the database which change tables there are.
 func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, error) {
 	words := s.host.script
 	switch {
@@ -46,7 +47,11 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 	case setup.Platform != "" || setup.ManageCapture:
 		return "", errors.New("--platform and --manage-capture mean nothing for Replicate's change tables; leave them out")
 	}
-	tables, err := s.selectTables(ctx, setup.Tables)
+	listed, err := s.readCatalog(ctx)
+	if err != nil {
+		return "", err
+	}
+	tables, err := selectTables(listed.tracked, setup.Tables)
 	if err != nil {
 		return "", err
 	}
@@ -61,27 +66,37 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 	}
 	granted := map[string]bool{}
 	for _, t := range tables {
-		schema, table := s.db.Quote(t.schema), s.qualify(t.tableName)
+		schema := s.db.Quote(t.schema)
 		if !granted[schema] {
 			granted[schema] = true
 			script.WriteString(words.schemaRights(schema, rights, login, setup.Undo))
 		}
-		// Short, as PostgreSQL cuts names, which must differ within a schema.
-		index := fmt.Sprintf("ctcast_seq_%.6x", sha256.Sum256([]byte(t.name)))
-		if setup.Undo {
-			script.WriteString(words.dropIndex(s.db.Quote(index), schema, table))
-		} else if !t.indexed() {
-			script.WriteString(words.createIndex(s.db.Quote(index), quoteText(index), table, s.db.Quote(t.sequence.Name)))
+		script.WriteString(s.indexStatement(t, "seq", []string{t.sequence.Name}, setup.Undo))
+		// Completing a row looks for the later changes of its key.
+		if keys := t.capture.Keys; len(keys) > 0 && (!s.cfg.WholeRows || setup.Undo) {
+			script.WriteString(s.indexStatement(t, "key", keys[0].Columns, setup.Undo))
 		}
+	}
+	for _, status := range listed.statuses {
+		script.WriteString(words.tableRight(s.db.Quote(status.schema), s.qualify(status.tableName), login, setup.Undo))
 	}
 	return script.String(), nil
 }
 
-func (s *Source) selectTables(ctx context.Context, patterns []string) (selected []*changeTable, err error) {
-	tracked, _, err := s.readCatalog(ctx)
-	if err != nil {
-		return nil, err
+// indexStatement returns nothing if the change table has such an index.
+func (s *Source) indexStatement(t *changeTable, purpose string, columns []string, undo bool) string {
+	// Short, as PostgreSQL cuts names, which must differ within a schema.
+	index := fmt.Sprintf("ctcast_%s_%.6x", purpose, sha256.Sum256([]byte(t.name)))
+	if undo {
+		return s.host.script.dropIndex(s.db.Quote(index), s.db.Quote(t.schema), s.qualify(t.tableName))
 	}
+	if t.indexed(columns[0]) {
+		return ""
+	}
+	return s.host.script.createIndex(s.db.Quote(index), quoteText(index), s.qualify(t.tableName), s.joinColumns(columns, "%[1]s", ", "))
+}
+
+func selectTables(tracked []*changeTable, patterns []string) (selected []*changeTable, err error) {
 	names := make([]string, len(tracked))
 	for i, t := range tracked {
 		names[i] = t.of.String()

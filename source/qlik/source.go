@@ -3,7 +3,7 @@
 //
 // Replicate does not say how far a change table is complete. So rows are read
 // only up to a sequence that was there a settling interval ago, and those that
-// were published last are counted again, to notice one that came later still.
+// were published are counted again, to notice one that came later still.
 package qlik
 
 import (
@@ -18,7 +18,6 @@ import (
 	"github.com/ctcast/ctcast/internal/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/replicate"
-	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
@@ -34,8 +33,10 @@ type Config struct {
 	Suffix, HeaderPrefix string
 	// Settle is how long a row must have been visible before it is read, so that
 	// rows with lower sequences can arrive. LateWindow is for how long after that
-	// such a row is at least noticed.
+	// such a row is noticed at once.
 	Settle, LateWindow time.Duration
+	// WholeRows says that Replicate's source logs every column, so that NULL is always NULL.
+	WholeRows bool
 	// Keys maps names or globs to columns that are unique though no index says so.
 	Keys map[string][]string
 }
@@ -57,11 +58,10 @@ type sequence = replicate.Sequence
 type Source struct {
 	presentRows
 	lsns
-	cfg  Config
-	host *host
-	db   *sqlreader.DB
-	// catalog has the change tables as last listed, by Capture.ID.
-	catalog atomic.Pointer[map[string]*changeTable]
+	cfg    Config
+	host   *host
+	db     *sqlreader.DB
+	listed atomic.Pointer[catalog]
 
 	mu      sync.Mutex
 	watches map[string]*watch
@@ -94,7 +94,7 @@ func New(cfg Config) (*Source, error) {
 	}
 	s.db = sqlreader.New(pool, s.host.Dialect, sqlreader.Options{Timeout: cfg.Connection.Timeout, Connections: cfg.Connection.Connections, Stream: s.host.stream})
 	s.presentRows = sqlreader.NewRows(s.db, s.locateRows)
-	s.catalog.Store(&map[string]*changeTable{})
+	s.listed.Store(&catalog{})
 	return s, nil
 }
 
@@ -111,7 +111,7 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 }
 
 func (s *Source) locate(capture *source.Capture) (*changeTable, error) {
-	table := (*s.catalog.Load())[capture.ID]
+	table := s.listed.Load().byID[capture.ID]
 	if table == nil || capture.Version != "" && table.capture.Version != capture.Version {
 		return nil, source.Errorf(source.ErrCatalogChanged, "change table %q is no longer as it was listed", capture.Name)
 	}
@@ -134,27 +134,4 @@ func (s *Source) locateRows(capture *source.Capture) (sqlreader.Table, error) {
 		rows.Estimate, rows.EstimateParams = s.only(s.host.sizeSQL, table.loaded.tableName)
 	}
 	return rows, nil
-}
-
-// CheckRowsVisible fails if the login sees fewer rows than the table has.
-// PostgreSQL needs no check, as the session makes it refuse a filtered read.
-func (s *Source) CheckRowsVisible(ctx context.Context, capture *source.Capture) error {
-	table, err := s.locateRows(capture)
-	if err != nil || !s.host.filtersSilently {
-		return err
-	}
-	secured := rowsecurity.Table{Name: table.Name, Query: func(statement string) ([]int64, error) {
-		row, err := s.db.QueryRow(ctx, statement, s.db.Params(table.Name))
-		numbers := make([]int64, len(row))
-		for i := range row {
-			numbers[i] = row[i].Int()
-		}
-		return numbers, sqlreader.ForTable(err, table.Name)
-	}}
-	policy, err := secured.Policy()
-	if err != nil || policy == rowsecurity.Unfiltered {
-		return err
-	}
-	_, err = secured.CompareCounts(policy)
-	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/replicate"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
 // changeTable is a change table as it was listed. It never changes afterwards.
@@ -35,21 +36,44 @@ func (s *Source) newChangeTable(of tableName, d, loaded *definition) *changeTabl
 	}
 	t.findColumns()
 	t.findKeys()
+	t.findTraces()
+	t.capture.Fault = t.checkVisible()
 	if len(t.capture.Keys) == 0 && (s.host.keysOnly || loaded == nil) {
 		t.capture.KeyFault = "the database shows no key for it (any columns that are unique will do, even without an index)"
 	}
-	if !s.host.keysOnly && !t.indexed() {
+	if !s.host.keysOnly && !t.indexed(t.sequence.Name) {
 		t.warn("change table %q has no index on %s, so every poll scans it; `ctcast setup-sql` prints the statement", t.capture.Name, t.sequence.Name)
-	}
-	if t.mask == nil {
-		t.warn("change table %q has no change_mask, so a value that Replicate did not supply is published as NULL; "+
-			"turn that header column on unless its source logs whole rows", t.capture.Name)
 	}
 	return t
 }
 
-func (t *changeTable) indexed() bool {
-	return slices.ContainsFunc(t.indexes, func(i index) bool { return i.columns[0] == t.sequence.Name })
+// indexed reports whether an index of the change table begins with a column.
+func (t *changeTable) indexed(name string) bool {
+	return slices.ContainsFunc(t.indexes, func(i index) bool { return i.columns[0] == name })
+}
+
+func (t *changeTable) findTraces() {
+	t.capture.Traces = map[string]string{}
+	if t.trace != "" {
+		t.capture.Traces["its change table was altered"] = t.trace
+	}
+	if t.loaded != nil && t.loaded.trace != "" {
+		t.capture.Traces["it was altered, emptied or rewritten"] = t.loaded.trace
+	}
+}
+
+// checkVisible fails if the login would misread the change table, or see there
+// what the table hides from it.
+func (t *changeTable) checkVisible() error {
+	if t.filtered || t.loaded != nil && t.loaded.filtered {
+		return errRowSecurity
+	}
+	for _, header := range []*column{t.sequence, t.operation, t.mask, t.transaction} {
+		if header != nil && header.guard != "" {
+			return source.Errorf(source.ErrUnreadable, "column %q of change table %q %s", header.Name, t.capture.Name, header.guard)
+		}
+	}
+	return nil
 }
 
 func (t *changeTable) warn(format string, args ...any) {
@@ -137,7 +161,7 @@ func (t *changeTable) keyOf(names []string) (key source.Key, ok bool) {
 	return key, len(names) > 0
 }
 
-// addDeclaredKeys takes the user's word for keys that no index has. No load pages
+// addDeclaredKeys adds the user's keys that no index has. No load pages
 // by them, which would scan for each chunk and pass over any repeated key.
 func (s *Source) addDeclaredKeys(tables []*changeTable) {
 	names := make([]string, len(tables))
@@ -170,10 +194,24 @@ func (t *changeTable) setVersion() {
 }
 
 // layoutOf returns where masks have the columns that a capture was narrowed to.
-func (t *changeTable) layoutOf(capture *source.Capture) replicate.Layout {
-	layout := replicate.Layout{First: t.firstData, End: len(t.columns)}
-	for _, wanted := range capture.Columns {
+func (s *Source) layoutOf(t *changeTable, capture *source.Capture) replicate.Layout {
+	layout := replicate.Layout{First: t.firstData, End: len(t.columns), WholeRows: s.cfg.WholeRows}
+	for i, wanted := range capture.Columns {
+		if slices.Contains(capture.Key, wanted.Name) {
+			layout.Key = append(layout.Key, i)
+		}
 		layout.Columns = append(layout.Columns, slices.IndexFunc(t.columns, func(c column) bool { return c.Name == wanted.Name }))
 	}
 	return layout
+}
+
+// maskOf also reads hex, as targets without a binary type have it.
+func (t *changeTable) maskOf(cell sqlreader.Cell) replicate.Mask {
+	if cell.IsNull() {
+		return nil
+	}
+	if t.mask.Kind == source.Binary {
+		return append(replicate.Mask{}, cell.Bytes()...)
+	}
+	return replicate.ParseMask(cell.Text())
 }

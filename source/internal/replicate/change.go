@@ -64,20 +64,33 @@ func within(m Mask, first, end int) bool {
 	return true
 }
 
-// Layout says which bits of a mask stand for what.
+// ErrForeignRow is the source.ErrUnreadable of a row that Replicate cannot have
+// written. It has no remedy, which depends on where the row is kept.
+var ErrForeignRow = source.Errorf(source.ErrUnreadable, "foreign row")
+
+// Layout says how to read the rows of one change table.
 type Layout struct {
 	// Columns has the bit of each column that is read.
 	Columns []int
 	// The bits from First up to before End are data columns, read or not.
 	First, End int
+	// Key has the places of the key's columns among those that are read.
+	Key []int
+	// WholeRows says that Replicate's source logs every column, so that NULL is always NULL.
+	WholeRows bool
+	// Excused is the last sequence at which a key may change without a before image.
+	Excused Sequence
 }
 
 // AppendChanges adds the changes of the rows that share one sequence, which it reorders.
+//
+// A NULL that may only mean "not logged" becomes Unavailable. If its column is among
+// an update's Changed, the update has either set it to NULL or left it as it was.
 func (l *Layout) AppendChanges(changes []source.Change, rows []Row) ([]source.Change, error) {
 	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.Operation, b.Operation) })
 	at, images := rows[0].Sequence, 0
 	if len(rows) > math.MaxUint8 {
-		return nil, source.Errorf(source.ErrUnreadable, "over %d rows have change_seq %s, so Replicate did not write them; delete them", math.MaxUint8, at)
+		return nil, source.Errorf(ErrForeignRow, "over %d rows have change_seq %s, so Replicate did not write them", math.MaxUint8, at)
 	}
 	for images < len(rows) && rows[images].Operation == BeforeImage {
 		images++
@@ -93,50 +106,69 @@ func (l *Layout) AppendChanges(changes []source.Change, rows []Row) ([]source.Ch
 			change.Op, change.Before = source.Delete, row.Values
 			l.markOmitted(row)
 		case Update:
-			if change.Op, change.After = source.Update, row.Values; len(before) > 0 {
+			change.Op, change.After = source.Update, row.Values
+			if len(before) > 0 {
 				change.Before, before = before[0].Values, before[1:]
 			}
-			l.completeUpdate(&change, row.Mask)
+			if change.Before == nil && at > l.Excused && l.FlagsKey(row.Mask) {
+				return nil, source.Errorf(source.ErrMissed, "the update at change_seq %s changed a row's key, and has no before image to tell the old one; "+
+					`in the task's Store Changes settings, choose "Store before and after image"`, at)
+			}
+			l.readUpdate(&change, row.Mask)
 		case Truncate:
 			return nil, source.Errorf(source.ErrGap, "the table was truncated at change_seq %s, and Replicate does not store which rows that removed", at)
 		default:
-			return nil, source.Errorf(source.ErrUnreadable, "the row with change_seq %s has an operation that ctcast does not know; "+
-				"delete that row, or pass it with `ctcast offsets set --to %s`", at, at.Position())
+			return nil, source.Errorf(ErrForeignRow, "the row with change_seq %s (position %s) has an operation that ctcast does not know", at, at.Position())
 		}
 		changes = append(changes, change)
 	}
 	return changes, nil
 }
 
-// markOmitted goes by a delete's mask, which flags the key. The source may have logged no more.
+// FlagsKey reports whether an update's mask says that the key was changed.
+func (l *Layout) FlagsKey(flags Mask) bool {
+	return within(flags, l.First, l.End) && slices.ContainsFunc(l.Key, func(place int) bool { return flags.Has(l.Columns[place]) })
+}
+
+// markOmitted allows for a source that logs no more of a deleted row than its key.
 func (l *Layout) markOmitted(row *Row) {
-	if row.Mask == nil {
+	// With neither a mask nor a key, nothing would be left to find the row by.
+	if l.WholeRows || row.Mask == nil && len(l.Key) == 0 {
 		return
 	}
 	for i, bit := range l.Columns {
-		if row.Values[i].State == source.Null && !row.Mask.Has(bit) {
+		if row.Values[i].State == source.Null && !row.Mask.Has(bit) && !slices.Contains(l.Key, i) {
 			row.Values[i].State = source.Unavailable
 		}
 	}
 }
 
-// completeUpdate finds the changed columns. Of the others, a NULL may only mean
-// that the value was not logged, unless the other image has it.
-func (l *Layout) completeUpdate(change *source.Change, flags Mask) {
-	masked := l.explains(flags, change)
+// readUpdate finds the changed columns, and the values that were not logged.
+func (l *Layout) readUpdate(change *source.Change, flags Mask) {
+	masked, paired := l.explains(flags, change), change.Before != nil
 	for i, bit := range l.Columns {
 		after, before := &change.After[i], &source.Value{}
-		if change.Before != nil {
+		if paired {
 			before = &change.Before[i]
 		}
-		switch {
-		case !masked:
-			if change.Before == nil || !sqlreader.Equal(*before, *after) {
-				change.Changed = append(change.Changed, i)
-			}
-		case flags.Has(bit):
+		changed := flags.Has(bit)
+		if !masked {
+			changed = !paired || !sqlreader.Equal(*before, *after)
+		}
+		if changed {
 			change.Changed = append(change.Changed, i)
-		case !sqlreader.ShareValue(before, after):
+		}
+		switch {
+		case changed:
+			// A flag between two NULLs may be another column's. With neither a mask nor a
+			// before image, nothing says that a NULL was set.
+			unexplained := masked && paired || !masked && !paired
+			nulls := before.State == source.Null && after.State == source.Null
+			if nulls && unexplained && !l.WholeRows && len(l.Key) > 0 {
+				after.State = source.Unavailable
+			}
+		case sqlreader.ShareValue(before, after), l.WholeRows:
+		default:
 			before.State, after.State = source.Unavailable, source.Unavailable
 		}
 	}

@@ -30,7 +30,7 @@ func spell(image source.Row) (letters string) {
 }
 
 func TestRowsOfOneSequenceBecomeChanges(t *testing.T) {
-	layout := Layout{Columns: []int{7, 8, 9}, First: 7, End: 10}
+	layout := Layout{Columns: []int{7, 8, 9}, First: 7, End: 10, Key: []int{0}}
 	last, key := Mask{0, 2}, Mask{0x80}
 	for name, test := range map[string]struct {
 		rows []Row
@@ -40,13 +40,14 @@ func TestRowsOfOneSequenceBecomeChanges(t *testing.T) {
 		"a flagged NULL is a NULL":             {[]Row{row('B', nil, "abc"), row('U', last, "ab-")}, "u abc>ab- [2]"},
 		"an unflagged NULL was not supplied":   {[]Row{row('B', nil, "a-c"), row('U', last, "a-d")}, "u a?c>a?d [2]"},
 		"one image lends to the other":         {[]Row{row('B', nil, "-bc"), row('U', last, "a-d")}, "u abc>abd [2]"},
-		"without a mask the images decide":     {[]Row{row('B', nil, "ab-"), row('U', nil, "a--")}, "u ab->a-- [1]"},
-		"without either all may have changed":  {[]Row{row('U', nil, "a-c")}, "u >a-c [0 1 2]"},
+		"without a mask the images decide":     {[]Row{row('B', nil, "ab-"), row('U', nil, "a--")}, "u ab?>a-? [1]"},
+		"without either all may have changed":  {[]Row{row('U', nil, "a-c")}, "u >a?c [0 1 2]"},
+		"a flag between NULLs proves nothing":  {[]Row{row('B', nil, "ab-"), row('U', last, "ab-")}, "u ab->ab? [2]"},
 		"a mask past the columns is ignored":   {[]Row{row('B', nil, "abc"), row('U', Mask{0, 4}, "ab-")}, "u abc>ab- [2]"},
 		"a mask among the headers is ignored":  {[]Row{row('B', nil, "abc"), row('U', Mask{4}, "ab-")}, "u abc>ab- [2]"},
 		"a mask that misses a change is too":   {[]Row{row('B', nil, "abc"), row('U', last, "ax-")}, "u abc>ax- [1 2]"},
 		"a delete may have only its key":       {[]Row{row('D', key, "a-c")}, "d a?c> []"},
-		"a delete precedes its insert":         {[]Row{row('I', nil, "x--"), row('D', nil, "a--")}, "d a--> [], c >x-- []"},
+		"a delete precedes its insert":         {[]Row{row('I', nil, "x--"), row('D', nil, "a--")}, "d a??> [], c >x-- []"},
 		"a before image alone changes nothing": {[]Row{row('B', nil, "abc")}, ""},
 	} {
 		changes, err := layout.AppendChanges(nil, test.rows)
@@ -64,6 +65,29 @@ func TestRowsOfOneSequenceBecomeChanges(t *testing.T) {
 		if _, err := layout.AppendChanges(nil, []Row{row(op, nil, "---")}); !errors.Is(err, want) {
 			t.Errorf("operation %q gives %v, want %v", op, err, want)
 		}
+	}
+}
+
+func TestKeyChangeWithoutABeforeImageIsAGapUnlessExcused(t *testing.T) {
+	layout := Layout{Columns: []int{7, 8}, First: 7, End: 9, Key: []int{0}}
+	moved := row(Update, Mask{0x80}, "ab")
+	if _, err := layout.AppendChanges(nil, []Row{moved}); !errors.Is(err, source.ErrMissed) {
+		t.Errorf("got %v, want a gap", err)
+	}
+	layout.Excused = moved.Sequence
+	if changes, err := layout.AppendChanges(nil, []Row{moved}); err != nil || len(changes) != 1 {
+		t.Errorf("got %v, %v", changes, err)
+	}
+}
+
+func TestWholeRowsHaveNoUnavailableValues(t *testing.T) {
+	layout := Layout{Columns: []int{7, 8, 9}, First: 7, End: 10, Key: []int{0}, WholeRows: true}
+	changes, err := layout.AppendChanges(nil, []Row{row(Delete, Mask{0x80}, "a--"), row(Update, Mask{0, 2}, "a-c"), row(Update, nil, "a-c")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := spell(changes[0].Before) + spell(changes[1].After) + spell(changes[2].After); got != "a--a-ca-c" {
+		t.Errorf("got %s", got)
 	}
 }
 

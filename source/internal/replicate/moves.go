@@ -14,11 +14,40 @@ type Moves struct{ moves *sqlreader.Moves }
 // NewMoves follows the key of a capture, as it was narrowed for reading.
 func NewMoves(capture *source.Capture) *Moves { return &Moves{sqlreader.NewMoves(capture)} }
 
-// Untangle takes the changes that follow those of the last call, and takes out of
-// them the leaving of keys that other rows have taken.
+// Follow takes the changes that follow those of the last call. It returns the places
+// of the updates that leave a key which another row seems to have taken, and of the
+// changes for which the rows cannot tell.
+func (m *Moves) Follow(changes []source.Change) (taken, doubtful []int) {
+	if len(changes) > 0 && len(changes[0].Transaction) == 0 {
+		changes = slices.Clone(changes)
+		for i := range changes {
+			changes[i].Transaction = TransactionOf(&changes[i])
+		}
+	}
+	all, doubtful := m.moves.Follow(changes)
+	for _, i := range all {
+		// A task's transformations can make a row differ from itself, and a delete is rarely a move.
+		if changes[i].Op == source.Delete {
+			doubtful = append(doubtful, i)
+		} else {
+			taken = append(taken, i)
+		}
+	}
+	return taken, doubtful
+}
+
+// Untangle is Follow for a reader that has no table to ask. It takes out of the
+// changes the leaving of keys that other rows have taken.
 func (m *Moves) Untangle(changes []source.Change) []source.Change {
-	taken, _ := m.moves.Follow(changes)
-	// A task's transformations can make a row differ from itself, so every delete stands.
-	taken = slices.DeleteFunc(taken, func(i int) bool { return changes[i].Op == source.Delete })
+	taken, _ := m.Follow(changes)
 	return sqlreader.WithoutLeaving(changes, taken)
+}
+
+// TransactionOf returns what the changes of one transaction share: its id, or
+// without that header the time of its commit.
+func TransactionOf(change *source.Change) []byte {
+	if len(change.Transaction) > 0 {
+		return change.Transaction
+	}
+	return []byte(SequenceAt(change.Position).Moment())
 }

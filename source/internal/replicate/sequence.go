@@ -26,14 +26,14 @@ const (
 // counter. Sequences sort as text, and the empty one precedes all others.
 type Sequence string
 
-// ParseSequence fails with source.ErrUnreadable unless the text is a change_seq.
+// ParseSequence fails with ErrForeignRow unless the text is a change_seq.
 func ParseSequence(text string) (Sequence, error) {
 	valid := len(text) == SequenceDigits
 	for _, digit := range []byte(text) {
 		valid = valid && '0' <= digit && digit <= '9'
 	}
 	if !valid {
-		return "", source.Errorf(source.ErrUnreadable, "a row's change_seq is not %d digits, so Replicate did not write it; delete that row", SequenceDigits)
+		return "", source.Errorf(ErrForeignRow, "a row's change_seq is not %d digits, so Replicate did not write it", SequenceDigits)
 	}
 	return Sequence(text), nil
 }
@@ -62,6 +62,9 @@ func (s Sequence) Position(row ...byte) source.Position {
 	}
 	return source.NewPosition(commit[:], row)
 }
+
+// Moment returns the digits of the sequence's time.
+func (s Sequence) Moment() string { return string(s[:min(len(s), len(secondsLayout)+2)]) }
 
 // Time is usually that of the commit in Replicate's own source.
 func (s Sequence) Time() time.Time {

@@ -1,0 +1,193 @@
+package qlik
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+)
+
+// completion gives one page's updates the values that Replicate's source did not
+// log. Without them, compaction would leave only part of a row.
+type completion struct {
+	*Source
+	page *pageRead
+	// logsUnchanged says that some update shows a value which it did not change.
+	logsUnchanged bool
+	// confirmed are the keys whose rows the table shows just as they were stored, NULLs included.
+	confirmed map[string]bool
+	// stored are the rows of the last lookup.
+	stored map[string]source.Row
+	// sawMove says that a row may have come to its key by a move.
+	sawMove bool
+	// readsLater says that later changes had to be read.
+	readsLater bool
+}
+
+// newCompletion must see the page's moves before they are untangled.
+func (s *Source) newCompletion(r *pageRead) *completion {
+	c := &completion{Source: s, page: r}
+	for i := range r.changes {
+		change := &r.changes[i]
+		c.sawMove = c.sawMove || r.movesKey(change)
+		c.logsUnchanged = c.logsUnchanged || c.showsUnchanged(change)
+	}
+	return c
+}
+
+func (c *completion) showsUnchanged(change *source.Change) bool {
+	if change.Op != source.Update {
+		return false
+	}
+	for i, value := range change.After {
+		if value.State == source.Present && !slices.Contains(change.Changed, i) && !slices.Contains(c.page.layout.Key, i) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *completion) complete(ctx context.Context, trail *trail) error {
+	r := c.page
+	if len(r.layout.Key) == 0 {
+		return nil // the topic is never compacted
+	}
+	lost, err := sqlreader.Completion{Key: r.layout.Key, Find: c.find, Later: c.later, Recent: trail.recent}.Complete(ctx, r.changes)
+	if err != nil {
+		return err
+	}
+	if len(lost) > 0 {
+		at := replicate.SequenceAt(r.changes[lost[0]].Position)
+		return &lagError{at: at, cause: fmt.Sprintf("the update at change_seq %s has NULLs that may stand for values which were not logged, "+
+			"and the table does not have its row as that update left it; let the task apply its changes (Full Load and Apply Changes on), "+
+			"or set --qlik-whole-rows if Replicate's source logs every column", at)}
+	}
+	if c.readsLater && trail.recent == nil {
+		trail.recent = &sqlreader.RecentRows{}
+	}
+	if trail.recent != nil {
+		trail.recent.Follow(r.layout.Key, r.changes)
+	}
+	return nil
+}
+
+// find leaves out the rows that lag. A row is new enough if it fits the change,
+// or what later changes have made of that.
+func (c *completion) find(ctx context.Context, rows []source.Row) (found []source.Row, err error) {
+	r := c.page
+	if c.stored, err = c.findRows(ctx, r, rows); err != nil {
+		return nil, err
+	}
+	c.confirmed = map[string]bool{}
+	unfit, versions := []source.Row(nil), map[string]source.Row{}
+	for _, row := range rows {
+		key := r.keyOf(row)
+		switch stored := c.stored[key]; {
+		case r.fits(stored, row):
+			found = append(found, stored)
+			c.confirmed[key] = c.logsUnchanged && onlyNullsBeyond(stored, row)
+		case stored != nil:
+			unfit, versions[key] = append(unfit, row), slices.Clone(row)
+		}
+	}
+	if len(unfit) == 0 {
+		return found, nil
+	}
+	return found, c.readLater(ctx, r, unfit, r.through.Position(), func(change *source.Change) error {
+		if change.After == nil || change.Position.Before(r.through.Position()) {
+			return nil
+		}
+		key := r.keyOf(change.After)
+		version := versions[key]
+		for i := range version {
+			if value := change.After[i]; value.State != source.Unavailable || slices.Contains(change.Changed, i) {
+				value.Bytes = bytes.Clone(value.Bytes)
+				version[i] = value
+			}
+		}
+		if version != nil && r.fits(c.stored[key], version) {
+			found = append(found, c.stored[key])
+			delete(versions, key)
+		}
+		if len(versions) == 0 {
+			return sqlreader.ErrEnough
+		}
+		return nil
+	})
+}
+
+// onlyNullsBeyond reports whether a row is NULL wherever an image has no value.
+func onlyNullsBeyond(stored, image source.Row) bool {
+	for i, value := range image {
+		if value.State == source.Unavailable && stored[i].State != source.Null {
+			return false
+		}
+	}
+	return true
+}
+
+// later spares the change table the usual case, in which a NULL is just a NULL.
+func (c *completion) later(ctx context.Context, rows []source.Row, after source.Position, each func(*source.Change) error) error {
+	r := c.page
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row source.Row) bool { return c.confirmed[r.keyOf(row)] })
+	if len(rows) == 0 {
+		return nil
+	}
+	c.readsLater = true
+	displaced, err := c.findDisplaced(ctx, rows, after)
+	if err != nil {
+		return err
+	}
+	return c.readLater(ctx, r, rows, after, func(change *source.Change) error {
+		c.sawMove = c.sawMove || r.movesKey(change)
+		if arrival, ok := displaced[change.Position]; ok {
+			// This ends the row that had the key, and passes by the one that has come.
+			return each(&source.Change{Op: source.Delete, Position: arrival, Before: change.Before})
+		}
+		return each(change)
+	})
+}
+
+// findDisplaced looks for the later changes in which a row leaves a key that another
+// has just taken, as in SET id = id + 1. It maps their positions to the other's.
+func (c *completion) findDisplaced(ctx context.Context, rows []source.Row, from source.Position) (map[source.Position]source.Position, error) {
+	if !c.sawMove {
+		return nil, nil
+	}
+	type suspect struct {
+		left    *leftKey
+		arrival source.Position
+		inTable bool
+	}
+	var suspects []suspect
+	r, left := c.page, leftKeys{page: c.page}
+	arrivals := map[string]*source.Change{}
+	for _, row := range rows {
+		arrivals[r.keyOf(row)] = &source.Change{}
+	}
+	err := c.readLater(ctx, r, rows, from, func(change *source.Change) error {
+		left.follow(change)
+		if !r.movesKey(change) {
+			return nil
+		}
+		old, transaction := r.keyOf(change.Before), replicate.TransactionOf(change)
+		if arrival := arrivals[old]; arrival != nil && bytes.Equal(arrival.Transaction, transaction) {
+			suspects = append(suspects, suspect{left.add(change), arrival.Position, c.stored[old] != nil})
+		}
+		if arrival := arrivals[r.keyOf(change.After)]; arrival != nil {
+			arrival.Position, arrival.Transaction = change.Position, transaction
+		}
+		return nil
+	})
+	displaced := map[source.Position]source.Position{}
+	for _, s := range suspects {
+		if s.left.occupied(s.inTable) {
+			displaced[s.left.at] = s.arrival
+		}
+	}
+	return displaced, err
+}
