@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/widetext"
 )
 
 const (
@@ -31,7 +32,7 @@ func selectText(c *column) (expression string, toUTF8 func(dst, text []byte) []b
 		cast("varchar", length)
 	}
 	narrow := c.systemType == typeChar || c.systemType == typeVarChar || c.systemType == typeText
-	toUTF8 = appendFromUTF16
+	toUTF8 = widetext.AppendDecoded
 	switch {
 	case narrow && c.codePage == codePageLatin1:
 		toUTF8 = appendFromLatin1
@@ -80,36 +81,7 @@ func asciiPrefix(text []byte) int {
 	return len(text) - len(rest)
 }
 
-// appendFromUTF16 keeps an unpaired surrogate as the three bytes that UTF-8 would
-// give it, so that the text stays invalid and can be sent back exactly.
-func appendFromUTF16(decoded, rest []byte) []byte {
-	const beyondASCII = 0xFF80FF80FF80FF80
-	decoded = slices.Grow(decoded, len(rest)/2)
-	for len(rest) >= 2 {
-		if len(rest) >= 8 && binary.LittleEndian.Uint64(rest)&beyondASCII == 0 {
-			decoded, rest = append(decoded, rest[0], rest[2], rest[4], rest[6]), rest[8:]
-			continue
-		}
-		r := rune(binary.LittleEndian.Uint16(rest))
-		if utf16.IsSurrogate(r) && len(rest) >= 4 {
-			if pair := utf16.DecodeRune(r, rune(binary.LittleEndian.Uint16(rest[2:]))); pair != utf8.RuneError {
-				r, rest = pair, rest[2:]
-			}
-		}
-		if utf16.IsSurrogate(r) {
-			decoded = append(decoded, 0xED, 0x80|byte(r>>6)&0x3F, 0x80|byte(r)&0x3F)
-		} else {
-			decoded = utf8.AppendRune(decoded, r)
-		}
-		rest = rest[2:]
-	}
-	if len(rest) == 1 {
-		decoded = append(decoded, 0xFF) // half a character is invalid text too
-	}
-	return decoded
-}
-
-// toUTF16 is the inverse of appendFromUTF16.
+// toUTF16 is the inverse of widetext.AppendDecoded.
 func toUTF16(text []byte) []byte {
 	encoded := make([]byte, 0, 2*len(text))
 	for len(text) > 0 {

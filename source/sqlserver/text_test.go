@@ -9,6 +9,8 @@ import (
 	"testing"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/ctcast/ctcast/internal/widetext"
 )
 
 func TestUTF16ComesBackExactlyAndIsValidOnlyIfItWas(t *testing.T) {
@@ -21,7 +23,7 @@ func TestUTF16ComesBackExactlyAndIsValidOnlyIfItWas(t *testing.T) {
 			units = append(units, alphabet[r.IntN(len(alphabet))])
 			stored = binary.LittleEndian.AppendUint16(stored, units[len(units)-1])
 		}
-		text := appendFromUTF16(nil, stored)
+		text := widetext.AppendDecoded(nil, stored)
 		if back := toUTF16(text); !bytes.Equal(back, stored) {
 			t.Fatalf("%x came back as %x", stored, back)
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/widetext"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
@@ -34,11 +35,11 @@ func (r *rowReader) decodeVariant(from cells, v *source.Value) bool {
 	if value.Type == tds.Null {
 		return true
 	}
-	text := appendFromUTF16(r.variant[:0], from[0].Bytes)
+	text := widetext.AppendDecoded(r.variant[:0], from[0].Bytes)
 	baseType := string(text)
 	switch value.Type {
 	case tds.WideText, tds.NarrowText:
-		text = appendFromUTF16(text, from[2].Bytes)
+		text = widetext.AppendDecoded(text, from[2].Bytes)
 	case tds.Integer, tds.Bit:
 		text = strconv.AppendInt(text, value.Int, 10)
 	case tds.Float:
