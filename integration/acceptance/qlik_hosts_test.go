@@ -73,6 +73,7 @@ func TestQlikSetUpScriptGivesWhatCheckAsksFor(t *testing.T) {
 	q.afterImageOnly = true
 	r.people("people")
 	r.exec(`INSERT INTO {people} VALUES (1, 'Ada')`, `UPDATE {people} SET name = 'Bo'`)
+	q.report("shop", "CHANGE PROCESSING")
 	login := "O'" + r.Name
 	q.exec(`DROP INDEX people_seq; CREATE ROLE "%s" LOGIN PASSWORD 'secret'`, login)
 	address, err := url.Parse(q.url)
@@ -96,6 +97,9 @@ func TestQlikSetUpScriptGivesWhatCheckAsksFor(t *testing.T) {
 	r.publish(3)
 	setUp()
 	check(0, "no before image", "no index")
+	if q.number(`SELECT COUNT(*) FROM pg_indexes WHERE tablename = 'people__ct' AND has_table_privilege('O''`+r.Name+`', 'control.attrep_status', 'SELECT')`) != 2 {
+		t.Error("the script must index the sequence and the key, and grant the status")
+	}
 	r.publish(0)
 	r.wantLog("people", "r {id=1 name=Bo}", "c {id=1 name=Ada}", "u {id=1 name=Bo}")
 

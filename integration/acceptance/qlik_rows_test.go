@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/url"
 	"testing"
+
+	"github.com/ctcast/ctcast/integration/harness"
 )
 
 func (r *replicate) items(table, values string) {
@@ -151,4 +153,27 @@ func TestQlikOnPostgreSQLHoldsWhatTheTableHidesFromTheLogin(t *testing.T) {
 	q.exec(`DELETE FROM pg_shseclabel WHERE objoid = '"%s"'::regrole`, r.Name)
 	r.publish(0)
 	r.wantLog("people", "c {id=1 name=Ada}")
+}
+
+func TestQlikPartialRowsAreFoundByAKeyOfSeveralColumnsOnEachDriver(t *testing.T) {
+	for _, driver := range []string{"native", "odbc"} {
+		t.Run(driver, func(t *testing.T) {
+			r, q := newQlikRig(t)
+			if driver == "odbc" {
+				r.Set("source", harness.ThroughODBC(t, "odbc", q.url))
+			}
+			q.wholeRows = true
+			q.Create("stock", []column{{"id", integer}, {"day", "date"}, {"note", text}, {"n", integer}})
+			r.exec(`ALTER TABLE {stock} DROP CONSTRAINT stock_pkey, ADD PRIMARY KEY (day, id)`,
+				`INSERT INTO {stock} VALUES (1, '2030-01-01', NULL, 1), (1, '2030-01-02', NULL, 1)`)
+			q.Enable("stock")
+			r.publish(0)
+			r.exec(`UPDATE {stock} SET n = 2`, `UPDATE {stock} SET note = 'late' WHERE day = '2030-01-01'`)
+			r.publish(0, "--batch-rows", "3")
+			if update := r.log("stock")[2]; update.After.Text("note") != "NULL" || len(update.Unavailable) > 0 {
+				t.Errorf("the first update is %s and lacks %q, want the NULL of its time", update, update.Unavailable)
+			}
+			r.wantLastEvents("stock", "{day=2030-01-01 id=1 n=2 note=late}", "{day=2030-01-02 id=1 n=2 note=NULL}")
+		})
+	}
 }

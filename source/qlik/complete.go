@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"slices"
 
 	"github.com/ctcast/ctcast/source"
@@ -56,12 +57,13 @@ func (c *completion) complete(ctx context.Context, trail *trail) error {
 	if len(r.layout.Key) == 0 {
 		return nil // the topic is never compacted
 	}
-	lost, err := sqlreader.Completion{Key: r.layout.Key, Find: c.find, Later: c.later, Recent: trail.recent}.Complete(ctx, r.changes)
+	involved := c.involved()
+	lost, err := sqlreader.Completion{Key: r.layout.Key, Find: c.find, Later: c.later, Recent: trail.recent}.Complete(ctx, involved)
 	if err != nil {
 		return err
 	}
 	if len(lost) > 0 {
-		at := replicate.SequenceAt(r.changes[lost[0]].Position)
+		at := replicate.SequenceAt(involved[lost[0]].Position)
 		return &lagError{at: at, cause: fmt.Sprintf("the update at change_seq %s has NULLs that may stand for values which were not logged, "+
 			"and the table does not have its row as that update left it; let the task apply its changes (Full Load and Apply Changes on), "+
 			"or set --qlik-whole-rows if Replicate's source logs every column", at)}
@@ -73,6 +75,38 @@ func (c *completion) complete(ctx context.Context, trail *trail) error {
 		trail.recent.Follow(r.layout.Key, r.changes)
 	}
 	return nil
+}
+
+// involved returns the changes of the rows that lack values, which are often few. They
+// share their rows with the page's. Any others that it returns do no harm.
+func (c *completion) involved() []source.Change {
+	r, seed := c.page, maphash.MakeSeed()
+	hash := func(row source.Row) (sum uint64) {
+		for _, at := range r.layout.Key {
+			sum = 31*sum + uint64(row[at].Int) + maphash.Bytes(seed, row[at].Bytes)
+		}
+		return sum
+	}
+	keys := map[uint64]bool{}
+	for i := range r.changes {
+		if change := &r.changes[i]; sqlreader.Lacks(change.After) {
+			keys[hash(change.After)] = true
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	if c.sawMove {
+		return r.changes
+	}
+	involved := make([]source.Change, 0, 2*len(keys))
+	for i := range r.changes {
+		change := &r.changes[i]
+		if change.After != nil && keys[hash(change.After)] || change.After == nil && keys[hash(change.Before)] {
+			involved = append(involved, *change)
+		}
+	}
+	return involved
 }
 
 // find leaves out the rows that lag. A row is new enough if it fits the change,

@@ -53,3 +53,20 @@ func FuzzAMemoIsWrittenAlikeOrIsAGap(f *testing.F) {
 		}
 	})
 }
+
+func TestMemoOfAnEarlierReleaseIsAdoptedWithOneDoubt(t *testing.T) {
+	const released = `{"marker":"7","from":"2","middle":"4","through":"7","older":2,"newer":3,"began":1000}`
+	table := &changeTable{loaded: &definition{identity: "first"}}
+	m, doubt, err := storedMemo(table, released, "9")
+	want := memo{Version: memoVersion, Table: "first", Floor: "2", Total: 5, Marker: "7", From: "2", Middle: "4", Through: "7", Older: 2, Newer: 3, Began: 1000}
+	if m != want || doubt == "" || err != nil {
+		t.Fatalf("got %s, the doubt %q and %v", m.text(), doubt, err)
+	}
+	if _, doubt, err = storedMemo(table, m.text(), "9"); doubt != "" || err != nil {
+		t.Errorf("the next look gave the doubt %q and %v", doubt, err)
+	}
+	table.loaded.identity = "second"
+	if _, _, err = storedMemo(table, m.text(), "9"); !errors.Is(err, source.ErrGap) {
+		t.Errorf("a reload gave %v, want a gap", err)
+	}
+}

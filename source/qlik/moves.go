@@ -36,8 +36,8 @@ func (s *Source) takeTrail(ctx context.Context, r *pageRead, floor sequence) (*t
 	from, err := s.beforeTransaction(ctx, r)
 	for from = max(from, floor); err == nil && from < r.after; {
 		const rows = 1000
-		earlier := pageRead{table: r.table, capture: r.capture, layout: r.layout, through: from}
-		err = s.readPage(ctx, &earlier, r.after, rows, math.MaxInt)
+		earlier := pageRead{table: r.table, capture: r.capture, layout: r.layout, through: from, until: r.after}
+		err = s.readPage(ctx, &earlier, rows, math.MaxInt)
 		if earlier.rows == 0 {
 			break
 		}
@@ -179,11 +179,4 @@ func (r *pageRead) movesKey(change *source.Change) bool {
 	return change.Op == source.Update && change.Before != nil && !sqlreader.SameKey(r.layout.Key, change.Before, change.After)
 }
 
-// keyOf returns a row's key as text that can index a map.
-func (r *pageRead) keyOf(row source.Row) string {
-	var text []byte
-	for _, at := range r.layout.Key {
-		text = fmt.Append(text, row[at])
-	}
-	return string(text)
-}
+func (r *pageRead) keyOf(row source.Row) string { return sqlreader.KeyText(r.layout.Key, row) }

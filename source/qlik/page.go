@@ -35,9 +35,9 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		return source.Page{}, err
 	}
 	after := max(replicate.SequenceAt(from.After), m.Through)
-	read := &pageRead{Decoder: s.db.NewDecoder(), table: t, capture: from.Capture, layout: s.layoutOf(t, from.Capture), after: after, through: after}
+	read := &pageRead{table: t, capture: from.Capture, layout: s.layoutOf(t, from.Capture), after: after, through: after, until: replicate.SequenceAt(from.Until)}
 	read.layout.Excused = m.Excused
-	if err := s.readVerified(ctx, read, m, replicate.SequenceAt(from.Until), limit); err != nil {
+	if err := s.readVerified(ctx, read, m, limit); err != nil {
 		return source.Page{}, err
 	}
 	counted := m.adding(int64(read.rows), read.growth()) // before any change is taken out
@@ -64,15 +64,12 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		}
 		m = m.with(read.rows, read.through, now)
 	}
-	s.db.Observe(t.capture.ID, read.rows, read.bytes())
 	return source.Page{Changes: read.changes, Through: read.through.Position(), Memo: m.text(), Bytes: read.bytes(), Release: read.Release}, nil
 }
 
 // readVerified reads a page, and then makes sure that the change table is as it was.
-func (s *Source) readVerified(ctx context.Context, r *pageRead, m memo, until sequence, limit source.Limit) error {
-	// The last sequence of a full result may lack rows, so it takes more than a pair to get on.
-	const fewestRows = 3
-	err := s.readPage(ctx, r, until, max(fewestRows, s.db.RowsWithin(r.table.capture.ID, limit)), limit.Bytes)
+func (s *Source) readVerified(ctx context.Context, r *pageRead, m memo, limit source.Limit) error {
+	err := s.fetch(ctx, r, limit)
 	if sqlreader.Passing(err) {
 		return err
 	}
@@ -117,6 +114,8 @@ type pageRead struct {
 	table   *changeTable
 	capture *source.Capture
 	layout  replicate.Layout
+	// until is as far as the page may reach.
+	until sequence
 
 	// changes are those of the rows after one sequence and up to another.
 	changes        []source.Change
@@ -148,10 +147,10 @@ func (r *pageRead) endsSequence(next []byte) bool {
 	return len(r.open) > 0 && string(next) != string(r.open[0].Sequence)
 }
 
-func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows, mostBytes int) error {
+func (s *Source) readPage(ctx context.Context, r *pageRead, rows, mostBytes int) error {
 	q, seen, cut := s.queryOn(r.table), 0, false
 	// The qualifier keeps ORDER BY from meaning an item of the select list.
-	statement := s.db.Limit(s.selectList(r.table, r.capture)+" FROM "+q.from+" T WHERE "+q.between(r.through, until)+" ORDER BY T."+q.sequence, 0, rows)
+	statement := s.db.Limit(s.selectList(r.table, r.capture)+" FROM "+q.from+" T WHERE "+q.between(r.through, r.until)+" ORDER BY T."+q.sequence, 0, rows)
 	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
 		r.changes = r.MakeRoom(r.changes, rows-seen)
 		digits := record[sequenceCell].Unpadded()
@@ -171,7 +170,7 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, until sequence, rows
 		return sqlreader.ForTable(err, q.from)
 	case seen == rows && r.rows == 0 && rows <= math.MaxUint8:
 		r.open = nil
-		return s.readPage(ctx, r, until, math.MaxUint8+1, mostBytes)
+		return s.readPage(ctx, r, math.MaxUint8+1, mostBytes)
 	case seen == rows && r.rows > 0, r.awaitsUpdate():
 		return nil
 	}
