@@ -118,7 +118,7 @@ func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.
 	if err != nil {
 		return m, "", err
 	}
-	m, censusDoubt, err := s.censusIfDue(ctx, t, m, newest)
+	m, censusDoubt, err := s.censusIfDue(ctx, t, m, newest, cursor.Memo == "")
 	return m, cmp.Or(doubt, censusDoubt), err
 }
 

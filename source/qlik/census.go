@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/ctcast/ctcast/source"
@@ -21,10 +22,13 @@ type loadCheck struct {
 	Began int64 `json:"began,omitempty"`
 	// Head was the newest change then. Replicate holds back a table's changes while it loads it.
 	Head sequence `json:"head,omitempty"`
-	// Rows is what the table has at the memo's Through, once it is Counted.
-	Rows    int64 `json:"rows,omitempty"`
-	Counted bool  `json:"counted,omitempty"`
+	// Rows is what the table has at the memo's Through.
+	Rows int64 `json:"rows,omitempty"`
 }
+
+// uncounted stands for the rows of a table that could not be counted before its load.
+// Any later count exceeds it, and so leads to a comparison.
+const uncounted = math.MinInt64 / 2
 
 // briefly gives up on work that would keep the other tables waiting for long.
 func briefly(ctx context.Context, work func(context.Context) error) (finished bool, err error) {
@@ -42,7 +46,8 @@ func (s *Source) censusSoon(t *changeTable) {
 	s.withWatch(t, func(w *watch) { w.censusDue = time.Time{} })
 }
 
-func (s *Source) censusIfDue(ctx context.Context, t *changeTable, m memo, newest sequence) (_ memo, doubt string, err error) {
+// censusIfDue takes the count from before a load if the table starts.
+func (s *Source) censusIfDue(ctx context.Context, t *changeTable, m memo, newest sequence, starts bool) (_ memo, doubt string, err error) {
 	began, due := time.Now(), false
 	s.withWatch(t, func(w *watch) { due = !began.Before(w.censusDue) })
 	if !due {
@@ -57,7 +62,7 @@ func (s *Source) censusIfDue(ctx context.Context, t *changeTable, m memo, newest
 		return err
 	})
 	if err == nil && m.Load.Began != 0 && t.loaded != nil {
-		m.Load, doubt, err = s.checkLoad(ctx, t, m, newest)
+		m.Load, doubt, err = s.checkLoad(ctx, t, m, newest, starts)
 	}
 	if err != nil && !errors.Is(err, source.ErrBusy) {
 		return m, "", err
@@ -88,11 +93,10 @@ func (s *Source) recountAll(ctx context.Context, t *changeTable, m memo) (memo, 
 	return m, nil
 }
 
-func (s *Source) checkLoad(ctx context.Context, t *changeTable, m memo, newest sequence) (check loadCheck, doubt string, err error) {
+func (s *Source) checkLoad(ctx context.Context, t *changeTable, m memo, newest sequence, starts bool) (check loadCheck, doubt string, err error) {
 	check, q := m.Load, s.queryOn(t)
 	hasStatus, err := s.checkNoFullLoad(ctx)
-	// The first count must come before the load, which may begin as soon as the status changes.
-	if err != nil && (check.Counted || !errors.Is(err, source.ErrBusy)) {
+	if err != nil {
 		return check, "", err
 	}
 	var record sqlreader.Record
@@ -114,10 +118,10 @@ func (s *Source) checkLoad(ctx context.Context, t *changeTable, m memo, newest s
 	rows := record[0].Int() - record[1].Int()
 	loadIsOver := (hasStatus || newest > check.Head) && time.Since(time.Unix(check.Began, 0)) > s.cfg.LateWindow
 	switch {
-	case !check.Counted:
-		check.Rows, check.Counted = rows, true
+	case starts:
+		check.Rows = rows
 	case rows > check.Rows:
-		check.Rows, doubt = rows, "it has gained rows without changes, as while Replicate's full load goes on"
+		check.Rows, doubt = rows, "it may have gained rows without changes, as while Replicate's full load goes on"
 	// With fewer rows the table lags, which could hide some that it gained.
 	case rows == check.Rows && loadIsOver:
 		check = loadCheck{}

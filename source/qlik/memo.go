@@ -84,7 +84,7 @@ func (m memo) withoutOlder() memo {
 // adding counts published rows for the census. Their growth is their inserts less their deletes.
 func (m memo) adding(rows, growth int64) memo {
 	m.Total += rows
-	if m.Load.Counted {
+	if m.Load.Began != 0 {
 		m.Load.Rows += growth
 	}
 	return m

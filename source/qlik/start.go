@@ -53,7 +53,7 @@ func (s *Source) firstMemo(ctx context.Context, t *changeTable, cursor source.Cu
 	})
 	passed = max(passed, shared)
 	m = newMemo(t, passed, passed)
-	m.Load = loadCheck{Began: time.Now().Unix(), Head: newest}
+	m.Load = loadCheck{Began: time.Now().Unix(), Head: newest, Rows: uncounted}
 	return m, doubt, nil
 }
 
