@@ -3,9 +3,13 @@ package cli
 import (
 	"github.com/ctcast/ctcast/internal/config"
 	"github.com/ctcast/ctcast/source/qlik"
+	"github.com/ctcast/ctcast/source/qlik/files"
 )
 
 func openQlik(settings *config.Settings) (database, error) {
+	if settings.ReadsQlikFiles() {
+		return openQlikFiles(settings)
+	}
 	switch settings.Source.Scheme() {
 	case "postgres", "postgresql", "odbc":
 		if err := settings.RefuseSQLServerOptions(); err != nil {
@@ -18,6 +22,17 @@ func openQlik(settings *config.Settings) (database, error) {
 		cfg.Keys[pattern] = table.Key
 	}
 	opened, err := qlik.New(cfg)
+	if err != nil {
+		return nil, UsageError(err)
+	}
+	return opened, nil
+}
+
+func openQlikFiles(settings *config.Settings) (database, error) {
+	if err := settings.RefuseSQLServerOptions(); err != nil {
+		return nil, UsageError(err)
+	}
+	opened, err := files.New(settings.QlikFiles())
 	if err != nil {
 		return nil, UsageError(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/openedge"
 	"github.com/ctcast/ctcast/source/qlik"
+	"github.com/ctcast/ctcast/source/qlik/files"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
@@ -34,6 +35,8 @@ type Settings struct {
 	// SourceKind is empty for the database's own change tables. Qlik lacks its connection and keys.
 	SourceKind string
 	Qlik       qlik.Config
+	// qlikFiles has only the settings that Qlik lacks; see QlikFiles.
+	qlikFiles files.Config
 	// Pipeline lacks what is not a setting: connections, logger and progress.
 	Pipeline producer.Config
 
@@ -125,6 +128,7 @@ func New() *Settings {
 	s.table = append(s.table, s.connectionSettings()...)
 	s.table = append(s.table, s.sqlServerSettings()...)
 	s.table = append(s.table, s.qlikSettings()...)
+	s.table = append(s.table, s.qlikFileSettings()...)
 	s.table = append(s.table, s.db2Settings()...)
 	s.table = append(s.table, s.openEdgeSettings()...)
 	s.table = append(s.table, s.securitySettings()...)
@@ -151,7 +155,7 @@ func (s *Settings) connectionSettings() []setting {
 			{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warn", slog.LevelWarn}, {"error", slog.LevelError},
 		}), "least level that is logged"},
 
-		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, or a db2:// or openedge:// URL"},
+		{Source, "source", text(&s.Source.URL, "url"), "database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, a db2:// or openedge:// URL, or Qlik Replicate's target folder"},
 		{Source, "source-password", secret(&s.Source.Password), "the login's password; prefer CTCAST_SOURCE_PASSWORD or a file"},
 		{Source, "source-timezone", zone(&s.Source.TimeZone), "IANA zone of the server's clock (default: ask the server)"},
 		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source/qlik/files"
 )
 
 const tableSettingsKey = "table-settings"
@@ -19,13 +20,18 @@ func (s *Settings) readTableSettings(mapping *yaml.Node) error {
 		return nil
 	}
 	s.Pipeline.TableSettings = make(map[string]producer.TableSettings)
+	s.qlikFiles.Types = map[string][]files.TypedColumn{}
 	names := 0
 	return eachEntry(mapping, asIs, func(name, value *yaml.Node) error {
 		var table producer.TableSettings
-		if err := readFields(value, tableFields(&table)); err != nil {
+		var types []files.TypedColumn
+		if err := readFields(value, append(tableFields(&table), typesField(&types))); err != nil {
 			return err
 		}
-		if names += len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash); names > maxTableNames {
+		if types != nil {
+			s.qlikFiles.Types[name.Value] = types
+		}
+		if names += len(types) + len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash); names > maxTableNames {
 			return errorAt(name, "the tables list over %d columns in all; list fewer", maxTableNames)
 		}
 		s.Pipeline.TableSettings[name.Value] = table

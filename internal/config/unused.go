@@ -14,10 +14,13 @@ const (
 	db2Source       = "Db2"
 	openEdgeSource  = "OpenEdge"
 	qlikSource      = "--source-kind qlik"
+	qlikFileSource  = "Qlik Replicate's files"
 )
 
 func (s *Settings) kindOfSource() string {
 	switch scheme := s.Source.Scheme(); {
+	case s.ReadsQlikFiles():
+		return qlikFileSource
 	case s.SourceKind == QlikKind:
 		return qlikSource
 	case scheme == "db2":
@@ -41,8 +44,10 @@ func sourcesOf(key string) []string {
 		return []string{db2Source}
 	case family == "openedge":
 		return []string{openEdgeSource}
+	case strings.HasPrefix(key, "qlik-csv-"), key == "qlik-header-columns":
+		return []string{qlikFileSource}
 	case family == "qlik":
-		return []string{qlikSource}
+		return []string{qlikSource, qlikFileSource}
 	}
 	return nil
 }
