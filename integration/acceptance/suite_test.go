@@ -228,6 +228,10 @@ func (r *rig) wantRows(table string, want int) {
 	}
 }
 
+// reloader is a fixture in which a table is only a load and its changes. Once some
+// of those are gone, it takes a new load to have the table's rows again.
+type reloader interface{ Reload(table string) }
+
 func gapIsHeldAndRepaired(r *rig) {
 	r.people("lossy")
 	r.people("whole")
@@ -248,6 +252,9 @@ func gapIsHeldAndRepaired(r *rig) {
 	r.wantRows("lossy", 3)
 	r.wantRows("whole", 2)
 
+	if task, keeps := r.system.(reloader); keeps {
+		task.Reload("lossy")
+	}
 	r.MustRun("snapshot", r.system.Name("lossy"), "--wait", "0")
 	r.publish(0)
 	r.wantRows("lossy", 6)
@@ -282,5 +289,9 @@ func purgeKeepsTheUnpublished(r *rig) {
 	r.publish(0)
 	if events := r.log("people"); len(events) != all {
 		r.t.Errorf("got %d events, want %d", len(events), all)
+	}
+	if task, keeps := r.system.(reloader); keeps {
+		task.Reload("people")
+		r.loadAgain("people")
 	}
 }
