@@ -188,3 +188,16 @@ func auditedWorkload(t *testing.T, env *harness.Env) *ledger.Workload {
 	}
 	return workload
 }
+
+func TestAuditTakesNoUnavailableValueForEqual(t *testing.T) {
+	r := newStreamRig(t)
+	r.create("dbo.docs", "id int PRIMARY KEY, body varchar(8000)")
+	r.CatchUp("--max-message-bytes", "2000")
+	r.Exec("INSERT dbo.docs VALUES (1, 'short'), (2, REPLICATE('x', 8000))")
+	r.CatchUp("--on-oversize", "omit")
+	audit(t, r.Env, 3)["dbo.docs"].want(t, "differs", "different id=2 [body]")
+
+	r.Exec("UPDATE dbo.docs SET body = 'short' WHERE id = 2")
+	r.CatchUp("--on-oversize", "omit")
+	audit(t, r.Env, 0)["dbo.docs"].want(t, "equal")
+}

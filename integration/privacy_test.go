@@ -95,7 +95,7 @@ func TestHashedValuesAreTheSameInLoadsAndChanges(t *testing.T) {
 	running := r.Stream()
 	audit(t, r.Env, 3)["dbo.users"].want(t, "differs", "different id=1 [name]")
 	r.wantText(audit(t, r.Env, 3, "--hash-key", hashKey+"0")["dbo.users"].Reason, "--hash-key")
-	r.wantText(r.MustRun("audit", "--hash-key", "").Stdout, "not compared")
+	r.wantText(r.Start("audit", "--hash-key", "").WantExit(3).Stdout, "incomplete", "not compared")
 	r.Run("audit", "--repair")
 	running.Stop()
 	if got := harness.Rebuild(r.Log(r.Topic("dbo.users")))["{id=1}"].Text("name"); got != hashOfAda {

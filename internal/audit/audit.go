@@ -45,7 +45,7 @@ type Options struct {
 	Schemas  schema.Schemas
 	Pipeline string
 	Logger   *slog.Logger
-	// HashKey is the pipeline's. Without it, hashed columns are not compared.
+	// HashKey is the pipeline's. Without it, a table with hashed columns is never Equal.
 	HashKey string
 
 	// Target, unless nil, is compared in place of the topics.

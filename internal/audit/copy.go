@@ -147,6 +147,8 @@ func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each 
 type targetCopy struct {
 	*tableAudit
 	table *target.Table
+	// generated marks the columns that have been noted as the target's own.
+	generated []bool
 }
 
 func newTargetCopy(ctx context.Context, t *tableAudit) (_ tableCopy, err error) {
@@ -159,7 +161,8 @@ func newTargetCopy(ctx context.Context, t *tableAudit) (_ tableCopy, err error) 
 	for i, column := range t.shape.columns {
 		columns[i] = target.ColumnOf(t.state.Pipeline.Source.Connector, column, target.Latest)
 	}
-	return targetCopy{t, &target.Table{Name: t.placed[t.record.Topic], Mode: target.Latest, Columns: columns, Key: t.shape.key}}, nil
+	table := &target.Table{Name: t.placed[t.record.Topic], Mode: target.Latest, Columns: columns, Key: t.shape.key}
+	return targetCopy{t, table, make([]bool, len(columns))}, nil
 }
 
 func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {
@@ -187,7 +190,21 @@ func (c targetCopy) rowsTo(sink rowSink) func(source.Row) error {
 		if err != nil {
 			return err
 		}
+		// A target lacks only the columns that it fills itself.
+		for column, value := range row {
+			if value.State == source.Unavailable {
+				d.ignore(column)
+				c.noteGenerated(column)
+			}
+		}
 		return sink(key, d)
+	}
+}
+
+func (c targetCopy) noteGenerated(column int) {
+	if !c.generated[column] {
+		c.generated[column] = true
+		c.result.Notes = append(c.result.Notes, fmt.Sprintf("the target fills column %q itself, so it was not compared", c.shape.columns[column].Name))
 	}
 }
 

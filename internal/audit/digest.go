@@ -17,13 +17,29 @@ type digest []byte
 
 const hashBytes = 8
 
-// The two hashes that no value has. An unknown value matches every other.
+// The hashes that no value has.
 const (
-	unknownHash = iota
+	// ignoredHash is that of a value which is left out of the comparison.
+	ignoredHash = iota
+	// unavailableHash is that of a value which a row lacks. It agrees with none.
+	unavailableHash
 	nullHash
 )
 
 func (d digest) at(column int) uint64 { return binary.LittleEndian.Uint64(d[column*hashBytes:]) }
+
+func (d digest) ignore(column int) { binary.LittleEndian.PutUint64(d[column*hashBytes:], ignoredHash) }
+
+// ignoreReplaced leaves out the values that an old row lacks, if its change
+// deletes the row or supplies them anew.
+func (d digest) ignoreReplaced(after digest) {
+	for column := range len(d) / hashBytes {
+		replaced := len(after) == 0 || after.at(column) != unavailableHash
+		if replaced && d.at(column) == unavailableHash {
+			d.ignore(column)
+		}
+	}
+}
 
 // doubled stands for several rows under one key. No row's digest is that short,
 // so it agrees with none.
@@ -35,7 +51,9 @@ func (d digest) isDoubled() bool { return len(d) == 1 }
 func (d digest) differing(other digest) []int {
 	var columns []int
 	for i := range len(d) / hashBytes {
-		if a, b := d.at(i), other.at(i); a != b && a != unknownHash && b != unknownHash {
+		a, b := d.at(i), other.at(i)
+		compared := a != ignoredHash && b != ignoredHash
+		if compared && (a != b || a == unavailableHash) {
 			columns = append(columns, i)
 		}
 	}
@@ -62,7 +80,7 @@ type hasher struct {
 func newHasher() *hasher { return &hasher{seed: maphash.MakeSeed()} }
 
 func (h *hasher) append(d digest, kind source.Kind, v source.Value) digest {
-	hash := uint64(unknownHash)
+	hash := uint64(unavailableHash)
 	switch v.State {
 	case source.Null:
 		hash = nullHash

@@ -140,6 +140,7 @@ func (e evidence) sourceHas(key []byte, row digest) error {
 }
 
 func (e evidence) topicHas(key []byte, before, after digest) error {
+	before.ignoreReplaced(after)
 	return noRoom(e.keys.Apply(key, pack(tagEvent, before, after)))
 }
 

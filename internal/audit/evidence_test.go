@@ -38,15 +38,19 @@ func TestOnlyVersionsThatARowHadExplainADisagreement(t *testing.T) {
 		agree   bool
 		columns []int
 	}{
-		"equal":                   {row(1, 1), row(1, 1), nil, true, nil},
-		"quiet":                   {row(1, 1), row(1, 2), nil, false, []int{1}},
-		"omitted value":           {row(1, -1), row(1, 2), nil, true, nil},
-		"hot":                     {row(1, 1), row(3, 1), []digest{row(0, 1), row(1, 1), row(2, 1), row(3, 1), row(4, 1)}, true, nil},
-		"hot and damaged":         {row(1, 9), row(3, 1), []digest{row(1, 9), row(2, 9), row(3, 9), row(4, 9)}, false, []int{1}},
-		"hot and wrong in a copy": {row(1, 9), row(2, 1), []digest{row(1, 1), row(2, 1)}, false, []int{1}},
-		"inserted":                {nil, row(1, 1), []digest{nil, row(1, 1), nil}, true, nil},
-		"deleted":                 {row(1, 1), nil, []digest{row(1, 1), nil, row(2, 1)}, true, nil},
-		"hot and lost in a copy":  {nil, row(2, 1), []digest{row(1, 1), row(2, 1)}, false, nil},
+		"equal":                    {row(1, 1), row(1, 1), nil, true, nil},
+		"quiet":                    {row(1, 1), row(1, 2), nil, false, []int{1}},
+		"lacking a value":          {row(1, -1), row(1, 2), nil, false, []int{1}},
+		"lacking it on both sides": {row(1, -1), row(1, -1), nil, false, []int{1}},
+		"hot and lacking it":       {row(1, -1), row(2, 2), []digest{row(1, -1), row(2, -1), row(3, -1)}, false, []int{1}},
+		"an old row lacks it":      {row(1, 1), row(2, 2), []digest{row(1, -1), row(2, 2)}, true, nil},
+		"a deleted row lacks it":   {row(1, 1), nil, []digest{row(1, -1), nil}, true, nil},
+		"hot":                      {row(1, 1), row(3, 1), []digest{row(0, 1), row(1, 1), row(2, 1), row(3, 1), row(4, 1)}, true, nil},
+		"hot and damaged":          {row(1, 9), row(3, 1), []digest{row(1, 9), row(2, 9), row(3, 9), row(4, 9)}, false, []int{1}},
+		"hot and wrong in a copy":  {row(1, 9), row(2, 1), []digest{row(1, 1), row(2, 1)}, false, []int{1}},
+		"inserted":                 {nil, row(1, 1), []digest{nil, row(1, 1), nil}, true, nil},
+		"deleted":                  {row(1, 1), nil, []digest{row(1, 1), nil, row(2, 1)}, true, nil},
+		"hot and lost in a copy":   {nil, row(2, 1), []digest{row(1, 1), row(2, 1)}, false, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, key := newEvidence(), []byte("k")

@@ -91,7 +91,7 @@ func (t *tableAudit) readRows(ctx context.Context, spans []kafka.Span, each func
 			}
 			row := t.comparable(t.shape.digestImage(m.Columns, image))
 			for column := range t.shape.columns {
-				if row.at(column) == unknownHash {
+				if row.at(column) == unavailableHash {
 					return errUnmatchable
 				}
 			}
@@ -108,7 +108,7 @@ func (t *tableAudit) readRows(ctx context.Context, spans []kafka.Span, each func
 func (t *tableAudit) comparable(row digest) digest {
 	for i, column := range t.shape.columns {
 		if slices.Contains(t.origin.ignored, i) || slices.Contains([]string{"text", "ntext", "image"}, column.SQLType) {
-			binary.LittleEndian.PutUint64(row[i*hashBytes:], nullHash)
+			row.ignore(i)
 		}
 	}
 	return row

@@ -29,7 +29,7 @@ type origin struct {
 	paged bool
 	// unpublished are the columns that the topic lacks.
 	unpublished []string
-	// ignored holds the indexes of the published columns that cannot be compared.
+	// ignored holds the indexes of the published columns that are not compared.
 	ignored []int
 	hasher  *pseudonym.Hasher
 }
@@ -189,6 +189,9 @@ func (t *tableAudit) addSourceRows(ctx context.Context, rows []source.Row, sink 
 		}
 		if err != nil {
 			return err
+		}
+		for _, column := range t.origin.ignored {
+			d.ignore(column)
 		}
 		if err := sink(key, d); err != nil {
 			return err

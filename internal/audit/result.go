@@ -9,7 +9,7 @@ import (
 type Status string
 
 const (
-	// Equal means that no key differs.
+	// Equal means that every published value was compared, and none differs.
 	Equal Status = "equal"
 	// Differs means that some keys differ, and not for changes in flight.
 	Differs Status = "differs"

@@ -66,8 +66,13 @@ func (t *tableAudit) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.result.Status = Equal; t.result.Count() > 0 {
+	switch {
+	case t.result.Count() > 0:
 		t.result.Status = Differs
+	case len(t.record.Hashed) > 0 && t.HashKey == "":
+		return incompletef("its other columns are equal, but the hashed ones need --hash-key")
+	default:
+		t.result.Status = Equal
 	}
 	return t.repair(ctx)
 }
@@ -147,8 +152,8 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if columns := t.origin.unpublished; len(columns) > 0 {
 		t.result.Notes = append(t.result.Notes, fmt.Sprintf("columns %q are not published, and were not compared", columns))
 	}
-	if t.record.Omitted > 0 && t.Target == nil {
-		t.result.Notes = append(t.result.Notes, "oversized values that were left out of events were not compared")
+	if t.record.Omitted > 0 {
+		t.result.Notes = append(t.result.Notes, "oversized values were left out of some events, and a row that still lacks one is different")
 	}
 	return nil
 }
