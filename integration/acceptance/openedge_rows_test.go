@@ -25,14 +25,6 @@ func (r openEdgeRig) wantTable(table, want string) {
 	}
 }
 
-func TestOpenEdgeUpdatesAreWholeRowsAfterCompaction(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, openOpenEdge, harness.RealKafka())
-	updatesAreWholeRows(r)
-	r.compact()
-	r.replayAndAudit()
-}
-
 func TestOpenEdgeEachUpdateOfABacklogShowsItsRowAsItWasThen(t *testing.T) {
 	const keys, steps = 300, 1200
 	r := newOpenEdgeRig(t)

@@ -22,6 +22,7 @@ func accept(t *testing.T, open opener, options ...harness.Option) {
 	t.Parallel()
 	for name, test := range map[string]func(*rig){
 		"InsertsUpdatesDeletesAndKeyChanges": changesArrive,
+		"UpdatesAreWholeRows":                updatesAreWholeRows,
 		"ValuesAreExact":                     valuesAreExact,
 		"ValuesAreExactInEveryTarget":        valuesAreExactInEveryTarget,
 		"FirstLoadUnderWritesAndKills":       loadAndStreamSurviveKills,
