@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -89,6 +91,25 @@ func TestSparkReadsTheOldDatesOfTheReleasedBinaryAfterOneReplay(t *testing.T) {
 	wantDay("0001-01-03")
 	r.wantReplayed(0)
 	wantDay("0001-01-01")
+}
+
+func TestLargeRowsGoToDeltaInBoundedMemory(t *testing.T) {
+	const rows, limit = 200, 250 << 20
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector multiplies memory")
+	}
+	r := newReplayRig(t, toDelta)
+	r.Exec(`CREATE TABLE dbo.docs (id int PRIMARY KEY, body varchar(max))
+		INSERT dbo.docs SELECT value, REPLICATE(CAST(REPLICATE('x', 1000) AS varchar(max)), 900) FROM GENERATE_SERIES(1, @p1)`, rows)
+	r.EnableCDC("dbo.docs")
+	r.CatchUp()
+	replay := r.Start("replay")
+	replay.AwaitOutput(fmt.Sprint("events=", rows))
+	peak := (&lifeRig{Env: r.Env, t: t}).peakBytesOf(replay)
+	t.Logf("replay used %d MiB", peak>>20)
+	if peak > limit {
+		t.Errorf("that is more than %d MiB", limit>>20)
+	}
 }
 
 // startDeltaReplay goes through env, as parallel tests cannot set variables.

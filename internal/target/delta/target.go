@@ -57,7 +57,7 @@ func Open(ctx context.Context, url string, logger *slog.Logger) (target.Target, 
 	}
 	return &lake{
 		store: files, onDisk: store.OnDisk(files), logger: logger, tables: map[string]*table{},
-		limits: limits{bufferBytes: 64 << 20, fileBytes: 32 << 20, smallFiles: 16},
+		limits: limits{bufferBytes: 48 << 20, fileBytes: 32 << 20, smallFiles: 16},
 	}, nil
 }
 
