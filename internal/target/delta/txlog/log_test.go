@@ -167,6 +167,16 @@ func TestTheLogIsTrimmedToACheckpointAndASleeperNotices(t *testing.T) {
 	}
 }
 
+func TestALogWithAProtectedCheckpointIsNotTrimmed(t *testing.T) {
+	l, dir := create(t, map[string]string{"delta.requireCheckpointProtectionBeforeVersion": "1"})
+	commit(t, l, add("1"))
+	must(t, l.Checkpoint(t.Context()))
+	must(t, l.Vacuum(t.Context(), time.Now().Add(31*day)))
+	if got := names(t, filepath.Join(dir, logFolder)); !strings.HasPrefix(got, "0.json") {
+		t.Errorf("left %q", got)
+	}
+}
+
 func TestFilesOutsideTheFolderAreRefused(t *testing.T) {
 	for _, path := range []string{"../other/part-1", "%2e%2e/part-1", "/part-1", "s3://other/part-1", "%zz"} {
 		if name, err := New(nil, "t").Locate(path); err == nil {
