@@ -100,7 +100,7 @@ func TestLargeRowsGoToDeltaInBoundedMemory(t *testing.T) {
 	}
 	r := newReplayRig(t, toDelta)
 	r.Exec(`CREATE TABLE dbo.docs (id int PRIMARY KEY, body varchar(max))
-		INSERT dbo.docs SELECT value, REPLICATE(CAST(REPLICATE('x', 1000) AS varchar(max)), 900) FROM GENERATE_SERIES(1, @p1)`, rows)
+		INSERT dbo.docs SELECT value, REPLICATE(CAST(REPLICATE('x', 1000) AS varchar(max)), 900) FROM GENERATE_SERIES(1, CAST(@p1 AS int))`, rows)
 	r.EnableCDC("dbo.docs")
 	r.CatchUp()
 	replay := r.Start("replay")

@@ -174,7 +174,7 @@ func (g googleBucket) ask(ctx context.Context, method, address string, part span
 }
 
 func (g googleBucket) send(request *http.Request) (io.ReadCloser, error) {
-	reply, err := g.client.Do(request)
+	reply, err := g.client.Do(request) //nolint:bodyclose // The caller closes the replyBody, and decode that of a refusal.
 	if err != nil {
 		return nil, err
 	}

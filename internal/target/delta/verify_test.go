@@ -117,6 +117,15 @@ func TestAnOverwrittenEntryOfTheLogIsNoticedOnLoading(t *testing.T) {
 	}
 }
 
+func TestABatchWhoseEntryWasOverwrittenLastIsDoneAgain(t *testing.T) {
+	t.Parallel()
+	r, _ := threeBatches(t)
+	must(t, os.WriteFile(r.entry(2), []byte(`{"commitInfo":{"operation":"OPTIMIZE"}}`), 0o600))
+	if progress := r.stored(); progress.Batch != 2 || progress.Altered != nil {
+		t.Errorf("the progress is %+v", progress)
+	}
+}
+
 func TestATableThatLostItsPropertiesCanBeRebuilt(t *testing.T) {
 	t.Parallel()
 	r, table := threeBatches(t)
