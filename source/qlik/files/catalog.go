@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctcast/ctcast/internal/store"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/replicate"
 )
@@ -90,10 +92,11 @@ func eachTable(count int, work func(i int) error) error {
 // findTables pairs the folders, such as hr.employee and hr.employee__ct.
 func (s *Source) findTables(ctx context.Context) (tables []*table, err error) {
 	entries, err := s.store.List(ctx, "")
-	if err = storeFault("the target folder", err); concernsTable(err) {
-		return nil, fmt.Errorf("%v; check --source, the credentials and their right to list it", err)
-	} else if err != nil {
-		return nil, err
+	if errors.Is(err, store.ErrUnavailable) {
+		return nil, source.Errorf(source.ErrUnavailable, "cannot list the target folder: %w", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the target folder: %w; check --source, the credentials and their rights", err)
 	}
 	var names []string
 	byFolder := map[string]*table{}

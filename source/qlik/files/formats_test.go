@@ -18,6 +18,7 @@ import (
 func loadOf(t *testing.T, extension, content string, adjust func(*Config)) ([]string, error) {
 	r := newRig(t, task.CSV)
 	r.cfg.Types = map[string][]TypedColumn{"hr.*": {{"id", "INT4"}, {"note", "WSTRING(9)"}, {"pay", "numeric(6, 2)"}, {"day", "DATE"}}}
+	r.cfg.Keys = map[string][]string{"people": {"ID"}}
 	if adjust != nil {
 		adjust(&r.cfg)
 	}
@@ -45,6 +46,7 @@ func TestFilesAsTheyAreSavedGiveTheSameRows(t *testing.T) {
 		"header":              {"csv", "\uFEFFID, Note,\"pay\",day\n" + clean, nil},
 		"header with types":   {"csv", "id:INT4,note:WSTRING(9),\"pay:NUMERIC(6,2)\",day:DATE\n" + clean, nil},
 		"header in any order": {"csv", "note,id,day,pay\n\"é,\"\"b\"\"\nc\",1,1970-01-02,1.5\n\"\",2,\"\",\n,3,,-0.01\n", nil},
+		"exponents":           {"csv", strings.NewReplacer("1.5", "15e-1", "-0.01", "-1E-02").Replace(clean), nil},
 		"code page":           {"csv", strings.ReplaceAll(clean, "é", "\xe9"), func(c *Config) { c.Encoding = "windows-1252" }},
 		"tabs and null text": {"csv", "1\t\"é,\"\"b\"\"\nc\"\t1.5\t1970-01-02\n2\t\t@@\t@@\n3\t@@\t-0.01\t@@\n",
 			dialect(Dialect{FieldDelimiter: `\t`, RecordDelimiter: `\r\n`, NullValue: "@@", QuoteChar: `"`})},
@@ -69,6 +71,8 @@ func TestBadFileIsRefusedWithItsLineAndCause(t *testing.T) {
 		{"csv", first + "2;secret;1;2030-01-31\n", `line 3: it has 1 fields between delimiters ","`},
 		{"csv", first + "2,secret,\"1,234\",\n", `line 3: column "pay" (numeric(6,2)) has a value that does not fit`},
 		{"csv", first + "2,secret,1.234,\n", `line 3: column "pay"`},
+		{"csv", first + "2,secret,1e-3,\n", `line 3: column "pay"`},
+		{"csv", first + ",,,\n", "line 3: it has no value, not even a key"},
 		{"csv", first + "2,secret,1,01/02/2030\n", `line 3: column "day"`},
 		{"csv", first + "2,secret\xe9,1,\n", "--qlik-csv-encoding"},
 		{"csv", first + "2,\"secret,1,\n3,b,1,\n", "line 3: a quote in it is not closed"},

@@ -84,12 +84,12 @@ func (s *Source) checkHistory(ctx context.Context, t *table, m *memo) error {
 		known := m.countKnown(files)
 		whole = !m.Incomplete && known >= m.Older.Files+len(m.Window)
 		// Old changes do no harm to a new load if none is missing between them and it.
-		if isNew := t.loadMark.ID != m.Load.ID; isNew && known > 0 && (!whole || t.loadBegan.IsZero()) {
+		isNew, mayUndo := t.loadMark.ID != m.Load.ID, known > 0 && (!whole || t.loadBegan.IsZero())
+		if isNew && mayUndo {
 			return source.Errorf(source.ErrUnreadable, "folder %q still has change files from before the new full load, which could undo it; "+
 				`choose "Delete old changes" in the task's Store Changes settings, and %s again`, t.changeFolder, remedy)
-		} else if isNew {
-			return nil
 		}
+		whole = whole || isNew
 	}
 	if !whole {
 		return source.Errorf(source.ErrUnreadable, "change files were purged or removed from %q since its full load, so the files no longer add up to the table; %s",

@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -123,9 +124,16 @@ func (l *loadStream) readRows(ctx context.Context, d *decoder, limit source.Limi
 		if err != nil {
 			return nil, err
 		}
+		if isBlank(row) && len(l.capture.Keys[0].Columns) > 0 {
+			return nil, l.file.recordFault(errors.New("it has no value, not even a key"))
+		}
 		rows, l.at.records = append(rows, row), l.file.read
 	}
 	return rows, ctx.Err()
+}
+
+func isBlank(row source.Row) bool {
+	return !slices.ContainsFunc(row, func(v source.Value) bool { return v.State != source.Null })
 }
 
 // ScanTable reads the whole full load.

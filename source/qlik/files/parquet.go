@@ -19,12 +19,13 @@ import (
 
 // parquetRecords reads a Parquet file, a page of each column at a time.
 type parquetRecords struct {
-	reader *parquet.Reader
+	reader parquet.Rows
 	stored []storedColumn
 	// row is the present one, and unread are those of the buffer that follow it.
 	buffer, unread []parquet.Row
 	row            parquet.Row
-	number         int64
+	// number is the present row's, out of count.
+	number, count int64
 }
 
 // storedColumn is a column as Parquet's schema has it.
@@ -58,7 +59,7 @@ func newParquetRecords(from io.ReaderAt, size int64) (*parquetRecords, error) {
 	err := guarded(func() (err error) {
 		content, err = parquet.OpenFile(from, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(bufferBytes/4))
 		if err == nil {
-			r.reader = parquet.NewReader(content)
+			r.reader, r.count = parquet.MultiRowGroup(content.RowGroups()...).Rows(), content.NumRows()
 		}
 		return err
 	})
@@ -126,22 +127,25 @@ func unitOf(unit format.TimeUnit) (length time.Duration, digits int) {
 func (r *parquetRecords) where() string { return fmt.Sprintf("row %d", r.number) }
 
 func (r *parquetRecords) next() error {
-	if r.number == r.reader.NumRows() {
-		return io.EOF
-	}
 	r.number++
 	if len(r.unread) == 0 {
 		err := guarded(func() error {
 			n, err := r.reader.ReadRows(r.buffer)
 			r.unread = r.buffer[:n]
-			if n > 0 && errors.Is(err, io.EOF) {
+			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err
 		})
-		if err != nil || len(r.unread) == 0 {
-			return errNotParquet
+		if err != nil {
+			return err
 		}
+	}
+	switch ended := len(r.unread) == 0; {
+	case ended != (r.number > r.count):
+		return errNotParquet
+	case ended:
+		return io.EOF
 	}
 	r.row, r.unread = r.unread[0], r.unread[1:]
 	if len(r.row) != len(r.stored) {

@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"math/big"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
@@ -77,11 +79,29 @@ func (d *decoder) fromText(text []byte, as *source.Column) (value source.Value, 
 	default:
 	}
 	value, err = d.keep(text, as)
+	if err != nil && as.Kind == source.Decimal {
+		value, err = d.keep(withoutExponent(text), as)
+	}
 	overflows := as.Kind == source.Float32 && math.IsInf(math.Float64frombits(uint64(value.Int)), 0) && !strings.Contains(strings.ToLower(string(text)), "inf")
 	if overflows || !fitsScale(value, as) {
 		return value, errInexact
 	}
 	return value, err
+}
+
+var scientific = regexp.MustCompile(`^[-+]?[0-9.]{1,1000}[eE][-+]?[0-9]{1,3}$`)
+
+// withoutExponent spells out a number such as 1.5e-3. It returns nil for any other text.
+func withoutExponent(text []byte) []byte {
+	if !scientific.Match(text) {
+		return nil
+	}
+	number, ok := new(big.Rat).SetString(string(text))
+	if !ok {
+		return nil
+	}
+	decimals, _ := number.FloatPrec() // exact, as it was written in decimal
+	return []byte(number.FloatString(decimals))
 }
 
 // keep gives text or binary data to the Decoder.

@@ -79,7 +79,8 @@ func parseTypes(types []TypedColumn) (columns []column, err error) {
 		if parts := typeSyntax.FindStringSubmatch(declared.Type); parts != nil {
 			size, _ := strconv.Atoi(parts[2]) // zero if there is none
 			scale, _ := strconv.Atoi(parts[3])
-			if c = typed(declared.Name, parts[1], size, size, scale); c.Kind == source.Time || c.Kind == source.DateTime {
+			c = typed(declared.Name, parts[1], size, size, scale)
+			if c.Kind == source.Time || c.Kind == source.DateTime {
 				c = typed(declared.Name, parts[1], 0, 0, size)
 			}
 		}
