@@ -215,9 +215,10 @@ func FuzzMetadataIsUsableOrRefused(f *testing.F) {
 			return
 		}
 		r := newCSVRecords(strings.NewReader("1\n"), d, false)
-		if r.next() == nil {
-			if value, err := r.value(0, &d.columns[0].Column, &decoder{}); err == nil && value.State == source.Unavailable {
-				t.Fatal("a value is unavailable")
+		if r.next() == nil && r.textFields[0].text == "1" {
+			var value source.Value
+			if err := r.read(0, &d.columns[0].Column, &decoder{}, &value); err == nil && value.State != source.Present && d.dialect.NullValue != "1" {
+				t.Fatalf("a value was read as %+v", value)
 			}
 		}
 	})

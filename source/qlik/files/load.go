@@ -117,7 +117,7 @@ func (l *loadStream) readRows(ctx context.Context, d *decoder, limit source.Limi
 			l.at.files, l.at.records = l.at.files+1, 0
 			break
 		}
-		if l.file.read <= l.at.records {
+		if l.file.passed <= l.at.records {
 			continue
 		}
 		row, err := l.file.row(d, l.capture.Columns, l.places)
@@ -127,7 +127,7 @@ func (l *loadStream) readRows(ctx context.Context, d *decoder, limit source.Limi
 		if isBlank(row) && len(l.capture.Keys[0].Columns) > 0 {
 			return nil, l.file.recordFault(errors.New("it has no value, not even a key"))
 		}
-		rows, l.at.records = append(rows, row), l.file.read
+		rows, l.at.records = append(rows, row), l.file.passed
 	}
 	return rows, ctx.Err()
 }

@@ -170,40 +170,40 @@ func bytesOf(v parquet.Value) []byte {
 
 func (r *parquetRecords) text(place int) []byte { return bytesOf(r.row[place]) }
 
-func (r *parquetRecords) value(place int, as *source.Column, d *decoder) (source.Value, error) {
+func (r *parquetRecords) read(place int, as *source.Column, d *decoder, into *source.Value) error {
 	v, stored := r.row[place], &r.stored[place]
 	if v.IsNull() {
-		return source.Value{}, nil
+		return nil
 	}
-	value := source.Value{State: source.Present}
+	into.State = source.Present
 	switch widened := stored.Kind == source.Float32 && as.Kind == source.Float64; {
 	case stored.Kind == source.Text:
-		return d.fromText(bytesOf(v), as)
+		return d.fromText(bytesOf(v), as, into)
 	case stored.Kind == source.Decimal, as.Kind == source.Decimal && (stored.Kind == source.Int32 || stored.Kind == source.Int64):
 		d.scratch = stored.appendNumber(d.scratch[:0], v)
-		return d.keep(d.scratch, as)
+		return d.keep(d.scratch, as, into)
 	case stored.Kind == source.Int32 && as.Kind == source.Int64, stored.Kind == source.Int64 && as.Kind == source.Int32:
 	case stored.Kind != as.Kind && !widened:
-		return value, fmt.Errorf("is stored as %s", stored.SQLType)
+		return fmt.Errorf("is stored as %s", stored.SQLType)
 	}
 	switch stored.Kind {
 	case source.Binary:
-		return d.keep(bytesOf(v), as)
+		return d.keep(bytesOf(v), as, into)
 	case source.Float32:
-		value.Int = int64(math.Float64bits(float64(v.Float())))
+		into.Int = int64(math.Float64bits(float64(v.Float())))
 	case source.Float64:
-		value.Int = int64(math.Float64bits(v.Double()))
+		into.Int = int64(math.Float64bits(v.Double()))
 	case source.Time, source.DateTime:
 		perSecond, ticks := int64(time.Second/stored.unit), stored.integer(v)
 		moment := time.Unix(ticks/perSecond, ticks%perSecond*int64(stored.unit))
-		value.Int, value.Nanos = moment.Unix(), int32(moment.Nanosecond())
+		into.Int, into.Nanos = moment.Unix(), int32(moment.Nanosecond())
 	default:
-		value.Int = stored.integer(v)
+		into.Int = stored.integer(v)
 	}
-	if as.Kind == source.Int32 && value.Int != int64(int32(value.Int)) || !fitsScale(value, as) {
-		return value, errInexact
+	if as.Kind == source.Int32 && into.Int != int64(int32(into.Int)) || !fitsScale(into, as) {
+		return errInexact
 	}
-	return value, nil
+	return nil
 }
 
 func (c *storedColumn) integer(v parquet.Value) int64 {

@@ -105,7 +105,7 @@ func (s *Source) countRecords(ctx context.Context, t *table, f *file) (int64, er
 	defer r.serve(ctx)()
 	for {
 		if more, err := r.advance(); !more {
-			return r.read, err
+			return r.passed, err
 		}
 	}
 }

@@ -58,7 +58,8 @@ type records interface {
 	where() string
 	// text returns a field as the file has it, or nil for NULL. It is valid until next.
 	text(place int) []byte
-	value(place int, as *source.Column, d *decoder) (source.Value, error)
+	// read converts a field to a column's type. It leaves a NULL as it is.
+	read(place int, as *source.Column, d *decoder, into *source.Value) error
 }
 
 // reader is an open data file. It outlasts the call that opened it, so that the
@@ -69,8 +70,8 @@ type reader struct {
 	file    file
 	content *content
 	cancel  context.CancelFunc
-	// read counts the records so far.
-	read int64
+	// passed counts the records so far.
+	passed int64
 }
 
 // content remembers a failure of the store, which parsers would report as damage.
@@ -209,12 +210,12 @@ func (r *reader) advance() (bool, error) {
 	err := r.next()
 	switch {
 	case err == nil:
-		r.read++
+		r.passed++
 		return true, nil
 	case !errors.Is(err, io.EOF):
 		return false, r.recordFault(err)
-	case r.count >= 0 && r.read != r.count:
-		return false, r.fault("", fmt.Errorf("it has %d records, but its metadata file counts %d", r.read, r.count))
+	case r.count >= 0 && r.passed != r.count:
+		return false, r.fault("", fmt.Errorf("it has %d records, but its metadata file counts %d", r.passed, r.count))
 	}
 	return false, nil
 }
@@ -250,13 +251,13 @@ func (r *reader) placesOf(t *table, capture *source.Capture, data []column) ([]i
 }
 
 // row returns the present record's values.
-func (r *reader) row(d *decoder, columns []source.Column, places []int) (row source.Row, err error) {
-	row = d.NewRow(len(columns))
+func (r *reader) row(d *decoder, columns []source.Column, places []int) (source.Row, error) {
+	row := d.NewRow(len(columns))
 	for i, place := range places {
 		if place < 0 {
 			continue
 		}
-		if row[i], err = r.value(place, &columns[i], d); err != nil {
+		if err := r.read(place, &columns[i], d, &row[i]); err != nil {
 			return nil, r.recordFault(fmt.Errorf("column %q (%s) %w", columns[i].Name, columns[i].SQLType, err))
 		}
 	}

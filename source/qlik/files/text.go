@@ -7,7 +7,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
-	"strings"
+	"strconv"
 	"unicode/utf8"
 	"unsafe"
 
@@ -33,11 +33,11 @@ func (f textFields) text(place int) []byte {
 	return f[place].bytes()
 }
 
-func (f textFields) value(place int, as *source.Column, d *decoder) (source.Value, error) {
+func (f textFields) read(place int, as *source.Column, d *decoder, into *source.Value) error {
 	if !f[place].present {
-		return source.Value{}, nil
+		return nil
 	}
-	return d.fromText(f[place].bytes(), as)
+	return d.fromText(f[place].bytes(), as, into)
 }
 
 // takesAnyText reports whether the null value, once in quotes, is a value of a kind.
@@ -60,33 +60,30 @@ var (
 )
 
 // fromText reads a value as Replicate writes it. It takes no other order of a date's parts.
-func (d *decoder) fromText(text []byte, as *source.Column) (value source.Value, err error) {
+func (d *decoder) fromText(text []byte, as *source.Column, into *source.Value) (err error) {
 	switch as.Kind {
 	case source.Text:
 		if !utf8.Valid(text) {
-			return value, errNotUTF8
+			return errNotUTF8
 		}
 	case source.Binary:
 		if d.scratch, err = hex.AppendDecode(d.scratch[:0], bytes.TrimPrefix(text, []byte("0x"))); err != nil {
-			return value, errNotHex
+			return errNotHex
 		}
 		text = d.scratch
 	case source.Decimal:
-		// The Decoder would take it for a decimal point, though it may separate thousands.
-		if bytes.IndexByte(text, ',') >= 0 {
-			return value, errInexact
+		// The Decoder would take a comma for a decimal point, though it may separate thousands.
+		if bytes.IndexByte(text, ',') >= 0 || d.keep(text, as, into) != nil {
+			return d.keep(withoutExponent(text), as, into)
+		}
+		return nil
+	case source.Float32:
+		if _, err := strconv.ParseFloat(string(bytes.TrimSpace(text)), 32); err != nil {
+			return errInexact // the Decoder would round it to infinity
 		}
 	default:
 	}
-	value, err = d.keep(text, as)
-	if err != nil && as.Kind == source.Decimal {
-		value, err = d.keep(withoutExponent(text), as)
-	}
-	overflows := as.Kind == source.Float32 && math.IsInf(math.Float64frombits(uint64(value.Int)), 0) && !strings.Contains(strings.ToLower(string(text)), "inf")
-	if overflows || !fitsScale(value, as) {
-		return value, errInexact
-	}
-	return value, err
+	return d.keep(text, as, into)
 }
 
 var scientific = regexp.MustCompile(`^[-+]?[0-9.]{1,1000}[eE][-+]?[0-9]{1,3}$`)
@@ -105,18 +102,18 @@ func withoutExponent(text []byte) []byte {
 }
 
 // keep gives text or binary data to the Decoder.
-func (d *decoder) keep(data []byte, as *source.Column) (source.Value, error) {
+func (d *decoder) keep(data []byte, as *source.Column, into *source.Value) (err error) {
 	var cell sqlreader.Cell
 	d.cell = data
 	_ = cell.Scan(&d.cell) // a Cell takes any value
-	value, err := d.Value(as, cell)
-	if err != nil {
-		return value, errInexact
+	*into, err = d.Value(as, cell)
+	if err != nil || !fitsScale(into, as) {
+		return errInexact
 	}
-	return value, nil
+	return nil
 }
 
 // fitsScale reports whether a time has no more digits than its column publishes.
-func fitsScale(value source.Value, as *source.Column) bool {
+func fitsScale(value *source.Value, as *source.Column) bool {
 	return value.Nanos == 0 || value.Nanos%int32(math.Pow10(9-as.Scale)) == 0
 }
