@@ -16,11 +16,13 @@ import (
 	"github.com/ctcast/ctcast/integration/ledger"
 )
 
-// accept runs the suite on one kind of source.
-func accept(t *testing.T, open opener) {
+// accept runs the suite on one kind of source. On Apache Kafka, the replay and the
+// audit that end each case read compacted topics.
+func accept(t *testing.T, open opener, options ...harness.Option) {
 	t.Parallel()
 	for name, test := range map[string]func(*rig){
 		"InsertsUpdatesDeletesAndKeyChanges": changesArrive,
+		"UpdatesAreWholeRows":                updatesAreWholeRows,
 		"ValuesAreExact":                     valuesAreExact,
 		"ValuesAreExactInEveryTarget":        valuesAreExactInEveryTarget,
 		"FirstLoadUnderWritesAndKills":       loadAndStreamSurviveKills,
@@ -29,11 +31,15 @@ func accept(t *testing.T, open opener) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, open)
+			r := newRig(t, open, options...)
 			test(r)
-			if !t.Failed() {
-				r.replayAndAudit()
+			if t.Failed() {
+				return
 			}
+			if r.Fake == nil {
+				r.compact()
+			}
+			r.replayAndAudit()
 		})
 	}
 }
@@ -74,6 +80,31 @@ func changesArrive(r *rig) {
 	r.must(err)
 	r.must(replica.Close())
 	r.Start("audit", "--against", "sqlite:"+path, "--target-schema", "main").WantExit(3)
+}
+
+// updatesAreWholeRows publishes a backlog, so the table no longer has what the events must show.
+func updatesAreWholeRows(r *rig) {
+	r.Set("partitions", "1")
+	r.system.Create("people", []column{{"id", integer}, {"name", text}, {"city", text}})
+	r.exec(`INSERT INTO {people} VALUES (1, 'Ada', 'Oslo'), (2, 'Bo', NULL), (3, 'Cy', 'Rome')`)
+	r.system.Enable("people")
+	r.publish(0)
+	loaded := harness.Strings(r.log("people"))
+	r.exec(`UPDATE {people} SET "name" = 'Al' WHERE "id" = 1`,
+		`UPDATE {people} SET "name" = 'Bea' WHERE "id" = 2`,
+		`UPDATE {people} SET "name" = 'Cai' WHERE "id" = 3`,
+		`UPDATE {people} SET "id" = 20 WHERE "id" = 2`,
+		`UPDATE {people} SET "city" = 'Bern' WHERE "id" = 1`,
+		`DELETE FROM {people} WHERE "id" = 3`,
+		`INSERT INTO {people} VALUES (3, 'Di', 'Riga')`)
+	r.publish(0, "--batch-rows", "2")
+	r.wantLog("people", append(loaded,
+		"u {city=Oslo id=1 name=Ada} {city=Oslo id=1 name=Al}",
+		"u {city=NULL id=2 name=Bo} {city=NULL id=2 name=Bea}",
+		"u {city=Rome id=3 name=Cy} {city=Rome id=3 name=Cai}",
+		"d {city=NULL id=2 name=Bea}", "tombstone {id=2}", "c {city=NULL id=20 name=Bea}",
+		"u {city=Oslo id=1 name=Al} {city=Bern id=1 name=Al}",
+		"d {city=Rome id=3 name=Cai}", "tombstone {id=3}", "c {city=Riga id=3 name=Di}")...)
 }
 
 func valuesAreExact(r *rig) {
@@ -198,6 +229,10 @@ func (r *rig) wantRows(table string, want int) {
 	}
 }
 
+// reloader is a fixture in which a table is only a load and its changes. Once some
+// of those are gone, it takes a new load to have the table's rows again.
+type reloader interface{ Reload(table string) }
+
 func gapIsHeldAndRepaired(r *rig) {
 	r.people("lossy")
 	r.people("whole")
@@ -218,6 +253,9 @@ func gapIsHeldAndRepaired(r *rig) {
 	r.wantRows("lossy", 3)
 	r.wantRows("whole", 2)
 
+	if task, keeps := r.system.(reloader); keeps {
+		task.Reload("lossy")
+	}
 	r.MustRun("snapshot", r.system.Name("lossy"), "--wait", "0")
 	r.publish(0)
 	r.wantRows("lossy", 6)
@@ -252,5 +290,9 @@ func purgeKeepsTheUnpublished(r *rig) {
 	r.publish(0)
 	if events := r.log("people"); len(events) != all {
 		r.t.Errorf("got %d events, want %d", len(events), all)
+	}
+	if task, keeps := r.system.(reloader); keeps {
+		task.Reload("people")
+		r.loadAgain("people")
 	}
 }

@@ -1,7 +1,6 @@
 package operate_test
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -45,14 +44,14 @@ func upgradeFrom(r *rig.Replay, released, format string) {
 	r.Exec(`UPDATE dbo.items SET n = 12 WHERE id = 1; INSERT dbo.journal VALUES (3)`)
 	before := r.Offsets().Tables
 
-	wantEventsReplayed(r, 1)
+	r.WantEventsReplayed(1)
 	r.MustRun("check")
 	r.CatchUp()
-	wantEventsReplayed(r, 2)
+	r.WantEventsReplayed(2)
 	// The second start verifies what the first has recorded.
 	r.Exec(`INSERT dbo.items VALUES (2, 21)`)
 	r.CatchUp()
-	wantEventsReplayed(r, 1)
+	r.WantEventsReplayed(1)
 	r.ReplayToEnd(history...)
 	r.ReplayToEnd("dbo.größe", "--target-table", "fresh")
 
@@ -63,16 +62,6 @@ func upgradeFrom(r *rig.Replay, released, format string) {
 	r.WantLines("history", r.Versions(copied["versions"]), "1 10", "1 11", "1 12 current", "2 20", "2 20 deleted", "2 21 current", "3 30 current")
 	r.WantLines("hashes", rig.Lines(slices.Concat(copied["größe"], copied["fresh"]), "email"), rig.HashOfAda, rig.HashOfAda)
 	r.WantAudited("dbo.items", "dbo.größe")
-}
-
-// wantEventsReplayed replays, and checks how many events that took.
-func wantEventsReplayed(r *rig.Replay, events int) {
-	r.T.Helper()
-	var summary struct{ Events int }
-	r.Must(json.Unmarshal([]byte(r.ReplayToEnd("--json")), &summary))
-	if summary.Events != events {
-		r.T.Errorf("replay applied %d events, want %d", summary.Events, events)
-	}
 }
 
 // wantUpgraded checks that each table has gained its evidence, and nothing else.

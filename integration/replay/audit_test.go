@@ -217,3 +217,16 @@ func keepWriting(t *testing.T, env *harness.Env, workload *ledger.Workload, stat
 		}
 	})
 }
+
+func TestAuditTakesNoUnavailableValueForEqual(t *testing.T) {
+	r := rig.New(t)
+	r.Create("dbo.docs", "id int PRIMARY KEY, body varchar(8000)")
+	r.CatchUp("--max-message-bytes", "2000")
+	r.Exec("INSERT dbo.docs VALUES (1, 'short'), (2, REPLICATE('x', 8000))")
+	r.CatchUp("--on-oversize", "omit")
+	rig.Audit(t, r.Env, 3)["dbo.docs"].Want(t, "differs", "different id=2 [body]")
+
+	r.Exec("UPDATE dbo.docs SET body = 'short' WHERE id = 2")
+	r.CatchUp("--on-oversize", "omit")
+	rig.Audit(t, r.Env, 0)["dbo.docs"].Want(t, "equal")
+}

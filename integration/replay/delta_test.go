@@ -3,12 +3,17 @@ package replay_test
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/peer/deltalake"
 	"github.com/ctcast/ctcast/integration/peer/s3"
+	"github.com/ctcast/ctcast/integration/peer/spark"
 )
 
 // The table without a key shows any batch that was applied twice or not at all.
@@ -49,6 +54,63 @@ func TestTwoProcessesRaceIntoOneDeltaLake(t *testing.T) {
 				t.Errorf("%s in %s has %v, want %v", table, lake, got, want)
 			}
 		}
+	}
+}
+
+func TestReplayStopsAtRowsThatAnotherEngineChangedEvenWithoutNewEvents(t *testing.T) {
+	r := rig.NewReplay(t, rig.ToDelta)
+	folder := filepath.Join(r.Lake, "dbo", "items")
+	r.Create("dbo.items", "id int PRIMARY KEY, n int")
+	r.Exec(`INSERT dbo.items VALUES (1, 10), (2, 20)`)
+	r.CatchUp()
+	// This row cannot even be read as one of the source's.
+	r.Reader.Create(folder, "SELECT column1 AS id FROM (VALUES ('stranger'), (NULL)) LIMIT 1")
+	r.Start("replay", "--until-end").WantExit(2, "has rows that replay has no record of")
+	r.ReplayToEnd("--rebuild")
+
+	r.Reader.Write(folder, "overwrite", "SELECT * FROM t WHERE n = 10")
+	r.Start("replay", "--until-end").WantExit(1, "another engine changed its rows in version 2")
+	r.ReplayToEnd("--rebuild")
+	r.ReplayToEnd()
+	r.WantLines("rows", rig.Lines(r.Copied("items")["items"], "id", "n"), "1 10", "2 20")
+}
+
+func TestSparkReadsTheOldDatesOfTheReleasedBinaryAfterOneReplay(t *testing.T) {
+	r := rig.NewReplay(t, rig.ToDelta)
+	legacy := spark.Start(t).With("spark.sql.parquet.datetimeRebaseModeInRead", "LEGACY")
+	released := harness.Released(t, rig.ReleaseWithoutEvidence)
+	r.Create("dbo.days", "id int PRIMARY KEY, day date")
+	r.Exec(`INSERT dbo.days VALUES (1, '0001-01-01')`)
+	r.Capture()
+	r.StartProgram(released, "run", "--until-caught-up").WantExit(0)
+	r.StartProgram(released, "replay", "--until-end").WantExit(0)
+	wantDay := func(want string) {
+		t.Helper()
+		if got := legacy.SQL("SELECT day FROM " + spark.Table(filepath.Join(r.Lake, "dbo", "days")))[0]["day"]; got != want {
+			t.Errorf("Spark reads %s, want %s", got, want)
+		}
+	}
+	wantDay("0001-01-03")
+	r.WantEventsReplayed(0)
+	wantDay("0001-01-01")
+}
+
+func TestLargeRowsGoToDeltaInBoundedMemory(t *testing.T) {
+	const rows, limit = 200, 250 << 20
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector multiplies memory")
+	}
+	r := rig.NewReplay(t, rig.ToDelta)
+	r.Exec(`CREATE TABLE dbo.docs (id int PRIMARY KEY, body varchar(max))
+		INSERT dbo.docs SELECT value, REPLICATE(CAST(REPLICATE('x', 1000) AS varchar(max)), 900) FROM GENERATE_SERIES(1, CAST(@p1 AS int))`, rows)
+	r.EnableCDC("dbo.docs")
+	r.CatchUp()
+	replay := r.Start("replay")
+	replay.AwaitOutput(fmt.Sprint("events=", rows))
+	peak := r.PeakBytesOf(replay)
+	t.Logf("replay used %d MiB", peak>>20)
+	if peak > limit {
+		t.Errorf("that is more than %d MiB", limit>>20)
 	}
 }
 

@@ -88,7 +88,7 @@ func TestHashedValuesAreTheSameInLoadsAndChanges(t *testing.T) {
 	running := r.Stream()
 	rig.Audit(t, r.Env, 3)["dbo.users"].Want(t, "differs", "different id=1 [name]")
 	r.WantText(rig.Audit(t, r.Env, 3, "--hash-key", rig.HashKey+"0")["dbo.users"].Reason, "--hash-key")
-	r.WantText(r.MustRun("audit", "--hash-key", "").Stdout, "not compared")
+	r.WantText(r.Start("audit", "--hash-key", "").WantExit(3).Stdout, "incomplete", "not compared")
 	r.Run("audit", "--repair")
 	running.Stop()
 	if got := harness.Rebuild(r.Log(r.Topic("dbo.users")))["{id=1}"].Text("name"); got != rig.HashOfAda {

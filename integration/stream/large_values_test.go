@@ -2,30 +2,14 @@ package stream_test
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
-
-// peakBytesOf returns the most memory that a process has used.
-func peakBytesOf(r *rig.Rig, p *harness.Process) int {
-	r.T.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
-	_, peak, found := strings.Cut(string(status), "VmHWM:")
-	if err != nil || !found {
-		r.T.Skip("this system does not tell a process's peak memory")
-	}
-	var kib int
-	_, err = fmt.Sscan(peak, &kib)
-	r.Must(err)
-	return kib << 10
-}
 
 func TestHugeValueIsMeasuredWithoutBeingRead(t *testing.T) {
 	const hugeBytes = 100_000_000
@@ -45,18 +29,18 @@ func TestHugeValueIsMeasuredWithoutBeingRead(t *testing.T) {
 			}
 			running := r.Stream()
 			r.AwaitCaughtUp()
-			limit := peakBytesOf(r, running) + hugeBytes
+			limit := r.PeakBytesOf(running) + hugeBytes
 			r.Exec(insert)
 			if c.op == "r" {
 				r.EnableCDC("dbo.docs")
 			}
 			r.WantText(r.AwaitHold("dbo.docs"), "too large", `"body"`, "100000")
-			held := peakBytesOf(r, running)
+			held := r.PeakBytesOf(running)
 			running.Stop()
 
 			running = r.Stream("--on-oversize", "omit")
 			r.AwaitFlowing("dbo.docs")
-			if peak := max(held, peakBytesOf(r, running)); peak > limit {
+			if peak := max(held, r.PeakBytesOf(running)); peak > limit {
 				t.Errorf("ctcast used %d MiB, enough to have read the value", peak>>20)
 			}
 			var got []string

@@ -29,7 +29,7 @@ type origin struct {
 	paged bool
 	// unpublished are the columns that the topic lacks.
 	unpublished []string
-	// ignored holds the indexes of the published columns that cannot be compared.
+	// ignored holds the indexes of the published columns that are not compared.
 	ignored []int
 	hasher  *pseudonym.Hasher
 }
@@ -120,6 +120,13 @@ func (t *tableAudit) scanSource(ctx context.Context, sink rowSink) error {
 		return t.addSourceRows(ctx, chunk.Rows, sink)
 	}
 	query := t.rowQuery()
+	if history, keeps := t.Source.(source.History); keeps {
+		cursor := source.Cursor{Capture: query.Capture, After: t.state.PositionOf(&t.record), Memo: t.record.Memo}
+		if err := t.retry(ctx, func() error { return history.CheckHistory(ctx, cursor) }); err != nil {
+			return err
+		}
+		return history.ScanPresent(ctx, query, take)
+	}
 	if !t.origin.paged {
 		return t.Source.ScanTable(ctx, query, take)
 	}
@@ -182,6 +189,9 @@ func (t *tableAudit) addSourceRows(ctx context.Context, rows []source.Row, sink 
 		}
 		if err != nil {
 			return err
+		}
+		for _, column := range t.origin.ignored {
+			d.ignore(column)
 		}
 		if err := sink(key, d); err != nil {
 			return err

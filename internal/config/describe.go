@@ -24,7 +24,7 @@ func Describe() []Description {
 // DescribeTableSettings returns the keys of an entry under table-settings.
 func DescribeTableSettings() []Description {
 	var all []Description
-	for _, s := range tableSettings(new(producer.TableSettings)) {
+	for _, s := range tableSettings(new(producer.TableSettings), nil) {
 		all = append(all, Description{Key: s.key, Usage: s.usage})
 	}
 	return all

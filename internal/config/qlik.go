@@ -14,6 +14,7 @@ func (s *Settings) qlikSettings() []setting {
 		{Source, "qlik-suffix", text(&q.Suffix, "text"), "suffix of the names of Replicate's change tables"},
 		{Source, "qlik-header-prefix", text(&q.HeaderPrefix, "text"), "prefix of the header columns in Replicate's change tables"},
 		{Source, "qlik-settle", durationOrZero(&q.Settle), "how long to delay each change, in case Replicate still writes an earlier one"},
-		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "how long to keep watching for a change that arrives after --qlik-settle"},
+		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "for how long a change that arrives after --qlik-settle is noticed at once"},
+		{Source, "qlik-whole-rows", toggle(&q.WholeRows), "Replicate's source logs every column, so a NULL needs no lookup"},
 	}
 }

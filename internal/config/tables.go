@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source/qlik/files"
 )
 
 const tableSettingsKey = "table-settings"
@@ -19,13 +20,18 @@ func (s *Settings) readTableSettings(mapping *yaml.Node) error {
 		return nil
 	}
 	s.Pipeline.TableSettings = make(map[string]producer.TableSettings)
+	s.qlikFiles.Types = map[string][]files.TypedColumn{}
 	names := 0
 	return eachEntry(mapping, asIs, func(name, value *yaml.Node) error {
 		var table producer.TableSettings
-		if err := readFields(value, tableFields(&table)); err != nil {
+		var types []files.TypedColumn
+		if err := readFields(value, tableFields(&table, &types)); err != nil {
 			return err
 		}
-		if names += len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash); names > maxTableNames {
+		if types != nil {
+			s.qlikFiles.Types[name.Value] = types
+		}
+		if names += len(types) + len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash); names > maxTableNames {
 			return errorAt(name, "the tables list over %d columns in all; list fewer", maxTableNames)
 		}
 		s.Pipeline.TableSettings[name.Value] = table
@@ -40,7 +46,7 @@ type tableSetting struct {
 }
 
 // tableSettings declares the keys that an entry may have, and where each is stored.
-func tableSettings(table *producer.TableSettings) []tableSetting {
+func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []tableSetting {
 	readKey := func(node *yaml.Node) (err error) {
 		table.Key, err = listOf(node)
 		if err == nil && len(table.Key) == 0 && node.Kind != yaml.SequenceNode {
@@ -57,12 +63,13 @@ func tableSettings(table *producer.TableSettings) []tableSetting {
 		{valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)), "number of partitions, if ctcast creates the topic"},
 		{valueField("record-namespace", text(&table.RecordNamespace, "name")), "namespace of the table's schemas, in place of the topic's name"},
 		{valueField("capture-instance", text(&table.CaptureInstance, "name")), "the only capture instance to read"},
+		{typesField(types), "each column with its type, for Replicate's files that have no metadata files"},
 	}
 }
 
-func tableFields(table *producer.TableSettings) []field {
+func tableFields(table *producer.TableSettings, types *[]files.TypedColumn) []field {
 	var fields []field
-	for _, setting := range tableSettings(table) {
+	for _, setting := range tableSettings(table, types) {
 		fields = append(fields, setting.field)
 	}
 	return fields

@@ -110,6 +110,9 @@ func (p *pass) resume(ctx context.Context) (err error) {
 			p.options.Logger.Info("the table has no key and has been loaded again, so its replica starts afresh", "table", r.Name)
 			r.clear = true
 		}
+		if r.stored.Altered != nil && !r.clear {
+			return fmt.Errorf("table %q: %w", r.Name, r.stored.Altered)
+		}
 	}
 	return nil
 }

@@ -58,9 +58,9 @@ func (r *replica) progress(to consume.Cursor, position string) (target.Progress,
 
 func (r *replica) isNew() bool { return !r.from.Started() }
 
-// moved reports whether what has been read gives the table a cursor to store.
+// moved reports whether what has been read gives the table a cursor to store, or the target asks for a batch.
 func (r *replica) moved() bool {
-	return r.isNew() || r.NeedsStoring(r.storedCursor, r.Advance(r.from, r.parts))
+	return r.isNew() || r.stored.Stale || r.NeedsStoring(r.storedCursor, r.Advance(r.from, r.parts))
 }
 
 // hasWork reports whether a batch may have anything to store for the table.

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -66,4 +68,18 @@ func (r *Rig) WantNoText(text string, parts ...string) {
 			r.T.Errorf("%q should not be in:\n%s", part, text)
 		}
 	}
+}
+
+// PeakBytesOf returns the most memory that a process has used.
+func (r *Rig) PeakBytesOf(p *harness.Process) int {
+	r.T.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
+	_, peak, found := strings.Cut(string(status), "VmHWM:")
+	if err != nil || !found {
+		r.T.Skip("this system does not tell a process's peak memory")
+	}
+	var kib int
+	_, err = fmt.Sscan(peak, &kib)
+	r.Must(err)
+	return kib << 10
 }

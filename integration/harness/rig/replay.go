@@ -2,6 +2,7 @@ package rig
 
 import (
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/url"
@@ -301,5 +302,15 @@ func (r *Replay) WantAudited(tablesAndFlags ...string) {
 	}
 	if len(report) == 0 {
 		r.T.Error("audit compared no table")
+	}
+}
+
+// WantEventsReplayed replays, and checks how many events that took.
+func (r *Replay) WantEventsReplayed(events int) {
+	r.T.Helper()
+	var summary struct{ Events int }
+	r.Must(json.Unmarshal([]byte(r.ReplayToEnd("--json")), &summary))
+	if summary.Events != events {
+		r.T.Errorf("replay applied %d events, want %d", summary.Events, events)
 	}
 }

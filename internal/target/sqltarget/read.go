@@ -124,7 +124,8 @@ func (l *layout) restoring(table *target.Table, each func(source.Row) error) fun
 }
 
 func foreignValue(column string, t Type, err error) error {
-	return shapeError("column %q holds a value that the source's type %s cannot: %v; correct the row, or replay with --rebuild", column, t.SQL, err)
+	return source.Errorf(target.ErrUnreadable, "%w",
+		shapeError("column %q holds a value that the source's type %s cannot: %v; correct the row, or replay with --rebuild", column, t.SQL, err))
 }
 
 // selection is the rows of a layout that have one of the keys, or all if there
