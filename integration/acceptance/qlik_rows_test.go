@@ -2,7 +2,9 @@ package acceptance
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
@@ -175,5 +177,55 @@ func TestQlikPartialRowsAreFoundByAKeyOfSeveralColumnsOnEachDriver(t *testing.T)
 			}
 			r.wantLastEvents("stock", "{day=2030-01-01 id=1 n=2 note=late}", "{day=2030-01-02 id=1 n=2 note=NULL}")
 		})
+	}
+}
+
+func TestQlikPartialRowIsFollowedToAKeyThatAnotherRowHadMeanwhile(t *testing.T) {
+	r, q := newQlikRig(t)
+	q.items("items", `(1, 'pen', 5), (2, 'ink', 6)`)
+	r.publish(0)
+	r.exec(`UPDATE {items} SET price = 7 WHERE id = 1`, `UPDATE {items} SET name = 'cap' WHERE id = 2`, `DELETE FROM {items} WHERE id = 2`,
+		`UPDATE {items} SET id = 2`, `UPDATE {items} SET price = 8`, `UPDATE {items} SET price = 9`)
+	r.publish(0, "--batch-rows", "3")
+	r.wantLastEvents("items", "{id=2 name=pen price=9}")
+	r.exec(`UPDATE {items} SET price = 1`, `INSERT INTO {items} VALUES (3, 'ink', 6)`, `DELETE FROM {items} WHERE id = 3`,
+		`UPDATE {items} SET id = 3, price = 2`, `UPDATE {items} SET price = 3`)
+	r.publish(0, "--batch-rows", "3")
+	r.wantLastEvents("items", "{id=3 name=pen price=3}")
+}
+
+func TestQlikPartialRowsOfAFewBusyKeysAreAllExact(t *testing.T) {
+	r, q := newQlikRig(t)
+	q.items("items", `(1, 'a', 1), (2, 'b', NULL), (3, NULL, 3)`)
+	q.exec(`CREATE TABLE history (n serial, image text);
+		CREATE FUNCTION remember() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		  INSERT INTO history (image) VALUES (format('{id=%%s name=%%s price=%%s}', NEW.id, COALESCE(NEW.name, 'NULL'), COALESCE(NEW.price::text, 'NULL')));
+		  RETURN NULL;
+		END $$;
+		CREATE TRIGGER remember AFTER INSERT OR UPDATE ON items FOR EACH ROW EXECUTE FUNCTION remember()`)
+	r.publish(0)
+	random := rand.New(rand.NewPCG(1, 2))
+	for n := range 400 {
+		id, other := random.IntN(5), random.IntN(5)
+		statements := []string{
+			`INSERT INTO {items} VALUES (%[1]d, 'n%[3]d', NULL) ON CONFLICT DO NOTHING`,
+			`DELETE FROM {items} WHERE id = %[1]d AND id <> %[2]d`,
+			`UPDATE {items} SET id = %[2]d WHERE id = %[1]d AND NOT EXISTS (SELECT FROM items WHERE id = %[2]d)`,
+			`UPDATE {items} SET price = %[3]d WHERE id = %[1]d`,
+			`UPDATE {items} SET name = NULLIF('n%[2]d', 'n0') WHERE id = %[1]d`,
+		}
+		r.exec(fmt.Sprintf(statements[random.IntN(len(statements))], id, other, n))
+	}
+	r.publish(0, "--batch-rows", "7")
+	var got []string
+	for _, event := range r.log("items")[3:] {
+		if len(event.After) > 0 {
+			got = append(got, event.After.String())
+		}
+	}
+	var want string
+	r.must(q.DB().QueryRow(`SELECT string_agg(image, E'\n' ORDER BY n) FROM history`).Scan(&want))
+	if strings.Join(got, "\n") != want {
+		t.Errorf("got the images\n%s\nwant\n%s", strings.Join(got, "\n"), want)
 	}
 }

@@ -23,8 +23,8 @@ type completion struct {
 	confirmed map[string]bool
 	// stored are the rows of the last lookup.
 	stored map[string]source.Row
-	// sawMove says that a row may have come to its key by a move.
-	sawMove bool
+	// pageMoves says that a key moves in the page, and followedMove that one does later.
+	pageMoves, followedMove bool
 	// readsLater says that later changes had to be read.
 	readsLater bool
 }
@@ -34,7 +34,7 @@ func (s *Source) newCompletion(r *pageRead) *completion {
 	c := &completion{Source: s, page: r}
 	for i := range r.changes {
 		change := &r.changes[i]
-		c.sawMove = c.sawMove || r.movesKey(change)
+		c.pageMoves = c.pageMoves || r.movesKey(change)
 		c.logsUnchanged = c.logsUnchanged || c.showsUnchanged(change)
 	}
 	return c
@@ -68,7 +68,11 @@ func (c *completion) complete(ctx context.Context, trail *trail) error {
 			"and the table does not have its row as that update left it; let the task apply its changes (Full Load and Apply Changes on), "+
 			"or set --qlik-whole-rows if Replicate's source logs every column", at)}
 	}
-	if c.readsLater && trail.recent == nil {
+	switch {
+	case c.followedMove:
+		// The table may not have had that move yet, so what it showed must not reach later pages.
+		trail.recent = nil
+	case c.readsLater && trail.recent == nil:
 		trail.recent = &sqlreader.RecentRows{}
 	}
 	if trail.recent != nil {
@@ -96,7 +100,7 @@ func (c *completion) involved() []source.Change {
 	if len(keys) == 0 {
 		return nil
 	}
-	if c.sawMove {
+	if c.pageMoves {
 		return r.changes
 	}
 	involved := make([]source.Change, 0, 2*len(keys))
@@ -123,7 +127,8 @@ func (c *completion) find(ctx context.Context, rows []source.Row) (found []sourc
 		switch stored := c.stored[key]; {
 		case r.fits(stored, row):
 			found = append(found, stored)
-			c.confirmed[key] = c.logsUnchanged && onlyNullsBeyond(stored, row)
+			// Rows that were followed to later keys may have had one key in turn.
+			c.confirmed[key] = c.logsUnchanged && !c.followedMove && onlyNullsBeyond(stored, row)
 		case stored != nil:
 			unfit, versions[key] = append(unfit, row), slices.Clone(row)
 		}
@@ -137,8 +142,10 @@ func (c *completion) find(ctx context.Context, rows []source.Row) (found []sourc
 		}
 		key := r.keyOf(change.After)
 		version := versions[key]
+		// A row that comes to the key has nothing of the one that was there.
+		arrives := change.Op == source.Create || r.movesKey(change)
 		for i := range version {
-			if value := change.After[i]; value.State != source.Unavailable || slices.Contains(change.Changed, i) {
+			if value := change.After[i]; arrives || value.State != source.Unavailable || slices.Contains(change.Changed, i) {
 				value.Bytes = bytes.Clone(value.Bytes)
 				version[i] = value
 			}
@@ -177,7 +184,7 @@ func (c *completion) later(ctx context.Context, rows []source.Row, after source.
 		return err
 	}
 	return c.readLater(ctx, r, rows, after, func(change *source.Change) error {
-		c.sawMove = c.sawMove || r.movesKey(change)
+		c.followedMove = c.followedMove || r.movesKey(change)
 		if arrival, ok := displaced[change.Position]; ok {
 			// This ends the row that had the key, and passes by the one that has come.
 			return each(&source.Change{Op: source.Delete, Position: arrival, Before: change.Before})
@@ -189,7 +196,7 @@ func (c *completion) later(ctx context.Context, rows []source.Row, after source.
 // findDisplaced looks for the later changes in which a row leaves a key that another
 // has just taken, as in SET id = id + 1. It maps their positions to the other's.
 func (c *completion) findDisplaced(ctx context.Context, rows []source.Row, from source.Position) (map[source.Position]source.Position, error) {
-	if !c.sawMove {
+	if !c.pageMoves && !c.followedMove {
 		return nil, nil
 	}
 	type suspect struct {
