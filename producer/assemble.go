@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/audit"
-	"github.com/ctcast/ctcast/internal/topicend"
+	"github.com/ctcast/ctcast/internal/consumer/audit"
+	"github.com/ctcast/ctcast/internal/state/topicend"
 	"github.com/ctcast/ctcast/producer/internal/advice"
 	"github.com/ctcast/ctcast/producer/internal/bind"
 	"github.com/ctcast/ctcast/producer/internal/commit"

@@ -12,7 +12,7 @@ import (
 
 func TestMessagesNameNoDatabase(t *testing.T) {
 	vendors := regexp.MustCompile(`SQL Server|Db2|OpenEdge|Qlik|db_owner|sp_cdc|VIEW DATABASE STATE|RETENTION_LIMIT`)
-	for _, pattern := range []string{"*.go", "internal/*/*.go", "../source/*.go", "../internal/audit/*.go"} {
+	for _, pattern := range []string{"*.go", "internal/*/*.go", "../source/*.go", "../internal/consumer/audit/*.go"} {
 		paths, _ := filepath.Glob(pattern)
 		if len(paths) == 0 {
 			t.Fatalf("%s matches no file", pattern)

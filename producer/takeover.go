@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/producer/internal/inbox"
 	"github.com/ctcast/ctcast/producer/internal/takeover"
 	"github.com/ctcast/ctcast/source"

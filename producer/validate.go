@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ctcast/ctcast/internal/codec"
-	"github.com/ctcast/ctcast/internal/kafka"
-	"github.com/ctcast/ctcast/internal/pseudonym"
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/format/codec"
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"

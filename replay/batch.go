@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -13,7 +13,7 @@ import (
 type Batch struct {
 	// Checkpoint is where to resume after this batch.
 	Checkpoint Checkpoint
-	events     []*consume.Event
+	events     []*topicreader.Event
 }
 
 // Events returns every event. The events of one key are in log order. A delete
@@ -26,9 +26,9 @@ func (b *Batch) Events() []Event { return public(b.events) }
 //
 // Apply the events in order. A key comes twice if its later event lacks a value
 // that the earlier one has, and that column's type changed between them.
-func (b *Batch) Net() []Event { return public(consume.Net(b.events)) }
+func (b *Batch) Net() []Event { return public(topicreader.Net(b.events)) }
 
-func public(events []*consume.Event) []Event {
+func public(events []*topicreader.Event) []Event {
 	list := make([]Event, len(events))
 	for i, e := range events {
 		list[i] = Event{Message: e.Message, Table: e.Table.Name, Partition: e.Partition, Offset: e.Offset}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/ctcast/ctcast/internal/consume/stage"
+	"github.com/ctcast/ctcast/internal/consumer/topicreader/topictest"
 	"github.com/ctcast/ctcast/replay"
 	"github.com/ctcast/ctcast/source"
 )
@@ -14,13 +14,13 @@ import (
 // shop stands in for a running pipeline. A program would give Config
 // kgo.SeedBrokers("kafka:9092") and the result of schema.NewRegistry.
 func shop() (config replay.Config, stop func()) {
-	s := stage.New(log.Fatal)
+	s := topictest.New(log.Fatal)
 	customers := s.Table("customers", "city")
 	customers.Write(2, source.Create, 2, "Oslo")
 	customers.Write(3, source.Create, 4, "Lima")
 	customers.Write(4, source.Update, 2, "Bergen")
 	customers.Write(5, source.Delete, 4, "Lima")
-	s.Publish(stage.At(5))
+	s.Publish(topictest.At(5))
 	return replay.Config{Kafka: s.Kafka, Registry: s}, s.Close
 }
 

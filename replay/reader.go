@@ -4,19 +4,19 @@ import (
 	"context"
 	"maps"
 
-	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/source"
 )
 
 // reader gathers events into batches.
 type reader struct {
-	client *consume.Client
+	client *topicreader.Client
 	each   func(*Batch) error
 	limit  int
 	// cursors are those of the last batch, by topic.
-	cursors map[string]consume.Cursor
+	cursors map[string]topicreader.Cursor
 
-	events []*consume.Event
+	events []*topicreader.Event
 	bytes  int
 }
 
@@ -29,9 +29,9 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	var all []*consume.Part
+	var all []*topicreader.Part
 	stored := maps.Clone(r.cursors)
-	parts := make([][]*consume.Part, len(tables))
+	parts := make([][]*topicreader.Part, len(tables))
 	for i, t := range tables {
 		parts[i] = t.Unread(from[i])
 		all = append(all, parts[i]...)
@@ -40,7 +40,7 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	if err := r.client.Read(ctx, all, r.add); err != nil {
 		return err
 	}
-	ends := map[string]consume.Cursor{}
+	ends := map[string]topicreader.Cursor{}
 	worthBatch := len(r.events) > 0
 	for i, t := range tables {
 		ends[t.Topic] = t.Advance(from[i], parts[i])
@@ -55,8 +55,8 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 }
 
 // resume returns the verified cursor of each table.
-func (r *reader) resume(ctx context.Context, tables []*consume.Table) ([]consume.Cursor, error) {
-	stored := make([]consume.Cursor, len(tables))
+func (r *reader) resume(ctx context.Context, tables []*topicreader.Table) ([]topicreader.Cursor, error) {
+	stored := make([]topicreader.Cursor, len(tables))
 	for i, t := range tables {
 		stored[i] = r.cursors[t.Topic]
 	}
@@ -73,14 +73,14 @@ func (r *reader) resume(ctx context.Context, tables []*consume.Table) ([]consume
 }
 
 // start returns a table's cursor with an offset for every partition.
-func start(t *consume.Table, from consume.Cursor, parts []*consume.Part) consume.Cursor {
+func start(t *topicreader.Table, from topicreader.Cursor, parts []*topicreader.Part) topicreader.Cursor {
 	if from.Started() {
 		return from
 	}
 	return t.Advance(from, parts)
 }
 
-func (r *reader) add(event *consume.Event) error {
+func (r *reader) add(event *topicreader.Event) error {
 	if r.bytes >= r.limit {
 		if err := r.flush(r.reached()); err != nil {
 			return err
@@ -92,19 +92,19 @@ func (r *reader) add(event *consume.Event) error {
 }
 
 // reached returns the cursor after the gathered events, for each topic that has any.
-func (r *reader) reached() map[string]consume.Cursor {
-	events := map[string][]*consume.Event{}
+func (r *reader) reached() map[string]topicreader.Cursor {
+	events := map[string][]*topicreader.Event{}
 	for _, event := range r.events {
 		events[event.Table.Topic] = append(events[event.Table.Topic], event)
 	}
-	moved := map[string]consume.Cursor{}
+	moved := map[string]topicreader.Cursor{}
 	for topic := range events {
 		moved[topic] = r.cursors[topic].After(events[topic])
 	}
 	return moved
 }
 
-func (r *reader) flush(moved map[string]consume.Cursor) error {
+func (r *reader) flush(moved map[string]topicreader.Cursor) error {
 	maps.Copy(r.cursors, moved)
 	batch := &Batch{events: r.events, Checkpoint: Checkpoint{maps.Clone(r.cursors)}}
 	r.events, r.bytes = nil, 0

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/backoff"
-	"github.com/ctcast/ctcast/internal/consume"
+	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/schema"
 )
 
@@ -26,12 +26,12 @@ var (
 	// left the topic, the topic is no longer the one that was read, it is older than
 	// the topic keeps tombstones, or a table without a key has been loaded again.
 	// Discard what was built, and start without a checkpoint.
-	ErrLost = consume.ErrLost
+	ErrLost = topicreader.ErrLost
 	// ErrUnsound means that a topic does not hold what the pipeline published: it has
 	// lost records, something else has written to it, or the pipeline's state was
 	// replaced by an older one. Load the table again with `ctcast snapshot`, then do
 	// as for ErrLost.
-	ErrUnsound = consume.ErrUnsound
+	ErrUnsound = topicreader.ErrUnsound
 )
 
 // Config says what to read.
@@ -54,7 +54,7 @@ type Config struct {
 
 // Checkpoint is a place in a pipeline's topics. Store it as JSON.
 type Checkpoint struct {
-	cursors map[string]consume.Cursor
+	cursors map[string]topicreader.Cursor
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -74,13 +74,13 @@ func Read(ctx context.Context, config Config, each func(*Batch) error) error {
 	if config.Registry == nil {
 		return errors.New("replay needs Config.Registry; schema.NewRegistry makes one")
 	}
-	client, err := consume.Connect(ctx, config.Kafka, config.Registry, cmp.Or(config.Pipeline, "ctcast"))
+	client, err := topicreader.Connect(ctx, config.Kafka, config.Registry, cmp.Or(config.Pipeline, "ctcast"))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	const defaultBatchBytes, pause = 16 << 20, 500 * time.Millisecond
-	r := reader{client: client, each: each, limit: cmp.Or(config.BatchBytes, defaultBatchBytes), cursors: map[string]consume.Cursor{}}
+	r := reader{client: client, each: each, limit: cmp.Or(config.BatchBytes, defaultBatchBytes), cursors: map[string]topicreader.Cursor{}}
 	maps.Copy(r.cursors, config.From.cursors)
 	for {
 		if err := r.readToEnd(ctx, config.Tables); err != nil || !config.Follow {

@@ -14,16 +14,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/consume/stage"
+	"github.com/ctcast/ctcast/internal/consumer/topicreader/topictest"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/replay"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
-func newStage(t *testing.T) (*stage.Stage, replay.Config) {
+func newStage(t *testing.T) (*topictest.Stage, replay.Config) {
 	t.Parallel()
-	s := stage.New(t.Fatal)
+	s := topictest.New(t.Fatal)
 	t.Cleanup(s.Close)
 	return s, replay.Config{Kafka: s.Kafka, Registry: s}
 }
@@ -61,7 +61,7 @@ func TestEachMessageIsReadByItsOwnSchema(t *testing.T) {
 	s.Produce(table.Records(4, source.Delete, 4, "", "")[1])
 	table.Reshape("b")
 	table.Write(5, source.Delete, 2, "b2")
-	s.Publish(stage.At(5))
+	s.Publish(topictest.At(5))
 	want(t, config, (*replay.Batch).Events, "c id=0 a=a0", "c id=2 b=b2 a=a2", "d id=4 b=unavailable", "d id=2 b=b2")
 }
 
@@ -73,9 +73,9 @@ func TestNetCarriesValuesThatWereNotSuppliedButNotPastADelete(t *testing.T) {
 	table.Write(3, source.Delete, 2, "gone")
 	table.Reshape("b", "a")
 	for _, id := range []int{0, 2, 4} {
-		table.Write(4, source.Update, id, "new", stage.Unavailable)
+		table.Write(4, source.Update, id, "new", topictest.Unavailable)
 	}
-	s.Publish(stage.At(4))
+	s.Publish(topictest.At(4))
 	want(t, config, (*replay.Batch).Net, "u id=0 b=new a=kept", "u id=2 b=new a=NULL", "u id=4 b=new a=unavailable")
 }
 
@@ -95,7 +95,7 @@ func TestAbortedRecordsAreNotSeen(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	s.Publish(stage.At(2))
+	s.Publish(topictest.At(2))
 	want(t, config, (*replay.Batch).Events, "c id=0 a=true")
 }
 
@@ -108,7 +108,7 @@ func TestStoppingAtEveryCheckpointGivesEachEventOnceAndInOrder(t *testing.T) {
 		table.Write(2, op, id, fmt.Sprint(n))
 		written[int64(id)] = append(written[int64(id)], fmt.Sprintf("%c id=%d n=%d", op, id, n))
 	}
-	s.Publish(stage.At(2))
+	s.Publish(topictest.At(2))
 	config.BatchBytes = 1
 	stopped := errors.New("stopped")
 	for err := stopped; err != nil; {
@@ -134,7 +134,7 @@ func TestFollowingSeesLaterEvents(t *testing.T) {
 	s, config := newStage(t)
 	table := s.Table("t", "a")
 	table.Write(2, source.Create, 0, "first")
-	s.Publish(stage.At(2))
+	s.Publish(topictest.At(2))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	config.Follow = true
@@ -142,7 +142,7 @@ func TestFollowingSeesLaterEvents(t *testing.T) {
 	err := replay.Read(ctx, config, func(batch *replay.Batch) error {
 		if got = append(got, describe(batch.Events())...); len(got) == 1 {
 			table.Write(3, source.Create, 1, "second")
-			s.Publish(stage.At(3))
+			s.Publish(topictest.At(3))
 		} else {
 			stop()
 		}
@@ -172,7 +172,7 @@ func TestForeignRecordsStopReadingAtTheirPlace(t *testing.T) {
 			bad := table.Records(3, source.Update, 1, "bad")[0]
 			spoil(bad)
 			s.Produce(bad)
-			s.Publish(stage.At(3))
+			s.Publish(topictest.At(3))
 			err := replay.Read(t.Context(), config, func(*replay.Batch) error { return nil })
 			if !errors.Is(err, schema.ErrForeign) || !strings.Contains(err.Error(), `table "dbo.t", partition 1, offset 1:`) {
 				t.Errorf("got %v", err)
@@ -185,7 +185,7 @@ func TestACheckpointThatHasLeftTheTopicIsRefused(t *testing.T) {
 	s, config := newStage(t)
 	table := s.Table("t", "a")
 	table.Write(2, source.Create, 0, "read")
-	s.Publish(stage.At(2))
+	s.Publish(topictest.At(2))
 	keep := func(batch *replay.Batch) error {
 		config.From = batch.Checkpoint
 		return nil
@@ -233,7 +233,7 @@ func wantOn(t *testing.T, config replay.Config, from string, lines ...string) (n
 }
 
 // withoutEvidence returns a checkpoint as releases that kept no evidence stored it.
-func withoutEvidence(table *stage.Table, offsets string) string {
+func withoutEvidence(table *topictest.Table, offsets string) string {
 	return fmt.Sprintf(`{%q:{"topic_id":%q,"offsets":%s,"seen":%q}}`, table.Topic, table.TopicID, offsets, time.Now().Format(time.RFC3339))
 }
 
@@ -242,11 +242,11 @@ func TestACheckpointIsRefusedWhereOtherRecordsHaveTakenItsOffsets(t *testing.T) 
 	table := s.Table("t", "a")
 	table.Write(2, source.Create, 0, "kept")
 	table.Write(3, source.Create, 2, "lost")
-	s.Publish(stage.At(3))
+	s.Publish(topictest.At(3))
 	gained := wantOn(t, config, withoutEvidence(table, "[2,0]"))
 	kept := wantOn(t, config, "null", "c id=0 a=kept", "c id=2 a=lost")
 
-	restored := stage.New(t.Fatal)
+	restored := topictest.New(t.Fatal)
 	defer restored.Close()
 	config.Kafka, config.Registry = restored.Kafka, restored
 	again := restored.Table("t", "a")
@@ -254,7 +254,7 @@ func TestACheckpointIsRefusedWhereOtherRecordsHaveTakenItsOffsets(t *testing.T) 
 	again.Write(2, source.Create, 0, "kept")
 	for commit := byte(4); commit <= 5; commit++ {
 		again.Write(commit, source.Create, 2*int(commit), "new")
-		restored.Publish(stage.At(commit))
+		restored.Publish(topictest.At(commit))
 		for _, checkpoint := range []string{gained, kept} {
 			// A topic that is restored from its files keeps its id.
 			got, _, err := readOn(t, config, strings.ReplaceAll(checkpoint, table.TopicID, again.TopicID))
@@ -270,11 +270,11 @@ func TestACheckpointOutlastsTheCompactionOfItsLastRecord(t *testing.T) {
 	table := s.Table("t", "a")
 	table.Write(2, source.Create, 0, "kept")
 	table.Write(3, source.Create, 2, "compacted")
-	s.Publish(stage.At(3))
+	s.Publish(topictest.At(3))
 	checkpoint := wantOn(t, config, "null", "c id=0 a=kept", "c id=2 a=compacted")
 	table.Write(4, source.Update, 2, "newer")
 	table.Write(4, source.Create, 4, "last")
-	s.Publish(stage.At(4))
+	s.Publish(topictest.At(4))
 	s.Compact()
 	wantOn(t, config, "null", "c id=0 a=kept", "u id=2 a=newer", "c id=4 a=last")
 	wantOn(t, config, checkpoint, "u id=2 a=newer", "c id=4 a=last")
@@ -286,14 +286,14 @@ func TestAnotherPipelinesEventsAreRefusedUntilALoadReplacesThem(t *testing.T) {
 	table.Writer = "other"
 	table.Reshape("a")
 	table.Write(2, source.Create, 0, "theirs")
-	s.Publish(stage.At(2))
+	s.Publish(topictest.At(2))
 	if _, _, err := readOn(t, config, "null"); !errors.Is(err, replay.ErrUnsound) || !strings.Contains(err.Error(), `pipeline "other" wrote it`) {
 		t.Errorf("got %v", err)
 	}
 	table.Writer, table.Generation, table.Base = "", 2, &offsets.Base{Generation: 2, Offsets: []int64{1, 0}}
 	table.Reshape("a")
 	table.Write(2, source.Read, 0, "ours")
-	s.Publish(stage.At(2))
+	s.Publish(topictest.At(2))
 	wantOn(t, config, "null", "c id=0 a=theirs", "r id=0 a=ours")
 }
 
@@ -318,19 +318,19 @@ func FuzzCheckpoint(f *testing.F) {
 
 func TestOnlyTheNewestLoadOfATableWithoutAKeyIsRead(t *testing.T) {
 	t.Parallel()
-	for name, pass := range map[string]*offsets.Pass{"recorded": {Generation: 2, Position: stage.At(4)}, "not recorded": nil} {
+	for name, pass := range map[string]*offsets.Pass{"recorded": {Generation: 2, Position: topictest.At(4)}, "not recorded": nil} {
 		t.Run(name, func(t *testing.T) {
 			s, config := newStage(t)
 			table := s.Keyless("t", "a")
 			table.Write(2, source.Read, 1, "broken")
-			s.Publish(stage.At(2))
+			s.Publish(topictest.At(2))
 			checkpoint := wantOn(t, config, "null", "r id=1 a=broken")
 			table.Generation, table.Pass = 2, pass
 			table.Write(4, source.Create, 2, "before")
 			table.Write(4, source.Read, 1, "whole")
 			table.Write(4, source.Read, 2, "before")
 			table.Write(5, source.Create, 3, "after")
-			s.Publish(stage.At(5))
+			s.Publish(topictest.At(5))
 			for _, from := range []string{checkpoint, withoutEvidence(table, "[1]"), withoutEvidence(table, "[5]")} {
 				if got, _, err := readOn(t, config, from); !errors.Is(err, replay.ErrLost) || got != nil {
 					t.Errorf("from %s: got %q, %v", from, got, err)
@@ -340,7 +340,7 @@ func TestOnlyTheNewestLoadOfATableWithoutAKeyIsRead(t *testing.T) {
 
 			table.Generation++
 			table.Write(6, source.Create, 4, "moved on")
-			s.Publish(stage.At(6))
+			s.Publish(topictest.At(6))
 			wantOn(t, config, checkpoint, "c id=4 a=moved on")
 		})
 	}

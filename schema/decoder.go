@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/avro"
+	"github.com/ctcast/ctcast/internal/format/avro"
 	"github.com/ctcast/ctcast/source"
 )
 

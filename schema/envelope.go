@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/avro"
+	"github.com/ctcast/ctcast/internal/format/avro"
 	"github.com/ctcast/ctcast/source"
 )
 

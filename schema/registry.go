@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/ctcast/ctcast/internal/credential"
+	"github.com/ctcast/ctcast/internal/client/credential"
 	"github.com/ctcast/ctcast/source"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/avro"
+	"github.com/ctcast/ctcast/internal/format/avro"
 	"github.com/ctcast/ctcast/source"
 )
 

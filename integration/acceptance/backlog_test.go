@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/internal/client/odbc"
 )
 
 // The backlog has half inserts, and the rest updates and deletes, in transactions of a hundred.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/internal/client/odbc"
 	"github.com/ctcast/ctcast/source"
 	db2source "github.com/ctcast/ctcast/source/db2"
 )

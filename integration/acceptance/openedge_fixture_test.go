@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/internal/client/odbc"
 )
 
 //go:embed testdata/openedge.sql

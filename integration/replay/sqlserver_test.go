@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/internal/target/sqltarget"
+	"github.com/ctcast/ctcast/internal/consumer/target/sqltarget"
 )
 
 // replayBeside replays the tables of dbo into the schema copy of the same database.

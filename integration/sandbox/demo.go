@@ -16,7 +16,7 @@ import (
 
 	"github.com/ctcast/ctcast/deploy"
 	"github.com/ctcast/ctcast/internal/cli"
-	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 

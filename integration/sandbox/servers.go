@@ -13,7 +13,7 @@ import (
 
 	"github.com/ctcast/ctcast/integration/peer/registry"
 	"github.com/ctcast/ctcast/integration/sqlsim"
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 )
 
 // addresses is the line that serve prints.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctcast/ctcast/internal/audit"
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/consumer/audit"
+	"github.com/ctcast/ctcast/internal/consumer/target"
 	"github.com/ctcast/ctcast/offsets"
 )
 

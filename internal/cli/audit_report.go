@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/ctcast/ctcast/internal/audit"
+	"github.com/ctcast/ctcast/internal/consumer/audit"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )

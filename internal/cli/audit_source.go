@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )

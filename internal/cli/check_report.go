@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/spelling"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"

@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/debezium"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/cli/connectorconfig"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/sqlserver"
@@ -61,7 +61,7 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 	if err != nil {
 		return UsageError(err)
 	}
-	conn, err := connector.Connection(debezium.Connection{
+	conn, err := connector.Connection(connectorconfig.Connection{
 		Source: s.Source.URL, Password: s.Source.Password, Brokers: s.Brokers, Registry: s.Registry,
 		OtherLogin: s.SQLServer.Auth+s.SQLServer.Keytab+s.SQLServer.TokenFile+s.SQLServer.ClientCert != "",
 	})
@@ -110,9 +110,9 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 	return a.takeOver(ctx, database, pipeline, connector, translation)
 }
 
-func (a *app) readConnector(path string) (*debezium.Connector, error) {
+func (a *app) readConnector(path string) (*connectorconfig.Connector, error) {
 	given := a.settings.Import
-	own, err := debezium.ReadProperties(path)
+	own, err := connectorconfig.ReadProperties(path)
 	if err != nil {
 		return nil, err
 	}
@@ -120,14 +120,14 @@ func (a *app) readConnector(path string) (*debezium.Connector, error) {
 		name, value, _ := strings.Cut(assignment, "=")
 		own[name] = value
 	}
-	var worker debezium.Properties
+	var worker connectorconfig.Properties
 	if given.Worker != "" {
-		worker, err = debezium.ReadProperties(given.Worker)
+		worker, err = connectorconfig.ReadProperties(given.Worker)
 		if err != nil {
 			return nil, err
 		}
 	}
-	connector, err := debezium.NewConnector(own, worker, a.Environ)
+	connector, err := connectorconfig.NewConnector(own, worker, a.Environ)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -136,7 +136,7 @@ func (a *app) readConnector(path string) (*debezium.Connector, error) {
 
 // connectAs completes the settings for Kafka and the registry from the connector's. If the
 // user has said how to connect to one of them, it takes nothing from the connector for that one.
-func (a *app) connectAs(connector *debezium.Connector, conn debezium.Connection) error {
+func (a *app) connectAs(connector *connectorconfig.Connector, conn connectorconfig.Connection) error {
 	s := a.settings
 	security := map[string]string{}
 	if s.Kafka.Encrypt == nil && s.Kafka.SASL == "" {
@@ -157,7 +157,7 @@ func (a *app) connectAs(connector *debezium.Connector, conn debezium.Connection)
 }
 
 // carryOver adds the settings that the user gave, and that a connector's file cannot.
-func (a *app) carryOver(translation *debezium.Translation) {
+func (a *app) carryOver(translation *connectorconfig.Translation) {
 	s := a.settings
 	for key, value := range s.Security() {
 		translation.Set(key, value)
@@ -179,7 +179,7 @@ func (a *app) carryOver(translation *debezium.Translation) {
 }
 
 // importedPipeline reads the translation back, so that the takeover checks just what `run` will do.
-func (a *app) importedPipeline(translation *debezium.Translation) (producer.Config, error) {
+func (a *app) importedPipeline(translation *connectorconfig.Translation) (producer.Config, error) {
 	file, err := translation.YAML()
 	if err != nil {
 		return producer.Config{}, err
@@ -213,7 +213,7 @@ func checkNothingDropped(given, imported producer.Config) error {
 	return nil
 }
 
-func (a *app) takeOver(ctx context.Context, database source.Source, pipeline producer.Config, connector *debezium.Connector, translation *debezium.Translation) error {
+func (a *app) takeOver(ctx context.Context, database source.Source, pipeline producer.Config, connector *connectorconfig.Connector, translation *connectorconfig.Translation) error {
 	s := a.settings
 	topics, err := connector.OffsetTopics(s.Import.OffsetsTopic)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/debezium"
+	"github.com/ctcast/ctcast/internal/cli/connectorconfig"
 	"github.com/ctcast/ctcast/producer"
 )
 
@@ -15,9 +15,9 @@ type importReport struct {
 	DryRun   bool   `json:"dry_run"`
 	File     string `json:"file"`
 	// Settings is the content of File.
-	Settings string                 `json:"settings"`
-	Findings []debezium.Finding     `json:"no_equivalent"`
-	Plan     *producer.TakeoverPlan `json:"plan"`
+	Settings string                    `json:"settings"`
+	Findings []connectorconfig.Finding `json:"no_equivalent"`
+	Plan     *producer.TakeoverPlan    `json:"plan"`
 }
 
 func (r importReport) write(out io.Writer) error {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/progress"
+	"github.com/ctcast/ctcast/internal/cli/progress"
 )
 
 func (a *app) logger(out io.Writer) *slog.Logger {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 	regenerate    = "CTCAST_TEST_UPDATE=1 go test ./internal/cli -run TestTheSettingsReferenceIsUpToDate"
 )
 
-const referenceHead = "<!-- Generated from the table in internal/config. Edit that, and run:\n     " + regenerate + " -->\n" + `
+const referenceHead = "<!-- Generated from the table in internal/cli/config. Edit that, and run:\n     " + regenerate + " -->\n" + `
 # Settings
 
 Each setting can be given as a flag (~--batch-rows~), an environment variable (~CTCAST_BATCH_ROWS~) or a key in the YAML file (~batch-rows~). [Commands and configuration](configuration.md) explains which one wins, and how to write durations, sizes and table names.
@@ -92,7 +92,7 @@ func TestEveryFlagComesFromTheTableOfSettings(t *testing.T) {
 	eachCommand(func(command *cobra.Command) {
 		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			if !slices.ContainsFunc(settings, func(s config.Description) bool { return describes(s, flag) }) {
-				t.Errorf("%s has --%s, which internal/config does not declare", command.CommandPath(), flag.Name)
+				t.Errorf("%s has --%s, which internal/cli/config does not declare", command.CommandPath(), flag.Name)
 			}
 		})
 	})

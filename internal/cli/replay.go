@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/replayer"
-	"github.com/ctcast/ctcast/internal/target"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/consumer/applier"
+	"github.com/ctcast/ctcast/internal/consumer/target"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )
@@ -41,7 +41,7 @@ func (a *app) replay(ctx context.Context, tables []string) error {
 	if err != nil {
 		return err
 	}
-	summary, err := replayer.Run(ctx, replayer.Options{
+	summary, err := applier.Run(ctx, applier.Options{
 		Kafka: a.kafka(), Registry: registry, Pipeline: s.Pipeline.Name, Tables: tables,
 		Open:   func(ctx context.Context) (target.Target, error) { return a.openTarget(ctx, r.To) },
 		Naming: r.Naming, UntilEnd: s.UntilEnd, Rebuild: r.Rebuild, History: r.History,
@@ -49,9 +49,9 @@ func (a *app) replay(ctx context.Context, tables []string) error {
 		ReplaceInvalidText: s.Pipeline.ReplaceInvalidText, Logger: a.logger(a.Stderr),
 	})
 	switch {
-	case errors.Is(err, replayer.ErrIncomplete):
+	case errors.Is(err, applier.ErrIncomplete):
 		return errors.Join(source.Errorf(producer.ErrIncomplete, "%w", err), a.printReplayed(summary))
-	case errors.Is(err, replayer.ErrOptions), errors.Is(err, target.ErrURL):
+	case errors.Is(err, applier.ErrOptions), errors.Is(err, target.ErrURL):
 		return UsageError(err)
 	case err != nil:
 		return err
@@ -59,7 +59,7 @@ func (a *app) replay(ctx context.Context, tables []string) error {
 	return a.printReplayed(summary)
 }
 
-func (a *app) printReplayed(s replayer.Summary) error {
+func (a *app) printReplayed(s applier.Summary) error {
 	if a.settings.JSON {
 		return json.NewEncoder(a.Stdout).Encode(s)
 	}

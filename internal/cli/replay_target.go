@@ -7,12 +7,12 @@ import (
 	"os"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
-	"github.com/ctcast/ctcast/internal/target"
-	"github.com/ctcast/ctcast/internal/target/delta"
-	"github.com/ctcast/ctcast/internal/target/sqltarget/postgres"
-	"github.com/ctcast/ctcast/internal/target/sqltarget/sqlite"
-	"github.com/ctcast/ctcast/internal/target/sqltarget/sqlserver"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
+	"github.com/ctcast/ctcast/internal/consumer/target"
+	"github.com/ctcast/ctcast/internal/consumer/target/delta"
+	"github.com/ctcast/ctcast/internal/consumer/target/sqltarget/postgres"
+	"github.com/ctcast/ctcast/internal/consumer/target/sqltarget/sqlite"
+	"github.com/ctcast/ctcast/internal/consumer/target/sqltarget/sqlserver"
 )
 
 // checkTargetExists refuses a file or folder that is missing, which opening might create.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/version"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/fleet"
-	"github.com/ctcast/ctcast/internal/monitor"
-	"github.com/ctcast/ctcast/internal/progress"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/cli/progress"
+	"github.com/ctcast/ctcast/internal/running/endpoints"
+	"github.com/ctcast/ctcast/internal/running/fleet"
 	"github.com/ctcast/ctcast/internal/version"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
@@ -62,7 +62,7 @@ func (a *app) run(ctx context.Context, pipelines []*app, _ []string) (err error)
 	tightenHeap()
 	r := &runner{display: a.startProgress()}
 	defer r.display.Stop()
-	r.server, err = monitor.Start(monitor.Config{
+	r.server, err = endpoints.Start(endpoints.Config{
 		Address: a.settings.Monitor.Listen, StuckAfter: a.settings.Monitor.StuckAfter, Version: version.Current().Version, Logger: r.display.Logger(),
 	})
 	if err != nil {
@@ -99,7 +99,7 @@ func (a *app) checkRunnable() error {
 // runner has what the pipelines of one process share.
 type runner struct {
 	display *progress.Display
-	server  *monitor.Server
+	server  *endpoints.Server
 }
 
 func (r *runner) pipeline(a *app, logger *slog.Logger, report func(producer.LoadProgress)) fleet.Pipeline {

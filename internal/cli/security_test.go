@@ -20,7 +20,7 @@ import (
 
 	"github.com/ctcast/ctcast/integration/peer/oauth"
 	"github.com/ctcast/ctcast/integration/peer/pki"
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/schema"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/internal/backoff"
-	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 

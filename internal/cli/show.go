@@ -13,8 +13,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 

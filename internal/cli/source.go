@@ -3,7 +3,7 @@ package cli
 import (
 	"log/slog"
 
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )

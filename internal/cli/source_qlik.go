@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/ctcast/ctcast/internal/config"
+	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/source/qlik"
 	"github.com/ctcast/ctcast/source/qlik/files"
 )

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ctcast/ctcast/internal/backoff"
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/statelog"
-	"github.com/ctcast/ctcast/internal/status"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/running/status"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"

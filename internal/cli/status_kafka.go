@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/kafka"
-	"github.com/ctcast/ctcast/internal/status"
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/offsets"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/status"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )

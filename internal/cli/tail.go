@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctcast/ctcast/internal/config"
-	"github.com/ctcast/ctcast/internal/tail"
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/consumer/tail"
 )
 
 func (a *app) tailCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/internal/client/odbc"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 

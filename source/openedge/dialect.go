@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/internal/client/odbc"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/internal/client/odbc"
 	"github.com/ctcast/ctcast/source"
 )
 

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/odbc"
+	"github.com/ctcast/ctcast/internal/client/odbc"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )

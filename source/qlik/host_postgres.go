@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/pgclient"
+	"github.com/ctcast/ctcast/internal/client/pgclient"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 	"github.com/ctcast/ctcast/source/sqlserver"

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/replicate"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 

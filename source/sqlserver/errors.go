@@ -6,7 +6,7 @@ import (
 
 	mssql "github.com/microsoft/go-mssqldb"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 

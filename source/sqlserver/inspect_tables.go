@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/internal/backoff"
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/rowspace"
 	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"

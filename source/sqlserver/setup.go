@@ -11,7 +11,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
 )
 

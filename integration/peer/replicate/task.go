@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/store"
+	"github.com/ctcast/ctcast/internal/client/store"
 )
 
 // Format is the extension of a task's data files.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ctcast/ctcast/internal/kafka"
-	"github.com/ctcast/ctcast/internal/topicend"
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/state/topicend"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/advice"
 	"github.com/ctcast/ctcast/producer/internal/bind"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/codec"
-	"github.com/ctcast/ctcast/internal/pseudonym"
+	"github.com/ctcast/ctcast/internal/format/codec"
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/selection"

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ctcast/ctcast/internal/pseudonym"
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/selection"

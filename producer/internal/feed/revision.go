@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/schema"

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/tables"

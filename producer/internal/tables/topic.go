@@ -3,7 +3,7 @@ package tables
 import (
 	"iter"
 
-	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/offsets"
 )
 

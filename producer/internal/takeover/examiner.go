@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/kafka"
+	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/preflight"
 	"github.com/ctcast/ctcast/producer/internal/tables"

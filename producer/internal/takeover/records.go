@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/avro"
-	"github.com/ctcast/ctcast/internal/codec"
+	"github.com/ctcast/ctcast/internal/format/avro"
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/schema"
 )
 

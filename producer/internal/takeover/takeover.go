@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ctcast/ctcast/internal/kafka"
-	"github.com/ctcast/ctcast/internal/statelog"
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/fault"

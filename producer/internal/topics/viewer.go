@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/topicend"
+	"github.com/ctcast/ctcast/internal/state/topicend"
 	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/tables"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/statelog"
-	"github.com/ctcast/ctcast/internal/status"
+	"github.com/ctcast/ctcast/internal/running/status"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/internal/pgclient"
+	"github.com/ctcast/ctcast/internal/client/pgclient"
 	"github.com/ctcast/ctcast/source"
 )
 

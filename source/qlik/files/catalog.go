@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ctcast/ctcast/internal/store"
+	"github.com/ctcast/ctcast/internal/client/store"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/replicate"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/store"
+	"github.com/ctcast/ctcast/internal/client/store"
 	"github.com/ctcast/ctcast/source"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctcast/ctcast/internal/store"
+	"github.com/ctcast/ctcast/internal/client/store"
 	"github.com/ctcast/ctcast/source"
 )
 

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ctcast/ctcast/internal/store"
+	"github.com/ctcast/ctcast/internal/client/store"
 	"github.com/ctcast/ctcast/source"
 )
 

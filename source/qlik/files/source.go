@@ -23,7 +23,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/ianaindex"
 
-	"github.com/ctcast/ctcast/internal/store"
+	"github.com/ctcast/ctcast/internal/client/store"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )

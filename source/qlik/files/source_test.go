@@ -10,7 +10,7 @@ import (
 	"time"
 
 	task "github.com/ctcast/ctcast/integration/peer/replicate"
-	"github.com/ctcast/ctcast/internal/store"
+	"github.com/ctcast/ctcast/internal/client/store"
 	"github.com/ctcast/ctcast/source"
 )
 

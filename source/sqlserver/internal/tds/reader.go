@@ -13,7 +13,7 @@ import (
 
 	mssql "github.com/microsoft/go-mssqldb"
 
-	"github.com/ctcast/ctcast/internal/mssqlclient"
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 )
 
 // ErrNotUnderstood is the kind of error for a reply that this package cannot

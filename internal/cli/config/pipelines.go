@@ -1,0 +1,193 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+const (
+	pipelinesKey = "pipelines"
+	nameKey      = "name"
+	maxPipelines = 200
+	// maxExpandedBytes bounds a file once its aliases, and its top for each pipeline, are written out.
+	maxExpandedBytes = 16 << 20
+)
+
+// Pipelines returns the settings of each pipeline that the file lists, or of
+// the one that --name picks. Without a list, there is only s itself.
+func (s *Settings) Pipelines() []*Settings {
+	if len(s.listed) == 0 {
+		return []*Settings{s}
+	}
+	return s.listed
+}
+
+// keepNamed drops the listed pipelines that --name does not pick.
+func (s *Settings) keepNamed() error {
+	if len(s.listed) == 0 {
+		return nil
+	}
+	names := Names(s.listed)
+	i := slices.Index(names, s.Pipeline.Name)
+	if i < 0 {
+		return fmt.Errorf("%s lists no pipeline %.100q, which --name or %s asks for; the nearest is %q",
+			s.file, s.Pipeline.Name, envName(nameKey), Nearest(s.Pipeline.Name, names))
+	}
+	s.listed = s.listed[i : i+1]
+	return nil
+}
+
+// Names returns the names of pipelines.
+func Names(pipelines []*Settings) []string {
+	names := make([]string, len(pipelines))
+	for i, p := range pipelines {
+		names[i] = p.Pipeline.Name
+	}
+	return names
+}
+
+// perPipeline reports whether pipelines of one process may differ in a setting.
+func (s setting) perPipeline() bool {
+	switch s.key {
+	case "until-caught-up", "listen", "stuck-after", "group", "group-timeout":
+		return false
+	case nameKey:
+		return true
+	}
+	return slices.Contains([]Group{Source, Run, Replay, Naming, Audit, Setup}, s.group) || strings.HasPrefix(s.key, "registry")
+}
+
+// readPipelines gives each entry of the file's list its own Settings.
+func (s *Settings) readPipelines(root *yaml.Node, variables map[string]string) error {
+	key, list := lookUp(root, pipelinesKey, fold)
+	switch name, _ := lookUp(root, nameKey, fold); {
+	case key == nil:
+		return nil
+	case name != nil:
+		return errorAt(name, "with a list of pipelines, each entry has its own name; remove this one, and pick a pipeline with --name")
+	case list.Kind != yaml.SequenceNode || len(list.Content) == 0:
+		return errorAt(key, "pipelines: expected a list, each entry beginning with `- name: `")
+	case len(list.Content) > maxPipelines:
+		return errorAt(key, "there are %d pipelines, over the limit of %d; divide them among several files", len(list.Content), maxPipelines)
+	}
+	top := without(root, key)
+	budget := maxExpandedBytes
+	firstLines := make(map[string]int)
+	for _, item := range list.Content {
+		entry := resolve(item)
+		if !spend(&budget, top, 0) || !spend(&budget, entry, 0) {
+			return errorAt(item, "with aliases and shared settings written out, the pipelines are over the limit of 16 MiB; divide them among several files")
+		}
+		p, err := s.readPipeline(top, entry, variables)
+		if err != nil {
+			return err
+		}
+		suffix := variableSuffix(p.Pipeline.Name)
+		if first, seen := firstLines[suffix]; seen {
+			return errorAt(item, "the pipeline on line %d is already named %q, but for case and punctuation; rename one of them", first, p.Pipeline.Name)
+		}
+		firstLines[suffix] = item.Line
+		s.listed, s.suffixes = append(s.listed, p), append(s.suffixes, suffix)
+	}
+	return nil
+}
+
+// readPipeline takes each setting from the first place that has it. What is
+// said of one pipeline comes before a variable for all, so that a stray
+// CTCAST_SOURCE cannot point it at another database.
+func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]string) (*Settings, error) {
+	name, err := entryName(entry)
+	if err != nil {
+		return nil, err
+	}
+	p := New()
+	p.Pipeline.Name = name
+	settled := map[string]bool{nameKey: true}
+	if err := errors.Join(p.repeatFlags(s.flagTexts, settled), p.loadVariables(variables, variableSuffix(name), settled)); err != nil {
+		return nil, err
+	}
+	if err := p.loadEntry(entry, settled); err != nil {
+		return nil, err
+	}
+	if err := p.loadVariables(variables, "", settled); err != nil {
+		return nil, err
+	}
+	if err := readFields(top, append(p.fields(settled), skip(tableSettingsKey))); err != nil {
+		return nil, err
+	}
+	_, shared := lookUp(top, tableSettingsKey, fold)
+	_, own := lookUp(entry, tableSettingsKey, fold)
+	if tables := overlay(shared, own, asIs, fold); tables != nil {
+		err = p.readTableSettings(tables)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// An entry adds to the columns that the top hides.
+	for pattern, top := range s.Pipeline.TableSettings {
+		table := p.Pipeline.TableSettings[pattern]
+		table.Exclude, table.Hash = union(table.Exclude, top.Exclude), union(table.Hash, top.Hash)
+		p.Pipeline.TableSettings[pattern] = table
+	}
+	return p, nil
+}
+
+func union(names, more []string) []string {
+	has := make(map[string]bool, len(names))
+	for _, name := range names {
+		has[name] = true
+	}
+	return append(names, slices.DeleteFunc(slices.Clone(more), func(name string) bool { return has[name] })...)
+}
+
+func entryName(entry *yaml.Node) (string, error) {
+	var name string
+	// A mistyped key is the likeliest reason for a missing name, so the keys come first.
+	fields := []field{valueField(nameKey, text(&name, "name")), skip(tableSettingsKey)}
+	for _, setting := range New().table {
+		if setting.perPipeline() {
+			fields = append(fields, skip(setting.key))
+		} else {
+			fields = append(fields, field{setting.key, refuseInEntry})
+		}
+	}
+	if err := readFields(entry, fields); err != nil {
+		return "", err
+	}
+	key, _ := lookUp(entry, nameKey, fold)
+	if key == nil {
+		return "", errorAt(entry, "the pipeline has no name; add `name: `")
+	}
+	if kafka.CheckTopicName(offsets.RequestsTopic(name)) != nil {
+		return "", errorAt(key, "name: %w", unexpected(name, "at most 240 letters, digits, '.', '_' and '-', as it is part of topics' names"))
+	}
+	return name, nil
+}
+
+func refuseInEntry(*yaml.Node) error {
+	return errors.New("it is the same for all pipelines; move it to the top of the file")
+}
+
+func (s *Settings) loadEntry(entry *yaml.Node, settled map[string]bool) error {
+	if err := readFields(entry, append(s.fields(settled), skip(tableSettingsKey))); err != nil {
+		return err
+	}
+	for _, setting := range s.table {
+		if key, _ := lookUp(entry, setting.key, fold); key != nil {
+			settled[setting.slot()] = true
+		}
+	}
+	return nil
+}
+
+// variableSuffix ends the variables that are for one pipeline.
+func variableSuffix(pipeline string) string {
+	return "__" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(pipeline))
+}

@@ -1,0 +1,215 @@
+// Package config reads ctcast's settings from flags, the environment and a YAML
+// file, in that order of precedence. One table declares each setting for all
+// three, and one file serves every command.
+package config
+
+import (
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ctcast/ctcast/internal/client/credential"
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/openedge"
+	"github.com/ctcast/ctcast/source/qlik"
+	"github.com/ctcast/ctcast/source/qlik/files"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// Settings holds the value of every setting. Make one with New.
+type Settings struct {
+	Brokers  []string
+	Registry string
+	LogLevel slog.Level
+	Source   SourceSettings
+	// SQLServer has only the options that other sources lack; see SQLServerConnection.
+	SQLServer        sqlserver.Config
+	Db2ControlSchema string
+	Db2Exempt        []string
+	// OpenEdge lacks its connection.
+	OpenEdge openedge.Config
+	// SourceKind is empty for the database's own change tables. Qlik lacks its connection and keys.
+	SourceKind string
+	Qlik       qlik.Config
+	// qlikFiles has only the settings that Qlik lacks; see QlikFiles.
+	qlikFiles files.Config
+	// Pipeline lacks what is not a setting: connections, logger and progress.
+	Pipeline producer.Config
+
+	Kafka         kafka.Access
+	RegistryLogin credential.HTTP
+
+	JSON     bool
+	TailFrom Start
+	UntilEnd bool
+
+	To           string
+	AcceptSchema bool
+	DryRun       bool
+	Wait         time.Duration
+
+	Group   GroupSettings
+	Replay  ReplaySettings
+	Audit   AuditSettings
+	Import  ImportSettings
+	Monitor MonitorSettings
+	// Setup lacks what Pipeline has: the tables and the needs.
+	Setup source.Setup
+
+	file  string
+	table []setting
+	// flagTexts has what each flag was given, by key.
+	flagTexts map[string][]string
+	// listed are the file's pipelines, less those that --name leaves out.
+	// suffixes has the variables' suffix of them all.
+	listed   []*Settings
+	suffixes []string
+}
+
+// Group is a set of settings that commands take together.
+type Group int
+
+// The groups of settings.
+const (
+	Common Group = iota
+	Source
+	Run
+	Report
+	Tail
+	Request
+	Snapshot
+	SetOffsets
+	Replay
+	// Naming is how replay names tables, and where audit looks for them.
+	Naming
+	// Until is --until-end.
+	Until
+	Audit
+	Import
+	Status
+	Setup
+)
+
+// setting is one row of the table.
+type setting struct {
+	group Group
+	// key is the name in the file and, in capitals, in the environment.
+	key   string
+	value pflag.Value
+	usage string
+}
+
+// tailFromKey keeps tail's --from apart from run's, which decides what is published.
+const tailFromKey = "tail-from"
+
+func (s setting) flagName() string {
+	switch s.key {
+	case tailFromKey:
+		return "from"
+	case replayToKey:
+		return "to"
+	}
+	return s.key
+}
+
+// New returns the default settings.
+func New() *Settings {
+	s := &Settings{
+		Source:   SourceSettings{Timeout: time.Minute, Connections: 8},
+		Pipeline: producer.Defaults(),
+		Wait:     5 * time.Second,
+	}
+	s.Pipeline.PurgeMargin = day
+	s.flagTexts = make(map[string][]string)
+	s.table = append(s.table, s.connectionSettings()...)
+	s.table = append(s.table, s.sqlServerSettings()...)
+	s.table = append(s.table, s.qlikSettings()...)
+	s.table = append(s.table, s.qlikFileSettings()...)
+	s.table = append(s.table, s.db2Settings()...)
+	s.table = append(s.table, s.openEdgeSettings()...)
+	s.table = append(s.table, s.securitySettings()...)
+	s.table = append(s.table, s.runSettings()...)
+	s.table = append(s.table, s.groupSettings()...)
+	s.table = append(s.table, s.formatSettings()...)
+	s.table = append(s.table, s.operatorSettings()...)
+	s.table = append(s.table, s.replaySettings()...)
+	s.table = append(s.table, s.auditSettings()...)
+	s.table = append(s.table, s.importSettings()...)
+	s.table = append(s.table, s.monitorSettings()...)
+	s.table = append(s.table, s.setupSettings()...)
+	s.table = withSecretFiles(s.table)
+	return s
+}
+
+func (s *Settings) connectionSettings() []setting {
+	return []setting{
+		{Common, fileKey, text(&s.file, "file"), "YAML file to read settings from"},
+		{Common, "name", text(&s.Pipeline.Name, "name"), "name of the pipeline; each database needs its own, and it picks one pipeline of a file that lists several"},
+		{Common, "brokers", &list{target: &s.Brokers, kind: "hosts", check: checkBroker}, "Kafka brokers, as host:port,host:port"},
+		{Common, "registry", text(&s.Registry, "url"), "Confluent-compatible schema registry, as http://host:8081"},
+		{Common, "log-level", choice(&s.LogLevel, []option[slog.Level]{
+			{"debug", slog.LevelDebug}, {"info", slog.LevelInfo}, {"warn", slog.LevelWarn}, {"error", slog.LevelError},
+		}), "lowest level that is logged"},
+
+		{Source, "source", text(&s.Source.URL, "url"), "source database, as sqlserver://user@host:1433?database=shop, an ADO.NET, JDBC or ODBC string, a db2:// or openedge:// URL, or Qlik Replicate's target folder"},
+		{Source, "source-password", secret(&s.Source.Password), "password of the database login; prefer CTCAST_SOURCE_PASSWORD or a file"},
+		{Source, "source-timezone", zone(&s.Source.TimeZone), "time zone of the server's clock, as Europe/Berlin, since commit times are stored without one (default: ask the server)"},
+		{Source, "source-timeout", duration(&s.Source.Timeout), "how long the server may be silent during a statement"},
+		{Source, "source-connections", count(&s.Source.Connections, 1, maxWorkers), "size of the connection pool; a snapshot of a table without a key takes one more"},
+		{Source, "source-decoder", choice(&s.SQLServer.Decoder, []option[sqlserver.Decoder]{
+			{"direct", sqlserver.DirectDecoder}, {"driver", sqlserver.DriverDecoder},
+		}), "SQL Server: whether ctcast (direct) or go-mssqldb (driver) decodes rows; driver is slower, so use it only if an error says so"},
+	}
+}
+
+func (s *Settings) runSettings() []setting {
+	p := &s.Pipeline
+	return []setting{
+		{Run, "tables", &list{target: &p.Tables, kind: "names"}, "tables to publish, as names or globs such as dbo.*,sales.[a,b]; may be repeated (default: all with CDC)"},
+		{Run, "snapshot", either(&p.SkipSnapshot, "initial", "never"), "whether a new table starts with a snapshot (initial load) of its rows, or only its changes are published"},
+		{Run, "from", either(&p.FromEarliest, "now", "earliest"), "where a new table's changes start: now, or at the earliest that the source still has"},
+		{Run, "on-gap", either(&p.SnapshotOnGap, "hold", "snapshot"), "when a table's changes were lost: hold the table, or take a new snapshot of it"},
+		{Run, "on-oversize", either(&p.OmitOversized, "hold", "omit"), "when a row is too large for its topic: hold the table, or omit the largest values and list them as unavailable"},
+		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "when text is not valid Unicode, or a replay target cannot store it: hold (stop), or replace the character with U+FFFD"},
+		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "exact writes time(7) and datetime2(7) as text; micros drops the seventh digit to use an Avro logical type, except in keys"},
+		{Run, "hash-key", secret(&p.HashKey), "secret key for hashed columns, of at least 16 bytes"},
+		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances when a table's columns change; needs db_owner"},
+		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a table without stored state use a topic that has records: take a snapshot, and delete the keys that the table lacks"},
+		{Run, "purge", toggle(&p.Purge), "remove published changes from the change tables, for all their readers; needs db_owner"},
+		{Run, "purge-margin", durationOrZero(&p.PurgeMargin), "how old a published change must be before it is purged; may be 0"},
+		{Run, "until-caught-up", toggle(&p.UntilCaughtUp), "exit once all snapshots are done and everything committed until then is published"},
+		{Run, "catch-up-timeout", duration(&p.CatchUpTimeout), "how long to wait, without progress, to catch up with the source"},
+
+		{Run, "topic-prefix", text(&p.TopicPrefix, "name"), "first part of new topics' names, which are <prefix>.<database>.<schema>.<table> (default: the pipeline's name)"},
+		{Run, "partitions", count(&p.Partitions, 1, math.MaxInt32), "number of partitions of a new topic"},
+		{Run, "replication-factor", count(&p.ReplicationFactor, 0, math.MaxInt16), "number of replicas of a new topic (default: the broker's)"},
+		{Run, "keep-history", duration(&p.KeepHistory), "how long a new topic keeps every change and tombstone before compaction may remove them"},
+		{Run, "max-message-bytes", size(&p.MaxMessageBytes, 0), "largest record that a new topic accepts (default: the broker's)"},
+
+		{Run, "batch-rows", count(&p.BatchRows, 1, math.MaxInt32), "a batch ends at the first source commit after this many changes, or inside a larger transaction"},
+		{Run, "batch-bytes", size(&p.BatchBytes, 1), "a batch ends at the first source commit after this many bytes, or inside a larger transaction"},
+		{Run, "batches-per-commit", count(&p.BatchesPerCommit, 1, math.MaxInt32), "most batches in one Kafka transaction; they share one only while a backlog is read faster than Kafka answers"},
+		{Run, "chunk-rows", count(&p.ChunkRows, 1, math.MaxInt32), "rows that a snapshot reads with one statement"},
+		{Run, "snapshot-workers", count(&p.SnapshotWorkers, 1, maxWorkers), "number of statements that snapshots run at once"},
+		{Run, "snapshot-rate", count(&p.SnapshotRate, 0, math.MaxInt32), "most rows a second that all snapshots together may read (default: no limit)"},
+		{Run, "poll-interval", duration(&p.PollInterval), "pause when the source has nothing new; after a change it starts at a quarter of this, and doubles"},
+		{Run, "refresh-interval", duration(&p.RefreshInterval), "how often to look for new tables, verify tables and topics, and retry held tables"},
+		{Run, "transaction-timeout", duration(&p.TransactionTimeout), "how long a Kafka transaction may stay open"},
+	}
+}
+
+func (s *Settings) operatorSettings() []setting {
+	return []setting{
+		{Report, "json", toggle(&s.JSON), "print JSON in place of text"},
+		{Tail, tailFromKey, start(&s.TailFrom), "where to start: now, earliest, an age such as 15m, or a publish time such as 2026-03-01T09:00:00Z (local time if it has no zone)"},
+		{Until, "until-end", toggle(&s.UntilEnd), "exit at the present end of the topics"},
+		{SetOffsets, "to", position(&s.To), "where publishing continues: now, earliest, or after an LSN such as 0000002a:00000b58:0003"},
+		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "let the snapshot publish a changed decimal scale or logical type, or a change in which columns are hidden"},
+		{Request, "dry-run", toggle(&s.DryRun), "say what would happen, and change nothing"},
+		{Request, "wait", durationOrZero(&s.Wait), "how long to wait for a running pipeline to carry out the request; 0 does not wait"},
+	}
+}

@@ -1,0 +1,50 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ctcast/ctcast/internal/client/mssqlclient"
+	"github.com/ctcast/ctcast/source/sqlserver"
+)
+
+// sqlServerSettings replace the options of a SQL Server connection string.
+func (s *Settings) sqlServerSettings() []setting {
+	c := &s.SQLServer
+	return []setting{
+		{Source, "source-encrypt", oneOf(&c.Encrypt, mssqlclient.EncryptModes()), "how the connection is encrypted; only required and strict (TDS 8) verify the server (default: required)"},
+		{Source, "source-ca", text(&c.CA, "file"), "certificates to trust, in PEM or DER: a private CA's, or the server's own (default: the system's)"},
+		{Source, "source-server-name", text(&c.ServerName, "name"), "name to expect in the server's certificate (default: the host)"},
+		{Source, "source-auth", oneOf(&c.Auth, mssqlclient.AuthMethods()), "how to log in to SQL Server (default: sql)"},
+		{Source, "source-client-cert", text(&c.ClientCert, "file"), "certificate and key of an Entra ID service principal"},
+		{Source, "source-token-file", text(&c.TokenFile, "file"), "file with an Entra ID access token, which is read again for each connection"},
+		{Source, "source-keytab", text(&c.Keytab, "file"), "Kerberos keytab of the database user"},
+	}
+}
+
+// SQLServerConnection joins SQL Server's own options to those of any source.
+func (s *Settings) SQLServerConnection() sqlserver.Config {
+	c := s.SQLServer
+	c.URL, c.Password, c.TimeZone, c.Timeout, c.Connections = s.Source.URL, s.Source.Password, s.Source.TimeZone, s.Source.Timeout, s.Source.Connections
+	return c
+}
+
+// RefuseSQLServerOptions is for sources that would ignore them, and so seem to
+// be more secure than they are.
+func (s *Settings) RefuseSQLServerOptions() error {
+	for _, option := range s.sqlServerSettings() {
+		if option.value.String() != "" {
+			return fmt.Errorf("--%s is only for SQL Server; give the driver's own keywords as options in the URL", option.key)
+		}
+	}
+	return nil
+}
+
+func oneOf(target *string, names []string) pflag.Value {
+	options := make([]option[string], len(names))
+	for i, name := range names {
+		options[i] = option[string]{name, name}
+	}
+	return choice(target, options)
+}

@@ -1,0 +1,129 @@
+// Package connectorconfig reads what a Debezium SQL Server connector leaves behind:
+// its configuration, which it translates into ctcast's, and its offset.
+//
+// Any property may hold a secret, so messages name properties and never repeat
+// their values.
+package connectorconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/smallfile"
+)
+
+const maxFileBytes = 1 << 20
+
+// Properties configure a connector or a worker.
+type Properties map[string]string
+
+// ReadProperties reads Kafka Connect's JSON, bare or wrapped in "config", or a
+// Java properties file. As in Kafka, JSON is UTF-8 and properties are ISO 8859-1.
+func ReadProperties(path string) (Properties, error) {
+	return readProperties(path, charmap.ISO8859_1)
+}
+
+func readProperties(path string, ofProperties encoding.Encoding) (Properties, error) {
+	text, err := readText(path, ofProperties)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parseProperties(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, nil
+}
+
+// readText reads JSON as UTF-8, and any other file in the given encoding.
+func readText(path string, standard encoding.Encoding) (string, error) {
+	data, err := smallfile.Read(path, maxFileBytes)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w; check that it is the right file", path, err)
+	}
+	if isJSONObject(string(data)) {
+		standard = unicode.UTF8
+	}
+	text, err := config.DecodeText(data, standard)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+func isJSONObject(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "{") }
+
+var jsonMember = regexp.MustCompile(`(?m)^[^#!\n]*"connector\.class"\s*:`)
+
+func parseProperties(text string) (Properties, error) {
+	switch {
+	case isJSONObject(text):
+		return parseJSON([]byte(text))
+	case strings.HasPrefix(strings.TrimSpace(text), "["):
+		return nil, errors.New("it holds a JSON list; save one connector's configuration, as GET /connectors/NAME returns it")
+	case jsonMember.MatchString(text):
+		return nil, errors.New("it has text before its JSON, such as a comment or a command; remove that")
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	loaded, err := loader.LoadBytes([]byte(text + "\n\n"))
+	if err != nil {
+		return nil, errors.New(`it is neither JSON nor a properties file; in one of those, write a backslash as \\`)
+	}
+	parsed := Properties{}
+	for name, value := range loaded.Map() {
+		parsed[name] = strings.TrimSpace(value)
+	}
+	return parsed, nil
+}
+
+func parseJSON(data []byte) (Properties, error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(data, &members); err != nil {
+		return nil, explainJSON(data, err)
+	}
+	if wrapped, ok := members["config"]; ok {
+		name := members["name"]
+		members = nil
+		if err := json.Unmarshal(wrapped, &members); err != nil || members == nil {
+			return nil, errors.New(`"config" is not an object of properties; save it as GET /connectors/NAME returns it`)
+		}
+		if name != nil {
+			members["name"] = name
+		}
+	}
+	parsed := Properties{}
+	for name, raw := range members {
+		value := string(raw)
+		switch raw[0] {
+		case 'n':
+			continue
+		case '{', '[':
+			return nil, fmt.Errorf("the value of %s is a list or an object; Kafka Connect takes text, with commas between items", shownName(name))
+		case '"':
+			if err := json.Unmarshal(raw, &value); err != nil {
+				return nil, explainJSON(raw, err)
+			}
+		}
+		parsed[name] = strings.TrimSpace(value)
+	}
+	return parsed, nil
+}
+
+// explainJSON replaces the parser's message, which may quote a secret from the text.
+func explainJSON(data []byte, err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
+		return fmt.Errorf(`line %d is not valid JSON; look for a comment, a comma too many or too few, curly quotes, or a backslash not written as \\`, line)
+	}
+	return errors.New("its JSON has another shape than Kafka Connect gives it; save it again from Connect's REST interface")
+}

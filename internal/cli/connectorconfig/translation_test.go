@@ -1,0 +1,215 @@
+package connectorconfig
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+const secret = "s3cr3t"
+
+func shopTables() []source.Table {
+	var tables []source.Table
+	for _, definition := range []string{"dbo.users:id,name,ssn", "dbo.users_old:id", "sales.Order 😀:id,line,note"} {
+		name, columns, _ := strings.Cut(definition, ":")
+		table := source.Table{Captures: []source.Capture{{}}}
+		table.Schema, table.Name, _ = strings.Cut(name, ".")
+		for column := range strings.SplitSeq(columns, ",") {
+			table.Captures[0].Columns = append(table.Captures[0].Columns, source.Column{Name: column})
+		}
+		tables = append(tables, table)
+	}
+	return tables
+}
+
+func shopConnector(more Properties, environ ...string) (*Connector, error) {
+	own := Properties{
+		"name": "shop-cdc", "connector.class": "io.debezium.connector.sqlserver.SqlServerConnector", "topic.prefix": "erp",
+		"database.hostname": "localhost", "database.user": "cdc", "database.password": secret, "database.names": "shop",
+	}
+	maps.Copy(own, more)
+	worker := Properties{"bootstrap.servers": "PLAINTEXT://localhost:1, localhost:2", "key.converter": jsonConverter, "value.converter": jsonConverter}
+	return NewConnector(own, worker, environ)
+}
+
+func translate(more Properties, environ ...string) (*Translation, error) {
+	c, err := shopConnector(more, environ...)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := c.Connection(Connection{})
+	if err != nil {
+		return nil, err
+	}
+	return c.Translate(c.Name, conn, "shop", shopTables())
+}
+
+// imported returns a translation and the settings that ctcast reads from its file.
+func imported(t *testing.T, more Properties, environ ...string) (*Translation, *config.Settings) {
+	t.Helper()
+	translation, err := translate(more, environ...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := translation.YAML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if shown := fmt.Sprint(string(file), translation.Findings, translation.CheckConsent(nil)); strings.Contains(shown, secret) {
+		t.Errorf("a secret shows in %s", shown)
+	}
+	settings, err := config.Parse(file)
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, file)
+	}
+	return translation, settings
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestTheConnectionIsCarriedOverWithoutSecrets(t *testing.T) {
+	_, s := imported(t, Properties{
+		"database.hostname": "${env:HOST}", "database.user": "${file:" + writeFile(t, "user=a@b") + ":user}", "database.port": "${PORT}",
+		"driver.encrypt": "false", "database.applicationIntent": "ReadOnly", "driver.trustStorePassword": secret, secret: "",
+		"key.converter": avroConverter, "value.converter": avroConverter,
+		"value.converter.schema.registry.url": "http://u:" + secret + "@localhost:3,http://localhost:4", "value.converter.basic.auth.user.info": "u:" + secret,
+	}, "HOST=127.0.0.1", "PORT=5")
+	wantEqual(t, []string{s.Source.URL, s.Source.Password, s.Registry, s.Pipeline.Name, s.Pipeline.TopicPrefix}, []string{
+		"sqlserver://a%40b@127.0.0.1:5?ApplicationIntent=ReadOnly&TrustServerCertificate=true&database=shop&encrypt=false", "", "http://localhost:3", "shop-cdc", "erp",
+	})
+	wantEqual(t, s.Brokers, []string{"localhost:1", "localhost:2"})
+	wantEqual(t, s.Pipeline.Format, schema.Format{Encoding: schema.DebeziumAvro})
+}
+
+func TestFormatPropertiesBecomeSettings(t *testing.T) {
+	translation, s := imported(t, Properties{
+		"value.converter": jsonConverter, "value.converter.schemas.enable": "FALSE", "value.converter.decimal.format": "NUMERIC",
+		"key.converter.schemas.enable": "false", // without its own key.converter, Connect ignores this
+		"decimal.handling.mode":        "String", "time.precision.mode": "connect", "binary.handling.mode": "bytes", "tombstones.on.delete": "false",
+		"provide.transaction.metadata": "true", "topic.transaction": "tx", "heartbeat.interval.ms": "1500", "snapshot.mode": "no_data",
+		"transforms": "flat", "transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState", "transforms.flat.add.fields": "op, source.ts_ms",
+		"transforms.flat.add.fields.prefix": "", "transforms.flat.delete.handling.mode": "rewrite", "transforms.flat.drop.tombstones": "false",
+	})
+	wantEqual(t, s.Pipeline.Format, schema.Format{
+		Encoding: schema.DebeziumJSON, NoTombstones: true,
+		Flatten: schema.Flatten{Enabled: true, Deletes: "rewrite-with-tombstone", Fields: []string{"op", "source.ts_ms"}, FieldPrefix: new("")},
+		Debezium: schema.Debezium{
+			Decimals: "string", Times: "connect", NoValueSchemas: true, NumericDecimals: true,
+			Transactions: true, TransactionTopic: "erp.tx", Heartbeat: 1500 * time.Millisecond,
+		},
+	})
+	if err := translation.CheckConsent(nil); err != nil || !s.Pipeline.SkipSnapshot {
+		t.Errorf("got %v and SkipSnapshot %v", err, s.Pipeline.SkipSnapshot)
+	}
+}
+
+func TestPatternsAreResolvedAgainstTheTables(t *testing.T) {
+	const order, orderTopic = "sales.Order 😀", "erp.shop.sales.Order___"
+	for name, c := range map[string]struct {
+		properties Properties
+		tables     []string
+		settings   map[string]producer.TableSettings
+	}{
+		"whole names in any case": {Properties{"table.include.list": `DBO\.Users, x{1\,2}`}, []string{"dbo.users"}, nil},
+		"an exclusion of present and future columns": {
+			Properties{"table.exclude.list": "sales.*", "column.exclude.list": `.*\.ssn`}, []string{"dbo.users", "dbo.users_old"},
+			map[string]producer.TableSettings{"dbo.users": {Columns: []string{"id", "name"}, Exclude: []string{"ssn"}}, "dbo.users_old": {Columns: []string{"id"}}},
+		},
+		"an exclusion in one table, and a key": {
+			Properties{"column.exclude.list": "dbo.users.ssn", "message.key.columns": "sales.Order.*:line,ID;"}, []string{"dbo.users", "dbo.users_old", order},
+			map[string]producer.TableSettings{
+				"dbo.users": {Columns: []string{"id", "name"}, Exclude: []string{"ssn"}}, order: {Key: []string{"line", "id"}, Topic: orderTopic},
+			},
+		},
+		"a router": {
+			Properties{
+				"table.include.list": "dbo.users", "transforms": "r", "transforms.r.type": "org.apache.kafka.connect.transforms.RegexRouter",
+				"transforms.r.regex": `erp\.shop\.(\w+)\.(.*)`, "transforms.r.replacement": "$1_$2",
+			}, []string{"dbo.users"}, map[string]producer.TableSettings{"dbo.users": {Topic: "dbo_users", RecordNamespace: "erp.shop.dbo.users"}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, s := imported(t, c.properties)
+			wantEqual(t, s.Pipeline.Tables, c.tables)
+			wantEqual(t, s.Pipeline.TableSettings, c.settings)
+		})
+	}
+}
+
+func TestWhatWouldChangeTheDataNeedsConsent(t *testing.T) {
+	translation, s := imported(t, Properties{
+		"column.mask.hash.SHA-256.with.salt." + secret: "dbo.users.ssn", "column.truncate.to.3.chars": "shop.dbo.users.name", "column.mask.with.1.chars": "dbo.absent.x",
+		"skipped.operations": "d", "skip.messages.without.change": "false", "column.blacklist": "x", "poll.interval.ms": "5", "no.such.thing": secret,
+		"transforms": "hide,flat", "transforms.hide.type": "org.apache.kafka.connect.transforms.MaskField$Value", "transforms.hide.fields": "ssn",
+		"transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState", "transforms.flat.predicate": "some",
+	})
+	var open, listed []string
+	for _, f := range translation.Findings {
+		if listed = append(listed, f.Property); f.NeedsConsent {
+			open = append(open, f.Property)
+		}
+	}
+	wantEqual(t, open, []string{"column.blacklist", "column.mask.hash.SHA-256", "column.truncate.to.3.chars", "skipped.operations", "transforms.flat", "transforms.hide"})
+	if !slices.Contains(listed, "poll.interval.ms") || !slices.Contains(listed, "no.such.thing") || !slices.Contains(listed, "column.mask.with.1.chars") {
+		t.Errorf("only %q are listed", listed)
+	}
+	if err := translation.CheckConsent(open[1:]); err == nil || !strings.Contains(err.Error(), open[0]) || translation.CheckConsent(open) != nil {
+		t.Errorf("with all but one accepted: %v", err)
+	}
+	wantEqual(t, s.Pipeline.TableSettings["dbo.users"].Columns, []string{"id"})
+}
+
+func TestAnotherHeaderConverterOrKeyRegistryNeedsConsent(t *testing.T) {
+	translation, _ := imported(t, Properties{
+		"header.converter": jsonConverter, "key.converter": avroConverter, "value.converter": avroConverter,
+		"key.converter.schema.registry.url": "http://localhost:3", "value.converter.schema.registry.url": "http://localhost:4",
+	})
+	both := []string{"header.converter", "key.converter.schema.registry.url"}
+	if translation.CheckConsent(both[:1]) == nil || translation.CheckConsent(both[1:]) == nil || translation.CheckConsent(both) != nil {
+		t.Errorf("the findings are %+v", translation.Findings)
+	}
+}
+
+func TestUnusableConnectorsAreRefusedByProperty(t *testing.T) {
+	for want, more := range map[string]Properties{
+		"connector.class is not":                  {"connector.class": "io.debezium.connector.mysql.MySqlConnector"},
+		"in quotes":                               {"connector.class": `"SqlServerConnector"`},
+		"--set database.names=NAME":               {"database.names": "a,b"},
+		"--set column.exclude.list=VALUE":         {"column.exclude.list": "${vault:" + secret + "}"},
+		"set CTCAST_SOURCE_PASSWORD":              {"database.password": "${env:" + secret + "}"},
+		"table.exclude.list has a regular":        {"table.exclude.list": "(?!dbo).*"},
+		`leave no column of table "dbo.users_old`: {"column.include.list": "dbo.users.id,sales.*"},
+		"selects none of the 3 tables":            {"table.include.list": "users"},
+		"value of time.precision.mode":            {"time.precision.mode": "structured"},
+		"the same for keys and values":            {"key.converter": "org.apache.kafka.connect.storage.StringConverter"},
+		"neither true nor false":                  {"tombstones.on.delete": "no"},
+	} {
+		if _, err := translate(more); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTheSourcesTrustStoreGetsItsOwnAdvice(t *testing.T) {
+	for _, property := range []string{"driver.trustStore", "database.trustStore", "driver.truststore", "database.ssl.truststore"} {
+		translation, _ := imported(t, Properties{property: "/etc/ssl/db.jks"})
+		i := slices.IndexFunc(translation.Findings, func(f Finding) bool { return f.Property == property })
+		if i < 0 || !strings.Contains(translation.Findings[i].Effect, "--source-ca") {
+			t.Errorf("%s: the findings are %+v", property, translation.Findings)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package applier
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
+)
+
+// checkComplete fails with ErrIncomplete unless each table in the target equals the
+// source's, as far as the pipeline has published it.
+func (p *pass) checkComplete() error {
+	if err := p.checkNotBlocked(); err != nil {
+		return err
+	}
+	tables := slices.Clone(p.waiting)
+	for _, r := range p.replicas {
+		tables = append(tables, r.Table.Table)
+	}
+	var flaws []error
+	for i := range tables {
+		if flaw := p.flawOf(&tables[i], i < len(p.waiting)); flaw != "" {
+			flaws = append(flaws, source.Errorf(ErrIncomplete, "table %q %s", tables[i].Name, flaw))
+		}
+	}
+	const shown = 10
+	if len(flaws) > shown {
+		flaws = append(flaws[:shown], source.Errorf(ErrIncomplete, "and so on for %d more tables", len(flaws)-shown))
+	}
+	if len(flaws) > 0 {
+		flaws = append(flaws, errors.New("see `ctcast offsets show`, or name only the other tables"))
+	}
+	return errors.Join(flaws...)
+}
+
+// flawOf says why a table's replica may be incomplete, or returns "".
+func (p *pass) flawOf(t *offsets.Table, leftOut bool) string {
+	switch {
+	case t.Deselected:
+		return ""
+	case t.Pass != nil && t.Pass.Overlapped:
+		return "is not exact, as changes overlapped its load; run `ctcast snapshot` while nothing writes to it"
+	case p.options.asOf():
+		return "" // What has become of the table since does not matter.
+	case t.Hold != nil && leftOut:
+		return "was left out, as the pipeline holds it: " + t.Hold.Reason
+	case leftOut:
+		return "was left out, as the pipeline has yet to start it"
+	case t.Hold != nil:
+		return "may be out of date, as the pipeline holds it: " + t.Hold.Reason
+	case t.Load != nil, t.Unstarted, t.Doubt == offsets.DoubtStale:
+		return "may lack rows until the pipeline has finished loading it"
+	}
+	return ""
+}
+
+// checkNotBlocked fails with ErrIncomplete if a held table has kept the others from
+// reaching the ends of their topics.
+func (p *pass) checkNotBlocked() error {
+	_, last := lowest(p.replicas)
+	streamHeld := last != nil && last.Hold != nil && !last.Hold.Load
+	if p.options.asOf() || !streamHeld || !p.unfinished() {
+		return nil
+	}
+	return source.Errorf(ErrIncomplete, "the pipeline holds table %q at position %s, and the other tables wait there to stay consistent with it; "+
+		"see `ctcast offsets show`, or name only the other tables", last.Name, last.Published)
+}

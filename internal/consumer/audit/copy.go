@@ -1,0 +1,256 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/consumer/target"
+	"github.com/ctcast/ctcast/internal/consumer/topicreader"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// topicOffsets holds the next offset of each partition. One that it lacks is at its start.
+type topicOffsets map[int32]int64
+
+func endsOf(spans []kafka.Span) topicOffsets {
+	ends := topicOffsets{}
+	for _, span := range spans {
+		ends[span.Partition] = span.To
+	}
+	return ends
+}
+
+// rest returns the part of the spans that lies ahead.
+func (o topicOffsets) rest(spans []kafka.Span) []kafka.Span {
+	spans = slices.Clone(spans)
+	for i := range spans {
+		spans[i].From = max(spans[i].From, o[spans[i].Partition])
+	}
+	return spans
+}
+
+// tableCopy is what a table is compared with. Its reads return offsets before
+// which every event was in the rows that they gave.
+type tableCopy interface {
+	scan(ctx context.Context, into evidence) (topicOffsets, error)
+	// reach waits until the copy has all events of the spans.
+	reach(ctx context.Context, spans []kafka.Span) error
+	// refresh turns what the topic had for some keys at the given offsets into
+	// what the copy has now.
+	refresh(ctx context.Context, keys, into evidence, at topicOffsets) (topicOffsets, error)
+}
+
+// topicCopy is the last record of each key.
+type topicCopy struct{ *tableAudit }
+
+func (c topicCopy) scan(ctx context.Context, into evidence) (topicOffsets, error) {
+	spans, err := c.wholeSpans(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return endsOf(spans), c.readEvents(ctx, spans, func(key []byte, _, after digest) error { return into.copyHas(key, after) })
+}
+
+func (topicCopy) reach(context.Context, []kafka.Span) error { return nil }
+
+func (topicCopy) refresh(_ context.Context, keys, into evidence, at topicOffsets) (topicOffsets, error) {
+	return at, keys.each(func(key []byte, s suspect) error { return into.copyHas(key, s.last) })
+}
+
+// wholeSpans is spans for a reader that needs all that was published.
+func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
+	spans, err := t.spans(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.ledger.Guard(t.state, &t.record).CheckEnd(ctx, t.client); err != nil {
+		return nil, err
+	}
+	if t.Lenient {
+		return spans, nil
+	}
+	return spans, t.checkStarts(ctx, spans)
+}
+
+// checkStarts leaves a topic that is only compacted to the comparison.
+func (t *tableAudit) checkStarts(ctx context.Context, spans []kafka.Span) error {
+	for _, span := range spans {
+		gone := topicreader.CheckStart(&t.record, span)
+		if gone == nil {
+			continue
+		}
+		// A login that may not see the settings gets the refusal.
+		if configs, err := kafka.Configs(ctx, t.client, span.Topic); err == nil && kafka.OnlyCompacts(configs) {
+			return nil
+		}
+		return fmt.Errorf("partition %d: %w", span.Partition, gone)
+	}
+	return nil
+}
+
+func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
+	topics, err := kafka.Describe(ctx, t.client, t.record.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if topic := topics[t.record.Topic]; topic.Err != nil {
+		return nil, incompletef("%w", topic.Err)
+	} else if !topic.Exists {
+		return nil, incompletef("topic %s is gone; `ctcast snapshot` loads the table again", t.record.Topic)
+	}
+	return kafka.Spans(ctx, t.client, t.record.Topic)
+}
+
+// readEvents hands over the row before and after each record. Where a record
+// does not say what came before, as in a load or a flattened update, both are the same.
+func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each func(key []byte, before, after digest) error) error {
+	return t.readMessages(ctx, spans, func(record *kgo.Record, m *schema.Message) error {
+		after := t.shape.digestImage(m.Columns, m.After)
+		if m.Op != source.Create && m.Before == nil || m.Op == source.Delete && m.Transaction.ID == "" {
+			return each(record.Key, after, after)
+		}
+		return each(record.Key, t.shape.digestImage(m.Columns, m.Before), after)
+	})
+}
+
+// readMessages hands over the records that it has verified and decoded.
+func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(*kgo.Record, *schema.Message) error) error {
+	guard, previous := t.ledger.Guard(t.state, &t.record), map[int32]string{}
+	verify := func(record *kgo.Record) (m *schema.Message, err error) {
+		if previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition]); err != nil {
+			return nil, err
+		}
+		if m, err = t.records.Decode(ctx, record); err != nil {
+			return nil, err
+		}
+		return m, guard.CheckWriter(record, m)
+	}
+	return kafka.Read(ctx, t.Kafka, spans, func(record *kgo.Record) error {
+		switch m, err := verify(record); {
+		case err == nil:
+			return each(record, m)
+		case errors.Is(err, schema.ErrForeign) && guard.Excuses(record):
+			return nil
+		default:
+			return fmt.Errorf("topic %s, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
+		}
+	})
+}
+
+// targetCopy is a table that replay fills.
+type targetCopy struct {
+	*tableAudit
+	table *target.Table
+	// generated marks the columns that have been noted as the target's own.
+	generated []bool
+}
+
+func newTargetCopy(ctx context.Context, t *tableAudit) (_ tableCopy, err error) {
+	if t.placed == nil {
+		if t.placed, err = t.Naming.Place(ctx, t.Target, t.state.Tables); err != nil {
+			return nil, err
+		}
+	}
+	columns := make([]source.Column, len(t.shape.columns))
+	for i, column := range t.shape.columns {
+		columns[i] = target.ColumnOf(t.state.Pipeline.Source.Connector, column, target.Latest)
+	}
+	table := &target.Table{Name: t.placed[t.record.Topic], Mode: target.Latest, Columns: columns, Key: t.shape.key}
+	return targetCopy{t, table, make([]bool, len(columns))}, nil
+}
+
+func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {
+	stored, err := c.Target.Progress(ctx, []target.Name{c.table.Name})
+	if err != nil {
+		return nil, err
+	}
+	progress := stored[0]
+	switch {
+	case progress.Topic == "":
+		return nil, incompletef("nothing has been replayed into table %q of the target; run `ctcast replay`, or give audit the same target names", c.table.Name)
+	case progress.Topic != c.record.Topic || c.record.TopicID != "" && !kafka.SameID(progress.TopicID, c.record.TopicID):
+		return nil, incompletef("table %q of the target was not replayed from the present topic %s; run `ctcast replay --rebuild`", c.table.Name, c.record.Topic)
+	}
+	at := topicOffsets{}
+	for partition, offset := range progress.Offsets {
+		at[int32(partition)] = offset
+	}
+	return at, nil
+}
+
+func (c targetCopy) rowsTo(sink rowSink) func(source.Row) error {
+	return func(row source.Row) error {
+		key, d, err := c.shape.identify(row)
+		if err != nil {
+			return err
+		}
+		// A target lacks only the columns that it fills itself.
+		for column, value := range row {
+			if value.State == source.Unavailable {
+				d.ignore(column)
+				c.noteGenerated(column)
+			}
+		}
+		return sink(key, d)
+	}
+}
+
+func (c targetCopy) noteGenerated(column int) {
+	if !c.generated[column] {
+		c.generated[column] = true
+		c.result.Notes = append(c.result.Notes, fmt.Sprintf("the target fills column %q itself, so it was not compared", c.shape.columns[column].Name))
+	}
+}
+
+func (c targetCopy) scan(ctx context.Context, into evidence) (topicOffsets, error) {
+	at, err := c.offsets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = c.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
+	if errors.Is(err, target.ErrShape) {
+		// The target's own remedy, a rebuild, would cost a history its versions.
+		err = fmt.Errorf("if the table was filled with --history, leave it as it is, as it cannot be audited; otherwise, %w", err)
+	}
+	return at, err
+}
+
+func (c targetCopy) reach(ctx context.Context, spans []kafka.Span) error {
+	errBehind, lastSeen := errors.New("behind"), ""
+	return c.await(ctx, "`ctcast replay` to bring the target up to date", func() (bool, string, error) {
+		at, err := c.offsets(ctx)
+		if err != nil || fmt.Sprint(at) == lastSeen {
+			return false, lastSeen, err
+		}
+		lastSeen = fmt.Sprint(at)
+		// What lies ahead of a target that lacks nothing may be only markers.
+		err = kafka.Read(ctx, c.Kafka, at.rest(spans), func(*kgo.Record) error { return errBehind })
+		if errors.Is(err, errBehind) {
+			return false, lastSeen, nil
+		}
+		return true, lastSeen, err
+	})
+}
+
+func (c targetCopy) refresh(ctx context.Context, keys, into evidence, _ topicOffsets) (topicOffsets, error) {
+	at, err := c.offsets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return at, keys.keys.Drain(lookupKeys, func(some [][]byte) error {
+		rows := c.shape.keyRows(some)
+		for i, row := range rows {
+			rows[i] = make(source.Row, len(c.table.Key))
+			for part, column := range c.table.Key {
+				rows[i][part] = row[column]
+			}
+		}
+		return c.Target.Lookup(ctx, c.table, rows, c.rowsTo(onlyFor(some, into.copyHas)))
+	})
+}

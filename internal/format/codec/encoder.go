@@ -1,0 +1,341 @@
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/internal/format/avro"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+func fieldName(t *schema.Table, column string) string {
+	if t.Format.Encoding == schema.NativeAvro {
+		return t.Fields[column]
+	}
+	return adjustName(column, t.Format.Debezium.FieldNames, "")
+}
+
+// Event is the content of one envelope.
+type Event struct {
+	Op source.Op
+	// Before and After are nil where the event has no such image.
+	Before, After source.Row
+	// Changed holds the indexes of the columns that an update set.
+	Changed                     []int
+	CommitMillis, PublishMillis int64
+	// CommitLSN, ChangeLSN and Position are text. An empty LSN is written as null.
+	CommitLSN, ChangeLSN, Position []byte
+	// TotalOrder is zero for an event outside any transaction. The id of a
+	// transaction is its CommitLSN.
+	TotalOrder, TableOrder int64
+	// TransactionID is set instead of the orders if the source records no order of commits.
+	TransactionID []byte
+	// Serial is Debezium's event_serial_no. It counts the change table's rows that have this
+	// change's LSNs, up to the change's own last row.
+	Serial int64
+	// FirstLoad is true for the rows of a table's first load.
+	FirstLoad bool
+	// OtherKey is set if an update changed the key, and so became a delete and a create. It
+	// is the row of the other event.
+	OtherKey source.Row
+}
+
+// row returns the row as the event leaves it, or as it was before a delete.
+func (e *Event) row() source.Row {
+	if e.Op == source.Delete {
+		return e.Before
+	}
+	return e.After
+}
+
+// Encoder writes the keys and values of one table. It is safe for concurrent
+// use, and allocates only to grow the buffer that it is given. Its errors name
+// the column and never the value.
+type Encoder struct {
+	table      schema.Table
+	fields     []avro.Field
+	key        *avro.RowCodec
+	keyColumns []int
+	// origin is the start of the source record, which is the same in every event.
+	origin    []byte
+	keySchema string
+	// debezium is nil in the native format.
+	debezium            *debeziumEncoder
+	added, addedHeaders []node
+	context             []kgo.RecordHeader
+}
+
+// NewEncoder returns the encoder of a table.
+func NewEncoder(table schema.Table) (*Encoder, error) {
+	if err := Validate(table.Format); err != nil {
+		return nil, err
+	}
+	fields, err := valueFields(&table)
+	if err != nil {
+		return nil, err
+	}
+	e := &Encoder{table: table, fields: fields, context: contextHeaders(&table)}
+	for i, key := range table.Key {
+		if key.Column < 0 || key.Column >= len(fields) || slices.Contains(e.keyColumns, key.Column) {
+			return nil, fmt.Errorf("part %d of the key is repeated or is not among the table's columns", i+1)
+		}
+		e.keyColumns = append(e.keyColumns, key.Column)
+	}
+	if err := e.prepareFlat(); err != nil {
+		return nil, err
+	}
+	if table.Format.Encoding == schema.NativeAvro {
+		err = e.prepareNative()
+	} else {
+		err = e.prepareDebezium()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Encoder) prepareNative() (err error) {
+	table := &e.table
+	for _, name := range []string{table.Connector, table.Pipeline, table.Database, table.Schema, table.Name} {
+		e.origin = avro.AppendRepaired(e.origin, []byte(name))
+	}
+	if len(table.Key) == 0 {
+		return nil
+	}
+	keyFields := make([]avro.Field, len(table.Key))
+	for i, key := range table.Key {
+		keyFields[i] = e.fields[key.Column]
+		keyFields[i].Optional = key.Nullable
+	}
+	e.keySchema = avro.KeySchema(table.Topic, keyFields)
+	e.key, err = avro.NewRowCodec(keyFields)
+	return err
+}
+
+func (e *Encoder) prepareDebezium() (err error) {
+	e.debezium, err = newDebeziumEncoder(&e.table, e.fields, e.added)
+	if err != nil {
+		return err
+	}
+	if len(e.keyColumns) == 0 {
+		return nil
+	}
+	e.keySchema = e.debezium.key.schema
+	if e.table.Format.NeedsRegistry() {
+		e.debezium.keyCodec, err = newAvroReader(e.keySchema)
+	}
+	return err
+}
+
+func valueFields(table *schema.Table) ([]avro.Field, error) {
+	if len(table.Columns) == 0 {
+		return nil, errors.New("the table has no columns to publish; check its columns setting")
+	}
+	fields := make([]avro.Field, len(table.Columns))
+	taken := make(map[string]bool, len(fields))
+	for i, column := range table.Columns {
+		native, name := table.Format.Encoding == schema.NativeAvro, fieldName(table, column.Name)
+		f, err := avro.ExactField(column, name)
+		if !native {
+			f, err = avro.ExactField(column, avro.Name(name))
+			f.Field = name
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case taken[f.Field] && !native:
+			return nil, fmt.Errorf("column %q gets the field name %s of another column; set --field-names avro_unicode", f.Name, f.Field)
+		case taken[f.Field]:
+			return nil, fmt.Errorf("column %q has the Avro name %s of another column; take the names from FieldNames", f.Name, f.Field)
+		}
+		taken[f.Field], f.Optional = true, true
+		// A key's columns stay exact, because losing data there could give two rows the same key.
+		if !slices.ContainsFunc(table.Key, func(key schema.KeyField) bool { return key.Column == i }) {
+			f.Replace = table.ReplaceInvalidText
+			hasSevenDigits := f.TimeAsText && f.Kind != source.Zoned
+			if native && table.MicrosecondTimes && hasSevenDigits {
+				f.TimeAsText, f.Truncate = false, true
+			}
+		}
+		fields[i] = f
+	}
+	return fields, nil
+}
+
+// KeySchema returns the schema of the keys, or "" for a table without one.
+func (e *Encoder) KeySchema() string { return e.keySchema }
+
+// ValueSchema returns the schema of the values. In JSON, both are Kafka Connect's.
+func (e *Encoder) ValueSchema() string {
+	// The native schema is large and seldom needed. It is built on demand, to save memory in
+	// a pipeline with a thousand tables.
+	switch {
+	case e.debezium != nil:
+		return e.debezium.value.schema
+	case e.table.Format.Flatten.Enabled:
+		return nativeFlatSchema(e.table.Topic, e.fields, e.added)
+	}
+	return avro.EnvelopeSchema(e.table.Topic, e.fields)
+}
+
+// Columns returns the columns as a Reader gives them.
+func (e *Encoder) Columns() []schema.Column {
+	columns := make([]schema.Column, len(e.fields))
+	for i := range columns {
+		c, f := &columns[i], &e.fields[i]
+		c.Column, c.Field = f.Column, f.Field
+		c.Default, c.Scale = "", avro.CarriedScale(c.Kind, c.Scale, f.TimeAsText)
+		scaledTime := c.Kind == source.Time || c.Kind == source.DateTime
+		if e.debezium != nil && scaledTime && e.debezium.cellOf(i).digits() < f.Scale {
+			c.Scale = e.debezium.cellOf(i).digits()
+		}
+	}
+	return columns
+}
+
+// AppendValue appends the value of an event to dst. It appends
+// nothing if it fails.
+func (e *Encoder) AppendValue(dst []byte, schemaID int, event *Event) ([]byte, error) {
+	if !avro.ValidOp(event.Op) {
+		return dst, fmt.Errorf("%q is not an operation", rune(event.Op))
+	}
+	if err := e.checkImages(event); err != nil {
+		return dst, err
+	}
+	var out []byte
+	var err error
+	switch {
+	case e.debezium != nil:
+		out, err = e.debezium.appendValue(dst, schemaID, event)
+	case e.table.Format.Flatten.Enabled:
+		out, err = e.appendNativeFlat(dst, schemaID, event)
+	default:
+		out, err = e.appendEnvelope(dst, schemaID, event)
+	}
+	if err != nil {
+		return dst, err
+	}
+	return out, nil
+}
+
+func (e *Encoder) checkImages(event *Event) (err error) {
+	if e.table.Format.Flatten.Enabled {
+		return e.checkWidth(event.row())
+	}
+	if event.Before != nil {
+		err = e.checkWidth(event.Before)
+	}
+	if err == nil && event.After != nil {
+		err = e.checkWidth(event.After)
+	}
+	return err
+}
+
+func (e *Encoder) appendEnvelope(dst []byte, schemaID int, event *Event) ([]byte, error) {
+	out, err := avro.AppendFrame(dst, schemaID)
+	if err != nil {
+		return dst, err
+	}
+	out, err = e.appendImage(out, event.Before)
+	if err != nil {
+		return dst, err
+	}
+	out, err = e.appendImage(out, event.After)
+	if err != nil {
+		return dst, err
+	}
+	out, err = e.appendChanged(e.appendFacts(out, event), event)
+	if err != nil {
+		return dst, err
+	}
+	return e.appendUnavailable(out, event), nil
+}
+
+func (e *Encoder) checkWidth(row source.Row) error {
+	if len(row) != len(e.fields) {
+		return fmt.Errorf("a row has %d values, and its table %d columns", len(row), len(e.fields))
+	}
+	return nil
+}
+
+func (e *Encoder) appendImage(dst []byte, row source.Row) ([]byte, error) {
+	if row == nil {
+		return append(dst, avro.NullBranch), nil
+	}
+	var err error
+	dst = append(dst, avro.ValueBranch)
+	for i := 0; err == nil && i < len(row); i++ {
+		dst, err = e.fields[i].Append(dst, &row[i])
+	}
+	return dst, err
+}
+
+func (e *Encoder) appendFacts(dst []byte, event *Event) []byte {
+	dst = append(dst, e.origin...)
+	dst = binary.AppendVarint(dst, event.CommitMillis)
+	dst = avro.AppendOptional(dst, event.CommitLSN)
+	dst = avro.AppendOptional(dst, event.ChangeLSN)
+	dst = avro.AppendBytes(dst, event.Position)
+	dst = append(avro.AppendCount(dst, 1), byte(event.Op))
+	dst = binary.AppendVarint(dst, event.PublishMillis)
+	if !streamed(event) {
+		return append(dst, avro.NullBranch)
+	}
+	dst = avro.AppendBytes(append(dst, avro.ValueBranch), transactionID(event))
+	dst = binary.AppendVarint(dst, event.TotalOrder)
+	return binary.AppendVarint(dst, event.TableOrder)
+}
+
+func (e *Encoder) appendChanged(dst []byte, event *Event) ([]byte, error) {
+	if event.Op != source.Update {
+		return append(dst, avro.NullBranch), nil
+	}
+	dst = append(dst, avro.ValueBranch)
+	if len(event.Changed) > 0 {
+		dst = avro.AppendCount(dst, len(event.Changed))
+	}
+	for _, column := range event.Changed {
+		if column < 0 || column >= len(e.fields) {
+			return dst, fmt.Errorf("an update changed column %d of a table with %d", column+1, len(e.fields))
+		}
+		name := e.fields[column].Field
+		dst = append(avro.AppendCount(dst, len(name)), name...)
+	}
+	return append(dst, avro.EndOfArray), nil
+}
+
+func (e *Encoder) appendUnavailable(dst []byte, event *Event) []byte {
+	if count := countUnavailable(event.Before) + countUnavailable(event.After); count > 0 {
+		dst = avro.AppendCount(dst, count)
+		dst = e.appendUnavailableNames(dst, avro.BeforePrefix, event.Before)
+		dst = e.appendUnavailableNames(dst, avro.AfterPrefix, event.After)
+	}
+	return append(dst, avro.EndOfArray)
+}
+
+func countUnavailable(row source.Row) int {
+	count := 0
+	for i := range row {
+		if row[i].State == source.Unavailable {
+			count++
+		}
+	}
+	return count
+}
+
+func (e *Encoder) appendUnavailableNames(dst []byte, prefix string, row source.Row) []byte {
+	for i := range row {
+		if row[i].State == source.Unavailable {
+			name := e.fields[i].Field
+			dst = avro.AppendCount(dst, len(prefix)+len(name))
+			dst = append(append(dst, prefix...), name...)
+		}
+	}
+	return dst
+}

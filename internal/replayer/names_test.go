@@ -1,8 +1,0 @@
-package replayer
-
-import "github.com/ctcast/ctcast/internal/target"
-
-// The recorder takes every name as it is.
-func (*recorder) TakesSchema(string) bool          { return true }
-func (*recorder) TakesTable(target.Name) bool      { return true }
-func (*recorder) Identity(name target.Name) string { return name.String() }
