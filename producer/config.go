@@ -60,7 +60,7 @@ type Config struct {
 	// for its topic, and lists them as unavailable, instead of holding the table.
 	OmitOversized bool
 
-	// TopicPrefix defaults to Name. It and the next four apply to new topics;
+	// These apply to new topics. TopicPrefix defaults to Name, and
 	// a zero ReplicationFactor or MaxMessageBytes leaves it to the broker.
 	TopicPrefix       string
 	Partitions        int

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/state/statelog"
@@ -120,6 +121,7 @@ func (p *pipeline) resume(ctx context.Context, s *session) (*inbox.Inbox, error)
 	if err != nil {
 		return nil, fault.FromKafka(err)
 	}
+	p.repeatWarnings(s.plan, requests.Topics())
 	s.plan.Claim(p.owner)
 	if err := s.queue.Sync(ctx); err != nil {
 		return nil, err
@@ -146,15 +148,20 @@ func (p *pipeline) planFrom(stored *offsets.State, s *session) error {
 	if err := p.parts.CheckState(p.db, stored); err != nil {
 		return err
 	}
-	for _, record := range stored.Tables {
-		if record.Hold != nil && !record.Deselected {
+	return p.usePlan(s, tables.Restore(p.parts.Tables, p.db, stored), stored.Tables)
+}
+
+// repeatWarnings logs the stored holds and notes, except a hold that a waiting request may be about to end.
+func (p *pipeline) repeatWarnings(plan *tables.Plan, requested []string) {
+	for _, t := range plan.Tables() {
+		record := t.Record()
+		if record.Hold != nil && !record.Deselected && !slices.Contains(requested, record.Topic) {
 			p.log.WarnOnce(record.Name, "table is held: "+record.Hold.Reason)
 		}
 		for _, note := range record.Notes {
 			p.log.WarnOnce(record.Name, note)
 		}
 	}
-	return p.usePlan(s, tables.Restore(p.parts.Tables, p.db, stored), stored.Tables)
 }
 
 func (p *pipeline) usePlan(s *session, plan *tables.Plan, stored []offsets.Table) (err error) {

@@ -187,7 +187,7 @@ func (s *Settings) runSettings() []setting {
 		{Run, "topic-prefix", text(&p.TopicPrefix, "name"), "first part of new topics' names, which are <prefix>.<database>.<schema>.<table> (default: the pipeline's name)"},
 		{Run, "partitions", count(&p.Partitions, 1, math.MaxInt32), "number of partitions of a new topic"},
 		{Run, "replication-factor", count(&p.ReplicationFactor, 0, math.MaxInt16), "number of replicas of a new topic (default: the broker's)"},
-		{Run, "keep-history", duration(&p.KeepHistory), "how long a new topic keeps every change and tombstone before compaction may remove them"},
+		{Run, "keep-history", duration(&p.KeepHistory), "how long a new topic keeps every change and tombstone before compaction may remove them; a table without a key keeps all"},
 		{Run, "max-message-bytes", size(&p.MaxMessageBytes, 0), "largest record that a new topic accepts (default: the broker's)"},
 
 		{Run, "batch-rows", count(&p.BatchRows, 1, math.MaxInt32), "a batch ends at the first source commit after this many changes, or inside a larger transaction"},

@@ -163,7 +163,7 @@ func (l *Loader) prepare(ctx context.Context, r *round, t *tables.Table) (ready 
 		return false, err
 	}
 	if t.Load().State() == tables.Checking {
-		t.Load().PassCheck(l.attempts.of(t).visibility.stored)
+		t.Load().FinishCheck(l.attempts.of(t).visibility.stored)
 	}
 	t.Load().MoveOn()
 	// Either call may have begun another attempt, which needs a check of its own.

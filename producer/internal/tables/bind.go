@@ -22,8 +22,9 @@ func (s Stream) RenewFeed() { s.t.stream.feedIsStale = true }
 // AwaitsNewFeed reports whether a new feed has been asked for.
 func (s Stream) AwaitsNewFeed() bool { return s.t.stream.feedIsStale }
 
-// Draft is a copy of a table's record, in which the pins of a new feed are made: its
-// topic, key, fields and schema ids. So many tables can be prepared at once, and a
+// Draft is a copy of a table's record, in which a new feed records its pins: the facts
+// that must not change while the topic has records, such as its key and schema ids.
+// With drafts many tables can be prepared at once, and a
 // failure changes nothing.
 type Draft struct {
 	Record offsets.Table

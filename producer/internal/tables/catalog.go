@@ -127,7 +127,7 @@ func (c Catalog) assignTopics(known, unknown []*Table, survey *Survey) {
 		default:
 			refused.Cause = fmt.Errorf("table %q and %s would share topic %s; give one of them another `topic` under table-settings",
 				t.Name(), owner, t.record.Topic)
-			// A table that took another's name came by that one's settings through no fault of theirs.
+			// If it has taken a published table's name, the setting was written for that table, and is not to blame.
 			refused.Misconfigured = t.settings.Topic != "" && !slices.ContainsFunc(known, hadName)
 			survey.Topicless = append(survey.Topicless, refused)
 		}
@@ -178,8 +178,8 @@ func (c Catalog) listTopicless(refused []Topicless) {
 // MayStart returns the tables that a refresh may start, or move at a request that names their topics.
 func (c Catalog) MayStart(requested []string) (tables []*Table) {
 	for _, t := range c.plan.tables {
-		mended := c.plan.opts.SnapshotOnGap && t.Stream().heldForGap()
-		starts := t.selected && (t.record.Unstarted || mended)
+		reloads := c.plan.opts.SnapshotOnGap && t.Stream().heldForGap()
+		starts := t.selected && (t.record.Unstarted || reloads)
 		readable := t.origin != nil && t.origin.Captures[0].Fault == nil
 		if readable && (starts || slices.Contains(requested, t.record.Topic)) {
 			tables = append(tables, t)

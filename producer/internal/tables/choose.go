@@ -32,7 +32,7 @@ func (c Catalog) ChooseCaptures(heads Heads, now time.Time) []Choice {
 	c.plan.nearHandover = nil
 	for _, t := range c.plan.tables {
 		t.stream.handover = source.Position{}
-		if !t.Stream().isSelected() {
+		if !t.Stream().refreshSelection() {
 			continue
 		}
 		capture, err := t.Stream().chooseCapture(heads, now)
@@ -53,8 +53,8 @@ func (c Catalog) ChooseCaptures(heads Heads, now time.Time) []Choice {
 	return chosen
 }
 
-// isSelected brings the table's selection up to date, and reports whether it is to be published.
-func (s Stream) isSelected() bool {
+// refreshSelection brings the table's selection up to date, and reports whether it is to be published.
+func (s Stream) refreshSelection() bool {
 	if s.t.record.Topicless() {
 		return false
 	}
@@ -69,8 +69,8 @@ func (s Stream) chooseCapture(heads Heads, now time.Time) (*source.Capture, erro
 		return nil, fault.Gapf("the table was dropped, or CDC was disabled for it (enable it again; if the table is gone for good, run %s)",
 			fault.Command("offsets reset", t.Name()))
 	}
-	unmended := t.record.Lost || s.heldForGap() && !s.startsWithLoad()
-	if unmended && t.plan.opts.SnapshotOnGap && heads.Unloadable[t] == nil {
+	needsLoad := t.record.Lost || s.heldForGap() && !s.startsWithLoad()
+	if needsLoad && t.plan.opts.SnapshotOnGap && heads.Unloadable[t] == nil {
 		t.Announce(slog.LevelWarn, "changes may be missing, so the table is loaded again (--on-gap snapshot)")
 		s.waitForReload()
 	}
@@ -143,7 +143,7 @@ func (s Stream) switchCapture(from, to *source.Capture) {
 // why a run would hold the table. It returns neither for a table that is not selected.
 func (s Stream) Foresee(firstRun bool) (*source.Capture, error) {
 	t := s.t
-	if !s.isSelected() {
+	if !s.refreshSelection() {
 		return nil, nil
 	}
 	var capture *source.Capture

@@ -2,8 +2,8 @@
 // as they will be once every planned batch is committed. It does no I/O and reads
 // no clock. Other packages ask the world, and tell this one what they found.
 //
-// A [Table] has two states at once, a [StreamState] and a [LoadState]. Both are
-// derived from its record, and neither is stored. docs/concepts/table-states.md
+// A [Table] has two states at once, a [StreamState] and a [LoadState]. Neither is
+// stored: they follow from its record, and from whether it has a feed. docs/concepts/table-states.md
 // draws them. Every change to a table is a method of one of its parts:
 //
 //	Stream    starts, binds, advances and holds its changes

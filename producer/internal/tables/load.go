@@ -11,7 +11,7 @@ import (
 )
 
 // LoadState says what a table's load does next. A load can be in any state whatever
-// its stream's, but gets on only while the table has a feed.
+// its stream's, but gets on only while the stream is Paused, or Streaming and InStep.
 type LoadState string
 
 // The states of a load, in their usual order.
@@ -26,7 +26,8 @@ const (
 	Backfilling LoadState = "backfilling"
 	// Sweeping deletes the keys that the topic has and the table lacks.
 	Sweeping LoadState = "sweeping"
-	// Repairing publishes the present rows of some keys. It interrupts the other states.
+	// Repairing publishes the present rows of some keys. It goes before reading and sweeping,
+	// unless those have paused the stream.
 	Repairing LoadState = "repairing"
 	// BetweenStages is a load that has finished one stage, until MoveOn begins the next or ends it.
 	BetweenStages LoadState = "between"
@@ -188,7 +189,7 @@ func (l Load) FinishPartition() {
 	record.Load.Swept++
 	if record.Load.Swept >= record.Partitions {
 		record.Load.Sweep = false
-		l.t.Announce(slog.LevelInfo, "keys that the table no longer has are deleted from its topic")
+		l.t.Announce(slog.LevelInfo, "topic is swept, and now has no key that the table lacks")
 		l.MoveOn()
 	}
 }

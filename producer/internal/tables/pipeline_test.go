@@ -338,7 +338,7 @@ func (p *pipeline) load(t *tables.Table) {
 		load.SetStoredRows(int64(len(rows)))
 		p.readRows(t, rows)
 	case tables.Checking:
-		load.PassCheck(int64(len(rows)))
+		load.FinishCheck(int64(len(rows)))
 	case tables.Sweeping:
 		p.sweep(t, rows)
 	case tables.Repairing:

@@ -74,14 +74,14 @@ func (l Load) beginChecking() {
 	load.Ranges, load.Unchecked = nil, true
 }
 
-// PassCheck ends Checking, once the login is known to see every row. The table has
+// FinishCheck ends Checking, once the login is known to see every row. The table has
 // some number of them by then, or zero if the source cannot count them.
 //
 // A filter may have come and gone between the checks. Its signs are fewer rows than
 // the table had both before and after the load, or a filter on a table whose count
 // has moved. Writes give the same signs, and a comparison tells which it was. Where
 // none is possible the table is read again, but only once, as the count may be wrong.
-func (l Load) PassCheck(stored int64) {
+func (l Load) FinishCheck(stored int64) {
 	const cause = "its load may have missed rows, going by the server's count of them"
 	l.expect("it passed its check", Checking)
 	record := l.t.edit()
@@ -130,6 +130,7 @@ func (l Load) planBackfill(added, everPublished []string) {
 	}
 }
 
+// beginBackfill turns the columns that are waiting (Then) into those being read (Filled).
 func (l Load) beginBackfill() {
 	load := l.t.edit().Load
 	l.t.Announce(slog.LevelInfo, "backfilling new columns", slog.Any("columns", load.Then))

@@ -56,7 +56,8 @@ func (s Stream) waitForReload() {
 	record.Unstarted = true
 	record.Lost = false
 	record.TopicID = ""
-	// Where rows lag, the memo is kept until the start: it shows whether a source.History is whole.
+	// A source with source.Database.RowsLag needs the memo until the start, to check that
+	// it still has every change since its load.
 	if !s.t.plan.db.RowsLag {
 		record.Memo = ""
 	}
@@ -119,7 +120,8 @@ func (s Stream) keepWaiting(capture *source.Capture) {
 	t := s.t
 	t.stream.handover = capture.Start
 	if !capture.Start.IsZero() && t.record.Load == nil && !t.Position().InsideCommit() {
-		// With the capture on record, a start that rises later is known to be cleanup's doing.
+		// The capture's start is recorded now. If it has risen by the time the table starts,
+		// cleanup has removed changes, which is a gap.
 		t.moveTo(source.Later(t.Position(), capture.Start), nil)
 		t.edit().Capture = offsets.Capture{ID: capture.ID, Name: capture.Name}
 	}

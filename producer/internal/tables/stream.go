@@ -94,7 +94,8 @@ func (s Stream) InStep() bool {
 	return s.isAtSafePosition() && s.t.record.Doubt != offsets.DoubtStale
 }
 
-// isAtSafePosition reports whether the source has vouched for the table's position in this session.
+// isAtSafePosition reports whether the table follows the watermark or, in a sequence of
+// its own, has had its position confirmed by the source in this session.
 func (s Stream) isAtSafePosition() bool {
 	if s.t.plan.opts.PerTable {
 		return !s.t.stream.confirmedAt.IsZero()
@@ -140,7 +141,7 @@ func (s Stream) hasMissed(cause error) bool {
 }
 
 // Stop takes the table's feed away, and with it ends its reads. The table keeps its
-// position. A state with a feed becomes Preparing.
+// position, and is Preparing until it gets a new feed or a hold.
 func (s Stream) Stop() {
 	t := s.t
 	if t.stream.feed != nil || t.record.Position == nil {

@@ -16,7 +16,7 @@ type Table struct {
 	plan *Plan
 	// record may be changed only through edit.
 	record offsets.Table
-	// edited says that it has been since the last Flush, and edits how often in all.
+	// edited says that it was changed since the last Flush, and edits counts all its changes.
 	edited  bool
 	edits   int
 	flushed checkpoint

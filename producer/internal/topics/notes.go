@@ -20,7 +20,12 @@ func (inv *Inventory) Notes(t *tables.Table) (notes []string) {
 		notes = append(notes, "the table has no usable key, so it is published with null keys to a topic that is never compacted; "+
 			"to key it, set `key` under table-settings before its first event")
 	}
-	if used := t.Record().Partitions; used > 0 && facts.Topic.Partitions > used {
+	used := t.Record().Partitions
+	if wanted := t.Settings().Partitions; used > 0 && wanted > 0 && wanted != used {
+		notes = append(notes, fmt.Sprintf("the settings ask for %d partitions, but the table's events stay spread over the %d that topic %s began with; "+
+			"to change that, give the table a new `topic` under table-settings and run %s", wanted, used, topic, fault.Command("offsets reset", t.Name())))
+	}
+	if used > 0 && facts.Topic.Partitions > used {
 		notes = append(notes, fmt.Sprintf("topic %s now has %d partitions; only the first %d are used, so that every key stays in its partition",
 			topic, facts.Topic.Partitions, used))
 	}
