@@ -458,3 +458,24 @@ func jsonOfRecord(t testing.TB, record harness.JSON) string {
 	}
 	return string(text)
 }
+
+func TestPartitionsThatCameTooLateAreANoteWhoseRemedyWorks(t *testing.T) {
+	const note = "the settings say `partitions: 1`"
+	r := rig.New(t)
+	r.CreateWithRows("dbo.outbox", 20)
+	r.CatchUp()
+	r.Configure("dbo.outbox", "{partitions: 1}")
+	r.WantText(r.CatchUp().Stderr, note, "offsets reset dbo.outbox")
+
+	ordered := r.Name + ".ordered"
+	r.Configure("dbo.outbox", "{partitions: 1, topic: "+ordered+"}")
+	r.Queue("offsets", "reset", "dbo.outbox")
+	r.CatchUp()
+	r.WantNoText(r.CatchUp().Stderr, note)
+	r.WantTopicHas(ordered, "SELECT * FROM dbo.outbox")
+	for _, record := range r.Records(ordered) {
+		if record.Partition != 0 {
+			t.Fatalf("a record is in partition %d", record.Partition)
+		}
+	}
+}

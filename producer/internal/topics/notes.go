@@ -22,7 +22,7 @@ func (inv *Inventory) Notes(t *tables.Table) (notes []string) {
 	}
 	used := t.Record().Partitions
 	if wanted := t.Settings().Partitions; used > 0 && wanted > 0 && wanted != used {
-		notes = append(notes, fmt.Sprintf("the settings ask for %d partitions, but the table's events stay spread over the %d that topic %s began with; "+
+		notes = append(notes, fmt.Sprintf("the settings say `partitions: %d`, but the table's events stay spread over the %d that topic %s began with; "+
 			"to change that, give the table a new `topic` under table-settings and run %s", wanted, used, topic, fault.Command("offsets reset", t.Name())))
 	}
 	if used > 0 && facts.Topic.Partitions > used {
