@@ -47,25 +47,23 @@ func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged
 	if err != nil {
 		return nil, err
 	}
-	results := make([]source.Purged, len(purge.Cursors))
-	// Most tables share the watermark, and so the answer.
+	// Most tables share the watermark, and so the last published commit.
 	lastCommits := map[source.Position]sqlreader.Record{}
-	for i, cursor := range purge.Cursors {
-		last, known := lastCommits[cursor.After]
-		if !known && p.started() {
-			if last, err = s.lastPublished(ctx, p, cursor.After, purge.Margin); err != nil {
-				return nil, s.forControl(err)
-			}
-			lastCommits[cursor.After] = last
+	for _, cursor := range purge.Cursors {
+		if _, known := lastCommits[cursor.After]; known || !p.started() {
+			continue
 		}
-		if last != nil {
-			results[i], err = s.report(ctx, cursor.Capture, last, purge.DryRun)
-			if results[i].Err = err; ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {
-				return nil, err
-			}
+		lastCommits[cursor.After], err = s.lastPublished(ctx, p, cursor.After, purge.Margin)
+		if err != nil {
+			return nil, s.forControl(err)
 		}
 	}
-	return results, nil
+	return purge.Each(ctx, func(cursor source.Cursor, result *source.Purged) (err error) {
+		if last := lastCommits[cursor.After]; last != nil {
+			*result, err = s.report(ctx, cursor.Capture, last, purge.DryRun)
+		}
+		return err
+	})
 }
 
 // lastPublished finds the newest commit that is published whole and is older than the margin.

@@ -18,15 +18,9 @@ const purgeBatch = 250
 // Purge removes published changes from the tracking table and the change tables.
 // The last one stays, as the marker. Rows counts those of both tables.
 func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error) {
-	results := make([]source.Purged, len(purge.Cursors))
-	for i, cursor := range purge.Cursors {
-		err := s.purgeTable(ctx, cursor, purge, &results[i])
-		if ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {
-			return nil, errors.Join(ctx.Err(), err)
-		}
-		results[i].Err = err
-	}
-	return results, nil
+	return purge.Each(ctx, func(cursor source.Cursor, result *source.Purged) error {
+		return s.purgeTable(ctx, cursor, purge, result)
+	})
 }
 
 func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, purge source.Purge, result *source.Purged) error {

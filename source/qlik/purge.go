@@ -2,7 +2,6 @@ package qlik
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,15 +13,10 @@ import (
 // Purge deletes published rows from the change tables, for all their readers,
 // and keeps the last as the marker. It returns one result for each cursor.
 func (s *Source) Purge(ctx context.Context, purge source.Purge) ([]source.Purged, error) {
-	results, oldEnough := make([]source.Purged, len(purge.Cursors)), replicate.LastSequenceOf(time.Now().Add(-purge.Margin))
-	for i, cursor := range purge.Cursors {
-		err := s.purgeTable(ctx, cursor, oldEnough, purge.DryRun, &results[i])
-		if ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {
-			return nil, err
-		}
-		results[i].Err = err
-	}
-	return results, nil
+	oldEnough := replicate.LastSequenceOf(time.Now().Add(-purge.Margin))
+	return purge.Each(ctx, func(cursor source.Cursor, result *source.Purged) error {
+		return s.purgeTable(ctx, cursor, oldEnough, purge.DryRun, result)
+	})
 }
 
 func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough sequence, dryRun bool, result *source.Purged) error {
