@@ -1,4 +1,4 @@
-// Package widetext reads UTF-16 without losing what is not valid in it.
+// Package widetext reads and writes UTF-16 without losing what is not valid in it.
 package widetext
 
 import (
@@ -36,4 +36,27 @@ func AppendDecoded(decoded, rest []byte) []byte {
 		decoded = append(decoded, 0xFF) // half a character is invalid text too
 	}
 	return decoded
+}
+
+// Encode returns text as little-endian UTF-16. It is the inverse of AppendDecoded,
+// so a key with an unpaired surrogate finds its row again.
+func Encode(text []byte) []byte {
+	encoded := make([]byte, 0, 2*len(text)+2) // with room for a terminator
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if StartsWithSurrogate(text) {
+			r, size = 0xD000|rune(text[1]&0x3F)<<6|rune(text[2]&0x3F), 3
+		}
+		if high, low := utf16.EncodeRune(r); high != utf8.RuneError {
+			encoded, r = binary.LittleEndian.AppendUint16(encoded, uint16(high)), low
+		}
+		encoded, text = binary.LittleEndian.AppendUint16(encoded, uint16(r)), text[size:]
+	}
+	return encoded
+}
+
+// StartsWithSurrogate reports whether text starts with the three bytes that
+// AppendDecoded writes for an unpaired surrogate.
+func StartsWithSurrogate(text []byte) bool {
+	return len(text) >= 3 && text[0] == 0xED && text[1]&0xE0 == 0xA0 && text[2]&0xC0 == 0x80
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
@@ -99,10 +100,9 @@ func (s *Source) Fence(ctx context.Context) (source.Position, error) {
 		case p.started() && p.synchtime.After(since):
 			return p.end(), nil
 		}
-		select {
-		case <-ctx.Done():
-			return source.Position{}, ctx.Err()
-		case <-time.After(min(20*time.Millisecond+time.Since(began)/10, 2*time.Second)):
+		pause := min(20*time.Millisecond+time.Since(began)/10, 2*time.Second)
+		if err := backoff.Sleep(ctx, pause); err != nil {
+			return source.Position{}, err
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/widetext"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -55,9 +56,9 @@ func (c *column) bind(args *params, v source.Value) string {
 
 func (c *column) bindText(args *params, text []byte, sqlType string) string {
 	if c.systemType == typeNChar || c.systemType == typeNVarChar {
-		return args.cast(toUTF16(text), sqlType)
+		return args.cast(widetext.Encode(text), sqlType)
 	}
 	// The collation comes before the conversion, which takes its code page from it.
-	unicode := args.cast(toUTF16(text), sized("nvarchar", min(c.length, maxInlineBytes/2)))
+	unicode := args.cast(widetext.Encode(text), sized("nvarchar", min(c.length, maxInlineBytes/2)))
 	return fmt.Sprintf("CAST(%s COLLATE %s AS %s)", unicode, c.collation, sqlType)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ctcast/ctcast/internal/widetext"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/internal/rowspace"
 	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
@@ -28,7 +29,7 @@ func pageReading(t testing.TB) func() {
 	for i := range rows {
 		rows[i] = cells{
 			data(commit[:]), number(i / 2), data(commit[:]), number(opBeforeUpdate + i%2), data([]byte{2 << (i / 2 % 3)}),
-			number(i), data([]byte("12.50")), data([]byte("caf\xe9")), data(toUTF16([]byte("日本 and more"))), data(make([]byte, 16)), {Type: tds.Time},
+			number(i), data([]byte("12.50")), data([]byte("caf\xe9")), data(widetext.Encode([]byte("日本 and more"))), data(make([]byte, 16)), {Type: tds.Time},
 		}
 	}
 	w := &window{source: &Source{}, end: commit, times: commitTimes{{lsn: commit}}}

@@ -3,7 +3,6 @@ package sqlserver
 import (
 	"encoding/binary"
 	"slices"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -80,20 +79,4 @@ func asciiPrefix(text []byte) int {
 		rest = rest[1:]
 	}
 	return len(text) - len(rest)
-}
-
-// toUTF16 is the inverse of widetext.AppendDecoded.
-func toUTF16(text []byte) []byte {
-	encoded := make([]byte, 0, 2*len(text))
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		if size == 1 && text[0] == 0xED && len(text) >= 3 {
-			r, size = 0xD000|rune(text[1]&0x3F)<<6|rune(text[2]&0x3F), 3
-		}
-		if high, low := utf16.EncodeRune(r); high != utf8.RuneError {
-			encoded, r = binary.LittleEndian.AppendUint16(encoded, uint16(high)), low
-		}
-		encoded, text = binary.LittleEndian.AppendUint16(encoded, uint16(r)), text[size:]
-	}
-	return encoded
 }

@@ -24,7 +24,7 @@ func TestUTF16ComesBackExactlyAndIsValidOnlyIfItWas(t *testing.T) {
 			stored = binary.LittleEndian.AppendUint16(stored, units[len(units)-1])
 		}
 		text := widetext.AppendDecoded(nil, stored)
-		if back := toUTF16(text); !bytes.Equal(back, stored) {
+		if back := widetext.Encode(text); !bytes.Equal(back, stored) {
 			t.Fatalf("%x came back as %x", stored, back)
 		}
 		decoded := utf16.Decode(units)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/ctcast/ctcast/internal/widetext"
 )
 
 func TestAURLBecomesAConnectionString(t *testing.T) {
@@ -67,7 +69,7 @@ func FuzzWideTextSurvivesTheRoundTrip(f *testing.F) {
 	f.Add([]byte("\x3d\xd8a\x00\x00\xde\x00\x00\xfd\xff\x3d\xd8"))
 	f.Fuzz(func(t *testing.T, wide []byte) {
 		wide = wide[:len(wide)&^1]
-		text := appendNarrow(nil, wide)
+		text := widetext.AppendDecoded(nil, wide)
 		if again := widen(string(text)); !bytes.Equal(again[:len(again)-2], wide) {
 			t.Errorf("%x became %q, then %x", wide, text, again)
 		}

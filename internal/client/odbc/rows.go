@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"unsafe"
+
+	"github.com/ctcast/ctcast/internal/widetext"
 )
 
 const (
@@ -219,7 +221,7 @@ func (r *rows) getValue(number int, form cType) error {
 func (r *rows) keep(form cType, value []byte) {
 	from := len(r.data)
 	if form == cWide {
-		r.data = appendNarrow(r.data, value)
+		r.data = widetext.AppendDecoded(r.data, value)
 	} else {
 		r.data = append(r.data, value...)
 	}

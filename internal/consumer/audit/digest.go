@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/ctcast/ctcast/internal/widetext"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -146,7 +147,7 @@ func replaceInvalid(text []byte) []byte {
 	valid := make([]byte, 0, len(text))
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)
-		if len(text) >= 3 && text[0] == 0xED && text[1]&0xE0 == 0xA0 && text[2]&0xC0 == 0x80 {
+		if widetext.StartsWithSurrogate(text) {
 			size = 3
 		}
 		valid, text = utf8.AppendRune(valid, r), text[size:]

@@ -2,11 +2,11 @@ package audit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -30,10 +30,9 @@ func (t *tableAudit) await(ctx context.Context, what string, look func() (done b
 		if time.Since(moved) > t.LagTimeout {
 			return incompletef("waited %s for %s, without progress; check that it is running, or raise --lag-timeout", t.LagTimeout, what)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(min(50*time.Millisecond+time.Since(began)/10, 2*time.Second)):
+		pause := min(50*time.Millisecond+time.Since(began)/10, 2*time.Second)
+		if err := backoff.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
@@ -138,7 +137,7 @@ func (t *tableAudit) idleBetween(ctx context.Context, from, to source.Position) 
 			After: from, Until: to, Mark: t.state.Pipeline.Mark,
 			Cursors: []source.Cursor{{Capture: &t.origin.capture, After: from}},
 		})
-		if errors.Is(err, source.ErrUnavailable) || errors.Is(err, source.ErrBusy) || errors.Is(err, source.ErrCatalogChanged) {
+		if source.Retriable(err) {
 			return false, nil
 		}
 		if err != nil || len(window.Changed) == 0 || window.Changed[0] || window.Faults[0] != nil {

@@ -1,13 +1,12 @@
 package sqlreader
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/keycursor"
 )
 
 // order is a unique key used to walk a table. The server does all comparing,
@@ -117,12 +116,6 @@ func (o *order) upTo(params *Params, key source.Row) string {
 	return leading + " AND (" + strings.Join(ways, " OR ") + ")"
 }
 
-// cursor is a key, and the order in which it has a meaning.
-type cursor struct {
-	Order string     `json:"order"`
-	Key   source.Row `json:"key"`
-}
-
 func (o *order) signature() string {
 	signature := o.String()
 	for _, column := range o.columns {
@@ -138,8 +131,7 @@ func (o *order) cursorAt(row source.Row) (string, error) {
 	if i := slices.IndexFunc(key, isNull); i >= 0 {
 		return "", source.Errorf(source.ErrUnreadable, "key column %q holds NULL, so the table cannot be read in its order; choose another key", o.columns[i].Name)
 	}
-	text, err := json.Marshal(cursor{Order: o.signature(), Key: key})
-	return base64.RawURLEncoding.EncodeToString(text), err
+	return keycursor.Encode(o.signature(), key)
 }
 
 // parseCursor returns nil for the empty cursor.
@@ -147,11 +139,9 @@ func (o *order) parseCursor(encoded string) (source.Row, error) {
 	if encoded == "" {
 		return nil, nil
 	}
-	var parsed cursor
-	text, err := base64.RawURLEncoding.DecodeString(encoded)
-	if err != nil || json.Unmarshal(text, &parsed) != nil || parsed.Order != o.signature() ||
-		len(parsed.Key) != len(o.columns) || slices.ContainsFunc(parsed.Key, isNull) {
+	key, ok := keycursor.Decode(encoded, o.signature(), len(o.columns))
+	if !ok || slices.ContainsFunc(key, isNull) {
 		return nil, source.Errorf(source.ErrStaleRange, "the load's cursor does not fit the table's key")
 	}
-	return parsed.Key, nil
+	return key, nil
 }
