@@ -213,7 +213,7 @@ func (s *Source) unregistered(ctx context.Context) (map[tableName]*table, error)
 		return nil, err
 	}
 	registrations, err := s.registrations(ctx, "", nil)
-	if sqlreader.Passing(err) {
+	if sqlreader.Temporary(err) {
 		return nil, err
 	}
 	for name, r := range registrations {

@@ -40,7 +40,7 @@ func (s *Source) Inspect(ctx context.Context, asked source.Inspection) ([]source
 func (in *inspection) checkCapture(ctx context.Context) error {
 	// Any lasting error is reported where the tables are listed.
 	p, err := in.progress(ctx)
-	if sqlreader.Passing(err) {
+	if sqlreader.Temporary(err) {
 		return err
 	}
 	if strings.EqualFold(p.startMode, "COLD") {
@@ -54,7 +54,7 @@ func (in *inspection) checkCapture(ctx context.Context) error {
 }
 
 func (in *inspection) checkRight(tried error, subject, right, table string) error {
-	if sqlreader.Passing(tried) {
+	if sqlreader.Temporary(tried) {
 		return tried
 	}
 	if tried != nil {
@@ -79,7 +79,7 @@ func (in *inspection) checkTable(ctx context.Context, c *capture) error {
 		in.add(source.LevelWarning, "indexes", name, "every poll scans its CD table, which has no index on the sequences", in.indexSQL(c.changes))
 	}
 	switch reported, err := in.reported(ctx, c); {
-	case sqlreader.Passing(err):
+	case sqlreader.Temporary(err):
 		return err
 	case err != nil:
 		in.add(source.LevelUnavailable, "retention", name, "its subscription was not checked: "+err.Error(), runScript)

@@ -91,7 +91,7 @@ func (w *window) probe(ctx context.Context, after source.Position, captures []*c
 			changed[record[0].Int()] = true
 			return nil
 		})
-		if errors.Is(err, source.ErrBusy) || err != nil && !sqlreader.Passing(err) {
+		if errors.Is(err, source.ErrBusy) || err != nil && !sqlreader.Temporary(err) {
 			// The error does not say which table is at fault; reading each will.
 			return slices.Repeat([]bool{true}, len(captures)), nil
 		}

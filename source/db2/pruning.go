@@ -135,7 +135,7 @@ func (s *Source) queryFirstCommits(ctx context.Context, changeTables []tableName
 		}
 		return nil
 	})
-	if err == nil || sqlreader.Passing(err) {
+	if err == nil || sqlreader.Temporary(err) {
 		return firsts, err
 	}
 	if len(changeTables) == 1 {

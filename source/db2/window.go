@@ -33,7 +33,7 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if readErr == nil {
 		readErr = w.date(ctx, page.Changes)
 	}
-	if sqlreader.Passing(readErr) {
+	if sqlreader.Temporary(readErr) {
 		return source.Page{}, readErr
 	}
 	now, p, err := s.recheck(ctx, c, w.mark)

@@ -57,7 +57,7 @@ func (s *Source) checkEncoding(ctx context.Context) error {
 		// The length shows an error that the way back undoes.
 		statement := fmt.Sprintf(`SELECT '%[1]s', LENGTH('%[1]s') FROM SYSPROGRESS.SYSCALCTABLE WHERE '%[1]s' = ?`, character)
 		echo, err := s.db.QueryRow(ctx, statement, s.db.Params(character))
-		if sqlreader.Passing(err) {
+		if sqlreader.Temporary(err) {
 			return err
 		}
 		// The server may refuse a character that its code page lacks.

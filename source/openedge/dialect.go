@@ -65,7 +65,7 @@ func explain(err error) error {
 // the whole database.
 func systemFault(err error) error {
 	switch {
-	case err == nil, sqlreader.Passing(err):
+	case err == nil, sqlreader.Temporary(err):
 		return err
 	case errors.Is(err, source.ErrCatalogChanged):
 		return errors.New(err.Error() + "; if Change Data Capture is not enabled, run proutil with -C enablecdc, as `ctcast setup-sql` shows")

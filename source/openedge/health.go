@@ -29,7 +29,7 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 	switch {
 	case err == nil:
 		areas.share(cursors, health.Backlogs)
-	case sqlreader.Passing(err):
+	case sqlreader.Temporary(err):
 		return health, err
 	default:
 		health.Unchecked = append(health.Unchecked, "the bytes that changes take, which needs the grants of `ctcast setup-sql --monitoring`")

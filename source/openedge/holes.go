@@ -17,7 +17,7 @@ func (s *Source) openTransactions(ctx context.Context) (transactions, error) {
 		open[r[0].Int()] = true
 		return nil
 	})
-	if err != nil && !sqlreader.Passing(err) {
+	if err != nil && !sqlreader.Temporary(err) {
 		return nil, source.Errorf(source.ErrUnreadable, "without _Trans, a change that is uncommitted cannot be told from one that was rolled back (%s); "+
 			"run GRANT SELECT ON %s TO the login, or set --openedge-hole-delay to more than any transaction takes", err.Error(), transactionTable)
 	}

@@ -85,7 +85,7 @@ func (in *inspector) report(check, subject, passed string, err error, remedy str
 		in.add(source.LevelOK, check, "", passed, "")
 	case errors.Is(err, source.ErrBusy):
 		in.add(source.LevelUnavailable, check, subject, err.Error(), "try again later")
-	case sqlreader.Passing(err):
+	case sqlreader.Temporary(err):
 		in.unreachable = err
 	default:
 		in.add(source.LevelProblem, check, subject, err.Error(), remedy)

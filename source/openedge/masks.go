@@ -37,7 +37,7 @@ func (s *Source) checkExempt(ctx context.Context) error {
 		return nil
 	})
 	switch {
-	case sqlreader.Passing(err):
+	case sqlreader.Temporary(err):
 		return err
 	case err != nil:
 		return source.Errorf(source.ErrUnreadable, "the database has Dynamic Data Masking, and the login cannot see whether that applies to it (%s); "+
@@ -60,7 +60,7 @@ func (s *Source) findMasking(ctx context.Context, tables []*file) (fault, err er
 		table.maskable = strings.EqualFold(table.owner, publicSchema)
 	}
 	fault = s.checkExempt(ctx)
-	if sqlreader.Passing(fault) {
+	if sqlreader.Temporary(fault) {
 		return nil, fault
 	}
 	return fault, nil

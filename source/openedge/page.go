@@ -66,7 +66,7 @@ func (s *Source) readPage(ctx context.Context, from source.Cursor, limit source.
 		return source.Page{}, err
 	}
 	err = r.fill(ctx)
-	if !sqlreader.Passing(err) {
+	if !sqlreader.Temporary(err) {
 		if failed := r.verify(ctx); failed != nil {
 			err = failed
 		}

@@ -109,7 +109,7 @@ func (s *Source) Describe(ctx context.Context) (source.Database, error) {
 	if guid != nil {
 		database.Lineage = guid[0].Text()
 	}
-	if sqlreader.Passing(err) {
+	if sqlreader.Temporary(err) {
 		return database, err
 	}
 	return database, nil

@@ -93,7 +93,7 @@ func (s *Source) readIndexes(ctx context.Context, tables map[tableName]*definiti
 		last.columns = append(last.columns, string(r[4].Bytes()))
 		return nil
 	})
-	if s.host.keysOnly && !sqlreader.Passing(err) {
+	if s.host.keysOnly && !sqlreader.Temporary(err) {
 		return nil // some warehouses lack these views, and each table then asks for its key
 	}
 	return err

@@ -189,7 +189,7 @@ func (c sqlServerConnector) Connect(ctx context.Context) (driver.Conn, error) {
 
 func explainSQLServer(err error) error {
 	if failed, ok := errors.AsType[*mssqlclient.ConnectError](err); ok {
-		if failed.Passing {
+		if failed.Temporary {
 			return source.Errorf(source.ErrUnavailable, "%w", err)
 		}
 		return err

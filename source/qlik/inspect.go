@@ -68,7 +68,7 @@ func (s *Source) inspectRights(ctx context.Context, t *changeTable, narrowed *so
 	finding := source.Finding{Level: source.LevelOK, Check: "rights", Cause: "the login has the rights that it needs"}
 	for _, attempt := range attempts {
 		_, err := s.db.Exec(ctx, attempt+" WHERE 1 = 0", nil)
-		if sqlreader.Passing(err) {
+		if sqlreader.Temporary(err) {
 			return finding, err
 		}
 		if err != nil {

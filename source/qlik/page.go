@@ -70,7 +70,7 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 // readVerified reads a page, and then makes sure that the change table is as it was.
 func (s *Source) readVerified(ctx context.Context, r *pageRead, m memo, limit source.Limit) error {
 	err := s.fetch(ctx, r, limit)
-	if sqlreader.Passing(err) {
+	if sqlreader.Temporary(err) {
 		return err
 	}
 	// A changed or emptied table would explain any other error.

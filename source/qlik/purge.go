@@ -77,7 +77,7 @@ func (s *Source) deleteSome(ctx context.Context, t *changeTable, after, last seq
 	}
 	q = s.queryOn(t)
 	rows, err = s.db.Exec(ctx, "DELETE FROM "+q.from+" WHERE "+q.between(after, through), q.params)
-	if err != nil && !sqlreader.Passing(err) {
+	if err != nil && !sqlreader.Temporary(err) {
 		err = fmt.Errorf("%w; purging needs DELETE on %s, which `ctcast setup-sql --purge` grants", err, q.from)
 	}
 	return through, rows, err

@@ -55,7 +55,7 @@ func connect(ctx context.Context, client *mssqlclient.Client, silence time.Durat
 	c := &conn{sockets: &sockets{dialer: net.Dialer{KeepAlive: keepAlive}}}
 	var err error
 	c.session, err = client.Connect(ctx, c.sockets, silence)
-	if failure, ok := errors.AsType[*mssqlclient.ConnectError](err); ok && failure.Passing {
+	if failure, ok := errors.AsType[*mssqlclient.ConnectError](err); ok && failure.Temporary {
 		return nil, source.Errorf(source.ErrUnavailable, "%w", err)
 	}
 	if err != nil {

@@ -16,8 +16,8 @@ import (
 // ConnectError gives the cause and remedy of a failure to connect.
 type ConnectError struct {
 	error
-	// Passing says that the failure is temporary, so that another try may succeed.
-	Passing bool
+	// Temporary says that another try may succeed.
+	Temporary bool
 }
 
 func (e *ConnectError) Unwrap() error { return e.error }
@@ -43,7 +43,7 @@ func (c *Client) Connect(ctx context.Context, dialer mssql.Dialer, silence time.
 			return session, nil
 		case first != nil:
 			return nil, &ConnectError{fmt.Errorf("%w; and as for its failover partner: %w", first, err), true}
-		case !err.Passing:
+		case !err.Temporary:
 			return nil, err
 		}
 		first = err

@@ -94,12 +94,12 @@ func (r *rig) wantAnn(c *Client) {
 	}
 }
 
-func (r *rig) wantFailure(c *Client, passing bool, parts ...string) {
+func (r *rig) wantFailure(c *Client, temporary bool, parts ...string) {
 	r.t.Helper()
 	_, err := r.ask(c, time.Minute, "1")
 	failure, ok := errors.AsType[*ConnectError](err)
-	if !ok || failure.Passing != passing || strings.Contains(err.Error(), secret) {
-		r.t.Errorf("got %v, want a failure with Passing %v and no secret", err, passing)
+	if !ok || failure.Temporary != temporary || strings.Contains(err.Error(), secret) {
+		r.t.Errorf("got %v, want a failure with Temporary %v and no secret", err, temporary)
 		return
 	}
 	for _, part := range parts {

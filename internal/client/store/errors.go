@@ -8,7 +8,7 @@ import (
 	"regexp"
 )
 
-// ErrUnavailable is a passing fault of a bucket or of the link to it: try again.
+// ErrUnavailable is a temporary fault of a bucket or of the link to it: try again.
 var ErrUnavailable = errors.New("store unavailable")
 
 // urlQuery finds what follows the path of a URL, where Azure puts its tokens.
@@ -24,7 +24,7 @@ func (e cloudError) Error() string   { return e.text }
 func (e cloudError) Unwrap() []error { return e.cause }
 
 func cloudFault(err error, kinds ...error) error {
-	if passing(err) {
+	if temporary(err) {
 		kinds = append(kinds, ErrUnavailable)
 	}
 	// A reader would take a connection's io.EOF for the end of its file.
@@ -45,7 +45,7 @@ func bucketError(err error) error {
 	return cloudFault(err)
 }
 
-func passing(err error) bool {
+func temporary(err error) bool {
 	var (
 		link    *net.OpError
 		timeout net.Error

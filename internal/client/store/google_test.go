@@ -158,13 +158,13 @@ func googleAt(t *testing.T, serve http.HandlerFunc) Store {
 	return bucket{objects: googleBucket{client: client, objects: server.URL, uploads: server.URL}}
 }
 
-func TestWhatGoogleListsAsRetriableIsAPassingFault(t *testing.T) {
+func TestWhatGoogleListsAsRetriableIsATemporaryFault(t *testing.T) {
 	status := func(code int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
 	}
 	for name, c := range map[string]struct {
-		serve   http.HandlerFunc
-		passing bool
+		serve     http.HandlerFunc
+		temporary bool
 	}{
 		"408": {status(408), true}, "429": {status(429), true}, "500": {status(500), true}, "503": {status(503), true},
 		"400": {status(400), false}, "403": {status(403), false},
@@ -179,7 +179,7 @@ func TestWhatGoogleListsAsRetriableIsAPassingFault(t *testing.T) {
 		_, readErr := s.Read(t.Context(), "file")
 		_, listErr := s.List(t.Context(), "")
 		for _, err := range []error{readErr, listErr, Put(t.Context(), s, "file", []byte("text"))} {
-			if err == nil || errors.Is(err, ErrUnavailable) != c.passing {
+			if err == nil || errors.Is(err, ErrUnavailable) != c.temporary {
 				t.Errorf("%s: got %v", name, err)
 			}
 		}

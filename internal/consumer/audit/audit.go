@@ -74,9 +74,9 @@ type Options struct {
 // auditor is what the audits of all tables share.
 type auditor struct {
 	Options
-	client  *kgo.Client
-	decoder *codec.Decoder
-	ledger  *topicreader.Ledger
+	client    *kgo.Client
+	decoder   *codec.Decoder
+	published *topicreader.PublishedState
 	// placed has each topic's table in the target, once one has been audited.
 	placed map[string]target.Name
 }
@@ -89,8 +89,8 @@ func Run(ctx context.Context, options Options, tables []offsets.Table, each func
 		return err
 	}
 	defer client.Close()
-	a := &auditor{Options: options, client: client, decoder: codec.NewDecoder(options.Schemas), ledger: topicreader.NewLedger(options.Kafka, options.Pipeline)}
-	defer a.ledger.Close()
+	a := &auditor{Options: options, client: client, decoder: codec.NewDecoder(options.Schemas), published: topicreader.NewPublishedState(options.Kafka, options.Pipeline)}
+	defer a.published.Close()
 	for _, record := range tables {
 		t, err := a.auditTable(ctx, record)
 		if err != nil {

@@ -69,7 +69,7 @@ func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.ledger.Guard(t.state, &t.record).CheckEnd(ctx, t.client); err != nil {
+	if err := t.published.Guard(t.state, &t.record).CheckEnd(ctx, t.client); err != nil {
 		return nil, err
 	}
 	if t.Lenient {
@@ -121,7 +121,7 @@ func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each fu
 
 // readMessages hands over the records that it has verified and decoded.
 func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(*kgo.Record, *schema.Message) error) error {
-	guard, previous := t.ledger.Guard(t.state, &t.record), map[int32]string{}
+	guard, previous := t.published.Guard(t.state, &t.record), map[int32]string{}
 	verify := func(record *kgo.Record) (m *schema.Message, err error) {
 		if previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition]); err != nil {
 			return nil, err
@@ -135,7 +135,7 @@ func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each 
 		switch m, err := verify(record); {
 		case err == nil:
 			return each(record, m)
-		case errors.Is(err, schema.ErrForeign) && guard.Excuses(record):
+		case errors.Is(err, schema.ErrForeign) && guard.MaySkip(record):
 			return nil
 		default:
 			return fmt.Errorf("topic %s, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)

@@ -215,7 +215,7 @@ func (t *tableAudit) digestRepublished(ctx context.Context, key []byte, row sour
 	return t.shape.digestImage(m.Columns, m.After), nil
 }
 
-// retry repeats a read of the source through passing faults.
+// retry repeats a read of the source through temporary faults.
 func (t *tableAudit) retry(ctx context.Context, read func() error) error {
 	var err error
 	waitErr := t.await(ctx, "the source to answer", func() (bool, string, error) {

@@ -44,7 +44,7 @@ func (t *tableAudit) mention(what string) (over func() bool) {
 
 // readState brings the pipeline's state and the table's record up to date.
 func (t *tableAudit) readState(ctx context.Context) error {
-	state, err := t.ledger.Read(ctx)
+	state, err := t.published.Read(ctx)
 	if err != nil {
 		return err
 	}

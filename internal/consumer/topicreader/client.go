@@ -45,11 +45,11 @@ func fromKafka(err error) error {
 
 // Client reads one pipeline. It is not safe for concurrent use.
 type Client struct {
-	opts     []kgo.Opt
-	pipeline string
-	admin    *kgo.Client
-	decoder  *codec.Decoder
-	ledger   *Ledger
+	opts      []kgo.Opt
+	pipeline  string
+	admin     *kgo.Client
+	decoder   *codec.Decoder
+	published *PublishedState
 	// all has the record of every table, as of the last call of Tables.
 	all []offsets.Table
 	// retention caches the topics' settings.
@@ -70,7 +70,7 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 	}
 	return &Client{
 		opts: opts, pipeline: pipeline, admin: admin, decoder: codec.NewDecoder(schemas),
-		ledger:      NewLedger(opts, pipeline),
+		published:   NewPublishedState(opts, pipeline),
 		retention:   map[topicKey]retention{},
 		endVerified: map[topicKey]bool{},
 		verified:    map[partitionKey]bookmark{},
@@ -80,7 +80,7 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 
 // Close ends the client's connections.
 func (c *Client) Close() {
-	c.ledger.Close()
+	c.published.Close()
 	c.admin.Close()
 }
 
@@ -91,7 +91,7 @@ func (c *Client) Close() {
 // a table's Published lies before the ends that it finds.
 func (c *Client) Tables(ctx context.Context, patterns []string) (tables []*Table, waiting []offsets.Table, err error) {
 	now := time.Now()
-	state, err := c.ledger.Read(ctx)
+	state, err := c.published.Read(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -112,7 +112,7 @@ func (c *Client) Tables(ctx context.Context, patterns []string) (tables []*Table
 				Published: state.PositionOf(record),
 				Connector: state.Pipeline.Source.Connector,
 				PerTable:  state.Pipeline.PerTable,
-				guard:     c.ledger.Guard(state, record),
+				guard:     c.published.Guard(state, record),
 				ends:      state.EndsOf(record),
 				fetchedAt: now,
 			})

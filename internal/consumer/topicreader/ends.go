@@ -15,15 +15,15 @@ import (
 
 // CheckEnd fails with ErrUnsound unless the table's topic ends as the state says.
 func (g Guard) CheckEnd(ctx context.Context, client *kgo.Client) error {
-	findings, err := g.ledger.findEnds(ctx, client, []topicend.Evidence{g.evidence})
+	findings, err := g.published.findEnds(ctx, client, []topicend.Evidence{g.evidence})
 	if err != nil {
 		return err
 	}
 	return g.explainEnd(ctx, findings[g.table.Topic])
 }
 
-func (l *Ledger) findEnds(ctx context.Context, client *kgo.Client, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
-	findings, err := topicend.Cluster{Client: client, Opts: l.opts}.Verify(ctx, l.pipeline, evidence)
+func (p *PublishedState) findEnds(ctx context.Context, client *kgo.Client, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
+	findings, err := topicend.Cluster{Client: client, Opts: p.opts}.Verify(ctx, p.pipeline, evidence)
 	return findings, fromKafka(err)
 }
 
@@ -59,7 +59,7 @@ func (c *Client) checkEnds(ctx context.Context, tables []*Table) error {
 	for i, t := range tables {
 		evidence[i] = t.guard.evidence
 	}
-	findings, err := c.ledger.findEnds(ctx, c.admin, evidence)
+	findings, err := c.published.findEnds(ctx, c.admin, evidence)
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 		message, err := c.decode(ctx, t, record)
 		if err == nil {
 			err = t.guard.CheckWriter(record, message)
-		} else if errors.Is(err, schema.ErrForeign) && t.guard.Excuses(record) {
+		} else if errors.Is(err, schema.ErrForeign) && t.guard.MaySkip(record) {
 			continue
 		}
 		if err != nil {

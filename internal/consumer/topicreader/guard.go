@@ -16,9 +16,9 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Ledger knows how far a pipeline's state says that each topic has been written.
+// PublishedState knows how far a pipeline's state says that each topic has been written.
 // It is not safe for concurrent use.
-type Ledger struct {
+type PublishedState struct {
 	opts     []kgo.Opt
 	pipeline string
 	state    *statelog.Reader
@@ -26,51 +26,51 @@ type Ledger struct {
 	limits map[string]string
 }
 
-// NewLedger returns a ledger, which connects when it is first used.
-func NewLedger(opts []kgo.Opt, pipeline string) *Ledger {
-	return &Ledger{opts: opts, pipeline: pipeline, state: statelog.NewReader(opts, pipeline)}
+// NewPublishedState returns a PublishedState, which connects when it is first used.
+func NewPublishedState(opts []kgo.Opt, pipeline string) *PublishedState {
+	return &PublishedState{opts: opts, pipeline: pipeline, state: statelog.NewReader(opts, pipeline)}
 }
 
-// Close releases the ledger's connections.
-func (l *Ledger) Close() { l.state.Close() }
+// Close releases the connections.
+func (p *PublishedState) Close() { p.state.Close() }
 
 // Read returns the pipeline's state as it is now.
-func (l *Ledger) Read(ctx context.Context) (*offsets.State, error) {
-	return l.learn(l.state.Read(ctx))
+func (p *PublishedState) Read(ctx context.Context) (*offsets.State, error) {
+	return p.learn(p.state.Read(ctx))
 }
 
 // learn takes the topics' limits from a state that has just been read.
-func (l *Ledger) learn(state *offsets.State, err error) (*offsets.State, error) {
+func (p *PublishedState) learn(state *offsets.State, err error) (*offsets.State, error) {
 	if err != nil {
 		return nil, fromKafka(err)
 	}
-	l.limits = make(map[string]string, len(state.Tables))
+	p.limits = make(map[string]string, len(state.Tables))
 	for i := range state.Tables {
 		t := &state.Tables[i]
 		published := state.PositionOf(t)
 		if t.Unstarted || t.Lost {
 			published = source.Position{} // The stored position belongs to the next generation.
 		}
-		l.limits[t.Topic] = string(schema.PositionPrefix(t.Generation, published)) + afterAll
+		p.limits[t.Topic] = string(schema.PositionPrefix(t.Generation, published)) + afterAll
 	}
 	return state, nil
 }
 
 // covers reports whether the state accounts for a committed record. A record and its
 // state commit together, so covers reads the state again before it answers no.
-func (l *Ledger) covers(ctx context.Context, topic, position string) (bool, error) {
-	if position < l.limits[topic] {
+func (p *PublishedState) covers(ctx context.Context, topic, position string) (bool, error) {
+	if position < p.limits[topic] {
 		return true, nil
 	}
-	if _, err := l.Read(ctx); err != nil || position < l.limits[topic] {
+	if _, err := p.Read(ctx); err != nil || position < p.limits[topic] {
 		return true, err
 	}
 	// The commit may have reached the record's partition before the state's.
-	if _, err := l.learn(statelog.ReadFenced(ctx, l.opts, l.pipeline)); err != nil {
+	if _, err := p.learn(statelog.ReadFenced(ctx, p.opts, p.pipeline)); err != nil {
 		return false, err
 	}
-	limit, published := l.limits[topic]
-	if !published {
+	limit, listed := p.limits[topic]
+	if !listed {
 		return false, source.Errorf(ErrUnavailable, "the pipeline has just stopped publishing to topic %s; try again", topic)
 	}
 	return position < limit, nil
@@ -79,33 +79,33 @@ func (l *Ledger) covers(ctx context.Context, topic, position string) (bool, erro
 // Guard verifies that only this pipeline wrote a topic's records, each change once
 // and in order. It ignores the records before the table's Base, which a load has replaced.
 type Guard struct {
-	ledger   *Ledger
-	table    *offsets.Table
-	evidence topicend.Evidence
+	published *PublishedState
+	table     *offsets.Table
+	evidence  topicend.Evidence
 	// floor is the least position that no load has replaced.
 	floor string
 }
 
 // Guard returns the guard of a table in the state which was last read.
-func (l *Ledger) Guard(state *offsets.State, table *offsets.Table) Guard {
+func (p *PublishedState) Guard(state *offsets.State, table *offsets.Table) Guard {
 	// Without a Base, any earlier generation may have been followed by a load.
 	generation := table.Generation
 	if table.Base != nil {
 		generation = table.Base.Generation
 	}
-	return Guard{ledger: l, table: table, evidence: topicend.EvidenceOf(state, table), floor: StartOf(generation)}
+	return Guard{published: p, table: table, evidence: topicend.EvidenceOf(state, table), floor: StartOf(generation)}
 }
 
 // Check verifies the next record of a partition, and returns what to pass as
 // previous with the one after it. For a partition's first, previous is empty.
 func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (string, error) {
 	position := string(codec.PositionOf(record))
-	covered, err := g.ledger.covers(ctx, record.Topic, position)
+	covered, err := g.published.covers(ctx, record.Topic, position)
 	switch {
 	case err != nil:
 		return "", err
 	case !covered:
-		return "", g.outOfStep("its position %.100q is beyond the state's, %q", position, strings.TrimSuffix(g.ledger.limits[record.Topic], afterAll))
+		return "", g.outOfStep("its position %.100q is beyond the state's, %q", position, strings.TrimSuffix(g.published.limits[record.Topic], afterAll))
 	case g.beforeBase(record):
 		return "", nil
 	case position == "" && (previous != "" || !g.mayInherit()):
@@ -123,16 +123,16 @@ func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (
 func (g Guard) CheckWriter(record *kgo.Record, message *schema.Message) error {
 	// In Debezium's formats the name is the topics' prefix, which pipelines may share.
 	named := len(g.table.Revisions) == 0 && !message.Tombstone
-	if named && message.Source.Pipeline != g.ledger.pipeline && g.livePosition(record) != "" {
+	if named && message.Source.Pipeline != g.published.pipeline && g.livePosition(record) != "" {
 		return g.foreign(fmt.Sprintf("pipeline %.100q wrote it", message.Source.Pipeline))
 	}
 	return nil
 }
 
-// Excuses reports whether a record that cannot be decoded may be skipped. It may if
+// MaySkip reports whether a record that cannot be decoded may be skipped. It may if
 // it precedes the table's Base, because that load publishes or sweeps its key again.
 // ctcast's own tombstones are the exception, since a load does not repeat them.
-func (g Guard) Excuses(record *kgo.Record) bool {
+func (g Guard) MaySkip(record *kgo.Record) bool {
 	return g.beforeBase(record) && (record.Value != nil || codec.PositionOf(record) == nil)
 }
 

@@ -31,8 +31,9 @@ func ForTable(err error, table string) error {
 	return err
 }
 
-// Passing reports whether an error says nothing about the table that was read.
-func Passing(err error) bool {
+// Temporary reports whether an error is an outage, a lock or a cancellation, and
+// so says nothing about the table that was read.
+func Temporary(err error) bool {
 	return errors.Is(err, source.ErrUnavailable) || errors.Is(err, source.ErrBusy) ||
 		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

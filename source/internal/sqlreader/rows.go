@@ -78,7 +78,7 @@ func (r Rows) read(ctx context.Context, query source.RowQuery, work func(*tableR
 
 // verify goes before a read's own error, which a changed table would explain.
 func (t *tableRead) verify(ctx context.Context, readErr error) error {
-	if t.Verify != nil && !Passing(readErr) {
+	if t.Verify != nil && !Temporary(readErr) {
 		if err := t.Verify(ctx, t.query.Mark); err != nil {
 			return err
 		}

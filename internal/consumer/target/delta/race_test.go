@@ -108,11 +108,11 @@ func TestACommitWhoseReplyIsLostCountsOnce(t *testing.T) {
 }
 
 func TestOnlyPassingFaultsOfABucketAreTriedAgain(t *testing.T) {
-	for status, passing := range map[int]bool{http.StatusTooManyRequests: true, http.StatusForbidden: false} {
+	for status, temporary := range map[int]bool{http.StatusTooManyRequests: true, http.StatusForbidden: false} {
 		server := startS3(t, func(http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
 		})
-		if err := openRig(t, server.Location("shop")).try(keyed(idColumn)); err == nil || errors.Is(err, target.ErrUnavailable) != passing {
+		if err := openRig(t, server.Location("shop")).try(keyed(idColumn)); err == nil || errors.Is(err, target.ErrUnavailable) != temporary {
 			t.Errorf("status %d: error %v", status, err)
 		}
 	}

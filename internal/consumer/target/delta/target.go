@@ -121,7 +121,7 @@ func (l *lake) load(ctx context.Context, name target.Name) (*table, error) {
 	return t, t.fault(t.refresh(ctx))
 }
 
-// classify marks the store's passing faults for replay.
+// classify marks the store's temporary faults for replay.
 func classify(err error) error {
 	if errors.Is(err, store.ErrUnavailable) {
 		return fmt.Errorf("%w: %w", target.ErrUnavailable, err)

@@ -70,7 +70,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err == nil {
 		return conn, nil
 	}
-	if failed, ok := errors.AsType[*mssqlclient.ConnectError](err); ok && failed.Passing {
+	if failed, ok := errors.AsType[*mssqlclient.ConnectError](err); ok && failed.Temporary {
 		return nil, &failure{err.Error(), target.ErrUnavailable}
 	}
 	return nil, &failure{text: err.Error()}
