@@ -1,4 +1,4 @@
-# Two copies that share two pipelines. Build and push the image, change the
+# Two processes that share two pipelines. Build and push the image, change the
 # addresses, and create the secret:
 #
 #   kubectl create secret generic ctcast --from-file=shop-password --from-file=crm-password
@@ -63,7 +63,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
-          # Either copy must have room for every pipeline.
+          # Either process must have room for every pipeline.
           resources:
             requests: {cpu: 250m, memory: 512Mi}
             limits: {memory: 512Mi}

@@ -1,6 +1,6 @@
 # Alerts for ctcast. Each has an entry in docs/operate/runbook.md, and tests in
 # alerts_test.yaml. Alerts name the pipeline and not the instance, because a
-# pipeline moves between the copies of a group.
+# pipeline moves between the processes of a group.
 groups:
   - name: ctcast
     rules:
@@ -10,7 +10,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: No copy of ctcast is being scraped.
+          summary: No ctcast process is being scraped.
           runbook: docs/operate/runbook.md#ctcastabsent
 
       - alert: CtcastPipelineNotRunning
@@ -21,7 +21,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: No copy runs pipeline {{ $labels.pipeline }}.
+          summary: No process runs pipeline {{ $labels.pipeline }}.
           runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
 
       - alert: CtcastPipelineStuck
@@ -129,5 +129,5 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Copy {{ $labels.instance }} has no place in its group, and cannot take over.
+          summary: Process {{ $labels.instance }} is not a member of its group, and cannot take over.
           runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup

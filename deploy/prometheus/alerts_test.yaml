@@ -2,7 +2,7 @@
 rule_files: [alerts.yaml]
 evaluation_interval: 1m
 tests:
-  - name: the last copy goes
+  - name: the last process goes
     interval: 1m
     input_series:
       - {series: 'ctcast_build_info{instance="a"}', values: '1x4 stale'}
@@ -13,10 +13,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No copy of ctcast is being scraped.
+              summary: No ctcast process is being scraped.
               runbook: docs/operate/runbook.md#ctcastabsent
 
-  - name: a pipeline vanishes, while another moves to a second copy
+  - name: a pipeline vanishes, while another moves to a second process
     interval: 1m
     input_series:
       - {series: 'ctcast_pipeline_stuck{instance="a",pipeline="shop"}', values: '0x4 stale'}
@@ -32,7 +32,7 @@ tests:
         exp_alerts:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
-              summary: No copy runs pipeline shop.
+              summary: No process runs pipeline shop.
               runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
 
   - name: a pipeline fails each time that it starts
@@ -48,7 +48,7 @@ tests:
         exp_alerts:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
-              summary: No copy runs pipeline shop.
+              summary: No process runs pipeline shop.
               runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
 
   - name: a loop is stuck
@@ -219,7 +219,7 @@ tests:
               summary: The change tables of pipeline shop take over 50 GiB.
               runbook: docs/operate/runbook.md#ctcastchangetableslarge
 
-  - name: a copy loses its group
+  - name: a process loses its group
     interval: 1m
     input_series:
       - {series: 'ctcast_group_member{instance="a"}', values: '1x9'}
@@ -231,5 +231,5 @@ tests:
         exp_alerts:
           - exp_labels: {instance: b, severity: warning}
             exp_annotations:
-              summary: Copy b has no place in its group, and cannot take over.
+              summary: Process b is not a member of its group, and cannot take over.
               runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup
