@@ -63,16 +63,22 @@ func readText(path string, standard encoding.Encoding) (string, error) {
 
 func isJSONObject(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "{") }
 
-var jsonMember = regexp.MustCompile(`(?m)^[^#!\n]*"connector\.class"\s*:`)
+var (
+	jsonList = regexp.MustCompile(`^\s*\[\s*[{"\]]`)
+	// jsonClass finds the connector's class, written as JSON, in a line that is not a comment.
+	jsonClass = regexp.MustCompile(`(?m)^[ \t]*([^#!\s].*)?"connector\.class"\s*:`)
+
+	errTextBeforeJSON = errors.New("it has text before its JSON, such as a comment or a command; remove everything before the first {")
+)
 
 func parseProperties(text string) (Properties, error) {
 	switch {
 	case isJSONObject(text):
 		return parseJSON([]byte(text))
-	case strings.HasPrefix(strings.TrimSpace(text), "["):
+	case jsonList.MatchString(text):
 		return nil, errors.New("it holds a JSON list; save one connector's configuration, as GET /connectors/NAME returns it")
-	case jsonMember.MatchString(text):
-		return nil, errors.New("it has text before its JSON, such as a comment or a command; remove that")
+	case jsonClass.MatchString(text):
+		return nil, errTextBeforeJSON
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	loaded, err := loader.LoadBytes([]byte(text + "\n\n"))
@@ -81,6 +87,10 @@ func parseProperties(text string) (Properties, error) {
 	}
 	parsed := Properties{}
 	for name, value := range loaded.Map() {
+		// A line of JSON is a valid line of a properties file, but no property has such a name.
+		if isJSONObject(name) {
+			return nil, errTextBeforeJSON
+		}
 		parsed[name] = strings.TrimSpace(value)
 	}
 	return parsed, nil

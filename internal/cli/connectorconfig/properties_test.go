@@ -1,6 +1,7 @@
 package connectorconfig
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -103,4 +104,26 @@ func FuzzConnectorFile(f *testing.F) {
 			t.Errorf("the password was written:\n%s", file)
 		}
 	})
+}
+
+func TestTextBeforeJSONIsNamedAsTheCause(t *testing.T) {
+	const oneLine = `{"name": "größe", "config": {"database.password": "hunter2#!", "connector.class": "x"}}`
+	for _, content := range []string{
+		"HTTP/1.1 200 OK\r\n\r\n" + oneLine,
+		"# our connector\n" + oneLine,
+		"```json\n" + oneLine + "\n```",
+		"\u200b" + oneLine,
+		"curl -d '" + oneLine + "'",
+		"root@host:~# cat shop.json " + oneLine,
+		"[root@host ~]$ cat shop.json\n" + oneLine,
+		"the worker\n{\n  \"bootstrap.servers\": \"hunter2\"\n}",
+	} {
+		if _, err := ReadProperties(writeFile(t, content)); !errors.Is(err, errTextBeforeJSON) {
+			t.Errorf("%q: got %v", content, err)
+		}
+	}
+	const withJSONInside = "  # was \"connector.class\": \"y\"\nspec=\\\n  {\"a\": 1}"
+	if got, err := ReadProperties(writeFile(t, withJSONInside)); err != nil || got["spec"] != `{"a": 1}` {
+		t.Errorf("a properties file with JSON in a comment and a value gives %q, %v", got, err)
+	}
 }
