@@ -19,6 +19,8 @@ type Connector struct {
 
 	own, worker Properties
 	environ     []string
+	// names is what allNames returns for the database. Translate sets it.
+	names string
 	// read has the properties that have been translated, and so need no Finding.
 	read map[string]bool
 	// advice has the findings about connection settings that could not be carried over.

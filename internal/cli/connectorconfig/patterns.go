@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/ctcast/ctcast/source"
 )
 
 // patterns is a property's list of regular expressions. Each must match a whole
@@ -20,10 +23,48 @@ func (c *Connector) parsePatterns(name, list string) patterns {
 	var p patterns
 	for _, text := range splitList(strings.ReplaceAll(list, `\,`, escapedComma)) {
 		text = strings.ReplaceAll(text, escapedComma, ",")
+		c.checkEncoding(name, text)
 		p.texts = append(p.texts, text)
 		p.compiled = append(p.compiled, c.compile(name, "i", text))
 	}
 	return p
+}
+
+// patternWord finds the words of a pattern, in the characters of ISO 8859-1. It finds
+// an escape by itself, so that the w of \w does not join the word after it.
+var patternWord = regexp.MustCompile(`\\[[:ascii:]]|[\w\x{80}-\x{ff}]+`)
+
+// checkEncoding fails if a pattern has a word that is not ASCII and is part of no name
+// in the database. That happens when a properties file is saved as UTF-8, and a column
+// that the pattern should hide would then be published. Each word is checked by
+// itself, because a pattern such as (ssn|größe) still matches one of its columns.
+func (c *Connector) checkEncoding(property, pattern string) {
+	for _, word := range patternWord.FindAllString(pattern, -1) {
+		isASCII := utf8.RuneCountInString(word) == len(word)
+		if !isASCII && !strings.Contains(c.names, strings.ToLower(word)) {
+			c.fail("%s has a name that is not ASCII and matches no captured table or column. A properties file is read as ISO 8859-1, "+
+				"as Kafka reads it, so if this one is UTF-8, save it with a byte order mark. "+
+				`If the name is right and is not captured yet, write its letters as escapes, such as \x{f6} for ö, with --set`, shownName(property))
+		}
+	}
+}
+
+// allNames returns, in lower case, a line for each name that a pattern may refer to.
+func allNames(database string, tables []source.Table) string {
+	names := []string{database}
+	for _, table := range tables {
+		names = append(names, table.Schema, table.Name)
+		for _, capture := range table.Captures {
+			names = append(names, capture.Uncaptured...)
+			for _, column := range capture.Columns {
+				names = append(names, column.Name)
+			}
+			for _, computed := range capture.Computed {
+				names = append(names, computed.Name)
+			}
+		}
+	}
+	return strings.ToLower(strings.Join(names, "\n"))
 }
 
 // compile returns an expression that matches nothing if text is not one.

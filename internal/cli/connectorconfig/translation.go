@@ -49,6 +49,7 @@ type tableSettings struct {
 // Translate resolves the connector's patterns against the captured tables of a
 // database, and returns the settings of a pipeline that reaches it through conn.
 func (c *Connector) Translate(pipeline string, conn Connection, database string, captured []source.Table) (*Translation, error) {
+	c.names = allNames(database, captured)
 	t := &Translation{Findings: slices.Clone(c.advice), connector: c, tableSettings: map[string]tableSettings{}}
 	t.Set("name", pipeline)
 	t.Set("source", mssqlclient.WithoutPassword(conn.Source))
