@@ -117,7 +117,7 @@ func TestCheckAgreesWithARunThroughAPipelinesLife(t *testing.T) {
 		t.Fatal(err)
 	}
 	report = rig.Check(t, env, 3)
-	report.Want("warning", "retention ...after a stop of 1h")
+	report.Want("warning", "retention ...after a stop of 1 hour")
 	env.Start("run", "--until-caught-up").WantExit(3)
 	var holds []string
 	for _, table := range []string{"dbo.users", "dbo.prices", "dbo.notes", "dbo.tags"} {

@@ -59,8 +59,10 @@ func (a *app) send(ctx context.Context, request offsets.Request, before offsets.
 	}
 	after, taken := a.awaitRequest(ctx, offset, before, a.settings.Wait)
 	switch {
+	case !taken && a.settings.Wait == 0:
+		return fmt.Sprintf("Request %d is queued. A running pipeline will carry it out shortly, and a stopped one at its next start.", offset), nil
 	case !taken:
-		return fmt.Sprintf("Request %d is queued: no pipeline took it up within %s, so it takes effect when one does, "+
+		return fmt.Sprintf("Request %d is queued, as the pipeline did not answer within %s. It will carry the request out later, "+
 			"at the latest at its next start.", offset, a.settings.Wait), nil
 	case after.Refused != nil && after.Refused.Offset == offset:
 		return "", fmt.Errorf("the pipeline refused the request: %s", after.Refused.Reason)

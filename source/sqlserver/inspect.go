@@ -67,7 +67,7 @@ func (s *Source) Inspect(ctx context.Context, request source.Inspection) ([]sour
 	}{
 		{rightsCheck, "the login can read the tables, and any changes captured from them", n.checkRights},
 		{columnsCheck, "capture keeps every published column as it is", n.checkColumns},
-		{writesCheck, "capture limits the size of no value", n.checkWrites},
+		{writesCheck, "CDC does not limit the size of the values that the application writes", n.checkWrites},
 		{rowSecurityCheck, "row-level security hides no rows", n.checkRowSecurity},
 	} {
 		if err := step.run(ctx); ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {

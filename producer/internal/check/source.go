@@ -1,10 +1,14 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/tables"
@@ -129,8 +133,23 @@ func (c *checker) checkRetention(names []string, backlogs []source.Backlog) {
 	}
 	left := max(0, *least).Round(time.Minute)
 	if left < comfortable {
-		c.report.warn(retentionCheck, table, fmt.Sprintf("cleanup can remove changes that have not been published after a stop of %v", left),
+		c.report.warn(retentionCheck, table, fmt.Sprintf("cleanup can remove changes that have not been published after a stop of %s", inWords(left)),
 			"keep changes for longer than any outage or hold; `ctcast setup-sql` shows how")
 	}
-	c.report.pass(retentionCheck, "the pipeline could stop for %v before cleanup overtakes it", left)
+	c.report.pass(retentionCheck, "the pipeline could stop for %s before cleanup removes changes that it has not published", inWords(left))
+}
+
+// inWords writes whole minutes as people say them, such as "2 days 23 hours 59 minutes".
+func inWords(d time.Duration) string {
+	minutes := int(d / time.Minute)
+	var parts []string
+	for _, unit := range []struct {
+		name  string
+		count int
+	}{{"day", minutes / (24 * 60)}, {"hour", minutes / 60 % 24}, {"minute", minutes % 60}} {
+		if unit.count > 0 {
+			parts = append(parts, english.Plural(unit.count, unit.name, ""))
+		}
+	}
+	return cmp.Or(strings.Join(parts, " "), "less than a minute")
 }
