@@ -111,7 +111,8 @@ func (w *window) date(ctx context.Context, changes []source.Change) (err error) 
 	for i := range changes {
 		change := &changes[i]
 		if i == 0 || !change.Position.SameCommit(changes[i-1].Position) {
-			if instant, err = w.commitTime(ctx, change.Position, change.CommitTime); err != nil {
+			instant, err = w.commitTime(ctx, change.Position, change.CommitTime)
+			if err != nil {
 				return err
 			}
 		}
@@ -150,7 +151,9 @@ func (w *window) endOfFirstPass(ctx context.Context, wall time.Time, step time.D
 		return pass.end, nil
 	}
 	var end source.Position
-	s, bound, reach := w.source, w.now, step+2*slack
+	s := w.source
+	bound := w.now
+	reach := step + 2*slack
 	err := s.db.Query(ctx, `SELECT IBMSNAP_COMMITSEQ, IBMSNAP_LOGMARKER FROM `+s.control("UOW")+` WHERE IBMSNAP_COMMITSEQ >= ?
 AND IBMSNAP_LOGMARKER BETWEEN CAST(? AS TIMESTAMP) AND CAST(? AS TIMESTAMP) ORDER BY IBMSNAP_COMMITSEQ DESC`,
 		s.db.Params(pass.from.stored(w.width), wall.Add(-reach).Format(time.DateTime), wall.Add(reach).Format(time.DateTime)),

@@ -44,17 +44,23 @@ func (c column) describe() source.Column {
 	case "BIGINT":
 		d.Kind = source.Int64
 	case "REAL", "DOUBLE", "FLOAT":
-		if d.SQLType, d.Kind = "DOUBLE", source.Float64; c.length == 4 {
+		d.SQLType, d.Kind = "DOUBLE", source.Float64
+		if c.length == 4 {
 			d.SQLType, d.Kind = "REAL", source.Float32
 		}
 	case "DECIMAL":
-		d.SQLType, d.Kind, d.Precision, d.Scale = fmt.Sprintf("DECIMAL(%d,%d)", c.length, c.scale), source.Decimal, c.length, c.scale
+		d.SQLType = fmt.Sprintf("DECIMAL(%d,%d)", c.length, c.scale)
+		d.Kind = source.Decimal
+		d.Precision = c.length
+		d.Scale = c.scale
 	case "DECFLOAT":
-		if d.SQLType, d.Kind = "DECFLOAT(34)", source.Text; c.length == 8 {
+		d.SQLType, d.Kind = "DECFLOAT(34)", source.Text
+		if c.length == 8 {
 			d.SQLType = "DECFLOAT(16)"
 		}
 	case "CHARACTER", "CHAR", "VARCHAR", "LONG VARCHAR", "LONGVAR":
-		if sized("VARCHAR", source.Text); c.typeName == "CHARACTER" || c.typeName == "CHAR" {
+		sized("VARCHAR", source.Text)
+		if c.typeName == "CHARACTER" || c.typeName == "CHAR" {
 			sized("CHAR", source.Text)
 		}
 		if c.subtype == "B" {
@@ -75,10 +81,12 @@ func (c column) describe() source.Column {
 	case "TIMESTAMP", "TIMESTMP":
 		// Columns older than the choice of precision have only their length.
 		const microseconds, itsLength = 6, 10
-		if d.Kind, d.Scale = source.DateTime, c.scale; c.length == itsLength && c.scale == 0 {
+		d.Kind, d.Scale = source.DateTime, c.scale
+		if c.length == itsLength && c.scale == 0 {
 			d.Scale = microseconds
 		}
-		if d.SQLType = fmt.Sprintf("TIMESTAMP(%d)", d.Scale); d.Scale > microseconds {
+		d.SQLType = fmt.Sprintf("TIMESTAMP(%d)", d.Scale)
+		if d.Scale > microseconds {
 			d.Kind, d.Scale = source.Text, 0
 		}
 	}

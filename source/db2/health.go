@@ -38,7 +38,8 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 	backlogs := map[source.Position]source.Backlog{}
 	for i, cursor := range cursors {
 		if _, seen := backlogs[cursor.After]; !seen {
-			if backlogs[cursor.After], err = s.backlog(ctx, p, cursor.After); err != nil {
+			backlogs[cursor.After], err = s.backlog(ctx, p, cursor.After)
+			if err != nil {
 				return source.Health{}, err
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 // inspection collects the findings of Inspect.
 type inspection struct {
-	*Source
+	source   *Source
 	needs    source.Needs
 	findings []source.Finding
 }
@@ -23,7 +23,7 @@ func (in *inspection) add(level source.Level, check, subject, cause, remedy stri
 
 // Inspect checks how Capture starts, and each table's rights, subscription and CD index.
 func (s *Source) Inspect(ctx context.Context, asked source.Inspection) ([]source.Finding, error) {
-	in := &inspection{Source: s, needs: asked.Needs}
+	in := &inspection{source: s, needs: asked.Needs}
 	if asked.ManageCapture {
 		in.add(source.LevelProblem, "rights", "", "--manage-capture does not apply to Db2", "turn it off, and add columns to the CD tables yourself")
 	}
@@ -39,16 +39,16 @@ func (s *Source) Inspect(ctx context.Context, asked source.Inspection) ([]source
 
 func (in *inspection) checkCapture(ctx context.Context) error {
 	// Any lasting error is reported where the tables are listed.
-	p, err := in.progress(ctx)
+	p, err := in.source.progress(ctx)
 	if sqlreader.Temporary(err) {
 		return err
 	}
 	if strings.EqualFold(p.startMode, "COLD") {
-		in.add(source.LevelWarning, "retention", "", "Capture discards all changes whenever it starts", "set STARTMODE to 'WARMNS' in "+in.control("CAPPARMS"))
+		in.add(source.LevelWarning, "retention", "", "Capture discards all changes whenever it starts", "set STARTMODE to 'WARMNS' in "+in.source.control("CAPPARMS"))
 	}
 	if in.needs.Purge {
-		_, err := in.db.Exec(ctx, `UPDATE `+in.control("PRUNE_SET")+` SET SYNCHTIME = SYNCHTIME WHERE 1 = 0`, nil)
-		return in.checkRight(err, "", "UPDATE", in.control("PRUNE_SET"))
+		_, err := in.source.db.Exec(ctx, `UPDATE `+in.source.control("PRUNE_SET")+` SET SYNCHTIME = SYNCHTIME WHERE 1 = 0`, nil)
+		return in.checkRight(err, "", "UPDATE", in.source.control("PRUNE_SET"))
 	}
 	return nil
 }
@@ -66,8 +66,8 @@ func (in *inspection) checkRight(tried error, subject, right, table string) erro
 func (in *inspection) checkTable(ctx context.Context, c *capture) error {
 	const runScript = "run the script from `ctcast setup-sql`"
 	name := c.origin.String()
-	for _, table := range []string{in.quoted(c.origin.tableName), in.quoted(c.changes)} {
-		_, err := in.db.QueryRow(ctx, `SELECT 1 FROM `+table+` WHERE 1 = 0`, nil)
+	for _, table := range []string{in.source.quoted(c.origin.tableName), in.source.quoted(c.changes)} {
+		_, err := in.source.db.QueryRow(ctx, `SELECT 1 FROM `+table+` WHERE 1 = 0`, nil)
 		if err := in.checkRight(err, name, "SELECT", table); err != nil {
 			return err
 		}
@@ -76,9 +76,9 @@ func (in *inspection) checkTable(ctx context.Context, c *capture) error {
 		in.add(source.LevelProblem, "capture", name, "its registration is not active", c.remedy())
 	}
 	if !slices.ContainsFunc(c.changeTable.indexes, func(x index) bool { return x.columns[0] == "IBMSNAP_COMMITSEQ" }) {
-		in.add(source.LevelWarning, "indexes", name, "every poll scans its CD table, which has no index on the sequences", in.indexSQL(c.changes))
+		in.add(source.LevelWarning, "indexes", name, "every poll scans its CD table, which has no index on the sequences", in.source.indexSQL(c.changes))
 	}
-	switch reported, err := in.reported(ctx, c); {
+	switch reported, err := in.source.reported(ctx, c); {
 	case sqlreader.Temporary(err):
 		return err
 	case err != nil:

@@ -43,7 +43,8 @@ func (w *window) untangle(ctx context.Context, c *capture, from source.Cursor, l
 	m.holders = recounted
 	taken = append(taken, m.holders.follow(key, page.Changes, doubtful)...)
 	page.Changes = sqlreader.WithoutLeaving(page.Changes, taken)
-	if m.through = page.Through; m.through.InsideCommit() && (whole || !m.through.SameCommit(from.After)) {
+	m.through = page.Through
+	if m.through.InsideCommit() && (whole || !m.through.SameCommit(from.After)) {
 		c.moves.Store(m)
 	}
 	return nil

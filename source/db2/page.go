@@ -91,14 +91,18 @@ func (b *pageBuilder) add(record sqlreader.Record) error {
 		change.Op, change.Before = source.Delete, row
 	case "U":
 		change.Op, change.After = source.Update, row
-		if change.Before, err = b.beforeImage(record[headerCells+len(b.columns):]); err != nil {
+		change.Before, err = b.beforeImage(record[headerCells+len(b.columns):])
+		if err != nil {
 			return err
 		}
 	default:
 		return source.Errorf(source.ErrUnreadable, "its CD table has the unknown operation %q at position %s; "+
 			"skip it with `ctcast offsets set`, and run `ctcast snapshot`", operation, change.Position)
 	}
-	if b.pair(change); b.full() && b.held.Op == 0 || b.Bytes >= b.limit.Bytes && len(b.changes) > 0 {
+	b.pair(change)
+	enoughRows := b.full() && b.held.Op == 0
+	enoughBytes := b.Bytes >= b.limit.Bytes && len(b.changes) > 0
+	if enoughRows || enoughBytes {
 		return sqlreader.ErrEnough
 	}
 	return nil
@@ -112,7 +116,10 @@ func (b *pageBuilder) beforeImage(cells []sqlreader.Cell) (row source.Row, err e
 	for i, at := range b.beforeAt {
 		if at < 0 {
 			row[i].State = source.Unavailable
-		} else if row[i], err = b.Value(&b.columns[i], cells[at]); err != nil {
+			continue
+		}
+		row[i], err = b.Value(&b.columns[i], cells[at])
+		if err != nil {
 			return nil, err
 		}
 	}

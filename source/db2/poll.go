@@ -25,20 +25,23 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 	if !poll.Until.IsZero() && poll.Until.Before(opened.End) {
 		opened.End, opened.More = poll.Until, true
 	}
-	if opened.Mark, err = s.markOf(ctx, p); err != nil {
+	opened.Mark, err = s.markOf(ctx, p)
+	if err != nil {
 		return opened, err
 	}
 	w := &window{source: s, progress: p, end: commitOf(opened.End), mark: opened.Mark, firstPass: &firstPass{from: commitOf(poll.After)}}
 	opened.Reader = w
 	captures := make([]*capture, len(poll.Cursors))
 	for i, cursor := range poll.Cursors {
-		if captures[i], err = s.resolve(cursor.Capture); err != nil {
+		captures[i], err = s.resolve(cursor.Capture)
+		if err != nil {
 			return opened, err
 		}
 	}
 	// Probe first: a table whose unread rows were pruned looks idle, and only a
 	// later look at its registration tells.
-	if opened.Changed, err = w.probe(ctx, poll.After, captures); err != nil {
+	opened.Changed, err = w.probe(ctx, poll.After, captures)
+	if err != nil {
 		return opened, err
 	}
 	registrations, err := s.registrations(ctx, "", nil)
@@ -46,7 +49,8 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 		return opened, err
 	}
 	// A cold start empties the CD tables too.
-	if p, err = s.confirmed(ctx, opened.Mark); err != nil {
+	p, err = s.confirmed(ctx, opened.Mark)
+	if err != nil {
 		return opened, err
 	}
 	// No position may pass the start of a registration unawares.
@@ -58,7 +62,8 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 	for i, c := range captures {
 		present[i] = registrations[c.origin.tableName]
 	}
-	if opened.Faults, err = s.findGaps(ctx, p, present, poll.Cursors); err != nil {
+	opened.Faults, err = s.findGaps(ctx, p, present, poll.Cursors)
+	if err != nil {
 		return opened, err
 	}
 	for i, r := range present {

@@ -37,7 +37,7 @@ func (c column) capturable() bool { return c.describe().Kind != 0 && c.typeName 
 
 // script is a set-up script as it is written.
 type script struct {
-	*Source
+	source *Source
 	strings.Builder
 	login string
 	// narrow says that sequences have ten bytes.
@@ -78,7 +78,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 	if !reached.started() {
 		return "", errors.New(s.stall(reached))
 	}
-	w := &script{Source: s, login: s.db.Quote(identifier(login)), narrow: reached.width < sequenceBytes}
+	w := &script{source: s, login: s.db.Quote(identifier(login)), narrow: reached.width < sequenceBytes}
 	w.WriteString("-- Written by ctcast setup-sql. Review it, connect as an administrator, and run: db2 -tvf FILE\n" +
 		"-- On a second run, its CREATE statements fail and nothing is harmed.\n")
 	if p.name == luw {
@@ -116,8 +116,10 @@ func (s *Source) chooseForSetup(ctx context.Context, patterns []string) ([]*capt
 	}
 	captures := make([]*capture, len(chosen))
 	for i, name := range chosen {
-		if captures[i] = registered[name]; captures[i] == nil {
-			if captures[i], err = s.plan(ctx, name); err != nil {
+		captures[i] = registered[name]
+		if captures[i] == nil {
+			captures[i], err = s.plan(ctx, name)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -135,16 +137,16 @@ func (w *script) prepare(captures []*capture, setup source.Setup) {
 		w.comment(c.origin.String())
 		// Saying it again would leave a trace, or even take LONG columns out of the log.
 		if !c.origin.logged() || c.origin.dataCapture != "L" && c.hasLongColumns() {
-			w.say("%s", w.dataCaptureSQL(c))
+			w.say("%s", w.source.dataCaptureSQL(c))
 		}
-		if _, registered := w.listing.Load().registrations[c.origin.tableName]; !registered {
+		if _, registered := w.source.listing.Load().registrations[c.origin.tableName]; !registered {
 			w.createChangeTable(c, excluded[c.origin.String()])
 			w.register(c)
 		}
 		w.subscribe(c)
 	}
 	w.comment("The user must exist in the operating system or the directory.")
-	if w.platform.Load().name == luw {
+	if w.source.platform.Load().name == luw {
 		w.say(`GRANT CONNECT ON DATABASE TO %s`, w.login)
 	}
 	for _, right := range w.rights(captures, setup) {
@@ -154,17 +156,17 @@ func (w *script) prepare(captures []*capture, setup source.Setup) {
 }
 
 func (w *script) rights(captures []*capture, setup source.Setup) (rights []string) {
-	tables := slices.Concat(w.platform.Load().catalog,
-		[]string{w.control("REGISTER"), w.control("RESTART"), w.control("UOW"), w.control("CAPPARMS"), w.control("PRUNE_SET"),
-			w.control("PRUNCNTL"), w.control("SIGNAL")})
+	tables := slices.Concat(w.source.platform.Load().catalog,
+		[]string{w.source.control("REGISTER"), w.source.control("RESTART"), w.source.control("UOW"), w.source.control("CAPPARMS"), w.source.control("PRUNE_SET"),
+			w.source.control("PRUNCNTL"), w.source.control("SIGNAL")})
 	if setup.Undo {
 		// Other pipelines and tables may still need those.
 		tables = nil
 	} else if setup.Purge {
-		rights = append(rights, "UPDATE ON "+w.control("PRUNE_SET"))
+		rights = append(rights, "UPDATE ON "+w.source.control("PRUNE_SET"))
 	}
 	for _, c := range captures {
-		tables = append(tables, w.quoted(c.origin.tableName), w.quoted(c.changes))
+		tables = append(tables, w.source.quoted(c.origin.tableName), w.source.quoted(c.changes))
 	}
 	for _, table := range tables {
 		rights = append(rights, "SELECT ON "+table)
@@ -216,17 +218,17 @@ func (w *script) createChangeTable(c *capture, excluded []string) {
 	}
 	for _, column := range c.Columns {
 		if !slices.ContainsFunc(excluded, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
-			list = append(list, w.db.Quote(column.Name))
+			list = append(list, w.source.db.Quote(column.Name))
 		}
 	}
 	options := map[string]string{"A": " CCSID ASCII", "E": " CCSID EBCDIC", "U": " CCSID UNICODE"}[c.origin.scheme]
-	if w.platform.Load().name == luw {
+	if w.source.platform.Load().name == luw {
 		options = " ORGANIZE BY ROW" + options
 	}
-	w.say("CREATE TABLE %s AS (SELECT\n  %s\n  FROM %s) WITH NO DATA%s", w.quoted(c.changes), strings.Join(list, ",\n  "), w.quoted(c.origin.tableName), options)
+	w.say("CREATE TABLE %s AS (SELECT\n  %s\n  FROM %s) WITH NO DATA%s", w.source.quoted(c.changes), strings.Join(list, ",\n  "), w.source.quoted(c.origin.tableName), options)
 	// Statistics taken while it is empty would otherwise make every read a scan.
-	w.say("ALTER TABLE %s VOLATILE CARDINALITY", w.quoted(c.changes))
-	w.say("%s", w.indexSQL(c.changes))
+	w.say("ALTER TABLE %s VOLATILE CARDINALITY", w.source.quoted(c.changes))
+	w.say("%s", w.source.indexSQL(c.changes))
 }
 
 func (w *script) register(c *capture) {
@@ -234,30 +236,30 @@ func (w *script) register(c *capture) {
   CD_OWNER, CD_TABLE, PHYS_CHANGE_OWNER, PHYS_CHANGE_TABLE, DISABLE_REFRESH, ARCH_LEVEL, CONFLICT_LEVEL, CHG_UPD_TO_DEL_INS, CHGONLY, RECAPTURE, OPTION_FLAGS, STOP_ON_ERROR, STATE)
   SELECT %[2]s, %[3]s, 0, 'N', 1, 'Y', 'Y', %[4]s, %[5]s, %[4]s, %[5]s, 0, '0801', '0', 'Y', 'N', 'Y', 'NNNN', 'Y', 'I' FROM SYSIBM.SYSDUMMY1
   WHERE NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[6]s)`,
-		w.control("REGISTER"), literal(c.origin.schema), literal(c.origin.name), literal(c.changes.schema), literal(c.changes.name), ofTable(c.origin.tableName))
+		w.source.control("REGISTER"), literal(c.origin.schema), literal(c.origin.name), literal(c.changes.schema), literal(c.changes.name), ofTable(c.origin.tableName))
 }
 
 // subscribe makes Capture keep changes for the pipeline, and starts a
 // registration that is not active yet. The pipeline begins level with the slowest
 // subscriber, so that it stays known how far pruning may have gone.
 func (w *script) subscribe(c *capture) {
-	u, zeros := w.subscriptionOf(c.origin.tableName), strings.Repeat("00", sequenceBytes)
+	u, zeros := w.source.subscriptionOf(c.origin.tableName), strings.Repeat("00", sequenceBytes)
 	if w.narrow {
 		zeros = zeros[:20]
 	}
 	w.say(`INSERT INTO %[1]s (TARGET_SERVER, APPLY_QUAL, SET_NAME, SYNCHTIME, SYNCHPOINT)
   SELECT '%[2]s', '%[3]s', '%[4]s', CURRENT_TIMESTAMP, COALESCE(%[7]s, X'%[5]s')
   FROM %[8]s R WHERE %[9]s AND NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[6]s)`,
-		w.control("PRUNE_SET"), targetServer, u.qualifier, u.set, zeros, u.where(), w.slowestSubscriberSQL(), w.control("REGISTER"), ofTable(c.origin.tableName))
+		w.source.control("PRUNE_SET"), targetServer, u.qualifier, u.set, zeros, u.where(), w.source.slowestSubscriberSQL(), w.source.control("REGISTER"), ofTable(c.origin.tableName))
 	w.say(`INSERT INTO %[1]s (TARGET_SERVER, APPLY_QUAL, SET_NAME, TARGET_OWNER, TARGET_TABLE, TARGET_STRUCTURE, SOURCE_OWNER, SOURCE_TABLE, SOURCE_VIEW_QUAL,
   CNTL_SERVER, PHYS_CHANGE_OWNER, PHYS_CHANGE_TABLE, SYNCHPOINT, SYNCHTIME, MAP_ID)
   SELECT '%[2]s', '%[3]s', '%[4]s', SOURCE_OWNER, SOURCE_TABLE, 8, SOURCE_OWNER, SOURCE_TABLE, 0, '%[2]s', PHYS_CHANGE_OWNER, PHYS_CHANGE_TABLE, X'%[5]s', CURRENT_TIMESTAMP,
   (SELECT CAST(COALESCE(MAX(CAST(MAP_ID AS INTEGER)), 0) + 1 AS VARCHAR(10)) FROM %[1]s)
   FROM %[7]s WHERE %[8]s AND NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[6]s)`,
-		w.control("PRUNCNTL"), targetServer, u.qualifier, u.set, zeros, u.where(), w.control("REGISTER"), ofTable(c.origin.tableName))
+		w.source.control("PRUNCNTL"), targetServer, u.qualifier, u.set, zeros, u.where(), w.source.control("REGISTER"), ofTable(c.origin.tableName))
 	w.say(`INSERT INTO %s (SIGNAL_TIME, SIGNAL_TYPE, SIGNAL_SUBTYPE, SIGNAL_INPUT_IN, SIGNAL_STATE)
   SELECT CURRENT_TIMESTAMP, 'CMD', 'CAPSTART', MAP_ID, 'P' FROM %s WHERE %s
-  AND EXISTS (SELECT 1 FROM %s WHERE %s AND STATE = 'I')`, w.control("SIGNAL"), w.control("PRUNCNTL"), u.where(), w.control("REGISTER"), ofTable(c.origin.tableName))
+  AND EXISTS (SELECT 1 FROM %s WHERE %s AND STATE = 'I')`, w.source.control("SIGNAL"), w.source.control("PRUNCNTL"), u.where(), w.source.control("REGISTER"), ofTable(c.origin.tableName))
 }
 
 // undo leaves the registrations, which other subscribers may rely on.
@@ -265,7 +267,7 @@ func (w *script) undo(captures []*capture, setup source.Setup) {
 	for _, c := range captures {
 		w.comment(c.origin.String() + " stays registered. If nothing else reads it, remove that with asnclp's DROP REGISTRATION.")
 		for _, table := range []string{"PRUNCNTL", "PRUNE_SET"} {
-			w.say(`DELETE FROM %s WHERE %s`, w.control(table), w.subscriptionOf(c.origin.tableName).where())
+			w.say(`DELETE FROM %s WHERE %s`, w.source.control(table), w.source.subscriptionOf(c.origin.tableName).where())
 		}
 	}
 	for _, right := range w.rights(captures, setup) {

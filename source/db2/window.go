@@ -27,7 +27,8 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		return source.Page{}, err
 	}
 	page, readErr := w.readPage(ctx, c, from, limit)
-	if readErr = sqlreader.ForTable(readErr, s.quoted(c.changes)); readErr == nil {
+	readErr = sqlreader.ForTable(readErr, s.quoted(c.changes))
+	if readErr == nil {
 		readErr = w.untangle(ctx, c, from, limit, &page)
 	}
 	if readErr == nil {

@@ -42,7 +42,8 @@ func (s *Source) Heads(ctx context.Context, captures []*source.Capture) ([]sourc
 			return nil, err
 		}
 		m := memo{marker: markers[places[i]], Policy: d.table.current.id, Modified: state.modified, Unsettled: true, Edition: d.edition}
-		if heads[i] = (source.Bound{End: positionAt(places[i].sequence), Memo: m.text()}); !state.active {
+		heads[i] = source.Bound{End: positionAt(places[i].sequence), Memo: m.text()}
+		if !state.active {
 			heads[i] = source.Bound{Fault: d.table.current.inactive()}
 		}
 	}
@@ -88,7 +89,8 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 	bounds := make([]source.Bound, len(polls))
 	for i, p := range polls {
 		var err error
-		if bounds[i], err = s.bound(ctx, p); err != nil {
+		bounds[i], err = s.bound(ctx, p)
+		if err != nil {
 			return nil, err
 		}
 		if errors.Is(bounds[i].Fault, source.ErrGap) {
@@ -148,13 +150,15 @@ func (s *Source) findHeads(ctx context.Context, polls []*poll) error {
 }
 
 func (s *Source) takeSpan(p *poll, found span) {
-	if p.head = found.last; p.memo.Sequence != 0 && found.first != p.memo.Sequence {
+	p.head = found.last
+	if p.memo.Sequence != 0 && found.first != p.memo.Sequence {
 		p.fault = p.memo.gone()
 		return
 	}
 	if seen, _ := p.frontier.reach(); p.chosen || p.head < seen {
 		s.forget(p.capture.ID)
-		if p.frontier = s.frontierOf(p.capture.ID); !p.memo.Unsettled {
+		p.frontier = s.frontierOf(p.capture.ID)
+		if !p.memo.Unsettled {
 			p.frontier.settle(p.at)
 		}
 	}
@@ -190,7 +194,8 @@ func (s *Source) awaitTransactions(ctx context.Context, polls []*poll) error {
 	var open transactions
 	var unlisted error
 	if len(seen) > 0 && s.cfg.HoleDelay == 0 {
-		if open, unlisted = s.openTransactions(ctx); unlisted != nil && !errors.Is(unlisted, source.ErrUnreadable) {
+		open, unlisted = s.openTransactions(ctx)
+		if unlisted != nil && !errors.Is(unlisted, source.ErrUnreadable) {
 			return unlisted
 		}
 	}
@@ -199,14 +204,18 @@ func (s *Source) awaitTransactions(ctx context.Context, polls []*poll) error {
 		if unlisted == nil {
 			p.frontier.advance(newest, open, now, s.cfg.HoleDelay)
 		}
-		if _, settled := p.frontier.reach(); settled < newest && !p.locked && (!p.memo.Unsettled || p.at == 0) {
+		_, settled := p.frontier.reach()
+		startIsFinal := !p.memo.Unsettled || p.at == 0
+		if settled < newest && !p.locked && startIsFinal {
 			if err := s.followRun(ctx, p.table.number, p.frontier); errors.Is(err, source.ErrBusy) {
 				s.lockedOut(p)
 			} else if err != nil {
 				return err
 			}
 		}
-		if _, settled := p.frontier.reach(); settled < newest && settled <= p.at && !p.locked && !p.memo.Paused {
+		_, settled = p.frontier.reach()
+		stuckAtHole := settled < newest && settled <= p.at
+		if stuckAtHole && !p.locked && !p.memo.Paused {
 			p.fault = unlisted
 		}
 	}
@@ -218,10 +227,13 @@ var errLocked = source.Errorf(source.ErrBusy, "an open transaction holds a lock 
 func (s *Source) bound(ctx context.Context, p *poll) (source.Bound, error) {
 	m := p.memo
 	_, settled := p.frontier.reach()
+	readBlocked := p.frontier.blocker() != nil && !m.Paused
+	nothingToRead := m.Unsettled || settled <= p.at
+	needsHead := p.chosen || !m.Paused && nothingToRead
 	switch {
 	case p.fault != nil:
 		return source.Bound{Fault: p.fault}, nil
-	case p.frontier.blocker() != nil && !m.Paused, p.locked && (p.chosen || !m.Paused && (m.Unsettled || settled <= p.at)):
+	case readBlocked, p.locked && needsHead:
 		return source.Bound{Fault: errLocked}, nil
 	case m.Paused, m.Unsettled && settled < min(p.at, p.head):
 		return source.Bound{Memo: m.text(), Doubt: p.doubt}, nil

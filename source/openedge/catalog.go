@@ -126,13 +126,15 @@ func (s *Source) readPolicies(ctx context.Context, files []*file) error {
 			return nil
 		}
 		p := &policy{id: r[1].Text(), name: r[2].Text(), active: r[4].Int() == activeState, level: r[5].Int(), firstField: int(r[8].Int())}
-		if p.changeTable = named[strings.ToLower(cmp.Or(r[6].Text(), publicSchema)+"."+r[7].Text())]; p.changeTable != nil {
+		p.changeTable = named[strings.ToLower(cmp.Or(r[6].Text(), publicSchema)+"."+r[7].Text())]
+		if p.changeTable != nil {
 			p.changeTable.application = false
 		}
 		if f.policies == nil {
 			f.policies = map[string]*policy{}
 		}
-		if f.policies[p.id] = p; instance == currentInstance {
+		f.policies[p.id] = p
+		if instance == currentInstance {
 			f.current = p
 		}
 		return nil
@@ -213,7 +215,8 @@ func (f *file) addIndexField(of index, field string, ascending bool) {
 		f.indexes = append(f.indexes, &of)
 	}
 	x := f.indexes[len(f.indexes)-1]
-	if x.fields = append(x.fields, field); ascending {
+	x.fields = append(x.fields, field)
+	if ascending {
 		x.ascending++
 	}
 }
@@ -234,7 +237,8 @@ func (s *Source) readDefinitions(ctx context.Context) ([]*definition, error) {
 			continue
 		}
 		captured = append(captured, f)
-		if described = append(described, f); f.current.changeTable != nil {
+		described = append(described, f)
+		if f.current.changeTable != nil {
 			described = append(described, f.current.changeTable)
 		}
 		for id, p := range f.policies {

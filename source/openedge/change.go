@@ -71,11 +71,17 @@ func (l *layout) change(e *entry) (source.Change, error) {
 	var complete bool
 	switch op := e.operation; {
 	case op == opCreate:
-		change.Op, change.After, complete = source.Create, e.images[op], e.images[op] != nil
+		change.Op = source.Create
+		change.After = e.images[op]
+		complete = e.images[op] != nil
 	case op == opDelete:
-		change.Op, change.Before, complete = source.Delete, e.images[op], e.images[op] != nil
+		change.Op = source.Delete
+		change.Before = e.images[op]
+		complete = e.images[op] != nil
 	case op == opBeforeUpdate || op == opAfterUpdate:
-		change.Op, change.Before, change.After = source.Update, e.images[opBeforeUpdate], e.images[opAfterUpdate]
+		change.Op = source.Update
+		change.Before = e.images[opBeforeUpdate]
+		change.After = e.images[opAfterUpdate]
 		complete = change.After != nil && (change.Before != nil || e.policy == nil || e.policy.level < maximumLevel)
 	case opFirstOfPartitions <= op && op <= opLastOfPartitions:
 		return change, source.Errorf(source.ErrMissed, "change %d dropped, truncated or deallocated a partition (operation %d), "+

@@ -61,7 +61,8 @@ func (s *Source) checkEncoding(ctx context.Context) error {
 			return err
 		}
 		// The server may refuse a character that its code page lacks.
-		if err == nil && echo != nil && echo[0].Text() == character && echo[1].Int() == 1 {
+		unaltered := echo != nil && echo[0].Text() == character && echo[1].Int() == 1
+		if err == nil && unaltered {
 			return nil
 		}
 	}

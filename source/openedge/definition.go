@@ -38,7 +38,9 @@ func numbersOf(capture *source.Capture) (table, changes int64) {
 func define(f *file, keyFixed bool, masking error) *definition {
 	d := &definition{table: f, changeTable: f.current.changeTable}
 	c := &d.capture
-	c.ID, c.Name, c.Start = fmt.Sprintf(captureIDFormat, f.number, 0), f.current.name, positionAt(0)
+	c.ID = fmt.Sprintf(captureIDFormat, f.number, 0)
+	c.Name = f.current.name
+	c.Start = positionAt(0)
 	if d.changeTable != nil {
 		c.ID, c.Name = fmt.Sprintf(captureIDFormat, f.number, d.changeTable.number), d.changeTable.name
 		d.addColumns()

@@ -47,8 +47,11 @@ func (f field) column() source.Column {
 		if f.width <= 0 {
 			digits = mostDigits
 		}
-		if c.SQLType, c.Kind = fmt.Sprintf("numeric(%d,%d)", digits, f.decimals), source.Text; digits <= mostTypedDigits {
-			c.Kind, c.Precision, c.Scale = source.Decimal, digits, f.decimals
+		c.SQLType, c.Kind = fmt.Sprintf("numeric(%d,%d)", digits, f.decimals), source.Text
+		if digits <= mostTypedDigits {
+			c.Kind = source.Decimal
+			c.Precision = digits
+			c.Scale = f.decimals
 		}
 	case "raw", "varbinary", "fixraw":
 		c.SQLType, c.Kind = fmt.Sprintf("varbinary(%d)", f.width), source.Binary
@@ -57,9 +60,13 @@ func (f field) column() source.Column {
 	case "time":
 		c.Kind, c.Scale = source.Time, millisecondDigits
 	case "datetime", "timestamp":
-		c.SQLType, c.Kind, c.Scale = "timestamp", source.Millis, millisecondDigits
+		c.SQLType = "timestamp"
+		c.Kind = source.Millis
+		c.Scale = millisecondDigits
 	case "datetime-tz":
-		c.SQLType, c.Kind, c.Scale = "timestamp with time zone", source.Zoned, millisecondDigits
+		c.SQLType = "timestamp with time zone"
+		c.Kind = source.Zoned
+		c.Scale = millisecondDigits
 	}
 	return c
 }

@@ -52,7 +52,8 @@ func (f *frontier) advance(seen int64, open transactions, now time.Time, delay t
 		f.settled = max(f.settled, f.wait.through)
 	}
 	if f.wait == nil || f.wait.through <= f.settled {
-		if f.wait = (&wait{seen, open, now}); f.wait.over(open, now, delay) {
+		f.wait = &wait{seen, open, now}
+		if f.wait.over(open, now, delay) {
 			f.settled = max(f.settled, seen)
 		}
 	}
@@ -62,7 +63,8 @@ func (f *frontier) advance(seen int64, open transactions, now time.Time, delay t
 func (f *frontier) see(sequence int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.seen = max(f.seen, sequence); sequence == f.settled+1 {
+	f.seen = max(f.seen, sequence)
+	if sequence == f.settled+1 {
 		f.settled = sequence
 	}
 }

@@ -57,8 +57,11 @@ func (s *Source) measure(ctx context.Context, cursors []source.Cursor, backlogs 
 		return err
 	}
 	for i := range backlogs {
-		b, all, unread := &backlogs[i], spans[2*i], spans[2*i+1]
-		if b.Rows = new(int64); all.last != 0 {
+		b := &backlogs[i]
+		all := spans[2*i]
+		unread := spans[2*i+1]
+		b.Rows = new(int64)
+		if all.last != 0 {
 			*b.Rows = all.last - all.first + 1
 		}
 		if m, found := markers[place{from[2*i].table, unread.first}]; found {
@@ -93,7 +96,9 @@ func (s *Source) readAreas(ctx context.Context, cursors []source.Cursor) (areas,
 	for some := range slices.Chunk(numbers, numbersPerStatement) {
 		err := s.db.Query(ctx, fmt.Sprintf(areasSQL, listNumbers(some)), nil, func(r sqlreader.Record) error {
 			area := r[2].Int()
-			if a.of[r[0].Int()], a.used[area] = area, r[3].Int()*max(0, r[4].Int()-r[5].Int()); r[1].Text() == trackingName {
+			a.of[r[0].Int()] = area
+			a.used[area] = r[3].Int() * max(0, r[4].Int()-r[5].Int())
+			if r[1].Text() == trackingName {
 				a.tracking = area
 			}
 			return nil

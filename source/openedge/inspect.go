@@ -45,7 +45,7 @@ func (s *Source) Preview(ctx context.Context, patterns []string) (source.Databas
 
 // Inspect checks the policies and the login's rights. It changes nothing.
 func (s *Source) Inspect(ctx context.Context, inspection source.Inspection) ([]source.Finding, error) {
-	in := &inspector{Source: s}
+	in := &inspector{source: s}
 	if !inspection.Purge {
 		in.add(source.LevelWarning, "retention", "", "nothing purges OpenEdge's change tables, and the database shuts down when they fill their area",
 			"use --purge, or run `ctcast purge` regularly, and alert on ctcast_change_table_bytes")
@@ -68,7 +68,7 @@ func (s *Source) Inspect(ctx context.Context, inspection source.Inspection) ([]s
 }
 
 type inspector struct {
-	*Source
+	source   *Source
 	findings []source.Finding
 	// unreachable ends the inspection.
 	unreachable error
@@ -94,12 +94,12 @@ func (in *inspector) report(check, subject, passed string, err error, remedy str
 
 func (in *inspector) checkTransactions(ctx context.Context) {
 	const check = "open-transactions"
-	if delay := in.cfg.HoleDelay; delay > 0 {
+	if delay := in.source.cfg.HoleDelay; delay > 0 {
 		in.add(source.LevelWarning, check, "", fmt.Sprintf("the changes of a transaction that is open for over %v cause a gap", delay),
 			"let the login read _Trans, and leave --openedge-hole-delay out")
 		return
 	}
-	_, err := in.openTransactions(ctx)
+	_, err := in.source.openTransactions(ctx)
 	in.report(check, "", "the login can see which transactions are open", err, "")
 }
 
@@ -108,7 +108,7 @@ func (in *inspector) try(ctx context.Context, subject, statement string) {
 	if in.unreachable != nil {
 		return
 	}
-	_, err := in.db.Exec(ctx, statement+" WHERE 1 = 0", nil)
+	_, err := in.source.db.Exec(ctx, statement+" WHERE 1 = 0", nil)
 	if err != nil {
 		err = fmt.Errorf("%s fails: %w", statement, err)
 	}

@@ -62,7 +62,8 @@ func (s *Source) readPage(ctx context.Context, from source.Cursor, limit source.
 		entryReader: entryReader{definition: d, Decoder: s.db.NewDecoder(), src: s, layout: newLayout(d, from.Capture.Columns)},
 		from:        from, limit: limit, topicKey: placesOf(from.Capture, from.Capture.Key),
 	}
-	if r.memo, err = parseMemo(from.Memo); err != nil {
+	r.memo, err = parseMemo(from.Memo)
+	if err != nil {
 		return source.Page{}, err
 	}
 	err = r.fill(ctx)

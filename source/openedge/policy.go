@@ -74,7 +74,9 @@ func (m *memo) follow(d *definition, state policyState) error {
 	case m.Policy == p.id && m.Modified != state.modified:
 		m.Paused = true
 	default:
-		m.Policy, m.Modified, m.Paused = p.id, state.modified, !state.active
+		m.Policy = p.id
+		m.Modified = state.modified
+		m.Paused = !state.active
 	}
 	return nil
 }

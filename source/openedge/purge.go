@@ -81,7 +81,8 @@ func (s *Source) remove(ctx context.Context, d *definition, numbers span, dryRun
 			} else {
 				found, err = tx.Exec(ctx, "DELETE FROM "+target, params)
 			}
-			if rows += found; err != nil {
+			rows += found
+			if err != nil {
 				return err
 			}
 		}

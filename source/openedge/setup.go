@@ -53,7 +53,9 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 		return "", errors.New("the login or a table's name has a control character; correct --login or --tables")
 	}
 	var script strings.Builder
-	verb, preposition, onChanges := "GRANT", "TO", "SELECT"
+	verb := "GRANT"
+	preposition := "TO"
+	onChanges := "SELECT"
 	if setup.Purge || setup.Undo {
 		onChanges += ", DELETE"
 	}
@@ -102,7 +104,8 @@ func (f *file) defaultChangeTable() *file { return &file{owner: publicSchema, na
 func (s *Source) expand(ctx context.Context, patterns []string) (tables []*file, err error) {
 	var files []*file
 	if slices.ContainsFunc(patterns, func(pattern string) bool { return strings.Contains(pattern, "*") }) {
-		if files, err = s.readApplicationFiles(ctx); err != nil {
+		files, err = s.readApplicationFiles(ctx)
+		if err != nil {
 			return nil, fmt.Errorf("cannot expand the globs in --tables: %w; name the tables one by one, or connect as a DBA and name ctcast's user with --login", err)
 		}
 	}

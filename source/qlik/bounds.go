@@ -84,7 +84,8 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 		if p.fault != nil && !concernsTable(p.fault) {
 			return nil, p.fault
 		}
-		if bounds[i].Fault = p.fault; p.fault != nil {
+		bounds[i].Fault = p.fault
+		if p.fault != nil {
 			continue
 		}
 		s.withWatch(p.table, func(w *watch) {
@@ -124,11 +125,14 @@ func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.
 
 // storedMemo checks what it can without a statement.
 func storedMemo(t *changeTable, text source.Memo, newest sequence) (m memo, doubt string, err error) {
-	if m, err = parseMemo(text); err != nil {
+	m, err = parseMemo(text)
+	if err != nil {
 		return m, "", err
 	}
 	if m.Version == 0 {
-		m.Version, m.Floor, m.Total = memoVersion, m.From, m.rows()
+		m.Version = memoVersion
+		m.Floor = m.From
+		m.Total = m.rows()
 		doubt = "an earlier release may have published partial rows, or missed a reload"
 	}
 	if t.loaded != nil {

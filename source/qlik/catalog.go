@@ -105,7 +105,9 @@ func (s *Source) readTraces(ctx context.Context, tables map[tableName]*definitio
 	}
 	return s.db.Query(ctx, s.host.tracesSQL, nil, func(r sqlreader.Record) error {
 		if t := tables[tableName{string(r[0].Bytes()), string(r[1].Bytes())}]; t != nil {
-			t.trace, t.storedAt, t.filtered = r[2].Text(), r[3].Int(), r[4].Int() != 0
+			t.trace = r[2].Text()
+			t.storedAt = r[3].Int()
+			t.filtered = r[4].Int() != 0
 		}
 		return nil
 	})
@@ -183,7 +185,8 @@ func (s *Source) Untracked(ctx context.Context) (map[string]string, error) {
 func (s *Source) verify(ctx context.Context, listed *definition) error {
 	statement, params := s.only(s.host.columnsSQL, listed.tableName)
 	now, err := s.readColumns(ctx, statement, params)
-	if err == nil && (len(now) != 1 || now[0].identity != listed.identity || !slices.Equal(now[0].columns, listed.columns)) {
+	unchanged := len(now) == 1 && now[0].identity == listed.identity && slices.Equal(now[0].columns, listed.columns)
+	if err == nil && !unchanged {
 		return source.Errorf(source.ErrCatalogChanged, "table %q was altered or dropped", listed.String())
 	}
 	return err

@@ -15,8 +15,8 @@ import (
 // completion gives one page's updates the values that Replicate's source did not
 // log. Without them, compaction would leave only part of a row.
 type completion struct {
-	*Source
-	page *pageRead
+	source *Source
+	page   *pageRead
 	// logsUnchanged says that some update shows a value which it did not change.
 	logsUnchanged bool
 	// confirmed are the keys whose rows the table shows just as they were stored, NULLs included.
@@ -31,7 +31,7 @@ type completion struct {
 
 // newCompletion must see the page's moves before they are untangled.
 func (s *Source) newCompletion(r *pageRead) *completion {
-	c := &completion{Source: s, page: r}
+	c := &completion{source: s, page: r}
 	for i := range r.changes {
 		change := &r.changes[i]
 		c.pageMoves = c.pageMoves || r.movesKey(change)
@@ -106,7 +106,11 @@ func (c *completion) involved() []source.Change {
 	involved := make([]source.Change, 0, 2*len(keys))
 	for i := range r.changes {
 		change := &r.changes[i]
-		if change.After != nil && keys[hash(change.After)] || change.After == nil && keys[hash(change.Before)] {
+		row := change.After
+		if row == nil {
+			row = change.Before
+		}
+		if keys[hash(row)] {
 			involved = append(involved, *change)
 		}
 	}
@@ -117,7 +121,8 @@ func (c *completion) involved() []source.Change {
 // or what later changes have made of that.
 func (c *completion) find(ctx context.Context, rows []source.Row) (found []source.Row, err error) {
 	r := c.page
-	if c.stored, err = c.findRows(ctx, r, rows); err != nil {
+	c.stored, err = c.source.findRows(ctx, r, rows)
+	if err != nil {
 		return nil, err
 	}
 	c.confirmed = map[string]bool{}
@@ -136,7 +141,7 @@ func (c *completion) find(ctx context.Context, rows []source.Row) (found []sourc
 	if len(unfit) == 0 {
 		return found, nil
 	}
-	return found, c.readLater(ctx, r, unfit, r.through.Position(), func(change *source.Change) error {
+	return found, c.source.readLater(ctx, r, unfit, r.through.Position(), func(change *source.Change) error {
 		if change.After == nil || change.Position.Before(r.through.Position()) {
 			return nil
 		}
@@ -183,7 +188,7 @@ func (c *completion) later(ctx context.Context, rows []source.Row, after source.
 	if err != nil {
 		return err
 	}
-	return c.readLater(ctx, r, rows, after, func(change *source.Change) error {
+	return c.source.readLater(ctx, r, rows, after, func(change *source.Change) error {
 		c.followedMove = c.followedMove || r.movesKey(change)
 		if arrival, ok := displaced[change.Position]; ok {
 			// This ends the row that had the key, and passes by the one that has come.
@@ -210,7 +215,7 @@ func (c *completion) findDisplaced(ctx context.Context, rows []source.Row, from 
 	for _, row := range rows {
 		arrivals[r.keyOf(row)] = &source.Change{}
 	}
-	err := c.readLater(ctx, r, rows, from, func(change *source.Change) error {
+	err := c.source.readLater(ctx, r, rows, from, func(change *source.Change) error {
 		left.follow(change)
 		if !r.movesKey(change) {
 			return nil

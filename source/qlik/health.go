@@ -35,7 +35,8 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 	}
 	byName := map[tableName]*source.Backlog{}
 	for i, p := range probes {
-		switch byName[p.table.tableName] = backlogs[i]; {
+		byName[p.table.tableName] = backlogs[i]
+		switch {
 		case p.fault != nil:
 			health.Unchecked = append(health.Unchecked, "the backlog of "+p.capture.Name+": "+p.fault.Error())
 		case p.found == "":
@@ -49,7 +50,8 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 	}
 	return health, s.db.Query(ctx, s.host.sizeSQL, nil, func(r sqlreader.Record) error {
 		if backlog := byName[tableName{string(r[2].Bytes()), string(r[3].Bytes())}]; backlog != nil && r[0].Int() >= 0 {
-			if backlog.Rows = new(r[0].Int()); !r[1].IsNull() {
+			backlog.Rows = new(r[0].Int())
+			if !r[1].IsNull() {
 				backlog.Bytes = new(r[1].Int())
 			}
 		}

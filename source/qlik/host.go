@@ -67,13 +67,15 @@ type declared struct {
 func (d declared) column(name string) source.Column {
 	c := source.Column{Name: name, SQLType: strings.ToLower(d.name)}
 	limited := func(kind source.Kind) {
-		if c.Kind = kind; d.length > 0 {
+		c.Kind = kind
+		if d.length > 0 {
 			c.SQLType += fmt.Sprintf("(%d)", d.length)
 		}
 	}
 	timed := func(kind source.Kind) {
 		const usualDigits = 6
-		if c.Kind, c.Scale = kind, usualDigits; d.scale >= 0 {
+		c.Kind, c.Scale = kind, usualDigits
+		if d.scale >= 0 {
 			c.Scale = d.scale
 		}
 		word, rest, _ := strings.Cut(c.SQLType, " ")
@@ -92,8 +94,11 @@ func (d declared) column(name string) source.Column {
 		c.Kind = source.Float64
 	case "decimal", "numeric", "number":
 		// Only text holds a number that has no fixed scale.
-		if c.Kind = source.Text; d.precision > 0 && d.scale >= 0 && d.scale <= d.precision {
-			c.Kind, c.Precision, c.Scale = source.Decimal, d.precision, d.scale
+		c.Kind = source.Text
+		if d.precision > 0 && d.scale >= 0 && d.scale <= d.precision {
+			c.Kind = source.Decimal
+			c.Precision = d.precision
+			c.Scale = d.scale
 			c.SQLType += fmt.Sprintf("(%d,%d)", d.precision, d.scale)
 		}
 	case "char", "nchar", "varchar", "nvarchar", "character", "character varying":

@@ -130,7 +130,9 @@ func streamOnSQLServer(ctx context.Context, pool *sql.DB, statement string, args
 	if err != nil {
 		return err
 	}
-	scanned, targets, values := make([]any, len(names)), make([]any, len(names)), make([]driver.Value, len(names))
+	scanned := make([]any, len(names))
+	targets := make([]any, len(names))
+	values := make([]driver.Value, len(names))
 	for i := range targets {
 		targets[i] = &scanned[i]
 	}

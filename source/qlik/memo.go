@@ -65,8 +65,12 @@ func (m memo) rows() int64 { return m.Older + m.Newer }
 
 // countingFrom forgets both halves.
 func (m memo) countingFrom(at sequence) memo {
-	m.From, m.Middle, m.Through = at, at, at
-	m.Older, m.Newer, m.Began = 0, 0, 0
+	m.From = at
+	m.Middle = at
+	m.Through = at
+	m.Older = 0
+	m.Newer = 0
+	m.Began = 0
 	return m
 }
 
@@ -95,6 +99,8 @@ func (m memo) with(rows int, last sequence, now time.Time) memo {
 	if m.Newer == 0 {
 		m.Began = now.Unix()
 	}
-	m.Marker, m.Through, m.Newer = last, last, m.Newer+int64(rows)
+	m.Marker = last
+	m.Through = last
+	m.Newer = m.Newer + int64(rows)
 	return m
 }

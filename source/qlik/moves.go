@@ -34,7 +34,8 @@ func (s *Source) takeTrail(ctx context.Context, r *pageRead, floor sequence) (*t
 		return fresh, nil
 	}
 	from, err := s.beforeTransaction(ctx, r)
-	for from = max(from, floor); err == nil && from < r.after; {
+	from = max(from, floor)
+	for err == nil && from < r.after {
 		const rows = 1000
 		earlier := pageRead{table: r.table, capture: r.capture, layout: r.layout, through: from, until: r.after}
 		err = s.readPage(ctx, &earlier, rows, math.MaxInt)

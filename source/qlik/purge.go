@@ -54,7 +54,8 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough
 	defer s.censusSoon(t) // until the rest is counted, a late row could pass for a purged one
 	for done := sequence(""); done < last; {
 		var rows int64
-		if done, rows, err = s.deleteSome(ctx, t, done, last); err != nil {
+		done, rows, err = s.deleteSome(ctx, t, done, last)
+		if err != nil {
 			return err
 		}
 		result.Through, result.Rows = done.Position(), result.Rows+rows

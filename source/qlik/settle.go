@@ -23,7 +23,8 @@ func (s *sightings) add(newest sequence, now time.Time, interval time.Duration) 
 	for len(seen) > 1 && now.Sub(seen[1].at) >= interval {
 		seen = seen[1:]
 	}
-	if *s = seen; now.Sub(seen[0].at) < interval {
+	*s = seen
+	if now.Sub(seen[0].at) < interval {
 		return ""
 	}
 	return seen[0].newest

@@ -61,7 +61,8 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 		rights += ", DELETE"
 	}
 	var script strings.Builder
-	if script.WriteString(scriptHeading); !setup.Undo {
+	script.WriteString(scriptHeading)
+	if !setup.Undo {
 		script.WriteString(words.createLogin(login, quoteText(name)))
 	}
 	granted := map[string]bool{}

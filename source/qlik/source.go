@@ -75,7 +75,7 @@ func New(cfg Config) (*Source, error) {
 	switch {
 	case cfg.Suffix == "":
 		return nil, errors.New("--qlik-suffix cannot be empty; Replicate's default is __ct")
-	case cfg.Settle < 0 || cfg.LateWindow < 0 || cfg.Connection.Timeout < 0 || cfg.Connection.Connections < 0:
+	case min(cfg.Settle, cfg.LateWindow, cfg.Connection.Timeout) < 0, cfg.Connection.Connections < 0:
 		return nil, errors.New("--qlik-settle, --qlik-late-window, --source-timeout and --source-connections cannot be negative")
 	}
 	s := &Source{cfg: cfg, watches: map[string]*watch{}}

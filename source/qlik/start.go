@@ -77,7 +77,8 @@ func (s *Source) lastBlindMove(ctx context.Context, t *changeTable, capture *sou
 			if !layout.FlagsKey(t.maskOf(r[1])) {
 				return nil
 			}
-			if found, err = replicate.ParseSequence(r[0].Text()); err != nil {
+			found, err = replicate.ParseSequence(r[0].Text())
+			if err != nil {
 				return err
 			}
 			return sqlreader.ErrEnough

@@ -41,7 +41,8 @@ func (s *Source) checkNoFullLoad(ctx context.Context) (known bool, err error) {
 		from := s.qualify(t.tableName)
 		loading, err := s.db.QueryRow(ctx, fmt.Sprintf("SELECT %[2]s FROM %[5]s GROUP BY %[1]s, %[2]s "+
 			"HAVING MAX(%[4]s) = MAX(CASE WHEN %[3]s = 'FULL LOAD' THEN %[4]s END)", t.server, t.task, t.status, t.time, from), nil)
-		switch err = sqlreader.ForTable(err, from); {
+		err = sqlreader.ForTable(err, from)
+		switch {
 		case errors.Is(err, source.ErrUnreadable):
 		case err != nil:
 			return false, err

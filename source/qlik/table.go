@@ -92,7 +92,10 @@ func (t *changeTable) findHeaders(prefix string) {
 		}
 		return &t.columns[place]
 	}
-	t.sequence, t.operation, t.mask, t.transaction = at(headers.Sequence), at(headers.Operation), at(headers.Mask), at(headers.Transaction)
+	t.sequence = at(headers.Sequence)
+	t.operation = at(headers.Operation)
+	t.mask = at(headers.Mask)
+	t.transaction = at(headers.Transaction)
 	for _, place := range headers.Data {
 		t.capture.Columns = append(t.capture.Columns, t.columns[place].Column)
 	}
@@ -116,7 +119,8 @@ func (t *changeTable) findColumns() {
 			c.Dropped, data.Nullable = append(c.Dropped, data.Name), true
 			continue
 		}
-		if data.Nullable = twin.Nullable; twin.guard != "" {
+		data.Nullable = twin.Nullable
+		if twin.guard != "" {
 			c.Guarded[data.Name] = twin.guard
 		}
 	}

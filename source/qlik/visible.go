@@ -62,7 +62,8 @@ func (s *Source) checkPolicy(ctx context.Context, d *definition, alsoUnknown boo
 		return numbers, sqlreader.ForTable(err, name)
 	}}
 	policy, err := secured.Policy()
-	if err != nil || policy == rowsecurity.Unfiltered || policy == rowsecurity.Unknown && !alsoUnknown {
+	needsNoCount := policy == rowsecurity.Unfiltered || policy == rowsecurity.Unknown && !alsoUnknown
+	if err != nil || needsNoCount {
 		return err
 	}
 	_, err = secured.CompareCounts(policy)

@@ -76,7 +76,10 @@ func checkBroker(address string) error {
 	if err != nil && !strings.Contains(address, ":") {
 		host, port = address, "9092"
 	}
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, " \t/@;") {
+	n, err := strconv.ParseUint(port, 10, 16)
+	validPort := err == nil && n > 0
+	validHost := host != "" && !strings.ContainsAny(host, " \t/@;")
+	if !validPort || !validHost {
 		return unexpected(address, "host:port with no scheme, and commas between brokers")
 	}
 	return nil

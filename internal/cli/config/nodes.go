@@ -63,7 +63,8 @@ func spend(budget *int, node *yaml.Node, depth int) bool {
 	// No setting lies deeper, and an alias may contain itself.
 	const deepest, punctuation = 8, 4
 	node = resolve(node)
-	if *budget -= punctuation + len(node.Value); *budget < 0 || depth == deepest {
+	*budget -= punctuation + len(node.Value)
+	if *budget < 0 || depth == deepest {
 		return *budget >= 0
 	}
 	return !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !spend(budget, child, depth+1) })

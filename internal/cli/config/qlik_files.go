@@ -52,7 +52,11 @@ func (s *Settings) ReadsQlikFiles() bool {
 func (s *Settings) QlikFiles() files.Config {
 	c, task := s.qlikFiles, s.Qlik
 	c.Location, c.Keys = strings.TrimSpace(s.Source.URL), map[string][]string{}
-	c.Suffix, c.HeaderPrefix, c.Settle, c.LateWindow, c.WholeRows = task.Suffix, task.HeaderPrefix, task.Settle, task.LateWindow, task.WholeRows
+	c.Suffix = task.Suffix
+	c.HeaderPrefix = task.HeaderPrefix
+	c.Settle = task.Settle
+	c.LateWindow = task.LateWindow
+	c.WholeRows = task.WholeRows
 	if c.HeaderColumns == nil {
 		c.HeaderColumns = files.Defaults().HeaderColumns
 	}

@@ -80,10 +80,13 @@ func (s setting) slot() string {
 func (s *Settings) readSecretFiles(flags *pflag.FlagSet) (err error) {
 	for _, setting := range s.table {
 		file, twin := setting.value.(passwordFile)
-		if flag := flags.Lookup(setting.key); !twin || *file.path == "" || flag == nil || flag.Hidden {
+		flag := flags.Lookup(setting.key)
+		listed := flag != nil && !flag.Hidden
+		if !twin || *file.path == "" || !listed {
 			continue
 		}
-		if *file.target, err = credential.ReadSecret(*file.path); err != nil {
+		*file.target, err = credential.ReadSecret(*file.path)
+		if err != nil {
 			return fmt.Errorf("--%s: %w", setting.key, err)
 		}
 	}

@@ -116,7 +116,8 @@ func (s *Settings) Security() iter.Seq2[string, string] {
 func (s *Settings) CompleteSecurity(values map[string]string) error {
 	for _, setting := range s.table {
 		p, isSecret := setting.value.(*password)
-		if values[setting.key] == "" || setting.written() != "" || isSecret && *p.target != "" {
+		userGaveIt := setting.written() != "" || isSecret && *p.target != ""
+		if values[setting.key] == "" || userGaveIt {
 			continue
 		}
 		if err := setting.value.Set(values[setting.key]); err != nil {

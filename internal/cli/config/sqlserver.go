@@ -26,7 +26,11 @@ func (s *Settings) sqlServerSettings() []setting {
 // SQLServerConnection joins SQL Server's own options to those of any source.
 func (s *Settings) SQLServerConnection() sqlserver.Config {
 	c := s.SQLServer
-	c.URL, c.Password, c.TimeZone, c.Timeout, c.Connections = s.Source.URL, s.Source.Password, s.Source.TimeZone, s.Source.Timeout, s.Source.Connections
+	c.URL = s.Source.URL
+	c.Password = s.Source.Password
+	c.TimeZone = s.Source.TimeZone
+	c.Timeout = s.Source.Timeout
+	c.Connections = s.Source.Connections
 	return c
 }
 

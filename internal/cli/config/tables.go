@@ -31,7 +31,8 @@ func (s *Settings) readTableSettings(mapping *yaml.Node) error {
 		if types != nil {
 			s.qlikFiles.Types[name.Value] = types
 		}
-		if names += len(types) + len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash); names > maxTableNames {
+		names += len(types) + len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash)
+		if names > maxTableNames {
 			return errorAt(name, "the tables list over %d columns in all; list fewer", maxTableNames)
 		}
 		s.Pipeline.TableSettings[name.Value] = table

@@ -31,7 +31,8 @@ func (v *scalar[T]) Type() string   { return v.kind }
 func (v *scalar[T]) String() string { return v.print(*v.target) }
 
 func (v *scalar[T]) Set(text string) error {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return errors.New("the value is empty; give one, or leave the setting out")
 	}
 	value, err := v.parse(text)
@@ -117,7 +118,8 @@ func size(target *int, least uint64) pflag.Value {
 		// 1,5MB and 1.000 mean different sizes in different countries.
 		_, notNumber := strconv.ParseFloat(text, 64)
 		ambiguous := strings.Contains(text, ",") || notNumber == nil && strings.Contains(text, ".")
-		if err != nil || ambiguous || n < least || n > math.MaxInt32 {
+		inRange := least <= n && n <= math.MaxInt32
+		if err != nil || ambiguous || !inRange {
 			return 0, unexpected(text, "a size under 2GiB, such as 500000, 512KiB or 4MiB")
 		}
 		return int(n), nil

@@ -47,7 +47,8 @@ func ParseURL(raw, password string, vendor Vendor) (Config, error) {
 		return malformed(fmt.Sprintf("is over the limit of %d KiB", maxURLBytes>>10))
 	}
 	parsed, err := url.Parse(strings.TrimSpace(raw))
-	if err != nil || parsed.Opaque != "" || strings.Contains(raw, "#") || strings.Contains(parsed.Path, "@") {
+	unreadable := err != nil || parsed.Opaque != "" || strings.Contains(raw, "#") || strings.Contains(parsed.Path, "@")
+	if unreadable {
 		return malformed("cannot be read (write special characters as %XX, or use --source-password)")
 	}
 	options, err := url.ParseQuery(parsed.RawQuery)

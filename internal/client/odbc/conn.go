@@ -85,7 +85,8 @@ func (c *conn) abandon(running <-chan error) <-chan struct{} {
 		close(freed)
 		return freed
 	}
-	if c.abandoned = true; c.calls != nil {
+	c.abandoned = true
+	if c.calls != nil {
 		close(c.calls)
 	}
 	go func() {
@@ -114,13 +115,15 @@ func (c *conn) allocate(kind, parentKind, parent uintptr) (handle uintptr, err e
 // connect gives each connection an environment, so that none shares a lock
 // with one that hangs.
 func (c *conn) connect(connection string) (err error) {
-	if c.env, err = c.allocate(handleEnv, handleEnv, 0); err != nil {
+	c.env, err = c.allocate(handleEnv, handleEnv, 0)
+	if err != nil {
 		return err
 	}
 	if err := c.check(c.api.setEnvAttr.call(c.env, attrVersion, version3, 0), handleEnv, c.env); err != nil {
 		return err
 	}
-	if c.handle, err = c.allocate(handleConn, handleEnv, c.env); err != nil {
+	c.handle, err = c.allocate(handleConn, handleEnv, c.env)
+	if err != nil {
 		return err
 	}
 	if timeout := c.connector.Timeout; timeout > 0 {

@@ -61,17 +61,21 @@ func (r *rows) open() error {
 		r.finish(io.EOF)
 		return nil
 	}
-	r.columns, r.fetched, r.length = make([]column, count), new(indicator), new(indicator)
+	r.columns = make([]column, count)
+	r.fetched = new(indicator)
+	r.length = new(indicator)
 	for i := range r.columns {
 		var err error
-		if r.columns[i], err = c.describe(i + 1); err != nil {
+		r.columns[i], err = c.describe(i + 1)
+		if err != nil {
 			return err
 		}
 	}
 	if c.buffer == nil {
 		c.buffer = make([]byte, batchBytes)
 	}
-	if r.batch, c.spare = c.spare, (batch{}); r.data == nil {
+	r.batch, c.spare = c.spare, batch{}
+	if r.data == nil {
 		r.data = []byte{}
 	}
 	if err := r.bind(); err != nil {
@@ -119,7 +123,9 @@ func (r *rows) finish(end error) {
 
 // fill replaces the batch. The rows before a failure are delivered first.
 func (r *rows) fill() error {
-	r.cells, r.data, r.next = r.cells[:0], r.data[:0], 0
+	r.cells = r.cells[:0]
+	r.data = r.data[:0]
+	r.next = 0
 	for len(r.cells) < batchRows*len(r.columns) && len(r.data) < batchBytes {
 		whole := len(r.cells)
 		if err := r.fetch(); err != nil {

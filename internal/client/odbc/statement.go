@@ -59,7 +59,8 @@ func (c *conn) start(ctx context.Context, query string, args []driver.NamedValue
 	}
 	parameters := make([]parameter, len(args))
 	for i, arg := range args {
-		if parameters[i], err = newParameter(arg.Value); err != nil {
+		parameters[i], err = newParameter(arg.Value)
+		if err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,9 @@ func openS3(ctx context.Context, address *url.URL) (objects, error) {
 		name: &address.Host, kmsKey: unlessEmpty(p.text("kmskeyid")),
 		encryption: types.ServerSideEncryption(p.choice("ssetype", "AES256", "aws:kms", "aws:kms:dsse")),
 	}
-	loading, addressing, role := awsLoading(p), s3Addressing(p), readAWSRole(p)
+	loading := awsLoading(p)
+	addressing := s3Addressing(p)
+	role := readAWSRole(p)
 	if err := errors.Join(p.check(), role.check()); err != nil {
 		return nil, err
 	}
@@ -46,7 +48,9 @@ func openS3(ctx context.Context, address *url.URL) (objects, error) {
 func awsLoading(p *parameters) func(*config.LoadOptions) error {
 	const supported, required = "when_supported", "when_required"
 	region, profile := p.text("region"), p.text("profile")
-	anonymous, dualStack, fips := p.flag("anonymous"), p.flag("dualstack"), p.flag("fips")
+	anonymous := p.flag("anonymous")
+	dualStack := p.flag("dualstack")
+	fips := p.flag("fips")
 	calculation, validation := p.choice("request_checksum_calculation", supported, required), p.choice("response_checksum_validation", supported, required)
 	var limiter retry.RateLimiter = ratelimit.None
 	if capacity := parameter(p, "rate_limiter_capacity", "a number", strconv.Atoi); capacity > 0 {
@@ -77,13 +81,17 @@ func awsLoading(p *parameters) func(*config.LoadOptions) error {
 }
 
 func s3Addressing(p *parameters) func(*s3.Options) {
-	endpoint, accelerate, plain := p.text("endpoint"), p.flag("accelerate"), p.flag("disable_https")
+	endpoint := p.text("endpoint")
+	accelerate := p.flag("accelerate")
+	plain := p.flag("disable_https")
 	pathStyle := slices.Contains([]bool{p.flag("use_path_style"), p.flag("s3ForcePathStyle"), p.flag("hostname_immutable")}, true)
 	return func(o *s3.Options) {
 		if endpoint != "" {
 			o.BaseEndpoint = &endpoint
 		}
-		o.UsePathStyle, o.UseAccelerate, o.EndpointOptions.DisableHTTPS = pathStyle, accelerate, plain
+		o.UsePathStyle = pathStyle
+		o.UseAccelerate = accelerate
+		o.EndpointOptions.DisableHTTPS = plain
 		// A part of an object never has a checksum.
 		o.DisableLogOutputChecksumValidationSkipped = true
 	}
@@ -120,6 +128,8 @@ func (r awsRole) provider(client *sts.Client) aws.CredentialsProvider {
 		})
 	}
 	return stscreds.NewAssumeRoleProvider(client, r.arn, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName, o.Duration, o.ExternalID = r.session, r.duration, unlessEmpty(r.externalID)
+		o.RoleSessionName = r.session
+		o.Duration = r.duration
+		o.ExternalID = unlessEmpty(r.externalID)
 	})
 }

@@ -47,14 +47,14 @@ type tableCopy interface {
 }
 
 // topicCopy is the last record of each key.
-type topicCopy struct{ *tableAudit }
+type topicCopy struct{ audit *tableAudit }
 
 func (c topicCopy) scan(ctx context.Context, into evidence) (topicOffsets, error) {
-	spans, err := c.wholeSpans(ctx)
+	spans, err := c.audit.wholeSpans(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return endsOf(spans), c.readEvents(ctx, spans, func(key []byte, _, after digest) error { return into.copyHas(key, after) })
+	return endsOf(spans), c.audit.readEvents(ctx, spans, func(key []byte, _, after digest) error { return into.copyHas(key, after) })
 }
 
 func (topicCopy) reach(context.Context, []kafka.Span) error { return nil }
@@ -69,10 +69,10 @@ func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.published.Guard(t.state, &t.record).CheckEnd(ctx, t.client); err != nil {
+	if err := t.auditor.published.Guard(t.state, &t.record).CheckEnd(ctx, t.auditor.client); err != nil {
 		return nil, err
 	}
-	if t.Lenient {
+	if t.auditor.Lenient {
 		return spans, nil
 	}
 	return spans, t.checkStarts(ctx, spans)
@@ -86,7 +86,7 @@ func (t *tableAudit) checkStarts(ctx context.Context, spans []kafka.Span) error 
 			continue
 		}
 		// A login that may not see the settings gets the refusal.
-		if configs, err := kafka.Configs(ctx, t.client, span.Topic); err == nil && kafka.OnlyCompacts(configs) {
+		if configs, err := kafka.Configs(ctx, t.auditor.client, span.Topic); err == nil && kafka.OnlyCompacts(configs) {
 			return nil
 		}
 		return fmt.Errorf("partition %d: %w", span.Partition, gone)
@@ -95,7 +95,7 @@ func (t *tableAudit) checkStarts(ctx context.Context, spans []kafka.Span) error 
 }
 
 func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
-	topics, err := kafka.Describe(ctx, t.client, t.record.Topic)
+	topics, err := kafka.Describe(ctx, t.auditor.client, t.record.Topic)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
 	} else if !topic.Exists {
 		return nil, incompletef("topic %s is gone; `ctcast snapshot` loads the table again", t.record.Topic)
 	}
-	return kafka.Spans(ctx, t.client, t.record.Topic)
+	return kafka.Spans(ctx, t.auditor.client, t.record.Topic)
 }
 
 // readEvents hands over the row before and after each record. Where a record
@@ -112,7 +112,9 @@ func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
 func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each func(key []byte, before, after digest) error) error {
 	return t.readMessages(ctx, spans, func(record *kgo.Record, m *schema.Message) error {
 		after := t.shape.digestImage(m.Columns, m.After)
-		if m.Op != source.Create && m.Before == nil || m.Op == source.Delete && m.Transaction.ID == "" {
+		lacksBefore := m.Op != source.Create && m.Before == nil
+		deletedOutsideLog := m.Op == source.Delete && m.Transaction.ID == ""
+		if lacksBefore || deletedOutsideLog {
 			return each(record.Key, after, after)
 		}
 		return each(record.Key, t.shape.digestImage(m.Columns, m.Before), after)
@@ -121,17 +123,19 @@ func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each fu
 
 // readMessages hands over the records that it has verified and decoded.
 func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(*kgo.Record, *schema.Message) error) error {
-	guard, previous := t.published.Guard(t.state, &t.record), map[int32]string{}
+	guard, previous := t.auditor.published.Guard(t.state, &t.record), map[int32]string{}
 	verify := func(record *kgo.Record) (m *schema.Message, err error) {
-		if previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition]); err != nil {
+		previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition])
+		if err != nil {
 			return nil, err
 		}
-		if m, err = t.records.Decode(ctx, record); err != nil {
+		m, err = t.records.Decode(ctx, record)
+		if err != nil {
 			return nil, err
 		}
 		return m, guard.CheckWriter(record, m)
 	}
-	return kafka.Read(ctx, t.Kafka, spans, func(record *kgo.Record) error {
+	return kafka.Read(ctx, t.auditor.Kafka, spans, func(record *kgo.Record) error {
 		switch m, err := verify(record); {
 		case err == nil:
 			return each(record, m)
@@ -145,15 +149,16 @@ func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each 
 
 // targetCopy is a table that replay fills.
 type targetCopy struct {
-	*tableAudit
+	audit *tableAudit
 	table *target.Table
 	// generated marks the columns that have been noted as the target's own.
 	generated []bool
 }
 
 func newTargetCopy(ctx context.Context, t *tableAudit) (_ tableCopy, err error) {
-	if t.placed == nil {
-		if t.placed, err = t.Naming.Place(ctx, t.Target, t.state.Tables); err != nil {
+	if t.auditor.placed == nil {
+		t.auditor.placed, err = t.auditor.Naming.Place(ctx, t.auditor.Target, t.state.Tables)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -161,12 +166,12 @@ func newTargetCopy(ctx context.Context, t *tableAudit) (_ tableCopy, err error) 
 	for i, column := range t.shape.columns {
 		columns[i] = target.ColumnOf(t.state.Pipeline.Source.Connector, column, target.Latest)
 	}
-	table := &target.Table{Name: t.placed[t.record.Topic], Mode: target.Latest, Columns: columns, Key: t.shape.key}
+	table := &target.Table{Name: t.auditor.placed[t.record.Topic], Mode: target.Latest, Columns: columns, Key: t.shape.key}
 	return targetCopy{t, table, make([]bool, len(columns))}, nil
 }
 
 func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {
-	stored, err := c.Target.Progress(ctx, []target.Name{c.table.Name})
+	stored, err := c.audit.auditor.Target.Progress(ctx, []target.Name{c.table.Name})
 	if err != nil {
 		return nil, err
 	}
@@ -174,8 +179,8 @@ func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {
 	switch {
 	case progress.Topic == "":
 		return nil, incompletef("nothing has been replayed into table %q of the target; run `ctcast replay`, or give audit the same target names", c.table.Name)
-	case progress.Topic != c.record.Topic || c.record.TopicID != "" && !kafka.SameID(progress.TopicID, c.record.TopicID):
-		return nil, incompletef("table %q of the target was not replayed from the present topic %s; run `ctcast replay --rebuild`", c.table.Name, c.record.Topic)
+	case progress.Topic != c.audit.record.Topic || c.audit.record.TopicID != "" && !kafka.SameID(progress.TopicID, c.audit.record.TopicID):
+		return nil, incompletef("table %q of the target was not replayed from the present topic %s; run `ctcast replay --rebuild`", c.table.Name, c.audit.record.Topic)
 	}
 	at := topicOffsets{}
 	for partition, offset := range progress.Offsets {
@@ -186,7 +191,7 @@ func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {
 
 func (c targetCopy) rowsTo(sink rowSink) func(source.Row) error {
 	return func(row source.Row) error {
-		key, d, err := c.shape.identify(row)
+		key, d, err := c.audit.shape.identify(row)
 		if err != nil {
 			return err
 		}
@@ -204,7 +209,7 @@ func (c targetCopy) rowsTo(sink rowSink) func(source.Row) error {
 func (c targetCopy) noteGenerated(column int) {
 	if !c.generated[column] {
 		c.generated[column] = true
-		c.result.Notes = append(c.result.Notes, fmt.Sprintf("the target fills column %q itself, so it was not compared", c.shape.columns[column].Name))
+		c.audit.result.Notes = append(c.audit.result.Notes, fmt.Sprintf("the target fills column %q itself, so it was not compared", c.audit.shape.columns[column].Name))
 	}
 }
 
@@ -213,7 +218,7 @@ func (c targetCopy) scan(ctx context.Context, into evidence) (topicOffsets, erro
 	if err != nil {
 		return nil, err
 	}
-	err = c.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
+	err = c.audit.auditor.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
 	if errors.Is(err, target.ErrShape) {
 		// The target's own remedy, a rebuild, would cost a history its versions.
 		err = fmt.Errorf("if the table was filled with --history, leave it as it is, as it cannot be audited; otherwise, %w", err)
@@ -223,14 +228,14 @@ func (c targetCopy) scan(ctx context.Context, into evidence) (topicOffsets, erro
 
 func (c targetCopy) reach(ctx context.Context, spans []kafka.Span) error {
 	errBehind, lastSeen := errors.New("behind"), ""
-	return c.await(ctx, "`ctcast replay` to bring the target up to date", func() (bool, string, error) {
+	return c.audit.await(ctx, "`ctcast replay` to bring the target up to date", func() (bool, string, error) {
 		at, err := c.offsets(ctx)
 		if err != nil || fmt.Sprint(at) == lastSeen {
 			return false, lastSeen, err
 		}
 		lastSeen = fmt.Sprint(at)
 		// What lies ahead of a target that lacks nothing may be only markers.
-		err = kafka.Read(ctx, c.Kafka, at.rest(spans), func(*kgo.Record) error { return errBehind })
+		err = kafka.Read(ctx, c.audit.auditor.Kafka, at.rest(spans), func(*kgo.Record) error { return errBehind })
 		if errors.Is(err, errBehind) {
 			return false, lastSeen, nil
 		}
@@ -244,13 +249,13 @@ func (c targetCopy) refresh(ctx context.Context, keys, into evidence, _ topicOff
 		return nil, err
 	}
 	return at, keys.keys.Drain(lookupKeys, func(some [][]byte) error {
-		rows := c.shape.keyRows(some)
+		rows := c.audit.shape.keyRows(some)
 		for i, row := range rows {
 			rows[i] = make(source.Row, len(c.table.Key))
 			for part, column := range c.table.Key {
 				rows[i][part] = row[column]
 			}
 		}
-		return c.Target.Lookup(ctx, c.table, rows, c.rowsTo(onlyFor(some, into.copyHas)))
+		return c.audit.auditor.Target.Lookup(ctx, c.table, rows, c.rowsTo(onlyFor(some, into.copyHas)))
 	})
 }

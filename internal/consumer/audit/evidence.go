@@ -21,7 +21,9 @@ type suspect struct {
 // witness takes note of an event.
 func (s *suspect) witness(before, after digest) {
 	if !s.changed {
-		s.changed, s.nearSource, s.nearCopy = true, before, before
+		s.changed = true
+		s.nearSource = before
+		s.nearCopy = before
 	}
 	for _, version := range []digest{before, after} {
 		if s.source.distance(version) < s.source.distance(s.nearSource) {

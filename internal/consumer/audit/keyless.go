@@ -62,7 +62,8 @@ func (t *tableAudit) compareKeyless(ctx context.Context) error {
 	if err := t.awaitPublished(ctx); err != nil {
 		return err
 	}
-	if spans, err = t.spans(ctx); err != nil {
+	spans, err = t.spans(ctx)
+	if err != nil {
 		return err
 	}
 	if err := t.readRows(ctx, from.rest(spans), rows.forget); err != nil {

@@ -54,7 +54,7 @@ func (t *tableAudit) checkName(ctx context.Context, captured []source.Table) (er
 	}
 	var id string
 	schema, name := t.record.FirstParts()
-	if finder, can := t.Source.(source.TableFinder); can {
+	if finder, can := t.auditor.Source.(source.TableFinder); can {
 		err = t.retry(ctx, func() (err error) {
 			id, err = finder.TableID(ctx, schema, name)
 			return err
@@ -98,7 +98,8 @@ func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {
 	for _, index := range capture.Keys {
 		lacks := func(part offsets.KeyColumn) bool { return !slices.Contains(index.Columns, part.Column) }
 		if index.Ordered && len(index.Columns) == len(record.Key) && !slices.ContainsFunc(record.Key, lacks) {
-			if o.index, o.paged = index.Columns, !index.Scattered; o.paged {
+			o.index, o.paged = index.Columns, !index.Scattered
+			if o.paged {
 				break
 			}
 		}
@@ -120,7 +121,7 @@ func (t *tableAudit) scanSource(ctx context.Context, sink rowSink) error {
 		return t.addSourceRows(ctx, chunk.Rows, sink)
 	}
 	query := t.rowQuery()
-	if history, keeps := t.Source.(source.History); keeps {
+	if history, keeps := t.auditor.Source.(source.History); keeps {
 		cursor := source.Cursor{Capture: query.Capture, After: t.state.PositionOf(&t.record), Memo: t.record.Memo}
 		if err := t.retry(ctx, func() error { return history.CheckHistory(ctx, cursor) }); err != nil {
 			return err
@@ -128,12 +129,12 @@ func (t *tableAudit) scanSource(ctx context.Context, sink rowSink) error {
 		return history.ScanPresent(ctx, query, take)
 	}
 	if !t.origin.paged {
-		return t.Source.ScanTable(ctx, query, take)
+		return t.auditor.Source.ScanTable(ctx, query, take)
 	}
 	for {
 		var chunk source.Chunk
 		err := t.retry(ctx, func() (err error) {
-			chunk, err = t.Source.ReadChunk(ctx, query)
+			chunk, err = t.auditor.Source.ReadChunk(ctx, query)
 			return err
 		})
 		if err != nil {
@@ -149,7 +150,7 @@ func (t *tableAudit) scanSource(ctx context.Context, sink rowSink) error {
 func (t *tableAudit) lookUpSource(ctx context.Context, keys [][]byte, into evidence) error {
 	var rows []source.Row
 	err := t.retry(ctx, func() (err error) {
-		rows, err = t.Source.FindRows(ctx, t.rowQuery(), t.shape.keyRows(keys))
+		rows, err = t.auditor.Source.FindRows(ctx, t.rowQuery(), t.shape.keyRows(keys))
 		return err
 	})
 	if err != nil {
@@ -205,7 +206,8 @@ func (t *tableAudit) digestRepublished(ctx context.Context, key []byte, row sour
 	event := codec.Event{Op: source.Read, After: row}
 	var headers codec.Headers
 	value, err := t.shape.encoder.AppendValue(nil, t.record.ValueSchemaID, &event)
-	if err = errors.Join(err, t.shape.encoder.SetHeaders(&headers, &event)); err != nil {
+	err = errors.Join(err, t.shape.encoder.SetHeaders(&headers, &event))
+	if err != nil {
 		return nil, incompletef("a row cannot be published: %w", err)
 	}
 	m, err := t.records.Decode(ctx, &kgo.Record{Key: key, Value: value, Headers: headers.List})
@@ -223,7 +225,7 @@ func (t *tableAudit) retry(ctx context.Context, read func() error) error {
 		return !errors.Is(err, source.ErrUnavailable) && !errors.Is(err, source.ErrBusy), "", nil
 	})
 	if errors.Is(waitErr, errIncomplete) {
-		return fmt.Errorf("still after %s: %w", t.LagTimeout, err)
+		return fmt.Errorf("still after %s: %w", t.auditor.LagTimeout, err)
 	}
 	return errors.Join(waitErr, err)
 }

@@ -90,7 +90,8 @@ func (r *Result) add(d Difference, most int) {
 	case Different:
 		r.Different++
 	}
-	if r.Differences = append(r.Differences, d); len(r.Differences) > 2*most {
+	r.Differences = append(r.Differences, d)
+	if len(r.Differences) > 2*most {
 		r.trim(most)
 	}
 }

@@ -63,7 +63,8 @@ func columnIndex(columns []source.Column, name string) int {
 
 // identify returns the key of a row as the topic has it, and the row's digest.
 func (s *shape) identify(row source.Row) (key []byte, d digest, err error) {
-	if key, err = s.encoder.AppendKey(nil, s.keyID, row); err != nil {
+	key, err = s.encoder.AppendKey(nil, s.keyID, row)
+	if err != nil {
 		return nil, nil, incompletef("a row's key is none that the topic can have: %w", err)
 	}
 	d = make(digest, 0, len(row)*hashBytes)

@@ -22,7 +22,7 @@ const (
 
 // tableAudit is the audit of one table.
 type tableAudit struct {
-	*auditor
+	auditor *auditor
 	state   *offsets.State
 	record  offsets.Table
 	records *codec.Reader
@@ -58,7 +58,7 @@ func (t *tableAudit) run(ctx context.Context) error {
 	if err == nil {
 		err = t.confirm(ctx)
 	}
-	t.result.trim(t.MaxKeys)
+	t.result.trim(t.auditor.MaxKeys)
 	for i, d := range t.result.Differences {
 		t.result.Differences[i].Key = t.shape.describeKey(d.encodedKey)
 	}
@@ -68,7 +68,7 @@ func (t *tableAudit) run(ctx context.Context) error {
 	switch {
 	case t.result.Count() > 0:
 		t.result.Status = Differs
-	case len(t.record.Hashed) > 0 && t.HashKey == "":
+	case len(t.record.Hashed) > 0 && t.auditor.HashKey == "":
 		return incompletef("its other columns are equal, but the hashed ones need --hash-key")
 	default:
 		t.result.Status = Equal
@@ -90,14 +90,14 @@ func (t *tableAudit) confirm(ctx context.Context) error {
 // checkRowsVisible fails if the login cannot see every row. A load by that login
 // lacks the same rows, so the two would agree.
 func (t *tableAudit) checkRowsVisible(ctx context.Context) error {
-	return t.retry(ctx, func() error { return t.Source.CheckRowsVisible(ctx, &t.origin.capture) })
+	return t.retry(ctx, func() error { return t.auditor.Source.CheckRowsVisible(ctx, &t.origin.capture) })
 }
 
 func (t *tableAudit) skipReason() string {
 	switch record := &t.record; {
 	case record.Deselected:
 		return "the pipeline's --tables no longer selects it"
-	case record.ValueSchemaID != 0 && len(record.Key) == 0 && !t.Lenient:
+	case record.ValueSchemaID != 0 && len(record.Key) == 0 && !t.auditor.Lenient:
 		return "it has no key, so its topic is a log in which no event can be tied to a row, and neither comparing nor repairing is possible; " +
 			"to change that, give it a unique index, a new `topic` and that `key` under table-settings, and run `ctcast offsets reset`"
 	default:
@@ -110,24 +110,26 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 		return incompletef("nothing of it has been published, as it is %s; `ctcast offsets show` says why", t.record.Status())
 	}
 	var err error
-	if t.records, err = statelog.RecordReader(t.decoder, t.Kafka, t.Pipeline, &t.record); err != nil {
+	t.records, err = statelog.RecordReader(t.auditor.decoder, t.auditor.Kafka, t.auditor.Pipeline, &t.record)
+	if err != nil {
 		return incompletef("%w", err)
 	}
 	if err := t.records.CheckExact(); err != nil {
-		if !t.Lenient {
+		if !t.auditor.Lenient {
 			return incompletef("%w", err)
 		}
 		t.lossy = true
 	}
 	var tables []source.Table
 	err = t.retry(ctx, func() (err error) {
-		tables, err = t.Source.Tables(ctx)
+		tables, err = t.auditor.Source.Tables(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if t.origin, err = findOrigin(tables, &t.record); err != nil {
+	t.origin, err = findOrigin(tables, &t.record)
+	if err != nil {
 		return err
 	}
 	if err := t.checkName(ctx, tables); err != nil {
@@ -136,15 +138,17 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if err := t.checkRowsVisible(ctx); err != nil {
 		return err
 	}
-	if t.shape, err = newShape(ctx, t.records, &t.record, pseudonym.Columns(t.origin.capture.Columns, t.record.Hashed)); err != nil {
+	t.shape, err = newShape(ctx, t.records, &t.record, pseudonym.Columns(t.origin.capture.Columns, t.record.Hashed))
+	if err != nil {
 		return err
 	}
 	if err := t.prepareHashes(); err != nil {
 		return err
 	}
-	t.copy, t.shape.hasher.replacesNUL = topicCopy{t}, t.ReplaceInvalidText
-	if t.Target != nil {
-		if t.copy, err = newTargetCopy(ctx, t); err != nil {
+	t.copy, t.shape.hasher.replacesNUL = topicCopy{t}, t.auditor.ReplaceInvalidText
+	if t.auditor.Target != nil {
+		t.copy, err = newTargetCopy(ctx, t)
+		if err != nil {
 			return err
 		}
 	}
@@ -160,21 +164,21 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 func (t *tableAudit) prepareHashes() error {
 	switch hashed, columns := t.record.Hashed, t.origin.capture.Columns; {
 	case len(hashed) == 0:
-	case t.HashKey == "":
+	case t.auditor.HashKey == "":
 		t.result.Notes = append(t.result.Notes, fmt.Sprintf("columns %q are hashed, and were not compared for lack of --hash-key", hashed))
 		for _, name := range hashed {
 			t.origin.ignored = append(t.origin.ignored, columnIndex(columns, name))
 		}
-	case pseudonym.KeyID(t.HashKey) != t.record.HashKeyID:
+	case pseudonym.KeyID(t.auditor.HashKey) != t.record.HashKeyID:
 		return incompletef("--hash-key is not the one with which columns %q were hashed; give the pipeline's, or none", hashed)
 	default:
-		t.origin.hasher = pseudonym.New(t.HashKey, columns, hashed)
+		t.origin.hasher = pseudonym.New(t.auditor.HashKey, columns, hashed)
 	}
 	return nil
 }
 
 func (t *tableAudit) compare(ctx context.Context) error {
-	t.Logger.Info("comparing", "table", t.record.Name)
+	t.auditor.Logger.Info("comparing", "table", t.record.Name)
 	if len(t.record.Key) == 0 {
 		return t.compareKeyless(ctx)
 	}
@@ -201,10 +205,11 @@ func (t *tableAudit) compare(ctx context.Context) error {
 func (t *tableAudit) recheck(ctx context.Context, seen evidence, from topicOffsets, round int) (int64, error) {
 	suspects, count, err := seen.suspects()
 	defer suspects.close()
-	if seen.close(); err != nil || count == 0 {
+	seen.close()
+	if err != nil || count == 0 {
 		return 0, err
 	}
-	t.Logger.Info("rechecking keys after a fence", "table", t.record.Name, "keys", count)
+	t.auditor.Logger.Info("rechecking keys after a fence", "table", t.record.Name, "keys", count)
 	end, err := t.witness(ctx, suspects, from)
 	if errors.Is(err, errIncomplete) {
 		return count, errors.Join(err, suspects.each(func(key []byte, s suspect) error { return t.convict(key, s.source, s.copy) }))
@@ -225,7 +230,8 @@ func (t *tableAudit) recheck(ctx context.Context, seen evidence, from topicOffse
 			return t.convict(key, want, got)
 		}
 	})
-	if suspects.close(); err != nil || lastRound {
+	suspects.close()
+	if err != nil || lastRound {
 		return count, err
 	}
 	return count, t.readAgain(ctx, doubtful, end, round+1)
@@ -270,8 +276,8 @@ func (t *tableAudit) convict(key []byte, want, got digest) error {
 	if d.Kind == Extra && t.dropsDeletes() {
 		return nil
 	}
-	t.result.add(d, t.MaxKeys)
-	if t.Repair == nil {
+	t.result.add(d, t.auditor.MaxKeys)
+	if t.auditor.Repair == nil {
 		return nil
 	}
 	return noRoom(t.wrong.Set(key, true))
@@ -284,7 +290,7 @@ func (t *tableAudit) dropsDeletes() bool {
 // repair keeps a failure in the result, whose differences stand regardless.
 func (t *tableAudit) repair(ctx context.Context) error {
 	err := t.wrong.Drain(offsets.MaxRepairKeys, func(keys [][]byte) error {
-		done, err := t.Repair(ctx, t.record.Topic, keys)
+		done, err := t.auditor.Repair(ctx, t.record.Topic, keys)
 		switch ours := int64(len(t.shape.keyRows(keys))); {
 		case err != nil:
 		case done:
@@ -296,7 +302,8 @@ func (t *tableAudit) repair(ctx context.Context) error {
 	})
 	// The pipeline puts off keys that are locked, as a load.
 	if err == nil && t.result.Repaired > 0 {
-		if err = t.awaitLoad(ctx); err != nil {
+		err = t.awaitLoad(ctx)
+		if err != nil {
 			t.result.Repaired, t.result.Queued = 0, t.result.Queued+t.result.Repaired
 		}
 	}

@@ -27,8 +27,8 @@ func (t *tableAudit) await(ctx context.Context, what string, look func() (done b
 		if progress != seen {
 			seen, moved = progress, time.Now()
 		}
-		if time.Since(moved) > t.LagTimeout {
-			return incompletef("waited %s for %s, without progress; check that it is running, or raise --lag-timeout", t.LagTimeout, what)
+		if time.Since(moved) > t.auditor.LagTimeout {
+			return incompletef("waited %s for %s, without progress; check that it is running, or raise --lag-timeout", t.auditor.LagTimeout, what)
 		}
 		pause := min(50*time.Millisecond+time.Since(began)/10, 2*time.Second)
 		if err := backoff.Sleep(ctx, pause); err != nil {
@@ -39,12 +39,12 @@ func (t *tableAudit) await(ctx context.Context, what string, look func() (done b
 
 // mention logs a wait unless it is soon over.
 func (t *tableAudit) mention(what string) (over func() bool) {
-	return time.AfterFunc(patience, func() { t.Logger.Info("waiting for "+what, "table", t.result.Table) }).Stop
+	return time.AfterFunc(patience, func() { t.auditor.Logger.Info("waiting for "+what, "table", t.result.Table) }).Stop
 }
 
 // readState brings the pipeline's state and the table's record up to date.
 func (t *tableAudit) readState(ctx context.Context) error {
-	state, err := t.published.Read(ctx)
+	state, err := t.auditor.published.Read(ctx)
 	if err != nil {
 		return err
 	}
@@ -99,20 +99,20 @@ func (t *tableAudit) awaitPublished(ctx context.Context) error {
 func (t *tableAudit) fence(ctx context.Context) (at source.Position, err error) {
 	defer t.mention("capture to pass the present; on an idle database this can take five minutes, " +
 		"and `ctcast check` names any right that would shorten it")()
-	limited, cancel := context.WithTimeout(ctx, t.FenceTimeout)
+	limited, cancel := context.WithTimeout(ctx, t.auditor.FenceTimeout)
 	defer cancel()
 	err = t.retry(limited, func() (err error) {
 		at, err = t.askFence(limited)
 		return err
 	})
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		return at, incompletef("the capture job has not passed the present in %s; check that it is running, or raise --catch-up-timeout", t.FenceTimeout)
+		return at, incompletef("the capture job has not passed the present in %s; check that it is running, or raise --catch-up-timeout", t.auditor.FenceTimeout)
 	}
 	return at, err
 }
 
 func (t *tableAudit) askFence(ctx context.Context) (source.Position, error) {
-	switch src := t.Source.(type) {
+	switch src := t.auditor.Source.(type) {
 	case source.Log:
 		return src.Fence(ctx)
 	case source.Sequences:
@@ -122,13 +122,13 @@ func (t *tableAudit) askFence(ctx context.Context) (source.Position, error) {
 		}
 		return heads[0].End, heads[0].Fault
 	}
-	return source.Position{}, fmt.Errorf("%T is neither a source.Log nor source.Sequences", t.Source)
+	return source.Position{}, fmt.Errorf("%T is neither a source.Log nor source.Sequences", t.auditor.Source)
 }
 
 // idleBetween asks the source whether the table has no change in a stretch of
 // the log, in which case the pipeline need not even be running.
 func (t *tableAudit) idleBetween(ctx context.Context, from, to source.Position) (bool, error) {
-	log, shared := t.Source.(source.Log)
+	log, shared := t.auditor.Source.(source.Log)
 	for from.Before(to) {
 		if !shared {
 			return false, nil // the fence is a change of this very table
@@ -140,8 +140,12 @@ func (t *tableAudit) idleBetween(ctx context.Context, from, to source.Position) 
 		if source.Retriable(err) {
 			return false, nil
 		}
-		if err != nil || len(window.Changed) == 0 || window.Changed[0] || window.Faults[0] != nil {
+		if err != nil {
 			return false, err
+		}
+		idle := len(window.Changed) > 0 && !window.Changed[0] && window.Faults[0] == nil
+		if !idle {
+			return false, nil
 		}
 		from = window.End
 	}

@@ -164,7 +164,8 @@ func (l *Layout) readUpdate(change *source.Change, flags Mask) {
 			// before image, nothing says that a NULL was set.
 			unexplained := masked && paired || !masked && !paired
 			nulls := before.State == source.Null && after.State == source.Null
-			if nulls && unexplained && !l.WholeRows && len(l.Key) > 0 {
+			mayOmit := !l.WholeRows && len(l.Key) > 0
+			if nulls && unexplained && mayOmit {
 				after.State = source.Unavailable
 			}
 		case sqlreader.ShareValue(before, after), l.WholeRows:
@@ -182,7 +183,8 @@ func (l *Layout) explains(flags Mask, change *source.Change) bool {
 	}
 	for i := range change.Before {
 		before, after := &change.Before[i], &change.After[i]
-		if before.State == source.Present && after.State == source.Present && !flags.Has(l.Columns[i]) && !sqlreader.Equal(*before, *after) {
+		bothPresent := before.State == source.Present && after.State == source.Present
+		if bothPresent && !flags.Has(l.Columns[i]) && !sqlreader.Equal(*before, *after) {
 			return false
 		}
 	}

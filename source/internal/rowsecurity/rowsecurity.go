@@ -50,7 +50,9 @@ func (t Table) Policy() (Policy, error) {
 	case err != nil:
 		return Unknown, err
 	}
-	filters, seesDefinitions, denials := row[0], row[1] == 1, row[2]
+	filters := row[0]
+	seesDefinitions := row[1] == 1
+	denials := row[2]
 	switch {
 	case filters > 0:
 		return Filtered, nil
@@ -114,7 +116,8 @@ func (t Table) CompareCounts(policy Policy) (exact bool, err error) {
 	last := counts[len(counts)-1]
 	written := slices.ContainsFunc(counts, func(c count) bool { return c != last || !c.steady() })
 	plainlyHidden := lacksRows(counts)
-	if policy == Filtered && written && !plainlyHidden && last.most <= mostRowsLocked {
+	undecided := policy == Filtered && written && !plainlyHidden
+	if undecided && last.most <= mostRowsLocked {
 		last, err = t.countLocked()
 		if err != nil || last.agrees() {
 			return err == nil, err
@@ -154,7 +157,9 @@ func (t Table) count() (count, error) {
 		}
 		numbers = append(numbers, row[0])
 	}
-	before, visible, after := numbers[0], numbers[1], numbers[2]
+	before := numbers[0]
+	visible := numbers[1]
+	after := numbers[2]
 	return count{visible: visible, least: min(before, after), most: max(before, after)}, nil
 }
 

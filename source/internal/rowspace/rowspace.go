@@ -55,7 +55,8 @@ type Space struct {
 // NewRow returns a row of NULLs.
 func (s *Space) NewRow(width int) source.Row {
 	const fewRows = 8
-	if s.rows++; s.rows <= fewRows || width > slabValues/4 {
+	s.rows++
+	if s.rows <= fewRows || width > slabValues/4 {
 		return make(source.Row, width)
 	}
 	switch {

@@ -134,7 +134,9 @@ func (t *trail) add(change *source.Change, place int) {
 	if change.After != nil {
 		t.versions = append(t.versions, change.After)
 	}
-	t.places, t.keyed, t.at = append(t.places, place), change.After, change.Position
+	t.places = append(t.places, place)
+	t.keyed = change.After
+	t.at = change.Position
 }
 
 // learn gives a later image's values to the newest versions that lack them.

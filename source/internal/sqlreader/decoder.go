@@ -46,7 +46,8 @@ func (d *Decoder) Row(columns []source.Column, cells []Cell) (source.Row, error)
 	row := d.NewRow(len(columns))
 	for i := range columns {
 		var err error
-		if row[i], err = d.Value(&columns[i], cells[i]); err != nil {
+		row[i], err = d.Value(&columns[i], cells[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +62,8 @@ func (d *Decoder) Value(column *source.Column, cell Cell) (value source.Value, e
 	var ok bool
 	switch column.Kind {
 	case source.Bool:
-		if value.Int, ok = cell.integer(); !ok {
+		value.Int, ok = cell.integer()
+		if !ok {
 			truth, err := strconv.ParseBool(cell.Text())
 			value.Int, ok = Cell{truth}.Int(), err == nil
 		}
@@ -106,7 +108,8 @@ func (c Cell) floatBits(kind source.Kind) (int64, bool) {
 	number, ok := c.value.(float64)
 	if !ok {
 		var err error
-		if number, err = strconv.ParseFloat(c.Text(), 64); err != nil {
+		number, err = strconv.ParseFloat(c.Text(), 64)
+		if err != nil {
 			return 0, false
 		}
 	}
@@ -138,7 +141,8 @@ func appendDecimal(dst, text []byte, precision, scale int) ([]byte, bool) {
 	if negative && len(whole)+len(fraction) > 0 {
 		dst = append(dst, '-')
 	}
-	if dst = append(dst, whole...); len(whole) == 0 {
+	dst = append(dst, whole...)
+	if len(whole) == 0 {
 		dst = append(dst, '0')
 	}
 	if scale > 0 {

@@ -72,12 +72,13 @@ func (s *session) explain(ctx context.Context, err error) error {
 		}
 		return false
 	}
+	linkLost := state == "" || isODBC && driven.Broken
 	switch {
 	case isODBC && (state == "" || begins("IM")):
 		return err
 	case begins("28", "3D"):
 		return fmt.Errorf("%s refused the login: %w; check the user, the password and the database's name", name, err)
-	case state == "" || isODBC && driven.Broken || begins("08", "53", "57P", "58", "40003", "HYT01"):
+	case linkLost || begins("08", "53", "57P", "58", "40003", "HYT01"):
 		return source.Errorf(source.ErrUnavailable, "%s cannot be reached: %w", name, err)
 	case begins("40", "55P03", "57", "HYT00", "HY008", odbc.StateOverflow):
 		return source.Errorf(source.ErrBusy, "%s: %w", name, err)

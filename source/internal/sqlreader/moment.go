@@ -120,7 +120,8 @@ func (m *momentText) clock() (seconds int64, nanos int32) {
 }
 
 func (m *momentText) offset() int16 {
-	if m.skip(" "); m.skip("Z") {
+	m.skip(" ")
+	if m.skip("Z") {
 		return 0
 	}
 	sign := -1

@@ -80,7 +80,9 @@ func (m *Moves) Follow(changes []source.Change) (taken, doubtful []int) {
 				doubtful = append(doubtful, i)
 			}
 		}
-		if leaves && change.Op == source.Update || m.afterDelete && change.Op == source.Create {
+		movedByUpdate := leaves && change.Op == source.Update
+		movedByInsert := m.afterDelete && change.Op == source.Create
+		if movedByUpdate || movedByInsert {
 			m.add(change.After)
 		}
 		m.afterDelete = leaves && change.Op == source.Delete
@@ -116,7 +118,8 @@ func (m *Moves) add(row source.Row) {
 	for i := range row {
 		row[i].Bytes = bytes.Clone(row[i].Bytes)
 	}
-	if m.remove(row); m.arrived == nil {
+	m.remove(row)
+	if m.arrived == nil {
 		m.arrived = map[string]source.Row{}
 	}
 	m.arrived[KeyText(m.key, row)], m.bytes = row, m.bytes+sizeOf(row)

@@ -34,7 +34,9 @@ func newOrder(dialect *Dialect, query source.RowQuery) (*order, error) {
 			return nil, source.Errorf(source.ErrUnreadable, "rows cannot be found by column %q; choose another key", name)
 		}
 		// The table's alias keeps ORDER BY from meaning a cast in the select list.
-		o.columns, o.names, o.at = append(o.columns, query.Capture.Columns[i]), append(o.names, alias+"."+dialect.Quote(name)), append(o.at, i)
+		o.columns = append(o.columns, query.Capture.Columns[i])
+		o.names = append(o.names, alias+"."+dialect.Quote(name))
+		o.at = append(o.at, i)
 	}
 	return o, nil
 }

@@ -50,7 +50,8 @@ type tableRead struct {
 
 func (r Rows) begin(query source.RowQuery) (read *tableRead, err error) {
 	read = &tableRead{db: r.db, query: query}
-	if read.Table, err = r.locate(query.Capture); err != nil {
+	read.Table, err = r.locate(query.Capture)
+	if err != nil {
 		return nil, err
 	}
 	for i, column := range query.Capture.Columns {
@@ -103,7 +104,8 @@ func (t *tableRead) row(record Record) (row source.Row, err error) {
 	columns := t.query.Capture.Columns
 	row = t.NewRow(len(columns))
 	for i, at := range t.selected {
-		if row[at], err = t.Value(&columns[at], record[i]); err != nil {
+		row[at], err = t.Value(&columns[at], record[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -135,14 +137,16 @@ func (t *tableRead) readChunk(ctx context.Context) (chunk source.Chunk, err erro
 	for i := 0; i < len(seeks) && !full; i++ {
 		statement := t.db.Limit(t.body()+seeks[i].where+" ORDER BY "+t.order.String(), 0, rows-chunk.Visited)
 		err := t.db.Query(ctx, statement, seeks[i].params, func(record Record) (err error) {
-			if last, err = t.row(record); err != nil {
+			last, err = t.row(record)
+			if err != nil {
 				return err
 			}
 			if len(t.query.Filled) == 0 || slices.ContainsFunc(filled, func(at int) bool { return !isNull(last[at]) }) {
 				chunk.Rows = append(chunk.Rows, last)
 			}
 			chunk.Visited++
-			if full = chunk.Visited == rows || t.Bytes >= t.query.Limit.Bytes; full {
+			full = chunk.Visited == rows || t.Bytes >= t.query.Limit.Bytes
+			if full {
 				return ErrEnough
 			}
 			return nil
@@ -152,7 +156,8 @@ func (t *tableRead) readChunk(ctx context.Context) (chunk source.Chunk, err erro
 		}
 	}
 	t.db.Observe(t.Name, chunk.Visited, t.Bytes)
-	if chunk.Bytes, chunk.Done = t.Bytes, !full; full {
+	chunk.Bytes, chunk.Done = t.Bytes, !full
+	if full {
 		chunk.Next, err = t.order.cursorAt(last)
 		chunk.Done = chunk.Next == t.query.Range.Until
 	}
@@ -249,7 +254,8 @@ func (r Rows) ScanTable(ctx context.Context, query source.RowQuery, each func(so
 	}
 	err = t.db.Query(ctx, "SELECT "+t.body(), nil, func(record Record) error {
 		row, err := t.row(record)
-		if rows = append(rows, row); err == nil && (len(rows) >= query.Limit.Rows || t.Bytes >= query.Limit.Bytes) {
+		rows = append(rows, row)
+		if err == nil && (len(rows) >= query.Limit.Rows || t.Bytes >= query.Limit.Bytes) {
 			err = handOver(false)
 		}
 		return err

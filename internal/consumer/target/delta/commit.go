@@ -72,7 +72,8 @@ func (r *revision) checkAddedExist(ctx context.Context) error {
 }
 
 func (r *revision) checkStillValid(ctx context.Context) (err error) {
-	if r.from, err = r.table.checkUnmoved(ctx, r.from); err != nil {
+	r.from, err = r.table.checkUnmoved(ctx, r.from)
+	if err != nil {
 		return err
 	}
 	if err := r.checkUnaltered(); err != nil {

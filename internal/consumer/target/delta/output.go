@@ -58,7 +58,8 @@ func (o *output) start(ctx context.Context) error {
 		return err
 	}
 	o.name = "part-" + id.String() + ".snappy.parquet"
-	if o.draft, err = o.table.store.Create(ctx, path.Join(o.table.folder, o.name)); err != nil {
+	o.draft, err = o.table.store.Create(ctx, path.Join(o.table.folder, o.name))
+	if err != nil {
 		return err
 	}
 	o.writer, o.span = datafile.NewWriter(o.draft, o.shape.columns, o.shape.bounded()), datafile.KeyRange{}

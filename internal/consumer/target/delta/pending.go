@@ -86,7 +86,8 @@ func (p *pending) encode(table *target.Table, places []int, change *target.Chang
 		case change.Row[i].State == source.Unavailable:
 			row.inherited = append(row.inherited, place)
 		default:
-			if row.values[place], err = p.shape.columns[place].Type.Encode(table.Columns[i], change.Row[i]); err != nil {
+			row.values[place], err = p.shape.columns[place].Type.Encode(table.Columns[i], change.Row[i])
+			if err != nil {
 				return row, change.Refuse(table.Columns[i].Name,
 					fmt.Errorf("%w; replay with --rebuild or into a new folder, where the column gets the source's present type, "+
 						"and if that stops here too, run `ctcast snapshot` first", err))

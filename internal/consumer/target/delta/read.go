@@ -151,7 +151,8 @@ func (v *view) deliver(stored datafile.Row, each func(source.Row) error) (err er
 		if place < 0 {
 			continue
 		}
-		if row[i], err = v.shape.columns[place].Type.Decode(v.wanted.Columns[i], stored[place]); err != nil {
+		row[i], err = v.shape.columns[place].Type.Decode(v.wanted.Columns[i], stored[place])
+		if err != nil {
 			return unreadable(fmt.Errorf("column %q: %w; replay with --rebuild", v.wanted.Columns[i].Name, err))
 		}
 	}

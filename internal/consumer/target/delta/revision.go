@@ -77,7 +77,10 @@ func (r *revision) clear(ctx context.Context) {
 		r.remove(ctx, file)
 	}
 	r.shape.forget()
-	r.exhaustive, r.cleared, r.pending, r.incoming = true, true, nil, nil
+	r.exhaustive = true
+	r.cleared = true
+	r.pending = nil
+	r.incoming = nil
 }
 
 func (r *revision) apply(ctx context.Context, incoming *target.Table, changes []target.Change) error {
@@ -110,7 +113,9 @@ func (r *revision) fit(ctx context.Context, incoming *target.Table) error {
 			}
 		}
 	}
-	r.shape, r.incoming, r.places = next, incoming, places
+	r.shape = next
+	r.incoming = incoming
+	r.places = places
 	return nil
 }
 

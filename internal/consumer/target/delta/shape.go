@@ -49,7 +49,8 @@ func storedShape(log *txlog.Log) (*shape, error) {
 	s := &shape{fields: fields, columns: make([]datafile.Column, len(fields)), properties: map[string]string{}}
 	maps.Copy(s.properties, log.Metadata.Properties)
 	for i := range fields {
-		if s.columns[i], err = fields[i].column(); err != nil {
+		s.columns[i], err = fields[i].column()
+		if err != nil {
 			return nil, misshapen(err)
 		}
 	}
@@ -59,7 +60,9 @@ func storedShape(log *txlog.Log) (*shape, error) {
 
 func (s *shape) clone() *shape {
 	clone := *s
-	clone.fields, clone.columns, clone.properties = slices.Clone(s.fields), slices.Clone(s.columns), maps.Clone(s.properties)
+	clone.fields = slices.Clone(s.fields)
+	clone.columns = slices.Clone(s.columns)
+	clone.properties = maps.Clone(s.properties)
 	for i := range clone.fields {
 		clone.fields[i].Metadata = maps.Clone(s.fields[i].Metadata)
 	}

@@ -101,7 +101,8 @@ func unreadable(err error) error {
 func (t *table) keyRange(file txlog.Add) (datafile.KeyRange, bool) {
 	least, minErr := hex.DecodeString(file.Tags[minKeyTag])
 	greatest, maxErr := hex.DecodeString(file.Tags[maxKeyTag])
-	if minErr == nil && maxErr == nil && len(least) > 0 && len(greatest) > 0 {
+	tagged := minErr == nil && maxErr == nil && len(least) > 0 && len(greatest) > 0
+	if tagged {
 		return datafile.KeyRange{Min: string(least), Max: string(greatest)}, true
 	}
 	keys, known := t.learned[file.Path]

@@ -79,7 +79,8 @@ func (l *lake) Progress(ctx context.Context, names []target.Name) ([]target.Prog
 		if err != nil {
 			return nil, err
 		}
-		if progress[i], err = t.progress(ctx); err != nil {
+		progress[i], err = t.progress(ctx)
+		if err != nil {
 			return nil, t.fault(err)
 		}
 		progress[i].Altered = t.fault(progress[i].Altered)
@@ -103,7 +104,8 @@ func (l *lake) Begin(ctx context.Context, from map[target.Name]target.Progress) 
 		if err := t.checkVacant(ctx); err != nil {
 			return nil, t.fault(err)
 		}
-		if b.revisions[name], err = t.revise(ctx, progress); err != nil {
+		b.revisions[name], err = t.revise(ctx, progress)
+		if err != nil {
 			return nil, t.fault(err)
 		}
 	}

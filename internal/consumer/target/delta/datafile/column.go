@@ -134,7 +134,9 @@ func (t Type) Widened(other Type) Type {
 	whole, otherWhole := t.wholeDigits(), other.wholeDigits()
 	switch {
 	case whole < 0 || otherWhole < 0:
-		if t.Name == Float && other.Name == Double || 0 < t.timeRank() && t.timeRank() < other.timeRank() {
+		widerFloat := t.Name == Float && other.Name == Double
+		widerTime := 0 < t.timeRank() && t.timeRank() < other.timeRank()
+		if widerFloat || widerTime {
 			return other
 		}
 	case t.kind != source.Decimal && other.kind != source.Decimal:

@@ -39,7 +39,8 @@ func appendKeyPart(dst []byte, v parquet.Value) []byte {
 		return append(append(dst, v.ByteArray()[0]^0x80), v.ByteArray()[1:]...)
 	}
 	for _, b := range v.ByteArray() {
-		if dst = append(dst, b); b == 0 {
+		dst = append(dst, b)
+		if b == 0 {
 			dst = append(dst, 0xff)
 		}
 	}

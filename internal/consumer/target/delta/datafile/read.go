@@ -32,7 +32,8 @@ func Open(from io.ReaderAt, size int64) (File, error) {
 func (f File) Scan(columns []Column, each func(Row) error) (err error) {
 	cursors := make([]*cursor, len(columns))
 	for i, column := range columns {
-		if cursors[i], err = f.cursor(column); err != nil {
+		cursors[i], err = f.cursor(column)
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, cursors[i].close()) }()
@@ -40,7 +41,8 @@ func (f File) Scan(columns []Column, each func(Row) error) (err error) {
 	row := make(Row, len(columns))
 	for range f.content.NumRows() {
 		for i, c := range cursors {
-			if row[i], err = c.next(); err != nil {
+			row[i], err = c.next()
+			if err != nil {
 				return fmt.Errorf("column %q: %w", columns[i].Name, err)
 			}
 		}
@@ -109,7 +111,8 @@ func (c *cursor) next() (parquet.Value, error) {
 func (c *cursor) fill() (err error) {
 	if c.values == nil {
 		parquet.Release(c.page)
-		if c.page, err = c.pages.ReadPage(); err != nil {
+		c.page, err = c.pages.ReadPage()
+		if err != nil {
 			return err
 		}
 		c.values = c.page.Values()

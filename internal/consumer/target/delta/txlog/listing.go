@@ -60,7 +60,10 @@ func (found listing) newestCheckpoint(limit int64) (version int64, names []strin
 		}
 		if match[1] == "" {
 			version, names = c.version, []string{file.Name}
-		} else if seen[c] = append(seen[c], file.Name); len(seen[c]) == c.parts {
+			continue
+		}
+		seen[c] = append(seen[c], file.Name)
+		if len(seen[c]) == c.parts {
 			version, names = c.version, seen[c]
 		}
 	}

@@ -131,10 +131,12 @@ func (l *Log) readOn(ctx context.Context) error {
 }
 
 func (l *Log) readEntry(ctx context.Context, name string) (entry []byte, actions []Action, err error) {
-	if entry, err = l.store.Read(ctx, name); err != nil {
+	entry, err = l.store.Read(ctx, name)
+	if err != nil {
 		return nil, nil, err
 	}
-	if actions, err = parseCommit(entry); err != nil {
+	actions, err = parseCommit(entry)
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s is damaged; restore it, or replay into a new folder: %w", name, err)
 	}
 	return entry, actions, nil
@@ -209,7 +211,9 @@ func (l *Log) apply(action Action) {
 // Commit writes the version after l.Version. After any error but ErrConflict
 // the commit may yet have happened, which a later Refresh shows.
 func (l *Log) Commit(ctx context.Context, info CommitInfo, actions []Action) error {
-	info.Timestamp, info.Engine, info.ID = time.Now().UnixMilli(), "ctcast", uuid.NewString()
+	info.Timestamp = time.Now().UnixMilli()
+	info.Engine = "ctcast"
+	info.ID = uuid.NewString()
 	if info.Parameters == nil {
 		info.Parameters = map[string]string{}
 	}

@@ -16,7 +16,8 @@ func recordOf(columns [][]string, row parquet.Row) record {
 		}
 		name := path[0] + "." + path[1]
 		leaf := path[len(path)-1]
-		if leaf == "key" || leaf == "value" || leaf == "provider" || path[1] == "deletionVector" {
+		namedByLeaf := leaf == "key" || leaf == "value" || leaf == "provider" || path[1] == "deletionVector"
+		if namedByLeaf {
 			name += "." + leaf
 		}
 		r[name] = append(r[name], value)

@@ -130,7 +130,8 @@ func (l *Log) trim(ctx context.Context, now time.Time) error {
 func (l *Log) horizon(now time.Time, property string, retention time.Duration) (time.Time, error) {
 	if text, set := l.Metadata.Properties[property]; set {
 		var ok bool
-		if retention, ok = parseInterval(text); !ok {
+		retention, ok = parseInterval(text)
+		if !ok {
 			return now, fmt.Errorf("the table's property %s is %q; write it like \"interval 7 days\"", property, text)
 		}
 	}
@@ -147,7 +148,10 @@ func parseInterval(text string) (total time.Duration, ok bool) {
 	for ; len(words) >= 2; words = words[2:] {
 		count, err := strconv.ParseInt(words[0], 10, 64)
 		unit := units[strings.TrimSuffix(words[1], "s")]
-		if err != nil || unit == 0 || count < 0 || count > int64((math.MaxInt64-total)/unit) {
+		if err != nil || unit == 0 {
+			return 0, false
+		}
+		if count < 0 || count > int64((math.MaxInt64-total)/unit) {
 			return 0, false
 		}
 		total, ok = total+time.Duration(count)*unit, true
