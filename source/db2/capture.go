@@ -47,7 +47,7 @@ func (s *Source) newCapture(r registration, origin, changeTable *table) *capture
 	c.Version = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, r.definition, c.Columns, c.Keys, c.before)))
 	switch {
 	case !origin.logged():
-		c.Fault = source.Errorf(source.ErrMissed, "its changes were not logged for Capture; unless that is done, run %s", s.dataCaptureSQL(c))
+		c.Fault = source.Errorf(source.ErrMissed, "its changes were not logged for Capture; if logging is still off, run %s", s.dataCaptureSQL(c))
 	case r.state == stopped:
 		c.Fault = source.Errorf(source.ErrMissed, "%s", r.remedy())
 	case !exempt && (origin.filtered || changeTable.filtered):
@@ -58,8 +58,9 @@ func (s *Source) newCapture(r registration, origin, changeTable *table) *capture
 
 const exemptRemedy = "once the rules hide nothing from the login, say so with --db2-exempt"
 
-// exempts reports whether the user vouches for a table's masks and permissions. Those
-// are conditions in SQL, so the catalog cannot tell whom they spare.
+// exempts reports whether the user has said that a table's masks and permissions hide
+// nothing from the login. Those are conditions in SQL, so the catalog cannot tell whom
+// they apply to.
 func (s *Source) exempts(name tableName) bool {
 	chosen, _ := match(s.exempt, []tableName{name})
 	return len(chosen) > 0
@@ -84,7 +85,7 @@ func (c *capture) matchColumns() {
 		switch {
 		case own.isLarge() || !captured && !own.capturable():
 			c.Uncaptured = append(c.Uncaptured, own.name)
-			c.Warnings = append(c.Warnings, fmt.Sprintf("column %q is not published, as values of type %s cannot be had from a CD table", own.name, own.typeName))
+			c.Warnings = append(c.Warnings, fmt.Sprintf("column %q is not published, as values of type %s cannot be read from a CD table", own.name, own.typeName))
 		case !captured:
 			c.Added, c.Uncaptured = append(c.Added, own.name), append(c.Uncaptured, own.name)
 		default:
@@ -164,7 +165,7 @@ func (c *capture) chooseKeys() {
 		c.KeyFault = fmt.Sprintf("its CD table has no before-images of key %q, so a change to that key would leave the old row behind; "+
 			"set CHG_UPD_TO_DEL_INS to 'Y' in its registration or, if the key never changes, say so by setting `key` to it", c.Keys[0].Columns)
 	}
-	// Before-images are published if they serve one key, and must then serve all.
+	// Before-images are published if they cover one of the keys, and must then cover every key.
 	if seen := slices.DeleteFunc(slices.Clone(c.Keys), func(key source.Key) bool { return !c.showsOldValues(key.Columns) }); len(seen) > 0 {
 		c.Keys = seen
 	} else if len(c.Keys) > 0 {

@@ -29,7 +29,7 @@ type table struct {
 	dataCapture string
 	// scheme is A, E or U for text in ASCII, EBCDIC or Unicode, if the catalog says.
 	scheme string
-	// filtered means access control on its rows.
+	// filtered says that the table has row access control.
 	filtered bool
 	// masksAltered is empty unless a mask is in force, on the masked columns.
 	masksAltered string

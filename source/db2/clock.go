@@ -17,7 +17,7 @@ const slack = time.Minute
 type offsets struct {
 	Present int       `json:"present"`
 	Seen    time.Time `json:"seen"`
-	// Former gave way to Present between From and Until, unless those are zero.
+	// The offset changed from Former to Present between From and Until, unless those are zero.
 	Former int       `json:"former,omitzero"`
 	From   time.Time `json:"from,omitzero"`
 	Until  time.Time `json:"until,omitzero"`
@@ -27,7 +27,7 @@ func (o offsets) followedBy(offset int, now time.Time) offsets {
 	now = now.UTC()
 	switch {
 	case now.Before(o.Seen):
-		// The answers to two statements have overtaken each other.
+		// The answers to two statements have arrived out of order.
 	case offset == o.Present || o.Seen.IsZero():
 		o.Present, o.Seen = offset, now
 	default:
@@ -47,7 +47,7 @@ func (c clock) show(instant time.Time) time.Time {
 	return instant.In(cmp.Or(c.zone, time.FixedZone("", c.offsets.Present)))
 }
 
-// readings returns the instants that a wall time can mean. Mostly they are the same.
+// readings returns the instants that a wall time can mean. They differ only around a change of offset.
 func (c clock) readings(wall time.Time) (early, late time.Time) {
 	at := func(offset int) time.Time { return wall.Add(-time.Duration(offset) * time.Second) }
 	former, present := at(c.offsets.Former), at(c.offsets.Present)
@@ -87,8 +87,8 @@ func (c clock) latest(wall, bound time.Time) time.Time {
 	return late
 }
 
-// knowsChange reports whether the last change of offset is placed so well that only
-// a repeated hour gives two readings.
+// knowsChange reports whether the time of the last change of offset is known so closely
+// that only a wall time in a repeated hour is ambiguous.
 func (c clock) knowsChange() bool {
 	step := time.Duration(c.offsets.Present-c.offsets.Former) * time.Second
 	return c.zone != nil || c.offsets.Until.Sub(c.offsets.From)+2*slack < step.Abs()

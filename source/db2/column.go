@@ -7,7 +7,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// column is one as the catalog has it.
+// column is a column as the catalog describes it.
 type column struct {
 	name, typeName string
 	length, scale  int
@@ -79,7 +79,7 @@ func (c column) describe() source.Column {
 	case "TIME":
 		d.Kind = source.Time
 	case "TIMESTAMP", "TIMESTMP":
-		// Columns older than the choice of precision have only their length.
+		// A column from before Db2 had timestamps of varying precision has only a length in the catalog.
 		const microseconds, itsLength = 6, 10
 		d.Kind, d.Scale = source.DateTime, c.scale
 		if c.length == itsLength && c.scale == 0 {
@@ -93,7 +93,7 @@ func (c column) describe() source.Column {
 	return d
 }
 
-// declaration is the type with which a CD table gets the column's twin.
+// declaration is the type with which the column is declared in a CD table.
 func (c column) declaration() string {
 	d := c.describe()
 	name, _, sized := strings.Cut(d.SQLType, "(")
@@ -110,7 +110,7 @@ func (c column) declaration() string {
 	return d.SQLType
 }
 
-// spelled is the type with all that a twin must share, for messages.
+// spelled is the type for messages, with every detail that the column in the CD table must share.
 func (c column) spelled() string {
 	if c.codePage == 0 {
 		return c.declaration()
@@ -118,7 +118,7 @@ func (c column) spelled() string {
 	return fmt.Sprintf("%s in code page %d", c.declaration(), c.codePage)
 }
 
-// fitsIn reports whether a twin in a CD table keeps every value of the column as it is.
+// fitsIn reports whether a column of a CD table keeps every value of this column as it is.
 func (c column) fitsIn(twin column) bool {
 	if varies := strings.HasPrefix(c.describe().SQLType, "VAR"); varies {
 		twin.length = min(twin.length, c.length)

@@ -48,7 +48,7 @@ func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (source.He
 	return health, nil
 }
 
-// backlog goes by the first later commit to any table, which is early enough for all.
+// backlog takes its age from the first later commit to any table, which is never later than a table's own.
 func (s *Source) backlog(ctx context.Context, p progress, after source.Position) (source.Backlog, error) {
 	comparison := ">"
 	if after.InsideCommit() {

@@ -12,12 +12,13 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// mark is a synchpoint, with what tells its history from any other.
+// mark is a synchpoint, with the facts that show whether the database was later restored
+// or Capture cold-started.
 type mark struct {
 	coldStart, synchpoint sequence
 	// newest is the last transaction at or before the synchpoint, if any is kept.
 	newest transaction
-	// memory is one in JSON. The marks of earlier releases have none.
+	// memory is the observer's memory, as JSON. The marks of earlier releases have none.
 	memory string
 }
 

@@ -55,8 +55,9 @@ func (h holders) follow(key []int, changes []source.Change, doubtful []int) (sti
 	return stillHeld
 }
 
-// countHolders returns counts, at a page's beginning, for the keys that its doubtful
-// changes leave and that the table has now. Those that are known may do.
+// countHolders counts, as of a page's beginning, the rows under each key that the page's
+// doubtful changes leave and that the table has now. It reuses the known counts if they
+// suffice.
 func (w *window) countHolders(ctx context.Context, c *capture, from source.Cursor, limit source.Limit, page *source.Page, doubtful []int, known holders) (holders, error) {
 	key := sqlreader.KeyPlaces(from.Capture)
 	left := make([]source.Row, len(doubtful))
@@ -96,7 +97,7 @@ func (w *window) countHolders(ctx context.Context, c *capture, from source.Curso
 	return count.finish(), nil
 }
 
-// addPresent adds to a census those keys of some rows that the table has now.
+// addPresent adds to a census the keys of the given rows, if the table has them now.
 func (w *window) addPresent(ctx context.Context, narrowed *source.Capture, rows []source.Row, count *census) error {
 	present, err := w.source.FindKeys(ctx, source.RowQuery{Capture: narrowed, Mark: w.mark, Key: narrowed.Key}, rows)
 	for _, row := range present {
@@ -105,7 +106,8 @@ func (w *window) addPresent(ctx context.Context, narrowed *source.Capture, rows 
 	return err
 }
 
-// addRestOfCommit adds keys that later pages will ask about, so that they need not wait for Capture each.
+// addRestOfCommit adds the keys that later pages will ask about, so that each page need
+// not wait for Capture again.
 func (w *window) addRestOfCommit(ctx context.Context, c *capture, from source.Cursor, limit source.Limit, count *census) error {
 	const mostKeys = 100_000
 	return w.scan(ctx, c, from, commitOf(from.After), limit, func(changes []source.Change) error {
@@ -127,7 +129,7 @@ func (w *window) awaitCapture(ctx context.Context) (source.Position, error) {
 	defer cancel()
 	fence, err := w.source.Fence(bounded)
 	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
-		err = source.Errorf(source.ErrBusy, "rows have moved onto each other's keys, which cannot be untangled until the Capture program has caught up")
+		err = source.Errorf(source.ErrBusy, "rows have moved onto each other's keys, and ctcast cannot tell which keys are free until the Capture program has caught up")
 	}
 	return fence, err
 }
@@ -166,7 +168,7 @@ func (c *census) follow(changes []source.Change) error {
 	return nil
 }
 
-// gain relies on no key ever having fewer than no rows.
+// gain narrows a key's bounds, given that its count of rows is never negative.
 func (c *census) gain(key string, rows int) {
 	if t := c.open[key]; t != nil {
 		if !t.touched {
@@ -177,7 +179,7 @@ func (c *census) gain(key string, rows int) {
 	}
 }
 
-// endCommit relies on no key having more than one row after a commit.
+// endCommit narrows the bounds, given that no key has more than one row after a commit.
 func (c *census) endCommit() {
 	for _, key := range c.touched {
 		t := c.open[key]
@@ -190,8 +192,9 @@ func (c *census) endCommit() {
 	c.touched = c.touched[:0]
 }
 
-// finish must follow every commit that the table can have shown. A key that is still
-// open had the same count after each of them, which is so the one row that was seen.
+// finish must be called after every commit that the table can have shown. A key that is
+// still open had the same count after each of them, so that count is the one row that
+// was seen.
 func (c *census) finish() holders {
 	c.endCommit()
 	for key, t := range c.open {

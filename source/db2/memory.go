@@ -77,7 +77,7 @@ func (o *observer) seeProgress(p progress) (remembered memory, expired source.Po
 }
 
 func (m *memory) addCheckpoint(p progress) {
-	// A limit that was raised may have been raised too late.
+	// If the retention limit was raised, Capture may already have pruned by the old one.
 	retention := min(cmp.Or(m.Retention, p.retention), p.retention)
 	kept := slices.DeleteFunc(slices.Clone(m.Checkpoints), func(c checkpoint) bool {
 		undoneByRestore := p.end().Before(c.Sequence.end())

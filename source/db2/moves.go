@@ -9,7 +9,7 @@ import (
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
-// moves are those of a commit from its beginning up to a position.
+// moves are the key changes of a commit, from its beginning up to a position.
 type moves struct {
 	*sqlreader.Moves
 	narrowed *source.Capture
@@ -17,7 +17,7 @@ type moves struct {
 	holders  holders
 }
 
-// untangle takes out of a page the leaving of keys that other rows have taken.
+// untangle rewrites a page so that no change deletes a key which another row has taken meanwhile.
 func (w *window) untangle(ctx context.Context, c *capture, from source.Cursor, limit source.Limit, page *source.Page) error {
 	if len(from.Capture.Key) == 0 {
 		// Without a key, no event replaces another.

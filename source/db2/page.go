@@ -60,7 +60,7 @@ func (b *pageBuilder) full() bool {
 	return len(b.changes) > 0 && (b.records >= b.limit.Rows || b.Bytes >= b.limit.Bytes)
 }
 
-// rowsWanted has a few to spare, so that a page of one row can hold a pair.
+// rowsWanted asks for a few spare rows, so that a page of one change can hold both halves of an update.
 func (b *pageBuilder) rowsWanted() int { return max(b.limit.Rows-b.records, 8) }
 
 func (b *pageBuilder) add(record sqlreader.Record) error {

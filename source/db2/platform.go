@@ -7,7 +7,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// platform has the statements that give its catalog one shape.
+// platform has the statements that read one Db2 platform's catalog. Their results have
+// the same columns on every platform.
 type platform struct {
 	name string
 	// tables has TSCHEMA, TNAME, CREATED, ALTERED, ESTIMATE, LOGGED, SCHEME, FILTERED

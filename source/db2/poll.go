@@ -53,7 +53,7 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 	if err != nil {
 		return opened, err
 	}
-	// No position may pass the start of a registration unawares.
+	// The window must not pass the start of a registration without noticing it.
 	alike := func(a, b registration) bool { return a.definition == b.definition && a.state == b.state }
 	if last := s.listing.Load(); last != nil && !maps.EqualFunc(registrations, last.registrations, alike) {
 		return opened, source.Errorf(source.ErrCatalogChanged, "the registrations or their tables have changed")
@@ -76,8 +76,8 @@ func (s *Source) Poll(ctx context.Context, poll source.Poll) (source.Window, err
 
 const tablesPerStatement = 100
 
-// probe finds the tables with changes in the window, by one seek each. It does
-// not take CD_NEW_SYNCHPOINT's word for that, which not every set-up maintains.
+// probe finds the tables with changes in the window, by one seek each. It does not rely
+// on CD_NEW_SYNCHPOINT, which not every set-up maintains.
 func (w *window) probe(ctx context.Context, after source.Position, captures []*capture) ([]bool, error) {
 	comparison := ">"
 	if after.InsideCommit() {

@@ -72,7 +72,7 @@ func positionIn(cell sqlreader.Cell) source.Position {
 	return sequenceOf(cell.Bytes()).end()
 }
 
-// joined makes one text of some cells.
+// joined concatenates the text of some cells.
 func joined(cells []sqlreader.Cell) string {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
@@ -81,8 +81,8 @@ func joined(cells []sqlreader.Cell) string {
 	return strings.Join(texts, "/")
 }
 
-// recheck vouches for a read that has ended, and returns the registration as it
-// is now. Capture raises CD_OLD_SYNCHPOINT no later than it deletes.
+// recheck verifies a read that has ended, and returns the registration as it is now.
+// Capture raises CD_OLD_SYNCHPOINT no later than it deletes.
 func (s *Source) recheck(ctx context.Context, c *capture, known source.Mark) (registration, progress, error) {
 	found, err := s.registrations(ctx, ` AND R.SOURCE_OWNER = ? AND R.SOURCE_TABLE = ?`, s.db.Params(c.origin.schema, c.origin.name))
 	if err != nil {

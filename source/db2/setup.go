@@ -21,7 +21,7 @@ func (s *Source) plan(ctx context.Context, name tableName) (*capture, error) {
 	if origin == nil {
 		return nil, cmp.Or(err, errChanged(name.String()))
 	}
-	// The digest keeps A_B.C from A.B_C, and the name within Db2's 128 bytes.
+	// The digest tells A_B.C from A.B_C, and keeps the name within Db2's 128 bytes.
 	changes := tableName{s.controlSchema, fmt.Sprintf("CD_%.24s_%.4X", name.name, sha256.Sum256([]byte(name.schema+"\x00"+name.name)))}
 	stored := slices.DeleteFunc(slices.Clone(origin.columns), func(c column) bool { return !c.capturable() })
 	planned := registration{state: active, oldest: sequence{}.end(), definition: definition{changes: changes, splitsUpdates: true}}
@@ -135,7 +135,7 @@ func (w *script) prepare(captures []*capture, setup source.Setup) {
 	excluded := setup.Excluded(names)
 	for _, c := range captures {
 		w.comment(c.origin.String())
-		// Saying it again would leave a trace, or even take LONG columns out of the log.
+		// A needless ALTER TABLE would leave a trace, or even take LONG columns out of the log.
 		if !c.origin.logged() || c.origin.dataCapture != "L" && c.hasLongColumns() {
 			w.say("%s", w.source.dataCaptureSQL(c))
 		}

@@ -46,7 +46,7 @@ type Config struct {
 	Connections int
 }
 
-// presentRows lends its methods to Source without being an exported field of it.
+// presentRows is embedded under this name, so that Source gets its methods without an exported field.
 type presentRows = sqlreader.Rows
 
 // Source reads one database. It is safe for concurrent use.

@@ -53,8 +53,8 @@ func (s *Source) stopSignals(ctx context.Context) (map[string]string, error) {
 	return times, err
 }
 
-// signalInput evens out the ways in which people spell a table in a signal. Two
-// tables that it confuses cost only a comparison.
+// signalInput normalises the ways in which people spell a table in a signal. If it
+// confuses two tables, that costs only a comparison.
 func signalInput(table string) string {
 	return strings.ToUpper(strings.NewReplacer(`"`, "", " ", "").Replace(table))
 }

@@ -11,7 +11,7 @@ import (
 
 // Heads implements source.Sequences.
 func (s *Source) Heads(ctx context.Context, captures []*source.Capture) ([]source.Bound, error) {
-	// Before the heads, so that the policy was active for all that follows them.
+	// The policies are read before the heads, so that a policy found active has recorded all that follows them.
 	states, err := s.readPolicyStates(ctx)
 	if err != nil {
 		return nil, err
@@ -55,14 +55,15 @@ type poll struct {
 	*definition
 	frontier *frontier
 	memo     memo
-	// at is the cursor's number. It was chosen if it came without a memo.
+	// at is the cursor's number. chosen says that the cursor came without a memo, as at a
+	// table's start or after it was moved.
 	at     int64
 	chosen bool
 	// head is the newest number, unless the table is locked.
 	head   int64
 	locked bool
 	fault  error
-	// doubt is source.Bound's.
+	// doubt becomes the Doubt of the table's source.Bound.
 	doubt string
 }
 
@@ -79,8 +80,8 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 		}
 		polls[i] = s.beginPoll(d, cursor)
 	}
-	// Policies come after the rows that they must explain, and open transactions
-	// after the numbers that they may precede.
+	// The order matters. Policies are read after the rows that they must explain, and open
+	// transactions after the newest numbers, since they may own lower ones.
 	for _, step := range []func(context.Context, []*poll) error{s.findHeads, s.findLateChanges, s.followPolicies, s.awaitTransactions} {
 		if err := step(ctx, slices.DeleteFunc(slices.Clone(polls), func(p *poll) bool { return p.fault != nil })); err != nil {
 			return nil, err
@@ -183,7 +184,7 @@ func (s *Source) followPolicies(ctx context.Context, polls []*poll) error {
 	return nil
 }
 
-// awaitTransactions settles what it can of each table's numbers.
+// awaitTransactions advances each table's frontier past the numbers that no open transaction can own.
 func (s *Source) awaitTransactions(ctx context.Context, polls []*poll) error {
 	seen := map[*poll]int64{}
 	for _, p := range polls {

@@ -21,8 +21,8 @@ type file struct {
 	application bool
 	// maskable says that Dynamic Data Masking is enabled, and can apply to the table.
 	maskable bool
-	// multiTenant, and altered which is when its definition last changed, are known
-	// once the file has been described.
+	// multiTenant and altered are known once the file has been described. altered is when
+	// its definition last changed.
 	multiTenant bool
 	altered     int64
 	// policies are the current one and the previous ones, by id.
@@ -41,7 +41,7 @@ type index struct {
 	name    string
 	primary bool
 	fields  []string
-	// ascending counts the fields that are.
+	// ascending counts the fields in ascending order.
 	ascending int
 }
 
@@ -110,7 +110,7 @@ func byNumber(files []*file) map[int64]*file {
 	return numbered
 }
 
-// readPolicies gives the files their policies, but not those their fields.
+// readPolicies reads the files' policies, without the policies' fields.
 func (s *Source) readPolicies(ctx context.Context, files []*file) error {
 	numbered, named := byNumber(files), make(map[string]*file, len(files))
 	for _, f := range files {

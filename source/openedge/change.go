@@ -42,9 +42,9 @@ func (e *entry) altersFields() bool {
 type layout struct {
 	columns []source.Column
 	current *policy
-	// bits has each column's in a field map, and keyBits those of all key fields.
+	// bits has each column's bit in a field map, and keyBits has the bits of all key fields.
 	bits, keyBits []int
-	// arrays has the places of the columns that are.
+	// arrays has the places of the columns that are arrays.
 	arrays []int
 }
 
@@ -65,7 +65,7 @@ func newLayout(d *definition, columns []source.Column) *layout {
 	return l
 }
 
-// change fails with ErrMissed for an entry that cannot be told as one.
+// change fails with ErrMissed for an entry that cannot be published as a change.
 func (l *layout) change(e *entry) (source.Change, error) {
 	change := source.Change{Position: positionAt(e.Sequence), CommitTime: e.time()}
 	var complete bool

@@ -55,8 +55,8 @@ func (r *pageRead) recentRows(c carry) *sqlreader.RecentRows {
 	return &sqlreader.RecentRows{}
 }
 
-// lookupKey returns the columns by which rows are found, those of the topic's key
-// if they will do. It is nil if none will.
+// lookupKey returns the columns by which rows are looked up. It prefers the topic's key,
+// and returns nil if no key is usable.
 func lookupKey(capture *source.Capture) (columns []string) {
 	topicKey := slices.Sorted(slices.Values(capture.Key))
 	for _, key := range capture.Keys {

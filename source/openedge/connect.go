@@ -52,9 +52,9 @@ func connectionOf(cfg Config) (odbc.Config, error) {
 // checkEncoding fails if text that is not ASCII is altered in a statement, a parameter
 // or a result, as when the driver takes UTF-8 for the UTF-16 of wide calls.
 func (s *Source) checkEncoding(ctx context.Context) error {
-	// Each of OpenEdge's code pages has one of these.
+	// Each of OpenEdge's code pages has at least one of these characters.
 	for _, character := range []string{"°", "§", "ก"} {
-		// The length shows an error that the way back undoes.
+		// The length shows a wrong conversion that the conversion back would undo.
 		statement := fmt.Sprintf(`SELECT '%[1]s', LENGTH('%[1]s') FROM SYSPROGRESS.SYSCALCTABLE WHERE '%[1]s' = ?`, character)
 		echo, err := s.db.QueryRow(ctx, statement, s.db.Params(character))
 		if sqlreader.Temporary(err) {

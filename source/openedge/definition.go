@@ -34,7 +34,7 @@ func numbersOf(capture *source.Capture) (table, changes int64) {
 	return table, changes
 }
 
-// define takes the fault, if any, of all tables that are maskable.
+// define builds a table's definition. The given fault, if any, applies to every table that is maskable.
 func define(f *file, keyFixed bool, masking error) *definition {
 	d := &definition{table: f, changeTable: f.current.changeTable}
 	c := &d.capture
@@ -121,7 +121,7 @@ func (d *definition) addKeys() {
 		key := source.Key{Columns: x.fields, Ordered: true, Scattered: 0 < x.ascending && x.ascending < len(x.fields)}
 		for _, name := range x.fields {
 			f := d.table.field(name)
-			// Few schemas make a key's fields mandatory, so the best index serves even so.
+			// Few schemas make a key's fields mandatory, so the best index is used even if they may be unknown.
 			key.Nullable = key.Nullable || !f.mandatory && i > 0
 			key.Ordered = key.Ordered && orders(f.column())
 		}

@@ -36,12 +36,12 @@ const (
 
 var dialect = sqlreader.Dialect{
 	Name: "OpenEdge",
-	// A parameter takes the type of the column with which it is compared.
+	// A parameter needs no cast, as it takes the type of the column with which it is compared.
 	Operand: func(marker string, _ source.Column) string { return marker },
 	Explain: explain,
 }
 
-// explain goes by the server's words, as it gives most errors the SQLSTATE HY000.
+// explain classifies errors by their text, as the server gives most of them the SQLSTATE HY000.
 func explain(err error) error {
 	failure, ok := errors.AsType[*odbc.Error](err)
 	if !ok || failure.Broken {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// transactions are the numbers of those that were open at one moment.
+// transactions holds the numbers of the transactions that were open at one moment.
 type transactions map[int64]bool
 
 // frontier is how far one table's sequence is known to be final. All of it can be
@@ -15,7 +15,7 @@ type frontier struct {
 	mu sync.Mutex
 	// seen is the highest committed number so far. Up to settled, no more can appear.
 	seen, settled int64
-	// wait is nil unless numbers up to its own may belong to open transactions.
+	// wait is nil unless open transactions may still own some of the numbers that were seen.
 	wait *wait
 	// locked says that a statement about the table has lately met a lock, and
 	// watched that another is under way in the background.
@@ -26,15 +26,16 @@ type frontier struct {
 	carry   carry
 }
 
-// wait ends with the transactions that were open just after a number was seen.
-// Only they can own a lower one.
+// wait lasts until the transactions that were open just after a number was seen have
+// ended. Only they can own a lower number.
 type wait struct {
 	through int64
 	open    transactions
 	began   time.Time
 }
 
-// over takes the transactions that are open now. They are nil with a fixed delay.
+// over reports whether the wait has ended, given the transactions that are open now.
+// Those are nil with a fixed delay.
 func (w *wait) over(open transactions, now time.Time, delay time.Duration) bool {
 	for number := range w.open {
 		if open[number] {
@@ -44,7 +45,8 @@ func (w *wait) over(open transactions, now time.Time, delay time.Duration) bool 
 	return now.Sub(w.began) >= delay
 }
 
-// advance takes a number that was seen before the transactions were listed.
+// advance settles the numbers whose wait is over. The given number must have been seen
+// before the transactions were listed.
 func (f *frontier) advance(seen int64, open transactions, now time.Time, delay time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -131,7 +133,7 @@ func (s *Source) frontierOf(captureID string) *frontier {
 	return s.frontiers[captureID]
 }
 
-// forget is for a sequence that may have begun again.
+// forget drops a table's frontier, because its sequence may have begun again.
 func (s *Source) forget(captureID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -75,7 +75,7 @@ func (s *Source) measure(ctx context.Context, cursors []source.Cursor, backlogs 
 
 // areas are the storage areas that hold changes.
 type areas struct {
-	// tracking is the tracking table's, and of has those of change tables, by number.
+	// tracking is the tracking table's area, and of has the area of each change table, by the table's number.
 	tracking int64
 	of       map[int64]int64
 	// used has each area's bytes below its high-water mark, less free blocks.

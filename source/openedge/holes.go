@@ -24,8 +24,8 @@ func (s *Source) openTransactions(ctx context.Context) (transactions, error) {
 	return open, err
 }
 
-// followRun settles the consecutive numbers after the settled ones. Its stretches
-// grow, so that a table that stands at a hole costs little.
+// followRun settles the consecutive numbers after the settled ones. It starts with a
+// short read and lengthens it, so that a table which waits at a hole costs little.
 func (s *Source) followRun(ctx context.Context, table int64, f *frontier) error {
 	const statement = `SELECT K."_Change-Sequence" FROM ` + trackingTable + ` K` + stretchSQL
 	for _, length := range []int64{1 << 6, 1 << 9, 1 << 12, 1 << 15} {

@@ -28,7 +28,7 @@ func (s *Source) checkUnmasked(ctx context.Context, table *file) error {
 	return s.checkExempt(ctx)
 }
 
-// checkExempt wants the login exempt from every mask, as a masked value looks like
+// checkExempt requires the login to be exempt from every mask. A masked value looks like
 // a real one, and Progress documents no SQL that shows which fields have a mask.
 func (s *Source) checkExempt(ctx context.Context) error {
 	var tags []string

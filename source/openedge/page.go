@@ -16,7 +16,7 @@ type pageRead struct {
 	from  source.Cursor
 	limit source.Limit
 	memo  memo
-	// topicKey has the places of its columns in a row.
+	// topicKey has the places of the topic's key columns in a row.
 	topicKey []int
 
 	changes []source.Change
@@ -31,7 +31,7 @@ type pageRead struct {
 	// altered says that the page has passed a change to the table's fields, and
 	// skipped that it begins with a change that cannot be published.
 	altered, skipped bool
-	// transaction is the text of the last change's, whose number is transactionID.
+	// transaction is the last change's transaction as text, and transactionID is its number.
 	transaction   []byte
 	transactionID int64
 }
@@ -103,7 +103,7 @@ func (r *pageRead) through() source.Position {
 	return r.from.Until
 }
 
-// endBefore shortens the page to the changes before one, which is not the first.
+// endBefore cuts the page before one of its changes, which must not be the first.
 func (r *pageRead) endBefore(change int) {
 	sequence := sequenceAt(r.changes[change].Position)
 	r.markers = slices.DeleteFunc(r.markers, func(m marker) bool { return m.Sequence >= sequence })
@@ -177,7 +177,7 @@ func (r *pageRead) excuses(sequence int64, cause error) bool {
 	if sequence > r.memo.Excused {
 		return false
 	}
-	r.src.cfg.Logger.Warn("a change from before the table's new start is passed over: "+cause.Error(), "table", r.table.String())
+	r.src.cfg.Logger.Warn("a change from before the table's new start is skipped: "+cause.Error(), "table", r.table.String())
 	return true
 }
 

@@ -82,7 +82,7 @@ func (s *Source) findLateChanges(ctx context.Context, polls []*poll) error {
 	return nil
 }
 
-// upToHole returns the markers that no hole parts from the first.
+// upToHole returns the markers up to the first hole among them.
 func upToHole(markers []marker, holes []hole) []marker {
 	for _, h := range holes {
 		if h[0] > markers[0].Sequence {

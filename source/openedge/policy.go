@@ -32,7 +32,8 @@ func (s *Source) readPolicyStates(ctx context.Context) (policyStates, error) {
 	return states, systemFault(err)
 }
 
-// of fails if the table's current policy is no longer the one that was listed.
+// of returns the state of a table's policy. It fails if the current policy is no longer
+// the one that was listed.
 func (states policyStates) of(d *definition) (policyState, error) {
 	state := states[d.table.current.id]
 	if !state.current {

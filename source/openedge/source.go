@@ -42,7 +42,7 @@ type Config struct {
 	Logger    *slog.Logger
 }
 
-// presentRows lends its methods to Source without being an exported field of it.
+// presentRows is embedded under this name, so that Source gets its methods without an exported field.
 type presentRows = sqlreader.Rows
 
 // Source is one OpenEdge database. It implements source.Sequences, and is safe

@@ -29,7 +29,7 @@ type watch struct {
 	trail     *trail
 }
 
-// Counts are at least shortestPause apart, and a share of the time for which nothing happened.
+// Recounts are at least shortestPause apart, and further apart the longer the table has been idle.
 const shortestPause, idleShare = time.Second, 4
 
 func (s *Source) withWatch(t *changeTable, use func(*watch)) {

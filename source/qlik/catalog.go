@@ -18,7 +18,7 @@ func (s *Source) qualify(n tableName) string { return s.db.Qualify(n.schema, n.n
 // definition is any table of the database.
 type definition struct {
 	tableName
-	// identity tells it from an earlier table of its name, where the host can.
+	// identity tells the table from an earlier one of the same name, where the host can.
 	identity string
 	columns  []column
 	indexes  []index
@@ -35,7 +35,7 @@ func (d *definition) isNewerThan(other *definition) bool { return d.storedAt > o
 // catalog is one listing of the database.
 type catalog struct {
 	tracked []*changeTable
-	// byID has the same, by Capture.ID.
+	// byID has the change tables by Capture.ID.
 	byID map[string]*changeTable
 	// untracked are the tables that have no change table.
 	untracked []tableName
@@ -181,7 +181,7 @@ func (s *Source) Untracked(ctx context.Context) (map[string]string, error) {
 	return untracked, nil
 }
 
-// verify fails if a table's columns are no longer those that were read by.
+// verify fails if a table's columns are no longer those that were listed.
 func (s *Source) verify(ctx context.Context, listed *definition) error {
 	statement, params := s.only(s.host.columnsSQL, listed.tableName)
 	now, err := s.readColumns(ctx, statement, params)

@@ -11,9 +11,9 @@ import (
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
-// A census counts a whole change table and its table, to find rows that came where
-// no read would pass again. It is taken when a process first polls the table, after
-// each load, and then ever less often.
+// A census counts a whole change table and its table, to find rows that were added
+// behind the position that has been read. It is taken when a process first polls the
+// table, after each load, and then ever less often.
 
 // loadCheck finds rows that Replicate's full load adds after ctcast has read the
 // table. They have no change rows, so the table has more than its changes explain.
@@ -46,7 +46,8 @@ func (s *Source) censusSoon(t *changeTable) {
 	s.withWatch(t, func(w *watch) { w.censusDue = time.Time{} })
 }
 
-// censusIfDue takes the count from before a load if the table starts.
+// censusIfDue takes a census if one is due. For a table that starts, it notes the count
+// from before the load.
 func (s *Source) censusIfDue(ctx context.Context, t *changeTable, m memo, newest sequence, starts bool) (_ memo, doubt string, err error) {
 	began, due := time.Now(), false
 	s.withWatch(t, func(w *watch) { due = !began.Before(w.censusDue) })

@@ -176,7 +176,8 @@ func onlyNullsBeyond(stored, image source.Row) bool {
 	return true
 }
 
-// later spares the change table the usual case, in which a NULL is just a NULL.
+// later reads the later changes of some rows. It skips the confirmed rows, whose NULLs
+// are real, and so usually need not read the change table.
 func (c *completion) later(ctx context.Context, rows []source.Row, after source.Position, each func(*source.Change) error) error {
 	r := c.page
 	rows = slices.DeleteFunc(slices.Clone(rows), func(row source.Row) bool { return c.confirmed[r.keyOf(row)] })
@@ -191,7 +192,7 @@ func (c *completion) later(ctx context.Context, rows []source.Row, after source.
 	return c.source.readLater(ctx, r, rows, after, func(change *source.Change) error {
 		c.followedMove = c.followedMove || r.movesKey(change)
 		if arrival, ok := displaced[change.Position]; ok {
-			// This ends the row that had the key, and passes by the one that has come.
+			// This deletes the row that had the key, and ignores the row that has taken it.
 			return each(&source.Change{Op: source.Delete, Position: arrival, Before: change.Before})
 		}
 		return each(change)

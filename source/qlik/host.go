@@ -45,7 +45,7 @@ type host struct {
 	// keysOnly says that indexesSQL shows only keys, and perhaps not all of them.
 	keysOnly bool
 
-	// script words the statements of `ctcast setup-sql`.
+	// script writes the statements of `ctcast setup-sql`.
 	script scriptDialect
 }
 
@@ -63,7 +63,7 @@ type declared struct {
 	length, precision, scale int
 }
 
-// column knows the names that the hosts have for the types that Replicate creates.
+// column describes a column of any type that Replicate creates, by the names that the hosts have for those.
 func (d declared) column(name string) source.Column {
 	c := source.Column{Name: name, SQLType: strings.ToLower(d.name)}
 	limited := func(kind source.Kind) {

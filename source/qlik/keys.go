@@ -62,7 +62,7 @@ func (s *Source) lastSharedDelete(ctx context.Context, t *changeTable, capture *
 	return s.findSequence(ctx, q, fmt.Sprintf("SELECT MAX(%s) FROM (%s) K WHERE %s", q.sequence, keys, q.between(after, through)))
 }
 
-// checkKeys makes sure of a key that may repeat, for the rows of one page.
+// checkKeys verifies that the rows of one page do not share a key, where the database would allow it.
 func (s *Source) checkKeys(ctx context.Context, r *pageRead) error {
 	if !keyMayRepeat(r.capture) || r.table.loaded == nil {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// halfRows bounds what one recount reads, at about twice this.
+// halfRows is the size of each half of a memo's count, so one recount reads about twice as many rows.
 const halfRows = 100_000
 
 // memo is what proves that a change table still is as it was read. Its rows after
@@ -34,13 +34,13 @@ type memo struct {
 	Through sequence `json:"through,omitempty"`
 	Older   int64    `json:"older,omitempty"`
 	Newer   int64    `json:"newer,omitempty"`
-	// Began is when the newer half did, in seconds since 1970.
+	// Began is when the newer half began, in seconds since 1970.
 	Began int64 `json:"began,omitempty"`
 }
 
 const memoVersion = 1
 
-// newMemo is that of a table which has published nothing after a sequence.
+// newMemo returns the memo of a table which has published nothing after a sequence.
 func newMemo(t *changeTable, marker, at sequence) memo {
 	m := memo{Version: memoVersion, Marker: marker, Floor: at}
 	if t.loaded != nil {

@@ -20,7 +20,7 @@ type trail struct {
 	recent *sqlreader.RecentRows
 }
 
-// takeTrail returns that of the page before. After a restart it reads again what
+// takeTrail returns the trail of the page before. After a restart it reads again what
 // was published of the page's first transaction, if that may matter.
 func (s *Source) takeTrail(ctx context.Context, r *pageRead, floor sequence) (*trail, error) {
 	var kept *trail
@@ -59,7 +59,7 @@ func (s *Source) beforeTransaction(ctx context.Context, r *pageRead) (sequence, 
 		s.db.Quote(id.Name), q.params.Operand(id.Column, source.Value{State: source.Present, Bytes: first.Transaction})))
 }
 
-// untangle takes out of a page the leaving of keys that other rows have taken.
+// untangle rewrites a page so that no change deletes a key which another row has taken meanwhile.
 func (s *Source) untangle(ctx context.Context, r *pageRead, moves *replicate.Moves) error {
 	taken, doubtful := moves.Follow(r.changes)
 	suspects := slices.DeleteFunc(slices.Concat(taken, doubtful), func(i int) bool { return !sqlreader.Identifies(r.layout.Key, r.changes[i].Before) })
@@ -76,7 +76,7 @@ func (s *Source) untangle(ctx context.Context, r *pageRead, moves *replicate.Mov
 	return nil
 }
 
-// findOccupied returns those of some places whose changes leave another row at their key.
+// findOccupied returns those of the given places whose changes leave a key that another row still has.
 func (s *Source) findOccupied(ctx context.Context, r *pageRead, places, taken []int) (occupied []int, err error) {
 	var rows []source.Row
 	for _, i := range places {
@@ -124,9 +124,9 @@ func (s *Source) findOccupied(ctx context.Context, r *pageRead, places, taken []
 	return occupied, nil
 }
 
-// leftKey tells whether a row remained at a key when another left it. A key has one
-// row or none at the end of each transaction, so the first that changes its number
-// of rows shows what that was. If none does, the table shows it.
+// leftKey finds out whether a row remained at a key when another left it. At the end of
+// each transaction a key has one row or none. So the first transaction that changes the
+// key's number of rows shows which it was. If none does, the table shows it.
 type leftKey struct {
 	at          source.Position
 	transaction string

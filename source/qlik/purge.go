@@ -28,7 +28,7 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, oldEnough
 	if err != nil {
 		return err
 	}
-	// A late row must not go before it is noticed.
+	// A late row must not be purged before it is noticed.
 	if _, err := s.recount(ctx, t, m); err != nil {
 		return err
 	}

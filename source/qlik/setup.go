@@ -12,8 +12,8 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// scriptDialect words statements that can be run again. Names come quoted, and
-// a literal is the name before it as a string.
+// scriptDialect writes statements that can be run again. Names come quoted, and each
+// literal parameter is the name before it as a string.
 type scriptDialect struct {
 	createLogin  func(login, literal string) string
 	schemaRights func(schema, rights, login string, undo bool) string

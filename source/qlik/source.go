@@ -46,7 +46,7 @@ func Defaults() Config {
 	return Config{Suffix: "__ct", HeaderPrefix: "header__", Settle: 5 * time.Second, LateWindow: 10 * time.Minute}
 }
 
-// These lend their methods to Source without being exported fields of it.
+// These are embedded under such names, so that Source gets their methods without exported fields.
 type (
 	presentRows = sqlreader.Rows
 	lsns        = replicate.LSNs

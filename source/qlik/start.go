@@ -10,9 +10,9 @@ import (
 	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
-// firstMemo is that of a table which starts or was moved. It passes over the changes
-// that would undo what a load finds: all up to the last one after which the change
-// table no longer leads to the table's rows.
+// firstMemo returns the memo of a table which starts or was moved. It skips the changes
+// that would undo what a load finds: all up to the last one after which the change table
+// no longer leads to the table's rows.
 func (s *Source) firstMemo(ctx context.Context, t *changeTable, cursor source.Cursor, newest sequence) (m memo, doubt string, err error) {
 	at := replicate.SequenceAt(cursor.After)
 	passed, err := s.lastTruncation(ctx, t, at)

@@ -36,7 +36,7 @@ func errorAt(node *yaml.Node, format string, args ...any) error {
 	return &lineError{node.Line, fmt.Errorf(format, args...)}
 }
 
-// loadFile applies the file to the settings that are not yet settled.
+// loadFile applies the file to the settings that no flag or variable has given.
 func (s *Settings) loadFile(variables map[string]string, settled map[string]bool) error {
 	data, err := readFile(s.file)
 	if err != nil {

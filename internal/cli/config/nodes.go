@@ -57,8 +57,8 @@ func overlay(under, over *yaml.Node, identities ...func(string) string) *yaml.No
 	return &merged
 }
 
-// spend takes the size of a node, with its aliases written out, from a budget,
-// and reports whether that sufficed.
+// spend subtracts the size of a node, with its aliases written out, from a budget, and
+// reports whether the budget was enough.
 func spend(budget *int, node *yaml.Node, depth int) bool {
 	// No setting lies deeper, and an alias may contain itself.
 	const deepest, punctuation = 8, 4

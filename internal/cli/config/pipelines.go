@@ -16,7 +16,8 @@ const (
 	pipelinesKey = "pipelines"
 	nameKey      = "name"
 	maxPipelines = 200
-	// maxExpandedBytes bounds a file once its aliases, and its top for each pipeline, are written out.
+	// maxExpandedBytes limits the size of a file once its aliases are written out and its
+	// top-level settings are repeated for each pipeline.
 	maxExpandedBytes = 16 << 20
 )
 
@@ -91,7 +92,7 @@ func (s *Settings) readPipelines(root *yaml.Node, variables map[string]string) e
 		}
 		suffix := variableSuffix(p.Pipeline.Name)
 		if first, seen := firstLines[suffix]; seen {
-			return errorAt(item, "the pipeline on line %d is already named %q, but for case and punctuation; rename one of them", first, p.Pipeline.Name)
+			return errorAt(item, "the pipeline on line %d is already named %q, apart from case and punctuation; rename one of them", first, p.Pipeline.Name)
 		}
 		firstLines[suffix] = item.Line
 		s.listed, s.suffixes = append(s.listed, p), append(s.suffixes, suffix)
@@ -130,7 +131,7 @@ func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]stri
 	if err != nil {
 		return nil, err
 	}
-	// An entry adds to the columns that the top hides.
+	// An entry adds to the columns that the file's top level hides.
 	for pattern, top := range s.Pipeline.TableSettings {
 		table := p.Pipeline.TableSettings[pattern]
 		table.Exclude, table.Hash = union(table.Exclude, top.Exclude), union(table.Hash, top.Hash)

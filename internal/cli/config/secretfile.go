@@ -18,7 +18,7 @@ type password struct {
 	given        bool
 }
 
-// secret declares a setting that also gets a twin, which names a file.
+// secret declares a setting that also gets a twin: a setting that names a file with the secret.
 func secret(target *string) pflag.Value { return &password{target: target, path: new(string)} }
 
 // rotating is a secret whose user reads the file again at each use.
@@ -75,8 +75,9 @@ func (s setting) slot() string {
 	return s.key
 }
 
-// readSecretFiles reads those that a command lists. One file of settings serves
-// all commands, and whoever runs tail may have no right to the source's password.
+// readSecretFiles reads only the files of the settings that the command has. One file of
+// settings serves all commands, and whoever runs tail may have no right to the source's
+// password.
 func (s *Settings) readSecretFiles(flags *pflag.FlagSet) (err error) {
 	for _, setting := range s.table {
 		file, twin := setting.value.(passwordFile)

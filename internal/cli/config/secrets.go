@@ -4,8 +4,8 @@ import "regexp"
 
 const secretName = `[a-z]*(?:password|pwd|secret|token)\s*=\s*`
 
-// Where a secret's end is in doubt, these take too much. A double quote may have
-// been escaped by the message.
+// Where a secret's end is in doubt, these patterns match too much. A double quote may
+// have been escaped by the message.
 var (
 	passwordInURL   = regexp.MustCompile(`(://[^/:\s]*:)(?:\S*|[^\d\s][^@\n]*)@`)
 	secretInQuery   = regexp.MustCompile(`(?i)([?&]` + secretName + `)[^&\s]+`)

@@ -73,7 +73,7 @@ func optionalToggle(target **bool) pflag.Value {
 	return &scalar[*bool]{target, toggleKind, parse, func(on *bool) string { return strconv.FormatBool(on != nil && *on) }}
 }
 
-// renamed has a short kind, as the longest decides the width of all help.
+// renamed gives a flag a shorter type name, as the longest one decides the width of all help.
 type renamed struct {
 	pflag.Value
 	kind string
@@ -112,7 +112,7 @@ func (s *Settings) Security() iter.Seq2[string, string] {
 	}
 }
 
-// CompleteSecurity takes those of some values, by their keys, for which the user gave none.
+// CompleteSecurity applies the given values, by their keys, to the settings that the user has left unset.
 func (s *Settings) CompleteSecurity(values map[string]string) error {
 	for _, setting := range s.table {
 		p, isSecret := setting.value.(*password)

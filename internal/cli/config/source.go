@@ -13,7 +13,7 @@ type SourceSettings struct {
 	Connections   int
 }
 
-// Scheme returns the URL's, in lower case, or "" if it is no URL.
+// Scheme returns the URL's scheme in lower case, or "" if it is no URL.
 func (s SourceSettings) Scheme() string {
 	scheme, _, isURL := strings.Cut(strings.TrimSpace(s.URL), "://")
 	if !isURL {

@@ -12,7 +12,7 @@ import (
 
 const tableSettingsKey = "table-settings"
 
-// maxTableNames bounds what YAML aliases can multiply a small file into.
+// maxTableNames limits how many column names a small file can expand to through YAML aliases.
 const maxTableNames = 1_000_000
 
 func (s *Settings) readTableSettings(mapping *yaml.Node) error {

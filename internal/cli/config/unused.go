@@ -52,8 +52,8 @@ func sourcesOf(key string) []string {
 	return nil
 }
 
-// refuseForeign refuses a setting of the command that no source which has it
-// would heed. One that several pipelines share need suit only one of them.
+// refuseForeign refuses a setting of the command that belongs to another kind of source.
+// A setting that several pipelines share need suit only one of them.
 func (s *Settings) refuseForeign(flags *pflag.FlagSet) error {
 	for i, standard := range New().table {
 		sources, flag := sourcesOf(standard.key), flags.Lookup(standard.flagName())
@@ -75,7 +75,7 @@ func (s *Settings) refuseForeign(flags *pflag.FlagSet) error {
 type dependency struct {
 	key, on string
 	met     func(*Settings) bool
-	// remedy follows "it has no effect", if giving the other setting is not it.
+	// remedy follows "it has no effect" in the error, if the remedy is not simply to give the other setting.
 	remedy string
 }
 

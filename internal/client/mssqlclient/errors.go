@@ -97,7 +97,7 @@ func (a *attempt) explainLogin(server mssql.Error) *ConnectError {
 	case errLoginFailed:
 		return permanent("%s", a.client.explainRefusal())
 	case errUntrusted:
-		return permanent("the domain did not vouch for the Windows login (SQL Server error %d); check the account, its password or keytab, and the server's SPN", server.Number)
+		return permanent("the domain did not authenticate the Windows login (SQL Server error %d); check the account, its password or keytab, and the server's SPN", server.Number)
 	}
 	return &ConnectError{fmt.Errorf("cannot log in as %q: %s", cmp.Or(a.client.login.user, a.client.login.method), Describe(server)), Busy(server)}
 }

@@ -27,7 +27,7 @@ type conn struct {
 	buffer []byte
 	// spare is the memory of the last result's batches.
 	spare batch
-	// calls is nil until the first.
+	// calls is nil until the first call.
 	calls chan func()
 
 	broken    atomic.Bool
@@ -173,7 +173,7 @@ func (c *conn) free() {
 	c.pinned.Unpin()
 }
 
-// Close waits only briefly, as taking leave over a dead link never ends.
+// Close waits only briefly, as disconnecting over a dead link never ends.
 func (c *conn) Close() error {
 	select {
 	case <-c.abandon(nil):

@@ -36,7 +36,7 @@ type rows struct {
 
 	batch
 	next int
-	// end follows the batch: io.EOF or a failure. The statement is reset by then.
+	// end is returned after the batch: io.EOF or a failure. The statement is reset by then.
 	end error
 }
 

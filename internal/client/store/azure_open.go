@@ -26,9 +26,9 @@ func openAzure(address *url.URL) (objects, error) {
 	return azureContainer{client}, nil
 }
 
-// azureClient takes the first of a key with AZURE_STORAGE_ACCOUNT, a SAS token, a
-// connection string, a key alone and the default identity. None of them can lead
-// to another account than the location's.
+// azureClient uses the first credential that is given: a key with AZURE_STORAGE_ACCOUNT,
+// a SAS token, a connection string, a key alone, or the default identity. None of them
+// can lead to another account than the location's.
 func azureClient(address *url.URL) (*container.Client, error) {
 	service, err := readAzureService(address.Query())
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 
 const (
 	contentType = "application/octet-stream"
-	// patience bounds each request, which the clouds' libraries do not. An upload
-	// gets it once more for every patientBytes.
+	// patience is the time limit of each request, as the clouds' libraries set none. An
+	// upload gets that time again for every patientBytes.
 	patience     = 5 * time.Minute
 	patientBytes = 8 << 20
 	// largestPage is the most entries that every cloud lists at once.

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// parameters hands out those of a location, and remembers what was wrong with them.
+// parameters hands out a location's query parameters, and remembers what was wrong with them.
 type parameters struct {
 	given  url.Values
 	known  []string

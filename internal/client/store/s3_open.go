@@ -97,7 +97,7 @@ func s3Addressing(p *parameters) func(*s3.Options) {
 	}
 }
 
-// awsRole is one to assume with the credentials that the SDK finds, or with a token.
+// awsRole is a role to assume with the credentials that the SDK finds, or with a token.
 type awsRole struct {
 	arn, session, externalID, tokenFile string
 	duration                            time.Duration

@@ -41,7 +41,7 @@ type Store interface {
 	Close() error
 }
 
-// Draft is a file that nobody else can see yet. One of its two ends must be called.
+// Draft is a file that nobody else can see yet. The caller must Publish or Discard it.
 type Draft interface {
 	io.Writer
 	// Publish makes the file visible and durable, or fails with fs.ErrExist.

@@ -35,8 +35,8 @@ func (o topicOffsets) rest(spans []kafka.Span) []kafka.Span {
 	return spans
 }
 
-// tableCopy is what a table is compared with. Its reads return offsets before
-// which every event was in the rows that they gave.
+// tableCopy is what a table is compared with. Each read returns offsets, and the rows
+// that it gave reflect every event before those.
 type tableCopy interface {
 	scan(ctx context.Context, into evidence) (topicOffsets, error)
 	// reach waits until the copy has all events of the spans.
@@ -78,7 +78,8 @@ func (t *tableAudit) wholeSpans(ctx context.Context) ([]kafka.Span, error) {
 	return spans, t.checkStarts(ctx, spans)
 }
 
-// checkStarts leaves a topic that is only compacted to the comparison.
+// checkStarts fails if the start of the topic is gone, unless the topic is only
+// compacted. The comparison then shows whether any row is missing.
 func (t *tableAudit) checkStarts(ctx context.Context, spans []kafka.Span) error {
 	for _, span := range spans {
 		gone := topicreader.CheckStart(&t.record, span)
@@ -220,7 +221,7 @@ func (c targetCopy) scan(ctx context.Context, into evidence) (topicOffsets, erro
 	}
 	err = c.audit.auditor.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
 	if errors.Is(err, target.ErrShape) {
-		// The target's own remedy, a rebuild, would cost a history its versions.
+		// The target's own remedy is a rebuild, which would delete the versions of a history.
 		err = fmt.Errorf("if the table was filled with --history, leave it as it is, as it cannot be audited; otherwise, %w", err)
 	}
 	return at, err
@@ -234,7 +235,7 @@ func (c targetCopy) reach(ctx context.Context, spans []kafka.Span) error {
 			return false, lastSeen, err
 		}
 		lastSeen = fmt.Sprint(at)
-		// What lies ahead of a target that lacks nothing may be only markers.
+		// A target that is up to date may still have transaction markers ahead of it.
 		err = kafka.Read(ctx, c.audit.auditor.Kafka, at.rest(spans), func(*kgo.Record) error { return errBehind })
 		if errors.Is(err, errBehind) {
 			return false, lastSeen, nil

@@ -18,7 +18,7 @@ type digest []byte
 
 const hashBytes = 8
 
-// The hashes that no value has.
+// These hashes are reserved, and no value has them.
 const (
 	// ignoredHash is that of a value which is left out of the comparison.
 	ignoredHash = iota

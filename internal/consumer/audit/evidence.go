@@ -11,9 +11,9 @@ import (
 // suspect is what is known of a key on which the source and the copy disagree.
 type suspect struct {
 	source, copy digest
-	// changed says that the key has had events since the copy was read. Of the
-	// versions in them, last is the newest, and the other two are the most like
-	// what each side showed.
+	// changed says that the key has had events since the copy was read. Of the row's
+	// versions in those events, last is the newest, nearSource is the most like the source's
+	// row, and nearCopy is the most like the copy's.
 	changed                    bool
 	last, nearSource, nearCopy digest
 }

@@ -300,7 +300,7 @@ func (t *tableAudit) repair(ctx context.Context) error {
 		}
 		return err
 	})
-	// The pipeline puts off keys that are locked, as a load.
+	// The pipeline postpones keys whose rows are locked, and repairs them later as it would load them.
 	if err == nil && t.result.Repaired > 0 {
 		err = t.awaitLoad(ctx)
 		if err != nil {

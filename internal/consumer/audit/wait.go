@@ -11,10 +11,10 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// patience is how long a wait goes unmentioned.
+// patience is how long a wait lasts before it is logged.
 const patience = 10 * time.Second
 
-// await polls until done, or until progress has read the same for LagTimeout.
+// await polls until done, or until progress has not changed for LagTimeout.
 func (t *tableAudit) await(ctx context.Context, what string, look func() (done bool, progress string, err error)) error {
 	defer t.mention(what)()
 	began := time.Now()

@@ -54,7 +54,7 @@ func ParseMask(text string) Mask {
 	return flags
 }
 
-// within reports whether all that is flagged lies from one bit up to before another.
+// within reports whether every flagged bit lies in a range, which excludes its end.
 func within(m Mask, first, end int) bool {
 	for i, flags := range m {
 		if flags != 0 && (8*i+bits.TrailingZeros8(flags) < first || 8*i+bits.Len8(flags) > end) {
@@ -175,8 +175,8 @@ func (l *Layout) readUpdate(change *source.Change, flags Mask) {
 	}
 }
 
-// explains reports whether a mask fits the update. One that was written before a
-// column was dropped does not, and would pass a change off as no change.
+// explains reports whether a mask fits the update. A mask that was written before a
+// column was dropped does not, and would make a changed column look unchanged.
 func (l *Layout) explains(flags Mask, change *source.Change) bool {
 	if len(flags) == 0 || !within(flags, l.First, l.End) {
 		return false

@@ -14,9 +14,9 @@ type Headers struct {
 	Data []int
 }
 
-// FindHeaders looks through the names of a change table's columns, ignoring letter
-// case. With a short prefix a column of the table itself can have a header's name,
-// and isData tells those.
+// FindHeaders looks through the names of a change table's columns, ignoring letter case.
+// With a short prefix a column of the table itself can have a header's name; isData
+// recognises such a column.
 func FindHeaders(names []string, prefix string, isData func(name string) bool) Headers {
 	var places []int
 	find := func(header string) int {
@@ -40,5 +40,5 @@ func FindHeaders(names []string, prefix string, isData func(name string) bool) H
 	return h
 }
 
-// Complete reports whether the headers that cannot be done without are there.
+// Complete reports whether the required headers are there.
 func (h Headers) Complete() bool { return h.Sequence >= 0 && h.Operation >= 0 }

@@ -36,8 +36,8 @@ func (m *Moves) Follow(changes []source.Change) (taken, doubtful []int) {
 	return taken, doubtful
 }
 
-// Untangle is Follow for a reader that has no table to ask. It takes out of the
-// changes the leaving of keys that other rows have taken.
+// Untangle is Follow for a reader that has no table to ask. It rewrites the changes so
+// that none deletes a key which another row has taken meanwhile.
 func (m *Moves) Untangle(changes []source.Change) []source.Change {
 	taken, _ := m.Follow(changes)
 	return sqlreader.WithoutLeaving(changes, taken)

@@ -72,12 +72,12 @@ const (
 	storedSQL = `SELECT SUM(rows) FROM sys.partitions WHERE object_id = OBJECT_ID(@p1) AND index_id <= 1`
 	// The server's count includes the work of open transactions, so ours must too.
 	countSQL = `SELECT COUNT_BIG(*) FROM %s WITH (NOLOCK)`
-	// Naming c.visible makes the server read its own count second, under the lock.
+	// The reference to c.visible makes the server read its own count second, under the lock.
 	lockedCountSQL = `SELECT c.visible, (` + storedSQL + ` AND c.visible >= 0) FROM (SELECT COUNT_BIG(*) AS visible FROM %s WITH (TABLOCK, HOLDLOCK)) c`
 
 	// tries is how often a table is counted before its counts are taken to differ.
 	tries = 3
-	// A table that is quickly counted gets more, in the hope of moments without writes.
+	// A table that is quickly counted gets more tries, in the hope of a moment without writes.
 	quickTries, quickRows = 12, 100_000
 	// mostRowsLocked keeps the wait of the application's writes to a fraction of a second.
 	mostRowsLocked = 1_000_000

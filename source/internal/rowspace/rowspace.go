@@ -18,7 +18,7 @@ type (
 	block [blockBytes]byte
 )
 
-// Spare is what released pages and chunks have left for the next ones.
+// Spare is the memory that released pages and chunks have left for the next ones.
 type Spare struct {
 	slabs   spares[slab]
 	blocks  spares[block]

@@ -71,15 +71,15 @@ func (c Completion) Complete(ctx context.Context, changes []source.Change) (lost
 	return lost, nil
 }
 
-// trail is the way of one row through the changes.
+// trail follows one row through the changes.
 type trail struct {
 	// versions are the row's new images, oldest first, and places those of its changes.
 	versions []source.Row
 	places   []int
-	// The row has the key of keyed since its change at position at.
+	// Since its change at position at, the row has had the same key as keyed.
 	keyed source.Row
 	at    source.Position
-	// ended says that there is nothing more to learn, and lost that there should be.
+	// ended says that there is nothing more to learn about the row, and lost that it could not be found.
 	ended, lost bool
 }
 

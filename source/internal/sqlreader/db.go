@@ -185,7 +185,7 @@ var errSilent = errors.New("no answer")
 
 // silence ends a statement whose server has stopped answering.
 type silence struct {
-	// steps is odd while the caller, not the server, has the turn.
+	// steps is odd while the caller is handling a row, and even while it waits for the server.
 	steps atomic.Int64
 	stop  func()
 }

@@ -24,10 +24,10 @@ type Decoder struct {
 	scratch []byte
 }
 
-// NewDecoder returns one that uses the memory of released pages.
+// NewDecoder returns a Decoder that reuses the memory of released pages.
 func (db *DB) NewDecoder() Decoder { return Decoder{space: rowspace.Space{Spare: &db.spare}} }
 
-// Release ends the life of all that the Decoder has made. It serves as a Page's.
+// Release invalidates all that the Decoder has made. It serves as a Page's Release.
 func (d *Decoder) Release() { d.space.Release() }
 
 // MakeRoom returns a page's changes with room for more, unless they are only a few.

@@ -8,13 +8,13 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Dialect is what differs between databases. A nil function has the standard's way.
+// Dialect is what differs between databases. A nil function stands for standard SQL.
 type Dialect struct {
 	// Name is the database's, for messages.
 	Name string
 	// Quote makes an identifier of any name.
 	Quote func(name string) string
-	// Marker returns that of the nth parameter, from 1. The default is "?".
+	// Marker returns the placeholder of the nth parameter, from 1. The default is "?".
 	Marker func(n int) string
 	// Limit returns a SELECT, given all that follows that word, which skips some
 	// rows and returns at most so many. The statement has an ORDER BY.
@@ -80,7 +80,7 @@ type Params struct {
 	values  []any
 }
 
-// Params starts those of a statement.
+// Params returns an empty list of parameters for a statement.
 func (d *Dialect) Params(values ...driver.Value) *Params {
 	p := &Params{dialect: d}
 	for _, value := range values {

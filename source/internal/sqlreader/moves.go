@@ -18,7 +18,7 @@ const maxMovedBytes = 4 << 20
 // a row can take a key before its holder has left it, and the holder's leaving
 // would then delete the newcomer for every consumer.
 type Moves struct {
-	// key has the places of its columns in a Row.
+	// key has the places of the key's columns in a Row.
 	key         []int
 	transaction []byte
 	// arrived has each row that moved under its new key, unless it was forgotten.
@@ -90,7 +90,7 @@ func (m *Moves) Follow(changes []source.Change) (taken, doubtful []int) {
 	return taken, doubtful
 }
 
-// WithoutLeaving takes out of the changes in some places that they leave a key.
+// WithoutLeaving rewrites the changes at the given places so that they no longer delete their old key.
 func WithoutLeaving(changes []source.Change, places []int) []source.Change {
 	if len(places) == 0 {
 		return changes
@@ -108,7 +108,7 @@ func transactionOf(change *source.Change) []byte {
 	return change.Position.Commit()
 }
 
-// add copies the row, whose memory is its page's.
+// add copies the row, whose memory belongs to its page.
 func (m *Moves) add(row source.Row) {
 	if m.bytes >= maxMovedBytes {
 		m.forgot = true

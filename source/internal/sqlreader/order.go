@@ -51,7 +51,8 @@ func (o *order) keyOf(row source.Row) source.Row {
 	return key
 }
 
-// compare matches the rows that equal a key before one part and differ in that.
+// compare returns a condition on the rows that equal a key in its earlier parts, and
+// meet a comparison in the given part.
 func (o *order) compare(params *Params, key source.Row, part int, comparison string) string {
 	terms := make([]string, part+1)
 	for i := range terms {

@@ -27,7 +27,7 @@ func (r *RecentRows) Follow(key []int, changes []source.Change) {
 		if change.Op != source.Update || Lacks(change.After) || !Identifies(key, change.After) {
 			continue
 		}
-		// A busy row is soon back after all are forgotten.
+		// Forgetting all rows costs little, as a busy row is soon remembered again.
 		if r.rows == nil || r.bytes > maxRecentBytes {
 			*r = RecentRows{rows: map[string]source.Row{}}
 		}

@@ -65,7 +65,7 @@ func (r Rows) begin(query source.RowQuery) (read *tableRead, err error) {
 	return read, err
 }
 
-// read does work that needs a key, and then vouches for it.
+// read does work that needs a key, and then verifies that the table is still as listed.
 func (r Rows) read(ctx context.Context, query source.RowQuery, work func(*tableRead) error) error {
 	read, err := r.begin(query)
 	if err != nil {
@@ -77,7 +77,7 @@ func (r Rows) read(ctx context.Context, query source.RowQuery, work func(*tableR
 	return read.verify(ctx, work(read))
 }
 
-// verify goes before a read's own error, which a changed table would explain.
+// verify reports a changed table in preference to the read's own error, which the change would explain.
 func (t *tableRead) verify(ctx context.Context, readErr error) error {
 	if t.Verify != nil && !Temporary(readErr) {
 		if err := t.Verify(ctx, t.query.Mark); err != nil {

@@ -18,9 +18,9 @@ import (
 	"github.com/ctcast/ctcast/internal/consumer/target/delta/txlog"
 )
 
-// commit publishes what actions returns as one log entry, with the seal of a
-// batch. If another writer takes the version without touching what the revision
-// rests on, it tries the next.
+// commit publishes what actions returns as one log entry, with the seal of a batch. If
+// another writer takes the version without changing anything that the revision depends
+// on, commit tries the next version.
 func (r *revision) commit(ctx context.Context, info txlog.CommitInfo, batch int64, actions func(now time.Time) ([]txlog.Action, error)) error {
 	t := r.table
 	for {

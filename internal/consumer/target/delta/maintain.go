@@ -14,8 +14,8 @@ import (
 
 const vacuumInterval = time.Hour
 
-// maintain does the chores that are due after a commit. The batch is safe
-// whatever becomes of them, so a failure is only reported.
+// maintain does the upkeep that is due after a commit. The batch is safe whatever
+// becomes of that, so a failure is only reported.
 func (t *table) maintain(ctx context.Context, logger *slog.Logger) {
 	report := func(chore string, err error) {
 		lostRace := errors.Is(err, target.ErrConflict) || errors.Is(err, txlog.ErrConflict)

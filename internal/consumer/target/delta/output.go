@@ -77,7 +77,7 @@ func (o *output) cut() error {
 	}
 	draft := o.draft
 	o.draft = nil
-	// The name is new, so if it exists, that is by a client's own second attempt.
+	// The name is new, so if it exists, the store's client has retried its own upload.
 	if err := draft.Publish(); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}

@@ -34,7 +34,7 @@ func (l *lake) view(ctx context.Context, wanted *target.Table) (*view, error) {
 		return nil, t.fault(target.ErrNoTable)
 	}
 	if mode, settled := s.properties[modeProperty]; settled && mode != modeNames[wanted.Mode] {
-		return nil, t.fault(misshapen(fmt.Errorf("it was replayed in the mode %q, so it has not one row for each key", mode)))
+		return nil, t.fault(misshapen(fmt.Errorf("it was replayed in the mode %q, so it does not have one row for each key", mode)))
 	}
 	v := &view{table: t, shape: s, wanted: wanted}
 	for _, column := range wanted.Columns {
@@ -127,7 +127,7 @@ func (v *view) useKey() error {
 	return nil
 }
 
-// encodeKeys leaves out the keys that the columns cannot hold, and so do not.
+// encodeKeys leaves out the keys that do not fit the columns' types, as no stored row can have them.
 func (v *view) encodeKeys(keys []source.Row) []string {
 	sorted := make([]string, 0, len(keys))
 	row := make(datafile.Row, len(v.shape.columns))

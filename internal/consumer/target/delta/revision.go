@@ -22,7 +22,7 @@ type revision struct {
 	shape *shape
 	// files is what the table will hold: those it had, less removed, plus added.
 	files, added, removed map[string]txlog.Add
-	// exhaustive says that the revision replaces every file, even unseen ones.
+	// exhaustive says that the revision replaces every file, even those that it has not seen.
 	exhaustive bool
 	// cleared says that the revision keeps no stored row, and so may follow an alteration.
 	cleared bool
@@ -183,8 +183,7 @@ func (r *revision) flush(ctx context.Context) error {
 	})
 }
 
-// mergeFile lets small files run together, and keeps a large one to itself so
-// that its range of keys stays narrow.
+// mergeFile joins small files, and keeps a large one apart so that its range of keys stays narrow.
 func (r *revision) mergeFile(ctx context.Context, p *pending, file txlog.Add, content datafile.File, out *output) error {
 	keepApart := func() error {
 		if r.table.limits.small(file.Size) {

@@ -109,7 +109,7 @@ func (t *table) keyRange(file txlog.Add) (datafile.KeyRange, bool) {
 	return keys, known
 }
 
-// inKeyOrder sorts files so that neighbours have neighbouring keys, or else ages.
+// inKeyOrder sorts files by their keys, or else by their age.
 func inKeyOrder(files map[string]txlog.Add) []txlog.Add {
 	return slices.SortedFunc(maps.Values(files), func(a, b txlog.Add) int {
 		if order := strings.Compare(a.Tags[minKeyTag], b.Tags[minKeyTag]); order != 0 {
@@ -197,7 +197,7 @@ func (t *table) holdsKey(file txlog.Add, content datafile.File, s *shape, keys [
 		}
 		return nil
 	})
-	// The range is only worth keeping if the key is the table's for good.
+	// The range is worth keeping only if it is for the table's committed key.
 	if _, known := t.keyRange(file); !known && err == nil && s.ownKey {
 		t.learned[file.Path] = span
 	}

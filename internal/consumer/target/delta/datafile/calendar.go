@@ -52,7 +52,7 @@ func (f File) isLegacy(stored parquet.Type) bool {
 	return named && (marked || version < firstGregorian) // Spark too compares them as text.
 }
 
-// errLegacyZone is a stop because the shift in other zones follows from Java's own tables.
+// errLegacyZone stops a replay, because the shift in other zones depends on Java's own time zone tables.
 var errLegacyZone = errors.New("it has a timestamp before 1900 in Spark's legacy calendar and not in UTC, which ctcast cannot convert; " +
 	"replay with --rebuild, and let Spark write with spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED")
 

@@ -13,7 +13,7 @@ import (
 
 const (
 	secondsPerDay = 24 * 60 * 60
-	// tickNanos is the worth of the seventh digit after the second.
+	// tickNanos is the number of nanoseconds in the seventh digit after the second.
 	tickNanos = 100
 )
 

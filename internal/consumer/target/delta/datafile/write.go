@@ -73,7 +73,7 @@ func (w *Writer) Write(row Row) error {
 // Size returns the bytes written so far, which trail the rows until Close.
 func (w *Writer) Size() int64 { return w.out.count }
 
-// Checksum returns that of the file's Summary.
+// Checksum returns the checksum of the file's Summary.
 func (w *Writer) Checksum() uint64 { return w.checksum.total }
 
 // Close finishes the file, and returns its statistics as the log spells them.

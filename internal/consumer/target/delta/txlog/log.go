@@ -235,8 +235,8 @@ func (l *Log) Commit(ctx context.Context, info CommitInfo, actions []Action) err
 	return nil
 }
 
-// create lets the file's content decide after a failure. Even "it exists" may
-// be the answer to a client's own second attempt, after a lost reply.
+// create decides by the file's content whether a failed write succeeded. Even "it
+// exists" may be the answer to the client's own retry, after a lost reply.
 func (l *Log) create(ctx context.Context, name string, entry []byte) error {
 	failure := store.Put(ctx, l.store, name, entry)
 	if failure == nil {
