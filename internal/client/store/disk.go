@@ -45,11 +45,7 @@ func (d disk) Replace(_ context.Context, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err := draft.Write(data); err != nil {
-		draft.Discard()
-		return err
-	}
-	return draft.Publish()
+	return writeAndPublish(draft, data)
 }
 
 func (d disk) Read(_ context.Context, name string) ([]byte, error) { return os.ReadFile(d.path(name)) }

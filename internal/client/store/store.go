@@ -88,6 +88,10 @@ func Put(ctx context.Context, s Store, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
+	return writeAndPublish(draft, data)
+}
+
+func writeAndPublish(draft Draft, data []byte) error {
 	if _, err := draft.Write(data); err != nil {
 		draft.Discard()
 		return err
