@@ -29,7 +29,7 @@ func (d Database) Fits(at Position) bool {
 type Advice struct {
 	// Start says what to check while capture has not reached a table's start.
 	Start string
-	// Fence says why capture may be slow to pass the present.
+	// Fence says why capture may be slow to reach the latest commit.
 	Fence string
 	// Retention says how to keep changes for longer.
 	Retention string

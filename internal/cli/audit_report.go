@@ -100,7 +100,7 @@ func auditRemarks(r audit.Result, against string) []string {
 		remarks = append(remarks, remark)
 	}
 	if r.Queued > 0 {
-		remarks = append(remarks, "Keys queued for repair, as no pipeline took them up yet: "+humanize.Comma(r.Queued))
+		remarks = append(remarks, "Keys queued for repair, until a pipeline carries that out: "+humanize.Comma(r.Queued))
 	}
 	if r.RepairError != "" {
 		remarks = append(remarks, "The repair failed: "+r.RepairError)

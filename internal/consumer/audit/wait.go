@@ -97,7 +97,7 @@ func (t *tableAudit) awaitPublished(ctx context.Context) error {
 }
 
 func (t *tableAudit) fence(ctx context.Context) (at source.Position, err error) {
-	defer t.mention("capture to pass the present; on an idle database this can take five minutes, " +
+	defer t.mention("capture to reach the latest commit; on an idle database this can take five minutes, " +
 		"and `ctcast check` names any right that would shorten it")()
 	limited, cancel := context.WithTimeout(ctx, t.auditor.FenceTimeout)
 	defer cancel()
@@ -106,7 +106,7 @@ func (t *tableAudit) fence(ctx context.Context) (at source.Position, err error) 
 		return err
 	})
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		return at, incompletef("the capture job has not passed the present in %s; check that it is running, or raise --catch-up-timeout", t.auditor.FenceTimeout)
+		return at, incompletef("the capture job has not reached the latest commit in %s; check that it is running, or raise --catch-up-timeout", t.auditor.FenceTimeout)
 	}
 	return at, err
 }

@@ -1,4 +1,4 @@
-// Package fence waits for the source's capture to pass the present. A fence is a
+// Package fence waits for the source's capture to reach the latest commit. A fence is a
 // position that covers every commit made before it was asked for: a table whose stream
 // has passed it has published all that happened until then.
 package fence

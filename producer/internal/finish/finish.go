@@ -43,7 +43,7 @@ func (l *Line) Awaited(ctx context.Context, requestsPending bool) (string, error
 		return work, nil
 	}
 	if !l.known {
-		return "the capture job has not passed the present; check that it is running", l.pollFence(ctx)
+		return "the capture job has not reached the latest commit; check that it is running", l.pollFence(ctx)
 	}
 	if l.plan.Refreshes() == l.refreshes {
 		return awaitsCatalog, nil
@@ -92,7 +92,7 @@ func (l *Line) pollFence(ctx context.Context) (err error) {
 		l.setAt = time.Now()
 	}
 	if time.Since(l.setAt) > patience && !l.plan.PerTable() {
-		l.log.WarnOnce("", "waiting for capture to pass the present; "+l.plan.Database().Advice.Fence)
+		l.log.WarnOnce("", "waiting for capture to reach the latest commit; "+l.plan.Database().Advice.Fence)
 	}
 	l.at, l.known, err = l.fence.Poll(ctx, slices.Values(l.plan.Tables()))
 	if l.known {
