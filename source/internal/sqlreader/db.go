@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/source"
-	"github.com/ctcast/ctcast/source/internal/rowspace"
 )
 
 // ErrEnough ends a query early when its callback returns it. It is no failure.
@@ -26,12 +25,12 @@ var ErrEnough = errors.New("enough rows")
 type DB struct {
 	Dialect
 	session
+	Memory
 	pool *sql.DB
 	// scans has an element for each scan of a whole table.
 	scans chan struct{}
 	// widths maps a table's name to the bytes that its rows lately took.
 	widths sync.Map
-	spare  rowspace.Spare
 }
 
 // Options are a DB's limits. A zero stands for the default.

@@ -24,8 +24,14 @@ type Decoder struct {
 	scratch []byte
 }
 
+// Memory lends the memory of released pages to later ones. It is safe for concurrent use.
+type Memory struct{ spare rowspace.Spare }
+
+// NewMemory is for a source that has no DB.
+func NewMemory() *Memory { return &Memory{} }
+
 // NewDecoder returns a Decoder that reuses the memory of released pages.
-func (db *DB) NewDecoder() Decoder { return Decoder{space: rowspace.Space{Spare: &db.spare}} }
+func (m *Memory) NewDecoder() Decoder { return Decoder{space: rowspace.Space{Spare: &m.spare}} }
 
 // Release invalidates all that the Decoder has made. It serves as a Page's Release.
 func (d *Decoder) Release() { d.space.Release() }
