@@ -114,6 +114,18 @@ func TestQlikKeyChangeWithoutABeforeImageIsAGapThatALoadMends(t *testing.T) {
 	r.wantLastEvents("people", "{id=2 name=Ada}", "{id=3 name=Cy}", "{id=4 name=Cy}")
 }
 
+func TestQlikBeforeImageWithoutItsUpdateIsAGapThatALoadMends(t *testing.T) {
+	r, q := newQlikRig(t)
+	r.people("people")
+	r.publish(0)
+	r.exec(`INSERT INTO {people} VALUES (1, 'Ada')`, `UPDATE {people} SET name = 'Bo'`, `INSERT INTO {people} VALUES (3, 'Cy')`)
+	q.exec(`DELETE FROM people__ct WHERE header__operation = 'UPDATE'`)
+	r.wantGap("people", "has no update")
+	r.wantLog("people", "c {id=1 name=Ada}")
+	r.loadAgain("people")
+	r.wantLastEvents("people", "{id=1 name=Bo}", "{id=3 name=Cy}")
+}
+
 func TestQlikLateRowBeforeTheRecentOnesIsAGap(t *testing.T) {
 	r, q := newQlikRig(t)
 	r.people("people")

@@ -18,7 +18,7 @@ type memo struct {
 	Version int `json:"version,omitempty"`
 	// Table is the identity of the full-load table, which a reload changes.
 	Table string `json:"table,omitempty"`
-	// Excused is the last key change without a before image that an operator has moved the table before.
+	// Excused is the last key change without a before image, or lone before image, that an operator has moved the table before.
 	Excused sequence  `json:"excused,omitempty"`
 	Load    loadCheck `json:"load,omitzero"`
 	// Total counts all rows after Floor and up to Through, for the census.

@@ -171,7 +171,7 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, rows, mostBytes int)
 	case seen == rows && r.rows == 0 && rows <= math.MaxUint8:
 		r.open = nil
 		return s.readPage(ctx, r, math.MaxUint8+1, mostBytes)
-	case seen == rows && r.rows > 0, r.awaitsUpdate():
+	case seen == rows && r.rows > 0, replicate.AwaitsUpdate(r.open):
 		return nil
 	}
 	return r.closeSequence()
@@ -211,11 +211,6 @@ func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
 		r.open = append(r.open, row)
 	}
 	return err
-}
-
-// awaitsUpdate reports whether the page would end on a before image.
-func (r *pageRead) awaitsUpdate() bool {
-	return len(r.open) == 1 && r.open[0].Operation == replicate.BeforeImage
 }
 
 func (r *pageRead) closeSequence() error {

@@ -23,18 +23,22 @@ func (s *Source) firstMemo(ctx context.Context, t *changeTable, cursor source.Cu
 	if err != nil {
 		return m, "", err
 	}
+	lone, err := s.lastLoneImage(ctx, t, at, newest)
+	if err != nil {
+		return m, "", err
+	}
 	// A load always starts before the oldest change.
 	mayLoad := at == "" && t.loaded != nil
 	if !mayLoad {
 		m = newMemo(t, passed, max(at, passed))
-		m.Excused = blind
+		m.Excused = max(blind, lone)
 		return m, "", nil
 	}
 	reloaded, err := s.lastBeforeReload(ctx, t)
 	if err != nil {
 		return m, "", err
 	}
-	passed = max(passed, blind, reloaded)
+	passed = max(passed, blind, lone, reloaded)
 	var shared sequence
 	_, err = briefly(ctx, func(ctx context.Context) (err error) {
 		shared, err = s.lastSharedDelete(ctx, t, cursor.Capture, passed, newest)
@@ -85,6 +89,20 @@ func (s *Source) lastBlindMove(ctx context.Context, t *changeTable, capture *sou
 		})
 	})
 	return found, sqlreader.ForTable(err, q.from)
+}
+
+// lastLoneImage finds the last before image that has lost its update. The newest may still get one.
+func (s *Source) lastLoneImage(ctx context.Context, t *changeTable, after, newest sequence) (found sequence, err error) {
+	q := s.queryOn(t)
+	statement := fmt.Sprintf("SELECT MAX(%[1]s) FROM (SELECT %[1]s FROM %[2]s WHERE %[3]s AND %[4]s GROUP BY %[1]s "+
+		"HAVING SUM(CASE WHEN %[5]s THEN 1 ELSE -1 END) > 0) L",
+		q.sequence, q.from, q.is(">", after), q.is("<", newest), q.does("", replicate.BeforeImage))
+	// One that is not found in time holds the table when it is read.
+	_, err = briefly(ctx, func(ctx context.Context) (err error) {
+		found, err = s.findSequence(ctx, q, statement)
+		return err
+	})
+	return found, err
 }
 
 // lastBeforeReload finds the last change that Replicate kept when it made the table anew.

@@ -78,7 +78,8 @@ type Layout struct {
 	Key []int
 	// WholeRows says that Replicate's source logs every column, so that NULL is always NULL.
 	WholeRows bool
-	// Excused is the last sequence at which a key may change without a before image.
+	// Excused is the last sequence at which a key may change without a before image,
+	// or a before image lack its update.
 	Excused Sequence
 }
 
@@ -122,7 +123,22 @@ func (l *Layout) AppendChanges(changes []source.Change, rows []Row) ([]source.Ch
 		}
 		changes = append(changes, change)
 	}
+	if at > l.Excused && AwaitsUpdate(rows) {
+		return nil, source.Errorf(source.ErrGap, "the before image at change_seq %s has no update, so that row was lost", at)
+	}
 	return changes, nil
+}
+
+// AwaitsUpdate reports whether the rows of one sequence have more before images than
+// changes. A reader keeps such rows back until it has seen a later sequence.
+func AwaitsUpdate(rows []Row) bool {
+	images := 0
+	for i := range rows {
+		if rows[i].Operation == BeforeImage {
+			images++
+		}
+	}
+	return images > len(rows)-images
 }
 
 // FlagsKey reports whether an update's mask says that the key was changed.

@@ -36,19 +36,18 @@ func TestRowsOfOneSequenceBecomeChanges(t *testing.T) {
 		rows []Row
 		want string
 	}{
-		"the before image may come second":     {[]Row{row('U', last, "abd"), row('B', nil, "abc")}, "u abc>abd [2]"},
-		"a flagged NULL is a NULL":             {[]Row{row('B', nil, "abc"), row('U', last, "ab-")}, "u abc>ab- [2]"},
-		"an unflagged NULL was not supplied":   {[]Row{row('B', nil, "a-c"), row('U', last, "a-d")}, "u a?c>a?d [2]"},
-		"one image lends to the other":         {[]Row{row('B', nil, "-bc"), row('U', last, "a-d")}, "u abc>abd [2]"},
-		"without a mask the images decide":     {[]Row{row('B', nil, "ab-"), row('U', nil, "a--")}, "u ab?>a-? [1]"},
-		"without either all may have changed":  {[]Row{row('U', nil, "a-c")}, "u >a?c [0 1 2]"},
-		"a flag between NULLs proves nothing":  {[]Row{row('B', nil, "ab-"), row('U', last, "ab-")}, "u ab->ab? [2]"},
-		"a mask past the columns is ignored":   {[]Row{row('B', nil, "abc"), row('U', Mask{0, 4}, "ab-")}, "u abc>ab- [2]"},
-		"a mask among the headers is ignored":  {[]Row{row('B', nil, "abc"), row('U', Mask{4}, "ab-")}, "u abc>ab- [2]"},
-		"a mask that misses a change is too":   {[]Row{row('B', nil, "abc"), row('U', last, "ax-")}, "u abc>ax- [1 2]"},
-		"a delete may have only its key":       {[]Row{row('D', key, "a-c")}, "d a?c> []"},
-		"a delete precedes its insert":         {[]Row{row('I', nil, "x--"), row('D', nil, "a--")}, "d a??> [], c >x-- []"},
-		"a before image alone changes nothing": {[]Row{row('B', nil, "abc")}, ""},
+		"the before image may come second":    {[]Row{row('U', last, "abd"), row('B', nil, "abc")}, "u abc>abd [2]"},
+		"a flagged NULL is a NULL":            {[]Row{row('B', nil, "abc"), row('U', last, "ab-")}, "u abc>ab- [2]"},
+		"an unflagged NULL was not supplied":  {[]Row{row('B', nil, "a-c"), row('U', last, "a-d")}, "u a?c>a?d [2]"},
+		"one image lends to the other":        {[]Row{row('B', nil, "-bc"), row('U', last, "a-d")}, "u abc>abd [2]"},
+		"without a mask the images decide":    {[]Row{row('B', nil, "ab-"), row('U', nil, "a--")}, "u ab?>a-? [1]"},
+		"without either all may have changed": {[]Row{row('U', nil, "a-c")}, "u >a?c [0 1 2]"},
+		"a flag between NULLs proves nothing": {[]Row{row('B', nil, "ab-"), row('U', last, "ab-")}, "u ab->ab? [2]"},
+		"a mask past the columns is ignored":  {[]Row{row('B', nil, "abc"), row('U', Mask{0, 4}, "ab-")}, "u abc>ab- [2]"},
+		"a mask among the headers is ignored": {[]Row{row('B', nil, "abc"), row('U', Mask{4}, "ab-")}, "u abc>ab- [2]"},
+		"a mask that misses a change is too":  {[]Row{row('B', nil, "abc"), row('U', last, "ax-")}, "u abc>ax- [1 2]"},
+		"a delete may have only its key":      {[]Row{row('D', key, "a-c")}, "d a?c> []"},
+		"a delete precedes its insert":        {[]Row{row('I', nil, "x--"), row('D', nil, "a--")}, "d a??> [], c >x-- []"},
 	} {
 		changes, err := layout.AppendChanges(nil, test.rows)
 		var got []string
@@ -77,6 +76,20 @@ func TestKeyChangeWithoutABeforeImageIsAGapUnlessExcused(t *testing.T) {
 	layout.Excused = moved.Sequence
 	if changes, err := layout.AppendChanges(nil, []Row{moved}); err != nil || len(changes) != 1 {
 		t.Errorf("got %v, %v", changes, err)
+	}
+}
+
+func TestBeforeImageWithoutItsUpdateIsAGapUnlessExcused(t *testing.T) {
+	image := row(BeforeImage, nil, "ab")
+	for _, rows := range [][]Row{{image}, {image, row(Update, nil, "ac"), image}} {
+		layout := Layout{Columns: []int{7, 8}, First: 7, End: 9, Key: []int{0}}
+		if _, err := layout.AppendChanges(nil, rows); !errors.Is(err, source.ErrGap) {
+			t.Errorf("got %v, want a gap", err)
+		}
+		layout.Excused = image.Sequence
+		if changes, err := layout.AppendChanges(nil, rows); err != nil || len(changes) != len(rows)/2 {
+			t.Errorf("got %v, %v", changes, err)
+		}
 	}
 }
 

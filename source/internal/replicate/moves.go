@@ -36,13 +36,6 @@ func (m *Moves) Follow(changes []source.Change) (taken, doubtful []int) {
 	return taken, doubtful
 }
 
-// Untangle is Follow for a reader that has no table to ask. It rewrites the changes so
-// that none deletes a key which another row has taken meanwhile.
-func (m *Moves) Untangle(changes []source.Change) []source.Change {
-	taken, _ := m.Follow(changes)
-	return sqlreader.WithoutLeaving(changes, taken)
-}
-
 // TransactionOf returns what the changes of one transaction share: its id, or
 // without that header the time of its commit.
 func TransactionOf(change *source.Change) []byte {
