@@ -48,7 +48,9 @@ type idlePoll struct {
 // pacedBound lists an idle table's files only twice in each settling interval, as a cloud charges for that.
 func (s *Source) pacedBound(ctx context.Context, t *table, cursor source.Cursor) (source.Bound, error) {
 	w, idle := s.watchOf(t), source.Bound{End: cursor.After, Memo: cursor.Memo}
-	if last := w.idle.Load(); last != nil && last.bound == idle && last.load == t.loadMark && time.Since(last.at) < s.cfg.Settle/2 {
+	last := w.idle.Load()
+	wasIdle := last != nil && last.bound == idle && last.load == t.loadMark
+	if wasIdle && time.Since(last.at) < s.cfg.Settle/2 {
 		return idle, nil
 	}
 	bound, err := s.bound(ctx, t, cursor)

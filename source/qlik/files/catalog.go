@@ -30,6 +30,8 @@ type table struct {
 	// declared are the columns that the settings give it, and key its key from there.
 	declared []column
 	key      []string
+	// keyIsDeclared says that nothing but the settings makes the key unique.
+	keyIsDeclared bool
 
 	load      []file
 	loadMark  loadMark
@@ -115,7 +117,8 @@ func (s *Source) findTables(ctx context.Context) (tables []*table, err error) {
 			if schema, name, _ := strings.Cut(folder, "."); name != "" {
 				t.schema, t.name = schema, name
 			}
-			byFolder[folder], tables, names = t, append(tables, t), append(names, t.String())
+			byFolder[folder] = t
+			tables, names = append(tables, t), append(names, t.String())
 		}
 		if holdsChanges {
 			byFolder[folder].changeFolder = entry.Name
@@ -150,7 +153,8 @@ func byCloseness[T any](settings map[string][]T) []string {
 // survey lists a table's files, and takes its definition from the newest. It leaves
 // a table without files as it is.
 func (s *Source) survey(ctx context.Context, t *table) (err error) {
-	if t.load, err = s.listLoad(ctx, t.loadFolder); err != nil {
+	t.load, err = s.listLoad(ctx, t.loadFolder)
+	if err != nil {
 		return err
 	}
 	t.loadMark = markOf(t.load)
@@ -164,18 +168,20 @@ func (s *Source) survey(ctx context.Context, t *table) (err error) {
 	// A damaged file holds the table only when it is to be read.
 	loaded, _, loadErr := s.describeFirst(ctx, t, t.load, &w.loadDescription)
 	changed, at, changeErr := s.describeFirst(ctx, t, newest, &w.changeDescription)
+	undescribed := loaded.columns == nil && changed.columns == nil
 	for _, err := range []error{loadErr, changeErr} {
-		if err != nil && (!concernsTable(err) || loaded.columns == nil && changed.columns == nil) {
+		if err != nil && (!concernsTable(err) || undescribed) {
 			return err
 		}
 	}
-	t.loadBegan, t.newest, t.columns = loaded.began, at, loaded.columns
+	t.loadBegan, t.columns = loaded.began, loaded.columns
+	t.newest = at
 	precedesLoad := !changed.ended.IsZero() && changed.ended.Before(loaded.began)
 	if changed.columns != nil && !precedesLoad {
 		_, t.columns = s.splitHeaders(changed.columns, loaded.columns)
 	}
 	t.define(loaded.columns)
-	return nil
+	return s.checkStored(ctx, t, newest)
 }
 
 // knownDescription spares reading the same metadata file at each listing.
@@ -243,6 +249,7 @@ func (t *table) define(loaded []column) {
 	switch {
 	case len(key) > 0 && len(spelt) == len(key):
 		c.Keys = []source.Key{{Columns: spelt, Foremost: true}}
+		t.keyIsDeclared = primary == nil || slices.ContainsFunc(primary, func(name string) bool { return !slices.Contains(spelt, name) })
 	case key == nil && !t.needsMetadata, len(key) > 0:
 		c.KeyFault = "its files name no key (any columns that are unique will do)"
 	}

@@ -26,22 +26,32 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 		return source.Page{}, err
 	}
 	w, at := s.watchOf(t), pointAt(from.After)
-	stream := w.changes.Swap(nil)
-	if stream == nil || stream.capture != from.Capture || stream.at != at || stream.load != m.Load {
-		stream.close()
-		stream = s.newChangeStream(from.Capture, at)
-		stream.last, stream.load = m.Last, m.Load
-	}
 	w.mu.Lock()
 	files := w.readable
 	w.mu.Unlock()
+	stream := w.changes.Swap(nil)
+	continues := stream != nil && stream.capture == from.Capture && stream.at == at && stream.load == m.Load
+	if !continues {
+		stream.close()
+		stream = s.newChangeStream(t, from.Capture, at)
+		stream.last, stream.load = m.Last, m.Load
+		stream.resumed = m.Moves
+	}
+	if stream.rereading && m.Moves.File != "" {
+		published, err := s.listMoving(ctx, t, &m, at)
+		if err != nil {
+			stream.close()
+			return source.Page{}, err
+		}
+		files = append(published, files...)
+	}
 	stream.table, stream.memo = t, &m
 	page, err := stream.read(ctx, files, pointAt(from.Until), limit)
 	if err != nil || ctx.Err() != nil {
 		stream.close()
 		return source.Page{}, cmp.Or(ctx.Err(), err)
 	}
-	m.Last = stream.last
+	m.Last, m.Moves = stream.last, stream.progress()
 	page.Memo = m.text()
 	w.changes.Swap(stream).close()
 	return page, nil
@@ -58,15 +68,20 @@ type changeStream struct {
 	// at is how far changes were handed out, and last the sequence of the last of them.
 	at   point
 	last replicate.Sequence
+	// rereading says that the rows so far precede the point at which the stream began.
+	// They are read only to follow their keys, from the file that resumed names if any.
+	rereading bool
+	resumed   moveProgress
 
 	// file is nil between files. finished is the last that was read to its end.
 	file     *changeFile
 	finished stamp
-	// open are the rows so far of the next sequence.
-	open []replicate.Row
+	// open are the rows so far of the next sequence, and openedIn is the file of the first.
+	open     []replicate.Row
+	openedIn stamp
 	// transaction is the last row's, which the next usually shares.
 	transaction []byte
-	moves       *replicate.Moves
+	moves       *moves
 	// known is nil until a change needs it. unknowable says why it then could not be had.
 	known      *knownRows
 	unknowable error
@@ -83,8 +98,15 @@ type changeFile struct {
 	pending bool
 }
 
-func (s *Source) newChangeStream(capture *source.Capture, at point) *changeStream {
-	return &changeStream{source: s, capture: capture, at: at, moves: replicate.NewMoves(capture)}
+func (s *Source) newChangeStream(t *table, capture *source.Capture, at point) *changeStream {
+	return &changeStream{source: s, table: t, capture: capture, at: at, rereading: true, moves: s.newMoves(capture)}
+}
+
+func (c *changeStream) progress() moveProgress {
+	if c.rereading {
+		return c.resumed
+	}
+	return c.moves.progress
 }
 
 func (c *changeStream) close() {
@@ -94,20 +116,41 @@ func (c *changeStream) close() {
 	if c.file != nil {
 		c.file.close()
 	}
-	c.known.release()
+	c.known.clear()
+	c.moves.clear()
 }
 
 // read returns the next page from some files. After an error the stream is of no more use.
 func (c *changeStream) read(ctx context.Context, files []file, until point, limit source.Limit) (source.Page, error) {
-	p, from := pageRead{changeStream: c, decoder: c.source.newDecoder(), until: until, limit: limit}, c.at
+	from := c.at
+	p, err := c.parse(ctx, files, until, limit)
+	if err != nil {
+		return source.Page{}, err
+	}
+	if err := p.complete(ctx, from); err != nil {
+		return source.Page{}, err
+	}
+	for i := range p.changes {
+		p.changes[i].Position = c.at.file.place(p.changes[i].Position)
+	}
+	// A before image may wait for the next file, and so outlast the page's memory.
+	for i := range c.open {
+		c.open[i].Values = cloneRow(c.open[i].Values)
+	}
+	return source.Page{Changes: p.changes, Through: c.at.position(), Bytes: p.bytes(), Release: p.Release}, nil
+}
+
+// parse returns the next changes as the files have them.
+func (c *changeStream) parse(ctx context.Context, files []file, until point, limit source.Limit) (*pageRead, error) {
+	p, from := &pageRead{changeStream: c, decoder: c.source.newDecoder(), until: until, limit: limit}, c.at
 	for c.at == from && c.at.before(until) {
 		if c.file == nil {
-			next := slices.IndexFunc(files, func(f file) bool { return f.stamp > c.finished && c.at.before(f.stamp.end()) })
+			next := slices.IndexFunc(files, c.needs)
 			if next < 0 || files[next].stamp > until.file {
 				break
 			}
 			if err := c.openFile(ctx, &files[next]); err != nil {
-				return source.Page{}, err
+				return nil, err
 			}
 		}
 		current := c.file.reader
@@ -115,21 +158,15 @@ func (c *changeStream) read(ctx context.Context, files []file, until point, limi
 		err := p.readFile(ctx)
 		stop()
 		if err := c.source.verify(ctx, &current.file, err); err != nil {
-			return source.Page{}, err
+			return nil, err
 		}
 	}
-	changes, err := c.complete(ctx, p.changes, from)
-	if err != nil {
-		return source.Page{}, err
-	}
-	for i := range changes {
-		changes[i].Position = c.at.file.place(changes[i].Position)
-	}
-	// A before image may wait for the next file, and so outlast the page's memory.
-	for i := range c.open {
-		c.open[i].Values = cloneRow(c.open[i].Values)
-	}
-	return source.Page{Changes: changes, Through: c.at.position(), Bytes: p.bytes(), Release: p.Release}, nil
+	return p, diskFault(cmp.Or(c.moves.arrived.err, c.moves.vacated.err))
+}
+
+func (c *changeStream) needs(f file) bool {
+	isReread := c.rereading && c.resumed.File != "" && f.stamp >= c.resumed.File
+	return f.stamp > c.finished && (isReread || c.at.before(f.stamp.end()))
 }
 
 func (c *changeStream) openFile(ctx context.Context, f *file) error {
@@ -164,6 +201,13 @@ type pageRead struct {
 	until   point
 	limit   source.Limit
 	changes []source.Change
+	// leavings are those of the changes that may not leave their old keys free.
+	leavings []placedLeaving
+}
+
+type placedLeaving struct {
+	place int
+	leaving
 }
 
 func (p *pageRead) bytes() int { return p.Bytes + len(p.changes)*int(unsafe.Sizeof(source.Change{})) }
@@ -191,17 +235,35 @@ func (p *pageRead) readFile(ctx context.Context) error {
 				return nil
 			}
 		}
-		// What was published before is read again only to follow its keys. An operator may have passed over a bad row.
-		if err := p.add(digits); err != nil && !p.passed(replicate.Sequence(digits)) {
+		if p.rereading && p.followsStart(digits) {
+			p.endRereading()
+		}
+		// An operator may have passed over a bad row.
+		if err := p.add(digits); err != nil && !p.rereading {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-// passed reports whether a sequence of the open file is not after the stream's position.
-func (p *pageRead) passed(sequence replicate.Sequence) bool {
-	return !p.at.before(point{p.file.file.stamp, sequence})
+// followsStart reports whether a row of the open file is after the point at which the stream began.
+func (p *pageRead) followsStart(digits []byte) bool {
+	sequence, _ := parseSequence(digits) // a malformed one counts as the file's first
+	return p.at.before(point{p.file.file.stamp, cmp.Or(sequence, startOfFile)})
+}
+
+func (c *changeStream) endRereading() {
+	c.rereading = false
+	c.moves.resume(c.resumed)
+}
+
+// parseSequence also refuses the two that positions use for the start and the end of a file.
+func parseSequence(digits []byte) (replicate.Sequence, error) {
+	sequence, err := replicate.ParseSequence(string(digits))
+	if sequence == startOfFile || sequence == endOfFile {
+		return "", errors.New("its change_seq is all zeros or all nines, so Replicate did not write it")
+	}
+	return sequence, err
 }
 
 func (p *pageRead) add(digits []byte) (err error) {
@@ -209,10 +271,14 @@ func (p *pageRead) add(digits []byte) (err error) {
 	row := replicate.Row{Operation: replicate.ParseOperation(f.text(f.headers.Operation))}
 	if len(p.open) > 0 {
 		row.Sequence = p.open[0].Sequence
-	} else if row.Sequence, err = replicate.ParseSequence(string(digits)); err != nil {
+	} else {
+		row.Sequence, err = parseSequence(digits)
+		p.openedIn = f.file.stamp
+	}
+	if err != nil {
 		return f.recordFault(err)
 	}
-	if row.Sequence < p.last {
+	if row.Sequence < p.last && !p.rereading {
 		return f.recordFault(fmt.Errorf("change_seq %s follows %s, so the changes are out of order or were written twice", row.Sequence, p.last))
 	}
 	if len(p.open) > math.MaxUint8 {
@@ -225,7 +291,8 @@ func (p *pageRead) add(digits []byte) (err error) {
 		p.transaction = bytes.Clone(f.text(f.headers.Transaction))
 	}
 	row.Transaction = p.transaction
-	if row.Values, err = f.row(p.decoder, p.capture.Columns, f.layout.Columns); err != nil {
+	row.Values, err = f.row(p.decoder, p.capture.Columns, f.layout.Columns)
+	if err != nil {
 		return err
 	}
 	p.open = append(p.open, row)
@@ -248,12 +315,8 @@ func (p *pageRead) closeSequence() error {
 	p.changes = p.MakeRoom(p.changes, min(p.limit.Rows, maxRoom))
 	changes, err := f.layout.AppendChanges(p.changes, p.open)
 	p.open = p.open[:0]
-	if p.passed(sequence) {
-		p.moves.Follow(changes)
-		if p.Bytes > bufferBytes {
-			p.Release()
-			p.Bytes = 0
-		}
+	if p.rereading {
+		p.passOver(changes, point{f.file.stamp, sequence})
 		return nil
 	}
 	if errors.Is(err, source.ErrGap) {
@@ -261,8 +324,30 @@ func (p *pageRead) closeSequence() error {
 	} else if err != nil {
 		return f.fault("", err)
 	}
-	p.changes, p.at, p.last = changes, point{f.file.stamp, sequence}, sequence
+	for i := len(p.changes); i < len(changes); i++ {
+		if outcome := p.moves.follow(&changes[i], p.openedIn); outcome != keyFreed {
+			p.leavings = append(p.leavings, placedLeaving{i, outcome})
+		}
+	}
+	p.changes = changes
+	p.at, p.last = point{f.file.stamp, sequence}, sequence
 	return nil
+}
+
+// passOver follows the keys of a sequence that was published before.
+func (p *pageRead) passOver(changes []source.Change, at point) {
+	for i := range changes {
+		p.moves.follow(&changes[i], p.openedIn)
+	}
+	// Whatever comes next is unpublished, even if its sequence is lower or malformed.
+	if at == p.at {
+		p.last = at.sequence
+		p.endRereading()
+	}
+	if p.Bytes > bufferBytes {
+		p.Release()
+		p.changes, p.Bytes = nil, 0
+	}
 }
 
 // maxRoom bounds the changes for which a page makes room ahead.
@@ -271,13 +356,13 @@ const maxRoom = 1 << 14
 // finishFile leaves a last before image open, as its update begins the next file.
 func (p *pageRead) finishFile() error {
 	f := p.file
-	awaitsUpdate := len(p.open) == 1 && p.open[0].Operation == replicate.BeforeImage
+	awaitsUpdate := replicate.AwaitsUpdate(p.open)
 	if len(p.open) > 0 && !awaitsUpdate {
 		if err := p.closeSequence(); err != nil {
 			return err
 		}
 	}
-	if !awaitsUpdate {
+	if !awaitsUpdate && p.at.before(f.file.stamp.end()) {
 		p.at = f.file.stamp.end()
 	}
 	f.close()

@@ -37,11 +37,14 @@ func newCSVRecords(text io.Reader, d description, mayBeCut bool) *csvRecords {
 	comma := d.dialect.comma()
 	if comma == 0 {
 		respelled := newRespelling(d.dialect)
-		text, comma, r.back = transform.NewReader(text, respelled), ',', respelled.back
+		text, comma = transform.NewReader(text, respelled), ','
+		r.back = respelled.back
 	}
 	r.input = &retainer{from: text}
 	r.parser = csv.NewReader(bufio.NewReaderSize(r.input, bufferBytes))
-	r.parser.Comma, r.parser.FieldsPerRecord, r.parser.ReuseRecord = comma, -1, true
+	r.parser.Comma = comma
+	r.parser.FieldsPerRecord = -1
+	r.parser.ReuseRecord = true
 	return r
 }
 
@@ -74,7 +77,8 @@ func (r *csvRecords) next() error {
 		return fmt.Errorf("it has %d fields between delimiters %q, but there should be the %d columns %q",
 			len(record), r.dialect.FieldDelimiter, len(r.columns), namesOf(r.columns))
 	}
-	if last := r.raw[len(r.raw)-1]; r.mayBeCut && last != '\n' && last != '"' {
+	// A last quote may be the first half of a doubled one.
+	if r.mayBeCut && r.raw[len(r.raw)-1] != '\n' {
 		return errors.New("it has no record delimiter at its end, so the file may be cut short or still being written")
 	}
 	if err := r.restoreText(record); err != nil {

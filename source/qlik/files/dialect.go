@@ -36,7 +36,9 @@ func (d Dialect) resolve() (Dialect, error) {
 			return mark != "" && other != "" && (strings.Contains(mark, other) || strings.Contains(other, mark))
 		}
 		isDelimiter := i < 2
-		if isDelimiter && mark == "" || len(mark) > longest || !utf8.ValidString(mark) || slices.ContainsFunc(marks[:i], overlaps) {
+		missing := isDelimiter && mark == ""
+		malformed := len(mark) > longest || !utf8.ValidString(mark)
+		if missing || malformed || slices.ContainsFunc(marks[:i], overlaps) {
 			return d, fmt.Errorf("the delimiters, the quote and the escape character must be short texts that differ, not %.20q", marks)
 		}
 	}
@@ -59,7 +61,8 @@ func (d Dialect) endsLines() bool { return d.RecordDelimiter == "\n" || d.Record
 func (d Dialect) comma() rune {
 	comma, size := utf8.DecodeRuneInString(d.FieldDelimiter)
 	single := size == len(d.FieldDelimiter) && !strings.ContainsRune("\r\n\uFFFD", comma)
-	if single && d.endsLines() && d.QuoteChar == `"` && d.EscapeChar == `"` {
+	usualQuotes := d.QuoteChar == `"` && d.EscapeChar == `"`
+	if single && d.endsLines() && usualQuotes {
 		return comma
 	}
 	return 0
@@ -83,7 +86,8 @@ func newRespelling(d Dialect) *respelling {
 	r := &respelling{}
 	var back []string
 	spell := func(from, to string) {
-		r.from, r.to, r.starts[from[0]] = append(r.from, []byte(from)), append(r.to, []byte(to)), true
+		r.from, r.to = append(r.from, []byte(from)), append(r.to, []byte(to))
+		r.starts[from[0]] = true
 	}
 	swap := func(from, to string) {
 		spell(from, to)

@@ -77,6 +77,7 @@ func TestBadFileIsRefusedWithItsLineAndCause(t *testing.T) {
 		{"csv", first + "2,secret\xe9,1,\n", "--qlik-csv-encoding"},
 		{"csv", first + "2,\"secret,1,\n3,b,1,\n", "line 3: a quote in it is not closed"},
 		{"csv", first + "2,secret,1,2030-01-31", "line 3: it has no record delimiter"},
+		{"csv", first + `2,secret,1,"2030-01-31"`, "line 3: it has no record delimiter"},
 		{"csv", strings.ReplaceAll(first, "\n", "\r\n"), "line 1: it ends in CRLF"},
 		{"csv", first + "2,\"" + huge + huge, "line 3: the record is larger than 16 MiB"},
 		{"csv", first + "2," + huge + ",1,\n", "line 3: the record is larger than 16 MiB"},

@@ -75,12 +75,16 @@ func (s *Source) checkHistory(ctx context.Context, t *table, m *memo) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return storeFault(t.purgeNotePath(), err)
 	}
+	_, files, err := s.listHistory(ctx, t)
+	if err != nil {
+		return err
+	}
+	if old := t.lastUndatedBeforeLoad(files); old != nil {
+		return source.Errorf(source.ErrUnreadable, "change file %q was written before the full load, and could undo it; "+
+			"remove it and the change files before it, or write them again if they do belong to this load", old.dataPath())
+	}
 	whole := string(note) != t.purgeNote()
 	if whole && m != nil {
-		_, files, err := s.listHistory(ctx, t)
-		if err != nil {
-			return err
-		}
 		known := m.countKnown(files)
 		whole = !m.Incomplete && known >= m.Older.Files+len(m.Window)
 		// Old changes do no harm to a new load if none is missing between them and it.
@@ -96,6 +100,29 @@ func (s *Source) checkHistory(ctx context.Context, t *table, m *memo) error {
 			t.changeFolder, remedy)
 	}
 	return nil
+}
+
+// lastUndatedBeforeLoad goes by the times of the files themselves, for those that no metadata
+// file dates. It cannot skip them, as the load may have begun long before its first file was closed.
+func (t *table) lastUndatedBeforeLoad(files []file) *file {
+	earliest := t.loadWritten().Add(-loadLead)
+	for _, f := range slices.Backward(files) {
+		undated := t.loadBegan.IsZero() || !f.hasMetadata()
+		if undated && f.hasData() && f.data.Modified.Before(earliest) {
+			return &f
+		}
+	}
+	return nil
+}
+
+// loadWritten returns when the first full-load file was written.
+func (t *table) loadWritten() (first time.Time) {
+	for _, f := range t.load {
+		if f.hasData() && (first.IsZero() || f.data.Modified.Before(first)) {
+			first = f.data.Modified
+		}
+	}
+	return first
 }
 
 // countKnown counts the data files that the memo accounts for.
@@ -155,8 +182,7 @@ func (s *Source) ScanPresent(ctx context.Context, query source.RowQuery, each fu
 	if err != nil {
 		return err
 	}
-	stream := s.newChangeStream(query.Capture, point{file: beforeFiles})
-	stream.table = t
+	stream := s.newChangeStream(t, query.Capture, point{file: beforeFiles})
 	defer stream.close()
 	err = s.replay(ctx, stream, afterFiles.end(), query.Limit, func(changes []source.Change) (err error) {
 		for _, change := range changes {

@@ -3,10 +3,12 @@ package files
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
 // Health gives the time at which each table's oldest unpublished file was written.
@@ -44,7 +46,8 @@ func (s *Source) oldestUnread(ctx context.Context, cursor source.Cursor) (*time.
 	var m memo
 	most := 0
 	if cursor.Memo != "" {
-		if m, err = parseMemo(cursor.Memo); err != nil {
+		m, err = parseMemo(cursor.Memo)
+		if err != nil {
 			return nil, err
 		}
 		most = len(m.Window) + filesAhead
@@ -82,7 +85,7 @@ func (s *Source) Inspect(ctx context.Context, inspection source.Inspection) ([]s
 			continue // the caller has reported its Fault
 		}
 		finding := source.Finding{Level: source.LevelOK, Check: "files", Subject: table.String(), Cause: "the first rows of its files can be read"}
-		err = s.sample(ctx, t, &table.Captures[0], slices.Contains(inspection.Loading, table.ID))
+		warnings, err := s.sample(ctx, t, &table.Captures[0], slices.Contains(inspection.Loading, table.ID))
 		switch {
 		case concernsTable(err):
 			finding.Level, finding.Cause = source.LevelProblem, err.Error()
@@ -91,37 +94,87 @@ func (s *Source) Inspect(ctx context.Context, inspection source.Inspection) ([]s
 		case err != nil:
 			return findings, err
 		}
-		findings = append(findings, finding)
+		findings = append(append(findings, finding), warnings...)
 	}
 	return findings, nil
 }
 
-func (s *Source) sample(ctx context.Context, t *table, capture *source.Capture, loads bool) error {
+// sample returns warnings about files that can be read.
+func (s *Source) sample(ctx context.Context, t *table, capture *source.Capture, loads bool) ([]source.Finding, error) {
 	limit := source.Limit{Rows: 1000, Bytes: 1 << 20}
+	var warnings []source.Finding
 	if loads {
 		if err := s.checkHistory(ctx, t, nil); err != nil {
-			return err
+			return nil, err
+		}
+		var err error
+		warnings, err = s.warnOfOldNames(ctx, t)
+		if err != nil {
+			return nil, err
 		}
 	}
 	if loads && t.complete(&t.load[0]) {
 		load := &loadStream{capture: capture}
 		defer load.close()
 		if _, err := s.readLoad(ctx, t, load, limit); err != nil {
-			return err
+			return warnings, err
 		}
 	}
+	changes, err := s.sampleChanges(ctx, t, capture, limit)
+	if err != nil || len(sqlreader.KeyPlaces(capture)) == 0 {
+		return warnings, err
+	}
+	if slices.ContainsFunc(changes, func(c source.Change) bool { return c.Op == source.Update && c.Before == nil }) {
+		warnings = append(warnings, source.Finding{
+			Level: source.LevelWarning, Check: "before-images", Subject: t.String(),
+			Cause:  "updates have no before image, so one that changes a key holds the table, or without a change_mask leaves the old key in the topic",
+			Remedy: `in the task's Store Changes settings, choose "Store before and after image"`,
+		})
+	}
+	if slices.ContainsFunc(changes, lacksValues) {
+		err = s.checkHistory(ctx, t, nil)
+		if errors.Is(err, source.ErrUnreadable) {
+			err = errPartial(errNoHistory)
+		}
+	}
+	return warnings, err
+}
+
+// sampleChanges returns the first changes of the newest file.
+func (s *Source) sampleChanges(ctx context.Context, t *table, capture *source.Capture, limit source.Limit) ([]source.Change, error) {
 	files, err := s.listNewest(ctx, t)
 	files = slices.DeleteFunc(files, func(f file) bool { return !t.complete(&f) })
 	if err != nil || len(files) == 0 {
-		return err
+		return nil, err
 	}
-	stream := s.newChangeStream(capture, point{file: beforeFiles})
-	stream.table = t
+	stream := s.newChangeStream(t, capture, point{file: beforeFiles})
 	defer stream.close()
-	// Updates are completed from all that precedes the file.
+	// The file before may end in the before image of the first update.
 	if len(files) > 1 {
-		stream.at = files[len(files)-2].stamp.end()
+		previous := files[len(files)-2].stamp
+		stream.at, stream.resumed.File = previous.end(), previous
 	}
-	_, err = stream.read(ctx, files[len(files)-1:], afterFiles.end(), limit)
-	return err
+	page, err := stream.parse(ctx, files, afterFiles.end(), limit)
+	if err != nil {
+		return nil, err
+	}
+	return page.changes, nil
+}
+
+// warnOfOldNames covers files that were copied, which has cost them the times that checkHistory goes by.
+func (s *Source) warnOfOldNames(ctx context.Context, t *table) ([]source.Finding, error) {
+	if !t.loadBegan.IsZero() {
+		return nil, nil
+	}
+	files, err := s.listChanges(ctx, t.changeFolder, "", 1)
+	// The name may be in another time zone.
+	dayBefore := t.loadWritten().UTC().AddDate(0, 0, -1).Format("20060102")
+	if err != nil || len(files) == 0 || string(files[0].stamp) >= dayBefore {
+		return nil, err
+	}
+	return []source.Finding{{
+		Level: source.LevelWarning, Check: "old-changes", Subject: t.String(),
+		Cause:  fmt.Sprintf("the name of %q has a time before the full load was written here, and no metadata file tells whether it belongs to that load", files[0].stemPath()),
+		Remedy: "remove the change files of earlier full loads, which could undo this one",
+	}}, nil
 }

@@ -28,7 +28,8 @@ func newJSONRecords(text io.Reader, d description) *jsonRecords {
 func (r *jsonRecords) where() string { return fmt.Sprintf("line %d", r.line) }
 
 func (r *jsonRecords) next() error {
-	for r.line++; r.lines.Scan() && r.lines.Err() == nil; r.line++ {
+	r.line++
+	for ; r.lines.Scan() && r.lines.Err() == nil; r.line++ {
 		if line := bytes.TrimSpace(r.lines.Bytes()); len(line) > 0 {
 			return r.parse(string(line))
 		}

@@ -80,6 +80,36 @@ func (s *Source) listLoad(ctx context.Context, folder string) (files []file, err
 	return files, storeFault(folder, err)
 }
 
+// storeLag is more than the name of a file of Apply Changes can be ahead of that of the
+// change file with the same changes.
+const storeLag = time.Hour
+
+// checkStored fails if Apply Changes has written changes to a table's own folder that
+// Store Changes has not. The newest change files come newest first.
+func (s *Source) checkStored(ctx context.Context, t *table, newest []file) error {
+	const layout = "20060102-150405"
+	// The files of earlier loads may remain.
+	since := t.loadBegan
+	if len(newest) > 0 {
+		stored, _ := time.Parse(layout, newest[0].stamp.String()[:len(layout)]) // zero if it is no time
+		since = slices.MaxFunc([]time.Time{since, stored.Add(storeLag)}, time.Time.Compare)
+	}
+	entries, err := s.store.ListAfter(ctx, t.loadFolder, since.Format(layout), 1)
+	if err != nil || len(entries) == 0 {
+		return storeFault(t.loadFolder, err)
+	}
+	first := entries[0]
+	stem, _, _ := strings.Cut(first.Name, ".")
+	_, isApplied := parseStamp(stem)
+	// Its change file may be on its way.
+	age := time.Since(first.Modified)
+	if !isApplied || 0 <= age && age < s.cfg.Settle {
+		return nil
+	}
+	return source.Errorf(source.ErrUnreadable, "file %q is one of Apply Changes, which ctcast does not read, and folder %q lacks its changes; "+
+		"turn on Store Changes in the task and reload the table, or set --qlik-suffix to the task's suffix", path.Join(t.loadFolder, first.Name), t.changeFolder)
+}
+
 // listChanges returns the change files after one whose stemPath is given, or from
 // the first on. It returns the first most of them, or all if that is 0.
 func (s *Source) listChanges(ctx context.Context, folder, after string, most int) (files []file, err error) {
@@ -91,7 +121,8 @@ func (s *Source) listChanges(ctx context.Context, folder, after string, most int
 		}
 		stem, _, _ := strings.Cut(found.Name, ".")
 		at, named := parseStamp(stem)
-		if !named && isHidden(found.Name) || !named && formatOf(found.Name) == 0 {
+		isForeign := isHidden(found.Name) || formatOf(found.Name) == 0
+		if !named && isForeign {
 			continue
 		}
 		if !named {
@@ -147,7 +178,13 @@ func (s *Source) walk(ctx context.Context, folder, start string, pageSize int) i
 				return
 			}
 			for _, entry := range entries {
-				if isPartition(entry) && !enter(entry.Name, "") || !entry.Folder && !yield(placedEntry{entry, folder}, nil) {
+				goOn := true
+				if isPartition(entry) {
+					goOn = enter(entry.Name, "")
+				} else if !entry.Folder {
+					goOn = yield(placedEntry{entry, folder}, nil)
+				}
+				if !goOn {
 					return
 				}
 			}

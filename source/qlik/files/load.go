@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +56,11 @@ func (s *Source) ReadChunk(ctx context.Context, query source.RowQuery) (source.C
 	if err != nil || at.digest != t.loadMark.Digest {
 		return source.Chunk{}, source.Errorf(source.ErrGap, "the full-load files in %q changed while they were published", t.loadFolder)
 	}
+	if query.Range.After == "" {
+		if err := s.checkUnique(ctx, t, query); err != nil {
+			return source.Chunk{}, err
+		}
+	}
 	w := s.watchOf(t)
 	stream := w.load.Swap(nil)
 	if stream == nil || stream.capture != query.Capture || stream.at != at {
@@ -84,14 +91,16 @@ func isFilled(row source.Row, query source.RowQuery) bool {
 // readLoad returns a chunk, which ends where a file does.
 func (s *Source) readLoad(ctx context.Context, t *table, l *loadStream, limit source.Limit) (chunk source.Chunk, err error) {
 	if l.at.files >= len(t.load) {
-		return source.Chunk{Done: true}, nil
+		return source.Chunk{Done: true, Release: func() {}}, nil
 	}
 	f := &t.load[l.at.files]
 	if l.file == nil {
-		if l.file, err = s.open(ctx, t, f); err != nil {
+		l.file, err = s.open(ctx, t, f)
+		if err != nil {
 			return chunk, err
 		}
-		if l.places, err = l.file.placesOf(t, l.capture, l.file.columns); err != nil {
+		l.places, err = l.file.placesOf(t, l.capture, l.file.columns)
+		if err != nil {
 			return chunk, err
 		}
 	}
@@ -101,13 +110,15 @@ func (s *Source) readLoad(ctx context.Context, t *table, l *loadStream, limit so
 	if err := s.verify(ctx, f, err); err != nil {
 		return chunk, err
 	}
-	chunk.Visited, chunk.Bytes, chunk.Release = len(chunk.Rows), d.Bytes, d.Release
+	chunk.Visited = len(chunk.Rows)
+	chunk.Bytes, chunk.Release = d.Bytes, d.Release
 	chunk.Next, chunk.Done = l.at.String(), l.at.files == len(t.load)
 	return chunk, nil
 }
 
 func (l *loadStream) readRows(ctx context.Context, d *decoder, limit source.Limit) (rows []source.Row, err error) {
-	for ctx.Err() == nil && (len(rows) == 0 || len(rows) < limit.Rows && d.Bytes < limit.Bytes) {
+	hasRoom := func() bool { return len(rows) == 0 || len(rows) < limit.Rows && d.Bytes < limit.Bytes }
+	for ctx.Err() == nil && hasRoom() {
 		more, err := l.file.advance()
 		if err != nil {
 			return nil, err
@@ -140,6 +151,9 @@ func isBlank(row source.Row) bool {
 func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error {
 	t, err := s.locate(query.Capture)
 	if err != nil {
+		return err
+	}
+	if err := s.checkUnique(ctx, t, query); err != nil {
 		return err
 	}
 	return s.scanLoad(ctx, t, query, each)
@@ -176,7 +190,7 @@ func (s *Source) EstimateRows(ctx context.Context, capture *source.Capture) (int
 	return int64(float64(max(first.count, 0)) * float64(bytes) / float64(max(t.load[0].data.Size, 1))), err
 }
 
-// checkNumbers fails if a full-load file is missing. They are named LOAD00000001, or
+// checkNumbers fails if a full-load file or a segment is missing. Files are named LOAD00000001, or
 // LOAD_2_00000001 in a parallel load, and may count in decimal or in hex.
 func checkNumbers(load []file) error {
 	last := map[string]string{}
@@ -193,6 +207,16 @@ func checkNumbers(load []file) error {
 			return source.Errorf(source.ErrUnreadable, "the full-load file before %q is missing; %s", f.stemPath(), reloadRemedy)
 		}
 		last[segment] = number
+	}
+	for _, segment := range slices.Sorted(maps.Keys(last)) {
+		follows := func(base int) bool {
+			n, err := strconv.ParseUint(strings.Trim(segment, "_"), base, 64)
+			return err == nil && (n <= 1 || last["_"+strings.ToUpper(strconv.FormatUint(n-1, base))+"_"] != "")
+		}
+		if segment != "" && !follows(10) && !follows(16) {
+			return source.Errorf(source.ErrUnreadable, "the segment of the parallel load before %q has no files; put them back, "+
+				"or reload the table in Replicate with segments that all have rows", path.Join(load[0].folder, "LOAD"+segment))
+		}
 	}
 	return nil
 }

@@ -30,6 +30,8 @@ type memo struct {
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Last is the last sequence that was read.
 	Last replicate.Sequence `json:"last,omitempty"`
+	// Moves says how far the last transaction has been followed, if it has left a key.
+	Moves moveProgress `json:"moves,omitzero"`
 }
 
 func parseMemo(text source.Memo) (m memo, err error) {
@@ -100,7 +102,9 @@ func markOf(load []file) (m loadMark) {
 		if m.Files == 0 || written < oldest {
 			m.ID, oldest = id, written
 		}
-		m.Files, m.Digest, m.Newest = m.Files+1, m.Digest+id, max(m.Newest, written)
+		m.Files++
+		m.Digest += id
+		m.Newest = max(m.Newest, written)
 	}
 	return m
 }

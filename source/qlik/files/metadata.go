@@ -54,7 +54,8 @@ func parseMetadata(text []byte, standard Dialect) (d description, err error) {
 	if len(m.DataInfo.Columns) == 0 {
 		return d, errors.New("it lists no columns")
 	}
-	if d.dialect, err = cmp.Or(m.FormatInfo.Options, &standard).resolve(); err != nil {
+	d.dialect, err = cmp.Or(m.FormatInfo.Options, &standard).resolve()
+	if err != nil {
 		return d, err
 	}
 	slices.SortStableFunc(m.DataInfo.Columns, func(a, b metadataColumn) int { return cmp.Compare(a.Ordinal, b.Ordinal) })

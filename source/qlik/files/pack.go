@@ -18,8 +18,14 @@ func pack(dst []byte, values ...source.Value) []byte {
 	return dst
 }
 
-func packKey(row source.Row, places []int) (key []byte) {
+func packKey(row source.Row, places []int) []byte { return appendKey(nil, row, places) }
+
+// appendKey keeps the order of positive numbers, so that rows near each other share a page on the disk.
+func appendKey(key []byte, row source.Row, places []int) []byte {
 	for _, place := range places {
+		if row[place].State == source.Present {
+			key = binary.BigEndian.AppendUint64(append(key, byte(source.Present)), uint64(row[place].Int))
+		}
 		key = pack(key, row[place])
 	}
 	return key

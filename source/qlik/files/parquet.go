@@ -81,7 +81,8 @@ func storedAs(name string, stored parquet.Type) (c storedColumn) {
 	if annotation := stored.LogicalType(); annotation != nil {
 		logical = annotation.Value
 	}
-	dataType, precision, scale := stored.String(), 0, 0
+	dataType := stored.String()
+	var precision, scale int
 	switch logical := logical.(type) {
 	case nil:
 		plain := map[parquet.Kind]string{
@@ -97,7 +98,8 @@ func storedAs(name string, stored parquet.Type) (c storedColumn) {
 			dataType = "U" + dataType
 		}
 	case *format.DecimalType:
-		dataType, precision, scale = "NUMERIC", int(logical.Precision), int(logical.Scale)
+		dataType = "NUMERIC"
+		precision, scale = int(logical.Precision), int(logical.Scale)
 	case *format.DateType:
 		dataType = "DATE"
 	case *format.TimeType:

@@ -22,8 +22,9 @@ const (
 	// beforeFiles precedes the stamp of every file, and afterFiles follows it.
 	beforeFiles stamp = "000000000000000000"
 	afterFiles  stamp = "999999999999999999"
-	// endOfFile follows every sequence in a file.
-	endOfFile replicate.Sequence = "99999999999999999999999999999999999"
+	// startOfFile precedes every sequence in a file, and endOfFile follows it.
+	startOfFile replicate.Sequence = "00000000000000000000000000000000000"
+	endOfFile   replicate.Sequence = "99999999999999999999999999999999999"
 )
 
 func parseStamp(stem string) (stamp, bool) {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,8 +64,8 @@ func (s *Source) purgeTable(ctx context.Context, cursor source.Cursor, purge sou
 	return nil
 }
 
-// listPublished returns the files before the cursor's. It fails if one of them was not
-// published as it is, as that must not go before it is noticed.
+// listPublished returns the files that a restart at the cursor does not read. It fails
+// if one of them was not published as it is, as that must not go before it is noticed.
 func (s *Source) listPublished(ctx context.Context, t *table, cursor source.Cursor) ([]file, error) {
 	m, err := parseMemo(cursor.Memo)
 	if err != nil {
@@ -86,7 +87,8 @@ func (s *Source) listPublished(ctx context.Context, t *table, cursor source.Curs
 	if _, err := s.follow(ctx, t, &m, at); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(files, func(f file) bool { return f.stamp >= at.file || f.draft }), nil
+	kept := min(at.file, cmp.Or(m.Moves.File, at.file))
+	return slices.DeleteFunc(files, func(f file) bool { return f.stamp >= kept || f.draft }), nil
 }
 
 func (s *Source) countRecords(ctx context.Context, t *table, f *file) (int64, error) {

@@ -92,7 +92,8 @@ func (s *Source) open(ctx context.Context, t *table, f *file) (*reader, error) {
 	d := description{count: -1}
 	if f.hasMetadata() || formatOf(f.data.Name) != parquetFormat {
 		var err error
-		if d, err = s.describe(ctx, t, f); err != nil {
+		d, err = s.describe(ctx, t, f)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -153,7 +154,8 @@ func (r *reader) start(codePage encoding.Encoding) (err error) {
 	var text io.Reader = io.NewSectionReader(r.content, 0, r.content.Size())
 	compressed := strings.EqualFold(path.Ext(r.file.data.Name), ".gz")
 	if compressed {
-		if text, err = r.decompress(); err != nil {
+		text, err = r.decompress()
+		if err != nil {
 			return errors.New("its gzip data is damaged or cut short")
 		}
 	}

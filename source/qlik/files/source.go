@@ -70,9 +70,9 @@ type Source struct {
 	encoding encoding.Encoding
 	declared map[string][]column
 	// memory lends released pages to later ones.
-	memory sqlreader.DB
-	// knownBytes is the size of all tables' knownRows.
-	knownBytes atomic.Int64
+	memory *sqlreader.Memory
+	// rowBytes is the memory of all rowMaps.
+	rowBytes atomic.Int64
 	// catalog has the tables as last listed, by Capture.ID.
 	catalog atomic.Pointer[map[string]*table]
 
@@ -94,7 +94,7 @@ func New(cfg Config) (*Source, error) {
 	case cfg.Settle < 0 || cfg.LateWindow < 0:
 		return nil, errors.New("--qlik-settle and --qlik-late-window cannot be negative")
 	}
-	s := &Source{cfg: cfg, encoding: encoding.Nop, declared: map[string][]column{}, watches: map[string]*watch{}}
+	s := &Source{cfg: cfg, memory: sqlreader.NewMemory(), encoding: encoding.Nop, declared: map[string][]column{}, watches: map[string]*watch{}}
 	s.catalog.Store(&map[string]*table{})
 	var err error
 	// UTF-8 is not decoded, as that would replace invalid bytes without a word.
@@ -104,15 +104,18 @@ func New(cfg Config) (*Source, error) {
 			return nil, fmt.Errorf("--qlik-csv-encoding %q is not known; give a name such as UTF-8, windows-1252 or Shift_JIS", cfg.Encoding)
 		}
 	}
-	if s.cfg.Dialect, err = cfg.Dialect.resolve(); err != nil {
+	s.cfg.Dialect, err = cfg.Dialect.resolve()
+	if err != nil {
 		return nil, fmt.Errorf("%w; correct the --qlik-csv settings", err)
 	}
 	for pattern, types := range cfg.Types {
-		if s.declared[pattern], err = parseTypes(types); err != nil {
+		s.declared[pattern], err = parseTypes(types)
+		if err != nil {
 			return nil, fmt.Errorf("`types` of %q under table-settings: %w", pattern, err)
 		}
 	}
-	if s.store, err = store.Open(context.Background(), cfg.Location); err != nil {
+	s.store, err = store.Open(context.Background(), cfg.Location)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil

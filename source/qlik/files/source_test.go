@@ -101,6 +101,7 @@ func TestLoadWaitsForItsFiles(t *testing.T) {
 func TestLoadFilesCountInDecimalOrHexAndInSegments(t *testing.T) {
 	for names, whole := range map[string]bool{
 		"1 2 3 4 5 6 7 8 9 A": true, "1 2 3 4 5 6 7 8 9 10": true, "_1_01 _1_02 _2_01": true, "2": false, "_1_01 _2_02": false,
+		"_1_01 _3_01": false, "_2_01": false, "_10_1 _1_1 _2_1 _3_1 _4_1 _5_1 _6_1 _7_1 _8_1 _9_1": true, "_10_1 _1_1": false,
 	} {
 		var load []file
 		for number := range strings.FieldsSeq(names) {
@@ -272,11 +273,6 @@ func TestUpdateThatCannotBeCompletedHoldsItsTable(t *testing.T) {
 	r := newRig(t, task.CSV)
 	r.Reload(people(), task.Row{"1", task.Null})
 	r.Commit(people(), shift(task.Null)...)
-	r.list()
-	r.src.knownBytes.Store(maxKnownBytes)
-	_, err := r.drain()
-	wantError(t, err, source.ErrUnreadable, "too large to keep")
-	r.stop()
 	r.Remove(r.Files("hr.people")...)
 	r.cfg.Keys = map[string][]string{"people": {"id"}}
 	r.wantFault(source.ErrUnreadable, "not all there; make Replicate's source log every column, and set --qlik-whole-rows")

@@ -67,7 +67,8 @@ func (d *decoder) fromText(text []byte, as *source.Column, into *source.Value) (
 			return errNotUTF8
 		}
 	case source.Binary:
-		if d.scratch, err = hex.AppendDecode(d.scratch[:0], bytes.TrimPrefix(text, []byte("0x"))); err != nil {
+		d.scratch, err = hex.AppendDecode(d.scratch[:0], bytes.TrimPrefix(text, []byte("0x")))
+		if err != nil {
 			return errNotHex
 		}
 		text = d.scratch

@@ -47,8 +47,10 @@ func typed(name, dataType string, length, precision, scale int) source.Column {
 	case "NUMERIC":
 		const mostDigits = 1000
 		c.Kind, c.SQLType = source.Text, "numeric"
-		if 0 < precision && precision <= mostDigits && 0 <= scale && scale <= precision {
-			c.Kind, c.SQLType, c.Precision, c.Scale = source.Decimal, fmt.Sprintf("numeric(%d,%d)", precision, scale), precision, scale
+		hasPrecision := 0 < precision && precision <= mostDigits
+		if hasPrecision && 0 <= scale && scale <= precision {
+			c.Kind, c.SQLType = source.Decimal, fmt.Sprintf("numeric(%d,%d)", precision, scale)
+			c.Precision, c.Scale = precision, scale
 		}
 	case "STRING", "WSTRING":
 		c.Kind, c.SQLType = source.Text, sized("varchar")

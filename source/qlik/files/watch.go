@@ -11,6 +11,7 @@ import (
 type watch struct {
 	loadDescription, changeDescription atomic.Pointer[knownDescription]
 	idle                               atomic.Pointer[idlePoll]
+	keyCheck                           atomic.Pointer[keyCheck]
 	// The readers wait here between pages or chunks. Whoever takes one out owns it.
 	changes atomic.Pointer[changeStream]
 	load    atomic.Pointer[loadStream]

@@ -1,0 +1,146 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/replicate"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
+)
+
+// knownRows has a table's present rows, from which updates get the values that were not
+// logged. Without those, compaction would leave a topic with only a part of each row.
+// They also tell which row leaves a key, where two that look alike have it in turn.
+type knownRows struct {
+	key []int
+	// rows begin with their origin.
+	rows *rowMap
+	// displaced are the rows of one transaction whose keys others took before they left them.
+	displaced   *rowMap
+	transaction []byte
+	afterDelete bool
+	// loadEnded is a time after which the full load can have no change.
+	loadEnded time.Time
+	scratch   []byte
+}
+
+// The origins of a known row.
+const (
+	fromLoad byte = iota
+	fromChange
+	// unseen is all that is known of a row that moved on before the full load read it.
+	unseen
+)
+
+// finding is what a change meets among the known rows. It is zero for most.
+type finding int
+
+const (
+	// displacedRow means that the change leaves a key that another row has taken.
+	displacedRow finding = iota + 1
+	// duplicateRow means that the change inserts a key that a row has.
+	duplicateRow
+)
+
+func (s *Source) newKnownRows(t *table, capture *source.Capture) *knownRows {
+	return &knownRows{
+		key: sqlreader.KeyPlaces(capture), rows: s.newRowMap(), displaced: s.newRowMap(),
+		// change_seq may be in the time zone of Replicate's source.
+		loadEnded: time.Unix(0, t.loadMark.Newest).Add(24 * time.Hour),
+	}
+}
+
+func (k *knownRows) load(rows []source.Row) {
+	for _, row := range rows {
+		k.put(string(packKey(row, k.key)), fromLoad, row)
+	}
+}
+
+func (k *knownRows) put(key string, origin byte, row source.Row) {
+	k.scratch = pack(append(k.scratch[:0], origin), row...)
+	k.rows.put(key, bytes.Clone(k.scratch))
+}
+
+// apply completes a change from the row that it finds, and notes the row that it leaves.
+func (k *knownRows) apply(change *source.Change) (found finding, err error) {
+	if change.Before != nil || k.afterDelete || k.displaced.mayHaveRows() {
+		k.enter(replicate.TransactionOf(change))
+	}
+	// An update may be stored as a delete and an insert.
+	isPlainInsert := change.Op == source.Create && !k.afterDelete
+	k.afterDelete = change.Op == source.Delete
+	leaves := leavesKey(k.key, change)
+	var was []byte
+	if leaves {
+		// The row that leaves a key is the one that had it first.
+		key := string(packKey(change.Before, k.key))
+		was = k.displaced.take(key)
+		if was != nil {
+			found = displacedRow
+		} else {
+			was = k.rows.take(key)
+		}
+	}
+	if change.After == nil {
+		return found, nil
+	}
+	key := string(packKey(change.After, k.key))
+	holder := k.rows.get(key)
+	switch {
+	case holder == nil:
+	case isPlainInsert:
+		if holder[0] == fromChange || change.CommitTime.After(k.loadEnded) {
+			found = duplicateRow
+		}
+	case change.Op == source.Create, len(was) > 1:
+		k.displaced.put(key, holder)
+	case leaves:
+		// The full load has the row at its new key already, and not the row that may still leave that key.
+		was = holder
+		k.displaced.put(key, []byte{unseen})
+	default:
+		was = holder
+	}
+	if len(was) > 1 && lacksValues(*change) {
+		if err := fill(change, unpack(was[1:])); err != nil {
+			return found, err
+		}
+	}
+	k.put(key, fromChange, change.After)
+	return found, nil
+}
+
+func (k *knownRows) enter(transaction []byte) {
+	if !bytes.Equal(transaction, k.transaction) {
+		k.transaction, k.afterDelete = transaction, false
+		k.displaced.clear()
+	}
+}
+
+func fill(change *source.Change, was source.Row) error {
+	for i := range change.After {
+		if change.After[i].State != source.Unavailable {
+			continue
+		}
+		if was[i].State == source.Present && slices.Contains(change.Changed, i) {
+			return errUnloggedOrNull
+		}
+		change.After[i] = was[i]
+		if change.Before != nil && change.Before[i].State == source.Unavailable {
+			change.Before[i] = was[i]
+		}
+	}
+	return nil
+}
+
+func (k *knownRows) fault() error { return diskFault(cmp.Or(k.rows.err, k.displaced.err)) }
+
+func (k *knownRows) clear() {
+	if k != nil {
+		k.rows.clear()
+		k.displaced.clear()
+	}
+}
