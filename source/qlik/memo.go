@@ -81,7 +81,9 @@ func (m memo) full(now time.Time, window time.Duration) bool {
 
 func (m memo) withoutOlder() memo {
 	m.From, m.Middle = m.Middle, m.Through
-	m.Older, m.Newer, m.Began = m.Newer, 0, 0
+	m.Older = m.Newer
+	m.Newer = 0
+	m.Began = 0
 	return m
 }
 

@@ -57,7 +57,8 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if now := time.Now(); read.rows > 0 {
 		m = counted
 		if m.full(now, s.cfg.LateWindow) {
-			if m, err = s.recount(ctx, t, m); err != nil {
+			m, err = s.recount(ctx, t, m)
+			if err != nil {
 				return source.Page{}, err
 			}
 			m = m.withoutOlder()
@@ -148,7 +149,8 @@ func (r *pageRead) endsSequence(next []byte) bool {
 }
 
 func (s *Source) readPage(ctx context.Context, r *pageRead, rows, mostBytes int) error {
-	q, seen, cut := s.queryOn(r.table), 0, false
+	q := s.queryOn(r.table)
+	seen, cut := 0, false
 	// The qualifier keeps ORDER BY from meaning an item of the select list.
 	statement := s.db.Limit(s.selectList(r.table, r.capture)+" FROM "+q.from+" T WHERE "+q.between(r.through, r.until)+" ORDER BY T."+q.sequence, 0, rows)
 	err := s.db.Query(ctx, statement, q.params, func(record sqlreader.Record) error {
@@ -159,7 +161,8 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, rows, mostBytes int)
 			if err := r.closeSequence(); err != nil {
 				return err
 			}
-			if cut = r.bytes() >= mostBytes; cut {
+			cut = r.bytes() >= mostBytes
+			if cut {
 				return sqlreader.ErrEnough
 			}
 		}
@@ -180,7 +183,8 @@ func (s *Source) readPage(ctx context.Context, r *pageRead, rows, mostBytes int)
 func (s *Source) selectList(t *changeTable, narrowed *source.Capture) string {
 	list := make([]string, headerCells, headerCells+len(narrowed.Columns))
 	for i, header := range [headerCells]*column{t.sequence, t.operation, t.mask, t.transaction} {
-		if list[i] = "NULL"; header != nil {
+		list[i] = "NULL"
+		if header != nil {
 			list[i] = s.db.Quote(header.Name)
 		}
 	}
@@ -194,8 +198,11 @@ func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
 	var row replicate.Row
 	if len(r.open) > 0 {
 		row.Sequence = r.open[0].Sequence
-	} else if row.Sequence, err = replicate.ParseSequence(string(digits)); err != nil {
-		return err
+	} else {
+		row.Sequence, err = replicate.ParseSequence(string(digits))
+		if err != nil {
+			return err
+		}
 	}
 	if name := record[operationCell].Unpadded(); len(name) > 0 {
 		row.Operation = replicate.ParseOperation(name)
@@ -207,7 +214,8 @@ func (r *pageRead) add(digits []byte, record sqlreader.Record) (err error) {
 		r.transaction = bytes.Clone(id)
 	}
 	row.Transaction = r.transaction
-	if row.Values, err = r.Row(r.capture.Columns, record[headerCells:]); err == nil {
+	row.Values, err = r.Row(r.capture.Columns, record[headerCells:])
+	if err == nil {
 		r.open = append(r.open, row)
 	}
 	return err
@@ -218,8 +226,12 @@ func (r *pageRead) closeSequence() error {
 		return nil
 	}
 	changes, err := r.layout.AppendChanges(r.changes, r.open)
-	if err == nil {
-		r.changes, r.rows, r.through, r.open = changes, r.rows+len(r.open), r.open[0].Sequence, r.open[:0]
+	if err != nil {
+		return err
 	}
-	return err
+	r.changes = changes
+	r.rows += len(r.open)
+	r.through = r.open[0].Sequence
+	r.open = r.open[:0]
+	return nil
 }

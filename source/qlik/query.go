@@ -100,7 +100,8 @@ func (s *Source) answer(ctx context.Context, probes []probe) error {
 	var asked []*probe
 	for i := range probes {
 		p := &probes[i]
-		if p.table, p.fault = s.locate(p.capture); p.fault == nil {
+		p.table, p.fault = s.locate(p.capture)
+		if p.fault == nil {
 			asked = append(asked, p)
 		} else if !concernsTable(p.fault) {
 			return p.fault
@@ -129,7 +130,8 @@ func (s *Source) answerAtOnce(ctx context.Context, probes []*probe) error {
 		}
 		return nil
 	})
-	switch err = sqlreader.ForTable(err, s.qualify(probes[0].table.tableName)); {
+	err = sqlreader.ForTable(err, s.qualify(probes[0].table.tableName))
+	switch {
 	case !concernsTable(err):
 		return err
 	case len(probes) == 1:
