@@ -14,10 +14,10 @@ import (
 // first of these that shows it: an earlier change of the row, a later one, or the
 // table. The row is followed when its key changes.
 //
-// If a later update sets the value and does not record the old one, nothing shows
-// it, and it gets the value that this update sets. If the row is then deleted, and
-// the delete lacks the value too, it stays Unavailable. So the last change of each
-// key is always exact.
+// If a later update sets the value, or deletes the row, and does not record the old
+// value, nothing shows it, and it stays Unavailable. Only from an update that has no
+// old image at all does it get the new value, unless that is NULL. So the last change
+// of each key is always exact, and no unknown value passes for NULL.
 //
 // The table must be at least as new as the changes, and no two rows may share a key
 // even for a moment.
@@ -81,10 +81,25 @@ type trail struct {
 	at    source.Position
 	// ended says that there is nothing more to learn about the row, and lost that it could not be found.
 	ended, lost bool
+	// reaches has an entry for each column. It is nil until a change may have replaced a missing value.
+	reaches []reach
 }
 
+// reach has the oldest versions to which a later image can give a value, and a NULL.
+type reach struct{ value, null int }
+
+// open reports whether the newest version lacks a value that may yet be learned.
 func (t *trail) open() bool {
-	return !t.ended && len(t.versions) > 0 && Lacks(t.versions[len(t.versions)-1])
+	if t.ended || len(t.versions) == 0 {
+		return false
+	}
+	newest := len(t.versions) - 1
+	for column, value := range t.versions[newest] {
+		if value.State == source.Unavailable && (t.reaches == nil || t.reaches[column].value <= newest) {
+			return true
+		}
+	}
+	return false
 }
 
 // trace sorts the changes by row, and gives each what the others of its row show.
@@ -117,26 +132,54 @@ func (c Completion) trace(changes []source.Change) (all []*trail) {
 
 // add takes the row's next change among those to be completed.
 func (t *trail) add(change *source.Change, place int) {
-	t.learn(change.Before)
+	t.learnFrom(change)
 	if len(t.versions) > 0 {
-		previous := t.versions[len(t.versions)-1]
-		for column, value := range previous {
-			if change.Before != nil && change.Before[column].State == source.Unavailable {
-				change.Before[column] = value
-			}
-			unchanged := change.After != nil && !slices.Contains(change.Changed, column)
-			if unchanged && change.After[column].State == source.Unavailable {
-				change.After[column] = value
-			}
-		}
+		inherit(change, t.versions[len(t.versions)-1])
 	}
-	t.learn(change.After)
 	if change.After != nil {
 		t.versions = append(t.versions, change.After)
 	}
 	t.places = append(t.places, place)
 	t.keyed = change.After
 	t.at = change.Position
+}
+
+// inherit gives a change the values that it lacks and that the row had before it.
+func inherit(change *source.Change, previous source.Row) {
+	for column, value := range previous {
+		if change.Before != nil && change.Before[column].State == source.Unavailable && value.State != source.Unavailable {
+			change.Before[column] = value
+		}
+		if change.After == nil || change.After[column].State != source.Unavailable {
+			continue
+		}
+		nullEitherWay := value.State == source.Null && HintOf(change.After[column]) != 0
+		if nullEitherWay || !MaySet(change, column) {
+			change.After[column] = value
+		}
+	}
+}
+
+// learnFrom gives the versions what the row's next change shows of them.
+func (t *trail) learnFrom(change *source.Change) {
+	t.learn(change.Before)
+	if change.After == nil || len(t.versions) == 0 {
+		return
+	}
+	next := len(t.versions)
+	for column, value := range t.versions[next-1] {
+		if value.State != source.Unavailable || !MaySet(change, column) {
+			continue
+		}
+		if t.reaches == nil {
+			t.reaches = make([]reach, len(change.After))
+		}
+		t.reaches[column].null = next
+		if change.Before != nil && change.After[column].State != source.Unavailable {
+			t.reaches[column].value = next
+		}
+	}
+	t.learn(change.After)
 }
 
 // learn gives a later image's values to the newest versions that lack them.
@@ -149,8 +192,17 @@ func (t *trail) learn(image source.Row) {
 		if value.State == source.Unavailable || t.versions[newest][column].State != source.Unavailable {
 			continue
 		}
+		oldest := 0
+		if t.reaches != nil {
+			oldest = t.reaches[column].value
+			if value.State == source.Null {
+				oldest = t.reaches[column].null
+			}
+			// No later image can show more of these versions than this one.
+			t.reaches[column] = reach{value: newest + 1, null: newest + 1}
+		}
 		value.Bytes = bytes.Clone(value.Bytes)
-		for i := newest; i >= 0 && t.versions[i][column].State == source.Unavailable; i-- {
+		for i := newest; i >= oldest && t.versions[i][column].State == source.Unavailable; i-- {
 			t.versions[i][column] = value
 		}
 	}
@@ -210,8 +262,7 @@ func (c Completion) pass(t *trail, change *source.Change) bool {
 		t.ended, t.lost = true, true
 		return false
 	}
-	t.learn(change.Before)
-	t.learn(change.After)
+	t.learnFrom(change)
 	t.at = change.Position
 	switch {
 	case change.After == nil:
@@ -231,8 +282,15 @@ func shareUnchanged(change *source.Change) {
 	if change.Op != source.Update {
 		return
 	}
-	for column := range change.Before {
-		if change.Before[column].State == source.Unavailable && !slices.Contains(change.Changed, column) {
+	for column, old := range change.Before {
+		if old.State != source.Unavailable {
+			continue
+		}
+		unchanged := !slices.Contains(change.Changed, column)
+		if HintOf(old) != 0 {
+			unchanged = change.After[column].State == source.Present
+		}
+		if unchanged {
 			change.Before[column] = change.After[column]
 		}
 	}

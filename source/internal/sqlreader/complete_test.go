@@ -17,7 +17,9 @@ type sparseTable struct {
 	keys   int64
 	// newOnly leaves the old image out of updates, which then keep their keys.
 	newOnly bool
-	rows    map[int64]source.Row
+	// oldKeyOnly leaves all but the key out of that image. With unmasked, nothing says which NULLs were set.
+	oldKeyOnly, unmasked bool
+	rows                 map[int64]source.Row
 	// history has whole rows, and no two values in it are alike but for keys and NULL.
 	history []source.Change
 	// laterRead counts the changes that Later has handed over.
@@ -75,6 +77,13 @@ func (s *sparseTable) logged(from, to int) []source.Change {
 		for column := 1; column < len(c.After); column++ {
 			if !slices.Contains(c.Changed, column) {
 				c.Before[column], c.After[column] = source.Value{State: source.Unavailable}, source.Value{State: source.Unavailable}
+			}
+			if s.oldKeyOnly {
+				c.Before[column] = source.Value{State: source.Unavailable}
+			}
+			if s.unmasked && c.After[column].State != source.Present {
+				c.Before[column], c.After[column] = PossiblyNull.Value(), PossiblyNull.Value()
+				c.Changed = slices.DeleteFunc(slices.Clone(c.Changed), func(changed int) bool { return changed == column })
 			}
 		}
 		if s.newOnly {
@@ -166,7 +175,9 @@ func TestWithoutOldImagesAValueIsThatOfItsTimeOrTheRowsNext(t *testing.T) {
 					if !ends || !SameKey(firstColumn, later.Before, got.After) {
 						continue
 					}
-					if later.After != nil {
+					if later.After != nil && later.After[column].State == source.Null {
+						allowed = []source.Value{s.history[i].After[column], {State: source.Unavailable}}
+					} else if later.After != nil {
 						allowed = append(allowed, later.After[column])
 					}
 					break
@@ -174,6 +185,34 @@ func TestWithoutOldImagesAValueIsThatOfItsTimeOrTheRowsNext(t *testing.T) {
 				if !slices.ContainsFunc(allowed, func(v source.Value) bool { return Equal(v, value) }) {
 					t.Fatalf("seed %d: change %d has %v in column %d, want one of %v", seed, i, value, column, allowed)
 				}
+			}
+		}
+	}
+}
+
+func TestWithOnlyOldKeysAValueIsThatOfItsTimeOrUnavailable(t *testing.T) {
+	for seed := range uint64(400) {
+		s := newSparseTable(seed, 4)
+		s.oldKeyOnly, s.unmasked = true, seed%2 == 0
+		s.write(60)
+		c := s.completion(0)
+		if seed%3 == 0 {
+			c.Recent = &RecentRows{}
+		}
+		rows := map[int64]source.Row{}
+		agrees := func(got, want source.Value) bool { return got.State == source.Unavailable || Equal(got, want) }
+		for i, got := range s.drain(t, c, 60, 1+int(seed%11)) {
+			if want := s.history[i]; !slices.EqualFunc(got.Before, want.Before, agrees) || !slices.EqualFunc(got.After, want.After, agrees) {
+				t.Fatalf("seed %d: change %d is %v, want %v", seed, i, got, want)
+			}
+			delete(rows, oldImage(&got)[0].Int)
+			if got.After != nil {
+				rows[got.After[0].Int] = got.After
+			}
+		}
+		for key, want := range s.rows {
+			if !slices.EqualFunc(rows[key], want, Equal) {
+				t.Fatalf("seed %d: the last change of key %d leaves %v, want %v", seed, key, rows[key], want)
 			}
 		}
 	}
