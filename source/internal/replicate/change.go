@@ -85,8 +85,8 @@ type Layout struct {
 
 // AppendChanges adds the changes of the rows that share one sequence, which it reorders.
 //
-// A NULL that may only mean "not logged" becomes Unavailable. If its column is among
-// an update's Changed, the update has either set it to NULL or left it as it was.
+// A NULL that may only mean "not logged" becomes Unavailable. If the update may also
+// have set it, it has a sqlreader.NullHint.
 func (l *Layout) AppendChanges(changes []source.Change, rows []Row) ([]source.Change, error) {
 	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.Operation, b.Operation) })
 	at, images := rows[0].Sequence, 0
@@ -162,6 +162,19 @@ func (l *Layout) markOmitted(row *Row) {
 // readUpdate finds the changed columns, and the values that were not logged.
 func (l *Layout) readUpdate(change *source.Change, flags Mask) {
 	masked, paired := l.explains(flags, change), change.Before != nil
+	mayOmit := !l.WholeRows && len(l.Key) > 0
+	// An old image that has only the key says nothing of the other columns.
+	showsOld := paired && l.hasValues(change.Before)
+	hint := sqlreader.PossiblyNull
+	switch {
+	case masked:
+		hint = sqlreader.ProbablyNull
+	case !showsOld && !l.hasValues(change.After) && (!paired || sqlreader.SameKey(l.Key, change.Before, change.After)):
+		hint = sqlreader.SomeNull
+	}
+	// A flag between two NULLs may be another column's. Without a mask, only an old
+	// value can show that a NULL was set.
+	doubtsFlags, cannotTell := mayOmit && masked && paired, mayOmit && !masked && !showsOld
 	for i, bit := range l.Columns {
 		after, before := &change.After[i], &source.Value{}
 		if paired {
@@ -174,21 +187,29 @@ func (l *Layout) readUpdate(change *source.Change, flags Mask) {
 		if changed {
 			change.Changed = append(change.Changed, i)
 		}
+		nulls := before.State == source.Null && after.State == source.Null
 		switch {
+		case nulls && (cannotTell || changed && doubtsFlags):
+			*before, *after = hint.Value(), hint.Value()
 		case changed:
-			// A flag between two NULLs may be another column's. With neither a mask nor a
-			// before image, nothing says that a NULL was set.
-			unexplained := masked && paired || !masked && !paired
-			nulls := before.State == source.Null && after.State == source.Null
-			mayOmit := !l.WholeRows && len(l.Key) > 0
-			if nulls && unexplained && mayOmit {
-				after.State = source.Unavailable
+			if before.State == source.Null && mayOmit && !showsOld && !slices.Contains(l.Key, i) {
+				before.State = source.Unavailable
 			}
 		case sqlreader.ShareValue(before, after), l.WholeRows:
 		default:
 			before.State, after.State = source.Unavailable, source.Unavailable
 		}
 	}
+}
+
+// hasValues reports whether an image has a value outside the key.
+func (l *Layout) hasValues(image source.Row) bool {
+	for i := range image {
+		if image[i].State == source.Present && !slices.Contains(l.Key, i) {
+			return true
+		}
+	}
+	return false
 }
 
 // explains reports whether a mask fits the update. A mask that was written before a

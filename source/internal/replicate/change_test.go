@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/sqlreader"
 )
 
 // row takes one letter for each value, and a dash for NULL.
@@ -21,10 +22,10 @@ func row(op Operation, flags Mask, letters string) Row {
 	return r
 }
 
-// spell shows a value that was not supplied as a question mark.
+// spell shows a value that was not supplied as a question mark, or as the number of its hint.
 func spell(image source.Row) (letters string) {
 	for _, value := range image {
-		letters += [...]string{source.Null: "-", source.Present: string(value.Bytes), source.Unavailable: "?"}[value.State]
+		letters += [...]string{source.Null: "-", source.Present: string(value.Bytes), source.Unavailable: string("?123"[sqlreader.HintOf(value)])}[value.State]
 	}
 	return letters
 }
@@ -41,8 +42,12 @@ func TestRowsOfOneSequenceBecomeChanges(t *testing.T) {
 		"an unflagged NULL was not supplied":  {[]Row{row('B', nil, "a-c"), row('U', last, "a-d")}, "u a?c>a?d [2]"},
 		"one image lends to the other":        {[]Row{row('B', nil, "-bc"), row('U', last, "a-d")}, "u abc>abd [2]"},
 		"without a mask the images decide":    {[]Row{row('B', nil, "ab-"), row('U', nil, "a--")}, "u ab?>a-? [1]"},
-		"without either all may have changed": {[]Row{row('U', nil, "a-c")}, "u >a?c [0 1 2]"},
-		"a flag between NULLs proves nothing": {[]Row{row('B', nil, "ab-"), row('U', last, "ab-")}, "u ab->ab? [2]"},
+		"without either all may have changed": {[]Row{row('U', nil, "a-c")}, "u >a1c [0 1 2]"},
+		"a flag between NULLs proves nothing": {[]Row{row('B', nil, "ab-"), row('U', last, "ab-")}, "u ab3>ab3 [2]"},
+		"an old key alone shows no old value": {[]Row{row('B', nil, "a--"), row('U', last, "a-d")}, "u a??>a?d [2]"},
+		"nor that a NULL is unchanged":        {[]Row{row('B', nil, "a--"), row('U', nil, "a-d")}, "u a1?>a1d [2]"},
+		"an update must have set something":   {[]Row{row('B', nil, "a--"), row('U', nil, "a--")}, "u a22>a22 []"},
+		"which may be the key":                {[]Row{row('B', nil, "a--"), row('U', nil, "x--")}, "u a11>x11 [0]"},
 		"a mask past the columns is ignored":  {[]Row{row('B', nil, "abc"), row('U', Mask{0, 4}, "ab-")}, "u abc>ab- [2]"},
 		"a mask among the headers is ignored": {[]Row{row('B', nil, "abc"), row('U', Mask{4}, "ab-")}, "u abc>ab- [2]"},
 		"a mask that misses a change is too":  {[]Row{row('B', nil, "abc"), row('U', last, "ax-")}, "u abc>ax- [1 2]"},

@@ -41,6 +41,23 @@ func TestRowsThatCannotGoToTheDiskHoldTheirTable(t *testing.T) {
 	wantError(t, diskFault(m.err), source.ErrUnreadable, "TMPDIR")
 }
 
+func TestNullThatMayHaveBeenSetIsNotFilledWithTheOldValue(t *testing.T) {
+	r := bareRig(t, "1,Ada\n")
+	r.write(changePath(1), record(1, "B,1,")+record(1, "U,1,"))
+	r.wantFault(source.ErrUnreadable, "does not tell")
+
+	// Once the source has shown an old value, a before image without one means no change.
+	r = bareRig(t, "1,Ada\n")
+	r.write(changePath(1), record(1, "B,1,Ada")+record(1, "U,1,Bo")+record(2, "B,1,")+record(2, "U,2,"))
+	r.wantChanges("u 1|Ada>1|Bo", "u 1|Bo>2|Bo")
+}
+
+func TestOldValueThatWasNotLoggedIsNotNull(t *testing.T) {
+	r := bareRig(t, "1,Ada\n")
+	r.write(changePath(1), record(1, "B,1,")+record(1, "U,1,Bo"))
+	r.wantChanges("u 1|Ada>1|Bo")
+}
+
 // drainWithRestarts gives each change a process of its own.
 func (r *rig) drainWithRestarts() (all []string, err error) {
 	r.limit.Rows = 1

@@ -24,7 +24,9 @@ type knownRows struct {
 	afterDelete bool
 	// loadEnded is a time after which the full load can have no change.
 	loadEnded time.Time
-	scratch   []byte
+	// logsOldValues says that an update has shown the old value of a column that it changed.
+	logsOldValues bool
+	scratch       []byte
 }
 
 // The origins of a known row.
@@ -104,8 +106,9 @@ func (k *knownRows) apply(change *source.Change) (found finding, err error) {
 	default:
 		was = holder
 	}
-	if len(was) > 1 && lacksValues(*change) {
-		if err := fill(change, unpack(was[1:])); err != nil {
+	k.logsOldValues = k.logsOldValues || k.showsOldValue(change)
+	if len(was) > 1 && (lacksValues(*change) || sqlreader.Lacks(change.Before)) {
+		if err := k.fill(change, unpack(was[1:])); err != nil {
 			return found, err
 		}
 	}
@@ -120,15 +123,22 @@ func (k *knownRows) enter(transaction []byte) {
 	}
 }
 
-func fill(change *source.Change, was source.Row) error {
+func (k *knownRows) showsOldValue(change *source.Change) bool {
+	return change.Before != nil && slices.ContainsFunc(change.Changed, func(i int) bool {
+		return change.Before[i].State == source.Present && !slices.Contains(k.key, i)
+	})
+}
+
+func (k *knownRows) fill(change *source.Change, was source.Row) error {
 	for i := range change.After {
-		if change.After[i].State != source.Unavailable {
-			continue
+		if change.After[i].State == source.Unavailable {
+			// A source that logs old values would have shown the one that a NULL replaces.
+			maySet := slices.Contains(change.Changed, i) || sqlreader.MaySet(change, i) && !k.logsOldValues
+			if maySet && was[i].State == source.Present {
+				return errUnloggedOrNull
+			}
+			change.After[i] = was[i]
 		}
-		if was[i].State == source.Present && slices.Contains(change.Changed, i) {
-			return errUnloggedOrNull
-		}
-		change.After[i] = was[i]
 		if change.Before != nil && change.Before[i].State == source.Unavailable {
 			change.Before[i] = was[i]
 		}
