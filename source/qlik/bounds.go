@@ -21,12 +21,14 @@ type watch struct {
 	recountDue time.Time
 	// since is when this process first polled the table.
 	since, censusDue time.Time
-	// doubtedDelete is the last result of lastSharedDelete that led to a comparison.
-	doubtedDelete sequence
+	// suspect is a delete for which the table's start waits.
+	suspect suspectDelete
 	// lagsAt is a change that has waited for the table since lagsSince.
 	lagsAt    sequence
 	lagsSince time.Time
-	trail     *trail
+	// Up to waitedThrough, no update waits any longer for the table to show its hinted NULLs.
+	waitedThrough sequence
+	trail         *trail
 }
 
 // Recounts are at least shortestPause apart, and further apart the longer the table has been idle.
@@ -100,7 +102,7 @@ func (s *Source) Bounds(ctx context.Context, cursors []source.Cursor) ([]source.
 // and any reason to compare the table with its topic.
 func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.Cursor, newest sequence) (m memo, doubt string, err error) {
 	if cursor.Memo == "" {
-		m, doubt, err = s.firstMemo(ctx, t, cursor, newest)
+		m, err = s.firstMemo(ctx, t, cursor, newest)
 	} else {
 		m, doubt, err = storedMemo(t, cursor.Memo, newest)
 	}
@@ -119,7 +121,7 @@ func (s *Source) checkedMemo(ctx context.Context, t *changeTable, cursor source.
 	if err != nil {
 		return m, "", err
 	}
-	m, censusDoubt, err := s.censusIfDue(ctx, t, m, newest, cursor.Memo == "")
+	m, censusDoubt, err := s.censusIfDue(ctx, t, cursor.Capture, m, newest, cursor.Memo == "")
 	return m, cmp.Or(doubt, censusDoubt), err
 }
 

@@ -1,6 +1,7 @@
 package qlik
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (s *Source) censusSoon(t *changeTable) {
 
 // censusIfDue takes a census if one is due. For a table that starts, it notes the count
 // from before the load.
-func (s *Source) censusIfDue(ctx context.Context, t *changeTable, m memo, newest sequence, starts bool) (_ memo, doubt string, err error) {
+func (s *Source) censusIfDue(ctx context.Context, t *changeTable, capture *source.Capture, m memo, newest sequence, starts bool) (_ memo, doubt string, err error) {
 	began, due := time.Now(), false
 	s.withWatch(t, func(w *watch) { due = !began.Before(w.censusDue) })
 	if !due {
@@ -64,6 +65,12 @@ func (s *Source) censusIfDue(ctx context.Context, t *changeTable, m memo, newest
 	})
 	if err == nil && m.Load.Began != 0 && t.loaded != nil {
 		m.Load, doubt, err = s.checkLoad(ctx, t, m, newest, starts)
+	}
+	mayLag := m.Unapplied.Signs > 0 && t.loaded != nil
+	if err == nil && mayLag && !starts {
+		var lagDoubt string
+		m.Unapplied, lagDoubt, err = s.checkApplied(ctx, t, capture, m.Unapplied)
+		doubt = cmp.Or(doubt, lagDoubt)
 	}
 	if err != nil && !errors.Is(err, source.ErrBusy) {
 		return m, "", err

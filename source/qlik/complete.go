@@ -27,11 +27,14 @@ type completion struct {
 	pageMoves, followedMove bool
 	// readsLater says that later changes had to be read.
 	readsLater bool
+	// waited says that the table has had its time to show the page's hinted NULLs.
+	waited bool
 }
 
 // newCompletion must see the page's moves before they are untangled.
 func (s *Source) newCompletion(r *pageRead) *completion {
 	c := &completion{source: s, page: r}
+	s.withWatch(r.table, func(w *watch) { c.waited = r.after < w.waitedThrough })
 	for i := range r.changes {
 		change := &r.changes[i]
 		c.pageMoves = c.pageMoves || r.movesKey(change)
@@ -69,8 +72,8 @@ func (c *completion) complete(ctx context.Context, trail *trail) error {
 			"or set --qlik-whole-rows if Replicate's source logs every column", at)}
 	}
 	switch {
-	case c.followedMove:
-		// The table may not have had that move yet, so what it showed must not reach later pages.
+	case c.followedMove, r.overruledHints:
+		// The table may not have had that move or update yet, so what it showed must not reach later pages.
 		trail.recent = nil
 	case c.readsLater && trail.recent == nil:
 		trail.recent = &sqlreader.RecentRows{}
@@ -130,7 +133,7 @@ func (c *completion) find(ctx context.Context, rows []source.Row) (found []sourc
 	for _, row := range rows {
 		key := r.keyOf(row)
 		switch stored := c.stored[key]; {
-		case r.fits(stored, row):
+		case c.accepts(stored, row):
 			found = append(found, stored)
 			// Rows that were followed to later keys may have had one key in turn.
 			c.confirmed[key] = c.logsUnchanged && !c.followedMove && onlyNullsBeyond(stored, row)
@@ -150,12 +153,12 @@ func (c *completion) find(ctx context.Context, rows []source.Row) (found []sourc
 		// A row that comes to the key has nothing of the one that was there.
 		arrives := change.Op == source.Create || r.movesKey(change)
 		for i := range version {
-			if value := change.After[i]; arrives || value.State != source.Unavailable || slices.Contains(change.Changed, i) {
+			if value := change.After[i]; arrives || value.State != source.Unavailable || sqlreader.MaySet(change, i) {
 				value.Bytes = bytes.Clone(value.Bytes)
 				version[i] = value
 			}
 		}
-		if version != nil && r.fits(c.stored[key], version) {
+		if version != nil && c.accepts(c.stored[key], version) {
 			found = append(found, c.stored[key])
 			delete(versions, key)
 		}
@@ -164,6 +167,19 @@ func (c *completion) find(ctx context.Context, rows []source.Row) (found []sourc
 		}
 		return nil
 	})
+}
+
+// accepts reports whether an image may take its missing values from a row of the table.
+func (c *completion) accepts(stored, image source.Row) bool {
+	switch {
+	case !c.page.fits(stored, image):
+		return false
+	case hasHintedNulls(stored, image):
+		return true
+	case c.waited:
+		c.page.overruledHints = true
+	}
+	return c.waited
 }
 
 // onlyNullsBeyond reports whether a row is NULL wherever an image has no value.

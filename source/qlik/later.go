@@ -16,11 +16,16 @@ import (
 // keysPerStatement keeps a statement about keys under SQL Server's limit of parameters.
 const keysPerStatement = 128
 
+// endOfTime is after every change.
+func endOfTime() sequence {
+	return replicate.LastSequenceOf(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))
+}
+
 // readLater hands over, in order, the changes from a position's sequence on in which
 // either image has the key of one of some rows. They need not have settled.
 func (s *Source) readLater(ctx context.Context, page *pageRead, rows []source.Row, from source.Position, each func(*source.Change) error) error {
 	r, q := pageRead{table: page.table, capture: page.capture, layout: page.layout}, s.queryOn(page.table)
-	r.layout.Excused = replicate.LastSequenceOf(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))
+	r.layout.Excused = endOfTime()
 	statement := fmt.Sprintf("SELECT %[1]s FROM %[2]s T WHERE T.%[3]s IN (SELECT %[3]s FROM %[2]s WHERE %[4]s AND (%[5]s)) ORDER BY T.%[3]s",
 		s.selectList(r.table, r.capture), q.from, q.sequence, q.is(">=", replicate.SequenceAt(from)), s.matchKeys(q.params, &r, rows))
 	handOver := func() error {
@@ -96,6 +101,31 @@ func (r *pageRead) fits(stored, image source.Row) bool {
 	return true
 }
 
+// hasHintedNulls reports whether a row of the table has the NULLs that an update has
+// probably set. If it lacks them, either the table lags or the hints are wrong.
+func hasHintedNulls(stored, image source.Row) bool {
+	var wantsSome, hasSome bool
+	for i, value := range image {
+		isNull := stored[i].State == source.Null
+		switch sqlreader.HintOf(value) {
+		case sqlreader.ProbablyNull:
+			if !isNull {
+				return false
+			}
+		case sqlreader.SomeNull:
+			wantsSome, hasSome = true, hasSome || isNull
+		default:
+		}
+	}
+	return hasSome || !wantsSome
+}
+
+// patience is how long the table may lag before anything but a wait comes of it.
+func (s *Source) patience() time.Duration {
+	const settleIntervals = 12
+	return max(settleIntervals*s.cfg.Settle, shortestPause)
+}
+
 // lagError says that a change cannot be published until the table has caught up with it.
 type lagError struct {
 	at    sequence
@@ -105,12 +135,14 @@ type lagError struct {
 func (e *lagError) Error() string { return e.cause }
 
 // awaitTable turns a lag at the table's next change into a wait, and after a while into a hold.
-func (s *Source) awaitTable(ctx context.Context, t *changeTable, capture *source.Capture, lag *lagError) error {
+// Before it holds, the page gets one more try in which the table need not have the hinted NULLs.
+func (s *Source) awaitTable(ctx context.Context, r *pageRead, lag *lagError) error {
+	t := r.table
 	truncated, err := s.lastTruncation(ctx, t, lag.at)
 	if err != nil {
 		return err
 	}
-	blind, err := s.lastBlindMove(ctx, t, capture, lag.at)
+	blind, err := s.lastBlindMove(ctx, t, r.capture, lag.at)
 	if err != nil {
 		return err
 	}
@@ -118,14 +150,16 @@ func (s *Source) awaitTable(ctx context.Context, t *changeTable, capture *source
 		return source.Errorf(source.ErrMissed, "the row of change_seq %s cannot be found, as the table was truncated "+
 			"or a key changed without a before image at change_seq %s", lag.at, max(truncated, blind))
 	}
-	const settleIntervals = 12
 	kind := source.ErrBusy
 	s.withWatch(t, func(w *watch) {
 		if w.lagsAt != lag.at {
 			w.lagsAt, w.lagsSince = lag.at, time.Now()
 		}
-		if t.loaded == nil || time.Since(w.lagsSince) > max(settleIntervals*s.cfg.Settle, shortestPause) {
+		waited := time.Since(w.lagsSince) > s.patience()
+		if t.loaded == nil || waited && lag.at <= w.waitedThrough {
 			kind = source.ErrUnreadable
+		} else if waited {
+			w.waitedThrough = r.until
 		}
 	})
 	return source.Errorf(kind, "%s", lag.cause)

@@ -19,8 +19,9 @@ type memo struct {
 	// Table is the identity of the full-load table, which a reload changes.
 	Table string `json:"table,omitempty"`
 	// Excused is the last key change without a before image, or lone before image, that an operator has moved the table before.
-	Excused sequence  `json:"excused,omitempty"`
-	Load    loadCheck `json:"load,omitzero"`
+	Excused   sequence  `json:"excused,omitempty"`
+	Load      loadCheck `json:"load,omitzero"`
+	Unapplied unapplied `json:"unapplied,omitzero"`
 	// Total counts all rows after Floor and up to Through, for the census.
 	Floor sequence `json:"floor,omitempty"`
 	Total int64    `json:"total,omitempty"`

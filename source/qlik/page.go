@@ -45,7 +45,7 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if lag, lags := errors.AsType[*lagError](err); lags {
 		n := slices.IndexFunc(read.changes, func(c source.Change) bool { return replicate.SequenceAt(c.Position) >= lag.at })
 		if n <= 0 {
-			return source.Page{}, s.awaitTable(ctx, t, from.Capture, lag)
+			return source.Page{}, s.awaitTable(ctx, read, lag)
 		}
 		// What precedes that change need not wait.
 		from.Until = replicate.SequenceAt(read.changes[n-1].Position).Position()
@@ -64,6 +64,10 @@ func (s *Source) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 			m = m.withoutOlder()
 		}
 		m = m.with(read.rows, read.through, now)
+	}
+	if read.overruledHints {
+		m.Unapplied = m.Unapplied.including(read)
+		s.censusSoon(t)
 	}
 	return source.Page{Changes: read.changes, Through: read.through.Position(), Memo: m.text(), Bytes: read.bytes(), Release: read.Release}, nil
 }
@@ -126,6 +130,8 @@ type pageRead struct {
 	open []replicate.Row
 	// transaction is the last row's, which the next usually shares.
 	transaction []byte
+	// overruledHints says that an update got a value from the table where it had probably set NULL.
+	overruledHints bool
 }
 
 func (r *pageRead) bytes() int { return r.Bytes + len(r.changes)*int(unsafe.Sizeof(source.Change{})) }

@@ -1,7 +1,9 @@
 package qlik
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,52 +15,116 @@ import (
 // firstMemo returns the memo of a table which starts or was moved. It skips the changes
 // that would undo what a load finds: all up to the last one after which the change table
 // no longer leads to the table's rows.
-func (s *Source) firstMemo(ctx context.Context, t *changeTable, cursor source.Cursor, newest sequence) (m memo, doubt string, err error) {
+func (s *Source) firstMemo(ctx context.Context, t *changeTable, cursor source.Cursor, newest sequence) (m memo, err error) {
+	if err := s.pauseForSuspect(t); err != nil {
+		return m, err
+	}
 	at := replicate.SequenceAt(cursor.After)
-	passed, err := s.lastTruncation(ctx, t, at)
+	truncated, err := s.lastTruncation(ctx, t, at)
 	if err != nil {
-		return m, "", err
+		return m, err
 	}
 	blind, err := s.lastBlindMove(ctx, t, cursor.Capture, at)
 	if err != nil {
-		return m, "", err
+		return m, err
 	}
 	lone, err := s.lastLoneImage(ctx, t, at, newest)
 	if err != nil {
-		return m, "", err
+		return m, err
 	}
 	// A load always starts before the oldest change.
 	mayLoad := at == "" && t.loaded != nil
 	if !mayLoad {
-		m = newMemo(t, passed, max(at, passed))
+		m = newMemo(t, truncated, max(at, truncated))
 		m.Excused = max(blind, lone)
-		return m, "", nil
+		return m, nil
 	}
 	reloaded, err := s.lastBeforeReload(ctx, t)
 	if err != nil {
-		return m, "", err
+		return m, err
 	}
-	passed = max(passed, blind, lone, reloaded)
-	var shared sequence
-	_, err = briefly(ctx, func(ctx context.Context) (err error) {
-		shared, err = s.lastSharedDelete(ctx, t, cursor.Capture, passed, newest)
-		return err
-	})
-	// A login that may not read the table cannot load it either.
-	if err != nil && !concernsTable(err) {
-		return m, "", err
+	passed := max(truncated, blind, lone, reloaded)
+	shared, err := s.awaitDeletes(ctx, t, cursor.Capture, passed, newest)
+	if err != nil {
+		return m, err
 	}
-	s.withWatch(t, func(w *watch) {
-		// The table may only have lagged. One comparison is enough to tell.
-		if shared > w.doubtedDelete {
-			w.doubtedDelete, doubt = shared, "the table has a key that its last change removes"
-		}
-		w.censusDue = time.Time{}
-	})
 	passed = max(passed, shared)
 	m = newMemo(t, passed, passed)
 	m.Load = loadCheck{Began: time.Now().Unix(), Head: newest, Rows: uncounted}
-	return m, doubt, nil
+	s.censusSoon(t)
+	if passed > reloaded {
+		skipped := unapplied{After: max(truncated, reloaded), Through: passed, Truncated: truncated > reloaded, Signs: uncountedSigns}
+		m.Unapplied, err = s.countBeforeLoad(ctx, t, cursor.Capture, skipped)
+	}
+	return m, err
+}
+
+// countBeforeLoad returns the skipped changes with their first count, or nothing if the table has them all.
+func (s *Source) countBeforeLoad(ctx context.Context, t *changeTable, capture *source.Capture, skipped unapplied) (unapplied, error) {
+	_, err := briefly(ctx, func(ctx context.Context) error {
+		signs, err := s.countSigns(ctx, t, capture, skipped)
+		if err == nil {
+			skipped.Signs = signs
+		}
+		return err
+	})
+	switch {
+	case err != nil && !concernsTable(err):
+		return unapplied{}, err
+	case skipped.Signs == 0:
+		return unapplied{}, nil
+	}
+	return skipped, nil
+}
+
+// suspectDelete is a result of lastSharedDelete that may only be due to lag.
+type suspectDelete struct {
+	at             sequence
+	since, checked time.Time
+}
+
+func errSuspect(at sequence) error {
+	return source.Errorf(source.ErrBusy, "the table still has the key that change_seq %s removes, so Replicate may not have applied that yet", at)
+}
+
+// pauseForSuspect keeps a start that waits from scanning the change table at every poll.
+func (s *Source) pauseForSuspect(t *changeTable) (err error) {
+	s.withWatch(t, func(w *watch) {
+		if time.Since(w.suspect.checked) < s.cfg.Settle {
+			err = errSuspect(w.suspect.at)
+		}
+	})
+	return err
+}
+
+// awaitDeletes returns the last delete of a key that two rows shared. A table that lags
+// looks the same, so it fails with source.ErrBusy until Replicate has had time to catch up.
+func (s *Source) awaitDeletes(ctx context.Context, t *changeTable, capture *source.Capture, after, newest sequence) (shared sequence, err error) {
+	// A busy table always has newer deletes that it has yet to apply.
+	through := newest
+	s.withWatch(t, func(w *watch) { through = cmp.Or(w.suspect.at, newest) })
+	_, err = briefly(ctx, func(ctx context.Context) (err error) {
+		shared, err = s.lastSharedDelete(ctx, t, capture, after, through)
+		return err
+	})
+	// A login that may not read the table cannot load it either.
+	if err != nil && !errors.Is(err, source.ErrUnreadable) {
+		return "", err
+	}
+	waits := false
+	s.withWatch(t, func(w *watch) {
+		now := time.Now()
+		since := cmp.Or(w.suspect.since, now)
+		w.suspect = suspectDelete{}
+		waits = shared != "" && now.Sub(since) <= s.patience()
+		if waits {
+			w.suspect = suspectDelete{at: shared, since: since, checked: now}
+		}
+	})
+	if waits {
+		return "", errSuspect(shared)
+	}
+	return shared, nil
 }
 
 func (s *Source) lastTruncation(ctx context.Context, t *changeTable, after sequence) (sequence, error) {
