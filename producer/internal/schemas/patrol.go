@@ -56,7 +56,7 @@ func (p *Patrol) Verify(ctx context.Context, chosen []tables.Choice) (map[*table
 	}
 	holds := map[*tables.Table]error{}
 	var flowing []*tables.Table
-	for _, t := range tables.TablesOf(chosen) {
+	for _, t := range tables.Of(chosen) {
 		holds[t] = cmp.Or(sideHold, last.holds[t.Feed()])
 		if holds[t] == nil && t.Feed() != nil {
 			flowing = append(flowing, t)

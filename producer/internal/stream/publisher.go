@@ -80,7 +80,7 @@ func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Cha
 // VerifyRetries keeps a table whose change was too large held until its next try is due.
 func (p *Publisher) VerifyRetries(_ context.Context, chosen []tables.Choice) (map[*tables.Table]error, error) {
 	found := map[*tables.Table]error{}
-	for _, t := range tables.TablesOf(chosen) {
+	for _, t := range tables.Of(chosen) {
 		if t.Stream().State() == tables.Held && !t.Hold().Gap && !p.oversized[t].Due() {
 			found[t] = fault.Holdf("%s", t.Hold().Reason)
 		}

@@ -16,8 +16,8 @@ type Choice struct {
 	Capture *source.Capture
 }
 
-// TablesOf returns the tables of some choices.
-func TablesOf(chosen []Choice) []*Table {
+// Of returns the tables of some choices.
+func Of(chosen []Choice) []*Table {
 	tables := make([]*Table, len(chosen))
 	for i, c := range chosen {
 		tables[i] = c.Table

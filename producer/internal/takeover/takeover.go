@@ -95,7 +95,7 @@ func (t *Takeover) locate(ctx context.Context, client *kgo.Client) (err error) {
 	if err := t.chooseTables(ctx); err != nil {
 		return err
 	}
-	t.watched = append(x.pipeline.Side.Names(), topics.NamesOf(tables.TablesOf(t.Chosen))...)
+	t.watched = append(x.pipeline.Side.Names(), topics.NamesOf(tables.Of(t.Chosen))...)
 	x.topics, x.spans, err = observe(ctx, client, t.watched)
 	return err
 }

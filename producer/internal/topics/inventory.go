@@ -78,7 +78,7 @@ func (inv *Inventory) MayLackRows(t *tables.Table) bool {
 // reads a topic's last records once in a session, and again only if the topic's id or
 // offsets are not what the session's own commits lead to.
 func (inv *Inventory) Verify(ctx context.Context, chosen []tables.Choice) (map[*tables.Table]error, error) {
-	all := tables.TablesOf(chosen)
+	all := tables.Of(chosen)
 	if err := inv.adoptPlainTopics(ctx, all); err != nil {
 		return nil, fault.FromKafka(err)
 	}
