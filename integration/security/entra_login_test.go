@@ -166,7 +166,6 @@ func TestEveryKindOfEntraIdentityLogsIn(t *testing.T) {
 func TestEveryCommandGetsAFreshTokenAfterExpiry(t *testing.T) {
 	t.Parallel()
 	r := newEntraRig(t)
-	const wrongSecret = "hunter2-S3cret"
 	const principal = "Authentication=ActiveDirectoryServicePrincipal;UID=app;PWD=" + entraSecret
 	target := r.connection("copy", principal)
 	r.Set("source", r.connection(r.Database, principal))
