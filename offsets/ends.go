@@ -40,7 +40,7 @@ func (s *State) EndsOf(t *Table) Ends {
 	if s.Pipeline.Ends == nil {
 		return nil // a release that keeps no Ends has published since they were recorded
 	}
-	newer := s.Pipeline.Ends[t.Topic]
+	newer := s.Pipeline.Ends[t.ID()]
 	if t.Ends == nil || len(newer) == 0 {
 		return t.Ends
 	}

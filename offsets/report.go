@@ -52,7 +52,7 @@ type Health struct {
 	Unchecked         []string            `json:"unchecked,omitempty"`
 	// Size is that of all the pipeline's change tables.
 	Size
-	// Tables is keyed by topic. Others stands for the tables that it leaves out.
+	// Tables is keyed by Table.ID. Others stands for the tables that it leaves out.
 	Tables map[string]Backlog `json:"tables,omitempty"`
 	Others Backlog            `json:"others"`
 }

@@ -41,7 +41,7 @@ type Request struct {
 	Version int    `json:"version"`
 	ID      string `json:"id,omitempty"`
 	Action  Action `json:"action"`
-	// Topics identify the tables.
+	// Topics has the ID of each table, which is its topic unless that is shared.
 	Topics []string `json:"topics"`
 	// To is "now", "earliest", or the position after which Set continues.
 	To string `json:"to,omitempty"`

@@ -22,7 +22,7 @@ func Topic(pipeline string) string { return pipeline + ".offsets" }
 // State is the content of a pipeline's offsets topic.
 type State struct {
 	Pipeline Pipeline `json:"pipeline"`
-	// Tables are sorted by topic.
+	// Tables are sorted by ID.
 	Tables []Table `json:"tables"`
 	// Report is nil if the pipeline has left none.
 	Report *Report `json:"report,omitempty"`
@@ -57,7 +57,7 @@ type Pipeline struct {
 	LastRequest Fingerprint `json:"last_request,omitzero"`
 	// Refused explains the last request that could not be carried out.
 	Refused *Refusal `json:"refused,omitempty"`
-	// Ends has, by topic, the partitions that have grown since their table's record
+	// Ends has, by Table.ID, the partitions that have grown since their table's record
 	// was written. It is nil if the last commit was by a version that keeps no Ends.
 	Ends map[string]Ends `json:"ends,omitzero"`
 	// Tables is the number of table records, so that a lost one is noticed.
@@ -74,7 +74,7 @@ type Identity struct {
 // Counts is the number of events published so far from one source transaction.
 type Counts struct {
 	Total int64 `json:"total"`
-	// ByTopic leaves out topics that have had none.
+	// ByTopic is keyed by Table.ID, and leaves out tables that have had none.
 	ByTopic map[string]int64 `json:"by_topic"`
 }
 
@@ -113,8 +113,18 @@ func (s *State) Select(patterns []string) ([]Table, error) {
 			selected = append(selected, s.Tables[i])
 		}
 	}
-	slices.SortFunc(selected, byTopic)
-	return slices.CompactFunc(selected, func(a, b Table) bool { return a.Topic == b.Topic }), nil
+	slices.SortFunc(selected, byID)
+	return slices.CompactFunc(selected, func(a, b Table) bool { return a.ID() == b.ID() }), nil
 }
 
-func byTopic(a, b Table) int { return strings.Compare(a.Topic, b.Topic) }
+func byID(a, b Table) int { return strings.Compare(a.ID(), b.ID()) }
+
+// Find returns the table that has an ID, or nil.
+func (s *State) Find(id string) *Table {
+	for i := range s.Tables {
+		if s.Tables[i].ID() == id {
+			return &s.Tables[i]
+		}
+	}
+	return nil
+}

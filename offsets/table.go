@@ -68,6 +68,7 @@ type Table struct {
 	Topic      string `json:"topic"`
 	TopicID    string `json:"topic_id,omitempty"`
 	Partitions int    `json:"partitions,omitempty"`
+	Share      Share  `json:"share,omitzero"`
 	// Ends may be out of date here: use State.EndsOf.
 	Ends Ends `json:"ends,omitzero"`
 	// Columns are those that the topic's rows have now.

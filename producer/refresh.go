@@ -134,5 +134,5 @@ func (r *refresher) readCatalog(ctx context.Context) (tables.Heads, error) {
 	for _, warning := range r.plan.Catalog().Update(captured).Warnings {
 		r.log.WarnOnce("", warning)
 	}
-	return r.order.Heads(ctx, newest, r.plan.Catalog().MayStart(r.requests.Topics()))
+	return r.order.Heads(ctx, newest, r.plan.Catalog().MayStart(r.requests.TableIDs()))
 }

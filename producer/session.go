@@ -121,7 +121,7 @@ func (p *pipeline) resume(ctx context.Context, s *session) (*inbox.Inbox, error)
 	if err != nil {
 		return nil, fault.FromKafka(err)
 	}
-	p.repeatWarnings(s.plan, requests.Topics())
+	p.repeatWarnings(s.plan, requests.TableIDs())
 	s.plan.Claim(p.owner)
 	if err := s.queue.Sync(ctx); err != nil {
 		return nil, err
@@ -155,7 +155,7 @@ func (p *pipeline) planFrom(stored *offsets.State, s *session) error {
 func (p *pipeline) repeatWarnings(plan *tables.Plan, requested []string) {
 	for _, t := range plan.Tables() {
 		record := t.Record()
-		if record.Hold != nil && !record.Deselected && !slices.Contains(requested, record.Topic) {
+		if record.Hold != nil && !record.Deselected && !slices.Contains(requested, record.ID()) {
 			p.log.WarnOnce(record.Name, "table is held: "+record.Hold.Reason)
 		}
 		for _, note := range record.Notes {

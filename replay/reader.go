@@ -35,7 +35,7 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	for i, t := range tables {
 		parts[i] = t.Unread(from[i])
 		all = append(all, parts[i]...)
-		r.cursors[t.Topic] = start(t, from[i], parts[i])
+		r.cursors[t.ID()] = start(t, from[i], parts[i])
 	}
 	if err := r.client.Read(ctx, all, r.add); err != nil {
 		return err
@@ -43,8 +43,8 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	ends := map[string]topicreader.Cursor{}
 	worthBatch := len(r.events) > 0
 	for i, t := range tables {
-		ends[t.Topic] = t.Advance(from[i], parts[i])
-		if from[i].Started() && t.NeedsStoring(stored[t.Topic], ends[t.Topic]) {
+		ends[t.ID()] = t.Advance(from[i], parts[i])
+		if from[i].Started() && t.NeedsStoring(stored[t.ID()], ends[t.ID()]) {
 			worthBatch = true
 		}
 	}
@@ -58,7 +58,7 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 func (r *reader) resume(ctx context.Context, tables []*topicreader.Table) ([]topicreader.Cursor, error) {
 	stored := make([]topicreader.Cursor, len(tables))
 	for i, t := range tables {
-		stored[i] = r.cursors[t.Topic]
+		stored[i] = r.cursors[t.ID()]
 	}
 	from, err := r.client.Resume(ctx, tables, stored)
 	if err != nil {
@@ -91,15 +91,15 @@ func (r *reader) add(event *topicreader.Event) error {
 	return nil
 }
 
-// reached returns the cursor after the gathered events, for each topic that has any.
+// reached returns the cursor after the gathered events, for each table that has any.
 func (r *reader) reached() map[string]topicreader.Cursor {
 	events := map[string][]*topicreader.Event{}
 	for _, event := range r.events {
-		events[event.Table.Topic] = append(events[event.Table.Topic], event)
+		events[event.Table.ID()] = append(events[event.Table.ID()], event)
 	}
 	moved := map[string]topicreader.Cursor{}
-	for topic := range events {
-		moved[topic] = r.cursors[topic].After(events[topic])
+	for id := range events {
+		moved[id] = r.cursors[id].After(events[id])
 	}
 	return moved
 }

@@ -87,8 +87,8 @@ type repairer struct {
 	unanswered bool
 }
 
-func (r *repairer) repair(ctx context.Context, topic string, keys [][]byte) (done bool, _ error) {
-	offset, err := offsets.Send(ctx, r.app.kafka(), r.app.settings.Pipeline.Name, offsets.Request{Action: offsets.Repair, Topics: []string{topic}, Keys: keys})
+func (r *repairer) repair(ctx context.Context, tableID string, keys [][]byte) (done bool, _ error) {
+	offset, err := offsets.Send(ctx, r.app.kafka(), r.app.settings.Pipeline.Name, offsets.Request{Action: offsets.Repair, Topics: []string{tableID}, Keys: keys})
 	if err != nil || r.unanswered {
 		return false, err
 	}

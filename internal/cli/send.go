@@ -34,7 +34,7 @@ func (a *app) requestFor(ctx context.Context, state *offsets.State, tables []off
 			return UsageError(err)
 		}
 		fmt.Fprintf(&plan, "%s (%s): %s\n", Printable(table.Name), table.Status(), effect)
-		request.Topics = append(request.Topics, table.Topic)
+		request.Topics = append(request.Topics, table.ID())
 		skips = skips || maySkip(request, state, &table)
 	}
 	if skips && !a.settings.DryRun {

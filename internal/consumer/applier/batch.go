@@ -216,8 +216,8 @@ func (p *pass) commit(ctx context.Context, b *batch, end cut) error {
 		load.Cut = b.reached(end)
 	}
 	moved := false
-	byTopic := func(x, y *replica) int { return strings.Compare(x.Topic, y.Topic) }
-	for _, r := range slices.SortedFunc(maps.Keys(b.loads), byTopic) {
+	byID := func(x, y *replica) int { return strings.Compare(x.ID(), y.ID()) }
+	for _, r := range slices.SortedFunc(maps.Keys(b.loads), byID) {
 		progress, err := r.progress(r.Advance(r.from, r.parts), b.positionOf(r))
 		if err != nil {
 			return err

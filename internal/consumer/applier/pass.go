@@ -95,7 +95,7 @@ func (p *pass) resume(ctx context.Context) (err error) {
 		if err != nil {
 			return fmt.Errorf("table %q: %w", r.Name, err)
 		}
-		if r.storedCursor.Started() && r.stored.Topic != r.Topic {
+		if r.storedCursor.Started() && r.stored.Topic != r.ID() {
 			return source.Errorf(topicreader.ErrLost, "table %q: the stored offsets are those of topic %s, which the table no longer uses or which is another table's", r.Name, r.stored.Topic)
 		}
 		cursors[i] = r.storedCursor
@@ -126,7 +126,7 @@ func (p *pass) names(ctx context.Context, tables []*topicreader.Table) ([]target
 	names := make([]target.Name, len(tables))
 	owners := map[target.Name]string{}
 	for i, t := range tables {
-		names[i] = placed[t.Topic]
+		names[i] = placed[t.ID()]
 		if other, taken := owners[names[i]]; taken {
 			return nil, source.Errorf(ErrOptions, "tables %q and %q would both be replayed into %q; put {schema} and {table} into --target-table, or name one of them",
 				other, t.Name, names[i])

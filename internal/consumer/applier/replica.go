@@ -51,7 +51,7 @@ func (r *replica) progress(to topicreader.Cursor, position string) (target.Progr
 		return target.Progress{}, fmt.Errorf("table %q: %w", r.Name, err)
 	}
 	return target.Progress{
-		Topic: r.Topic, TopicID: to.TopicID, Batch: r.stored.Batch + 1, Offsets: to.Offsets, Position: position, Seen: to.Seen,
+		Topic: r.ID(), TopicID: to.TopicID, Batch: r.stored.Batch + 1, Offsets: to.Offsets, Position: position, Seen: to.Seen,
 		Evidence: string(evidence),
 	}, nil
 }

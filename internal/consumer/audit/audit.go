@@ -68,7 +68,7 @@ type Options struct {
 	// Repair, unless nil, is given the keys that differ, at most
 	// offsets.MaxRepairKeys at a time. It reports whether the pipeline has
 	// published them, or only has them queued.
-	Repair func(ctx context.Context, topic string, keys [][]byte) (done bool, err error)
+	Repair func(ctx context.Context, tableID string, keys [][]byte) (done bool, err error)
 }
 
 // auditor is what the audits of all tables share.

@@ -167,7 +167,7 @@ func newTargetCopy(ctx context.Context, t *tableAudit) (_ tableCopy, err error) 
 	for i, column := range t.shape.columns {
 		columns[i] = target.ColumnOf(t.state.Pipeline.Source.Connector, column, target.Latest)
 	}
-	table := &target.Table{Name: t.auditor.placed[t.record.Topic], Mode: target.Latest, Columns: columns, Key: t.shape.key}
+	table := &target.Table{Name: t.auditor.placed[t.record.ID()], Mode: target.Latest, Columns: columns, Key: t.shape.key}
 	return targetCopy{t, table, make([]bool, len(columns))}, nil
 }
 
@@ -180,7 +180,7 @@ func (c targetCopy) offsets(ctx context.Context) (topicOffsets, error) {
 	switch {
 	case progress.Topic == "":
 		return nil, incompletef("nothing has been replayed into table %q of the target; run `ctcast replay`, or give audit the same target names", c.table.Name)
-	case progress.Topic != c.audit.record.Topic || c.audit.record.TopicID != "" && !kafka.SameID(progress.TopicID, c.audit.record.TopicID):
+	case progress.Topic != c.audit.record.ID() || c.audit.record.TopicID != "" && !kafka.SameID(progress.TopicID, c.audit.record.TopicID):
 		return nil, incompletef("table %q of the target was not replayed from the present topic %s; run `ctcast replay --rebuild`", c.table.Name, c.audit.record.Topic)
 	}
 	at := topicOffsets{}

@@ -290,7 +290,7 @@ func (t *tableAudit) dropsDeletes() bool {
 // repair keeps a failure in the result, whose differences stand regardless.
 func (t *tableAudit) repair(ctx context.Context) error {
 	err := t.wrong.Drain(offsets.MaxRepairKeys, func(keys [][]byte) error {
-		done, err := t.auditor.Repair(ctx, t.record.Topic, keys)
+		done, err := t.auditor.Repair(ctx, t.record.ID(), keys)
 		switch ours := int64(len(t.shape.keyRows(keys))); {
 		case err != nil:
 		case done:

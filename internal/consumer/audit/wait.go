@@ -48,7 +48,7 @@ func (t *tableAudit) readState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(state.Tables, func(other offsets.Table) bool { return other.Topic == t.record.Topic })
+	i := slices.IndexFunc(state.Tables, func(other offsets.Table) bool { return other.ID() == t.record.ID() })
 	if i < 0 {
 		return incompletef("the pipeline no longer publishes to topic %s; audit again", t.record.Topic)
 	}

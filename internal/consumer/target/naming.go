@@ -82,11 +82,11 @@ func ColumnOf(connector string, column source.Column, mode Mode) source.Column {
 
 // candidate is a table and the two names that it may have.
 type candidate struct {
-	topic             string
+	id                string
 	plain, substitute Name
 }
 
-// Place returns the name in a store of each table, by its topic. It must be given
+// Place returns the name in a store of each table, by its ID. It must be given
 // all of the pipeline's tables, so that no name depends on which are replayed.
 // A table that was renamed keeps its first name.
 func (n Naming) Place(ctx context.Context, store Target, tables []offsets.Table) (map[string]Name, error) {
@@ -94,17 +94,17 @@ func (n Naming) Place(ctx context.Context, store Target, tables []offsets.Table)
 	alike := map[string][]candidate{}
 	for i := range tables {
 		wanted := n.Of(tables[i].FirstParts())
-		c := candidate{topic: tables[i].Topic, plain: wanted}
+		c := candidate{id: tables[i].ID(), plain: wanted}
 		if !store.TakesSchema(wanted.Schema) || substituteEnd.MatchString(wanted.Schema) {
 			c.plain.Schema = Substitute(wanted.Schema)
 		}
 		c.substitute = Name{Schema: c.plain.Schema, Table: substitute(wanted.Table, wanted.String())}
 		if !store.TakesTable(c.plain) || substituteEnd.MatchString(wanted.Table) {
-			names[c.topic] = c.substitute
+			names[c.id] = c.substitute
 			continue
 		}
 		identity := store.Identity(c.plain)
-		names[c.topic] = c.plain
+		names[c.id] = c.plain
 		alike[identity] = append(alike[identity], c)
 	}
 	for _, clashing := range alike {
@@ -119,7 +119,7 @@ func (n Naming) Place(ctx context.Context, store Target, tables []offsets.Table)
 				return nil, err
 			}
 			if !keeps {
-				names[c.topic] = c.substitute
+				names[c.id] = c.substitute
 			}
 		}
 	}
@@ -135,6 +135,6 @@ func (c candidate) keepsPlain(ctx context.Context, store Target, clashing []cand
 		return false, err
 	}
 	plain, substitute := stored[0], stored[1]
-	ofAnother := slices.ContainsFunc(clashing, func(other candidate) bool { return other.topic != c.topic && other.topic == plain.Topic })
+	ofAnother := slices.ContainsFunc(clashing, func(other candidate) bool { return other.id != c.id && other.id == plain.Topic })
 	return plain.Batch > 0 && !ofAnother && substitute.Batch == 0, nil
 }

@@ -80,6 +80,7 @@ type Traits struct {
 // Progress is how far a table has been replayed. A target returns every field
 // as it was committed.
 type Progress struct {
+	// Topic is the table's offsets.Table.ID, which is its topic unless that is shared.
 	Topic   string `json:"topic"`
 	TopicID string `json:"topic_id"`
 	// Batch rises by one with each commit to the table, also across Clear.

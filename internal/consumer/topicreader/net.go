@@ -11,11 +11,11 @@ import (
 // the keys first occur. It keeps every event without a key. It also keeps an earlier
 // event if the next lacks one of its values and that column's type has changed.
 func Net(events []*Event) []*Event {
-	type key struct{ topic, raw string }
+	type key struct{ topic, origin, raw string }
 	net := make([]*Event, 0, len(events))
 	places := make(map[key]int, len(events))
 	for _, event := range events {
-		k := key{event.Table.Topic, event.RawKey}
+		k := key{event.Table.Topic, event.Table.Share.Origin, event.RawKey}
 		place, seen := places[k]
 		if seen && event.RawKey != "" && !needsRetyped(event, net[place]) {
 			net[place] = Fill(event, net[place])

@@ -16,7 +16,7 @@ import (
 type Decoder struct {
 	registry schema.Schemas
 	mutex    sync.Mutex
-	// readers are by topic.
+	// readers are by the table's ID.
 	readers map[string]*Reader
 }
 
@@ -34,13 +34,13 @@ type Reload func(ctx context.Context, enough func(*offsets.Table) bool) (*offset
 // revision or a schema id that the record does not have.
 func (d *Decoder) Reader(record *offsets.Table, reload Reload) (*Reader, error) {
 	described := &offsets.Table{
-		Topic: record.Topic, Columns: record.Columns, Fields: record.Fields, Key: record.Key,
+		Topic: record.Topic, Share: record.Share, Columns: record.Columns, Fields: record.Fields, Key: record.Key,
 		KeySchemaID: record.KeySchemaID, ValueSchemaID: record.ValueSchemaID, Schemas: record.Schemas, Revisions: record.Revisions,
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	// In a topic that was created again, an id or a revision may have another meaning.
-	if kept := d.readers[record.Topic]; kept != nil && reflect.DeepEqual(kept.schemas.record, described) {
+	if kept := d.readers[record.ID()]; kept != nil && reflect.DeepEqual(kept.schemas.record, described) {
 		return kept, nil
 	}
 	schemas := &topicSchemas{registry: d.registry, record: described, reload: reload, verified: map[int]bool{}}
@@ -48,7 +48,7 @@ func (d *Decoder) Reader(record *offsets.Table, reload Reload) (*Reader, error) 
 	if err := r.learn(record.Revisions); err != nil {
 		return nil, err
 	}
-	d.readers[record.Topic] = r
+	d.readers[record.ID()] = r
 	return r, nil
 }
 

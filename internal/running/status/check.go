@@ -25,12 +25,12 @@ func Expiry(now time.Time, interval time.Duration) time.Time {
 // be renewed at an interval.
 func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, interval time.Duration) (*offsets.Health, error) {
 	var cursors []source.Cursor
-	var topics []string
+	var ids []string
 	for i := range state.Tables {
 		if t := &state.Tables[i]; positioned(t) {
 			capture := &source.Capture{ID: t.Capture.ID, Name: t.Capture.Name}
 			cursors = append(cursors, source.Cursor{Capture: capture, After: state.PositionOf(t), Memo: t.Memo})
-			topics = append(topics, t.Topic)
+			ids = append(ids, t.ID())
 		}
 	}
 	health, err := src.Health(ctx, cursors)
@@ -43,10 +43,10 @@ func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, 
 	now := time.Now().UTC()
 	stored := &offsets.Health{
 		Time: now, Expires: Expiry(now, interval), Capture: cmp.Or(health.Capture, source.CaptureUnknown), Reason: health.Reason,
-		CaptureLagSeconds: seconds(captureLag(health)), Unchecked: health.Unchecked, Tables: make(map[string]offsets.Backlog, len(topics)),
+		CaptureLagSeconds: seconds(captureLag(health)), Unchecked: health.Unchecked, Tables: make(map[string]offsets.Backlog, len(ids)),
 	}
 	for i, b := range health.Backlogs {
-		stored.Tables[topics[i]] = offsets.Backlog{
+		stored.Tables[ids[i]] = offsets.Backlog{
 			LagSeconds: seconds(lag(health, b)), CleanupSeconds: seconds(b.TimeLeft), Size: offsets.Size{Rows: b.Rows, Bytes: b.Bytes},
 		}
 		stored.Rows, stored.Bytes = add(stored.Rows, b.Rows), add(stored.Bytes, b.Bytes)

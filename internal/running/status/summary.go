@@ -105,7 +105,7 @@ func (s *Summary) Backlog(t *offsets.Table) offsets.Backlog {
 	if s.health == nil || !positioned(t) {
 		return offsets.Backlog{}
 	}
-	b, listed := s.health.Tables[t.Topic]
+	b, listed := s.health.Tables[t.ID()]
 	if !listed {
 		b = s.health.Others
 	}

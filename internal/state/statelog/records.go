@@ -19,9 +19,12 @@ const (
 	// mappedVersion is that of a table whose revisions have the second mapping. A release that
 	// knows only the first would read their milliseconds as microseconds, so it must refuse the record.
 	mappedVersion = 2
+	// shapedVersion is that of a table with a setting which an earlier release would ignore,
+	// and so publish or read it wrongly.
+	shapedVersion = 3
 	pipelineKey   = "pipeline"
 	reportKey     = "report"
-	// A table's key ends in its topic, which stays the same when the table is renamed.
+	// A table's key ends in its ID, which stays the same when the table is renamed.
 	tableKeyPrefix = "table/"
 	// maxRecordBytes is a little over the Kafka client's limit, so ctcast never writes a
 	// larger record.
@@ -41,8 +44,11 @@ func TableRecord(pipeline string, t offsets.Table) (*kgo.Record, error) {
 	if len(t.Revisions) > 0 && t.Mapping.Version >= schema.SecondMapping {
 		t.Version = mappedVersion
 	}
+	if t.Share.Shared() {
+		t.Version = shapedVersion
+	}
 	value, err := encode(t)
-	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(tableKeyPrefix + t.Topic), Value: value}, err
+	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(tableKeyPrefix + t.ID()), Value: value}, err
 }
 
 // ReportRecord returns the Kafka record that stores r.
@@ -107,7 +113,7 @@ func addRecord(s *offsets.State, record *kgo.Record) error {
 		s.Report = decodeReport(record.Value)
 		return nil
 	}
-	topic, isTable := strings.CutPrefix(string(record.Key), tableKeyPrefix)
+	id, isTable := strings.CutPrefix(string(record.Key), tableKeyPrefix)
 	if !isTable {
 		return decode(record.Value, &s.Pipeline, "owner", "source", "watermark")
 	}
@@ -118,8 +124,8 @@ func addRecord(s *offsets.State, record *kgo.Record) error {
 	if err := decode(record.Value, &table, "name", "generation", "topic"); err != nil {
 		return err
 	}
-	if table.Topic != topic {
-		return fmt.Errorf("it describes topic %q", table.Topic)
+	if table.ID() != id {
+		return fmt.Errorf("it describes topic %q", table.ID())
 	}
 	s.Tables = append(s.Tables, table)
 	return nil
@@ -142,7 +148,7 @@ func decode[T offsets.Pipeline | offsets.Table | offsets.Report | offsets.Reques
 	}
 	newest := formatVersion
 	if _, isTable := any(into).(*offsets.Table); isTable {
-		newest = mappedVersion
+		newest = shapedVersion
 	}
 	if version > newest {
 		return fmt.Errorf("it has version %d, and this ctcast reads up to %d: %w", version, newest, errNewer)

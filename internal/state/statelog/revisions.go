@@ -1,8 +1,8 @@
 package statelog
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -15,7 +15,7 @@ import (
 // It refuses a schema id that does not mean what the pipeline's state says, and
 // reads that state again when it meets a newer id or revision.
 func RecordReader(decoder *codec.Decoder, client *kgo.Client, pipeline string, t *offsets.Table) (*codec.Reader, error) {
-	topic := t.Topic
+	id := t.ID()
 	return decoder.Reader(t, func(ctx context.Context, enough func(*offsets.Table) bool) (record *offsets.Table, _ error) {
 		r := NewReader(client, pipeline)
 		// An event can be visible a moment before the state that was committed
@@ -25,9 +25,7 @@ func RecordReader(decoder *codec.Decoder, client *kgo.Client, pipeline string, t
 			if err != nil {
 				return nil, err
 			}
-			if i := slices.IndexFunc(state.Tables, func(t offsets.Table) bool { return t.Topic == topic }); i >= 0 {
-				record = &state.Tables[i]
-			}
+			record = cmp.Or(state.Find(id), record)
 			if record != nil && enough(record) {
 				break
 			}

@@ -70,7 +70,7 @@ func (r *Resolver) Step(ctx context.Context, b *commit.Batch) (busy bool, _ erro
 }
 
 func (r *Resolver) start(ctx context.Context, b *commit.Batch, t *tables.Table) {
-	committed, record := b.Committed(), offsets.Table{Name: t.Name(), Topic: t.TopicName()}
+	committed, record := b.Committed(), offsets.Table{Name: t.Name(), Topic: t.TopicName(), Share: t.Record().Share}
 	call := job.StartCall(ctx, r.opts.Jobs, func(ctx context.Context) (result audit.Result, _ error) {
 		if err := committed(ctx); err != nil {
 			return result, err

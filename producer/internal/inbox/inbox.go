@@ -146,12 +146,12 @@ func (b *Inbox) Collect() error {
 // Empty reports whether no request is waiting.
 func (b *Inbox) Empty() bool { return len(b.pending) == 0 }
 
-// Topics returns those that the waiting requests name.
-func (b *Inbox) Topics() (topics []string) {
+// TableIDs returns those that the waiting requests name.
+func (b *Inbox) TableIDs() (ids []string) {
 	for _, r := range b.pending {
-		topics = append(topics, r.Topics...)
+		ids = append(ids, r.Topics...)
 	}
-	return topics
+	return ids
 }
 
 // NextRepair returns the first request if that is a repair, and otherwise nil.

@@ -62,7 +62,7 @@ func (l *Loader) tableToRepair(request *offsets.Request) (*tables.Table, error) 
 	if len(request.Topics) != 1 || len(request.Keys) > offsets.MaxRepairKeys {
 		return nil, fmt.Errorf("a repair names one table and at most %d keys", offsets.MaxRepairKeys)
 	}
-	t, err := l.opts.Plan.TableWithTopic(request.Topics[0])
+	t, err := l.opts.Plan.TableWithID(request.Topics[0])
 	switch {
 	case err != nil:
 		return nil, err

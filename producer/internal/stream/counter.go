@@ -13,39 +13,39 @@ import (
 type counter struct {
 	commit  source.Position
 	total   int64
-	byTopic map[string]int64
+	byTable map[string]int64
 	// cuts are where earlier batches left transactions halfway.
 	cuts []tables.Cut
 }
 
 func newCounter(at source.Position, cuts []tables.Cut) counter {
-	c := counter{byTopic: map[string]int64{}, cuts: cuts}
+	c := counter{byTable: map[string]int64{}, cuts: cuts}
 	c.enter(at)
 	return c
 }
 
 func (c *counter) enter(commit source.Position) {
 	c.commit, c.total = commit, 0
-	clear(c.byTopic)
+	clear(c.byTable)
 	for _, cut := range c.cuts {
 		if cut.At.SameCommit(commit) {
 			c.total = max(c.total, cut.Counts.Total)
-			maps.Copy(c.byTopic, cut.Counts.ByTopic)
+			maps.Copy(c.byTable, cut.Counts.ByTopic)
 		}
 	}
 }
 
 // orderOf returns the number of events that precede the next one.
-func (c *counter) orderOf(at source.Position, topic string) event.Ordinals {
+func (c *counter) orderOf(at source.Position, tableID string) event.Ordinals {
 	if !at.SameCommit(c.commit) {
 		c.enter(at)
 	}
-	return event.Ordinals{Total: c.total, OfTable: c.byTopic[topic]}
+	return event.Ordinals{Total: c.total, OfTable: c.byTable[tableID]}
 }
 
-func (c *counter) add(topic string, events int64) {
+func (c *counter) add(tableID string, events int64) {
 	c.total += events
-	c.byTopic[topic] += events
+	c.byTable[tableID] += events
 }
 
 // countsAt returns what to store with a position.
@@ -53,5 +53,5 @@ func (c *counter) countsAt(at source.Position) *offsets.Counts {
 	if !at.InsideCommit() || !at.SameCommit(c.commit) {
 		return nil
 	}
-	return &offsets.Counts{Total: c.total, ByTopic: maps.Clone(c.byTopic)}
+	return &offsets.Counts{Total: c.total, ByTopic: maps.Clone(c.byTable)}
 }

@@ -165,7 +165,7 @@ func (h *cursorHeap) Push(c any)   { *h = append(*h, c.(*cursor)) }
 // Less breaks ties by topic, so that the order is the same after a restart.
 func (h cursorHeap) Less(i, j int) bool {
 	order := h[i].changes[0].Position.Compare(h[j].changes[0].Position)
-	return order < 0 || order == 0 && h[i].table.TopicName() < h[j].table.TopicName()
+	return order < 0 || order == 0 && h[i].table.ID() < h[j].table.ID()
 }
 
 func (h *cursorHeap) Pop() any {

@@ -19,7 +19,7 @@ type window struct {
 }
 
 func (w *window) fail(t *tables.Table, at source.Position, cause error) {
-	counts := tables.CountsOf(w.counter.countsAt(at), t.TopicName())
+	counts := tables.CountsOf(w.counter.countsAt(at), t.ID())
 	w.failures = append(w.failures, tables.Failure{Table: t, At: at, Counts: counts, Cause: cause})
 }
 
@@ -60,7 +60,7 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 				return passed, nil
 			}
 		}
-		order := w.counter.orderOf(change.Position, t.TopicName())
+		order := w.counter.orderOf(change.Position, t.ID())
 		events, err := w.publisher.publish(b, t, change, &order)
 		if err != nil {
 			w.fail(t, source.Later(passed, t.Position()), err)
@@ -73,7 +73,7 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 		if err := marks.noteChange(change, order); err != nil {
 			return last, err
 		}
-		w.counter.add(t.TopicName(), events)
+		w.counter.add(t.ID(), events)
 		last = change.Position
 		rows++
 		w.merge.advance()

@@ -175,13 +175,13 @@ func (c Catalog) listTopicless(refused []Topicless) {
 	}
 }
 
-// MayStart returns the tables that a refresh may start, or move at a request that names their topics.
+// MayStart returns the tables that a refresh may start, or move at a request that names their IDs.
 func (c Catalog) MayStart(requested []string) (tables []*Table) {
 	for _, t := range c.plan.tables {
 		reloads := c.plan.opts.SnapshotOnGap && t.Stream().heldForGap()
 		starts := t.selected && (t.record.Unstarted || reloads)
 		readable := t.origin != nil && t.origin.Captures[0].Fault == nil
-		if readable && (starts || slices.Contains(requested, t.record.Topic)) {
+		if readable && (starts || slices.Contains(requested, t.ID())) {
 			tables = append(tables, t)
 		}
 	}

@@ -107,11 +107,11 @@ func (l *Lane) Cuts() []Cut {
 }
 
 // CountsOf narrows counts to what one table needs.
-func CountsOf(counts *offsets.Counts, topic string) *offsets.Counts {
+func CountsOf(counts *offsets.Counts, id string) *offsets.Counts {
 	if counts == nil {
 		return nil
 	}
-	return &offsets.Counts{Total: counts.Total, ByTopic: map[string]int64{topic: counts.ByTopic[topic]}}
+	return &offsets.Counts{Total: counts.Total, ByTopic: map[string]int64{id: counts.ByTopic[id]}}
 }
 
 // Failure is a table that cannot be published beyond a position.
@@ -142,7 +142,7 @@ func (l *Lane) Advance(end source.Position, counts *offsets.Counts, failures []F
 		if t.stream.feed == nil || end.Before(t.Position()) {
 			continue
 		}
-		t.moveTo(end, CountsOf(counts, t.record.Topic))
+		t.moveTo(end, CountsOf(counts, t.ID()))
 		t.Stream().release()
 		t.Stream().joinMainLane()
 	}

@@ -38,7 +38,7 @@ type Plan struct {
 	captured []source.Table
 	// nearHandover are the tables that have a handover ahead.
 	nearHandover []*Table
-	// carried has the table of each topic in pipeline.Ends.
+	// carried has the table of each ID in pipeline.Ends.
 	carried  map[string]*Table
 	diverged bool
 	// grouping changes whenever a table may have joined or left a Lane.
@@ -80,11 +80,11 @@ func (p *Plan) Pipeline() offsets.Pipeline { return p.pipeline }
 // Tables returns every table that has a record. The slice must not be changed.
 func (p *Plan) Tables() []*Table { return p.tables }
 
-// TableWithTopic returns the table that is published to a topic.
-func (p *Plan) TableWithTopic(topic string) (*Table, error) {
-	i := slices.IndexFunc(p.tables, func(t *Table) bool { return t.record.Topic == topic })
+// TableWithID returns the table that has an ID.
+func (p *Plan) TableWithID(id string) (*Table, error) {
+	i := slices.IndexFunc(p.tables, func(t *Table) bool { return t.ID() == id })
 	if i < 0 {
-		return nil, fmt.Errorf("no table is published to topic %q", topic)
+		return nil, fmt.Errorf("no table is published to topic %q", id)
 	}
 	return p.tables[i], nil
 }

@@ -46,11 +46,11 @@ func (r Requests) TablesOf(request offsets.Request) (tables []*Table, _ error) {
 	case len(request.Topics) == 0:
 		return nil, errors.New("it names no table")
 	}
-	for _, topic := range request.Topics {
-		if (&offsets.Table{Topic: topic}).Topicless() {
+	for _, id := range request.Topics {
+		if (&offsets.Table{Topic: id}).Topicless() {
 			continue
 		}
-		t, err := r.plan.TableWithTopic(topic)
+		t, err := r.plan.TableWithID(id)
 		if err != nil {
 			return nil, err
 		}

@@ -162,7 +162,7 @@ func (s Stream) setFeed(f *feed.Feed) {
 func (s Stream) leaveWatermark() {
 	t, pipeline := s.t, &s.t.plan.pipeline
 	if t.record.Position == nil {
-		t.moveTo(pipeline.Watermark, CountsOf(pipeline.Counts, t.record.Topic))
+		t.moveTo(pipeline.Watermark, CountsOf(pipeline.Counts, t.ID()))
 	}
 	t.plan.grouping++
 }

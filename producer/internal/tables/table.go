@@ -50,6 +50,9 @@ func (t *Table) Record() offsets.Table { return t.record }
 // Name returns schema.table, as it is now.
 func (t *Table) Name() string { return t.record.Name }
 
+// ID is that of the table's record.
+func (t *Table) ID() string { return t.record.ID() }
+
 // TopicName returns the topic to which the table is published.
 func (t *Table) TopicName() string { return t.record.Topic }
 

@@ -26,9 +26,9 @@ func (tp Topic) Ends() offsets.Ends {
 func (tp Topic) SetEnds(ends offsets.Ends) {
 	t := tp.t
 	t.edit().Ends = ends
-	if t.plan.carried[t.record.Topic] != nil {
-		delete(t.plan.edit().Ends, t.record.Topic)
-		delete(t.plan.carried, t.record.Topic)
+	if t.plan.carried[t.ID()] != nil {
+		delete(t.plan.edit().Ends, t.ID())
+		delete(t.plan.carried, t.ID())
 	}
 }
 
@@ -39,10 +39,10 @@ func (tp Topic) FoldEnds() { tp.SetEnds(tp.Ends()) }
 // end's Start and Total.
 func (tp Topic) Grow(partition int32, end offsets.End, added int64) {
 	t, pipeline := tp.t, tp.t.plan.edit()
-	carried := pipeline.Ends[t.record.Topic]
+	carried := pipeline.Ends[t.ID()]
 	if carried == nil {
 		carried = offsets.Ends{}
-		pipeline.Ends[t.record.Topic], t.plan.carried[t.record.Topic] = carried, t
+		pipeline.Ends[t.ID()], t.plan.carried[t.ID()] = carried, t
 	}
 	before, written := carried[partition]
 	if !written {
@@ -61,8 +61,8 @@ func (tp Topic) Grow(partition int32, end offsets.End, added int64) {
 // CarriedEnds yields each table whose ends the pipeline's record carries, and their number.
 func (p *Plan) CarriedEnds() iter.Seq2[*Table, int] {
 	return func(yield func(*Table, int) bool) {
-		for topic, t := range p.carried {
-			if !yield(t, len(p.pipeline.Ends[topic])) {
+		for id, t := range p.carried {
+			if !yield(t, len(p.pipeline.Ends[id])) {
 				return
 			}
 		}
