@@ -32,7 +32,7 @@ func TopicName(parts ...string) string {
 	if name := replaceForbidden(joined); len(name) <= maxTopicName {
 		return name
 	}
-	return withHash(joined)
+	return HashedTopicName(joined)
 }
 
 // DistinctTopicName is TopicName for a table. It also adds the hash if the schema or
@@ -40,7 +40,7 @@ func TopicName(parts ...string) string {
 // would otherwise often get one name.
 func DistinctTopicName(prefix, database, schema, table string) string {
 	if strings.ContainsFunc(schema+table, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return withHash(strings.Join([]string{prefix, database, schema, table}, "."))
+		return HashedTopicName(strings.Join([]string{prefix, database, schema, table}, "."))
 	}
 	return TopicName(prefix, database, schema, table)
 }
@@ -54,7 +54,8 @@ func replaceForbidden(text string) string {
 	}, text)
 }
 
-func withHash(joined string) string {
+// HashedTopicName is a valid name that ends in a hash of the given one.
+func HashedTopicName(joined string) string {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(joined)) // a hash never fails
 	name, suffix := replaceForbidden(joined), fmt.Sprintf("-%08x", hash.Sum32())

@@ -1,0 +1,24 @@
+package template
+
+import "strings"
+
+// OfTables returns the placeholders of a setting that names something after its table.
+func OfTables() []string { return []string{"prefix", "database", "schema", "table"} }
+
+// CheckTopic says what is wrong with a table's `topic`, if it has one.
+func CheckTopic(text string) error {
+	if text == "" {
+		return nil
+	}
+	_, err := ParseTopic(text, OfTables()...)
+	return err
+}
+
+// CheckNamespace says what is wrong with a table's `record-namespace`. One without
+// placeholders is left to the format.
+func CheckNamespace(text string) error {
+	if !strings.ContainsAny(text, "{}") {
+		return nil
+	}
+	return CheckTopic(text)
+}
