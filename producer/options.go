@@ -35,7 +35,7 @@ func (c Config) describe(src source.Source) (*preflight.Pipeline, error) {
 		Tables: tables.Options{
 			Selection: selection.Options{
 				Pipeline: c.Name, TopicPrefix: c.TopicPrefix, Tables: c.Tables, TableSettings: c.TableSettings,
-				DebeziumTopics: c.Format.Encoding != schema.NativeAvro,
+				DebeziumTopics: c.Format.Encoding != schema.NativeAvro, SideTopics: c.sideOptions().Names(),
 			},
 			PerTable: order.PerTable(), SkipSnapshot: c.SkipSnapshot, FromEarliest: c.FromEarliest, SnapshotOnGap: c.SnapshotOnGap,
 		},

@@ -7,6 +7,7 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/format/pseudonym"
+	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/topics"
 	"github.com/ctcast/ctcast/schema"
@@ -34,11 +35,11 @@ func (c Config) validate() error {
 		if err := topics.CheckConfig(settings.TopicConfig); err != nil {
 			return fmt.Errorf("the topic-config of %q: %w", table, err)
 		}
-		if settings.Topic == "" {
-			continue
-		}
-		if err := kafka.CheckTopicName(settings.Topic); err != nil {
+		if err := template.CheckTopic(settings.Topic); err != nil {
 			return fmt.Errorf("the topic set for %q: %w", table, err)
+		}
+		if err := template.CheckNamespace(settings.RecordNamespace); err != nil {
+			return fmt.Errorf("the record-namespace set for %q: %w", table, err)
 		}
 	}
 	return nil

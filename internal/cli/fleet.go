@@ -12,6 +12,7 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/running/fleet"
 	"github.com/ctcast/ctcast/internal/state/statelog"
+	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
@@ -69,10 +70,11 @@ func neighbours(p *app, pipelines []*app) (names []string) {
 
 // topicStems returns the beginnings of the topics that a pipeline may give its tables.
 func topicStems(pipeline producer.Config) []string {
-	stems := []string{kafka.CollisionKey(kafka.TopicName(cmp.Or(pipeline.TopicPrefix, pipeline.Name), ""))}
+	prefix := cmp.Or(pipeline.TopicPrefix, pipeline.Name)
+	stems := []string{kafka.CollisionKey(kafka.TopicName(prefix, ""))}
 	for _, settings := range pipeline.TableSettings {
-		if settings.Topic != "" {
-			stems = append(stems, kafka.CollisionKey(settings.Topic))
+		if topic, err := template.ParseTopic(settings.Topic, template.OfTables()...); err == nil {
+			stems = append(stems, kafka.CollisionKey(kafka.TopicName(topic.Stem(template.Values{"prefix": prefix}))))
 		}
 	}
 	return stems

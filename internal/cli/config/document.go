@@ -71,6 +71,7 @@ var commonMistakes = []struct {
 	{regexp.MustCompile("(?m)^```"), "``` is Markdown, not YAML; remove the line"},
 	{regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`), "a tab indents the line; use spaces"},
 	{regexp.MustCompile(`(?m)^ *([\w.-]+:|-)?\x{a0}`), "there is a no-break space, as in text copied from a web page; type a plain one"},
+	{regexp.MustCompile(`(?m)^[^#'"\n]*[\w-]: +\{\w+\}[^\s,}]`), "a value begins with {; put it in single quotes"},
 }
 
 func syntaxError(err error, text string) error {

@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source/qlik/files"
 )
@@ -60,10 +61,10 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		{valueField("columns", &list{target: &table.Columns}), "the only columns to read and publish"},
 		{valueField("exclude", &list{target: &table.Exclude}), "columns that are never read"},
 		{valueField("hash", &list{target: &table.Hash}), "columns to publish as a hash, made with --hash-key"},
-		{valueField("topic", text(&table.Topic, "name")), "full name of the table's topic"},
+		{templateField("topic", &table.Topic, template.CheckTopic), "full name of the table's topic, which may have {prefix}, {database}, {schema} and {table}"},
 		{valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)), "number of partitions, if ctcast creates the topic"},
 		{valueField("topic-config", &pairs{target: &table.TopicConfig}), "Kafka's settings, if ctcast creates the topic; each overrides that of --topic-config"},
-		{valueField("record-namespace", text(&table.RecordNamespace, "name")), "namespace of the table's schemas, in place of the topic's name"},
+		{templateField("record-namespace", &table.RecordNamespace, template.CheckNamespace), "namespace of the table's schemas, in place of the topic's name; it may have the same placeholders"},
 		{valueField("capture-instance", text(&table.CaptureInstance, "name")), "the only capture instance to read"},
 		{typesField(types), "each column with its type, for Replicate's files that have no metadata files"},
 	}

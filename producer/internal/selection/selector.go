@@ -20,6 +20,8 @@ type Options struct {
 	TableSettings map[string]TableSettings
 	// DebeziumTopics names topics as Debezium does.
 	DebeziumTopics bool
+	// SideTopics are the pipeline's topics that belong to no table, besides its offsets and requests.
+	SideTopics []string
 }
 
 // Selector applies Options to the tables of one database.
@@ -64,7 +66,10 @@ func (s *Selector) Match(tables []Table) Result {
 	result.Warnings = warnings
 	var tableOfName []int
 	for i, t := range tables {
-		result.Matches[i] = Match{Selected: len(s.opts.Tables) == 0, Settings: merge(t, entries[i], s.collation)}
+		settings := merge(t, entries[i], s.collation)
+		settings.TopicIsTemplate = strings.Contains(settings.Topic, "{")
+		settings.Topic, settings.RecordNamespace = s.expand(settings.Topic, t.Record), s.expand(settings.RecordNamespace, t.Record)
+		result.Matches[i] = Match{Selected: len(s.opts.Tables) == 0, Settings: settings}
 		result.Names, tableOfName = append(result.Names, t.Record.Name), append(tableOfName, i)
 		if t.Record.FirstName != "" {
 			result.Names, tableOfName = append(result.Names, t.Record.FirstName), append(tableOfName, i)
@@ -118,6 +123,18 @@ func (s *Selector) Topic(origin *source.Table, settings Settings, present string
 		return plain
 	}
 	return kafka.DistinctTopicName(s.opts.TopicPrefix, s.database, origin.Schema, origin.Name)
+}
+
+// Reserved says what each topic that no table may have is for, by its kafka.CollisionKey.
+func (s *Selector) Reserved() map[string]string {
+	uses := map[string]string{
+		kafka.CollisionKey(offsets.Topic(s.opts.Pipeline)):         "the pipeline's offsets",
+		kafka.CollisionKey(offsets.RequestsTopic(s.opts.Pipeline)): "the pipeline's requests",
+	}
+	for _, topic := range s.opts.SideTopics {
+		uses[kafka.CollisionKey(topic)] = "the pipeline's own records"
+	}
+	return uses
 }
 
 // PlainTopic returns Debezium's name for a table's topic, in which _ replaces each

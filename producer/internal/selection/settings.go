@@ -20,6 +20,7 @@ type TableSettings struct {
 	// HMAC-SHA256. Both add up over all the entries that match a table.
 	Exclude, Hash []string
 
+	// Topic and RecordNamespace may have the placeholders {prefix}, {database}, {schema} and {table}.
 	Topic      string
 	Partitions int
 	// TopicConfig has Kafka's settings for a new topic. Each is merged as if it were a field.
@@ -37,6 +38,8 @@ type Settings struct {
 	// Entries are the patterns of those entries, and ColumnsEntry the one that gave Columns.
 	Entries      []string
 	ColumnsEntry string
+	// TopicIsTemplate says that Topic had placeholders, which are now filled in.
+	TopicIsTemplate bool
 	// Own is the entry under exactly the table's name.
 	Own       TableSettings
 	Collation source.Collation

@@ -96,11 +96,8 @@ func (c Catalog) applySettings(tables []*Table) (names, warnings []string) {
 
 // assignTopics sorts the selected ones of the unknown tables into Added and Topicless.
 func (c Catalog) assignTopics(known, unknown []*Table, survey *Survey) {
-	selector, pipeline := c.plan.selector, c.plan.opts.Selection.Pipeline
-	owners := map[string]string{
-		kafka.CollisionKey(offsets.Topic(pipeline)):         "the pipeline's offsets",
-		kafka.CollisionKey(offsets.RequestsTopic(pipeline)): "the pipeline's requests",
-	}
+	selector := c.plan.selector
+	owners := selector.Reserved()
 	own := func(t *Table) { owners[kafka.CollisionKey(t.record.Topic)] = fmt.Sprintf("table %q", t.Name()) }
 	for _, t := range known {
 		own(t)
@@ -128,7 +125,7 @@ func (c Catalog) assignTopics(known, unknown []*Table, survey *Survey) {
 			refused.Cause = fmt.Errorf("table %q and %s would share topic %s; give one of them another `topic` under table-settings",
 				t.Name(), owner, t.record.Topic)
 			// If it has taken a published table's name, the setting was written for that table, and is not to blame.
-			refused.Misconfigured = t.settings.Topic != "" && !slices.ContainsFunc(known, hadName)
+			refused.Misconfigured = t.settings.Topic != "" && !t.settings.TopicIsTemplate && !slices.ContainsFunc(known, hadName)
 			survey.Topicless = append(survey.Topicless, refused)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -105,6 +106,9 @@ func resetEffect(t *Table) (effect, error) {
 	topic := t.Topic().Configured()
 	if other := t.Topic().otherTableWith(topic); other != nil {
 		return nil, fmt.Errorf("topic %s belongs to table %q; set another `topic` under table-settings", topic, other.Name())
+	}
+	if use := t.plan.selector.Reserved()[kafka.CollisionKey(topic)]; use != "" {
+		return nil, fmt.Errorf("topic %s has %s; set another `topic` under table-settings", topic, use)
 	}
 	return func() {
 		t.Topic().FoldEnds()
