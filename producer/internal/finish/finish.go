@@ -107,7 +107,7 @@ func (l *Line) pollFence(ctx context.Context) (err error) {
 // isShort reports whether a table can still get closer to the fence.
 func (l *Line) isShort(t *tables.Table) bool {
 	// A load that is left by now is held, and with it the changes that wait for it.
-	if t.Feed() == nil || t.Stream().State() == tables.Paused || t.Sequence().WaitsForLoad() {
+	if t.Feed() == nil || t.Stream().State() == tables.AwaitingLoad || t.Sequence().WaitsForLoad() {
 		return false
 	}
 	goal := l.at.Of(t.Feed().Capture.ID)

@@ -121,7 +121,7 @@ func (l *Loader) dueTables() (due []*tables.Table) {
 		if t.Load().State() == tables.NoLoad || t.Feed() == nil || t.Stream().AwaitsNewFeed() {
 			continue
 		}
-		if l.setbacks.mayTry(t) && (t.Stream().State() == tables.Paused || t.Stream().InStep()) {
+		if l.setbacks.mayTry(t) && (t.Stream().State() == tables.AwaitingLoad || t.Stream().InStep()) {
 			due = append(due, t)
 		}
 	}

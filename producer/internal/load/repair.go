@@ -90,7 +90,7 @@ func queueRepair(t *tables.Table, keys [][]byte) (queued bool, refused error) {
 	case size <= mostBytes:
 		t.Load().QueueRepair(keys...)
 		return true, nil
-	case triedInVain || t.Hold() != nil || t.Stream().State() == tables.Paused:
+	case triedInVain || t.Hold() != nil || t.Stream().State() == tables.AwaitingLoad:
 		return false, fmt.Errorf("the table cannot be read just now, and too many keys would wait for it; repair it later, or run %s",
 			fault.Command("snapshot", t.Name()))
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // scan reads a table that cannot be read in chunks. Its one pass may outlast many
-// batches, so the table's stream is paused at its start, and catches up afterwards.
+// batches, so the table's stream waits from its start, and catches up afterwards.
 type scan struct {
 	read *job.Stream[source.Chunk]
 	// heardAt is when it began or last gave rows.
@@ -50,7 +50,7 @@ func (l *Loader) startScan(ctx context.Context, t *tables.Table) {
 		t.Load().Restart("the table has no key to resume from, so its load starts over in a new generation")
 		return
 	}
-	t.Load().PauseStream()
+	t.Load().MakeStreamWait()
 	query := l.rowQuery(t, l.chunkRows(1))
 	read := job.StartStream(ctx, l.opts.Jobs, func(ctx context.Context, yield func(source.Chunk) error) error {
 		return l.opts.Source.ScanTable(ctx, query, yield)

@@ -14,7 +14,7 @@ import (
 // After a load, a live key has an event of the load's generation or a change that
 // is yet to be published, so only keys without such an event are suspects. Each is
 // looked up under the rule for chunks, which spares a key that was inserted meanwhile.
-// Where the source cannot look keys up, the table's stream is paused instead, so that
+// Where the source cannot look keys up, the table's stream waits instead, so that
 // such an insert comes after the delete.
 //
 // A partition is the unit of progress. Keys that were deleted before a restart have
@@ -64,7 +64,7 @@ func (l *Loader) takeSweep(ctx context.Context, r *round, due []*tables.Table) e
 func (l *Loader) startSweep(ctx context.Context, r *round, t *tables.Table) *sweep {
 	const mostSuspects = 1000
 	if !t.Feed().FindsRows() {
-		t.Load().PauseStream()
+		t.Load().MakeStreamWait()
 	}
 	record, load := t.Record(), t.Load().Record()
 	search := l.opts.Topics.newSearch(&record, int32(load.Swept), load.Generation)

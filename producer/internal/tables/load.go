@@ -11,7 +11,7 @@ import (
 )
 
 // LoadState says what a table's load does next. A load can be in any state whatever
-// its stream's, but gets on only while the stream is Paused, or Streaming and InStep.
+// its stream's, but gets on only while the stream is AwaitingLoad, or Streaming and InStep.
 type LoadState string
 
 // The states of a load, in their usual order.
@@ -27,7 +27,7 @@ const (
 	// Sweeping deletes the keys that the topic has and the table lacks.
 	Sweeping LoadState = "sweeping"
 	// Repairing publishes the present rows of some keys. It goes before reading and sweeping,
-	// unless those have paused the stream.
+	// unless the stream awaits those.
 	Repairing LoadState = "repairing"
 	// BetweenStages is a load that has finished one stage, until MoveOn begins the next or ends it.
 	BetweenStages LoadState = "between"
@@ -62,7 +62,7 @@ func (l Load) State() LoadState {
 		return NoLoad
 	case load.Unchecked:
 		return Checking
-	case len(load.Repair) > 0 && !l.t.stream.paused:
+	case len(load.Repair) > 0 && !l.t.stream.awaitsLoad:
 		return Repairing
 	case len(load.Ranges) > 0 && len(load.Filled) > 0:
 		return Backfilling
@@ -76,7 +76,7 @@ func (l Load) State() LoadState {
 
 // expect makes the next Flush fail unless the table has a feed, and its load is in one of some states.
 func (l Load) expect(transition string, allowed ...LoadState) {
-	l.t.Stream().expect(transition, Streaming, Paused, CatchingUp)
+	l.t.Stream().expect(transition, Streaming, AwaitingLoad, CatchingUp)
 	if state := l.State(); !slices.Contains(allowed, state) {
 		l.t.require(false, fmt.Sprintf("%s while its load is %s", transition, state))
 	}
@@ -130,26 +130,26 @@ func (l Load) replace(load *offsets.Load) {
 // the load. Whatever makes them useless, such as a hold or a new feed, calls it.
 func (l Load) BeginAttempt(cancelReads func()) { l.t.load.cancelReads = cancelReads }
 
-// EndAttempt gives up the reads that are under way for the load, and with them any pause of the stream.
+// EndAttempt gives up the reads that are under way for the load, and lets the stream go on if it awaited them.
 func (l Load) EndAttempt() {
 	if cancel := l.t.load.cancelReads; cancel != nil {
 		l.t.load.cancelReads = nil
 		cancel()
 	}
-	l.resumeStream()
+	l.endStreamWait()
 }
 
-// PauseStream makes a Streaming table Paused, for a read that outlasts one batch.
-func (l Load) PauseStream() {
-	l.t.Stream().expect("it was paused", Streaming)
-	l.expect("it was paused", Reading, Backfilling, Sweeping)
+// MakeStreamWait makes a Streaming table AwaitingLoad, for a read that outlasts one batch.
+func (l Load) MakeStreamWait() {
+	l.t.Stream().expect("it began to await its load", Streaming)
+	l.expect("it began to await its load", Reading, Backfilling, Sweeping)
 	l.t.Stream().leaveWatermark()
-	l.t.stream.paused = true
+	l.t.stream.awaitsLoad = true
 }
 
-func (l Load) resumeStream() {
-	if l.t.stream.paused {
-		l.t.stream.paused = false
+func (l Load) endStreamWait() {
+	if l.t.stream.awaitsLoad {
+		l.t.stream.awaitsLoad = false
 		l.t.plan.grouping++
 		l.t.Stream().joinMainLane()
 	}
@@ -184,7 +184,7 @@ func (l Load) MoveOn() {
 // FinishPartition records that one more partition is swept. After the last, the load moves on.
 func (l Load) FinishPartition() {
 	l.expect("a partition was swept", Sweeping)
-	l.resumeStream()
+	l.endStreamWait()
 	record := l.t.edit()
 	record.Load.Swept++
 	if record.Load.Swept >= record.Partitions {

@@ -120,7 +120,7 @@ func (p *pipeline) commit() ([]tables.Notice, error) {
 		if !bytes.Equal(p.stored[t], encode(t.Record())) {
 			return nil, fmt.Errorf("the record of %s has changed unnoticed", t.Name())
 		}
-		if state := t.Stream().State(); p.scanning[t] != (state == tables.Paused) {
+		if state := t.Stream().State(); p.scanning[t] != (state == tables.AwaitingLoad) {
 			return nil, fmt.Errorf("%s is %s, but a scan of it is under way: %t", t.Name(), state, p.scanning[t])
 		}
 	}
@@ -323,7 +323,7 @@ func (p *pipeline) mayRead(t *tables.Table) bool {
 	if t.Feed() == nil || p.db.originOf(t) == nil || p.plan.Watermark().InsideCommit() || !p.confirm() {
 		return false
 	}
-	return t.Stream().State() == tables.Paused || t.Stream().InStep()
+	return t.Stream().State() == tables.AwaitingLoad || t.Stream().InStep()
 }
 
 // load takes the next step of a table's load.
@@ -353,16 +353,16 @@ func (p *pipeline) load(t *tables.Table) {
 	}
 }
 
-// readRows publishes two rows. A table without a key is paused first, and cannot resume.
+// readRows publishes two rows. A table without a key makes its stream wait first, and cannot resume.
 func (p *pipeline) readRows(t *tables.Table, rows map[int]int) {
 	load, scans := t.Load(), t.Feed().PageBy == nil
 	switch record := load.Record(); {
-	case scans && t.Stream().State() == tables.Paused:
+	case scans && t.Stream().State() == tables.AwaitingLoad:
 	case scans && record.Rows > 0:
 		load.Restart("the load starts over")
 		return
 	case scans:
-		load.PauseStream()
+		load.MakeStreamWait()
 		p.scanning[t] = true
 		load.BeginAttempt(func() { delete(p.scanning, t) })
 		return

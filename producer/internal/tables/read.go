@@ -50,9 +50,9 @@ func (l Load) TakeChunk(from source.Range, chunk source.Chunk) {
 	}
 }
 
-// TakeScanned is TakeChunk for a Paused table that is read in one pass.
+// TakeScanned is TakeChunk for a AwaitingLoad table that is read in one pass.
 func (l Load) TakeScanned(chunk source.Chunk) {
-	l.t.Stream().expect("a scan was published", Paused)
+	l.t.Stream().expect("a scan was published", AwaitingLoad)
 	l.count(chunk)
 	if chunk.Done {
 		l.beginChecking()

@@ -27,8 +27,8 @@ const (
 	Waiting StreamState = "waiting"
 	// Preparing tables have started, and get their feed from the refresh under way or the next.
 	Preparing StreamState = "preparing"
-	// Paused tables leave their changes unread while their load makes one long read.
-	Paused StreamState = "paused"
+	// AwaitingLoad tables leave their changes unread while their load makes one long read.
+	AwaitingLoad StreamState = "awaiting-load"
 	// CatchingUp tables are behind the watermark, and are read in a lane of their own.
 	CatchingUp StreamState = "catching-up"
 	// Streaming tables are read with the watermark, or along their own sequence.
@@ -45,7 +45,7 @@ type streamFacts struct {
 	feed *feed.Feed
 	// feedIsStale asks for a new feed at the next refresh.
 	feedIsStale bool
-	paused      bool
+	awaitsLoad  bool
 	// handover is the position at which a newer capture takes over, or capture will begin.
 	handover source.Position
 	// waits counts the refreshes at which capture had not reached the table's start.
@@ -66,8 +66,8 @@ func (s Stream) State() StreamState {
 		return Waiting
 	case t.stream.feed == nil:
 		return Preparing
-	case t.stream.paused:
-		return Paused
+	case t.stream.awaitsLoad:
+		return AwaitingLoad
 	case s.isBehind():
 		return CatchingUp
 	}
