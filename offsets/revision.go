@@ -25,6 +25,7 @@ type Revision struct {
 	Computed         []source.Computed `json:"computed,omitempty"`
 	Fields           map[string]string `json:"fields,omitempty"`
 	Key              []RevisionKey     `json:"key,omitempty"`
+	Identity         []RevisionKey     `json:"identity,omitempty"`
 	MicrosecondTimes bool              `json:"microsecond_times,omitempty"`
 }
 
@@ -43,7 +44,10 @@ func RevisionOf(t schema.Table) Revision {
 		Columns: t.Columns, Computed: t.Computed, Fields: t.Fields, MicrosecondTimes: t.MicrosecondTimes,
 	}
 	for _, key := range t.Key {
-		r.Key = append(r.Key, RevisionKey{Column: key.Column, Nullable: key.Nullable})
+		r.Key = append(r.Key, RevisionKey(key))
+	}
+	for _, key := range t.Identity {
+		r.Identity = append(r.Identity, RevisionKey(key))
 	}
 	return r
 }
@@ -56,7 +60,10 @@ func (r Revision) Table() schema.Table {
 		Columns: r.Columns, Computed: r.Computed, Fields: r.Fields, MicrosecondTimes: r.MicrosecondTimes,
 	}
 	for _, key := range r.Key {
-		t.Key = append(t.Key, schema.KeyField{Column: key.Column, Nullable: key.Nullable})
+		t.Key = append(t.Key, schema.KeyField(key))
+	}
+	for _, key := range r.Identity {
+		t.Identity = append(t.Identity, schema.KeyField(key))
 	}
 	return t
 }

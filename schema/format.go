@@ -20,9 +20,10 @@ const (
 type Format struct {
 	Encoding Encoding `json:"encoding,omitempty"`
 	// NoTombstones leaves out the record that follows a delete.
-	NoTombstones bool     `json:"no_tombstones,omitempty"`
-	Flatten      Flatten  `json:"flatten,omitzero"`
-	Debezium     Debezium `json:"debezium,omitzero"`
+	NoTombstones bool      `json:"no_tombstones,omitempty"`
+	Key          KeyFormat `json:"key,omitzero"`
+	Flatten      Flatten   `json:"flatten,omitzero"`
+	Debezium     Debezium  `json:"debezium,omitzero"`
 }
 
 // Debezium holds the settings that only Debezium's encodings have.
@@ -78,5 +79,10 @@ type Flatten struct {
 	HeaderPrefix *string `json:"header_prefix,omitempty"`
 }
 
-// NeedsRegistry reports whether records refer to schemas in a registry.
-func (f Format) NeedsRegistry() bool { return f.Encoding != DebeziumJSON }
+// NeedsRegistry reports whether records' keys or values refer to schemas in a registry.
+func (f Format) NeedsRegistry() bool {
+	return f.Encoding.NeedsRegistry() || f.KeyEncoding().NeedsRegistry()
+}
+
+// NeedsRegistry reports whether values refer to schemas in a registry.
+func (e Encoding) NeedsRegistry() bool { return e != DebeziumJSON }

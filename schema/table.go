@@ -29,6 +29,8 @@ type Table struct {
 	Fields map[string]string
 	// Key is empty for a table whose messages have no key.
 	Key []KeyField
+	// Identity is the table's own key, if it has one and Format.Key is shared.
+	Identity []KeyField
 	// MicrosecondTimes drops the seventh digit of times in the native format, and
 	// ReplaceInvalidText writes U+FFFD for what is not UTF-8. Neither applies to the key's columns.
 	MicrosecondTimes   bool

@@ -30,7 +30,7 @@ type ConnectorReader struct {
 
 // NewConnectorReader returns a reader of one format. JSON needs no registry.
 func NewConnectorReader(format schema.Format, registry schema.Schemas) *ConnectorReader {
-	if !format.NeedsRegistry() {
+	if !format.Encoding.NeedsRegistry() {
 		return &ConnectorReader{}
 	}
 	return &ConnectorReader{avro: newAvroReaders(registry)}

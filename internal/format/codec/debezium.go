@@ -14,18 +14,15 @@ import (
 
 // debeziumEncoder writes one table in one of Debezium's formats.
 type debeziumEncoder struct {
-	key, value frame
-	// keyCells write the record's key, and headerCells write a key in a header. Both are in
-	// the key's order. cells write a row.
-	keyCells, headerCells, cells []cell
+	value frame
+	// headerCells write a key in a header, in the key's order. cells write a row.
+	headerCells, cells []cell
 	// before and after are the row images, which a flattened row does not have.
 	before, after node
 	// facts are the other fields of the envelope, or the fields added to a flattened row.
 	facts       []node
 	flat        bool
 	placeholder source.Value
-	// keyCodec reads Avro keys.
-	keyCodec avroReader
 }
 
 func newDebeziumEncoder(table *schema.Table, fields []avro.Field, added []node) (*debeziumEncoder, error) {
@@ -38,15 +35,10 @@ func newDebeziumEncoder(table *schema.Table, fields []avro.Field, added []node) 
 	if err != nil {
 		return nil, err
 	}
-	e.keyCells, err = keyCells(table, fields, w, modes.NumericKeyDecimals)
-	if err != nil {
-		return nil, err
-	}
 	e.headerCells, err = keyCells(table, fields, converter{json: true}, true)
 	if err != nil {
 		return nil, err
 	}
-	e.key = newFrame(w, &node{kind: "struct", name: name + ".Key", fields: nodesOf(e.keyCells)}, modes.NoKeySchemas)
 
 	root := node{kind: "struct", name: name + ".Value", fields: slices.Concat(nodesOf(e.cells), added)}
 	if e.flat {
@@ -98,26 +90,6 @@ func valueCells(table *schema.Table, fields []avro.Field, w converter) ([]cell, 
 	return cells, nil
 }
 
-func keyCells(table *schema.Table, fields []avro.Field, w converter, numeric bool) ([]cell, error) {
-	cells, modes := make([]cell, len(table.Key)), table.Format.Debezium
-	// Clamping would give many rows the same key. Wrapping gives each of SQL Server's times
-	// its own value.
-	if modes.TimeOverflow == "clamp" {
-		modes.TimeOverflow = "wrap"
-	}
-	for i, key := range table.Key {
-		f := fields[key.Column]
-		f.Nullable = key.Nullable
-		var err error
-		cells[i], err = newCell(f, key.Column, w, &modes, numeric)
-		if err != nil {
-			return nil, err
-		}
-		cells[i].place(w, i == 0)
-	}
-	return cells, nil
-}
-
 func nodesOf(cells []cell) []node {
 	nodes := make([]node, len(cells))
 	for i := range cells {
@@ -144,14 +116,6 @@ func (e *debeziumEncoder) appendCells(dst []byte, cells []cell, row source.Row, 
 
 func (c *cell) takesPlaceholder() bool {
 	return c.column.Kind == source.Text || c.column.Kind == source.Binary
-}
-
-func (e *debeziumEncoder) appendKey(dst []byte, schemaID int, row source.Row) (_ []byte, err error) {
-	dst, err = e.key.open(dst, schemaID)
-	if err == nil {
-		dst, err = e.appendCells(dst, e.keyCells, row, false)
-	}
-	return e.key.close(dst), err
 }
 
 func (e *debeziumEncoder) appendValue(dst []byte, schemaID int, event *Event) (_ []byte, err error) {

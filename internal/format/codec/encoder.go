@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -57,13 +56,12 @@ func (e *Event) row() source.Row {
 // use, and allocates only to grow the buffer that it is given. Its errors name
 // the column and never the value.
 type Encoder struct {
-	table      schema.Table
-	fields     []avro.Field
-	key        *avro.RowCodec
-	keyColumns []int
+	table  schema.Table
+	fields []avro.Field
+	// key is the records' key, and rowKey is the same unless many rows share that.
+	key, rowKey tableKey
 	// origin is the start of the source record, which is the same in every event.
-	origin    []byte
-	keySchema string
+	origin []byte
 	// debezium is nil in the native format.
 	debezium            *debeziumEncoder
 	added, addedHeaders []node
@@ -80,19 +78,16 @@ func NewEncoder(table schema.Table) (*Encoder, error) {
 		return nil, err
 	}
 	e := &Encoder{table: table, fields: fields, context: contextHeaders(&table)}
-	for i, key := range table.Key {
-		if key.Column < 0 || key.Column >= len(fields) || slices.Contains(e.keyColumns, key.Column) {
-			return nil, fmt.Errorf("part %d of the key is repeated or is not among the table's columns", i+1)
-		}
-		e.keyColumns = append(e.keyColumns, key.Column)
+	if err := e.prepareKeys(); err != nil {
+		return nil, err
 	}
 	if err := e.prepareFlat(); err != nil {
 		return nil, err
 	}
 	if table.Format.Encoding == schema.NativeAvro {
-		err = e.prepareNative()
+		e.prepareNative()
 	} else {
-		err = e.prepareDebezium()
+		e.debezium, err = newDebeziumEncoder(&e.table, e.fields, e.added)
 	}
 	if err != nil {
 		return nil, err
@@ -100,37 +95,11 @@ func NewEncoder(table schema.Table) (*Encoder, error) {
 	return e, nil
 }
 
-func (e *Encoder) prepareNative() (err error) {
+func (e *Encoder) prepareNative() {
 	table := &e.table
 	for _, name := range []string{table.Connector, table.Pipeline, table.Database, table.Schema, table.Name} {
 		e.origin = avro.AppendRepaired(e.origin, []byte(name))
 	}
-	if len(table.Key) == 0 {
-		return nil
-	}
-	keyFields := make([]avro.Field, len(table.Key))
-	for i, key := range table.Key {
-		keyFields[i] = e.fields[key.Column]
-		keyFields[i].Optional = key.Nullable
-	}
-	e.keySchema = avro.KeySchema(table.Topic, keyFields)
-	e.key, err = avro.NewRowCodec(keyFields)
-	return err
-}
-
-func (e *Encoder) prepareDebezium() (err error) {
-	e.debezium, err = newDebeziumEncoder(&e.table, e.fields, e.added)
-	if err != nil {
-		return err
-	}
-	if len(e.keyColumns) == 0 {
-		return nil
-	}
-	e.keySchema = e.debezium.key.schema
-	if e.table.Format.NeedsRegistry() {
-		e.debezium.keyCodec, err = newAvroReader(e.keySchema)
-	}
-	return err
 }
 
 func valueFields(table *schema.Table) ([]avro.Field, error) {
@@ -160,7 +129,7 @@ func valueFields(table *schema.Table) ([]avro.Field, error) {
 			f.PreferMillis()
 		}
 		// A key's columns stay exact, because losing data there could give two rows the same key.
-		if !slices.ContainsFunc(table.Key, func(key schema.KeyField) bool { return key.Column == i }) {
+		if !hasColumn(table.Key, i) && !hasColumn(table.Identity, i) {
 			f.Replace = table.ReplaceInvalidText
 			hasSevenDigits := f.TimeAsText && f.Kind != source.Zoned
 			if native && table.MicrosecondTimes && hasSevenDigits {
@@ -172,10 +141,7 @@ func valueFields(table *schema.Table) ([]avro.Field, error) {
 	return fields, nil
 }
 
-// KeySchema returns the schema of the keys, or "" for a table without one.
-func (e *Encoder) KeySchema() string { return e.keySchema }
-
-// ValueSchema returns the schema of the values. In JSON, both are Kafka Connect's.
+// ValueSchema returns the schema of the values. In JSON, it is Kafka Connect's.
 func (e *Encoder) ValueSchema() string {
 	// The native schema is large and seldom needed. It is built on demand, to save memory in
 	// a pipeline with a thousand tables.

@@ -47,7 +47,7 @@ func (e *Encoder) prepareFlat() (err error) {
 	}
 	for i := range e.added {
 		name := e.added[i].field
-		if taken[name] || table.Format.NeedsRegistry() && !avro.IsName(name) {
+		if taken[name] || table.Format.Encoding.NeedsRegistry() && !avro.IsName(name) {
 			return fmt.Errorf("the added field %q has the name of another field, or one that Avro forbids; "+
 				"change --flatten-field-prefix, or rename it in --flatten-fields, as op:kind", name)
 		}

@@ -72,7 +72,7 @@ func (e *Encoder) SetHeaders(h *Headers, event *Event) error {
 			h.add(eventHeader, noted[:len(noted)-1])
 		}
 	}
-	return nil
+	return e.addRowKey(h, event)
 }
 
 // appendPlain writes a fact as plain text, for a header.

@@ -63,34 +63,6 @@ func (f *frame) readJSON(message []byte) (payload, error) {
 	return p, nil
 }
 
-// readKey returns the values of a key's columns.
-func (e *debeziumEncoder) readKey(key []byte) (source.Row, error) {
-	var p payload
-	var err error
-	if e.key.json {
-		p, err = e.key.readJSON(key)
-	} else {
-		_, key, err = avro.SplitFrame(key)
-		if err == nil {
-			p, err = e.keyCodec.payload(key)
-		}
-	}
-	if err != nil {
-		return nil, foreignf("the key is not one of this table's")
-	}
-	row := make(source.Row, len(e.keyCells))
-	for i := range e.keyCells {
-		row[i], err = e.keyCells[i].read(p)
-		if err != nil {
-			return nil, err
-		}
-		if row[i].State == source.Null && !e.keyCells[i].optional {
-			return nil, foreignf("the key lacks column %q", e.keyCells[i].column.Name)
-		}
-	}
-	return row, nil
-}
-
 // read returns the cell's value in a payload. A missing field is NULL.
 func (c *cell) read(p payload) (source.Value, error) {
 	native := p[c.field]

@@ -35,9 +35,10 @@ type Reader struct {
 // revision decodes the records of one offsets.Revision, by what its encoder would write.
 type revision struct {
 	*Encoder
-	schemas             *topicSchemas
-	avro                *avroReaders
-	keyColumns, columns []schema.Column
+	schemas                            *topicSchemas
+	native                             *schema.Decoder
+	avro                               *avroReaders
+	keyColumns, rowKeyColumns, columns []schema.Column
 }
 
 func (r *Reader) learn(revisions []offsets.Revision) error {
@@ -49,9 +50,12 @@ func (r *Reader) learn(revisions []offsets.Revision) error {
 		if err != nil {
 			return fmt.Errorf("the stored description of topic %s is unusable: %w", stored.Topic, err)
 		}
-		known := &revision{Encoder: encoder, schemas: r.schemas, avro: r.avro, columns: encoder.Columns()}
-		for _, column := range encoder.keyColumns {
-			known.keyColumns = append(known.keyColumns, known.columns[column])
+		known := &revision{Encoder: encoder, schemas: r.schemas, native: r.native, avro: r.avro, columns: encoder.Columns()}
+		for _, part := range encoder.key.parts {
+			known.keyColumns = append(known.keyColumns, known.columns[part.Column])
+		}
+		for _, column := range encoder.RowKeyColumns() {
+			known.rowKeyColumns = append(known.rowKeyColumns, known.columns[column])
 		}
 		r.revisions = append(r.revisions, known)
 	}
@@ -78,21 +82,24 @@ func (r *Reader) CheckExact() error {
 	return nil
 }
 
-// Columns returns the key's and the row's columns in the newest records, whose
+// Columns returns the row key's and the row's columns in the newest records, whose
 // schemas have the given ids.
 func (r *Reader) Columns(ctx context.Context, keyID, valueID int) (key, all []schema.Column, err error) {
 	newest := r.newest()
 	if newest == nil {
 		return r.native.Columns(ctx, keyID, valueID)
 	}
+	if !newest.table.Format.Encoding.NeedsRegistry() {
+		valueID = 0 // it only counts the revisions
+	}
 	for _, id := range []int{keyID, valueID} {
-		if id != 0 && newest.table.Format.NeedsRegistry() {
+		if id != 0 {
 			if err := r.schemas.verify(ctx, id); err != nil {
 				return nil, nil, err
 			}
 		}
 	}
-	return newest.keyColumns, newest.columns, nil
+	return newest.rowKeyColumns, newest.columns, nil
 }
 
 // DecodeKey is schema.Decoder.DecodeKey. It works only for ctcast's own envelope.
@@ -134,45 +141,59 @@ func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
 // has no Before. Where events do not say what an update set, Changed lists the
 // columns whose values differ.
 func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Message, error) {
+	m, _, err := r.decode(ctx, record)
+	return m, err
+}
+
+// decode also returns the record's revision, which is nil in a format that describes itself.
+func (r *Reader) decode(ctx context.Context, record *kgo.Record) (*schema.Message, *revision, error) {
 	if r.newest() == nil {
-		return r.native.Decode(ctx, record.Key, record.Value)
+		m, err := r.native.Decode(ctx, record.Key, record.Value)
+		return m, nil, err
 	}
 	if err := avro.CheckRecordSize(record.Key, record.Value); err != nil {
-		return nil, foreignf("%w", err)
+		return nil, nil, foreignf("%w", err)
 	}
 	notes, err := url.ParseQuery(string(headerOf(record, eventHeader)))
 	if err != nil {
-		return nil, foreignf("its %s header is damaged", eventHeader)
+		return nil, nil, foreignf("its %s header is damaged", eventHeader)
 	}
 	known, err := r.revision(ctx, revisionIn(notes))
 	if errors.Is(err, schema.ErrForeign) && record.Value == nil {
 		known, err = r.newest(), nil // all revisions have the same keys
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	m := &schema.Message{KeyColumns: known.keyColumns, Columns: known.columns, PublishTime: record.Timestamp.UTC()}
-	m.Key, err = known.readKey(record.Key)
+	m, err := known.read(ctx, record, notes)
+	return m, known, err
+}
+
+func (r *revision) read(ctx context.Context, record *kgo.Record, notes url.Values) (_ *schema.Message, err error) {
+	m := &schema.Message{KeyColumns: r.keyColumns, Columns: r.columns, PublishTime: record.Timestamp.UTC()}
+	m.Key, err = r.readKey(record.Key)
 	if err != nil {
 		return nil, err
 	}
-	if known.table.Format.NeedsRegistry() {
+	if r.table.Format.KeyEncoding().NeedsRegistry() {
 		if err := r.schemas.verifyFrame(ctx, record.Key); err != nil {
 			return nil, err
 		}
 	}
 	m.Source.Position = string(PositionOf(record))
-	flat := known.table.Format.Flatten
+	flat := r.table.Format.Flatten
 	// By default, a flattened delete is a record without a value.
 	emptyIsDelete := flat.Enabled && flat.Deletes == ""
 	m.Tombstone = record.Value == nil && !emptyIsDelete
-	if m.Tombstone {
+	switch {
+	case m.Tombstone:
 		return m, nil
-	}
-	if flat.Enabled {
-		err = known.readFlat(ctx, m, record.Value, notes)
-	} else {
-		err = known.readEnvelope(ctx, m, record.Value, notes)
+	case flat.Enabled:
+		err = r.readFlat(ctx, m, record, notes)
+	case r.debezium == nil:
+		return r.readNative(ctx, m.Key, record.Value)
+	default:
+		err = r.readEnvelope(ctx, m, record.Value, notes)
 	}
 	if err != nil {
 		return nil, err
@@ -180,6 +201,16 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 	if m.Source.ChangeLSN != "" {
 		m.Transaction.ID = m.Source.CommitLSN
 	}
+	return m, nil
+}
+
+// readNative reads ctcast's own envelope, which has a revision only for the sake of its key.
+func (r *revision) readNative(ctx context.Context, key source.Row, message []byte) (*schema.Message, error) {
+	m, err := r.native.Decode(ctx, nil, message)
+	if err != nil {
+		return nil, err
+	}
+	m.Key, m.KeyColumns = key, r.keyColumns
 	return m, nil
 }
 
@@ -250,7 +281,8 @@ func connectorPosition(origin *schema.Origin, serial int64) string {
 	return strings.ReplaceAll("00000000"+origin.CommitLSN+row+"00", ":", "")
 }
 
-func (r *revision) readFlat(ctx context.Context, m *schema.Message, message []byte, notes url.Values) (err error) {
+func (r *revision) readFlat(ctx context.Context, m *schema.Message, record *kgo.Record, notes url.Values) (err error) {
+	message := record.Value
 	if !notes.Has("op") {
 		return foreignf("it is a flattened row without the %s header, so its operation and place in the log are unknown", eventHeader)
 	}
@@ -270,7 +302,7 @@ func (r *revision) readFlat(ctx context.Context, m *schema.Message, message []by
 	case message != nil:
 		m.Before, err = r.readFlatRow(ctx, message, notes["no_before"])
 	default:
-		m.Before = r.widen(m.Key)
+		m.Before, err = r.deletedRow(record, m.Key)
 	}
 	return err
 }

@@ -60,21 +60,10 @@ func (e *debeziumEncoder) cellOf(column int) *cell {
 	return &e.cells[column+slices.IndexFunc(e.cells[column:], func(c cell) bool { return c.index == column })]
 }
 
-// SameKeys reports whether two encoders give every row the same key, if their
-// schema ids are the same.
-func (e *Encoder) SameKeys(other *Encoder) bool {
-	if e.debezium == nil || other.debezium == nil {
-		return e.keySchema == other.keySchema
-	}
-	a, b := e.debezium, other.debezium
-	return a.key.converter == b.key.converter && a.key.head == b.key.head && (a.key.json || e.keySchema == other.keySchema) &&
-		slices.EqualFunc(a.keyCells, b.keyCells, func(a, b cell) bool { return a.spelling() == b.spelling() && a.hidesNull() == b.hidesNull() })
-}
-
 // HasSchema reports whether a value names the encoder's schema. It is true for JSON
 // without schemas.
 func (e *Encoder) HasSchema(value []byte, schemaID int) bool {
-	if !e.table.Format.NeedsRegistry() {
+	if !e.table.Format.Encoding.NeedsRegistry() {
 		return bytes.HasPrefix(value, []byte(e.debezium.value.head))
 	}
 	id, _, err := avro.SplitFrame(value)
@@ -111,7 +100,7 @@ func (e *Encoder) loss() string {
 			return fmt.Sprintf("--decimal-mode double rounds column %q", c.column.Name)
 		case c.unit == nano && c.column.Kind != source.Time && c.modes.TimeOverflow != "":
 			return fmt.Sprintf("--time-overflow %s may alter column %q", c.modes.TimeOverflow, c.column.Name)
-		case c.unit != 0 && c.digits() < c.column.Scale && slices.Contains(e.keyColumns, i):
+		case c.unit != 0 && c.digits() < c.column.Scale && hasColumn(e.rowKey.parts, i):
 			return fmt.Sprintf("--time-mode %s cuts key column %q", c.modes.Times, c.column.Name)
 		case c.hidesNull():
 			return fmt.Sprintf("--null-as-default hides NULL in column %q", c.column.Name)

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/ctcast/ctcast/internal/format/avro"
 	"github.com/ctcast/ctcast/schema"
@@ -12,7 +13,9 @@ import (
 type SideEncoder struct {
 	key, value frame
 	keyField   node
-	fields     []node
+	// keyAsString writes keys as Kafka's StringConverter does, in place of key.
+	keyAsString bool
+	fields      []node
 }
 
 // TableCount is the number of events that a transaction has in one table.
@@ -50,12 +53,25 @@ func NewTransactionEncoder(format schema.Format) *SideEncoder {
 func newSideEncoder(format schema.Format, keyName, keyField, valueName string, fields []node) *SideEncoder {
 	const family = "io.debezium.connector.common."
 	w, key := converter{json: format.Encoding == schema.DebeziumJSON}, []node{{field: keyField, kind: "string"}}
+	keys := SideKeyEncoding(format)
 	e := &SideEncoder{
-		key:   newFrame(w, &node{kind: "struct", name: family + keyName, version: 1, fields: key}, format.Debezium.NoKeySchemas),
-		value: newFrame(w, &node{kind: "struct", name: family + valueName, version: 1, fields: fields}, format.Debezium.NoValueSchemas),
+		keyAsString: keys == schema.StringKey,
+		key:         newFrame(converter{json: keys == schema.DebeziumJSONKey}, &node{kind: "struct", name: family + keyName, version: 1, fields: key}, format.Debezium.NoKeySchemas),
+		value:       newFrame(w, &node{kind: "struct", name: family + valueName, version: 1, fields: fields}, format.Debezium.NoValueSchemas),
 	}
 	e.keyField, e.fields = key[0], fields
 	return e
+}
+
+// SideKeyEncoding returns the encoding of the side topics' keys: that of other keys, if
+// Debezium could write its struct in it, and else that of the values.
+func SideKeyEncoding(format schema.Format) schema.KeyEncoding {
+	switch keys := format.Key.Encoding; keys {
+	case schema.DebeziumAvroKey, schema.DebeziumJSONKey, schema.StringKey:
+		return keys
+	default:
+		return format.Encoding.OwnKeys()
+	}
 }
 
 // Schemas returns the schemas of keys and values.
@@ -63,6 +79,9 @@ func (e *SideEncoder) Schemas() (key, value string) { return e.key.schema, e.val
 
 // AppendKey appends a key to dst.
 func (e *SideEncoder) AppendKey(dst []byte, schemaID int, text []byte) ([]byte, error) {
+	if e.keyAsString {
+		return fmt.Appendf(dst, "%s%s=%s%s", structStart, e.keyField.field, text, structEnd), nil
+	}
 	dst, err := e.key.open(dst, schemaID)
 	return e.key.close(e.key.text(append(dst, e.keyField.present...), text)), err
 }

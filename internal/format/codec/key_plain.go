@@ -1,0 +1,196 @@
+package codec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/ctcast/ctcast/internal/format/avro"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+const structStart, structEnd = "Struct{", "}"
+
+// stringKey is what Kafka's StringConverter writes: Java's text for a bare value, or for
+// Debezium's struct, as in Struct{id=7,region=west}. The struct leaves out what is NULL.
+type stringKey struct {
+	// cells write JSON, whose numbers are Java's.
+	cells []cell
+	bare  bool
+	// labels are what precedes each cell's value in a struct, as in ",id=".
+	labels [][]byte
+}
+
+func newStringKey(table *schema.Table, fields []avro.Field) (_ *stringKey, err error) {
+	k := &stringKey{bare: table.Format.Key.Bare}
+	k.cells, err = keyCells(table, fields, converter{json: true}, true)
+	if err != nil {
+		return nil, err
+	}
+	for i := range k.cells {
+		c := &k.cells[i]
+		// Java prints the address of an array, and a date in the worker's time zone.
+		isArray := c.kind == "bytes" && c.name != connectDecimal
+		if isArray || slices.Contains([]string{connectDate, connectTime, connectTimestamp}, c.name) {
+			return nil, fmt.Errorf("key column %q has the type %s, which has no text in a key of the format string; %w", c.column.Name, c.column.SQLType, errNoKeyForm)
+		}
+		k.labels = append(k.labels, []byte(","+c.field+"="))
+	}
+	return k, nil
+}
+
+func (k *stringKey) schema() string { return "" }
+
+func (k *stringKey) spelling() string { return fmt.Sprint("string ", k.bare, spellCells(k.cells)) }
+
+func (k *stringKey) isNull(row source.Row) bool { return k.bare && k.cells[0].isNull(row) }
+
+func (k *stringKey) append(dst []byte, _ int, row source.Row) (_ []byte, err error) {
+	if k.isNull(row) {
+		return dst, nil
+	}
+	if k.bare {
+		return k.cells[0].appendJavaText(dst, &row[k.cells[0].index])
+	}
+	dst = append(dst, structStart...)
+	opened := len(dst)
+	for i := range k.cells {
+		c, label := &k.cells[i], k.labels[i]
+		if row[c.index].State == source.Null {
+			continue
+		}
+		if len(dst) == opened {
+			label = label[1:]
+		}
+		dst = append(dst, label...)
+		start := len(dst)
+		dst, err = c.appendJavaText(dst, &row[c.index])
+		if err != nil {
+			return dst, err
+		}
+		if k.valueLength(dst[start:], i) < len(dst)-start {
+			return dst, fmt.Errorf("a value of key column %q has a comma and the name of another, so two rows could get the same text as their key; %w",
+				c.column.Name, errNoKeyForm)
+		}
+	}
+	return append(dst, structEnd...), nil
+}
+
+// valueLength returns where a cell's value ends in some text, which is at the label of a later cell.
+func (k *stringKey) valueLength(text []byte, cell int) int {
+	for _, label := range k.labels[cell+1:] {
+		text, _, _ = bytes.Cut(text, label)
+	}
+	return len(text)
+}
+
+func (k *stringKey) read(key []byte) (source.Row, error) {
+	if key == nil {
+		return readKeyCells(k.cells, nil)
+	}
+	if k.bare {
+		return readKeyCells(k.cells, payload{k.cells[0].field: k.cells[0].parseJavaText(key)})
+	}
+	inner, isStruct := bytes.CutPrefix(key, []byte(structStart))
+	if !isStruct {
+		return nil, errOtherKey()
+	}
+	p, rest := payload{}, slices.Concat([]byte(","), bytes.TrimSuffix(inner, []byte(structEnd)))
+	for i := range k.cells {
+		if text, present := bytes.CutPrefix(rest, k.labels[i]); present {
+			length := k.valueLength(text, i)
+			p[k.cells[i].field], rest = k.cells[i].parseJavaText(text[:length]), text[length:]
+		}
+	}
+	return readKeyCells(k.cells, p)
+}
+
+// appendJavaText writes a value of a JSON cell without quotes and escapes. For NULL it writes the default.
+func (c *cell) appendJavaText(dst []byte, v *source.Value) ([]byte, error) {
+	if v.State == source.Null {
+		v = &c.defaultValue
+	}
+	if c.column.Kind == source.Text {
+		if !utf8.Valid(v.Bytes) {
+			return dst, c.column.Refusal(avro.ErrText)
+		}
+		return append(dst, v.Bytes...), nil
+	}
+	out, err := c.appendPresent(dst, v)
+	if err != nil {
+		return dst, c.column.Refusal(err)
+	}
+	return append(out[:len(dst)], bytes.Trim(out[len(dst):], `"`)...), nil
+}
+
+// parseJavaText returns a value as a payload has it.
+func (c *cell) parseJavaText(text []byte) any {
+	switch c.kind {
+	case "string":
+		return string(text)
+	case "boolean":
+		return string(text) == "true"
+	}
+	return json.Number(text)
+}
+
+// numberKey is what Kafka's IntegerConverter and LongConverter write: four or eight bytes, the highest first.
+type numberKey struct {
+	cell  cell
+	width int
+}
+
+func newNumberKey(table *schema.Table, fields []avro.Field) (*numberKey, error) {
+	const integerBytes, longBytes = 4, 8
+	cells, err := keyCells(table, fields, converter{}, false)
+	if err != nil {
+		return nil, err
+	}
+	k, encoding := &numberKey{cell: cells[0], width: integerBytes}, table.Format.Key.Encoding
+	if encoding == schema.LongKey {
+		k.width = longBytes
+	}
+	column := &k.cell.column
+	fits := column.Kind == source.Int32 || column.Kind == source.Int64 && encoding == schema.LongKey
+	if !fits {
+		return nil, fmt.Errorf("key column %q has the type %s, which does not fit a key of the format %s; %w", column.Name, column.SQLType, encoding, errNoKeyForm)
+	}
+	return k, nil
+}
+
+func (k *numberKey) schema() string { return "" }
+
+func (k *numberKey) spelling() string { return fmt.Sprint("number ", k.width, k.cell.hidesNull()) }
+
+func (k *numberKey) isNull(row source.Row) bool { return k.cell.isNull(row) }
+
+func (k *numberKey) append(dst []byte, _ int, row source.Row) ([]byte, error) {
+	if k.isNull(row) {
+		return dst, nil
+	}
+	v := &row[k.cell.index]
+	if v.State == source.Null {
+		v = &k.cell.defaultValue
+	}
+	var all [8]byte
+	binary.BigEndian.PutUint64(all[:], uint64(v.Int))
+	return append(dst, all[len(all)-k.width:]...), nil
+}
+
+func (k *numberKey) read(key []byte) (source.Row, error) {
+	if key == nil && k.cell.optional {
+		return source.Row{{}}, nil
+	}
+	if len(key) != k.width {
+		return nil, errOtherKey()
+	}
+	n := int64(int8(key[0])) // which carries the sign
+	for _, b := range key[1:] {
+		n = n<<8 | int64(b)
+	}
+	return source.Row{{State: source.Present, Int: n}}, nil
+}
