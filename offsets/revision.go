@@ -15,6 +15,7 @@ type Revision struct {
 	Schema    string `json:"schema"`
 	Name      string `json:"name"`
 	Topic     string `json:"topic"`
+	Share     Share  `json:"share,omitzero"`
 
 	Format  schema.Format  `json:"format"`
 	Mapping schema.Mapping `json:"mapping,omitempty"`
@@ -40,6 +41,7 @@ type RevisionKey struct {
 func RevisionOf(t schema.Table) Revision {
 	r := Revision{
 		Connector: t.Connector, Pipeline: t.Pipeline, Database: t.Database, Schema: t.Schema, Name: t.Name, Topic: t.Topic,
+		Share:  Share{Origin: t.Origin, Field: t.OriginField},
 		Format: t.Format, Mapping: t.Mapping, Number: t.Revision,
 		Columns: t.Columns, Computed: t.Computed, Fields: t.Fields, MicrosecondTimes: t.MicrosecondTimes,
 	}
@@ -56,6 +58,7 @@ func RevisionOf(t schema.Table) Revision {
 func (r Revision) Table() schema.Table {
 	t := schema.Table{
 		Connector: r.Connector, Pipeline: r.Pipeline, Database: r.Database, Schema: r.Schema, Name: r.Name, Topic: r.Topic,
+		Origin: r.Share.Origin, OriginField: r.Share.Field,
 		Format: r.Format, Mapping: r.Mapping, Revision: r.Number,
 		Columns: r.Columns, Computed: r.Computed, Fields: r.Fields, MicrosecondTimes: r.MicrosecondTimes,
 	}

@@ -41,6 +41,9 @@ func (c Config) validate() error {
 		if err := template.CheckNamespace(settings.RecordNamespace); err != nil {
 			return fmt.Errorf("the record-namespace set for %q: %w", table, err)
 		}
+		if err := template.CheckText(settings.Origin); err != nil {
+			return fmt.Errorf("the origin set for %q: %w", table, err)
+		}
 	}
 	return nil
 }

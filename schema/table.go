@@ -12,6 +12,8 @@ type Table struct {
 	Schema   string
 	Name     string
 	Topic    string
+	// Origin is set if the topic is shared. OriginField, unless empty, has it at the end of each key.
+	Origin, OriginField string
 
 	Format Format
 	// Mapping applies only to the native format.

@@ -48,11 +48,13 @@ type Env struct {
 	// Secured is nil without the SecuredKafka option.
 	Secured *kafka.Secured
 
-	t         testing.TB
-	settings  map[string]string
-	variables []string
-	processes []*Process
-	decoder   decoder
+	t        testing.TB
+	settings map[string]string
+	// sharedTopics has the topic of each table that shares one.
+	sharedTopics map[string]string
+	variables    []string
+	processes    []*Process
+	decoder      decoder
 }
 
 // Option changes what New sets up.

@@ -17,8 +17,11 @@ import (
 
 var forbiddenInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
 
-// Topic returns the default topic of "schema.table".
-func (e *Env) Topic(table string) string {
+// Topic returns the default topic of "schema.table", or the one that it shares.
+func (e *Env) Topic(table string) string { return cmp.Or(e.sharedTopics[table], e.Origin(table)) }
+
+// Origin returns the name of a table's default topic, which is also its origin in a shared one.
+func (e *Env) Origin(table string) string {
 	return forbiddenInTopic.ReplaceAllString(e.Name+"."+e.Database+"."+table, "_")
 }
 
@@ -26,7 +29,7 @@ func (e *Env) Topic(table string) string {
 // of their positions.
 func (e *Env) Events(table string) []Event {
 	e.t.Helper()
-	events := slices.DeleteFunc(e.Log(e.Topic(table)), func(event Event) bool { return event.Tombstone })
+	events := slices.DeleteFunc(e.TableLog(table), func(event Event) bool { return event.Tombstone })
 	slices.SortStableFunc(events, func(a, b Event) int { return strings.Compare(a.Position, b.Position) })
 	return events
 }
@@ -55,11 +58,19 @@ func (e *Env) WantEvents(table string, want ...string) {
 // and then by offset.
 func (e *Env) Log(topic string) []Event {
 	e.t.Helper()
+	return e.log(topic, func(*kgo.Record) bool { return true })
+}
+
+func (e *Env) log(topic string, wanted func(*kgo.Record) bool) []Event {
+	e.t.Helper()
 	var events []Event
 	markers := map[int32]int{}
 	for _, record := range e.read(topic, kgo.ReadCommitted(), e.Admin.ListEndOffsets) {
 		if record.Attrs.IsControl() {
 			markers[record.Partition]++
+			continue
+		}
+		if !wanted(record) {
 			continue
 		}
 		event, err := e.decoder.decode(e.t.Context(), record)

@@ -54,7 +54,7 @@ func (h History) excused(table string, n int) bool { return h.Excused != nil && 
 // Observe reads the workload's tables and their topics. Nothing may be writing.
 func Observe(t testing.TB, env *harness.Env, w *Workload, batchRows int) History {
 	t.Helper()
-	h := ObserveLogs(t, w, func(table string) []harness.Event { return env.Log(env.Topic(table)) })
+	h := ObserveLogs(t, w, env.TableLog)
 	h.BatchRows = batchRows
 	return h
 }

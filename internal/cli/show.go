@@ -31,6 +31,7 @@ type report struct {
 type tableReport struct {
 	Name   string `json:"name"`
 	Topic  string `json:"topic"`
+	Origin string `json:"origin,omitempty"`
 	Status string `json:"status"`
 	// Position is empty for a table that has none yet.
 	Position        string        `json:"position,omitempty"`
@@ -109,7 +110,7 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 	}
 	for i, t := range tables {
 		r.Tables[i] = tableReport{
-			Name: t.Name, Topic: t.Topic, Status: t.Status(), Generation: t.Generation,
+			Name: t.Name, Topic: t.Topic, Origin: t.Share.Origin, Status: t.Status(), Generation: t.Generation,
 			CaptureInstance: t.Capture.Name, Hold: t.Hold, Notes: t.Notes, Omitted: t.Omitted,
 		}
 		if t.Hold == nil && !t.Deselected {
@@ -170,6 +171,9 @@ func (t tableReport) remarks() []string {
 	var remarks []string
 	if t.Hold != nil {
 		remarks = append(remarks, "is held: "+t.Hold.Reason)
+	}
+	if t.Origin != "" {
+		remarks = append(remarks, fmt.Sprintf("shares its topic, with the origin %q", t.Origin))
 	}
 	if t.TopicDelay != "" {
 		remarks = append(remarks, "waits: "+t.TopicDelay)

@@ -22,3 +22,9 @@ func CheckNamespace(text string) error {
 	}
 	return CheckTopic(text)
 }
+
+// CheckText says what is wrong with a table's template that names no topic, such as its `origin`.
+func CheckText(text string) error {
+	_, err := Parse(text, OfTables()...)
+	return err
+}

@@ -65,14 +65,19 @@ func (r *Rig) WantNoRowLoadedTwice(table string) {
 // rows.
 func (r *Rig) WantMirror(table string) {
 	r.T.Helper()
-	r.WantTopicHas(r.Topic(table), "SELECT * FROM "+table)
+	r.wantLogHas(r.Topic(table), r.TableLog(table), "SELECT * FROM "+table)
 }
 
 // WantTopicHas compares what a topic compacts to with a query, in the query's
 // columns. It also wants the positions of each key to rise.
 func (r *Rig) WantTopicHas(topic, query string) {
 	r.T.Helper()
-	log, newest := r.Log(topic), map[string]string{}
+	r.wantLogHas(topic, r.Log(topic), query)
+}
+
+func (r *Rig) wantLogHas(topic string, log []harness.Event, query string) {
+	r.T.Helper()
+	newest := map[string]string{}
 	for _, event := range log {
 		if key := event.Key.String(); !event.Tombstone {
 			if event.Position <= newest[key] {

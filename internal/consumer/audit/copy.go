@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,10 +123,14 @@ func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each fu
 	})
 }
 
-// readMessages hands over the records that it has verified and decoded.
+// readMessages hands over the table's records that it has verified and decoded.
 func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(*kgo.Record, *schema.Message) error) error {
 	guard, previous := t.auditor.published.Guard(t.state, &t.record), map[int32]string{}
+	errOthers := errors.New("another table's")
 	verify := func(record *kgo.Record) (m *schema.Message, err error) {
+		if own, err := guard.Owns(ctx, t.records, record); !own {
+			return nil, cmp.Or(err, errOthers)
+		}
 		previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition])
 		if err != nil {
 			return nil, err
@@ -140,7 +145,7 @@ func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each 
 		switch m, err := verify(record); {
 		case err == nil:
 			return each(record, m)
-		case errors.Is(err, schema.ErrForeign) && guard.MaySkip(record):
+		case errors.Is(err, errOthers), errors.Is(err, schema.ErrForeign) && guard.MaySkip(record):
 			return nil
 		default:
 			return fmt.Errorf("topic %s, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
@@ -235,8 +240,13 @@ func (c targetCopy) reach(ctx context.Context, spans []kafka.Span) error {
 			return false, lastSeen, err
 		}
 		lastSeen = fmt.Sprint(at)
-		// A target that is up to date may still have transaction markers ahead of it.
-		err = kafka.Read(ctx, c.audit.auditor.client, at.rest(spans), func(*kgo.Record) error { return errBehind })
+		// A target that is up to date may still have transaction markers and other tables' records ahead of it.
+		err = kafka.Read(ctx, c.audit.auditor.client, at.rest(spans), func(record *kgo.Record) error {
+			if own, err := c.audit.records.Owns(ctx, record); !own {
+				return err
+			}
+			return errBehind
+		})
 		if errors.Is(err, errBehind) {
 			return false, lastSeen, nil
 		}

@@ -29,6 +29,7 @@ func newShape(ctx context.Context, records *codec.Reader, record *offsets.Table,
 	}
 	s := &shape{columns: columns, keyID: record.KeySchemaID, hasher: newHasher()}
 	table := schema.Table{Topic: record.Topic, Columns: columns, Fields: record.Fields, Mapping: record.Mapping.Version}
+	table.Origin, table.OriginField = record.Share.Origin, record.Share.Field
 	for _, part := range record.Key {
 		i := columnIndex(columns, part.Column)
 		s.key, table.Key = append(s.key, i), append(table.Key, schema.KeyField{Column: i, Nullable: part.Nullable})

@@ -18,7 +18,6 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/state/statelog"
-	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 )
 
@@ -70,7 +69,7 @@ func run(ctx context.Context, options Options) error {
 	defer client.Close()
 	t := &tailer{
 		options: options, client: client, states: statelog.NewReader(client, options.Pipeline), decoder: codec.NewDecoder(options.Registry),
-		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[string]*codec.Reader{},
+		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[sender][]*codec.Reader{},
 	}
 	found, err := t.firstTopics(ctx)
 	if err != nil {
@@ -103,8 +102,8 @@ type tailer struct {
 	// states is for finding the topics.
 	states  *statelog.Reader
 	decoder *codec.Decoder
-	// readers holds each topic's decoder of records.
-	readers map[string]*codec.Reader
+	// readers holds the decoders of the selected tables that a sender may be.
+	readers map[sender][]*codec.Reader
 	topics  topics
 	// spans are what remains to be printed of topics.
 	spans map[partition]kafka.Span
@@ -162,6 +161,9 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 		return nil
 	}
 	message, err := t.decode(ctx, record)
+	if errors.Is(err, errNotSelected) {
+		return nil
+	}
 	// A tombstone says nothing that the delete before it did not.
 	ownTombstone := err == nil && message.Tombstone
 	foreignTombstone := errors.Is(err, schema.ErrForeign) && record.Value == nil
@@ -190,26 +192,4 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 		return fmt.Errorf("cannot write the output: %w", err)
 	}
 	return nil
-}
-
-// decode looks up a topic's format when its first record arrives, because the state has
-// it by then.
-func (t *tailer) decode(ctx context.Context, record *kgo.Record) (*schema.Message, error) {
-	if t.readers[record.Topic] == nil {
-		state, err := statelog.Read(ctx, t.client, t.options.Pipeline)
-		if err != nil {
-			return nil, err
-		}
-		// A topic that the state has lost is read as one of the native format.
-		for _, table := range append([]offsets.Table{{Topic: record.Topic}}, state.Tables...) {
-			if table.ValueSchemaID == 0 && table.Topic != record.Topic {
-				continue
-			}
-			t.readers[table.Topic], err = statelog.RecordReader(t.decoder, t.client, t.options.Pipeline, &table)
-			if err != nil {
-				return nil, err
-			}
-		}
-	}
-	return t.readers[record.Topic].Decode(ctx, record)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -44,9 +45,8 @@ func (t *tailer) firstTopics(ctx context.Context) (topics, error) {
 	return t.describe(ctx, names)
 }
 
-// selected returns the topics that the patterns match, even if some match nothing.
-func (t *tailer) selected(state *offsets.State) (names []string, unmatched error) {
-	var tables []offsets.Table
+// selectedTables returns those that the patterns match, even if some match nothing.
+func (t *tailer) selectedTables(state *offsets.State) (tables []offsets.Table, unmatched error) {
 	if len(t.options.Tables) == 0 {
 		tables = state.Tables
 	}
@@ -55,6 +55,12 @@ func (t *tailer) selected(state *offsets.State) (names []string, unmatched error
 		tables = append(tables, matched...)
 		unmatched = errors.Join(unmatched, err)
 	}
+	return tables, unmatched
+}
+
+// selected returns the topics of those tables.
+func (t *tailer) selected(state *offsets.State) (names []string, unmatched error) {
+	tables, unmatched := t.selectedTables(state)
 	for i := range tables {
 		if !tables[i].Topicless() {
 			names = append(names, tables[i].Topic)
@@ -128,7 +134,7 @@ func (t *tailer) open(ctx context.Context, found topics, fromNow bool) error {
 	for name, topic := range found {
 		if topic != t.topics[name] {
 			changed = append(changed, name)
-			delete(t.readers, name)
+			maps.DeleteFunc(t.readers, func(from sender, _ []*codec.Reader) bool { return from.topic == name })
 		}
 	}
 	t.topics = found

@@ -53,10 +53,10 @@ type Client struct {
 	all []offsets.Table
 	// retention caches the topics' settings.
 	retention map[topicKey]retention
-	// endVerified has the topics that were seen to end where the state says.
-	endVerified map[topicKey]bool
-	// verified has the last cursor that was verified in each partition.
-	verified map[partitionKey]bookmark
+	// endVerified has the tables whose topics were seen to end where the state says.
+	endVerified map[tableKey]bool
+	// verified has the last cursor that was verified in each partition of each table.
+	verified map[tablePartition]bookmark
 	// foundLoads caches the results of findKeylessLoad.
 	foundLoads map[loadSearch]keylessLoad
 }
@@ -71,8 +71,8 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 		kafka: client, pipeline: pipeline, decoder: codec.NewDecoder(schemas),
 		published:   NewPublishedState(client, pipeline),
 		retention:   map[topicKey]retention{},
-		endVerified: map[topicKey]bool{},
-		verified:    map[partitionKey]bookmark{},
+		endVerified: map[tableKey]bool{},
+		verified:    map[tablePartition]bookmark{},
 		foundLoads:  map[loadSearch]keylessLoad{},
 	}, nil
 }
@@ -159,14 +159,14 @@ func (c *Client) measure(ctx context.Context, tables []*Table) ([]*Table, error)
 		return nil, fromKafka(err)
 	}
 	var present []*Table
-	byTopic := make(map[string]*Table, len(tables))
+	byTopic := make(map[string][]*Table, len(tables))
 	for _, t := range tables {
 		switch topic := topics[t.Topic]; {
 		case topic.Err != nil:
 			return nil, fromKafka(fmt.Errorf("table %q: %w", t.Name, topic.Err))
 		case kafka.SameID(topic.ID, t.TopicID):
 			present = append(present, t)
-			byTopic[t.Topic] = t
+			byTopic[t.Topic] = append(byTopic[t.Topic], t)
 		case t.Deselected:
 		case topic.Exists:
 			return nil, source.Errorf(ErrUnsound, "table %q: topic %s is not the one that the pipeline published to; "+
@@ -181,8 +181,9 @@ func (c *Client) measure(ctx context.Context, tables []*Table) ([]*Table, error)
 	}
 	spans, err := kafka.Spans(ctx, c.kafka, topicsOf(present)...)
 	for _, span := range spans {
-		t := byTopic[span.Topic]
-		t.spans = append(t.spans, span)
+		for _, t := range byTopic[span.Topic] {
+			t.spans = append(t.spans, span)
+		}
 	}
 	return present, fromKafka(err)
 }
@@ -192,15 +193,20 @@ func topicsOf(tables []*Table) []string {
 	for i, t := range tables {
 		names[i] = t.Topic
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Moved reports whether any topic's first or last offsets have changed since Tables
 // returned them. It is much cheaper than Tables.
 func (c *Client) Moved(ctx context.Context, tables []*Table) (bool, error) {
-	var before []kafka.Span
+	byTopic := map[string][]kafka.Span{}
 	for _, t := range tables {
-		before = append(before, t.spans...)
+		byTopic[t.Topic] = t.spans
+	}
+	var before []kafka.Span
+	for _, topic := range topicsOf(tables) {
+		before = append(before, byTopic[topic]...)
 	}
 	now, err := kafka.Spans(ctx, c.kafka, topicsOf(tables)...)
 	return !slices.Equal(before, now), fromKafka(err)

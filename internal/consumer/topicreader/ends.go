@@ -17,7 +17,7 @@ func (g Guard) CheckEnd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return g.explainEnd(ctx, findings[g.table.Topic])
+	return g.explainEnd(ctx, findings[g.table.ID()])
 }
 
 func (p *PublishedState) findEnds(ctx context.Context, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
@@ -48,7 +48,7 @@ func (g Guard) explainEnd(ctx context.Context, found topicend.Finding) error {
 // checkEnds is CheckEnd for the tables that the client has not verified, or whose
 // topics look too short. Records that come later are verified as they are read.
 func (c *Client) checkEnds(ctx context.Context, tables []*Table) error {
-	needsNoCheck := func(t *Table) bool { return c.endVerified[t.topicKey()] && !t.endsEarly() }
+	needsNoCheck := func(t *Table) bool { return c.endVerified[t.tableKey()] && !t.endsEarly() }
 	tables = slices.DeleteFunc(slices.Clone(tables), needsNoCheck)
 	if len(tables) == 0 {
 		return nil
@@ -62,10 +62,10 @@ func (c *Client) checkEnds(ctx context.Context, tables []*Table) error {
 		return err
 	}
 	for _, t := range tables {
-		if err := t.guard.explainEnd(ctx, findings[t.Topic]); err != nil {
+		if err := t.guard.explainEnd(ctx, findings[t.ID()]); err != nil {
 			return fmt.Errorf("table %q, %w", t.Name, err)
 		}
-		c.endVerified[t.topicKey()] = true
+		c.endVerified[t.tableKey()] = true
 	}
 	return nil
 }

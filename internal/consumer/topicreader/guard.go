@@ -2,6 +2,7 @@ package topicreader
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -22,7 +23,7 @@ type PublishedState struct {
 	client   *kgo.Client
 	pipeline string
 	state    *statelog.Reader
-	// limits holds, for each topic, a text that sorts after every position published to it.
+	// limits holds, by each table's ID, a text that sorts after every position that it has published.
 	limits map[string]string
 }
 
@@ -48,27 +49,27 @@ func (p *PublishedState) learn(state *offsets.State, err error) (*offsets.State,
 		if t.Unstarted || t.Lost {
 			published = source.Position{} // The stored position belongs to the next generation.
 		}
-		p.limits[t.Topic] = string(schema.PositionPrefix(t.Generation, published)) + afterAll
+		p.limits[t.ID()] = string(schema.PositionPrefix(t.Generation, published)) + afterAll
 	}
 	return state, nil
 }
 
 // covers reports whether the state accounts for a committed record. A record and its
 // state commit together, so covers reads the state again before it answers no.
-func (p *PublishedState) covers(ctx context.Context, topic, position string) (bool, error) {
-	if position < p.limits[topic] {
+func (p *PublishedState) covers(ctx context.Context, tableID, position string) (bool, error) {
+	if position < p.limits[tableID] {
 		return true, nil
 	}
-	if _, err := p.Read(ctx); err != nil || position < p.limits[topic] {
+	if _, err := p.Read(ctx); err != nil || position < p.limits[tableID] {
 		return true, err
 	}
 	// The commit may have reached the record's partition before the state's.
 	if _, err := p.learn(p.state.ReadFenced(ctx)); err != nil {
 		return false, err
 	}
-	limit, listed := p.limits[topic]
+	limit, listed := p.limits[tableID]
 	if !listed {
-		return false, source.Errorf(ErrUnavailable, "the pipeline has just stopped publishing to topic %s; try again", topic)
+		return false, source.Errorf(ErrUnavailable, "the pipeline has just stopped publishing to topic %s; try again", tableID)
 	}
 	return position < limit, nil
 }
@@ -78,6 +79,7 @@ func (p *PublishedState) covers(ctx context.Context, topic, position string) (bo
 type Guard struct {
 	published *PublishedState
 	table     *offsets.Table
+	tableID   string
 	evidence  topicend.Evidence
 	// floor is the least position that no load has replaced.
 	floor string
@@ -90,19 +92,29 @@ func (p *PublishedState) Guard(state *offsets.State, table *offsets.Table) Guard
 	if table.Base != nil {
 		generation = table.Base.Generation
 	}
-	return Guard{published: p, table: table, evidence: topicend.EvidenceOf(state, table), floor: StartOf(generation)}
+	return Guard{published: p, table: table, tableID: table.ID(), evidence: topicend.EvidenceOf(state, table), floor: StartOf(generation)}
+}
+
+// Owns reports whether a record of the table's topic is the table's, which only in a
+// shared topic it need not be. No other record may be given to Check.
+func (g Guard) Owns(ctx context.Context, records *codec.Reader, record *kgo.Record) (bool, error) {
+	own, err := records.Owns(ctx, record)
+	if errors.Is(err, schema.ErrForeign) && g.MaySkip(record) {
+		return false, nil
+	}
+	return own, err
 }
 
 // Check verifies the next record of a partition, and returns what to pass as
 // previous with the one after it. For a partition's first, previous is empty.
 func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (string, error) {
 	position := string(codec.PositionOf(record))
-	covered, err := g.published.covers(ctx, record.Topic, position)
+	covered, err := g.published.covers(ctx, g.tableID, position)
 	switch {
 	case err != nil:
 		return "", err
 	case !covered:
-		return "", g.outOfStep("its position %.100q is beyond the state's, %q", position, strings.TrimSuffix(g.published.limits[record.Topic], afterAll))
+		return "", g.outOfStep("its position %.100q is beyond the state's, %q", position, strings.TrimSuffix(g.published.limits[g.tableID], afterAll))
 	case g.beforeBase(record):
 		return "", nil
 	case position == "" && (previous != "" || !g.mayInherit()):

@@ -67,7 +67,7 @@ func (c *Client) applyKeylessLoad(ctx context.Context, t *Table, from Cursor) (_
 
 // loadSearch holds all that the result of findKeylessLoad depends on.
 type loadSearch struct {
-	topic      string
+	tableID    string
 	generation uint32
 	loading    bool
 }
@@ -78,15 +78,15 @@ func (c *Client) findKeylessLoad(ctx context.Context, t *Table) (keylessLoad, er
 	if t.Pass != nil {
 		return recordedLoad(t.Pass), nil
 	}
-	search := loadSearch{topic: t.Topic, generation: t.Generation, loading: t.Load != nil}
+	search := loadSearch{tableID: t.ID(), generation: t.Generation, loading: t.Load != nil}
 	newest, known := c.foundLoads[search]
 	if known || t.Generation <= 1 {
 		return newest, nil
 	}
-	digits := len(schema.PositionPrefix(t.Generation, t.Published))
+	digits, claim := len(schema.PositionPrefix(t.Generation, t.Published)), codec.NewClaim(t.Share)
 	err := kafka.Read(ctx, c.kafka, t.spans, func(record *kgo.Record) error {
 		position := string(codec.PositionOf(record))
-		if len(position) > digits && schema.Position(position).Is(schema.PartLoadedRow) {
+		if len(position) > digits && schema.Position(position).Is(schema.PartLoadedRow) && claim.Covers(record) {
 			newest = max(newest, keylessLoad(position[:digits]))
 		}
 		return nil

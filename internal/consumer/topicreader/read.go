@@ -36,7 +36,8 @@ type Part struct {
 	// More says that reading stopped at SoftEnd, and not at Before or To.
 	More bool
 
-	// last is the last record before Next, and previous is what Guard.Check returned for it.
+	// last is the last record before Next, whichever table's it is. previous is what
+	// Guard.Check last returned.
 	last     *kgo.Record
 	previous string
 	// first is the least position that was handed over, for a table without a key.
@@ -47,6 +48,14 @@ type Part struct {
 // with kafka.ErrEndSpan at the first record that is to be left unread.
 func (p *Part) take(ctx context.Context, record *kgo.Record) (wanted bool, err error) {
 	t := p.Table
+	own, err := t.guard.Owns(ctx, t.records, record)
+	if err != nil {
+		return false, t.At(record.Partition, record.Offset, err)
+	}
+	if !own {
+		p.last = record
+		return false, nil
+	}
 	position, err := t.guard.Check(ctx, record, p.previous)
 	if err != nil {
 		return false, t.At(record.Partition, record.Offset, err)
@@ -76,7 +85,7 @@ type Head struct {
 	Published time.Time
 }
 
-// Peek returns, for each part that has one, the first record from SoftEnd on.
+// Peek returns, for each part that has one, its table's first record from SoftEnd on.
 func (c *Client) Peek(ctx context.Context, parts []*Part) (map[*Part]Head, error) {
 	rests := make([]*Part, len(parts))
 	origins := map[*Part]*Part{}
@@ -87,6 +96,9 @@ func (c *Client) Peek(ctx context.Context, parts []*Part) (map[*Part]Head, error
 	}
 	heads := map[*Part]Head{}
 	err := c.records(ctx, rests, func(rest *Part, record *kgo.Record) error {
+		if own, err := rest.Table.guard.Owns(ctx, rest.Table.records, record); !own {
+			return err
+		}
 		heads[origins[rest]] = Head{Position: string(codec.PositionOf(record)), Published: record.Timestamp}
 		return kafka.ErrEndSpan
 	})
@@ -95,13 +107,10 @@ func (c *Client) Peek(ctx context.Context, parts []*Part) (map[*Part]Head, error
 
 func (c *Client) records(ctx context.Context, parts []*Part, each func(*Part, *kgo.Record) error) error {
 	spans := make([]kafka.Span, len(parts))
-	byPartition := make(map[partitionKey]*Part, len(parts))
 	for i, part := range parts {
-		spans[i], byPartition[partitionKey{part.Topic, part.Partition}] = part.Span, part
+		spans[i] = part.Span
 	}
-	return fromKafka(kafka.Read(ctx, c.kafka, spans, func(record *kgo.Record) error {
-		return each(byPartition[partitionKey{record.Topic, record.Partition}], record)
-	}))
+	return fromKafka(kafka.ReadEach(ctx, c.kafka, spans, func(i int, record *kgo.Record) error { return each(parts[i], record) }))
 }
 
 // These limits bound the records that one goroutine decodes at a time.

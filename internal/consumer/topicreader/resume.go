@@ -2,12 +2,20 @@ package topicreader
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/format/codec"
 )
+
+// tablePartition names a partition as one table reads it.
+type tablePartition struct {
+	tableID   string
+	partition int32
+}
 
 // bookmark is a verified cursor's place in one partition.
 type bookmark struct {
@@ -42,7 +50,7 @@ func (c *Client) Resume(ctx context.Context, tables []*Table, stored []Cursor) (
 		}
 		for _, span := range t.spans {
 			witness, found := from.witness(span.Partition)
-			known, verified := c.verified[partitionKey{span.Topic, span.Partition}]
+			known, verified := c.verified[tablePartition{t.ID(), span.Partition}]
 			unchanged := found && verified && known.witness == witness
 			if unchanged && witness.next == span.To {
 				to.set(span.Partition, known)
@@ -94,27 +102,45 @@ func (c *Client) verify(ctx context.Context, checks []check) error {
 	for i := range checks {
 		spans[i] = checks[i].read
 	}
-	lasts := map[partitionKey]*kgo.Record{}
-	err := kafka.ReadLast(ctx, c.kafka, spans, func(record *kgo.Record) { lasts[partitionKey{record.Topic, record.Partition}] = record })
+	lasts, err := c.lastRecords(ctx, spans)
 	if err != nil {
 		return fromKafka(err)
 	}
 	for _, k := range checks {
-		partition := partitionKey{k.read.Topic, k.read.Partition}
-		last := lasts[partition]
+		last := lasts[k.read]
 		witness, same := k.compare(last)
 		if !same {
 			return k.table.lost(k.read.Partition, k.read.To, "the records before that are not those that were read, "+
 				"so topic %s has lost some and been written again, as after a restore or an unclean election", k.read.Topic)
 		}
 		at := bookmark{witness: witness}
-		if last != nil {
+		if last != nil && codec.NewClaim(k.table.Share).Covers(last) {
 			at.previous = k.table.guard.livePosition(last)
 		}
 		k.to.set(k.read.Partition, at)
-		c.verified[partition] = at
+		c.verified[tablePartition{k.table.ID(), k.read.Partition}] = at
 	}
 	return nil
+}
+
+// lastRecords returns the last record of each span that has one. Tables that share a
+// partition may stand at different offsets, and are then looked at in turn.
+func (c *Client) lastRecords(ctx context.Context, spans []kafka.Span) (map[kafka.Span]*kgo.Record, error) {
+	lasts := map[kafka.Span]*kgo.Record{}
+	for len(spans) > 0 {
+		turn := map[partitionKey]kafka.Span{}
+		for _, span := range spans {
+			turn[partitionKey{span.Topic, span.Partition}] = span
+		}
+		err := kafka.ReadLast(ctx, c.kafka, slices.Collect(maps.Values(turn)), func(record *kgo.Record) {
+			lasts[turn[partitionKey{record.Topic, record.Partition}]] = record
+		})
+		if err != nil {
+			return nil, err
+		}
+		spans = slices.DeleteFunc(spans, func(span kafka.Span) bool { return turn[partitionKey{span.Topic, span.Partition}] == span })
+	}
+	return lasts, nil
 }
 
 // compare returns the cursor's witness, and whether the last record that the

@@ -47,6 +47,14 @@ type topicKey struct{ name, id string }
 
 func (t *Table) topicKey() topicKey { return topicKey{t.Topic, t.TopicID} }
 
+// tableKey identifies a table in a topic.
+type tableKey struct {
+	topicKey
+	origin string
+}
+
+func (t *Table) tableKey() tableKey { return tableKey{t.topicKey(), t.Share.Origin} }
+
 // retention is what a topic's settings say about compaction.
 type retention struct {
 	// compacted says that cleanup.policy includes compact, and onlyCompacted that

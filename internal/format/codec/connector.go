@@ -14,6 +14,10 @@ type ConnectorRecord struct {
 	Op     string `json:"op"`
 	Source struct {
 		Version   string `json:"version"`
+		Name      string `json:"name"`
+		Database  string `json:"db"`
+		Schema    string `json:"schema"`
+		Table     string `json:"table"`
 		CommitLSN string `json:"commit_lsn"`
 		ChangeLSN string `json:"change_lsn"`
 	} `json:"source"`
@@ -55,6 +59,8 @@ func (r *ConnectorReader) readAvro(ctx context.Context, value []byte) (Connector
 	record := ConnectorRecord{Op: fields.textOf("op"), Status: fields.textOf("status"), ID: fields.textOf("id")}
 	origin := fields.child("source")
 	record.Source.Version = origin.textOf("version")
+	record.Source.Database, record.Source.Schema, record.Source.Table = origin.textOf("db"), origin.textOf("schema"), origin.textOf("table")
+	record.Source.Name = origin.textOf("name")
 	record.Source.CommitLSN = origin.textOf("commit_lsn")
 	record.Source.ChangeLSN = origin.textOf("change_lsn")
 	return record, err

@@ -44,7 +44,7 @@ func (d *Decoder) Reader(record *offsets.Table, reload Reload) (*Reader, error) 
 		return kept, nil
 	}
 	schemas := &topicSchemas{registry: d.registry, record: described, reload: reload, verified: map[int]bool{}}
-	r := &Reader{schemas: schemas, native: schema.NewDecoder(schemas), avro: newAvroReaders(schemas), reload: reload}
+	r := &Reader{schemas: schemas, native: schema.NewDecoder(schemas), avro: newAvroReaders(schemas), reload: reload, claim: NewClaim(record.Share)}
 	if err := r.learn(record.Revisions); err != nil {
 		return nil, err
 	}

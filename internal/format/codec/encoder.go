@@ -77,7 +77,7 @@ func NewEncoder(table schema.Table) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Encoder{table: table, fields: fields, context: contextHeaders(&table)}
+	e := &Encoder{table: table, fields: fields, context: append(contextHeaders(&table), originHeaders(&table)...)}
 	if err := e.prepareKeys(); err != nil {
 		return nil, err
 	}

@@ -42,6 +42,9 @@ func (e *Encoder) prepareKeys() (err error) {
 	if len(table.Key) == 0 {
 		return nil
 	}
+	if err := e.checkOriginField(); err != nil {
+		return err
+	}
 	e.key.parts = table.Key
 	e.key.codec, err = newKeyCodec(table, e.fields)
 	if err != nil {

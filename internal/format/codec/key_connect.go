@@ -14,6 +14,8 @@ import (
 type connectKey struct {
 	frame
 	cells []cell
+	// origin is the field that follows them in a shared topic, and otherwise zero.
+	origin node
 	// avro is nil for JSON.
 	avro avroReader
 }
@@ -33,7 +35,13 @@ func newConnectKey(table *schema.Table, fields []avro.Field) (_ keyCodec, err er
 	if table.Format.Encoding == schema.NativeAvro {
 		name = avro.Namespace(name)
 	}
-	k.frame = newFrame(w, &node{kind: "struct", name: name + ".Key", fields: nodesOf(k.cells)}, modes.NoKeySchemas)
+	nodes := nodesOf(k.cells)
+	if table.OriginField != "" {
+		k.origin = node{field: table.OriginField, kind: "string", fixed: []byte(table.Origin)}
+		nodes = append(nodes, k.origin)
+		k.origin.place(w, false)
+	}
+	k.frame = newFrame(w, &node{kind: "struct", name: name + ".Key", fields: nodes}, modes.NoKeySchemas)
 	if w.json {
 		return k, nil
 	}
@@ -93,7 +101,7 @@ func (k *connectKey) append(dst []byte, schemaID int, row source.Row) ([]byte, e
 	for i := 0; err == nil && i < len(k.cells); i++ {
 		dst, err = k.cells[i].append(dst, &row[k.cells[i].index])
 	}
-	return k.close(dst), err
+	return k.close(append(dst, k.origin.present...)), err
 }
 
 func (k *connectKey) read(key []byte) (source.Row, error) {
@@ -107,7 +115,8 @@ func (k *connectKey) read(key []byte) (source.Row, error) {
 			p, err = k.avro.payload(key)
 		}
 	}
-	if err != nil {
+	otherOrigin := k.origin.fixed != nil && p.textOf(k.origin.field) != string(k.origin.fixed)
+	if err != nil || otherOrigin {
 		return nil, errOtherKey()
 	}
 	return readKeyCells(k.cells, p)

@@ -11,6 +11,8 @@ type nativeKey struct {
 	parts      []schema.KeyField
 	record     *avro.RowCodec
 	schemaText string
+	// origin follows the columns in a shared topic.
+	origin []byte
 }
 
 func newNativeKey(table *schema.Table, fields []avro.Field) (*nativeKey, error) {
@@ -23,7 +25,13 @@ func newNativeKey(table *schema.Table, fields []avro.Field) (*nativeKey, error) 
 		}
 	}
 	record, err := avro.NewRowCodec(keyFields)
-	return &nativeKey{parts: table.Key, record: record, schemaText: avro.KeySchema(table.Topic, keyFields)}, err
+	k := &nativeKey{parts: table.Key, record: record}
+	if field := table.OriginField; field != "" {
+		keyFields = append(keyFields, avro.Field{Field: field, Column: source.Column{Name: field, Kind: source.Text}})
+		k.origin = avro.AppendBytes(nil, []byte(table.Origin))
+	}
+	k.schemaText = avro.KeySchema(table.Topic, keyFields)
+	return k, err
 }
 
 func (k *nativeKey) schema() string   { return k.schemaText }
@@ -34,7 +42,7 @@ func (k *nativeKey) append(dst []byte, schemaID int, row source.Row) ([]byte, er
 	for i := 0; err == nil && i < len(k.parts); i++ {
 		dst, err = k.record.Fields[i].Append(dst, &row[k.parts[i].Column])
 	}
-	return dst, err
+	return append(dst, k.origin...), err
 }
 
 func (k *nativeKey) read(key []byte) (values source.Row, err error) {

@@ -23,10 +23,15 @@ type stringKey struct {
 	bare  bool
 	// labels are what precedes each cell's value in a struct, as in ",id=".
 	labels [][]byte
+	// origin follows the cells in a shared topic, as in ",shard=west".
+	origin []byte
 }
 
 func newStringKey(table *schema.Table, fields []avro.Field) (_ *stringKey, err error) {
 	k := &stringKey{bare: table.Format.Key.Bare}
+	if table.OriginField != "" {
+		k.origin = []byte("," + table.OriginField + "=" + table.Origin)
+	}
 	k.cells, err = keyCells(table, fields, converter{json: true}, true)
 	if err != nil {
 		return nil, err
@@ -77,7 +82,11 @@ func (k *stringKey) append(dst []byte, _ int, row source.Row) (_ []byte, err err
 				c.column.Name, errNoKeyForm)
 		}
 	}
-	return append(dst, structEnd...), nil
+	origin := k.origin
+	if len(dst) == opened {
+		origin = bytes.TrimPrefix(origin, []byte(","))
+	}
+	return append(append(dst, origin...), structEnd...), nil
 }
 
 // valueLength returns where a cell's value ends in some text, which is at the label of a later cell.
@@ -100,6 +109,10 @@ func (k *stringKey) read(key []byte) (source.Row, error) {
 		return nil, errOtherKey()
 	}
 	p, rest := payload{}, slices.Concat([]byte(","), bytes.TrimSuffix(inner, []byte(structEnd)))
+	rest, hasOrigin := bytes.CutSuffix(rest, k.origin)
+	if !hasOrigin {
+		return nil, errOtherKey()
+	}
 	for i := range k.cells {
 		if text, present := bytes.CutPrefix(rest, k.labels[i]); present {
 			length := k.valueLength(text, i)

@@ -27,7 +27,10 @@ type Reader struct {
 	native  *schema.Decoder
 	avro    *avroReaders
 	reload  Reload
+	claim   Claim
 	mutex   sync.Mutex
+	// connector is nil until Owns needs it.
+	connector *ConnectorReader
 	// revisions are nil for a format that describes itself.
 	revisions []*revision
 }
@@ -87,7 +90,8 @@ func (r *Reader) CheckExact() error {
 func (r *Reader) Columns(ctx context.Context, keyID, valueID int) (key, all []schema.Column, err error) {
 	newest := r.newest()
 	if newest == nil {
-		return r.native.Columns(ctx, keyID, valueID)
+		key, all, err = r.native.Columns(ctx, keyID, valueID)
+		return withoutOrigin(key, r.schemas.record.Share), all, err
 	}
 	if !newest.table.Format.Encoding.NeedsRegistry() {
 		valueID = 0 // it only counts the revisions
@@ -104,7 +108,8 @@ func (r *Reader) Columns(ctx context.Context, keyID, valueID int) (key, all []sc
 
 // DecodeKey is schema.Decoder.DecodeKey. It works only for ctcast's own envelope.
 func (r *Reader) DecodeKey(ctx context.Context, key []byte, valueID int) (source.Row, error) {
-	return r.native.DecodeKey(ctx, key, valueID)
+	row, err := r.native.DecodeKey(ctx, key, valueID)
+	return withoutOrigin(row, r.schemas.record.Share), err
 }
 
 func (r *Reader) newest() *revision {
@@ -149,6 +154,9 @@ func (r *Reader) Decode(ctx context.Context, record *kgo.Record) (*schema.Messag
 func (r *Reader) decode(ctx context.Context, record *kgo.Record) (*schema.Message, *revision, error) {
 	if r.newest() == nil {
 		m, err := r.native.Decode(ctx, record.Key, record.Value)
+		if share := r.schemas.record.Share; err == nil {
+			m.Key, m.KeyColumns = withoutOrigin(m.Key, share), withoutOrigin(m.KeyColumns, share)
+		}
 		return m, nil, err
 	}
 	if err := avro.CheckRecordSize(record.Key, record.Value); err != nil {

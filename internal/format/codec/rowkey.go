@@ -29,7 +29,7 @@ func newRowKey(table *schema.Table, fields []avro.Field) (_ tableKey, err error)
 			own.Key = append(own.Key, part)
 		}
 	}
-	own.Format.Key = schema.KeyFormat{}
+	own.Format.Key, own.OriginField = schema.KeyFormat{}, ""
 	if own.Format.Encoding != schema.NativeAvro {
 		own.Format.Encoding, own.Format.Debezium.NoKeySchemas = schema.DebeziumJSON, true
 	}

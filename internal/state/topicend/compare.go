@@ -12,7 +12,7 @@ import (
 	"github.com/ctcast/ctcast/offsets"
 )
 
-// Finding is how one topic ends.
+// Finding is how one topic ends. In a shared topic, only Spans includes other tables' records.
 type Finding struct {
 	Spans []kafka.Span
 	// Lasts has the last committed record of each partition that is not empty, without its
@@ -24,7 +24,7 @@ type Finding struct {
 	Mismatch error
 }
 
-// Compare returns a Finding for each topic. The pipeline must not be writing to them; if
+// Compare returns a Finding for each Evidence.ID. The pipeline must not be writing to the topics; if
 // it may be, use Verify. Evidence without a topic id matches any topic.
 func (c Cluster) Compare(ctx context.Context, all []Evidence) (map[string]Finding, error) {
 	findings, err := c.compare(ctx, all)
@@ -32,7 +32,7 @@ func (c Cluster) Compare(ctx context.Context, all []Evidence) (map[string]Findin
 	case !kafka.RefusedByTopic(err):
 		return findings, err
 	case len(all) == 1:
-		return map[string]Finding{all[0].Topic: {Mismatch: err}}, nil
+		return map[string]Finding{all[0].ID(): {Mismatch: err}}, nil
 	}
 	// One topic that the login may not read must not hide the others.
 	findings = map[string]Finding{}
@@ -63,10 +63,23 @@ func (c Cluster) compare(ctx context.Context, all []Evidence) (map[string]Findin
 		return nil, err
 	}
 	comparisons := make(map[string]*comparison, len(all))
+	var unshared []string
+	var shared []*comparison
 	for _, e := range all {
-		comparisons[e.Topic] = &comparison{Evidence: e, topic: topics[e.Topic]}
+		t := &comparison{Evidence: e, topic: topics[e.Topic]}
+		comparisons[e.ID()] = t
+		switch {
+		case !t.topic.Exists:
+		case e.Share.Shared():
+			shared = append(shared, t)
+		default:
+			unshared = append(unshared, e.Topic)
+		}
 	}
-	partitions, err := c.look(ctx, slices.DeleteFunc(names, func(name string) bool { return !topics[name].Exists }))
+	if err := c.lookShared(ctx, shared); err != nil {
+		return nil, err
+	}
+	partitions, err := c.look(ctx, unshared)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +95,8 @@ func (c Cluster) compare(ctx context.Context, all []Evidence) (map[string]Findin
 		return nil, err
 	}
 	findings := make(map[string]Finding, len(all))
-	for name, t := range comparisons {
-		findings[name] = t.finding()
+	for id, t := range comparisons {
+		findings[id] = t.finding()
 	}
 	return findings, nil
 }

@@ -23,7 +23,7 @@ func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (is
 	if err != nil {
 		return false, err
 	}
-	found := findings[e.Topic]
+	found := findings[e.ID()]
 	if !errors.Is(found.Mismatch, ErrCopy) {
 		return false, found.Mismatch
 	}
@@ -32,8 +32,11 @@ func (c Cluster) CheckCopy(ctx context.Context, pipeline string, e Evidence) (is
 		return true, err
 	}
 	counts, positions := map[int32]int64{}, map[int32]schema.Position{}
-	oldest := time.Now()
+	oldest, claim := time.Now(), codec.NewClaim(e.Share)
 	err = kafka.Read(ctx, c.Client, found.Spans, func(record *kgo.Record) error {
+		if !claim.Covers(record) {
+			return nil
+		}
 		counts[record.Partition]++
 		if record.Timestamp.Before(oldest) {
 			oldest = record.Timestamp

@@ -16,9 +16,10 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Evidence is what a pipeline's state says of one topic.
+// Evidence is what a pipeline's state says of one table's records in a topic.
 type Evidence struct {
 	Topic, TopicID string
+	Share          offsets.Share
 	Ends           offsets.Ends
 	// If Ends is unknown, these two limit the events that the topic can have.
 	generation uint32
@@ -30,7 +31,7 @@ type Evidence struct {
 
 // EvidenceOf returns the evidence for a table of the state.
 func EvidenceOf(state *offsets.State, t *offsets.Table) Evidence {
-	e := Evidence{Topic: t.Topic, TopicID: t.TopicID, Ends: state.EndsOf(t), generation: t.Generation}
+	e := Evidence{Topic: t.Topic, TopicID: t.TopicID, Share: t.Share, Ends: state.EndsOf(t), generation: t.Generation}
 	e.inherited = len(t.Revisions) > 0 || t.ValueSchemaID == 0
 	// A table that will start again may have been moved back, so its position is no limit.
 	if !t.Unstarted && !t.Lost {
@@ -38,6 +39,9 @@ func EvidenceOf(state *offsets.State, t *offsets.Table) Evidence {
 	}
 	return e
 }
+
+// ID returns the key of the evidence's Finding, which is its table's ID.
+func (e *Evidence) ID() string { return offsets.TableID(e.Topic, e.Share.Origin) }
 
 // allows reports whether a record can be the pipeline's, by its position alone.
 func (e *Evidence) allows(record *kgo.Record) bool {

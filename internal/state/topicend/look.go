@@ -24,6 +24,8 @@ type partition struct {
 	kafka.Span
 	// open says that a transaction is open on it. Its records are then not read.
 	open bool
+	// stableTo is where the first open transaction begins, or else To.
+	stableTo int64
 	// last is its last committed record, if it has one.
 	last *lastRecord
 
@@ -44,7 +46,7 @@ type lastRecord struct {
 }
 
 func newLastRecord(record *kgo.Record) *lastRecord {
-	kept := &kgo.Record{Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Key: slices.Clone(record.Key)}
+	kept := &kgo.Record{Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, ProducerID: record.ProducerID, Key: slices.Clone(record.Key)}
 	for _, header := range record.Headers {
 		kept.Headers = append(kept.Headers, kgo.RecordHeader{Key: header.Key, Value: slices.Clone(header.Value)})
 	}
@@ -60,7 +62,7 @@ func placeOf(record *kgo.Record) place { return place{record.Topic, record.Parti
 
 // look finds the last committed record of every partition of some topics.
 func (c Cluster) look(ctx context.Context, topics []string) ([]*partition, error) {
-	partitions, err := c.measure(ctx, topics)
+	partitions, err := c.measure(ctx, topics, false)
 	if err != nil {
 		return nil, err
 	}
@@ -82,11 +84,15 @@ func (c Cluster) look(ctx context.Context, topics []string) ([]*partition, error
 }
 
 // measure returns the offsets of each partition. It waits up to Patience for open
-// transactions to end.
-func (c Cluster) measure(ctx context.Context, topics []string) ([]*partition, error) {
+// transactions to end. In shared topics, where there may always be one, it waits only
+// for those that were open at first.
+func (c Cluster) measure(ctx context.Context, topics []string, shared bool) (_ []*partition, err error) {
 	giveUp := time.Now().Add(c.Patience)
+	var spans []kafka.Span
 	for pause := 5 * time.Millisecond; ; pause *= 2 {
-		spans, err := kafka.Spans(ctx, c.Client, topics...)
+		if spans == nil || !shared {
+			spans, err = kafka.Spans(ctx, c.Client, topics...)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +106,9 @@ func (c Cluster) measure(ctx context.Context, topics []string) ([]*partition, er
 		}
 		partitions := make([]*partition, len(spans))
 		for i, span := range spans {
-			partitions[i] = &partition{Span: span, open: stableTo[place{span.Topic, span.Partition}] < span.To}
+			p := &partition{Span: span, stableTo: min(stableTo[place{span.Topic, span.Partition}], span.To)}
+			p.open = p.stableTo < span.To
+			partitions[i] = p
 		}
 		if !slices.ContainsFunc(partitions, func(p *partition) bool { return p.open }) || !time.Now().Before(giveUp) {
 			return partitions, nil

@@ -23,7 +23,7 @@ func (c Cluster) Verify(ctx context.Context, pipeline string, all []Evidence) (m
 	}
 	var later *offsets.State
 	for _, e := range all {
-		f := findings[e.Topic]
+		f := findings[e.ID()]
 		if f.Mismatch == nil {
 			continue
 		}
@@ -38,7 +38,7 @@ func (c Cluster) Verify(ctx context.Context, pipeline string, all []Evidence) (m
 		}
 		if errors.Is(f.Mismatch, ErrOpen) || movedOn(later, e, f) {
 			f.Mismatch = nil
-			findings[e.Topic] = f
+			findings[e.ID()] = f
 		}
 	}
 	return findings, nil
@@ -46,11 +46,11 @@ func (c Cluster) Verify(ctx context.Context, pipeline string, all []Evidence) (m
 
 // movedOn reports whether the pipeline has written to a topic since its evidence was read.
 func movedOn(later *offsets.State, before Evidence, f Finding) bool {
-	i := slices.IndexFunc(later.Tables, func(t offsets.Table) bool { return t.Topic == before.Topic })
-	if i < 0 {
+	table := later.Find(before.ID())
+	if table == nil {
 		return before.TopicID != ""
 	}
-	now := EvidenceOf(later, &later.Tables[i])
+	now := EvidenceOf(later, table)
 	if now.TopicID != before.TopicID || !maps.Equal(now.Ends, before.Ends) {
 		return true
 	}

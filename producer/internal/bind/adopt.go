@@ -17,7 +17,11 @@ import (
 // a revision above theirs. A restored state, or another writer, may have left higher ones.
 func (b *binding) riseAboveTopic(ctx context.Context) error {
 	var generation uint32
+	claim := codec.NewClaim(b.draft.Record.Share)
 	note := func(record *kgo.Record) error {
+		if !claim.Covers(record) {
+			return nil
+		}
 		generation = max(generation, codec.GenerationOf(record))
 		// A number that the topic already has must not come to mean other columns.
 		b.feed.FirstRevision = max(b.feed.FirstRevision, codec.RevisionOf(record))
@@ -87,7 +91,7 @@ func (b *binding) adoptTopic(ctx context.Context) error {
 // adoptPartitions keeps an adopted topic's keys in their partitions, although it may
 // have been given more since they were written. Those would be its last, and empty.
 func (b *binding) adoptPartitions(ctx context.Context) error {
-	used := 0
+	used, claim := 0, codec.NewClaim(b.draft.Record.Share)
 	for _, last := range b.found.Lasts {
 		used = max(used, int(last.Partition)+1)
 	}
@@ -104,7 +108,7 @@ func (b *binding) adoptPartitions(ctx context.Context) error {
 		}
 		moves := func(count int) bool { return feed.PartitionOf(record.Key, count) != record.Partition }
 		// A record that no count explains is another producer's.
-		if fitting := slices.DeleteFunc(slices.Clone(counts), moves); record.Key != nil && len(fitting) > 0 {
+		if fitting := slices.DeleteFunc(slices.Clone(counts), moves); record.Key != nil && len(fitting) > 0 && claim.Covers(record) {
 			counts = fitting
 		}
 		return nil

@@ -76,6 +76,10 @@ func (b *binding) prepare(ctx context.Context) (err error) {
 	}
 	adopts := hasEvents && record.ValueSchemaID == 0 && record.Seam == nil
 	sweeps := record.Load != nil && record.Load.Sweep
+	if adopts && !b.opts.Adopt && !sweeps && record.Share.Shared() {
+		return fault.Holdf("topic %s already has records with the origin %q that this pipeline does not know; give the table another `origin` under table-settings "+
+			"and run %s, or run %s to take those records over", record.Topic, record.Share.Origin, fault.Command("offsets reset", record.Name), fault.Command("snapshot", record.Name))
+	}
 	if adopts && !b.opts.Adopt && !sweeps {
 		return fault.Holdf("topic %s already has records that this pipeline does not know; give the table another `topic` under table-settings and run %s, "+
 			"or run %s to take the topic over", record.Topic, fault.Command("offsets reset", record.Name), fault.Command("snapshot", record.Name))
@@ -97,11 +101,19 @@ func (b *binding) prepare(ctx context.Context) (err error) {
 	if err := b.prepareTopic(ctx); err != nil {
 		return err
 	}
-	repinned := unpinned && slices.ContainsFunc(b.found.Spans, func(span kafka.Span) bool { return !span.Empty() })
+	repinned := unpinned && b.wasWritten()
 	if err := b.prepareSchemas(ctx, repinned); err != nil || !adopts {
 		return err
 	}
 	return b.adoptTopic(ctx)
+}
+
+// wasWritten reports whether the topic has had records that may have been the table's.
+func (b *binding) wasWritten() bool {
+	if b.draft.Record.Share.Shared() {
+		return len(b.found.Lasts) > 0
+	}
+	return slices.ContainsFunc(b.found.Spans, func(span kafka.Span) bool { return !span.Empty() })
 }
 
 // prepareTopic pins the topic and learns its limit.

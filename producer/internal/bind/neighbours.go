@@ -8,13 +8,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 )
 
-// Neighbours keeps a table off a topic that another pipeline of the same cluster has.
+// Neighbours keeps a table off a topic that another pipeline of the same cluster has, and in a
+// shared topic off an origin.
 //
 // A pipeline makes its own records visible before it reads its neighbours'. So of two
 // that want a topic at once, wherever they run, at least one sees the other.
@@ -23,7 +23,7 @@ type Neighbours struct {
 	client *kgo.Client
 	// makeVisible returns once readers can see all that the pipeline has planned.
 	makeVisible func(context.Context) error
-	// uncontested has, for each table, a topic that no neighbour had once the table's record named it.
+	// uncontested has, for each table, an ID that no neighbour had once the table's record did.
 	uncontested map[*tables.Table]string
 }
 
@@ -35,7 +35,7 @@ func NewNeighbours(names []string, client *kgo.Client, makeVisible func(context.
 // yield holds each table that is new to a topic which a neighbour has, and returns the others.
 func (n *Neighbours) yield(ctx context.Context, chosen []tables.Choice) (free []tables.Choice, _ error) {
 	isNew := func(c tables.Choice) bool {
-		return c.Table.Record().ValueSchemaID == 0 && n.uncontested[c.Table] != c.Table.TopicName()
+		return c.Table.Record().ValueSchemaID == 0 && n.uncontested[c.Table] != c.Table.ID()
 	}
 	if len(n.names) == 0 || !slices.ContainsFunc(chosen, isNew) {
 		return chosen, nil
@@ -43,26 +43,26 @@ func (n *Neighbours) yield(ctx context.Context, chosen []tables.Choice) (free []
 	if err := n.makeVisible(ctx); err != nil {
 		return nil, err
 	}
-	owners, err := n.owners(ctx)
+	occupants, err := n.occupants(ctx)
 	if err != nil {
 		return nil, fault.FromKafka(err)
 	}
 	for _, c := range chosen {
 		t := c.Table
-		if owner := owners[kafka.CollisionKey(t.TopicName())]; owner != "" && isNew(c) {
-			t.Stream().Hold(fault.Holdf("it would share topic %s with %s; give one of them another `topic` under table-settings or another topic-prefix, "+
-				"and run `ctcast offsets reset` for that table", t.TopicName(), owner))
+		if clash := occupants.Clash(t.TopicName(), t.Topic().Share()); clash != nil && isNew(c) {
+			t.Stream().Hold(fault.Holdf("it would share %s with %s; give one of them another `%s` under table-settings or another topic-prefix, "+
+				"and run `ctcast offsets reset` for that table%s", clash.What, clash.With, clash.Setting, clash.Alternative(t)))
 			continue
 		}
-		n.uncontested[t] = t.TopicName()
+		n.uncontested[t] = t.ID()
 		free = append(free, c)
 	}
 	return free, nil
 }
 
-// owners names the table that has each topic, by its collision key.
-func (n *Neighbours) owners(ctx context.Context) (map[string]string, error) {
-	owners := map[string]string{}
+// occupants returns the neighbours' tables.
+func (n *Neighbours) occupants(ctx context.Context) (*tables.Occupants, error) {
+	occupants := tables.NewOccupants(nil)
 	for _, name := range n.names {
 		state, err := statelog.Read(ctx, n.client, name)
 		// One that cannot run must not stop the others.
@@ -74,9 +74,9 @@ func (n *Neighbours) owners(ctx context.Context) (map[string]string, error) {
 		}
 		for _, t := range state.Tables {
 			if !t.Deselected {
-				owners[kafka.CollisionKey(t.Topic)] = fmt.Sprintf("table %q of pipeline %q", t.Name, name)
+				occupants.Add(fmt.Sprintf("table %q of pipeline %q", t.Name, name), t.Topic, t.Share)
 			}
 		}
 	}
-	return owners, nil
+	return occupants, nil
 }

@@ -42,9 +42,13 @@ func topicUses(p *preflight.Pipeline, selected []*candidate) []topicUse {
 		}
 		uses = append(uses, topicUse{spec: spec, needs: needs})
 	}
-	for _, k := range selected {
-		spec := p.Topics.Spec(k.Table, k.readable == nil || k.readable.Keyed())
-		uses = append(uses, topicUse{spec: spec, needs: all, ofTable: true, config: p.Topics.ConfigOf(k.Table)})
+	specs, configs := make([]kafka.TopicSpec, len(selected)), map[string]map[string]string{}
+	for i, k := range selected {
+		specs[i] = p.Topics.Spec(k.Table, k.readable == nil || k.readable.Keyed())
+		configs[specs[i].Name] = p.Topics.ConfigOf(k.Table)
+	}
+	for _, spec := range topics.OneForEachTopic(specs) {
+		uses = append(uses, topicUse{spec: spec, needs: all, ofTable: true, config: configs[spec.Name]})
 	}
 	return uses
 }

@@ -177,7 +177,7 @@ func (c *Committer) transact(ctx context.Context, t *transaction, b *Batch) (err
 	if err := t.results.check(t.sent, offsets.Topic(c.opts.Pipeline)); err != nil {
 		return err
 	}
-	if err := c.watch.check(ctx, c.client, t.results.spans); err != nil {
+	if err := c.watch.check(ctx, c.client, t.results.spans, t.results.producerID); err != nil {
 		return fault.FromKafka(err)
 	}
 	c.recycle(older.batch)

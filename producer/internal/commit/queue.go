@@ -113,8 +113,8 @@ func (q *Queue) addState(b *Batch) error {
 		return nil
 	}
 	countOmissions(b)
-	for _, t := range q.committer.watch.plan(b) {
-		q.stored[t].carriedBytes = 0
+	for _, grown := range q.committer.watch.plan(b) {
+		q.stored[grown.Table()].carriedBytes = 0
 	}
 	if q.plan.Edited() {
 		q.foldIdleEnds()

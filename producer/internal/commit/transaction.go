@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"bytes"
 	"fmt"
 	"sync"
 	"time"
@@ -8,13 +9,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/format/codec"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 )
 
 // Summary describes one Kafka transaction.
 type Summary struct {
 	Began time.Time
-	// Records counts by topic, and Bytes is their size. Neither includes State.
+	// Records counts by the table's ID or the side topic, and Bytes is their size. Neither includes State.
 	Records map[string]int64
 	Bytes   int
 	// State are its records in the offsets topic.
@@ -39,9 +42,24 @@ func (t *transaction) add(b *Batch) {
 	first := 0
 	for i := range b.records {
 		if topic := b.records[i].Topic; i+1 == len(b.records) || b.records[i+1].Topic != topic {
-			t.Records[topic] += int64(i + 1 - first)
+			t.count(b.records[first : i+1])
 			first = i + 1
 		}
+	}
+}
+
+// count takes some records of one topic.
+func (t *transaction) count(records []kgo.Record) {
+	topic := records[0].Topic
+	for len(records) > 0 {
+		origin, n := codec.OriginOf(&records[0]), len(records)
+		if origin != nil {
+			for n = 1; n < len(records) && bytes.Equal(codec.OriginOf(&records[n]), origin); {
+				n++
+			}
+		}
+		t.Records[offsets.TableID(topic, string(origin))] += int64(n)
+		records = records[n:]
 	}
 }
 
@@ -50,7 +68,8 @@ type produceResults struct {
 	mu           sync.Mutex
 	acknowledged int
 	// spans are the offsets that the records were given, each partition's in order.
-	spans []kafka.Span
+	spans      []kafka.Span
+	producerID int64
 	// err is the first failure, or the first for which a topic is to blame.
 	err   error
 	topic string
@@ -62,6 +81,7 @@ func (r *produceResults) add(record *kgo.Record, err error) {
 	switch {
 	case err == nil:
 		r.acknowledged++
+		r.producerID = record.ProducerID
 		r.addOffset(record)
 	case r.err == nil || kafka.RefusedByTopic(err) && !kafka.RefusedByTopic(r.err):
 		r.err, r.topic = err, record.Topic

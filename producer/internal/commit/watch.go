@@ -2,7 +2,9 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -23,9 +25,18 @@ type Watch struct {
 	topics map[string]*watchedTopic
 }
 
+// Grower keeps the evidence of how a topic ends. A tables.Topic is one.
+type Grower interface {
+	// Grow takes how a batch that adds some records leaves a partition.
+	Grow(partition int32, end offsets.End, added int64)
+	// Table returns the table whose records those are.
+	Table() *tables.Table
+}
+
 type watchedTopic struct {
-	// table is nil for the offsets topic.
+	// table is nil for the offsets topic and for shared ones, which have sharers by their origins.
 	table      *tables.Table
+	sharers    map[string]*watchedSharer
 	partitions []watchedPartition
 	written    bool
 }
@@ -39,6 +50,8 @@ type watchedPartition struct {
 	// added counts those of the batch that is being submitted, and last is the last of them.
 	added int64
 	last  *kgo.Record
+	// witness matters only in a shared topic.
+	witness witness
 }
 
 func (p *watchedPartition) next() int64 { return p.end + p.markers }
@@ -87,11 +100,12 @@ func (w *Watch) isOffsetsTopic(topic string) bool {
 
 // plan takes note of a batch before it is sent, and tells each table how the batch will leave its
 // partitions. It returns those tables.
-func (w *Watch) plan(b *Batch) (written []*tables.Table) {
+func (w *Watch) plan(b *Batch) (written []Grower) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var firsts []*kgo.Record
 	var topic *watchedTopic
+	shared := sharedGrowth{}
 	for i := range b.records {
 		record := &b.records[i]
 		if i == 0 || record.Topic != b.records[i-1].Topic {
@@ -99,6 +113,10 @@ func (w *Watch) plan(b *Batch) (written []*tables.Table) {
 		}
 		if topic == nil {
 			continue // heartbeats and transactions, which may have other writers
+		}
+		if topic.sharers != nil {
+			shared.add(topic, record)
+			continue
 		}
 		p := topic.partition(record.Partition)
 		if p.added == 0 {
@@ -115,16 +133,20 @@ func (w *Watch) plan(b *Batch) (written []*tables.Table) {
 		topic.table.Topic().Grow(record.Partition, end, p.added)
 		topic.written = true
 		p.added, p.last = 0, nil
-		written = append(written, topic.table)
+		written = append(written, topic.table.Topic())
 	}
-	return written
+	return append(written, shared.report()...)
 }
 
 // check fails unless a transaction's records follow those that came before them, so
 // that a commit never hides a loss or another writer's records.
-func (w *Watch) check(ctx context.Context, client *kgo.Client, acknowledged []kafka.Span) error {
-	skipped, err := w.confirm(acknowledged)
+func (w *Watch) check(ctx context.Context, client *kgo.Client, acknowledged []kafka.Span, producerID int64) error {
+	skipped, gaps, err := w.confirm(acknowledged, producerID)
 	if err != nil {
+		return err
+	}
+	faults, err := w.inspect(ctx, client, gaps)
+	if err := errors.Join(slices.AppendSeq([]error{err}, maps.Values(faults))...); err != nil {
 		return err
 	}
 	// A broker may write a marker twice, so only a record among these is a fault.
@@ -133,7 +155,7 @@ func (w *Watch) check(ctx context.Context, client *kgo.Client, acknowledged []ka
 			if w.isOffsetsTopic(record.Topic) && !statelog.IsState(record) {
 				return nil
 			}
-			return fmt.Errorf("something else has written to partition %d of topic %s, at offset %d", record.Partition, record.Topic, record.Offset)
+			return writtenByOthers(record)
 		})
 		if err != nil {
 			return err
@@ -142,9 +164,13 @@ func (w *Watch) check(ctx context.Context, client *kgo.Client, acknowledged []ka
 	return nil
 }
 
+func writtenByOthers(record *kgo.Record) error {
+	return fmt.Errorf("something else has written to partition %d of topic %s, at offset %d", record.Partition, record.Topic, record.Offset)
+}
+
 // confirm takes the offsets of a transaction's records. It fails if a partition has
-// shrunk, and returns the offsets that were taken by something else.
-func (w *Watch) confirm(acknowledged []kafka.Span) (skipped []kafka.Span, _ error) {
+// shrunk, and returns the offsets that were taken by something else: as gaps in shared topics.
+func (w *Watch) confirm(acknowledged []kafka.Span, producerID int64) (skipped []kafka.Span, gaps []gap, _ error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var written []*watchedPartition
@@ -155,12 +181,18 @@ func (w *Watch) confirm(acknowledged []kafka.Span) (skipped []kafka.Span, _ erro
 		}
 		p := topic.partition(span.Partition)
 		if span.From < p.end {
-			return nil, fmt.Errorf("partition %d of topic %s has lost records: it had reached offset %d, and now goes on at %d",
+			return nil, nil, fmt.Errorf("partition %d of topic %s has lost records: it had reached offset %d, and now goes on at %d",
 				span.Partition, span.Topic, p.end, span.From)
 		}
-		if span.From > p.next() {
-			skipped = append(skipped, kafka.Span{Topic: span.Topic, Partition: span.Partition, From: p.end, To: span.From})
+		between := kafka.Span{Topic: span.Topic, Partition: span.Partition, From: p.end, To: span.From}
+		switch {
+		case span.From <= p.next():
+		case topic.sharers == nil:
+			skipped = append(skipped, between)
+		default:
+			gaps = append(gaps, gap{Span: between, witness: p.witness})
 		}
+		p.witness = witnessAt(span.Topic, span.Partition, span.To-1, producerID)
 		p.end, p.markers = span.To, 0
 		p.planned -= span.To - span.From
 		written = append(written, p)
@@ -168,11 +200,11 @@ func (w *Watch) confirm(acknowledged []kafka.Span) (skipped []kafka.Span, _ erro
 	for _, p := range written {
 		p.markers = 1
 	}
-	return skipped, nil
+	return skipped, gaps, nil
 }
 
 // Expected is where the partitions of some topics should end, as of one moment.
-type Expected map[string][]watchedPartition
+type Expected map[string]watchedTopic
 
 // Expected must be called by the planner, before it asks Kafka where the topics end.
 func (w *Watch) Expected(topics []string) Expected {
@@ -180,7 +212,9 @@ func (w *Watch) Expected(topics []string) Expected {
 	defer w.mu.Unlock()
 	expected := make(Expected, len(topics))
 	for _, topic := range topics {
-		expected[topic] = slices.Clone(w.topics[topic].partitions)
+		watched := *w.topics[topic]
+		watched.partitions = slices.Clone(watched.partitions)
+		expected[topic] = watched
 	}
 	return expected
 }
@@ -188,8 +222,10 @@ func (w *Watch) Expected(topics []string) Expected {
 // Contradicts reports whether a partition to which nothing was on its way ends elsewhere than expected.
 func (e Expected) Contradicts(span kafka.Span) bool {
 	var p watchedPartition
-	if known := e[span.Topic]; int(span.Partition) < len(known) {
-		p = known[span.Partition]
+	topic := e[span.Topic]
+	if int(span.Partition) < len(topic.partitions) {
+		p = topic.partitions[span.Partition]
 	}
-	return p.planned == 0 && (span.To < p.end || span.To > p.next())
+	grewUnasked := span.To > p.next() && topic.sharers == nil
+	return p.planned == 0 && (span.To < p.end || grewUnasked)
 }

@@ -77,6 +77,7 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 		Topic: cmp.Or(feed.settings.RecordNamespace, feed.Topic), Format: f.opts.Format,
 		Columns: pseudonym.Columns(columns, feed.hashed), Key: feed.keyFields(), Revision: feed.FirstRevision,
 	}
+	table.Origin, table.OriginField = record.Share.Origin, record.Share.Field
 	if table.Format.Encoding == schema.NativeAvro {
 		table.Fields, table.MicrosecondTimes = record.Fields, f.opts.MicrosecondTimes
 		table.Mapping, table.Columns = record.Mapping.Version, codec.KeepMicros(table.Columns, record.Mapping)

@@ -179,8 +179,7 @@ func (l *Loader) recordBases(ctx context.Context) error {
 			continue
 		}
 		starting = append(starting, t)
-		// Without a sweep, what the topic has already is not replaced.
-		if t.Load().Record().Sweep {
+		if replaces(t) {
 			replaced = append(replaced, t.TopicName())
 		}
 	}
@@ -193,7 +192,17 @@ func (l *Loader) recordBases(ctx context.Context) error {
 		ends[span.Topic] = append(ends[span.Topic], span.To)
 	}
 	for _, t := range starting {
-		t.Load().SetBase(ends[t.TopicName()])
+		if replaces(t) {
+			t.Load().SetBase(ends[t.TopicName()])
+		} else {
+			t.Load().SetBase(nil)
+		}
 	}
 	return nil
+}
+
+// replaces reports whether a table's load leaves its readers in need of no earlier record.
+// That takes a sweep, unless the table is new to a topic that others may have begun.
+func replaces(t *tables.Table) bool {
+	return t.Load().Record().Sweep || t.Load().IsFirst() && t.Topic().Share().Shared()
 }

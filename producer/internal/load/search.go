@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,19 +26,24 @@ type Topics struct {
 	Registry schemas.Registry
 }
 
-// search finds the keys of one partition whose last record is a row from before a generation.
+// search finds the keys of one partition whose last record is one of the table's rows from before a generation.
 type search struct {
 	topics     Topics
 	topic      string
 	partition  int32
 	generation uint32
-	// records is nil where every delete has a tombstone, so that nothing need be decoded.
+	claim      codec.Claim
+	// deletesHaveValues says that a delete has no tombstone, so that records must be decoded.
+	deletesHaveValues bool
+	// records is nil unless they may have to be.
 	records *codec.Reader
 }
 
 func (t Topics) newSearch(record *offsets.Table, partition int32, generation uint32) search {
-	s := search{topics: t, topic: record.Topic, partition: partition, generation: generation}
-	if hasValue, hasTombstone := codec.Deletes(t.Format); hasValue && !hasTombstone {
+	s := search{topics: t, topic: record.Topic, partition: partition, generation: generation, claim: codec.NewClaim(record.Share)}
+	hasValue, hasTombstone := codec.Deletes(t.Format)
+	s.deletesHaveValues = hasValue && !hasTombstone
+	if s.deletesHaveValues || record.Share.Shared() {
 		// Without a reader, a key may be deleted a second time, which is harmless.
 		s.records, _ = statelog.RecordReader(codec.NewDecoder(t.Registry), t.Client, t.Pipeline, record)
 	}
@@ -55,7 +61,11 @@ func (s search) run(ctx context.Context, size int, yield func([][]byte) error) e
 	defer stale.Close()
 	var diskErr error
 	err = kafka.Read(ctx, s.topics.Client, spans, func(record *kgo.Record) error {
-		diskErr = stale.Set(record.Key, codec.GenerationOf(record) < s.generation && !s.isDelete(ctx, record))
+		own, err := s.owns(ctx, record)
+		if err != nil {
+			return err
+		}
+		diskErr = stale.Set(record.Key, own && codec.GenerationOf(record) < s.generation && !s.isDelete(ctx, record))
 		return diskErr
 	})
 	if err != nil && diskErr == nil {
@@ -70,8 +80,20 @@ func (s search) run(ctx context.Context, size int, yield func([][]byte) error) e
 	return nil
 }
 
+// owns takes a record that may be any table's for another's.
+func (s search) owns(ctx context.Context, record *kgo.Record) (bool, error) {
+	if s.records == nil {
+		return s.claim.Covers(record), nil
+	}
+	own, err := s.records.Owns(ctx, record)
+	if errors.Is(err, schema.ErrForeign) {
+		return false, nil
+	}
+	return own, err
+}
+
 func (s search) isDelete(ctx context.Context, record *kgo.Record) bool {
-	if record.Value == nil || s.records == nil {
+	if record.Value == nil || !s.deletesHaveValues || s.records == nil {
 		return record.Value == nil
 	}
 	message, err := s.records.Decode(ctx, record)

@@ -63,6 +63,8 @@ func (r Registrar) valueID(ctx context.Context, record *offsets.Table, f *feed.F
 	subject := f.Topic + "-value"
 	id, err := r.Register(ctx, &record.Schemas, subject, f.Encoder.ValueSchema())
 	switch {
+	case errors.Is(err, schema.ErrIncompatible) && record.Share.Shared():
+		return 0, holdUnlikeOthers(record, subject)
 	case errors.Is(err, schema.ErrIncompatible):
 		return 0, fault.Holdf("%s, and the compatibility level of subject %s refuses that. Lower the level once consumers are ready; or undo the change; or %s",
 			describe(differences), subject, newTopicRemedy(record))
@@ -70,6 +72,11 @@ func (r Registrar) valueID(ctx context.Context, record *offsets.Table, f *feed.F
 		return 0, holdUnregistered(f, err)
 	}
 	return id, nil
+}
+
+func holdUnlikeOthers(record *offsets.Table, subject string) error {
+	return fault.Holdf("subject %s has the schemas of all tables in topic %s, and its compatibility level refuses this table's. "+
+		"Set the level to NONE if consumers read each record by its own schema; or %s", subject, record.Topic, newTopicRemedy(record))
 }
 
 // holdUnregistered adds the remedy for an invalid namespace, which a registry does not name.
@@ -86,6 +93,8 @@ func (r Registrar) keyID(ctx context.Context, record *offsets.Table, f *feed.Fee
 	if record.KeySchemaID == 0 {
 		id, err := r.Register(ctx, &record.Schemas, f.Topic+"-key", f.Encoder.KeySchema())
 		switch {
+		case errors.Is(err, schema.ErrIncompatible) && record.Share.Shared():
+			return 0, holdUnlikeOthers(record, f.Topic+"-key")
 		case errors.Is(err, schema.ErrIncompatible):
 			return 0, fault.Holdf("subject %s-key has another key schema; delete that subject, or %s", f.Topic, newTopicRemedy(record))
 		case err != nil:

@@ -27,6 +27,10 @@ type TableSettings struct {
 	TopicConfig map[string]string
 	// RecordNamespace takes the topic's place in the names of its schemas.
 	RecordNamespace string
+	// SharedTopic lets other tables, of this pipeline or of others, have the same topic. Origin is
+	// the template of what tells their records apart, and OriginField the field of the key that has it.
+	SharedTopic         *bool
+	Origin, OriginField string
 	// CaptureInstance pins the change table: no other is read or dropped.
 	CaptureInstance string
 }
@@ -71,6 +75,7 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 	s.Partitions = decide(&s, entries, "partitions", func(e entry) int { return e.Partitions }).Partitions
 	s.RecordNamespace = decide(&s, entries, "record-namespace", func(e entry) string { return e.RecordNamespace }).RecordNamespace
 	s.CaptureInstance = decide(&s, entries, "capture-instance", func(e entry) string { return collation.Fold(e.CaptureInstance) }).CaptureInstance
+	s.mergeShare(entries)
 	s.TopicConfig = map[string]string{}
 	for _, setter := range entries {
 		for _, name := range slices.Sorted(maps.Keys(setter.TopicConfig)) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/selection"
 	"github.com/ctcast/ctcast/source"
@@ -97,11 +96,7 @@ func (c Catalog) applySettings(tables []*Table) (names, warnings []string) {
 // assignTopics sorts the selected ones of the unknown tables into Added and Topicless.
 func (c Catalog) assignTopics(known, unknown []*Table, survey *Survey) {
 	selector := c.plan.selector
-	owners := selector.Reserved()
-	own := func(t *Table) { owners[kafka.CollisionKey(t.record.Topic)] = fmt.Sprintf("table %q", t.Name()) }
-	for _, t := range known {
-		own(t)
-	}
+	occupants := c.plan.occupantsBut(nil)
 	for _, t := range unknown {
 		if !t.selected {
 			continue
@@ -112,18 +107,19 @@ func (c Catalog) assignTopics(known, unknown []*Table, survey *Survey) {
 			continue
 		}
 		t.record.Topic = selector.Topic(t.origin, t.settings, "") // not an edit, as the table may not be added
-		owner, taken := owners[kafka.CollisionKey(t.record.Topic)]
+		t.record.Share = selector.Share(&t.record, t.settings)
+		clash := occupants.Clash(t.record.Topic, t.record.Share)
 		hadName := func(other *Table) bool { return other.record.FirstName == t.Name() }
 		keepsName := func(other *Table) bool { return hadName(other) && other.record.FollowsTable }
 		switch {
-		case !taken:
-			own(t)
+		case clash == nil:
+			t.occupy(occupants)
 			survey.Added = append(survey.Added, t)
 		case !selector.IsOpenEnded() && slices.ContainsFunc(known, keepsName):
 			// In --tables, that name stands for the table that had it first.
 		default:
-			refused.Cause = fmt.Errorf("table %q and %s would share topic %s; give one of them another `topic` under table-settings",
-				t.Name(), owner, t.record.Topic)
+			refused.Cause = fmt.Errorf("table %q and %s would share %s; give one of them another `%s` under table-settings%s",
+				t.Name(), clash.With, clash.What, clash.Setting, clash.Alternative(t))
 			// If it has taken a published table's name, the setting was written for that table, and is not to blame.
 			refused.Misconfigured = t.settings.Topic != "" && !t.settings.TopicIsTemplate && !slices.ContainsFunc(known, hadName)
 			survey.Topicless = append(survey.Topicless, refused)

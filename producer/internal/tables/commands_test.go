@@ -117,7 +117,7 @@ func (w *world) changeDatabase(c command) bool {
 func (w *world) takeStep(c command) bool {
 	p := w.pipeline
 	switch c.verb {
-	case "start": // [no-snapshot] [from-earliest] [on-gap-snapshot] [tables=A,B] [topic=TABLE:TOPIC] [pin=TABLE:CAPTURE]
+	case "start": // [no-snapshot] [from-earliest] [on-gap-snapshot] [tables=A,B] [topic=TABLE:TOPIC] [share=TABLE:TOPIC[:ORIGIN]] [pin=TABLE:CAPTURE]
 		w.configure(c)
 		p.start()
 	case "lose-state":
@@ -128,7 +128,7 @@ func (w *world) takeStep(c command) bool {
 	case "request": // ACTION TABLE [TO]
 		request := offsets.Request{Action: offsets.Action(c.word(0)), Topics: []string{c.word(1)}, To: c.word(2)}
 		if t := w.table(c.word(1)); t != nil {
-			request.Topics[0] = t.TopicName()
+			request.Topics[0] = t.ID()
 		}
 		p.refresh(&request, "", "")
 	case "stream", "catch-up": // [cut] [fail=TABLE]
@@ -166,6 +166,10 @@ func (w *world) configure(c command) {
 	}
 	if table, topic, ok := strings.Cut(c.option("topic"), ":"); ok {
 		p.opts.Selection.TableSettings[table] = selection.TableSettings{Topic: topic}
+	}
+	if table, place, ok := strings.Cut(c.option("share"), ":"); ok {
+		topic, origin, _ := strings.Cut(place, ":")
+		p.opts.Selection.TableSettings[table] = selection.TableSettings{Topic: topic, SharedTopic: new(true), Origin: origin}
 	}
 	if table, capture, ok := strings.Cut(c.option("pin"), ":"); ok {
 		p.opts.Selection.TableSettings[table] = selection.TableSettings{CaptureInstance: capture}

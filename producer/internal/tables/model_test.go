@@ -140,8 +140,8 @@ func (m *model) run(line string) error {
 	}
 	for _, origin := range m.db.tables {
 		t := m.table(origin.Name)
-		if m.isUpToDate(t) && !m.skipped[origin.Name] && !maps.Equal(p.rowsIn(t.TopicName()), origin.rows) {
-			return fmt.Errorf("%s differs from its topic, and nothing says so: %v and %v", t.Name(), origin.rows, p.rowsIn(t.TopicName()))
+		if m.isUpToDate(t) && !m.skipped[origin.Name] && !maps.Equal(p.rowsIn(t.ID()), origin.rows) {
+			return fmt.Errorf("%s differs from its topic, and nothing says so: %v and %v", t.Name(), origin.rows, p.rowsIn(t.ID()))
 		}
 	}
 	return nil

@@ -139,7 +139,7 @@ func (p *pipeline) commit() ([]tables.Notice, error) {
 
 func (p *pipeline) send(t *tables.Table, at source.Position, part schema.Part, key, value int) {
 	position := schema.Position(schema.AppendPosition(nil, t.Generation(), &at, 1, part))
-	p.sent = append(p.sent, event{topic: t.TopicName(), position: position, key: key, value: value})
+	p.sent = append(p.sent, event{topic: t.ID(), position: position, key: key, value: value})
 	t.Topic().Grow(int32(key%partitions), offsets.End{Count: 1}, 1)
 }
 
@@ -219,7 +219,7 @@ func (p *pipeline) bind(c tables.Choice, fails, throttled bool) {
 	t := c.Table
 	t.Stream().Stop()
 	draft := t.Stream().Draft()
-	record, events := &draft.Record, p.topics[t.TopicName()]
+	record, events := &draft.Record, p.topics[t.ID()]
 	if record.TopicID == "" && len(events) == 0 {
 		draft.ForgetPins()
 	}
@@ -241,7 +241,7 @@ func (p *pipeline) bind(c tables.Choice, fails, throttled bool) {
 		return
 	}
 	if events == nil {
-		p.topics[t.TopicName()] = map[int]event{}
+		p.topics[t.ID()] = map[int]event{}
 	}
 	record.TopicID, record.Partitions = cmp.Or(record.TopicID, "original"), partitions
 	record.Fields = codec.FieldNames(f.Capture.Columns, record.Fields)
@@ -391,7 +391,7 @@ func (p *pipeline) readRows(t *tables.Table, rows map[int]int) {
 
 func (p *pipeline) sweep(t *tables.Table, rows map[int]int) {
 	load := t.Load().Record()
-	for key, e := range p.topics[t.TopicName()] {
+	for key, e := range p.topics[t.ID()] {
 		suspect := key%partitions == load.Swept && e.value != 0 && e.position.Generation() < load.Generation
 		if suspect && rows[key] == 0 {
 			p.send(t, t.Position(), schema.PartSweptKey, key, 0)
@@ -439,7 +439,7 @@ func (p *pipeline) resolve() {
 		t.Pass().Judge(timeOf(p.db.now()), quiet)
 		switch {
 		case !t.Doubt().Resolve() || t.Position() != p.db.now() || !p.mayRead(t):
-		case maps.Equal(p.rowsIn(t.TopicName()), p.db.originOf(t).rows):
+		case maps.Equal(p.rowsIn(t.ID()), p.db.originOf(t).rows):
 			t.Doubt().Dismiss()
 		default:
 			t.Doubt().Raise(offsets.DoubtStale, "it differs from its topic")

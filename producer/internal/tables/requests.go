@@ -103,19 +103,24 @@ func effectOf(request offsets.Request, t *Table, heads Heads) (effect, error) {
 }
 
 func resetEffect(t *Table) (effect, error) {
-	topic := t.Topic().Configured()
-	if other := t.Topic().otherTableWith(topic); other != nil {
-		return nil, fmt.Errorf("topic %s belongs to table %q; set another `topic` under table-settings", topic, other.Name())
-	}
+	topic, share := t.Topic().Configured(), t.Topic().ConfiguredShare()
 	if use := t.plan.selector.Reserved()[kafka.CollisionKey(topic)]; use != "" {
 		return nil, fmt.Errorf("topic %s has %s; set another `topic` under table-settings", topic, use)
+	}
+	if clash := t.plan.occupantsBut(t).Clash(topic, share); clash != nil {
+		return nil, fmt.Errorf("%s belongs to %s; set another `%s` under table-settings", clash.What, clash.With, clash.Setting)
+	}
+	if topic == t.record.Topic && share != t.record.Share && t.record.ValueSchemaID != 0 {
+		return nil, fmt.Errorf("its rows would stay in topic %s under their old keys; undo the change of `shared-topic`, `origin` or `origin-field`, "+
+			"or set a new `topic` too", topic)
 	}
 	return func() {
 		t.Topic().FoldEnds()
 		record := t.edit()
 		record.TopicID = ""
-		if topic != record.Topic {
-			record.Topic, record.Ends = topic, nil
+		if topic != record.Topic || share != record.Share {
+			record.Topic, record.Share = topic, share
+			record.Ends = nil
 			forgetPins(record)
 		}
 		t.Stream().waitAsNew()

@@ -116,7 +116,7 @@ func (w *world) changedStates(shown map[string]string) (changed []string) {
 	}
 	present := map[string]string{}
 	for _, t := range plan.Tables() {
-		present[t.TopicName()] = t.Name() + ": " + w.describe(t)
+		present[t.ID()] = t.Name() + ": " + w.describe(t)
 	}
 	for _, topic := range slices.Sorted(maps.Keys(present)) {
 		if present[topic] != shown[topic] {

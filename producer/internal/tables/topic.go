@@ -3,7 +3,6 @@ package tables
 import (
 	"iter"
 
-	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -16,6 +15,12 @@ type Topic struct{ t *Table }
 
 // Topic returns that part of the table's life.
 func (t *Table) Topic() Topic { return Topic{t} }
+
+// Table returns the table whose topic it is.
+func (tp Topic) Table() *Table { return tp.t }
+
+// Share returns the table's part of its topic.
+func (tp Topic) Share() offsets.Share { return tp.t.record.Share }
 
 // Ends returns how each partition ends, or nil if that is unknown. The result must not be changed.
 func (tp Topic) Ends() offsets.Ends {
@@ -102,7 +107,7 @@ func (tp Topic) PlainAlternative() string {
 
 // UsePlainAlternative moves the table to that topic, unless another table has it.
 func (tp Topic) UsePlainAlternative() {
-	if plain := tp.PlainAlternative(); tp.otherTableWith(plain) == nil {
+	if plain := tp.PlainAlternative(); tp.t.plan.occupantsBut(tp.t).Clash(plain, tp.Share()) == nil {
 		tp.t.edit().Topic = plain
 	}
 }
@@ -118,12 +123,11 @@ func (tp Topic) Configured() string {
 	return t.plan.selector.Topic(t.origin, t.settings, t.record.Topic)
 }
 
-// otherTableWith returns another table whose topic Kafka would take for this one, or nil.
-func (tp Topic) otherTableWith(topic string) *Table {
-	for _, other := range tp.t.plan.tables {
-		if other != tp.t && kafka.CollisionKey(other.record.Topic) == kafka.CollisionKey(topic) {
-			return other
-		}
+// ConfiguredShare returns the part of that topic which the table would have.
+func (tp Topic) ConfiguredShare() offsets.Share {
+	t := tp.t
+	if t.origin == nil || t.origin.Name == "" {
+		return t.record.Share
 	}
-	return nil
+	return t.plan.selector.Share(&t.record, t.settings)
 }

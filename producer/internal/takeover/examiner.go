@@ -78,6 +78,7 @@ func (x *examiner) spansOf(topic string) []kafka.Span {
 type finding struct {
 	inheritance tables.Inheritance
 	report      TopicReport
+	sieve       *sieve
 	// release is that of its newest event, which was written at releaseTime.
 	release     string
 	releaseTime time.Time
@@ -94,7 +95,8 @@ func (x *examiner) examine(ctx context.Context, c tables.Choice, found *finding)
 	if err := feeds.AddEncoder(f, &record); err != nil {
 		return err
 	}
-	ends, err := x.readTails(ctx, f)
+	found.sieve = x.newSieve(f)
+	ends, err := x.readTails(ctx, f, found.sieve)
 	if err != nil {
 		return err
 	}

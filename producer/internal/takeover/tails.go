@@ -55,7 +55,7 @@ type tailEntry struct {
 }
 
 // readTails reads each partition backwards, in ever longer stretches, as far as it takes.
-func (x *examiner) readTails(ctx context.Context, f *feed.Feed) (*tails, error) {
+func (x *examiner) readTails(ctx context.Context, f *feed.Feed, own *sieve) (*tails, error) {
 	const longestStretch = 64 * sampledRecords
 	found, reader := &tails{partitions: map[int32]*tail{}}, x.newReader()
 	unread := x.spansOf(f.Topic)
@@ -70,6 +70,9 @@ func (x *examiner) readTails(ctx context.Context, f *feed.Feed) (*tails, error) 
 		}
 		entries := map[int32][]tailEntry{}
 		err := kafka.Read(ctx, x.client, stretches, func(record *kgo.Record) error {
+			if isOwn, err := own.owns(ctx, record, back == sampledRecords); !isOwn {
+				return err
+			}
 			entry, err := x.newEntry(ctx, reader, record, found)
 			entries[record.Partition] = append(entries[record.Partition], entry)
 			return err

@@ -33,6 +33,8 @@ type Takeover struct {
 	examiner *examiner
 	// watched are the names of all the connector's topics.
 	watched []string
+	// sieves has one for each table that has been examined.
+	sieves []*sieve
 	// transactionKeyID is the schema id of the keys in the transaction topic, if it has any.
 	transactionKeyID int
 }
@@ -155,7 +157,9 @@ func (t *Takeover) CheckStill(ctx context.Context, client *kgo.Client) error {
 	}
 	for i, span := range spans {
 		if i >= len(x.spans) || span.Topic != x.spans[i].Topic || span.To != x.spans[i].To {
-			return fmt.Errorf("topic %s has just grown: %s", span.Topic, remedy)
+			if byOthers, err := t.grewByOthers(ctx, client, span); !byOthers || err != nil {
+				return cmp.Or(err, fmt.Errorf("topic %s has just grown: %s", span.Topic, remedy))
+			}
 		}
 	}
 	offset, err := x.connector.Offset(ctx)
@@ -188,7 +192,11 @@ func (t *Takeover) examineAll(ctx context.Context) error {
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
+	refused := group.Wait()
+	for i := range found {
+		t.sieves = append(t.sieves, found[i].sieve)
+	}
+	if err := cmp.Or(refused, t.checkOriginsFound()); err != nil {
 		return err
 	}
 

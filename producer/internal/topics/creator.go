@@ -46,6 +46,7 @@ func NewCreator(opts Options, plan *tables.Plan, jobs *job.Group) *Creator {
 // Create takes all the topics that are missing, and returns each either as it was created
 // or with an Err. It waits for a topic's first try, but only briefly if othersWait.
 func (c *Creator) Create(ctx context.Context, specs []kafka.TopicSpec, othersWait bool) map[string]kafka.Topic {
+	specs = OneForEachTopic(specs)
 	tries, anyNew := make(map[string]*try, len(specs)), false
 	for _, spec := range specs {
 		tries[spec.Name] = c.tries[spec.Name]

@@ -42,6 +42,8 @@ type Facts struct {
 	FoundAt time.Time
 	// trusted says that only a change in the topic's id or offsets is a reason to look again.
 	trusted bool
+	// searched is the table's ID and generation when Found was set without the help of a topic id.
+	searched search
 
 	spans     []kafka.Span
 	configs   map[string]string
@@ -95,7 +97,7 @@ func (inv *Inventory) Verify(ctx context.Context, chosen []tables.Choice) (map[*
 	var doubtful, known []*tables.Table
 	for _, t := range all {
 		facts, topic := inv.of(t), described[t.TopicName()]
-		sameTopic := topic.ID == facts.Topic.ID && t.Record().TopicID != ""
+		sameTopic := topic.ID == facts.Topic.ID && (t.Record().TopicID != "" || facts.wasSearched(t))
 		switch {
 		case topic.Err != nil:
 			facts.Topic, facts.trusted = topic, false
@@ -108,7 +110,7 @@ func (inv *Inventory) Verify(ctx context.Context, chosen []tables.Choice) (map[*
 			known = append(known, t)
 		}
 	}
-	if err := inv.compare(ctx, append(doubtful, inv.moved(ctx, known)...)); err != nil {
+	if err := inv.compare(ctx, inv.withSharers(all, append(doubtful, inv.moved(ctx, known)...))); err != nil {
 		return nil, err
 	}
 	inv.refreshConfigs(ctx, known)
@@ -155,12 +157,13 @@ func (inv *Inventory) moved(ctx context.Context, known []*tables.Table) (moved [
 	names := NamesOf(known)
 	expected := inv.viewer.Expected(names)
 	reachable := kafka.ReachableSpans(ctx, inv.client, names...)
+	disturbed, _ := inv.viewer.Disturbed(ctx, slices.Concat(slices.Collect(maps.Values(reachable))...)) // the next refresh tries again
 	for _, t := range known {
 		facts, spans := inv.of(t), reachable[t.TopicName()]
 		if len(spans) == facts.Topic.Partitions {
 			facts.spans = spans
 		}
-		if slices.ContainsFunc(spans, expected.Contradicts) {
+		if slices.ContainsFunc(spans, expected.Contradicts) || disturbed[t.TopicName()] != nil {
 			moved = append(moved, t)
 		}
 	}
@@ -181,7 +184,7 @@ func (inv *Inventory) compare(ctx context.Context, doubtful []*tables.Table) err
 		return err
 	}
 	for _, t := range doubtful {
-		inv.takeFinding(t, findings[t.TopicName()])
+		inv.takeFinding(t, findings[t.ID()])
 	}
 	return nil
 }
@@ -203,7 +206,7 @@ func (inv *Inventory) takeFinding(t *tables.Table, found topicend.Finding) {
 	t.Topic().DropApproval()
 	// An open transaction may end, and a right be granted, without a change in the offsets.
 	mayPass := errors.Is(found.Mismatch, topicend.ErrOpen) || kafka.RefusedByTopic(found.Mismatch)
-	facts.Found, facts.FoundAt = found, time.Now()
+	facts.Found, facts.FoundAt, facts.searched = found, time.Now(), searchOf(t)
 	facts.spans, facts.trusted = found.Spans, !mayPass
 }
 

@@ -32,6 +32,9 @@ func (inv *Inventory) Notes(t *tables.Table) (notes []string) {
 	if configured := t.Topic().Configured(); configured != topic {
 		notes = append(notes, fmt.Sprintf("the settings name topic %s, but the table stays in %s until you run %s",
 			configured, topic, fault.Command("offsets reset", t.Name())))
+	} else if t.Topic().ConfiguredShare() != t.Topic().Share() {
+		notes = append(notes, fmt.Sprintf("`shared-topic`, `origin` or `origin-field` has changed, but the table's keys in topic %s stay as they began; "+
+			"to change them, give the table a new `topic` under table-settings and run %s", topic, fault.Command("offsets reset", t.Name())))
 	}
 	for _, risk := range Risks(facts.configs, f.Keyed()) {
 		notes = append(notes, fmt.Sprintf("topic %s: %s; %s", topic, risk.Cause, risk.Remedy))

@@ -71,13 +71,14 @@ func (o Options) ConfigOf(t *tables.Table) map[string]string {
 	return config
 }
 
-// NamesOf returns the topics of some tables.
+// NamesOf returns the topics of some tables, each once.
 func NamesOf(all []*tables.Table) []string {
 	names := make([]string, len(all))
 	for i, t := range all {
 		names[i] = t.TopicName()
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // FirstWithRecords returns one of some topics that exists and has records, or "".
@@ -94,8 +95,10 @@ func FirstWithRecords(ctx context.Context, client *kgo.Client, names ...string) 
 	return "", err
 }
 
-// CheckUnused keeps a pipeline that has lost its state from passing for a new one.
+// CheckUnused keeps a pipeline that has lost its state from passing for a new one. In a
+// shared topic only a table's own records count, which are found when it starts.
 func (o Options) CheckUnused(ctx context.Context, client *kgo.Client, added []*tables.Table) error {
+	added = slices.DeleteFunc(slices.Clone(added), func(t *tables.Table) bool { return t.Topic().Share().Shared() })
 	names := NamesOf(added)
 	for _, t := range added {
 		if plain := t.Topic().PlainAlternative(); plain != "" {

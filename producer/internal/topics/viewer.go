@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/state/topicend"
 	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/fault"
@@ -14,10 +15,12 @@ import (
 // Viewer looks at how topics end. An Owner, which writes them, must wait for its own
 // records first. An Onlooker must allow for a pipeline that is writing meanwhile.
 type Viewer interface {
-	// Compare returns a finding for the topic of each table.
+	// Compare returns a finding for each table, by its ID. Of a shared topic it takes all the tables that may write.
 	Compare(ctx context.Context, all []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error)
 	// Expected returns where topics that have been compared should end by now.
 	Expected(topics []string) commit.Expected
+	// Disturbed returns why some shared topics, which have grown to these spans, must be compared again.
+	Disturbed(ctx context.Context, spans []kafka.Span) (map[string]error, error)
 }
 
 // Owner is the Viewer of a session.
@@ -43,10 +46,26 @@ func (o Owner) Compare(ctx context.Context, all []*tables.Table, evidence []topi
 	if err != nil {
 		return nil, fault.FromKafka(err)
 	}
+	sharers, spans := map[string][]commit.Sharer{}, map[string][]kafka.Span{}
 	for _, t := range all {
-		o.Watch.Expect(t.TopicName(), t, findings[t.TopicName()].Spans)
+		topic, found := t.TopicName(), findings[t.ID()]
+		if !t.Topic().Share().Shared() {
+			o.Watch.Expect(topic, t, found.Spans)
+			continue
+		}
+		verified := found.Mismatch == nil && t.Record().TopicID != ""
+		sharers[topic] = append(sharers[topic], commit.Sharer{Grower: t.Topic(), Share: t.Topic().Share(), Verified: verified, Lasts: found.Lasts})
+		spans[topic] = found.Spans
+	}
+	for topic := range sharers {
+		o.Watch.ExpectShared(topic, sharers[topic], spans[topic])
 	}
 	return findings, nil
+}
+
+// Disturbed implements Viewer.
+func (o Owner) Disturbed(ctx context.Context, spans []kafka.Span) (map[string]error, error) {
+	return o.Watch.Disturbed(ctx, o.Cluster.Client, spans)
 }
 
 // Expected implements Viewer.
@@ -66,3 +85,8 @@ func (o Onlooker) Compare(ctx context.Context, _ []*tables.Table, evidence []top
 
 // Expected knows of no topic.
 func (Onlooker) Expected([]string) commit.Expected { return nil }
+
+// Disturbed knows of no topic.
+func (Onlooker) Disturbed(context.Context, []kafka.Span) (map[string]error, error) {
+	return map[string]error{}, nil
+}
