@@ -29,7 +29,7 @@ func TestCrashKillsThroughLoadSwitchAndRepairLeaveTheSourceTable(t *testing.T) {
 
 	started := crashThroughFirstLoad(r)
 	crashThroughInstanceSwitch(r)
-	gapFrom, gapTo := crashThroughRepair(r)
+	gapFrom, gapTo := crashThroughRepair(r, secondInstance)
 	r.WantKills(30)
 
 	history := r.Finish(r.Stream(rig.CatchUpFlags()...))
@@ -78,12 +78,12 @@ func crashThroughInstanceSwitch(r *rig.Crash) {
 }
 
 // crashThroughRepair returns the range of transactions that the gap may have taken.
-func crashThroughRepair(r *rig.Crash) (from, to int) {
+func crashThroughRepair(r *rig.Crash, instance string) (from, to int) {
 	from = len(r.Workload.Ledger())
 	r.PublishAll()
 	r.Must(r.Workload.Write(r.T.Context(), 400))
 	r.Capture()
-	r.CleanUp(secondInstance)
+	r.CleanUp(instance)
 
 	running := r.Stream("--snapshot-rate", "50", "--batch-rows", "2000")
 	r.AwaitTable(ledger.Bulk, "a hold for the gap", func(table harness.JSON) bool { return table.Has("hold.gap") })

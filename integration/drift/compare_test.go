@@ -24,7 +24,7 @@ func (w *world) compareTopic(t *table) string {
 		key       string
 	}
 	newest := map[place]*kgo.Record{}
-	for _, record := range w.Records(t.topic) {
+	for _, record := range w.recordsOf(t) {
 		newest[place{record.Partition, string(record.Key)}] = record
 		if t.hidden != "" && bytes.Contains(record.Value, []byte(t.hidden)) {
 			w.t.Fatalf("topic %s has a value of an excluded column at %d@%d", t.topic, record.Partition, record.Offset)

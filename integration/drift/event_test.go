@@ -44,6 +44,10 @@ func (w *world) newEvent(k kind) *event {
 	e := &event{world: w, kind: k, random: rand.New(rand.NewPCG(seed, 0)), workload: rand.New(rand.NewPCG(seed, 1)), began: time.Now()}
 	e.awaitWrites = func() {}
 	e.table, e.preference = w.tables()[e.random.IntN(len(w.tables()))], e.random.IntN(60)
+	if w.orders.settings.Shared {
+		// The first remedy keeps a table in its topic.
+		e.table, e.preference = w.tables()[e.random.IntN(2)], 0
+	}
 	return e
 }
 
@@ -126,7 +130,10 @@ func (e *event) mayBeSeen() {
 	}
 }
 
-func (e *event) touches(t *table) bool { return t == e.table || t == e.other || e.is(everyTable) }
+func (e *event) touches(t *table) bool {
+	inHarmedTopic := e.is(harmsTopic) && t.topic == e.table.topic
+	return t == e.table || t == e.other || e.is(everyTable) || inHarmedTopic
+}
 
 // checkExitCode wants equal topics at once of a run that says it has caught up.
 func (e *event) checkExitCode() {
@@ -214,7 +221,7 @@ func (e *event) inspect(state harness.Offsets) (holds []hold, differences []stri
 
 func recordOf(state harness.Offsets, t *table) harness.JSON {
 	for _, record := range state.Tables {
-		if record.Text("topic") == t.topic {
+		if record.Text("topic") == t.topic && record.Text("share.origin") == t.settings.Origin {
 			return record
 		}
 	}
@@ -234,7 +241,7 @@ func (e *event) judge(before map[*table]int64) outcome {
 	var result outcome
 	history, after := e.recordsSince(e.began), e.generations(e.SettledOffsets())
 	for _, t := range e.tables() {
-		loaded := slices.ContainsFunc(history[t.topic], func(record harness.JSON) bool {
+		loaded := slices.ContainsFunc(history[t.id()], func(record harness.JSON) bool {
 			return record.Has("load.ranges") || record.Has("load.sweep")
 		})
 		// Capture damages text of another code page, so ctcast repairs such rows as they change.
@@ -245,7 +252,7 @@ func (e *event) judge(before map[*table]int64) outcome {
 			}
 			result = republished
 		}
-		for _, record := range history[t.topic] {
+		for _, record := range history[t.id()] {
 			if record.Has("hold") && (e.is(noHold) || !e.touches(t)) {
 				e.failf("%s was held for nothing: %s", t, record.Text("hold.reason"))
 			}

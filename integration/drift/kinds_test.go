@@ -16,12 +16,16 @@ const (
 	noLoad
 	// everyTable says that it touches all tables, not one.
 	everyTable
+	// harmsTopic says that it touches all tables in the topic of one.
+	harmsTopic
 	// losesRecords says that Kafka or the registry lose or gain something, so
 	// that replay may stop although no table is held.
 	losesRecords
 	needsRegistry
 	needsFakeKafka
 	needsRealKafka
+	// inSharedTopic says that it also happens to a table that shares its topic.
+	inSharedTopic
 
 	harmless = noHold | noLoad
 )
@@ -54,16 +58,16 @@ func allKinds() []kind {
 		{"key not unique for a while", duplicateKey, 0},
 		{"key no longer unique", dropUniqueConstraint, 0},
 
-		{"partition switched", switchPartition, 0},
+		{"partition switched", switchPartition, inSharedTopic},
 		{"partition switched out and in", switchPartitionOutAndIn, 0},
-		{"table renamed", renameTable, harmless},
+		{"table renamed", renameTable, harmless | inSharedTopic},
 		{"table swapped", swapTable, 0},
 		{"names exchanged", exchangeNames, 0},
 		{"table created again", recreateTable, 0},
 		{"CDC off and on", toggleCDC, 0},
 		{"CDC off and on, start forged", toggleCDCAndForgeStart, 0},
 		{"cleanup up to the position", cleanUpPublished, harmless},
-		{"cleanup past the position", cleanUpUnpublished, 0},
+		{"cleanup past the position", cleanUpUnpublished, inSharedTopic},
 		{"database restored", restoreDatabase, everyTable},
 
 		{"table masked", maskTable, 0},
@@ -79,25 +83,25 @@ func allKinds() []kind {
 		{"format changed", changeFormat, everyTable},
 
 		{"copy killed", killCopy, harmless},
-		{"copy killed before a commit", killBeforeCommit, harmless | needsFakeKafka},
+		{"copy killed before a commit", killBeforeCommit, harmless | needsFakeKafka | inSharedTopic},
 		{"copy replaced", replaceCopy, harmless},
 		{"replay killed", killReplay, harmless},
 
 		{"broker restarted", restartBroker, harmless | needsFakeKafka},
-		{"partitions added", addPartitions, harmless},
+		{"partitions added", addPartitions, harmless | inSharedTopic},
 		{"topic compacted", compactTopic, harmless | needsRealKafka},
-		{"topic deleted", deleteTopic, losesRecords},
-		{"topic created again", recreateTopic, losesRecords},
-		{"topic truncated", truncateTopic, losesRecords},
-		{"topic written by a stranger", writeAsStranger, losesRecords},
+		{"topic deleted", deleteTopic, harmsTopic | losesRecords | inSharedTopic},
+		{"topic created again", recreateTopic, harmsTopic | losesRecords | inSharedTopic},
+		{"topic truncated", truncateTopic, harmsTopic | losesRecords | inSharedTopic},
+		{"topic written by a stranger", writeAsStranger, losesRecords | inSharedTopic},
 		{"topic wanted by another pipeline", startRival, harmless},
-		{"partition restored", restorePartition, losesRecords | needsFakeKafka},
+		{"partition restored", restorePartition, harmsTopic | losesRecords | needsFakeKafka | inSharedTopic},
 		{"partition restored, real Kafka", restorePartition, losesRecords | needsRealKafka},
-		{"offsets restored", restoreOffsets, everyTable | losesRecords},
-		{"offsets deleted", deleteOffsets, everyTable | losesRecords},
+		{"offsets restored", restoreOffsets, everyTable | losesRecords | inSharedTopic},
+		{"offsets deleted", deleteOffsets, everyTable | losesRecords | inSharedTopic},
 		{"cluster restored", restoreCluster, everyTable | losesRecords | needsFakeKafka},
-		{"cluster copied", copyCluster, noLoad | everyTable | losesRecords | needsFakeKafka},
-		{"cluster copied in part", copyClusterInPart, everyTable | losesRecords | needsFakeKafka},
+		{"cluster copied", copyCluster, noLoad | everyTable | losesRecords | needsFakeKafka | inSharedTopic},
+		{"cluster copied in part", copyClusterInPart, everyTable | losesRecords | needsFakeKafka | inSharedTopic},
 
 		{"registry wiped", wipeRegistry, everyTable | losesRecords | needsRegistry},
 		{"registry swapped", swapRegistry, everyTable | losesRecords | needsRegistry},

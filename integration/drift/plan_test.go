@@ -13,12 +13,14 @@ type plan struct {
 	seed      uint64
 	format    string
 	realKafka bool
-	kinds     []kind
+	// shared puts two of the three tables into one topic.
+	shared bool
+	kinds  []kind
 }
 
 // makePlans deals shuffled decks of the kinds to worlds, whose formats take turns.
 // The first world has real Kafka. Of the first deck it gets only the kinds that
-// need that, so that all others run where Kafka is missing.
+// need that, so that all others run where Kafka is missing. The last world has a shared topic.
 func makePlans(seed uint64, kinds []kind, events int) []plan {
 	random := rand.New(rand.NewPCG(seed, 0))
 	formats := []string{"avro", "debezium-avro", "debezium-json"}
@@ -39,7 +41,10 @@ func makePlans(seed uint64, kinds []kind, events int) []plan {
 		}
 		deck = deck[1:]
 	}
-	return slices.DeleteFunc(plans, func(p plan) bool { return len(p.kinds) == 0 })
+	sharing := plan{seed: random.Uint64(), format: formats[int(seed)%len(formats)], shared: true}
+	sharing.kinds = slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !k.is(inSharedTopic) })
+	random.Shuffle(len(sharing.kinds), func(i, j int) { sharing.kinds[i], sharing.kinds[j] = sharing.kinds[j], sharing.kinds[i] })
+	return slices.DeleteFunc(append(plans, sharing), func(p plan) bool { return len(p.kinds) == 0 })
 }
 
 // deal adds an event to the shortest plan that suits it.

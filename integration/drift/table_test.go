@@ -1,10 +1,13 @@
 package drift_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
@@ -46,6 +49,8 @@ type column struct {
 
 type tableSettings struct {
 	Topic   string   `json:"topic,omitempty"`
+	Shared  bool     `json:"shared-topic,omitempty"`
+	Origin  string   `json:"origin,omitempty"`
 	Key     []string `json:"key,omitempty"`
 	Exclude []string `json:"exclude,omitempty"`
 }
@@ -58,6 +63,21 @@ func (c column) String() string {
 }
 
 func (t *table) String() string { return "dbo." + t.name }
+
+// id is that of the table's record in the state.
+func (t *table) id() string { return strings.TrimSuffix(t.topic+"/"+t.settings.Origin, "/") }
+
+func (w *world) shareTopic(tables ...*table) {
+	for _, t := range tables {
+		t.topic = w.Name + ".shared"
+		t.settings = tableSettings{Topic: t.topic, Shared: true, Origin: "from-" + t.firstName}
+	}
+}
+
+// recordsOf returns a table's records, which in a shared topic have its origin in their keys.
+func (w *world) recordsOf(t *table) []*kgo.Record {
+	return slices.DeleteFunc(w.Records(t.topic), func(r *kgo.Record) bool { return !bytes.Contains(r.Key, []byte(t.settings.Origin)) })
+}
 
 func (t *table) column(name string) *column {
 	return &t.columns[slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })]

@@ -120,7 +120,7 @@ func recreateTopic(e *event) {
 func (e *event) coldPartition() int32 {
 	e.changeColdRows()
 	e.catchUp()
-	return slices.MaxFunc(e.Records(e.table.topic), func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) }).Partition
+	return slices.MaxFunc(e.recordsOf(e.table), func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) }).Partition
 }
 
 // truncateTopic deletes the start of a partition, and with it the last events of live rows.
@@ -130,7 +130,9 @@ func truncateTopic(e *event) {
 	e.must(err)
 	e.publish()
 	e.begin()
-	e.table.flawed = true
+	for _, t := range e.tables() {
+		t.flawed = t.flawed || t.topic == topic
+	}
 	// Kafka deletes no records from a topic that is only compacted.
 	e.configure(topic, map[string]string{"cleanup.policy": "compact,delete"})
 	var upTo kadm.Offsets
@@ -146,7 +148,7 @@ func truncateTopic(e *event) {
 // writeAsStranger publishes an old version of a cold row again, or a tombstone for it.
 func writeAsStranger(e *event) {
 	e.coldPartition()
-	old := slices.MaxFunc(e.Records(e.table.topic), func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) })
+	old := slices.MaxFunc(e.recordsOf(e.table), func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) })
 	e.coldPartition()
 	e.begin()
 	e.table.flawed = true

@@ -48,6 +48,9 @@ func newWorld(t *testing.T, p plan) *world {
 	}
 	w.useFormat(p.format)
 	w.createTables()
+	if p.shared {
+		w.shareTopic(w.orders, w.users)
+	}
 	w.target = newTarget(w)
 	w.start()
 	w.refresh()
@@ -170,17 +173,17 @@ func (w *world) awaitState(what string, done func(harness.Offsets) bool) (state 
 	return state
 }
 
-// recordsSince returns the tables' records that were committed since then, by topic.
+// recordsSince returns the tables' records that were committed since then, by the tables' ids.
 func (w *world) recordsSince(then time.Time) map[string][]harness.JSON {
 	w.t.Helper()
-	byTopic := map[string][]harness.JSON{}
+	byID := map[string][]harness.JSON{}
 	for _, record := range w.Records(w.OffsetsTopic()) {
-		topic, isTable := strings.CutPrefix(string(record.Key), "table/")
+		id, isTable := strings.CutPrefix(string(record.Key), "table/")
 		if isTable && record.Value != nil && !record.Timestamp.Before(then.Truncate(time.Millisecond)) {
 			var object harness.JSON
 			w.must(json.Unmarshal(record.Value, &object))
-			byTopic[topic] = append(byTopic[topic], object)
+			byID[id] = append(byID[id], object)
 		}
 	}
-	return byTopic
+	return byID
 }

@@ -28,7 +28,7 @@ const (
 	login, password = "ctcast", "T0rture-passw0rd"
 )
 
-// rig is two pipelines, shared by two copies. Its Env starts the processes.
+// rig is two pipelines, shared by two copies. Two tables of each are in one topic. Its Env starts the processes.
 type rig struct {
 	*harness.Env
 	t         *testing.T
@@ -78,7 +78,8 @@ func newRig(t *testing.T, seed uint64) *rig {
 		source, err := url.Parse(p.source.URL)
 		r.must(err)
 		source.User = url.UserPassword(login, password)
-		file += fmt.Sprintf("- {name: %s, source: '%s', registry: '%s'}\n", p.Name, source, p.registry.URL)
+		file += fmt.Sprintf("- {name: %s, source: '%s', registry: '%s', table-settings: %s}\n", p.Name, source, p.registry.URL,
+			p.ShareTopic(r.Name+".shared", ledger.Tables()[1:]...))
 		r.pipelines[i] = p
 	}
 	for name, value := range map[string]string{
@@ -135,8 +136,8 @@ func (r *rig) startWriting(p *pipeline) {
 	r.must(p.workload.Fill(r.t.Context()))
 	p.AwaitCaughtUp()
 	for _, t := range p.tables {
-		for _, record := range p.Records(p.Topic(t.name)) {
-			t.keys = append(t.keys, record.Key)
+		for _, event := range p.TableLog(t.name) {
+			t.keys = append(t.keys, event.Record.Key)
 		}
 	}
 	stopped, result := make(chan struct{}), make(chan error, 1)

@@ -66,7 +66,7 @@ func repair(f *fault) {
 		Action  string   `json:"action"`
 		Topics  []string `json:"topics"`
 		Keys    [][]byte `json:"keys"`
-	}{1, "repair", []string{f.victim.Topic(f.table.name)}, keys})
+	}{1, "repair", []string{f.victim.TableID(f.table.name)}, keys})
 	f.must(err)
 	// A load under way would go on in the repair's generation, and seem to have its keys twice.
 	f.await("the table's load to end", func() bool {
