@@ -25,6 +25,10 @@ type peerPair struct {
 	// properties and flags are separated by blanks.
 	properties, flags string
 	tables            []string
+	// shared says that all tables but dbo.zz_marks are in one topic.
+	shared bool
+	// tableSettings is the YAML of the pipeline's table-settings, if it has any.
+	tableSettings string
 
 	theirs, ours *harness.Env
 	worker       *connect.Worker
@@ -37,6 +41,9 @@ func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worke
 	ours.Database, ours.SourceURL, ours.DB, ours.RegistryURL = theirs.Database, theirs.SourceURL, theirs.DB, theirs.RegistryURL
 	ours.Set("tables", strings.Join(p.tables, ","))
 	ours.Set("partitions", "3")
+	if p.tableSettings != "" {
+		ours.Set("config", ours.WriteFile("ctcast.yaml", "table-settings: "+p.tableSettings))
+	}
 	p.theirs, p.ours, p.worker = theirs, ours, worker
 	if _, err := ours.Admin.CreateTopic(t.Context(), 3, 1, nil, ours.Name+".transaction"); err != nil {
 		t.Fatal(err)
@@ -57,6 +64,9 @@ func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worke
 }
 
 func (p *peerPair) topic(table string) string {
+	if p.shared && table != "dbo.zz_marks" {
+		return p.ours.Name + ".all"
+	}
 	return strings.ReplaceAll(p.ours.Topic(table), " ", "_")
 }
 

@@ -31,7 +31,7 @@ type predecessor struct {
 	config         map[string]string
 }
 
-func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name, converter string) *predecessor {
+func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name, converter string, edits ...func(config map[string]string)) *predecessor {
 	t.Helper()
 	p := &predecessor{t: t, env: env, worker: worker, name: name + "_" + strings.ReplaceAll(env.Name, "-", "_")}
 	p.config = env.Debezium(p.name)
@@ -43,6 +43,9 @@ func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name
 	})
 	for _, side := range []string{"key", "value"} {
 		p.config[side+".converter"], p.config[side+".converter.schema.registry.url"] = converter, env.RegistryURL
+	}
+	for _, edit := range edits {
+		edit(p.config)
 	}
 	p.must(worker.Add(t.Context(), p.name, p.config))
 	return p
@@ -155,7 +158,8 @@ func (p *predecessor) verify(workload *ledger.Workload, log func(topic string) [
 }
 
 // One connector is killed. The other is stopped cleanly and taken over, gets its
-// topics back, and is killed too. A router renames the topics of both.
+// topics back, and is killed too. A router renames the topics of both. Another
+// has all its tables in one topic, and is stopped and taken over.
 func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.RealKafka())
@@ -181,16 +185,22 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	}
 	killed.must(worker.Stop(t.Context(), killed.name))
 	killed.must(worker.Resume(t.Context(), killed.name))
+	routed := newPredecessor(t, env, worker, "routed", rig.ConnectAvro, intoOneTopic)
+	routed.await(routed.topic("all"), harness.Value[int64](env, "SELECT (SELECT COUNT_BIG(*) FROM "+strings.Join(ledger.Tables(), ") + (SELECT COUNT_BIG(*) FROM ")+")"))
 
 	stopWriting := workload.Start(t.Context(), 100*time.Millisecond)
 	for _, p := range both {
 		p.await(p.name+".transaction", 30)
 	}
 	stopped.must(worker.Stop(t.Context(), stopped.name))
+	routed.await(routed.name+".transaction", 30)
+	routed.must(worker.Stop(t.Context(), routed.name))
 	// From here on, the connectors' files alone say where everything is.
 	for _, setting := range []string{"name", "source", "brokers", "registry"} {
 		env.Set(setting, "")
 	}
+	routed.takeOver("first")
+	routed.catchUp(successorBatchRows)
 	stopped.takeOver("first")
 	// A connector can only resume between transactions, so no batch may end inside one.
 	const wholeTransactions = 10_000
@@ -218,6 +228,9 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	history := killed.verify(workload, func(topic string) []harness.Event { return rig.JSONLog(t, env, topic) })
 	wantWholeTransactions(t, env, killed.name+".transaction", history)
 	stopped.verify(workload, env.Log)
+	routed.catchUp(successorBatchRows)
+	routed.verify(workload, routed.sharedLog)
+	routed.audit()
 	for _, p := range both {
 		p.audit()
 	}
