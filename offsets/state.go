@@ -105,6 +105,9 @@ func (s *State) Select(patterns []string) ([]Table, error) {
 	var selected []Table
 	for _, pattern := range patterns {
 		matches := source.Match(pattern, names)
+		if err := source.CheckPattern(pattern); err != nil && len(matches) == 0 {
+			return nil, source.Errorf(ErrNoTable, "%v", err)
+		}
 		if len(matches) == 0 {
 			return nil, fmt.Errorf("%w %q; `ctcast offsets show` lists the %d that it has",
 				ErrNoTable, pattern, len(names))

@@ -22,8 +22,9 @@ type Config struct {
 	Registry Registry
 	Logger   *slog.Logger
 
-	// Tables are names or globs such as dbo.*; none selects every captured table.
-	Tables []string
+	// Tables are names, globs such as dbo.*, or regular expressions between slashes; none
+	// selects every captured table. ExcludeTables are left out of those.
+	Tables, ExcludeTables []string
 	// TableSettings is keyed by names or globs. The entries that match a table merge
 	// field by field, and the most specific one that sets a field decides it.
 	TableSettings map[string]TableSettings

@@ -34,7 +34,7 @@ func (c Config) describe(src source.Source) (*preflight.Pipeline, error) {
 		Name: c.Name, Source: src, Order: order, Kafka: c.Kafka, Registry: c.Registry, Log: c.Logger,
 		Tables: tables.Options{
 			Selection: selection.Options{
-				Pipeline: c.Name, TopicPrefix: c.TopicPrefix, Tables: c.Tables, TableSettings: c.TableSettings,
+				Pipeline: c.Name, TopicPrefix: c.TopicPrefix, Tables: c.Tables, ExcludeTables: c.ExcludeTables, TableSettings: c.TableSettings,
 				DebeziumTopics: c.Format.Encoding != schema.NativeAvro, SideTopics: c.sideOptions().Names(),
 			},
 			PerTable: order.PerTable(), SkipSnapshot: c.SkipSnapshot, FromEarliest: c.FromEarliest, SnapshotOnGap: c.SnapshotOnGap,

@@ -3,6 +3,7 @@ package producer
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/format/codec"
@@ -16,7 +17,7 @@ import (
 
 // validate refuses settings that are wrong in themselves.
 func (c Config) validate() error {
-	if err := errors.Join(c.validateFormat(), c.validateHashKey()); err != nil {
+	if err := errors.Join(c.validateFormat(), c.validateHashKey(), c.validatePatterns()); err != nil {
 		return err
 	}
 	leastNumber := min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes, c.BatchesPerCommit,
@@ -60,6 +61,19 @@ func (c Config) validateFormat() error {
 		taken = append(taken, settings.Topic)
 	}
 	return errors.Join(codec.Validate(c.Format), c.sideOptions().Validate(taken))
+}
+
+func (c Config) validatePatterns() error {
+	patterns := slices.Concat(c.Tables, c.ExcludeTables)
+	for table, settings := range c.TableSettings {
+		patterns = append(patterns, slices.Concat([]string{table}, settings.Key, settings.Columns, settings.Exclude, settings.Hash)...)
+	}
+	for _, pattern := range patterns {
+		if err := source.CheckPattern(pattern); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c Config) validateHashKey() error {

@@ -1,6 +1,9 @@
 package source
 
-import "slices"
+import (
+	"errors"
+	"slices"
+)
 
 // Level says how much a Finding matters.
 type Level string
@@ -47,9 +50,9 @@ type Inspection struct {
 // Setup tells a ScriptWriter what the database is to be prepared for.
 type Setup struct {
 	Needs
-	// Tables are names or globs.
-	Tables []string
-	// Exclude has, by names or globs of tables, the columns that are not to be captured.
+	// Tables are names or globs, and ExcludeTables those of the tables to leave out.
+	Tables, ExcludeTables []string
+	// Exclude has, by names or globs of tables, the names or globs of the columns that are not to be captured.
 	Exclude map[string][]string
 	// Platform is where the database runs, in the source's own words, and Login
 	// who will read it. Either may be empty, for the source's default.
@@ -60,7 +63,15 @@ type Setup struct {
 	Undo bool
 }
 
-// Excluded returns the columns that each of some tables is not to have captured.
+// Omits reports whether a table, as schema.table, is to be left out although Tables has it.
+func (s Setup) Omits(table string) bool {
+	return slices.ContainsFunc(s.ExcludeTables, func(pattern string) bool { return len(Match(pattern, []string{table})) > 0 })
+}
+
+// ErrAllOmitted means that Setup.ExcludeTables has every one of Setup.Tables.
+var ErrAllOmitted = errors.New("--exclude-tables leaves out every table of --tables; correct one of them")
+
+// Excluded returns the names or globs of the columns that each of some tables is not to have captured.
 func (s Setup) Excluded(tables []string) map[string][]string {
 	excluded := map[string][]string{}
 	for pattern, columns := range s.Exclude {

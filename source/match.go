@@ -1,6 +1,10 @@
 package source
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
 
 // Match is Collation.Match where the database's collation is not known.
 func Match(pattern string, names []string) []int { return Collation{}.Match(pattern, names) }
@@ -8,14 +12,15 @@ func Match(pattern string, names []string) []int { return Collation{}.Match(patt
 // Match returns the indexes of the names, each schema.table, that a pattern
 // selects. It takes the first of these readings that matches anything: the
 // exact name, the same without the brackets of [schema].[table], and then each
-// Fit, the closest first. No character but * is special.
+// Fit, the closest first. No character but * is special, unless the pattern is a regular
+// expression between slashes.
 func (c Collation) Match(pattern string, names []string) []int {
 	p := c.Pattern(pattern)
 	readings := []func(name string) bool{
 		func(name string) bool { return name == pattern },
 		p.Spells,
-		func(name string) bool { return p.Fit(c.Fold(name)) == FullName },
-		func(name string) bool { return p.Fit(c.Fold(name)) != NoFit },
+		func(name string) bool { return p.Fit(name, c.Fold(name)) == FullName },
+		func(name string) bool { return p.Fit(name, c.Fold(name)) != NoFit },
 	}
 	for _, matches := range readings {
 		var found []int
@@ -37,7 +42,7 @@ type Fit int
 // The ways in which a Pattern can fit.
 const (
 	NoFit Fit = iota
-	// Glob is a pattern in which * stands for any text.
+	// Glob is a pattern in which * stands for any text, or a regular expression.
 	Glob
 	// BareName is the table's name without its schema.
 	BareName
@@ -45,51 +50,75 @@ const (
 	FullName
 )
 
-// Pattern is a name or glob with which a user selects tables.
+// Pattern is a name, glob or /regular expression/ with which a user selects tables or columns.
 type Pattern struct {
 	text, plain, folded string
 	// parts are the folded texts around the stars.
 	parts []string
+	// regexp is nil unless the text is a valid regular expression.
+	regexp *regexp.Regexp
 }
 
-// Pattern reads a name or glob.
+// Pattern reads a name, glob or regular expression. An invalid one is taken for a name or glob.
 func (c Collation) Pattern(text string) Pattern {
 	p := Pattern{text: text, plain: unbracket(text)}
 	for part := range strings.SplitSeq(strings.TrimRight(p.plain, " "), "*") {
 		p.parts = append(p.parts, c.fold(part))
 	}
 	p.folded = strings.Join(p.parts, "*")
+	if expression := expressionOf(text); expression != "" {
+		p.regexp, _ = compileWhole(expression) // CheckPattern reports the error
+	}
 	return p
 }
 
 // String returns the pattern as it was written.
 func (p Pattern) String() string { return p.text }
 
-// IsGlob reports whether the pattern has a *.
-func (p Pattern) IsGlob() bool { return len(p.parts) > 1 }
+// IsGlob reports whether a pattern can stand for many names: it has a *, or is a regular expression.
+func IsGlob(pattern string) bool { return strings.Contains(pattern, "*") || IsRegexp(pattern) }
+
+// IsGlob is the function of that name.
+func (p Pattern) IsGlob() bool { return IsGlob(p.text) }
 
 // Spells reports whether the pattern is exactly this schema.table, but for brackets.
 func (p Pattern) Spells(name string) bool { return name == p.text || name == p.plain }
 
-// Fit compares the pattern with one schema.table that Collation.Fold has folded. Unlike
-// Match, it does not depend on which other tables exist.
-func (p Pattern) Fit(folded string) Fit {
+// Fit compares the pattern with one schema.table, and what Collation.Fold makes of that.
+// Unlike Match, it does not depend on which other tables exist.
+func (p Pattern) Fit(name, folded string) Fit {
 	switch _, table, _ := strings.Cut(folded, "."); {
 	case folded == p.folded, p.text != p.plain && strings.EqualFold(folded, p.text):
 		return FullName
 	case table == p.folded:
 		return BareName
-	case p.globs(folded):
+	case p.matches(name, folded):
 		return Glob
 	}
 	return NoFit
 }
 
 // Narrower reports whether another glob fits every name that this one does, and more.
-func (p Pattern) Narrower(other Pattern) bool { return other.globs(p.folded) && !p.globs(other.folded) }
+// A regular expression can be compared only with *.
+func (p Pattern) Narrower(other Pattern) bool {
+	if p.regexp != nil || other.regexp != nil {
+		return other.folded == "*"
+	}
+	return other.globs(p.folded) && !p.globs(other.folded)
+}
+
+// matches reports whether the pattern is a glob or regular expression that covers a whole name.
+func (p Pattern) matches(name, folded string) bool {
+	if p.regexp == nil {
+		return p.globs(folded)
+	}
+	// Beyond ASCII, a database takes more spellings for the same than Go's folding does.
+	ascii := utf8.RuneCountInString(name) == len(name)
+	return p.regexp.MatchString(strings.TrimRight(name, " ")) || !ascii && p.regexp.MatchString(folded)
+}
 
 func (p Pattern) globs(folded string) bool {
-	if !p.IsGlob() {
+	if len(p.parts) < 2 {
 		return false
 	}
 	rest, ok := strings.CutPrefix(folded, p.parts[0])

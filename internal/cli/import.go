@@ -205,6 +205,9 @@ func checkNothingDropped(given, imported producer.Config) error {
 	if len(given.Tables) > 0 && !slices.Equal(given.Tables, imported.Tables) {
 		return errors.New("the setting `tables` would be lost, " + remedy)
 	}
+	if len(given.ExcludeTables) > 0 && !slices.Equal(given.ExcludeTables, imported.ExcludeTables) {
+		return errors.New("the setting `exclude-tables` would be lost, " + remedy)
+	}
 	for _, pattern := range slices.Sorted(maps.Keys(given.TableSettings)) {
 		if !reflect.DeepEqual(given.TableSettings[pattern], imported.TableSettings[pattern]) {
 			return fmt.Errorf("the table-settings of %q in --config would be lost, %s", pattern, remedy)

@@ -21,7 +21,7 @@ database and for --tables, and creates a login with the least rights. It holds
 no password, and can be run again. Columns that table-settings exclude are left
 out of the capture.
 
-ctcast runs none of it, and connects only to expand a glob in --tables.`,
+ctcast runs none of it, and connects only to expand a glob of tables or columns.`,
 		Example: `  ctcast setup-sql --source 'sqlserver://ctcast@db?database=shop' --tables dbo.orders,dbo.users > setup.sql
   ctcast setup-sql --config ctcast.yaml --platform rds --monitoring
   ctcast setup-sql --config ctcast.yaml --undo`,
@@ -29,14 +29,14 @@ ctcast runs none of it, and connects only to expand a glob in --tables.`,
 		RunE: a.bareAction(a.setup, "source"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Setup)
-	a.settings.BorrowFlags(command.Flags(), "tables", "purge", "manage-capture")
+	a.settings.BorrowFlags(command.Flags(), "tables", "exclude-tables", "purge", "manage-capture")
 	a.settings.AddFlags(command.Flags(), config.Source)
 	return command
 }
 
 func (a *app) setup(ctx context.Context, _ []string) (err error) {
 	setup, pipeline := a.settings.Setup, a.settings.Pipeline
-	setup.Tables = pipeline.Tables
+	setup.Tables, setup.ExcludeTables = pipeline.Tables, pipeline.ExcludeTables
 	setup.Purge = pipeline.Purge
 	setup.ManageCapture = pipeline.ManageCapture
 	setup.Exclude = map[string][]string{}

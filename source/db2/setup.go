@@ -67,7 +67,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 	if setup.Platform != "" && !strings.EqualFold(setup.Platform, p.name) {
 		return "", fmt.Errorf("the server's platform is %s, not %q; leave --platform out", p.name, setup.Platform)
 	}
-	captures, err := s.chooseForSetup(ctx, setup.Tables)
+	captures, err := s.chooseForSetup(ctx, setup)
 	if err != nil {
 		return "", err
 	}
@@ -98,7 +98,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 	return w.String(), nil
 }
 
-func (s *Source) chooseForSetup(ctx context.Context, patterns []string) ([]*capture, error) {
+func (s *Source) chooseForSetup(ctx context.Context, setup source.Setup) ([]*capture, error) {
 	if _, err := s.Tables(ctx); err != nil {
 		return nil, err
 	}
@@ -110,9 +110,13 @@ func (s *Source) chooseForSetup(ctx context.Context, patterns []string) ([]*capt
 	for _, c := range s.listing.Load().captures {
 		registered[c.origin.tableName] = c
 	}
-	chosen, idle := match(patterns, slices.Concat(sortedNames(registered), sortedNames(others)))
+	chosen, idle := match(setup.Tables, slices.Concat(sortedNames(registered), sortedNames(others)))
 	if len(idle) > 0 {
 		return nil, fmt.Errorf("%q matches no table; name tables as SCHEMA.TABLE in --tables", idle[0])
+	}
+	chosen = slices.DeleteFunc(chosen, func(name tableName) bool { return setup.Omits(name.String()) })
+	if len(chosen) == 0 && len(setup.Tables) > 0 {
+		return nil, source.ErrAllOmitted
 	}
 	captures := make([]*capture, len(chosen))
 	for i, name := range chosen {
@@ -140,7 +144,7 @@ func (w *script) prepare(captures []*capture, setup source.Setup) {
 			w.say("%s", w.source.dataCaptureSQL(c))
 		}
 		if _, registered := w.source.listing.Load().registrations[c.origin.tableName]; !registered {
-			w.createChangeTable(c, excluded[c.origin.String()])
+			w.createChangeTable(c, source.Collation{}.ExpandColumns(excluded[c.origin.String()], source.ColumnNames(c.Columns)))
 			w.register(c)
 		}
 		w.subscribe(c)

@@ -49,6 +49,10 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 	if err != nil {
 		return "", err
 	}
+	tables = slices.DeleteFunc(tables, func(f *file) bool { return setup.Omits(f.String()) })
+	if len(tables) == 0 && len(setup.Tables) > 0 {
+		return "", source.ErrAllOmitted
+	}
 	if strings.ContainsFunc(login+strings.Join(namesOf(tables), ""), unicode.IsControl) {
 		return "", errors.New("the login or a table's name has a control character; correct --login or --tables")
 	}
@@ -103,7 +107,7 @@ func (f *file) defaultChangeTable() *file { return &file{owner: publicSchema, na
 // expand asks the server only about globs.
 func (s *Source) expand(ctx context.Context, patterns []string) (tables []*file, err error) {
 	var files []*file
-	if slices.ContainsFunc(patterns, func(pattern string) bool { return strings.Contains(pattern, "*") }) {
+	if slices.ContainsFunc(patterns, source.IsGlob) {
 		files, err = s.readApplicationFiles(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("cannot expand the globs in --tables: %w; name the tables one by one, or connect as a DBA and name ctcast's user with --login", err)
@@ -120,7 +124,7 @@ func (s *Source) expand(ctx context.Context, patterns []string) (tables []*file,
 		}
 		switch {
 		case len(matches) > 0:
-		case strings.Contains(pattern, "*") || owner == "" || name == "":
+		case source.IsGlob(pattern) || owner == "" || name == "":
 			return nil, fmt.Errorf("%q matches no table; name tables as PUB.Customer in --tables", pattern)
 		default:
 			tables = append(tables, &file{owner: owner, name: name})

@@ -51,7 +51,7 @@ func (s *Source) SetupScript(ctx context.Context, setup source.Setup) (string, e
 	if err != nil {
 		return "", err
 	}
-	tables, err := selectTables(listed.tracked, setup.Tables)
+	tables, err := selectTables(listed.tracked, setup)
 	if err != nil {
 		return "", err
 	}
@@ -97,11 +97,12 @@ func (s *Source) indexStatement(t *changeTable, purpose string, columns []string
 	return s.host.script.createIndex(s.db.Quote(index), quoteText(index), s.qualify(t.tableName), s.joinColumns(columns, "%[1]s", ", "))
 }
 
-func selectTables(tracked []*changeTable, patterns []string) (selected []*changeTable, err error) {
+func selectTables(tracked []*changeTable, setup source.Setup) (selected []*changeTable, err error) {
 	names := make([]string, len(tracked))
 	for i, t := range tracked {
 		names[i] = t.of.String()
 	}
+	patterns := setup.Tables
 	if len(patterns) == 0 {
 		patterns = []string{"*"}
 	}
@@ -112,6 +113,9 @@ func selectTables(tracked []*changeTable, patterns []string) (selected []*change
 				"and give --source a login that sees its tables", pattern)
 		}
 		for _, i := range matches {
+			if setup.Omits(names[i]) {
+				continue
+			}
 			if err := tracked[i].capture.Fault; err != nil {
 				return nil, err
 			}
@@ -119,6 +123,9 @@ func selectTables(tracked []*changeTable, patterns []string) (selected []*change
 				selected = append(selected, tracked[i])
 			}
 		}
+	}
+	if len(selected) == 0 {
+		return nil, source.ErrAllOmitted
 	}
 	return selected, nil
 }

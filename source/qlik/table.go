@@ -177,7 +177,7 @@ func (s *Source) addDeclaredKeys(tables []*changeTable) {
 	for _, pattern := range slices.Sorted(maps.Keys(s.cfg.Keys)) {
 		for _, i := range source.Match(pattern, names) {
 			t := tables[i]
-			key, ok := t.keyOf(s.cfg.Keys[pattern])
+			key, ok := t.keyOf(source.Collation{}.ExpandColumns(s.cfg.Keys[pattern], source.ColumnNames(t.capture.Columns)))
 			same := func(other source.Key) bool {
 				return slices.Equal(slices.Sorted(slices.Values(other.Columns)), slices.Sorted(slices.Values(key.Columns)))
 			}

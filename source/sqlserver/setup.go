@@ -32,6 +32,8 @@ type setup struct {
 	platform platform
 	account  mssqlclient.Account
 	tables   []tableName
+	// excluded has, by table, the names of the columns that are not to be captured.
+	excluded map[string][]string
 }
 
 type tableName struct{ schema, name string }
@@ -58,17 +60,63 @@ func (s *Source) SetupScript(ctx context.Context, request source.Setup) (string,
 			if err := cmp.Or(checkName("schema", table.schema), checkName("table", table.name)); err != nil {
 				return "", fmt.Errorf("%w; write names in --tables as schema.table", err)
 			}
-			if !slices.Contains(u.tables, table) {
+			if !slices.Contains(u.tables, table) && !request.Omits(table.String()) {
 				u.tables = append(u.tables, table)
 			}
 		}
 	}
+	if len(u.tables) == 0 && len(request.Tables) > 0 {
+		return "", source.ErrAllOmitted
+	}
 	if request.Undo {
 		u.writeUndo()
-	} else {
-		u.writeSetup()
+		return u.text.String(), nil
 	}
+	if err := s.findExcluded(ctx, u); err != nil {
+		return "", err
+	}
+	u.writeSetup()
 	return u.text.String(), nil
+}
+
+// findExcluded asks the server only about the tables whose excluded columns have a glob.
+func (s *Source) findExcluded(ctx context.Context, u *setup) error {
+	names := make([]string, len(u.tables))
+	for i, t := range u.tables {
+		names[i] = t.String()
+	}
+	u.excluded = u.Excluded(names)
+	for _, t := range u.tables {
+		listed := u.excluded[t.String()]
+		if !slices.ContainsFunc(listed, source.IsGlob) {
+			continue
+		}
+		columns, collation, err := s.columnNames(ctx, t)
+		if err != nil {
+			return fmt.Errorf("cannot expand the globs that exclude columns of %q: %w; name the columns one by one, "+
+				"or connect as an administrator and name ctcast's login with --login", t, err)
+		}
+		u.excluded[t.String()] = collation.ExpandColumns(listed, columns)
+	}
+	return nil
+}
+
+func (s *Source) columnNames(ctx context.Context, t tableName) (names []string, _ source.Collation, _ error) {
+	database, _, err := s.identify(ctx)
+	if err != nil {
+		return nil, source.Collation{}, err
+	}
+	err = s.pool.do(ctx, func(c *conn) error {
+		names = nil
+		return c.query(`SELECT name FROM sys.columns WHERE object_id = `+t.objectID()+` ORDER BY column_id`, nil, func(row record) error {
+			names = append(names, row.text(0))
+			return nil
+		})
+	})
+	if err == nil && len(names) == 0 {
+		err = errors.New("the login cannot see that table")
+	}
+	return names, database.Collation(), err
 }
 
 func (u *setup) checkAccount() error {
@@ -146,7 +194,7 @@ func matchTables(c *conn, patterns []string, keep func(userTable) bool) (matched
 // expand asks the server only about a glob.
 func (s *Source) expand(ctx context.Context, pattern string) (tables []tableName, _ error) {
 	table, isGlob := parseTableName(pattern)
-	if !isGlob {
+	if !isGlob && !source.IsRegexp(pattern) {
 		return []tableName{table}, nil
 	}
 	var matched []userTable

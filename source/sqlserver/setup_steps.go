@@ -85,12 +85,7 @@ func (u *setup) writeSetup() {
 func (u *setup) writeCapture() {
 	u.section("Capture. From here on, TRUNCATE TABLE and renaming a column fail on these tables,",
 		"and the log is kept until it has been captured. A table that has CDC is left as it is.")
-	names := make([]string, len(u.tables))
-	for i, t := range u.tables {
-		names[i] = t.String()
-	}
-	excluded := u.Excluded(names)
-	if slices.ContainsFunc(names, func(name string) bool { return len(excluded[name]) > 0 }) {
+	if slices.ContainsFunc(u.tables, func(t tableName) bool { return len(u.excluded[t.String()]) > 0 }) {
 		u.comment("Columns that table-settings exclude are left out.")
 		u.line("DECLARE @columns nvarchar(max), @column int;")
 	}
@@ -98,7 +93,7 @@ func (u *setup) writeCapture() {
 	u.retryDeadlocks(func() {
 		u.switchDatabase("NOT "+cdcIsOn, "enable")
 		for _, t := range u.tables {
-			u.enableTable(t, excluded[t.String()])
+			u.enableTable(t, u.excluded[t.String()])
 		}
 	})
 }

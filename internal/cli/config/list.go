@@ -3,9 +3,12 @@ package config
 import (
 	"errors"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ctcast/ctcast/source"
 )
 
 // list is a pflag.Value that gathers items, from commas and from repeated flags.
@@ -14,6 +17,11 @@ type list struct {
 	kind   string
 	// check, if set, refuses an item.
 	check func(string) error
+}
+
+// patterns is a list of names, globs and regular expressions.
+func patterns(target *[]string) *list {
+	return &list{target: target, kind: "names", check: source.CheckPattern}
 }
 
 func (l *list) Type() string   { return l.kind }
@@ -44,7 +52,11 @@ func (l *list) add(items []string) error {
 	return nil
 }
 
-// splitList cuts at commas and line ends, except within a [bracketed] name.
+// leadingRegexp finds a regular expression that is a whole item. It takes no bare slash
+// within one, so that names such as /BIC/A,/BIC/B stay apart.
+var leadingRegexp = regexp.MustCompile(`^(/(?:[^/\\\n]|\\.)+/)[ \t]*(?:[,\n]|$)`)
+
+// splitList cuts at commas and line ends, except within a [bracketed] name or a /regular expression/.
 func splitList(text string) ([]string, error) {
 	var items []string
 	begin, bracketed := 0, false
@@ -54,6 +66,10 @@ func splitList(text string) ([]string, error) {
 			i++
 		case bracketed:
 			bracketed = c != ']'
+		case c == '/' && strings.TrimSpace(text[begin:i]) == "":
+			if found := leadingRegexp.FindStringSubmatch(text[i:]); found != nil {
+				i += len(found[1]) - 1
+			}
 		case c == '[':
 			before := strings.TrimSpace(text[begin:i])
 			bracketed = before == "" || strings.HasSuffix(before, ".")

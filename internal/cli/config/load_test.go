@@ -139,6 +139,8 @@ func TestTailStartsAtATime(t *testing.T) {
 func TestTableNamesMayHoldCommasAndSpaces(t *testing.T) {
 	s := input{args: []string{"--tables", "dbo.Order Details, dbo.[a,b],[x]],y].z,dbo.odd[name,last,"}}.mustLoad(t)
 	equal(t, s.Pipeline.Tables, []string{"dbo.Order Details", "dbo.[a,b]", "[x]],y].z", "dbo.odd[name", "last"})
+	s = input{args: []string{"--exclude-tables", `/BIC/A,/BIC/B, /t\d{1,2}[,.]\// ,/x/`}}.mustLoad(t)
+	equal(t, s.Pipeline.ExcludeTables, []string{"/BIC/A", "/BIC/B", `/t\d{1,2}[,.]\//`, "/x/"})
 	equal(t, input{file: "tables:\n- dbo.a, b\n- 007"}.mustLoad(t).Pipeline.Tables, []string{"dbo.a, b", "007"})
 }
 

@@ -172,7 +172,8 @@ func (s *Settings) connectionSettings() []setting {
 func (s *Settings) runSettings() []setting {
 	p := &s.Pipeline
 	return []setting{
-		{Run, "tables", &list{target: &p.Tables, kind: "names"}, "tables to publish, as names or globs such as dbo.*,sales.[a,b]; may be repeated (default: all with CDC)"},
+		{Run, "tables", patterns(&p.Tables), "tables to publish, as names, globs or /regular expressions/, such as dbo.*,sales.[a,b]; may be repeated (default: all with CDC)"},
+		{Run, "exclude-tables", patterns(&p.ExcludeTables), "tables to leave out although --tables selects them, written in the same way"},
 		{Run, "snapshot", either(&p.SkipSnapshot, "initial", "never"), "whether a new table starts with a snapshot (initial load) of its rows, or only its changes are published"},
 		{Run, "from", either(&p.FromEarliest, "now", "earliest"), "where a new table's changes start: now, or at the earliest that the source still has"},
 		{Run, "on-gap", either(&p.SnapshotOnGap, "hold", "snapshot"), "when a table's changes were lost: hold the table, or take a new snapshot of it"},

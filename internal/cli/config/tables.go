@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/qlik/files"
 )
 
@@ -24,6 +26,9 @@ func (s *Settings) readTableSettings(mapping *yaml.Node) error {
 	s.qlikFiles.Types = map[string][]files.TypedColumn{}
 	names := 0
 	return eachEntry(mapping, asIs, func(name, value *yaml.Node) error {
+		if err := source.CheckPattern(name.Value); err != nil {
+			return errorAt(name, "%w", err)
+		}
 		var table producer.TableSettings
 		var types []files.TypedColumn
 		if err := readFields(value, tableFields(&table, &types)); err != nil {
@@ -54,13 +59,16 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		if err == nil && len(table.Key) == 0 && node.Kind != yaml.SequenceNode {
 			return errors.New("the value is empty; name the columns, or write [] for no key")
 		}
+		for _, name := range table.Key {
+			err = cmp.Or(err, source.CheckPattern(name))
+		}
 		return err
 	}
 	return []tableSetting{
 		{field{"key", readKey}, "columns of a unique index to use as the message key, in place of the table's own key; [] publishes without a key"},
-		{valueField("columns", &list{target: &table.Columns}), "the only columns to read and publish"},
-		{valueField("exclude", &list{target: &table.Exclude}), "columns that are never read"},
-		{valueField("hash", &list{target: &table.Hash}), "columns to publish as a hash, made with --hash-key"},
+		{valueField("columns", patterns(&table.Columns)), "the only columns to read and publish"},
+		{valueField("exclude", patterns(&table.Exclude)), "columns that are never read"},
+		{valueField("hash", patterns(&table.Hash)), "columns to publish as a hash, made with --hash-key"},
 		{templateField("topic", &table.Topic, template.CheckTopic), "full name of the table's topic, which may have {prefix}, {database}, {schema} and {table}"},
 		{valueField("shared-topic", optionalToggle(&table.SharedTopic)), "lets several tables, of this pipeline or of others, have the same topic"},
 		{templateField("origin", &table.Origin, template.CheckText), "what tells the table's records from the others in a shared topic (default {prefix}.{database}.{schema}.{table})"},

@@ -102,7 +102,11 @@ func ForCaptures(t *tables.Table) (notes []string, act Action) {
 	}
 	excluded := slices.Concat(settings.Exclude, record.Excluded)
 	added := slices.DeleteFunc(slices.Clone(inUse.Added), func(name string) bool { return selection.ContainsFold(excluded, name) })
-	if len(added) == 0 || len(settings.Columns) > 0 {
+	if len(added) > 0 && len(settings.Columns) > 0 {
+		listed := settings.Collation.ExpandColumns(settings.Columns, selection.EveryColumn(inUse))
+		added = slices.DeleteFunc(added, func(name string) bool { return !slices.Contains(listed, name) })
+	}
+	if len(added) == 0 {
 		return notes, act
 	}
 	first := ""

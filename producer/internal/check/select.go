@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/ctcast/ctcast/producer/internal/feed"
-	"github.com/ctcast/ctcast/producer/internal/selection"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/producer/internal/verify"
 	"github.com/ctcast/ctcast/source"
@@ -107,10 +106,13 @@ func (c *checker) checkGlobs(ctx context.Context, unmatched []string) {
 	}
 	untracked := slices.Sorted(maps.Keys(enableSQL))
 	for _, pattern := range c.pipeline.Tables.Selection.Tables {
-		if !selection.IsGlob(pattern) || slices.Contains(unmatched, pattern) {
+		if !source.IsGlob(pattern) || slices.Contains(unmatched, pattern) {
 			continue
 		}
 		for _, i := range c.db.Collation().Match(pattern, untracked) {
+			if c.plan.Selector().Excludes(untracked[i]) {
+				continue
+			}
 			c.report.warn(tablesCheck, untracked[i], fmt.Sprintf("it matches %q but is not captured, so it is not published", pattern),
 				"if it should be, `ctcast setup-sql` prints the script")
 		}

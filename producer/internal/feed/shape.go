@@ -28,7 +28,7 @@ type Shape struct {
 }
 
 func newShape(capture *source.Capture, settings selection.Settings, record *offsets.Table, format schema.Format) (Shape, error) {
-	s := Shape{Capture: *capture, settings: settings, known: selection.EveryColumn(capture)}
+	s := Shape{Capture: *capture, settings: settings.For(capture, record.Fields), known: selection.EveryColumn(capture)}
 	if settings.Conflict != nil {
 		return s, settings.Conflict
 	}
@@ -58,6 +58,7 @@ func newShape(capture *source.Capture, settings selection.Settings, record *offs
 // a feed's, it can be had even if the settings are faulty.
 func Narrowed(capture *source.Capture, settings selection.Settings) source.Capture {
 	s := Shape{Capture: *capture}
+	settings = settings.For(capture, nil)
 	s.keepColumns(func(c source.Column) bool {
 		listed := len(settings.Columns) == 0 || selection.ContainsFold(settings.Columns, c.Name)
 		return listed && !selection.ContainsFold(settings.Exclude, c.Name) && settings.Conflict == nil
@@ -168,10 +169,4 @@ func (s *Shape) ColumnIndex(name string) int {
 }
 
 // ColumnNames returns the names of the published columns, in a new slice.
-func (s *Shape) ColumnNames() []string {
-	names := make([]string, len(s.Capture.Columns))
-	for i, c := range s.Capture.Columns {
-		names[i] = c.Name
-	}
-	return names
-}
+func (s *Shape) ColumnNames() []string { return source.ColumnNames(s.Capture.Columns) }

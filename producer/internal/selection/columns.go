@@ -26,6 +26,44 @@ func (t Table) columnsNamed(name string, collation source.Collation) (found []st
 	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
+// columns returns every name that columnsNamed can find, each once.
+func (t Table) columns() []string {
+	if t.Origin == nil {
+		return nil
+	}
+	names := slices.Collect(maps.Keys(t.Record.Fields))
+	for i := range t.Origin.Captures {
+		names = append(names, EveryColumn(&t.Origin.Captures[i])...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// For returns the settings with the globs in Key and Columns expanded for one capture.
+// The published names are all that the table's topic has ever had.
+func (s Settings) For(capture *source.Capture, published map[string]string) Settings {
+	s.Key = s.Collation.ExpandColumns(s.Key, source.ColumnNames(capture.Columns))
+	if !slices.ContainsFunc(s.Columns, source.IsGlob) {
+		return s
+	}
+	known := slices.AppendSeq(EveryColumn(capture), maps.Keys(published))
+	available := source.ColumnNames(capture.Columns)
+	for _, c := range capture.Computed {
+		available = append(available, c.Name)
+	}
+	// A glob may match nothing yet, or columns that this capture lacks. A name may not.
+	listed := slices.DeleteFunc(s.Collation.ExpandColumns(s.Columns, known), func(name string) bool {
+		if slices.Contains(s.Columns, name) {
+			return source.IsGlob(name) && len(Meanings(name, known, s.Collation)) == 0
+		}
+		return !slices.Contains(available, name)
+	})
+	// An empty list would publish every column, whereas the globs themselves are refused.
+	if len(listed) > 0 {
+		s.Columns = listed
+	}
+	return s
+}
+
 // Meanings returns the column that is spelt exactly as a name is, or else all that
 // the database may take for that name.
 func Meanings(name string, columns []string, collation source.Collation) []string {

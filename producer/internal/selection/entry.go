@@ -16,6 +16,8 @@ type entry struct {
 	fit     source.Fit
 	// former says that the pattern fits only a name that the table no longer has.
 	former bool
+	// globs has the globs of columns that have been read, for all tables of the entry.
+	globs map[string]source.Pattern
 }
 
 // foldedNames are a table's present and first names, as the collation compares them.
@@ -29,7 +31,7 @@ func (s *Selector) entriesOf(tables []Table) (entries [][]entry, warnings []stri
 	}
 	entries = make([][]entry, len(tables))
 	for _, text := range slices.Sorted(maps.Keys(s.opts.TableSettings)) {
-		e := entry{TableSettings: s.opts.TableSettings[text], pattern: s.collation.Pattern(text)}
+		e := entry{TableSettings: s.opts.TableSettings[text], pattern: s.collation.Pattern(text), globs: map[string]source.Pattern{}}
 		exact := slices.IndexFunc(tables, func(t Table) bool { return t.Origin != nil && e.pattern.Spells(t.Record.Name) })
 		var matched []Table
 		for i, t := range tables {
@@ -51,13 +53,13 @@ func (s *Selector) entriesOf(tables []Table) (entries [][]entry, warnings []stri
 // the arrival of another table can publish what the entry hides.
 func fitOf(pattern source.Pattern, record *offsets.Table, folded foldedNames, twin bool) (fit source.Fit, former bool) {
 	if !twin {
-		fit = pattern.Fit(folded.present)
+		fit = pattern.Fit(record.Name, folded.present)
 	}
 	switch {
 	case fit != source.NoFit:
 		return fit, false
-	case record.FirstName != "" && pattern.Fit(folded.first) != source.NoFit:
-		return pattern.Fit(folded.first), true
+	case record.FirstName != "" && pattern.Fit(record.FirstName, folded.first) != source.NoFit:
+		return pattern.Fit(record.FirstName, folded.first), true
 	case !slices.Contains(record.Entries, pattern.String()):
 		return source.NoFit, false
 	case pattern.IsGlob():
@@ -79,12 +81,13 @@ func (e entry) outranks(other entry) bool {
 	return other.former
 }
 
-// columnsOf spells the names of columns to be hidden as the table does. A glob may
-// name columns that only some of its tables have, so those are left out for the others.
+// columnsOf spells the names of columns to be hidden as the table does, and expands their
+// globs. An entry under a glob may name columns that only some of its tables have, so those
+// are left out for the others.
 func (e entry) columnsOf(t Table, names []string, collation source.Collation) (columns []string) {
 	for _, name := range names {
-		found := t.columnsNamed(name, collation)
-		if len(found) == 0 && !e.pattern.IsGlob() {
+		found := e.columnsMeant(t, name, collation)
+		if len(found) == 0 && !e.pattern.IsGlob() && !source.IsGlob(name) {
 			found = []string{name}
 		}
 		columns = append(columns, found...)
@@ -92,14 +95,29 @@ func (e entry) columnsOf(t Table, names []string, collation source.Collation) (c
 	return columns
 }
 
+// columnsMeant takes a text for a glob only if no column has it as its name.
+func (e entry) columnsMeant(t Table, text string, collation source.Collation) []string {
+	named := t.columnsNamed(text, collation)
+	if len(named) > 0 || !source.IsGlob(text) {
+		return named
+	}
+	if _, read := e.globs[text]; !read {
+		e.globs[text] = collation.Pattern(text)
+	}
+	return collation.MatchColumns(e.globs[text], t.columns())
+}
+
 // unusedNames warns of each column that a glob hides and none of its tables has. That
 // may be a typing mistake, or a precaution.
 func (e entry) unusedNames(matched []Table, collation source.Collation) (warnings []string) {
-	if !e.pattern.IsGlob() || len(matched) == 0 {
+	if len(matched) == 0 {
 		return nil
 	}
 	for _, name := range slices.Concat(e.Exclude, e.Hash) {
-		if !slices.ContainsFunc(matched, func(t Table) bool { return len(t.columnsNamed(name, collation)) > 0 }) {
+		if !e.pattern.IsGlob() && !source.IsGlob(name) {
+			continue // it is refused
+		}
+		if !slices.ContainsFunc(matched, func(t Table) bool { return len(e.columnsMeant(t, name, collation)) > 0 }) {
 			warnings = append(warnings, fmt.Sprintf("no table that matches %q has a column %q, so that name under table-settings hides nothing; "+
 				"check its spelling", e.pattern, name))
 		}

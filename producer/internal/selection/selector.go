@@ -15,8 +15,9 @@ import (
 // Options are the settings that concern the choice of tables.
 type Options struct {
 	Pipeline, TopicPrefix string
-	// Tables and the keys of TableSettings are names or globs.
+	// Tables, ExcludeTables and the keys of TableSettings are names or globs.
 	Tables        []string
+	ExcludeTables []string
 	TableSettings map[string]TableSettings
 	// DebeziumTopics names topics as Debezium does.
 	DebeziumTopics bool
@@ -29,11 +30,16 @@ type Selector struct {
 	opts      Options
 	database  string
 	collation source.Collation
+	excluded  []source.Pattern
 }
 
 // New returns a selector that compares names as the database does.
 func New(opts Options, db source.Database) *Selector {
-	return &Selector{opts: opts, database: db.Name, collation: db.Collation()}
+	s := &Selector{opts: opts, database: db.Name, collation: db.Collation()}
+	for _, text := range opts.ExcludeTables {
+		s.excluded = append(s.excluded, s.collation.Pattern(text))
+	}
+	return s
 }
 
 // Table is a table that is to be matched. Origin is nil if it is no longer captured.
@@ -80,6 +86,7 @@ func (s *Selector) Match(tables []Table) Result {
 			result.Matches[tableOfName[name]].Selected = true
 		}
 	}
+	s.exclude(tables, &result)
 	return result
 }
 
@@ -95,21 +102,18 @@ func (s *Selector) Unmatched(names []string) []string {
 
 // IsOpenEnded reports whether tables may be selected that the options do not name.
 func (s *Selector) IsOpenEnded() bool {
-	return len(s.opts.Tables) == 0 || slices.ContainsFunc(s.opts.Tables, IsGlob)
+	return len(s.opts.Tables) == 0 || slices.ContainsFunc(s.opts.Tables, source.IsGlob)
 }
 
 // HasOwnEntry reports whether an entry of table-settings was written for this very table.
 func (s *Selector) HasOwnEntry(table string) bool {
 	for pattern := range s.opts.TableSettings {
-		if !IsGlob(pattern) && len(s.collation.Match(pattern, []string{table})) > 0 {
+		if !source.IsGlob(pattern) && len(s.collation.Match(pattern, []string{table})) > 0 {
 			return true
 		}
 	}
 	return false
 }
-
-// IsGlob reports whether a pattern can stand for several tables.
-func IsGlob(pattern string) bool { return strings.Contains(pattern, "*") }
 
 // Topic returns the topic that the options give a table whose present one, if any,
 // is given. In ctcast's own format, names in other alphabets get distinct topics,

@@ -45,15 +45,19 @@ func (c Catalog) Update(captured []source.Table) Survey {
 	known := slices.DeleteFunc(slices.Clone(p.tables), func(t *Table) bool { return t.record.Topicless() })
 	var survey Survey
 	var unknown []*Table
+	var hiddenNames []string
 	for _, origin := range link(known, captured) {
 		if origin.Name == "" {
-			survey.addHidden(origin, p.selector.IsOpenEnded())
+			name := origin.Captures[0].Name
+			survey.addHidden(origin, p.selector.IsOpenEnded() && !p.selector.Excludes(name))
+			hiddenNames = append(hiddenNames, name)
 			continue
 		}
 		record := offsets.Table{Name: origin.String(), FirstSchema: origin.Schema, SourceID: origin.ID, Unstarted: true}
 		unknown = append(unknown, &Table{plan: p, origin: origin, record: record})
 	}
 	survey.Names, survey.Warnings = c.applySettings(slices.Concat(known, unknown))
+	survey.Warnings = append(survey.Warnings, p.selector.IdleExclusions(slices.Concat(survey.Names, hiddenNames))...)
 	c.assignTopics(known, unknown, &survey)
 
 	if len(p.tables) == 0 && p.opts.FromEarliest {
@@ -71,7 +75,7 @@ func (s *Survey) addHidden(origin *source.Table, mayBeSelected bool) {
 	capture := &origin.Captures[0]
 	s.Hidden = append(s.Hidden, capture.Fault)
 	if mayBeSelected {
-		cause := fmt.Errorf("%w. If it is not to be published, name each table in --tables", capture.Fault)
+		cause := fmt.Errorf("%w. If it is not to be published, name each table in --tables, or its capture %q in --exclude-tables", capture.Fault, capture.Name)
 		s.Topicless = append(s.Topicless, Topicless{Name: capture.Name, SourceID: origin.ID, Cause: cause, Hidden: true})
 	}
 }

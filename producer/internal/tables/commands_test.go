@@ -117,7 +117,7 @@ func (w *world) changeDatabase(c command) bool {
 func (w *world) takeStep(c command) bool {
 	p := w.pipeline
 	switch c.verb {
-	case "start": // [no-snapshot] [from-earliest] [on-gap-snapshot] [tables=A,B] [topic=TABLE:TOPIC] [share=TABLE:TOPIC[:ORIGIN]] [pin=TABLE:CAPTURE]
+	case "start": // [no-snapshot] [from-earliest] [on-gap-snapshot] [tables=A,B] [exclude=A,B] [topic=TABLE:TOPIC] [share=TABLE:TOPIC[:ORIGIN]] [pin=TABLE:CAPTURE]
 		w.configure(c)
 		p.start()
 	case "lose-state":
@@ -164,6 +164,7 @@ func (w *world) configure(c command) {
 	if names := c.option("tables"); names != "" {
 		p.opts.Selection.Tables = strings.Split(names, ",")
 	}
+	p.opts.Selection.ExcludeTables = strings.FieldsFunc(c.option("exclude"), func(r rune) bool { return r == ',' })
 	if table, topic, ok := strings.Cut(c.option("topic"), ":"); ok {
 		p.opts.Selection.TableSettings[table] = selection.TableSettings{Topic: topic}
 	}

@@ -140,7 +140,7 @@ func (s *Source) findTables(ctx context.Context) (tables []*table, err error) {
 // byCloseness returns the patterns that set something, so that names come after globs and prevail.
 func byCloseness[T any](settings map[string][]T) []string {
 	closeness := func(pattern string) int {
-		if strings.Contains(pattern, "*") {
+		if source.IsGlob(pattern) {
 			return len(pattern)
 		}
 		return math.MaxInt
@@ -239,6 +239,9 @@ func (t *table) define(loaded []column) {
 	for _, own := range t.columns {
 		own.Nullable = !slices.Contains(primary, own.Name)
 		c.Columns = append(c.Columns, own.Column)
+	}
+	if t.key != nil {
+		key = source.Collation{}.ExpandColumns(key, source.ColumnNames(c.Columns))
 	}
 	var spelt []string
 	for _, name := range key {
