@@ -29,6 +29,10 @@ const (
 	AcceptCopy Action = "accept-copy"
 	// Repair publishes the present row, or a delete, for some keys of one table.
 	Repair Action = "repair"
+	// Pause stops tables where they stand, until a Resume.
+	Pause Action = "pause"
+	// Resume lets paused tables go on.
+	Resume Action = "resume"
 )
 
 // MaxRepairKeys is the most keys that one Repair may name.

@@ -41,8 +41,10 @@ type Table struct {
 	// table starts again.
 	Missed     string `json:"missed,omitempty"`
 	Deselected bool   `json:"deselected,omitempty"`
-	Hold       *Hold  `json:"hold,omitempty"`
-	Load       *Load  `json:"load,omitempty"`
+	// Paused says that an operator has stopped the table. It keeps its position, and any Hold or Load.
+	Paused bool  `json:"paused,omitempty"`
+	Hold   *Hold `json:"hold,omitempty"`
+	Load   *Load `json:"load,omitempty"`
 	// Pass is nil unless the table has no key and was loaded.
 	Pass *Pass `json:"pass,omitempty"`
 	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
@@ -133,6 +135,8 @@ func (t *Table) Status() string {
 	switch {
 	case t.Deselected:
 		return "deselected"
+	case t.Paused:
+		return "paused"
 	case t.Hold != nil:
 		return "held"
 	case t.Unstarted, t.TopicDelay != "":
@@ -151,6 +155,12 @@ func (t *Table) Status() string {
 		return "loading"
 	}
 }
+
+// IsHeld reports whether the table has a hold, and is neither deselected nor paused.
+func (t *Table) IsHeld() bool { return t.Hold != nil && !t.Deselected && !t.Paused }
+
+// IsPaused reports whether the table is paused, and would otherwise be published.
+func (t *Table) IsPaused() bool { return t.Paused && !t.Deselected }
 
 // FirstParts returns the schema and name under which the table was first published.
 func (t *Table) FirstParts() (schema, table string) {

@@ -64,6 +64,8 @@ func (r *refresher) step(ctx context.Context, _ *commit.Batch) (busy bool, _ err
 }
 
 func (r *refresher) refresh(ctx context.Context) error {
+	// This comes first, since any other request accepts the history of a restored database.
+	r.requests.ApplyPauses()
 	if err := r.checkHistory(ctx); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 var (
 	// ErrConfig means that the settings are wrong, or do not fit the database.
 	ErrConfig = fault.ErrConfig
-	// ErrIncomplete means that Config.UntilCaughtUp ended with held tables, or timed out.
+	// ErrIncomplete means that Config.UntilCaughtUp ended with held or paused tables, or timed out.
 	ErrIncomplete = errors.New("not caught up")
 	// ErrReplaced means that another process has taken over the pipeline.
 	ErrReplaced = errors.New("replaced by another process")

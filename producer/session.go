@@ -151,11 +151,14 @@ func (p *pipeline) planFrom(stored *offsets.State, s *session) error {
 	return p.usePlan(s, tables.Restore(p.parts.Tables, p.db, stored), stored.Tables)
 }
 
-// repeatWarnings logs the stored holds and notes, except a hold that a waiting request may be about to end.
+// repeatWarnings logs the stored pauses, holds and notes, except what a waiting request may be about to end.
 func (p *pipeline) repeatWarnings(plan *tables.Plan, requested []string) {
 	for _, t := range plan.Tables() {
 		record := t.Record()
-		if record.Hold != nil && !record.Deselected && !slices.Contains(requested, record.ID()) {
+		if record.IsPaused() && !slices.Contains(requested, record.ID()) {
+			p.log.WarnOnce(record.Name, "table is paused until "+fault.Command("resume", record.Name))
+		}
+		if record.IsHeld() && !slices.Contains(requested, record.ID()) {
 			p.log.WarnOnce(record.Name, "table is held: "+record.Hold.Reason)
 		}
 		for _, note := range record.Notes {

@@ -91,7 +91,7 @@ groups:
 
       - alert: CtcastLagHigh
         expr: |
-          max by (pipeline) (ctcast_table_lag_seconds unless on (pipeline, topic) ctcast_table_state{state="held"}) > 15 * 60
+          max by (pipeline) (ctcast_table_lag_seconds unless on (pipeline, topic) ctcast_table_state{state=~"held|paused"}) > 15 * 60
           unless on (pipeline) ctcast_capture_state{state="stalled"} == 1
         for: 5m
         labels:
@@ -104,7 +104,8 @@ groups:
       - alert: CtcastCleanupNear
         expr: |
           min by (pipeline) (
-            ctcast_table_cleanup_margin_seconds < ctcast_table_lag_seconds or ctcast_table_cleanup_margin_seconds < 3600
+            (ctcast_table_cleanup_margin_seconds < ctcast_table_lag_seconds or ctcast_table_cleanup_margin_seconds < 3600)
+            unless on (pipeline, topic) ctcast_table_state{state="paused"}
           )
         for: 2m
         labels:
@@ -112,6 +113,20 @@ groups:
         annotations:
           summary: Cleanup will soon remove changes that pipeline {{ $labels.pipeline }} has not published.
           runbook: docs/operate/runbook.md#ctcastcleanupnear
+
+      # The same for a paused table, whose remedy is another.
+      - alert: CtcastPausedTableNearCleanup
+        expr: |
+          min by (pipeline, table) (
+            (ctcast_table_cleanup_margin_seconds < ctcast_table_lag_seconds or ctcast_table_cleanup_margin_seconds < 3600)
+            and on (pipeline, topic) ctcast_table_state{state="paused"}
+          )
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Table {{ $labels.table }} of pipeline {{ $labels.pipeline }} is paused, with {{ $value | humanizeDuration }} left before cleanup.
+          runbook: docs/operate/runbook.md#ctcastpausedtablenearcleanup
 
       # Set this to a share of the space that the change tables have.
       - alert: CtcastChangeTablesLarge

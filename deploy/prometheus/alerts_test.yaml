@@ -203,6 +203,24 @@ tests:
               summary: Cleanup will soon remove changes that pipeline shop has not published.
               runbook: docs/operate/runbook.md#ctcastcleanupnear
 
+  - name: a pause raises nothing until half of the retention is used up
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_table_state{pipeline="shop",table="dbo.t",topic="shop.t",state="paused"}', values: '1x20'}
+      - {series: 'ctcast_table_cleanup_margin_seconds{pipeline="shop",table="dbo.t",topic="shop.t"}', values: '130200-60x20'}
+      - {series: 'ctcast_table_lag_seconds{pipeline="shop",table="dbo.t",topic="shop.t"}', values: '129000+60x20'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CtcastPausedTableNearCleanup, exp_alerts: []}
+      - {eval_time: 20m, alertname: CtcastLagHigh, exp_alerts: []}
+      - {eval_time: 20m, alertname: CtcastCleanupNear, exp_alerts: []}
+      - eval_time: 20m
+        alertname: CtcastPausedTableNearCleanup
+        exp_alerts:
+          - exp_labels: {pipeline: shop, table: dbo.t, severity: critical}
+            exp_annotations:
+              summary: Table dbo.t of pipeline shop is paused, with 1d 11h 50m 0s left before cleanup.
+              runbook: docs/operate/runbook.md#ctcastpausedtablenearcleanup
+
   - name: change tables are large only together
     interval: 1m
     input_series:

@@ -27,6 +27,7 @@ func accept(t *testing.T, open opener, options ...harness.Option) {
 		"ValuesAreExactInEveryTarget":        valuesAreExactInEveryTarget,
 		"FirstLoadUnderWritesAndKills":       loadAndStreamSurviveKills,
 		"AGapHoldsItsTableUntilItIsLoaded":   gapIsHeldAndRepaired,
+		"APausedTableLosesNothing":           pauseLosesNothing,
 		"PurgeKeepsWhatIsUnpublished":        purgeKeepsTheUnpublished,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -262,6 +263,34 @@ func gapIsHeldAndRepaired(r *rig) {
 	r.insertApart("lossy", 8, 8)
 	r.publish(0)
 	r.wantRows("lossy", 7)
+}
+
+func pauseLosesNothing(r *rig) {
+	r.Set("partitions", "1")
+	r.people("people")
+	r.people("others")
+	r.publish(0)
+	r.insertApart("people", 1, 2)
+	r.publish(0)
+	r.MustRun("pause", r.system.Name("people"), "--wait", "0")
+	r.insertApart("people", 3, 4)
+	r.insertApart("others", 1, 2)
+	for range 2 {
+		if logged := r.publish(3).Stderr; !strings.Contains(logged, "is paused") {
+			r.t.Errorf("the run does not name the pause:\n%s", logged)
+		}
+	}
+	r.MustRun("purge", "--purge-margin", "0", r.system.Name("people"))
+	r.system.Capture()
+	if retained := r.system.Retained("people"); retained != 4 {
+		r.t.Errorf("a purge left %d of the paused table's 4 changes", retained)
+	}
+	r.wantRows("people", 2)
+	r.wantRows("others", 2)
+
+	r.MustRun("resume", "*", "--wait", "0")
+	r.publish(0)
+	r.wantLog("people", "c {id=1 name=x}", "c {id=2 name=x}", "c {id=3 name=x}", "c {id=4 name=x}")
 }
 
 func purgeKeepsTheUnpublished(r *rig) {

@@ -78,6 +78,9 @@ func allKinds() []kind {
 
 		{"pace changed", changePace, harmless},
 		{"table deselected for a while", deselectTable, harmless},
+		{"table paused for a while", pauseTable, harmless},
+		{"time rounded and back while paused", whilePaused(alterAndBack(roundTime)), 0},
+		{"cleanup while paused", whilePaused(cleanUpUnpublished), 0},
 		{"exclusion changed", toggleExclusion, 0},
 		{"key setting changed", changeKeySetting, 0},
 		{"format changed", changeFormat, everyTable},

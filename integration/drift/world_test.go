@@ -148,7 +148,7 @@ func (w *world) catchUp() harness.Offsets {
 	}
 	return w.awaitState("the pipeline to catch up with "+end, func(state harness.Offsets) bool {
 		for _, record := range state.Tables {
-			if record.Has("hold") || record.Has("deselected") {
+			if record.Has("hold") || record.Has("deselected") || record.Has("paused") {
 				continue
 			}
 			position := record.Text("position")

@@ -84,7 +84,8 @@ func (e *Env) AwaitCaughtUp() {
 		for _, table := range state.Tables {
 			behind := table.Has("position") && !reached(table.Text("position"))
 			verifying := table.Has("doubt") || table.Has("pass") && !table.Has("pass.exact")
-			if (behind || verifying || table.Has("load") || table.Has("unstarted")) && !table.Has("hold") && !table.Has("deselected") {
+			stopped := table.Has("hold") || table.Has("deselected") || table.Has("paused")
+			if (behind || verifying || table.Has("load") || table.Has("unstarted")) && !stopped {
 				return false
 			}
 		}

@@ -167,13 +167,15 @@ func (e exposition) lacks(query promQuery) (missing []string) {
 func TestAlertsDashboardAndManualNameWhatARunningCopyExports(t *testing.T) {
 	const odd = "dbo.a\"b\\n} 1\n# é"
 	r := rig.NewWatch(t)
-	r.CreateIDTables("dbo.large", "dbo.dropped")
+	r.CreateIDTables("dbo.large", "dbo.dropped", "dbo.paused")
 	r.Create(odd, "id int PRIMARY KEY", "@capture_instance = N'odd'")
 	r.InsertIDs("dbo.large", 1, 10_000)
 	r.Set("snapshot", "initial")
 	served := r.EndpointOf(r.Stream("--group", r.Name, "--snapshot-rate", "10", "--chunk-rows", "50"))
 	r.DisableCDC("dbo.dropped", "all")
 	served.AwaitCondition("held")
+	r.Request("pause", "dbo.paused")
+	served.AwaitMetric("ctcast_table_state", `state="paused"`, 1)
 	served.AwaitMetric("ctcast_table_load_expected_rows", `table="dbo.large"`, 1)
 	served.AwaitMetric("ctcast_table_lag_seconds", `table="dbo.a\"b\\n} 1\n# é"`, 0)
 	served.AwaitMetric("ctcast_table_state", `state="streaming"`, 1)

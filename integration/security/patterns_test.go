@@ -36,8 +36,8 @@ func TestPatternsApplyToLaterTablesAndColumnsWithoutARestart(t *testing.T) {
 	r.MustRun("audit")
 
 	// What a glob has hidden stays hidden when its line is lost.
-	r.entries(`dbo.users: {hash: ['*_mail']}`)
-	rig.Check(t, r.Env, 3).Want("problem", "was excluded or hashed")
+	r.entries(`'*': {exclude: ['pass*', tax_id], hash: ['*_mail']}`)
+	rig.Check(t, r.Env, 3).Want("problem", "...dbo.users...was excluded or hashed")
 }
 
 func TestAGlobInColumnsTakesInLaterColumnsThatMatch(t *testing.T) {
@@ -79,7 +79,7 @@ func TestPatternsThatCannotWorkAreRefusedOrReported(t *testing.T) {
 		r.Start("run", "--until-caught-up").WantExit(2, want)
 	}
 	r.entries(`users: {exclude: ['pwd*']}`)
-	rig.Check(t, r.Env, 0, "--exclude-tables", "dbo.usres").Want("warning", "pwd", "dbo.usres")
+	r.WantText(r.MustRun("check", "--exclude-tables", "dbo.usres").Stdout, `"pwd*"`, `"dbo.usres"`)
 }
 
 func TestSetupAndCheckFollowThePatterns(t *testing.T) {

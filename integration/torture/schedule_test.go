@@ -58,6 +58,7 @@ func kinds() []kind {
 		{"cleanup past the position", 4, aTable, cleanUpUnread},
 		{"instance switch", 3, aTable, switchInstance},
 		{"snapshot", 5, aTable, snapshot},
+		{"table paused", 4, aTable, pauseTable},
 		{"repair", 4, aTable, repair},
 	}
 }

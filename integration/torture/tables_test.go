@@ -22,11 +22,13 @@ func snapshot(f *fault) {
 	f.awaitStartAfter(generation)
 }
 
-// requestSnapshot goes round the broken links, and tries again while a broker is lost.
-func (f *fault) requestSnapshot() {
-	f.await("ctcast snapshot to succeed", func() bool {
-		command := f.Start("snapshot", f.table.name, "--name", f.victim.Name, "--brokers", f.Brokers, "--wait", "0")
-		f.await("ctcast snapshot to end", func() bool { return !command.Running() })
+func (f *fault) requestSnapshot() { f.request("snapshot") }
+
+// request goes round the broken links, and tries again while a broker is lost.
+func (f *fault) request(verb string) {
+	f.await("ctcast "+verb+" to succeed", func() bool {
+		command := f.Start(verb, f.table.name, "--name", f.victim.Name, "--brokers", f.Brokers, "--wait", "0")
+		f.await("ctcast "+verb+" to end", func() bool { return !command.Running() })
 		return command.Wait().Code == 0
 	})
 	f.offload("find the request", f.findRequest)

@@ -21,6 +21,10 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 		effect = "forget its position and start like a new table where the pipeline is now, with a load unless that runs with --snapshot never"
 	case offsets.Follow:
 		effect = followEffect(request.To, table)
+	case offsets.Pause:
+		return pauseEffect(state, table), nil
+	case offsets.Resume:
+		effect = resumeEffect(state, table)
 	case offsets.AcceptCopy:
 		effect = "continue in the copy of its topic, from its current position"
 	default:
@@ -29,6 +33,9 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 		if err != nil {
 			return "", err
 		}
+	}
+	if table.Paused && request.Action != offsets.Resume {
+		effect += "; it stays paused until `ctcast resume`"
 	}
 	if table.Deselected {
 		effect += "; it stays idle until --tables selects it again"

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -27,7 +28,7 @@ func sampleState() *offsets.State {
 func TestShowGivesEachTablesCondition(t *testing.T) {
 	state := sampleState()
 	var out strings.Builder
-	if err := newReport("p", state, state.Tables).write(&out); err != nil {
+	if err := newReport("p", state, state.Tables, status.Summary{}).write(&out); err != nil {
 		t.Fatal(err)
 	}
 	want := `Pipeline p reads database shop.
@@ -51,7 +52,7 @@ dbo.a\tb has a note: run this:
 
 func TestShowAsJSON(t *testing.T) {
 	state := sampleState()
-	got, err := json.Marshal(newReport("p", state, state.Tables[:2]))
+	got, err := json.Marshal(newReport("p", state, state.Tables[:2], status.Summary{}))
 	want := `{"pipeline":"p","database":"shop","watermark":"0020","tables":[` +
 		`{"name":"dbo.held","topic":"held","status":"held","position":"0010","generation":2,"hold":{"gap":true,"reason":"changes were lost"}},` +
 		`{"name":"dbo.big","topic":"big","status":"loading","position":"0020","generation":1,` +

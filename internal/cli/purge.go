@@ -97,11 +97,13 @@ func (a *app) purge(ctx context.Context, database database, state *offsets.State
 	return errors.Join(failure, report.write(a.Stdout))
 }
 
-// unpurgeable says why a table's position does not prove that changes were published.
+// unpurgeable says why a table's changes must stay, or returns "".
 func unpurgeable(record *offsets.Table, capture *source.Capture) string {
 	switch {
 	case record.Unstarted || record.Generation == 0:
 		return "the pipeline has not started on it"
+	case record.Paused:
+		return "it is paused"
 	case record.Lost || record.Hold != nil && record.Hold.Gap:
 		return "it is held for a gap; `ctcast offsets show` says more"
 	case capture == nil:

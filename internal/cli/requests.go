@@ -61,7 +61,7 @@ and going forward skips changes for good. On a terminal, it asks before it skips
 }
 
 func (a *app) resetCommand() *cobra.Command {
-	command := &cobra.Command{
+	return a.withRequest(offsets.Reset, &cobra.Command{
 		Use:   "reset TABLE...",
 		Short: "Forget tables' positions",
 		Long: `Forget tables' positions, so that they start like new tables where the pipeline
@@ -69,11 +69,15 @@ is now. They are loaded unless it runs with --snapshot never. Their topics keep
 their records.` + requestHelp,
 		Example: `  ctcast offsets reset dbo.orders --dry-run --config ctcast.yaml
   ctcast offsets reset '*' --config ctcast.yaml`,
-		Args: someTables,
-		RunE: a.action(func(ctx context.Context, tables []string) error {
-			return a.request(ctx, tables, offsets.Request{Action: offsets.Reset})
-		}, "brokers"),
-	}
+	})
+}
+
+// withRequest makes a command send a request that has only an action and tables.
+func (a *app) withRequest(action offsets.Action, command *cobra.Command) *cobra.Command {
+	command.Args = someTables
+	command.RunE = a.action(func(ctx context.Context, tables []string) error {
+		return a.request(ctx, tables, offsets.Request{Action: action})
+	}, "brokers")
 	a.settings.AddFlags(command.Flags(), config.Request)
 	return command
 }

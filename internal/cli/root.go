@@ -54,8 +54,8 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 	})
 	a.addConnectionFlags(root.PersistentFlags())
 	root.AddCommand(a.setupCommand(), a.checkCommand())
-	root.AddCommand(a.runCommand(), a.statusCommand(), a.tailCommand(), a.snapshotCommand(), a.offsetsCommand(), a.replayCommand(),
-		a.auditCommand(), a.purgeCommand(), a.importCommand())
+	root.AddCommand(a.runCommand(), a.statusCommand(), a.tailCommand(), a.snapshotCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.offsetsCommand(), a.replayCommand(), a.auditCommand(), a.purgeCommand(), a.importCommand())
 	root.AddCommand(a.versionCommand())
 	a.addCompletion(root)
 	return needsSubcommand(root)

@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -38,10 +40,16 @@ type tableReport struct {
 	Generation      uint32        `json:"generation"`
 	CaptureInstance string        `json:"capture_instance,omitempty"`
 	Load            *loadReport   `json:"load,omitempty"`
+	Pause           *pauseReport  `json:"pause,omitempty"`
 	Hold            *offsets.Hold `json:"hold,omitempty"`
 	TopicDelay      string        `json:"topic_delay,omitempty"`
 	Notes           []string      `json:"notes,omitempty"`
 	Omitted         int64         `json:"omitted,omitempty"`
+}
+
+type pauseReport struct {
+	// CleanupSeconds is as in an offsets.Backlog.
+	CleanupSeconds *float64 `json:"cleanup_seconds,omitempty"`
 }
 
 type loadReport struct {
@@ -72,7 +80,7 @@ func (a *app) show(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	r := newReport(a.settings.Pipeline.Name, state, tables)
+	r := newReport(a.settings.Pipeline.Name, state, tables, status.Summarize(state, nil, time.Now()))
 	if a.settings.JSON {
 		encoder := json.NewEncoder(a.Stdout)
 		encoder.SetEscapeHTML(false)
@@ -100,7 +108,7 @@ func (a *app) readTables(ctx context.Context, patterns []string) (*offsets.State
 	return state, tables, err
 }
 
-func newReport(pipeline string, state *offsets.State, tables []offsets.Table) report {
+func newReport(pipeline string, state *offsets.State, tables []offsets.Table, summary status.Summary) report {
 	r := report{
 		Pipeline: pipeline, Database: state.Pipeline.Source.Database, Watermark: state.Pipeline.Watermark.String(),
 		Refused: state.Pipeline.Refused, Tables: make([]tableReport, len(tables)),
@@ -113,7 +121,10 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table) re
 			Name: t.Name, Topic: t.Topic, Origin: t.Share.Origin, Status: t.Status(), Generation: t.Generation,
 			CaptureInstance: t.Capture.Name, Hold: t.Hold, Notes: t.Notes, Omitted: t.Omitted,
 		}
-		if t.Hold == nil && !t.Deselected {
+		if t.IsPaused() {
+			r.Tables[i].Pause = &pauseReport{summary.Backlog(&t).CleanupSeconds}
+		}
+		if t.Hold == nil && !t.Deselected && !t.Paused {
 			r.Tables[i].TopicDelay = t.TopicDelay
 		}
 		if !t.Unstarted || t.Position != nil && !t.Position.IsZero() {
@@ -169,6 +180,9 @@ func (t tableReport) writeRemarks(out *strings.Builder) {
 
 func (t tableReport) remarks() []string {
 	var remarks []string
+	if t.Pause != nil {
+		remarks = append(remarks, "is paused until `ctcast resume`; "+cleanupInWords(t.Pause.CleanupSeconds))
+	}
 	if t.Hold != nil {
 		remarks = append(remarks, "is held: "+t.Hold.Reason)
 	}

@@ -39,7 +39,7 @@ func statelessReport(pipeline string, condition offsets.Condition, cause error) 
 }
 
 func newStatusReport(pipeline string, state *offsets.State, summary status.Summary, sourceError error) statusReport {
-	shown := newReport(pipeline, state, state.Tables)
+	shown := newReport(pipeline, state, state.Tables, summary)
 	r := statusReport{Pipeline: pipeline, Database: shown.Database, Summary: summary, Refused: shown.Refused, Tables: make([]tableStatus, len(shown.Tables))}
 	if sourceError != nil {
 		r.SourceError = config.HideSecrets(sourceError.Error())
@@ -59,11 +59,23 @@ func (r *statusReport) problem() string {
 		if t.overdue() {
 			return fmt.Sprintf("cleanup is due to overtake table %s", Printable(t.Name))
 		}
+		if t.Pause != nil && t.nearCleanup() {
+			return fmt.Sprintf("cleanup draws near paused table %s", Printable(t.Name))
+		}
 	}
 	return ""
 }
 
 func (t *tableStatus) overdue() bool { return t.CleanupSeconds != nil && *t.CleanupSeconds <= 0 }
+
+// nearCleanup is the rule of the alerts: half of the retention is used up, or less than an hour is left.
+func (t *tableStatus) nearCleanup() bool {
+	if t.CleanupSeconds == nil {
+		return false
+	}
+	halfUsed := t.LagSeconds != nil && *t.CleanupSeconds < *t.LagSeconds
+	return halfUsed || *t.CleanupSeconds < time.Hour.Seconds()
+}
 
 func conditionInWords(condition offsets.Condition) string {
 	return strings.NewReplacer("_", " ", "kafka", "Kafka").Replace(string(condition))

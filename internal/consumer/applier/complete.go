@@ -2,6 +2,7 @@ package applier
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ctcast/ctcast/offsets"
@@ -43,6 +44,8 @@ func (p *pass) flawOf(t *offsets.Table, leftOut bool) string {
 		return "is not exact, as changes overlapped its load; run `ctcast snapshot` while nothing writes to it"
 	case p.options.asOf():
 		return "" // What has become of the table since does not matter.
+	case t.Paused:
+		return "is paused, and may be out of date until `ctcast resume`"
 	case t.Hold != nil && leftOut:
 		return "was left out, as the pipeline holds it: " + t.Hold.Reason
 	case leftOut:
@@ -55,14 +58,21 @@ func (p *pass) flawOf(t *offsets.Table, leftOut bool) string {
 	return ""
 }
 
-// checkNotBlocked fails with ErrIncomplete if a held table has kept the others from
+// checkNotBlocked fails with ErrIncomplete if a held or paused table has kept the others from
 // reaching the ends of their topics.
 func (p *pass) checkNotBlocked() error {
 	_, last := lowest(p.replicas)
-	streamHeld := last != nil && last.Hold != nil && !last.Hold.Load
-	if p.options.asOf() || !streamHeld || !p.unfinished() {
+	var cause string
+	switch {
+	case last == nil || p.options.asOf() || !p.unfinished():
+		return nil
+	case last.Paused:
+		cause = fmt.Sprintf("table %q is paused", last.Name)
+	case last.Hold != nil && !last.Hold.Load:
+		cause = fmt.Sprintf("the pipeline holds table %q", last.Name)
+	default:
 		return nil
 	}
-	return source.Errorf(ErrIncomplete, "the pipeline holds table %q at position %s, and the other tables wait there to stay consistent with it; "+
-		"see `ctcast offsets show`, or name only the other tables", last.Name, last.Published)
+	return source.Errorf(ErrIncomplete, "%s at position %s, and the other tables wait there to stay consistent with it; "+
+		"see `ctcast offsets show`, or name only the other tables", cause, last.Published)
 }

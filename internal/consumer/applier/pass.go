@@ -77,6 +77,9 @@ func (p *pass) survey(ctx context.Context) error {
 		if t.Deselected {
 			p.journal.warnOnce(fmt.Sprintf("the pipeline no longer selects table %q, so its replica is out of date and takes no part in cuts", t.Name))
 		}
+		if t.IsPaused() {
+			p.journal.warnOnce(fmt.Sprintf("table %q is paused, so its replica gets no changes until `ctcast resume`", t.Name))
+		}
 		mustClear := (p.options.Rebuild || p.options.asOf()) && !p.journal.rebuilt[names[i]]
 		p.replicas = append(p.replicas, &replica{Table: t, name: names[i], stored: stored[i], clear: mustClear})
 	}

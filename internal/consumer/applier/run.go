@@ -29,7 +29,7 @@ import (
 )
 
 var (
-	// ErrIncomplete means that a replay ended with a table that is held, not yet published or not exact.
+	// ErrIncomplete means that a replay ended with a table that is held, paused, not yet published or not exact.
 	ErrIncomplete = errors.New("replay did not reach the end")
 	// ErrOptions means that the options do not suit the pipeline.
 	ErrOptions = errors.New("bad replay options")

@@ -56,9 +56,13 @@ func (t *tableAudit) readState(ctx context.Context) error {
 	return nil
 }
 
+// checkNotHeld also fails for a paused table.
 func (t *tableAudit) checkNotHeld() error {
-	if hold := t.record.Hold; hold != nil && !t.record.Deselected {
-		return incompletef("the table is held: %s", hold.Reason)
+	switch record := &t.record; {
+	case record.IsPaused():
+		return incompletef("the table is paused, so its topic may be out of date; `ctcast resume` continues it")
+	case record.IsHeld():
+		return incompletef("the table is held: %s", record.Hold.Reason)
 	}
 	return nil
 }

@@ -56,7 +56,9 @@ func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, 
 
 // positioned reports whether a table has a position in a change table, from which to measure lag.
 func positioned(t *offsets.Table) bool {
-	hasPosition := !t.Unstarted && !t.Lost
+	// A request can leave a paused table waiting to start, at a position that cleanup may pass.
+	waitsAtPosition := t.Paused && t.Position != nil && !t.Position.IsZero()
+	hasPosition := (!t.Unstarted || waitsAtPosition) && !t.Lost
 	return hasPosition && !t.Deselected && t.Capture.ID != ""
 }
 

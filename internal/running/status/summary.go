@@ -92,7 +92,7 @@ func reported(r *offsets.Report, now time.Time) (offsets.Condition, string) {
 
 func countHeld(state *offsets.State) (held int) {
 	for i := range state.Tables {
-		if t := &state.Tables[i]; t.Hold != nil && !t.Deselected {
+		if state.Tables[i].IsHeld() {
 			held++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/producer/internal/verify"
@@ -46,6 +47,9 @@ func (c *checker) selectTables(ctx context.Context) (selected []*candidate) {
 		isPreviewed := slices.ContainsFunc(previewed, func(p source.Table) bool { return p.ID == id })
 		if !c.listed && !isPreviewed {
 			continue
+		}
+		if t.Record().Paused {
+			c.report.warn(tablesCheck, t.Name(), "it is paused, and is checked as if it were not", fault.Command("resume", t.Name())+" continues it")
 		}
 		capture, err := t.Stream().Foresee(c.firstRun)
 		if err != nil {

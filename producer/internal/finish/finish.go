@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/fence"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/producer/internal/track"
@@ -34,7 +35,7 @@ func New(plan *tables.Plan, wait *fence.Wait, log *track.Log) *Line {
 
 const awaitsCatalog = "the catalog is being read"
 
-// Awaited says what the run is still waiting for. It returns "" if only held tables are left.
+// Awaited says what the run is still waiting for. It returns "" if only held and paused tables are left.
 func (l *Line) Awaited(ctx context.Context, requestsPending bool) (string, error) {
 	if l.plan.History().Diverged() {
 		return "", nil
@@ -127,7 +128,10 @@ func (l *Line) isShort(t *tables.Table) bool {
 // Holds describes each table that keeps a finished run from being complete.
 func (l *Line) Holds() (holds []string) {
 	for _, t := range l.plan.Tables() {
-		if t.Hold() != nil && t.Stream().State() != tables.Deselected {
+		switch record := t.Record(); {
+		case record.IsPaused():
+			holds = append(holds, fmt.Sprintf("table %q is paused; %s continues it", t.Name(), fault.Command("resume", t.Name())))
+		case record.IsHeld():
 			holds = append(holds, fmt.Sprintf("table %q is held: %s", t.Name(), t.Hold().Reason))
 		}
 	}

@@ -168,15 +168,27 @@ func (b *Inbox) NeedsRefresh() bool { return !b.Empty() && b.NextRepair() == nil
 // Apply carries out or refuses each request up to the first repair.
 func (b *Inbox) Apply(heads tables.Heads) {
 	for b.NeedsRefresh() {
-		refused := b.pending[0].unreadable
-		if refused == nil {
-			refused = b.plan.Requests().Apply(b.pending[0].Request, heads)
-		}
-		b.Finish(refused)
+		b.applyFirst(heads)
 	}
 }
 
-// RefuseInvalid refuses the first requests as long as they could not be carried out whatever the source says.
+func (b *Inbox) applyFirst(heads tables.Heads) {
+	refused := b.pending[0].unreadable
+	if refused == nil {
+		refused = b.plan.Requests().Apply(b.pending[0].Request, heads)
+	}
+	b.Finish(refused)
+}
+
+// ApplyPauses carries out the first requests as long as they pause or resume, which needs no source.
+func (b *Inbox) ApplyPauses() {
+	for !b.Empty() && slices.Contains([]offsets.Action{offsets.Pause, offsets.Resume}, b.pending[0].Action) {
+		b.applyFirst(tables.Heads{})
+	}
+}
+
+// RefuseInvalid refuses the first requests as long as they could not be carried out whatever the source
+// says. It carries out the pauses among them.
 func (b *Inbox) RefuseInvalid() {
 	for b.NeedsRefresh() {
 		_, invalid := b.plan.Requests().TablesOf(b.pending[0].Request)
@@ -185,6 +197,7 @@ func (b *Inbox) RefuseInvalid() {
 			return
 		}
 		b.Finish(refused)
+		b.ApplyPauses()
 	}
 }
 

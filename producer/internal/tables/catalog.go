@@ -176,7 +176,7 @@ func (c Catalog) listTopicless(refused []Topicless) {
 func (c Catalog) MayStart(requested []string) (tables []*Table) {
 	for _, t := range c.plan.tables {
 		reloads := c.plan.opts.SnapshotOnGap && t.Stream().heldForGap()
-		starts := t.selected && (t.record.Unstarted || reloads)
+		starts := t.selected && !t.record.Paused && (t.record.Unstarted || reloads)
 		readable := t.origin != nil && t.origin.Captures[0].Fault == nil
 		if readable && (starts || slices.Contains(requested, t.ID())) {
 			tables = append(tables, t)
@@ -188,7 +188,7 @@ func (c Catalog) MayStart(requested []string) (tables []*Table) {
 // Successors returns the captures to which started tables are about to switch.
 func (c Catalog) Successors() (captures []*source.Capture) {
 	for _, t := range c.plan.tables {
-		if t.origin == nil || t.record.Unstarted || !t.selected {
+		if t.origin == nil || t.record.Unstarted || !t.selected || t.record.Paused {
 			continue
 		}
 		// ChooseCaptures says what is wrong with the others.

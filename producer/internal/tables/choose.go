@@ -32,7 +32,8 @@ func (c Catalog) ChooseCaptures(heads Heads, now time.Time) []Choice {
 	c.plan.nearHandover = nil
 	for _, t := range c.plan.tables {
 		t.stream.handover = source.Position{}
-		if !t.Stream().refreshSelection() {
+		selected := t.Stream().refreshSelection()
+		if !selected || t.record.Paused {
 			continue
 		}
 		capture, err := t.Stream().chooseCapture(heads, now)
@@ -141,11 +142,13 @@ func (s Stream) switchCapture(from, to *source.Capture) {
 // Foresee is ChooseCaptures for one table of a plan that will never be committed. It
 // returns the capture that a run would read, even if the table is still Waiting, or
 // why a run would hold the table. It returns neither for a table that is not selected.
+// A paused table is taken as resumed.
 func (s Stream) Foresee(firstRun bool) (*source.Capture, error) {
 	t := s.t
 	if !s.refreshSelection() {
 		return nil, nil
 	}
+	s.resume()
 	var capture *source.Capture
 	var err error
 	if !t.record.Unstarted || t.origin == nil {

@@ -88,6 +88,7 @@ func (t *Table) checkInvariants() {
 		t.require(!t.Position().Before(before), "its position has fallen within a generation")
 	}
 	t.require(!t.Stream().hasHold() || now.position != nil, "it is held, but follows the watermark")
+	t.require(!t.record.Paused || now.position != nil && t.stream.feed == nil, "it is paused, but is read or follows the watermark")
 }
 
 // require makes the next Flush fail unless a condition holds.

@@ -29,7 +29,7 @@ func (h History) Diverged() bool { return h.plan.diverged }
 func (h History) Diverge(cause error) {
 	h.plan.diverged = true
 	for _, t := range h.plan.tables {
-		if !t.record.Deselected {
+		if !t.record.Deselected && !t.record.Paused {
 			t.Stream().Hold(cause)
 		}
 	}

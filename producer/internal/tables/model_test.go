@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -39,6 +40,7 @@ func TestTheModelCatchesPlantedFaults(t *testing.T) {
 		{"a generation is forgotten", "has position", func(r *offsets.Table) { r.Generation = min(r.Generation, 1) }},
 		{"a doubt is forgotten", "differs from its topic", func(r *offsets.Table) { r.Doubt = "" }},
 		{"a restore is forgotten", "differs from its topic", func(r *offsets.Table) { r.Lost, r.Load = false, nil }},
+		{"a pause is forgotten", "while it is paused", func(r *offsets.Table) { r.Paused = false }},
 		{"a sweep is left out", "differs from its topic", func(r *offsets.Table) {
 			if r.Load != nil {
 				r.Load.Sweep = false
@@ -65,11 +67,13 @@ type model struct {
 	script    []string
 	// skipped has the tables that an operator has moved past changes.
 	skipped map[string]bool
+	// paused has the tables that an operator has paused.
+	paused map[string]bool
 }
 
 func runModel(seed uint64, plant func(*offsets.Table)) (script []string, _ error) {
 	const steps = 120
-	m := &model{world: newWorld(), random: rand.New(rand.NewPCG(seed, 0)), plant: plant, skipped: map[string]bool{}}
+	m := &model{world: newWorld(), random: rand.New(rand.NewPCG(seed, 0)), plant: plant, skipped: map[string]bool{}, paused: map[string]bool{}}
 	m.startLine = "start " + m.pick("", "", "from-earliest", "on-gap-snapshot")
 	kind := m.pick("", "", "sequences", "sequences rows-lag")
 	err := m.runAll("source "+kind, "create a", "create b", "write a 1 2 3", "write b 1", m.startLine)
@@ -94,6 +98,7 @@ func (m *model) nextCommands() string {
 		"stream fail=TABLE", "catch-up fail=TABLE", "stream cut", "catch-up cut", "renew-feed TABLE;refresh fail=TABLE", "load-fails TABLE",
 		"split TABLE KEY", "repair TABLE KEY", "cleanup TABLE", "tamper TABLE", "tamper TABLE harmlessly", "distrust TABLE", "doubt-key TABLE",
 		"miss-changes TABLE", "fold-ends TABLE", "request snapshot TABLE", "request reset TABLE", "request set TABLE earliest", "request set TABLE now",
+		"request pause TABLE", "request resume TABLE", "request resume TABLE", "request pause TABLE;write TABLE KEY;stream;request resume TABLE",
 		m.startLine, m.startLine, m.startLine, m.startLine + " tables=a;refresh;stream;" + m.startLine,
 	}
 	if !m.pipeline.opts.PerTable {
@@ -131,17 +136,35 @@ func (m *model) run(line string) error {
 	if p.plan == nil {
 		return nil
 	}
+	if err := m.checkPauses(); err != nil {
+		return err
+	}
 	if _, err := p.commit(); err != nil {
 		return err
 	}
 	refused := p.storedPipeline.Refused != nil && p.storedPipeline.Refused.Offset == p.requests-1
-	if c.verb == "request" && !refused {
+	switch {
+	case c.verb != "request" || refused:
+	case c.word(0) == "pause" || c.word(0) == "resume":
+		m.paused[c.word(1)] = c.word(0) == "pause"
+	default:
 		m.skipped[c.word(1)] = c.word(0) == "set"
 	}
 	for _, origin := range m.db.tables {
 		t := m.table(origin.Name)
 		if m.isUpToDate(t) && !m.skipped[origin.Name] && !maps.Equal(p.rowsIn(t.ID()), origin.rows) {
 			return fmt.Errorf("%s differs from its topic, and nothing says so: %v and %v", t.Name(), origin.rows, p.rowsIn(t.ID()))
+		}
+	}
+	return nil
+}
+
+// checkPauses fails if the open transaction has an event of a table that was paused.
+func (m *model) checkPauses() error {
+	for name, paused := range m.paused {
+		isOwn := func(e event) bool { return e.topic == m.table(name).TopicName() }
+		if paused && slices.ContainsFunc(m.pipeline.sent, isOwn) {
+			return fmt.Errorf("%s is published while it is paused", name)
 		}
 	}
 	return nil
@@ -160,6 +183,9 @@ func (m *model) isUpToDate(t *tables.Table) bool {
 
 // mend does what the messages advise, and requires that every table ends up to date.
 func (m *model) mend() error {
+	if err := m.runAll("request resume a", "request resume b"); err != nil {
+		return err
+	}
 	const rounds = 40
 	for range rounds {
 		done := true

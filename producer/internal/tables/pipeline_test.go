@@ -163,6 +163,10 @@ func (p *pipeline) confirm() bool {
 
 // refresh carries out a request, if there is one. The table with some name gets no feed.
 func (p *pipeline) refresh(request *offsets.Request, unbindable, throttled string) {
+	if request != nil && (request.Action == offsets.Pause || request.Action == offsets.Resume) {
+		p.apply(request, tables.Heads{})
+		request = nil
+	}
 	history := p.plan.History()
 	switch {
 	case p.confirm():
@@ -182,8 +186,7 @@ func (p *pipeline) refresh(request *offsets.Request, unbindable, throttled strin
 		}
 	}
 	if request != nil {
-		p.plan.Requests().Finish(p.requests, offsets.Fingerprint{}, p.plan.Requests().Apply(*request, heads))
-		p.requests++
+		p.apply(request, heads)
 	}
 	chosen := p.plan.Catalog().ChooseCaptures(heads, time.Time{})
 	p.plan.DropSeams()
@@ -194,6 +197,11 @@ func (p *pipeline) refresh(request *offsets.Request, unbindable, throttled strin
 		}
 	}
 	p.plan.FinishRefresh()
+}
+
+func (p *pipeline) apply(request *offsets.Request, heads tables.Heads) {
+	p.plan.Requests().Finish(p.requests, offsets.Fingerprint{}, p.plan.Requests().Apply(*request, heads))
+	p.requests++
 }
 
 func (p *pipeline) verify(t *tables.Table) {

@@ -40,7 +40,7 @@ func (r Requests) Finish(offset int64, request offsets.Fingerprint, refused erro
 // TablesOf returns the tables that a request names. It refuses a request that could
 // not be carried out whatever the source says.
 func (r Requests) TablesOf(request offsets.Request) (tables []*Table, _ error) {
-	known := []offsets.Action{offsets.Snapshot, offsets.Set, offsets.Reset, offsets.Follow, offsets.AcceptCopy}
+	known := []offsets.Action{offsets.Snapshot, offsets.Set, offsets.Reset, offsets.Follow, offsets.AcceptCopy, offsets.Pause, offsets.Resume}
 	switch {
 	case !slices.Contains(known, request.Action):
 		return nil, fmt.Errorf("this version of ctcast does not know the action %q", request.Action)
@@ -89,6 +89,10 @@ func effectOf(request offsets.Request, t *Table, heads Heads) (effect, error) {
 		return resetEffect(t)
 	case request.Action == offsets.AcceptCopy:
 		return func() { t.copyApproved = true }, nil
+	case request.Action == offsets.Pause:
+		return t.Stream().pause, nil
+	case request.Action == offsets.Resume:
+		return t.Stream().resume, nil
 	case t.origin == nil:
 		return nil, errors.New("it has no capture instance; enable CDC for it first")
 	case request.Action == offsets.Follow:

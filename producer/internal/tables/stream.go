@@ -21,6 +21,8 @@ type StreamState string
 const (
 	// Deselected tables are not among --tables. They keep their position.
 	Deselected StreamState = "deselected"
+	// Paused tables wait for an operator to resume them. They keep their position.
+	Paused StreamState = "paused"
 	// Held tables have stopped for a stated reason. Each refresh tries them again.
 	Held StreamState = "held"
 	// Waiting tables start once capture has reached their starting position.
@@ -60,6 +62,8 @@ func (s Stream) State() StreamState {
 	switch {
 	case t.record.Deselected:
 		return Deselected
+	case t.record.Paused:
+		return Paused
 	case t.stream.feed == nil && s.hasHold():
 		return Held
 	case t.record.Unstarted:
@@ -104,7 +108,7 @@ func (s Stream) isAtSafePosition() bool {
 }
 
 // Hold stops the table where it stands, until a refresh finds that it can go on.
-// Any state but Deselected becomes Held.
+// Any state but Deselected and Paused becomes Held.
 func (s Stream) Hold(cause error) {
 	t := s.t
 	s.Stop()

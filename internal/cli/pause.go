@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctcast/ctcast/internal/running/status"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	return a.withRequest(offsets.Pause, &cobra.Command{
+		Use:   "pause TABLE...",
+		Short: "Stop publishing tables until they are resumed",
+		Long: `Stop publishing some tables, while the others go on. They keep their positions, and
+stay paused through restarts. Resume them before the source's cleanup removes the
+changes that wait; this command and "ctcast status" say how long that is.` + requestHelp,
+		Example: `  ctcast pause dbo.orders --brokers kafka:9092
+  ctcast pause 'sales.*' --dry-run --config ctcast.yaml`,
+	})
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return a.withRequest(offsets.Resume, &cobra.Command{
+		Use:   "resume TABLE...",
+		Short: "Continue paused tables",
+		Long:  `Continue paused tables from their positions, with no change skipped or repeated.` + requestHelp,
+		Example: `  ctcast resume dbo.orders --brokers kafka:9092
+  ctcast resume '*' --config ctcast.yaml`,
+	})
+}
+
+func pauseEffect(state *offsets.State, table *offsets.Table) string {
+	summary := status.Summarize(state, nil, time.Now())
+	timeLeft := cleanupInWords(summary.Backlog(table).CleanupSeconds)
+	switch {
+	case table.Paused:
+		return "stay paused; " + timeLeft
+	case table.Load != nil && len(table.Key) == 0 && !table.Unstarted:
+		return "stop until `ctcast resume`, when its load starts over, as it has no key; " + timeLeft
+	}
+	return "stop until `ctcast resume`; " + timeLeft
+}
+
+func resumeEffect(state *offsets.State, table *offsets.Table) string {
+	if !table.Paused {
+		return "nothing, as it is not paused"
+	}
+	summary := status.Summarize(state, nil, time.Now())
+	if left := summary.Backlog(table).CleanupSeconds; left != nil && *left <= 0 {
+		return "continue from its position; if cleanup has passed that, it has a gap and needs `ctcast snapshot`"
+	}
+	return "continue from its position"
+}
+
+// cleanupInWords says how long a paused table may stay so.
+func cleanupInWords(seconds *float64) string {
+	switch {
+	case seconds == nil:
+		return "the time left before any cleanup is unknown"
+	case *seconds <= 0:
+		return "cleanup is due to remove its unpublished changes"
+	}
+	return "cleanup may remove its unpublished changes in " + secondsInWords(seconds)
+}
