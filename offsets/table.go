@@ -88,12 +88,17 @@ type Table struct {
 	// Since says which older events no longer describe their columns.
 	Since Since `json:"since,omitzero"`
 	// Fields maps each column that was ever published to its Avro field.
-	Fields        map[string]string `json:"fields,omitempty"`
-	Key           []KeyColumn       `json:"key,omitempty"`
-	KeySchemaID   int               `json:"key_schema_id,omitempty"`
-	ValueSchemaID int               `json:"value_schema_id,omitempty"`
-	Schemas       Schemas           `json:"schemas,omitzero"`
-	Mapping       Mapping           `json:"mapping,omitzero"`
+	Fields map[string]string `json:"fields,omitempty"`
+	Key    []KeyColumn       `json:"key,omitempty"`
+	// VouchedKey says that no index keeps Key unique. SharedKey says that it is not unique, and
+	// Identity is then the table's own key, if it has one.
+	VouchedKey    bool        `json:"vouched_key,omitempty"`
+	SharedKey     bool        `json:"shared_key,omitempty"`
+	Identity      []KeyColumn `json:"identity,omitempty"`
+	KeySchemaID   int         `json:"key_schema_id,omitempty"`
+	ValueSchemaID int         `json:"value_schema_id,omitempty"`
+	Schemas       Schemas     `json:"schemas,omitzero"`
+	Mapping       Mapping     `json:"mapping,omitzero"`
 	// Revisions describe the records, oldest first. It is empty for ctcast's own envelope.
 	// JSON has no schema ids, so there ValueSchemaID counts the revisions.
 	Revisions []Revision `json:"revisions,omitempty"`
@@ -119,6 +124,14 @@ type Settled struct {
 type KeyColumn struct {
 	Column   string `json:"column"`
 	Nullable bool   `json:"nullable,omitempty"`
+}
+
+// UniqueKey returns the columns that tell the table's rows apart, if any do.
+func (t *Table) UniqueKey() []KeyColumn {
+	if t.SharedKey {
+		return t.Identity
+	}
+	return t.Key
 }
 
 // Hold says why a table has stopped, and what to do about it.

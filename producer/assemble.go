@@ -33,7 +33,8 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 	binder, sideTopics := p.newBinder(s)
 	writer := event.NewWriter(event.Options{Format: cfg.Format, OmitOversized: cfg.OmitOversized}, src, p.db)
 	publisher := stream.NewPublisher(stream.Options{
-		Plan: plan, Writer: writer, Pace: p.pace, Jobs: s.jobs, Schedule: cfg.schedule(), Log: p.log,
+		Source: src,
+		Plan:   plan, Writer: writer, Pace: p.pace, Jobs: s.jobs, Schedule: cfg.schedule(), Log: p.log,
 		CheckName: verify.Names{Source: src}.Check, Transactions: sideTopics.Transactions,
 	})
 	loader := p.newLoader(s, writer)
@@ -107,7 +108,7 @@ func (p *pipeline) newRefresher(s *session, requests *inbox.Inbox, binder *bind.
 	}
 	return &refresher{
 		source: src, order: p.parts.Order, plan: s.plan, requests: requests, interval: p.cfg.RefreshInterval, log: p.log,
-		verifiers: append(verify.Standard(src, binder.Inventory, patrol, p.cfg.Format), retries),
+		verifiers: append(verify.Standard(src, binder.Inventory, patrol, p.cfg.NeedsRegistry()), retries),
 		side:      sideTopics, binder: binder, adviser: adviser, monitor: p.monitor,
 	}
 }

@@ -109,6 +109,26 @@ type Config struct {
 // of table-settings in a configuration file.
 type TableSettings = selection.TableSettings
 
+// Uniqueness says what keeps two rows from having the same key.
+type Uniqueness = selection.Uniqueness
+
+// The values of TableSettings.KeyUniqueness.
+const (
+	UniqueByIndex = selection.UniqueByIndex
+	VouchedKey    = selection.Vouched
+	SharedKey     = selection.Shared
+)
+
+// NeedsRegistry reports whether the keys or values of any table refer to schemas in a registry.
+func (c Config) NeedsRegistry() bool {
+	for _, settings := range c.TableSettings {
+		if settings.KeyFormat.NeedsRegistry() {
+			return true
+		}
+	}
+	return c.Format.NeedsRegistry()
+}
+
 // LoadProgress reports on the load of one table.
 type LoadProgress = load.Progress
 

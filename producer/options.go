@@ -31,7 +31,7 @@ func (c Config) describe(src source.Source) (*preflight.Pipeline, error) {
 		return nil, fault.FromConfig(err)
 	}
 	return &preflight.Pipeline{
-		Name: c.Name, Source: src, Order: order, Kafka: c.Kafka, Registry: c.Registry, Log: c.Logger,
+		Name: c.Name, Source: src, Order: order, Kafka: c.Kafka, Registry: c.Registry, NeedsRegistry: c.NeedsRegistry(), Log: c.Logger,
 		Tables: tables.Options{
 			Selection: selection.Options{
 				Pipeline: c.Name, TopicPrefix: c.TopicPrefix, Tables: c.Tables, ExcludeTables: c.ExcludeTables, TableSettings: c.TableSettings,

@@ -51,7 +51,7 @@ func (c Config) validate() error {
 
 func (c Config) validateFormat() error {
 	switch {
-	case c.Registry == nil && c.Format.NeedsRegistry():
+	case c.Registry == nil && c.NeedsRegistry():
 		return errors.New("no schema registry is set; give --registry, or choose --format debezium-json, which needs none")
 	case c.MicrosecondTimes && c.Format.Encoding != schema.NativeAvro:
 		return errors.New("--time-precision applies only to --format avro; use --time-mode microseconds")
@@ -60,7 +60,23 @@ func (c Config) validateFormat() error {
 	for _, settings := range c.TableSettings {
 		taken = append(taken, settings.Topic)
 	}
-	return errors.Join(codec.Validate(c.Format), c.sideOptions().Validate(taken))
+	return errors.Join(c.validateKeys(), c.sideOptions().Validate(taken))
+}
+
+// validateKeys also validates the format, whose settings of JSON keys may be meant for only some tables.
+func (c Config) validateKeys() error {
+	format := c.Format
+	for table, settings := range c.TableSettings {
+		switch {
+		case !slices.Contains([]Uniqueness{"", UniqueByIndex, VouchedKey, SharedKey}, settings.KeyUniqueness):
+			return fmt.Errorf("the key-uniqueness of %q is %.40q; choose index, vouched or shared", table, settings.KeyUniqueness)
+		case settings.KeyFormat != "" && !slices.Contains(schema.KeyEncodings(), settings.KeyFormat):
+			return fmt.Errorf("the key-format of %q is %.40q; choose one of %q", table, settings.KeyFormat, schema.KeyEncodings())
+		case settings.KeyFormat == schema.DebeziumJSONKey:
+			format.Key.Encoding = settings.KeyFormat
+		}
+	}
+	return codec.Validate(format)
 }
 
 func (c Config) validatePatterns() error {
@@ -91,6 +107,13 @@ func (c Config) validateFor(src source.Source) error {
 	_, canPurge := src.(source.Purger)
 	_, canManage := src.(source.CaptureManager)
 	_, ordersCommits := src.(source.Log)
+	_, needsNoIndex := src.(source.UniquenessChecker)
+	for table, settings := range c.TableSettings {
+		if settings.LacksIndex() && !needsNoIndex {
+			return fmt.Errorf("this source's changes may lack the old values of columns outside a unique index, so %q cannot have `key-uniqueness: %s`; "+
+				"set its `key` to the columns of such an index", table, settings.KeyUniqueness)
+		}
+	}
 	switch {
 	case c.Purge && !canPurge:
 		return errors.New("this source cannot purge its change tables; leave out --purge")

@@ -151,6 +151,13 @@ type StartConfirmer interface {
 	Began(ctx context.Context, capture *Capture) (Position, error)
 }
 
+// UniquenessChecker is a source whose keys need no unique index. Its changes have whole old
+// rows, and FindKeys and FindRows take a key that is Capture.Vouched.
+type UniquenessChecker interface {
+	// CheckUnique fails with ErrDuplicateKey if two rows have the same Capture.Key.
+	CheckUnique(ctx context.Context, capture *Capture) error
+}
+
 // RowCounter is a source that knows how many rows a table has, hidden ones included.
 // A load that read as many is spared CheckRowsVisible.
 type RowCounter interface {

@@ -16,6 +16,8 @@ var (
 	ErrCatalogChanged = errors.New("catalog changed")
 	// ErrUnreadable means that one table cannot be read until someone acts.
 	ErrUnreadable = errors.New("table unreadable")
+	// ErrDuplicateKey is an ErrUnreadable for a table in which several rows have one vouched key.
+	ErrDuplicateKey = Errorf(ErrUnreadable, "duplicate key")
 	// ErrGap means that changes to one table may be gone from the source.
 	ErrGap = errors.New("changes lost")
 	// ErrMissed is an ErrGap whose cause may disappear without a trace, such as a pause in

@@ -70,6 +70,9 @@ type Capture struct {
 	// Key has the columns of the one of Keys that identifies a row to the reader.
 	// The reader sets it as it narrows Columns. It is empty for a reader without a key.
 	Key []string
+	// Vouched is set with a Key that is none of Keys, as the user vouches for it. Only a
+	// UniquenessChecker is given such a key.
+	Vouched bool
 	// KeyFault says why the table's own key is not among Keys, if it has one
 	// that is not.
 	KeyFault string

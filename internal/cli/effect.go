@@ -45,7 +45,7 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 
 func snapshotEffect(table *offsets.Table, acceptSchema bool) string {
 	effect := "publish every row again, then delete the keys that the table no longer has"
-	if len(table.Key) == 0 && !table.Unstarted {
+	if len(table.UniqueKey()) == 0 && !table.Unstarted {
 		effect = "publish every row again; it has no key, so the earlier rows stay in the topic too"
 	}
 	if table.Load != nil {

@@ -191,7 +191,7 @@ func (a *app) importedPipeline(translation *connectorconfig.Translation) (produc
 	pipeline := imported.Pipeline
 	pipeline.Kafka = a.kafka()
 	pipeline.Logger = a.logger(a.Stderr)
-	if pipeline.Format.NeedsRegistry() {
+	if pipeline.NeedsRegistry() {
 		pipeline.Registry, err = a.registry()
 	}
 	return pipeline, err

@@ -81,7 +81,7 @@ func (a *app) run(ctx context.Context, pipelines []*app, _ []string) (err error)
 
 // checkRunnable finds bad settings, which no retry would mend. It connects to nothing.
 func (a *app) checkRunnable() error {
-	if a.settings.Pipeline.Format.NeedsRegistry() {
+	if a.settings.Pipeline.NeedsRegistry() {
 		if err := a.settings.Require("registry"); err != nil {
 			return UsageError(err)
 		}

@@ -16,5 +16,6 @@ var _ interface {
 	source.TableFinder
 	source.StartConfirmer
 	source.RowCounter
+	source.UniquenessChecker
 	source.CommitClock
 } = (*Source)(nil)

@@ -1,6 +1,7 @@
 package sqlserver
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ type order struct {
 func newOrder(in *instance, query source.RowQuery) (*order, error) {
 	sorted := slices.Sorted(slices.Values(query.Key))
 	x := find(in.sourceIndexes, func(x *index) bool { return slices.Equal(slices.Sorted(slices.Values(x.columnNames())), sorted) })
+	x = cmp.Or(vouchedIndex(in, query), x)
 	if x == nil {
 		return nil, errChanged(in.name)
 	}

@@ -169,6 +169,9 @@ func (o *order) intoLookups(rows []source.Row) (lookups [][]source.Row) {
 
 // lookup has a branch for each key. The first parameter turns off those that only pad it.
 func (r *tableRead) lookup(reader *rowReader, keys []source.Row) (string, params) {
+	if r.query.Capture.Vouched {
+		return r.lookupAny(reader, keys)
+	}
 	var args params
 	count := args.add(int64(len(keys)))
 	branches := make([]string, paddedWidth(len(keys)))

@@ -11,6 +11,7 @@ func (s *Settings) formatSettings() []setting {
 	d, flat := &f.Debezium, &f.Flatten
 	return []setting{
 		{Run, "format", mode(&f.Encoding, "avro", schema.DebeziumAvro, schema.DebeziumJSON), "format of the events: ctcast's own Avro envelope, or Debezium's; debezium-json needs no registry"},
+		{Run, "key-format", oneOf(&f.Key.Encoding, schema.KeyEncodings()), "format of the keys; the last three are those of Kafka's String, Integer and Long converters (default: that of --format)"},
 		{Run, "tombstones", either(&f.NoTombstones, "on", "off"), "whether a tombstone follows each delete; without one, compaction never removes a deleted key"},
 		{Run, "flatten", toggle(&flat.Enabled), "publish the row alone, without the envelope, like Debezium's ExtractNewRecordState"},
 		{Run, "flatten-deletes", mode(&flat.Deletes, "tombstone", "drop", "rewrite", "rewrite-with-tombstone"), "what --flatten publishes for a delete"},
@@ -46,6 +47,15 @@ func mode[T ~string](target *T, standard string, others ...T) pflag.Value {
 	options := []option[T]{{standard, ""}}
 	for _, other := range others {
 		options = append(options, option[T]{string(other), other})
+	}
+	return choice(target, options)
+}
+
+// oneOf is a choice that stays empty until it is set.
+func oneOf[T ~string](target *T, values []T) pflag.Value {
+	var options []option[T]
+	for _, value := range values {
+		options = append(options, option[T]{string(value), value})
 	}
 	return choice(target, options)
 }

@@ -3,8 +3,6 @@ package config
 import (
 	"fmt"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
@@ -43,12 +41,4 @@ func (s *Settings) RefuseSQLServerOptions() error {
 		}
 	}
 	return nil
-}
-
-func oneOf(target *string, names []string) pflag.Value {
-	options := make([]option[string], len(names))
-	for i, name := range names {
-		options[i] = option[string]{name, name}
-	}
-	return choice(target, options)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 	"github.com/ctcast/ctcast/source/qlik/files"
 )
@@ -64,8 +65,16 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		}
 		return err
 	}
+	readBareKey := func(node *yaml.Node) error {
+		table.BareKey = new(bool)
+		return valueField("bare-key", toggle(table.BareKey)).read(node)
+	}
 	return []tableSetting{
-		{field{"key", readKey}, "columns of a unique index to use as the message key, in place of the table's own key; [] publishes without a key"},
+		{field{"key", readKey}, "columns to use as the message key, in place of the table's own key; [] publishes without a key"},
+		{valueField("key-uniqueness", oneOf(&table.KeyUniqueness, []producer.Uniqueness{producer.UniqueByIndex, producer.VouchedKey, producer.SharedKey})),
+			"why no two rows have the same `key`: index (the default) or vouched, on your word; or shared, if many do"},
+		{valueField("key-format", oneOf(&table.KeyFormat, schema.KeyEncodings())), "format of the keys, in place of --key-format"},
+		{field{"bare-key", readBareKey}, "true makes the key the value of its one column, with no record around it"},
 		{valueField("columns", patterns(&table.Columns)), "the only columns to read and publish"},
 		{valueField("exclude", patterns(&table.Exclude)), "columns that are never read"},
 		{valueField("hash", patterns(&table.Hash)), "columns to publish as a hash, made with --hash-key"},

@@ -112,39 +112,41 @@ func (t *tableAudit) spans(ctx context.Context) ([]kafka.Span, error) {
 // readEvents hands over the row before and after each record. Where a record
 // does not say what came before, as in a load or a flattened update, both are the same.
 func (t *tableAudit) readEvents(ctx context.Context, spans []kafka.Span, each func(key []byte, before, after digest) error) error {
-	return t.readMessages(ctx, spans, func(record *kgo.Record, m *schema.Message) error {
+	return t.readMessages(ctx, spans, func(_ *kgo.Record, rowKey []byte, m *schema.Message) error {
 		after := t.shape.digestImage(m.Columns, m.After)
 		lacksBefore := m.Op != source.Create && m.Before == nil
 		deletedOutsideLog := m.Op == source.Delete && m.Transaction.ID == ""
 		if lacksBefore || deletedOutsideLog {
-			return each(record.Key, after, after)
+			return each(rowKey, after, after)
 		}
-		return each(record.Key, t.shape.digestImage(m.Columns, m.Before), after)
+		return each(rowKey, t.shape.digestImage(m.Columns, m.Before), after)
 	})
 }
 
 // readMessages hands over the table's records that it has verified and decoded.
-func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(*kgo.Record, *schema.Message) error) error {
+func (t *tableAudit) readMessages(ctx context.Context, spans []kafka.Span, each func(record *kgo.Record, rowKey []byte, m *schema.Message) error) error {
 	guard, previous := t.auditor.published.Guard(t.state, &t.record), map[int32]string{}
 	errOthers := errors.New("another table's")
-	verify := func(record *kgo.Record) (m *schema.Message, err error) {
+	verify := func(record *kgo.Record) (m *schema.Message, rowKey []byte, err error) {
 		if own, err := guard.Owns(ctx, t.records, record); !own {
-			return nil, cmp.Or(err, errOthers)
+			return nil, nil, cmp.Or(err, errOthers)
 		}
 		previous[record.Partition], err = guard.Check(ctx, record, previous[record.Partition])
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		m, err = t.records.Decode(ctx, record)
-		if err != nil {
-			return nil, err
+		m, rowKey, err = t.records.DecodeRow(ctx, record)
+		if m == nil {
+			return nil, nil, err
 		}
-		return m, guard.CheckWriter(record, m)
+		return m, rowKey, guard.CheckWriter(record, m)
 	}
 	return kafka.Read(ctx, t.auditor.client, spans, func(record *kgo.Record) error {
-		switch m, err := verify(record); {
+		switch m, rowKey, err := verify(record); {
+		case err == nil && m == nil:
+			return nil
 		case err == nil:
-			return each(record, m)
+			return each(record, rowKey, m)
 		case errors.Is(err, errOthers), errors.Is(err, schema.ErrForeign) && guard.MaySkip(record):
 			return nil
 		default:

@@ -79,7 +79,7 @@ func (t *tableAudit) compareKeyless(ctx context.Context) error {
 
 // readRows hands over each row that an event adds with 1, and each that it removes with -1.
 func (t *tableAudit) readRows(ctx context.Context, spans []kafka.Span, each func(digest, int64) error) error {
-	return t.readMessages(ctx, spans, func(record *kgo.Record, m *schema.Message) error {
+	return t.readMessages(ctx, spans, func(record *kgo.Record, _ []byte, m *schema.Message) error {
 		if m.Tombstone || topicreader.Replaced(t.record.Pass, record) {
 			return nil
 		}

@@ -95,9 +95,17 @@ func findOrigin(tables []source.Table, record *offsets.Table) (*origin, error) {
 			o.ignored = append(o.ignored, i)
 		}
 	}
+	key := record.UniqueKey()
+	if record.VouchedKey {
+		for _, part := range key {
+			o.index = append(o.index, part.Column)
+		}
+		o.capture.Key, o.capture.Vouched = o.index, true
+		return o, nil
+	}
 	for _, index := range capture.Keys {
 		lacks := func(part offsets.KeyColumn) bool { return !slices.Contains(index.Columns, part.Column) }
-		if index.Ordered && len(index.Columns) == len(record.Key) && !slices.ContainsFunc(record.Key, lacks) {
+		if index.Ordered && len(index.Columns) == len(key) && !slices.ContainsFunc(key, lacks) {
 			o.index, o.paged = index.Columns, !index.Scattered
 			if o.paged {
 				break
@@ -186,7 +194,7 @@ func (t *tableAudit) addSourceRows(ctx context.Context, rows []source.Row, sink 
 		}
 		key, d, err := t.shape.identifySource(row)
 		if err == nil && t.lossy {
-			d, err = t.digestRepublished(ctx, key, row)
+			d, err = t.digestRepublished(ctx, row)
 		}
 		if err != nil {
 			return err
@@ -202,11 +210,16 @@ func (t *tableAudit) addSourceRows(ctx context.Context, rows []source.Row, sink 
 }
 
 // digestRepublished returns the digest of a row that has been through the topic's format.
-func (t *tableAudit) digestRepublished(ctx context.Context, key []byte, row source.Row) (digest, error) {
+func (t *tableAudit) digestRepublished(ctx context.Context, row source.Row) (digest, error) {
+	var key []byte
+	var keyErr error
+	if len(t.record.Key) > 0 && !t.shape.encoder.HasNullKey(row) {
+		key, keyErr = t.shape.encoder.AppendKey([]byte{}, t.shape.keyID, row)
+	}
 	event := codec.Event{Op: source.Read, After: row}
 	var headers codec.Headers
 	value, err := t.shape.encoder.AppendValue(nil, t.record.ValueSchemaID, &event)
-	err = errors.Join(err, t.shape.encoder.SetHeaders(&headers, &event))
+	err = errors.Join(keyErr, err, t.shape.encoder.SetHeaders(&headers, &event))
 	if err != nil {
 		return nil, incompletef("a row cannot be published: %w", err)
 	}

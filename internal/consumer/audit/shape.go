@@ -15,7 +15,7 @@ import (
 // and the registry, so an audit needs none of the pipeline's settings.
 type shape struct {
 	columns []source.Column
-	// key holds indexes of columns.
+	// key holds the indexes of the row key's columns.
 	key     []int
 	keyID   int
 	encoder *codec.Encoder
@@ -32,13 +32,17 @@ func newShape(ctx context.Context, records *codec.Reader, record *offsets.Table,
 	table.Origin, table.OriginField = record.Share.Origin, record.Share.Field
 	for _, part := range record.Key {
 		i := columnIndex(columns, part.Column)
-		s.key, table.Key = append(s.key, i), append(table.Key, schema.KeyField{Column: i, Nullable: part.Nullable})
+		table.Key = append(table.Key, schema.KeyField{Column: i, Nullable: part.Nullable})
 	}
 	if last := len(record.Revisions) - 1; last >= 0 {
 		table = record.Revisions[last].Table()
 	}
 	s.encoder, err = codec.NewEncoder(table)
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s.key = s.encoder.RowKeyColumns()
+	return s, nil
 }
 
 // publishedColumns reads the topic's present schema, which must be that of the captured columns.
@@ -67,7 +71,7 @@ func columnIndex(columns []source.Column, name string) int {
 
 // identify returns the key of a row as the topic has it, and the row's digest.
 func (s *shape) identify(row source.Row) (key []byte, d digest, err error) {
-	key, err = s.encoder.AppendKey(nil, s.keyID, row)
+	key, err = s.encoder.AppendRowKey(nil, s.keyID, row)
 	if err != nil {
 		return nil, nil, incompletef("a row's key is none that the topic can have: %w", err)
 	}
@@ -120,7 +124,7 @@ func asPublishedNow(column source.Column, kind source.Kind, v source.Value) sour
 func (s *shape) keyRows(keys [][]byte) []source.Row {
 	var rows []source.Row
 	for _, key := range keys {
-		if row, err := s.encoder.DecodeKey(key, s.keyID); err == nil {
+		if row, err := s.encoder.DecodeRowKey(key, s.keyID); err == nil {
 			rows = append(rows, row)
 		}
 	}
@@ -128,7 +132,7 @@ func (s *shape) keyRows(keys [][]byte) []source.Row {
 }
 
 func (s *shape) describeKey(key []byte) []KeyPart {
-	row, err := s.encoder.DecodeKey(key, s.keyID)
+	row, err := s.encoder.DecodeRowKey(key, s.keyID)
 	if err != nil {
 		return []KeyPart{{Column: "(key of another schema)", Value: "0x" + hex.EncodeToString(key)}}
 	}

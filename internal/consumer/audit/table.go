@@ -93,11 +93,24 @@ func (t *tableAudit) checkRowsVisible(ctx context.Context) error {
 	return t.retry(ctx, func() error { return t.auditor.Source.CheckRowsVisible(ctx, &t.origin.capture) })
 }
 
+// checkUnique fails if several rows have one vouched key. No copy could have them all.
+func (t *tableAudit) checkUnique(ctx context.Context) error {
+	checker, can := t.auditor.Source.(source.UniquenessChecker)
+	if !can || !t.record.VouchedKey {
+		return nil
+	}
+	err := t.retry(ctx, func() error { return checker.CheckUnique(ctx, &t.origin.capture) })
+	if errors.Is(err, source.ErrDuplicateKey) {
+		return incompletef("%w", err)
+	}
+	return err
+}
+
 func (t *tableAudit) skipReason() string {
 	switch record := &t.record; {
 	case record.Deselected:
 		return "the pipeline's --tables no longer selects it"
-	case record.ValueSchemaID != 0 && len(record.Key) == 0 && !t.auditor.Lenient:
+	case record.ValueSchemaID != 0 && len(record.UniqueKey()) == 0 && !t.auditor.Lenient:
 		return "it has no key, so its topic is a log in which no event can be tied to a row, and neither comparing nor repairing is possible; " +
 			"to change that, give it a unique index, a new `topic` and that `key` under table-settings, and run `ctcast offsets reset`"
 	default:
@@ -136,6 +149,9 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 		return err
 	}
 	if err := t.checkRowsVisible(ctx); err != nil {
+		return err
+	}
+	if err := t.checkUnique(ctx); err != nil {
 		return err
 	}
 	t.shape, err = newShape(ctx, t.records, &t.record, pseudonym.Columns(t.origin.capture.Columns, t.record.Hashed))
@@ -179,7 +195,7 @@ func (t *tableAudit) prepareHashes() error {
 
 func (t *tableAudit) compare(ctx context.Context) error {
 	t.auditor.Logger.Info("comparing", "table", t.record.Name)
-	if len(t.record.Key) == 0 {
+	if len(t.record.UniqueKey()) == 0 {
 		return t.compareKeyless(ctx)
 	}
 	seen := newEvidence()

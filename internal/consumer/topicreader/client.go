@@ -131,6 +131,10 @@ func (c *Client) Tables(ctx context.Context, patterns []string) (tables []*Table
 		if err != nil {
 			return nil, nil, fromKafka(err)
 		}
+		if t.SharedKey && t.retention.compacted {
+			return nil, nil, source.Errorf(ErrUnsound, "table %q: many rows share each key, and topic %s is compacted, which keeps only one of them; "+
+				"set cleanup.policy=delete there, and load the table again with `ctcast snapshot`", t.Name, t.Topic)
+		}
 	}
 	return tables, waiting, nil
 }

@@ -22,7 +22,7 @@ type Event struct {
 	Table     *Table
 	Partition int32
 	Offset    int64
-	// RawKey is equal for equal keys, and empty for a table without one.
+	// RawKey is equal for the events of one row, and empty only for a table without a key.
 	RawKey string
 	// Bytes estimates the memory that the event holds.
 	Bytes int
@@ -47,7 +47,10 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 		if empty && len(t.Revisions) > 0 {
 			continue // Debezium writes a tombstone after each delete, even one without a key.
 		}
-		message, err := c.decode(ctx, t, record)
+		message, rowKey, err := c.decode(ctx, t, record)
+		if message == nil && err == nil {
+			continue
+		}
 		if err == nil {
 			err = t.guard.CheckWriter(record, message)
 		} else if errors.Is(err, schema.ErrForeign) && t.guard.MaySkip(record) {
@@ -59,7 +62,7 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 		values := len(message.Key) + len(message.Before) + len(message.After)
 		events = append(events, Event{
 			Message: message, Table: t, Partition: record.Partition, Offset: record.Offset, witness: witnessOf(record, record.Offset+1),
-			RawKey: string(record.Key),
+			RawKey: rawKeyOf(rowKey),
 			Bytes:  int(unsafe.Sizeof(Event{})+unsafe.Sizeof(*message)+uintptr(values)*unsafe.Sizeof(source.Value{})) + len(record.Value),
 		})
 	}
@@ -67,31 +70,41 @@ func (c *Client) decodeRun(ctx context.Context, r *run) ([]Event, error) {
 	return events, nil
 }
 
-func (c *Client) decode(ctx context.Context, t *Table, record *kgo.Record) (*schema.Message, error) {
+// rawKeyOf gives the empty text, which a bare key may be, a byte that no text has.
+func rawKeyOf(rowKey []byte) string {
+	if rowKey != nil && len(rowKey) == 0 {
+		return "\xff"
+	}
+	return string(rowKey)
+}
+
+// decode returns no message for a record that concerns no one row.
+func (c *Client) decode(ctx context.Context, t *Table, record *kgo.Record) (_ *schema.Message, rowKey []byte, _ error) {
 	native := len(t.Revisions) == 0
-	keyHasSchemaID := native || t.KeySchemaID != 0
+	nullSharedKey := t.SharedKey && record.Key == nil
+	keyHasSchemaID := native || t.KeySchemaID != 0 && !nullSharedKey
 	if keyHasSchemaID && keySchemaOf(record) != t.KeySchemaID {
-		return nil, fmt.Errorf("%w: its key does not have the table's schema; something else writes to topic %s", schema.ErrForeign, t.Topic)
+		return nil, nil, fmt.Errorf("%w: its key does not have the table's schema; something else writes to topic %s", schema.ErrForeign, t.Topic)
 	}
 	if native && record.Value == nil && record.Key != nil {
 		key, err := t.records.DecodeKey(ctx, record.Key, t.ValueSchemaID)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return t.tombstone(record, key), nil
+		return t.tombstone(record, key), record.Key, nil
 	}
-	message, err := t.records.Decode(ctx, record)
+	message, rowKey, err := t.records.DecodeRow(ctx, record)
 	switch {
-	case err != nil:
-		return nil, err
+	case message == nil:
+		return nil, nil, err
 	case message.Tombstone:
-		return t.tombstone(record, message.Key), nil
+		return t.tombstone(record, message.Key), rowKey, nil
 	case native && string(codec.PositionOf(record)) != message.Source.Position:
-		return nil, fmt.Errorf("%w: its ctcast.position header is missing or wrong; something else writes to topic %s", schema.ErrForeign, t.Topic)
+		return nil, nil, fmt.Errorf("%w: its ctcast.position header is missing or wrong; something else writes to topic %s", schema.ErrForeign, t.Topic)
 	case message.Op == source.Delete && message.Before == nil, message.Op != source.Delete && message.After == nil:
-		return nil, fmt.Errorf("%w: it lacks the row that its operation needs", schema.ErrForeign)
+		return nil, nil, fmt.Errorf("%w: it lacks the row that its operation needs", schema.ErrForeign)
 	}
-	return message, nil
+	return message, rowKey, nil
 }
 
 // keySchemaOf returns zero for a null key, and -1 for one without a schema.

@@ -24,7 +24,7 @@ type Part struct {
 	Table *Table
 	kafka.Span
 	// SoftEnd is the offset at which reading stops, unless that would part a delete
-	// from its tombstone.
+	// from its tombstone, or from a row that still has its key.
 	SoftEnd int64
 	// Before, unless empty, stops reading at the first position that is not less.
 	Before string
@@ -61,7 +61,7 @@ func (p *Part) take(ctx context.Context, record *kgo.Record) (wanted bool, err e
 		return false, t.At(record.Partition, record.Offset, err)
 	}
 	pastBefore := p.Before != "" && string(codec.PositionOf(record)) >= p.Before
-	pastSoftEnd := record.Offset >= p.SoftEnd && record.Value != nil
+	pastSoftEnd := record.Offset >= p.SoftEnd && record.Value != nil && !isSurvivor(p.previous, position)
 	if pastBefore || pastSoftEnd {
 		p.Next = record.Offset
 		p.NextPublished = record.Timestamp

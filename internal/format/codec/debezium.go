@@ -124,7 +124,7 @@ func (e *debeziumEncoder) appendValue(dst []byte, schemaID int, event *Event) (_
 		return dst, err
 	}
 	if e.flat {
-		dst, err = e.appendCells(dst, e.cells, event.row(), event.Op != source.Delete)
+		dst, err = e.appendCells(dst, e.cells, event.Row(), event.Op != source.Delete)
 	} else {
 		dst, err = e.appendImage(dst, &e.before, event.Before)
 		if err == nil {

@@ -44,8 +44,8 @@ type Event struct {
 	OtherKey source.Row
 }
 
-// row returns the row as the event leaves it, or as it was before a delete.
-func (e *Event) row() source.Row {
+// Row returns the row as the event leaves it, or as it was before a delete.
+func (e *Event) Row() source.Row {
 	if e.Op == source.Delete {
 		return e.Before
 	}
@@ -195,7 +195,7 @@ func (e *Encoder) AppendValue(dst []byte, schemaID int, event *Event) ([]byte, e
 
 func (e *Encoder) checkImages(event *Event) (err error) {
 	if e.table.Format.Flatten.Enabled {
-		return e.checkWidth(event.row())
+		return e.checkWidth(event.Row())
 	}
 	if event.Before != nil {
 		err = e.checkWidth(event.Before)

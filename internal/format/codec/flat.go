@@ -20,7 +20,7 @@ func nativeFlatSchema(topic string, fields []avro.Field, added []node) string {
 
 func (e *Encoder) appendNativeFlat(dst []byte, schemaID int, event *Event) ([]byte, error) {
 	dst, err := avro.AppendFrame(dst, schemaID)
-	for i, row := 0, event.row(); err == nil && i < len(row); i++ {
+	for i, row := 0, event.Row(); err == nil && i < len(row); i++ {
 		dst, err = e.fields[i].Append(dst, &row[i])
 	}
 	for i := range e.added {

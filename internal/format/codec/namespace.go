@@ -18,7 +18,8 @@ func CheckNamespace(format schema.Format, name string) error {
 		adjusted := adjustName(name, mode, ".")
 		return avro.Namespace(adjusted) == adjusted
 	}
-	if format.Encoding != schema.DebeziumAvro || validIn(format.Debezium.SchemaNames) {
+	hasAvroKey := format.Encoding == schema.DebeziumJSON && format.Key.Encoding == schema.DebeziumAvroKey && !format.Key.Bare
+	if format.Encoding != schema.DebeziumAvro && !hasAvroKey || validIn(format.Debezium.SchemaNames) {
 		return nil
 	}
 	problem := fmt.Sprintf("%q is no valid namespace in Avro, in which each part has only letters, digits and _, and starts with no digit", name)

@@ -132,6 +132,9 @@ func (b *binding) prepareTopic(ctx context.Context) (err error) {
 	if !f.Keyed() && strings.Contains(b.configs["cleanup.policy"], "compact") {
 		return fault.Holdf("it has no key, and topic %s is compacted, which needs one; set cleanup.policy=delete there, or a `key` under table-settings", f.Topic)
 	}
+	if err := topics.CheckUncompacted(f.Topic, b.configs); err != nil && f.SharesKey() {
+		return err
+	}
 	limit, _ := strconv.Atoi(b.configs["max.message.bytes"]) // zero if the broker does not say
 	limit = max(leastMessageBytes, min(cmp.Or(limit, kafka.DefaultMessageBytes), mostMessageBytes, kafka.LargestMessage(b.client)))
 	record.TopicID, record.Partitions = b.topic.ID, cmp.Or(record.Partitions, b.topic.Partitions)

@@ -47,7 +47,7 @@ func (c *checker) rehearse(ctx context.Context, selected []*candidate) {
 	if len(selected) > 0 {
 		c.report.pass(tablesCheck, "tables whose columns, keys and schemas are fit to publish: %d", len(selected))
 	}
-	if p.Feeds.Format.NeedsRegistry() {
+	if p.NeedsRegistry {
 		c.reportRegistry()
 	}
 }
@@ -109,7 +109,7 @@ func (c *checker) verify(ctx context.Context, chosen []tables.Choice, inventory 
 	sideTopics := side.New(p.Side, c.client, c.plan, schemas.NewRegistrar(p.Registry))
 	// No table has a feed yet, so the patrol makes no round, and has nothing to warn of.
 	patrol := schemas.NewPatrol(p.Registry, sideTopics, job.NewGroup(), func(_, _ string) {})
-	passed, err := verify.Run(ctx, verify.Standard(p.Source, inventory, patrol, p.Feeds.Format), chosen, c.report.hold)
+	passed, err := verify.Run(ctx, verify.Standard(p.Source, inventory, patrol, p.NeedsRegistry), chosen, c.report.hold)
 	if err != nil {
 		c.report.fail(tablesCheck, "", err)
 	}

@@ -51,7 +51,8 @@ type Writer struct {
 
 // NewWriter returns a writer for the positions of one database.
 func NewWriter(opts Options, lsns LSNs, db source.Database) *Writer {
-	return &Writer{opts: opts, lsns: lsns, rowBytes: db.RowBytes, partitioner: kgo.StickyKeyPartitioner(nil).ForTopic("")}
+	// An empty key is not a null one.
+	return &Writer{key: []byte{}, opts: opts, lsns: lsns, rowBytes: db.RowBytes, partitioner: kgo.StickyKeyPartitioner(nil).ForTopic("")}
 }
 
 // Ordinals are the numbers of events that came before one in its source transaction: in
@@ -64,8 +65,6 @@ type Written struct {
 	Events int64
 	// MovedKey says that the change is the insert of a delete and an insert that stand for one update.
 	MovedKey bool
-	// Key is that of the last event. It is valid until the writer is used again.
-	Key []byte
 }
 
 // WriteChange adds a change's events, all or none. The order is nil for a source that
@@ -109,7 +108,6 @@ func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Ch
 	if seam := t.Stream().Seam(); seam != nil {
 		dropPublished(b, first, seam, f.Keyed(), change.Position)
 	}
-	written.Key = w.key
 	return written, nil
 }
 
@@ -130,11 +128,11 @@ func (w *Writer) changesKey(f *feed.Feed, change *source.Change) (changed bool, 
 	if change.Op != source.Update || change.Before == nil || !f.Keyed() {
 		return false, nil
 	}
-	w.key, err = f.Encoder.AppendKey(w.key[:0], f.KeyID, change.Before)
+	w.key, err = f.Encoder.AppendRowKey(w.key[:0], f.KeyID, change.Before)
 	if err != nil {
 		return false, err
 	}
-	w.newKey, err = f.Encoder.AppendKey(w.newKey[:0], f.KeyID, change.After)
+	w.newKey, err = f.Encoder.AppendRowKey(w.newKey[:0], f.KeyID, change.After)
 	return !bytes.Equal(w.key, w.newKey), err
 }
 
@@ -196,12 +194,15 @@ func (w *Writer) write(b *commit.Batch, t *tables.Table, at *source.Position, pa
 	if f.Keyed() {
 		key, partitionKey = w.key, w.key
 	}
+	if f.SharesKey() && f.Encoder.HasNullKey(w.event.Row()) {
+		key = nil
+	}
 	partition := w.partitionOf(partitionKey, f.Partitions)
 	if hasValue {
 		b.Add(f.Topic, partition, key, w.value, w.headers.List)
 	}
 	// A tombstone without a key is of use only as the sole trace of a delete.
-	if hasTombstone && (f.Keyed() || !hasValue) {
+	if hasTombstone && (key != nil || !hasValue) {
 		b.Add(f.Topic, partition, key, nil, w.headers.List)
 	}
 	return nil

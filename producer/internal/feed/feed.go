@@ -74,8 +74,8 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 	record.Fields = codec.FieldNames(columns, record.Fields)
 	table := schema.Table{
 		Connector: f.db.Connector, Pipeline: f.opts.Pipeline, Database: f.db.Name, Schema: feed.origin.Schema, Name: feed.origin.Name,
-		Topic: cmp.Or(feed.settings.RecordNamespace, feed.Topic), Format: f.opts.Format,
-		Columns: pseudonym.Columns(columns, feed.hashed), Key: feed.keyFields(), Revision: feed.FirstRevision,
+		Topic: cmp.Or(feed.settings.RecordNamespace, feed.Topic), Format: feed.withKeyFormat(f.opts.Format),
+		Columns: pseudonym.Columns(columns, feed.hashed), Key: feed.keyFields(feed.Key), Identity: feed.keyFields(feed.Identity), Revision: feed.FirstRevision,
 	}
 	table.Origin, table.OriginField = record.Share.Origin, record.Share.Field
 	if table.Format.Encoding == schema.NativeAvro {

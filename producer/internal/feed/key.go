@@ -11,6 +11,9 @@ import (
 
 // chooseKey keeps the key of a table that has been published.
 func (s *Shape) chooseKey(whole *source.Capture, record *offsets.Table, format schema.Format) error {
+	if err := s.checkUniqueness(record); err != nil {
+		return err
+	}
 	published, configured := record.ValueSchemaID != 0, s.settings.Key != nil
 	names, err := s.wantedKey(whole, format)
 	if published {
@@ -25,12 +28,14 @@ func (s *Shape) chooseKey(whole *source.Capture, record *offsets.Table, format s
 	if err := s.chooseHashed(names); err != nil {
 		return err
 	}
-	err = s.setKey(names)
+	err = s.chooseIdentity(names, record)
 	switch {
 	case published:
 		s.Key = record.Key // which says whether each column was nullable then
 	case err != nil && configured:
 		return fault.FromConfig(err)
+	case err == nil:
+		s.Key = s.keyColumns(names)
 	}
 	return err
 }
@@ -59,21 +64,11 @@ func (s *Shape) wantedKey(whole *source.Capture, format schema.Format) ([]string
 	return names, nil
 }
 
-func (s *Shape) setKey(names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	indexes := IndexesOver(&s.Capture, names)
-	if len(indexes) == 0 {
-		return fault.Holdf("its key %q is not a unique index of published columns, so two rows could share a key; create that index, "+
-			"or choose another `key` under table-settings", names)
-	}
-	s.Index = &indexes[0]
-	s.Capture.Key = s.Index.Columns
+func (s *Shape) keyColumns(names []string) (key []offsets.KeyColumn) {
 	for _, name := range names {
-		s.Key = append(s.Key, offsets.KeyColumn{Column: name, Nullable: s.Capture.Columns[s.ColumnIndex(name)].Nullable})
+		key = append(key, offsets.KeyColumn{Column: name, Nullable: s.Capture.Columns[s.ColumnIndex(name)].Nullable})
 	}
-	return nil
+	return key
 }
 
 // IndexesOver returns a capture's unique indexes over exactly these columns, in any order.
@@ -92,18 +87,18 @@ func Protected(capture *source.Capture, columns []string) bool {
 // Keyed reports whether the table's records have keys.
 func (s *Shape) Keyed() bool { return len(s.Key) > 0 }
 
-// InKey reports whether a column is part of the key.
+// InKey reports whether a column is part of the key, or tells apart the rows that share that.
 func (s *Shape) InKey(column string) bool {
-	return slices.ContainsFunc(s.Key, func(part offsets.KeyColumn) bool { return part.Column == column })
+	isColumn := func(part offsets.KeyColumn) bool { return part.Column == column }
+	return slices.ContainsFunc(s.Key, isColumn) || slices.ContainsFunc(s.Identity, isColumn)
 }
 
 // FindsRows reports whether the source can look rows up by their key.
 func (s *Shape) FindsRows() bool { return s.Index != nil && s.Index.Ordered }
 
-func (s *Shape) keyFields() []schema.KeyField {
-	fields := make([]schema.KeyField, len(s.Key))
-	for i, part := range s.Key {
-		fields[i] = schema.KeyField{Column: s.ColumnIndex(part.Column), Nullable: part.Nullable}
+func (s *Shape) keyFields(key []offsets.KeyColumn) (fields []schema.KeyField) {
+	for _, part := range key {
+		fields = append(fields, schema.KeyField{Column: s.ColumnIndex(part.Column), Nullable: part.Nullable})
 	}
 	return fields
 }

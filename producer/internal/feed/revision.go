@@ -56,10 +56,11 @@ func asRead(table schema.Table) schema.Table {
 // PinSchemas stores in a record what readers need to decode the feed's records.
 func (f *Feed) PinSchemas(record *offsets.Table) {
 	format := f.Described.Format
-	if !format.NeedsRegistry() {
+	if !format.Encoding.NeedsRegistry() {
 		f.ValueID = f.Described.Revision + 1
 	}
-	record.Key = f.Key
+	record.Key, record.Identity = f.Key, f.Identity
+	record.VouchedKey, record.SharedKey = f.Capture.Vouched, f.SharesKey()
 	record.KeySchemaID = f.KeyID
 	record.ValueSchemaID = f.ValueID
 	record.AcceptSchema = false

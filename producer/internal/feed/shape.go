@@ -16,7 +16,9 @@ type Shape struct {
 	// Capture has only the published columns.
 	Capture source.Capture
 	Key     []offsets.KeyColumn
-	// Index is the unique index behind Key, and PageBy the one in whose order a load
+	// Identity is the table's own key, if many rows share Key.
+	Identity []offsets.KeyColumn
+	// Index is the unique index behind Identity, or else Key, and PageBy the one in whose order a load
 	// reads chunks. Either may be nil.
 	Index, PageBy *source.Key
 

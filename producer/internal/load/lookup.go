@@ -10,14 +10,14 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// keyRows maps encoded keys to rows that have only the key's columns.
+// keyRows maps row keys to rows that have only the key's columns.
 type keyRows map[string]source.Row
 
 // decodeKeys ignores another producer's keys.
 func decodeKeys(f *feed.Feed, keys [][]byte) keyRows {
 	decoded := make(keyRows, len(keys))
 	for _, key := range keys {
-		if row, err := f.Encoder.DecodeKey(key, f.KeyID); err == nil {
+		if row, err := f.Encoder.DecodeRowKey(key, f.KeyID); err == nil {
 			decoded[string(key)] = row
 		}
 	}
@@ -52,7 +52,7 @@ func (l *Loader) lookUp(ctx context.Context, t *tables.Table, wanted keyRows, fi
 		return nil, err
 	}
 	for _, row := range found {
-		if key, err := f.Encoder.AppendKey(nil, f.KeyID, row); err == nil && wanted[string(key)] != nil {
+		if key, err := f.Encoder.AppendRowKey(nil, f.KeyID, row); err == nil && wanted[string(key)] != nil {
 			delete(wanted, string(key))
 			present = append(present, row)
 		}

@@ -34,7 +34,7 @@ func (l *Loader) rowQuery(t *tables.Table, rows int) source.RowQuery {
 func (l *Loader) publish(r *round, t *tables.Table, chunk source.Chunk) error {
 	load := t.Load().Record()
 	// Without a key single rows would be in the topic twice, and rows that lag could undo changes.
-	onlyProbes := len(load.Filled) > 0 && (!t.Feed().Keyed() || l.opts.Plan.Database().RowsLag)
+	onlyProbes := len(load.Filled) > 0 && (!t.Feed().IdentifiesRows() || l.opts.Plan.Database().RowsLag)
 	if onlyProbes {
 		probe(t, load.Filled, chunk.Rows)
 	} else if err := l.opts.Writer.WriteRows(r.batch, t, source.Read, chunk.Rows); err != nil {

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -26,7 +27,7 @@ type Topics struct {
 	Registry schemas.Registry
 }
 
-// search finds the keys of one partition whose last record is one of the table's rows from before a generation.
+// search finds the row keys of one partition whose last record is one of the table's rows from before a generation.
 type search struct {
 	topics     Topics
 	topic      string
@@ -37,13 +38,15 @@ type search struct {
 	deletesHaveValues bool
 	// records is nil unless they may have to be.
 	records *codec.Reader
+	// sharedKey says that only a record's value tells which row it concerns.
+	sharedKey bool
 }
 
 func (t Topics) newSearch(record *offsets.Table, partition int32, generation uint32) search {
-	s := search{topics: t, topic: record.Topic, partition: partition, generation: generation, claim: codec.NewClaim(record.Share)}
+	s := search{topics: t, topic: record.Topic, partition: partition, generation: generation, claim: codec.NewClaim(record.Share), sharedKey: record.SharedKey}
 	hasValue, hasTombstone := codec.Deletes(t.Format)
 	s.deletesHaveValues = hasValue && !hasTombstone
-	if s.deletesHaveValues || record.Share.Shared() {
+	if s.deletesHaveValues || record.Share.Shared() || s.sharedKey {
 		// Without a reader, a key may be deleted a second time, which is harmless.
 		s.records, _ = statelog.RecordReader(codec.NewDecoder(t.Registry), t.Client, t.Pipeline, record)
 	}
@@ -59,25 +62,51 @@ func (s search) run(ctx context.Context, size int, yield func([][]byte) error) e
 	spans = slices.DeleteFunc(spans, func(span kafka.Span) bool { return span.Partition != s.partition })
 	stale := keyset.New()
 	defer stale.Close()
-	var diskErr error
+	var ownErr error
 	err = kafka.Read(ctx, s.topics.Client, spans, func(record *kgo.Record) error {
-		own, err := s.owns(ctx, record)
-		if err != nil {
-			return err
+		rowKey, isOld, err := s.identify(ctx, record)
+		if err == nil && rowKey != nil {
+			err = noRoom(stale.Set(rowKey, isOld))
 		}
-		diskErr = stale.Set(record.Key, own && codec.GenerationOf(record) < s.generation && !s.isDelete(ctx, record))
-		return diskErr
+		ownErr = err
+		return err
 	})
-	if err != nil && diskErr == nil {
-		return fault.FromTopic(err)
-	}
-	if err == nil {
-		err = stale.Drain(size, yield)
-	}
 	if err != nil {
-		return fault.Holdf("sorting the topic's keys failed: %w; point TMPDIR at a directory that is writable and has room for them", err)
+		return cmp.Or(ownErr, fault.FromTopic(err))
 	}
-	return nil
+	return noRoom(stale.Drain(size, yield))
+}
+
+func noRoom(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Holdf("sorting the topic's keys failed: %w; point TMPDIR at a directory that is writable and has room for them", err)
+}
+
+// identify says which row a record concerns, if any, and whether it is that row from before the generation.
+func (s search) identify(ctx context.Context, record *kgo.Record) (rowKey []byte, isOld bool, err error) {
+	own, err := s.owns(ctx, record)
+	if err != nil {
+		return nil, false, fault.FromTopic(err)
+	}
+	isOld = own && codec.GenerationOf(record) < s.generation
+	switch {
+	case !s.sharedKey:
+		return record.Key, isOld && !s.isDelete(ctx, record), nil
+	case !own:
+		return nil, false, nil
+	case s.records == nil:
+		return nil, false, fault.Holdf("the rows of topic %s cannot be read: the state's description of them is unusable", s.topic)
+	}
+	message, rowKey, err := s.records.DecodeRow(ctx, record)
+	switch {
+	case message != nil:
+		return rowKey, isOld && message.Op != source.Delete, nil
+	case err == nil, errors.Is(err, schema.ErrForeign):
+		return nil, false, nil
+	}
+	return nil, false, fault.Holdf("the rows of topic %s cannot be read: %w", s.topic, err)
 }
 
 // owns takes a record that may be any table's for another's.

@@ -81,8 +81,12 @@ func (l *Loader) startSweep(ctx context.Context, r *round, t *tables.Table) *swe
 
 func (l *Loader) deleteMissing(ctx context.Context, r *round, t *tables.Table, suspects [][]byte) error {
 	missing := decodeKeys(t.Feed(), suspects)
+	find := l.opts.Source.FindKeys
+	if t.Feed().SharesKey() {
+		find = l.opts.Source.FindRows // the index lacks the shared columns
+	}
 	if t.Feed().FindsRows() {
-		if _, err := l.lookUp(ctx, t, missing, l.opts.Source.FindKeys); err != nil {
+		if _, err := l.lookUp(ctx, t, missing, find); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ctcast/ctcast/producer/internal/fault"
@@ -58,7 +59,8 @@ func (c checks) rowsVisible(ctx context.Context, r *round, t *tables.Table) (boo
 	if err != nil {
 		v.forget()
 		// What was read before may have been filtered too.
-		if fault.ScopeOf(err) == fault.Table && t.Load().HasRead() {
+		mayHideRows := fault.ScopeOf(err) == fault.Table && !errors.Is(err, source.ErrDuplicateKey)
+		if mayHideRows && t.Load().HasRead() {
 			t.Load().Restart("the load saw fewer rows than the table may have, so it starts over")
 		}
 		return false, err
@@ -79,7 +81,14 @@ func (c checks) underWay() (n int) {
 
 func (c checks) start(ctx context.Context, t *tables.Table, a *attempt) *job.Call[int64] {
 	capture, suffices := &t.Feed().Capture, countSuffices(t, a)
+	// A vouched key is checked at the same times: before a load reads, and after.
+	readsRows := len(t.Load().Record().Ranges) > 0 || t.Load().State() == tables.Checking
 	return job.StartCall(ctx, c.jobs, func(ctx context.Context) (int64, error) {
+		if checker, can := c.source.(source.UniquenessChecker); can && capture.Vouched && readsRows {
+			if err := checker.CheckUnique(ctx, capture); err != nil {
+				return 0, err
+			}
+		}
 		counter, canCount := c.source.(source.RowCounter)
 		if !canCount {
 			return 0, c.source.CheckRowsVisible(ctx, capture)

@@ -38,7 +38,9 @@ type Pipeline struct {
 	Kafka  []kgo.Opt
 	// Registry may be nil if the format needs none.
 	Registry schemas.Registry
-	Log      *slog.Logger
+	// NeedsRegistry is false if no key or value refers to a schema there.
+	NeedsRegistry bool
+	Log           *slog.Logger
 
 	Tables tables.Options
 	Feeds  feed.Options
@@ -117,7 +119,7 @@ func (p *Pipeline) prepareKafka(ctx context.Context, client *kgo.Client, added [
 
 // PingRegistry fails if the format needs a registry, and that does not answer.
 func (p *Pipeline) PingRegistry(ctx context.Context) error {
-	if !p.Feeds.Format.NeedsRegistry() {
+	if !p.NeedsRegistry {
 		return nil
 	}
 	return p.Registry.Ping(ctx)

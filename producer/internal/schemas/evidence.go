@@ -27,7 +27,7 @@ func (r Registrar) verifyEvidence(ctx context.Context, record *offsets.Table, f 
 		}
 	}
 	// A topic that is pinned anew may be ahead of the record.
-	if !inherits && !repinned {
+	if !inherits && !repinned || !f.Described.Format.Encoding.NeedsRegistry() {
 		return nil
 	}
 	// A subject that is gone, or closed to this login, leaves those ids to Schemas.Inherited.
@@ -46,7 +46,7 @@ func (r Registrar) verifyEvidence(ctx context.Context, record *offsets.Table, f 
 // inherit takes the registry's word for a record's ids, where all else in the record agrees.
 func (r Registrar) inherit(ctx context.Context, record *offsets.Table, f *feed.Feed) error {
 	record.Schemas.Inherited = codec.Namespace(f.Encoder.ValueSchema())
-	if id := record.ValueSchemaID; id != 0 {
+	if id := record.ValueSchemaID; id != 0 && f.Described.Format.Encoding.NeedsRegistry() {
 		text, err := r.storedSchema(ctx, record, id)
 		if err != nil {
 			return err
@@ -78,10 +78,14 @@ func KeyForm(text string) string {
 			Type typeForm
 		}
 	}
-	if json.Unmarshal([]byte(text), &key) != nil {
-		return "not a record"
+	if json.Unmarshal([]byte(text), &key) == nil && key.Fields != nil {
+		return fmt.Sprint(key.Fields)
 	}
-	return fmt.Sprint(key.Fields)
+	var bare typeForm
+	if json.Unmarshal([]byte(text), &bare) != nil {
+		return "not a schema"
+	}
+	return "a bare " + string(bare)
 }
 
 // typeForm is an Avro type with what Kafka Connect makes of it.

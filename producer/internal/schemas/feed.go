@@ -19,7 +19,7 @@ import (
 // the table's topic. Repinned says that the topic has records, and the table is pinned
 // to it anew. Every error holds the table.
 func (r Registrar) AddIDs(ctx context.Context, record *offsets.Table, f *feed.Feed, repinned bool) (err error) {
-	needsRegistry, published := f.Described.Format.NeedsRegistry(), record.ValueSchemaID != 0
+	format, published := f.Described.Format, record.ValueSchemaID != 0
 	var differences []codec.Difference
 	if published && f.HasRevisions(record) {
 		differences, err = compareRevisions(record, f)
@@ -27,12 +27,12 @@ func (r Registrar) AddIDs(ctx context.Context, record *offsets.Table, f *feed.Fe
 			return err
 		}
 	}
-	if needsRegistry {
+	if format.NeedsRegistry() {
 		if err := r.verifyEvidence(ctx, record, f, repinned); err != nil {
 			return holdFor(record, err)
 		}
 	}
-	if needsRegistry && f.Keyed() {
+	if format.KeyEncoding().NeedsRegistry() && f.Keyed() {
 		f.KeyID, err = r.keyID(ctx, record, f)
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func (r Registrar) AddIDs(ctx context.Context, record *offsets.Table, f *feed.Fe
 		return fault.Holdf("%s, and consumers that read old events with the new schema would get wrong values. Once they use each event's own schema, "+
 			"run %s; or undo the change; or %s", describe(rescaled), fault.Command("snapshot --accept-schema", record.Name), newTopicRemedy(record))
 	}
-	if needsRegistry {
+	if format.Encoding.NeedsRegistry() {
 		f.ValueID, err = r.valueID(ctx, record, f, differences)
 	}
 	return err
@@ -157,6 +157,12 @@ func formatFlags(format schema.Format) string {
 	flags := "--format " + cmp.Or(string(format.Encoding), "avro")
 	if format.Flatten.Enabled {
 		flags += " --flatten"
+	}
+	if key := format.Key; key.Encoding != "" {
+		flags += " and `key-format: " + string(key.Encoding) + "`"
+	}
+	if format.Key.Bare {
+		flags += " and a bare key"
 	}
 	return flags
 }

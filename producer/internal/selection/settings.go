@@ -6,14 +6,19 @@ import (
 	"slices"
 
 	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
 // TableSettings is one entry of table-settings. It overrides the defaults for the tables that it matches.
 type TableSettings struct {
-	// Key names the columns of a unique index. Nil takes the table's own key,
+	// Key names the columns of the records' key. Nil takes the table's own key,
 	// and an empty list publishes without one.
-	Key []string
+	Key           []string
+	KeyUniqueness Uniqueness
+	// KeyFormat and BareKey, unless zero, override those of the pipeline's format.
+	KeyFormat schema.KeyEncoding
+	BareKey   *bool
 	// Columns, unless empty, are the only ones read and published.
 	Columns []string
 	// Exclude are never read. The values of Hash are replaced by their
@@ -71,6 +76,9 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 	columns := decide(&s, entries, "columns", func(e entry) []string { return slices.Sorted(slices.Values(foldAll(e.Columns))) })
 	s.Columns, s.ColumnsEntry = columns.Columns, columns.pattern.String()
 	s.Key = decide(&s, entries, "key", func(e entry) []string { return foldAll(e.Key) }).Key
+	s.KeyUniqueness = decide(&s, entries, "key-uniqueness", func(e entry) Uniqueness { return e.KeyUniqueness }).KeyUniqueness
+	s.KeyFormat = decide(&s, entries, "key-format", func(e entry) schema.KeyEncoding { return e.KeyFormat }).KeyFormat
+	s.BareKey = decide(&s, entries, "bare-key", func(e entry) *bool { return e.BareKey }).BareKey
 	s.Topic = decide(&s, entries, "topic", func(e entry) string { return e.Topic }).Topic
 	s.Partitions = decide(&s, entries, "partitions", func(e entry) int { return e.Partitions }).Partitions
 	s.RecordNamespace = decide(&s, entries, "record-namespace", func(e entry) string { return e.RecordNamespace }).RecordNamespace

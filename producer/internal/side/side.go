@@ -124,13 +124,16 @@ func (s *Topics) prepare(ctx context.Context, name string, encoder *codec.SideEn
 		return nil, fault.FromKafka(err)
 	}
 	topic := &event.SideTopic{Name: name, Encoder: encoder, Partitions: created.Partitions}
-	if !s.opts.Format.NeedsRegistry() {
+	registersKey, registersValue := codec.SideKeyEncoding(s.opts.Format).NeedsRegistry(), s.opts.Format.Encoding.NeedsRegistry()
+	if !registersKey && !registersValue {
 		return topic, nil
 	}
 	key, value := encoder.Schemas()
 	evidence := s.plan.Pipeline().SideSchemas[name]
-	topic.KeyID, err = s.registrar.Register(ctx, &evidence, name+"-key", key)
-	if err == nil {
+	if registersKey {
+		topic.KeyID, err = s.registrar.Register(ctx, &evidence, name+"-key", key)
+	}
+	if err == nil && registersValue {
 		topic.ValueID, err = s.registrar.Register(ctx, &evidence, name+"-value", value)
 	}
 	if errors.Is(err, schema.ErrUnavailable) {

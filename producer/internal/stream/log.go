@@ -99,7 +99,7 @@ func (r *logReader) openWindow(ctx context.Context, l *laneReader) error {
 			return err
 		}
 	}
-	w.merge = newMerge(ctx, opts.Jobs, found, cursors, readAheadFor(opts.Pace.Full(), found.RoundTrip))
+	w.merge = newMerge(ctx, opts.Jobs, opts.Source, found, cursors, readAheadFor(opts.Pace.Full(), found.RoundTrip))
 	l.window = w
 	return nil
 }

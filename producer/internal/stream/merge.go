@@ -47,33 +47,39 @@ type cursor struct {
 	// Cursor is after the page in hand.
 	source.Cursor
 	changes []source.Change
-	// altered and release are those of the page in hand.
-	altered bool
-	release func()
+	// survivors, altered and release are those of the page in hand.
+	survivors survivors
+	altered   bool
+	release   func()
 	// reads cover what follows, in order and without a gap.
 	reads []*pageRead
 }
 
 type pageRead struct {
 	// until is zero for a read that may go on to the window's end.
-	until source.Position
-	done  chan struct{}
-	page  source.Page
-	err   error
+	until     source.Position
+	done      chan struct{}
+	page      source.Page
+	survivors survivors
+	err       error
 }
 
-func newMerge(ctx context.Context, jobs *job.Group, window source.Window, cursors []*cursor, ahead readAhead) *merge {
+func newMerge(ctx context.Context, jobs *job.Group, src source.Source, window source.Window, cursors []*cursor, ahead readAhead) *merge {
 	const smallestPage = 16 << 10
 	ctx, stop := context.WithCancel(ctx)
 	changed := max(1, len(cursors))
 	m := &merge{window: window, stop: stop, waiting: cursors, depth: max(1, (ahead.reads+changed/2)/changed)}
 	limit := source.Limit{Rows: ahead.Rows, Bytes: min(ahead.Bytes, max(smallestPage, ahead.Bytes/(changed*m.depth)))}
 	m.read = func(t *tables.Table, from source.Cursor) *pageRead {
-		limit := t.Feed().Limit(limit)
+		f := t.Feed()
+		limit := f.Limit(limit)
 		r := &pageRead{until: from.Until, done: make(chan struct{})}
 		jobs.Go(func() {
 			defer close(r.done)
 			r.page, r.err = window.Reader.ReadChanges(ctx, from, limit)
+			if r.err == nil && f.Capture.Vouched {
+				r.survivors, r.err = findSurvivors(ctx, src, f, window.Mark, r.page.Changes)
+			}
 		})
 		return r
 	}
@@ -100,7 +106,7 @@ func (m *merge) first(failed func(*tables.Table, source.Position, error)) (*curs
 		}
 		c.reads = slices.Delete(c.reads, 0, 1)
 		c.changes, c.altered, c.release = r.page.Changes, r.page.Altered, r.page.Release
-		c.After = r.page.Through
+		c.After, c.survivors = r.page.Through, r.survivors
 		m.refill(c, r)
 		if len(c.changes) > 0 {
 			heap.Push(&m.ready, c)

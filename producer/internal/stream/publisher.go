@@ -16,6 +16,7 @@ import (
 
 // Options are what the reading of changes needs from its session.
 type Options struct {
+	Source   source.Source
 	Plan     *tables.Plan
 	Writer   *event.Writer
 	Pace     *commit.Pace

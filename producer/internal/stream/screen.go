@@ -6,7 +6,6 @@ import (
 
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/event"
-	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/source"
 )
@@ -18,11 +17,11 @@ func (p *Publisher) screen(t *tables.Table, change *source.Change, written event
 		t.Doubt().Raise(offsets.DoubtRows, deletedWithoutIndex)
 	}
 	f := t.Feed()
-	if f.Capture.Unordered && f.Keyed() {
+	if f.Capture.Unordered && f.IdentifiesRows() {
 		p.screenOrder(t, change, written)
 	}
 	if len(f.Capture.Garbled) > 0 {
-		screenText(t, change.After, written.Key)
+		screenText(t, change.After)
 	}
 }
 
@@ -35,8 +34,7 @@ func deletesKey(change *source.Change, events int64) bool {
 // screenAltered looks at a change of a table that was altered after the last refresh,
 // which therefore could not doubt its key.
 func screenAltered(t *tables.Table, change *source.Change, events int64) {
-	f := t.Feed()
-	if f.Keyed() && deletesKey(change, events) && !feed.Protected(&f.Capture, feed.KeyNames(f.Key)) {
+	if deletesKey(change, events) && t.Feed().TrustsIndex() {
 		t.Doubt().RaiseAnew(deletedWithoutIndex)
 	}
 }
@@ -53,7 +51,7 @@ func (p *Publisher) screenOrder(t *tables.Table, change *source.Change, written 
 }
 
 // screenText has a row read from the table if capture may have put '?' in the place of its characters.
-func screenText(t *tables.Table, row source.Row, key []byte) {
+func screenText(t *tables.Table, row source.Row) {
 	const mostQueuedKeys = 200
 	f := t.Feed()
 	garbled, inKey := false, false
@@ -68,6 +66,7 @@ func screenText(t *tables.Table, row source.Row, key []byte) {
 	case inKey || !f.FindsRows() || len(t.Load().Record().Repair) >= mostQueuedKeys:
 		t.Doubt().RaiseAnew("capture may have damaged text that is in another code page than the database's")
 	default:
-		t.Load().QueueRepair(bytes.Clone(key))
+		key, _ := f.Encoder.AppendRowKey(nil, f.KeyID, row) // the row has just been written
+		t.Load().QueueRepair(key)
 	}
 }

@@ -61,7 +61,11 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 			}
 		}
 		order := w.counter.orderOf(change.Position, t.ID())
+		first := b.Len()
 		events, err := w.publisher.publish(b, t, change, &order)
+		if err == nil && c.survivors != nil && c.survivors[change.Position] != nil {
+			err = w.publisher.publishSurvivor(b, first, t, change.Position, c.survivors[change.Position])
+		}
 		if err != nil {
 			w.fail(t, source.Later(passed, t.Position()), err)
 			w.merge.drop()

@@ -90,7 +90,7 @@ func filler(t testing.TB, format schema.Format, events int) func() {
 	return func() {
 		b.Reset()
 		w := &window{publisher: publisher, counter: newCounter(source.Position{}, nil)}
-		w.merge = newMerge(t.Context(), opts.Jobs, source.Window{End: src.page.Through, Reader: src}, []*cursor{{table: orders}}, readAheadFor(opts.Pace.Full(), 0))
+		w.merge = newMerge(t.Context(), opts.Jobs, nil, source.Window{End: src.page.Through, Reader: src}, []*cursor{{table: orders}}, readAheadFor(opts.Pace.Full(), 0))
 		defer w.merge.stop()
 		if _, err := w.fill(&b, nil); err != nil || b.Len() != events+events/3 {
 			t.Fatalf("got %d records, %v, %v", b.Len(), err, w.failures)

@@ -40,6 +40,7 @@ func (d *Draft) ForgetPins() { forgetPins(&d.Record) }
 func forgetPins(r *offsets.Table) {
 	r.TopicID, r.Partitions = "", 0
 	r.Columns, r.Fields, r.Key = nil, nil, nil
+	r.VouchedKey, r.SharedKey, r.Identity = false, false, nil
 	r.KeySchemaID, r.ValueSchemaID, r.Revisions, r.Schemas = 0, 0, nil, offsets.Schemas{}
 	r.Mapping = offsets.Mapping{}
 	r.Seam, r.Pass, r.Base = nil, nil, nil
@@ -101,7 +102,7 @@ func (s Stream) Bind(draft Draft, f *feed.Feed) {
 	if record.Columns != nil {
 		added := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(record.Columns, name) })
 		t.Load().planBackfill(added, slices.Collect(maps.Keys(was.Fields)))
-	} else if !t.plan.opts.PerTable && f.Keyed() && !f.Index.Protected {
+	} else if !t.plan.opts.PerTable && f.IdentifiesRows() && !f.Index.Protected && !f.Capture.Vouched {
 		// The unique index may be new. Capture lags, so the deletes of its duplicates may still come.
 		t.Doubt().RaiseKey()
 	}

@@ -56,7 +56,7 @@ func wholeTable(sweep bool) *offsets.Load {
 // State returns the load's present state.
 func (l Load) State() LoadState {
 	load := l.t.record.Load
-	keyless := l.t.stream.feed != nil && !l.t.stream.feed.Keyed()
+	keyless := l.t.stream.feed != nil && !l.t.stream.feed.IdentifiesRows()
 	switch {
 	case load == nil:
 		return NoLoad

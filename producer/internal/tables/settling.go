@@ -23,6 +23,9 @@ func (s Settling) restart() {
 	s.t.settling.ticket++
 }
 
+// NoteRowAhead is told of a row that was read from the table and published among its changes.
+func (s Settling) NoteRowAhead() { s.restart() }
+
 // Ticket changes whenever a fence that has been set can no longer settle the table.
 func (s Settling) Ticket() int { return s.t.settling.ticket }
 

@@ -26,7 +26,7 @@ func (x *examiner) inheritKeys(ctx context.Context, f *feed.Feed, samples []*kgo
 	if !f.Keyed() {
 		return nil
 	}
-	if x.format.NeedsRegistry() {
+	if f.Described.Format.KeyEncoding().NeedsRegistry() {
 		if err := x.inheritKeySchema(ctx, f, newest); err != nil {
 			return err
 		}
@@ -72,6 +72,9 @@ func (x *examiner) inheritKeySchema(ctx context.Context, f *feed.Feed, record *k
 
 // keyDifference says how a feed would write a record's key otherwise, or returns "".
 func keyDifference(f *feed.Feed, record *kgo.Record) string {
+	if record.Key == nil {
+		return "is null, which ties it to no partition"
+	}
 	if _, err := f.Encoder.DecodeKey(record.Key, f.KeyID); err != nil {
 		return "has other bytes than ctcast would write"
 	}

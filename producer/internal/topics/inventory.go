@@ -118,6 +118,7 @@ func (inv *Inventory) Verify(ctx context.Context, chosen []tables.Choice) (map[*
 	for _, t := range all {
 		found[t] = errors.Join(withRemedy(t, inv.of(t).Found.Mismatch), inv.refusals.holdOf(t.TopicName()))
 		if found[t] == nil {
+			found[t] = inv.verifyUncompacted(t)
 			inv.verifyStart(t)
 		}
 	}

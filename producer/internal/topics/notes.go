@@ -36,7 +36,7 @@ func (inv *Inventory) Notes(t *tables.Table) (notes []string) {
 		notes = append(notes, fmt.Sprintf("`shared-topic`, `origin` or `origin-field` has changed, but the table's keys in topic %s stay as they began; "+
 			"to change them, give the table a new `topic` under table-settings and run %s", topic, fault.Command("offsets reset", t.Name())))
 	}
-	for _, risk := range Risks(facts.configs, f.Keyed()) {
+	for _, risk := range Risks(facts.configs, f.Keyed() && !f.SharesKey()) {
 		notes = append(notes, fmt.Sprintf("topic %s: %s; %s", topic, risk.Cause, risk.Remedy))
 	}
 	if !kafka.OnlyCompacts(facts.configs) && len(truncated(t, facts.spans)) > 0 {

@@ -54,6 +54,10 @@ func (o Options) Spec(t *tables.Table, keyed bool) kafka.TopicSpec {
 		return spec
 	}
 	spec.Partitions = cmp.Or(t.Settings().Partitions, o.Partitions)
+	if t.Settings().SharesKey() {
+		maps.Copy(spec.Configs, kafka.KeepForever())
+		return spec
+	}
 	spec.Configs["cleanup.policy"] = "compact"
 	keep := strconv.FormatInt(o.KeepHistory.Milliseconds(), 10)
 	spec.Tuning = []kafka.Tuning{

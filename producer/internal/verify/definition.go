@@ -88,10 +88,12 @@ func doubtUnrecordedTypes(c tables.Choice) {
 // doubtKey allows for a unique index that was dropped and made again between two
 // listings, which leaves no trace but a new version.
 func doubtKey(c tables.Choice) {
-	key := feed.KeyNames(c.Table.Record().Key)
+	record := c.Table.Record()
+	key := feed.KeyNames(record.UniqueKey())
+	hasIndex := len(feed.IndexesOver(c.Capture, key)) > 0
 	switch {
-	case len(key) == 0:
-	case len(feed.IndexesOver(c.Capture, key)) == 0:
+	case len(key) == 0, record.VouchedKey && !hasIndex:
+	case !hasIndex:
 		c.Table.Doubt().Raise(offsets.DoubtRows, "its key is no longer unique")
 	case !feed.Protected(c.Capture, key):
 		c.Table.Doubt().RaiseKey()

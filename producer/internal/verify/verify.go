@@ -10,7 +10,6 @@ import (
 	"github.com/ctcast/ctcast/producer/internal/schemas"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/producer/internal/topics"
-	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -22,9 +21,9 @@ import (
 type Verifier func(ctx context.Context, chosen []tables.Choice) (map[*tables.Table]error, error)
 
 // Standard returns the verifiers that a run and a check share, in order.
-func Standard(src source.Source, inventory *topics.Inventory, patrol *schemas.Patrol, format schema.Format) []Verifier {
+func Standard(src source.Source, inventory *topics.Inventory, patrol *schemas.Patrol, needsRegistry bool) []Verifier {
 	verifiers := []Verifier{Names{src}.verify, inventory.Verify}
-	if format.NeedsRegistry() {
+	if needsRegistry {
 		verifiers = append(verifiers, patrol.Verify)
 	}
 	return append(verifiers, definitions, traces)
