@@ -22,24 +22,30 @@ func (w *world) compareTopic(t *table) string {
 	type place struct {
 		partition int32
 		key       string
-	}
-	newest := map[place]*kgo.Record{}
-	for _, record := range w.recordsOf(t) {
-		newest[place{record.Partition, string(record.Key)}] = record
-		if t.hidden != "" && bytes.Contains(record.Value, []byte(t.hidden)) {
-			w.t.Fatalf("topic %s has a value of an excluded column at %d@%d", t.topic, record.Partition, record.Offset)
-		}
+		// id tells apart the rows that share a key.
+		id string
 	}
 	decode := w.registry.decoder(w.t.Context())
 	if w.format == "debezium-json" {
 		decode = decodeJSON
+	}
+	newest := map[place]*kgo.Record{}
+	for _, record := range w.recordsOf(t) {
+		at := place{partition: record.Partition, key: string(record.Key)}
+		if t.sharesKey() {
+			at.id = idOf(record, decode)
+		}
+		newest[at] = record
+		if t.hidden != "" && bytes.Contains(record.Value, []byte(t.hidden)) {
+			w.t.Fatalf("topic %s has a value of an excluded column at %d@%d", t.topic, record.Partition, record.Offset)
+		}
 	}
 	var rows []row
 	for _, record := range newest {
 		if record.Value == nil {
 			continue
 		}
-		after, err := decode(record.Value)
+		after, err := decode(record.Value, "after")
 		if err != nil {
 			return fmt.Sprintf("topic %s cannot be read at %d@%d: %v", t.topic, record.Partition, record.Offset, err)
 		}
@@ -50,13 +56,26 @@ func (w *world) compareTopic(t *table) string {
 	return w.compare(t, "topic "+t.topic, rows)
 }
 
-// decodeJSON returns an event's new row, which a delete lacks.
-func decodeJSON(value []byte) (row, error) {
-	var event struct{ Payload struct{ After row } }
+// decoder returns an event's row "before" or "after", or nil if it has none.
+type decoder func(value []byte, image string) (row, error)
+
+// idOf returns "" for a tombstone, and for a value that cannot be read.
+func idOf(record *kgo.Record, decode decoder) string {
+	for _, image := range []string{"after", "before"} {
+		if found, _ := decode(record.Value, image); found != nil {
+			return fmt.Sprint(found["id"])
+		}
+	}
+	return ""
+}
+
+func decodeJSON(value []byte, image string) (row, error) {
+	var event struct{ Payload map[string]any }
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	decoder.UseNumber()
 	err := decoder.Decode(&event)
-	return event.Payload.After, err
+	found, _ := event.Payload[image].(map[string]any)
+	return found, err
 }
 
 // compare returns how the rows of a copy differ from those of the table, or "".

@@ -57,6 +57,9 @@ func allKinds() []kind {
 		{"key's collation changed", inKey(alter(changeKeyCodePage)), 0},
 		{"key not unique for a while", duplicateKey, 0},
 		{"key no longer unique", dropUniqueConstraint, 0},
+		{"vouched key not unique for a while", duplicateVouchedKey, harmless},
+		{"vouched keys renumbered", renumberVouchedKeys, harmless},
+		{"rows moved to other shared keys unseen", moveRowsUnseen, 0},
 
 		{"partition switched", switchPartition, inSharedTopic},
 		{"partition switched out and in", switchPartitionOutAndIn, 0},

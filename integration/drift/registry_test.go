@@ -60,9 +60,9 @@ func (r *movableRegistry) moveTo(address *url.URL) (undo func()) {
 }
 
 // decoder returns a function that gives an Avro event's new row. It asks for each id once.
-func (r *movableRegistry) decoder(ctx context.Context) func([]byte) (row, error) {
+func (r *movableRegistry) decoder(ctx context.Context) decoder {
 	byID := map[int]*goavro.Codec{}
-	return func(value []byte) (row, error) {
+	return func(value []byte, image string) (row, error) {
 		id, body, err := new(sr.ConfluentHeader).DecodeID(value)
 		if err == nil && byID[id] == nil {
 			byID[id], err = r.codec(ctx, id)
@@ -72,11 +72,11 @@ func (r *movableRegistry) decoder(ctx context.Context) func([]byte) (row, error)
 		}
 		native, _, err := byID[id].NativeFromBinary(body)
 		envelope, _ := native.(map[string]any)
-		after, _ := unwrap(envelope["after"]).(map[string]any)
-		for name, value := range after {
-			after[name] = unwrap(value)
+		found, _ := unwrap(envelope[image]).(map[string]any)
+		for name, value := range found {
+			found[name] = unwrap(value)
 		}
-		return after, err
+		return found, err
 	}
 }
 

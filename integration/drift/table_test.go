@@ -48,11 +48,12 @@ type column struct {
 }
 
 type tableSettings struct {
-	Topic   string   `json:"topic,omitempty"`
-	Shared  bool     `json:"shared-topic,omitempty"`
-	Origin  string   `json:"origin,omitempty"`
-	Key     []string `json:"key,omitempty"`
-	Exclude []string `json:"exclude,omitempty"`
+	Topic         string   `json:"topic,omitempty"`
+	Shared        bool     `json:"shared-topic,omitempty"`
+	Origin        string   `json:"origin,omitempty"`
+	Key           []string `json:"key,omitempty"`
+	KeyUniqueness string   `json:"key-uniqueness,omitempty"`
+	Exclude       []string `json:"exclude,omitempty"`
 }
 
 func (c column) String() string {
@@ -79,6 +80,8 @@ func (w *world) recordsOf(t *table) []*kgo.Record {
 	return slices.DeleteFunc(w.Records(t.topic), func(r *kgo.Record) bool { return !bytes.Contains(r.Key, []byte(t.settings.Origin)) })
 }
 
+func (t *table) sharesKey() bool { return t.settings.KeyUniqueness == "shared" }
+
 func (t *table) column(name string) *column {
 	return &t.columns[slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })]
 }
@@ -103,6 +106,10 @@ func (w *world) createTables() {
 	w.orders = w.newTable("orders", "id", "ON by_id (id)")
 	w.users = w.newTable("users", "id", "")
 	w.badges = w.newTable("badges", "tag", "")
+	w.stock = w.newTable("stock", "", "")
+	w.stock.settings = tableSettings{Key: []string{"id"}, KeyUniqueness: "vouched"}
+	w.visits = w.newTable("visits", "id", "")
+	w.visits.settings = tableSettings{Key: []string{"shelf"}, KeyUniqueness: "shared"}
 	w.execf("GRANT SELECT ON SCHEMA::cdc TO %s", login)
 }
 
@@ -117,6 +124,7 @@ func (w *world) newTable(name, key, storage string) *table {
 		{"stamp", "datetime2(6)", false},
 		{"price", "decimal(9,4)", false},
 		{"secret", "varchar(20)", false},
+		{"shelf", "int", false},
 		{"spare", "int", false},
 	}}
 	t.firstName, t.topic = name, w.Topic(t.String())
@@ -142,7 +150,7 @@ func (w *world) createEmpty(t *table, name, storage string) {
 	}
 	if t.key == "id" {
 		definition = append(definition, "PRIMARY KEY (id)", "UNIQUE (id, note)")
-	} else {
+	} else if t.key != "" {
 		definition = append(definition, fmt.Sprintf("CONSTRAINT %s UNIQUE (%s)", w.newName("unique"), t.key))
 	}
 	w.execf("CREATE TABLE dbo.%s (%s) %s", name, strings.Join(definition, ", "), storage)
@@ -169,7 +177,7 @@ func (w *world) changes(t *table, random *rand.Rand) []string {
 	const fewestHot = 5
 	id := firstHotID + w.next()
 	t.hot = append(t.hot, id)
-	statements := []string{t.insert(id, 0), fmt.Sprintf("UPDATE %s SET n = %d WHERE id = %d;", t, id, t.hot[random.IntN(len(t.hot))])}
+	statements := []string{t.insert(id, 0), fmt.Sprintf("UPDATE %s SET n = %d, shelf = %[2]d %% 3 WHERE id = %[3]d;", t, id, t.hot[random.IntN(len(t.hot))])}
 	if len(t.hot) > fewestHot && random.IntN(8) > 0 {
 		i := random.IntN(len(t.hot) - 1)
 		statements = append(statements, fmt.Sprintf("DELETE %s WHERE id = %d;", t, t.hot[i]))

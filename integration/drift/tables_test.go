@@ -110,7 +110,7 @@ func recreateTable(e *event) {
 
 // changeColdRows makes changes that nothing later makes up for.
 func (e *event) changeColdRows() {
-	e.execf("UPDATE %s SET n = %d WHERE id <= %d", e.table, e.next(), coldRows)
+	e.execf("UPDATE %s SET n = %d, shelf = (id + %[2]d) %% 3 WHERE id <= %[3]d", e.table, e.next(), coldRows)
 }
 
 func toggleCDC(e *event) {

@@ -86,6 +86,9 @@ func addPartitions(e *event) {
 
 // compactTopic waits until Kafka's cleaner has removed a record.
 func compactTopic(e *event) {
+	if e.table.sharesKey() {
+		e.table = e.stock
+	}
 	topic := e.table.topic
 	e.changeColdRows()
 	e.catchUp()
@@ -134,7 +137,11 @@ func truncateTopic(e *event) {
 		t.flawed = t.flawed || t.topic == topic
 	}
 	// Kafka deletes no records from a topic that is only compacted.
-	e.configure(topic, map[string]string{"cleanup.policy": "compact,delete"})
+	during, after := "compact,delete", "compact"
+	if e.table.sharesKey() {
+		during, after = "delete", "delete"
+	}
+	e.configure(topic, map[string]string{"cleanup.policy": during})
 	var upTo kadm.Offsets
 	upTo.AddOffset(topic, partition, ends[topic][partition].Offset, -1)
 	e.Await("the records to be deleted", func() bool {
@@ -142,7 +149,7 @@ func truncateTopic(e *event) {
 		e.must(err)
 		return deleted.Error() == nil
 	})
-	e.configure(topic, map[string]string{"cleanup.policy": "compact"})
+	e.configure(topic, map[string]string{"cleanup.policy": after})
 }
 
 // writeAsStranger publishes an old version of a cold row again, or a tombstone for it.
@@ -230,7 +237,11 @@ func copyClusterInPart(e *event) {
 
 func (e *event) copyTopics() map[string]topicCopy {
 	copies := map[string]topicCopy{}
-	for _, name := range []string{e.OffsetsTopic(), e.Name + ".requests", e.orders.topic, e.users.topic, e.badges.topic} {
+	names := []string{e.OffsetsTopic(), e.Name + ".requests"}
+	for _, t := range e.tables() {
+		names = append(names, t.topic)
+	}
+	for _, name := range names {
 		copies[name] = e.copyTopic(name)
 	}
 	return copies

@@ -28,8 +28,10 @@ type world struct {
 	target   *target
 	// orders is partitioned, and badges has a unique constraint for a key.
 	orders, users, badges *table
-	pipeline              *harness.Process
-	settingsFile          string
+	// stock has no index and a vouched key, and many rows of visits share one.
+	stock, visits *table
+	pipeline      *harness.Process
+	settingsFile  string
 	// serial makes names and rows unique.
 	serial int
 }
@@ -77,7 +79,7 @@ func (w *world) next() int {
 
 func (w *world) newName(prefix string) string { return fmt.Sprint(prefix, w.next()) }
 
-func (w *world) tables() []*table { return []*table{w.orders, w.users, w.badges} }
+func (w *world) tables() []*table { return []*table{w.orders, w.users, w.badges, w.stock, w.visits} }
 
 func (w *world) useFormat(format string) {
 	w.Set("format", format)
