@@ -116,7 +116,7 @@ func TestDebeziumAndCtcastPublishTheSameRecords(t *testing.T) {
 	for _, table := range append(peerTables(), "dbo.misread") {
 		env.EnableCDC(table)
 	}
-	alike, misreading := append(peerPairs(env.RegistryURL), sharingPairs(env.RegistryURL)...), &peerPair{
+	alike, misreading := slices.Concat(peerPairs(env.RegistryURL), sharingPairs(env.RegistryURL), keyPairs(env.RegistryURL)), &peerPair{
 		name: "misreading", tables: []string{"dbo.misread", "dbo.zz_marks"}, flags: "--format debezium-json --time-overflow clamp",
 	}
 	pairs, marks := append(alike, misreading), 0

@@ -1,0 +1,63 @@
+package debezium_test
+
+import "github.com/ctcast/ctcast/integration/harness/rig"
+
+const (
+	stringConverter = "org.apache.kafka.connect.storage.StringConverter"
+	extractKey      = "org.apache.kafka.connect.transforms.ExtractField$Key"
+)
+
+// bareKeyOf returns the properties of a transform "bare", which makes a field the key of the records in some topics.
+func bareKeyOf(field, topics string) string {
+	return " transforms.bare.type=" + extractKey + " transforms.bare.field=" + field + " transforms.bare.predicate=some predicates=some " +
+		"predicates.some.type=org.apache.kafka.connect.transforms.predicates.TopicNameMatches predicates.some.pattern=" + topics + " "
+}
+
+// keyPairs have keys that are bare, shared, or in another format than their values.
+func keyPairs(registry string) []*peerPair {
+	const json = "--format debezium-json --null-as-default "
+	orders := []string{"dbo.orders", "dbo.zz_marks"}
+	avro := func(side string) string {
+		return side + ".converter=" + rig.ConnectAvro + " " + side + ".converter.schema.registry.url=" + registry + " schema.name.adjustment.mode=avro "
+	}
+	return []*peerPair{
+		{
+			name: "struct_as_string", tables: []string{"dbo.Order Lines", "dbo.orders", "dbo.zz_marks"},
+			properties:    "key.converter=" + stringConverter + " binary.handling.mode=hex message.key.columns=dbo.orders:state",
+			flags:         json + "--key-format string --binary-mode hex",
+			tableSettings: "{dbo.orders: {key: [state], key-uniqueness: shared}}",
+		},
+		{
+			name: "integer", tables: orders,
+			properties: avro("value") + "key.converter=org.apache.kafka.connect.converters.IntegerConverter transforms=bare" + bareKeyOf("id", ".*"),
+			flags:      "--format debezium-avro --null-as-default --schema-names avro --key-format integer",
+		},
+		{
+			name: "long", tables: orders,
+			properties: "key.converter=org.apache.kafka.connect.converters.LongConverter transforms=bare,wide" + bareKeyOf("id", ".*") +
+				"transforms.wide.type=org.apache.kafka.connect.transforms.Cast$Key transforms.wide.spec=int64",
+			flags: json + "--key-format long",
+		},
+		{
+			name: "bare_json", tables: orders,
+			properties:    "message.key.columns=dbo.orders:state transforms=bare" + bareKeyOf("state", ".*orders"),
+			flags:         json,
+			tableSettings: "{dbo.orders: {key: [state], key-uniqueness: shared, bare-key: true}}",
+		},
+		{
+			name: "bare_avro", tables: []string{"dbo.keyless", "dbo.orders", "dbo.zz_marks"},
+			properties: avro("key") + "message.key.columns=dbo.keyless:word transforms=bare,word" + bareKeyOf("id", ".*(orders|marks)") +
+				"transforms.word.type=" + extractKey + " transforms.word.field=word transforms.word.predicate=some transforms.word.negate=true",
+			flags:         json + "--schema-names avro --key-format debezium-avro",
+			tableSettings: `{"*": {bare-key: true}, dbo.keyless: {key: [word], key-uniqueness: shared}}`,
+		},
+		{
+			name: "value_to_key", tables: orders,
+			properties: "key.converter=" + stringConverter + " transforms=flat,key,bare" + bareKeyOf("id", ".*") +
+				"transforms.flat.type=io.debezium.transforms.ExtractNewRecordState transforms.flat.delete.tombstone.handling.mode=rewrite " +
+				"transforms.key.type=org.apache.kafka.connect.transforms.ValueToKey transforms.key.fields=id",
+			flags:         json + "--flatten --flatten-deletes rewrite --key-format string",
+			tableSettings: `{"*": {bare-key: true}}`,
+		},
+	}
+}
