@@ -77,7 +77,7 @@ func TestKeysInAnotherFormatAreReplayedSweptAndRepaired(t *testing.T) {
 			}
 			wantSweptAndRepaired(r, "dbo.items", "DELETE dbo.items WHERE id = 3", "DELETE dbo.items WHERE id = 1; INSERT dbo.items VALUES (4, 'd', 0)", extra)
 
-			r.Configure("dbo.items", strings.Replace(c.settings, "key-format: ", "partitions: 2, record-namespace: ", 1))
+			r.Set("config", "")
 			r.RunUntilHeld("dbo.items", "key-format")
 		})
 	}
@@ -141,6 +141,7 @@ func TestADuplicateOfAVouchedKeyNeverDeletesALiveRow(t *testing.T) {
 	r.Create("dbo.badges", "id int NOT NULL, holder varchar(9)")
 	r.Exec("INSERT dbo.badges VALUES (1, 'ada'), (2, 'bob'), (3, 'cy'), (3, 'twin')")
 	r.Configure("dbo.badges", "{key: [id], key-uniqueness: vouched}")
+	rig.WantExit(t, r.Run("check"), 3, "several rows have one key")
 	r.RunUntilHeld("dbo.badges", "several rows have one key", "GROUP BY [id]")
 	r.WantEvents("dbo.badges")
 	r.Exec("DELETE dbo.badges WHERE holder = 'twin'")

@@ -131,7 +131,8 @@ func (g Guard) Check(ctx context.Context, record *kgo.Record, previous string) (
 // is safe for concurrent use.
 func (g Guard) CheckWriter(record *kgo.Record, message *schema.Message) error {
 	// In Debezium's formats the name is the topics' prefix, which pipelines may share.
-	named := len(g.table.Revisions) == 0 && !message.Tombstone
+	native := len(g.table.Revisions) == 0 || g.table.Revisions[0].Format.Encoding == schema.NativeAvro
+	named := native && !message.Tombstone
 	if named && message.Source.Pipeline != g.published.pipeline && g.livePosition(record) != "" {
 		return g.foreign(fmt.Sprintf("pipeline %.100q wrote it", message.Source.Pipeline))
 	}

@@ -44,6 +44,7 @@ func (c *checker) rehearse(ctx context.Context, selected []*candidate) {
 		}
 	}
 	c.checkTimes(ctx, bound)
+	c.checkVouchedKeys(ctx, bound)
 	if len(selected) > 0 {
 		c.report.pass(tablesCheck, "tables whose columns, keys and schemas are fit to publish: %d", len(selected))
 	}
