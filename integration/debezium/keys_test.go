@@ -1,6 +1,16 @@
 package debezium_test
 
-import "github.com/ctcast/ctcast/integration/harness/rig"
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
+	"github.com/ctcast/ctcast/integration/ledger"
+	"github.com/ctcast/ctcast/integration/peer/connect"
+)
 
 const (
 	stringConverter = "org.apache.kafka.connect.storage.StringConverter"
@@ -59,5 +69,63 @@ func keyPairs(registry string) []*peerPair {
 			flags:         json + "--flatten --flatten-deletes rewrite --key-format string",
 			tableSettings: `{"*": {bare-key: true}}`,
 		},
+	}
+}
+
+// keyPredecessors have the keys of the ledger's tables in other forms: a bare text that many
+// rows share, and a bare Avro number beside JSON values.
+func keyPredecessors(t *testing.T, env *harness.Env, worker *connect.Worker) []*predecessor {
+	t.Helper()
+	const tables = `.*\.dbo\..*`
+	return []*predecessor{
+		newPredecessor(t, env, worker, "shared", rig.ConnectJSON,
+			withProperties("key.converter="+stringConverter+" message.key.columns=dbo.(.*):stamp transforms=short,bare"+bareKeyOf("stamp", tables))),
+		newPredecessor(t, env, worker, "bare", rig.ConnectJSON, withProperties("key.converter="+rig.ConnectAvro+" transforms=short,bare"+bareKeyOf("id", tables))),
+	}
+}
+
+// wantSameChanges wants each key in one partition, and every row that the events of a
+// verified predecessor add or remove, as often as there.
+func (p *predecessor) wantSameChanges(verified *predecessor) {
+	p.t.Helper()
+	for _, table := range ledger.Tables() {
+		homes, ours := map[string]int32{}, 0
+		for _, record := range p.env.Records(p.topic(table)) {
+			if home, seen := homes[string(record.Key)]; seen && home != record.Partition {
+				p.t.Errorf("key %q of %s is in partitions %d and %d", record.Key, record.Topic, home, record.Partition)
+			}
+			homes[string(record.Key)] = record.Partition
+			if record.Attrs.IsTransactional() {
+				ours++
+			}
+		}
+		if got, want := p.changedRows(table), verified.changedRows(table); ours == 0 || !slices.Equal(got, want) {
+			p.t.Errorf("%s has %d of ctcast's records, and other changes%s", p.topic(table), ours, firstDifference(want, got))
+		}
+	}
+}
+
+// changedRows lists a table's images, in a form that does not depend on whether an update changed the key.
+func (p *predecessor) changedRows(table string) (rows []string) {
+	for _, record := range p.env.Records(p.topic(table)) {
+		value := rig.JSONRow(p.t, record.Value)
+		origin, _ := value["source"].(harness.Row)
+		for _, image := range []string{"before", "after"} {
+			if row, has := value[image].(harness.Row); has {
+				rows = append(rows, fmt.Sprint(origin["change_lsn"], image, row))
+			}
+		}
+	}
+	slices.Sort(rows)
+	return rows
+}
+
+// withProperties adds properties, separated by blanks, to a predecessor's.
+func withProperties(properties string) func(config map[string]string) {
+	return func(config map[string]string) {
+		for property := range strings.FieldsSeq(properties) {
+			key, value, _ := strings.Cut(property, "=")
+			config[key] = value
+		}
 	}
 }

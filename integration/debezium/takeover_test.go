@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -177,14 +178,16 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	}
 	killed := newPredecessor(t, env, worker, "killed", rig.ConnectJSON)
 	stopped := newPredecessor(t, env, worker, "stopped", rig.ConnectAvro)
-	both := []*predecessor{killed, stopped}
-	for _, p := range both {
+	both, keyed := []*predecessor{killed, stopped}, keyPredecessors(t, env, worker)
+	for _, p := range slices.Concat(both, keyed) {
 		for _, table := range ledger.Tables() {
 			p.await(p.topic(table), harness.Value[int64](env, "SELECT COUNT_BIG(*) FROM "+table))
 		}
 	}
-	killed.must(worker.Stop(t.Context(), killed.name))
-	killed.must(worker.Resume(t.Context(), killed.name))
+	for _, p := range append(keyed, killed) {
+		p.must(worker.Stop(t.Context(), p.name))
+		p.must(worker.Resume(t.Context(), p.name))
+	}
 	routed := newPredecessor(t, env, worker, "routed", rig.ConnectAvro, intoOneTopic)
 	routed.await(routed.topic("all"), harness.Value[int64](env, "SELECT (SELECT COUNT_BIG(*) FROM "+strings.Join(ledger.Tables(), ") + (SELECT COUNT_BIG(*) FROM ")+")"))
 
@@ -215,6 +218,9 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	if skipped := killed.takeOver("first"); skipped < 15 {
 		t.Errorf("only %d events were beyond the killed connector's offset", skipped)
 	}
+	for _, p := range keyed {
+		p.takeOver("first")
+	}
 	killed.must(stopWriting())
 	grown, err := env.Admin.UpdatePartitions(t.Context(), 16, stopped.topic(ledger.Hot))
 	stopped.must(err)
@@ -231,7 +237,11 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	routed.catchUp(successorBatchRows)
 	routed.verify(workload, routed.sharedLog)
 	routed.audit()
-	for _, p := range both {
+	for _, p := range keyed {
+		p.catchUp(successorBatchRows)
+		p.wantSameChanges(killed)
+	}
+	for _, p := range slices.Concat(both, keyed) {
 		p.audit()
 	}
 }
