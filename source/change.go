@@ -13,6 +13,10 @@ const (
 	Read   Op = 'r'
 )
 
+// Unmatched is the Op of a change to a row that is outside Capture.Where both before and
+// after it. Such a change has no rows, and only moves its table's position.
+const Unmatched Op = '-'
+
 // Change is one insert, update or delete.
 type Change struct {
 	// Position is unique within the table.

@@ -18,13 +18,16 @@ type RowQuery struct {
 	Range Range
 	// Filled, unless empty, skips rows in which all these columns are NULL.
 	Filled []string
-	Limit  Limit
+	// Only, unless nil, skips the rows that do not match it. A source need not visit those.
+	// Except, unless nil, skips the rows that match it.
+	Only, Except *Condition
+	Limit        Limit
 }
 
 // Chunk is a run of a table's present rows.
 type Chunk struct {
 	Rows []Row
-	// Visited also counts the rows that RowQuery.Filled skipped.
+	// Visited also counts the rows that were skipped, as by RowQuery.Filled or Capture.Where.
 	Visited int
 	// Next is Range.After for the following chunk, unless Done.
 	Next string

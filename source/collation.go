@@ -23,6 +23,16 @@ func (d Database) Collation() Collation { return Collation{IgnoresAccents: d.Ign
 // Fold returns a text that is equal for names that may be the same.
 func (c Collation) Fold(name string) string { return c.fold(strings.TrimRight(name, " ")) }
 
+// Meanings returns the column that is spelt exactly as a name is, or else all that
+// the database may take for that name.
+func (c Collation) Meanings(name string, columns []string) []string {
+	if slices.Contains(columns, name) {
+		return []string{name}
+	}
+	folded := c.Fold(name)
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return c.Fold(column) != folded })
+}
+
 func (c Collation) fold(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return strings.ToLower(text)

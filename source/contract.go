@@ -169,3 +169,11 @@ type RowCounter interface {
 type CommitClock interface {
 	Now(ctx context.Context) (time.Time, error)
 }
+
+// RowMatcher is a source whose server can test values that come from elsewhere. A reload
+// of some rows needs it, to tell which rows of a topic are among them.
+type RowMatcher interface {
+	// MatchRows reports for each row whether it matches a condition on the capture's table.
+	// A row has a value, or NULL, for each of the condition's Columns.
+	MatchRows(ctx context.Context, capture *Capture, condition *Condition, rows []Row) ([]bool, error)
+}

@@ -16,6 +16,8 @@ type Database struct {
 	RowsLag bool
 	// IgnoresAccents says that names which differ only in accents are the same.
 	IgnoresAccents bool
+	// Filters says that the source applies conditions, and is a RowMatcher.
+	Filters bool
 	// Advice is needed only of a Log.
 	Advice Advice
 }
@@ -73,6 +75,11 @@ type Capture struct {
 	// Vouched is set with a Key that is none of Keys, as the user vouches for it. Only a
 	// UniquenessChecker is given such a key.
 	Vouched bool
+	// Where, unless nil, is the filter that the reader has set. Reads leave out the rows that do
+	// not match it, and give a row's leaving it as a delete and its entering as a create.
+	Where *Condition
+	// Untestable says, by name, why no Condition may test some of Columns.
+	Untestable map[string]string
 	// KeyFault says why the table's own key is not among Keys, if it has one
 	// that is not.
 	KeyFault string

@@ -67,11 +67,7 @@ func (s Settings) For(capture *source.Capture, published map[string]string) Sett
 // Meanings returns the column that is spelt exactly as a name is, or else all that
 // the database may take for that name.
 func Meanings(name string, columns []string, collation source.Collation) []string {
-	if slices.Contains(columns, name) {
-		return []string{name}
-	}
-	folded := collation.Fold(name)
-	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return collation.Fold(column) != folded })
+	return collation.Meanings(name, columns)
 }
 
 // EveryColumn returns the names of all columns of a capture or its table, each once.
