@@ -10,7 +10,10 @@ import (
 	"github.com/ctcast/ctcast/source/internal/rowspace"
 )
 
-const rowNumberColumn = "[__$row]"
+const (
+	rowNumberColumn = "[__$row]"
+	verdictColumn   = "[__$verdict]"
+)
 
 // chunkBuilder collects one chunk from the seeks that make up its range.
 type chunkBuilder struct {
@@ -18,9 +21,14 @@ type chunkBuilder struct {
 	reader *rowReader
 	// filled are the conditions of a backfill, one of which a row must meet.
 	filled []string
+	// conditions is what a row must meet besides, unless it is empty. It is selected and not put into
+	// WHERE, so that a statement visits a bounded number of rows, and they can be counted.
+	conditions string
 
 	chunk source.Chunk
 	last  source.Row
+	// transferred counts the rows that the server sent, wanted or not.
+	transferred int
 	// stopped says that later seeks are not needed.
 	stopped bool
 }
@@ -39,7 +47,7 @@ func (r *tableRead) readChunk(c *conn, spare *rowspace.Spare) (source.Chunk, err
 		}
 	}
 	var args params
-	clauses, err := r.order.whereAfter(&args, r.query.Range.After)
+	clauses, err := r.whereAfter(&args)
 	if err != nil {
 		return source.Chunk{}, err
 	}
@@ -47,6 +55,7 @@ func (r *tableRead) readChunk(c *conn, spare *rowspace.Spare) (source.Chunk, err
 	if err != nil {
 		return source.Chunk{}, err
 	}
+	b.conditions = r.conditions(&args)
 	for _, where := range clauses {
 		if err := b.readSeek(c, where, past, args, rows-b.chunk.Visited); err != nil {
 			return source.Chunk{}, err
@@ -71,10 +80,15 @@ func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows i
 		if err != nil {
 			return err
 		}
-		if wanted := from[1].Int == 1; wanted {
+		wanted, err := isInside(&from[1])
+		if err != nil {
+			return err
+		}
+		if wanted {
 			b.chunk.Rows = append(b.chunk.Rows, row)
 		}
 		b.last = row
+		b.transferred++
 		b.chunk.Visited = max(b.chunk.Visited+1, visitedBefore+int(from[2].Int))
 		b.stopped = b.chunk.Visited == visitedBefore+rows
 		if !b.stopped && b.reader.bytes >= b.read.query.Limit.Bytes {
@@ -90,7 +104,7 @@ func (b *chunkBuilder) readSeek(c *conn, where, past string, args params, rows i
 func (b *chunkBuilder) statement(where, past, top string) string {
 	from := fmt.Sprintf("FROM %s %s ORDER BY %s", b.read.in.sourceName(), where, b.read.order)
 	if len(b.filled) == 0 {
-		return fmt.Sprintf("SELECT TOP (%s) %s %s", top, b.reader.selectList(past, "1", "0"), from)
+		return fmt.Sprintf("SELECT TOP (%s) %s %s", top, b.reader.selectList(past, verdictOf(b.conditions), "0"), from)
 	}
 	// A backfill visits a bounded number of rows, and transfers only those that
 	// it wants and the last one, which is its cursor.
@@ -100,17 +114,22 @@ func (b *chunkBuilder) statement(where, past, top string) string {
 			names = append(names, mssqlclient.QuoteName(column.name))
 		}
 	}
+	wanted := "(" + strings.Join(b.filled, " OR ") + ")"
+	if b.conditions != "" {
+		wanted += " AND " + b.conditions
+	}
+	names = append(names, insideIf(wanted)+" AS "+verdictColumn)
 	visited := fmt.Sprintf("SELECT TOP (%s) %s, ROW_NUMBER() OVER (ORDER BY %s) AS %s %s",
 		top, strings.Join(names, ", "), b.read.order, rowNumberColumn, from)
-	return fmt.Sprintf("SELECT %s FROM (%s) visited WHERE %s OR %s = %s ORDER BY %s",
-		b.reader.selectList(past, flag(b.filled), rowNumberColumn), visited,
-		strings.Join(b.filled, " OR "), rowNumberColumn, top, rowNumberColumn)
+	return fmt.Sprintf("SELECT %s FROM (%s) visited WHERE %s <> %d OR %s = %s ORDER BY %s",
+		b.reader.selectList(past, verdictColumn, rowNumberColumn), visited,
+		verdictColumn, rowOutside, rowNumberColumn, top, rowNumberColumn)
 }
 
 func (b *chunkBuilder) finish() (chunk source.Chunk, err error) {
 	chunk = b.chunk
 	chunk.Bytes, chunk.Release = b.reader.bytes, b.reader.space.Release
-	b.read.in.observe(len(chunk.Rows), chunk.Bytes)
+	b.read.in.observe(b.transferred, chunk.Bytes)
 	chunk.Done = chunk.Done || !b.stopped
 	if !chunk.Done {
 		chunk.Next, err = b.read.order.cursorAt(b.last)

@@ -18,4 +18,5 @@ var _ interface {
 	source.RowCounter
 	source.UniquenessChecker
 	source.CommitClock
+	source.RowMatcher
 } = (*Source)(nil)

@@ -69,6 +69,7 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 	if in.partitionSwitch {
 		capture.Storage = in.storage
 	}
+	capture.Untestable = in.untestableColumns()
 	capture.Keys, capture.KeyFault = in.keys()
 	for _, c := range in.addedColumns() {
 		capture.Added = append(capture.Added, c.name)

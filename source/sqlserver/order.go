@@ -104,44 +104,33 @@ func (o *order) equal(operands []string) seek {
 // beyond returns predicates that cover, in order, the rows after a key. Each is
 // one index range, so the last chunk costs what the first does however few
 // values the leading column has. NULL sorts below every value.
-func (o *order) beyond(operands []string) []string {
-	var ranges []string
-	for i, operand := range slices.Backward(operands) {
-		part := o.parts[i]
-		add := func(comparison, operand string) {
-			prefix := o.equal(operands[:i])
-			ranges = append(ranges, prefix.and(mssqlclient.QuoteName(part.column.name), comparison, operand).where)
-		}
-		switch {
-		case operand == "" && part.descending:
-		case operand == "":
-			add("IS NOT NULL", "")
-		case !part.descending:
-			add(">", operand)
-		default:
-			add("<", operand)
-			if part.column.nullable {
-				add("IS NULL", "")
-			}
-		}
+func (o *order) beyond(operands []string) (ranges []string) {
+	for i := range slices.Backward(operands) {
+		ranges = append(ranges, o.beyondIn(operands, i)...)
 	}
 	return ranges
 }
 
-// whereAfter returns the WHERE clauses that cover the rows after a cursor.
-func (o *order) whereAfter(args *params, cursor string) ([]string, error) {
-	if cursor == "" {
-		return []string{""}, nil
+// beyondIn returns those of the predicates whose rows first differ from the key in one part.
+func (o *order) beyondIn(operands []string, i int) (ranges []string) {
+	part, operand := o.parts[i], operands[i]
+	add := func(comparison, operand string) {
+		prefix := o.equal(operands[:i])
+		ranges = append(ranges, prefix.and(mssqlclient.QuoteName(part.column.name), comparison, operand).where)
 	}
-	key, err := o.parseCursor(cursor)
-	if err != nil {
-		return nil, err
+	switch {
+	case operand == "" && part.descending:
+	case operand == "":
+		add("IS NOT NULL", "")
+	case !part.descending:
+		add(">", operand)
+	default:
+		add("<", operand)
+		if part.column.nullable {
+			add("IS NULL", "")
+		}
 	}
-	clauses := o.beyond(o.operands(args, key))
-	for i := range clauses {
-		clauses[i] = "WHERE " + clauses[i]
-	}
-	return clauses, nil
+	return ranges
 }
 
 // isPast returns an expression that is 1 for rows after a cursor. It is selected and not

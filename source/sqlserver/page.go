@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowfilter"
 	"github.com/ctcast/ctcast/source/sqlserver/internal/tds"
 )
 
@@ -26,6 +27,8 @@ type pageBuilder struct {
 	limit        source.Limit
 	// hasCommand is looked up once, being needed for every row.
 	hasCommand bool
+	// filter is nil for a table without one.
+	filter *changeFilter
 
 	page source.Page
 	rows int
@@ -36,7 +39,8 @@ type pageBuilder struct {
 	last       place
 	commitTime time.Time
 	// before is the first half of an update, awaiting the second.
-	before source.Row
+	before        source.Row
+	verdictBefore rowfilter.Verdict
 	// changed is shared by the updates that have the same mask.
 	changed map[string][]int
 }
@@ -48,7 +52,7 @@ func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from sou
 	}
 	return &pageBuilder{
 		window: w, in: in, columns: columns, reader: newRowReader(inChange, limit).recycling(&w.source.spare), hasCommand: in.hasCommandID(),
-		changed: map[string][]int{}, after: from.After, until: cmp.Or(from.Until, w.end.end()),
+		changed: map[string][]int{}, after: from.After, until: cmp.Or(from.Until, w.end.end()), filter: newChangeFilter(in, from.Capture),
 		// Aim below the byte limit, because stopping at it means cancelling the statement.
 		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
 	}
@@ -95,7 +99,7 @@ func (b *pageBuilder) addRow(row cells) error {
 		b.page.Through = b.last.boundaryBefore(&at)
 		return nil
 	}
-	values, err := b.reader.read(row[4:])
+	values, verdict, err := b.readImage(row[4:], at.operation)
 	if err == nil && at.commit != b.last.commit {
 		b.commitTime, err = b.window.times.of(at.commit)
 	}
@@ -103,10 +107,30 @@ func (b *pageBuilder) addRow(row cells) error {
 		return err
 	}
 	b.rows, b.last = b.rows+1, at
-	return b.addImage(position, row[3].Bytes, values)
+	return b.addImage(position, row[3].Bytes, values, verdict)
 }
 
-func (b *pageBuilder) addImage(position source.Position, mask []byte, values source.Row) error {
+// readImage returns a change row's values, and whether they are inside the table's filter.
+func (b *pageBuilder) readImage(from cells, operation byte) (source.Row, rowfilter.Verdict, error) {
+	verdict := rowfilter.Inside
+	if b.filter != nil {
+		var err error
+		verdict, err = b.filter.judge(&from[len(from)-1], operation)
+		if err != nil || !b.needsValues(verdict, operation) {
+			return b.filter.unread, verdict, err
+		}
+	}
+	values, err := b.reader.read(from)
+	return values, verdict, err
+}
+
+// needsValues reports whether any event can have values of a change row. An old image
+// takes the large values that an update left alone from the new one.
+func (b *pageBuilder) needsValues(verdict rowfilter.Verdict, operation byte) bool {
+	return verdict != rowfilter.Outside || operation == opAfterUpdate && b.verdictBefore != rowfilter.Outside
+}
+
+func (b *pageBuilder) addImage(position source.Position, mask []byte, values source.Row, verdict rowfilter.Verdict) error {
 	change := source.Change{Position: position, CommitTime: b.commitTime}
 	switch b.last.operation {
 	case opDelete:
@@ -114,7 +138,7 @@ func (b *pageBuilder) addImage(position source.Position, mask []byte, values sou
 	case opInsert:
 		change.Op, change.After = source.Create, values
 	case opBeforeUpdate:
-		b.before = values
+		b.before, b.verdictBefore = values, verdict
 		return nil
 	case opAfterUpdate:
 		if b.before == nil {
@@ -128,6 +152,9 @@ func (b *pageBuilder) addImage(position source.Position, mask []byte, values sou
 			b.in.changeName(), b.last.operation, b.last.commit)
 	}
 	b.explainNulls(&change, mask)
+	if b.filter != nil {
+		b.filter.apply(&change, b.verdictBefore, verdict, mask)
+	}
 	b.page.Changes = append(b.reader.space.MakeRoom(b.page.Changes, b.rowsWanted()), change)
 	return nil
 }

@@ -31,15 +31,25 @@ func (s *Source) newTableRead(query source.RowQuery) (*tableRead, error) {
 	r := &tableRead{in: in, query: query, decoder: s.decoder, columns: make([]*column, len(captured))}
 	for i, c := range captured {
 		r.columns[i] = c.inSource
-		if c.inSource != nil && !c.inSource.readsLike(c.inChange) {
-			return nil, source.Errorf(source.ErrBusy,
-				"column %q was altered and the capture job has not applied that yet; if this lasts, see sys.dm_cdc_errors", c.inSource.name)
+		if err := c.checkApplied(); err != nil {
+			return nil, err
 		}
+	}
+	if err := in.checkTested(query.Capture.Where, query.Only, query.Except); err != nil {
+		return nil, err
 	}
 	if len(query.Key) > 0 {
 		r.order, err = newOrder(in, query)
 	}
 	return r, err
+}
+
+func (c *capturedColumn) checkApplied() error {
+	if c.inSource != nil && !c.inSource.readsLike(c.inChange) {
+		return source.Errorf(source.ErrBusy,
+			"column %q was altered and the capture job has not applied that yet; if this lasts, see sys.dm_cdc_errors", c.inSource.name)
+	}
+	return nil
 }
 
 // readTable runs work between the two checks that every read of rows needs. Before it,
@@ -88,7 +98,7 @@ func (r *tableRead) filtered(c *conn) (bool, error) {
 func (s *Source) SplitRange(ctx context.Context, query source.RowQuery) (split string, err error) {
 	err = s.readTable(ctx, query, func(r *tableRead, c *conn) error {
 		var args params
-		clauses, err := r.order.whereAfter(&args, query.Range.After)
+		clauses, err := r.whereAfter(&args)
 		if err != nil {
 			return err
 		}
@@ -174,9 +184,13 @@ func (r *tableRead) lookup(reader *rowReader, keys []source.Row) (string, params
 	}
 	var args params
 	count := args.add(int64(len(keys)))
+	conditions := r.conditions(&args)
 	branches := make([]string, paddedWidth(len(keys)))
 	for i := range branches {
 		match := r.order.equal(r.order.lenientOperands(&args, keys[i%len(keys)]))
+		if conditions != "" {
+			match.where += " AND " + conditions
+		}
 		branches[i] = fmt.Sprintf("SELECT %s FROM %s WHERE %s > %d AND %s", reader.selectList(), r.in.sourceName(), count, i, match.where)
 	}
 	return strings.Join(branches, "\nUNION ALL "), args
@@ -205,8 +219,7 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 			checked = true
 		}
 		full := chunk
-		full.Visited, full.Bytes = len(chunk.Rows), reader.bytes
-		full.Filtered = filtered
+		full.Bytes, full.Filtered = reader.bytes, filtered
 		chunk, reader.bytes = source.Chunk{}, 0
 		return each(full)
 	}
@@ -214,11 +227,17 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 		if err := c.confirm(query.Mark); err != nil {
 			return err
 		}
-		sql := fmt.Sprintf("SELECT %s FROM %s", reader.selectList("0"), r.in.sourceName())
-		return forTable(c.scanProven(r.decoder, sql, func(from cells) error {
-			row, err := reader.read(from[1:])
-			chunk.Rows = append(chunk.Rows, row)
-			if err == nil && (len(chunk.Rows) >= query.Limit.Rows || reader.bytes >= query.Limit.Bytes) {
+		var args params
+		sql := fmt.Sprintf("SELECT %s FROM %s", reader.selectList(verdictOf(r.conditions(&args))), r.in.sourceName())
+		return forTable(c.scanProven(r.decoder, sql, args, func(from cells) error {
+			wanted, err := isInside(&from[0])
+			if wanted {
+				var row source.Row
+				row, err = reader.read(from[1:])
+				chunk.Rows = append(chunk.Rows, row)
+			}
+			chunk.Visited++
+			if err == nil && (chunk.Visited >= query.Limit.Rows || reader.bytes >= query.Limit.Bytes) {
 				err = handOver()
 			}
 			return err

@@ -51,15 +51,15 @@ func (c *conn) scan(decoder Decoder, sql string, args []driver.Value, each func(
 
 // scanProven is scan for a caller that uses the rows before the statement has ended.
 // It has the first rows checked in a statement of their own, so sql must have no TOP.
-func (c *conn) scanProven(decoder Decoder, sql string, each func(cells) error) error {
+func (c *conn) scanProven(decoder Decoder, sql string, args []driver.Value, each func(cells) error) error {
 	firstRows := strings.Replace(sql, "SELECT", fmt.Sprintf("SELECT TOP (%d)", proofRows), 1)
 	unproven := decoder == DirectDecoder && !c.proofs.failed.Load() && c.proofs.missing(firstRows) > 0
 	if unproven {
-		if err := c.scan(decoder, firstRows, nil, func(cells) error { return nil }); err != nil {
+		if err := c.scan(decoder, firstRows, args, func(cells) error { return nil }); err != nil {
 			return err
 		}
 	}
-	return c.scan(decoder, sql, nil, each)
+	return c.scan(decoder, sql, args, each)
 }
 
 func (c *conn) scanDirectly(sql string, args []driver.Value, each func(cells) error) error {

@@ -86,7 +86,7 @@ func TestAReplyThatIsNotUnderstoodIsLeftToTheDriverWithOneWarning(t *testing.T) 
 	const twoResults = understood + "; SELECT 3" // the direct decoder knows of only one
 	var passedOn bool
 	err = s.pool.doPatiently(t.Context(), func(c *conn) error {
-		return c.scanProven(DirectDecoder, twoResults, func(cells) error { passedOn = true; return nil })
+		return c.scanProven(DirectDecoder, twoResults, nil, func(cells) error { passedOn = true; return nil })
 	})
 	if !errors.Is(err, source.ErrBusy) || passedOn {
 		t.Errorf("a scan that is used as it goes gave %v, after rows: %v", err, passedOn)

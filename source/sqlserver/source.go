@@ -127,6 +127,7 @@ func (s *Source) identify(ctx context.Context) (_ source.Database, cdcEnabled bo
 		Lineage:     status.family,
 		CommitBytes: lsnBytes,
 		RowBytes:    rowBytes,
+		Filters:     true,
 
 		IgnoresAccents: strings.Contains(row.text(2), "_AI"),
 		Advice: source.Advice{

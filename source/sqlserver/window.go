@@ -23,6 +23,9 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 	if err != nil {
 		return source.Page{}, err
 	}
+	if err := in.checkTested(from.Capture.Where); err != nil {
+		return source.Page{}, err
+	}
 	var page source.Page
 	err = w.source.pool.do(ctx, func(c *conn) (err error) {
 		if err := c.confirm(w.mark); err != nil {
@@ -50,8 +53,11 @@ func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit sour
 
 func (w *window) fill(c *conn, b *pageBuilder) error {
 	order := strings.Join(b.in.orderColumns(), ", ")
-	list := b.reader.selectList(order, "__$update_mask")
 	for _, seek := range seeks(b.in, b.after, b.until) {
+		list := b.reader.selectList(order, "__$update_mask")
+		if b.filter != nil {
+			list += ", " + b.in.changeVerdict(&seek.args, b.filter.capture.Where)
+		}
 		top := seek.args.add(int64(b.rowsWanted()))
 		sql := fmt.Sprintf("SELECT TOP (%s) %s FROM %s %s WHERE %s ORDER BY %s", top, list, b.in.changeName(), byRow, seek.where, order) + keepPlan
 		if err := c.scan(w.source.decoder, sql, seek.args, b.add); err != nil || b.stopped() {
