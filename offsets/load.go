@@ -12,6 +12,10 @@ type Load struct {
 	Ranges []source.Range `json:"ranges,omitempty"`
 	// Filled makes it a backfill, of the rows with a value in one of these columns.
 	Filled []string `json:"filled,omitempty"`
+	// Only, unless empty, is the condition of the rows that are read and swept. Except is a
+	// former filter, whose rows the topic has already. A backfill reads without either.
+	Only   string `json:"only,omitempty"`
+	Except string `json:"except,omitempty"`
 	// Then has the columns that were added during this load, which are backfilled next.
 	// ThenAll makes that backfill cover every row.
 	Then    []string `json:"then,omitempty"`
@@ -34,6 +38,9 @@ type Load struct {
 	// Repair has the keys of repairs that had to wait. They are looked up first.
 	Repair [][]byte `json:"repair,omitempty"`
 }
+
+// Partial reports whether the load leaves some of the table's rows as the topic has them.
+func (l *Load) Partial() bool { return len(l.Filled) > 0 || l.Only != "" || l.Except != "" }
 
 // Pass is the newest load of a table without a key. Its rows replace every earlier
 // event, including the rows of a pass that broke off. Without a key, a reader cannot

@@ -21,6 +21,8 @@ type Action string
 const (
 	// Snapshot loads tables again, then deletes the keys that they no longer have.
 	Snapshot Action = "snapshot"
+	// Reload is a Snapshot of only the rows that match Request.Where.
+	Reload Action = "reload"
 	// Set moves tables to another position, skipping or repeating changes.
 	Set Action = "set"
 	// Reset starts tables as if they were new. Their generation still rises.
@@ -49,6 +51,8 @@ type Request struct {
 	Topics []string `json:"topics"`
 	// To is "now", "earliest", or the position after which Set continues.
 	To string `json:"to,omitempty"`
+	// Where is the condition of a Reload, as `ctcast snapshot --where` takes it.
+	Where string `json:"where,omitempty"`
 	// Keys are for Repair, as they are in the topic.
 	Keys [][]byte `json:"keys,omitempty"`
 	// AcceptSchema lets a Snapshot publish a changed scale or logical type.

@@ -85,6 +85,10 @@ type Table struct {
 	// Entries are the names under table-settings that have applied to the table. It is
 	// nil, not empty, until the topic's columns have been verified against them.
 	Entries []string `json:"entries,omitzero"`
+	// Where is the filter that the topic's rows match, in its standard form. WhereEntries are
+	// the names under table-settings that gave it.
+	Where        string   `json:"where,omitempty"`
+	WhereEntries []string `json:"where_entries,omitempty"`
 	// Since says which older events no longer describe their columns.
 	Since Since `json:"since,omitzero"`
 	// Fields maps each column that was ever published to its Avro field.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/condition"
 	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/internal/template"
@@ -35,6 +36,9 @@ func (c Config) validate() error {
 	for table, settings := range c.TableSettings {
 		if err := topics.CheckConfig(settings.TopicConfig); err != nil {
 			return fmt.Errorf("the topic-config of %q: %w", table, err)
+		}
+		if _, err := condition.Parse(settings.Where); err != nil && settings.Where != "" {
+			return fmt.Errorf("the `where` of %q: %w", table, err)
 		}
 		if err := template.CheckTopic(settings.Topic); err != nil {
 			return fmt.Errorf("the topic set for %q: %w", table, err)

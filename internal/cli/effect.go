@@ -17,6 +17,8 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 	switch request.Action {
 	case offsets.Snapshot:
 		effect = snapshotEffect(table, request.AcceptSchema)
+	case offsets.Reload:
+		effect = "publish again the rows where " + Printable(request.Where) + ", then delete the keys of such rows that the table no longer has"
 	case offsets.Reset:
 		effect = "forget its position and start like a new table where the pipeline is now, with a load unless that runs with --snapshot never"
 	case offsets.Follow:
@@ -52,7 +54,7 @@ func snapshotEffect(table *offsets.Table, acceptSchema bool) string {
 		effect += "; the load under way starts over"
 	}
 	if acceptSchema {
-		effect += "; accept a changed scale or logical type, and publish any column that the settings no longer hide"
+		effect += "; accept a changed scale or logical type, and publish any column or row that the settings no longer hide"
 	}
 	return effect
 }

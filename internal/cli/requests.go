@@ -30,13 +30,23 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Use:   "snapshot TABLE...",
 		Short: "Take a new snapshot of tables",
 		Long: `Publish every row again, and then delete the keys that are in the topics but no
-longer in the tables. This repairs a table that is held for a gap.` + requestHelp,
+longer in the tables. This repairs a table that is held for a gap.
+
+With --where, do both for only the rows that match a condition.` + requestHelp,
 		Example: `  ctcast snapshot dbo.orders --brokers kafka:9092
   ctcast snapshot 'sales.*' --dry-run --config ctcast.yaml
+  ctcast snapshot dbo.orders --where "id BETWEEN 100 AND 199" --config ctcast.yaml
   ctcast snapshot dbo.prices --accept-schema --config ctcast.yaml`,
 		Args: someTables,
 		RunE: a.action(func(ctx context.Context, tables []string) error {
-			return a.request(ctx, tables, offsets.Request{Action: offsets.Snapshot, AcceptSchema: a.settings.AcceptSchema})
+			switch s := a.settings; {
+			case s.Where == "":
+				return a.request(ctx, tables, offsets.Request{Action: offsets.Snapshot, AcceptSchema: s.AcceptSchema})
+			case s.AcceptSchema:
+				return usagef("--accept-schema changes how every row is published, so it cannot go with --where; leave one of them out")
+			default:
+				return a.request(ctx, tables, offsets.Request{Action: offsets.Reload, Where: s.Where})
+			}
 		}, "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Snapshot, config.Request)

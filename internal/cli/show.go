@@ -39,6 +39,7 @@ type tableReport struct {
 	Position        string        `json:"position,omitempty"`
 	Generation      uint32        `json:"generation"`
 	CaptureInstance string        `json:"capture_instance,omitempty"`
+	Where           string        `json:"where,omitempty"`
 	Load            *loadReport   `json:"load,omitempty"`
 	Pause           *pauseReport  `json:"pause,omitempty"`
 	Hold            *offsets.Hold `json:"hold,omitempty"`
@@ -119,7 +120,7 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table, su
 	for i, t := range tables {
 		r.Tables[i] = tableReport{
 			Name: t.Name, Topic: t.Topic, Origin: t.Share.Origin, Status: t.Status(), Generation: t.Generation,
-			CaptureInstance: t.Capture.Name, Hold: t.Hold, Notes: t.Notes, Omitted: t.Omitted,
+			CaptureInstance: t.Capture.Name, Where: t.Where, Hold: t.Hold, Notes: t.Notes, Omitted: t.Omitted,
 		}
 		if t.IsPaused() {
 			r.Tables[i].Pause = &pauseReport{summary.Backlog(&t).CleanupSeconds}
@@ -194,6 +195,9 @@ func (t tableReport) remarks() []string {
 	}
 	for _, note := range t.Notes {
 		remarks = append(remarks, "has a note: "+note)
+	}
+	if t.Where != "" {
+		remarks = append(remarks, "has only the rows where "+t.Where)
 	}
 	if t.Omitted > 0 {
 		remarks = append(remarks, "has events without an oversized value: "+humanize.Comma(t.Omitted))

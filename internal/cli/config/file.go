@@ -79,7 +79,9 @@ func (s *Settings) fields(settled map[string]bool) []field {
 		if settled[setting.slot()] {
 			setting = discarded.table[i]
 		}
-		if setting.key != fileKey {
+		if setting.key == whereKey {
+			fields = append(fields, field{whereKey, func(*yaml.Node) error { return errStrayWhere }})
+		} else if setting.key != fileKey {
 			fields = append(fields, valueField(setting.key, setting.value))
 		}
 	}

@@ -118,6 +118,9 @@ func (s *Settings) loadVariables(variables map[string]string, suffix string, set
 		if variables[name] == "" || before[setting.slot()] {
 			continue
 		}
+		if setting.key == whereKey {
+			return fmt.Errorf("%s: %w", name, errStrayWhere)
+		}
 		if suffix != "" && !setting.perPipeline() {
 			return fmt.Errorf("%s: the setting is the same for all pipelines; use %s", name, envName(setting.key))
 		}

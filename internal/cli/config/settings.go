@@ -50,6 +50,7 @@ type Settings struct {
 
 	To           string
 	AcceptSchema bool
+	Where        string
 	DryRun       bool
 	Wait         time.Duration
 
@@ -213,7 +214,8 @@ func (s *Settings) operatorSettings() []setting {
 		{Tail, tailFromKey, start(&s.TailFrom), "where to start: now, earliest, an age such as 15m, or a publish time such as 2026-03-01T09:00:00Z (local time if it has no zone)"},
 		{Until, "until-end", toggle(&s.UntilEnd), "exit at the present end of the topics"},
 		{SetOffsets, "to", position(&s.To), "where publishing continues: now, earliest, or after an LSN such as 0000002a:00000b58:0003"},
-		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "let the snapshot publish a changed decimal scale or logical type, or a change in which columns are hidden"},
+		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "let the snapshot publish a changed decimal scale or logical type, a change in which columns are hidden, or the rows that a removed filter hid"},
+		{Snapshot, whereKey, conditionText(&s.Where), "condition of the only rows to publish again and to sweep, such as \"id BETWEEN 100 AND 199\"; only as a flag"},
 		{Request, "dry-run", toggle(&s.DryRun), "say what would happen, and change nothing"},
 		{Request, "wait", durationOrZero(&s.Wait), "how long to wait for a running pipeline to carry out the request; 0 does not wait"},
 	}

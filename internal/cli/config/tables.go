@@ -78,6 +78,7 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		{valueField("columns", patterns(&table.Columns)), "the only columns to read and publish"},
 		{valueField("exclude", patterns(&table.Exclude)), "columns that are never read"},
 		{valueField("hash", patterns(&table.Hash)), "columns to publish as a hash, made with --hash-key"},
+		{valueField(whereKey, conditionText(&table.Where)), "condition that rows must match to be published, such as status = 'open'"},
 		{templateField("topic", &table.Topic, template.CheckTopic), "full name of the table's topic, which may have {prefix}, {database}, {schema} and {table}"},
 		{valueField("shared-topic", optionalToggle(&table.SharedTopic)), "lets several tables, of this pipeline or of others, have the same topic"},
 		{templateField("origin", &table.Origin, template.CheckText), "what tells the table's records from the others in a shared topic (default {prefix}.{database}.{schema}.{table})"},

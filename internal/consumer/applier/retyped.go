@@ -52,7 +52,7 @@ func (r *replica) supersededBefore(mode target.Mode) string {
 	switch {
 	case mode == target.Log:
 		return r.PublishedLimit()
-	case r.Load != nil && len(r.Load.Filled) == 0:
+	case r.Load != nil && !r.Load.Partial():
 		return topicreader.StartOf(r.Generation)
 	default:
 		return topicreader.StartOf(r.Since.Loaded)

@@ -30,6 +30,7 @@ import (
 // Source is the part of source.Source that an audit needs. It must also be
 // either a source.Log or source.Sequences.
 type Source interface {
+	Describe(ctx context.Context) (source.Database, error)
 	Tables(ctx context.Context) ([]source.Table, error)
 	ReadChunk(ctx context.Context, query source.RowQuery) (source.Chunk, error)
 	ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error

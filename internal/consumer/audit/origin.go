@@ -23,6 +23,8 @@ const (
 type origin struct {
 	// capture has only the published columns.
 	capture source.Capture
+	// where is the text of the capture's filter.
+	where string
 	// index is the one behind the key, or nil if rows cannot be found by it.
 	index []string
 	// paged says that the table can be read in chunks along the index.

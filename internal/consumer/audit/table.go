@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/condition"
 	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/internal/keyset"
@@ -84,6 +85,9 @@ func (t *tableAudit) confirm(ctx context.Context) error {
 	if err := t.checkNotHeld(); err != nil {
 		return err
 	}
+	if t.record.Where != t.origin.where {
+		return incompletef("its filter was changed during the comparison; audit again")
+	}
 	return t.checkRowsVisible(ctx)
 }
 
@@ -145,6 +149,9 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := t.prepareFilter(ctx, FindCapture(tables, &t.record)); err != nil {
+		return err
+	}
 	if err := t.checkName(ctx, tables); err != nil {
 		return err
 	}
@@ -174,6 +181,28 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if t.record.Omitted > 0 {
 		t.result.Notes = append(t.result.Notes, "oversized values were left out of some events, and a row that still lacks one is different")
 	}
+	return nil
+}
+
+// prepareFilter has the source leave out the rows that the pipeline does.
+func (t *tableAudit) prepareFilter(ctx context.Context, whole *source.Capture) (err error) {
+	t.origin.where = t.record.Where
+	if t.record.Where == "" {
+		return nil
+	}
+	var db source.Database
+	err = t.retry(ctx, func() (err error) {
+		db, err = t.auditor.Source.Describe(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	t.origin.capture.Where, err = condition.Filter(t.record.Where, whole, db)
+	if err != nil {
+		return incompletef("its filter no longer fits it: %w", err)
+	}
+	t.result.Notes = append(t.result.Notes, "only the rows of its filter are published, and were compared: "+t.record.Where)
 	return nil
 }
 

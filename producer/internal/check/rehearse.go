@@ -28,6 +28,12 @@ func (c *checker) rehearse(ctx context.Context, selected []*candidate) {
 		Client: c.client, Feeds: feed.NewFactory(p.Feeds, c.db), Topics: p.Topics, Inventory: inventory, Registrar: c.registry.Registrar(),
 	}
 	candidates := c.verifiedCandidates(ctx, selected, inventory)
+	formerFilters := map[*tables.Table]string{}
+	for _, k := range candidates {
+		if record := k.Table.Record(); record.ValueSchemaID != 0 {
+			formerFilters[k.Table] = record.Where
+		}
+	}
 	var bound []*tables.Table
 	for i, err := range binder.Rehearse(ctx, candidates) {
 		t := candidates[i].Table
@@ -39,6 +45,9 @@ func (c *checker) rehearse(ctx context.Context, selected []*candidate) {
 			c.report.warn(tablesCheck, t.Name(), "it was held when the pipeline last tried it: "+t.Hold().Reason, "")
 		}
 		if err == nil {
+			if former, published := formerFilters[t]; published && former != t.Record().Where {
+				c.report.warn(tablesCheck, t.Name(), "its filter has changed; the pipeline will load the rows that now match, and delete those that no longer do", "")
+			}
 			c.reportNotes(t, inventory)
 			bound = append(bound, t)
 		}

@@ -21,6 +21,8 @@ import (
 type Feed struct {
 	Shape
 	origin *source.Table
+	// whole is the capture with all its columns.
+	whole *source.Capture
 
 	// FirstRevision is the number of the first revision, if the state has none yet.
 	FirstRevision int
@@ -65,7 +67,11 @@ func (f *Factory) New(origin *source.Table, capture *source.Capture, settings se
 	if err != nil {
 		return nil, err
 	}
-	return &Feed{Shape: shape, origin: origin, Topic: record.Topic}, nil
+	shape.Capture.Where, err = f.bindFilter(capture, settings.Where)
+	if err != nil {
+		return nil, err
+	}
+	return &Feed{Shape: shape, origin: origin, whole: capture, Topic: record.Topic}, nil
 }
 
 // AddEncoder gives a feed its encoder, and pins the fields' names and units in the record.

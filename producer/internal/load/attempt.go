@@ -12,6 +12,7 @@ type attempt struct {
 	// tooSmallToSplit is about what is left of the table.
 	tooSmallToSplit bool
 	visibility      visibility
+	scope           *scope
 	scan            *scan
 	sweep           *sweep
 	// absent are the keys of a repair that the table lacked before visibility was checked.

@@ -167,7 +167,11 @@ func (l *Loader) prepare(ctx context.Context, r *round, t *tables.Table) (ready 
 	}
 	t.Load().MoveOn()
 	// Either call may have begun another attempt, which needs a check of its own.
-	return t.Load().State() != tables.NoLoad && l.attempts.of(t).visibility.proven, nil
+	if t.Load().State() == tables.NoLoad || !l.attempts.of(t).visibility.proven {
+		return false, nil
+	}
+	err := l.bindScope(t)
+	return err == nil, err
 }
 
 // recordBases records where each load of a whole table begins in its topic, before its first row.

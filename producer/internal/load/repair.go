@@ -132,15 +132,22 @@ func (l *Loader) repair(ctx context.Context, r *round, t *tables.Table, keys [][
 	return false, nil
 }
 
-// writeRepair deletes first, so that a consumer which ignores letter case does
+// writeKeys deletes first, so that a consumer which ignores letter case does
 // not lose the row that replaces a key.
-func (l *Loader) writeRepair(r *round, t *tables.Table, present, missing []source.Row) error {
+func (l *Loader) writeKeys(r *round, t *tables.Table, present, missing []source.Row) error {
 	first := r.batch.Len()
 	if err := l.opts.Writer.WriteRows(r.batch, t, source.Delete, missing); err != nil {
 		return err
 	}
 	if err := l.opts.Writer.WriteRows(r.batch, t, source.Read, present); err != nil {
 		r.batch.Truncate(first)
+		return err
+	}
+	return nil
+}
+
+func (l *Loader) writeRepair(r *round, t *tables.Table, present, missing []source.Row) error {
+	if err := l.writeKeys(r, t, present, missing); err != nil {
 		return err
 	}
 	r.advance(t, len(present)+len(missing))

@@ -27,6 +27,10 @@ func (l *Loader) rowQuery(t *tables.Table, rows int) source.RowQuery {
 	if f.PageBy != nil {
 		query.Key, query.Filled = f.PageBy.Columns, t.Load().Record().Filled
 	}
+	if len(t.Load().Record().Filled) == 0 {
+		scope := l.attempts.of(t).scope
+		query.Only, query.Except = scope.only, scope.except
+	}
 	return query
 }
 
@@ -61,7 +65,8 @@ func probe(t *tables.Table, columns []string, rows []source.Row) {
 // It tells of the progress, and after the last row goes on to the check at once.
 func (l *Loader) afterRows(ctx context.Context, r *round, t *tables.Table, a *attempt) error {
 	l.setbacks.clear(t)
-	if a.estimate == 0 {
+	// No statistics say how many rows a condition selects.
+	if a.estimate == 0 && t.Load().Record().Only == "" {
 		a.estimate = -1
 		// Only the progress bar and the splitting need it, so a failure is no reason to stop.
 		if estimate, err := l.opts.Source.EstimateRows(ctx, &t.Feed().Capture); err == nil && estimate > 0 {

@@ -40,6 +40,8 @@ type search struct {
 	records *codec.Reader
 	// sharedKey says that only a record's value tells which row it concerns.
 	sharedKey bool
+	// among is nil unless only the rows that match a condition are swept.
+	among *sieve
 }
 
 func (t Topics) newSearch(record *offsets.Table, partition int32, generation uint32) search {
@@ -65,14 +67,23 @@ func (s search) run(ctx context.Context, size int, yield func([][]byte) error) e
 	var ownErr error
 	err = kafka.Read(ctx, s.topics.Client, spans, func(record *kgo.Record) error {
 		rowKey, isOld, err := s.identify(ctx, record)
-		if err == nil && rowKey != nil {
-			err = noRoom(stale.Set(rowKey, isOld))
+		switch {
+		case err != nil, rowKey == nil:
+			ownErr = err
+		case s.among != nil:
+			ownErr = s.among.add(ctx, stale, rowKey, record, isOld)
+		default:
+			ownErr = noRoom(stale.Set(rowKey, isOld))
 		}
-		ownErr = err
-		return err
+		return ownErr
 	})
 	if err != nil {
 		return cmp.Or(ownErr, fault.FromTopic(err))
+	}
+	if s.among != nil {
+		if err := s.among.flush(ctx, stale); err != nil {
+			return err
+		}
 	}
 	return noRoom(stale.Drain(size, yield))
 }

@@ -68,6 +68,9 @@ func (l *Loader) startSweep(ctx context.Context, r *round, t *tables.Table) *swe
 	}
 	record, load := t.Record(), t.Load().Record()
 	search := l.opts.Topics.newSearch(&record, int32(load.Swept), load.Generation)
+	if only := l.attempts.of(t).scope.only; only != nil {
+		search.among = l.newSieve(t, only)
+	}
 	size := min(l.chunkRows(1), mostSuspects)
 	// The search must see all that has been planned, earlier deletes included.
 	committed := r.batch.Committed()
@@ -81,16 +84,21 @@ func (l *Loader) startSweep(ctx context.Context, r *round, t *tables.Table) *swe
 
 func (l *Loader) deleteMissing(ctx context.Context, r *round, t *tables.Table, suspects [][]byte) error {
 	missing := decodeKeys(t.Feed(), suspects)
-	find := l.opts.Source.FindKeys
-	if t.Feed().SharesKey() {
-		find = l.opts.Source.FindRows // the index lacks the shared columns
+	var outdated []source.Row
+	var err error
+	switch {
+	case t.Load().Record().Only != "":
+		// The topic's version of each suspect matches the condition, and the load did not find that the table's does.
+		outdated, err = l.lookUp(ctx, t, missing, l.opts.Source.FindRows)
+	case t.Feed().FindsRows() && t.Feed().SharesKey():
+		_, err = l.lookUp(ctx, t, missing, l.opts.Source.FindRows) // the index lacks the shared columns
+	case t.Feed().FindsRows():
+		_, err = l.lookUp(ctx, t, missing, l.opts.Source.FindKeys)
 	}
-	if t.Feed().FindsRows() {
-		if _, err := l.lookUp(ctx, t, missing, find); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	if err := l.opts.Writer.WriteRows(r.batch, t, source.Delete, missing.rows()); err != nil {
+	if err := l.writeKeys(r, t, outdated, missing.rows()); err != nil {
 		return err
 	}
 	r.advance(t, len(suspects))

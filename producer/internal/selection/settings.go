@@ -25,7 +25,10 @@ type TableSettings struct {
 	// HMAC-SHA256. Both add up over all the entries that match a table.
 	Exclude, Hash []string
 
-	// Topic and RecordNamespace may have the placeholders {prefix}, {database}, {schema} and {table}.
+	// Topic and RecordNamespace may have the placeholders {prefix}, {database}, {schema} and {table}.	// Where, unless empty, is a condition that rows must match to be published. A row must
+	// match that of every entry that matches its table.
+	Where string
+
 	Topic      string
 	Partitions int
 	// TopicConfig has Kafka's settings for a new topic. Each is merged as if it were a field.
@@ -49,6 +52,8 @@ type Settings struct {
 	ColumnsEntry string
 	// TopicIsTemplate says that Topic had placeholders, which are now filled in.
 	TopicIsTemplate bool
+	// WhereEntries are the patterns of the entries that gave Where.
+	WhereEntries []string
 	// Own is the entry under exactly the table's name.
 	Own       TableSettings
 	Collation source.Collation
@@ -66,6 +71,7 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 		s.Exclude = append(s.Exclude, e.columnsOf(t, e.Exclude, collation)...)
 		s.Hash = append(s.Hash, e.columnsOf(t, e.Hash, collation)...)
 	}
+	s.joinFilters(entries)
 	foldAll := func(names []string) []string {
 		folded := slices.Clone(names)
 		for i, name := range names {

@@ -35,7 +35,7 @@ func (w *window) newTransactionMarks(b *commit.Batch, topic *event.SideTopic) tr
 
 // noteChange marks a transaction's beginning with its first change.
 func (m *transactionMarks) noteChange(change *source.Change, order event.Ordinals) error {
-	if m.topic == nil {
+	if m.topic == nil || change.Op == source.Unmatched {
 		return nil
 	}
 	m.open, m.millis = true, change.CommitTime.UnixMilli()

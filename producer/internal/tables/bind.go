@@ -98,6 +98,8 @@ func (s Stream) Bind(draft Draft, f *feed.Feed) {
 		t.Settling().restart()
 	}
 
+	t.Load().followFilter(&was)
+
 	columns := f.ColumnNames()
 	if record.Columns != nil {
 		added := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(record.Columns, name) })

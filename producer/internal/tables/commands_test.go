@@ -17,11 +17,13 @@ import (
 type world struct {
 	db       *database
 	pipeline *pipeline
+	// filters has the `where` of some tables, for the next start.
+	filters map[string]string
 }
 
 func newWorld() *world {
 	db := &database{head: 1, history: "h"}
-	return &world{db: db, pipeline: &pipeline{db: db, stored: map[*tables.Table][]byte{}, topics: map[string]map[int]event{}}}
+	return &world{db: db, filters: map[string]string{}, pipeline: &pipeline{db: db, stored: map[*tables.Table][]byte{}, topics: map[string]map[int]event{}}}
 }
 
 // command is one line, such as "write orders 1 2": a verb, often a table, and further words.
@@ -120,13 +122,15 @@ func (w *world) takeStep(c command) bool {
 	case "start": // [no-snapshot] [from-earliest] [on-gap-snapshot] [tables=A,B] [exclude=A,B] [topic=TABLE:TOPIC] [share=TABLE:TOPIC[:ORIGIN]] [pin=TABLE:CAPTURE]
 		w.configure(c)
 		p.start()
+	case "filter": // TABLE [CONDITION], from the next start on
+		w.filters[c.word(0)] = c.word(1)
 	case "lose-state":
 		p.storedPipeline, p.stored = offsets.Pipeline{}, map[*tables.Table][]byte{}
 		p.start()
 	case "refresh": // [fail=TABLE] [throttle=TABLE]
 		p.refresh(nil, c.option("fail"), c.option("throttle"))
-	case "request": // ACTION TABLE [TO]
-		request := offsets.Request{Action: offsets.Action(c.word(0)), Topics: []string{c.word(1)}, To: c.word(2)}
+	case "request": // ACTION TABLE [TO or CONDITION]
+		request := offsets.Request{Action: offsets.Action(c.word(0)), Topics: []string{c.word(1)}, To: c.word(2), Where: c.word(2)}
 		if t := w.table(c.word(1)); t != nil {
 			request.Topics[0] = t.ID()
 		}
@@ -165,6 +169,10 @@ func (w *world) configure(c command) {
 		p.opts.Selection.Tables = strings.Split(names, ",")
 	}
 	p.opts.Selection.ExcludeTables = strings.FieldsFunc(c.option("exclude"), func(r rune) bool { return r == ',' })
+	p.info.Filters = !p.opts.PerTable
+	for table, where := range w.filters {
+		p.opts.Selection.TableSettings[table] = selection.TableSettings{Where: where}
+	}
 	if table, topic, ok := strings.Cut(c.option("topic"), ":"); ok {
 		p.opts.Selection.TableSettings[table] = selection.TableSettings{Topic: topic}
 	}

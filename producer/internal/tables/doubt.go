@@ -119,8 +119,5 @@ func (d Doubt) republish() {
 		t.plan.RefreshSoon()
 		return
 	}
-	t.newGeneration()
-	load := wholeTable(true)
-	load.Generation = t.record.Generation
-	t.Load().replace(load)
+	t.Load().beginAnew(wholeTable(true))
 }

@@ -115,7 +115,7 @@ func (l Load) HasRead() bool {
 // isWholeAndUnread reports whether the load is yet to read its first row, and will read them all.
 func (l Load) isWholeAndUnread() bool {
 	load := l.t.record.Load
-	return load != nil && len(load.Ranges) > 0 && load.Rows == 0 && len(load.Filled) == 0
+	return load != nil && len(load.Ranges) > 0 && load.Rows == 0 && !load.Partial()
 }
 
 // replace gives the table another load, or with nil none.

@@ -102,6 +102,7 @@ func (m *model) nextCommands() string {
 		m.startLine, m.startLine, m.startLine, m.startLine + " tables=a;refresh;stream;" + m.startLine,
 	}
 	if !m.pipeline.opts.PerTable {
+		rare = append(rare, "filter TABLE id<>KEY;"+m.startLine, "filter TABLE id>KEY;"+m.startLine, "request reload TABLE id<=KEY")
 		rare = append(rare, "recapture TABLE cKEY", "restore "+strconv.Itoa(max(1, int(m.db.head)-2)))
 	}
 	choices := usual
@@ -144,7 +145,7 @@ func (m *model) run(line string) error {
 	}
 	refused := p.storedPipeline.Refused != nil && p.storedPipeline.Refused.Offset == p.requests-1
 	switch {
-	case c.verb != "request" || refused:
+	case c.verb != "request" || refused || c.word(0) == "reload":
 	case c.word(0) == "pause" || c.word(0) == "resume":
 		m.paused[c.word(1)] = c.word(0) == "pause"
 	default:
@@ -152,7 +153,7 @@ func (m *model) run(line string) error {
 	}
 	for _, origin := range m.db.tables {
 		t := m.table(origin.Name)
-		if m.isUpToDate(t) && !m.skipped[origin.Name] && !maps.Equal(p.rowsIn(t.ID()), origin.rows) {
+		if m.isUpToDate(t) && !m.skipped[origin.Name] && !maps.Equal(p.rowsIn(t.ID()), p.filteredRows(t)) {
 			return fmt.Errorf("%s differs from its topic, and nothing says so: %v and %v", t.Name(), origin.rows, p.rowsIn(t.ID()))
 		}
 	}

@@ -232,6 +232,9 @@ func (p *pipeline) bind(c tables.Choice, fails, throttled bool) {
 		draft.ForgetPins()
 	}
 	f, err := feed.NewFactory(feed.Options{}, p.info).New(t.Origin(), c.Capture, t.Settings(), record)
+	if err == nil {
+		err = f.PinFilter(record)
+	}
 	if fails || err != nil {
 		t.Stream().Hold(cmp.Or(err, errLocked))
 		return
@@ -304,6 +307,9 @@ func (p *pipeline) faultOf(t *tables.Table, failing string) error {
 
 func (p *pipeline) sendChanges(t *tables.Table, after, until source.Position) {
 	for _, c := range p.db.originOf(t).changesBetween(after, until) {
+		if !p.matches(t, t.Record().Where, c.key) {
+			continue
+		}
 		p.send(t, c.at, schema.PartChange, c.key, c.value)
 		t.Pass().NoteChange(&source.Change{Position: c.at, CommitTime: timeOf(c.at)}, timeOf(c.at))
 	}
@@ -352,7 +358,7 @@ func (p *pipeline) load(t *tables.Table) {
 	case tables.Checking:
 		load.FinishCheck(int64(len(rows)))
 	case tables.Sweeping:
-		p.sweep(t, rows)
+		p.sweep(t, p.filteredRows(t))
 	case tables.Repairing:
 		p.repair(t, int(load.Record().Repair[0][0]))
 		load.FinishRepair(1)
@@ -384,7 +390,9 @@ func (p *pipeline) readRows(t *tables.Table, rows map[int]int) {
 	}
 	chunk := source.Chunk{Visited: min(2, len(keys)), Done: len(keys) <= 2}
 	for _, key := range keys[:chunk.Visited] {
-		p.send(t, t.Position(), schema.PartLoadedRow, key, rows[key])
+		if p.isLoaded(t, key) {
+			p.send(t, t.Position(), schema.PartLoadedRow, key, rows[key])
+		}
 		chunk.Next = strconv.Itoa(key)
 	}
 	if !scans {
@@ -401,7 +409,7 @@ func (p *pipeline) sweep(t *tables.Table, rows map[int]int) {
 	load := t.Load().Record()
 	for key, e := range p.topics[t.ID()] {
 		suspect := key%partitions == load.Swept && e.value != 0 && e.position.Generation() < load.Generation
-		if suspect && rows[key] == 0 {
+		if suspect && rows[key] == 0 && p.matches(t, load.Only, key) {
 			p.send(t, t.Position(), schema.PartSweptKey, key, 0)
 		}
 	}
@@ -410,7 +418,7 @@ func (p *pipeline) sweep(t *tables.Table, rows map[int]int) {
 
 func (p *pipeline) repair(t *tables.Table, key int) {
 	_ = t.Load().Repair(func() error { // which fails only if this does
-		p.send(t, t.Position(), schema.PartLoadedRow, key, p.db.originOf(t).rows[key])
+		p.send(t, t.Position(), schema.PartLoadedRow, key, p.filteredRows(t)[key])
 		return nil
 	})
 }
@@ -447,7 +455,7 @@ func (p *pipeline) resolve() {
 		t.Pass().Judge(timeOf(p.db.now()), quiet)
 		switch {
 		case !t.Doubt().Resolve() || t.Position() != p.db.now() || !p.mayRead(t):
-		case maps.Equal(p.rowsIn(t.ID()), p.db.originOf(t).rows):
+		case maps.Equal(p.rowsIn(t.ID()), p.filteredRows(t)):
 			t.Doubt().Dismiss()
 		default:
 			t.Doubt().Raise(offsets.DoubtStale, "it differs from its topic")

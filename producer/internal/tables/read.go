@@ -90,7 +90,8 @@ func (l Load) FinishCheck(stored int64) {
 
 	backfill := len(load.Filled) > 0
 	// A backfill does not count the rows that it passes over at the table's end.
-	short := !backfill && load.Rows < min(load.Stored, stored)
+	// Nor does a reload of some rows visit the others.
+	short := !backfill && load.Only == "" && load.Rows < min(load.Stored, stored)
 	suspect := short || load.Filtered && load.Stored != stored
 	switch {
 	case !suspect:
@@ -103,7 +104,7 @@ func (l Load) FinishCheck(stored int64) {
 	}
 
 	l.t.Announce(slog.LevelInfo, "table is loaded", slog.Int64("rows", load.Rows), slog.Bool("backfill", backfill))
-	if !backfill {
+	if !load.Partial() {
 		record.Since.Loaded = record.Generation
 	}
 	l.t.Pass().finish()
@@ -137,6 +138,7 @@ func (l Load) beginBackfill() {
 	load.Filled = load.Then
 	if load.ThenAll {
 		load.Filled = nil
+		load.Only, load.Except = "", ""
 	}
 	load.Then = nil
 	load.ThenAll = false

@@ -40,7 +40,7 @@ func (r Requests) Finish(offset int64, request offsets.Fingerprint, refused erro
 // TablesOf returns the tables that a request names. It refuses a request that could
 // not be carried out whatever the source says.
 func (r Requests) TablesOf(request offsets.Request) (tables []*Table, _ error) {
-	known := []offsets.Action{offsets.Snapshot, offsets.Set, offsets.Reset, offsets.Follow, offsets.AcceptCopy, offsets.Pause, offsets.Resume}
+	known := []offsets.Action{offsets.Snapshot, offsets.Reload, offsets.Set, offsets.Reset, offsets.Follow, offsets.AcceptCopy, offsets.Pause, offsets.Resume}
 	switch {
 	case !slices.Contains(known, request.Action):
 		return nil, fmt.Errorf("this version of ctcast does not know the action %q", request.Action)
@@ -95,6 +95,8 @@ func effectOf(request offsets.Request, t *Table, heads Heads) (effect, error) {
 		return t.Stream().resume, nil
 	case t.origin == nil:
 		return nil, errors.New("it has no capture instance; enable CDC for it first")
+	case request.Action == offsets.Reload:
+		return reloadEffect(t, request.Where)
 	case request.Action == offsets.Follow:
 		return followEffect(t, request.To)
 	case request.Action == offsets.Set:

@@ -31,6 +31,10 @@ func definitions(_ context.Context, chosen []tables.Choice) (map[*tables.Table]e
 			if !slices.Equal(was.Storage, c.Capture.Storage) {
 				t.Doubt().RaiseAnew("a partition was rebuilt, or switched with another table's")
 			}
+			// A new type, collation or capture can move rows across a filter, even if it keeps their values.
+			if record.Where != "" {
+				t.Doubt().RaiseAnew("it has a filter, and its definition has changed")
+			}
 			causes[t] = checkTypes(c, was)
 		}
 	}

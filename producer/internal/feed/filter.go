@@ -1,0 +1,50 @@
+package feed
+
+import (
+	"slices"
+
+	"github.com/ctcast/ctcast/internal/condition"
+	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/source"
+)
+
+// bindFilter applies the setting `where`. It returns nil for a table without one.
+func (f *Factory) bindFilter(whole *source.Capture, where string) (*source.Condition, error) {
+	if where == "" {
+		return nil, nil
+	}
+	filter, err := condition.Filter(where, whole, f.db)
+	if err != nil {
+		return nil, fault.Misconfiguredf("`where` under table-settings, %.200q, cannot be applied: %w", where, err)
+	}
+	return filter, nil
+}
+
+// PinFilter stores the table's filter in its record. It holds a table that has lost a
+// `where`, since a line that is missing by mistake would publish the rows that it kept back.
+func (f *Feed) PinFilter(record *offsets.Table) error {
+	s := &f.settings
+	lost := slices.IndexFunc(record.WhereEntries, func(entry string) bool { return !slices.Contains(s.WhereEntries, entry) })
+	if lost >= 0 && s.Where != record.Where && !record.AcceptSchema {
+		return fault.Holdf("only its rows where %.200q were published, and table-settings no longer have a `where` under %q; "+
+			"undo that, or run %s to publish the rows that now match", record.Where, record.WhereEntries[lost],
+			fault.Command("snapshot --accept-schema", record.Name))
+	}
+	record.Where, record.WhereEntries = s.Where, s.WhereEntries
+	return nil
+}
+
+// Whole returns the feed's capture with all its columns, which conditions may test.
+func (f *Feed) Whole() *source.Capture { return f.whole }
+
+// BindReload binds the condition of a reload. A sweep must test the topic's rows by it,
+// so the topic must have the values of its columns.
+func BindReload(where string, whole *source.Capture, db source.Database, record *offsets.Table) (*source.Condition, error) {
+	return condition.Bind(where, condition.Table{Capture: whole, Database: db, Refuse: func(column string) string {
+		if !slices.Contains(record.Columns, column) || slices.Contains(record.Hashed, column) {
+			return "is not in the topic as it is in the table, so a sweep could not tell which of the topic's rows match"
+		}
+		return ""
+	}})
+}
