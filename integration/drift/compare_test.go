@@ -80,7 +80,7 @@ func decodeJSON(value []byte, image string) (row, error) {
 
 // compare returns how the rows of a copy differ from those of the table, or "".
 func (w *world) compare(t *table, copyName string, copied []row) string {
-	source, err := w.selectAll(w.DB, t.String())
+	source, err := w.selectAll(w.DB, t.publishedRows())
 	w.must(err)
 	want, got := spell(source, t.published()), spell(copied, t.published())
 	if slices.Equal(want, got) {

@@ -85,6 +85,9 @@ func allKinds() []kind {
 		{"time rounded and back while paused", whilePaused(alterAndBack(roundTime)), 0},
 		{"cleanup while paused", whilePaused(cleanUpUnpublished), 0},
 		{"exclusion changed", toggleExclusion, 0},
+		{"filter changed", changeFilter, noHold},
+		{"filter lost", loseFilter, 0},
+		{"some rows reloaded", reloadSomeRows, noHold},
 		{"key setting changed", changeKeySetting, 0},
 		{"format changed", changeFormat, everyTable},
 

@@ -54,6 +54,7 @@ type tableSettings struct {
 	Key           []string `json:"key,omitempty"`
 	KeyUniqueness string   `json:"key-uniqueness,omitempty"`
 	Exclude       []string `json:"exclude,omitempty"`
+	Where         string   `json:"where,omitempty"`
 }
 
 func (c column) String() string {
@@ -84,6 +85,14 @@ func (t *table) sharesKey() bool { return t.settings.KeyUniqueness == "shared" }
 
 func (t *table) column(name string) *column {
 	return &t.columns[slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })]
+}
+
+// publishedRows returns what follows FROM in a query of the rows that the topic must have.
+func (t *table) publishedRows() string {
+	if t.settings.Where == "" {
+		return t.String()
+	}
+	return t.String() + " WHERE " + t.settings.Where
 }
 
 // published returns the columns that the topic must have right.

@@ -80,7 +80,7 @@ func exchangeNames(e *event) {
 	a, b := e.orders, e.users
 	e.table, e.other = a, b
 	// A topic that followed its table would get the settings of the other name.
-	if len(a.settings.Key)+len(a.settings.Exclude)+len(b.settings.Key)+len(b.settings.Exclude) > 0 {
+	if len(a.settings.Key)+len(a.settings.Exclude)+len(b.settings.Key)+len(b.settings.Exclude)+len(a.settings.Where)+len(b.settings.Where) > 0 {
 		e.preference = 0
 	}
 	renameTo := func(nameOfA, nameOfB string) {

@@ -45,7 +45,8 @@ func (h History) checkLoss(found report) {
 	}
 	for n, transaction := range h.Ledger {
 		for _, step := range transaction {
-			if !seen[step] && !h.excused(step.Table, n) {
+			unwanted := h.Unwanted != nil && h.Unwanted(step)
+			if !seen[step] && !h.excused(step.Table, n) && !unwanted {
 				found("transaction %d: the %s is missing", n, step)
 			}
 		}
@@ -186,7 +187,7 @@ func (h History) dueTogether() [][]sighting {
 	members := make([][]sighting, len(h.Ledger))
 	for s := range h.own() {
 		n, written := transactionOf(s)
-		if !written || sizes[n] > h.BatchRows || h.BatchBytes > 0 && bytes[n] >= h.BatchBytes {
+		if !written || sizes[n]+h.unmatched[n] > h.BatchRows || h.BatchBytes > 0 && bytes[n] >= h.BatchBytes {
 			continue
 		}
 		lags := h.excused(s.key.table, n) || h.Apart != nil && h.Apart(s.key.table, *s.Event)

@@ -31,6 +31,13 @@ type Row struct {
 	Note  string
 }
 
+// LowNote is a filter that rows cross all the time, as most updates change the number
+// that ends their notes. It leaves in the rows of the first Fill.
+const LowNote = "note LIKE '%[0-5]'"
+
+// HasLowNote reports whether the row matches LowNote.
+func (r Row) HasLowNote() bool { return r.Note[len(r.Note)-1] <= '5' }
+
 // Step is a version's arrival in its table, or its departure.
 type Step struct {
 	Table   string

@@ -67,7 +67,7 @@ func cutRegistry(f *fault) {
 	f.strike()
 	defer setApart(f.victim.tables...)()
 	generation := f.tableRecord().Int("generation")
-	f.swallow((*harness.Proxy).DropReplies, f.requestSnapshot, f.victim.registry)
+	f.swallow((*harness.Proxy).DropReplies, func() { f.requestSnapshot() }, f.victim.registry)
 	f.victim.registry.Heal()
 	f.awaitStartAfter(generation)
 }
@@ -76,7 +76,7 @@ func blackHoleRegistry(f *fault) {
 	f.strike()
 	defer setApart(f.victim.tables...)()
 	generation := f.tableRecord().Int("generation")
-	f.swallow((*harness.Proxy).BlackHole, f.requestSnapshot, f.victim.registry)
+	f.swallow((*harness.Proxy).BlackHole, func() { f.requestSnapshot() }, f.victim.registry)
 	f.linger()
 	f.victim.registry.Heal()
 	f.awaitStartAfter(generation)

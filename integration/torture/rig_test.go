@@ -78,8 +78,9 @@ func newRig(t *testing.T, seed uint64) *rig {
 		source, err := url.Parse(p.source.URL)
 		r.must(err)
 		source.User = url.UserPassword(login, password)
-		file += fmt.Sprintf("- {name: %s, source: '%s', registry: '%s', table-settings: %s}\n", p.Name, source, p.registry.URL,
-			p.ShareTopic(r.Name+".shared", ledger.Tables()[1:]...))
+		shared := strings.Trim(p.ShareTopic(r.Name+".shared", ledger.Tables()[1:]...), "{}") + "}"
+		file += fmt.Sprintf("- {name: %s, source: '%s', registry: '%s', table-settings: {%s, '%s*': {where: %q}}}\n",
+			p.Name, source, p.registry.URL, shared, ledger.Warm, ledger.LowNote)
 		r.pipelines[i] = p
 	}
 	for name, value := range map[string]string{

@@ -59,6 +59,7 @@ func kinds() []kind {
 		{"instance switch", 3, aTable, switchInstance},
 		{"snapshot", 5, aTable, snapshot},
 		{"table paused", 4, aTable, pauseTable},
+		{"reload of some rows", 3, aTable, reload},
 		{"repair", 4, aTable, repair},
 	}
 }

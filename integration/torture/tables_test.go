@@ -22,12 +22,28 @@ func snapshot(f *fault) {
 	f.awaitStartAfter(generation)
 }
 
-func (f *fault) requestSnapshot() { f.request("snapshot") }
+// reload is snapshot for some of a table's rows, which is refused during another load.
+func reload(f *fault) {
+	f.awaitNoLoad()
+	f.strike()
+	generation := f.tableRecord().Int("generation")
+	f.requestSnapshot("--where", fmt.Sprintf("id >= %d AND note LIKE '%%[2-7]'", f.random.IntN(5)))
+	f.awaitStartAfter(generation)
+}
+
+func (f *fault) awaitNoLoad() {
+	f.await("the table's load to end", func() bool {
+		record := f.tableRecord()
+		return !record.Has("load") && !record.Has("position")
+	})
+}
+
+func (f *fault) requestSnapshot(flags ...string) { f.request("snapshot", flags...) }
 
 // request goes round the broken links, and tries again while a broker is lost.
-func (f *fault) request(verb string) {
+func (f *fault) request(verb string, flags ...string) {
 	f.await("ctcast "+verb+" to succeed", func() bool {
-		command := f.Start(verb, f.table.name, "--name", f.victim.Name, "--brokers", f.Brokers, "--wait", "0")
+		command := f.Start(append([]string{verb, f.table.name, "--name", f.victim.Name, "--brokers", f.Brokers, "--wait", "0"}, flags...)...)
 		f.await("ctcast "+verb+" to end", func() bool { return !command.Running() })
 		return command.Wait().Code == 0
 	})
@@ -71,10 +87,7 @@ func repair(f *fault) {
 	}{1, "repair", []string{f.victim.TableID(f.table.name)}, keys})
 	f.must(err)
 	// A load under way would go on in the repair's generation, and seem to have its keys twice.
-	f.await("the table's load to end", func() bool {
-		record := f.tableRecord()
-		return !record.Has("load") && !record.Has("position")
-	})
+	f.awaitNoLoad()
 	f.strike()
 	generation := f.tableRecord().Int("generation")
 	f.offload("send the request", func(ctx context.Context) error {

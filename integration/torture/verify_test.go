@@ -44,6 +44,7 @@ func (r *rig) verify() {
 		history.Excused = p.excuses(history.Ledger)
 		history.Apart, history.RaisesEpochs = p.onLeave, true
 		history.BatchBytes = leastBatchBytes
+		history.Filter(ledger.Warm, ledger.Row.HasLowNote, ledger.Row.HasLowNote)
 		history.Verify(r.t)
 		gaps += r.summarize(p, history)
 		checked += history.CheckedAcrossTables()
