@@ -118,6 +118,9 @@ type Capture struct {
 	// capture. Both are for people to read and run.
 	RecaptureSQL func(added []string) string
 	DropSQL      string
+	// Declarations describes the captured columns, computed ones too, as the table has them
+	// now. It is nil if the source cannot.
+	Declarations func() []Declaration
 	// Warnings are what the operator should know about this capture.
 	Warnings []string
 }

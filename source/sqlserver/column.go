@@ -65,6 +65,7 @@ type columnType struct {
 	typeName                 string
 	length, precision, scale int
 	nullable, computed       bool
+	identity                 bool
 	collation                string
 	codePage                 int64
 }

@@ -63,7 +63,7 @@ type indexPart struct {
 const (
 	columnsSQL = `SELECT ct.object_id, c.column_id, c.name, c.system_type_id, c.user_type_id, TYPE_NAME(c.user_type_id),
   c.max_length, c.precision, c.scale, c.is_nullable, c.is_computed,
-  c.collation_name, CAST(COLLATIONPROPERTY(c.collation_name, 'CodePage') AS int)
+  c.collation_name, CAST(COLLATIONPROPERTY(c.collation_name, 'CodePage') AS int), c.is_identity
 FROM %s ct
 JOIN sys.columns c ON c.object_id = ct.%s
 ORDER BY ct.object_id, c.column_id`
@@ -186,7 +186,7 @@ func (r columnReader) read(row record) *column {
 	declared := columnType{
 		systemType: row.int(3), userType: row.int(4), typeName: row.text(5),
 		length: int(row.int(6)), precision: int(row.int(7)), scale: int(row.int(8)),
-		nullable: row.bool(9), computed: row.bool(10), collation: row.text(11), codePage: row.int(12),
+		nullable: row.bool(9), computed: row.bool(10), collation: row.text(11), codePage: row.int(12), identity: row.bool(13),
 	}
 	if r.types[declared] == nil {
 		r.types[declared] = new(declared)

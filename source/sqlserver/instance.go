@@ -78,7 +78,7 @@ func (in *instance) describe(taken map[string]bool) source.Capture {
 		name := nextInstanceName(in.name, taken)
 		capture.RecaptureSQL = func(added []string) string { return in.recaptureSQL(name, added) }
 	}
-	capture.DropSQL = in.dropSQL()
+	capture.DropSQL, capture.Declarations = in.dropSQL(), in.declarations
 	capture.Warnings = in.warnings()
 	return capture
 }
