@@ -28,6 +28,8 @@ type Revision struct {
 	Key              []RevisionKey     `json:"key,omitempty"`
 	Identity         []RevisionKey     `json:"identity,omitempty"`
 	MicrosecondTimes bool              `json:"microsecond_times,omitempty"`
+
+	Parameters map[string][]schema.Parameter `json:"parameters,omitempty"`
 }
 
 // RevisionKey is the stored form of a schema.KeyField.
@@ -44,6 +46,7 @@ func RevisionOf(t schema.Table) Revision {
 		Share:  Share{Origin: t.Origin, Field: t.OriginField},
 		Format: t.Format, Mapping: t.Mapping, Number: t.Revision,
 		Columns: t.Columns, Computed: t.Computed, Fields: t.Fields, MicrosecondTimes: t.MicrosecondTimes,
+		Parameters: t.Parameters,
 	}
 	for _, key := range t.Key {
 		r.Key = append(r.Key, RevisionKey(key))
@@ -61,6 +64,7 @@ func (r Revision) Table() schema.Table {
 		Origin: r.Share.Origin, OriginField: r.Share.Field,
 		Format: r.Format, Mapping: r.Mapping, Revision: r.Number,
 		Columns: r.Columns, Computed: r.Computed, Fields: r.Fields, MicrosecondTimes: r.MicrosecondTimes,
+		Parameters: r.Parameters,
 	}
 	for _, key := range r.Key {
 		t.Key = append(t.Key, schema.KeyField(key))

@@ -80,6 +80,10 @@ type Table struct {
 	Excluded  []string `json:"excluded,omitempty"`
 	Hashed    []string `json:"hashed,omitempty"`
 	HashKeyID string   `json:"hash_key_id,omitempty"`
+	// Masked has the columns that it has in another disguise. Masks gives them together with Hashed.
+	Masked map[string]Mask `json:"masked,omitempty"`
+	// Skipped are the operations that it lacks.
+	Skipped []Skip `json:"skipped,omitempty"`
 	// Unlisted are the columns that a `columns` setting has left out.
 	Unlisted []string `json:"unlisted,omitempty"`
 	// Entries are the names under table-settings that have applied to the table. It is

@@ -40,7 +40,7 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 	loader := p.newLoader(s, writer)
 	doubts := doubt.NewResolver(doubt.Options{
 		Plan: plan, Jobs: s.jobs, Schedule: cfg.schedule(), MayLackRows: binder.Inventory.MayLackRows,
-		Audit: audit.Options{Source: src, Kafka: cfg.Kafka, Schemas: p.watchedRegistry(), Pipeline: cfg.Name, HashKey: cfg.HashKey},
+		Audit: audit.Options{Source: src, Kafka: cfg.Kafka, Schemas: p.watchedRegistry(), Pipeline: cfg.Name, Secrets: cfg.secrets()},
 	})
 	doubtFence := fence.NewShared(fence.NewWait(order, s.jobs), plan, func(t *tables.Table) fence.Waiter { return t.Doubt() })
 	settleFence := fence.NewShared(fence.NewWait(order, s.jobs), plan, func(t *tables.Table) fence.Waiter { return t.Settling() })

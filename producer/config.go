@@ -30,6 +30,8 @@ type Config struct {
 	TableSettings map[string]TableSettings
 	// HashKey is the secret with which TableSettings.Hash is applied.
 	HashKey string
+	// HashSalt has the salts of TableSettings.SaltedHash, one on each line.
+	HashSalt string
 
 	// SkipSnapshot streams new tables without loading their present rows.
 	SkipSnapshot bool
@@ -108,6 +110,12 @@ type Config struct {
 // TableSettings overrides the defaults for some tables. Its fields are the keys
 // of table-settings in a configuration file.
 type TableSettings = selection.TableSettings
+
+// SaltedHash is Debezium's hash of some columns of text.
+type SaltedHash = selection.SaltedHash
+
+// SourceTypes selects the columns whose schemas name their declared types, in Debezium's formats.
+type SourceTypes = selection.SourceTypes
 
 // Uniqueness says what keeps two rows from having the same key.
 type Uniqueness = selection.Uniqueness

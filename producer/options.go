@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/fault"
@@ -40,7 +41,7 @@ func (c Config) describe(src source.Source) (*preflight.Pipeline, error) {
 			PerTable: order.PerTable(), SkipSnapshot: c.SkipSnapshot, FromEarliest: c.FromEarliest, SnapshotOnGap: c.SnapshotOnGap,
 		},
 		Feeds: feed.Options{
-			Pipeline: c.Name, TopicPrefix: c.TopicPrefix, Format: c.Format, HashKey: c.HashKey,
+			Pipeline: c.Name, TopicPrefix: c.TopicPrefix, Format: c.Format, Secrets: c.secrets(),
 			MicrosecondTimes: c.MicrosecondTimes, ReplaceInvalidText: c.ReplaceInvalidText, RunID: uuid.NewString(),
 		},
 		Topics: topics.Options{
@@ -62,6 +63,10 @@ func (c Config) ownTopics() []kafka.TopicSpec {
 		specs = append(specs, c.sideOptions().Spec(name))
 	}
 	return specs
+}
+
+func (c Config) secrets() pseudonym.Secrets {
+	return pseudonym.Secrets{Key: c.HashKey, Salts: c.HashSalt}
 }
 
 func (c Config) schedule() job.Schedule {

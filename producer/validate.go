@@ -8,7 +8,6 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/condition"
 	"github.com/ctcast/ctcast/internal/format/codec"
-	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/topics"
@@ -18,7 +17,7 @@ import (
 
 // validate refuses settings that are wrong in themselves.
 func (c Config) validate() error {
-	if err := errors.Join(c.validateFormat(), c.validateHashKey(), c.validatePatterns()); err != nil {
+	if err := errors.Join(c.validateFormat(), c.validateColumns(), c.validatePatterns()); err != nil {
 		return err
 	}
 	leastNumber := min(c.Partitions, c.ReplicationFactor, c.MaxMessageBytes, c.BatchRows, c.BatchBytes, c.BatchesPerCommit,
@@ -91,16 +90,6 @@ func (c Config) validatePatterns() error {
 	for _, pattern := range patterns {
 		if err := source.CheckPattern(pattern); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-func (c Config) validateHashKey() error {
-	for table, settings := range c.TableSettings {
-		if len(settings.Hash) > 0 && len(c.HashKey) < pseudonym.MinKeyBytes {
-			return fmt.Errorf("hashing columns of %q needs a secret of at least %d bytes as --hash-key; `openssl rand -hex 32` makes one",
-				table, pseudonym.MinKeyBytes)
 		}
 	}
 	return nil

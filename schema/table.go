@@ -26,6 +26,8 @@ type Table struct {
 	Columns []source.Column
 	// Computed columns become fields that are always null, and only in Debezium's formats.
 	Computed []source.Computed
+	// Parameters has, by column, what Debezium's formats add to the schema of its field.
+	Parameters map[string][]Parameter
 	// Fields maps column names to Avro names. Debezium's formats
 	// name fields by their own rules.
 	Fields map[string]string
@@ -37,6 +39,12 @@ type Table struct {
 	// ReplaceInvalidText writes U+FFFD for what is not UTF-8. Neither applies to the key's columns.
 	MicrosecondTimes   bool
 	ReplaceInvalidText bool
+}
+
+// Parameter is a property of a field in a schema of Kafka Connect.
+type Parameter struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
 }
 
 // KeyField is one column of a key, by its index in Table.Columns.

@@ -10,6 +10,7 @@ import (
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/consumer/audit"
 	"github.com/ctcast/ctcast/internal/consumer/target"
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -31,7 +32,7 @@ table's audit could not be finished.`,
 		}, "source", "brokers"),
 	}
 	a.settings.AddFlags(command.Flags(), config.Audit, config.Naming, config.Report, config.Source)
-	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout", "hash-key", "hash-key-file", "invalid-text")
+	a.settings.BorrowFlags(command.Flags(), "catch-up-timeout", "hash-key", "hash-key-file", "hash-salt", "hash-salt-file", "invalid-text")
 	return command
 }
 
@@ -43,7 +44,8 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 	}
 	options := audit.Options{
 		Source: database, Kafka: a.kafka(), Schemas: registry, Pipeline: s.Pipeline.Name, Logger: a.logger(a.Stderr),
-		HashKey: s.Pipeline.HashKey, Naming: s.Replay.Naming, MaxKeys: s.Audit.MaxKeys, FenceTimeout: s.Pipeline.CatchUpTimeout, LagTimeout: s.Audit.LagTimeout,
+		Secrets: pseudonym.Secrets{Key: s.Pipeline.HashKey, Salts: s.Pipeline.HashSalt},
+		Naming:  s.Replay.Naming, MaxKeys: s.Audit.MaxKeys, FenceTimeout: s.Pipeline.CatchUpTimeout, LagTimeout: s.Audit.LagTimeout,
 	}
 	report := &auditReport{Pipeline: s.Pipeline.Name, Against: "topics", Tables: []audit.Result{}}
 	if s.Audit.Against != "" {

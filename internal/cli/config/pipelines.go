@@ -135,6 +135,7 @@ func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]stri
 	for pattern, top := range s.Pipeline.TableSettings {
 		table := p.Pipeline.TableSettings[pattern]
 		table.Exclude, table.Hash = union(table.Exclude, top.Exclude), union(table.Hash, top.Hash)
+		inheritMasks(&table, top)
 		p.Pipeline.TableSettings[pattern] = table
 	}
 	return p, nil

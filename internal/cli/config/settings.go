@@ -182,6 +182,7 @@ func (s *Settings) runSettings() []setting {
 		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "when text is not valid Unicode, or a replay target cannot store it: hold (stop), or replace the character with U+FFFD"},
 		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "exact writes time(7) and datetime2(7) as text; micros drops the seventh digit to use an Avro logical type, except in keys"},
 		{Run, "hash-key", secret(&p.HashKey), "secret key for hashed columns, of at least 16 bytes"},
+		{Run, "hash-salt", secret(&p.HashSalt), "secret salt for columns with a salted-hash, or several salts, one on each line"},
 		{Run, "manage-capture", toggle(&p.ManageCapture), "create and drop capture instances when a table's columns change; needs db_owner"},
 		{Run, "adopt-topics", toggle(&p.AdoptTopics), "let a table without stored state use a topic that has records: take a snapshot, and delete the keys that the table lacks"},
 		{Run, "purge", toggle(&p.Purge), "remove published changes from the change tables, for all their readers; needs db_owner"},

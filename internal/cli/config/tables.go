@@ -38,7 +38,7 @@ func (s *Settings) readTableSettings(mapping *yaml.Node) error {
 		if types != nil {
 			s.qlikFiles.Types[name.Value] = types
 		}
-		names += len(types) + len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash)
+		names += len(types) + len(table.Key) + len(table.Columns) + len(table.Exclude) + len(table.Hash) + countMasks(&table)
 		if names > maxTableNames {
 			return errorAt(name, "the tables list over %d columns in all; list fewer", maxTableNames)
 		}
@@ -69,7 +69,7 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		table.BareKey = new(bool)
 		return valueField("bare-key", toggle(table.BareKey)).read(node)
 	}
-	return []tableSetting{
+	return append([]tableSetting{
 		{field{"key", readKey}, "columns to use as the message key, in place of the table's own key; [] publishes without a key"},
 		{valueField("key-uniqueness", oneOf(&table.KeyUniqueness, []producer.Uniqueness{producer.UniqueByIndex, producer.VouchedKey, producer.SharedKey})),
 			"why no two rows have the same `key`: index (the default) or vouched, on your word; or shared, if many do"},
@@ -88,7 +88,7 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		{templateField("record-namespace", &table.RecordNamespace, template.CheckNamespace), "namespace of the table's schemas, in place of the topic's name; it may have the same placeholders"},
 		{valueField("capture-instance", text(&table.CaptureInstance, "name")), "the only capture instance to read"},
 		{typesField(types), "each column with its type, for Replicate's files that have no metadata files"},
-	}
+	}, columnSettings(table)...)
 }
 
 func tableFields(table *producer.TableSettings, types *[]files.TypedColumn) []field {

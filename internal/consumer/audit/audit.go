@@ -22,6 +22,7 @@ import (
 	"github.com/ctcast/ctcast/internal/consumer/target"
 	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/internal/format/codec"
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -46,8 +47,8 @@ type Options struct {
 	Schemas  schema.Schemas
 	Pipeline string
 	Logger   *slog.Logger
-	// HashKey is the pipeline's. Without it, a table with hashed columns is never Equal.
-	HashKey string
+	// Secrets are the pipeline's. Without them, a table with hashed columns is never Equal.
+	Secrets pseudonym.Secrets
 
 	// Target, unless nil, is compared in place of the topics.
 	Target target.Target

@@ -11,6 +11,7 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/internal/keyset"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -71,6 +72,12 @@ func (t *tableAudit) compareKeyless(ctx context.Context) error {
 	}
 	return noRoom(rows.rows.Each(func(_, value []byte) error {
 		surplus, _ := binary.Varint(value)
+		// Without a key, a skipped update shows as one row that is extra and one that is missing.
+		excused := t.record.Lacks(offsets.SkipUpdate) || surplus > 0 && t.skipExplains(Extra) || surplus < 0 && t.skipExplains(Missing)
+		if excused {
+			t.excused++
+			return nil
+		}
 		t.result.Extra += max(surplus, 0)
 		t.result.Missing += max(-surplus, 0)
 		return nil

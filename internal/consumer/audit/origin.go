@@ -33,7 +33,9 @@ type origin struct {
 	unpublished []string
 	// ignored holds the indexes of the published columns that are not compared.
 	ignored []int
-	hasher  *pseudonym.Hasher
+	// lacking is the flag of a secret for lack of which some are not.
+	lacking string
+	masker  *pseudonym.Masker
 }
 
 // FindCapture returns the capture from which a table is published, or nil if
@@ -190,7 +192,7 @@ func onlyFor(keys [][]byte, sink rowSink) rowSink {
 
 func (t *tableAudit) addSourceRows(ctx context.Context, rows []source.Row, sink rowSink) error {
 	for _, row := range rows {
-		row = t.origin.hasher.Apply(row)
+		row = t.origin.masker.Apply(row)
 		for _, column := range t.origin.ignored {
 			row[column].State = source.Unavailable
 		}

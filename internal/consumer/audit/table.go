@@ -32,6 +32,8 @@ type tableAudit struct {
 	copy    tableCopy
 	// lossy says that the format alters values or drops deletes.
 	lossy bool
+	// excused counts the keys that differ as skipped operations would make them.
+	excused int64
 
 	result Result
 	// wrong has the keys to repair.
@@ -69,8 +71,10 @@ func (t *tableAudit) run(ctx context.Context) error {
 	switch {
 	case t.result.Count() > 0:
 		t.result.Status = Differs
-	case len(t.record.Hashed) > 0 && t.auditor.HashKey == "":
-		return incompletef("its other columns are equal, but the hashed ones need --hash-key")
+	case t.origin.lacking != "":
+		return incompletef("its other columns are equal, but the hashed ones need %s", t.origin.lacking)
+	case t.excused > 0 && !t.auditor.Lenient:
+		return incompletef("%d keys differ only as they may where `skip` leaves out the operations %q, and the other keys are equal", t.excused, t.record.Skipped)
 	default:
 		t.result.Status = Equal
 	}
@@ -161,11 +165,11 @@ func (t *tableAudit) prepare(ctx context.Context) error {
 	if err := t.checkUnique(ctx); err != nil {
 		return err
 	}
-	t.shape, err = newShape(ctx, t.records, &t.record, pseudonym.Columns(t.origin.capture.Columns, t.record.Hashed))
+	t.shape, err = newShape(ctx, t.records, &t.record, pseudonym.Columns(t.origin.capture.Columns, t.record.Masks()))
 	if err != nil {
 		return err
 	}
-	if err := t.prepareHashes(); err != nil {
+	if err := t.prepareMasks(); err != nil {
 		return err
 	}
 	t.copy, t.shape.hasher.replacesNUL = topicCopy{t}, t.auditor.ReplaceInvalidText
@@ -203,22 +207,6 @@ func (t *tableAudit) prepareFilter(ctx context.Context, whole *source.Capture) (
 		return incompletef("its filter no longer fits it: %w", err)
 	}
 	t.result.Notes = append(t.result.Notes, "only the rows of its filter are published, and were compared: "+t.record.Where)
-	return nil
-}
-
-func (t *tableAudit) prepareHashes() error {
-	switch hashed, columns := t.record.Hashed, t.origin.capture.Columns; {
-	case len(hashed) == 0:
-	case t.auditor.HashKey == "":
-		t.result.Notes = append(t.result.Notes, fmt.Sprintf("columns %q are hashed, and were not compared for lack of --hash-key", hashed))
-		for _, name := range hashed {
-			t.origin.ignored = append(t.origin.ignored, columnIndex(columns, name))
-		}
-	case pseudonym.KeyID(t.auditor.HashKey) != t.record.HashKeyID:
-		return incompletef("--hash-key is not the one with which columns %q were hashed; give the pipeline's, or none", hashed)
-	default:
-		t.origin.hasher = pseudonym.New(t.auditor.HashKey, columns, hashed)
-	}
 	return nil
 }
 
@@ -319,6 +307,10 @@ func (t *tableAudit) readAgain(ctx context.Context, keys evidence, at topicOffse
 func (t *tableAudit) convict(key []byte, want, got digest) error {
 	d := t.shape.difference(key, want, got)
 	if d.Kind == Extra && t.dropsDeletes() {
+		return nil
+	}
+	if t.skipExplains(d.Kind) {
+		t.excused++
 		return nil
 	}
 	t.result.add(d, t.auditor.MaxKeys)

@@ -8,6 +8,7 @@
 package topicreader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -148,7 +149,7 @@ func (c *Client) describe(ctx context.Context, t *Table) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := t.records.CheckExact(); err != nil {
+	if err := cmp.Or(t.records.CheckExact(), t.CheckComplete()); err != nil {
 		return err
 	}
 	t.KeyColumns, t.Columns, err = t.records.Columns(ctx, t.KeySchemaID, t.ValueSchemaID)

@@ -1,11 +1,12 @@
 package topicreader
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -37,7 +38,7 @@ func (t *Table) PublishedLimit() string {
 }
 
 // withoutHidden wraps each so that older events do not leak what the pipeline now
-// hides. It removes the columns that are now left out, and those that are now hashed
+// hides. It removes the columns that are now left out, and those that are now masked
 // if the event has them in the clear. The result is not safe for concurrent use.
 func withoutHidden(each func(*Event) error) func(*Event) error {
 	type version struct {
@@ -47,7 +48,7 @@ func withoutHidden(each func(*Event) error) func(*Event) error {
 	filters := map[version]*columnFilter{}
 	return func(event *Event) error {
 		t := event.Table
-		if len(t.Excluded)+len(t.Unlisted)+len(t.Hashed) == 0 {
+		if len(t.Excluded)+len(t.Unlisted)+len(t.Hashed)+len(t.Masked) == 0 {
 			return each(event)
 		}
 		v := version{t, &event.Columns[0]}
@@ -63,7 +64,7 @@ func withoutHidden(each func(*Event) error) func(*Event) error {
 type columnFilter struct {
 	// limit is the table's PublishedLimit. Later events pass unchanged.
 	limit string
-	// hidden are the columns that are left out or hashed now.
+	// hidden are the columns that are left out or masked now.
 	hidden []hiddenColumn
 	// narrowed caches the columns that remain for each set that was removed, because
 	// readers recognise a schema version by the address of its columns.
@@ -72,46 +73,38 @@ type columnFilter struct {
 
 type hiddenColumn struct {
 	index int
-	// hashedFrom is the position from which the column holds hashes. It is empty if
-	// this version cannot hold any, so that the column is always removed.
-	hashedFrom string
+	mask  offsets.Mask
+	// maskedFrom is the position from which the column has that mask. It is empty if
+	// this version cannot have it, so that the column is always removed.
+	maskedFrom string
 }
 
-const (
-	hashType   = "char(64)"
-	hashDigits = 64
-)
-
 func newColumnFilter(t *Table, columns []schema.Column) *columnFilter {
-	f := &columnFilter{limit: t.PublishedLimit(), narrowed: map[string][]schema.Column{}}
+	f, masks := &columnFilter{limit: t.PublishedLimit(), narrowed: map[string][]schema.Column{}}, t.Masks()
 	for i, column := range columns {
-		switch hashed := slices.Contains(t.Hashed, column.Name); {
-		case hashed && column.SQLType == hashType:
-			f.hidden = append(f.hidden, hiddenColumn{index: i, hashedFrom: StartOf(t.Since.Hashed[column.Name])})
-		case hashed, t.Hides(column.Name), t.hashesInOtherCase(column.Name):
+		switch mask, masked := masks[column.Name]; {
+		case masked && pseudonym.MayHold(column.Column, mask):
+			f.hidden = append(f.hidden, hiddenColumn{index: i, mask: mask, maskedFrom: StartOf(t.Since.Hashed[column.Name])})
+		case masked, t.Hides(column.Name), t.masksInOtherCase(column.Name):
 			f.hidden = append(f.hidden, hiddenColumn{index: i})
 		}
 	}
 	return f
 }
 
-// hashesInOtherCase reports whether a former column was renamed only in letter case, and is hashed now.
-func (t *Table) hashesInOtherCase(name string) bool {
-	return containsFold(t.Hashed, name) && !slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Name == name })
+// masksInOtherCase reports whether a former column was renamed only in letter case, and is masked now.
+func (t *Table) masksInOtherCase(name string) bool {
+	return containsFold(t.MaskedColumns(), name) && !slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Name == name })
 }
 
-// exposed reports whether an event may have the column in the clear. It also looks at
-// the values, because the state of an earlier release does not say when hashing began.
+// exposed reports whether an event may have the column in the clear. It also looks at the
+// values, because neither a connector nor an earlier release has said when masking began.
 func (c hiddenColumn) exposed(event *Event) bool {
 	inClear := func(row source.Row) bool {
-		if row == nil || row[c.index].State != source.Present {
-			return false
-		}
-		text := row[c.index].Bytes
-		return len(text) != hashDigits || len(bytes.TrimLeft(text, "0123456789abcdef")) > 0
+		return row != nil && row[c.index].State == source.Present && !pseudonym.MayHaveMade(c.mask, event.Columns[c.index].Kind, row[c.index].Bytes)
 	}
-	beforeHashing := c.hashedFrom == "" || event.Source.Position < c.hashedFrom
-	return beforeHashing || inClear(event.Before) || inClear(event.After)
+	beforeMasking := c.maskedFrom == "" || event.Source.Position < c.maskedFrom
+	return beforeMasking || inClear(event.Before) || inClear(event.After)
 }
 
 func (f *columnFilter) apply(event *Event) {

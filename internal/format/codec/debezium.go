@@ -68,6 +68,9 @@ func valueCells(table *schema.Table, fields []avro.Field, w converter) ([]cell, 
 			return fmt.Errorf("column %q is no valid name in Avro; set --field-names avro or avro_unicode", f.Name)
 		}
 		c, err := newCell(f, index, w, modes, modes.NumericDecimals)
+		for _, p := range table.Parameters[f.Name] {
+			c.parameters = append(c.parameters, parameter{p.Key, p.Value})
+		}
 		c.place(w, len(cells) == 0)
 		cells = append(cells, c)
 		return err

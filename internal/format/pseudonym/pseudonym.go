@@ -1,85 +1,189 @@
-// Package pseudonym replaces the values of some columns with keyed hashes.
-// Equal values get equal hashes in every table, so they can still be joined.
+// Package pseudonym replaces the values of some columns: with asterisks, hashes or
+// their beginnings. Equal values get equal hashes in every table, so they can still be joined.
 package pseudonym
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"hash"
 	"slices"
 
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
-// MinKeyBytes is the shortest key. A shorter one could be guessed from a known value and its hash.
-const MinKeyBytes = 16
+// MostStars is the longest mask of asterisks.
+const MostStars = 4000
 
-const digits = 2 * sha256.Size
-
-// KeyID tells keys apart without revealing them.
-func KeyID(key string) string {
-	mac := hmac.New(sha256.New, []byte(key))
-	mac.Write([]byte("\x00ctcast key id"))
-	return hex.EncodeToString(mac.Sum(nil)[:8])
-}
+const keyedDigits = 2 * sha256.Size
 
 // Columns returns the columns as they are published.
-func Columns(columns []source.Column, hashed []string) []source.Column {
-	if len(hashed) == 0 {
+func Columns(columns []source.Column, masks map[string]offsets.Mask) []source.Column {
+	if len(masks) == 0 {
 		return columns
 	}
 	columns = slices.Clone(columns)
 	for i, c := range columns {
-		if slices.Contains(hashed, c.Name) {
-			columns[i] = source.Column{Name: c.Name, SQLType: "char(64)", Kind: source.Text, Nullable: c.Nullable}
+		if mask, masked := masks[c.Name]; masked {
+			columns[i] = published(c, mask)
 		}
 	}
 	return columns
 }
 
-// Hasher hashes one image of a row at a time. The nil Hasher changes nothing.
-type Hasher struct {
-	mac     hash.Hash
-	columns []source.Column
-	hashed  []int
-
-	row    source.Row
-	sum    [sha256.Size]byte
-	hashes [][digits]byte
+func published(c source.Column, mask offsets.Mask) source.Column {
+	if mask.Method == offsets.Truncation && c.Length() <= mask.Length {
+		return c
+	}
+	masked := source.Column{Name: c.Name, SQLType: typeOf(mask), Kind: source.Text, Nullable: c.Nullable}
+	if mask.Method == offsets.Truncation && c.Kind == source.Binary {
+		masked.SQLType, masked.Kind = varying("varbinary", mask.Length), source.Binary
+	}
+	// Debezium's schemas keep the default.
+	if mask.Method != offsets.KeyedHash && masked.Kind == c.Kind {
+		masked.Default = c.Default
+	}
+	return masked
 }
 
-// New returns nil if no column is to be hashed.
-func New(key string, columns []source.Column, hashed []string) *Hasher {
-	if len(hashed) == 0 {
+// typeOf returns a type of text that holds a mask's values without padding them.
+func typeOf(mask offsets.Mask) string {
+	switch {
+	case mask.Method == offsets.KeyedHash:
+		return fmt.Sprintf("char(%d)", keyedDigits)
+	case mask.Method == offsets.Truncation, mask.Length == 0:
+		return varying("nvarchar", mask.Length)
+	}
+	return fmt.Sprintf("char(%d)", mask.Length)
+}
+
+func varying(name string, length int) string {
+	const longest = 4000
+	if length > longest {
+		return name + "(max)"
+	}
+	return fmt.Sprintf("%s(%d)", name, max(length, 1))
+}
+
+// MayHold reports whether a column of some older event can have a mask's values.
+func MayHold(column source.Column, mask offsets.Mask) bool {
+	return mask.Method == offsets.Truncation || column.SQLType == typeOf(mask)
+}
+
+// MayHaveMade reports whether a value has the form of a mask's values.
+func MayHaveMade(mask offsets.Mask, kind source.Kind, value []byte) bool {
+	const digits = "0123456789abcdef"
+	madeOf := func(characters string, length int) bool {
+		return len(value) == length && len(bytes.TrimLeft(value, characters)) == 0
+	}
+	switch mask.Method {
+	case offsets.Stars:
+		return madeOf("*", mask.Length)
+	case offsets.KeyedHash:
+		return madeOf(digits, keyedDigits)
+	case offsets.SaltedHash:
+		return madeOf(digits, mask.Length)
+	default:
+		return len(truncate(kind, value, mask.Length)) == len(value)
+	}
+}
+
+// Masker replaces values in one image of a row at a time. The nil Masker changes nothing.
+type Masker struct {
+	masked []maskedColumn
+	row    source.Row
+}
+
+type maskedColumn struct {
+	offsets.Mask
+	column source.Column
+	index  int
+	// hash and salt are set for the methods that need them.
+	hash hash.Hash
+	salt []byte
+	// input, sum and text are buffers for the value that was replaced last.
+	input, sum, text []byte
+}
+
+// New returns nil if no column has a mask. The secrets must have all that the masks need.
+func New(secrets Secrets, columns []source.Column, masks map[string]offsets.Mask) *Masker {
+	if len(masks) == 0 {
 		return nil
 	}
-	h := &Hasher{mac: hmac.New(sha256.New, []byte(key)), columns: columns, hashes: make([][digits]byte, len(hashed))}
-	for i, c := range columns {
-		if slices.Contains(hashed, c.Name) {
-			h.hashed = append(h.hashed, i)
+	m := &Masker{}
+	for i, column := range columns {
+		mask, masked := masks[column.Name]
+		if !masked {
+			continue
 		}
+		c := maskedColumn{Mask: mask, column: column, index: i}
+		switch secret, _ := secrets.Of(mask); mask.Method {
+		case offsets.Stars:
+			c.text = bytes.Repeat([]byte("*"), mask.Length)
+		case offsets.KeyedHash:
+			c.hash = hmac.New(sha256.New, []byte(secret))
+		case offsets.SaltedHash:
+			c.hash, c.salt = algorithms()[mask.Algorithm](), []byte(secret)
+		case offsets.Truncation:
+		}
+		m.masked = append(m.masked, c)
 	}
-	return h
+	return m
 }
 
-// Apply returns a copy of a row with its hashes, which is valid until the next
-// call. NULL stays NULL.
-func (h *Hasher) Apply(row source.Row) source.Row {
-	if h == nil || row == nil {
+// Apply returns a copy of a row with its values replaced, which is valid until the next
+// call. NULL stays NULL, except under asterisks.
+func (m *Masker) Apply(row source.Row) source.Row {
+	if m == nil || row == nil {
 		return row
 	}
-	h.row = append(h.row[:0], row...)
-	for n, i := range h.hashed {
-		if row[i].State == source.Present {
-			h.mac.Reset()
-			h.mac.Write(spell(h.columns[i], row[i]))
-			hex.Encode(h.hashes[n][:], h.mac.Sum(h.sum[:0]))
-			h.row[i] = source.Value{State: source.Present, Bytes: h.hashes[n][:]}
+	m.row = append(m.row[:0], row...)
+	for i := range m.masked {
+		c := &m.masked[i]
+		if value := row[c.index]; value.State == source.Present || c.Method == offsets.Stars {
+			m.row[c.index] = source.Value{State: source.Present, Bytes: c.replace(value)}
 		}
 	}
-	return h.row
+	return m.row
+}
+
+func (c *maskedColumn) replace(v source.Value) []byte {
+	switch c.Method {
+	case offsets.Stars:
+		return c.text
+	case offsets.KeyedHash:
+		return c.digest(spell(c.column, v))
+	case offsets.SaltedHash:
+		text := c.debeziumText(v)
+		if c.Version == 1 {
+			c.input = appendJavaString(c.input[:0], text)
+			text = c.input
+		}
+		return c.digest(text)[:c.Length]
+	default:
+		return truncate(c.column.Kind, c.debeziumText(v), c.Length)
+	}
+}
+
+func (c *maskedColumn) digest(input []byte) []byte {
+	c.hash.Reset()
+	c.hash.Write(c.salt)
+	c.hash.Write(input)
+	c.sum = c.hash.Sum(c.sum[:0])
+	c.text = hex.AppendEncode(c.text[:0], c.sum)
+	return c.text
+}
+
+// debeziumText gives a GUID in upper case, as Debezium reads it.
+func (c *maskedColumn) debeziumText(v source.Value) []byte {
+	if c.column.Kind == source.UUID {
+		return bytes.ToUpper(spell(c.column, v))
+	}
+	return v.Bytes
 }
 
 // spell returns the text that is hashed. A value keeps the same text when its column's

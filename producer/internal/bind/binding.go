@@ -77,6 +77,9 @@ func (b *binding) prepare(ctx context.Context) (err error) {
 	if err := b.feed.PinFilter(record); err != nil {
 		return err
 	}
+	if err := b.feed.PinSkipped(record); err != nil {
+		return err
+	}
 	adopts := hasEvents && record.ValueSchemaID == 0 && record.Seam == nil
 	sweeps := record.Load != nil && record.Load.Sweep
 	if adopts && !b.opts.Adopt && !sweeps && record.Share.Shared() {

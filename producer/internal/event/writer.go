@@ -61,7 +61,8 @@ type Ordinals struct{ Total, OfTable int64 }
 
 // Written describes the events of one change.
 type Written struct {
-	// Events is two for an update that changes the key, which is a delete and a create.
+	// Events is two for an update that changes the key, which is a delete and a create. It
+	// does not count those that are skipped.
 	Events int64
 	// MovedKey says that the change is the insert of a delete and an insert that stand for one update.
 	MovedKey bool
@@ -73,7 +74,7 @@ func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Ch
 	f, first := t.Feed(), b.Len()
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], change.Position)
 	w.changeLSN = w.lsns.AppendChangeLSN(w.changeLSN[:0], change.Position)
-	written := Written{Events: 1, MovedKey: w.followsItsDelete(t, change)}
+	written := Written{MovedKey: w.followsItsDelete(t, change)}
 	w.event = codec.Event{
 		Op: change.Op, Before: f.HashBefore.Apply(change.Before), After: f.HashAfter.Apply(change.After), Changed: change.Changed,
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN, Serial: 1,
@@ -96,9 +97,10 @@ func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Ch
 	case err != nil:
 		err = w.explain(change.Position, err)
 	case keyChanged:
-		written.Events = 2
-		err = w.writeDeleteAndCreate(b, t, &change.Position)
+		written.Events, err = w.writeDeleteAndCreate(b, t, &change.Position)
+	case f.Skips(change.Op), f.SkipsUnchanged(change, w.event.Before, w.event.After):
 	default:
+		written.Events = 1
 		err = w.write(b, t, &change.Position, schema.PartChange)
 	}
 	if err != nil {
@@ -136,27 +138,37 @@ func (w *Writer) changesKey(f *feed.Feed, change *source.Change) (changed bool, 
 	return !bytes.Equal(w.key, w.newKey), err
 }
 
-// writeDeleteAndCreate adds w.event, an update, as a delete of the old key and a create of the new.
-func (w *Writer) writeDeleteAndCreate(b *commit.Batch, t *tables.Table, at *source.Position) error {
+// writeDeleteAndCreate adds w.event, an update, as a delete of the old key and a create of
+// the new. It returns the number of those that are not skipped.
+func (w *Writer) writeDeleteAndCreate(b *commit.Batch, t *tables.Table, at *source.Position) (events int64, _ error) {
 	e := &w.event
 	before, after := e.Before, e.After
 	e.Op, e.Changed = source.Delete, nil
 	e.After, e.OtherKey = nil, after
-	if err := w.write(b, t, at, schema.PartChange); err != nil {
-		return err
+	if !t.Feed().Skips(source.Delete) {
+		if err := w.write(b, t, at, schema.PartChange); err != nil {
+			return 0, err
+		}
+		events++
+	}
+	if t.Feed().Skips(source.Create) {
+		return events, nil
 	}
 	e.Op, e.Before = source.Create, nil
 	e.After, e.OtherKey = after, before
 	if e.TotalOrder > 0 {
-		e.TotalOrder++
-		e.TableOrder++
+		e.TotalOrder += events
+		e.TableOrder += events
 	}
-	return w.write(b, t, at, schema.PartNewKey)
+	return events + 1, w.write(b, t, at, schema.PartNewKey)
 }
 
 // WriteRows adds rows that were read from the table itself at its position, all or
 // none. Op is source.Read, or source.Delete for rows of which only the key is known.
 func (w *Writer) WriteRows(b *commit.Batch, t *tables.Table, op source.Op, rows []source.Row) error {
+	if t.Feed().Skips(op) {
+		return nil
+	}
 	at := t.Position()
 	first := b.Len()
 	firstLoad := t.Load().IsFirst()

@@ -31,7 +31,7 @@ type Feed struct {
 	Encoder        *codec.Encoder
 	KeyID, ValueID int
 	// HashBefore and HashAfter reuse their memory, so only the planner may use them.
-	HashBefore, HashAfter *pseudonym.Hasher
+	HashBefore, HashAfter *pseudonym.Masker
 
 	Topic      string
 	Partitions int
@@ -43,7 +43,7 @@ type Feed struct {
 type Options struct {
 	Pipeline, TopicPrefix                string
 	Format                               schema.Format
-	HashKey                              string
+	Secrets                              pseudonym.Secrets
 	MicrosecondTimes, ReplaceInvalidText bool
 	// RunID identifies the process in Debezium's headers.
 	RunID string
@@ -63,7 +63,7 @@ func (f *Factory) Format() schema.Format { return f.opts.Format }
 
 // New returns a feed that has only its Shape and Topic. Its errors hold the table.
 func (f *Factory) New(origin *source.Table, capture *source.Capture, settings selection.Settings, record *offsets.Table) (*Feed, error) {
-	shape, err := newShape(capture, settings, record, f.opts.Format)
+	shape, err := newShape(capture, settings, record, f.opts.Format, f.opts.Secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 	table := schema.Table{
 		Connector: f.db.Connector, Pipeline: f.opts.Pipeline, Database: f.db.Name, Schema: feed.origin.Schema, Name: feed.origin.Name,
 		Topic: cmp.Or(feed.settings.RecordNamespace, feed.Topic), Format: feed.withKeyFormat(f.opts.Format),
-		Columns: pseudonym.Columns(columns, feed.hashed), Key: feed.keyFields(feed.Key), Identity: feed.keyFields(feed.Identity), Revision: feed.FirstRevision,
+		Columns: pseudonym.Columns(columns, feed.masks), Key: feed.keyFields(feed.Key), Identity: feed.keyFields(feed.Identity), Revision: feed.FirstRevision,
 	}
 	table.Origin, table.OriginField = record.Share.Origin, record.Share.Field
 	if table.Format.Encoding == schema.NativeAvro {
@@ -89,7 +89,7 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 		table.Mapping, table.Columns = record.Mapping.Version, codec.KeepMicros(table.Columns, record.Mapping)
 	} else {
 		table.Pipeline, table.Computed = f.opts.TopicPrefix, feed.Capture.Computed
-		table.Columns = codec.RoundDefaults(table.Columns)
+		table.Columns, table.Parameters = codec.RoundDefaults(table.Columns), feed.parameters(table.Format)
 	}
 	if len(record.Revisions) > 0 {
 		table = revise(table, LastRevision(record))
@@ -102,8 +102,8 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 		return fault.Holdf("%w", err)
 	}
 	feed.Encoder, record.Mapping = encoder, encoder.PinMicros(record.Mapping)
-	feed.HashBefore = pseudonym.New(f.opts.HashKey, columns, feed.hashed)
-	feed.HashAfter = pseudonym.New(f.opts.HashKey, columns, feed.hashed)
+	feed.HashBefore = pseudonym.New(f.opts.Secrets, columns, feed.masks)
+	feed.HashAfter = pseudonym.New(f.opts.Secrets, columns, feed.masks)
 	return nil
 }
 

@@ -42,7 +42,7 @@ func (f *Feed) Whole() *source.Capture { return f.whole }
 // so the topic must have the values of its columns.
 func BindReload(where string, whole *source.Capture, db source.Database, record *offsets.Table) (*source.Condition, error) {
 	return condition.Bind(where, condition.Table{Capture: whole, Database: db, Refuse: func(column string) string {
-		if !slices.Contains(record.Columns, column) || slices.Contains(record.Hashed, column) {
+		if !slices.Contains(record.Columns, column) || slices.Contains(record.MaskedColumns(), column) {
 			return "is not in the topic as it is in the table, so a sweep could not tell which of the topic's rows match"
 		}
 		return ""

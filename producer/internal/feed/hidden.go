@@ -5,20 +5,19 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/selection"
 	"github.com/ctcast/ctcast/source"
 )
 
-// dropExcluded applies the setting `exclude`. A name under it or under `hash` that
+// dropExcluded applies the setting `exclude`. A name under it or under a mask that
 // matches nothing is refused, as the column that was meant would be published as it is.
 func (s *Shape) dropExcluded(record *offsets.Table) error {
-	known := slices.Concat(s.known, record.Excluded, record.Hashed, slices.Collect(maps.Keys(record.Fields)))
-	for _, name := range slices.Concat(s.settings.Exclude, s.settings.Hash) {
+	known := slices.Concat(s.known, record.Excluded, record.MaskedColumns(), slices.Collect(maps.Keys(record.Fields)))
+	for _, name := range slices.Concat(s.settings.Exclude, selection.ColumnsOf(s.settings.Masks)) {
 		if !selection.ContainsFold(known, name) {
-			return fault.Misconfiguredf("`exclude` or `hash` names column %q, which is not among the table's: %q; correct it under table-settings",
+			return fault.Misconfiguredf("`exclude`, `hash` or a mask names column %q, which is not among the table's: %q; correct it under table-settings",
 				name, s.known)
 		}
 	}
@@ -30,31 +29,13 @@ func (s *Shape) dropExcluded(record *offsets.Table) error {
 	return nil
 }
 
-// chooseHashed applies the setting `hash`. It also drops the indexes over hashed
-// columns, because a load stores the index's values of the row that it has reached.
-func (s *Shape) chooseHashed(key []string) error {
-	s.hashed = slices.DeleteFunc(s.ColumnNames(), func(name string) bool { return !selection.ContainsFold(s.settings.Hash, name) })
-	isHashed := func(name string) bool { return slices.Contains(s.hashed, name) }
-	if i := slices.IndexFunc(key, isHashed); i >= 0 {
-		return fault.Misconfiguredf("column %q is in its key, and rows could not be found by a hash; under table-settings, set `key` to the columns "+
-			"of another unique index, or to [] to publish without a key", key[i])
-	}
-	if len(s.hashed) > 0 {
-		s.dropIndexesOver(isHashed)
-	}
-	return nil
-}
-
 // PinHidden stores in a record which columns are hidden. It holds a table whose
 // columns would be hidden otherwise than before, as after a lost line of the settings
 // or with a wrong secret. Unlike the other pins, this one outlasts the topic.
 func (f *Factory) PinHidden(feed *Feed, record *offsets.Table) error {
-	s, keyID := &feed.Shape, ""
-	if len(s.hashed) > 0 {
-		keyID = pseudonym.KeyID(f.opts.HashKey)
-	}
+	s := &feed.Shape
 	if !record.AcceptSchema {
-		if err := s.checkStillHidden(record, keyID); err != nil {
+		if err := s.checkStillHidden(record); err != nil {
 			return err
 		}
 	}
@@ -62,15 +43,14 @@ func (f *Factory) PinHidden(feed *Feed, record *offsets.Table) error {
 
 	// A hidden column that is absent just now must still be hidden when it comes back.
 	excluded, published := slices.Clone(s.excluded), s.ColumnNames()
-	inOlderEvents := slices.DeleteFunc(slices.Clone(s.settings.Hash), func(name string) bool { return record.Fields[name] == "" })
-	for _, name := range slices.Concat(record.Excluded, record.Hashed, inOlderEvents) {
+	inOlderEvents := slices.DeleteFunc(selection.ColumnsOf(s.settings.Masks), func(name string) bool { return record.Fields[name] == "" })
+	for _, name := range slices.Concat(record.Excluded, record.MaskedColumns(), inOlderEvents) {
 		if !selection.ContainsFold(published, name) && !selection.ContainsFold(excluded, name) {
 			excluded = append(excluded, name)
 		}
 	}
 	record.Excluded = excluded
-	record.Hashed = s.hashed
-	record.HashKeyID = keyID
+	record.SetMasks(published, s.masks)
 
 	unlisted := slices.Concat(record.Unlisted, s.unlisted)
 	if len(s.settings.Columns) > 0 {
@@ -82,9 +62,9 @@ func (f *Factory) PinHidden(feed *Feed, record *offsets.Table) error {
 	return nil
 }
 
-func (s *Shape) checkStillHidden(record *offsets.Table, keyID string) error {
+func (s *Shape) checkStillHidden(record *offsets.Table) error {
 	accept := fault.Command("snapshot --accept-schema", record.Name)
-	if change := s.changeInHiding(record, keyID); change != "" {
+	if change := s.changeInHiding(record); change != "" {
 		return fault.Holdf("%s; undo that, or run %s to publish every row that way", change, accept)
 	}
 	if leaked := s.leakedColumns(record); len(leaked) > 0 {
@@ -96,23 +76,23 @@ func (s *Shape) checkStillHidden(record *offsets.Table, keyID string) error {
 }
 
 // changeInHiding describes the first column that would be hidden otherwise than before, if any.
-func (s *Shape) changeInHiding(record *offsets.Table, keyID string) string {
-	listed := len(s.settings.Columns) > 0
+func (s *Shape) changeInHiding(record *offsets.Table) string {
+	listed, masks := len(s.settings.Columns) > 0, record.Masks()
 	// A list of columns that a renamed table has come under may have been written for another table.
 	foreignList := listed && record.FirstName != "" && record.Entries != nil && !slices.Contains(record.Entries, s.settings.ColumnsEntry)
 	for _, name := range s.ColumnNames() {
-		wasHashed, isHashed := slices.Contains(record.Hashed, name), slices.Contains(s.hashed, name)
+		was, is := masks[name], s.masks[name]
+		// The beginning of a value reveals too much to stand in for a column that was left out.
+		concealed := is.Method != "" && is.Method != offsets.Truncation
 		switch {
-		case !isHashed && (wasHashed || selection.ContainsFold(record.Excluded, name)):
-			return fmt.Sprintf("column %q was excluded or hashed, and the settings would now publish its values", name)
-		case !isHashed && !listed && selection.ContainsFold(record.Unlisted, name):
+		case is.Method == "" && was.Method != "", !concealed && selection.ContainsFold(record.Excluded, name):
+			return fmt.Sprintf("column %q was excluded, masked or hashed, and the settings would now publish its values", name)
+		case !concealed && !listed && selection.ContainsFold(record.Unlisted, name):
 			return fmt.Sprintf("column %q was left out by `columns`, and without that setting its values would now be published", name)
-		case !isHashed && foreignList && slices.Contains(record.Unlisted, name):
+		case !concealed && foreignList && slices.Contains(record.Unlisted, name):
 			return fmt.Sprintf("column %q was left out by `columns`, and since the table was renamed, entry %q would publish its values", name, s.settings.ColumnsEntry)
-		case isHashed && !wasHashed && slices.Contains(record.Columns, name):
-			return fmt.Sprintf("column %q is to be hashed, and topic %s has its values, which stay there until they are compacted away", name, record.Topic)
-		case isHashed && wasHashed && keyID != record.HashKeyID:
-			return fmt.Sprintf("--hash-key is not the one with which column %q was hashed", name)
+		case changeOfMask(name, was, is, record) != "":
+			return changeOfMask(name, was, is, record)
 		}
 	}
 	return ""

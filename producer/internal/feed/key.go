@@ -25,7 +25,7 @@ func (s *Shape) chooseKey(whole *source.Capture, record *offsets.Table, format s
 	} else if err != nil {
 		return err
 	}
-	if err := s.chooseHashed(names); err != nil {
+	if err := s.chooseMasks(names, format); err != nil {
 		return err
 	}
 	err = s.chooseIdentity(names, record)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/selection"
@@ -27,10 +28,15 @@ type Shape struct {
 	excluded, hashed, unlisted []string
 	// known are all the names that the settings may mean.
 	known []string
+	// masks are by column. Those of hashed change values; any other truncates to more than its column holds.
+	masks   map[string]offsets.Mask
+	secrets pseudonym.Secrets
+	// declared is nil unless a setting needs it.
+	declared []source.Declaration
 }
 
-func newShape(capture *source.Capture, settings selection.Settings, record *offsets.Table, format schema.Format) (Shape, error) {
-	s := Shape{Capture: *capture, settings: settings.For(capture, record.Fields), known: selection.EveryColumn(capture)}
+func newShape(capture *source.Capture, settings selection.Settings, record *offsets.Table, format schema.Format, secrets pseudonym.Secrets) (Shape, error) {
+	s := Shape{Capture: *capture, settings: settings.For(capture, record.Fields), known: selection.EveryColumn(capture), secrets: secrets}
 	if settings.Conflict != nil {
 		return s, settings.Conflict
 	}
@@ -41,6 +47,9 @@ func newShape(capture *source.Capture, settings selection.Settings, record *offs
 		return s, err
 	}
 	if err := s.checkReadable(); err != nil {
+		return s, err
+	}
+	if err := s.declare(); err != nil {
 		return s, err
 	}
 	s.dropVariants(format)

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -24,6 +25,13 @@ type TableSettings struct {
 	// Exclude are never read. The values of Hash are replaced by their
 	// HMAC-SHA256. Both add up over all the entries that match a table.
 	Exclude, Hash []string
+	// Mask has the number of asterisks that replace a column's values, and Truncate the length
+	// to which they are cut. These, SaltedHash and SourceTypes add up too.
+	Mask, Truncate map[string]int
+	SaltedHash     []SaltedHash
+	SourceTypes    SourceTypes
+	// Skip are the changes to leave out. An empty list, unlike nil, overrides a less specific entry's.
+	Skip []offsets.Skip
 
 	// Topic and RecordNamespace may have the placeholders {prefix}, {database}, {schema} and {table}.	// Where, unless empty, is a condition that rows must match to be published. A row must
 	// match that of every entry that matches its table.
@@ -44,9 +52,11 @@ type TableSettings struct {
 }
 
 // Settings are the entries that match one table, merged. Each field is that of
-// the most specific entry that sets it, but Exclude and Hash add up.
+// the most specific entry that sets it, but Exclude and SourceTypes add up.
 type Settings struct {
 	TableSettings
+	// Masks take the place of Hash, Mask, SaltedHash and Truncate.
+	Masks []MaskRule
 	// Entries are the patterns of those entries, and ColumnsEntry the one that gave Columns.
 	Entries      []string
 	ColumnsEntry string
@@ -69,7 +79,9 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 			s.Own = e.TableSettings
 		}
 		s.Exclude = append(s.Exclude, e.columnsOf(t, e.Exclude, collation)...)
-		s.Hash = append(s.Hash, e.columnsOf(t, e.Hash, collation)...)
+		s.Masks = append(s.Masks, e.masksOf(t, collation)...)
+		s.SourceTypes.Columns = append(s.SourceTypes.Columns, e.columnsOf(t, e.SourceTypes.Columns, collation)...)
+		s.SourceTypes.Types = append(s.SourceTypes.Types, e.SourceTypes.Types...)
 	}
 	s.joinFilters(entries)
 	foldAll := func(names []string) []string {
@@ -86,6 +98,11 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 	s.KeyFormat = decide(&s, entries, "key-format", func(e entry) schema.KeyEncoding { return e.KeyFormat }).KeyFormat
 	s.BareKey = decide(&s, entries, "bare-key", func(e entry) *bool { return e.BareKey }).BareKey
 	s.Topic = decide(&s, entries, "topic", func(e entry) string { return e.Topic }).Topic
+	s.Skip = decide(&s, entries, "skip", func(e entry) []offsets.Skip {
+		sorted := slices.Clone(e.Skip)
+		slices.Sort(sorted)
+		return sorted
+	}).Skip
 	s.Partitions = decide(&s, entries, "partitions", func(e entry) int { return e.Partitions }).Partitions
 	s.RecordNamespace = decide(&s, entries, "record-namespace", func(e entry) string { return e.RecordNamespace }).RecordNamespace
 	s.CaptureInstance = decide(&s, entries, "capture-instance", func(e entry) string { return collation.Fold(e.CaptureInstance) }).CaptureInstance

@@ -87,7 +87,9 @@ func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Cha
 		return 0, err
 	}
 	t.Pass().NoteChange(change, b.Time())
-	p.screen(t, change, written)
+	if written.Events > 0 {
+		p.screen(t, change, written)
+	}
 	return written.Events, nil
 }
 

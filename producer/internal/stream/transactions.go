@@ -33,9 +33,9 @@ func (w *window) newTransactionMarks(b *commit.Batch, topic *event.SideTopic) tr
 	return transactionMarks{topic: topic, batch: b, writer: opts.Writer, plan: opts.Plan, counter: &w.counter, open: open, millis: b.Time().UnixMilli()}
 }
 
-// noteChange marks a transaction's beginning with its first change.
-func (m *transactionMarks) noteChange(change *source.Change, order event.Ordinals) error {
-	if m.topic == nil || change.Op == source.Unmatched {
+// noteChange marks a transaction's beginning with its first event.
+func (m *transactionMarks) noteChange(change *source.Change, order event.Ordinals, events int64) error {
+	if m.topic == nil || events == 0 {
 		return nil
 	}
 	m.open, m.millis = true, change.CommitTime.UnixMilli()

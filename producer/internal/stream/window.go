@@ -74,7 +74,7 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 		if c.altered {
 			screenAltered(t, change, events)
 		}
-		if err := marks.noteChange(change, order); err != nil {
+		if err := marks.noteChange(change, order, events); err != nil {
 			return last, err
 		}
 		w.counter.add(t.ID(), events)

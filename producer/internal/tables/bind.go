@@ -108,7 +108,11 @@ func (s Stream) Bind(draft Draft, f *feed.Feed) {
 		// The unique index may be new. Capture lags, so the deletes of its duplicates may still come.
 		t.Doubt().RaiseKey()
 	}
-	record.Since.NoteHashed(was.Hashed, record.Hashed, record.Generation)
+	masked := was.Masks()
+	if was.Seam != nil && was.Columns == nil {
+		masked = record.Masked // the connector had the same masks
+	}
+	record.Since.NoteMasks(masked, record.Masks(), record.Generation)
 	record.Columns = columns
 
 	// A table that is behind keeps its hold until it has shown that it can advance.

@@ -117,17 +117,18 @@ func (l Load) planBackfill(added, everPublished []string) {
 	t := l.t
 	// Most targets take a name in another letter case for the same column.
 	nameReused := slices.ContainsFunc(added, func(name string) bool { return selection.ContainsFold(everPublished, name) })
+	everyRow := nameReused || slices.ContainsFunc(added, t.stream.feed.HidesNull)
 	switch {
 	case len(added) == 0, l.isWholeAndUnread():
 	case nameReused && t.plan.db.RowsLag:
 		t.Doubt().Raise(offsets.DoubtStale, "a column has come back")
 	case t.record.Load == nil:
-		t.edit().Load = &offsets.Load{Then: added, ThenAll: nameReused}
+		t.edit().Load = &offsets.Load{Then: added, ThenAll: everyRow}
 		l.beginBackfill()
 	default:
 		load := t.edit().Load
 		load.Then = append(load.Then, added...)
-		load.ThenAll = load.ThenAll || nameReused
+		load.ThenAll = load.ThenAll || everyRow
 	}
 }
 

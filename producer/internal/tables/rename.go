@@ -89,7 +89,7 @@ func (c Catalog) followName(t *Table) {
 	hidden := map[string]hiddenColumns{}
 	for _, other := range c.plan.tables {
 		if record := &other.record; !record.Topicless() {
-			hidden[record.SourceID] = hiddenColumns{excluded: slices.Concat(record.Excluded, record.Hashed), unlisted: record.Unlisted}
+			hidden[record.SourceID] = hiddenColumns{excluded: slices.Concat(record.Excluded, record.MaskedColumns()), unlisted: record.Unlisted}
 		}
 	}
 	// A table has only one record. After a swap, the record that had the namesake follows its own name in turn.

@@ -149,6 +149,9 @@ func (s *seamFinder) place(change *source.Change) error {
 		}
 		id.op, at.NewKey = source.Create, true
 	}
+	if s.feed.SkipsUnchanged(change, s.feed.HashBefore.Apply(change.Before), s.feed.HashAfter.Apply(change.After)) {
+		return nil
+	}
 	return s.placeEvent(id, at, sent)
 }
 
@@ -161,6 +164,9 @@ func (s *seamFinder) keyOf(image source.Row) (string, error) {
 }
 
 func (s *seamFinder) placeEvent(id eventID, at offsets.Event, sent verdict) error {
+	if s.feed.Skips(id.op) {
+		return nil
+	}
 	e := s.edges[0]
 	if len(s.edges) > 1 {
 		e = s.edges[feed.PartitionOf([]byte(id.key), s.feed.Partitions)]
