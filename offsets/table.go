@@ -62,6 +62,8 @@ type Table struct {
 	Notes []string `json:"notes,omitempty"`
 	// Omitted counts the events that were published without an oversized value.
 	Omitted int64 `json:"omitted,omitempty"`
+	// Announced is zero unless there is a topic of schema changes.
+	Announced Announced `json:"announced,omitzero"`
 	// AcceptSchema lets the next schema through although readers may misread it.
 	AcceptSchema bool `json:"accept_schema,omitempty"`
 

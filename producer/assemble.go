@@ -46,7 +46,7 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 	settleFence := fence.NewShared(fence.NewWait(order, s.jobs), plan, func(t *tables.Table) fence.Waiter { return t.Settling() })
 
 	// Each step makes at most one batch in a turn, so that none can starve another.
-	steps := []commit.Step{binder.Creator.Step, loader.RepairStep(requests)}
+	steps := []commit.Step{binder.Creator.Step, sideTopics.SchemaChangeStep(writer), loader.RepairStep(requests)}
 	for _, step := range order.Steps(publisher) {
 		steps = append(steps, unlessDiverged(plan, step))
 	}

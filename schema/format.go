@@ -62,6 +62,8 @@ type Debezium struct {
 	// or else __debezium-heartbeat.<prefix>.
 	Heartbeat      time.Duration `json:"heartbeat,omitempty"`
 	HeartbeatTopic string        `json:"heartbeat_topic,omitempty"`
+	// SchemaChangeTopic, unless empty, gets a description of each table, and another whenever that changes.
+	SchemaChangeTopic string `json:"schema_change_topic,omitempty"`
 }
 
 // Flatten makes a record's value the row alone.

@@ -35,6 +35,7 @@ func (s *Settings) formatSettings() []setting {
 		{Run, "transaction-topic", text(&d.TransactionTopic, "name"), "Debezium formats: topic of the BEGIN and END records (default: <prefix>.transaction)"},
 		{Run, "heartbeat-interval", durationOrZero(&d.Heartbeat), "Debezium formats: time between heartbeats (default: none)"},
 		{Run, "heartbeat-topic", text(&d.HeartbeatTopic, "name"), "Debezium formats: topic of the heartbeats (default: __debezium-heartbeat.<prefix>)"},
+		{Run, "schema-change-topic", text(&d.SchemaChangeTopic, "name"), "Debezium formats: topic for descriptions of the tables' columns, which Debezium names as its prefix (default: none)"},
 		{Run, "json-key-schemas", either(&d.NoKeySchemas, "on", "off"), "debezium-json: whether each key carries its schema"},
 		{Run, "json-value-schemas", either(&d.NoValueSchemas, "on", "off"), "debezium-json: whether each value carries its schema"},
 		{Run, "json-key-decimals", either(&d.NumericKeyDecimals, "base64", "numeric"), "debezium-json: how decimals are written in keys"},

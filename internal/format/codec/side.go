@@ -8,8 +8,10 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// SideEncoder writes the records of Debezium's heartbeat or transaction topic.
-// Their keys are one string: the topic prefix, or the transaction's id.
+const commonFamily = "io.debezium.connector.common."
+
+// SideEncoder writes the records of Debezium's heartbeat, transaction or schema change topic.
+// Their keys are one string: the topic prefix, the transaction's id, or the database's name.
 type SideEncoder struct {
 	key, value frame
 	keyField   node
@@ -35,12 +37,12 @@ type Signal struct {
 
 // NewHeartbeatEncoder returns the encoder of heartbeats.
 func NewHeartbeatEncoder(format schema.Format) *SideEncoder {
-	return newSideEncoder(format, "ServerNameKey", "serverName", "Heartbeat", []node{{field: "ts_ms", kind: "int64"}})
+	return newSideEncoder(format, commonFamily+"ServerNameKey", "serverName", commonFamily+"Heartbeat", []node{{field: "ts_ms", kind: "int64"}})
 }
 
 // NewTransactionEncoder returns the encoder of BEGIN and END records.
 func NewTransactionEncoder(format schema.Format) *SideEncoder {
-	return newSideEncoder(format, "TransactionMetadataKey", "id", "TransactionMetadataValue", []node{
+	return newSideEncoder(format, commonFamily+"TransactionMetadataKey", "id", commonFamily+"TransactionMetadataValue", []node{
 		{field: "status", kind: "string"}, {field: "id", kind: "string"}, {field: "event_count", kind: "int64", optional: true},
 		{field: "data_collections", kind: "array", optional: true, fields: []node{{
 			kind: "struct", optional: true, name: "event.collection", version: 1,
@@ -51,13 +53,12 @@ func NewTransactionEncoder(format schema.Format) *SideEncoder {
 }
 
 func newSideEncoder(format schema.Format, keyName, keyField, valueName string, fields []node) *SideEncoder {
-	const family = "io.debezium.connector.common."
 	w, key := converter{json: format.Encoding == schema.DebeziumJSON}, []node{{field: keyField, kind: "string"}}
 	keys := SideKeyEncoding(format)
 	e := &SideEncoder{
 		keyAsString: keys == schema.StringKey,
-		key:         newFrame(converter{json: keys == schema.DebeziumJSONKey}, &node{kind: "struct", name: family + keyName, version: 1, fields: key}, format.Debezium.NoKeySchemas),
-		value:       newFrame(w, &node{kind: "struct", name: family + valueName, version: 1, fields: fields}, format.Debezium.NoValueSchemas),
+		key:         newFrame(converter{json: keys == schema.DebeziumJSONKey}, &node{kind: "struct", name: keyName, version: 1, fields: key}, format.Debezium.NoKeySchemas),
+		value:       newFrame(w, &node{kind: "struct", name: valueName, version: 1, fields: fields}, format.Debezium.NoValueSchemas),
 	}
 	e.keyField, e.fields = key[0], fields
 	return e

@@ -12,11 +12,13 @@ import (
 )
 
 // declare asks the source for its declarations, if the settings have a use for them.
-func (s *Shape) declare() error {
+func (s *Shape) declare(format schema.Format) error {
 	wantsTypes := len(s.settings.SourceTypes.Columns)+len(s.settings.SourceTypes.Types) > 0
 	switch {
 	case s.Capture.Declarations == nil && wantsTypes:
 		return fault.Misconfiguredf("its source does not tell its types as JDBC does; remove `source-types` under table-settings")
+	case s.Capture.Declarations == nil && format.Debezium.SchemaChangeTopic != "":
+		return fault.Misconfiguredf("its source does not tell its types as JDBC does; leave out --schema-change-topic")
 	case s.Capture.Declarations != nil && (wantsTypes || len(s.settings.Masks) > 0):
 		s.declared = s.Capture.Declarations()
 	}

@@ -48,6 +48,7 @@ func asRead(table schema.Table) schema.Table {
 	table.Mapping = max(table.Mapping, schema.FirstMapping)
 	d := &table.Format.Debezium
 	d.Heartbeat, d.HeartbeatTopic, d.TransactionTopic = 0, "", ""
+	d.SchemaChangeTopic = ""
 	table.Format.Flatten.Fields, table.Format.Flatten.Headers = nil, nil
 	table.Key, table.Computed = append([]schema.KeyField{}, table.Key...), append([]source.Computed{}, table.Computed...)
 	return table

@@ -49,7 +49,7 @@ func newShape(capture *source.Capture, settings selection.Settings, record *offs
 	if err := s.checkReadable(); err != nil {
 		return s, err
 	}
-	if err := s.declare(); err != nil {
+	if err := s.declare(format); err != nil {
 		return s, err
 	}
 	s.dropVariants(format)

@@ -1,5 +1,5 @@
-// Package side looks after Debezium's heartbeat and transaction topics, which are
-// written beside the tables' and speak for all of them.
+// Package side looks after Debezium's heartbeat, transaction and schema change topics, which
+// are written beside the tables' and speak for all of them.
 package side
 
 import (
@@ -51,17 +51,17 @@ func (o Options) TransactionTopic() string {
 
 // Names returns the side topics that there are.
 func (o Options) Names() []string {
-	return slices.DeleteFunc([]string{o.HeartbeatTopic(), o.TransactionTopic()}, func(name string) bool { return name == "" })
+	return slices.DeleteFunc([]string{o.HeartbeatTopic(), o.TransactionTopic(), o.SchemaChangeTopic()}, func(name string) bool { return name == "" })
 }
 
 // Validate refuses a name that Kafka would not take, or that is among those taken.
 func (o Options) Validate(taken []string) error {
 	for _, name := range o.Names() {
 		if err := kafka.CheckTopicName(name); err != nil {
-			return fmt.Errorf("--heartbeat-topic or --transaction-topic: %w", err)
+			return fmt.Errorf("--heartbeat-topic, --transaction-topic or --schema-change-topic: %w", err)
 		}
 		if slices.Contains(taken, name) {
-			return fmt.Errorf("topic %s has another use; choose another --heartbeat-topic or --transaction-topic", name)
+			return fmt.Errorf("topic %s has another use; choose another --heartbeat-topic, --transaction-topic or --schema-change-topic", name)
 		}
 		taken = append(taken, name)
 	}
@@ -86,7 +86,7 @@ type Topics struct {
 	registrar schemas.Registrar
 
 	// These are nil until Prepare has made them ready.
-	heartbeats, transactions *event.SideTopic
+	heartbeats, transactions, schemaChanges *event.SideTopic
 	// held says that their schema ids are in doubt.
 	held          bool
 	nextHeartbeat time.Time
@@ -111,6 +111,12 @@ func (s *Topics) Prepare(ctx context.Context) (err error) {
 			return err
 		}
 		s.heartbeats.Partitions = 1
+	}
+	if name := s.opts.SchemaChangeTopic(); name != "" && s.schemaChanges == nil {
+		s.schemaChanges, err = s.prepare(ctx, name, codec.NewSchemaChangeEncoder(s.opts.Format, s.plan.Database().Connector))
+		if err != nil {
+			return err
+		}
 	}
 	if name := s.opts.TransactionTopic(); name != "" && s.transactions == nil {
 		s.transactions, err = s.prepare(ctx, name, codec.NewTransactionEncoder(s.opts.Format))
@@ -170,9 +176,9 @@ func (s *Topics) Records() (records []offsets.Table) {
 // Verify implements schemas.SideTopics.
 func (s *Topics) Verify(ctx context.Context, suspect bool) (hold, err error) {
 	if suspect {
-		s.heartbeats, s.transactions = nil, nil
+		s.heartbeats, s.transactions, s.schemaChanges = nil, nil, nil
 	}
-	if s.heartbeats != nil || s.transactions != nil {
+	if s.heartbeats != nil || s.transactions != nil || s.schemaChanges != nil {
 		return nil, nil
 	}
 	for _, record := range s.Records() {

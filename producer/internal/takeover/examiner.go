@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/preflight"
 	"github.com/ctcast/ctcast/producer/internal/tables"
@@ -79,6 +80,7 @@ type finding struct {
 	inheritance tables.Inheritance
 	report      TopicReport
 	sieve       *sieve
+	described   offsets.Announced
 	// release is that of its newest event, which was written at releaseTime.
 	release     string
 	releaseTime time.Time
@@ -93,6 +95,10 @@ func (x *examiner) examine(ctx context.Context, c tables.Choice, found *finding)
 		return err
 	}
 	if err := feeds.AddEncoder(f, &record); err != nil {
+		return err
+	}
+	found.described, err = x.findDescriptions(ctx, f, t.Origin())
+	if err != nil {
 		return err
 	}
 	found.sieve = x.newSieve(f)

@@ -206,6 +206,7 @@ func (t *Takeover) examineAll(ctx context.Context) error {
 	var newest time.Time
 	for i, c := range t.Chosen {
 		c.Table.Stream().Inherit(c.Capture, found[i].inheritance, time.Now())
+		c.Table.InheritDescriptions(found[i].described)
 		t.Report.Topics = append(t.Report.Topics, found[i].report)
 		if found[i].releaseTime.After(newest) {
 			t.Report.Release, newest = found[i].release, found[i].releaseTime
