@@ -18,16 +18,12 @@ func TestEachSchemaChangeIsPublishedOnceThroughKills(t *testing.T) {
 	r.Create("dbo.items", "id int PRIMARY KEY")
 	killAtNextChange := func(fate harness.Fate) {
 		r.Capture()
-		var written int
-		if described, err := r.Admin.ListTopics(t.Context(), topic); err == nil && described.Has(topic) {
-			written = len(r.UncommittedRecords(topic))
-		}
+		written := len(r.UncommittedRecords(topic))
 		running := r.StartGated()
 		running.PassCommits(1)
 		for {
 			held := running.HoldCommit()
-			described, err := r.Admin.ListTopics(t.Context(), topic)
-			if err == nil && described.Has(topic) && len(r.UncommittedRecords(topic)) > written {
+			if len(r.UncommittedRecords(topic)) > written {
 				running.KillAndCount()
 				held.Fate <- fate
 				return

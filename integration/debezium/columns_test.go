@@ -24,7 +24,7 @@ INSERT dbo.people (code, card, name, email, story, token, phone, note, padded, b
 	(@p1 + 1, NULL, NULL, N'', NULL, NULL, NULL, NULL, NULL, NULL, NULL)
 INSERT dbo.visits VALUES (@p1, @p1, 0)`
 
-// peopleChanges begin with three updates that leave the masked rows as they were.
+// peopleChanges begin with three updates that change only hidden values.
 const peopleChanges = `
 UPDATE dbo.people SET seen = 1 WHERE code = 2
 UPDATE dbo.people SET card = '1' WHERE code = 2
@@ -75,16 +75,17 @@ func compareColumns(t *testing.T, env *harness.Env, worker *connect.Worker, mark
 	env.EnableCDC("dbo.visits")
 	pairs := maskPairs(env.RegistryURL)
 	var connectors errgroup.Group
-	markAndAwait := func() {
+	mark := func() {
 		marks++
 		env.Exec("INSERT dbo.zz_marks VALUES (@p1)", marks)
 		env.Capture()
+	}
+	awaitAll := func() {
 		for _, p := range pairs {
 			p.awaitMark(t, marks)
 		}
 	}
-	env.Exec("INSERT dbo.zz_marks VALUES (0)")
-	env.Capture()
+	mark()
 	for _, p := range pairs {
 		config := p.join(t, env, worker)
 		p.ours.Set("hash-salt", "pepper\nother")
@@ -94,17 +95,15 @@ func compareColumns(t *testing.T, env *harness.Env, worker *connect.Worker, mark
 	if err := connectors.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	marks++
-	for _, p := range pairs {
-		p.awaitMark(t, marks)
-	}
+	awaitAll()
 
 	env.Exec(peopleRows, 11)
 	env.Exec(peopleChanges + "\nALTER TABLE dbo.visits ADD added decimal(5,2) DEFAULT 4")
 	env.Capture()
 	env.EnableCDC("dbo.visits", "@capture_instance = N'visits_v2'")
 	env.Exec("INSERT dbo.visits VALUES (13, 13, 0, NULL)")
-	markAndAwait()
+	mark()
+	awaitAll()
 
 	for _, p := range pairs {
 		if err := worker.Stop(t.Context(), p.name); err != nil {
