@@ -88,6 +88,7 @@ func allKinds() []kind {
 		{"filter changed", changeFilter, noHold},
 		{"filter lost", loseFilter, 0},
 		{"some rows reloaded", reloadSomeRows, noHold},
+		{"mask changed", toggleMask, 0},
 		{"key setting changed", changeKeySetting, 0},
 		{"format changed", changeFormat, everyTable},
 

@@ -21,15 +21,24 @@ func deselectTable(e *event) {
 	e.table.deselected = false
 }
 
-// toggleExclusion excludes a column and gives it a value that must not get out, or ends that.
 func toggleExclusion(e *event) {
+	toggleHiding(e, func(s *tableSettings) { s.Exclude = []string{"secret"} })
+}
+
+func toggleMask(e *event) {
+	toggleHiding(e, func(s *tableSettings) { s.Mask = map[string]int{"secret": 4} })
+}
+
+// toggleHiding hides a column and gives it a value that must not get out, or ends that.
+func toggleHiding(e *event, hide func(*tableSettings)) {
 	e.beginStopped()
 	t := e.table
 	if t.hidden != "" {
-		t.settings.Exclude, t.hidden = nil, ""
+		t.settings.Exclude, t.settings.Mask, t.hidden = nil, nil, ""
 		return
 	}
-	t.settings.Exclude, t.hidden = []string{"secret"}, e.newName("hush")+"."
+	hide(&t.settings)
+	t.hidden = e.newName("hush") + "."
 	e.execf("UPDATE %s SET secret = '%s' WHERE id = 5", t, t.hidden)
 }
 

@@ -38,7 +38,7 @@ type publication struct {
 	deselected       bool
 	// flawed says that its topic has at some time lost its start, or got a stranger's record.
 	flawed bool
-	// hidden is a value of an excluded column, if there is one.
+	// hidden is a value of an excluded or masked column, if there is one.
 	hidden string
 }
 
@@ -48,13 +48,14 @@ type column struct {
 }
 
 type tableSettings struct {
-	Topic         string   `json:"topic,omitempty"`
-	Shared        bool     `json:"shared-topic,omitempty"`
-	Origin        string   `json:"origin,omitempty"`
-	Key           []string `json:"key,omitempty"`
-	KeyUniqueness string   `json:"key-uniqueness,omitempty"`
-	Exclude       []string `json:"exclude,omitempty"`
-	Where         string   `json:"where,omitempty"`
+	Topic         string         `json:"topic,omitempty"`
+	Shared        bool           `json:"shared-topic,omitempty"`
+	Origin        string         `json:"origin,omitempty"`
+	Key           []string       `json:"key,omitempty"`
+	KeyUniqueness string         `json:"key-uniqueness,omitempty"`
+	Exclude       []string       `json:"exclude,omitempty"`
+	Where         string         `json:"where,omitempty"`
+	Mask          map[string]int `json:"mask,omitempty"`
 }
 
 func (c column) String() string {
@@ -98,7 +99,7 @@ func (t *table) publishedRows() string {
 // published returns the columns that the topic must have right.
 func (t *table) published() (names []string) {
 	for _, c := range t.columns {
-		if !slices.Contains(t.settings.Exclude, c.name) {
+		if !slices.Contains(t.settings.Exclude, c.name) && t.settings.Mask[c.name] == 0 {
 			names = append(names, c.name)
 		}
 	}

@@ -80,7 +80,8 @@ func exchangeNames(e *event) {
 	a, b := e.orders, e.users
 	e.table, e.other = a, b
 	// A topic that followed its table would get the settings of the other name.
-	if len(a.settings.Key)+len(a.settings.Exclude)+len(b.settings.Key)+len(b.settings.Exclude)+len(a.settings.Where)+len(b.settings.Where) > 0 {
+	hasSettings := func(s tableSettings) bool { return len(s.Key)+len(s.Exclude)+len(s.Mask)+len(s.Where) > 0 }
+	if hasSettings(a.settings) || hasSettings(b.settings) {
 		e.preference = 0
 	}
 	renameTo := func(nameOfA, nameOfB string) {
