@@ -37,11 +37,12 @@ func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name
 	p := &predecessor{t: t, env: env, worker: worker, name: name + "_" + strings.ReplaceAll(env.Name, "-", "_")}
 	p.config = env.Debezium(p.name)
 	maps.Copy(p.config, map[string]string{
-		"name": p.name, "topic.creation.default.partitions": "12", "provide.transaction.metadata": "true", "include.schema.changes": "false",
+		"name": p.name, "topic.creation.default.partitions": "12", "provide.transaction.metadata": "true",
 		"poll.interval.ms": "50", "max.batch.size": "7", "schema.name.adjustment.mode": "avro",
 		"transforms": "short", "transforms.short.type": "org.apache.kafka.connect.transforms.RegexRouter",
 		"transforms.short.regex": `(\w+)\.[^.]+\.(dbo\..*)`, "transforms.short.replacement": "$1.$2",
 	})
+	maps.Copy(p.config, maskProperties())
 	for _, side := range []string{"key", "value"} {
 		p.config[side+".converter"], p.config[side+".converter.schema.registry.url"] = converter, env.RegistryURL
 	}
@@ -176,6 +177,7 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	for _, table := range ledger.Tables() {
 		env.EnableCDC(table)
 	}
+	masked := newMaskedWrites(env)
 	killed := newPredecessor(t, env, worker, "killed", rig.ConnectJSON)
 	stopped := newPredecessor(t, env, worker, "stopped", rig.ConnectAvro)
 	both, keyed := []*predecessor{killed, stopped}, keyPredecessors(t, env, worker)
@@ -207,13 +209,16 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	stopped.takeOver("first")
 	// A connector can only resume between transactions, so no batch may end inside one.
 	const wholeTransactions = 10_000
+	masked.insert()
 	stopped.catchUp(wholeTransactions)
 	stopped.handBack()
 	for _, p := range both {
 		p.await(p.name+".transaction", p.count(p.name+".transaction")+4)
 	}
 
+	masked.addColumn(both)
 	killed.must(worker.Kill())
+	masked.insert()
 	stopped.takeOver("second")
 	if skipped := killed.takeOver("first"); skipped < 15 {
 		t.Errorf("only %d events were beyond the killed connector's offset", skipped)
@@ -234,6 +239,8 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	history := killed.verify(workload, func(topic string) []harness.Event { return rig.JSONLog(t, env, topic) })
 	wantWholeTransactions(t, env, killed.name+".transaction", history)
 	stopped.verify(workload, env.Log)
+	masked.verify(t, killed, rig.JSONLog(t, env, killed.topic(maskedTable)))
+	masked.verify(t, stopped, env.Log(stopped.topic(maskedTable)))
 	routed.catchUp(successorBatchRows)
 	routed.verify(workload, routed.sharedLog)
 	routed.audit()
