@@ -197,14 +197,14 @@ func (s avroScope) single(n *node) string {
 	switch {
 	case n.kind == "struct":
 		dot := strings.LastIndexByte(n.name, '.')
-		inner := avroScope{namespace: n.name[:dot], defined: s.defined}
+		inner := avroScope{namespace: n.name[:max(dot, 0)], defined: s.defined}
 		if s.defined[n.name] {
 			return jsonString(n.name[dot+1:])
 		}
 		s.defined[n.name] = true
 		m.addText("name", n.name[dot+1:])
 		if inner.namespace != s.namespace {
-			m.addText("namespace", inner.namespace)
+			m.add("namespace", jsonString(inner.namespace))
 		}
 		m.add("fields", n.listFields(inner.field))
 	case n.kind == "array":

@@ -1,0 +1,211 @@
+package codec
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/ctcast/ctcast/internal/format/avro"
+	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
+)
+
+// messageColumns makes the cells of an outbox message, and keeps the first error.
+type messageColumns struct {
+	table *schema.Table
+	modes *schema.Debezium
+	find  func(setting, name string) (int, error)
+	err   error
+}
+
+func (m *messageColumns) cell(setting, name string, w converter, numeric bool) cell {
+	index, err := m.find(setting, name)
+	if err != nil {
+		m.err = cmp.Or(m.err, err)
+		return cell{}
+	}
+	column := m.table.Columns[index]
+	// A key stays exact, because losing data there could move it to another key's place.
+	replace := m.table.ReplaceInvalidText && setting != "key"
+	c, err := newCell(avro.Field{Column: column, Field: column.Name, Replace: replace}, index, w, m.modes, numeric)
+	m.err = cmp.Or(m.err, err)
+	return c
+}
+
+// header returns a cell for appendAsText.
+func (m *messageColumns) header(setting, name, header string) cell {
+	c := m.cell(setting, name, converter{json: true}, true)
+	c.field = header
+	return c
+}
+
+func (m *messageColumns) ofKind(setting, name, wanted string, kinds ...source.Kind) cell {
+	c := m.header(setting, name, "")
+	m.require(slices.Contains(kinds, c.column.Kind), setting, &c, wanted)
+	return c
+}
+
+func (m *messageColumns) require(fits bool, setting string, c *cell, wanted string) {
+	if !fits {
+		m.err = cmp.Or(m.err, fmt.Errorf("the outbox's `%s` is column %q of type %s, but must be %s; correct it under table-settings",
+			setting, c.column.Name, c.column.SQLType, wanted))
+	}
+}
+
+// bareFormat stands for one of Kafka Connect's converters.
+type bareFormat struct {
+	// plain is "string", "binary", "integer" or "long" for a converter that writes a value without any frame.
+	// The other fields then do not apply.
+	plain string
+	converter
+	schemaless, numeric bool
+}
+
+func (f bareFormat) String() string {
+	switch {
+	case f.plain != "":
+		return f.plain
+	case !f.json:
+		return "Avro"
+	case f.schemaless:
+		return "JSON"
+	}
+	return "JSON with schemas"
+}
+
+// bareCell is a column that is a whole key or value, and not a struct's field.
+type bareCell struct {
+	cell
+	format bareFormat
+	frame  frame
+}
+
+func (m *messageColumns) bare(setting, name string, format bareFormat) bareCell {
+	if format.plain != "" {
+		c := m.header(setting, name, "")
+		switch kind := c.column.Kind; format.plain {
+		case "binary":
+			m.require(kind == source.Binary, setting, &c, "binary, for that format")
+		case "integer":
+			m.require(kind == source.Int32, setting, &c, "an integer of at most 32 bits, for the format integer")
+		case "long":
+			m.require(kind == source.Int32 || kind == source.Int64, setting, &c, "an integer, for the format long")
+		default:
+			m.require(kind != source.Binary || c.kind == "string", setting, &c, "anything but binary, for the format string")
+		}
+		return bareCell{cell: c, format: format}
+	}
+	b := bareCell{cell: m.cell(setting, name, format.converter, format.numeric), format: format}
+	b.field = ""
+	b.frame = newFrame(format.converter, &b.node, format.schemaless)
+	b.place(format.converter, true)
+	if format.json {
+		b.present, b.null = nil, []byte("null")
+	}
+	return b
+}
+
+func (b *bareCell) needsRegistry() bool { return b.format.plain == "" && !b.format.json }
+
+// form is the same for two cells that give each value the same bytes.
+func (b *bareCell) form() string {
+	switch {
+	case b.format.plain != "":
+		return b.format.plain
+	case b.format.json && b.format.schemaless:
+		return "JSON" + b.spelling()
+	}
+	return b.format.String() + " " + b.frame.schema
+}
+
+// append returns nil for a value that the converter writes as no bytes at all.
+func (b *bareCell) append(dst []byte, schemaID int, row source.Row) ([]byte, error) {
+	v := b.valueIn(row)
+	switch {
+	case v == nil && (b.format.plain != "" || !b.format.json):
+		return nil, nil
+	case b.format.plain == "binary":
+		return append(dst, v.Bytes...), nil
+	case b.format.plain == "integer":
+		return binary.BigEndian.AppendUint32(dst, uint32(v.Int)), nil
+	case b.format.plain == "long":
+		return binary.BigEndian.AppendUint64(dst, uint64(v.Int)), nil
+	case b.format.plain != "":
+		dst, _, err := b.appendAsText(dst, row)
+		return dst, err
+	}
+	dst, err := b.frame.open(dst, schemaID)
+	if err != nil {
+		return nil, err
+	}
+	start := len(dst)
+	dst, err = b.cell.append(dst, &row[b.index])
+	if err == nil && !b.format.json && b.kind == "bytes" && !b.optional {
+		// Confluent's serializer leaves out the length if the whole schema is bytes.
+		_, lengthBytes := binary.Varint(dst[start:])
+		dst = slices.Delete(dst, start, start+lengthBytes)
+	}
+	return b.frame.closeBare(dst), err
+}
+
+// closeBare is close for a payload that is no struct, or that has ended itself.
+func (f *frame) closeBare(dst []byte) []byte {
+	if f.head != "" {
+		return append(dst, '}')
+	}
+	return dst
+}
+
+// valueIn returns the value that the cell writes for a row, or nil for null.
+func (c *cell) valueIn(row source.Row) *source.Value {
+	switch v := &row[c.index]; {
+	case v.State == source.Present:
+		return v
+	case c.hidesNull():
+		return &c.defaultValue
+	}
+	return nil
+}
+
+// appendAsText writes a value as Kafka Connect writes a header. The cell's converter must be JSON.
+func (c *cell) appendAsText(dst []byte, row source.Row) (_ []byte, present bool, err error) {
+	v := c.valueIn(row)
+	switch {
+	case v == nil:
+		return dst, false, nil
+	case c.column.Kind == source.Text && utf8.Valid(v.Bytes):
+		return append(dst, v.Bytes...), true, nil
+	case c.column.Kind == source.Text && c.column.Replace:
+		repaired := avro.AppendRepaired(nil, v.Bytes)
+		_, lengthBytes := binary.Varint(repaired)
+		return append(dst, repaired[lengthBytes:]...), true, nil
+	case c.name == connectDate:
+		return appendConnectTime(dst, time.Unix(v.Int*avro.SecondsPerDay, 0)), true, nil
+	case c.name == connectTime, c.name == connectTimestamp:
+		return appendConnectTime(dst, time.Unix(v.Int, int64(v.Nanos))), true, nil
+	}
+	// The JSON of every other value has no escapes, and so is its text in quotes.
+	start := len(dst)
+	dst, err = c.appendPresent(dst, v)
+	if err != nil {
+		return dst, true, c.column.Refusal(err)
+	}
+	return append(dst[:start], bytes.Trim(dst[start:], `"`)...), true, nil
+}
+
+// appendConnectTime chooses the layout by the value, as Kafka Connect does.
+func appendConnectTime(dst []byte, t time.Time) []byte {
+	const day = avro.SecondsPerDay * 1000
+	layout := "2006-01-02T15:04:05.000Z"
+	switch millis := t.UnixMilli(); {
+	case millis >= 0 && millis < day:
+		layout = "15:04:05.000Z"
+	case millis%day == 0:
+		layout = time.DateOnly
+	}
+	return t.UTC().AppendFormat(dst, layout)
+}
