@@ -73,6 +73,8 @@ type Table struct {
 	TopicID    string `json:"topic_id,omitempty"`
 	Partitions int    `json:"partitions,omitempty"`
 	Share      Share  `json:"share,omitzero"`
+	// Outbox is set only for an outbox table, which has no use for the fields that describe one topic.
+	Outbox Outbox `json:"outbox,omitzero"`
 	// Ends may be out of date here: use State.EndsOf.
 	Ends Ends `json:"ends,omitzero"`
 	// Columns are those that the topic's rows have now.

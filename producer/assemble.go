@@ -46,7 +46,7 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 	settleFence := fence.NewShared(fence.NewWait(order, s.jobs), plan, func(t *tables.Table) fence.Waiter { return t.Settling() })
 
 	// Each step makes at most one batch in a turn, so that none can starve another.
-	steps := []commit.Step{binder.Creator.Step, sideTopics.SchemaChangeStep(writer), loader.RepairStep(requests)}
+	steps := []commit.Step{binder.Creator.Step, binder.RouteCreator.Step, sideTopics.SchemaChangeStep(writer), loader.RepairStep(requests)}
 	for _, step := range order.Steps(publisher) {
 		steps = append(steps, unlessDiverged(plan, step))
 	}
@@ -95,7 +95,8 @@ func (p *pipeline) newBinder(s *session) (*bind.Binder, *side.Topics) {
 	return &bind.Binder{
 		Client: client, Feeds: feed.NewFactory(p.parts.Feeds, p.db), Registrar: registrar, Limits: s.committer,
 		Topics: p.parts.Topics, Inventory: topics.NewInventory(p.parts.Topics, client, s.plan, viewer, p.refusals),
-		Creator: topics.NewCreator(p.parts.Topics, s.plan, s.jobs), Neighbours: bind.NewNeighbours(cfg.Neighbours, client, makeVisible),
+		Creator: topics.NewCreator(p.parts.Topics, s.plan, s.jobs), RouteCreator: topics.NewCreator(p.parts.Topics, s.plan, s.jobs),
+		Neighbours: bind.NewNeighbours(cfg.Neighbours, client, makeVisible),
 	}, side.New(p.parts.Side, client, s.plan, registrar)
 }
 

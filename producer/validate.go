@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,7 +34,11 @@ func (c Config) validate() error {
 		return fmt.Errorf("--topic-config: %w", err)
 	}
 	for table, settings := range c.TableSettings {
-		if err := topics.CheckConfig(settings.TopicConfig); err != nil {
+		if settings.Outbox != nil {
+			if err := validateOutbox(settings); err != nil {
+				return fmt.Errorf("the outbox of %q: %w", table, err)
+			}
+		} else if err := topics.CheckConfig(settings.TopicConfig); err != nil {
 			return fmt.Errorf("the topic-config of %q: %w", table, err)
 		}
 		if _, err := condition.Parse(settings.Where); err != nil && settings.Where != "" {
@@ -50,6 +55,13 @@ func (c Config) validate() error {
 		}
 	}
 	return nil
+}
+
+func validateOutbox(settings TableSettings) error {
+	if settings.Key != nil || settings.Topic != "" {
+		return errors.New("the table's own `key` and `topic` do not apply to messages; move them under `outbox`")
+	}
+	return cmp.Or(settings.Outbox.Validate(), template.CheckRoute(settings.Outbox.Topic), topics.CheckRouteConfig(settings.TopicConfig))
 }
 
 func (c Config) validateFormat() error {
@@ -105,6 +117,9 @@ func (c Config) validateFor(src source.Source) error {
 		if settings.LacksIndex() && !needsNoIndex {
 			return fmt.Errorf("this source's changes may lack the old values of columns outside a unique index, so %q cannot have `key-uniqueness: %s`; "+
 				"set its `key` to the columns of such an index", table, settings.KeyUniqueness)
+		}
+		if settings.Outbox != nil && settings.Outbox.OldRows && !ordersCommits {
+			return fmt.Errorf("with this source, a row of outbox %q that is inserted during a load could be sent twice; leave out its old-rows", table)
 		}
 	}
 	switch {

@@ -21,6 +21,9 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 		effect = "publish again the rows where " + Printable(request.Where) + ", then delete the keys of such rows that the table no longer has"
 	case offsets.Reset:
 		effect = "forget its position and start like a new table where the pipeline is now, with a load unless that runs with --snapshot never"
+		if table.IsOutbox() {
+			effect = "forget its position and its routes, and start where the pipeline is now, skipping for good any message not yet sent; with old-rows, first send every row again"
+		}
 	case offsets.Follow:
 		effect = followEffect(request.To, table)
 	case offsets.Pause:
@@ -46,6 +49,12 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 }
 
 func snapshotEffect(table *offsets.Table, acceptSchema bool) string {
+	switch {
+	case table.IsOutbox() && acceptSchema:
+		return "send its next messages as the settings now say; it is an outbox, so no old row is sent"
+	case table.IsOutbox():
+		return "go on where it is, and take its topics as they now are; it is an outbox, so no old row is sent"
+	}
 	effect := "publish every row again, then delete the keys that the table no longer has"
 	if len(table.UniqueKey()) == 0 && !table.Unstarted {
 		effect = "publish every row again; it has no key, so the earlier rows stay in the topic too"

@@ -26,6 +26,13 @@ const referenceHead = "<!-- Generated from the table in internal/cli/config. Edi
 Each setting can be given as a flag (~--batch-rows~), an environment variable (~CTCAST_BATCH_ROWS~) or a key in the YAML file (~batch-rows~). [Commands and configuration](configuration.md) explains which one wins, and how to write durations, sizes and table names.
 `
 
+const outboxHead = `
+These are the keys of a table's [~outbox~](../consume/outbox.md).
+
+| Key | Meaning |
+|---|---|
+`
+
 const tableSettingsHead = `
 ## Table settings
 
@@ -125,6 +132,10 @@ func settingsReference(t *testing.T) string {
 	}
 	page.WriteString(backquoted(tableSettingsHead))
 	for _, setting := range config.DescribeTableSettings() {
+		fmt.Fprintf(&page, "| `%s` | %s |\n", setting.Key, asMarkdown(setting.Usage))
+	}
+	page.WriteString(backquoted(outboxHead))
+	for _, setting := range config.DescribeOutboxSettings() {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", setting.Key, asMarkdown(setting.Usage))
 	}
 	return page.String()

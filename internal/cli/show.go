@@ -19,6 +19,7 @@ import (
 	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
 )
 
 // report is the output of `offsets show --json`.
@@ -46,6 +47,9 @@ type tableReport struct {
 	TopicDelay      string        `json:"topic_delay,omitempty"`
 	Notes           []string      `json:"notes,omitempty"`
 	Omitted         int64         `json:"omitted,omitempty"`
+	// Outbox and Routes are the settings with which an outbox sends messages, and its topics so far.
+	Outbox *schema.Outbox `json:"outbox,omitempty"`
+	Routes []string       `json:"routes,omitempty"`
 }
 
 type pauseReport struct {
@@ -121,6 +125,9 @@ func newReport(pipeline string, state *offsets.State, tables []offsets.Table, su
 		r.Tables[i] = tableReport{
 			Name: t.Name, Topic: t.Topic, Origin: t.Share.Origin, Status: t.Status(), Generation: t.Generation,
 			CaptureInstance: t.Capture.Name, Where: t.Where, Hold: t.Hold, Notes: t.Notes, Omitted: t.Omitted,
+		}
+		if t.IsOutbox() {
+			r.Tables[i].Outbox, r.Tables[i].Routes = t.Outbox.Settings, t.Topics()
 		}
 		if t.IsPaused() {
 			r.Tables[i].Pause = &pauseReport{summary.Backlog(&t).CleanupSeconds}

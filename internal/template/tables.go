@@ -28,3 +28,20 @@ func CheckText(text string) error {
 	_, err := Parse(text, OfTables()...)
 	return err
 }
+
+// Route is the placeholder for the value that routes an outbox's message.
+const Route = "route"
+
+// ParseRoute reads the `topic` of an outbox.
+func ParseRoute(text string) (Template, error) {
+	return ParseTopic(text, append([]string{Route}, OfTables()...)...)
+}
+
+// CheckRoute says what is wrong with the `topic` of an outbox, if it has one.
+func CheckRoute(text string) error {
+	if text == "" {
+		return nil
+	}
+	_, err := ParseRoute(text)
+	return err
+}

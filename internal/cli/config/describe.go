@@ -1,6 +1,9 @@
 package config
 
-import "github.com/ctcast/ctcast/producer"
+import (
+	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/schema"
+)
 
 // Description is what the manual says of one setting.
 type Description struct {
@@ -17,6 +20,15 @@ func Describe() []Description {
 	var all []Description
 	for _, s := range New().table {
 		all = append(all, Description{Key: s.key, Usage: s.usage, Flag: s.flagName(), Type: s.value.Type(), Default: s.value.String()})
+	}
+	return all
+}
+
+// DescribeOutboxSettings returns the keys under a table's `outbox`.
+func DescribeOutboxSettings() []Description {
+	var all []Description
+	for _, s := range outboxSettings(new(schema.Outbox)) {
+		all = append(all, Description{Key: s.key, Usage: s.usage})
 	}
 	return all
 }

@@ -87,6 +87,7 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		{valueField("topic-config", &pairs{target: &table.TopicConfig}), "Kafka's settings, if ctcast creates the topic; each overrides that of --topic-config"},
 		{templateField("record-namespace", &table.RecordNamespace, template.CheckNamespace), "namespace of the table's schemas, in place of the topic's name; it may have the same placeholders"},
 		{valueField("capture-instance", text(&table.CaptureInstance, "name")), "the only capture instance to read"},
+		{outboxField(&table.Outbox), "send each inserted row as a message, as Debezium's EventRouter does; {} takes the defaults"},
 		{typesField(types), "each column with its type, for Replicate's files that have no metadata files"},
 	}, columnSettings(table)...)
 }

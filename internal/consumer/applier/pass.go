@@ -62,6 +62,9 @@ func (p *pass) survey(ctx context.Context) error {
 	for i := range waiting {
 		p.journal.warnOnce(fmt.Sprintf("table %q is left out until the pipeline publishes it; until then no batch is marked as a consistent cut", waiting[i].Name))
 	}
+	for _, name := range p.client.Outboxes() {
+		p.journal.warnOnce(fmt.Sprintf("table %q is left out, as it is an outbox: its topics have messages, and no rows to copy", name))
+	}
 	p.tables = tables
 	p.waiting = waiting
 	p.journal.summary.Tables = len(tables)

@@ -118,6 +118,8 @@ func (t *tableAudit) skipReason() string {
 	switch record := &t.record; {
 	case record.Deselected:
 		return "the pipeline's --tables no longer selects it"
+	case record.IsOutbox():
+		return "it is an outbox: its topics have messages, which outlast their rows and are no copy of the table"
 	case record.ValueSchemaID != 0 && len(record.UniqueKey()) == 0 && !t.auditor.Lenient:
 		return "it has no key, so its topic is a log in which no event can be tied to a row, and neither comparing nor repairing is possible; " +
 			"to change that, give it a unique index, a new `topic` and that `key` under table-settings, and run `ctcast offsets reset`"

@@ -74,6 +74,9 @@ func (t *tableAudit) awaitLoad(ctx context.Context) error {
 			return false, "", err
 		}
 		r := &t.record
+		if r.IsOutbox() {
+			return true, "", nil
+		}
 		return r.Deselected || r.Load == nil && !r.Unstarted, fmt.Sprint(r.Load), t.checkNotHeld()
 	})
 }

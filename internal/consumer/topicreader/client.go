@@ -51,7 +51,8 @@ type Client struct {
 	decoder   *codec.Decoder
 	published *PublishedState
 	// all has the record of every table, as of the last call of Tables.
-	all []offsets.Table
+	all      []offsets.Table
+	outboxes []string
 	// retention caches the topics' settings.
 	retention map[topicKey]retention
 	// endVerified has the tables whose topics were seen to end where the state says.
@@ -78,6 +79,10 @@ func Connect(ctx context.Context, opts []kgo.Opt, schemas schema.Schemas, pipeli
 	}, nil
 }
 
+// Outboxes names the tables that the last call of Tables passed over, as their topics
+// have messages and are no copy of the table.
+func (c *Client) Outboxes() []string { return c.outboxes }
+
 // Close ends the client's connections.
 func (c *Client) Close() { c.kafka.Close() }
 
@@ -100,8 +105,12 @@ func (c *Client) Tables(ctx context.Context, patterns []string) (tables []*Table
 			return nil, nil, err
 		}
 	}
+	c.outboxes = nil
 	for i := range records {
 		record := &records[i]
+		if record.IsOutbox() {
+			c.outboxes = append(c.outboxes, record.Name)
+		}
 		started := record.TopicID != "" && record.ValueSchemaID != 0
 		if started {
 			tables = append(tables, &Table{
@@ -113,7 +122,7 @@ func (c *Client) Tables(ctx context.Context, patterns []string) (tables []*Table
 				ends:      state.EndsOf(record),
 				fetchedAt: now,
 			})
-		} else if !record.Deselected {
+		} else if !record.Deselected && !record.IsOutbox() {
 			waiting = append(waiting, *record)
 		}
 	}

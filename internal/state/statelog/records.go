@@ -44,6 +44,9 @@ func TableRecord(pipeline string, t offsets.Table) (*kgo.Record, error) {
 	if len(t.Revisions) > 0 && t.Mapping.Version >= schema.SecondMapping {
 		t.Version = mappedVersion
 	}
+	if t.IsOutbox() {
+		t.Version = shapedVersion
+	}
 	if t.Share.Shared() {
 		t.Version = shapedVersion
 	}

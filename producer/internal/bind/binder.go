@@ -40,10 +40,10 @@ type Binder struct {
 	Topics    topics.Options
 	Inventory *topics.Inventory
 	Registrar schemas.Registrar
-	// Creator, Limits and Neighbours are not needed for a rehearsal.
-	Creator    *topics.Creator
-	Limits     Limits
-	Neighbours *Neighbours
+	// The rest is not needed for a rehearsal. RouteCreator makes the topics of outboxes.
+	Creator, RouteCreator *topics.Creator
+	Limits                Limits
+	Neighbours            *Neighbours
 
 	postponed bool
 }
@@ -55,11 +55,15 @@ func (b *Binder) HasPostponed() bool { return b.postponed }
 // that cannot have one, and leaves those waiting whose topic is not there yet, or that are postponed.
 func (b *Binder) BindAll(ctx context.Context, chosen []tables.Choice) error {
 	b.postponed = false
+	chosen, err := b.Inventory.AddRoutes(ctx, chosen, b.RouteCreator)
+	if err != nil {
+		return err
+	}
 	needy := slices.DeleteFunc(slices.Clone(chosen), func(c tables.Choice) bool { return !c.Table.Stream().NeedsFeed(c.Capture) })
 	for _, c := range needy {
 		c.Table.Stream().Stop()
 	}
-	needy, err := b.Neighbours.yield(ctx, needy)
+	needy, err = b.Neighbours.yield(ctx, needy)
 	if err != nil {
 		return err
 	}
@@ -107,6 +111,9 @@ func (b *Binder) finish(binding *binding) error {
 		return nil
 	}
 	t.Stream().Bind(binding.draft, binding.feed)
+	if t.IsOutbox() {
+		return b.setRouteLimits(binding)
+	}
 	return b.Limits.SetLimit(t.TopicName(), binding.topic.ID, binding.feed.MaxBytes+recordOverhead)
 }
 
@@ -139,7 +146,7 @@ func (b *Binder) newBinding(c tables.Choice, registrar schemas.Registrar) *bindi
 	facts := b.Inventory.Facts(c.Table)
 	return &binding{
 		Choice: c, client: b.Client, feeds: b.Feeds, opts: b.Topics, registrar: registrar,
-		draft: c.Table.Stream().Draft(), topic: facts.Topic, found: facts.Found, foundAt: facts.FoundAt,
+		draft: c.Table.Stream().Draft(), topic: facts.Topic, found: facts.Found, foundAt: facts.FoundAt, routes: b.Inventory.RouteFacts(c.Table),
 	}
 }
 

@@ -50,6 +50,8 @@ type binding struct {
 	// found is how the topic ended at foundAt.
 	found   topicend.Finding
 	foundAt time.Time
+	// routes take the topic's place for an outbox.
+	routes map[string]topics.RouteFacts
 
 	draft   tables.Draft
 	feed    *feed.Feed
@@ -64,7 +66,7 @@ func (b *binding) prepare(ctx context.Context) (err error) {
 		b.found = topicend.Finding{}
 	}
 	hasEvents := !unpinned || len(b.found.Lasts) > 0
-	if !hasEvents {
+	if !hasEvents && !record.IsOutbox() {
 		b.draft.ForgetPins()
 	}
 	b.feed, err = b.feeds.New(b.Table.Origin(), b.Capture, b.Table.Settings(), record)
@@ -79,6 +81,9 @@ func (b *binding) prepare(ctx context.Context) (err error) {
 	}
 	if err := b.feed.PinSkipped(record); err != nil {
 		return err
+	}
+	if record.IsOutbox() {
+		return b.prepareOutbox(ctx)
 	}
 	adopts := hasEvents && record.ValueSchemaID == 0 && record.Seam == nil
 	sweeps := record.Load != nil && record.Load.Sweep
@@ -141,15 +146,20 @@ func (b *binding) prepareTopic(ctx context.Context) (err error) {
 	if err := topics.CheckUncompacted(f.Topic, b.configs); err != nil && f.SharesKey() {
 		return err
 	}
-	limit, _ := strconv.Atoi(b.configs["max.message.bytes"]) // zero if the broker does not say
-	limit = max(leastMessageBytes, min(cmp.Or(limit, kafka.DefaultMessageBytes), mostMessageBytes, kafka.LargestMessage(b.client)))
 	record.TopicID, record.Partitions = b.topic.ID, cmp.Or(record.Partitions, b.topic.Partitions)
-	f.Partitions, f.MaxBytes = record.Partitions, limit-recordOverhead
+	f.Partitions, f.MaxBytes = record.Partitions, b.maxBytes(b.configs)
 	if f.Partitions > b.topic.Partitions {
 		return fault.Holdf("topic %s has %d partitions, not the %d that its keys were spread over; delete it and run %s",
 			f.Topic, b.topic.Partitions, f.Partitions, fault.Command("snapshot", record.Name))
 	}
 	return nil
+}
+
+// maxBytes returns the most that a record's key and value may have in a topic with some settings.
+func (b *binding) maxBytes(configs map[string]string) int {
+	limit, _ := strconv.Atoi(configs["max.message.bytes"]) // zero if the broker does not say
+	limit = max(leastMessageBytes, min(cmp.Or(limit, kafka.DefaultMessageBytes), mostMessageBytes, kafka.LargestMessage(b.client)))
+	return limit - recordOverhead
 }
 
 func (b *binding) prepareSchemas(ctx context.Context, repinned bool) error {

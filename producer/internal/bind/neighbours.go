@@ -73,8 +73,10 @@ func (n *Neighbours) occupants(ctx context.Context) (*tables.Occupants, error) {
 			return nil, fmt.Errorf("cannot see which topics pipeline %q has: %w", name, err)
 		}
 		for _, t := range state.Tables {
-			if !t.Deselected {
-				occupants.Add(fmt.Sprintf("table %q of pipeline %q", t.Name, name), t.Topic, t.Share)
+			for _, topic := range append(t.Topics(), t.Topic) {
+				if !t.Deselected {
+					occupants.Add(fmt.Sprintf("table %q of pipeline %q", t.Name, name), topic, t.Share)
+				}
 			}
 		}
 	}

@@ -42,10 +42,17 @@ func topicUses(p *preflight.Pipeline, selected []*candidate) []topicUse {
 		}
 		uses = append(uses, topicUse{spec: spec, needs: needs})
 	}
-	specs, configs := make([]kafka.TopicSpec, len(selected)), map[string]map[string]string{}
-	for i, k := range selected {
-		specs[i] = p.Topics.Spec(k.Table, k.readable == nil || k.readable.Keyed())
-		configs[specs[i].Name] = p.Topics.ConfigOf(k.Table)
+	var specs []kafka.TopicSpec
+	configs := map[string]map[string]string{}
+	for _, k := range selected {
+		if k.Table.IsOutbox() {
+			for _, route := range k.Table.Topics() {
+				uses = append(uses, topicUse{spec: p.Topics.RouteSpec(k.Table, route), needs: all})
+			}
+			continue
+		}
+		spec := p.Topics.Spec(k.Table, k.readable == nil || k.readable.Keyed())
+		specs, configs[spec.Name] = append(specs, spec), p.Topics.ConfigOf(k.Table)
 	}
 	for _, spec := range topics.OneForEachTopic(specs) {
 		uses = append(uses, topicUse{spec: spec, needs: all, ofTable: true, config: configs[spec.Name]})

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
@@ -101,9 +102,9 @@ func (c *checker) describeTopics(ctx context.Context, selected []*candidate) map
 	if !c.stateKnown {
 		return nil
 	}
-	names := make([]string, len(selected))
-	for i, k := range selected {
-		names[i] = k.Table.TopicName()
+	var names []string
+	for _, k := range selected {
+		names = append(names, k.Table.Topics()...)
 	}
 	described, err := kafka.Describe(ctx, c.client, names...)
 	if err != nil {
@@ -134,6 +135,10 @@ func (c *checker) reportNotes(t *tables.Table, inventory *topics.Inventory) {
 	case offsets.DoubtStale:
 		notes = append(notes, "its rows have changed without change rows; the pipeline will publish them again")
 	default:
+	}
+	if outbox := t.Feed().Outbox; outbox != nil {
+		c.report.skip(topicsCheck, fmt.Sprintf("table %q is an outbox, whose topics %s are made as messages need them; those that it does not have yet were not tested",
+			t.Name(), outbox.TopicPattern()), "give the Kafka login the ACLs Create, Read, Write and DescribeConfigs on those topics, for instance by their prefix")
 	}
 	// With --manage-capture the pipeline would see to these itself.
 	if !c.opts.Needs.ManageCapture {

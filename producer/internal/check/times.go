@@ -31,6 +31,9 @@ func (c *checker) checkTimes(ctx context.Context, bound []*tables.Table) {
 // checkTimesOf reads no rows, so only the end of a period is sure to overflow.
 func (c *checker) checkTimesOf(t *tables.Table, periodEnd string) {
 	overflowing := t.Feed().Encoder.OverflowingColumns()
+	if outbox := t.Feed().Outbox; outbox != nil {
+		overflowing = slices.DeleteFunc(overflowing, func(column string) bool { return !outbox.Encoder.Writes(column) })
+	}
 	switch {
 	case slices.Contains(overflowing, periodEnd):
 		c.report.problem(tablesCheck, t.Name(), fmt.Sprintf("column %q ends the period of a temporal table, so it holds 9999-12-31 in every row; "+

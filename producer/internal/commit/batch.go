@@ -81,6 +81,9 @@ func (b *Batch) Add(topic string, partition int32, key, value []byte, headers []
 	}
 }
 
+// Backdate gives the last record a timestamp of its own.
+func (b *Batch) Backdate(to time.Time) { b.records[len(b.records)-1].Timestamp = to }
+
 // NoteOmission says that the next record lacks a value that was too large for its table's topic.
 func (b *Batch) NoteOmission(t *tables.Table) {
 	b.omissions = append(b.omissions, omission{table: t, record: len(b.records)})

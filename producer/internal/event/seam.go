@@ -26,6 +26,11 @@ func dropPublished(b *commit.Batch, first int, seam *offsets.Seam, keyed bool, a
 	})
 }
 
+// wasSent reports whether a connector had sent the message of an outbox's insert. The seam may be nil.
+func wasSent(seam *offsets.Seam, at source.Position) bool {
+	return seam != nil && hasEvent(new(seam.Partitions[0]), offsets.Event{Position: at})
+}
+
 func hasEvent(p *offsets.Published, e offsets.Event) bool {
 	_, listed := slices.BinarySearchFunc(p.Also, e, compareEvents)
 	return listed || compareEvents(e, p.Through) <= 0

@@ -39,6 +39,7 @@ type Writer struct {
 	key, newKey, value             []byte
 	position, commitLSN, changeLSN []byte
 	headers                        codec.Headers
+	message                        codec.Message
 	// partitionBy only carries a key to the partitioner.
 	partitionBy kgo.Record
 	// lastDelete is where the last change was, if it was a delete.
@@ -72,6 +73,9 @@ type Written struct {
 // records none. Its errors hold the table.
 func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Change, order *Ordinals) (Written, error) {
 	f, first := t.Feed(), b.Len()
+	if f.Outbox != nil {
+		return w.writeOutboxChange(b, t, change)
+	}
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], change.Position)
 	w.changeLSN = w.lsns.AppendChangeLSN(w.changeLSN[:0], change.Position)
 	written := Written{MovedKey: w.followsItsDelete(t, change)}
@@ -173,6 +177,9 @@ func (w *Writer) WriteRows(b *commit.Batch, t *tables.Table, op source.Op, rows 
 	first := b.Len()
 	firstLoad := t.Load().IsFirst()
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], at)
+	if t.IsOutbox() {
+		return w.writeOldRows(b, t, rows)
+	}
 	for _, row := range rows {
 		row = t.Feed().HashAfter.Apply(row)
 		w.event = codec.Event{Op: op, After: row, CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: firstLoad}

@@ -33,6 +33,9 @@ type Feed struct {
 	// HashBefore and HashAfter reuse their memory, so only the planner may use them.
 	HashBefore, HashAfter *pseudonym.Masker
 
+	// Outbox is nil unless the table is one. Its messages then do without Encoder, the ids and Topic.
+	Outbox *Outbox
+
 	Topic      string
 	Partitions int
 	// MaxBytes is the most that a record's key and value may have together.
@@ -61,7 +64,7 @@ func NewFactory(opts Options, db source.Database) *Factory { return &Factory{opt
 // Format returns the format of every feed.
 func (f *Factory) Format() schema.Format { return f.opts.Format }
 
-// New returns a feed that has only its Shape and Topic. Its errors hold the table.
+// New returns a feed that has only its Shape and Topic, or for an outbox its encoder too. Its errors hold the table.
 func (f *Factory) New(origin *source.Table, capture *source.Capture, settings selection.Settings, record *offsets.Table) (*Feed, error) {
 	shape, err := newShape(capture, settings, record, f.opts.Format, f.opts.Secrets)
 	if err != nil {
@@ -71,7 +74,12 @@ func (f *Factory) New(origin *source.Table, capture *source.Capture, settings se
 	if err != nil {
 		return nil, err
 	}
-	return &Feed{Shape: shape, origin: origin, whole: capture, Topic: record.Topic}, nil
+	feed := &Feed{Shape: shape, origin: origin, whole: capture, Topic: record.Topic}
+	if record.IsOutbox() {
+		// Only the encoder shows whether the settings fit the columns.
+		return feed, f.AddEncoder(feed, record)
+	}
+	return feed, nil
 }
 
 // AddEncoder gives a feed its encoder, and pins the fields' names and units in the record.
@@ -104,7 +112,10 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 	feed.Encoder, record.Mapping = encoder, encoder.PinMicros(record.Mapping)
 	feed.HashBefore = pseudonym.New(f.opts.Secrets, columns, feed.masks)
 	feed.HashAfter = pseudonym.New(f.opts.Secrets, columns, feed.masks)
-	return nil
+	if record.IsOutbox() {
+		feed.Outbox, err = feed.newOutbox(table, record)
+	}
+	return err
 }
 
 // Limit spares a read the values that the topic could not take anyway.

@@ -40,6 +40,12 @@ func newShape(capture *source.Capture, settings selection.Settings, record *offs
 	if settings.Conflict != nil {
 		return s, settings.Conflict
 	}
+	if err := checkOutbox(settings, record); err != nil {
+		return s, err
+	}
+	if settings.Outbox != nil {
+		s.settings.Key = []string{} // its messages have a key of their own
+	}
 	if err := s.dropExcluded(record); err != nil {
 		return s, err
 	}

@@ -139,7 +139,7 @@ func (l *Loader) take(ctx context.Context, r *round, due []*tables.Table) error 
 			err = l.takeQueuedRepair(ctx, r, t)
 		case state == tables.Sweeping:
 			swept = append(swept, t)
-		case t.Feed().PageBy == nil:
+		case t.Feed().PageBy == nil, t.IsOutbox():
 			scanned = append(scanned, t)
 		default:
 			chunked = append(chunked, t)

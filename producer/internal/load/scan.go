@@ -40,6 +40,9 @@ func (l *Loader) takeScans(ctx context.Context, r *round, due []*tables.Table) e
 		}
 	}
 	if next != nil && running == 0 && silent < l.opts.Workers {
+		if next.IsOutbox() {
+			return l.setbacks.absorb(next, l.startOldRows(ctx, next), r.began)
+		}
 		l.startScan(ctx, next)
 	}
 	return nil
@@ -72,6 +75,9 @@ func (l *Loader) takeScan(ctx context.Context, r *round, t *tables.Table) error 
 		return nil
 	}
 	a.scan.heardAt = time.Now()
+	if t.IsOutbox() {
+		return l.takeOldRows(ctx, r, t, chunk)
+	}
 	if err := l.publish(r, t, chunk); err != nil {
 		if t.Load().Record().Rows > 0 {
 			l.setbacks.of(t).brokenBy = t.Feed()

@@ -91,7 +91,7 @@ func (p *Pipeline) CheckNamespaces(added []*tables.Table, firstRun bool) error {
 	if !firstRun || p.Topics.Adopt {
 		return nil
 	}
-	for _, t := range added {
+	for _, t := range slices.DeleteFunc(slices.Clone(added), (*tables.Table).IsOutbox) {
 		err := codec.CheckNamespace(p.Feeds.Format, cmp.Or(t.Settings().RecordNamespace, t.TopicName()))
 		if errors.Is(err, codec.ErrAdjustNames) {
 			return fault.FromConfig(err)

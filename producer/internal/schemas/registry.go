@@ -108,6 +108,10 @@ func holdFor(record *offsets.Table, err error) error {
 	if !errors.Is(err, schema.ErrNotFound) {
 		return fault.Holdf("%w", err)
 	}
+	if record.IsOutbox() {
+		return fault.Holdf("%w. If it is, restore it from a backup; or else run %s to go on, although the earlier messages can then not be read",
+			err, fault.Command("snapshot", record.Name))
+	}
 	return fault.Holdf("%w. If it is, restore it from a backup; or else delete the topic and run %s", err, fault.Command("snapshot", record.Name))
 }
 

@@ -73,6 +73,7 @@ func (s *Selector) Match(tables []Table) Result {
 	var tableOfName []int
 	for i, t := range tables {
 		settings := merge(t, entries[i], s.collation)
+		settings.Names = s.Values(t.Record)
 		settings.TopicIsTemplate = strings.Contains(settings.Topic, "{")
 		settings.Topic, settings.RecordNamespace = s.expand(settings.Topic, t.Record), s.expand(settings.RecordNamespace, t.Record)
 		result.Matches[i] = Match{Selected: len(s.opts.Tables) == 0, Settings: settings}
@@ -119,6 +120,9 @@ func (s *Selector) HasOwnEntry(table string) bool {
 // is given. In ctcast's own format, names in other alphabets get distinct topics,
 // but a table that already has the plain topic keeps it.
 func (s *Selector) Topic(origin *source.Table, settings Settings, present string) string {
+	if settings.Outbox != nil {
+		return offsets.OutboxTopic(s.Topic(origin, Settings{}, ""))
+	}
 	if settings.Topic != "" {
 		return settings.Topic
 	}

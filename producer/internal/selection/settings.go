@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/schema"
@@ -49,6 +50,8 @@ type TableSettings struct {
 	Origin, OriginField string
 	// CaptureInstance pins the change table: no other is read or dropped.
 	CaptureInstance string
+	// Outbox, unless nil, has the table's inserts sent as messages. Key and Topic then do not apply.
+	Outbox *schema.Outbox
 }
 
 // Settings are the entries that match one table, merged. Each field is that of
@@ -64,6 +67,8 @@ type Settings struct {
 	TopicIsTemplate bool
 	// WhereEntries are the patterns of the entries that gave Where.
 	WhereEntries []string
+	// Names are what the placeholders of a template stand for.
+	Names template.Values
 	// Own is the entry under exactly the table's name.
 	Own       TableSettings
 	Collation source.Collation
@@ -107,6 +112,7 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 	s.RecordNamespace = decide(&s, entries, "record-namespace", func(e entry) string { return e.RecordNamespace }).RecordNamespace
 	s.CaptureInstance = decide(&s, entries, "capture-instance", func(e entry) string { return collation.Fold(e.CaptureInstance) }).CaptureInstance
 	s.mergeShare(entries)
+	s.Outbox = decide(&s, entries, "outbox", func(e entry) *schema.Outbox { return e.Outbox }).Outbox
 	s.TopicConfig = map[string]string{}
 	for _, setter := range entries {
 		for _, name := range slices.Sorted(maps.Keys(setter.TopicConfig)) {

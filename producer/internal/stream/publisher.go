@@ -42,13 +42,15 @@ type Publisher struct {
 	keyMovedAt map[*tables.Table]source.Position
 	// toldUnwritten has the tables for which mindUnwritten has warned.
 	toldUnwritten map[*tables.Table]bool
+	// toldDropped is the same for mindDropped.
+	toldDropped map[*tables.Table]bool
 }
 
 // NewPublisher returns the publisher of one session.
 func NewPublisher(opts Options) *Publisher {
 	return &Publisher{
 		opts: opts, oversized: map[*tables.Table]job.Retries{},
-		keyMovedAt: map[*tables.Table]source.Position{}, toldUnwritten: map[*tables.Table]bool{},
+		keyMovedAt: map[*tables.Table]source.Position{}, toldUnwritten: map[*tables.Table]bool{}, toldDropped: map[*tables.Table]bool{},
 	}
 }
 
@@ -86,11 +88,23 @@ func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Cha
 		}
 		return 0, err
 	}
+	if t.Feed().Outbox != nil {
+		p.mindDropped(t, change)
+		return written.Events, nil
+	}
 	t.Pass().NoteChange(change, b.Time())
 	if written.Events > 0 {
 		p.screen(t, change, written)
 	}
 	return written.Events, nil
+}
+
+// mindDropped warns of an update in an outbox, whose application may expect it to be sent.
+func (p *Publisher) mindDropped(t *tables.Table, change *source.Change) {
+	if change.Op == source.Update && !p.toldDropped[t] {
+		p.toldDropped[t] = true
+		p.opts.Log.WarnOnce(t.Name(), "a row of the outbox was updated; only inserts are sent as messages")
+	}
 }
 
 // VerifyRetries keeps a table whose change was too large held until its next try is due.

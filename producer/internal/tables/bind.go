@@ -42,7 +42,7 @@ func forgetPins(r *offsets.Table) {
 	r.Columns, r.Fields, r.Key = nil, nil, nil
 	r.VouchedKey, r.SharedKey, r.Identity = false, false, nil
 	r.KeySchemaID, r.ValueSchemaID, r.Revisions, r.Schemas = 0, 0, nil, offsets.Schemas{}
-	r.Mapping = offsets.Mapping{}
+	r.Mapping, r.Outbox = offsets.Mapping{}, offsets.Outbox{}
 	r.Seam, r.Pass, r.Base = nil, nil, nil
 }
 
@@ -93,7 +93,7 @@ func (s Stream) Bind(draft Draft, f *feed.Feed) {
 	*record = draft.Record
 	record.TopicDelay = ""
 	s.setFeed(f)
-	t.stream.feedIsStale = false
+	t.stream.feedIsStale, t.stream.routeNeeded = false, nil
 	if record.Load != nil || record.Generation != was.Generation {
 		t.Settling().restart()
 	}

@@ -71,7 +71,7 @@ func (s Stream) chooseCapture(heads Heads, now time.Time) (*source.Capture, erro
 			fault.Command("offsets reset", t.Name()))
 	}
 	needsLoad := t.record.Lost || s.heldForGap() && !s.startsWithLoad()
-	if needsLoad && t.plan.opts.SnapshotOnGap && heads.Unloadable[t] == nil {
+	if mayLoad := t.plan.opts.SnapshotOnGap && heads.Unloadable[t] == nil && !t.IsOutbox(); needsLoad && mayLoad {
 		t.Announce(slog.LevelWarn, "changes may be missing, so the table is loaded again (--on-gap snapshot)")
 		s.waitForReload()
 	}

@@ -6,10 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/selection"
 	"github.com/ctcast/ctcast/producer/internal/tables"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -119,7 +122,7 @@ func (w *world) changeDatabase(c command) bool {
 func (w *world) takeStep(c command) bool {
 	p := w.pipeline
 	switch c.verb {
-	case "start": // [no-snapshot] [from-earliest] [on-gap-snapshot] [tables=A,B] [exclude=A,B] [topic=TABLE:TOPIC] [share=TABLE:TOPIC[:ORIGIN]] [pin=TABLE:CAPTURE]
+	case "start": // [no-snapshot] [from-earliest] [on-gap-snapshot] [tables=A,B] [exclude=A,B] [topic=TABLE:TOPIC] [share=TABLE:TOPIC[:ORIGIN]] [pin=TABLE:CAPTURE] [outbox=TABLE] [old-rows]
 		w.configure(c)
 		p.start()
 	case "filter": // TABLE [CONDITION], from the next start on
@@ -180,6 +183,10 @@ func (w *world) configure(c command) {
 		topic, origin, _ := strings.Cut(place, ":")
 		p.opts.Selection.TableSettings[table] = selection.TableSettings{Topic: topic, SharedTopic: new(true), Origin: origin}
 	}
+	if table := c.option("outbox"); table != "" {
+		outbox := &schema.Outbox{ID: "id", Key: "id", Payload: "id", RouteBy: "id", OldRows: c.has("old-rows")}
+		p.opts.Selection.TableSettings[table] = selection.TableSettings{Outbox: outbox}
+	}
 	if table, capture, ok := strings.Cut(c.option("pin"), ":"); ok {
 		p.opts.Selection.TableSettings[table] = selection.TableSettings{CaptureInstance: capture}
 	}
@@ -223,6 +230,8 @@ func (w *world) tellTable(c command) bool {
 		"note":         func(t *tables.Table) { t.SetNotes(c.words[1:]) },
 		"omit":         func(t *tables.Table) { t.CountOmitted(1) },
 		"plain-topic":  func(t *tables.Table) { t.Topic().UsePlainAlternative() },
+		"need-route":   func(t *tables.Table) { t.Stream().Hold(&feed.RouteNeeded{Topic: c.word(1)}) }, // TABLE TOPIC
+		"add-route":    func(t *tables.Table) { t.Routes().Pin(c.word(1), kafka.Topic{ID: "original", Partitions: 1}) },
 	}[c.verb]
 	if t := w.table(c.word(0)); known && t != nil {
 		tell(t)

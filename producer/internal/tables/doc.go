@@ -12,6 +12,7 @@
 //	Doubt     remembers that its topic may differ from it
 //	Settling  finds the position from which its topic is consistent
 //	Topic     records how its topic ends
+//	Routes    has the topics of an outbox, which has none of its own
 //
 // Changes to many tables at once are methods of [Catalog], [Requests], [History]
 // and [Lane].

@@ -43,14 +43,15 @@ func (d Doubt) set(kind offsets.Doubt) {
 
 // RaiseKey records that the key may not have been unique, unless there is a graver doubt.
 func (d Doubt) RaiseKey() {
-	if d.Kind() == "" {
+	if d.Kind() == "" && !d.t.IsOutbox() {
 		d.set(offsets.DoubtKey)
 	}
 }
 
 // Raise records offsets.DoubtRows or offsets.DoubtStale, unless there is a doubt that is as grave.
 func (d Doubt) Raise(kind offsets.Doubt, cause string) {
-	if d.Kind() == kind || d.Kind() == offsets.DoubtStale {
+	// An outbox's messages say what was inserted, whatever has become of its rows.
+	if d.Kind() == kind || d.Kind() == offsets.DoubtStale || d.t.IsOutbox() {
 		return
 	}
 	d.set(kind)

@@ -178,6 +178,10 @@ func (l Load) MoveOn() {
 	default:
 		l.LiftHold()
 		l.replace(nil)
+		if l.t.IsOutbox() {
+			l.t.plan.grouping++ // its stream has waited for the whole load
+			l.t.Stream().joinMainLane()
+		}
 	}
 }
 

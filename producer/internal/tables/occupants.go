@@ -84,5 +84,7 @@ func (p *Plan) occupantsBut(except *Table) *Occupants {
 }
 
 func (t *Table) occupy(o *Occupants) {
-	o.Add(fmt.Sprintf("table %q", t.Name()), t.record.Topic, t.record.Share)
+	for _, topic := range append(t.Topics(), t.record.Topic) {
+		o.Add(fmt.Sprintf("table %q", t.Name()), topic, t.record.Share)
+	}
 }

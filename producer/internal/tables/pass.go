@@ -25,7 +25,7 @@ func (t *Table) Pass() Pass { return Pass{t} }
 func (p Pass) begin() {
 	t := p.t
 	switch {
-	case t.stream.feed.IdentifiesRows():
+	case t.stream.feed.IdentifiesRows(), t.IsOutbox():
 		t.edit().Pass = nil
 	case t.Load().isWholeAndUnread():
 		t.edit().Pass = &offsets.Pass{Generation: t.record.Generation, Position: t.Position(), Retries: t.record.Load.Retries}

@@ -37,7 +37,7 @@ func (l Load) PutFirst(failed source.Range) {
 // TakeChunk moves a range past a chunk whose rows are in the batch. After the last
 // chunk of the last range, the load is Checking.
 func (l Load) TakeChunk(from source.Range, chunk source.Chunk) {
-	l.t.require(l.t.Stream().isAtSafePosition(), "a chunk was published out of step with its changes")
+	l.t.require(l.t.Stream().isAtSafePosition() || l.t.IsOutbox(), "a chunk was published out of step with its changes")
 	load := l.count(chunk)
 	i := slices.Index(load.Ranges, from)
 	if chunk.Done {
@@ -94,7 +94,7 @@ func (l Load) FinishCheck(stored int64) {
 	short := !backfill && load.Only == "" && load.Rows < min(load.Stored, stored)
 	suspect := short || load.Filtered && load.Stored != stored
 	switch {
-	case !suspect:
+	case !suspect, l.t.IsOutbox(): // its rows come and go, and none may be sent again
 	case l.t.stream.feed.FindsRows():
 		l.t.Doubt().RaiseAnew(cause)
 	case load.Retries == 0:
@@ -119,7 +119,7 @@ func (l Load) planBackfill(added, everPublished []string) {
 	nameReused := slices.ContainsFunc(added, func(name string) bool { return selection.ContainsFold(everPublished, name) })
 	everyRow := nameReused || slices.ContainsFunc(added, t.stream.feed.HidesNull)
 	switch {
-	case len(added) == 0, l.isWholeAndUnread():
+	case len(added) == 0, l.isWholeAndUnread(), t.IsOutbox():
 	case nameReused && t.plan.db.RowsLag:
 		t.Doubt().Raise(offsets.DoubtStale, "a column has come back")
 	case t.record.Load == nil:

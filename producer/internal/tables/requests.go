@@ -101,6 +101,8 @@ func effectOf(request offsets.Request, t *Table, heads Heads) (effect, error) {
 		return followEffect(t, request.To)
 	case request.Action == offsets.Set:
 		return setEffect(t, request.To, heads.Of(t.origin.Captures[0].ID))
+	case t.IsOutbox():
+		return t.Routes().snapshotEffect(request.AcceptSchema), nil
 	}
 	return func() {
 		t.Stream().waitForReload()
@@ -129,6 +131,7 @@ func resetEffect(t *Table) (effect, error) {
 			record.Ends = nil
 			forgetPins(record)
 		}
+		t.Routes().forget()
 		t.Stream().waitAsNew()
 		record.Hold, record.Notes = nil, nil
 	}, nil

@@ -41,7 +41,11 @@ func (s Stream) waitAsNew() {
 	record := t.edit()
 	record.Unstarted, record.Lost = true, false
 	record.Capture, record.Memo = offsets.Capture{}, ""
-	if plan.opts.SkipSnapshot {
+	skipsLoad := plan.opts.SkipSnapshot
+	if t.IsOutbox() {
+		skipsLoad = !t.Routes().wantsOldRows()
+	}
+	if skipsLoad {
 		t.Load().replace(nil)
 	} else {
 		t.Load().replace(wholeTable(record.ValueSchemaID != 0))
@@ -61,7 +65,9 @@ func (s Stream) waitForReload() {
 	if !s.t.plan.db.RowsLag {
 		record.Memo = ""
 	}
-	s.t.Load().replace(wholeTable(true))
+	if !s.t.IsOutbox() {
+		s.t.Load().replace(wholeTable(true))
+	}
 }
 
 // waitAt makes the table Waiting, at a position that an operator has chosen.
@@ -69,6 +75,7 @@ func (s Stream) waitAt(at source.Position, capture *source.Capture, memo source.
 	s.Stop()
 	s.t.moveTo(at, nil)
 	s.useCapture(capture)
+	s.t.Routes().unpin()
 	record := s.t.edit()
 	record.Unstarted = true
 	record.Lost = false

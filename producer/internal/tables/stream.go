@@ -54,6 +54,8 @@ type streamFacts struct {
 	waits int
 	// confirmedAt is when Sequences last found the table's position safe. It is zero until they do.
 	confirmedAt time.Time
+	// routeNeeded is set from a message that cannot be sent yet until the next feed.
+	routeNeeded *feed.RouteNeeded
 }
 
 // State returns the stream's present state.
@@ -70,7 +72,7 @@ func (s Stream) State() StreamState {
 		return Waiting
 	case t.stream.feed == nil:
 		return Preparing
-	case t.stream.awaitsLoad:
+	case t.stream.awaitsLoad, t.Routes().sendsOldRows():
 		return AwaitingLoad
 	case s.isBehind():
 		return CatchingUp
@@ -108,10 +110,14 @@ func (s Stream) isAtSafePosition() bool {
 }
 
 // Hold stops the table where it stands, until a refresh finds that it can go on.
-// Any state but Deselected and Paused becomes Held.
+// Any state but Deselected and Paused becomes Held, or Preparing if the cause is a feed.RouteNeeded.
 func (s Stream) Hold(cause error) {
 	t := s.t
 	s.Stop()
+	if need, onlyWaits := errors.AsType[*feed.RouteNeeded](cause); onlyWaits {
+		t.Routes().await(need)
+		return
+	}
 	hold := offsets.Hold{Reason: s.HoldReason(cause), Gap: isGap(cause)}
 	if s.hasMissed(cause) && t.record.Missed != cause.Error() {
 		t.edit().Missed = cause.Error()
@@ -130,6 +136,9 @@ func (s Stream) HoldReason(cause error) string {
 	onward := "earliest"
 	if s.hasMissed(cause) {
 		onward = s.t.Position().String()
+	}
+	if s.t.IsOutbox() {
+		return cause.Error() + ". " + s.t.Routes().gapRemedy(onward)
 	}
 	return fmt.Sprintf("%s. Changes may be missing: run %s to load the table again, or %s to go on without them",
 		cause.Error(), fault.Command("snapshot", s.t.Name()), fault.Command("offsets set --to "+onward, s.t.Name()))

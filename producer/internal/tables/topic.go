@@ -99,7 +99,7 @@ func (tp Topic) MoveToCopy(id string, ends offsets.Ends) {
 func (tp Topic) PlainAlternative() string {
 	t := tp.t
 	plain := t.plan.selector.PlainTopic(t.origin)
-	if t.record.ValueSchemaID != 0 || t.settings.Topic != "" || t.record.Topic == plain {
+	if t.record.ValueSchemaID != 0 || t.settings.Topic != "" || t.record.Topic == plain || t.IsOutbox() {
 		return ""
 	}
 	return plain
@@ -117,7 +117,8 @@ func (tp Topic) UsePlainAlternative() {
 func (tp Topic) Configured() string {
 	t := tp.t
 	named := t.origin != nil && t.origin.Name != ""
-	if !named || t.record.FirstName != "" && t.settings.Topic == "" {
+	keepsItsTopic := t.record.FirstName != "" && t.settings.Topic == "" && t.IsOutbox() == (t.settings.Outbox != nil)
+	if !named || keepsItsTopic {
 		return t.record.Topic
 	}
 	return t.plan.selector.Topic(t.origin, t.settings, t.record.Topic)

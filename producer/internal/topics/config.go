@@ -46,3 +46,14 @@ func objectionTo(name, value string) string {
 	}
 	return ""
 }
+
+// CheckRouteConfig is CheckConfig for an outbox, whose messages are not meant to be kept for ever.
+func CheckRouteConfig(config map[string]string) error {
+	others := maps.Clone(config)
+	maps.DeleteFunc(others, func(name, value string) bool {
+		_, notNumber := strconv.ParseInt(value, 10, 64)
+		isRetention := (name == "retention.ms" || name == "retention.bytes") && notNumber == nil
+		return isRetention || name == "cleanup.policy" && slices.Contains([]string{"delete", "compact,delete"}, value)
+	})
+	return CheckConfig(others)
+}

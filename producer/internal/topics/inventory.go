@@ -45,6 +45,9 @@ type Facts struct {
 	// searched is the table's ID and generation when Found was set without the help of a topic id.
 	searched search
 
+	// routes is keyed by topic, and set only for an outbox.
+	routes map[string]RouteFacts
+
 	spans     []kafka.Span
 	configs   map[string]string
 	configsAt time.Time
@@ -86,7 +89,7 @@ func (inv *Inventory) MayLackRows(t *tables.Table) bool {
 // reads a topic's last records once in a session, and again only if the topic's id or
 // offsets are not what the session's own commits lead to.
 func (inv *Inventory) Verify(ctx context.Context, chosen []tables.Choice) (map[*tables.Table]error, error) {
-	all := tables.Of(chosen)
+	all := slices.DeleteFunc(tables.Of(chosen), (*tables.Table).IsOutbox)
 	if err := inv.adoptPlainTopics(ctx, all); err != nil {
 		return nil, fault.FromKafka(err)
 	}
@@ -122,7 +125,7 @@ func (inv *Inventory) Verify(ctx context.Context, chosen []tables.Choice) (map[*
 			inv.verifyStart(t)
 		}
 	}
-	return found, nil
+	return found, inv.verifyOutboxes(ctx, chosen, found)
 }
 
 // adoptPlainTopics lets --adopt-topics find a topic by its plain name, where its consumers are.

@@ -13,6 +13,9 @@ import (
 
 // Notes returns what the operator should know about the topic of a table that has a feed.
 func (inv *Inventory) Notes(t *tables.Table) (notes []string) {
+	if t.IsOutbox() {
+		return nil
+	}
 	f := t.Feed()
 	facts := inv.of(t)
 	topic := t.TopicName()

@@ -102,7 +102,7 @@ func FirstWithRecords(ctx context.Context, client *kgo.Client, names ...string) 
 // CheckUnused keeps a pipeline that has lost its state from passing for a new one. In a
 // shared topic only a table's own records count, which are found when it starts.
 func (o Options) CheckUnused(ctx context.Context, client *kgo.Client, added []*tables.Table) error {
-	added = slices.DeleteFunc(slices.Clone(added), func(t *tables.Table) bool { return t.Topic().Share().Shared() })
+	added = slices.DeleteFunc(slices.Clone(added), func(t *tables.Table) bool { return t.Topic().Share().Shared() || t.IsOutbox() })
 	names := NamesOf(added)
 	for _, t := range added {
 		if plain := t.Topic().PlainAlternative(); plain != "" {
