@@ -43,6 +43,9 @@ func (r importReport) write(out io.Writer) error {
 }
 
 func describeTakeover(t producer.TakeoverTopic) string {
+	if t.Outbox {
+		return strings.Join(append([]string{"topics " + t.Topic}, t.Notes...), "\n")
+	}
 	if t.Partitions == 0 {
 		return "new topic " + t.Topic
 	}

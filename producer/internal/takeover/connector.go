@@ -56,6 +56,8 @@ type Report struct {
 type TopicReport struct {
 	Table string `json:"table"`
 	Topic string `json:"topic"`
+	// Outbox says that Topic is the pattern of an outbox's topics. Each that was examined has a report of its own.
+	Outbox bool `json:"outbox,omitempty"`
 	// Partitions are those that keys are spread over; zero if the topic does not exist yet.
 	Partitions  int `json:"partitions"`
 	KeySchemaID int `json:"key_schema_id,omitempty"`

@@ -12,6 +12,7 @@ import (
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/preflight"
+	"github.com/ctcast/ctcast/producer/internal/stream"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
@@ -36,6 +37,8 @@ type examiner struct {
 	// topics and spans are the topics as they were first seen.
 	topics map[string]kafka.Topic
 	spans  []kafka.Span
+	// outboxes has an entry for each table that is one.
+	outboxes map[*tables.Table]*outbox
 }
 
 func (x *examiner) findStart(ctx context.Context) (err error) {
@@ -81,6 +84,8 @@ type finding struct {
 	report      TopicReport
 	sieve       *sieve
 	described   offsets.Announced
+	// routes report on the topics of an outbox.
+	routes []TopicReport
 	// release is that of its newest event, which was written at releaseTime.
 	release     string
 	releaseTime time.Time
@@ -88,6 +93,9 @@ type finding struct {
 
 func (x *examiner) examine(ctx context.Context, c tables.Choice, found *finding) error {
 	t, record := c.Table, c.Table.Record()
+	if t.IsOutbox() {
+		return x.examineOutbox(ctx, x.outboxes[t], found)
+	}
 	found.report = TopicReport{Table: t.Name(), Topic: t.TopicName()}
 	feeds := feed.NewFactory(x.pipeline.Feeds, x.db)
 	f, err := feeds.New(t.Origin(), c.Capture, t.Settings(), &record)
@@ -120,27 +128,5 @@ func (x *examiner) examine(ctx context.Context, c tables.Choice, found *finding)
 
 // eachChange reads a capture from the takeover's start to the end of a commit.
 func (x *examiner) eachChange(ctx context.Context, capture *source.Capture, until source.Position, each func(*source.Change) error) error {
-	for from := (source.Cursor{Capture: capture, After: x.start}); from.After.Before(until); {
-		window, err := x.log.Poll(ctx, source.Poll{After: from.After, Until: until, Mark: x.mark, Cursors: []source.Cursor{from}})
-		switch {
-		case err != nil:
-			return err
-		case window.End == from.After:
-			return fmt.Errorf("the source has no changes beyond position %s any more; check --source", from.After)
-		case window.Faults[0] != nil:
-			return window.Faults[0]
-		}
-		for window.Changed[0] && from.After.Before(window.End) {
-			page, err := window.Reader.ReadChanges(ctx, from, x.limit)
-			for i := 0; err == nil && i < len(page.Changes); i++ {
-				err = each(&page.Changes[i])
-			}
-			if err != nil {
-				return err
-			}
-			from.After = page.Through
-		}
-		from.After = window.End
-	}
-	return nil
+	return stream.EachChange(ctx, x.log, source.Poll{Until: until, Mark: x.mark}, source.Cursor{Capture: capture, After: x.start}, x.limit, each)
 }

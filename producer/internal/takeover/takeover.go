@@ -18,7 +18,6 @@ import (
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/preflight"
 	"github.com/ctcast/ctcast/producer/internal/tables"
-	"github.com/ctcast/ctcast/producer/internal/topics"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -97,7 +96,19 @@ func (t *Takeover) locate(ctx context.Context) (err error) {
 	if err := t.chooseTables(ctx); err != nil {
 		return err
 	}
-	t.watched = append(x.pipeline.Side.Names(), topics.NamesOf(tables.Of(t.Chosen))...)
+	t.watched, x.outboxes = x.pipeline.Side.Names(), map[*tables.Table]*outbox{}
+	for _, c := range t.Chosen {
+		t.watched = append(t.watched, c.Table.Topics()...)
+		if !c.Table.IsOutbox() {
+			continue
+		}
+		x.outboxes[c.Table], err = x.listMessages(ctx, c)
+		if err != nil {
+			return fmt.Errorf("table %q: %w", c.Table.Name(), err)
+		}
+		t.watched = append(t.watched, x.outboxes[c.Table].topics()...)
+	}
+	t.watched = slices.Compact(slices.Sorted(slices.Values(t.watched)))
 	x.topics, x.spans, err = observe(ctx, x.client, t.watched)
 	return err
 }
@@ -172,7 +183,7 @@ func (t *Takeover) CheckStill(ctx context.Context, client *kgo.Client) error {
 // examineAll examines the topics at once, and then gives the plan and the report what they show.
 func (t *Takeover) examineAll(ctx context.Context) error {
 	x := t.examiner
-	if !slices.ContainsFunc(t.Chosen, func(c tables.Choice) bool { return x.topics[c.Table.TopicName()].Exists }) {
+	if len(x.outboxes) == 0 && !slices.ContainsFunc(t.Chosen, func(c tables.Choice) bool { return x.topics[c.Table.TopicName()].Exists }) {
 		return fmt.Errorf("none of the tables' topics exists, such as %s; check --brokers, and whether a transform renames them", t.Chosen[0].Table.TopicName())
 	}
 	const atOnce = 8
@@ -207,7 +218,7 @@ func (t *Takeover) examineAll(ctx context.Context) error {
 	for i, c := range t.Chosen {
 		c.Table.Stream().Inherit(c.Capture, found[i].inheritance, time.Now())
 		c.Table.InheritDescriptions(found[i].described)
-		t.Report.Topics = append(t.Report.Topics, found[i].report)
+		t.Report.Topics = append(append(t.Report.Topics, found[i].report), found[i].routes...)
 		if found[i].releaseTime.After(newest) {
 			t.Report.Release, newest = found[i].release, found[i].releaseTime
 		}
