@@ -174,6 +174,7 @@ func TestDebeziumAndCtcastPublishTheSameRecords(t *testing.T) {
 	compareColumns(t, env, worker, marks)
 	t.Run("transactions and heartbeats", func(t *testing.T) { wantSameSideTopics(t, alike[0]) })
 	t.Run("values that Debezium misreads", func(t *testing.T) { wantMisreadValues(t, misreading) })
+	compareOutboxes(t, env, worker)
 }
 
 func wantMisreadValues(t *testing.T, p *peerPair) {

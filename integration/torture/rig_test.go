@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	rigs "github.com/ctcast/ctcast/integration/harness/rig"
 	"github.com/ctcast/ctcast/integration/ledger"
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
@@ -49,6 +50,7 @@ type pipeline struct {
 	source, registry *harness.Proxy
 	workload         *ledger.Workload
 	stopWriting      func() error
+	outbox           *rigs.Outbox
 	watch            *watch
 	tables           []*table
 	// traps holds a *trap for each fault that waits for one of ctcast's statements.
@@ -79,8 +81,8 @@ func newRig(t *testing.T, seed uint64) *rig {
 		r.must(err)
 		source.User = url.UserPassword(login, password)
 		shared := strings.Trim(p.ShareTopic(r.Name+".shared", ledger.Tables()[1:]...), "{}") + "}"
-		file += fmt.Sprintf("- {name: %s, source: '%s', registry: '%s', table-settings: {%s, '%s*': {where: %q}}}\n",
-			p.Name, source, p.registry.URL, shared, ledger.Warm, ledger.LowNote)
+		file += fmt.Sprintf("- {name: %s, source: '%s', registry: '%s', table-settings: {%s, '%s*': {where: %q}, %s: %s}}\n",
+			p.Name, source, p.registry.URL, shared, ledger.Warm, ledger.LowNote, rigs.OutboxTable, p.outbox.Settings())
 		r.pipelines[i] = p
 	}
 	for name, value := range map[string]string{
@@ -117,6 +119,7 @@ func (r *rig) newPipeline(env *harness.Env, seed uint64) *pipeline {
 		p.EnableCDC(name)
 		p.tables = append(p.tables, &table{name: name, lost: map[ledger.Step]bool{}})
 	}
+	p.outbox = rigs.NewOutbox(r.t, env, seed)
 	p.Exec(fmt.Sprintf(`CREATE LOGIN %[1]s WITH PASSWORD = '%s'; CREATE USER %[1]s FOR LOGIN %[1]s;
 		ALTER ROLE db_datareader ADD MEMBER %[1]s; GRANT VIEW DATABASE STATE TO %[1]s`, login, password))
 	p.Capture()
@@ -133,6 +136,7 @@ func (r *rig) startWriting(p *pipeline) {
 	for _, t := range p.tables {
 		p.AwaitTable(t.name, "a position", func(record harness.JSON) bool { return !record.Has("unstarted") })
 	}
+	p.AwaitTable(rigs.OutboxTable, "a position", func(record harness.JSON) bool { return !record.Has("unstarted") })
 	p.watch = startWatch(r.t, p.Env)
 	r.must(p.workload.Fill(r.t.Context()))
 	p.AwaitCaughtUp()
@@ -153,7 +157,7 @@ func (r *rig) startWriting(p *pipeline) {
 // write slows down while the pipeline stands still, so that a slow machine does
 // not fall ever further behind.
 func (p *pipeline) write(ctx context.Context, stopped <-chan struct{}) error {
-	for {
+	for turn := 0; ; turn++ {
 		pause := writePause
 		if !p.watch.workingSince(time.Time{}) {
 			pause *= 4
@@ -164,6 +168,13 @@ func (p *pipeline) write(ctx context.Context, stopped <-chan struct{}) error {
 		case <-time.After(pause):
 		}
 		if err := p.workload.Write(ctx, 1); err != nil {
+			return err
+		}
+		const turnsPerMessage = 4
+		if turn%turnsPerMessage != 0 {
+			continue
+		}
+		if err := p.outbox.Send(ctx); err != nil {
 			return err
 		}
 	}

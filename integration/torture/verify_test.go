@@ -46,6 +46,7 @@ func (r *rig) verify() {
 		history.BatchBytes = leastBatchBytes
 		history.Filter(ledger.Warm, ledger.Row.HasLowNote, ledger.Row.HasLowNote)
 		history.Verify(r.t)
+		p.outbox.Verify()
 		gaps += r.summarize(p, history)
 		checked += history.CheckedAcrossTables()
 		history.Apart = nil

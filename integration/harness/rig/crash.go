@@ -21,6 +21,7 @@ const workloadBatchRows = 40
 // chosen points of its conversation with the broker.
 type Crash struct {
 	*Rig
+	Seed     uint64
 	random   *rand.Rand
 	Workload *ledger.Workload
 	// stopWriting ends the writes that KeepWriting began.
@@ -41,7 +42,7 @@ func NewCrash(t *testing.T, options ...harness.Option) *Crash {
 		}
 	}
 	t.Logf("seed %d", seed)
-	r := &Crash{Rig: On(t, harness.New(t, append(options, harness.RealKafka())...)), random: rand.New(rand.NewPCG(seed, 1))}
+	r := &Crash{Rig: On(t, harness.New(t, append(options, harness.RealKafka())...)), Seed: seed, random: rand.New(rand.NewPCG(seed, 1))}
 	var err error
 	r.Workload, err = ledger.Create(t.Context(), r.DB, seed, workloadBatchRows)
 	r.Must(err)

@@ -1,0 +1,187 @@
+package debezium_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/harness/rig"
+	"github.com/ctcast/ctcast/integration/peer/connect"
+)
+
+const outboxSchema = `CREATE TABLE dbo.outbox (
+	id uniqueidentifier PRIMARY KEY, aggregatetype varchar(60) NOT NULL, aggregateid nvarchar(60), payload nvarchar(max),
+	number int NOT NULL, shard int, body varbinary(max) NOT NULL, amount decimal(10, 2), sent datetime2(7), kind varchar(20) NOT NULL DEFAULT 'plain')`
+
+// outboxPayloads are those with which the router's output is defined under every converter.
+func outboxPayloads() []string {
+	return []string{
+		`{"id":1,"big":12345678901,"price":1.10,"huge":1e10,"name":"Zoë \"Z\" \u00e9 😀","ok":true,"none":null,"empty":[],"id":2}`,
+		`{"lines":[{"sku":"a","n":1},null,{"sku":"b","n":2}],"tags":["x",null],"to":{"city":"Ulm","geo":{"lat":48.4}},"grid":[[1],[2,3]]}`,
+		`{"mixed":[1,"a"]}`, `{"numbers":[1,1.5]}`, `{"nulls":[null]}`, ` {"indented":1}`, `{broken`, `plain text`, ``,
+	}
+}
+
+// insertMessages gives each payload a route of its own, as a registry lets a topic have few schemas.
+func insertMessages(env *harness.Env) {
+	const insert = `INSERT dbo.outbox (id, aggregatetype, aggregateid, payload, number, shard, body, amount, sent)
+		VALUES (NEWID(), @p1, @p2, @p3, @p4, @p5, 0x00FF10, 12.50, '2030-01-02T03:04:05.6789012')`
+	for i, payload := range outboxPayloads() {
+		env.Exec(insert, fmt.Sprint("Route", i), fmt.Sprint("ké", i), payload, i, i%3)
+	}
+	env.Exec(`BEGIN TRANSACTION
+		INSERT dbo.outbox (id, aggregatetype, aggregateid, number, body) VALUES (NEWID(), 'Route8', 'k', 20, 0x)
+		INSERT dbo.outbox (id, aggregatetype, payload, number, body) VALUES (NEWID(), 'Route7', 'no key', 21, 0x01)
+		UPDATE dbo.outbox SET payload = 'changed'
+		DELETE dbo.outbox
+		COMMIT`)
+	env.Exec(insert, "Last", "k", "the end", 22, 0)
+}
+
+// outboxPair is a peerPair whose connector has the event router. Its properties may begin with the router's dot.
+type outboxPair struct {
+	peerPair
+	outbox string
+}
+
+func outboxPairs(registry string) []*outboxPair {
+	const (
+		json, text = "--format debezium-json ", "org.apache.kafka.connect.storage.StringConverter "
+		bare       = json + "--json-key-schemas off --json-value-schemas off "
+		extras     = "kind:header:type,amount:header,sent:header,body:header,shard:header"
+		envelope   = "kind:envelope:type,amount:envelope,id:envelope:messageId"
+		expand     = ".table.expand.json.payload=true "
+		place      = ".table.fields.additional.placement="
+	)
+	schemaless := converters(rig.ConnectJSON, "schemas.enable=false")
+	avro := converters(rig.ConnectAvro, "schema.registry.url="+registry) + "schema.name.adjustment.mode=avro "
+	pair := func(name, properties, flags, outbox string) *outboxPair {
+		return &outboxPair{peerPair{name: "outbox-" + name, properties: properties, flags: flags, tables: []string{rig.OutboxTable}}, outbox}
+	}
+	return []*outboxPair{
+		pair("json", "", json, ""),
+		pair("expanded", expand+".table.json.payload.null.behavior=optional_bytes .table.field.event.key=number "+place+envelope, json,
+			"expand-json: true, keep-json-nulls: true, key: number, extra: '"+envelope+"',"),
+		pair("bare", schemaless+expand+".table.field.event.timestamp=sent .route.tombstone.on.empty.payload=true "+place+extras, bare,
+			"expand-json: true, timestamp: sent, empty-as-tombstone: true, extra: '"+extras+"',"),
+		pair("string", "key.converter="+text+"value.converter="+text+place+"shard:partition", json+"--key-format string",
+			"value-format: string, extra: 'shard:partition',"),
+		pair("binary", "value.converter=org.apache.kafka.connect.converters.ByteArrayConverter .table.field.event.payload=body "+
+			"key.converter=org.apache.kafka.connect.converters.IntegerConverter .table.field.event.key=number", json+"--key-format integer",
+			"value-format: binary, payload: body, key: number,"),
+		pair("avro", avro+expand, "--format debezium-avro --schema-names avro", "expand-json: true,"),
+		pair("avro-bytes", avro+".table.field.event.payload=body .table.field.event.key=id", "", "payload: body, key: id,"),
+		pair("avro-envelope", avro+place+envelope, "--format debezium-avro --schema-names avro", "extra: '"+envelope+"',"),
+	}
+}
+
+// start has both publish from now on.
+func (p *outboxPair) start(t *testing.T, theirs *harness.Env, worker *connect.Worker) (add func() error) {
+	t.Helper()
+	config := p.join(t, theirs, worker)
+	config["transforms"], config["transforms.outbox.type"] = "outbox", "io.debezium.transforms.outbox.EventRouter"
+	config["transforms.outbox.route.topic.replacement"] = p.ours.Name + ".${routedByValue}"
+	for name, value := range config {
+		if strings.HasPrefix(name, ".") {
+			config["transforms.outbox"+name] = value
+			delete(config, name)
+		}
+	}
+	rig.On(t, p.ours).Configure(rig.OutboxTable, fmt.Sprintf("{outbox: {%s topic: '{prefix}.{route}'}}", p.outbox))
+	p.ours.CatchUp(strings.Fields(p.flags)...)
+	return func() error { return worker.Add(t.Context(), p.name, config) }
+}
+
+// await waits until Debezium has published to a route.
+func (p *outboxPair) await(t *testing.T, route string) {
+	t.Helper()
+	topic := p.ours.Name + "." + route
+	p.theirs.Await("connector "+p.name, func() bool {
+		if err := p.worker.Check(t.Context(), p.name); err != nil {
+			t.Fatal(err)
+		}
+		ends, err := p.theirs.Admin.ListEndOffsets(t.Context(), topic)
+		return err == nil && ends[topic][0].Offset+ends[topic][1].Offset+ends[topic][2].Offset > 0
+	})
+}
+
+func (p *outboxPair) wantSameMessages(t *testing.T) {
+	t.Helper()
+	p.ours.CatchUp(strings.Fields(p.flags)...)
+	p.await(t, "Last")
+	for i := range outboxPayloads() {
+		topic := fmt.Sprint(p.ours.Name, ".Route", i)
+		if theirs, ours := p.messages(t, p.theirs, topic), p.messages(t, p.ours, topic); len(theirs) == 0 || !slices.Equal(theirs, ours) {
+			t.Errorf("%s: the messages differ%s", topic, firstDifference(theirs, ours))
+		}
+	}
+}
+
+// messages returns a topic's records as text, each with all its bytes and any Avro schema.
+func (p *outboxPair) messages(t *testing.T, env *harness.Env, topic string) (messages []string) {
+	t.Helper()
+	allow := peerRewrites(
+		`(\[__debezium\.context\.runId=)[\w-]+`, "$1",
+		`\[ctcast\.\w+=[^\]]*\]`, "",
+		// Debezium names every envelope after the first route that had such a payload.
+		`\.dbo\.outbox\.(Route\d|First)`, ".dbo.outbox.ROUTE",
+	)
+	for _, r := range env.Records(topic) {
+		value, headers := fmt.Sprintf("%#v", string(r.Value)), r.Headers
+		if strings.Contains(p.name, "avro") && bytes.HasPrefix(r.Value, []byte{0}) {
+			schema, err := p.theirs.Registry.SchemaByID(t.Context(), int(binary.BigEndian.Uint32(r.Value[1:])))
+			if err != nil {
+				t.Fatal(err)
+			}
+			value = fmt.Sprintf("%s %q", schema.Schema, r.Value[5:])
+		}
+		if p.flags == "" {
+			headers = headers[slices.IndexFunc(headers, isIDHeader):] // ctcast's own format has no context
+		}
+		text := fmt.Sprintf("%s key %q (null: %v) value %s (null: %v) %s", rig.Header(r, "id"), r.Key, r.Key == nil, value, r.Value == nil, headerText(headers))
+		if r.Key != nil {
+			text += fmt.Sprint(" partition ", r.Partition)
+		}
+		if r.Timestamp.Year() == 2030 {
+			text += fmt.Sprint(" at ", r.Timestamp.UnixMilli())
+		}
+		messages = append(messages, allow(text))
+	}
+	slices.Sort(messages)
+	return messages
+}
+
+func isIDHeader(header kgo.RecordHeader) bool { return header.Key == "id" }
+
+// compareOutboxes is a part of the test of the same records, with whose worker it runs.
+func compareOutboxes(t *testing.T, env *harness.Env, worker *connect.Worker) {
+	t.Helper()
+	env.Exec(outboxSchema)
+	env.EnableCDC(rig.OutboxTable)
+	// Debezium's snapshot sends this row, and so shows that it has started.
+	env.Exec("INSERT dbo.outbox (id, aggregatetype, aggregateid, payload, number, shard, body) VALUES (NEWID(), 'First', 'k', 'first', 0, 0, 0x01)")
+	env.Capture()
+	pairs := outboxPairs(env.RegistryURL)
+	var connectors errgroup.Group
+	for _, p := range pairs {
+		connectors.Go(p.start(t, env, worker))
+	}
+	if err := connectors.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range pairs {
+		p.await(t, "First")
+	}
+	insertMessages(env)
+	env.Capture()
+	for _, p := range pairs {
+		t.Run(p.name, p.wantSameMessages)
+	}
+}
