@@ -18,6 +18,7 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/state/statelog"
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
 )
 
@@ -71,6 +72,7 @@ func run(ctx context.Context, options Options) error {
 		options: options, client: client, states: statelog.NewReader(client, options.Pipeline), decoder: codec.NewDecoder(options.Registry),
 		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[sender][]*codec.Reader{},
 	}
+	t.outboxes = map[sender][]offsets.Table{}
 	found, err := t.firstTopics(ctx)
 	if err != nil {
 		return err
@@ -105,6 +107,8 @@ type tailer struct {
 	// readers holds the decoders of the selected tables that a sender may be.
 	readers map[sender][]*codec.Reader
 	topics  topics
+	// outboxes has the selected tables that send messages to a sender's topic.
+	outboxes map[sender][]offsets.Table
 	// spans are what remains to be printed of topics.
 	spans map[partition]kafka.Span
 	// skipped counts each topic's foreign records.
@@ -160,6 +164,13 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 	if !t.options.Earliest && record.Timestamp.Before(t.options.Since.Truncate(time.Millisecond)) {
 		return nil
 	}
+	outboxes, err := t.outboxesOf(ctx, record)
+	if err != nil {
+		return err
+	}
+	if len(outboxes) > 0 {
+		return t.printMessage(ctx, record, outboxes)
+	}
 	message, err := t.decode(ctx, record)
 	if errors.Is(err, errNotSelected) {
 		return nil
@@ -187,6 +198,10 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 	} else {
 		t.line = appendReadable(t.line[:0], message)
 	}
+	return t.writeLine()
+}
+
+func (t *tailer) writeLine() error {
 	t.line = append(t.line, '\n')
 	if _, err := t.options.Out.Write(t.line); err != nil {
 		return fmt.Errorf("cannot write the output: %w", err)

@@ -62,9 +62,7 @@ func (t *tailer) selectedTables(state *offsets.State) (tables []offsets.Table, u
 func (t *tailer) selected(state *offsets.State) (names []string, unmatched error) {
 	tables, unmatched := t.selectedTables(state)
 	for i := range tables {
-		if !tables[i].Topicless() {
-			names = append(names, tables[i].Topic)
-		}
+		names = append(names, tables[i].Topics()...)
 	}
 	return names, unmatched
 }

@@ -28,23 +28,32 @@ func (r *avroReaders) read(ctx context.Context, message []byte) (payload, error)
 	if err != nil {
 		return nil, foreignf("it %w", err)
 	}
+	reader, err := r.readerOf(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return reader.payload(data)
+}
+
+func (r *avroReaders) readerOf(ctx context.Context, id int) (avroReader, error) {
 	r.mutex.Lock()
 	reader := r.byID[id]
 	r.mutex.Unlock()
-	if reader == nil {
-		text, err := r.schemas.Schema(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		reader, err = newAvroReader(text)
-		if err != nil {
-			return nil, err
-		}
-		r.mutex.Lock()
-		r.byID[id] = reader
-		r.mutex.Unlock()
+	if reader != nil {
+		return reader, nil
 	}
-	return reader.payload(data)
+	text, err := r.schemas.Schema(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	reader, err = newAvroReader(text)
+	if err != nil {
+		return nil, err
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.byID[id] = reader
+	return reader, nil
 }
 
 // avroReader reads a value of one Avro type, and gives a union as its branch's
@@ -57,8 +66,8 @@ func newAvroReader(text string) (avroReader, error) {
 		return nil, foreignf("its schema %w", avro.ErrTooDeep)
 	}
 	var root avro.SchemaNode
-	if err := json.Unmarshal([]byte(text), &root); err != nil || root.Type != "record" {
-		return nil, foreignf("its schema is not an Avro record")
+	if err := json.Unmarshal([]byte(text), &root); err != nil {
+		return nil, foreignf("its schema is not Avro")
 	}
 	return avroTypes{
 		"null":    func(*avro.Wire) any { return nil },
@@ -114,15 +123,14 @@ func (known avroTypes) union(branches []avro.SchemaNode) (_ avroReader, err erro
 	}, err
 }
 
-// array skips the items and gives nil. The only array that Debezium writes is a
-// transaction's list of tables, which no caller needs.
 func (known avroTypes) array(item *avro.SchemaNode) (avroReader, error) {
 	readItem, err := known.reader(item)
 	return func(w *avro.Wire) any {
+		items := []any{}
 		for range w.Items() {
-			readItem(w)
+			items = append(items, readItem(w))
 		}
-		return nil
+		return items
 	}, err
 }
 

@@ -18,11 +18,13 @@ type Decoder struct {
 	mutex    sync.Mutex
 	// readers are by the table's ID.
 	readers map[string]*Reader
+	// messages reads the keys and values of outboxes.
+	messages *avroReaders
 }
 
 // NewDecoder returns a decoder that fetches schemas from a registry.
 func NewDecoder(registry schema.Schemas) *Decoder {
-	return &Decoder{registry: registry, readers: map[string]*Reader{}}
+	return &Decoder{registry: registry, readers: map[string]*Reader{}, messages: newAvroReaders(registry)}
 }
 
 // Reload reads a table's record from the state again. It returns the first version that

@@ -16,8 +16,6 @@ import (
 // MessageIDHeader is the header in which EventRouter puts a row's id.
 const MessageIDHeader = "id"
 
-const messageOriginHeader = "ctcast.origin"
-
 // MessageIDOf returns nil for a record that is no outbox message.
 func MessageIDOf(record *kgo.Record) []byte { return headerOf(record, MessageIDHeader) }
 
@@ -257,7 +255,7 @@ func (e *MessageEncoder) setHeaders(h *Headers, row source.Row, position []byte)
 		}
 		h.List, h.values = append(h.List, header), values
 	}
-	h.List = append(h.List, kgo.RecordHeader{Key: PositionHeader, Value: position}, kgo.RecordHeader{Key: messageOriginHeader, Value: e.origin})
+	h.List = append(h.List, kgo.RecordHeader{Key: PositionHeader, Value: position}, kgo.RecordHeader{Key: OriginHeader, Value: e.origin})
 	return nil
 }
 
