@@ -47,9 +47,32 @@ type Route struct {
 	// TopicID is empty while the topic is to be taken as it is found.
 	TopicID    string `json:"topic_id,omitempty"`
 	Partitions int    `json:"partitions,omitempty"`
+	// Ends describe only the table's own messages, and may be out of date here: use State.EndsOf with PartIn.
+	Ends Ends `json:"ends,omitzero"`
 	// The table's Schemas say what these ids mean.
 	KeySchemaID    int   `json:"key_schema_id,omitempty"`
 	ValueSchemaIDs []int `json:"value_schema_ids,omitempty"`
+}
+
+// PartIn describes an outbox's messages in one of its topics as a table of a shared topic.
+func (t *Table) PartIn(topic string) *Table {
+	route := t.Outbox.Routes[topic]
+	return &Table{
+		Name: t.Name, Position: t.Position, Generation: t.Generation, Unstarted: t.Unstarted, Lost: t.Lost,
+		Topic: topic, TopicID: route.TopicID, Share: Share{Origin: t.OutboxOrigin()}, Ends: route.Ends,
+	}
+}
+
+// FindWriter is Find that also finds an outbox's part in a topic.
+func (s *State) FindWriter(id string) *Table {
+	for i := range s.Tables {
+		for topic := range s.Tables[i].Outbox.Routes {
+			if part := s.Tables[i].PartIn(topic); part.ID() == id {
+				return part
+			}
+		}
+	}
+	return s.Find(id)
 }
 
 // SetRoute adds or replaces a route.

@@ -61,7 +61,11 @@ func (c *collector) collectPipeline(s series, monitor *producer.Monitor) {
 	for i := range state.Tables {
 		t := &state.Tables[i]
 		table := s.with("table", t.Name).with("topic", t.Topic)
-		collectTable(table, t, summary.Backlog(t), counts.Records[t.ID()])
+		records := counts.Records[t.ID()]
+		for topic := range t.Outbox.Routes {
+			records += counts.Records[t.PartIn(topic).ID()]
+		}
+		collectTable(table, t, summary.Backlog(t), records)
 		if t.Load != nil {
 			collectLoad(table, t.Load, state.Report.Estimates[t.Name])
 		}

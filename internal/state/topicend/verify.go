@@ -46,7 +46,7 @@ func (c Cluster) Verify(ctx context.Context, pipeline string, all []Evidence) (m
 
 // movedOn reports whether the pipeline has written to a topic since its evidence was read.
 func movedOn(later *offsets.State, before Evidence, f Finding) bool {
-	table := later.Find(before.ID())
+	table := later.FindWriter(before.ID())
 	if table == nil {
 		return before.TopicID != ""
 	}

@@ -114,7 +114,10 @@ func (q *Queue) addState(b *Batch) error {
 	}
 	countOmissions(b)
 	for _, grown := range q.committer.watch.plan(b) {
-		q.stored[grown.Table()].carriedBytes = 0
+		// One busy route must not keep the ends of an outbox's idle ones in every commit.
+		if t := grown.Table(); !t.IsOutbox() {
+			q.stored[t].carriedBytes = 0
+		}
 	}
 	if q.plan.Edited() {
 		q.foldIdleEnds()

@@ -63,6 +63,7 @@ func Restore(opts Options, db source.Database, stored *offsets.State) *Plan {
 	for _, record := range stored.Tables {
 		t := &Table{plan: p, record: record, flushed: checkpointOf(&record)}
 		t.Topic().SetEnds(stored.EndsOf(&record))
+		t.Routes().foldEnds(stored.Pipeline)
 		p.tables = append(p.tables, t)
 	}
 	return p

@@ -80,6 +80,7 @@ func (r Routes) unpin() {
 	if !r.t.IsOutbox() {
 		return
 	}
+	r.foldEnds(r.t.plan.pipeline)
 	record := r.t.edit()
 	for topic, route := range record.Outbox.Routes {
 		record.Outbox.SetRoute(topic, offsets.Route{Partitions: route.Partitions})

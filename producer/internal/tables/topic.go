@@ -31,27 +31,39 @@ func (tp Topic) Ends() offsets.Ends {
 func (tp Topic) SetEnds(ends offsets.Ends) {
 	t := tp.t
 	t.edit().Ends = ends
-	if t.plan.carried[t.ID()] != nil {
-		delete(t.plan.edit().Ends, t.ID())
-		delete(t.plan.carried, t.ID())
+	t.plan.dropCarried(t.ID())
+}
+
+func (p *Plan) dropCarried(id string) {
+	if p.carried[id] != nil {
+		delete(p.edit().Ends, id)
+		delete(p.carried, id)
 	}
 }
 
 // FoldEnds moves the ends that the pipeline's record carries into the table's.
-func (tp Topic) FoldEnds() { tp.SetEnds(tp.Ends()) }
+func (tp Topic) FoldEnds() {
+	tp.SetEnds(tp.Ends())
+	tp.t.Routes().foldEnds(tp.t.plan.pipeline)
+}
 
 // Grow records how a batch that adds some records leaves a partition. It fills in the
 // end's Start and Total.
 func (tp Topic) Grow(partition int32, end offsets.End, added int64) {
-	t, pipeline := tp.t, tp.t.plan.edit()
-	carried := pipeline.Ends[t.ID()]
+	tp.t.grow(tp.t.ID(), tp.t.record.Ends, partition, end, added)
+}
+
+// grow takes the id under which the ends are carried, and those that the table's record has.
+func (t *Table) grow(id string, stored offsets.Ends, partition int32, end offsets.End, added int64) {
+	pipeline := t.plan.edit()
+	carried := pipeline.Ends[id]
 	if carried == nil {
 		carried = offsets.Ends{}
-		pipeline.Ends[t.ID()], t.plan.carried[t.ID()] = carried, t
+		pipeline.Ends[id], t.plan.carried[id] = carried, t
 	}
 	before, written := carried[partition]
 	if !written {
-		before, written = t.record.Ends[partition]
+		before, written = stored[partition]
 	}
 	end.Start = before.Start
 	if !written {

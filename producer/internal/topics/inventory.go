@@ -46,7 +46,7 @@ type Facts struct {
 	searched search
 
 	// routes is keyed by topic, and set only for an outbox.
-	routes map[string]RouteFacts
+	routes map[string]*RouteFacts
 
 	spans     []kafka.Span
 	configs   map[string]string

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/format/codec"
+	"github.com/ctcast/ctcast/internal/state/topicend"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/tables"
@@ -164,6 +164,7 @@ func CompactionRisk(t *tables.Table, topic string, configs map[string]string) er
 
 func (inv *Inventory) addRoute(ctx context.Context, t *tables.Table, name string, topic kafka.Topic) error {
 	t.Routes().Pin(name, topic)
+	*inv.routeFacts(t, name) = RouteFacts{isNew: true}
 	return inv.verifyRoutes(ctx, t)
 }
 
@@ -171,11 +172,32 @@ func (inv *Inventory) addRoute(ctx context.Context, t *tables.Table, name string
 type RouteFacts struct {
 	Topic   kafka.Topic
 	Configs map[string]string
+
+	// found and trusted are as in Facts.
+	found   topicend.Finding
+	trusted bool
+	// isNew says that the route has just been added, and its topic has not been read yet.
+	isNew bool
+}
+
+func (inv *Inventory) routeFacts(t *tables.Table, topic string) *RouteFacts {
+	facts := inv.of(t)
+	if facts.routes == nil {
+		facts.routes = map[string]*RouteFacts{}
+	}
+	if facts.routes[topic] == nil {
+		facts.routes[topic] = &RouteFacts{}
+	}
+	return facts.routes[topic]
 }
 
 // RouteFacts returns what Verify last found out about an outbox table's topics.
 func (inv *Inventory) RouteFacts(t *tables.Table) map[string]RouteFacts {
-	return maps.Clone(inv.of(t).routes)
+	all := map[string]RouteFacts{}
+	for topic, facts := range inv.of(t).routes {
+		all[topic] = *facts
+	}
+	return all
 }
 
 // verifyOutboxes adds the holds of outbox tables to some others.
@@ -198,39 +220,40 @@ func (inv *Inventory) verifyRoutes(ctx context.Context, t *tables.Table) error {
 	if err != nil {
 		return fault.FromKafka(err)
 	}
-	facts := inv.of(t)
-	if facts.routes == nil {
-		facts.routes = map[string]RouteFacts{}
-	}
 	for _, name := range t.Topics() {
-		topic := described[name]
-		route, _ := t.Routes().Of(name)
-		switch {
-		case topic.Err != nil:
-			return fault.Holdf("%w; the Kafka login needs to describe, read and write it", topic.Err)
-		case route.TopicID == "" && !topic.Exists:
-			t.Routes().Drop(name)
-			continue
-		case route.TopicID == "":
-			t.Routes().Pin(name, topic)
-		case !topic.Exists || !kafka.SameID(route.TopicID, topic.ID):
-			return fault.Holdf("topic %s was deleted, so the messages sent to it are gone. Run %s to go on without them", name, t.Routes().SkipCommand(t.Position()))
-		}
-		known := facts.routes[name]
-		if known.Topic != topic || t.Hold() != nil {
-			known.Configs, err = kafka.Configs(ctx, inv.client, name)
-			if err != nil {
-				return fault.FromTopic(err)
-			}
-			facts.routes[name] = RouteFacts{Topic: topic, Configs: known.Configs}
-			t.Stream().RenewFeed()
-		}
-		if risk := CompactionRisk(t, name, facts.routes[name].Configs); risk != nil {
-			return fault.Holdf("%w", risk)
-		}
-		if err := inv.refusals.holdOf(name); err != nil {
+		if err := inv.verifyRoute(ctx, t, name, described[name]); err != nil {
 			return err
 		}
 	}
-	return nil
+	return inv.verifyRouteEnds(ctx, t)
+}
+
+func (inv *Inventory) verifyRoute(ctx context.Context, t *tables.Table, name string, topic kafka.Topic) error {
+	route, _ := t.Routes().Of(name)
+	facts := inv.routeFacts(t, name)
+	facts.trusted = facts.trusted && route.TopicID != "" && facts.Topic.ID == topic.ID
+	switch {
+	case topic.Err != nil:
+		return fault.Holdf("%w; the Kafka login needs to describe, read and write it", topic.Err)
+	case route.TopicID == "" && !topic.Exists:
+		t.Routes().Drop(name)
+		return nil
+	case route.TopicID == "":
+		t.Routes().Pin(name, topic)
+	case !topic.Exists:
+		return nil // the comparison says so
+	}
+	// A hold's remedy may be a setting of the topic.
+	if facts.Topic != topic || t.Hold() != nil {
+		configs, err := kafka.Configs(ctx, inv.client, name)
+		if err != nil {
+			return fault.FromTopic(err)
+		}
+		facts.Topic, facts.Configs = topic, configs
+		t.Stream().RenewFeed()
+	}
+	if risk := CompactionRisk(t, name, facts.Configs); risk != nil {
+		return fault.Holdf("%w", risk)
+	}
+	return inv.refusals.holdOf(name)
 }

@@ -17,6 +17,8 @@ import (
 type Viewer interface {
 	// Compare returns a finding for each table, by its ID. Of a shared topic it takes all the tables that may write.
 	Compare(ctx context.Context, all []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error)
+	// CompareRoutes is Compare for outboxes. It takes all the routes that lead to a topic.
+	CompareRoutes(ctx context.Context, all []tables.Route, evidence []topicend.Evidence) (map[string]topicend.Finding, error)
 	// Expected returns where topics that have been compared should end by now.
 	Expected(topics []string) commit.Expected
 	// Disturbed returns why some shared topics, which have grown to these spans, must be compared again.
