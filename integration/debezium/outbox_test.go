@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -184,4 +188,52 @@ func compareOutboxes(t *testing.T, env *harness.Env, worker *connect.Worker) {
 	for _, p := range pairs {
 		t.Run(p.name, p.wantSameMessages)
 	}
+}
+
+// outboxPredecessor is a connector with the event router, and the application that writes to its outbox.
+type outboxPredecessor struct {
+	*predecessor
+	outbox *rig.Outbox
+	stop   func()
+}
+
+// newOutboxPredecessor returns once the connector has stored an offset, which its messages then pass.
+func newOutboxPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker) *outboxPredecessor {
+	t.Helper()
+	p := &outboxPredecessor{predecessor: &predecessor{t: t, env: env, worker: worker, name: "outbox-" + env.Name}, outbox: rig.NewOutbox(t, env, 1)}
+	p.config = env.Debezium(p.name)
+	maps.Copy(p.config, map[string]string{
+		"name": p.name, "table.include.list": rig.OutboxTable, "topic.creation.default.partitions": "3", "include.schema.changes": "false",
+		"poll.interval.ms": "50", "transforms": "outbox", "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter",
+		"transforms.outbox.route.topic.replacement": p.outbox.Prefix + "${routedByValue}",
+	})
+	for _, side := range []string{"key", "value"} {
+		p.config[side+".converter"], p.config[side+".converter.schema.registry.url"] = rig.ConnectAvro, env.RegistryURL
+	}
+	env.Exec("INSERT dbo.outbox VALUES (0, 'first', 'k', 'the snapshot sends this')")
+	env.Capture()
+	p.must(worker.Add(t.Context(), p.name, p.config))
+	p.await(p.outbox.Prefix+"first", 1)
+	p.stop = p.outbox.KeepSending(100 * time.Millisecond)
+	p.await(p.outbox.Prefix+"route0", 3)
+	p.must(worker.Stop(t.Context(), p.name))
+	p.must(worker.Resume(t.Context(), p.name))
+	p.await(p.outbox.Prefix+"route0", p.count(p.outbox.Prefix+"route0")+3)
+	return p
+}
+
+// succeed takes over from the killed connector, while the application goes on.
+func (p *outboxPredecessor) succeed() {
+	p.t.Helper()
+	p.settings = filepath.Join(p.t.TempDir(), "ctcast.yaml")
+	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", rig.JSONText(p.t, p.config)), "--name", p.name,
+		"--offsets-topic", p.worker.OffsetsTopic(), "--output", p.settings, "--quiet-for", "500ms")
+	if topics := len(regexp.MustCompile(`events to skip: [1-9]`).FindAllString(result.Stdout, -1)); topics < 2 {
+		p.t.Errorf("the seam spans only %d topics:\n%s", topics, result.Stdout)
+	}
+	p.catchUp(successorBatchRows)
+	p.stop()
+	p.outbox.MustSend(10)
+	p.catchUp(successorBatchRows)
+	p.outbox.Verify()
 }

@@ -39,7 +39,8 @@ func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name
 	maps.Copy(p.config, map[string]string{
 		"name": p.name, "topic.creation.default.partitions": "12", "provide.transaction.metadata": "true",
 		"poll.interval.ms": "50", "max.batch.size": "7", "schema.name.adjustment.mode": "avro",
-		"transforms": "short", "transforms.short.type": "org.apache.kafka.connect.transforms.RegexRouter",
+		"table.include.list": strings.Join(ledger.Tables(), ","),
+		"transforms":         "short", "transforms.short.type": "org.apache.kafka.connect.transforms.RegexRouter",
 		"transforms.short.regex": `(\w+)\.[^.]+\.(dbo\..*)`, "transforms.short.replacement": "$1.$2",
 	})
 	maps.Copy(p.config, maskProperties())
@@ -193,6 +194,7 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	routed := newPredecessor(t, env, worker, "routed", rig.ConnectAvro, intoOneTopic)
 	routed.await(routed.topic("all"), harness.Value[int64](env, "SELECT (SELECT COUNT_BIG(*) FROM "+strings.Join(ledger.Tables(), ") + (SELECT COUNT_BIG(*) FROM ")+")"))
 
+	router := newOutboxPredecessor(t, env, worker)
 	stopWriting := workload.Start(t.Context(), 100*time.Millisecond)
 	for _, p := range both {
 		p.await(p.name+".transaction", 30)
@@ -227,6 +229,7 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 		p.takeOver("first")
 	}
 	killed.must(stopWriting())
+	router.succeed()
 	grown, err := env.Admin.UpdatePartitions(t.Context(), 16, stopped.topic(ledger.Hot))
 	stopped.must(err)
 	stopped.must(grown.Error())
