@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ctcast/ctcast/internal/state/statelog"
+	"github.com/ctcast/ctcast/producer/internal/bind"
 	"github.com/ctcast/ctcast/producer/internal/inbox"
+	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/producer/internal/takeover"
 	"github.com/ctcast/ctcast/source"
 )
@@ -24,8 +27,8 @@ type (
 
 // TakeOver gives a pipeline that has never run the state with which Run
 // continues a stopped connector's topics, so that no change is lost or repeated
-// and every key keeps its bytes and its partition. It refuses, and writes no
-// state, where the topics do not show how.
+// and every key keeps its bytes and its partition. It refuses, and creates
+// nothing, where the topics do not show how. Run creates the topics that tables lack.
 func TakeOver(ctx context.Context, src source.Source, cfg Config, from Takeover) (*TakeoverPlan, error) {
 	p, err := newPipeline(src, cfg)
 	if err != nil {
@@ -71,7 +74,8 @@ func (p *pipeline) store(ctx context.Context, s *session, found *takeover.Takeov
 		return err
 	}
 	s.plan.Claim(p.owner)
-	if err := p.bindInherited(ctx, s, found); err != nil {
+	binder, sideTopics := p.newBinder(s)
+	if err := bindInherited(ctx, binder, found.Chosen); err != nil {
 		return err
 	}
 	if _, err := inbox.Open(ctx, p.requestsTopic(s, requestsID), s.plan, nil, s.jobs); err != nil {
@@ -80,31 +84,35 @@ func (p *pipeline) store(ctx context.Context, s *session, found *takeover.Takeov
 	if err := found.CheckStill(ctx, client); err != nil {
 		return err
 	}
+	if err := sideTopics.Prepare(ctx); err != nil {
+		return err
+	}
+	if err := found.CheckTransactionKeys(sideTopics.Transactions()); err != nil {
+		return err
+	}
 	return s.queue.Sync(ctx)
 }
 
-func (p *pipeline) bindInherited(ctx context.Context, s *session, found *takeover.Takeover) error {
-	binder, sideTopics := p.newBinder(s)
+// bindInherited binds the tables that continue a topic. The others wait for the first run.
+func bindInherited(ctx context.Context, binder *bind.Binder, chosen []tables.Choice) error {
+	chosen = slices.DeleteFunc(slices.Clone(chosen), func(c tables.Choice) bool { return c.Table.Record().TopicID == "" })
 	// This records how the connector left the topics, in case it is started again.
-	holds, err := binder.Inventory.Verify(ctx, found.Chosen)
+	holds, err := binder.Inventory.Verify(ctx, chosen)
 	if err != nil {
 		return err
 	}
-	for _, c := range found.Chosen {
+	for _, c := range chosen {
 		if cause := holds[c.Table]; cause != nil {
 			return fmt.Errorf("table %q: %w", c.Table.Name(), cause)
 		}
 	}
-	if err := sideTopics.Prepare(ctx); err != nil {
+	if err := binder.BindAll(ctx, chosen); err != nil {
 		return err
 	}
-	if err := binder.BindAll(ctx, found.Chosen); err != nil {
-		return err
-	}
-	for _, c := range found.Chosen {
+	for _, c := range chosen {
 		if hold := c.Table.Hold(); hold != nil {
 			return fmt.Errorf("table %q: %s", c.Table.Name(), hold.Reason)
 		}
 	}
-	return found.CheckTransactionKeys(sideTopics.Transactions())
+	return nil
 }

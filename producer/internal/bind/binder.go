@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -126,12 +127,7 @@ type Candidate struct {
 // Rehearse is BindAll for a plan that will never be committed: it creates nothing.
 // It returns, for each candidate, why that would be held.
 func (b *Binder) Rehearse(ctx context.Context, candidates []Candidate) []error {
-	bindings := make([]*binding, len(candidates))
-	for i, c := range candidates {
-		bindings[i] = b.newBinding(c.Choice, b.Registrar)
-		bindings[i].topic, bindings[i].rehearsal = c.Topic, true
-	}
-	prepareAll(ctx, bindings)
+	bindings := b.rehearseAll(ctx, candidates)
 	holds := make([]error, len(bindings))
 	for i, binding := range bindings {
 		holds[i] = binding.err
@@ -140,6 +136,30 @@ func (b *Binder) Rehearse(ctx context.Context, candidates []Candidate) []error {
 		}
 	}
 	return holds
+}
+
+// Try is Rehearse that leaves the plan as it is. It fails for the first candidate that
+// would be held, and otherwise returns the topics that BindAll would create.
+func (b *Binder) Try(ctx context.Context, candidates []Candidate) (missing []kafka.TopicSpec, _ error) {
+	for _, binding := range b.rehearseAll(ctx, candidates) {
+		if binding.err != nil {
+			return nil, fmt.Errorf("table %q: %w", binding.Table.Name(), binding.err)
+		}
+		if !binding.topic.Exists {
+			missing = append(missing, b.Topics.Spec(binding.Table, binding.feed.Keyed()))
+		}
+	}
+	return missing, nil
+}
+
+func (b *Binder) rehearseAll(ctx context.Context, candidates []Candidate) []*binding {
+	bindings := make([]*binding, len(candidates))
+	for i, c := range candidates {
+		bindings[i] = b.newBinding(c.Choice, b.Registrar)
+		bindings[i].topic, bindings[i].rehearsal = c.Topic, true
+	}
+	prepareAll(ctx, bindings)
+	return bindings
 }
 
 func (b *Binder) newBinding(c tables.Choice, registrar schemas.Registrar) *binding {

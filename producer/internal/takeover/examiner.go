@@ -78,6 +78,16 @@ func (x *examiner) spansOf(topic string) []kafka.Span {
 	return slices.DeleteFunc(slices.Clone(x.spans), func(span kafka.Span) bool { return span.Topic != topic })
 }
 
+// firstEndOf returns where a span's partition ended when it was first seen, or zero if it did not exist.
+func (x *examiner) firstEndOf(span kafka.Span) int64 {
+	for _, first := range x.spans {
+		if first.Partition == span.Partition && first.Topic == span.Topic {
+			return first.To
+		}
+	}
+	return 0
+}
+
 // finding is what one table's topic shows.
 type finding struct {
 	inheritance tables.Inheritance

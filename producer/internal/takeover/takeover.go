@@ -63,6 +63,9 @@ func Examine(ctx context.Context, p *preflight.Pipeline, from Connector, limit s
 	}
 	quiet := time.After(from.Quiet)
 	refused := t.examineAll(ctx)
+	if refused == nil {
+		refused = t.rehearse(ctx)
+	}
 	select {
 	case <-quiet:
 	case <-ctx.Done():
@@ -166,8 +169,8 @@ func (t *Takeover) CheckStill(ctx context.Context, client *kgo.Client) error {
 	if err != nil {
 		return err
 	}
-	for i, span := range spans {
-		if i >= len(x.spans) || span.Topic != x.spans[i].Topic || span.To != x.spans[i].To {
+	for _, span := range spans {
+		if span.To != x.firstEndOf(span) {
 			if byOthers, err := t.grewByOthers(ctx, client, span); !byOthers || err != nil {
 				return cmp.Or(err, fmt.Errorf("topic %s has just grown: %s", span.Topic, remedy))
 			}
