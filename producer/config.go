@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/producer/internal/load"
 	"github.com/ctcast/ctcast/producer/internal/schemas"
 	"github.com/ctcast/ctcast/producer/internal/selection"
@@ -166,6 +167,7 @@ func (c Config) withDefaults() Config {
 	d := Defaults()
 	c.Name = cmp.Or(c.Name, d.Name)
 	c.TopicPrefix = cmp.Or(c.TopicPrefix, c.Name)
+	c.Format = codec.WithDefaults(c.Format)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.CatchUpTimeout = cmp.Or(c.CatchUpTimeout, d.CatchUpTimeout)
 	c.Partitions = cmp.Or(c.Partitions, d.Partitions)

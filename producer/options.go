@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/commit"
@@ -37,6 +38,7 @@ func (c Config) describe(src source.Source) (*preflight.Pipeline, error) {
 			Selection: selection.Options{
 				Pipeline: c.Name, TopicPrefix: c.TopicPrefix, Tables: c.Tables, ExcludeTables: c.ExcludeTables, TableSettings: c.TableSettings,
 				DebeziumTopics: c.Format.Encoding != schema.NativeAvro, SideTopics: c.sideOptions().Names(),
+				TopicsOmitDatabase: codec.IsLegacy(c.Format.Debezium.Version),
 			},
 			PerTable: order.PerTable(), SkipSnapshot: c.SkipSnapshot, FromEarliest: c.FromEarliest, SnapshotOnGap: c.SnapshotOnGap,
 		},

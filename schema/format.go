@@ -36,7 +36,8 @@ type Debezium struct {
 	Times string `json:"times,omitempty"`
 	// Binaries is "base64", "base64-url-safe" or "hex".
 	Binaries string `json:"binaries,omitempty"`
-	// SchemaNames and FieldNames adjust names: "avro" or "avro_unicode".
+	// SchemaNames and FieldNames adjust names: "avro" or "avro_unicode". Before
+	// Debezium 2.0, an empty SchemaNames means "avro", and "none" turns that off.
 	SchemaNames string `json:"schema_names,omitempty"`
 	FieldNames  string `json:"field_names,omitempty"`
 	// TimeOverflow is "clamp" or "wrap", for a time that 64 bits of nanoseconds

@@ -27,7 +27,7 @@ type debeziumEncoder struct {
 
 func newDebeziumEncoder(table *schema.Table, fields []avro.Field, added []node) (*debeziumEncoder, error) {
 	modes := &table.Format.Debezium
-	w, name := converter{json: table.Format.Encoding == schema.DebeziumJSON}, adjustName(table.Topic, modes.SchemaNames, ".")
+	w, name := converter{json: table.Format.Encoding == schema.DebeziumJSON}, schemaName(table.Topic, modes)
 	e := &debeziumEncoder{flat: table.Format.Flatten.Enabled}
 	e.placeholder = source.Value{State: source.Present, Bytes: []byte(cmp.Or(modes.Placeholder, "__debezium_unavailable_value"))}
 	var err error
@@ -44,11 +44,12 @@ func newDebeziumEncoder(table *schema.Table, fields []avro.Field, added []node) 
 	if e.flat {
 		e.facts = root.fields[len(e.cells):]
 	} else {
+		r := releaseOf(modes.Version)
 		before, after := root.orNull(), root.orNull()
 		before.field, after.field = "before", "after"
-		root = node{kind: "struct", name: name + ".Envelope", version: 1, fields: append([]node{before, after}, envelopeFacts(table)...)}
+		root = node{kind: "struct", name: name + ".Envelope", version: r.schemaVersion(), fields: append([]node{before, after}, envelopeFacts(table)...)}
 		e.facts = root.fields[2:]
-		if releaseOf(modes.Version).atLeast(2, 6, 0) {
+		if r.atLeast(2, 6, 0) {
 			root.version = 2
 		}
 	}
@@ -151,7 +152,7 @@ func (e *debeziumEncoder) appendImage(dst []byte, image *node, row source.Row) (
 // adjustName applies one of Debezium's name adjustment modes, which work on UTF-16
 // units. It keeps letters, digits and the characters in spared.
 func adjustName(name, mode, spared string) string {
-	if mode == "" {
+	if mode == "" || mode == "none" {
 		return name
 	}
 	var adjusted []byte

@@ -18,6 +18,9 @@ import (
 // setDefault puts a column's default into its schema, if Debezium would.
 func (c *cell) setDefault() {
 	defaultValue, ok := parseDefault(&c.column.Column)
+	if r := releaseOf(c.modes.Version); r.isLegacy() {
+		defaultValue, ok = parseLegacyDefault(&c.column.Column, r)
+	}
 	if !ok || c.column.Kind == source.UUID && !releaseOf(c.modes.Version).atLeast(3, 7, 0) {
 		return
 	}

@@ -66,8 +66,11 @@ func envelopeFacts(table *schema.Table) []node {
 		eventText("op", func(e *Event) []byte { return ops[slices.Index(ops, byte(e.Op)):][:1] }),
 		eventNumber("ts_ms", publishMillis).orNull(),
 	}, finerTimes(r, publishMillis))
-	if r.atLeast(2, 7, 0) {
+	switch {
+	case r.atLeast(2, 7, 0):
 		return append([]node{sourceFacts(table, r), transactionFacts(table.Format)}, own...)
+	case !r.atLeast(1, 1, 0):
+		return append([]node{sourceFacts(table, r)}, own...)
 	}
 	return slices.Concat([]node{sourceFacts(table, r)}, own, []node{transactionFacts(table.Format)})
 }
@@ -77,11 +80,15 @@ func sourceFacts(table *schema.Table, r release) node {
 	if r.atLeast(3, 1, 0) {
 		block.version = 1
 	}
+	var sequence []node
+	if r.atLeast(1, 5, 0) {
+		sequence = append(sequence, eventText("sequence", nil).orNull())
+	}
 	block.fields = slices.Concat([]node{
 		fixedText("version", fmt.Sprintf("%d.%d.%d.ctcast", r[0], r[1], r[2])),
 		fixedText("connector", table.Connector), fixedText("name", table.Pipeline), eventNumber("ts_ms", commitMillis),
-		snapshotFact(r), fixedText("db", table.Database), eventText("sequence", nil).orNull(),
-	}, finerTimes(r, commitMillis), []node{
+		snapshotFact(r), fixedText("db", table.Database),
+	}, sequence, finerTimes(r, commitMillis), []node{
 		fixedText("schema", table.Schema), fixedText("table", table.Name),
 		eventText("change_lsn", changeLSN).orNull(), eventText("commit_lsn", commitLSN).orNull(),
 		eventNumber("event_serial_no", func(e *Event) int64 { return e.Serial }).orNull().only(streamed),
@@ -105,8 +112,11 @@ func snapshotFact(r release) node {
 		return later
 	}).orNull()
 	allowed := "true,last,false,incremental"
-	if r.atLeast(3, 0, 5) {
+	switch {
+	case r.atLeast(3, 0, 5):
 		allowed = "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental"
+	case !r.atLeast(1, 8, 0):
+		allowed, later = "true,last,false", first
 	}
 	n.name, n.version = "io.debezium.data.Enum", 1
 	n.parameters = []parameter{{"allowed", allowed}}
@@ -116,8 +126,9 @@ func snapshotFact(r release) node {
 
 func transactionFacts(format schema.Format) node {
 	wanted := format.Debezium.Transactions || format.Encoding == schema.NativeAvro
+	r := releaseOf(format.Debezium.Version)
 	return node{
-		field: "transaction", kind: "struct", optional: true, name: "event.block", version: 1,
+		field: "transaction", kind: "struct", optional: true, name: r.structName("event.block"), version: r.schemaVersion(),
 		when: func(e *Event) bool { return wanted && streamed(e) },
 		fields: []node{
 			eventText("id", transactionID),

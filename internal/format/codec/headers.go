@@ -51,7 +51,7 @@ func contextHeaders(table *schema.Table) []kgo.RecordHeader {
 // SetHeaders fills h with the headers of an event and of its tombstone.
 func (e *Encoder) SetHeaders(h *Headers, event *Event) error {
 	h.List, h.values = h.List[:0], h.values[:0]
-	if d := e.debezium; d != nil && event.OtherKey != nil {
+	if d := e.debezium; d != nil && event.OtherKey != nil && releaseOf(e.table.Format.Debezium.Version).atLeast(1, 2, 0) {
 		name := "__debezium.oldkey"
 		if event.Op == source.Delete {
 			name = "__debezium.newkey"

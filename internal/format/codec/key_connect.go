@@ -31,7 +31,7 @@ func newConnectKey(table *schema.Table, fields []avro.Field) (_ keyCodec, err er
 	if table.Format.Key.IsBare() {
 		return newBareKey(k.cells[0], modes.NoKeySchemas)
 	}
-	name := adjustName(table.Topic, modes.SchemaNames, ".")
+	name := schemaName(table.Topic, modes)
 	if table.Format.Encoding == schema.NativeAvro {
 		name = avro.Namespace(name)
 	}

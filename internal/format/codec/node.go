@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,6 +16,9 @@ const (
 	connectTime      = "org.apache.kafka.connect.data.Time"
 	connectTimestamp = "org.apache.kafka.connect.data.Timestamp"
 )
+
+// unnamedRecord is what Confluent's AvroConverter calls a struct without a name.
+const unnamedRecord = "io.confluent.connect.avro.ConnectDefault"
 
 // node is a field of a Kafka Connect schema, or the schema's root.
 type node struct {
@@ -196,13 +200,14 @@ func (s avroScope) single(n *node) string {
 	m.addText("type", n.avroKind())
 	switch {
 	case n.kind == "struct":
-		dot := strings.LastIndexByte(n.name, '.')
-		inner := avroScope{namespace: n.name[:max(dot, 0)], defined: s.defined}
-		if s.defined[n.name] {
-			return jsonString(n.name[dot+1:])
+		name := cmp.Or(n.name, unnamedRecord)
+		dot := strings.LastIndexByte(name, '.')
+		inner := avroScope{namespace: name[:max(dot, 0)], defined: s.defined}
+		if s.defined[name] {
+			return jsonString(name[dot+1:])
 		}
-		s.defined[n.name] = true
-		m.addText("name", n.name[dot+1:])
+		s.defined[name] = true
+		m.addText("name", name[dot+1:])
 		if inner.namespace != s.namespace {
 			m.add("namespace", jsonString(inner.namespace))
 		}

@@ -187,7 +187,7 @@ func TestFormatWithAnIdleOrUnknownSettingIsRefused(t *testing.T) {
 	for want, format := range map[string]schema.Format{
 		"--format debezium-avro": {Debezium: schema.Debezium{Decimals: "string"}},
 		"--time-mode":            {Encoding: schema.DebeziumJSON, Debezium: schema.Debezium{Times: "structured"}},
-		"--debezium-version":     {Encoding: schema.DebeziumJSON, Debezium: schema.Debezium{Version: "1.9"}},
+		"--debezium-version":     {Encoding: schema.DebeziumJSON, Debezium: schema.Debezium{Version: "0.10"}},
 		"--json-":                {Encoding: schema.DebeziumAvro, Debezium: schema.Debezium{NoKeySchemas: true}},
 		"need --flatten":         {Flatten: schema.Flatten{Deletes: "drop"}},
 		`no "txId"`:              {Flatten: schema.Flatten{Enabled: true, Fields: []string{"txId"}}},

@@ -21,8 +21,8 @@ func parseRelease(version string) (release, error) {
 		n, err := strconv.ParseUint(parts[i], 10, 8)
 		r[i], valid = int(n), err == nil
 	}
-	if !valid || r[0] < 2 || r[0] > 3 {
-		return r, fmt.Errorf("--debezium-version %.40q is not a release from 2.0 to 3.x; write it as 2.7 or 3.0.8", version)
+	if !valid || r[0] < 1 || r[0] > 3 {
+		return r, fmt.Errorf("--debezium-version %.40q is not a release from 1.0 to 3.x; write it as 2.7 or 3.0.8", version)
 	}
 	return r, nil
 }

@@ -41,7 +41,7 @@ func Validate(f schema.Format) error {
 		{"decimal-mode", d.Decimals, []string{"double", "string"}},
 		{"time-mode", d.Times, []string{"adaptive_time_microseconds", "connect", "microseconds", "nanoseconds", "isostring"}},
 		{"binary-mode", d.Binaries, []string{"base64", "base64-url-safe", "hex"}},
-		{"schema-names", d.SchemaNames, []string{"avro", "avro_unicode"}},
+		{"schema-names", d.SchemaNames, []string{"none", "avro", "avro_unicode"}},
 		{"field-names", d.FieldNames, []string{"avro", "avro_unicode"}},
 		{"time-overflow", d.TimeOverflow, []string{"clamp", "wrap"}},
 		{"flatten-deletes", f.Flatten.Deletes, []string{"drop", "rewrite", "rewrite-with-tombstone"}},
@@ -51,6 +51,9 @@ func Validate(f schema.Format) error {
 		}
 	}
 	if _, err := parseRelease(d.Version); err != nil {
+		return err
+	}
+	if err := checkReleaseHas(d); err != nil {
 		return err
 	}
 	flat := f.Flatten

@@ -42,23 +42,27 @@ func NewHeartbeatEncoder(format schema.Format) *SideEncoder {
 
 // NewTransactionEncoder returns the encoder of BEGIN and END records.
 func NewTransactionEncoder(format schema.Format) *SideEncoder {
-	return newSideEncoder(format, commonFamily+"TransactionMetadataKey", "id", commonFamily+"TransactionMetadataValue", []node{
+	r := releaseOf(format.Debezium.Version)
+	fields := []node{
 		{field: "status", kind: "string"}, {field: "id", kind: "string"}, {field: "event_count", kind: "int64", optional: true},
 		{field: "data_collections", kind: "array", optional: true, fields: []node{{
-			kind: "struct", optional: true, name: "event.collection", version: 1,
+			kind: "struct", optional: !r.isLegacy(), name: r.structName("event.collection"), version: r.schemaVersion(),
 			fields: []node{{field: "data_collection", kind: "string"}, {field: "event_count", kind: "int64"}},
 		}}},
-		{field: "ts_ms", kind: "int64"},
-	})
+	}
+	if !r.isLegacy() {
+		fields = append(fields, node{field: "ts_ms", kind: "int64"})
+	}
+	return newSideEncoder(format, commonFamily+"TransactionMetadataKey", "id", commonFamily+"TransactionMetadataValue", fields)
 }
 
 func newSideEncoder(format schema.Format, keyName, keyField, valueName string, fields []node) *SideEncoder {
 	w, key := converter{json: format.Encoding == schema.DebeziumJSON}, []node{{field: keyField, kind: "string"}}
-	keys := SideKeyEncoding(format)
+	keys, version := SideKeyEncoding(format), releaseOf(format.Debezium.Version).schemaVersion()
 	e := &SideEncoder{
 		keyAsString: keys == schema.StringKey,
-		key:         newFrame(converter{json: keys == schema.DebeziumJSONKey}, &node{kind: "struct", name: keyName, version: 1, fields: key}, format.Debezium.NoKeySchemas),
-		value:       newFrame(w, &node{kind: "struct", name: valueName, version: 1, fields: fields}, format.Debezium.NoValueSchemas),
+		key:         newFrame(converter{json: keys == schema.DebeziumJSONKey}, &node{kind: "struct", name: keyName, version: version, fields: key}, format.Debezium.NoKeySchemas),
+		value:       newFrame(w, &node{kind: "struct", name: valueName, version: version, fields: fields}, format.Debezium.NoValueSchemas),
 	}
 	e.keyField, e.fields = key[0], fields
 	return e
@@ -98,7 +102,10 @@ func (e *SideEncoder) AppendValue(dst []byte, schemaID int, signal Signal) ([]by
 		}
 		dst = e.appendTransaction(dst, signal)
 	}
-	return e.value.close(e.value.integer(append(dst, e.fields[last].present...), signal.Millis)), err
+	if e.fields[last].field == "ts_ms" {
+		dst = e.value.integer(append(dst, e.fields[last].present...), signal.Millis)
+	}
+	return e.value.close(dst), err
 }
 
 func (e *SideEncoder) appendTransaction(dst []byte, signal Signal) []byte {
@@ -125,9 +132,9 @@ func (e *SideEncoder) appendTransaction(dst []byte, signal Signal) []byte {
 	}
 	item := tables.fields[0].fields
 	for i, count := range signal.Counts {
-		if !w.json {
+		if !w.json && tables.fields[0].optional {
 			dst = append(dst, avro.ValueBranch)
-		} else if i > 0 {
+		} else if w.json && i > 0 {
 			dst = append(dst, ',')
 		}
 		dst = w.text(append(dst, item[0].present...), []byte(count.Table))

@@ -21,6 +21,8 @@ type Options struct {
 	TableSettings map[string]TableSettings
 	// DebeziumTopics names topics as Debezium does.
 	DebeziumTopics bool
+	// TopicsOmitDatabase names them as Debezium 1.x does.
+	TopicsOmitDatabase bool
 	// SideTopics are the pipeline's topics that belong to no table, besides its offsets and requests.
 	SideTopics []string
 }
@@ -148,5 +150,8 @@ func (s *Selector) Reserved() map[string]string {
 // PlainTopic returns Debezium's name for a table's topic, in which _ replaces each
 // character that Kafka does not allow.
 func (s *Selector) PlainTopic(origin *source.Table) string {
+	if s.opts.TopicsOmitDatabase {
+		return kafka.TopicName(s.opts.TopicPrefix, origin.Schema, origin.Name)
+	}
 	return kafka.TopicName(s.opts.TopicPrefix, s.database, origin.Schema, origin.Name)
 }
