@@ -1,7 +1,6 @@
 package producer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,7 +47,7 @@ func TakeOver(ctx context.Context, src source.Source, cfg Config, from Takeover)
 	}
 
 	// The schemas are registered for the connector's release, which is known only now.
-	cfg.Format.Debezium.Version = cmp.Or(cfg.Format.Debezium.Version, found.Report.Release)
+	cfg.Format.Debezium.Version = found.Version()
 	// Asking neighbours takes a commit, and no state may be written before the last check.
 	cfg.Neighbours = nil
 	p, err = newPipeline(src, cfg)

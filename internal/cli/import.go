@@ -225,6 +225,7 @@ func (a *app) takeOver(ctx context.Context, database source.Source, pipeline pro
 	report := importReport{Pipeline: pipeline.Name, DryRun: s.DryRun, File: s.Import.Output, Findings: translation.Findings}
 	report.Plan, err = producer.TakeOver(ctx, database, pipeline, producer.Takeover{
 		Quiet: s.Import.Quiet, CleanStop: s.Import.StoppedCleanly, MovedKeys: slices.Contains(s.Import.Accept, movedKeys), DryRun: s.DryRun,
+		VersionIsGuess: s.Pipeline.Format.Debezium.Version == "",
 		Offset: func(ctx context.Context) (producer.ConnectorOffset, error) {
 			if s.Import.OffsetsFile != "" {
 				return connector.ReadOffsetFile(s.Import.OffsetsFile)
@@ -233,7 +234,7 @@ func (a *app) takeOver(ctx context.Context, database source.Source, pipeline pro
 		},
 		// The file comes first: once there is state, the import cannot be repeated.
 		Approve: func(plan *producer.TakeoverPlan) error {
-			translation.Set("debezium-version", cmp.Or(pipeline.Format.Debezium.Version, plan.Release))
+			translation.Set("debezium-version", cmp.Or(s.Pipeline.Format.Debezium.Version, plan.Release))
 			file, err := translation.YAML()
 			report.Settings = string(file)
 			if err != nil || s.DryRun {

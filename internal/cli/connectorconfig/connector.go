@@ -16,6 +16,10 @@ const connectorClass = "SqlServerConnector"
 type Connector struct {
 	// Name, Prefix and Database identify its offset.
 	Name, Prefix, Database string
+	// Release is "" from Debezium 2.0 on. Before that it is the newest that the properties allow.
+	Release string
+	// omitsDatabase says that neither its topics nor its offset name the database.
+	omitsDatabase bool
 
 	own, worker Properties
 	environ     []string
@@ -33,6 +37,7 @@ type Connector struct {
 // and the environment from which placeholders are filled in.
 func NewConnector(own, worker Properties, environ []string) (*Connector, error) {
 	c := &Connector{own: own, worker: worker, environ: environ, read: map[string]bool{}}
+	c.adoptLegacy()
 	class := c.get("connector.class")
 	c.Name, c.Prefix = c.get("name"), c.get("topic.prefix")
 	databases := splitList(c.get("database.names"))
@@ -46,7 +51,7 @@ func NewConnector(own, worker Properties, environ []string) (*Connector, error) 
 	case !strings.HasSuffix(class, connectorClass):
 		return nil, errors.New("its connector.class is not io.debezium.connector.sqlserver.SqlServerConnector, the only one that ctcast replaces")
 	case c.Prefix == "" || len(databases) == 0:
-		return nil, errors.New("it lacks topic.prefix or database.names; a connector older than Debezium 2.0 must be upgraded first")
+		return nil, errors.New("it lacks topic.prefix or database.names, or before Debezium 2.0 database.server.name or database.dbname; add them with --set")
 	case len(databases) > 1:
 		return nil, errors.New("database.names lists several databases, and a pipeline reads one; import each with --set database.names=NAME, and its own --name and --output")
 	case c.Name == "":

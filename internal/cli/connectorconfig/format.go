@@ -113,7 +113,7 @@ func (t *Translation) translateModes() {
 func (t *Translation) translateSideTopics() {
 	c := t.connector
 	delimiter := cmp.Or(c.get("topic.delimiter"), ".")
-	transactions := t.route(c.Prefix + delimiter + cmp.Or(c.get("topic.transaction"), "transaction"))
+	transactions := t.route(cmp.Or(c.legacyTransactionTopic(), c.Prefix+delimiter+cmp.Or(c.get("topic.transaction"), "transaction")))
 	if c.flag("provide.transaction.metadata", false) {
 		t.Set("transaction-metadata", "true")
 		t.setIf(transactions != c.Prefix+".transaction", "transaction-topic", transactions)

@@ -26,6 +26,9 @@ const (
 type partition struct{ Server, Database string }
 
 func (c *Connector) owns(p partition) bool {
+	if c.omitsDatabase {
+		return p == partition{Server: c.Prefix}
+	}
 	return p.Server == c.Prefix && strings.EqualFold(p.Database, c.Database)
 }
 
@@ -85,8 +88,17 @@ func (c *Connector) ownsKey(key []byte) bool {
 	var parts [2]json.RawMessage
 	var name string
 	var p partition
-	parsed := json.Unmarshal(key, &parts) == nil && json.Unmarshal(parts[0], &name) == nil && json.Unmarshal(parts[1], &p) == nil
+	parsed := json.Unmarshal(payloadOf(key), &parts) == nil && json.Unmarshal(parts[0], &name) == nil && json.Unmarshal(parts[1], &p) == nil
 	return parsed && name == c.Name && c.owns(p)
+}
+
+// payloadOf removes the wrapper in which workers before Kafka 3.0 could keep an offset and its key.
+func payloadOf(data []byte) []byte {
+	var wrapper struct{ Payload json.RawMessage }
+	if json.Unmarshal(data, &wrapper) != nil || wrapper.Payload == nil {
+		return data
+	}
+	return wrapper.Payload
 }
 
 // ReadOffsetFile reads what GET /connectors/NAME/offsets returns, or one bare offset.
@@ -126,7 +138,7 @@ func parseOffset(data []byte) (offset producer.ConnectorOffset, err error) {
 		Incremental string          `json:"incremental_snapshot_collections"`
 	}
 	errForeign := errors.New("the stored offset is not one of Debezium's SQL Server connector; check --offsets-topic or --offsets-file")
-	if json.Unmarshal(data, &stored) != nil || stored.Commit == "" {
+	if json.Unmarshal(payloadOf(data), &stored) != nil || stored.Commit == "" {
 		return offset, errForeign
 	}
 	snapshot := cmp.Or(string(stored.Snapshot), "null")

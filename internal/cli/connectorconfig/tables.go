@@ -143,6 +143,14 @@ func (t *Translation) topicOf(database string, table source.Table) (topic, names
 	const legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 	c := t.connector
 	parts := []string{c.Prefix, database, table.Schema, table.Name}
+	short := []string{c.Prefix, table.Schema, table.Name}
+	byDefault := kafka.TopicName(parts...)
+	if c.legacy() {
+		byDefault = kafka.TopicName(short...)
+	}
+	if c.omitsDatabase {
+		parts = short
+	}
 	var name []byte
 	for _, unit := range utf16.Encode([]rune(strings.Join(parts, cmp.Or(c.get("topic.delimiter"), ".")))) {
 		if strings.ContainsRune(legal, rune(unit)) {
@@ -156,7 +164,7 @@ func (t *Translation) topicOf(database string, table source.Table) (topic, names
 	if topic != unrouted {
 		namespace = unrouted
 	}
-	if topic == kafka.TopicName(parts...) {
+	if topic == byDefault {
 		topic = ""
 	}
 	return topic, namespace

@@ -58,6 +58,7 @@ func (c *Connector) Translate(pipeline string, conn Connection, database string,
 	t.Set("topic-prefix", c.Prefix)
 	t.translateConverters()
 	t.translateModes()
+	t.translateLegacy()
 	t.translateTransforms()
 	t.translateSideTopics()
 	t.translateOperation()

@@ -38,7 +38,9 @@ type Connector struct {
 	// MovedKeys accepts that the connector itself has changed the bytes or the
 	// partitions of keys, and continues as its newest record does.
 	MovedKeys bool
-	DryRun    bool
+	// VersionIsGuess lets the release that the records name replace that of the pipeline's format.
+	VersionIsGuess bool
+	DryRun         bool
 	// Approve, if set, sees the report before anything is written, and may refuse it.
 	Approve func(*Report) error
 }
@@ -47,7 +49,7 @@ type Connector struct {
 type Report struct {
 	Offset Offset `json:"offset"`
 	// Release is the version of Debezium that wrote the newest record, if it says.
-	// It stands in for an empty version in the pipeline's format.
+	// It stands in for an empty or guessed version in the pipeline's format.
 	Release string        `json:"release,omitempty"`
 	Topics  []TopicReport `json:"topics"`
 }

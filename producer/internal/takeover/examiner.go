@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -31,6 +30,8 @@ type examiner struct {
 
 	db     source.Database
 	offset Offset
+	// release is the version of Debezium that wrote the newest event, if that says.
+	release string
 	// start precedes every change that the connector may not have published.
 	start, newest source.Position
 	mark          source.Mark
@@ -96,9 +97,6 @@ type finding struct {
 	described   offsets.Announced
 	// routes report on the topics of an outbox.
 	routes []TopicReport
-	// release is that of its newest event, which was written at releaseTime.
-	release     string
-	releaseTime time.Time
 }
 
 func (x *examiner) examine(ctx context.Context, c tables.Choice, found *finding) error {
@@ -124,7 +122,6 @@ func (x *examiner) examine(ctx context.Context, c tables.Choice, found *finding)
 	if err != nil {
 		return err
 	}
-	found.release, found.releaseTime = ends.release, ends.releaseTime
 	if err := x.inheritKeys(ctx, f, ends.keys, &found.report); err != nil {
 		return err
 	}

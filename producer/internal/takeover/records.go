@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -13,11 +12,7 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-var (
-	errNotDebezium = errors.New("it is not what Debezium writes with these settings; check the converters and transforms, in the worker's properties too")
-	// supportedRelease finds "3.0.8" in "3.0.8.Final".
-	supportedRelease = regexp.MustCompile(`^[23]\.\d+\.\d+`)
-)
+var errNotDebezium = errors.New("it is not what Debezium writes with these settings; check the converters and transforms, in the worker's properties too")
 
 func (x *examiner) newReader() *codec.ConnectorReader {
 	return codec.NewConnectorReader(x.format, x.pipeline.Registry)

@@ -3,7 +3,6 @@ package takeover
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -41,10 +40,8 @@ type tail struct {
 type tails struct {
 	partitions map[int32]*tail
 	// keys are the sampled records, without values.
-	keys        []*kgo.Record
-	generation  uint32
-	release     string
-	releaseTime time.Time
+	keys       []*kgo.Record
+	generation uint32
 }
 
 // tailEntry is a record as far as it matters. Its event has no op unless it is one of a known commit.
@@ -110,9 +107,6 @@ func (x *examiner) newEntry(ctx context.Context, reader *codec.ConnectorReader, 
 	fields, err := readRecord(ctx, reader, record)
 	if err != nil {
 		return entry, err
-	}
-	if record.Timestamp.After(found.releaseTime) {
-		found.release, found.releaseTime = supportedRelease.FindString(fields.Source.Version), record.Timestamp
 	}
 	// A row of an incremental snapshot may have no commit.
 	var commit source.Position

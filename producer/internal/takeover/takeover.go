@@ -62,6 +62,9 @@ func Examine(ctx context.Context, p *preflight.Pipeline, from Connector, limit s
 		return nil, err
 	}
 	quiet := time.After(from.Quiet)
+	if err := t.examiner.findRelease(ctx); err != nil {
+		return nil, err
+	}
 	refused := t.examineAll(ctx)
 	if refused == nil {
 		refused = t.rehearse(ctx)
@@ -163,7 +166,7 @@ func observe(ctx context.Context, client *kgo.Client, names []string) (map[strin
 
 // CheckStill fails if the connector's topics or its offset have moved since they were examined.
 func (t *Takeover) CheckStill(ctx context.Context, client *kgo.Client) error {
-	const remedy = "the connector is still running. Stop it with PUT /connectors/NAME/stop, and try again"
+	const remedy = "the connector is still running. Stop it with PUT /connectors/NAME/stop, or delete it if Kafka is older than 3.5, and try again"
 	x := t.examiner
 	_, spans, err := observe(ctx, client, t.watched)
 	if err != nil {
@@ -216,15 +219,11 @@ func (t *Takeover) examineAll(ctx context.Context) error {
 
 	t.transactionKeyID = transactions.keyID
 	t.Plan.InheritTransactions(transactions.last)
-	t.Report = &Report{Offset: x.offset}
-	var newest time.Time
+	t.Report = &Report{Offset: x.offset, Release: x.release}
 	for i, c := range t.Chosen {
 		c.Table.Stream().Inherit(c.Capture, found[i].inheritance, time.Now())
 		c.Table.InheritDescriptions(found[i].described)
 		t.Report.Topics = append(append(t.Report.Topics, found[i].report), found[i].routes...)
-		if found[i].releaseTime.After(newest) {
-			t.Report.Release, newest = found[i].release, found[i].releaseTime
-		}
 	}
 	return nil
 }
