@@ -29,6 +29,8 @@ type peerPair struct {
 	shared bool
 	// tableSettings is the YAML of the pipeline's table-settings, if it has any.
 	tableSettings string
+	// legacy makes the connector one of Debezium 1.x.
+	legacy bool
 
 	theirs, ours *harness.Env
 	worker       *connect.Worker
@@ -60,12 +62,19 @@ func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worke
 		name, value, _ := strings.Cut(property, "=")
 		config[name] = value
 	}
+	if p.legacy {
+		connect.AsLegacy(config)
+		ours.Set("debezium-version", connect.LegacyVersion)
+	}
 	return config
 }
 
 func (p *peerPair) topic(table string) string {
 	if p.shared && table != "dbo.zz_marks" {
 		return p.ours.Name + ".all"
+	}
+	if p.legacy {
+		return p.ours.Name + "." + strings.ReplaceAll(table, " ", "_")
 	}
 	return strings.ReplaceAll(p.ours.Topic(table), " ", "_")
 }

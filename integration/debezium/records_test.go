@@ -79,6 +79,24 @@ func peerPairs(registry string) []*peerPair {
 			flags: format + "--null-as-default --flatten --flatten-deletes rewrite-with-tombstone --time-mode microseconds " +
 				"--flatten-fields op,table,source.ts_ms,commit_lsn:lsn --flatten-headers db,op",
 		},
+		{
+			// This release publishes the deferred updates of dbo.orders in the wrong order.
+			name: "legacy", legacy: true, tables: slices.DeleteFunc(peerTables(), func(table string) bool { return table == "dbo.orders" }),
+			properties: "provide.transaction.metadata=true heartbeat.interval.ms=1000",
+			flags:      format + "--null-as-default --transaction-metadata --heartbeat-interval 1ms",
+		},
+		{
+			name: "legacy-avro", tables: typed, legacy: true,
+			properties: converters("io.confluent.connect.avro.AvroConverter", "schema.registry.url="+registry) + "provide.transaction.metadata=true",
+			flags:      "--format debezium-avro --null-as-default --field-names avro --transaction-metadata",
+		},
+		{
+			name: "legacy-flat", tables: []string{"dbo.defaults", "dbo.types", "dbo.zz_marks"}, legacy: true,
+			properties: flatten + "transforms.flat.delete.handling.mode=rewrite transforms.flat.add.fields=op,table,source.ts_ms " +
+				"transforms.flat.add.headers=db decimal.handling.mode=string time.precision.mode=connect binary.handling.mode=hex",
+			flags: format + "--null-as-default --flatten --flatten-deletes rewrite --flatten-fields op,table,source.ts_ms --flatten-headers db " +
+				"--decimal-mode string --time-mode connect --binary-mode hex",
+		},
 	}
 }
 
@@ -107,7 +125,7 @@ func listedDifferences() func(string) string {
 func TestDebeziumAndCtcastPublishTheSameRecords(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.RealKafka())
-	worker := env.StartConnect(connect.Options{})
+	worker := env.StartConnect(connect.Options{Plugins: env.LegacyPlugins()})
 	env.Exec(peerSchema)
 	env.Exec(peerFirstRows)
 	for _, table := range peerTypeTables() {
@@ -169,10 +187,15 @@ func TestDebeziumAndCtcastPublishTheSameRecords(t *testing.T) {
 				topic, allow := p.topic(table), listedDifferences()
 				wantSameHistories(t, table, p.histories(t, env, topic, allow), p.histories(t, p.ours, topic, allow))
 			}
+			if strings.Contains(p.flags, "--transaction-metadata") {
+				wantSameTransactions(t, p)
+			}
+			if strings.Contains(p.flags, "--heartbeat-interval") {
+				wantSameHeartbeats(t, p)
+			}
 		})
 	}
 	compareColumns(t, env, worker, marks)
-	t.Run("transactions and heartbeats", func(t *testing.T) { wantSameSideTopics(t, alike[0]) })
 	t.Run("values that Debezium misreads", func(t *testing.T) { wantMisreadValues(t, misreading) })
 	compareOutboxes(t, env, worker)
 }
@@ -195,7 +218,7 @@ func wantMisreadValues(t *testing.T, p *peerPair) {
 	}
 }
 
-func wantSameSideTopics(t *testing.T, p *peerPair) {
+func wantSameTransactions(t *testing.T, p *peerPair) {
 	t.Helper()
 	topic, allow := p.ours.Name+".transaction", listedDifferences()
 	theirs, ours := p.histories(t, p.theirs, topic, allow), p.histories(t, p.ours, topic, allow)
@@ -211,9 +234,12 @@ func wantSameSideTopics(t *testing.T, p *peerPair) {
 		t.Errorf("Debezium left %d transactions without an end, want at most the last", unfinished)
 	}
 	wantSameHistories(t, "transactions", theirs, ours)
+}
 
-	topic = "__debezium-heartbeat." + p.ours.Name
-	theirs, ours = p.histories(t, p.theirs, topic, allow), p.histories(t, p.ours, topic, allow)
+func wantSameHeartbeats(t *testing.T, p *peerPair) {
+	t.Helper()
+	topic, allow := "__debezium-heartbeat."+p.ours.Name, listedDifferences()
+	theirs, ours := p.histories(t, p.theirs, topic, allow), p.histories(t, p.ours, topic, allow)
 	for _, histories := range []map[string][]string{theirs, ours} {
 		for key, records := range histories {
 			histories[key] = slices.Compact(records)

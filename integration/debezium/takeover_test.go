@@ -162,12 +162,13 @@ func (p *predecessor) verify(workload *ledger.Workload, log func(topic string) [
 
 // One connector is killed. The other is stopped cleanly and taken over, gets its
 // topics back, and is killed too. A router renames the topics of both. Another
-// has all its tables in one topic, and is stopped and taken over.
+// has all its tables in one topic, and is stopped and taken over. One of Debezium 1.x
+// dies with the same worker.
 func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.RealKafka())
 	// Offsets are stored only when a connector stops, so that the killed one's trails.
-	worker := env.StartConnect(connect.Options{Settings: map[string]string{"offset.flush.interval.ms": "3600000"}})
+	worker := env.StartConnect(connect.Options{Plugins: env.LegacyPlugins(), Settings: map[string]string{"offset.flush.interval.ms": "3600000"}})
 	workload, err := ledger.Create(t.Context(), env.DB, 5, 2)
 	if err == nil {
 		err = workload.Fill(t.Context())
@@ -195,6 +196,7 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	routed.await(routed.topic("all"), harness.Value[int64](env, "SELECT (SELECT COUNT_BIG(*) FROM "+strings.Join(ledger.Tables(), ") + (SELECT COUNT_BIG(*) FROM ")+")"))
 
 	router := newOutboxPredecessor(t, env, worker)
+	takeOverLegacy := startLegacyPredecessor(t, worker)
 	stopWriting := workload.Start(t.Context(), 100*time.Millisecond)
 	for _, p := range both {
 		p.await(p.name+".transaction", 30)
@@ -230,6 +232,7 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	}
 	killed.must(stopWriting())
 	router.succeed()
+	takeOverLegacy()
 	grown, err := env.Admin.UpdatePartitions(t.Context(), 16, stopped.topic(ledger.Hot))
 	stopped.must(err)
 	stopped.must(grown.Error())

@@ -24,6 +24,12 @@ func (e *Env) StartConnect(o connect.Options) *connect.Worker {
 	return worker
 }
 
+// LegacyPlugins returns the connect.Options.Plugins of a worker that also has Debezium 1.x.
+func (e *Env) LegacyPlugins() string {
+	e.t.Helper()
+	return peerVariable(e.t, legacyPluginsVariable, "Debezium 1.x")
+}
+
 // Debezium returns the configuration of a connector that reads the test's
 // database into topics whose names start with prefix.
 func (e *Env) Debezium(prefix string) map[string]string {

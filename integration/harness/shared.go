@@ -16,16 +16,17 @@ import (
 
 // The environment variables that choose what the tests run against.
 const (
-	sqlServerVariable  = "CTCAST_TEST_SQLSERVER"
-	containersVariable = "CTCAST_TEST_CONTAINERS"
-	classpathVariable  = "CTCAST_TEST_KAFKA_CLASSPATH"
-	realKafkaVariable  = "CTCAST_TEST_REAL_KAFKA"
-	connectVariable    = "CTCAST_TEST_CONNECT_CLASSPATH"
-	apicurioVariable   = "CTCAST_TEST_APICURIO_JAR"
-	pythonVariable     = "CTCAST_TEST_PYTHON"
-	binaryVariable     = "CTCAST_TEST_BINARY"
-	cacheVariable      = "CTCAST_TEST_CACHE"
-	requireVariable    = "CTCAST_TEST_REQUIRE_PEERS"
+	sqlServerVariable     = "CTCAST_TEST_SQLSERVER"
+	containersVariable    = "CTCAST_TEST_CONTAINERS"
+	classpathVariable     = "CTCAST_TEST_KAFKA_CLASSPATH"
+	realKafkaVariable     = "CTCAST_TEST_REAL_KAFKA"
+	legacyPluginsVariable = "CTCAST_TEST_DEBEZIUM1_PLUGINS"
+	connectVariable       = "CTCAST_TEST_CONNECT_CLASSPATH"
+	apicurioVariable      = "CTCAST_TEST_APICURIO_JAR"
+	pythonVariable        = "CTCAST_TEST_PYTHON"
+	binaryVariable        = "CTCAST_TEST_BINARY"
+	cacheVariable         = "CTCAST_TEST_CACHE"
+	requireVariable       = "CTCAST_TEST_REQUIRE_PEERS"
 )
 
 const startTimeout = 10 * time.Minute

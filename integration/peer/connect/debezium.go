@@ -30,3 +30,22 @@ func Debezium(sourceURL, brokers, prefix string) (map[string]string, error) {
 		"schema.history.internal.kafka.topic":             "history." + prefix,
 	}, nil
 }
+
+// LegacyVersion is the release of Debezium that legacy.pom.xml names.
+const LegacyVersion = "1.9.8"
+
+// AsLegacy turns a configuration from Debezium into one for LegacyVersion.
+func AsLegacy(config map[string]string) {
+	for name, old := range map[string]string{
+		"topic.prefix": "database.server.name", "database.names": "database.dbname", "driver.encrypt": "database.encrypt",
+		"schema.history.internal.kafka.bootstrap.servers": "database.history.kafka.bootstrap.servers",
+		"schema.history.internal.kafka.topic":             "database.history.kafka.topic",
+		"table.include.list":                              "table.whitelist",
+	} {
+		if value, set := config[name]; set {
+			config[old] = value
+			delete(config, name)
+		}
+	}
+	config["connector.plugin.version"] = LegacyVersion + ".Final"
+}

@@ -25,6 +25,8 @@ const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 type Options struct {
 	// Classpath holds the jars that .ci/install-peers gathers.
 	Classpath string
+	// Plugins, if set, is the directory with Debezium 1.x, which AsLegacy selects.
+	Plugins string
 	// Brokers is the address of a real Kafka.
 	Brokers string
 	// Group names the cluster and starts the names of its topics. A worker with
@@ -157,6 +159,9 @@ func (w *Worker) settings(o Options) map[string]string {
 		"scheduled.rebalance.max.delay.ms":  "0",
 		// The worker reads its own topics to their ends at every step, and each read waits this long.
 		"fetch.max.wait.ms": "50",
+	}
+	if o.Plugins != "" {
+		settings["plugin.path"] = o.Plugins
 	}
 	if o.ExactlyOnce {
 		settings["exactly.once.source.support"] = "enabled"
