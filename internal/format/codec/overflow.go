@@ -6,10 +6,14 @@ import "github.com/ctcast/ctcast/source"
 func (e *Encoder) OverflowingColumns() (names []string) {
 	for i := 0; e.debezium != nil && i < len(e.fields); i++ {
 		c := e.debezium.cellOf(i)
-		alwaysFits := c.column.Kind == source.Time || c.column.SQLType == "smalldatetime"
-		if c.unit == nano && c.modes.TimeOverflow == "" && !alwaysFits {
+		if c.mayOverflow() {
 			names = append(names, c.column.Name)
 		}
 	}
 	return names
+}
+
+func (c *cell) mayOverflow() bool {
+	alwaysFits := c.column.Kind == source.Time || c.column.SQLType == "smalldatetime"
+	return c.unit == nano && c.modes.TimeOverflow == "" && !alwaysFits
 }
