@@ -40,25 +40,34 @@ func DecodeText(data []byte, standard encoding.Encoding) (string, error) {
 	return text, nil
 }
 
-// parseDocument returns the file's one YAML document, or nil if it has none.
-func parseDocument(text string) (*yaml.Node, error) {
+// ParseDocuments returns the YAML documents of a text, except empty ones.
+// Its errors quote nothing of the text.
+func ParseDocuments(text string) (documents []*yaml.Node, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var root *yaml.Node
 	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		switch {
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return documents, nil
 		case err != nil:
 			return nil, syntaxError(err, text)
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document begins; remove the ---", document.Line)
-		default:
-			root = document.Content[0]
+		case len(document.Content) > 0 && !isNull(document.Content[0]):
+			documents = append(documents, &document)
 		}
 	}
+}
+
+// parseDocument returns the file's one YAML document, or nil if it has none.
+func parseDocument(text string) (*yaml.Node, error) {
+	documents, err := ParseDocuments(text)
+	switch {
+	case err != nil || len(documents) == 0:
+		return nil, err
+	case len(documents) > 1:
+		return nil, fmt.Errorf("line %d: a second YAML document begins; remove the ---", documents[1].Line)
+	}
+	return documents[0].Content[0], nil
 }
 
 var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
