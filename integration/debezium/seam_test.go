@@ -294,17 +294,20 @@ func TestATakeoverWaitsForConsentAndForTheConnectorToStop(t *testing.T) {
 	c := rig.NewConnector(t, env, "x", "dbo.seats", 1)
 	c.Publish(1, firstInserts)
 	c.Produce(c.OffsetAt("c3", ""))
-	c.Properties["column.mask.with.3.chars"] = "dbo.seats.slot"
-	env.Start(c.ImportArgs()...).WantExit(2, "column.mask.with.3.chars", "--accept")
+	c.Properties["column.exclude.list"] = `.*\.slot`
+	c.Properties["heartbeat.interval.ms"], c.Properties["heartbeat.action.query"] = "60000", "UPDATE dbo.notes SET id = id"
+	env.Exec("ALTER TABLE dbo.seats ADD CONSTRAINT no_n DEFAULT 0 FOR n")
+	const both = "heartbeat.action.query,null-defaults"
+	env.Start(c.ImportArgs()...).WantExit(2, "dbo.seats.n is written as its default", "--accept "+both)
 
-	waiting := env.Start(c.ImportArgs("--accept", "column.mask.with.3.chars", "--quiet-for", "1s")...)
+	waiting := env.Start(c.ImportArgs("--accept", both, "--quiet-for", "1s")...)
 	for waiting.Running() {
 		c.Publish(1, "c3")
 	}
 	waiting.WantExit(1, "the connector is still running")
 	wantUntouched(c)
 
-	env.MustRun(c.ImportArgs("--accept", "column.mask.with.3.chars")...)
+	env.MustRun(c.ImportArgs("--accept", both)...)
 	c.CatchUp()
 	records := env.Records(c.Topic())
 	if last := string(records[len(records)-1].Value); strings.Contains(last, "slot") || !strings.Contains(last, `"after":{"id":5,"n":0}`) {

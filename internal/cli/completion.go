@@ -47,7 +47,7 @@ func (a *app) addCompletion(root *cobra.Command) {
 }
 
 func (a *app) completeValues(command *cobra.Command) {
-	if strings.HasSuffix(command.Use, "FILE") {
+	if strings.Contains(command.Use, "FILE") {
 		command.ValidArgsFunction = completeFiles
 	}
 	register := func(flag *pflag.Flag) {

@@ -22,44 +22,52 @@ import (
 	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
-// movedKeys is the only value of --accept that is not a connector's property.
+// movedKeys is the value of --accept for the takeover's check of keys.
 const movedKeys = "moved-keys"
 
 func (a *app) importCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "import-debezium CONNECTOR-FILE",
+		Use:   "import-debezium FILE-OR-URL...",
 		Short: "Take over the topics of a stopped Debezium connector",
-		Long: `Translate the configuration of a Debezium SQL Server connector, in Kafka Connect's
-JSON or a properties file, into a file for --config, and give a new pipeline the
-state with which ` + "`ctcast run`" + ` continues the connector's topics: nothing is loaded
-again, lost or repeated, and every key keeps its bytes and its partition.
+		Long: `Translate the configuration of a Debezium SQL Server connector into a file for
+--config, and give a new pipeline the state with which ` + "`ctcast run`" + ` continues the
+connector's topics: nothing is loaded again, lost or repeated, and every key keeps
+its bytes and its partition. The configuration is Kafka Connect's JSON, a properties
+file, Strimzi's YAML, or the URL of Connect's REST API.
 
 Stop the connector first. --source, --brokers, --registry and --name replace what
-its configuration says. No password is printed or written.`,
-		Example: `  ctcast import-debezium shop.json --worker connect-distributed.properties --dry-run
+its configuration says. No password is printed or written.
+
+With --offline, it takes many files or URLs, and only says for each connector what
+would change. The exit code is then 3 if one is blocked.`,
+		Example: `  ctcast import-debezium --offline connectors/*.yaml http://connect:8083
+  ctcast import-debezium shop.json --worker connect-distributed.properties --dry-run
   ctcast import-debezium shop.json --worker connect-distributed.properties --output shop.yaml
   ctcast run --config shop.yaml`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return usagef("name one file, with the connector's configuration as JSON or properties")
-			}
-			return nil
-		},
 	}
 	command.RunE = a.bareAction(func(ctx context.Context, args []string) error {
+		switch {
+		case len(args) == 0:
+			return usagef("name a file with the connector's configuration, or its URL in Kafka Connect")
+		case a.settings.Import.Offline:
+			return a.assessConnectors(ctx, args)
+		case len(args) > 1:
+			return usagef("name one file or URL; only --offline takes several")
+		}
 		return a.importConnector(ctx, args[0], command.Flags().Changed("name"))
 	})
 	a.settings.AddFlags(command.Flags(), config.Import)
-	a.settings.BorrowFlags(command.Flags(), "dry-run", "debezium-version", "null-as-default")
+	a.settings.BorrowFlags(command.Flags(), "dry-run", "debezium-version", "null-as-default", "time-overflow")
 	a.settings.AddFlags(command.Flags(), config.Report, config.Source)
 	return command
 }
 
-func (a *app) importConnector(ctx context.Context, path string, named bool) (err error) {
+func (a *app) importConnector(ctx context.Context, argument string, named bool) (err error) {
 	s := a.settings
-	connector, err := a.readConnector(path)
+	path := connectorconfig.Shown(argument)
+	connector, err := a.readConnector(ctx, argument)
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	conn, err := connector.Connection(connectorconfig.Connection{
 		Source: s.Source.URL, Password: s.Source.Password, Brokers: s.Brokers, Registry: s.Registry,
@@ -93,45 +101,19 @@ func (a *app) importConnector(ctx context.Context, path string, named bool) (err
 		name = connector.Name
 	}
 	translation, err := connector.Translate(name, conn, described.Name, captured)
-	if err == nil {
-		err = translation.CheckConsent(s.Import.Accept)
-	}
-	if err != nil {
-		return usagef("%s: %w", path, err)
-	}
 	a.carryOver(translation)
-	pipeline, err := a.importedPipeline(translation)
+	var pipeline producer.Config
 	if err == nil {
+		pipeline, err = a.importedPipeline(translation)
+	}
+	if err == nil {
+		translation.CompareColumns(pipeline.Format)
 		err = checkNothingDropped(s.Pipeline, pipeline)
 	}
-	if err != nil {
+	if err := errors.Join(err, translation.CheckConsent(s.Import.Accept)); err != nil {
 		return usagef("%s: %w", path, err)
 	}
 	return a.takeOver(ctx, database, pipeline, connector, translation)
-}
-
-func (a *app) readConnector(path string) (*connectorconfig.Connector, error) {
-	given := a.settings.Import
-	own, err := connectorconfig.ReadProperties(path)
-	if err != nil {
-		return nil, err
-	}
-	for _, assignment := range given.Set {
-		name, value, _ := strings.Cut(assignment, "=")
-		own[name] = value
-	}
-	var worker connectorconfig.Properties
-	if given.Worker != "" {
-		worker, err = connectorconfig.ReadProperties(given.Worker)
-		if err != nil {
-			return nil, err
-		}
-	}
-	connector, err := connectorconfig.NewConnector(own, worker, a.Environ)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return connector, nil
 }
 
 // connectAs completes the settings for Kafka and the registry from the connector's. If the
@@ -166,6 +148,7 @@ func (a *app) carryOver(translation *connectorconfig.Translation) {
 	if s.Pipeline.Format.Debezium.NullAsDefault {
 		translation.Set("null-as-default", "true")
 	}
+	translation.Set("time-overflow", s.Pipeline.Format.Debezium.TimeOverflow)
 	translation.Set("source-encrypt", s.SQLServer.Encrypt)
 	translation.Set("source-ca", s.SQLServer.CA)
 	translation.Set("source-server-name", s.SQLServer.ServerName)
@@ -180,15 +163,12 @@ func (a *app) carryOver(translation *connectorconfig.Translation) {
 
 // importedPipeline reads the translation back, so that the takeover checks just what `run` will do.
 func (a *app) importedPipeline(translation *connectorconfig.Translation) (producer.Config, error) {
-	file, err := translation.YAML()
+	imported, err := translation.Settings()
 	if err != nil {
 		return producer.Config{}, err
 	}
-	imported, err := config.Parse(file)
-	if err != nil {
-		return producer.Config{}, fmt.Errorf("its translation is not valid: %w", err)
-	}
 	pipeline := imported.Pipeline
+	pipeline.HashSalt = strings.Join(translation.Salts, "\n")
 	pipeline.Kafka = a.kafka()
 	pipeline.Logger = a.logger(a.Stderr)
 	if pipeline.NeedsRegistry() {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/cli/connectorconfig"
@@ -23,11 +24,12 @@ type importReport struct {
 func (r importReport) write(out io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Settings:\n  %s\n", paragraph(r.Settings, "  "))
-	if len(r.Findings) > 0 {
-		text.WriteString("\nWithout an equivalent:\n")
-	}
-	for _, f := range r.Findings {
-		fmt.Fprintf(&text, "  %s: %s\n", Printable(f.Property), Printable(f.Effect))
+	for _, accepted := range []bool{true, false} {
+		lines := findingLines(slices.DeleteFunc(slices.Clone(r.Findings), func(f connectorconfig.Finding) bool { return f.NeedsConsent != accepted }))
+		if len(lines) > 0 {
+			heading := map[bool]string{true: "Differences that you have accepted", false: "Without an equivalent"}[accepted]
+			fmt.Fprintf(&text, "\n%s:\n  %s\n", heading, strings.Join(lines, "\n  "))
+		}
 	}
 	fmt.Fprintf(&text, "\nThe connector's offset is at commit %s.\n", r.Plan.Offset.Commit)
 	for _, topic := range r.Plan.Topics {
@@ -40,6 +42,22 @@ func (r importReport) write(out io.Writer) error {
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+// findingLines has one line for all the properties that have the same effect.
+func findingLines(findings []connectorconfig.Finding) (lines []string) {
+	var effects []string
+	properties := map[string][]string{}
+	for _, f := range findings {
+		if properties[f.Effect] == nil {
+			effects = append(effects, f.Effect)
+		}
+		properties[f.Effect] = append(properties[f.Effect], f.Property)
+	}
+	for _, effect := range effects {
+		lines = append(lines, Printable(strings.Join(properties[effect], ", ")+": "+effect))
+	}
+	return lines
 }
 
 func describeTakeover(t producer.TakeoverTopic) string {

@@ -23,7 +23,7 @@ func (s *Settings) securitySettings() []setting {
 	}
 	return slices.Concat(
 		[]setting{{Common, "kafka-tls", optionalToggle(&k.Encrypt), "encrypt connections to Kafka; to log in unencrypted, write --kafka-tls=false (default: on with any other TLS setting, or msk-iam)"}},
-		tlsSettings("kafka", &k.TLS),
+		tlsSettings(Common, "kafka", &k.TLS),
 		[]setting{
 			{Common, "kafka-sasl", renamed{choice(&k.SASL, mechanisms), "mechanism"}, "how to log in to Kafka: plain, scram-sha-256, scram-sha-512, oauth or msk-iam"},
 			{Common, "kafka-user", text(&k.User, "name"), "user name for the plain and scram mechanisms"},
@@ -32,7 +32,7 @@ func (s *Settings) securitySettings() []setting {
 		bearerSettings("kafka", &k.Bearer),
 		[]setting{{Common, "kafka-oauth-extensions", &list{target: &k.Extensions, kind: "pairs"}, "SASL extensions sent with the token, as logicalCluster=lkc-1,identityPoolId=pool-1"}},
 
-		tlsSettings("registry", &r.TLS),
+		tlsSettings(Common, "registry", &r.TLS),
 		[]setting{
 			{Common, "registry-user", text(&r.User, "name"), "user name for basic authentication; replaces one in --registry"},
 			{Common, "registry-password", rotating(&r.Password), "password of --registry-user"},
@@ -42,12 +42,12 @@ func (s *Settings) securitySettings() []setting {
 	)
 }
 
-func tlsSettings(system string, t *credential.TLS) []setting {
+func tlsSettings(group Group, system string, t *credential.TLS) []setting {
 	return []setting{
-		{Common, system + "-ca", text(&t.CA, "file"), "certificate authorities to trust, in PEM or DER (default: the system's)"},
-		{Common, system + "-server-name", text(&t.ServerName, "name"), "name to expect in the server's certificate (default: the host)"},
-		{Common, system + "-cert", text(&t.Cert, "file"), "client certificate for mutual TLS, in PEM"},
-		{Common, system + "-key", text(&t.Key, "file"), "private key of --" + system + "-cert, unless that file has it"},
+		{group, system + "-ca", text(&t.CA, "file"), "certificate authorities to trust, in PEM or DER (default: the system's)"},
+		{group, system + "-server-name", text(&t.ServerName, "name"), "name to expect in the server's certificate (default: the host)"},
+		{group, system + "-cert", text(&t.Cert, "file"), "client certificate for mutual TLS, in PEM"},
+		{group, system + "-key", text(&t.Key, "file"), "private key of --" + system + "-cert, unless that file has it"},
 	}
 }
 

@@ -38,7 +38,7 @@ func (c *Connector) Connection(given Connection) (Connection, error) {
 	if len(given.Brokers) == 0 {
 		given.Brokers = c.brokers()
 	}
-	if given.Registry == "" && c.converter("value").class == avroConverter {
+	if given.Registry == "" && c.registryConverter().isAvro() {
 		given.Registry = c.registryURL()
 	}
 	return given, c.err
@@ -114,11 +114,11 @@ func (c *Connector) brokers() []string {
 }
 
 func (c *Connector) registryURL() string {
-	converter := c.converter("value")
+	converter := c.registryConverter()
 	first, _, _ := strings.Cut(converter.get("schema.registry.url"), ",")
 	registry, err := url.Parse(strings.TrimSpace(first))
 	if err != nil || registry.Host == "" {
-		c.fail("value.converter.schema.registry.url is missing or not a URL; add --registry")
+		c.fail("%s.schema.registry.url is missing or not a URL; add --registry", converter.name)
 		return ""
 	}
 	login := cmp.Or(converter.get("basic.auth.user.info"), converter.get("schema.registry.basic.auth.user.info"))

@@ -21,6 +21,8 @@ type Connector struct {
 	// omitsDatabase says that neither its topics nor its offset name the database.
 	omitsDatabase bool
 
+	// databases are all those of the connector, which may have several.
+	databases   []string
 	own, worker Properties
 	environ     []string
 	// names is what allNames returns for the database. Translate sets it.
@@ -29,7 +31,9 @@ type Connector struct {
 	read map[string]bool
 	// advice has the findings about connection settings that could not be carried over.
 	advice []Finding
-	// err is the failure of the first property that could not be used.
+	// offline says that there is no database to ask.
+	offline bool
+	// err has a line for each reason why the connector cannot be imported.
 	err error
 }
 
@@ -114,8 +118,9 @@ func (c *Connector) firstUnder(prefixes ...string) string {
 }
 
 func (c *Connector) fail(format string, args ...any) {
-	if c.err == nil {
-		c.err = fmt.Errorf(format, args...)
+	fault := fmt.Errorf(format, args...)
+	if c.err == nil || !strings.Contains(c.err.Error(), fault.Error()) {
+		c.err = errors.Join(c.err, fault)
 	}
 }
 

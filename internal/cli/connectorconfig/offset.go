@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/producer"
@@ -103,7 +102,7 @@ func payloadOf(data []byte) []byte {
 
 // ReadOffsetFile reads what GET /connectors/NAME/offsets returns, or one bare offset.
 func (c *Connector) ReadOffsetFile(path string) (offset producer.ConnectorOffset, err error) {
-	text, err := readText(path, unicode.UTF8)
+	text, err := readText(path)
 	if err != nil {
 		return offset, err
 	}

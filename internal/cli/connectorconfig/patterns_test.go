@@ -1,6 +1,8 @@
 package connectorconfig
 
 import (
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +13,7 @@ import (
 // against tables whose names are not ASCII.
 func translateFile(t *testing.T, content string) (*Translation, error) {
 	t.Helper()
-	more, err := ReadProperties(writeFile(t, content))
+	more, err := ReadWorker(writeFile(t, content))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,6 +64,40 @@ func TestNamesThatAreNotASCIIHideTheirColumns(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: %v", content, err)
 		}
-		wantEqual(t, translation.tableSettings["dbo.users"].Exclude, []string{"Größe"})
+		excluded := translation.tableSettings["dbo.users"].Exclude[0]
+		wantEqual(t, source.Collation{}.ExpandColumns([]string{excluded}, []string{"id", "Größe"}), []string{"Größe"})
+	}
+}
+
+func TestSplittingAnExpressionKeepsItsMeaning(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"a", "b", ".", `\.`, ".*", "[ab.]+", "(a|b.)", `(a\.|b)*`, "b?", `[^.]`, "a{2}", "|"}
+	word := func(from []string, most int) (text string) {
+		for range 1 + random.IntN(most) {
+			text += from[random.IntN(len(from))]
+		}
+		return text
+	}
+	matched := 0
+	for range 200 {
+		c := &Connector{}
+		p := c.compile("x", "^(?:"+word(pieces, 5)+")$")
+		var rules []columnRule
+		for _, h := range c.split("x", p) {
+			rules = append(rules, columnRule{c.part("x", h.before), c.part("x", h.after)})
+		}
+		for range 30 {
+			left, right := word([]string{"a", "b", "."}, 3), word([]string{"a", "B", "."}, 3)
+			got := slices.ContainsFunc(rules, func(r columnRule) bool { return r.tables.match(left) && r.columns.match(right) })
+			if got != p.match(left+"."+right) || c.err != nil {
+				t.Fatalf("the halves of %s say %v of %q and %q (%v)", p.text, got, left, right, c.err)
+			}
+			if got {
+				matched++
+			}
+		}
+	}
+	if matched < 100 {
+		t.Errorf("only %d names matched", matched)
 	}
 }

@@ -3,8 +3,6 @@ package connectorconfig
 import (
 	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
 var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
@@ -28,7 +26,11 @@ func lookUp(reference string, environ []string) (string, bool) {
 			return "", false
 		}
 		// Kafka's FileConfigProvider reads UTF-8, unlike the rest of Kafka.
-		file, err := readProperties(place[:colon], unicode.UTF8)
+		text, err := readText(place[:colon])
+		if err != nil {
+			return "", false
+		}
+		file, err := parseProperties(text)
 		value, ok := file[place[colon+1:]]
 		return value, ok && err == nil
 	}

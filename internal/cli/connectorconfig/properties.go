@@ -14,8 +14,6 @@ import (
 	"strings"
 
 	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ctcast/ctcast/internal/cli/config"
@@ -27,34 +25,13 @@ const maxFileBytes = 1 << 20
 // Properties configure a connector or a worker.
 type Properties map[string]string
 
-// ReadProperties reads Kafka Connect's JSON, bare or wrapped in "config", or a
-// Java properties file. As in Kafka, JSON is UTF-8 and properties are ISO 8859-1.
-func ReadProperties(path string) (Properties, error) {
-	return readProperties(path, charmap.ISO8859_1)
-}
-
-func readProperties(path string, ofProperties encoding.Encoding) (Properties, error) {
-	text, err := readText(path, ofProperties)
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := parseProperties(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return parsed, nil
-}
-
-// readText reads JSON as UTF-8, and any other file in the given encoding.
-func readText(path string, standard encoding.Encoding) (string, error) {
+// readText reads a file in UTF-8.
+func readText(path string) (string, error) {
 	data, err := smallfile.Read(path, maxFileBytes)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w; check that it is the right file", path, err)
 	}
-	if isJSONObject(string(data)) {
-		standard = unicode.UTF8
-	}
-	text, err := config.DecodeText(data, standard)
+	text, err := config.DecodeText(data, unicode.UTF8)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}

@@ -37,7 +37,7 @@ func TestConnectorFilesReadAlikeHoweverTheyAreSaved(t *testing.T) {
 	} {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		for saved, content := range map[string]string{"plainly": text, "with BOM and CRLF": "\uFEFF" + windows, "in UTF-16": inUTF16(windows)} {
-			if got, err := ReadProperties(writeFile(t, content)); err != nil || !maps.Equal(got, want) {
+			if got, err := ReadWorker(writeFile(t, content)); err != nil || !maps.Equal(got, want) {
 				t.Errorf("%s, saved %s: got %q, %v", form, saved, got, err)
 			}
 		}
@@ -53,7 +53,7 @@ func TestPropertiesAreReadInKafkasEncoding(t *testing.T) {
 		"\uFEFFtable=größe":         "größe",
 		"\n {\"table\": \"größe\"}": "größe",
 	} {
-		if got, err := ReadProperties(writeFile(t, content)); err != nil || !maps.Equal(got, Properties{"table": want}) {
+		if got, err := ReadWorker(writeFile(t, content)); err != nil || !maps.Equal(got, Properties{"table": want}) {
 			t.Errorf("%q gives %q, %v; want %q", content, got, err, want)
 		}
 	}
@@ -74,7 +74,7 @@ func TestBadFilesAreExplainedWithoutTheirContent(t *testing.T) {
 		`database.password=\uhunter2`:                   "neither JSON nor a properties file",
 		"a=hunter2" + strings.Repeat(" ", maxFileBytes): "over the limit of 1 MiB",
 	} {
-		if _, err := ReadProperties(writeFile(t, content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
+		if _, err := ReadWorker(writeFile(t, content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%.50q: got %v, want %q", content, err, want)
 		}
 	}
@@ -84,12 +84,14 @@ func FuzzConnectorFile(f *testing.F) {
 	f.Add(`{"config": {"table.include.list": "dbo\\.(a|b)", "column.mask.with.3.chars": ".*e", "tasks.max": 1}}`)
 	f.Add("transforms=r\ntransforms.r.type=org.apache.kafka.connect.transforms.RegexRouter\ntransforms.r.regex=(.*)\ntransforms.r.replacement=$1x\n")
 	f.Add("message.key.columns=dbo.users:name;x\ntopic.prefix=${A}")
+	f.Add(manifest)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = parseOffset([]byte(text))
-		parsed, err := parseProperties(text)
-		if err != nil {
+		doc, err := parseDocument([]byte(text), strings.HasPrefix(text, "---"))
+		if err != nil || len(doc.connectors) == 0 {
 			return
 		}
+		parsed := doc.connectors[0].Own
 		parsed["database.password"] = secret
 		for name, value := range parsed {
 			if strings.Contains(value, "file:") || strings.Contains(name+value, secret) && name != "database.password" {
@@ -118,12 +120,12 @@ func TestTextBeforeJSONIsNamedAsTheCause(t *testing.T) {
 		"[root@host ~]$ cat shop.json\n" + oneLine,
 		"the worker\n{\n  \"bootstrap.servers\": \"hunter2\"\n}",
 	} {
-		if _, err := ReadProperties(writeFile(t, content)); !errors.Is(err, errTextBeforeJSON) {
+		if _, err := ReadWorker(writeFile(t, content)); !errors.Is(err, errTextBeforeJSON) {
 			t.Errorf("%q: got %v", content, err)
 		}
 	}
 	const withJSONInside = "  # was \"connector.class\": \"y\"\nspec=\\\n  {\"a\": 1}"
-	if got, err := ReadProperties(writeFile(t, withJSONInside)); err != nil || got["spec"] != `{"a": 1}` {
+	if got, err := ReadWorker(writeFile(t, withJSONInside)); err != nil || got["spec"] != `{"a": 1}` {
 		t.Errorf("a properties file with JSON in a comment and a value gives %q, %v", got, err)
 	}
 }

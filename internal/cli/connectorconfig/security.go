@@ -86,12 +86,12 @@ func jaasOptions(entry string) (options map[string]string, extensions []string) 
 	return options, extensions
 }
 
-// RegistrySecurity is KafkaSecurity for the value converter's registry. Its user
+// RegistrySecurity is KafkaSecurity for the converters' registry. Its user
 // and password are in Connection.
 func (c *Connector) RegistrySecurity() map[string]string {
-	converter := c.converter("value")
+	converter := c.registryConverter()
 	settings := map[string]string{}
-	if converter.class != avroConverter {
+	if !converter.isAvro() {
 		return settings
 	}
 	get := func(name string) string {
@@ -99,15 +99,15 @@ func (c *Connector) RegistrySecurity() map[string]string {
 			c.read[side+".converter."+name] = true
 			c.read[side+".converter.schema.registry."+name] = true
 		}
-		return c.filled(cmp.Or(converter.from["value.converter.schema.registry."+name], converter.from["value.converter."+name]))
+		return c.filled(cmp.Or(converter.from[converter.name+".schema.registry."+name], converter.from[converter.name+"."+name]))
 	}
 	if strings.HasPrefix(get("url"), "https") {
 		c.carryStores(settings, "registry", get)
 	}
 	if get("basic.auth.user.info") != "" || strings.Contains(get("url"), "@") {
-		c.advise("value.converter.basic.auth.user.info", "not written; give `run` --registry-user, and --registry-password-file or its variable")
+		c.advise(converter.name+".basic.auth.user.info", "not written; give `run` --registry-user, and --registry-password-file or its variable")
 	}
-	const source = "value.converter.bearer.auth.credentials.source"
+	source := converter.name + ".bearer.auth.credentials.source"
 	switch strings.ToUpper(get("bearer.auth.credentials.source")) {
 	case "":
 		return settings

@@ -1,171 +1,130 @@
 package connectorconfig
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
-	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/source"
 )
 
-// mask is a property that hides or cuts the values of some columns.
-type mask struct {
-	property string
-	patterns
-	// database is the name with which a mask's pattern may start. A column list's may not.
-	database string
+// selection is the choice of tables: the connector's, and then the pipeline's.
+type selection struct {
+	schemas, tables filter
+	// signals is the table of signals, in lower case, if the connector has one.
+	signals string
+	// selected are the captured tables that the connector publishes. Names has their names.
+	selected []source.Table
+	names    []string
+	// include and exclude become `tables` and `exclude-tables`, unless byName is set.
+	include, exclude patterns
+	// byName says that no table is published but the selected ones.
+	byName bool
 }
 
-func (m mask) covers(column string) bool { return m.match(column) || m.match(m.database+"."+column) }
-
-func (m mask) mayCoverUnder(prefix string) bool {
-	return m.mayMatchUnder(prefix) || m.mayMatchUnder(m.database+"."+prefix)
+func (s *selection) selects(name string) bool {
+	schema, _, _ := strings.Cut(name, ".")
+	onlySignals := strings.ToLower(name) == s.signals && !s.tables.include.match(name)
+	return s.schemas.includes(schema) && s.tables.includes(name) && !onlySignals
 }
 
-func (t *Translation) translateTables(database string, captured []source.Table) {
-	c := t.connector
-	schemas := c.filter("schema")
-	tables := c.filter("table")
-	columns := c.filter("column")
-	var masks []mask
-	for _, name := range slices.Concat(c.under("column.mask."), c.under("column.truncate.")) {
-		masks = append(masks, mask{name, c.patterns(name), database})
+func (t *Translation) selectTables(captured []source.Table) {
+	c, s := t.connector, &t.selection
+	s.schemas, s.tables = c.filter("schema"), c.filter("table")
+	s.signals, _ = strings.CutPrefix(strings.ToLower(c.own["signal.data.collection"]), strings.ToLower(t.database)+".")
+	s.include, s.exclude = s.tables.include, slices.Concat(s.tables.exclude, c.tablesIn("schema.exclude.list", s.schemas.exclude))
+	if len(s.include) == 0 {
+		s.include = c.tablesIn("schema.include.list", s.schemas.include)
 	}
-	signals := strings.ToLower(c.own["signal.data.collection"])
+	s.byName = len(s.include) > 0 && !slices.ContainsFunc(s.include, func(p pattern) bool { return p.plain(tableDots) == "" })
+	if c.offline {
+		captured = t.exampleCatalog()
+	}
 	for _, table := range captured {
-		name := table.String()
-		if table.Name == "" || !schemas.includes(table.Schema) || !tables.includes(name) {
-			continue
-		}
-		if signals == strings.ToLower(database+"."+name) && !tables.include.match(name) {
-			continue
-		}
-		t.tables = append(t.tables, name)
-		settings := tableSettings{Key: t.keyOf(database, table), Columns: t.columnsOf(table, columns, masks)}
-		if settings.Columns != nil {
-			// The pipeline remembers exclude but not columns, so these stay hidden even if the setting is lost.
-			settings.Exclude = slices.DeleteFunc(columnNames(table), func(name string) bool { return slices.Contains(settings.Columns, name) })
-		}
-		settings.Topic, settings.RecordNamespace = t.topicOf(database, table)
-		if settings.Key != nil || settings.Columns != nil || settings.Topic+settings.RecordNamespace != "" {
-			t.tableSettings[name] = settings
+		if table.Name != "" && s.selects(table.String()) {
+			s.selected, s.names = append(s.selected, table), append(s.names, table.String())
 		}
 	}
-	for _, m := range masks {
-		if !slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.NeedsConsent && f.Property == shownName(m.property) }) {
-			t.note(m.property, "it matches no published column, and is left out")
-		}
-	}
-	slices.Sort(t.tables)
-	filtered := schemas.given() || tables.given() || columns.given()
-	customised := len(masks) > 0 || len(t.tableSettings) > 0
-	switch {
-	case len(t.tables) == 0:
+	if len(s.selected) == 0 && !c.offline {
 		c.fail("the connector selects none of the %d tables with change data capture that this login sees; check table.include.list, --source and the login's rights", len(captured))
-	case len(t.tables) < len(captured) || filtered || customised:
-		t.note(c.firstUnder("table.include.list", "table.exclude.list", "schema.include.list", "schema.exclude.list", "column.", "message.key.columns", "topic."),
-			"the tables are now listed by name; add later ones to `tables`")
-	default:
-		t.tables = nil
+	}
+	inOtherSchema := func(name string) bool { return !s.schemas.includes(name[:strings.Index(name, ".")]) }
+	if len(s.schemas.include) > 0 && slices.ContainsFunc(slices.Concat(s.include.exampleTables(), t.matchingAny(captured)), inOtherSchema) {
+		t.listByName("schema.include.list", "it narrows table.include.list")
 	}
 }
 
-// columnsOf returns nil only if no column, present or future, is to be left out.
-func (t *Translation) columnsOf(table source.Table, columns filter, masks []mask) []string {
-	prefix := table.String() + "."
-	restricted := columns.include.given() || columns.exclude.mayMatchUnder(prefix) ||
-		slices.ContainsFunc(masks, func(m mask) bool { return m.mayCoverUnder(prefix) })
-	if !restricted {
-		return nil
-	}
-	kept := columnNames(table)
-	for _, computed := range table.Captures[0].Computed {
-		kept = append(kept, computed.Name)
-	}
-	kept = slices.DeleteFunc(kept, func(name string) bool { return !columns.includes(prefix + name) })
-	for _, m := range masks {
-		kept = slices.DeleteFunc(kept, func(name string) bool {
-			masked := m.covers(prefix + name)
-			if masked {
-				t.needConsent(m.property, fmt.Sprintf("ctcast neither masks nor cuts values, so column %q is left out", prefix+name))
-			}
-			return masked
-		})
-	}
-	if len(kept) == 0 {
-		t.connector.fail("the connector's column lists and masks leave no column of table %q; leave the table out with --set table.exclude.list=TABLE", table.String())
-	}
-	t.note(t.connector.firstUnder("column."), "the columns are now listed by name; add later ones to `columns` under table-settings")
-	return kept
-}
-
-// columnNames returns the columns that all of a table's captures have.
-func columnNames(table source.Table) []string {
-	var names []string
-	for _, column := range table.Captures[0].Columns {
-		if slices.ContainsFunc(table.Captures[len(table.Captures)-1].Columns, func(c source.Column) bool { return c.Name == column.Name }) {
-			names = append(names, column.Name)
+// matchingAny returns the names of the tables that the include list matches.
+func (t *Translation) matchingAny(tables []source.Table) (names []string) {
+	for _, table := range tables {
+		if t.selection.include.match(table.String()) {
+			names = append(names, table.String())
 		}
 	}
 	return names
 }
 
-func (t *Translation) keyOf(database string, table source.Table) []string {
-	const property = "message.key.columns"
-	c := t.connector
-	var key []string
-	for entry := range strings.SplitSeq(c.get(property), ";") {
-		tables, columns, paired := strings.Cut(entry, ":")
-		if !paired && strings.TrimSpace(entry) != "" {
-			c.fail("%s is not written as schema.table:column,column;...; correct it", property)
-		}
-		if named := c.parsePatterns(property, tables); !named.match(table.String()) && !named.match(database+"."+table.String()) {
-			continue
-		}
-		for _, pattern := range c.parsePatterns(property, columns).compiled {
-			for _, name := range columnNames(table) {
-				if pattern.MatchString(name) && !slices.Contains(key, name) {
-					key = append(key, name)
-				}
-			}
-		}
+// tablesIn turns patterns for schemas into patterns for all their tables.
+func (c *Connector) tablesIn(property string, schemas patterns) (tables patterns) {
+	for _, p := range schemas {
+		tables = append(tables, c.part(property, concat(p.tree, c.compile(property, `\..*`).tree)))
 	}
-	return key
+	return tables
 }
 
-// topicOf returns a table's topic and record namespace, each "" if ctcast would choose the
-// same. A router changes the topic, but the schemas keep the unrouted name.
-func (t *Translation) topicOf(database string, table source.Table) (topic, namespace string) {
-	const longestTopic = 249
-	const legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	c := t.connector
-	parts := []string{c.Prefix, database, table.Schema, table.Name}
-	short := []string{c.Prefix, table.Schema, table.Name}
-	byDefault := kafka.TopicName(parts...)
-	if c.legacy() {
-		byDefault = kafka.TopicName(short...)
+// exampleTables returns names of tables that the connector would publish if they existed.
+func (t *Translation) exampleTables(more patterns) []string {
+	s := &t.selection
+	names := slices.Concat(s.include.exampleTables(), more.exampleTables(), t.connector.compile("", ".*").exampleTables())
+	return slices.DeleteFunc(names, func(name string) bool { return !s.selects(name) })
+}
+
+// exampleCatalog stands in for a database. Its tables have no columns.
+func (t *Translation) exampleCatalog() (tables []source.Table) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(t.exampleTables(t.topicPatterns)))) {
+		schema, table, _ := strings.Cut(name, ".")
+		tables = append(tables, source.Table{Schema: schema, Name: table, Captures: []source.Capture{{}}})
 	}
-	if c.omitsDatabase {
-		parts = short
+	return tables
+}
+
+// listByName is for a property whose effect on later tables cannot be written as settings.
+func (t *Translation) listByName(property, reason string) {
+	if !t.selection.byName {
+		t.note(property, reason+", so the tables are listed by name; add later ones to `tables`, with their table-settings")
 	}
-	var name []byte
-	for _, unit := range utf16.Encode([]rune(strings.Join(parts, cmp.Or(c.get("topic.delimiter"), ".")))) {
-		if strings.ContainsRune(legal, rune(unit)) {
-			name = append(name, byte(unit))
+	t.selection.byName = true
+}
+
+// writeSelection comes last, since other properties may narrow the selection.
+func (t *Translation) writeSelection() {
+	c, s := t.connector, &t.selection
+	for _, p := range s.include {
+		// ctcast refuses a pattern that matches nothing.
+		if len(p.among(s.names)) == 0 && !c.offline {
+			t.note(c.firstUnder("table.include.list", "schema.include.list"),
+				fmt.Sprintf("%s matches no published table, and is left out; add it to `tables` once it does", p.text))
 		} else {
-			name = append(name, '_')
+			t.tables = appendNew(t.tables, p.spell(tableDots, s.names))
 		}
 	}
-	unrouted := string(name[:min(len(name), longestTopic)])
-	topic = t.route(unrouted)
-	if topic != unrouted {
-		namespace = unrouted
+	if s.byName {
+		t.tables = slices.Sorted(slices.Values(s.names))
+		return
 	}
-	if topic == byDefault {
-		topic = ""
+	for _, p := range s.exclude {
+		t.excluded = appendNew(t.excluded, p.spell(tableDots, t.captured))
 	}
-	return topic, namespace
+	for _, name := range t.captured {
+		if strings.ToLower(name) == s.signals && !s.selects(name) {
+			t.excluded = appendNew(t.excluded, name)
+		}
+	}
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
 }

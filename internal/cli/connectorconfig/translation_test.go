@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/internal/cli/config"
-	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
@@ -24,8 +23,13 @@ func shopTables() []source.Table {
 		table := source.Table{Captures: []source.Capture{{}}}
 		table.Schema, table.Name, _ = strings.Cut(name, ".")
 		for column := range strings.SplitSeq(columns, ",") {
-			table.Captures[0].Columns = append(table.Captures[0].Columns, source.Column{Name: column})
+			kind := source.Text
+			if column == "id" {
+				kind = source.Int32
+			}
+			table.Captures[0].Columns = append(table.Captures[0].Columns, source.Column{Name: column, Kind: kind})
 		}
+		table.Captures[0].Keys = []source.Key{{Columns: []string{"id"}}}
 		tables = append(tables, table)
 	}
 	return tables
@@ -92,7 +96,7 @@ func TestTheConnectionIsCarriedOverWithoutSecrets(t *testing.T) {
 		"sqlserver://a%40b@127.0.0.1:5?ApplicationIntent=ReadOnly&TrustServerCertificate=true&database=shop&encrypt=false", "", "http://localhost:3", "shop-cdc", "erp",
 	})
 	wantEqual(t, s.Brokers, []string{"localhost:1", "localhost:2"})
-	wantEqual(t, s.Pipeline.Format, schema.Format{Encoding: schema.DebeziumAvro})
+	wantEqual(t, s.Pipeline.Format, schema.Format{Encoding: schema.DebeziumAvro, Debezium: schema.Debezium{FieldNames: "avro", SchemaChangeTopic: "erp"}})
 }
 
 func TestFormatPropertiesBecomeSettings(t *testing.T) {
@@ -109,7 +113,7 @@ func TestFormatPropertiesBecomeSettings(t *testing.T) {
 		Flatten: schema.Flatten{Enabled: true, Deletes: "rewrite-with-tombstone", Fields: []string{"op", "source.ts_ms"}, FieldPrefix: new("")},
 		Debezium: schema.Debezium{
 			Decimals: "string", Times: "connect", NoValueSchemas: true, NumericDecimals: true,
-			Transactions: true, TransactionTopic: "erp.tx", Heartbeat: 1500 * time.Millisecond,
+			Transactions: true, TransactionTopic: "erp.tx", Heartbeat: 1500 * time.Millisecond, SchemaChangeTopic: "erp",
 		},
 	})
 	if err := translation.CheckConsent(nil); err != nil || !s.Pipeline.SkipSnapshot {
@@ -117,60 +121,74 @@ func TestFormatPropertiesBecomeSettings(t *testing.T) {
 	}
 }
 
-func TestPatternsAreResolvedAgainstTheTables(t *testing.T) {
-	const order, orderTopic = "sales.Order 😀", "erp.shop.sales.Order___"
-	for name, c := range map[string]struct {
-		properties Properties
-		tables     []string
-		settings   map[string]producer.TableSettings
-	}{
-		"whole names in any case": {Properties{"table.include.list": `DBO\.Users, x{1\,2}`}, []string{"dbo.users"}, nil},
-		"an exclusion of present and future columns": {
-			Properties{"table.exclude.list": "sales.*", "column.exclude.list": `.*\.ssn`}, []string{"dbo.users", "dbo.users_old"},
-			map[string]producer.TableSettings{"dbo.users": {Columns: []string{"id", "name"}, Exclude: []string{"ssn"}}, "dbo.users_old": {Columns: []string{"id"}}},
-		},
-		"an exclusion in one table, and a key": {
-			Properties{"column.exclude.list": "dbo.users.ssn", "message.key.columns": "sales.Order.*:line,ID;"}, []string{"dbo.users", "dbo.users_old", order},
-			map[string]producer.TableSettings{
-				"dbo.users": {Columns: []string{"id", "name"}, Exclude: []string{"ssn"}}, order: {Key: []string{"line", "id"}, Topic: orderTopic},
-			},
-		},
-		"a router": {
-			Properties{
-				"table.include.list": "dbo.users", "transforms": "r", "transforms.r.type": "org.apache.kafka.connect.transforms.RegexRouter",
-				"transforms.r.regex": `erp\.shop\.(\w+)\.(.*)`, "transforms.r.replacement": "$1_$2",
-			}, []string{"dbo.users"}, map[string]producer.TableSettings{"dbo.users": {Topic: "dbo_users", RecordNamespace: "erp.shop.dbo.users"}},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			_, s := imported(t, c.properties)
-			wantEqual(t, s.Pipeline.Tables, c.tables)
-			wantEqual(t, s.Pipeline.TableSettings, c.settings)
-		})
+func consentsOf(findings []Finding) (properties []string) {
+	for _, f := range findings {
+		if f.NeedsConsent {
+			properties = appendNew(properties, f.Property)
+		}
 	}
+	return properties
 }
 
 func TestWhatWouldChangeTheDataNeedsConsent(t *testing.T) {
-	translation, s := imported(t, Properties{
-		"column.mask.hash.SHA-256.with.salt." + secret: "dbo.users.ssn", "column.truncate.to.3.chars": "shop.dbo.users.name", "column.mask.with.1.chars": "dbo.absent.x",
-		"skipped.operations": "d", "skip.messages.without.change": "false", "column.blacklist": "x", "poll.interval.ms": "5", "no.such.thing": secret,
+	translation, _ := imported(t, Properties{
+		"column.mask.hash.SHA-256.with.salt." + secret: "dbo.users.ssn", "column.propagate.source.type": "dbo.users.s.*", "column.mask.with.1.chars": "dbo.users_old.*",
+		"skipped.operations": "d", "column.hide": "x", "poll.interval.ms": "5", "no.such.thing": secret,
+		"heartbeat.interval.ms": "100", "heartbeat.action.query": "UPDATE dbo.beat SET at = '" + secret + "'",
 		"transforms": "hide,flat", "transforms.hide.type": "org.apache.kafka.connect.transforms.MaskField$Value", "transforms.hide.fields": "ssn",
-		"transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState", "transforms.flat.predicate": "some",
+		"transforms.flat.type": flatten, "transforms.flat.predicate": "some",
 	})
-	var open, listed []string
-	for _, f := range translation.Findings {
-		if listed = append(listed, f.Property); f.NeedsConsent {
-			open = append(open, f.Property)
+	open := consentsOf(translation.Findings)
+	wantEqual(t, open, []string{"column.hide", "column.mask.hash.SHA-256", "column.mask.with.1.chars", "heartbeat.action.query", "transforms.flat", "transforms.hide"})
+	for _, want := range []string{"poll.interval.ms", "no.such.thing", "dbo.users.ssn matches several rules", "dbo.users_old.id unchanged", "MaskField$Value"} {
+		if !strings.Contains(fmt.Sprint(translation.Findings), want) {
+			t.Errorf("%q is not in %v", want, translation.Findings)
 		}
 	}
-	wantEqual(t, open, []string{"column.blacklist", "column.mask.hash.SHA-256", "column.truncate.to.3.chars", "skipped.operations", "transforms.flat", "transforms.hide"})
-	if !slices.Contains(listed, "poll.interval.ms") || !slices.Contains(listed, "no.such.thing") || !slices.Contains(listed, "column.mask.with.1.chars") {
-		t.Errorf("only %q are listed", listed)
-	}
-	if err := translation.CheckConsent(open[1:]); err == nil || !strings.Contains(err.Error(), open[0]) || translation.CheckConsent(open) != nil {
+	if err := translation.CheckConsent(open[1:]); err == nil || !strings.HasSuffix(err.Error(), "--accept "+open[0]) || translation.CheckConsent(open) != nil {
 		t.Errorf("with all but one accepted: %v", err)
 	}
-	wantEqual(t, s.Pipeline.TableSettings["dbo.users"].Columns, []string{"id"})
+}
+
+func TestLinesThatDoNotApplyAreLeftOut(t *testing.T) {
+	translation, s := imported(t, Properties{"heartbeat.action.query": "UPDATE dbo.beat SET n += 1", "table.include.list": "dbo.users"})
+	translation.CompareColumns(s.Pipeline.Format)
+	wantEqual(t, len(translation.Findings), 0)
+}
+
+func TestColumnsThatWouldLookDifferentAreNamed(t *testing.T) {
+	capture := source.Capture{
+		Columns: []source.Column{
+			{Name: "until", Kind: source.DateTime, Scale: 7, SQLType: "datetime2(7)"},
+			{Name: "hidden", Kind: source.DateTime, Scale: 7, SQLType: "datetime2(7)"},
+			{Name: "made", Kind: source.DateTime, Scale: 3, SQLType: "datetime2(3)", Nullable: true, Default: "(getdate())"},
+			{Name: "rank", Kind: source.Int32, SQLType: "int", Nullable: true, Default: "((5))"},
+			{Name: "count", Kind: source.Int32, SQLType: "int", Default: "((5))"},
+		},
+		Computed: []source.Computed{{Column: source.Column{Name: "total", Kind: source.Int32}}, {Column: source.Column{Name: "half", Kind: source.Int32, Nullable: true}}},
+	}
+	for want, modes := range map[string]schema.Debezium{
+		"computed-columns dbo.a.total, null-defaults dbo.a.rank, time-overflow dbo.a.until": {},
+		"computed-columns dbo.a.total":                           {NullAsDefault: true, TimeOverflow: "wrap"},
+		"computed-columns dbo.a.total, null-defaults dbo.a.rank": {Times: "connect"},
+	} {
+		c, err := shopConnector(Properties{"column.exclude.list": "dbo.a.hidden"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		translation, err := c.Translate("p", Connection{}, "shop", []source.Table{{Schema: "dbo", Name: "a", Captures: []source.Capture{capture}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		translation.CompareColumns(schema.Format{Debezium: modes})
+		var got []string
+		for _, f := range translation.Findings {
+			if f.NeedsConsent {
+				got = append(got, f.Property+" "+strings.Fields(f.Effect)[0])
+			}
+		}
+		wantEqual(t, strings.Join(got, ", "), want)
+	}
 }
 
 func TestAnotherHeaderConverterOrKeyRegistryNeedsConsent(t *testing.T) {
@@ -186,17 +204,22 @@ func TestAnotherHeaderConverterOrKeyRegistryNeedsConsent(t *testing.T) {
 
 func TestUnusableConnectorsAreRefusedByProperty(t *testing.T) {
 	for want, more := range map[string]Properties{
-		"connector.class is not":                  {"connector.class": "io.debezium.connector.mysql.MySqlConnector"},
-		"in quotes":                               {"connector.class": `"SqlServerConnector"`},
-		"--set database.names=NAME":               {"database.names": "a,b"},
-		"--set column.exclude.list=VALUE":         {"column.exclude.list": "${vault:" + secret + "}"},
-		"set CTCAST_SOURCE_PASSWORD":              {"database.password": "${env:" + secret + "}"},
-		"table.exclude.list has a regular":        {"table.exclude.list": "(?!dbo).*"},
-		`leave no column of table "dbo.users_old`: {"column.include.list": "dbo.users.id,sales.*"},
-		"selects none of the 3 tables":            {"table.include.list": "users"},
-		"value of time.precision.mode":            {"time.precision.mode": "structured"},
-		"the same for keys and values":            {"key.converter": "org.apache.kafka.connect.storage.StringConverter"},
-		"neither true nor false":                  {"tombstones.on.delete": "no"},
+		"connector.class is not":                                  {"connector.class": "io.debezium.connector.mysql.MySqlConnector"},
+		"in quotes":                                               {"connector.class": `"SqlServerConnector"`},
+		"--set database.names=NAME":                               {"database.names": "a,b"},
+		"--set column.exclude.list=VALUE":                         {"column.exclude.list": "${vault:" + secret + "}"},
+		"set CTCAST_SOURCE_PASSWORD":                              {"database.password": "${env:" + secret + "}"},
+		"table.exclude.list has a regular":                        {"table.exclude.list": "(?!dbo).*"},
+		`leave no column of table "dbo.users_old`:                 {"column.include.list": "dbo.users.id,sales.*"},
+		"selects none of the 3 tables":                            {"table.include.list": "users"},
+		"value of time.precision.mode":                            {"time.precision.mode": "structured"},
+		"key.converter is com.acme.KeyConverter":                  {"key.converter": "com.acme.KeyConverter"},
+		"value.converter is no class's name":                      {"value.converter": secret},
+		"StringConverter, which ctcast writes only for an outbox": {"value.converter": "StringConverter"},
+		"flatten rows for some tables only":                       with(when("erp.shop.dbo.*"), transformed(flatten)),
+		"takes a part of the route's value":                       transformed(outbox, "route.topic.regex", "order_(.*)"),
+		"a schema without a name":                                 with(transformed(flatten), Properties{"transforms": "x,k", "transforms.k.type": kafkaTransforms + "ValueToKey", "transforms.k.fields": "id"}),
+		"neither true nor false":                                  {"tombstones.on.delete": "no"},
 	} {
 		if _, err := translate(more); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("got %v, want %q", err, want)
