@@ -15,14 +15,15 @@ import (
 // storedRevision is in users' offsets topics. Members may be added to it, but none may change.
 const storedRevision = `{
   "connector": "sqlserver", "pipeline": "p", "database": "shop", "schema": "dbo", "name": "orders", "topic": "p.orders",
+  "share": {"origin": "eu", "field": "region"},
   "format": {
-    "encoding": "debezium-json", "no_tombstones": true,
+    "encoding": "debezium-json", "no_tombstones": true, "key": {"encoding": "string", "bare": true, "shared": true},
     "flatten": {"enabled": true, "deletes": "rewrite", "fields": ["op"], "headers": ["table"], "field_prefix": "f_", "header_prefix": "h_"},
     "debezium": {
       "version": "2.7", "decimals": "string", "times": "connect", "binaries": "hex", "schema_names": "avro", "field_names": "avro_unicode",
       "time_overflow": "clamp", "null_as_default": true, "placeholder": "?", "no_key_schemas": true, "no_value_schemas": true,
       "numeric_decimals": true, "numeric_key_decimals": true, "no_context_headers": true,
-      "transactions": true, "transaction_topic": "t", "heartbeat": 1000000000, "heartbeat_topic": "h"
+      "transactions": true, "transaction_topic": "t", "heartbeat": 1000000000, "heartbeat_topic": "h", "schema_change_topic": "s"
     }
   },
   "mapping": 2,
@@ -34,14 +35,17 @@ const storedRevision = `{
   "computed": [{"name": "gross", "sql_type": "float", "kind": 5, "place": 2}],
   "fields": {"net sum": "net_sum"},
   "key": [{"column": 0}, {"column": 1, "nullable": true}],
-  "microsecond_times": true
+  "identity": [{"column": 0}],
+  "microsecond_times": true,
+  "parameters": {"id": [{"key": "k", "value": "v"}]}
 }`
 
 func describedTable() schema.Table {
 	return schema.Table{
 		Connector: "sqlserver", Pipeline: "p", Database: "shop", Schema: "dbo", Name: "orders", Topic: "p.orders",
+		Origin: "eu", OriginField: "region",
 		Format: schema.Format{
-			Encoding: schema.DebeziumJSON, NoTombstones: true,
+			Encoding: schema.DebeziumJSON, Key: schema.KeyFormat{Encoding: schema.StringKey, Bare: true, Shared: true}, NoTombstones: true,
 			Flatten: schema.Flatten{
 				Enabled: true, Deletes: "rewrite", Fields: []string{"op"}, Headers: []string{"table"}, FieldPrefix: new("f_"), HeaderPrefix: new("h_"),
 			},
@@ -49,7 +53,7 @@ func describedTable() schema.Table {
 				Version: "2.7", Decimals: "string", Times: "connect", Binaries: "hex", SchemaNames: "avro", FieldNames: "avro_unicode",
 				TimeOverflow: "clamp", NullAsDefault: true, Placeholder: "?", NoKeySchemas: true, NoValueSchemas: true,
 				NumericDecimals: true, NumericKeyDecimals: true, NoContextHeaders: true,
-				Transactions: true, TransactionTopic: "t", Heartbeat: time.Second, HeartbeatTopic: "h",
+				Transactions: true, TransactionTopic: "t", Heartbeat: time.Second, HeartbeatTopic: "h", SchemaChangeTopic: "s",
 			},
 		},
 		Mapping:  schema.SecondMapping,
@@ -61,7 +65,9 @@ func describedTable() schema.Table {
 		Computed:         []source.Computed{{Column: source.Column{Name: "gross", SQLType: "float", Kind: source.Float64}, Place: 2}},
 		Fields:           map[string]string{"net sum": "net_sum"},
 		Key:              []schema.KeyField{{Column: 0}, {Column: 1, Nullable: true}},
+		Identity:         []schema.KeyField{{Column: 0}},
 		MicrosecondTimes: true,
+		Parameters:       map[string][]schema.Parameter{"id": {{Key: "k", Value: "v"}}},
 	}
 }
 
@@ -93,7 +99,7 @@ func TestEveryFieldOfATableIsStored(t *testing.T) {
 	table := describedTable()
 	table.RunID, table.ReplaceInvalidText = "not stored", true
 	for _, part := range []reflect.Value{
-		reflect.ValueOf(table), reflect.ValueOf(table.Format), reflect.ValueOf(table.Format.Flatten),
+		reflect.ValueOf(table), reflect.ValueOf(table.Format), reflect.ValueOf(table.Format.Key), reflect.ValueOf(table.Format.Flatten),
 		reflect.ValueOf(table.Format.Debezium), reflect.ValueOf(table.Columns[1]), reflect.ValueOf(table.Key[1]),
 	} {
 		for i := range part.NumField() {
