@@ -28,6 +28,7 @@ func TestConnectorReaderFindsAnEventsPlaceInTheLog(t *testing.T) {
 
 		want := codec.ConnectorRecord{Op: "c"}
 		want.Source.Version, want.Source.CommitLSN, want.Source.ChangeLSN = "2.7.1.ctcast", "0a", "0b"
+		want.Source.Name, want.Source.Database, want.Source.Schema, want.Source.Table = table.Pipeline, table.Database, table.Schema, table.Name
 		got, err := codec.NewConnectorReader(format, schemaMap{valueID: encoder.ValueSchema()}).Read(t.Context(), encode(t, encoder, event))
 		if err != nil || got != want {
 			t.Errorf("%s: got %+v (%v), want %+v", name, got, err, want)
