@@ -58,9 +58,6 @@ func (c Config) validate() error {
 }
 
 func validateOutbox(settings TableSettings) error {
-	if settings.Key != nil || settings.Topic != "" {
-		return errors.New("the table's own `key` and `topic` do not apply to messages; move them under `outbox`")
-	}
 	return cmp.Or(settings.Outbox.Validate(), template.CheckRoute(settings.Outbox.Topic), topics.CheckRouteConfig(settings.TopicConfig))
 }
 
@@ -97,7 +94,8 @@ func (c Config) validateKeys() error {
 func (c Config) validatePatterns() error {
 	patterns := slices.Concat(c.Tables, c.ExcludeTables)
 	for table, settings := range c.TableSettings {
-		patterns = append(patterns, slices.Concat([]string{table}, settings.Key, settings.Columns, settings.Exclude, settings.Hash)...)
+		patterns = append(patterns, slices.Concat([]string{table}, settings.Key, settings.Columns, settings.Exclude, settings.MaskedColumns(),
+			settings.SourceTypes.Columns, settings.SourceTypes.Types)...)
 	}
 	for _, pattern := range patterns {
 		if err := source.CheckPattern(pattern); err != nil {

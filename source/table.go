@@ -78,6 +78,9 @@ type Capture struct {
 	// Where, unless nil, is the filter that the reader has set. Reads leave out the rows that do
 	// not match it, and give a row's leaving it as a delete and its entering as a create.
 	Where *Condition
+	// OnlyInsertsEnter keeps the update of a row that enters Where an update. The reader must
+	// then publish no update, as its old image may be from outside the filter.
+	OnlyInsertsEnter bool
 	// Untestable says, by name, why no Condition may test some of Columns.
 	Untestable map[string]string
 	// KeyFault says why the table's own key is not among Keys, if it has one

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
@@ -21,9 +22,16 @@ type outbox struct{ *rig.Rig }
 // newOutbox returns one that has started, and whose table had a row before that.
 func newOutbox(t *testing.T, settings string) outbox {
 	t.Helper()
+	return newOutboxWith(t, settings, func(outbox) {})
+}
+
+// newOutboxWith calls prepare before the table is captured.
+func newOutboxWith(t *testing.T, settings string, prepare func(outbox)) outbox {
+	t.Helper()
 	r := outbox{rig.New(t, harness.FakeKafka())}
 	r.Exec("CREATE TABLE dbo.outbox (" + rig.OutboxColumns + ")")
 	r.send(0, "order", "old")
+	prepare(r)
 	r.EnableCDC(table)
 	r.CreateWithRows("dbo.other", 1)
 	r.Set("format", "debezium-json")
@@ -48,4 +56,17 @@ func (r outbox) wantIDs(topic string, want ...string) {
 	}
 	slices.Sort(got)
 	r.WantLines("the messages in "+topic, got, want...)
+}
+
+// routes returns the topics that have the default beginning.
+func (r outbox) routes() []string {
+	r.T.Helper()
+	topics, err := r.Admin.ListTopics(r.T.Context())
+	r.Must(err)
+	return slices.DeleteFunc(topics.Names(), func(topic string) bool { return !strings.HasPrefix(topic, "outbox.event.") })
+}
+
+func (r outbox) awaitOtherEvents(n int) {
+	r.T.Helper()
+	r.Await("the other table's events", func() bool { return len(r.Records(r.Topic("dbo.other"))) == n })
 }

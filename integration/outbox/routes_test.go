@@ -65,7 +65,7 @@ func TestABadRouteHoldsItsTableAndStaysOutOfTheLog(t *testing.T) {
 		reason := r.AwaitHold(table)
 		r.WantText(reason, bad.want)
 		r.InsertIDs("dbo.other", 10+i, 10+i)
-		r.AwaitEvents("dbo.other", 2+i)
+		r.awaitOtherEvents(2 + i)
 		r.followRemedy(reason)
 		r.AwaitCaughtUp()
 		r.AwaitFlowing(table)
@@ -145,6 +145,13 @@ func TestSettingsThatDoNotFitAreRefused(t *testing.T) {
 		"{outbox: {extra: [id:heder]}}":                       `"id:header"`,
 		"{outbox: {value-format: string, expand-json: true}}": "no room for expand-json",
 		"{outbox: {}, key: [id]}":                             "move them under `outbox`",
+		"{outbox: {}, shared-topic: true}":                    "others may always write",
+		"{outbox: {}, key-uniqueness: shared}":                "any number of messages",
+		"{outbox: {}, bare-key: false}":                       "always the bare value",
+		"{outbox: {}, skip: [create]}":                        "sends only inserts",
+		"{outbox: {}, key-format: integer}":                   "an integer of at most 32 bits",
+		"{outbox: {}, mask: {aggregatetype: 3}}":              "leaves nothing that a topic could be named by",
+		"{outbox: {}, exclude: [aggregateid]}":                "`key` is column \"aggregateid\"",
 		"{outbox: {payload: body}}":                           "`payload` is column \"body\"",
 		"{outbox: {timestamp: id}}":                           "a date and time",
 		"{outbox: {value-format: binary}}":                    "must be binary",

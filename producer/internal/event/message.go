@@ -13,8 +13,11 @@ import (
 )
 
 // writeOutboxChange adds the message of an insert, and drops any other change. A dropped
-// change still counts among its transaction's events, as it does in Debezium.
+// change still counts among its transaction's events, as it does in Debezium, unless it is skipped.
 func (w *Writer) writeOutboxChange(b *commit.Batch, t *tables.Table, change *source.Change) (Written, error) {
+	if t.Feed().Skips(change.Op) {
+		return Written{}, nil
+	}
 	written := Written{Events: 1}
 	if change.Op != source.Create || wasSent(t.Stream().Seam(), change.Position) {
 		return written, nil

@@ -28,8 +28,8 @@ func (f *Feed) PinFilter(record *offsets.Table) error {
 	lost := slices.IndexFunc(record.WhereEntries, func(entry string) bool { return !slices.Contains(s.WhereEntries, entry) })
 	if lost >= 0 && s.Where != record.Where && !record.AcceptSchema {
 		return fault.Holdf("only its rows where %.200q were published, and table-settings no longer have a `where` under %q; "+
-			"undo that, or run %s to publish the rows that now match", record.Where, record.WhereEntries[lost],
-			fault.Command("snapshot --accept-schema", record.Name))
+			"undo that, or run %s to %s", record.Where, record.WhereEntries[lost],
+			fault.Command("snapshot --accept-schema", record.Name), effectOfAccepting(record, "publish the rows that now match"))
 	}
 	record.Where, record.WhereEntries = s.Where, s.WhereEntries
 	return nil

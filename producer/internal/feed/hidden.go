@@ -65,7 +65,7 @@ func (f *Factory) PinHidden(feed *Feed, record *offsets.Table) error {
 func (s *Shape) checkStillHidden(record *offsets.Table) error {
 	accept := fault.Command("snapshot --accept-schema", record.Name)
 	if change := s.changeInHiding(record); change != "" {
-		return fault.Holdf("%s; undo that, or run %s to publish every row that way", change, accept)
+		return fault.Holdf("%s; undo that, or run %s to %s", change, accept, effectOfAccepting(record, "publish every row that way"))
 	}
 	if leaked := s.leakedColumns(record); len(leaked) > 0 {
 		return fault.Holdf("topic %s has the values of columns %q, which table-settings leave out. To remove them, delete the topic and run %s, "+

@@ -96,7 +96,7 @@ func (s *Shape) withKeyFormat(format schema.Format) schema.Format {
 		key.Encoding = ""
 	}
 	format.Key = key
-	if !s.Keyed() {
+	if !s.Keyed() && s.settings.Outbox == nil {
 		format.Key = schema.KeyFormat{}
 	}
 	if format.KeyEncoding() != schema.DebeziumJSONKey {

@@ -92,6 +92,14 @@ func checkOutbox(settings selection.Settings, record *offsets.Table) error {
 	return nil
 }
 
+// effectOfAccepting returns what `snapshot --accept-schema` does, which to an outbox is less than to other tables.
+func effectOfAccepting(record *offsets.Table, toOthers string) string {
+	if record.IsOutbox() {
+		return "send its next messages that way"
+	}
+	return toOthers
+}
+
 // outboxColumn returns the place of the column that one of the outbox's settings names.
 func (s *Shape) outboxColumn(setting, name string) (int, error) {
 	i := s.ColumnIndex(s.spell([]string{name})[0])
@@ -114,6 +122,9 @@ func (s *Shape) newOutbox(table schema.Table, record *offsets.Table) (*Outbox, e
 	if _, missing := s.outboxColumn("", o.settings.RouteBy); missing != nil && !o.topic.Has(template.Route) {
 		opts.Settings.RouteBy = ""
 	}
+	if err := s.checkRouteUnmasked(o); err != nil {
+		return nil, err
+	}
 	table.Topic = cmp.Or(s.settings.RecordNamespace, record.OutboxOrigin())
 	var err error
 	o.Encoder, err = codec.NewMessageEncoder(table, opts)
@@ -121,6 +132,16 @@ func (s *Shape) newOutbox(table schema.Table, record *offsets.Table) (*Outbox, e
 		return nil, fault.Misconfiguredf("%w", err)
 	}
 	return o, nil
+}
+
+// checkRouteUnmasked refuses the one mask that leaves no message a topic. The others change the topics' names.
+func (s *Shape) checkRouteUnmasked(o *Outbox) error {
+	column := s.spell([]string{o.settings.RouteBy})[0]
+	if s.masks[column].Method == offsets.Stars && o.topic.Has(template.Route) {
+		return fault.Misconfiguredf("the outbox's `route-by` is column %q, and its `mask` leaves nothing that a topic could be named by; under table-settings, "+
+			"remove that mask, or give the outbox a `topic` that has no {route}", column)
+	}
+	return nil
 }
 
 // Pin stores in a record how messages are written. It holds a table that has sent

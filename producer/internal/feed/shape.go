@@ -45,6 +45,7 @@ func newShape(capture *source.Capture, settings selection.Settings, record *offs
 	}
 	if settings.Outbox != nil {
 		s.settings.Key = []string{} // its messages have a key of their own
+		s.Capture.OnlyInsertsEnter = true
 	}
 	if err := s.dropExcluded(record); err != nil {
 		return s, err

@@ -50,6 +50,9 @@ func sameValue(a, b *source.Value) bool {
 // PinSkipped stores in a record which operations its topic lacks. It holds a table that
 // would publish one of them again, until a load is to make up for those that were left out.
 func (f *Feed) PinSkipped(record *offsets.Table) error {
+	if record.IsOutbox() {
+		return nil // it drops updates and deletes in any case
+	}
 	for _, kind := range record.Skipped {
 		if !record.AcceptSchema && !slices.Contains(f.settings.Skip, kind) {
 			return fault.Holdf("`skip` has left the operation %q out of topic %s, and the settings would now publish it; undo that, "+

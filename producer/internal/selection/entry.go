@@ -113,7 +113,7 @@ func (e entry) unusedNames(matched []Table, collation source.Collation) (warning
 	if len(matched) == 0 {
 		return nil
 	}
-	for _, name := range slices.Concat(e.Exclude, ColumnsOf(e.maskRules())) {
+	for _, name := range slices.Concat(e.Exclude, e.MaskedColumns()) {
 		if !e.pattern.IsGlob() && !source.IsGlob(name) {
 			continue // it is refused
 		}

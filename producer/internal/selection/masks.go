@@ -52,6 +52,9 @@ func (s TableSettings) maskRules() (rules []MaskRule) {
 	return rules
 }
 
+// MaskedColumns returns the names and patterns under all of an entry's masks.
+func (s TableSettings) MaskedColumns() []string { return ColumnsOf(s.maskRules()) }
+
 // masksOf returns an entry's rules for the columns of one table.
 func (e entry) masksOf(t Table, collation source.Collation) (rules []MaskRule) {
 	for _, rule := range e.maskRules() {

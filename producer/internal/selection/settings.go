@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -34,10 +35,11 @@ type TableSettings struct {
 	// Skip are the changes to leave out. An empty list, unlike nil, overrides a less specific entry's.
 	Skip []offsets.Skip
 
-	// Topic and RecordNamespace may have the placeholders {prefix}, {database}, {schema} and {table}.	// Where, unless empty, is a condition that rows must match to be published. A row must
+	// Where, unless empty, is a condition that rows must match to be published. A row must
 	// match that of every entry that matches its table.
 	Where string
 
+	// Topic and RecordNamespace may have the placeholders {prefix}, {database}, {schema} and {table}.
 	Topic      string
 	Partitions int
 	// TopicConfig has Kafka's settings for a new topic. Each is merged as if it were a field.
@@ -72,7 +74,7 @@ type Settings struct {
 	// Own is the entry under exactly the table's name.
 	Own       TableSettings
 	Collation source.Collation
-	// Conflict says that equally specific entries disagree.
+	// Conflict says that equally specific entries disagree, or that two settings do not go together.
 	Conflict error
 }
 
@@ -98,21 +100,21 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 	}
 	columns := decide(&s, entries, "columns", func(e entry) []string { return slices.Sorted(slices.Values(foldAll(e.Columns))) })
 	s.Columns, s.ColumnsEntry = columns.Columns, columns.pattern.String()
-	s.Key = decide(&s, entries, "key", func(e entry) []string { return foldAll(e.Key) }).Key
-	s.KeyUniqueness = decide(&s, entries, "key-uniqueness", func(e entry) Uniqueness { return e.KeyUniqueness }).KeyUniqueness
-	s.KeyFormat = decide(&s, entries, "key-format", func(e entry) schema.KeyEncoding { return e.KeyFormat }).KeyFormat
-	s.BareKey = decide(&s, entries, "bare-key", func(e entry) *bool { return e.BareKey }).BareKey
-	s.Topic = decide(&s, entries, "topic", func(e entry) string { return e.Topic }).Topic
 	s.Skip = decide(&s, entries, "skip", func(e entry) []offsets.Skip {
 		sorted := slices.Clone(e.Skip)
 		slices.Sort(sorted)
 		return sorted
 	}).Skip
+	ofRows := s.mergeOutbox(entries)
+	s.Key = decide(&s, ofRows, "key", func(e entry) []string { return foldAll(e.Key) }).Key
+	s.KeyUniqueness = decide(&s, ofRows, "key-uniqueness", func(e entry) Uniqueness { return e.KeyUniqueness }).KeyUniqueness
+	s.KeyFormat = decide(&s, entries, "key-format", func(e entry) schema.KeyEncoding { return e.KeyFormat }).KeyFormat
+	s.BareKey = decide(&s, ofRows, "bare-key", func(e entry) *bool { return e.BareKey }).BareKey
+	s.Topic = decide(&s, ofRows, "topic", func(e entry) string { return e.Topic }).Topic
 	s.Partitions = decide(&s, entries, "partitions", func(e entry) int { return e.Partitions }).Partitions
 	s.RecordNamespace = decide(&s, entries, "record-namespace", func(e entry) string { return e.RecordNamespace }).RecordNamespace
 	s.CaptureInstance = decide(&s, entries, "capture-instance", func(e entry) string { return collation.Fold(e.CaptureInstance) }).CaptureInstance
-	s.mergeShare(entries)
-	s.Outbox = decide(&s, entries, "outbox", func(e entry) *schema.Outbox { return e.Outbox }).Outbox
+	s.mergeShare(ofRows)
 	s.TopicConfig = map[string]string{}
 	for _, setter := range entries {
 		for _, name := range slices.Sorted(maps.Keys(setter.TopicConfig)) {
@@ -121,6 +123,9 @@ func merge(t Table, entries []entry, collation source.Collation) Settings {
 	}
 	return s
 }
+
+// refuse keeps the first conflict.
+func (s *Settings) refuse(conflict error) { s.Conflict = cmp.Or(s.Conflict, conflict) }
 
 // decide returns the most specific entry that sets one setting, or the zero entry.
 // If the most specific ones disagree, it records the conflict and returns the first.

@@ -101,7 +101,7 @@ func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Cha
 
 // mindDropped warns of an update in an outbox, whose application may expect it to be sent.
 func (p *Publisher) mindDropped(t *tables.Table, change *source.Change) {
-	if change.Op == source.Update && !p.toldDropped[t] {
+	if change.Op == source.Update && !p.toldDropped[t] && !t.Feed().Skips(source.Update) {
 		p.toldDropped[t] = true
 		p.opts.Log.WarnOnce(t.Name(), "a row of the outbox was updated; only inserts are sent as messages")
 	}

@@ -14,11 +14,11 @@ import (
 //
 // The stream goes on under the new filter, so each row that changes from here on is
 // right. Of the others, a load adds those that only the new filter has, and a sweep
-// deletes those that only the old one had.
+// deletes those that only the old one had. An outbox's filter applies only to its next messages.
 func (l Load) followFilter(was *offsets.Table) {
 	t, f := l.t, l.t.stream.feed
 	hasEvents := was.ValueSchemaID != 0 || was.Seam != nil
-	if was.Where == t.record.Where || !hasEvents {
+	if was.Where == t.record.Where || !hasEvents || t.IsOutbox() {
 		return
 	}
 	load := wholeTable(true)
@@ -50,6 +50,8 @@ func (l Load) beginAnew(load *offsets.Load) {
 func reloadEffect(t *Table, where string) (effect, error) {
 	record, capture := &t.record, t.Captures().InUse()
 	switch {
+	case t.IsOutbox():
+		return nil, errors.New("it is an outbox, whose consumers would take each row for a new message; have the application insert those rows again")
 	case record.Load != nil, record.Unstarted, record.ValueSchemaID == 0:
 		return nil, errors.New("it has a load or repair under way, or has yet to start; ask again once `ctcast offsets show` says that it is streaming")
 	case record.Lost, capture == nil, t.Stream().heldForGap():

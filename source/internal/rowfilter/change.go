@@ -30,7 +30,7 @@ func Apply(change *source.Change, capture *source.Capture, before, after Verdict
 		}
 	}
 	switch {
-	case before != Outside && after == Inside:
+	case after == Inside && (before != Outside || capture.OnlyInsertsEnter):
 		return
 	case before != Outside:
 		change.Op, change.After = source.Delete, nil
