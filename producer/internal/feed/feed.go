@@ -70,7 +70,7 @@ func (f *Factory) New(origin *source.Table, capture *source.Capture, settings se
 	if err != nil {
 		return nil, err
 	}
-	shape.Capture.Where, err = f.bindFilter(capture, settings.Where)
+	shape.Capture.Where, err = f.bindFilter(capture, settings)
 	if err != nil {
 		return nil, err
 	}

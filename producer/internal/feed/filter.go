@@ -6,13 +6,20 @@ import (
 	"github.com/ctcast/ctcast/internal/condition"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/fault"
+	"github.com/ctcast/ctcast/producer/internal/selection"
 	"github.com/ctcast/ctcast/source"
 )
 
 // bindFilter applies the setting `where`. It returns nil for a table without one.
-func (f *Factory) bindFilter(whole *source.Capture, where string) (*source.Condition, error) {
+func (f *Factory) bindFilter(whole *source.Capture, settings selection.Settings) (*source.Condition, error) {
+	where := settings.Where
 	if where == "" {
 		return nil, nil
+	}
+	// A sweep cannot tell a row that has left the filter from one that was deleted, so neither may be kept.
+	if slices.Contains(settings.Skip, offsets.SkipDelete) && settings.Outbox == nil {
+		return nil, fault.Misconfiguredf("it has both `where` and `skip: [delete]`, so a row that stops matching would stay in its topic " +
+			"as if it still matched; under table-settings, remove one of the two")
 	}
 	filter, err := condition.Filter(where, whole, f.db)
 	if err != nil {
