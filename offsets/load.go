@@ -35,6 +35,8 @@ type Load struct {
 	Sweep      bool   `json:"sweep,omitempty"`
 	Generation uint32 `json:"generation"`
 	Swept      int    `json:"swept,omitempty"`
+	// SweepNext asks for a sweep after this load, which may have passed the keys in question.
+	SweepNext bool `json:"sweep_next,omitempty"`
 	// Repair has the keys of repairs that had to wait. They are looked up first.
 	Repair [][]byte `json:"repair,omitempty"`
 }

@@ -13,8 +13,8 @@ const (
 	Read   Op = 'r'
 )
 
-// Unmatched is the Op of a change to a row that is outside Capture.Where both before and
-// after it. Such a change has no rows, and only moves its table's position.
+// Unmatched is the Op of a change to a row that is not known to be inside Capture.Where before
+// or after it. Such a change has no rows, and only moves its table's position.
 const Unmatched Op = '-'
 
 // Change is one insert, update or delete.
@@ -26,7 +26,11 @@ type Change struct {
 	// Before is taken to leave the key as it was.
 	Before, After Row
 	// Changed holds the indexes of the columns that an Update set, ascending.
-	Changed    []int
+	Changed []int
+	// Undecided says that the old row lacks a value which Capture.Where tests. The change
+	// then has no Before, as that row may be outside the filter; and if it was inside, the
+	// reader still has it under its old key.
+	Undecided  bool
 	CommitTime time.Time
 	// Transaction is the text of the source transaction's id, for Sequences that
 	// know it. In a Log the commit identifies the transaction.

@@ -2,6 +2,7 @@ package snapshot_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,13 @@ func wantNothingSecret(r *rig.Rig, table string) {
 	for _, record := range r.UncommittedRecords(r.Topic(table)) {
 		r.WantNoText(fmt.Sprintf("%s %s %s", record.Key, record.Value, record.Headers), "SECRET")
 	}
+}
+
+// wantCopyHas compares some columns of a replayed table with the source's rows that match a condition.
+func wantCopyHas(r *rig.Replay, table, where string, columns ...string) {
+	r.T.Helper()
+	matching := r.Query(r.DB, "SELECT * FROM dbo."+table+" WHERE "+where)
+	r.WantLines("the copy", rig.Lines(r.Copied(table)[table], columns...), rig.Lines(matching, columns...)...)
 }
 
 func TestRowsEnterAndLeaveAFilterAsCreatesAndDeletes(t *testing.T) {
@@ -194,22 +202,69 @@ func TestABackfillAndATableWithoutAKeyKeepToAFilter(t *testing.T) {
 		ALTER TABLE dbo.keyed ADD extra int NOT NULL DEFAULT 5`)
 	r.AddInstance("dbo.keyed", "keyed_v2")
 	r.CatchUp()
-	r.WantEvents("dbo.keyless", "r {id=1 note=a}", "r {id=4 note=b}", "d {id=1 note=a}", "c {id=7 note=c}")
+	events := harness.Strings(r.Events("dbo.keyless"))
+	slices.Sort(events) // a heap's rows come in no order
+	r.WantLines("the events", events, "c {id=7 note=c}", "d {id=1 note=a}", "r {id=1 note=a}", "r {id=4 note=b}")
 	r.WantTopicHas(r.Topic("dbo.keyed"), "SELECT * FROM dbo.keyed WHERE id IN (1, 4)")
 	r.WantOps("dbo.keyed", "r=4")
 	wantNothingSecret(r, "dbo.keyed")
 }
 
-func TestAnOldRowThatLacksATestedValueGivesOnlyItsKey(t *testing.T) {
-	r := rig.New(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{NullForNotNullBitInDeletes: true}}))
-	r.Exec("CREATE TABLE dbo.users (id int PRIMARY KEY, name varchar(9), shown bit NOT NULL); INSERT dbo.users VALUES (1, 'a', 1), (2, 'SECRET', 0), (3, 'c', 1)")
+// Every column of a row outside the filter says SECRET, its key too.
+func TestAnOldRowThatLacksATestedValueIsLeftToASweep(t *testing.T) {
+	for name, settings := range map[string][]string{
+		"own key": nil, "shared key": {"key: [shop]", "key-uniqueness: shared"}, "no key": {"key: []"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			quirks := sqlsim.Quirks{NullForNotNullBitInDeletes: true}
+			r := rig.NewReplay(t, rig.ToSQLite, harness.Simulator(sqlsim.Options{Quirks: quirks}))
+			r.Set("snapshot", "initial")
+			r.Exec(`CREATE TABLE dbo.users (name varchar(9) PRIMARY KEY, shop varchar(9), shown bit NOT NULL);
+				INSERT dbo.users VALUES ('a', 'west', 1), ('b', 'west', 1), ('c', 'west', 1), ('d', 'west', 1), ('e', 'west', 1), ('SECRET', 'SECRET', 0)`)
+			r.Exec("ALTER TABLE dbo.users ADD rank int NOT NULL DEFAULT 1")
+			r.EnableCDC("dbo.users")
+			const where = "shown = 1 AND rank < 5"
+			setFilter(r.Rig, "dbo.users", where, settings...)
+			r.Sync()
+			for _, change := range []string{
+				"DELETE dbo.users WHERE name IN ('a', 'SECRET'); UPDATE dbo.users SET rank = 9, shop = 'SECRET' WHERE name = 'b'",
+				"UPDATE dbo.users SET rank = 2, shop = 'east' WHERE name = 'c'; UPDATE dbo.users SET rank = 3 WHERE name = 'd'",
+			} {
+				r.Exec(change)
+				r.Sync()
+				wantCopyHas(r, "users", where, "name", "shop")
+			}
+			wantNothingSecret(r.Rig, "dbo.users")
+			if name == "own key" {
+				r.WantOps("dbo.users", "r=5 u=2 d=2")
+			}
+		})
+	}
+}
+
+func TestOtherTestsDecideForAnOldRowThatLacksATestedValue(t *testing.T) {
+	r := rig.NewSimulated(t)
+	r.Exec("CREATE TABLE dbo.users (id int PRIMARY KEY); INSERT dbo.users VALUES (1), (2), (3), (4)")
+	r.Exec("ALTER TABLE dbo.users ADD rank int NOT NULL DEFAULT 1")
 	r.EnableCDC("dbo.users")
-	setFilter(r, "dbo.users", "shown = TRUE")
+	setFilter(r, "dbo.users", "id = 1 OR id > 2 AND rank = 1")
 	r.CatchUp()
 	r.Exec("DELETE dbo.users WHERE id < 3")
 	r.CatchUp()
-	r.WantTopicHas(r.Topic("dbo.users"), "SELECT id, name FROM dbo.users")
-	wantNothingSecret(r, "dbo.users")
+	r.WantOps("dbo.users", "r=3 d=1")
+	if state := r.TableState("dbo.users"); state.Int("generation") != 1 {
+		t.Errorf("the table was swept: %v", state)
+	}
+
+	r.Exec("DELETE dbo.users WHERE id = 3")
+	r.Capture()
+	r.WantText(r.MustRun("run", "--until-caught-up").Stderr, "ALTER TABLE [dbo].[users] REBUILD")
+	r.WantOps("dbo.users", "r=3 d=2")
+	r.Exec("ALTER TABLE [dbo].[users] REBUILD")
+	r.Exec("DELETE dbo.users WHERE id = 4")
+	r.Capture()
+	r.WantNoText(r.MustRun("run", "--until-caught-up").Stderr, "sweep")
+	r.WantOps("dbo.users", "r=3 d=3")
 }
 
 func TestACollationThatMovesRowsAcrossAFilterIsNoticed(t *testing.T) {
@@ -222,7 +277,8 @@ func TestACollationThatMovesRowsAcrossAFilterIsNoticed(t *testing.T) {
 	r.CatchUp()
 	r.WantTopicHas(r.Topic("dbo.users"), "SELECT 1 AS id")
 
-	r.Exec("ALTER TABLE dbo.users DROP COLUMN kind; INSERT dbo.users VALUES (3)")
+	r.Exec("ALTER TABLE dbo.users DROP COLUMN kind")
+	r.Exec("INSERT dbo.users VALUES (3)")
 	r.RunUntilHeld("dbo.users", `column "kind" was dropped`)
 }
 
@@ -236,6 +292,8 @@ func TestAFilterThatChangeRowsCannotDecideIsRefused(t *testing.T) {
 		rig.WantExit(t, r.Run("run"), 2, "dbo.docs", "character 1", reason)
 	}
 	rig.Check(t, r.Env, 3).Want("problem", "tables dbo.docs: ...cannot be applied")
+	setFilter(r, "dbo.docs", "id = 1", "skip: [delete]")
+	rig.WantExit(t, r.Run("run"), 2, "dbo.docs", "would stay in its topic")
 	setFilter(r, "dbo.docs", "id == 1")
 	rig.WantExit(t, r.Run("run"), 2, "line 2", "character 4", "write = in place of ==")
 	r.Set("config", r.WriteFile("ctcast.yaml", "where: id = 1\n"))

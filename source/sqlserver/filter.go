@@ -160,17 +160,29 @@ func (r *tableRead) conditions(args *params) string {
 
 // changeVerdict returns what to select beside each change row of a filtered table.
 func (in *instance) changeVerdict(args *params, filter *source.Condition) string {
-	verdict := insideIf(rowfilter.SQL(filter, binder{in: in, args: args, onChanges: true}))
+	predicate := rowfilter.SQL(filter, binder{in: in, args: args, onChanges: true})
 	var suspects []string
+	testsSuspectForNull := false
 	for _, tested := range filter.Columns() {
 		if c := in.column(tested.Name).inSource; !c.nullable || c.lateDefault {
 			suspects = append(suspects, mssqlclient.QuoteName(tested.Name)+" IS NULL")
+			testsSuspectForNull = testsSuspectForNull || testsForNull(filter, tested)
 		}
 	}
-	if len(suspects) == 0 {
-		return verdict
+	switch {
+	case len(suspects) == 0:
+		return insideIf(predicate)
+	case testsSuspectForNull:
+		return fmt.Sprintf("%s + %d * %s", insideIf(predicate), nullSuspect, flag(suspects))
 	}
-	return fmt.Sprintf("%s + %d * %s", verdict, nullSuspect, flag(suspects))
+	// Every other test of a NULL is unknown, so a condition that is true or false is so for any value in its place.
+	return fmt.Sprintf("CASE WHEN %[1]s THEN %[2]d WHEN NOT (%[1]s) THEN %[3]d ELSE %[3]d + %[4]d * %[5]s END",
+		predicate, rowInside, rowOutside, nullSuspect, flag(suspects))
+}
+
+func testsForNull(c *source.Condition, column source.Column) bool {
+	inOperand := slices.ContainsFunc(c.Operands, func(operand *source.Condition) bool { return testsForNull(operand, column) })
+	return inOperand || c.Operator == source.IsNull && c.Column == column
 }
 
 // isInside reads what insideIf or changeVerdict has selected.

@@ -73,6 +73,9 @@ func (p *Publisher) schedulePoll(began time.Time, foundChanges bool) {
 
 // publish adds a change's events to a batch, and returns their number. Its errors hold the table.
 func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Change, order *event.Ordinals) (events int64, _ error) {
+	if change.Undecided {
+		p.mindUndecided(t, change)
+	}
 	if change.Op == source.Unmatched {
 		return 0, nil
 	}

@@ -31,3 +31,17 @@ func (p *Publisher) mindUnwritten(t *tables.Table, before source.Row) {
 		}
 	}
 }
+
+// mindUndecided has a sweep delete a change's old key if the topic has it, as only the topic
+// can tell whether that row was inside the filter.
+func (p *Publisher) mindUndecided(t *tables.Table, change *source.Change) {
+	f := t.Feed()
+	movesKey := slices.ContainsFunc(change.Changed, func(i int) bool { return f.InKey(f.Capture.Columns[i].Name) })
+	keepsKey := change.Op == source.Update && f.IdentifiesRows() && !movesKey
+	if keepsKey || t.IsOutbox() || t.Load().Record().SweepNext {
+		return
+	}
+	p.opts.Log.WarnOnce(t.Name(), "the old value of a column that `where` tests was captured as NULL, so a sweep of the whole topic finds "+
+		"whether the row had matched; if the column was added with a default, end that by running: "+f.Capture.RewriteSQL)
+	t.Load().QueueSweep()
+}

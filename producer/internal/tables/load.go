@@ -169,12 +169,14 @@ func (l Load) readFromStart() {
 	load.Filtered, load.Unchecked = false, false
 }
 
-// MoveOn takes a load that is BetweenStages to Backfilling, or ends it. In other states it does nothing.
+// MoveOn takes a load that is BetweenStages to Backfilling or Sweeping, or ends it. In other states it does nothing.
 func (l Load) MoveOn() {
 	switch {
 	case l.State() != BetweenStages:
 	case len(l.t.record.Load.Then) > 0:
 		l.beginBackfill()
+	case l.t.record.Load.SweepNext:
+		l.beginSweep()
 	default:
 		l.LiftHold()
 		l.replace(nil)

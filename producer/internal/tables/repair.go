@@ -36,3 +36,19 @@ func (l Load) FinishRepair(keys int) {
 	load.Repair = load.Repair[keys:]
 	l.MoveOn()
 }
+
+// QueueSweep has the keys deleted that the topic has by now and the table's filter does not.
+func (l Load) QueueSweep() {
+	l.QueueRepair()
+	l.t.edit().Load.SweepNext = true
+}
+
+// beginSweep also loads a table whose keys cannot be looked up, as its sweep deletes every key
+// that the load has not published.
+func (l Load) beginSweep() {
+	load := wholeTable(true)
+	if l.t.stream.feed.FindsRows() {
+		load.Ranges = nil
+	}
+	l.beginAnew(load)
+}

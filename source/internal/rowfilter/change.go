@@ -1,10 +1,6 @@
 package rowfilter
 
-import (
-	"slices"
-
-	"github.com/ctcast/ctcast/source"
-)
+import "github.com/ctcast/ctcast/source"
 
 // Verdict says on which side of a filter a version of a row is.
 type Verdict uint8
@@ -18,21 +14,14 @@ const (
 )
 
 // Apply makes a change what it is to a reader of only the rows inside a capture's filter.
-//
-// An old image that is Unknown keeps only its key. The reader may have that row, and
-// must then learn that it is gone.
 func Apply(change *source.Change, capture *source.Capture, before, after Verdict) {
 	if before == Unknown {
-		for i, column := range capture.Columns {
-			if !slices.Contains(capture.Key, column.Name) {
-				change.Before[i] = source.Value{State: source.Unavailable}
-			}
-		}
+		change.Before, change.Undecided = nil, true
 	}
 	switch {
 	case after == Inside && (before != Outside || capture.OnlyInsertsEnter):
 		return
-	case before != Outside:
+	case before == Inside:
 		change.Op, change.After = source.Delete, nil
 	case after == Inside:
 		change.Op, change.Before = source.Create, nil
