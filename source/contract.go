@@ -154,8 +154,9 @@ type StartConfirmer interface {
 // UniquenessChecker is a source whose keys need no unique index. Its changes have whole old
 // rows, and FindKeys and FindRows take a key that is Capture.Vouched.
 type UniquenessChecker interface {
-	// CheckUnique fails with ErrDuplicateKey if two rows have the same Capture.Key.
-	CheckUnique(ctx context.Context, capture *Capture) error
+	// CheckUnique fails with ErrDuplicateKey if two rows have the same Capture.Key. It looks
+	// at the rows that match Capture.Where and the condition, either of which may be nil.
+	CheckUnique(ctx context.Context, capture *Capture, only *Condition) error
 }
 
 // RowCounter is a source that knows how many rows a table has, hidden ones included.

@@ -29,20 +29,23 @@ func TestAReloadMendsOnlyTheRowsThatMatch(t *testing.T) {
 }
 
 func TestAReloadByKeyRangeVisitsOnlyThatRange(t *testing.T) {
-	const rows, inRange = 20_000, 300
-	for name, c := range map[string]struct{ key, where string }{
-		"ascending":  {"id", "id BETWEEN 9001 AND 9300 AND n = 0"},
-		"descending": {"id DESC", "id > 9000 AND id <= 9300"},
-		"composite":  {"shop, id", "shop = 'b' AND id >= 9001 AND id < 9301"},
+	const rows, inRange = 5000, 300
+	for name, c := range map[string]struct{ index, settings, where string }{
+		"ascending":  {"UNIQUE CLUSTERED INDEX k ON dbo.items (id)", "{}", "id BETWEEN 2001 AND 2300 AND n = 0"},
+		"descending": {"UNIQUE CLUSTERED INDEX k ON dbo.items (id DESC)", "{}", "id > 2000 AND id <= 2300"},
+		"composite":  {"UNIQUE CLUSTERED INDEX k ON dbo.items (shop, id)", "{}", "shop = 'b' AND id >= 2001 AND id < 2301"},
+		"vouched":    {"CLUSTERED INDEX k ON dbo.items (id)", "{key: [id], key-uniqueness: vouched}", "id BETWEEN 2001 AND 2300"},
+		"shared":     {"UNIQUE CLUSTERED INDEX k ON dbo.items (id)", "{key: [shop], key-uniqueness: shared}", "id BETWEEN 2001 AND 2300"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rig.NewSimulated(t)
-			r.Exec(fmt.Sprintf(`CREATE TABLE dbo.items (shop varchar(5) NOT NULL, id int NOT NULL, n int, PRIMARY KEY (%s));
-				INSERT dbo.items SELECT CASE WHEN value <= 5000 THEN 'a' WHEN value <= 15000 THEN 'b' ELSE 'c' END, value, 0 FROM GENERATE_SERIES(1, %d)`, c.key, rows))
+			r.Exec(fmt.Sprintf(`CREATE TABLE dbo.items (shop varchar(5) NOT NULL, id int NOT NULL, n int); CREATE %s;
+				INSERT dbo.items SELECT CASE WHEN value <= 500 THEN 'a' WHEN value <= 4500 THEN 'b' ELSE 'c' END, value, 0 FROM GENERATE_SERIES(1, %d)`, c.index, rows))
+			r.Configure("dbo.items", c.settings)
 			r.EnableCDC("dbo.items")
 			r.Set("refresh-interval", "1h")
 			r.CatchUp()
-			rig.SkipChanges(r.Env, "DELETE dbo.items WHERE id = 9100", "dbo.items")
+			rig.SkipChanges(r.Env, "DELETE dbo.items WHERE id = 2100", "dbo.items")
 			r.CatchUp()
 			visitedBy := func(where string, flags ...string) int64 {
 				r.Queue("snapshot", "dbo.items", "--where", where)
@@ -52,10 +55,10 @@ func TestAReloadByKeyRangeVisitsOnlyThatRange(t *testing.T) {
 			}
 			visited := visitedBy(c.where, "--chunk-rows", "100")
 			r.WantOps("dbo.items", fmt.Sprintf("r=%d d=1", rows+inRange-1))
-			// The count includes the catalog's rows, which every start and every chunk reads.
+			// The count includes the catalog's rows. A vouched key's range is also checked for duplicates, before and after.
 			scanned := visitedBy("n = 1")
 			t.Logf("%d rows visited for a range of %d, and %d for a condition outside the key", visited, inRange, scanned)
-			if visited > rows/5 || scanned < rows-1 {
+			if visited > 5*inRange || scanned < rows-1 {
 				t.Errorf("a range of %d rows cost %d visits, and the whole table of %d cost %d", inRange, visited, rows, scanned)
 			}
 		})
@@ -76,6 +79,7 @@ func TestAReloadThatCannotBeRightIsRefused(t *testing.T) {
 	}
 	refused(2, "dbo.users", "id = 1; DELETE dbo.users", "character 7")
 	refused(2, "dbo.users", " ", "empty")
+	refused(2, "dbo.users", "", "empty")
 	refused(2, "dbo.users", "id = 1", "--accept-schema", "--accept-schema")
 	refused(1, "dbo.users", "idd = 1", `the nearest is "id"`)
 	refused(1, "dbo.users", "pin = 1", "is not in the topic")

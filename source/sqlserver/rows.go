@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/internal/rowfilter"
 	"github.com/ctcast/ctcast/source/internal/rowsecurity"
 )
 
@@ -229,6 +230,10 @@ func (s *Source) ScanTable(ctx context.Context, query source.RowQuery, each func
 		}
 		var args params
 		sql := fmt.Sprintf("SELECT %s FROM %s", reader.selectList(verdictOf(r.conditions(&args))), r.in.sourceName())
+		if query.Only != nil {
+			// A scan has no cursor to keep within bounds, so the server may use any index.
+			sql += " WHERE " + rowfilter.SQL(query.Only, binder{in: r.in, args: &args})
+		}
 		return forTable(c.scanProven(r.decoder, sql, args, func(from cells) error {
 			wanted, err := isInside(&from[0])
 			if wanted {

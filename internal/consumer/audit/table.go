@@ -107,7 +107,7 @@ func (t *tableAudit) checkUnique(ctx context.Context) error {
 	if !can || !t.record.VouchedKey {
 		return nil
 	}
-	err := t.retry(ctx, func() error { return checker.CheckUnique(ctx, &t.origin.capture) })
+	err := t.retry(ctx, func() error { return checker.CheckUnique(ctx, &t.origin.capture, nil) })
 	if errors.Is(err, source.ErrDuplicateKey) {
 		return incompletef("%w", err)
 	}

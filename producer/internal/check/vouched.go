@@ -15,7 +15,7 @@ func (c *checker) checkVouchedKeys(ctx context.Context, bound []*tables.Table) {
 		if !can || !t.Feed().Capture.Vouched {
 			continue
 		}
-		switch err := finder.CheckUnique(ctx, &t.Feed().Capture); {
+		switch err := finder.CheckUnique(ctx, &t.Feed().Capture, nil); {
 		case errors.Is(err, source.ErrDuplicateKey):
 			c.report.fail(tablesCheck, t.Name(), err)
 		case err != nil:

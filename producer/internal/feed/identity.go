@@ -57,10 +57,10 @@ func (s *Shape) chooseOwnKey(record *offsets.Table) error {
 	case len(usable) > 0:
 		s.identifyBy(&usable[0])
 	case published && len(record.Identity) > 0:
-		return fault.Holdf("the rows that share a key are told apart by columns %q, which are no longer a unique index of published columns; %s",
+		return fault.Holdf("the rows that share a key are told apart by columns %q, which are no longer a unique index of published, unmasked columns; %s",
 			KeyNames(record.Identity), NewKeyRemedy(record))
 	default:
-		s.Capture.Warnings = append(slices.Clone(s.Capture.Warnings), "many rows share each key, and no unique index of published columns "+
+		s.Capture.Warnings = append(slices.Clone(s.Capture.Warnings), "many rows share each key, and no unique index of published, unmasked columns "+
 			"told them apart when the topic began, so replay keeps a log of the table's events and audit skips it")
 	}
 	if published {

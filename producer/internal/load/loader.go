@@ -159,6 +159,9 @@ func (l *Loader) take(ctx context.Context, r *round, due []*tables.Table) error 
 
 // prepare reports whether the login sees all of a table's rows, and its load has more to do.
 func (l *Loader) prepare(ctx context.Context, r *round, t *tables.Table) (ready bool, _ error) {
+	if err := l.bindScope(t); err != nil {
+		return false, err
+	}
 	if visible, err := l.checks.rowsVisible(ctx, r, t); !visible {
 		return false, err
 	}
@@ -167,11 +170,7 @@ func (l *Loader) prepare(ctx context.Context, r *round, t *tables.Table) (ready 
 	}
 	t.Load().MoveOn()
 	// Either call may have begun another attempt, which needs a check of its own.
-	if t.Load().State() == tables.NoLoad || !l.attempts.of(t).visibility.proven {
-		return false, nil
-	}
-	err := l.bindScope(t)
-	return err == nil, err
+	return t.Load().State() != tables.NoLoad && l.attempts.of(t).visibility.proven, nil
 }
 
 // recordBases records where each load of a whole table begins in its topic, before its first row.

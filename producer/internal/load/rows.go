@@ -27,10 +27,8 @@ func (l *Loader) rowQuery(t *tables.Table, rows int) source.RowQuery {
 	if f.PageBy != nil {
 		query.Key, query.Filled = f.PageBy.Columns, t.Load().Record().Filled
 	}
-	if len(t.Load().Record().Filled) == 0 {
-		scope := l.attempts.of(t).scope
-		query.Only, query.Except = scope.only, scope.except
-	}
+	scope := l.attempts.of(t).scopeOf(t)
+	query.Only, query.Except = scope.only, scope.except
 	return query
 }
 

@@ -32,3 +32,11 @@ func (l *Loader) bindScope(t *tables.Table) (err error) {
 	a.scope = &s
 	return nil
 }
+
+// scopeOf returns the scope in which rows are read. A backfill has none, and nor has a repair that came first.
+func (a *attempt) scopeOf(t *tables.Table) scope {
+	if a.scope == nil || len(t.Load().Record().Filled) > 0 {
+		return scope{}
+	}
+	return *a.scope
+}

@@ -83,9 +83,10 @@ func (c checks) start(ctx context.Context, t *tables.Table, a *attempt) *job.Cal
 	capture, suffices := &t.Feed().Capture, countSuffices(t, a)
 	// A vouched key is checked at the same times: before a load reads, and after.
 	readsRows := len(t.Load().Record().Ranges) > 0 || t.Load().State() == tables.Checking
+	only := a.scopeOf(t).only
 	return job.StartCall(ctx, c.jobs, func(ctx context.Context) (int64, error) {
 		if checker, can := c.source.(source.UniquenessChecker); can && capture.Vouched && readsRows {
-			if err := checker.CheckUnique(ctx, capture); err != nil {
+			if err := checker.CheckUnique(ctx, capture, only); err != nil {
 				return 0, err
 			}
 		}

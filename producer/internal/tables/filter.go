@@ -26,7 +26,7 @@ func (l Load) followFilter(was *offsets.Table) {
 	switch {
 	case t.record.Load != nil:
 		// That load was bringing rows of the former filter, so the topic may lack any of them.
-	case neverLoaded && !f.Keyed():
+	case neverLoaded && !f.IdentifiesRows():
 		return // its topic is a log of changes, which no load may replace
 	case !f.FindsRows():
 		// Such a sweep deletes every key that the load has not published.
@@ -62,7 +62,9 @@ func reloadEffect(t *Table, where string) (effect, error) {
 	if _, err := feed.BindReload(where, capture, t.plan.db, record); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(feed.IndexesOver(capture, feed.KeyNames(record.Key)), func(index source.Key) bool { return index.Ordered }) {
+	indexes := feed.IndexesOver(capture, feed.KeyNames(record.UniqueKey()))
+	findsRows := record.VouchedKey || slices.ContainsFunc(indexes, func(index source.Key) bool { return index.Ordered })
+	if !findsRows {
 		return nil, errors.New("it has no key by which its rows could replace those in its topic; leave out --where")
 	}
 	load := wholeTable(true)
