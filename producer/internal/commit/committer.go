@@ -37,6 +37,8 @@ type Committer struct {
 	// fast says that the last transaction of a backlog left time to spare. Until
 	// then each batch goes alone, since two might outlast the timeout at every try.
 	fast bool
+	// lastTook is how long the last transaction took, without its wait for the one before.
+	lastTook time.Duration
 	// err is set before done is closed.
 	done chan struct{}
 	err  error
@@ -131,8 +133,9 @@ func (c *Committer) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		c.lastTook = time.Since(t.Began)
 		if backlog {
-			c.fast = time.Since(t.Began) < c.opts.Timeout/fastShare
+			c.fast = c.lastWasFast()
 		}
 		c.opts.Committed(&t.Summary)
 		for _, call := range t.afterCommit {
@@ -141,6 +144,9 @@ func (c *Committer) run(ctx context.Context) error {
 	}
 	return nil
 }
+
+// lastWasFast is for the committer's own goroutine.
+func (c *Committer) lastWasFast() bool { return c.lastTook < c.opts.Timeout/fastShare }
 
 // commit sends a batch, and those that join it, as one transaction.
 func (c *Committer) commit(ctx context.Context, b *Batch) (*transaction, error) {

@@ -3,13 +3,12 @@ package commit
 import (
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/ctcast/ctcast/source"
 )
 
-// A commit is fast if it takes less than this share of the timeout.
-const fastShare = 4
+// A commit is fast if it takes less than this share of the timeout, so that twice as much would be safe.
+const fastShare = 3
 
 // Pace shrinks batches when Kafka cannot take one within the transaction timeout,
 // and lets them grow again as commits leave time to spare. It outlasts sessions.
@@ -32,10 +31,14 @@ func (p *Pace) Full() source.Limit { return source.Limit{Rows: p.rows, Bytes: p.
 func (p *Pace) Rows() int { return p.Shrink(p.rows) }
 
 // Bytes returns the present limit on a batch's size.
-func (p *Pace) Bytes() int { return p.Shrink(p.bytes) }
+func (p *Pace) Bytes() int { return max(1, p.bytes>>p.halvings.Load()) }
 
-// Shrink lowers another limit as much as those of a batch are lowered.
-func (p *Pace) Shrink(limit int) int { return max(1, limit>>p.halvings.Load()) }
+// Shrink lowers a limit on rows as much as the limit on bytes is lowered. It leaves a few dozen:
+// the bytes restrain large rows, and a commit for each small one could never catch up.
+func (p *Pace) Shrink(rows int) int {
+	const fewestRows = 32
+	return max(min(rows, fewestRows), rows>>p.halvings.Load())
+}
 
 // TransactionBytes returns the size above which a single source transaction is cut.
 // Small ones stay whole, as an outage is then likelier to be the cause than their size.
@@ -66,15 +69,14 @@ func (p *Pace) SlowDownAfter(failure error) bool {
 	return true
 }
 
-// speedUpAfter doubles the limits under which a batch was planned, if its commit is fast.
-func (p *Pace) speedUpAfter(b *Batch, timeout time.Duration) {
-	halvings, submitted := p.halvings.Load(), time.Now()
+// speedUpAfter doubles the limits under which a batch was planned, if its transaction turns out to be fast.
+func (p *Pace) speedUpAfter(b *Batch, wasFast func() bool) {
+	halvings := p.halvings.Load()
 	if halvings == 0 || len(b.records) == 0 {
 		return
 	}
 	b.AfterCommit(func() {
-		fast := time.Since(submitted) < timeout/fastShare
-		if fast && p.halvings.CompareAndSwap(halvings, halvings-1) {
+		if wasFast() && p.halvings.CompareAndSwap(halvings, halvings-1) {
 			p.transactionHalvings.Store(min(halvings-1, p.transactionHalvings.Load()))
 		}
 	})

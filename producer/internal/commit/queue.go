@@ -102,7 +102,7 @@ func (q *Queue) submit(ctx context.Context, b *Batch) error {
 		q.unused = b
 		return nil
 	}
-	q.pace.speedUpAfter(b, q.committer.opts.Timeout)
+	q.pace.speedUpAfter(b, q.committer.lastWasFast)
 	return q.committer.submit(ctx, b)
 }
 
