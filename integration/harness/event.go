@@ -33,6 +33,12 @@ type Event struct {
 	Changed, Unavailable []string
 }
 
+// Generation returns the generation with which the event's position begins, or 0 if it has none.
+func (e Event) Generation() (generation int64) {
+	_, _ = fmt.Sscanf(e.Position, "%8x", &generation)
+	return generation
+}
+
 // Row is an Avro record as goavro decodes it, with unions unwrapped: nil, bool,
 // int32, int64, float32, float64, string, []byte, *big.Rat, time.Time,
 // time.Duration or Row. Local timestamps are int64.

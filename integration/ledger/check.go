@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/ctcast/ctcast/integration/harness"
 )
@@ -19,6 +20,7 @@ func (h History) Check() map[string][]string {
 		"lost":         h.checkLoss,
 		"repeated":     h.checkRepeats,
 		"invented":     h.checkInventions,
+		"leaked":       h.checkFilters,
 		"reordered":    h.checkOrder,
 		"position":     h.checkPositions,
 		"partition":    h.checkPartitions,
@@ -43,10 +45,10 @@ func (h History) checkLoss(found report) {
 			seen[step] = true
 		}
 	}
+	unmatched := h.unmatched()
 	for n, transaction := range h.Ledger {
 		for _, step := range transaction {
-			unwanted := h.Unwanted != nil && h.Unwanted(step)
-			if !seen[step] && !h.excused(step.Table, n) && !unwanted {
+			if !seen[step] && !h.excused(step.Table, n) && !slices.Contains(unmatched[n], step) {
 				found("transaction %d: the %s is missing", n, step)
 			}
 		}
@@ -184,10 +186,14 @@ func (h History) dueTogether() [][]sighting {
 			bytes[n] += s.bytes()
 		}
 	}
+	// So do the changes that a filter leaves out.
+	for n, steps := range h.unmatched() {
+		sizes[n] += len(steps)
+	}
 	members := make([][]sighting, len(h.Ledger))
 	for s := range h.own() {
 		n, written := transactionOf(s)
-		if !written || sizes[n]+h.unmatched[n] > h.BatchRows || h.BatchBytes > 0 && bytes[n] >= h.BatchBytes {
+		if !written || sizes[n] > h.BatchRows || h.BatchBytes > 0 && bytes[n] >= h.BatchBytes {
 			continue
 		}
 		lags := h.excused(s.key.table, n) || h.Apart != nil && h.Apart(s.key.table, *s.Event)
@@ -253,12 +259,15 @@ func (h History) checkLoads(found report) {
 	}
 }
 
-// checkRebuilt wants the last event of each key to be the source's row. A field
-// that an older schema lacks counts as NULL.
+// checkRebuilt wants the last event of each key to be the source's row, if its filter
+// matches that. A field that an older schema lacks counts as NULL.
 func (h History) checkRebuilt(found report) {
 	for table, rows := range h.Source {
 		rebuilt := harness.Rebuild(h.Logs[table])
 		for _, row := range rows {
+			if filters := h.Filters[table]; filters != nil && !filters[len(filters)-1].Matches(toRow(row)) {
+				continue
+			}
 			id := harness.Row{"id": row["id"]}.String()
 			if got, want := withoutNulls(rebuilt[id]), withoutNulls(row); got != want {
 				found("%s has %s, but its topic leads to %s", table, want, got)

@@ -74,6 +74,10 @@ func soundHistory() ledger.History {
 	}
 }
 
+func allBut(stamp int64) func(ledger.Row) bool {
+	return func(row ledger.Row) bool { return row.Stamp != stamp }
+}
+
 func TestEachCheckerFindsItsFault(t *testing.T) {
 	type log = []harness.Event
 	drop := func(i int) func(*ledger.History, log) {
@@ -163,6 +167,21 @@ func TestEachCheckerFindsItsFault(t *testing.T) {
 		{"chunk_repeated", func(h *ledger.History, hot log) {
 			h.Logs[ledger.Hot] = append(hot, event("r", 1, 7, 3, nil, image(1, 4)))
 		}, []string{"loaded twice"}},
+		{"row_outside_the_filter", func(h *ledger.History, _ log) {
+			h.Filters = map[string][]ledger.Filter{ledger.Hot: {{Matches: allBut(2)}}}
+		}, []string{"leaked"}},
+		{"filtered_row_stays", func(h *ledger.History, _ log) {
+			h.Filters = map[string][]ledger.Filter{ledger.Hot: {{Matches: allBut(0)}, {Generation: 2, Matches: allBut(4)}}}
+		}, []string{"rebuilt"}},
+		{"filter_leaves_out_steps", func(h *ledger.History, hot log) {
+			h.Filters = map[string][]ledger.Filter{ledger.Hot: {{Matches: allBut(4)}}}
+			h.Logs[ledger.Hot] = hot[:deferredInsert]
+		}, nil},
+		{"later_filter_excuses_no_earlier_loss", func(h *ledger.History, hot log) {
+			h.Filters = map[string][]ledger.Filter{ledger.Hot: {{Matches: allBut(0)}, {Generation: 2, Matches: allBut(1)}}}
+			drop(updated)(h, hot)
+			h.Logs[ledger.Hot] = slices.Insert(h.Logs[ledger.Hot], updated, event("c", 1, 2, 1, nil, image(1, 2)))
+		}, []string{"lost"}},
 		{"value_differs", func(h *ledger.History, _ log) { h.Source[ledger.Hot][0]["extra"] = 1 }, []string{"rebuilt"}},
 		{"stale_key", func(h *ledger.History, _ log) { h.Source[ledger.Warm] = nil }, []string{"rebuilt"}},
 	} {

@@ -26,8 +26,6 @@ type History struct {
 	// Excused, if set, says that a table's changes in the ledger's nth transaction
 	// need not be in the topic, because a load stands for them.
 	Excused func(table string, n int) bool
-	// Unwanted, if set, says that a step need not be in the topic, as a later filter leaves it out.
-	Unwanted func(Step) bool
 	// Apart, if set, says that the test gave an event's table a reason to fall behind,
 	// so that the event need not share a Kafka transaction with those of other tables.
 	Apart func(table string, e harness.Event) bool
@@ -37,9 +35,8 @@ type History struct {
 	// RaisesEpochs says that the broker must give each Kafka transaction a new producer
 	// epoch, as Kafka 4 does. Without that, a tear between partitions cannot be seen.
 	RaisesEpochs bool
-
-	// unmatched counts the steps of each transaction that a filter left out. They still fill a batch.
-	unmatched map[int]int
+	// Filters has the filters of each table that has any, from the first to the present one.
+	Filters map[string][]Filter
 }
 
 // own yields the records that ctcast wrote, each partition's in order.
@@ -55,23 +52,6 @@ func (h History) own() iter.Seq[sighting] {
 }
 
 func (h History) excused(table string, n int) bool { return h.Excused != nil && h.Excused(table, n) }
-
-// Filter makes the history of one table that of a pipeline with a filter. The checkers then
-// take a version that never matched for invented, and want the topic to have the rows that match now.
-func (h *History) Filter(table string, everMatched, matches func(Row) bool) {
-	if h.unmatched == nil {
-		h.unmatched = map[int]int{}
-	}
-	for n, transaction := range h.Ledger {
-		for _, step := range transaction {
-			if step.Table == table && !matches(step.Row) {
-				h.unmatched[n]++
-			}
-		}
-		h.Ledger[n] = slices.DeleteFunc(slices.Clone(transaction), func(step Step) bool { return step.Table == table && !everMatched(step.Row) })
-	}
-	h.Source[table] = slices.DeleteFunc(h.Source[table], func(row harness.Row) bool { return !matches(toRow(row)) })
-}
 
 // Observe reads the workload's tables and their topics. Nothing may be writing.
 func Observe(t testing.TB, env *harness.Env, w *Workload, batchRows int) History {

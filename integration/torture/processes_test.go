@@ -17,8 +17,7 @@ func (f *fault) strikeCopy() *member {
 	f.await("a copy to run the pipeline", func() bool {
 		f.awaitWork()
 		for _, c := range f.copies {
-			taken := slices.ContainsFunc(f.active, func(other *fault) bool { return other.member == c })
-			if !taken && (c.runs(f.victim) || f.onTop && strings.Contains(c.Stderr(), "joined the group")) {
+			if f.isFree(c) && (c.runs(f.victim) || f.onTop && strings.Contains(c.Stderr(), "joined the group")) {
 				f.member = c
 			}
 		}
@@ -26,6 +25,10 @@ func (f *fault) strikeCopy() *member {
 	})
 	f.record()
 	return f.member
+}
+
+func (f *fault) isFree(c *member) bool {
+	return !slices.ContainsFunc(f.active, func(other *fault) bool { return other.member == c })
 }
 
 func killCopy(f *fault) {
@@ -36,8 +39,9 @@ func killCopy(f *fault) {
 	f.start(c)
 }
 
-func stopCopy(f *fault) {
-	c := f.strikeCopy()
+func stopCopy(f *fault) { f.restart(f.strikeCopy()) }
+
+func (f *fault) restart(c *member) {
 	c.mayExit = true
 	c.Signal(syscall.SIGTERM)
 	f.await("the copy to stop", func() bool { return !c.Running() })

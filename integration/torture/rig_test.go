@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,12 +30,15 @@ const (
 	login, password = "ctcast", "T0rture-passw0rd"
 )
 
-// rig is two pipelines, shared by two copies. Two tables of each are in one topic. Its Env starts the processes.
+// rig is two pipelines, shared by two copies. Two tables of each are in one topic,
+// and one of those has a filter. Its Env starts the processes.
 type rig struct {
 	*harness.Env
 	t         *testing.T
 	pipelines [2]*pipeline
 	copies    [2]*member
+	// settingsFile is read by each process as it starts.
+	settingsFile string
 }
 
 // member is a copy's place, which a new process fills when one has ended.
@@ -53,6 +57,8 @@ type pipeline struct {
 	outbox           *rigs.Outbox
 	watch            *watch
 	tables           []*table
+	// where is the filter that the settings now give its filtered table.
+	where string
 	// traps holds a *trap for each fault that waits for one of ctcast's statements.
 	traps sync.Map
 }
@@ -74,19 +80,13 @@ func newRig(t *testing.T, seed uint64) *rig {
 	t.Helper()
 	lagging := harness.Simulator(sqlsim.Options{CaptureInterval: captureLag})
 	r := &rig{t: t, Env: harness.New(t, lagging, harness.KafkaCluster())}
-	file := "pipelines:\n"
+	r.settingsFile = r.WriteFile("ctcast.yaml", "")
 	for i, env := range []*harness.Env{r.Env, harness.New(t, lagging, harness.SameCluster(r.Env))} {
-		p := r.newPipeline(env, 2*seed+uint64(i))
-		source, err := url.Parse(p.source.URL)
-		r.must(err)
-		source.User = url.UserPassword(login, password)
-		shared := strings.Trim(p.ShareTopic(r.Name+".shared", ledger.Tables()[1:]...), "{}") + "}"
-		file += fmt.Sprintf("- {name: %s, source: '%s', registry: '%s', table-settings: {%s, '%s*': {where: %q}, %s: %s}}\n",
-			p.Name, source, p.registry.URL, shared, ledger.Warm, ledger.LowNote, rigs.OutboxTable, p.outbox.Settings())
-		r.pipelines[i] = p
+		r.pipelines[i] = r.newPipeline(env, 2*seed+uint64(i))
 	}
+	r.writeSettings()
 	for name, value := range map[string]string{
-		"name": "", "config": r.WriteFile("ctcast.yaml", file), "snapshot": "never", "partitions": "3",
+		"name": "", "config": r.settingsFile, "snapshot": "never", "partitions": "3",
 		"batch-rows": strconv.Itoa(batchRows), "batches-per-commit": "3", "chunk-rows": "60",
 		"poll-interval": "40ms", "refresh-interval": "500ms", "status-interval": "2s",
 		"transaction-timeout": timeout.String(), "source-timeout": timeout.String(),
@@ -103,6 +103,26 @@ func newRig(t *testing.T, seed uint64) *rig {
 	return r
 }
 
+// writeSettings replaces the file at once, as a process may be starting.
+func (r *rig) writeSettings() {
+	const entry = `
+- name: %[1]s
+  source: %[2]q
+  registry: %[3]q
+  table-settings:
+    %[4]s: {topic: %[6]s, shared-topic: true, where: %[7]q}
+    %[5]s: {topic: %[6]s, shared-topic: true}
+    %[8]s: %[9]s`
+	text := "pipelines:"
+	for _, p := range r.pipelines {
+		source, err := url.Parse(p.source.URL)
+		r.must(err)
+		source.User = url.UserPassword(login, password)
+		text += fmt.Sprintf(entry, p.Name, source, p.registry.URL, filtered, ledger.Bulk, p.Topic(filtered), p.where, rigs.OutboxTable, p.outbox.Settings())
+	}
+	r.must(os.Rename(r.WriteFile("next.yaml", text), r.settingsFile))
+}
+
 func (r *rig) must(err error) {
 	r.t.Helper()
 	if err != nil {
@@ -111,7 +131,8 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) newPipeline(env *harness.Env, seed uint64) *pipeline {
-	p := &pipeline{Env: env, source: env.ProxySource(), registry: env.ProxyRegistry()}
+	p := &pipeline{Env: env, source: env.ProxySource(), registry: env.ProxyRegistry(), where: ledger.LowNote}
+	p.ShareTopic(r.Name+".shared", filtered, ledger.Bulk)
 	var err error
 	p.workload, err = ledger.Create(r.t.Context(), p.DB, seed, largeRows)
 	r.must(err)

@@ -29,6 +29,7 @@ const (
 	sourceLink
 	statements
 	aTable
+	theFilteredTable
 	registryAndTable
 )
 
@@ -60,6 +61,7 @@ func kinds() []kind {
 		{"snapshot", 5, aTable, snapshot},
 		{"table paused", 4, aTable, pauseTable},
 		{"reload of some rows", 3, aTable, reload},
+		{"filter changed", 2, theFilteredTable, changeFilter},
 		{"repair", 4, aTable, repair},
 	}
 }
@@ -164,7 +166,8 @@ func (s *schedule) begin(f *fault, p *pipeline) bool {
 	f.victim, f.table = p, nil
 	if f.target >= aTable {
 		free := slices.DeleteFunc(slices.Clone(p.tables), func(t *table) bool {
-			return slices.ContainsFunc(s.active, func(other *fault) bool { return other.table == t })
+			unfit := f.target == theFilteredTable && t.name != filtered
+			return unfit || slices.ContainsFunc(s.active, func(other *fault) bool { return other.table == t })
 		})
 		if len(free) == 0 {
 			return false

@@ -16,6 +16,10 @@ func (f *fault) tableRecord() harness.JSON { return f.victim.watch.table(f.table
 // snapshot ends when the load has begun, which so meets the next faults.
 func snapshot(f *fault) {
 	f.strike()
+	f.snapshot()
+}
+
+func (f *fault) snapshot() {
 	defer setApart(f.table)()
 	generation := f.tableRecord().Int("generation")
 	f.requestSnapshot()

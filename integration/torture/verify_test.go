@@ -44,7 +44,7 @@ func (r *rig) verify() {
 		history.Excused = p.excuses(history.Ledger)
 		history.Apart, history.RaisesEpochs = p.onLeave, true
 		history.BatchBytes = leastBatchBytes
-		history.Filter(ledger.Warm, ledger.Row.HasLowNote, ledger.Row.HasLowNote)
+		history.Filters = map[string][]ledger.Filter{filtered: p.watch.filters()}
 		history.Verify(r.t)
 		p.outbox.Verify()
 		gaps += r.summarize(p, history)

@@ -21,9 +21,10 @@ import (
 type watch struct {
 	mu sync.Mutex
 	// open has the records of the transaction that has yet to end.
-	open     []*kgo.Record
-	pipeline harness.JSON
-	tables   map[string]harness.JSON
+	open          []*kgo.Record
+	pipeline      harness.JSON
+	tables        map[string]harness.JSON
+	filterChanges []filterChange
 	// advances are when the commits that moved the watermark were begun.
 	advances []time.Time
 	// advanced is when the last of them was seen to be committed.
@@ -106,6 +107,7 @@ func (w *watch) commit() {
 			w.pipeline = object
 		case strings.HasPrefix(string(record.Key), "table/"):
 			w.tables[object.Text("name")] = object
+			w.noteFilter(object)
 		}
 	}
 	own := epoch{w.open[0].ProducerID, w.open[0].ProducerEpoch}
