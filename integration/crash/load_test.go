@@ -88,7 +88,10 @@ func crashThroughRepair(r *rig.Crash, instance string) (from, to int) {
 	running := r.Stream("--snapshot-rate", "50", "--batch-rows", "2000")
 	r.AwaitTable(ledger.Bulk, "a hold for the gap", func(table harness.JSON) bool { return table.Has("hold.gap") })
 	r.MustRun("snapshot", ledger.Bulk)
-	r.AwaitTable(ledger.Bulk, "the repair to start", isLoading)
+	// Until it has rejoined the others, its changes are published apart from theirs.
+	r.AwaitTable(ledger.Bulk, "the repair to start, and the table to catch up", func(table harness.JSON) bool {
+		return isLoading(table) && !table.Has("position")
+	})
 	to = len(r.Workload.Ledger())
 	running.Stop()
 
