@@ -72,7 +72,7 @@ func (o *Outbox) Send(ctx context.Context) error {
 	case changesRows:
 		ending = fmt.Sprintf(ending, OutboxTable, first)
 	}
-	script := fmt.Sprintf("BEGIN TRANSACTION; INSERT %s VALUES %s; %s", OutboxTable, strings.Join(rows, ", "), ending)
+	script := fmt.Sprintf("BEGIN TRANSACTION; INSERT %s (id, aggregatetype, aggregateid, payload) VALUES %s; %s", OutboxTable, strings.Join(rows, ", "), ending)
 	if _, err := o.env.DB.ExecContext(ctx, script); err != nil || ending == "ROLLBACK" {
 		return err
 	}
