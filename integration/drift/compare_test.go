@@ -37,7 +37,7 @@ func (w *world) compareTopic(t *table) string {
 		}
 		newest[at] = record
 		if t.hidden != "" && bytes.Contains(record.Value, []byte(t.hidden)) {
-			w.t.Fatalf("topic %s has a value of an excluded column at %d@%d", t.topic, record.Partition, record.Offset)
+			w.t.Fatalf("topic %s has a value of an excluded or masked column at %d@%d", t.topic, record.Partition, record.Offset)
 		}
 	}
 	var rows []row

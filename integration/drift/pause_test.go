@@ -5,13 +5,13 @@ func pauseTable(e *event) {
 	e.beginRunning()
 	e.runPrinted("pause " + e.table.String())
 	e.awaitPause()
-	before := len(e.Records(e.table.topic))
+	before := len(e.recordsOf(e.table))
 	e.changeColdRows()
 	e.publish()
 	e.restart()
 	e.refresh()
 	e.publish()
-	if after := len(e.Records(e.table.topic)); after != before {
+	if after := len(e.recordsOf(e.table)); after != before {
 		e.failf("%s got %d records while it was paused", e.table, after-before)
 	}
 	e.runPrinted("resume --wait 0 " + e.table.String())

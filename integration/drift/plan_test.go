@@ -13,7 +13,7 @@ type plan struct {
 	seed      uint64
 	format    string
 	realKafka bool
-	// shared puts two of the three tables into one topic.
+	// shared puts two of the tables into one topic.
 	shared bool
 	kinds  []kind
 }
