@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/ctcast/ctcast/internal/format/avro"
 	"github.com/ctcast/ctcast/schema"
@@ -55,11 +54,8 @@ func (k *stringKey) spelling() string { return fmt.Sprint("string ", k.bare, spe
 func (k *stringKey) isNull(row source.Row) bool { return k.bare && k.cells[0].isNull(row) }
 
 func (k *stringKey) append(dst []byte, _ int, row source.Row) (_ []byte, err error) {
-	if k.isNull(row) {
-		return dst, nil
-	}
 	if k.bare {
-		return k.cells[0].appendJavaText(dst, &row[k.cells[0].index])
+		return k.cells[0].appendAsText(dst, row)
 	}
 	dst = append(dst, structStart...)
 	opened := len(dst)
@@ -73,7 +69,7 @@ func (k *stringKey) append(dst []byte, _ int, row source.Row) (_ []byte, err err
 		}
 		dst = append(dst, label...)
 		start := len(dst)
-		dst, err = c.appendJavaText(dst, &row[c.index])
+		dst, err = c.appendAsText(dst, row)
 		if err != nil {
 			return dst, err
 		}
@@ -102,7 +98,7 @@ func (k *stringKey) read(key []byte) (source.Row, error) {
 		return readKeyCells(k.cells, nil)
 	}
 	if k.bare {
-		return readKeyCells(k.cells, payload{k.cells[0].field: k.cells[0].parseJavaText(key)})
+		return readKeyCells(k.cells, payload{k.cells[0].field: k.cells[0].parseText(key)})
 	}
 	inner, isStruct := bytes.CutPrefix(key, []byte(structStart))
 	if !isStruct {
@@ -116,32 +112,14 @@ func (k *stringKey) read(key []byte) (source.Row, error) {
 	for i := range k.cells {
 		if text, present := bytes.CutPrefix(rest, k.labels[i]); present {
 			length := k.valueLength(text, i)
-			p[k.cells[i].field], rest = k.cells[i].parseJavaText(text[:length]), text[length:]
+			p[k.cells[i].field], rest = k.cells[i].parseText(text[:length]), text[length:]
 		}
 	}
 	return readKeyCells(k.cells, p)
 }
 
-// appendJavaText writes a value of a JSON cell without quotes and escapes. For NULL it writes the default.
-func (c *cell) appendJavaText(dst []byte, v *source.Value) ([]byte, error) {
-	if v.State == source.Null {
-		v = &c.defaultValue
-	}
-	if c.column.Kind == source.Text {
-		if !utf8.Valid(v.Bytes) {
-			return dst, c.column.Refusal(avro.ErrText)
-		}
-		return append(dst, v.Bytes...), nil
-	}
-	out, err := c.appendPresent(dst, v)
-	if err != nil {
-		return dst, c.column.Refusal(err)
-	}
-	return append(out[:len(dst)], bytes.Trim(out[len(dst):], `"`)...), nil
-}
-
-// parseJavaText returns a value as a payload has it.
-func (c *cell) parseJavaText(text []byte) any {
+// parseText is the inverse of appendAsText. It returns a value as a payload has it.
+func (c *cell) parseText(text []byte) any {
 	switch c.kind {
 	case "string":
 		return string(text)
@@ -182,12 +160,9 @@ func (k *numberKey) spelling() string { return fmt.Sprint("number ", k.width, k.
 func (k *numberKey) isNull(row source.Row) bool { return k.cell.isNull(row) }
 
 func (k *numberKey) append(dst []byte, _ int, row source.Row) ([]byte, error) {
-	if k.isNull(row) {
+	v := k.cell.valueIn(row)
+	if v == nil {
 		return dst, nil
-	}
-	v := &row[k.cell.index]
-	if v.State == source.Null {
-		v = &k.cell.defaultValue
 	}
 	var all [8]byte
 	binary.BigEndian.PutUint64(all[:], uint64(v.Int))

@@ -160,14 +160,12 @@ func (e *MessageEncoder) AppendRoute(dst []byte, row source.Row) ([]byte, error)
 	if e.route == nil {
 		return dst, nil
 	}
-	dst, _, err := e.route.appendAsText(dst, row)
-	return dst, err
+	return e.route.appendAsText(dst, row)
 }
 
 // AppendID appends the value of a row's MessageIDHeader.
 func (e *MessageEncoder) AppendID(dst []byte, row source.Row) ([]byte, error) {
-	dst, _, err := e.headers[0].appendAsText(dst, row)
-	return dst, err
+	return e.headers[0].appendAsText(dst, row)
 }
 
 // AppendKey appends a row's key to dst. It returns nil if the message has none.
@@ -245,12 +243,12 @@ func (e *MessageEncoder) timeOf(row source.Row) time.Time {
 func (e *MessageEncoder) setHeaders(h *Headers, row source.Row, position []byte) error {
 	h.List, h.values = append(h.List[:0], e.context...), slices.Grow(h.values[:0], 1)
 	for i := range e.headers {
-		values, present, err := e.headers[i].appendAsText(h.values, row)
+		values, err := e.headers[i].appendAsText(h.values, row)
 		if err != nil {
 			return err
 		}
 		header := kgo.RecordHeader{Key: e.headers[i].field}
-		if present {
+		if e.headers[i].valueIn(row) != nil {
 			header.Value = values[len(h.values):]
 		}
 		h.List, h.values = append(h.List, header), values

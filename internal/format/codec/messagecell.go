@@ -1,13 +1,10 @@
 package codec
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"time"
-	"unicode/utf8"
 
 	"github.com/ctcast/ctcast/internal/format/avro"
 	"github.com/ctcast/ctcast/schema"
@@ -135,8 +132,7 @@ func (b *bareCell) append(dst []byte, schemaID int, row source.Row) ([]byte, err
 	case b.format.plain == "long":
 		return binary.BigEndian.AppendUint64(dst, uint64(v.Int)), nil
 	case b.format.plain != "":
-		dst, _, err := b.appendAsText(dst, row)
-		return dst, err
+		return b.appendAsText(dst, row)
 	}
 	dst, err := b.frame.open(dst, schemaID)
 	if err != nil {
@@ -158,54 +154,4 @@ func (f *frame) closeBare(dst []byte) []byte {
 		return append(dst, '}')
 	}
 	return dst
-}
-
-// valueIn returns the value that the cell writes for a row, or nil for null.
-func (c *cell) valueIn(row source.Row) *source.Value {
-	switch v := &row[c.index]; {
-	case v.State == source.Present:
-		return v
-	case c.hidesNull():
-		return &c.defaultValue
-	}
-	return nil
-}
-
-// appendAsText writes a value as Kafka Connect writes a header. The cell's converter must be JSON.
-func (c *cell) appendAsText(dst []byte, row source.Row) (_ []byte, present bool, err error) {
-	v := c.valueIn(row)
-	switch {
-	case v == nil:
-		return dst, false, nil
-	case c.column.Kind == source.Text && utf8.Valid(v.Bytes):
-		return append(dst, v.Bytes...), true, nil
-	case c.column.Kind == source.Text && c.column.Replace:
-		repaired := avro.AppendRepaired(nil, v.Bytes)
-		_, lengthBytes := binary.Varint(repaired)
-		return append(dst, repaired[lengthBytes:]...), true, nil
-	case c.name == connectDate:
-		return appendConnectTime(dst, time.Unix(v.Int*avro.SecondsPerDay, 0)), true, nil
-	case c.name == connectTime, c.name == connectTimestamp:
-		return appendConnectTime(dst, time.Unix(v.Int, int64(v.Nanos))), true, nil
-	}
-	// The JSON of every other value has no escapes, and so is its text in quotes.
-	start := len(dst)
-	dst, err = c.appendPresent(dst, v)
-	if err != nil {
-		return dst, true, c.column.Refusal(err)
-	}
-	return append(dst[:start], bytes.Trim(dst[start:], `"`)...), true, nil
-}
-
-// appendConnectTime chooses the layout by the value, as Kafka Connect does.
-func appendConnectTime(dst []byte, t time.Time) []byte {
-	const day = avro.SecondsPerDay * 1000
-	layout := "2006-01-02T15:04:05.000Z"
-	switch millis := t.UnixMilli(); {
-	case millis >= 0 && millis < day:
-		layout = "15:04:05.000Z"
-	case millis%day == 0:
-		layout = time.DateOnly
-	}
-	return t.UTC().AppendFormat(dst, layout)
 }
