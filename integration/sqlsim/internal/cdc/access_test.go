@@ -34,6 +34,26 @@ func TestGateNeedsSelectAndTheRole(t *testing.T) {
 	reader.expect(scans, "1 0", "1 0")
 }
 
+func TestTheFunctionOfAllChangesChecksItsRangeAndItsGate(t *testing.T) {
+	c := startWith(t, sqlsim.Quirks{}, "id int PRIMARY KEY, n int")
+	c.capture("INSERT t VALUES (1, 0)")
+	c.capture("UPDATE t SET n = 1")
+	first, last := c.one(minLSN), c.one(maxLSN)
+	query := func(from, to, filter string) string {
+		return "SELECT __$operation, n FROM shop.cdc.fn_cdc_get_all_changes_dbo_t(" + from + ", " + to + ", N'" + filter + "') ORDER BY __$start_lsn, __$operation"
+	}
+	c.expect(query(first, last, "all"), "2 0", "4 1")
+	c.expect(query(last, last, "all update old"), "3 0", "4 1")
+	for _, wrong := range []string{query("0x00", last, "all"), query(first, "0xFF", "all"), query("NULL", last, "all"), query(first, last, "some")} {
+		c.refuses(313, wrong)
+	}
+	c.refuses(207, strings.Replace(query(first, last, "all"), ", n", ", __$command_id", 1))
+	c.refuses(208, strings.Replace(query(first, last, "all"), "dbo_t", "dbo_u", 1))
+
+	c.exec("CREATE LOGIN reader WITH PASSWORD = 'Reader-Pass1'", "CREATE USER reader")
+	connect(t, c.server, "sqlserver://reader:Reader-Pass1@"+c.server.Addr()+"?database=shop&encrypt=disable").refuses(229, query(first, last, "all"))
+}
+
 func TestRestoreInPlaceIssuesTheSameLSNsAgain(t *testing.T) {
 	c := startWith(t, sqlsim.Quirks{}, "id int")
 	c.capture("INSERT t VALUES (1)")

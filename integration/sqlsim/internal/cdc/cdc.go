@@ -82,6 +82,6 @@ func (s *Service) Extension() engine.Extension {
 		Procedures: slices.Concat(s.databaseProcedures(), s.tableProcedures(), s.jobProcedures(), cleanupProcedures(), helpProcedures()),
 		Functions:  functions(),
 		Views:      s.views(),
-		Hooks:      engine.Hooks{Alter: guardAlteration, Restore: s.restored},
+		Hooks:      engine.Hooks{Alter: guardAlteration, Restore: s.restored, FindTableFunction: findAllChanges},
 	}
 }

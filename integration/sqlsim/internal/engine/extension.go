@@ -32,6 +32,13 @@ type Function struct {
 	Run    func(Caller, []sqltype.Value) (sqltype.Value, error)
 }
 
+// TableFunction is a function that returns rows. Rows gets arguments converted to Params.
+type TableFunction struct {
+	Params  []sqltype.Type
+	Columns []Column
+	Rows    func([]sqltype.Value) ([]store.Row, error)
+}
+
 // View is a catalog or management view in the schema sys.
 type View struct {
 	Name    string
@@ -47,6 +54,8 @@ type Hooks struct {
 	// Restore runs in a transaction on a database that RESTORE has just loaded, before anyone can
 	// see it. keepCDC is set by WITH KEEP_CDC and by a restore over the database that was backed up.
 	Restore func(tx *store.Tx, keepCDC bool) error
+	// FindTableFunction returns nil for a name that is not the extension's.
+	FindTableFunction func(c Caller, schema, name string) (*TableFunction, error)
 }
 
 // Alteration is a kind of change to a table.

@@ -243,7 +243,45 @@ func (b *binder) tableFunction(call *tsql.TableFunction) (relation, error) {
 	case strings.EqualFold(name.Name, "fn_listextendedproperty"):
 		return relation{}, sqltype.Unsupported("the function fn_listextendedproperty")
 	}
+	v, err := b.visit(call.Name.Database)
+	if err != nil {
+		return relation{}, err
+	}
+	for _, hooks := range b.session.engine.hooks {
+		if hooks.FindTableFunction == nil {
+			continue
+		}
+		f, err := hooks.FindTableFunction(b.caller(v), call.Name.Schema, call.Name.Name)
+		if err != nil {
+			return relation{}, err
+		}
+		if f != nil {
+			return b.extensionTable(f, call)
+		}
+	}
 	return relation{}, invalidObject(call.Name)
+}
+
+func (b *binder) extensionTable(f *TableFunction, call *tsql.TableFunction) (rel relation, err error) {
+	if err := checkArity(call.Name.Name, len(call.Args), len(f.Params), len(f.Params)); err != nil {
+		return rel, err
+	}
+	args, err := b.exprs(call.Args)
+	for i := 0; err == nil && i < len(args); i++ {
+		args[i], err = args[i].to(f.Params[i], sqltype.Implicit)
+	}
+	for _, c := range f.Columns {
+		rel.names, rel.columns = append(rel.names, c.Name), append(rel.columns, expr{typ: c.Type, notNull: !c.Nullable})
+	}
+	rel.rows = streamOf(func() ([]store.Row, error) {
+		values := make([]sqltype.Value, len(args))
+		if err := evalAll(args, values); err != nil {
+			return nil, err
+		}
+		rows, err := f.Rows(values)
+		return reversed(rows), err
+	})
+	return rel, err
 }
 
 // series compiles GENERATE_SERIES.
