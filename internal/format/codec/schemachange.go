@@ -38,11 +38,7 @@ func schemaChangeEncoder(table *schema.Table) *SideEncoder {
 
 func changeNode(r release) node {
 	record := func(name string, fields ...[]node) node {
-		n := node{kind: "struct", name: "io.debezium.connector.schema." + name, fields: slices.Concat(fields...)}
-		if r.atLeast(2, 0, 0) {
-			n.version = 1
-		}
-		return n
+		return node{kind: "struct", name: "io.debezium.connector.schema." + name, version: r.schemaVersion(), fields: slices.Concat(fields...)}
 	}
 	names, comment := node{kind: "string"}, since(r, 1, 8, optionalFields("string", "comment")...)
 	column := record("Column",
