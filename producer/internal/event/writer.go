@@ -83,8 +83,8 @@ func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Ch
 		Op: change.Op, Before: f.HashBefore.Apply(change.Before), After: f.HashAfter.Apply(change.After), Changed: change.Changed,
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN, Serial: 1,
 	}
-	// Debezium counts the change table's rows at one LSN. An update has two.
-	if change.Op == source.Update || written.MovedKey {
+	// Debezium counts the change table's rows at one LSN. An update has two, and a skipped row is not read.
+	if change.Op == source.Update || written.MovedKey && !f.Skips(source.Delete) {
 		w.event.Serial = 2
 	}
 	switch {
