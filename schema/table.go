@@ -16,7 +16,7 @@ type Table struct {
 	Origin, OriginField string
 
 	Format Format
-	// Mapping applies only to the native format.
+	// Mapping is the one with which the topic began.
 	Mapping Mapping
 	// Revision counts the changes to this description, in the formats that store it.
 	Revision int

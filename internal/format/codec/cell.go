@@ -30,7 +30,7 @@ type cell struct {
 	defaultValue source.Value
 }
 
-func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, numeric bool) (cell, error) {
+func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, mapping schema.Mapping, numeric bool) (cell, error) {
 	c := cell{node: node{field: column.Field, optional: column.Nullable}, converter: w, column: column, index: index, modes: modes, numeric: numeric}
 	switch column.Kind {
 	case source.Bool:
@@ -65,7 +65,7 @@ func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, 
 		return c, fmt.Errorf("column %q has the type %s, which Debezium's formats lack; leave it out with `exclude` under table-settings",
 			column.Name, column.SQLType)
 	}
-	c.setDefault()
+	c.setDefault(mapping)
 	return c, nil
 }
 

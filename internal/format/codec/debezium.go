@@ -68,7 +68,7 @@ func valueCells(table *schema.Table, fields []avro.Field, w converter) ([]cell, 
 		if !w.json && !avro.IsName(f.Field) {
 			return fmt.Errorf("column %q is no valid name in Avro; set --field-names avro or avro_unicode", f.Name)
 		}
-		c, err := newCell(f, index, w, modes, modes.NumericDecimals)
+		c, err := newCell(f, index, w, modes, table.Mapping, modes.NumericDecimals)
 		for _, p := range table.Parameters[f.Name] {
 			c.parameters = append(c.parameters, parameter{p.Key, p.Value})
 		}

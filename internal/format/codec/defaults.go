@@ -12,14 +12,15 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/internal/format/avro"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
 // setDefault puts a column's default into its schema, if Debezium would.
-func (c *cell) setDefault() {
+func (c *cell) setDefault(mapping schema.Mapping) {
 	defaultValue, ok := parseDefault(&c.column.Column)
-	if r := releaseOf(c.modes.Version); r.isLegacy() {
-		defaultValue, ok = parseLegacyDefault(&c.column.Column, r)
+	if r := releaseOf(c.modes.Version); r.isLegacy() || mapping >= schema.SecondMapping {
+		defaultValue, ok = parseDefaultAs(&c.column.Column, r)
 	}
 	if !ok || c.column.Kind == source.UUID && !releaseOf(c.modes.Version).atLeast(3, 7, 0) {
 		return

@@ -68,7 +68,7 @@ func keyCells(table *schema.Table, fields []avro.Field, w converter, numeric boo
 			f.Default = "" // ctcast's own format knows no defaults
 		}
 		var err error
-		cells[i], err = newCell(f, key.Column, w, &modes, numeric)
+		cells[i], err = newCell(f, key.Column, w, &modes, table.Mapping, numeric)
 		if err != nil {
 			return nil, err
 		}

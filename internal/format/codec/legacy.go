@@ -3,6 +3,7 @@ package codec
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -63,27 +64,24 @@ func schemaName(topic string, modes *schema.Debezium) string {
 	return adjustName(topic, modes.SchemaNames, ".")
 }
 
-// parseLegacyDefault is parseDefault for Debezium 1.x, which mostly just cuts two characters
-// off each end. So a text column's (N'a') gives 'a, and its (NULL) gives UL.
-func parseLegacyDefault(column *source.Column, r release) (source.Value, bool) {
+// parseDefaultAs is parseDefault with the faults of earlier releases. Before 2.5.1, Debezium just
+// cuts two characters off each end of a text. So (N'a') gives 'a, and (NULL) gives UL.
+func parseDefaultAs(column *source.Column, r release) (source.Value, bool) {
 	text := column.Default
 	if !r.atLeast(1, 3, 0) || len(text) < len("(0x)") {
 		return source.Value{}, false
 	}
 	inner := text[2 : len(text)-2]
 	v, ok := parseDefault(column)
-	switch column.Kind {
-	case source.Text:
+	switch kind := column.Kind; {
+	case kind == source.Text && !r.atLeast(2, 5, 1):
 		return source.Value{Bytes: []byte(inner)}, column.SQLType != "xml"
-	case source.Time:
+	case kind == source.Time && !r.atLeast(2, 7, 0):
 		// The connector reads it as a java.sql.Time, which has only milliseconds.
 		rounded := time.Unix(v.Int, int64(v.Nanos)).Round(time.Millisecond)
 		v.Int, v.Nanos = rounded.Unix()%avro.SecondsPerDay, int32(rounded.Nanosecond())
-	case source.Int32, source.Int64, source.Float32, source.Float64:
-		if !r.atLeast(1, 4, 1) {
-			return parseCutNumber(column, inner)
-		}
-	default:
+	case slices.Contains([]source.Kind{source.Int32, source.Int64, source.Float32, source.Float64}, kind) && !r.atLeast(1, 4, 1):
+		return parseCutNumber(column, inner)
 	}
 	return v, ok
 }

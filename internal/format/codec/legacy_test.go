@@ -59,6 +59,35 @@ func TestLegacyReleasesParseDefaultsInTheirOwnWay(t *testing.T) {
 	}
 }
 
+func TestOnlyNewTopicsGetTheDefaultsOfEarlyReleasesOf2(t *testing.T) {
+	text, clock := typed("nvarchar(9)", source.Text, 0, 0), typed("time(6)", source.Time, 0, 6)
+	text.Default, clock.Default = "(N'a')", "('00:00:01.234567')"
+	for _, tc := range []struct {
+		version        string
+		column         source.Column
+		stored, wanted string
+	}{
+		{"2.0", text, `"a"`, `"'a"`},
+		{"2.5.0", text, `"a"`, `"'a"`},
+		{"2.5.1", text, `"a"`, `"a"`},
+		{"2.6.2", clock, "1234567", "1235000"},
+		{"2.7", clock, "1234567", "1234567"},
+	} {
+		table := debeziumTable(schema.DebeziumJSON, schema.Debezium{Version: tc.version}, tc.column)
+		wantDefault := func(want string) {
+			encoder := newEncoder(t, table)
+			for _, got := range []string{encoder.KeySchema(), encoder.ValueSchema()} {
+				if !strings.Contains(got, `"default":`+want+",") {
+					t.Errorf("%s with mapping %d: got %s, want the default %s", tc.version, table.Mapping, got, want)
+				}
+			}
+		}
+		wantDefault(tc.stored)
+		table.Mapping = codec.DebeziumMapping(table.Format.Debezium)
+		wantDefault(tc.wanted)
+	}
+}
+
 func TestLegacyReleasesAdjustSchemaNamesByDefault(t *testing.T) {
 	for modes, want := range map[schema.Debezium]string{
 		{Version: "1.9"}:                      "_p_q.dbo.t.Key",

@@ -25,6 +25,15 @@ func MappingOf(valueSchemas []string) offsets.Mapping {
 	return found
 }
 
+// DebeziumMapping returns the mapping of a new topic in Debezium's formats. It is zero where the
+// mappings are alike, so that earlier releases of ctcast can still read the table's state.
+func DebeziumMapping(modes schema.Debezium) schema.Mapping {
+	if r := releaseOf(modes.Version); r.isLegacy() || r.atLeast(2, 7, 0) {
+		return 0
+	}
+	return schema.SecondMapping
+}
+
 // KeepMicros returns the columns with room for six digits in each time that the topic has
 // had as microseconds. So a column that loses digits keeps its unit.
 func KeepMicros(columns []source.Column, mapping offsets.Mapping) []source.Column {

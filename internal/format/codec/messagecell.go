@@ -28,7 +28,7 @@ func (m *messageColumns) cell(setting, name string, w converter, numeric bool) c
 	column := m.table.Columns[index]
 	// A key stays exact, because losing data there could move it to another key's place.
 	replace := m.table.ReplaceInvalidText && setting != "key"
-	c, err := newCell(avro.Field{Column: column, Field: column.Name, Replace: replace}, index, w, m.modes, numeric)
+	c, err := newCell(avro.Field{Column: column, Field: column.Name, Replace: replace}, index, w, m.modes, m.table.Mapping, numeric)
 	m.err = cmp.Or(m.err, err)
 	return c
 }

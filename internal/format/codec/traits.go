@@ -9,6 +9,6 @@ import (
 // DebeziumTraits says of a column in Debezium's formats whether some of its values
 // cannot be written, and whether its schema has a default.
 func DebeziumTraits(column source.Column, modes schema.Debezium) (overflows, hasDefault bool) {
-	c, err := newCell(avro.Field{Column: column}, 0, converter{json: true}, &modes, false)
+	c, err := newCell(avro.Field{Column: column}, 0, converter{json: true}, &modes, DebeziumMapping(modes), false)
 	return err == nil && c.mayOverflow(), c.jsonDefault != ""
 }

@@ -44,7 +44,7 @@ func TableRecord(pipeline string, t offsets.Table) (*kgo.Record, error) {
 	if len(t.Revisions) > 0 && t.Mapping.Version >= schema.SecondMapping {
 		t.Version = mappedVersion
 	}
-	if t.IsOutbox() {
+	if t.IsOutbox() || slices.ContainsFunc(t.Revisions, hasReleasesDefaults) {
 		t.Version = shapedVersion
 	}
 	if t.Share.Shared() {
@@ -52,6 +52,10 @@ func TableRecord(pipeline string, t offsets.Table) (*kgo.Record, error) {
 	}
 	value, err := encode(t)
 	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(tableKeyPrefix + t.ID()), Value: value}, err
+}
+
+func hasReleasesDefaults(r offsets.Revision) bool {
+	return r.Format.Encoding != schema.NativeAvro && r.Mapping >= schema.SecondMapping
 }
 
 // ReportRecord returns the Kafka record that stores r.

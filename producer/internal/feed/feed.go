@@ -98,6 +98,7 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 	} else {
 		table.Pipeline, table.Computed = f.opts.TopicPrefix, feed.Capture.Computed
 		table.Columns, table.Parameters = codec.RoundDefaults(table.Columns), feed.parameters(table.Format)
+		table.Mapping = codec.DebeziumMapping(table.Format.Debezium)
 	}
 	if len(record.Revisions) > 0 {
 		table = revise(table, LastRevision(record))

@@ -34,6 +34,9 @@ func revise(table, last schema.Table) schema.Table {
 	for i, key := range table.Key[:min(len(table.Key), len(last.Key))] {
 		table.Columns[key.Column].Default = last.Columns[last.Key[i].Column].Default
 	}
+	if table.Format.Encoding != schema.NativeAvro {
+		table.Mapping = last.Mapping
+	}
 	inTopic := table.Revision
 	table.Revision = last.Revision
 	if inTopic > last.Revision || !reflect.DeepEqual(asRead(table), asRead(last)) {

@@ -1,6 +1,7 @@
 package feed_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -47,4 +48,29 @@ func TestAnAdoptedTopicContinuesItsRevisionNumbers(t *testing.T) {
 			t.Errorf("record %d after the adoption has revision %d, want %d", i, got, i+1)
 		}
 	}
+}
+
+func TestATopicKeepsTheColumnDefaultsWithWhichItBegan(t *testing.T) {
+	format := schema.Format{Encoding: schema.DebeziumJSON, Debezium: schema.Debezium{Version: "2.4"}}
+	feeds := feed.NewFactory(feed.Options{Format: format}, source.Database{})
+	capture := source.Capture{Columns: []source.Column{{Name: "c", SQLType: "nvarchar(9)", Kind: source.Text, Default: "(N'a')"}}}
+	record := offsets.Table{Topic: "orders"}
+	wantDefault := func(want string) {
+		t.Helper()
+		f, err := feeds.New(&source.Table{}, &capture, selection.Settings{}, &record)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := feeds.AddEncoder(f, &record); err != nil {
+			t.Fatal(err)
+		}
+		f.PinSchemas(&record)
+		if got := f.Encoder.ValueSchema(); !strings.Contains(got, `"default":`+want) || len(record.Revisions) != 1 {
+			t.Errorf("got %d revisions and %s, want one with the default %s", len(record.Revisions), got, want)
+		}
+	}
+	wantDefault(`"'a"`)
+	wantDefault(`"'a"`)
+	record.Revisions[0].Mapping = 0 // as earlier releases stored it
+	wantDefault(`"a"`)
 }
