@@ -1,21 +1,22 @@
 package debezium_test
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/harness/rig"
-	"github.com/ctcast/ctcast/integration/peer/connect"
 )
 
 const peopleSchema = `
 CREATE TABLE dbo.people (id int IDENTITY PRIMARY KEY, code int NOT NULL UNIQUE, card char(16), state varchar(9) NOT NULL DEFAULT 'new',
 	name nvarchar(20), email nvarchar(100), story nvarchar(max), token uniqueidentifier, phone varchar(80),
 	note nvarchar(30), padded char(6), brief varchar(2), photo varbinary(max), seen int)
-CREATE TABLE dbo.visits (id int PRIMARY KEY, code int NOT NULL UNIQUE, n int)`
+CREATE TABLE dbo.visits (id int PRIMARY KEY, code int NOT NULL UNIQUE, n int)
+CREATE TABLE dbo.rekeyed (id int PRIMARY KEY, code int NOT NULL UNIQUE)
+INSERT dbo.rekeyed VALUES (1, 1)`
 
 const peopleRows = `
 INSERT dbo.people (code, card, name, email, story, token, phone, note, padded, brief, photo) VALUES
@@ -32,7 +33,9 @@ UPDATE dbo.people SET state = 'old' WHERE code = 2
 UPDATE dbo.people SET name = 'Bo', note = 'abcdef', phone = '1' WHERE code = 2
 DELETE dbo.people WHERE code = 1
 UPDATE dbo.visits SET n = 1
-UPDATE dbo.visits SET code = 99 WHERE id = 1
+UPDATE dbo.visits SET id = 2 WHERE id = 1
+UPDATE dbo.orders SET id = 100 WHERE id = 3
+UPDATE dbo.rekeyed SET code = 2
 DELETE dbo.visits WHERE id = 11
 INSERT dbo.visits VALUES (12, 12, 0)`
 
@@ -43,79 +46,89 @@ func maskPairs(registry string) []*peerPair {
 			`column.mask.hash.SHA-256.with.salt.pepper=dbo.people.(name|story|token) column.mask.hash.v2.SHA-256.with.salt.pepper=dbo.people.email ` +
 			`column.mask.hash.v2.MD5.with.salt.other=dbo.people.phone column.exclude.list=dbo.people.seen ` +
 			`column.propagate.source.type=dbo.(types|defaults|orders).* datatype.propagate.source.type=.+[.]int.identity,.+[.]char ` +
-			`message.key.columns=dbo.visits:code provide.transaction.metadata=true ` +
-			`include.schema.changes=true schema.history.internal.store.only.captured.tables.ddl=true `
+			`message.key.columns=dbo.(visits|rekeyed):code provide.transaction.metadata=true include.schema.changes=true ` +
+			`schema.history.internal.store.only.captured.tables.ddl=true database.history.store.only.captured.tables.ddl=true `
 		settings = `{dbo.people: {mask: {card: 5, state: 5}, truncate: {note: 3, padded: 3, brief: 3, photo: 3}, exclude: [seen], salted-hash: [
 			{columns: [name, story, token], algorithm: SHA-256, version: 1}, {columns: [email], algorithm: SHA-256, version: 2},
 			{columns: [phone], algorithm: MD5, version: 2, salt-line: 2}]},
-			dbo.visits: {key: [code]}, dbo.types: &all {source-types: {columns: ['*']}}, dbo.defaults: *all, dbo.orders: *all,
+			dbo.visits: {key: [code]}, dbo.rekeyed: {key: [code]}, dbo.types: &all {source-types: {columns: ['*']}}, dbo.defaults: *all, dbo.orders: *all,
 			'*': {source-types: {types: [int identity, char]}, skip: `
-		flags = "--null-as-default --transaction-metadata "
+		json, avro = "--format debezium-json", "--format debezium-avro --schema-names avro"
 	)
-	skipping := func(kinds string) string { return strings.Join(strings.Fields(settings), " ") + " [" + kinds + "]}}" }
-	tables := []string{"dbo.defaults", "dbo.indexed", "dbo.keyless", "dbo.orders", "dbo.people", "dbo.types", "dbo.visits", "dbo.zz_marks"}
+	pair := func(name, more, flags, skipped string) *peerPair {
+		return &peerPair{
+			name: name, properties: properties + more, flags: "--null-as-default --transaction-metadata " + flags,
+			tables:        []string{"dbo.defaults", "dbo.indexed", "dbo.keyless", "dbo.orders", "dbo.people", "dbo.rekeyed", "dbo.types", "dbo.visits", "dbo.zz_marks"},
+			tableSettings: strings.Join(strings.Fields(settings), " ") + " [" + skipped + "]}}", prepare: announceSchemasAndSalt,
+		}
+	}
+	legacy := pair("masks-legacy", "", json, "")
+	// This release truncates only text.
+	legacy.legacy, legacy.tableSettings = true, strings.Replace(legacy.tableSettings, ", photo: 3", "", 1)
 	return []*peerPair{
-		{
-			name: "masks-json", tables: tables, properties: properties + "skip.messages.without.change=true skipped.operations=d",
-			flags: flags + "--format debezium-json", tableSettings: skipping("unchanged, delete"),
-		},
-		{
-			name: "masks-avro", tables: tables, flags: flags + "--format debezium-avro --schema-names avro", tableSettings: skipping("update"),
-			properties: properties + converters(rig.ConnectAvro, "schema.registry.url="+registry) + "schema.name.adjustment.mode=avro skipped.operations=u",
-		},
+		pair("masks-json", "skip.messages.without.change=true skipped.operations=d", json, "unchanged, delete"),
+		pair("masks-avro", converters(rig.ConnectAvro, "schema.registry.url="+registry)+"schema.name.adjustment.mode=avro skipped.operations=u", avro, "update"),
+		legacy,
 	}
 }
 
-// compareColumns continues a database that has the tables of peerSchema, and some marks.
-func compareColumns(t *testing.T, env *harness.Env, worker *connect.Worker, marks int) {
-	t.Helper()
+func announceSchemasAndSalt(p *peerPair) {
+	p.ours.Set("hash-salt", "pepper\nother")
+	p.ours.Set("schema-change-topic", p.ours.Name)
+}
+
+// compareColumns compares masks, skipped changes, source types and the topic of schema changes.
+func compareColumns(r *peerRound) {
+	env := r.env
+	r.createTables()
 	env.Exec(peopleSchema)
 	env.Exec(peopleRows, 1)
-	env.EnableCDC("dbo.people")
-	env.EnableCDC("dbo.visits")
-	pairs := maskPairs(env.RegistryURL)
-	var connectors errgroup.Group
-	mark := func() {
-		marks++
-		env.Exec("INSERT dbo.zz_marks VALUES (@p1)", marks)
-		env.Capture()
+	for _, table := range []string{"dbo.people", "dbo.rekeyed", "dbo.visits"} {
+		env.EnableCDC(table)
 	}
-	awaitAll := func() {
-		for _, p := range pairs {
-			p.awaitMark(t, marks)
-		}
-	}
-	mark()
-	for _, p := range pairs {
-		config := p.join(t, env, worker)
-		p.ours.Set("hash-salt", "pepper\nother")
-		p.ours.Set("schema-change-topic", p.ours.Name)
-		connectors.Go(func() error { return worker.Add(t.Context(), p.name, config) })
-	}
-	if err := connectors.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	awaitAll()
+	r.mark()
+	r.start(maskPairs(env.RegistryURL))
+	r.awaitMark()
 
 	env.Exec(peopleRows, 11)
 	env.Exec(peopleChanges + "\nALTER TABLE dbo.visits ADD added decimal(5,2) DEFAULT 4")
 	env.Capture()
 	env.EnableCDC("dbo.visits", "@capture_instance = N'visits_v2'")
 	env.Exec("INSERT dbo.visits VALUES (13, 13, 0, NULL)")
-	mark()
-	awaitAll()
+	r.mark()
+	r.awaitMark()
 
-	for _, p := range pairs {
-		if err := worker.Stop(t.Context(), p.name); err != nil {
-			t.Fatal(err)
+	r.finish(func(t *testing.T, p *peerPair) {
+		t.Helper()
+		if want, differs := rekeyedOperations()[p.name]; differs {
+			wantRekeyed(t, p, want)
+			p.tables = slices.DeleteFunc(p.tables, func(table string) bool { return table == "dbo.rekeyed" })
 		}
-		t.Run(p.name, func(t *testing.T) {
-			for _, table := range p.tables {
-				topic, allow := p.topic(table), listedDifferences()
-				wantSameHistories(t, table, p.histories(t, env, topic, allow), p.histories(t, p.ours, topic, allow))
+		p.wantSameTables(t)
+		wantSameHistories(t, "schema changes", schemaChanges(t, p, env), schemaChanges(t, p, p.ours))
+	})
+}
+
+// rekeyedOperations are those of Debezium and ctcast where they differ on purpose. For an update
+// that changes a record's key, Debezium skips by the source's operation, and ctcast by each event's.
+func rekeyedOperations() map[string][2]string {
+	return map[string][2]string{"masks-json": {"cdr", "cr"}, "masks-avro": {"r", "cdr"}}
+}
+
+func wantRekeyed(t *testing.T, p *peerPair, want [2]string) {
+	t.Helper()
+	operation := regexp.MustCompile(`"op":"(\w)"`)
+	for i, env := range []*harness.Env{p.theirs, p.ours} {
+		var got []string
+		for _, record := range env.Records(p.topic("dbo.rekeyed")) {
+			if found := operation.FindStringSubmatch(p.valueText(t, record.Value)); found != nil {
+				got = append(got, found[1])
 			}
-			wantSameHistories(t, "schema changes", schemaChanges(t, p, env), schemaChanges(t, p, p.ours))
-		})
+		}
+		slices.Sort(got)
+		if strings.Join(got, "") != want[i] {
+			t.Errorf("dbo.rekeyed: got the operations %q, want %q", got, want[i])
+		}
 	}
 }
 

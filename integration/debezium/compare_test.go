@@ -31,13 +31,18 @@ type peerPair struct {
 	tableSettings string
 	// legacy makes the connector one of Debezium 1.x.
 	legacy bool
+	// prepare, if set, ends the pair's set-up.
+	prepare func(*peerPair)
 
 	theirs, ours *harness.Env
-	worker       *connect.Worker
+	// config is the connector's configuration.
+	config map[string]string
+	// failure is the first error of either side.
+	failure error
 }
 
-// join prepares the pipeline, and returns the connector's configuration.
-func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worker) map[string]string {
+// join prepares the pipeline and the connector's configuration.
+func (p *peerPair) join(t *testing.T, theirs *harness.Env) {
 	t.Helper()
 	ours := harness.New(t, harness.FakeKafka())
 	ours.Database, ours.SourceURL, ours.DB, ours.RegistryURL = theirs.Database, theirs.SourceURL, theirs.DB, theirs.RegistryURL
@@ -46,7 +51,7 @@ func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worke
 	if p.tableSettings != "" {
 		ours.Set("config", ours.WriteFile("ctcast.yaml", "table-settings: "+p.tableSettings))
 	}
-	p.theirs, p.ours, p.worker = theirs, ours, worker
+	p.theirs, p.ours = theirs, ours
 	if _, err := ours.Admin.CreateTopic(t.Context(), 3, 1, nil, ours.Name+".transaction"); err != nil {
 		t.Fatal(err)
 	}
@@ -57,6 +62,8 @@ func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worke
 		"topic.creation.default.partitions": "3",
 		"include.schema.changes":            "false",
 		"poll.interval.ms":                  "200",
+		// Nothing writes during the snapshots, which would otherwise wait for each other's locks.
+		"snapshot.isolation.mode": "read_committed",
 	})
 	for property := range strings.FieldsSeq(p.properties) {
 		name, value, _ := strings.Cut(property, "=")
@@ -66,7 +73,10 @@ func (p *peerPair) join(t *testing.T, theirs *harness.Env, worker *connect.Worke
 		connect.AsLegacy(config)
 		ours.Set("debezium-version", connect.LegacyVersion)
 	}
-	return config
+	p.config = config
+	if p.prepare != nil {
+		p.prepare(p)
+	}
 }
 
 func (p *peerPair) topic(table string) string {
@@ -79,22 +89,12 @@ func (p *peerPair) topic(table string) string {
 	return strings.ReplaceAll(p.ours.Topic(table), " ", "_")
 }
 
-// awaitMark waits until both have published the nth row of dbo.zz_marks, which
-// Debezium loads after the other tables.
-func (p *peerPair) awaitMark(t *testing.T, n int) {
+func (p *peerPair) wantSameTables(t *testing.T) {
 	t.Helper()
-	p.ours.CatchUp(strings.Fields(p.flags)...)
-	p.theirs.Await("connector "+p.name, func() bool {
-		if err := p.worker.Check(t.Context(), p.name); err != nil {
-			t.Fatal(err)
-		}
-		ends, err := p.theirs.Admin.ListEndOffsets(t.Context(), p.topic("dbo.zz_marks"))
-		total := 0
-		for _, end := range ends[p.topic("dbo.zz_marks")] {
-			total += int(end.Offset)
-		}
-		return err == nil && total >= n
-	})
+	for _, table := range p.tables {
+		topic, allow := p.topic(table), listedDifferences()
+		wantSameHistories(t, table, p.histories(t, p.theirs, topic, allow), p.histories(t, p.ours, topic, allow))
+	}
 }
 
 // histories returns a topic's records as text, in order, under the partition and
@@ -113,6 +113,14 @@ func (p *peerPair) histories(t *testing.T, env *harness.Env, topic string, allow
 		histories[key] = append(histories[key], allow(p.valueText(t, r.Value)+" "+headerText(r.Headers)))
 	}
 	slices.Sort(histories["no key"])
+	for _, records := range histories {
+		// Debezium's snapshot has no ORDER BY, so its rows come in any order under a key that they share.
+		loaded := 0
+		for loaded < len(records) && strings.Contains(records[loaded], `"op":"r"`) {
+			loaded++
+		}
+		slices.Sort(records[:loaded])
+	}
 	return histories
 }
 
@@ -165,7 +173,7 @@ func peerRewrites(pairs ...string) func(string) string {
 	}
 }
 
-// wantSameHistories reports the first difference between the two.
+// wantSameHistories reports the first difference under each of a few keys.
 func wantSameHistories(t *testing.T, topic string, theirs, ours map[string][]string) {
 	t.Helper()
 	keys, ourKeys := slices.Sorted(maps.Keys(theirs)), slices.Sorted(maps.Keys(ours))
@@ -176,11 +184,10 @@ func wantSameHistories(t *testing.T, topic string, theirs, ours map[string][]str
 		t.Errorf("%s: the keys differ%s", topic, firstDifference(keys, ourKeys))
 		return
 	}
-	for _, key := range keys {
-		if !slices.Equal(theirs[key], ours[key]) {
-			t.Errorf("%s: the records differ for ...%s%s", topic, key[max(0, len(key)-40):], firstDifference(theirs[key], ours[key]))
-			return
-		}
+	const reported = 3
+	differing := slices.DeleteFunc(keys, func(key string) bool { return slices.Equal(theirs[key], ours[key]) })
+	for _, key := range differing[:min(reported, len(differing))] {
+		t.Errorf("%s: the records differ for ...%s%s", topic, key[max(0, len(key)-40):], firstDifference(theirs[key], ours[key]))
 	}
 }
 

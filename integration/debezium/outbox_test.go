@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/harness/rig"
@@ -36,7 +35,7 @@ func outboxPayloads() []string {
 // insertMessages gives each payload a route of its own, as a registry lets a topic have few schemas.
 func insertMessages(env *harness.Env) {
 	const insert = `INSERT dbo.outbox (id, aggregatetype, aggregateid, payload, number, shard, body, amount, sent)
-		VALUES (NEWID(), @p1, @p2, @p3, @p4, @p5, 0x00FF10, 12.50, '2030-01-02T03:04:05.6789012')`
+		VALUES (NEWID(), @p1, @p2, @p3, @p4, @p5, 0x00FF10, 12.50, '2020-01-02T03:04:05.6789012')`
 	for i, payload := range outboxPayloads() {
 		env.Exec(insert, fmt.Sprint("Route", i), fmt.Sprint("ké", i), payload, i, i%3)
 	}
@@ -49,13 +48,8 @@ func insertMessages(env *harness.Env) {
 	env.Exec(insert, "Last", "k", "the end", 22, 0)
 }
 
-// outboxPair is a peerPair whose connector has the event router. Its properties may begin with the router's dot.
-type outboxPair struct {
-	peerPair
-	outbox string
-}
-
-func outboxPairs(registry string) []*outboxPair {
+// outboxPairs have the event router. Their properties may begin with its dot.
+func outboxPairs(registry string) []*peerPair {
 	const (
 		json, text = "--format debezium-json ", "org.apache.kafka.connect.storage.StringConverter "
 		bare       = json + "--json-key-schemas off --json-value-schemas off "
@@ -66,11 +60,20 @@ func outboxPairs(registry string) []*outboxPair {
 	)
 	schemaless := converters(rig.ConnectJSON, "schemas.enable=false")
 	avro := converters(rig.ConnectAvro, "schema.registry.url="+registry) + "schema.name.adjustment.mode=avro "
-	pair := func(name, properties, flags, outbox string) *outboxPair {
-		return &outboxPair{peerPair{name: "outbox-" + name, properties: properties, flags: flags, tables: []string{rig.OutboxTable}}, outbox}
+	pair := func(name, properties, flags, outbox string) *peerPair {
+		return &peerPair{
+			name: "outbox-" + name, tables: []string{rig.OutboxTable}, properties: properties, flags: flags, prepare: addEventRouter,
+			tableSettings: fmt.Sprintf("{%s: {outbox: {%s topic: '{prefix}.{route}'}}}", rig.OutboxTable, outbox),
+		}
 	}
-	return []*outboxPair{
+	legacy := func(p *peerPair) *peerPair {
+		p.legacy = true
+		return p
+	}
+	return []*peerPair{
 		pair("json", "", json, ""),
+		legacy(pair("legacy-envelope", place+envelope, json, "extra: '"+envelope+"',")),
+		legacy(pair("legacy-expanded", expand, json, "expand-json: true,")),
 		pair("expanded", expand+".table.json.payload.null.behavior=optional_bytes .table.field.event.key=number "+place+envelope, json,
 			"expand-json: true, keep-json-nulls: true, key: number, extra: '"+envelope+"',"),
 		pair("bare", schemaless+expand+".table.field.event.timestamp=sent .route.tombstone.on.empty.payload=true "+place+extras, bare,
@@ -86,10 +89,8 @@ func outboxPairs(registry string) []*outboxPair {
 	}
 }
 
-// start has both publish from now on.
-func (p *outboxPair) start(t *testing.T, theirs *harness.Env, worker *connect.Worker) (add func() error) {
-	t.Helper()
-	config := p.join(t, theirs, worker)
+func addEventRouter(p *peerPair) {
+	config := p.config
 	config["transforms"], config["transforms.outbox.type"] = "outbox", "io.debezium.transforms.outbox.EventRouter"
 	config["transforms.outbox.route.topic.replacement"] = p.ours.Name + ".${routedByValue}"
 	for name, value := range config {
@@ -98,38 +99,23 @@ func (p *outboxPair) start(t *testing.T, theirs *harness.Env, worker *connect.Wo
 			delete(config, name)
 		}
 	}
-	rig.On(t, p.ours).Configure(rig.OutboxTable, fmt.Sprintf("{outbox: {%s topic: '{prefix}.{route}'}}", p.outbox))
-	p.ours.CatchUp(strings.Fields(p.flags)...)
-	return func() error { return worker.Add(t.Context(), p.name, config) }
 }
 
-// await waits until Debezium has published to a route.
-func (p *outboxPair) await(t *testing.T, route string) {
+func wantSameMessages(t *testing.T, p *peerPair) {
 	t.Helper()
-	topic := p.ours.Name + "." + route
-	p.theirs.Await("connector "+p.name, func() bool {
-		if err := p.worker.Check(t.Context(), p.name); err != nil {
-			t.Fatal(err)
-		}
-		ends, err := p.theirs.Admin.ListEndOffsets(t.Context(), topic)
-		return err == nil && ends[topic][0].Offset+ends[topic][1].Offset+ends[topic][2].Offset > 0
-	})
-}
-
-func (p *outboxPair) wantSameMessages(t *testing.T) {
-	t.Helper()
-	p.ours.CatchUp(strings.Fields(p.flags)...)
-	p.await(t, "Last")
+	theirs, ours := map[string][]string{}, map[string][]string{}
 	for i := range outboxPayloads() {
 		topic := fmt.Sprint(p.ours.Name, ".Route", i)
-		if theirs, ours := p.messages(t, p.theirs, topic), p.messages(t, p.ours, topic); len(theirs) == 0 || !slices.Equal(theirs, ours) {
-			t.Errorf("%s: the messages differ%s", topic, firstDifference(theirs, ours))
+		theirs[topic], ours[topic] = p.messages(t, p.theirs, topic), p.messages(t, p.ours, topic)
+		if len(theirs[topic]) == 0 {
+			t.Errorf("%s: Debezium published nothing", topic)
 		}
 	}
+	wantSameHistories(t, "messages", theirs, ours)
 }
 
 // messages returns a topic's records as text, each with all its bytes and any Avro schema.
-func (p *outboxPair) messages(t *testing.T, env *harness.Env, topic string) (messages []string) {
+func (p *peerPair) messages(t *testing.T, env *harness.Env, topic string) (messages []string) {
 	t.Helper()
 	allow := peerRewrites(
 		`(\[__debezium\.context\.runId=)[\w-]+`, "$1",
@@ -153,7 +139,7 @@ func (p *outboxPair) messages(t *testing.T, env *harness.Env, topic string) (mes
 		if r.Key != nil {
 			text += fmt.Sprint(" partition ", r.Partition)
 		}
-		if r.Timestamp.Year() == 2030 {
+		if r.Timestamp.Year() == 2020 {
 			text += fmt.Sprint(" at ", r.Timestamp.UnixMilli())
 		}
 		messages = append(messages, allow(text))
@@ -164,30 +150,25 @@ func (p *outboxPair) messages(t *testing.T, env *harness.Env, topic string) (mes
 
 func isIDHeader(header kgo.RecordHeader) bool { return header.Key == "id" }
 
-// compareOutboxes is a part of the test of the same records, with whose worker it runs.
-func compareOutboxes(t *testing.T, env *harness.Env, worker *connect.Worker) {
-	t.Helper()
+func compareOutboxes(r *peerRound) {
+	env := r.env
+	awaitRoute := func(route string) {
+		r.runPipelines()
+		for _, p := range r.pairs {
+			r.awaitConnector(p, p.ours.Name+"."+route, 1)
+		}
+	}
 	env.Exec(outboxSchema)
 	env.EnableCDC(rig.OutboxTable)
 	// Debezium's snapshot sends this row, and so shows that it has started.
 	env.Exec("INSERT dbo.outbox (id, aggregatetype, aggregateid, payload, number, shard, body) VALUES (NEWID(), 'First', 'k', 'first', 0, 0, 0x01)")
 	env.Capture()
-	pairs := outboxPairs(env.RegistryURL)
-	var connectors errgroup.Group
-	for _, p := range pairs {
-		connectors.Go(p.start(t, env, worker))
-	}
-	if err := connectors.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	for _, p := range pairs {
-		p.await(t, "First")
-	}
+	r.start(outboxPairs(env.RegistryURL))
+	awaitRoute("First")
 	insertMessages(env)
 	env.Capture()
-	for _, p := range pairs {
-		t.Run(p.name, p.wantSameMessages)
-	}
+	awaitRoute("Last")
+	r.finish(wantSameMessages)
 }
 
 // outboxPredecessor is a connector with the event router, and the application that writes to its outbox.

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/peer/connect"
 )
@@ -29,14 +27,20 @@ func converters(class string, settings ...string) string {
 	return strings.Join(properties, " ") + " "
 }
 
-func peerPairs(registry string) []*peerPair {
+const flatten = "transforms=flat transforms.flat.type=io.debezium.transforms.ExtractNewRecordState "
+
+func typedTables() []string {
+	return []string{"dbo.defaults", "dbo.Order Lines", "dbo.types", "dbo.zz_marks"}
+}
+
+// modePairs have each mode of the connector and its converters.
+func modePairs(registry string) []*peerPair {
 	const (
 		json      = "org.apache.kafka.connect.json.JsonConverter"
 		keepNulls = "replace.null.with.default=false"
 		format    = "--format debezium-json "
-		flatten   = "transforms=flat transforms.flat.type=io.debezium.transforms.ExtractNewRecordState "
 	)
-	all, typed := peerTables(), []string{"dbo.defaults", "dbo.Order Lines", "dbo.types", "dbo.zz_marks"}
+	all, typed := peerTables(), typedTables()
 	return []*peerPair{
 		{
 			name: "standard", tables: all,
@@ -79,6 +83,14 @@ func peerPairs(registry string) []*peerPair {
 			flags: format + "--null-as-default --flatten --flatten-deletes rewrite-with-tombstone --time-mode microseconds " +
 				"--flatten-fields op,table,source.ts_ms,commit_lsn:lsn --flatten-headers db,op",
 		},
+		{name: "misreading", tables: []string{"dbo.misread", "dbo.zz_marks"}, flags: format + "--time-overflow clamp"},
+	}
+}
+
+// legacyPairs have connectors of Debezium 1.x.
+func legacyPairs(registry string) []*peerPair {
+	const format = "--format debezium-json "
+	return []*peerPair{
 		{
 			// This release publishes the deferred updates of dbo.orders in the wrong order.
 			name: "legacy", legacy: true, tables: slices.DeleteFunc(peerTables(), func(table string) bool { return table == "dbo.orders" }),
@@ -86,7 +98,7 @@ func peerPairs(registry string) []*peerPair {
 			flags:      format + "--null-as-default --transaction-metadata --heartbeat-interval 1ms",
 		},
 		{
-			name: "legacy-avro", tables: typed, legacy: true,
+			name: "legacy-avro", tables: typedTables(), legacy: true,
 			properties: converters("io.confluent.connect.avro.AvroConverter", "schema.registry.url="+registry) + "provide.transaction.metadata=true",
 			flags:      "--format debezium-avro --null-as-default --field-names avro --transaction-metadata",
 		},
@@ -126,38 +138,22 @@ func TestDebeziumAndCtcastPublishTheSameRecords(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.RealKafka())
 	worker := env.StartConnect(connect.Options{Plugins: env.LegacyPlugins()})
-	env.Exec(peerSchema)
-	env.Exec(peerFirstRows)
-	for _, table := range peerTypeTables() {
-		env.Exec(table.create() + "\nGO\n" + table.insert(1))
-	}
-	for _, table := range append(peerTables(), "dbo.misread") {
-		env.EnableCDC(table)
-	}
-	alike, misreading := slices.Concat(peerPairs(env.RegistryURL), sharingPairs(env.RegistryURL), keyPairs(env.RegistryURL)), &peerPair{
-		name: "misreading", tables: []string{"dbo.misread", "dbo.zz_marks"}, flags: "--format debezium-json --time-overflow clamp",
-	}
-	pairs, marks := append(alike, misreading), 0
-	mark := func() {
-		marks++
-		env.Exec("INSERT dbo.zz_marks VALUES (@p1)", marks)
-		env.Capture()
-	}
-	awaitAll := func() {
-		for _, p := range pairs {
-			p.awaitMark(t, marks)
-		}
-	}
-	mark()
-	var connectors errgroup.Group
-	for _, p := range pairs {
-		config := p.join(t, env, worker)
-		connectors.Go(func() error { return worker.Add(t.Context(), p.name, config) })
-	}
-	if err := connectors.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	awaitAll()
+	t.Run("legacy", func(t *testing.T) { compareTables(newPeerRound(t, worker), legacyPairs) })
+	t.Run("modes", func(t *testing.T) { compareTables(newPeerRound(t, worker), modePairs) })
+	t.Run("keys", func(t *testing.T) {
+		compareTables(newPeerRound(t, worker), func(registry string) []*peerPair { return append(keyPairs(registry), sharingPairs(registry)...) })
+	})
+	t.Run("columns", func(t *testing.T) { compareColumns(newPeerRound(t, worker)) })
+	t.Run("outbox", func(t *testing.T) { compareOutboxes(newPeerRound(t, worker)) })
+}
+
+// compareTables compares a snapshot, each kind of change, and a new capture instance.
+func compareTables(r *peerRound, pairs func(registry string) []*peerPair) {
+	env := r.env
+	r.createTables()
+	r.mark()
+	r.start(pairs(env.RegistryURL))
+	r.awaitMark()
 
 	// The new column stays NULL for a while, so that ctcast finds nothing to backfill.
 	env.Exec(peerChanges + "\nALTER TABLE dbo.orders ADD added smallint DEFAULT 4")
@@ -165,39 +161,32 @@ func TestDebeziumAndCtcastPublishTheSameRecords(t *testing.T) {
 	env.Capture()
 	env.EnableCDC("dbo.orders", "@capture_instance = N'orders_v2'")
 	env.Exec("INSERT dbo.orders (id, code, added) VALUES (201, 201, NULL)")
-	mark()
-	awaitAll()
+	r.mark()
+	r.awaitMark()
 
 	env.Exec("UPDATE dbo.orders SET added = 5 WHERE id = 200\nINSERT dbo.orders (id, code) VALUES (202, 202)")
 	for _, table := range peerTypeTables() {
 		env.Exec(table.insert(11) + table.fill(11) + "DELETE " + table.name + " WHERE id IN (1, 3)")
 	}
-	mark()
-	awaitAll()
+	r.mark()
+	r.awaitMark()
 
-	for _, p := range pairs {
-		connectors.Go(func() error { return worker.Stop(t.Context(), p.name) })
+	r.finish(wantSameRecords)
+}
+
+func wantSameRecords(t *testing.T, p *peerPair) {
+	t.Helper()
+	if slices.Contains(p.tables, "dbo.misread") {
+		wantMisreadValues(t, p)
+		return
 	}
-	if err := connectors.Wait(); err != nil {
-		t.Fatal(err)
+	p.wantSameTables(t)
+	if strings.Contains(p.flags, "--transaction-metadata") {
+		wantSameTransactions(t, p)
 	}
-	for _, p := range alike {
-		t.Run(p.name, func(t *testing.T) {
-			for _, table := range p.tables {
-				topic, allow := p.topic(table), listedDifferences()
-				wantSameHistories(t, table, p.histories(t, env, topic, allow), p.histories(t, p.ours, topic, allow))
-			}
-			if strings.Contains(p.flags, "--transaction-metadata") {
-				wantSameTransactions(t, p)
-			}
-			if strings.Contains(p.flags, "--heartbeat-interval") {
-				wantSameHeartbeats(t, p)
-			}
-		})
+	if strings.Contains(p.flags, "--heartbeat-interval") {
+		wantSameHeartbeats(t, p)
 	}
-	compareColumns(t, env, worker, marks)
-	t.Run("values that Debezium misreads", func(t *testing.T) { wantMisreadValues(t, misreading) })
-	compareOutboxes(t, env, worker)
 }
 
 func wantMisreadValues(t *testing.T, p *peerPair) {

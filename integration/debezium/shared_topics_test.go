@@ -27,6 +27,12 @@ func sharingPairs(registry string) []*peerPair {
 			tableSettings: settings(""),
 		},
 		{
+			name: "shared-legacy", tables: []string{"dbo.indexed", "dbo.keyless", "dbo.zz_marks"}, shared: true, legacy: true,
+			properties:    router + `transforms.all.topic.regex=([^.]+)\.dbo\.(?!zz).*`,
+			flags:         "--format debezium-json --null-as-default",
+			tableSettings: `{"*": {topic: "{prefix}.all", shared-topic: true, partitions: 3}, dbo.zz_marks: {topic: "{prefix}.{schema}.{table}", shared-topic: false}}`,
+		},
+		{
 			// The tables' columns differ, and the registry would not take both in one subject.
 			name: "shared-avro", tables: []string{"dbo.orders", "dbo.zz_marks"}, shared: true,
 			properties: router + converters(rig.ConnectAvro, "schema.registry.url="+registry) +
