@@ -49,15 +49,15 @@ func wantSweptAndRepaired(r *rig.Replay, table, missedFirst, missedNext string, 
 func TestKeysInAnotherFormatAreReplayedSweptAndRepaired(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		format, settings string
-		keys             []string
+		target, format, settings string
+		keys                     []string
 	}{
-		"integer under Avro":  {"avro", "{key-format: integer}", []string{`"\x00\x00\x00\x01"`, `"\x00\x00\x00\x02"`, `"\x00\x00\x00\x03"`}},
-		"text under JSON":     {"debezium-json", "{key: [code], key-format: string, bare-key: true}", []string{`""`, `"b"`, `"c"`}},
-		"bare Avro with JSON": {"debezium-json", "{key-format: debezium-avro, bare-key: true}", nil},
+		"integer under Avro":  {rig.ToPostgres, "avro", "{key-format: integer}", []string{`"\x00\x00\x00\x01"`, `"\x00\x00\x00\x02"`, `"\x00\x00\x00\x03"`}},
+		"text under JSON":     {rig.ToSQLite, "debezium-json", "{key: [code], key-format: string, bare-key: true}", []string{`""`, `"b"`, `"c"`}},
+		"bare Avro with JSON": {rig.ToSQLServer, "debezium-json", "{key-format: debezium-avro, bare-key: true}", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := rig.NewReplay(t, rig.ToSQLite)
+			r := rig.NewReplay(t, c.target)
 			r.Set("format", c.format)
 			r.Create("dbo.items", "id int PRIMARY KEY, code varchar(9) NOT NULL UNIQUE, n int")
 			r.Exec("INSERT dbo.items VALUES (1, '', 0), (2, 'b', 0)")
@@ -83,45 +83,45 @@ func TestKeysInAnotherFormatAreReplayedSweptAndRepaired(t *testing.T) {
 	}
 }
 
-func TestRowsThatShareAKeyAreKeptApart(t *testing.T) {
-	t.Parallel()
-	for name, flags := range map[string]map[string]string{
-		"avro":      {},
-		"flattened": {"format": "debezium-json", "flatten": "true"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := rig.NewReplay(t, rig.ToSQLite)
-			for flag, value := range flags {
-				r.Set(flag, value)
-			}
-			r.Set("partitions", "4")
-			r.Create("dbo.orders", "id int PRIMARY KEY, region varchar(9), n int")
-			r.Exec("INSERT dbo.orders VALUES (1, 'west', 0), (2, 'west', 0), (3, 'east', 0), (4, NULL, 0), (5, 'west', 0), (6, '', 0)")
-			r.Configure("dbo.orders", "{key: [region], key-uniqueness: shared, key-format: string, bare-key: true}")
-			r.Sync()
-			r.Exec(`DELETE dbo.orders WHERE id = 2; UPDATE dbo.orders SET region = 'east' WHERE id = 1; UPDATE dbo.orders SET region = 'west' WHERE id = 3;
-				UPDATE dbo.orders SET region = NULL WHERE id = 1; UPDATE dbo.orders SET id = 7 WHERE id = 4; UPDATE dbo.orders SET n = 1`)
-			r.Sync("--batch-events", "2")
-			r.WantEqual("orders")
-			r.WantLines("the keys", keysOf(r, "dbo.orders"), `""`, `"east"`, `"west"`, "null")
-			if policy := r.TopicConfig(r.Topic("dbo.orders"), "cleanup.policy"); policy != "delete" {
-				t.Errorf("the topic has cleanup.policy=%s", policy)
-			}
-			wantSweptAndRepaired(r, "dbo.orders", "UPDATE dbo.orders SET region = 'east' WHERE id = 5",
-				"DELETE dbo.orders WHERE id = 7; UPDATE dbo.orders SET region = 'north' WHERE id = 3",
-				`extra id=5 region=west`, `missing id=5 region=east`)
+func TestRowsThatShareAKeyAreKeptApart(t *testing.T) { rig.OnEveryTarget(t, keepSharersApart) }
 
-			r.SetTopicConfig(r.Topic("dbo.orders"), "cleanup.policy", "compact")
-			r.RunUntilHeld("dbo.orders", "would keep only one")
-			rig.WantExit(t, r.Run("replay", "--until-end"), 1, "is compacted")
-			r.Configure("dbo.orders", "{key: [region], key-format: string, bare-key: true}")
-			r.RunUntilHeld("dbo.orders", "no longer say `key-uniqueness: shared`")
-		})
-	}
+func TestFlattenedRowsThatShareAKeyAreKeptApart(t *testing.T) {
+	r := rig.NewReplay(t, rig.ToSQLite)
+	r.Set("format", "debezium-json")
+	r.Set("flatten", "true")
+	keepSharersApart(r)
 }
 
-func TestASharedKeyOnATableWithoutItsOwnIsALog(t *testing.T) {
-	r := rig.NewReplay(t, rig.ToSQLite)
+func keepSharersApart(r *rig.Replay) {
+	t := r.T
+	r.Set("partitions", "4")
+	r.Create("dbo.orders", "id int PRIMARY KEY, region varchar(9), n int")
+	r.Exec("INSERT dbo.orders VALUES (1, 'west', 0), (2, 'west', 0), (3, 'east', 0), (4, NULL, 0), (5, 'west', 0), (6, '', 0)")
+	r.Configure("dbo.orders", "{key: [region], key-uniqueness: shared, key-format: string, bare-key: true}")
+	r.Sync()
+	r.Exec(`DELETE dbo.orders WHERE id = 2; UPDATE dbo.orders SET region = 'east' WHERE id = 1; UPDATE dbo.orders SET region = 'west' WHERE id = 3;
+				UPDATE dbo.orders SET region = NULL WHERE id = 1; UPDATE dbo.orders SET id = 7 WHERE id = 4; UPDATE dbo.orders SET n = 1`)
+	r.Sync("--batch-events", "2")
+	r.WantEqual("orders")
+	r.WantLines("the keys", keysOf(r, "dbo.orders"), `""`, `"east"`, `"west"`, "null")
+	if policy := r.TopicConfig(r.Topic("dbo.orders"), "cleanup.policy"); policy != "delete" {
+		t.Errorf("the topic has cleanup.policy=%s", policy)
+	}
+	wantSweptAndRepaired(r, "dbo.orders", "UPDATE dbo.orders SET region = 'east' WHERE id = 5",
+		"DELETE dbo.orders WHERE id = 7; UPDATE dbo.orders SET region = 'north' WHERE id = 3",
+		`extra id=5 region=west`, `missing id=5 region=east`)
+
+	r.SetTopicConfig(r.Topic("dbo.orders"), "cleanup.policy", "compact")
+	r.RunUntilHeld("dbo.orders", "would keep only one")
+	rig.WantExit(t, r.Run("replay", "--until-end"), 1, "is compacted")
+	r.Configure("dbo.orders", "{key: [region], key-format: string, bare-key: true}")
+	r.RunUntilHeld("dbo.orders", "no longer say `key-uniqueness: shared`")
+}
+
+func TestASharedKeyOnATableWithoutItsOwnIsALog(t *testing.T) { rig.OnEveryTarget(t, logUnderSharedKey) }
+
+func logUnderSharedKey(r *rig.Replay) {
+	t := r.T
 	r.Create("dbo.visits", "region varchar(9) NOT NULL, n int")
 	r.Exec("INSERT dbo.visits VALUES ('west', 1), ('west', 1)")
 	r.Configure("dbo.visits", "{key: [region], key-uniqueness: shared}")
@@ -137,7 +137,11 @@ func TestASharedKeyOnATableWithoutItsOwnIsALog(t *testing.T) {
 }
 
 func TestADuplicateOfAVouchedKeyNeverDeletesALiveRow(t *testing.T) {
-	r := rig.NewReplay(t, rig.ToSQLite)
+	rig.OnEveryTarget(t, keepLiveRowsOfVouchedKey)
+}
+
+func keepLiveRowsOfVouchedKey(r *rig.Replay) {
+	t := r.T
 	r.Create("dbo.badges", "id int NOT NULL, holder varchar(9)")
 	r.Exec("INSERT dbo.badges VALUES (1, 'ada'), (2, 'bob'), (3, 'cy'), (3, 'twin')")
 	r.Configure("dbo.badges", "{key: [id], key-uniqueness: vouched}")
