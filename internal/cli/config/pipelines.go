@@ -131,11 +131,12 @@ func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]stri
 	if err != nil {
 		return nil, err
 	}
-	// An entry adds to the columns that the file's top level hides.
+	// An entry adds to the columns and rows that the file's top level hides.
 	for pattern, top := range s.Pipeline.TableSettings {
 		table := p.Pipeline.TableSettings[pattern]
 		table.Exclude, table.Hash = union(table.Exclude, top.Exclude), union(table.Hash, top.Hash)
 		inheritMasks(&table, top)
+		table.Where = bothConditions(top.Where, table.Where)
 		p.Pipeline.TableSettings[pattern] = table
 	}
 	return p, nil

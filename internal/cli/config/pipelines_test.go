@@ -42,14 +42,17 @@ func TestAnEntryOverridesTheTopOfTheFile(t *testing.T) {
 
 func TestAnEntryCannotUnhideWhatTheTopOfTheFileHides(t *testing.T) {
 	const file = `table-settings:
-  '*': {exclude: [tax_id], hash: [email]}
+  '*': {exclude: [tax_id], hash: [email], where: a = 1 OR b = 2}
+  dbo.log: {where: c = 3}
 pipelines:
   - name: shop
     table-settings:
-      '*': {exclude: [notes, tax_id], hash: [phone]}
+      '*': {exclude: [notes, tax_id], hash: [phone], where: d = 4}
+      dbo.log: {partitions: 2}
 `
 	equal(t, input{file: file}.mustLoad(t).Pipelines()[0].Pipeline.TableSettings, map[string]producer.TableSettings{
-		"*": {Exclude: []string{"notes", "tax_id"}, Hash: []string{"phone", "email"}},
+		"*":       {Exclude: []string{"notes", "tax_id"}, Hash: []string{"phone", "email"}, Where: "(a = 1 OR b = 2) AND (d = 4)"},
+		"dbo.log": {Partitions: 2, Where: "c = 3"},
 	})
 }
 
