@@ -35,7 +35,7 @@ func Filter(text string, capture *source.Capture, db source.Database) (*source.C
 // Bind parses a condition, finds its columns in a table, and gives its values their types.
 func Bind(text string, table Table) (*source.Condition, error) {
 	if !table.Database.Filters {
-		return nil, errors.New("this source takes no conditions, which need a server that can test the whole old and new row of every change")
+		return nil, errors.New("only SQL Server takes conditions, as this source's changes may lack the old values of a row; remove the condition")
 	}
 	c, err := Parse(text)
 	if err != nil {
