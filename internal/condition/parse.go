@@ -30,11 +30,8 @@ func Parse(text string) (*Condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.next().is(")") {
-		return nil, p.errorf("this parenthesis closes none; remove it")
-	}
 	if p.next().kind != endToken {
-		return nil, p.expected("AND, OR or the end", "AND", "OR")
+		return nil, p.explainRest()
 	}
 	// The standard form is stored, and must be readable again.
 	if len(root.String()) > maxBytes {
@@ -78,6 +75,19 @@ func (p *parser) expected(what string, keywords ...string) error {
 		return p.errorf("expected %s; did you mean %s?", what, keyword)
 	}
 	return p.errorf("expected %s", what)
+}
+
+// explainRest refuses what follows a whole condition.
+func (p *parser) explainRest() error {
+	switch _, isComparison := mirrorOf(p.next()); {
+	case p.next().is(")"):
+		return p.errorf("this parenthesis closes none; remove it")
+	case p.next().is(","):
+		return p.errorf("write a number without commas, as in 1000.5, several values as in id IN (1, 2), and AND between tests")
+	case isComparison:
+		return p.errorf("comparisons cannot be chained; write each with its column, as in id > 1 AND id < 9")
+	}
+	return p.expected("AND, OR or the end", "AND", "OR")
 }
 
 func (p *parser) condition() (*node, error) { return p.joined(source.Or, p.term) }
@@ -159,7 +169,7 @@ func mirrorOf(comparison token) (_ source.Operator, isComparison bool) {
 func (p *parser) mirroredComparison() (*node, error) {
 	mirror, isComparison := mirrorOf(p.tokens[1])
 	if !isComparison {
-		return nil, p.errorf("expected a column; a name with spaces or signs goes in brackets, as in [order date]")
+		return nil, p.errorf("expected a column, not a value; list several values as in status IN ('open', 'held'), and quote a name as in [order date]")
 	}
 	test := &node{operator: mirror}
 	if err := p.value(test); err != nil {
@@ -174,7 +184,7 @@ func (p *parser) column(test *node) error {
 	switch {
 	case name.kind != nameToken:
 		return p.errorf("expected a column, as in status = 'open'; a name that is also a keyword goes in brackets, as in [like]")
-	case strings.EqualFold(name.text, "where") && p.tokens[1].kind == nameToken:
+	case strings.EqualFold(name.text, "where") && (p.tokens[1].kind == nameToken || p.tokens[1].is("(")):
 		return p.errorf("leave out the word WHERE")
 	case p.tokens[1].is("("):
 		return p.errorf("a condition has no functions; compare the column itself, as in created >= '2026-01-01'")
@@ -214,8 +224,13 @@ func (p *parser) keywordTest(test *node) error {
 	case p.skip("LIKE"):
 		test.operator = source.Like
 		return p.pattern(test)
+	case p.next().is("NULL"):
+		return p.errorf("write %s or %s", example(test, " IS NULL"), example(test, " IS NOT NULL"))
 	}
 	what := fmt.Sprintf("=, <>, <, <=, >, >=, IN, BETWEEN, LIKE or IS after the column, as in %s", example(test, " = 1"))
+	if p.next().kind == nameToken {
+		what += " (a name with spaces goes in brackets, as in [order date])"
+	}
 	return p.expected(what, "IN", "BETWEEN", "LIKE", "IS", "NOT")
 }
 
@@ -253,7 +268,9 @@ func (p *parser) value(test *node) error {
 		return p.errorf("nothing is unequal to NULL; write %s", example(test, " IS NOT NULL"))
 	case next.is("NULL"):
 		return p.errorf("no comparison with NULL is true; write %s", example(test, " IS NULL"))
-	case next.kind == nameToken && (p.tokens[1].is("(") || strings.EqualFold(next.text, "select")):
+	case next.kind == nameToken && p.tokens[1].kind == textToken:
+		return p.errorf("leave out this word, and write only %.100q", p.tokens[1])
+	case next.kind == nameToken && (p.tokens[1].is("(") || beginsQueryOrClock(next.text)):
 		return p.errorf("a condition has no functions or queries, as a row must match or not by its own values; write the value itself")
 	case next.kind == nameToken:
 		return p.errorf("expected a value, not a column; text goes in single quotes, as in %.100q", token{kind: textToken, text: next.text})
@@ -265,4 +282,8 @@ func (p *parser) value(test *node) error {
 	p.values++
 	test.values = append(test.values, p.take())
 	return nil
+}
+
+func beginsQueryOrClock(word string) bool {
+	return slices.Contains([]string{"SELECT", "CURRENT_TIMESTAMP", "CURRENT_DATE"}, strings.ToUpper(word))
 }

@@ -34,7 +34,7 @@ var (
 	wordPattern   = regexp.MustCompile(`^[\pL_][\pL\pM\pN_@#$]*`)
 	bytesPattern  = regexp.MustCompile(`^0[xX]([0-9a-fA-F]{2})*`)
 	numberPattern = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?`)
-	symbolPattern = regexp.MustCompile(`^(<=|>=|<>|!=|==|[=<>(),])`)
+	symbolPattern = regexp.MustCompile(`^(<=>|[<>!=]=|<>|[=!][<>]|[=<>(),])`)
 )
 
 func keywords() []string {
@@ -93,12 +93,14 @@ func firstToken(text string) (_ token, length int, problem string) {
 	if word := wordPattern.FindString(text); word != "" {
 		return wordToken(word), len(word), ""
 	}
-	if symbol := symbolPattern.FindString(text); symbol == "==" {
-		return token{}, 0, "write = in place of =="
-	} else if symbol != "" {
-		return token{kind: symbolToken, text: strings.Replace(symbol, "!=", "<>", 1)}, len(symbol), ""
+	symbol := symbolPattern.FindString(text)
+	if symbol == "" {
+		return numeralToken(text)
 	}
-	return numeralToken(text)
+	if meant := map[string]string{"==": "=", "<=>": "=", "=<": "<=", "!>": "<=", "=>": ">=", "!<": ">="}[symbol]; meant != "" {
+		return token{}, 0, "write " + meant + " in place of " + symbol
+	}
+	return token{kind: symbolToken, text: strings.Replace(symbol, "!=", "<>", 1)}, len(symbol), ""
 }
 
 func wordToken(word string) token {
@@ -169,7 +171,11 @@ func explainCharacter(text string) string {
 		return "quote a column's name with brackets, as in [order date]"
 	case '.':
 		return "name the column alone, without its table; a name with a dot goes in brackets, as in [a.b]"
-	case '+', '-', '*', '/', '%':
+	case '~':
+		return "a condition has no regular expressions; use LIKE, as in name LIKE 'A%'"
+	case '%':
+		return "a condition has no arithmetic, and a pattern goes in single quotes, as in name LIKE 'A%'"
+	case '+', '-', '*', '/':
 		return "a condition has no arithmetic; compare a column with a value, as in total > 100"
 	case '@', '?', ':', '$':
 		return "a condition has no variables; write the value itself, as in id = 42"
