@@ -1,127 +1,138 @@
 package security_test
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/harness/rig"
+	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
-const (
-	salt = "SECRET-salt"
-	// saltedAda is what `printf %s SECRET-saltAda | sha256sum` prints, cut to the length of its column.
-	saltedAda = "a90d11e223568c4a2fb8"
-	allMasks  = "{mask: {card: 4}, truncate: {note: 3}, salted-hash: {columns: [name], algorithm: sha-256, version: 2}}"
-)
+const defaultMask = "MASKED WITH (FUNCTION = 'default()')"
 
-func newMaskingRig(t *testing.T) *rig.Rig {
-	r := rig.New(t)
-	r.Set("hash-salt", salt)
-	r.Create("dbo.users", "id int PRIMARY KEY, name nvarchar(20), card char(16), note varchar(max), pin int")
-	r.Exec(`INSERT dbo.users VALUES (1, 'Ada', 'SECRET', 'abcSECRET', 7)`)
-	return r
+// createCards creates dbo.cards with one row, and a login that may only select.
+func createCards(r *rig.Rig, mask string) {
+	r.T.Helper()
+	r.Exec("CREATE TABLE dbo.cards (id int PRIMARY KEY, number varchar(9) " + mask + "); INSERT dbo.cards VALUES (1, '4000')")
+	r.EnableCDC("dbo.cards")
+	r.AsReader()
+	r.Exec("GRANT VIEW DATABASE STATE TO reader")
 }
 
-func TestMaskedValuesAreTheSameInLoadsChangesAndAudits(t *testing.T) {
-	for _, format := range []string{"avro", "debezium-avro"} {
-		t.Run(format, func(t *testing.T) {
-			r := newMaskingRig(t)
-			r.Set("format", format)
-			r.Set("schema-names", map[string]string{"debezium-avro": "avro"}[format])
-			r.Set("log-level", "debug")
-			r.Configure("dbo.users", allMasks)
-			output := r.CatchUp().Stderr
-			r.Exec(`UPDATE dbo.users SET name = NULL, card = NULL, note = 'xySECRET' + REPLICATE(CAST('a' AS varchar(max)), 2000000)`)
-			output += r.CatchUp().Stderr
-			ada := "{card=**** id=1 name=" + saltedAda + " note=abc pin=7}"
-			r.WantEvents("dbo.users", "r "+ada, "u "+ada+" {card=**** id=1 name=NULL note=xyS pin=7}")
-			rig.Audit(t, r.Env, 0)["dbo.users"].Want(t, "equal")
+// aroundFirstRead runs one statement just before the login first reads a table's
+// numbers, and another before that session's next statement.
+func aroundFirstRead(r *rig.Rig, table, before, after string) (happened func() bool) {
+	var session atomic.Int64
+	var done atomic.Bool
+	r.Sim.Intercept(func(s sqlsim.Statement) error {
+		reads := strings.Contains(s.Text, table) && strings.Contains(s.Text, "[number]")
+		switch {
+		case s.Login != "reader":
+		case reads && session.CompareAndSwap(0, int64(s.Session)):
+			return r.TryExec(before)
+		case session.Load() == int64(s.Session) && done.CompareAndSwap(false, true):
+			return r.TryExec(after)
+		}
+		return nil
+	})
+	return done.Load
+}
 
-			rig.SkipChanges(r.Env, `UPDATE dbo.users SET name = 'Ada', card = 'SECRET2', note = 'xzSECRET'`, "dbo.users")
-			running := r.Stream()
-			rig.Audit(t, r.Env, 3)["dbo.users"].Want(t, "differs", "different id=1 [name note]")
-			r.WantText(rig.Audit(t, r.Env, 3, "--hash-salt", "other")["dbo.users"].Reason, "--hash-salt")
-			output += running.Stop().Stderr + r.MustRun("offsets", "show", "--json").Stdout
-			for _, topic := range []string{r.Topic("dbo.users"), r.OffsetsTopic()} {
-				for _, record := range r.UncommittedRecords(topic) {
-					output += fmt.Sprintf("%s %s\n", record.Key, record.Value)
-				}
+func TestMaskOnTheChangeTableAloneHoldsItsTable(t *testing.T) {
+	r := rig.NewSimulated(t)
+	createCards(r, "")
+	r.CatchUp()
+	r.Exec("ALTER TABLE cdc.dbo_cards_CT ALTER COLUMN number ADD " + defaultMask + "; INSERT dbo.cards VALUES (2, '4111')")
+	r.RunUntilHeld("dbo.cards", `"number"`, "change table", "GRANT UNMASK")
+	r.WantText(r.Run("check").Stdout, "masked for this login in change table")
+	r.WantEvents("dbo.cards", "r {id=1 number=4000}")
+
+	r.Exec("GRANT UNMASK TO reader")
+	r.CatchUp()
+	r.WantEvents("dbo.cards", "r {id=1 number=4000}", "c {id=2 number=4111}")
+}
+
+func TestUnmaskOnAColumnMustCoverBothTables(t *testing.T) {
+	r := rig.NewSimulated(t)
+	createCards(r, defaultMask)
+	r.Exec("GRANT UNMASK ON dbo.cards (number) TO reader; GRANT UNMASK ON SCHEMA::cdc TO reader")
+	r.WantNoWarning(r.CatchUp().Stderr)
+	r.Exec("REVOKE UNMASK ON SCHEMA::cdc FROM reader; INSERT dbo.cards VALUES (2, NULL)")
+	r.RunUntilHeld("dbo.cards", "change table")
+	r.Exec("GRANT UNMASK ON cdc.dbo_cards_CT TO reader")
+	r.CatchUp()
+	r.WantMirror("dbo.cards")
+}
+
+func TestUnmaskOnTheDatabaseServesAServerThatHasNoOther(t *testing.T) {
+	r := rig.New(t, harness.Simulator(sqlsim.Options{Quirks: sqlsim.Quirks{UnmaskOnlyOnDatabase: true}}))
+	createCards(r, defaultMask)
+	r.Exec("GRANT UNMASK TO reader")
+	r.WantNoWarning(r.CatchUp().Stderr)
+	r.WantMirror("dbo.cards")
+}
+
+// The catalog looks the same before and after the read, so only the read itself can tell.
+func TestMaskThatAppliesToOneReadIsNeverPublished(t *testing.T) {
+	const table, changeTable = "[dbo].[cards]", "cdc.[dbo_cards_CT]"
+	for name, c := range map[string]struct {
+		table      string
+		addingMask bool
+	}{
+		"UNMASK revoked in a load":   {table, false},
+		"UNMASK revoked in a stream": {changeTable, false},
+		"mask added in a load":       {table, true},
+		"mask added in a stream":     {changeTable, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rig.NewSimulated(t)
+			before, after := "REVOKE UNMASK FROM reader", "GRANT UNMASK TO reader"
+			if c.addingMask {
+				createCards(r, "")
+				alter := "ALTER TABLE " + c.table + " ALTER COLUMN number "
+				before, after = alter+"ADD "+defaultMask, alter+"DROP MASKED"
+			} else {
+				createCards(r, defaultMask)
+				r.Exec(after)
 			}
-			r.WantNoText(output, "SECRET")
+			happened := aroundFirstRead(r, c.table, before, after)
+			r.Stream()
+			r.AwaitEvents("dbo.cards", 1)
+			r.Exec("INSERT dbo.cards VALUES (2, '4111')")
+			r.AwaitEvents("dbo.cards", 2)
+			r.Await("the end of the mask", happened)
+			r.WantEvents("dbo.cards", "r {id=1 number=4000}", "c {id=2 number=4111}")
 		})
 	}
 }
 
-func TestAChangeOfAMaskHoldsTheTable(t *testing.T) {
-	r := newMaskingRig(t)
-	r.Configure("dbo.users", allMasks)
-	r.CatchUp()
-	r.Exec(`UPDATE dbo.users SET pin = 8`)
-	r.WantText(r.CatchUpWithHold("dbo.users", "--hash-salt", "other"), "--hash-salt", `"name"`, "--accept-schema")
-	for change, reason := range map[[2]string]string{
-		{"mask: {card: 4}, ", ""}:    `"card" was excluded, masked or hashed`,
-		{"note: 3", "note: 9"}:       "was truncated to a length of 3, and would now be truncated to a length of 9",
-		{"version: 2", "version: 1"}: "would now be hashed to 20 digits of SHA-256 in version 1",
-	} {
-		r.Configure("dbo.users", strings.Replace(allMasks, change[0], change[1], 1))
-		r.WantText(r.CatchUpWithHold("dbo.users"), reason)
+func TestGuardMaskedColumnHoldsItsTableUntilUnmaskedOrLeftOut(t *testing.T) {
+	r := rig.NewSimulated(t)
+	for _, table := range []string{"dbo.staff", "dbo.narrow"} {
+		r.Exec("CREATE TABLE " + table + ` (id int PRIMARY KEY, n int, pay int MASKED WITH (FUNCTION = 'default()') NOT NULL)
+			CREATE UNIQUE INDEX x ON ` + table + " (pay); INSERT " + table + " VALUES (1, 0, 70)")
+		r.EnableCDC(table)
 	}
-	r.WantOps("dbo.users", "r=1")
-	r.Configure("dbo.users", allMasks)
-	r.CatchUp()
-	r.WantOps("dbo.users", "r=1 u=1")
-}
+	r.AsReader()
+	r.Configure("dbo.narrow", "{columns: [id, n]}")
+	r.Stream()
+	r.WantText(r.AwaitHold("dbo.staff"), `"pay"`, "GRANT UNMASK", "`exclude`")
+	r.Exec("GRANT UNMASK TO reader")
+	r.AwaitEvents("dbo.staff", 1)
+	r.AwaitCaughtUp()
 
-func TestOlderEventsDoNotBringMaskedValuesIntoANewTarget(t *testing.T) {
-	r := newMaskingRig(t)
-	r.Exec(`INSERT dbo.users VALUES (2, 'SECRET', 'SECRET', 'abcSECRET', 7)`)
-	r.CatchUp()
-	r.Exec(`DELETE dbo.users WHERE id = 2`)
-	r.CatchUp()
-	r.Configure("dbo.users", allMasks)
-	r.WantText(r.CatchUpWithHold("dbo.users"), "has its values")
-	r.Queue("snapshot", "dbo.users", "--accept-schema")
-	r.CatchUp()
+	r.Exec("REVOKE UNMASK FROM reader")
+	r.WantText(r.AwaitHold("dbo.staff"), `"pay"`, "GRANT UNMASK")
+	r.Exec("INSERT dbo.staff VALUES (2, 0, 80); INSERT dbo.narrow VALUES (2, 0, 80)")
+	r.AwaitCaughtUp()
+	r.WantEvents("dbo.staff", "r {id=1 n=0 pay=70}")
+	r.WantEvents("dbo.narrow", "r {id=1 n=0}", "c {id=2 n=0}")
+	audit := r.Run("audit", "dbo.staff")
+	r.WantText(audit.Stdout+audit.Stderr, "GRANT UNMASK")
 
-	path := filepath.Join(t.TempDir(), "copy.db")
-	r.MustRun("replay", "--to", "sqlite:"+path, "--history", "--until-end")
-	copied, err := os.ReadFile(path)
-	r.Must(err)
-	r.WantText(string(copied), saltedAda, "****")
-	r.WantNoText(string(copied), "SECRET", "Ada")
-}
-
-func TestANewColumnUnderAsterisksIsBackfilledIntoEveryRow(t *testing.T) {
-	r := newMaskingRig(t)
-	r.Configure("*", "{mask: {added: 2}}")
-	r.CatchUp()
-	r.Exec(`ALTER TABLE dbo.users ADD added varchar(9)`)
-	r.AddInstance("dbo.users", "users_2")
-	r.Exec(`INSERT dbo.users (id) VALUES (2)`)
-	r.CatchUp()
-	if got := harness.Rebuild(r.Log(r.Topic("dbo.users")))["{id=1}"].Text("added"); got != "**" {
-		t.Errorf("the row whose value is NULL has %s", got)
-	}
-	rig.Audit(t, r.Env, 0)["dbo.users"].Want(t, "equal")
-}
-
-func TestAMaskThatWouldHideNothingIsRefused(t *testing.T) {
-	r := newMaskingRig(t)
-	for settings, reason := range map[string]string{
-		"{mask: {pin: 4}}":                 "`mask` cannot hide column \"pin\"",
-		"{truncate: {pin: 4}}":             "`truncate` cannot hide column \"pin\"",
-		"{mask: {id: 4}}":                  `"id" is in its key`,
-		"{mask: {crad: 4}}":                `names column "crad"`,
-		"{mask: [card]}":                   "each column with a length",
-		"{salted-hash: {salt: SECRET}}":    "a salt is a secret",
-		"{salted-hash: {columns: [name]}}": "needs columns, algorithm and version",
-		"{salted-hash: {columns: [name], algorithm: MD5, version: 1, salt-line: 2}}": "a salt on line 2",
-	} {
-		r.Configure("dbo.users", settings)
-		r.WantNoText(r.Start("run", "--until-caught-up").WantExit(2, reason).Stderr, "SECRET")
-	}
+	r.Exec("GRANT UNMASK TO reader")
+	r.AwaitEvents("dbo.staff", 2)
+	r.WantMirror("dbo.staff")
 }
