@@ -17,10 +17,7 @@ func (r Route) Table() *Table { return r.t }
 // Topic returns the topic's name.
 func (r Route) Topic() string { return r.topic }
 
-// Share returns the outbox's part of the topic.
-func (r Route) Share() offsets.Share { return offsets.Share{Origin: r.t.record.OutboxOrigin()} }
-
-func (r Route) id() string { return offsets.TableID(r.topic, r.Share().Origin) }
+func (r Route) id() string { return offsets.TableID(r.topic, r.t.record.OutboxOrigin()) }
 
 // SetEnds records how the outbox's messages end in the whole topic.
 func (r Route) SetEnds(ends offsets.Ends) {

@@ -12,6 +12,7 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/state/topicend"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/source"
@@ -179,11 +180,11 @@ func (inv *Inventory) compare(ctx context.Context, doubtful []*tables.Table) err
 		return nil
 	}
 	state := &offsets.State{Pipeline: inv.plan.Pipeline()}
-	evidence := make([]topicend.Evidence, len(doubtful))
+	growers, evidence := make([]commit.Grower, len(doubtful)), make([]topicend.Evidence, len(doubtful))
 	for i, t := range doubtful {
-		evidence[i] = topicend.EvidenceOf(state, new(t.Record()))
+		growers[i], evidence[i] = t.Topic(), topicend.EvidenceOf(state, new(t.Record()))
 	}
-	findings, err := inv.viewer.Compare(ctx, doubtful, evidence)
+	findings, err := inv.viewer.Compare(ctx, growers, evidence)
 	if err != nil {
 		return err
 	}

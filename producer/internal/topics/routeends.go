@@ -21,36 +21,6 @@ import (
 
 // An outbox's messages in each of its topics are verified like a table's events in a shared topic.
 
-// CompareRoutes implements Viewer.
-func (o Owner) CompareRoutes(ctx context.Context, all []tables.Route, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
-	cluster := o.Cluster
-	if slices.ContainsFunc(all, func(route tables.Route) bool { return o.Watch.HasWritten(route.Topic()) }) {
-		if err := o.Sync(ctx); err != nil {
-			return nil, err
-		}
-		cluster.Patience = o.Patience
-	}
-	findings, err := cluster.Compare(ctx, evidence)
-	if err != nil {
-		return nil, fault.FromKafka(err)
-	}
-	sharers, spans := map[string][]commit.Sharer{}, map[string][]kafka.Span{}
-	for i, route := range all {
-		topic, found := route.Topic(), findings[evidence[i].ID()]
-		sharers[topic] = append(sharers[topic], commit.Sharer{Grower: route, Share: route.Share(), Verified: found.Mismatch == nil, Lasts: found.Lasts})
-		spans[topic] = found.Spans
-	}
-	for topic := range sharers {
-		o.Watch.ExpectShared(topic, sharers[topic], spans[topic])
-	}
-	return findings, nil
-}
-
-// CompareRoutes implements Viewer.
-func (o Onlooker) CompareRoutes(ctx context.Context, _ []tables.Route, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
-	return o.Compare(ctx, nil, evidence)
-}
-
 // verifyRouteEnds holds an outbox whose topics do not end as its record says. It reads a topic
 // once in a session, and again only if its offsets are not what the session's commits lead to.
 func (inv *Inventory) verifyRouteEnds(ctx context.Context, t *tables.Table) error {
@@ -71,6 +41,7 @@ func (inv *Inventory) verifyRouteEnds(ctx context.Context, t *tables.Table) erro
 // compareRoutes looks at how some topics end, for every outbox that sends to them.
 func (inv *Inventory) compareRoutes(ctx context.Context, topics []string) error {
 	var routes []tables.Route
+	var growers []commit.Grower
 	var evidence []topicend.Evidence
 	state := &offsets.State{Pipeline: inv.plan.Pipeline()}
 	for _, t := range inv.plan.Tables() {
@@ -82,14 +53,15 @@ func (inv *Inventory) compareRoutes(ctx context.Context, topics []string) error 
 				if e.Ends == nil {
 					e.Ends = offsets.Ends{}
 				}
-				routes, evidence = append(routes, t.Routes().To(topic)), append(evidence, e)
+				to := t.Routes().To(topic)
+				routes, growers, evidence = append(routes, to), append(growers, to), append(evidence, e)
 			}
 		}
 	}
 	if len(routes) == 0 {
 		return nil
 	}
-	findings, err := inv.viewer.CompareRoutes(ctx, routes, evidence)
+	findings, err := inv.viewer.Compare(ctx, growers, evidence)
 	if err != nil {
 		return err
 	}
@@ -178,7 +150,7 @@ func (inv *Inventory) routeMismatch(t *tables.Table) error {
 	case errors.Is(mismatch, topicend.ErrAhead):
 		return fault.Holdf("%w. Once nothing else sends this table's messages, run %s to go on after the newest of them", mismatch, goOn)
 	case errors.Is(mismatch, topicend.ErrCopy):
-		return fault.Holdf("%w. Once the copying has stopped, run %s to go on in the copy", mismatch, goOn)
+		return fault.Holdf("%w. Once the copying has stopped, run %s to go on in the copy", mismatch, fault.Command("offsets accept-copy", t.Name()))
 	}
 	return withRemedy(t, mismatch)
 }

@@ -9,16 +9,14 @@ import (
 	"github.com/ctcast/ctcast/internal/state/topicend"
 	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/fault"
-	"github.com/ctcast/ctcast/producer/internal/tables"
 )
 
 // Viewer looks at how topics end. An Owner, which writes them, must wait for its own
 // records first. An Onlooker must allow for a pipeline that is writing meanwhile.
 type Viewer interface {
-	// Compare returns a finding for each table, by its ID. Of a shared topic it takes all the tables that may write.
-	Compare(ctx context.Context, all []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error)
-	// CompareRoutes is Compare for outboxes. It takes all the routes that lead to a topic.
-	CompareRoutes(ctx context.Context, all []tables.Route, evidence []topicend.Evidence) (map[string]topicend.Finding, error)
+	// Compare returns a finding for each table, by its ID. Each piece of evidence is that of the grower
+	// at its index. Of a topic that is shared, or an outbox's, it takes all the tables that may write.
+	Compare(ctx context.Context, growers []commit.Grower, evidence []topicend.Evidence) (map[string]topicend.Finding, error)
 	// Expected returns where topics that have been compared should end by now.
 	Expected(topics []string) commit.Expected
 	// Disturbed returns why some shared topics, which have grown to these spans, must be compared again.
@@ -36,9 +34,9 @@ type Owner struct {
 }
 
 // Compare first waits for the session's own records, and afterwards watches the topics.
-func (o Owner) Compare(ctx context.Context, all []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
+func (o Owner) Compare(ctx context.Context, growers []commit.Grower, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
 	cluster := o.Cluster
-	if slices.ContainsFunc(NamesOf(all), o.Watch.HasWritten) {
+	if slices.ContainsFunc(evidence, func(e topicend.Evidence) bool { return o.Watch.HasWritten(e.Topic) }) {
 		if err := o.Sync(ctx); err != nil {
 			return nil, err
 		}
@@ -49,15 +47,15 @@ func (o Owner) Compare(ctx context.Context, all []*tables.Table, evidence []topi
 		return nil, fault.FromKafka(err)
 	}
 	sharers, spans := map[string][]commit.Sharer{}, map[string][]kafka.Span{}
-	for _, t := range all {
-		topic, found := t.TopicName(), findings[t.ID()]
-		if !t.Topic().Share().Shared() {
-			o.Watch.Expect(topic, t, found.Spans)
+	for i, e := range evidence {
+		found := findings[e.ID()]
+		if !e.Share.Shared() {
+			o.Watch.Expect(e.Topic, growers[i].Table(), found.Spans)
 			continue
 		}
-		verified := found.Mismatch == nil && t.Record().TopicID != ""
-		sharers[topic] = append(sharers[topic], commit.Sharer{Grower: t.Topic(), Share: t.Topic().Share(), Verified: verified, Lasts: found.Lasts})
-		spans[topic] = found.Spans
+		verified := found.Mismatch == nil && e.TopicID != ""
+		sharers[e.Topic] = append(sharers[e.Topic], commit.Sharer{Grower: growers[i], Share: e.Share, Verified: verified, Lasts: found.Lasts})
+		spans[e.Topic] = found.Spans
 	}
 	for topic := range sharers {
 		o.Watch.ExpectShared(topic, sharers[topic], spans[topic])
@@ -80,7 +78,7 @@ type Onlooker struct {
 }
 
 // Compare implements Viewer.
-func (o Onlooker) Compare(ctx context.Context, _ []*tables.Table, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
+func (o Onlooker) Compare(ctx context.Context, _ []commit.Grower, evidence []topicend.Evidence) (map[string]topicend.Finding, error) {
 	findings, err := o.Cluster.Verify(ctx, o.Pipeline, evidence)
 	return findings, fault.FromKafka(err)
 }
