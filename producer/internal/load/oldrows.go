@@ -70,10 +70,12 @@ func (r *oldRows) read(ctx context.Context, yield func(source.Chunk) error) erro
 	}
 }
 
-// readChunks reads several, since each fence takes as long as capture lags.
+// readChunks reads several, since each fence takes as long as capture lags. It stops early
+// enough that a slow table does not look like a locked one.
 func (r *oldRows) readChunks(ctx context.Context) (chunks []source.Chunk, _ error) {
-	const mostBytes = 32 << 20
-	for bytes := 0; bytes < mostBytes; {
+	const mostBytes, longest = 32 << 20, 3 * time.Second
+	began := time.Now()
+	for bytes := 0; bytes < mostBytes && time.Since(began) < longest; {
 		chunk, err := r.source.ReadChunk(ctx, r.query)
 		if err != nil {
 			return nil, err
@@ -92,7 +94,11 @@ func (r *oldRows) readInserts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = stream.EachChange(ctx, r.log, source.Poll{Until: fence, Mark: r.query.Mark}, r.changes, r.query.Limit, func(change *source.Change) error {
+	// A small --chunk-rows must not make this slower than the application inserts.
+	const fewestRows = 5000
+	limit := r.query.Limit
+	limit.Rows = max(limit.Rows, fewestRows)
+	err = stream.EachChange(ctx, r.log, source.Poll{Until: fence, Mark: r.query.Mark}, r.changes, limit, func(change *source.Change) error {
 		if change.Op == source.Create {
 			r.inserted[r.keyOf(change.After)] = true
 		}
