@@ -54,7 +54,10 @@ func TestABadRouteHoldsItsTableAndStaysOutOfTheLog(t *testing.T) {
 		{"s3cret value", "no valid topic name"},
 		{"s3cret ", "ends in a space"},
 		{"_s3cret", "begins with '_'"},
+		{"..", "no valid topic name"},
+		{"s3crét", "no valid topic name"},
 		{nil, "NULL or empty"},
+		{"", "NULL or empty"},
 		{r.Name + ".requests", "the pipeline's requests"},
 		{r.Name + "_offsets", "the pipeline's offsets"},
 		{r.Topic("dbo.other"), `the topic of table "dbo.other"`},
@@ -81,6 +84,29 @@ func TestABadRouteHoldsItsTableAndStaysOutOfTheLog(t *testing.T) {
 	r.wantIDs("first", "1", "4")
 	r.wantIDs("s3cret", "3")
 	r.wantIDs("compacted")
+}
+
+func TestRoutesMayDifferInCaseButNotInDotsAndUnderscores(t *testing.T) {
+	r := newOutbox(t, "{outbox: {}}")
+	r.send(1, "order.paid", "a")
+	r.send(2, "Order.Paid", "a")
+	r.send(3, "order_paid", "a")
+	r.send(4, "order.paid", "a")
+	reason := r.CatchUpWithHold(table)
+	r.WantText(reason, "only in '.' and '_'")
+	r.followRemedy(reason)
+	r.CatchUp()
+	r.wantIDs("outbox.event.order.paid", "1", "4")
+	r.wantIDs("outbox.event.Order.Paid", "2")
+}
+
+func TestANewTableCannotTakeAnOutboxsTopic(t *testing.T) {
+	r := newOutbox(t, "{outbox: {topic: '{route}'}}")
+	r.send(1, r.Topic("dbo.later"), "a")
+	r.CatchUp()
+	r.CreateWithRows("dbo.later", 1)
+	r.RunUntilHeld("dbo.later", table)
+	r.wantIDs(r.Topic("dbo.later"), "1")
 }
 
 func TestChangedSettingsHoldAnOutbox(t *testing.T) {

@@ -104,6 +104,10 @@ func (s TopicSpec) NeededConfigs() []string {
 
 // Explain says what to do about a cluster's refusal to create the topic, unless an ACL is the cause.
 func (s TopicSpec) Explain(refusal error) string {
+	// The name has been checked in itself.
+	if errors.Is(refusal, kerr.InvalidTopicException) {
+		return "Kafka refuses a name that differs from another topic's only in '.' and '_'; choose another name, or delete that topic"
+	}
 	asked := append([]string{fmt.Sprintf("partitions=%d", s.Partitions)}, s.NeededConfigs()...)
 	flags := strings.Join(append([]string{"--replication-factor"}, s.Flags...), ", ")
 	advice := fmt.Sprintf("ctcast asked only for what it needs (%s); check %s, or create the topic yourself", strings.Join(asked, ", "), flags)
