@@ -112,10 +112,14 @@ func TestANewColumnUnderAsterisksIsBackfilledIntoEveryRow(t *testing.T) {
 func TestAMaskThatWouldHideNothingIsRefused(t *testing.T) {
 	r := newMaskingRig(t)
 	for settings, reason := range map[string]string{
-		"{mask: {pin: 4}}":                 "`mask` cannot hide column \"pin\"",
-		"{truncate: {pin: 4}}":             "`truncate` cannot hide column \"pin\"",
-		"{mask: {id: 4}}":                  `"id" is in its key`,
-		"{mask: {crad: 4}}":                `names column "crad"`,
+		"{mask: {pin: 4}}":                    "`mask` cannot hide column \"pin\"",
+		"{truncate: {pin: 4}}":                "`truncate` cannot hide column \"pin\"",
+		"{mask: {id: 4}}":                     `"id" is in its key`,
+		"{mask: {crad: 4}}":                   `names column "crad"`,
+		"{mask: {'/card(/': 4}}":              "no valid regular expression",
+		"{truncate: {'/card(/': 4}}":          "no valid regular expression",
+		"{source-types: {types: ['/var(/']}}": "no valid regular expression",
+		"{salted-hash: {columns: ['/name(/'], algorithm: MD5, version: 1}}": "no valid regular expression",
 		"{mask: [card]}":                   "each column with a length",
 		"{salted-hash: {salt: SECRET}}":    "a salt is a secret",
 		"{salted-hash: {columns: [name]}}": "needs columns, algorithm and version",
