@@ -2,7 +2,9 @@ package replay
 
 import (
 	"context"
+	"log/slog"
 	"maps"
+	"slices"
 
 	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/source"
@@ -13,6 +15,9 @@ type reader struct {
 	client *topicreader.Client
 	each   func(*Batch) error
 	limit  int
+	logger *slog.Logger
+	// outboxes are those that the logger has been told of.
+	outboxes []string
 	// cursors are those of the last batch, by topic.
 	cursors map[string]topicreader.Cursor
 
@@ -25,6 +30,7 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
+	r.reportOutboxes()
 	from, err := r.resume(ctx, tables)
 	if err != nil {
 		return err
@@ -52,6 +58,15 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 		return nil
 	}
 	return r.flush(ends)
+}
+
+func (r *reader) reportOutboxes() {
+	for _, name := range r.client.Outboxes() {
+		if !slices.Contains(r.outboxes, name) {
+			r.outboxes = append(r.outboxes, name)
+			r.logger.Warn("a table is left out, as it is an outbox; read its messages with a Kafka consumer", "table", name)
+		}
+	}
 }
 
 // resume returns the verified cursor of each table.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"maps"
 	"time"
 
@@ -50,6 +51,9 @@ type Config struct {
 	Follow bool
 	// BatchBytes is about how much memory a batch holds. The default is 16 MiB.
 	BatchBytes int
+	// Logger is told of each outbox table that is left out, as its topics have messages
+	// and no rows. The default is slog's.
+	Logger *slog.Logger
 }
 
 // Checkpoint is a place in a pipeline's topics. Store it as JSON.
@@ -81,6 +85,7 @@ func Read(ctx context.Context, config Config, each func(*Batch) error) error {
 	defer client.Close()
 	const defaultBatchBytes, pause = 16 << 20, 500 * time.Millisecond
 	r := reader{client: client, each: each, limit: cmp.Or(config.BatchBytes, defaultBatchBytes), cursors: map[string]topicreader.Cursor{}}
+	r.logger = cmp.Or(config.Logger, slog.Default())
 	maps.Copy(r.cursors, config.From.cursors)
 	for {
 		if err := r.readToEnd(ctx, config.Tables); err != nil || !config.Follow {

@@ -45,13 +45,12 @@ func (a *app) acceptCopies(ctx context.Context, patterns []string) error {
 	var copies []offsets.Table
 	var refusals []error
 	for _, table := range tables {
-		if table.TopicID == "" {
-			continue
-		}
-		isCopy, err := cluster.CheckCopy(ctx, a.settings.Pipeline.Name, topicend.EvidenceOf(state, &table))
+		isCopy, err := a.checkCopies(ctx, cluster, state, &table)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case err != nil && table.IsOutbox():
+			refusals = append(refusals, fmt.Errorf("outbox %q is not accepted: %w; copy its topics again, or go on without what they lack with `ctcast snapshot`", table.Name, err))
 		case err != nil:
 			refusals = append(refusals, fmt.Errorf("table %q is not accepted: %w; copy its topic again, or load it again with `ctcast snapshot`", table.Name, err))
 		case isCopy:
@@ -65,4 +64,23 @@ func (a *app) acceptCopies(ctx context.Context, patterns []string) error {
 		_, err = fmt.Fprintln(a.Stdout, "Nothing to do: the topics are the ones that the pipeline writes.")
 	}
 	return errors.Join(append(refusals, err)...)
+}
+
+// checkCopies reports whether any of a table's topics is a copy, and fails unless each is whole.
+func (a *app) checkCopies(ctx context.Context, cluster topicend.Cluster, state *offsets.State, table *offsets.Table) (anyCopy bool, _ error) {
+	for _, topic := range table.Topics() {
+		part := table
+		if table.IsOutbox() {
+			part = table.PartIn(topic)
+		}
+		if part.TopicID == "" {
+			continue
+		}
+		isCopy, err := cluster.CheckCopy(ctx, a.settings.Pipeline.Name, topicend.EvidenceOf(state, part))
+		if err != nil {
+			return false, err
+		}
+		anyCopy = anyCopy || isCopy
+	}
+	return anyCopy, nil
 }

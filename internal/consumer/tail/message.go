@@ -40,6 +40,10 @@ func (t *tailer) outboxesOf(ctx context.Context, record *kgo.Record) ([]offsets.
 func (t *tailer) printMessage(ctx context.Context, record *kgo.Record, outboxes []offsets.Table) (err error) {
 	i := slices.IndexFunc(outboxes, func(table offsets.Table) bool { return table.OutboxOrigin() == string(codec.OriginOf(record)) })
 	if i < 0 {
+		if !t.hasOtherWriters[record.Topic] {
+			t.hasOtherWriters[record.Topic] = true
+			t.options.Logger.Info("passing over the messages that other tables or producers have sent to this topic", "topic", record.Topic)
+		}
 		return nil
 	}
 	t.line, err = t.appendMessage(ctx, t.line[:0], record, &outboxes[i])

@@ -71,8 +71,8 @@ func run(ctx context.Context, options Options) error {
 	t := &tailer{
 		options: options, client: client, states: statelog.NewReader(client, options.Pipeline), decoder: codec.NewDecoder(options.Registry),
 		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[sender][]*codec.Reader{},
+		outboxes: map[sender][]offsets.Table{}, hasOtherWriters: map[string]bool{},
 	}
-	t.outboxes = map[sender][]offsets.Table{}
 	found, err := t.firstTopics(ctx)
 	if err != nil {
 		return err
@@ -109,6 +109,8 @@ type tailer struct {
 	topics  topics
 	// outboxes has the selected tables that send messages to a sender's topic.
 	outboxes map[sender][]offsets.Table
+	// hasOtherWriters has the outboxes' topics in which a record was passed over.
+	hasOtherWriters map[string]bool
 	// spans are what remains to be printed of topics.
 	spans map[partition]kafka.Span
 	// skipped counts each topic's foreign records.

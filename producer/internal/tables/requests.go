@@ -87,7 +87,7 @@ func effectOf(request offsets.Request, t *Table, heads Heads) (effect, error) {
 	switch {
 	case request.Action == offsets.Reset:
 		return resetEffect(t)
-	case request.Action == offsets.AcceptCopy:
+	case request.Action == offsets.AcceptCopy && !t.IsOutbox():
 		return func() { t.copyApproved = true }, nil
 	case request.Action == offsets.Pause:
 		return t.Stream().pause, nil
@@ -101,7 +101,7 @@ func effectOf(request offsets.Request, t *Table, heads Heads) (effect, error) {
 		return followEffect(t, request.To)
 	case request.Action == offsets.Set:
 		return setEffect(t, request.To, heads.Of(t.origin.Captures[0].ID))
-	case t.IsOutbox():
+	case t.IsOutbox(): // a snapshot and a copy both have its topics taken as they are
 		return t.Routes().snapshotEffect(request.AcceptSchema), nil
 	}
 	return func() {
