@@ -158,7 +158,7 @@ func (s *Shape) dropIndexesOver(unusable func(column string) bool) {
 func (s *Shape) spell(names []string) []string {
 	spelt := slices.Clone(names)
 	for i, name := range names {
-		if found := selection.Meanings(name, s.known, s.settings.Collation); len(found) == 1 {
+		if found := s.settings.Collation.Meanings(name, s.known); len(found) == 1 {
 			spelt[i] = found[0]
 		}
 	}

@@ -17,12 +17,12 @@ func (t Table) columnsNamed(name string, collation source.Collation) (found []st
 	former := maps.Clone(t.Record.Fields)
 	for i := range t.Origin.Captures {
 		columns := EveryColumn(&t.Origin.Captures[i])
-		found = append(found, Meanings(name, columns, collation)...)
+		found = append(found, collation.Meanings(name, columns)...)
 		for _, column := range columns {
 			delete(former, column)
 		}
 	}
-	found = append(found, Meanings(name, slices.Collect(maps.Keys(former)), collation)...)
+	found = append(found, collation.Meanings(name, slices.Collect(maps.Keys(former)))...)
 	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
@@ -53,7 +53,7 @@ func (s Settings) For(capture *source.Capture, published map[string]string) Sett
 	// A glob may match nothing yet, or columns that this capture lacks. A name may not.
 	listed := slices.DeleteFunc(s.Collation.ExpandColumns(s.Columns, known), func(name string) bool {
 		if slices.Contains(s.Columns, name) {
-			return source.IsGlob(name) && len(Meanings(name, known, s.Collation)) == 0
+			return source.IsGlob(name) && len(s.Collation.Meanings(name, known)) == 0
 		}
 		return !slices.Contains(available, name)
 	})
@@ -62,12 +62,6 @@ func (s Settings) For(capture *source.Capture, published map[string]string) Sett
 		s.Columns = listed
 	}
 	return s
-}
-
-// Meanings returns the column that is spelt exactly as a name is, or else all that
-// the database may take for that name.
-func Meanings(name string, columns []string, collation source.Collation) []string {
-	return collation.Meanings(name, columns)
 }
 
 // EveryColumn returns the names of all columns of a capture or its table, each once.
