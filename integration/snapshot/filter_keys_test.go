@@ -84,3 +84,24 @@ func TestWhatTellsTheRowsOfASharedKeyApartIsNeverMasked(t *testing.T) {
 	r.Queue("snapshot", "dbo.late", "--accept-schema")
 	r.RunUntilHeld("dbo.late", `told apart by columns ["code"]`, "unmasked")
 }
+
+func TestFiltersAndReloadsKeepToTheirTableInASharedTopic(t *testing.T) {
+	r := rig.NewReplay(t, rig.ToSQLite)
+	r.Set("snapshot", "initial")
+	r.CreateWithRows("dbo.east", 6)
+	r.CreateWithRows("dbo.west", 6)
+	want := func(east string) {
+		t.Helper()
+		r.Set("config", r.WriteFile("ctcast.yaml", "table-settings: {'dbo.*': {topic: "+r.Name+".all, shared-topic: true}, dbo.east: {where: "+east+"}}"))
+		r.Sync()
+		wantCopyHas(r, "east", east, "id", "n")
+		r.WantEqual("west")
+	}
+	want("id < 5")
+	want("id > 2")
+	rig.SkipChanges(r.Env, "DELETE dbo.east WHERE id = 3; UPDATE dbo.east SET n = 1 WHERE id = 4", "dbo.east")
+	r.CatchUp()
+	r.Queue("snapshot", "dbo.east", "--where", "id <= 4")
+	want("id > 2")
+	r.WantAudited()
+}

@@ -225,6 +225,8 @@ func (w *world) tellTable(c command) bool {
 		"miss-changes": func(t *tables.Table) { t.Stream().Hold(source.Errorf(source.ErrMissed, "capture was paused")) },
 		"doubt-key":    func(t *tables.Table) { t.Doubt().RaiseKey() },
 		"distrust":     func(t *tables.Table) { t.Doubt().Raise(offsets.DoubtStale, "a type has changed") },
+		"queue-sweep":  func(t *tables.Table) { t.Load().QueueSweep() },
+		"row-ahead":    func(t *tables.Table) { t.Settling().NoteRowAhead() },
 		"renew-feed":   func(t *tables.Table) { t.Stream().RenewFeed() },
 		"fold-ends":    func(t *tables.Table) { t.Topic().FoldEnds() },
 		"note":         func(t *tables.Table) { t.SetNotes(c.words[1:]) },
