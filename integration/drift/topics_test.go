@@ -209,6 +209,12 @@ func restoreOffsets(e *event) {
 }
 
 func deleteOffsets(e *event) {
+	// Only the state knows that the settings mean a table which has since been renamed.
+	for _, t := range e.tables() {
+		if t.name != t.firstName {
+			e.rename(t, t.firstName)
+		}
+	}
 	e.beginStopped()
 	e.removeTopic(e.OffsetsTopic())
 	e.changeColdRows()
