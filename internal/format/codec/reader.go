@@ -20,6 +20,9 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// ErrUnknownRevision means that a record was written under a state that has since been lost.
+var ErrUnknownRevision = errors.New("the pipeline's state does not describe revision")
+
 // Reader decodes the records of one table in any format. It is safe for
 // concurrent use.
 type Reader struct {
@@ -138,8 +141,8 @@ func (r *Reader) revision(ctx context.Context, number int) (*revision, error) {
 	if known := r.find(number); known != nil {
 		return known, nil
 	}
-	return nil, foreignf("the pipeline's state does not describe revision %d of the table's columns; "+
-		"load the table again with `ctcast snapshot`, after which replay and audit no longer need such records", number)
+	return nil, foreignf("%w %d of the table's columns; "+
+		"load the table again with `ctcast snapshot`, after which replay and audit no longer need such records", ErrUnknownRevision, number)
 }
 
 // Decode reads a record, and fails as schema.Decoder.Decode does. A flattened update

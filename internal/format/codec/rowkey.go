@@ -2,6 +2,7 @@ package codec
 
 import (
 	"context"
+	"net/url"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -117,4 +118,75 @@ func (r *Reader) DecodeRow(ctx context.Context, record *kgo.Record) (_ *schema.M
 		}
 	}
 	return m, rowKey, nil
+}
+
+// RecoverRowKey finds the row key of a record with a shared key, for which DecodeRow has
+// returned ErrUnknownRevision. It goes by the names of the fields.
+func (r *Reader) RecoverRowKey(ctx context.Context, record *kgo.Record) (rowKey []byte, op source.Op, _ error) {
+	newest := r.newest()
+	read := newest.debeziumKeyColumns
+	if newest.debezium == nil {
+		read = newest.nativeKeyColumns
+	}
+	row, op, err := read(ctx, record)
+	if err != nil {
+		return nil, 0, err
+	}
+	rowKey, err = newest.AppendRowKey(nil, 0, row)
+	if err != nil {
+		return nil, 0, foreignf("it does not say which row it concerns: %w", err)
+	}
+	return rowKey, op, nil
+}
+
+// debeziumKeyColumns returns an event's row with only the row key's columns.
+func (r *revision) debeziumKeyColumns(ctx context.Context, record *kgo.Record) (source.Row, source.Op, error) {
+	image, err := r.payload(ctx, record.Value)
+	if err != nil {
+		return nil, 0, err
+	}
+	notes, _ := url.ParseQuery(string(headerOf(record, eventHeader))) // DecodeRow has checked it
+	letter := notes.Get("op")
+	if !r.table.Format.Flatten.Enabled {
+		letter = image.textOf("op")
+		side := "after"
+		if letter == string(source.Delete) {
+			side = "before"
+		}
+		image = image.child(side)
+	}
+	row := make(source.Row, len(r.fields))
+	for _, part := range r.rowKey.parts {
+		row[part.Column], err = r.debezium.cellOf(part.Column).read(image)
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+	op, err := parseOp(letter)
+	return row, op, err
+}
+
+// nativeKeyColumns is debeziumKeyColumns for ctcast's own envelope.
+func (r *revision) nativeKeyColumns(ctx context.Context, record *kgo.Record) (source.Row, source.Op, error) {
+	if r.table.Format.Flatten.Enabled {
+		return nil, 0, foreignf("it is a flattened row with other columns")
+	}
+	m, err := r.native.Decode(ctx, nil, record.Value)
+	if err != nil {
+		return nil, 0, err
+	}
+	image := m.After
+	if m.Op == source.Delete {
+		image = m.Before
+	}
+	row := make(source.Row, len(r.fields))
+	for _, part := range r.rowKey.parts {
+		name := r.columns[part.Column].Name
+		at := slices.IndexFunc(m.Columns, func(c schema.Column) bool { return c.Name == name })
+		if at < 0 || image == nil {
+			return nil, 0, foreignf("it has no value of column %q", name)
+		}
+		row[part.Column] = image[at]
+	}
+	return row, m.Op, nil
 }

@@ -29,11 +29,11 @@ type Topics struct {
 
 // search finds the row keys of one partition whose last record is one of the table's rows from before a generation.
 type search struct {
-	topics     Topics
-	topic      string
-	partition  int32
-	generation uint32
-	claim      codec.Claim
+	topics       Topics
+	table, topic string
+	partition    int32
+	generation   uint32
+	claim        codec.Claim
 	// deletesHaveValues says that a delete has no tombstone, so that records must be decoded.
 	deletesHaveValues bool
 	// records is nil unless they may have to be.
@@ -45,7 +45,7 @@ type search struct {
 }
 
 func (t Topics) newSearch(record *offsets.Table, partition int32, generation uint32) search {
-	s := search{topics: t, topic: record.Topic, partition: partition, generation: generation, claim: codec.NewClaim(record.Share), sharedKey: record.SharedKey}
+	s := search{topics: t, table: record.Name, topic: record.Topic, partition: partition, generation: generation, claim: codec.NewClaim(record.Share), sharedKey: record.SharedKey}
 	hasValue, hasTombstone := codec.Deletes(t.Format)
 	s.deletesHaveValues = hasValue && !hasTombstone
 	if s.deletesHaveValues || record.Share.Shared() || s.sharedKey {
@@ -114,10 +114,28 @@ func (s search) identify(ctx context.Context, record *kgo.Record) (rowKey []byte
 	switch {
 	case message != nil:
 		return rowKey, isOld && message.Op != source.Delete, nil
+	case errors.Is(err, codec.ErrUnknownRevision):
+		rowKey, isRow, err := s.recoverRow(ctx, record)
+		return rowKey, isOld && isRow, err
 	case err == nil, errors.Is(err, schema.ErrForeign):
 		return nil, false, nil
 	}
 	return nil, false, fault.Holdf("the rows of topic %s cannot be read: %w", s.topic, err)
+}
+
+// recoverRow identifies a record from before the state was lost. Were it passed over, its row could stay for ever.
+func (s search) recoverRow(ctx context.Context, record *kgo.Record) (rowKey []byte, isRow bool, _ error) {
+	rowKey, op, err := s.records.RecoverRowKey(ctx, record)
+	switch {
+	case err == nil:
+		return rowKey, op != source.Delete, nil
+	case !errors.Is(err, schema.ErrForeign):
+		return nil, false, fault.Holdf("the rows of topic %s cannot be read: %w", s.topic, err)
+	case codec.GenerationOf(record) == 0:
+		return nil, false, nil // it is another producer's
+	}
+	return nil, false, fault.Holdf("its rows share their keys, and offset %d of partition %d of topic %s, from before the state was lost, does not tell its row: %w; "+
+		"give the table a new `topic` under table-settings and run %s", record.Offset, record.Partition, s.topic, err, fault.Command("offsets reset", s.table))
 }
 
 // owns takes a record that may be any table's for another's.
