@@ -31,7 +31,11 @@ type transaction struct {
 	batches, sent int
 	afterCommit   []func()
 	results       produceResults
+	// ids has the last table that was counted in each topic.
+	ids map[string]tableInTopic
 }
+
+type tableInTopic struct{ origin, id string }
 
 func (t *transaction) add(b *Batch) {
 	t.batches++
@@ -58,9 +62,21 @@ func (t *transaction) count(records []kgo.Record) {
 				n++
 			}
 		}
-		t.Records[offsets.TableID(topic, string(origin))] += int64(n)
+		t.Records[t.idOf(topic, origin)] += int64(n)
 		records = records[n:]
 	}
+}
+
+// idOf is offsets.TableID without an allocation for each record, as an outbox's next one is often for another topic.
+func (t *transaction) idOf(topic string, origin []byte) string {
+	if last, known := t.ids[topic]; known && last.origin == string(origin) {
+		return last.id
+	}
+	if t.ids == nil {
+		t.ids = map[string]tableInTopic{}
+	}
+	t.ids[topic] = tableInTopic{origin: string(origin), id: offsets.TableID(topic, string(origin))}
+	return t.ids[topic].id
 }
 
 // produceResults collects the answers to one transaction's records.

@@ -22,13 +22,12 @@ func (w *Writer) writeOutboxChange(b *commit.Batch, t *tables.Table, change *sou
 	if change.Op != source.Create || wasSent(t.Stream().Seam(), change.Position) {
 		return written, nil
 	}
-	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], change.Position)
 	err := w.writeMessage(b, t, change.After, &change.Position, schema.PartChange)
 	if _, waits := errors.AsType[*feed.RouteNeeded](err); err == nil || waits {
 		return written, err
 	}
 	return Written{}, fault.Holdf("the message at LSN %s cannot be sent: %w. To go on without that message, run %s",
-		w.commitLSN, err, t.Routes().SkipCommand(change.Position))
+		w.lsns.AppendCommitLSN(nil, change.Position), err, t.Routes().SkipCommand(change.Position))
 }
 
 // writeOldRows adds the messages of rows that were read from the table itself, all or none.
@@ -72,7 +71,7 @@ func (w *Writer) writeMessage(b *commit.Batch, t *tables.Table, row source.Row, 
 		return source.Errorf(ErrOversized, "it has about %d bytes, and topic %s takes %d; raise that topic's max.message.bytes, and --max-request-bytes if that is lower",
 			size, route.Topic, route.MaxBytes)
 	}
-	partition, err := w.partitionOfMessage(route)
+	partition, err := w.partitionOfMessage(route, at)
 	if err != nil {
 		return err
 	}
@@ -83,7 +82,7 @@ func (w *Writer) writeMessage(b *commit.Batch, t *tables.Table, row source.Row, 
 	return nil
 }
 
-func (w *Writer) partitionOfMessage(route *feed.Route) (int32, error) {
+func (w *Writer) partitionOfMessage(route *feed.Route, at *source.Position) (int32, error) {
 	switch m := &w.message; {
 	case m.Partition >= int64(route.TopicPartitions):
 		return 0, fmt.Errorf("it names a partition beyond the %d of topic %s; add partitions to that topic", route.TopicPartitions, route.Topic)
@@ -91,6 +90,7 @@ func (w *Writer) partitionOfMessage(route *feed.Route) (int32, error) {
 		return int32(m.Partition), nil
 	case m.Key == nil:
 		// Without a key, a source transaction at least stays in one partition.
+		w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], *at)
 		return w.partitionOf(w.commitLSN, route.Partitions), nil
 	default:
 		return w.partitionOf(m.Key, route.Partitions), nil
