@@ -44,7 +44,7 @@ func (w *Writer) writeOldRows(b *commit.Batch, t *tables.Table, rows []source.Ro
 
 func (w *Writer) writeMessage(b *commit.Batch, t *tables.Table, row source.Row, at *source.Position, part schema.Part) error {
 	f, m := t.Feed(), &w.message
-	row = f.HashAfter.Apply(row)
+	row = f.MaskAfter.Apply(row)
 	route, err := f.Outbox.RouteOf(row)
 	if err != nil {
 		return err

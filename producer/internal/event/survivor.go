@@ -16,7 +16,7 @@ import (
 func (w *Writer) WriteSurvivor(b *commit.Batch, first int, t *tables.Table, at source.Position, row source.Row) error {
 	b.Drop(first, func(record kgo.Record) bool { return record.Value == nil })
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], at)
-	w.event = codec.Event{Op: source.Read, After: t.Feed().HashAfter.Apply(row), CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN}
+	w.event = codec.Event{Op: source.Read, After: t.Feed().MaskAfter.Apply(row), CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN}
 	err := w.write(b, t, &at, schema.PartLoadedRow)
 	if err != nil {
 		b.Truncate(first)

@@ -80,7 +80,7 @@ func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Ch
 	w.changeLSN = w.lsns.AppendChangeLSN(w.changeLSN[:0], change.Position)
 	written := Written{MovedKey: w.followsItsDelete(t, change)}
 	w.event = codec.Event{
-		Op: change.Op, Before: f.HashBefore.Apply(change.Before), After: f.HashAfter.Apply(change.After), Changed: change.Changed,
+		Op: change.Op, Before: f.MaskBefore.Apply(change.Before), After: f.MaskAfter.Apply(change.After), Changed: change.Changed,
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN, Serial: 1,
 	}
 	// Debezium counts the change table's rows at one LSN. An update has two, and a skipped row is not read.
@@ -181,7 +181,7 @@ func (w *Writer) WriteRows(b *commit.Batch, t *tables.Table, op source.Op, rows 
 		return w.writeOldRows(b, t, rows)
 	}
 	for _, row := range rows {
-		row = t.Feed().HashAfter.Apply(row)
+		row = t.Feed().MaskAfter.Apply(row)
 		w.event = codec.Event{Op: op, After: row, CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: firstLoad}
 		part := schema.PartLoadedRow
 		if op == source.Delete {

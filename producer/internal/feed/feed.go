@@ -30,8 +30,8 @@ type Feed struct {
 	Described      schema.Table
 	Encoder        *codec.Encoder
 	KeyID, ValueID int
-	// HashBefore and HashAfter reuse their memory, so only the planner may use them.
-	HashBefore, HashAfter *pseudonym.Masker
+	// MaskBefore and MaskAfter reuse their memory, so only the planner may use them.
+	MaskBefore, MaskAfter *pseudonym.Masker
 
 	// Outbox is nil unless the table is one. Its messages then do without Encoder, the ids and Topic.
 	Outbox *Outbox
@@ -111,8 +111,8 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 		return fault.Holdf("%w", err)
 	}
 	feed.Encoder, record.Mapping = encoder, encoder.PinMicros(record.Mapping)
-	feed.HashBefore = pseudonym.New(f.opts.Secrets, columns, feed.masks)
-	feed.HashAfter = pseudonym.New(f.opts.Secrets, columns, feed.masks)
+	feed.MaskBefore = pseudonym.New(f.opts.Secrets, columns, feed.masks)
+	feed.MaskAfter = pseudonym.New(f.opts.Secrets, columns, feed.masks)
 	if record.IsOutbox() {
 		feed.Outbox, err = feed.newOutbox(table, record)
 	}
@@ -121,7 +121,7 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 
 // Limit spares a read the values that the topic could not take anyway.
 func (f *Feed) Limit(limit source.Limit) source.Limit {
-	limit.ValueBytes, limit.Whole = f.MaxBytes, f.hashed
+	limit.ValueBytes, limit.Whole = f.MaxBytes, f.masked
 	return limit
 }
 

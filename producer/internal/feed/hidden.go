@@ -91,8 +91,9 @@ func (s *Shape) changeInHiding(record *offsets.Table) string {
 			return fmt.Sprintf("column %q was left out by `columns`, and without that setting its values would now be published", name)
 		case !concealed && foreignList && slices.Contains(record.Unlisted, name):
 			return fmt.Sprintf("column %q was left out by `columns`, and since the table was renamed, entry %q would publish its values", name, s.settings.ColumnsEntry)
-		case changeOfMask(name, was, is, record) != "":
-			return changeOfMask(name, was, is, record)
+		}
+		if change := changeOfMask(name, was, is, record); change != "" {
+			return change
 		}
 	}
 	return ""

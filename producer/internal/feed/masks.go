@@ -37,10 +37,10 @@ func (s *Shape) chooseMasks(key []string, format schema.Format) error {
 			return err
 		}
 		s.masks[column.Name] = s.complete(rule, column)
-		s.hashed = append(s.hashed, column.Name)
+		s.masked = append(s.masked, column.Name)
 	}
-	if len(s.hashed) > 0 {
-		s.dropIndexesOver(func(name string) bool { return slices.Contains(s.hashed, name) })
+	if len(s.masked) > 0 {
+		s.dropIndexesOver(func(name string) bool { return slices.Contains(s.masked, name) })
 	}
 	return nil
 }

@@ -25,10 +25,10 @@ type Shape struct {
 
 	settings selection.Settings
 	// unlisted are the columns that the settings' Columns leave out.
-	excluded, hashed, unlisted []string
+	excluded, masked, unlisted []string
 	// known are all the names that the settings may mean.
 	known []string
-	// masks are by column. Those of hashed change values; any other truncates to more than its column holds.
+	// masks are by column. Those of masked change values; any other truncates to more than its column holds.
 	masks   map[string]offsets.Mask
 	secrets pseudonym.Secrets
 	// declared is nil unless a setting needs it.

@@ -55,7 +55,7 @@ func (x *examiner) listMessages(ctx context.Context, c tables.Choice) (*outbox, 
 		if change.Op != source.Create {
 			return nil
 		}
-		return o.add(&message{at: change.Position, verdict: verdict}, f.HashAfter.Apply(change.After))
+		return o.add(&message{at: change.Position, verdict: verdict}, f.MaskAfter.Apply(change.After))
 	})
 }
 

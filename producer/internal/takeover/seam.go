@@ -149,7 +149,7 @@ func (s *seamFinder) place(change *source.Change) error {
 		}
 		id.op, at.NewKey = source.Create, true
 	}
-	if s.feed.SkipsUnchanged(change, s.feed.HashBefore.Apply(change.Before), s.feed.HashAfter.Apply(change.After)) {
+	if s.feed.SkipsUnchanged(change, s.feed.MaskBefore.Apply(change.Before), s.feed.MaskAfter.Apply(change.After)) {
 		return nil
 	}
 	return s.placeEvent(id, at, sent)
