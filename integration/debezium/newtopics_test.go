@@ -54,7 +54,7 @@ func TestARefusedTakeoverCreatesNothingAndItsDryRunIsRefusedToo(t *testing.T) {
 				c.T.Fatal(err)
 			}
 		},
-		"replication": func(c *rig.Connector) { c.Properties["topic.creation.default.replication.factor"] = "30" },
+		"INVALID_REPLICATION_FACTOR": func(c *rig.Connector) { c.Properties["topic.creation.default.replication.factor"] = "30" },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			env := newSeamEnv(t)

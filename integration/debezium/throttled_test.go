@@ -7,15 +7,19 @@ import (
 	"github.com/ctcast/ctcast/integration/peer/hosted"
 )
 
-func TestATakeoverPassesWhileANewTopicIsThrottled(t *testing.T) {
+func TestATakeoverLeavesATableWaitingWhileItsTopicIsThrottled(t *testing.T) {
 	env := newSeamEnv(t)
 	c := newPartialConnector(t, env)
+	c.Properties["include.schema.changes"] = "false"
 	// The pipeline's own two topics overdraw this quota, and the connector made none for dbo.notes.
 	profile := hosted.ConfluentCloud()
 	profile.NewPartitions = 1
 	service := env.FrontKafka(profile)
 	env.MustRun(c.ImportArgs()...)
-	rig.On(t, env).WantText(env.MustRun("offsets", "show", "--name", c.Name).Stdout, "dbo.notes")
+	running := env.Start("run", "--config", c.Output, "--name", c.Name)
+	env.Await("dbo.seats to catch up", func() bool { return c.Histories() == seamHistories })
+	rig.On(t, env).WantText(env.MustRun("offsets", "show", "--name", c.Name).Stdout, "dbo.notes waits: ", "throttles")
+	running.Stop()
 
 	service.Advance(hosted.QuotaPeriod)
 	c.CatchUp()
