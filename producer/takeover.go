@@ -92,9 +92,12 @@ func (p *pipeline) store(ctx context.Context, s *session, found *takeover.Takeov
 	return s.queue.Sync(ctx)
 }
 
-// bindInherited binds the tables that continue a topic. The others wait for the first run.
+// bindInherited binds the tables that continue a topic, or as outboxes several. The others wait for the first run.
 func bindInherited(ctx context.Context, binder *bind.Binder, chosen []tables.Choice) error {
-	chosen = slices.DeleteFunc(slices.Clone(chosen), func(c tables.Choice) bool { return c.Table.Record().TopicID == "" })
+	chosen = slices.DeleteFunc(slices.Clone(chosen), func(c tables.Choice) bool {
+		record := c.Table.Record()
+		return record.TopicID == "" && len(record.Outbox.Routes) == 0
+	})
 	// This records how the connector left the topics, in case it is started again.
 	holds, err := binder.Inventory.Verify(ctx, chosen)
 	if err != nil {

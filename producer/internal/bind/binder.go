@@ -145,7 +145,7 @@ func (b *Binder) Try(ctx context.Context, candidates []Candidate) (missing []kaf
 		if binding.err != nil {
 			return nil, fmt.Errorf("table %q: %w", binding.Table.Name(), binding.err)
 		}
-		if !binding.topic.Exists {
+		if !binding.topic.Exists && !binding.Table.IsOutbox() {
 			missing = append(missing, b.Topics.Spec(binding.Table, binding.feed.Keyed()))
 		}
 	}

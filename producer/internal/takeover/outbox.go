@@ -86,6 +86,9 @@ func (o *outbox) topics() []string { return slices.Sorted(maps.Keys(o.byID)) }
 func (x *examiner) examineOutbox(ctx context.Context, o *outbox, found *finding) error {
 	var reports []TopicReport
 	for _, topic := range o.topics() {
+		if use := o.table.Routes().OtherUse(topic); use != "" {
+			return fmt.Errorf("a message's route leads to %s, which is %s; import under another --name, or %s", topic, use, restartRemedy)
+		}
 		report := TopicReport{Table: o.table.Name(), Topic: topic, Partitions: x.topics[topic].Partitions}
 		if err := x.findMessages(ctx, o, &report); err != nil {
 			return err

@@ -223,6 +223,11 @@ func (t *Takeover) examineAll(ctx context.Context) error {
 	for i, c := range t.Chosen {
 		c.Table.Stream().Inherit(c.Capture, found[i].inheritance, time.Now())
 		c.Table.InheritDescriptions(found[i].described)
+		for _, route := range found[i].routes {
+			if topic := x.topics[route.Topic]; topic.Exists {
+				c.Table.Routes().Pin(route.Topic, topic)
+			}
+		}
 		t.Report.Topics = append(append(t.Report.Topics, found[i].report), found[i].routes...)
 	}
 	return nil
