@@ -29,7 +29,7 @@ import (
 // describe validates the settings, and sorts out those that a run, a check and a takeover all need.
 func (c Config) describe(src source.Source) (*preflight.Pipeline, error) {
 	order, err := stream.OrderOf(src)
-	if err := cmp.Or(c.validate(), err, c.validateFor(src)); err != nil {
+	if err := cmp.Or(c.validateRegistry(), c.validate(), err, c.validateFor(src)); err != nil {
 		return nil, fault.FromConfig(err)
 	}
 	return &preflight.Pipeline{

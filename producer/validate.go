@@ -16,7 +16,10 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// validate refuses settings that are wrong in themselves.
+// Validate refuses settings that are wrong whatever the source, the brokers and the registry are.
+// Run, Check and TakeOver do so too.
+func (c Config) Validate() error { return c.withDefaults().validate() }
+
 func (c Config) validate() error {
 	if err := errors.Join(c.validateFormat(), c.validateColumns(), c.validatePatterns()); err != nil {
 		return err
@@ -61,11 +64,15 @@ func validateOutbox(settings TableSettings) error {
 	return cmp.Or(settings.Outbox.Validate(), template.CheckRoute(settings.Outbox.Topic), topics.CheckRouteConfig(settings.TopicConfig))
 }
 
-func (c Config) validateFormat() error {
-	switch {
-	case c.Registry == nil && c.NeedsRegistry():
+func (c Config) validateRegistry() error {
+	if c.Registry == nil && c.NeedsRegistry() {
 		return errors.New("no schema registry is set; give --registry, or choose --format debezium-json, which needs none")
-	case c.MicrosecondTimes && c.Format.Encoding != schema.NativeAvro:
+	}
+	return nil
+}
+
+func (c Config) validateFormat() error {
+	if c.MicrosecondTimes && c.Format.Encoding != schema.NativeAvro {
 		return errors.New("--time-precision applies only to --format avro; use --time-mode microseconds")
 	}
 	taken := []string{offsets.Topic(c.Name), offsets.RequestsTopic(c.Name)}

@@ -54,6 +54,9 @@ func TestOfflineJudgesEachConnectorAndNamesEveryCause(t *testing.T) {
 		"blocked: line 1 is not valid JSON", "As they are: 1; with differences: 0; blocked: 2.")
 	wantImport(t, nil, []string{plain, different}, exitUsage, "only --offline takes several")
 
+	wantImport(t, nil, []string{"--offline", plain, "--set", "heartbeat.interval.ms=5", "--set", "topic.heartbeat.name=erp"}, exitProblem, "topic erp has another use")
+	wantImport(t, nil, []string{"--offline", plain, "--set", "column.mask.hash.SHA-256.with.salt.hunter2=dbo.a.b"}, exitDone, "switches as it is")
+
 	var report []assessedConnector
 	stdout := wantImport(t, nil, []string{"--offline", "--json", different, "--set", "transforms="}, exitDone)
 	if err := json.Unmarshal([]byte(stdout), &report); err != nil || len(report) != 1 || report[0].Verdict != switches {

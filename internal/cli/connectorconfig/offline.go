@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
-	"github.com/ctcast/ctcast/internal/format/codec"
 )
 
 // Assessment is what a connector's configuration alone says about a switch to ctcast.
@@ -67,5 +66,6 @@ func (a *Assessment) translate(c *Connector) error {
 	if err != nil {
 		return err
 	}
-	return codec.Validate(settings.Pipeline.Format)
+	settings.Pipeline.HashSalt = strings.Join(t.Salts, "\n")
+	return settings.Pipeline.Validate()
 }
