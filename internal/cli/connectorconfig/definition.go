@@ -92,6 +92,9 @@ func ReadFile(path string) ([]Definition, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(doc.connectors) == 0 {
+		return nil, fmt.Errorf("%s: it has no resource with `kind: KafkaConnector`; check the spelling, and that it is the right file", path)
+	}
 	connectors, err := forSQLServer(doc.connectors)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -16,7 +16,8 @@ type fallback struct {
 // fallbacks returns the fallbacks in the order in which they are tried.
 func fallbacks() []fallback {
 	return []fallback{
-		{[]string{"snapshot.select.statement.overrides"}, "a later snapshot reads every row and column; to hide some for good, give the table `where` or `exclude`", true},
+		{[]string{"snapshot.select.statement.overrides"},
+			"a later snapshot or repair reads every row and column; the table's `where` or `exclude` would hide some, but from its changes too", true},
 		{[]string{"snapshot.include.collection.list"}, "any selected table may be loaded", true},
 		{[]string{"converters", "post.processors", "sourceinfo.struct.maker", "transaction.metadata.factory", "producer.override.interceptor."},
 			"plug-ins are not run, so values are published as the table has them", true},

@@ -38,6 +38,10 @@ func (t *Translation) translateOperation() {
 		t.Set("snapshot", "never")
 	case "when_needed":
 		t.Set("on-gap", "snapshot")
+	case "initial_only":
+		t.needConsent("snapshot.mode", "the connector publishes no changes after its snapshot, and ctcast will")
+	case "always":
+		t.note("snapshot.mode", "a restart of ctcast loads nothing again; run `ctcast snapshot` where you would restart the connector for that")
 	default:
 		t.note("snapshot.mode", "ctcast loads each table that is added later, once, and streams")
 	}

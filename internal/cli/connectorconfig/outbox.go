@@ -1,7 +1,9 @@
 package connectorconfig
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +20,13 @@ type outboxSettings struct {
 	ExpandJSON       bool     `yaml:"expand-json,omitempty"`
 	KeepJSONNulls    bool     `yaml:"keep-json-nulls,omitempty"`
 	EmptyAsTombstone bool     `yaml:"empty-as-tombstone,omitempty"`
+}
+
+// writes reports whether a column's values are in the messages.
+func (o *outboxSettings) writes(column string) bool {
+	isPlaced := func(placement string) bool { return strings.HasPrefix(placement, column+":") }
+	parts := []string{cmp.Or(o.ID, "id"), cmp.Or(o.Key, "aggregateid"), cmp.Or(o.Payload, "payload")}
+	return slices.Contains(parts, column) || slices.ContainsFunc(o.Extra, isPlaced)
 }
 
 // wholeRoute is a route.topic.regex whose one group has the whole value.

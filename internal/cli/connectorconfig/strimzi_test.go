@@ -70,7 +70,7 @@ func TestBadResourcesAreExplainedWithoutTheirContent(t *testing.T) {
 		head + "    hunter2: a\n    hunter2: b":     "line 6 repeats a key",
 		head + "  database.password: hunter2":       "lacks spec.class or spec.config",
 		head + "    a: {{ .Values.hunter2 }}":       "Helm template",
-		"kind: KafkaConnect\nspec: {replicas: 1}\n": "no connector of the class",
+		"kind: KafkaConnect\nspec: {replicas: 1}\n": "no resource with `kind: KafkaConnector`",
 	} {
 		if _, err := ReadFile(writeFile(t, content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%q: got %v, want %q", content, err, want)

@@ -191,6 +191,30 @@ func TestColumnsThatWouldLookDifferentAreNamed(t *testing.T) {
 	}
 }
 
+func TestOnlyTheColumnsInAnOutboxsMessagesAreCompared(t *testing.T) {
+	var capture source.Capture
+	for _, name := range []string{"sent", "made"} {
+		capture.Columns = append(capture.Columns, source.Column{Name: name, Kind: source.DateTime, Scale: 7, SQLType: "datetime2(7)"})
+	}
+	c, err := shopConnector(transformed(outbox, "table.fields.additional.placement", "sent:header"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	translation, err := c.Translate("p", Connection{}, "shop", []source.Table{{Schema: "dbo", Name: "a", Captures: []source.Capture{capture}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	translation.CompareColumns(schema.Format{})
+	if found := fmt.Sprint(translation.Findings); !strings.Contains(found, "dbo.a.sent would hold") || strings.Contains(found, "dbo.a.made") {
+		t.Errorf("the findings are %s", found)
+	}
+}
+
+func TestAConnectorThatNeverStreamsNeedsConsent(t *testing.T) {
+	translation, _ := imported(t, Properties{"snapshot.mode": "initial_only"})
+	wantEqual(t, consentsOf(translation.Findings), []string{"snapshot.mode"})
+}
+
 func TestAnotherHeaderConverterOrKeyRegistryNeedsConsent(t *testing.T) {
 	translation, _ := imported(t, Properties{
 		"header.converter": jsonConverter, "key.converter": avroConverter, "value.converter": avroConverter,

@@ -20,10 +20,11 @@ func (t *Translation) CompareColumns(format schema.Format) {
 		defaulted = "is written as its default where it is NULL, and ctcast writes null. --null-as-default keeps the old way"
 	)
 	for _, table := range t.selection.selected {
-		if t.route(table.String()).outbox != nil {
-			continue
-		}
+		outbox := t.route(table.String()).outbox
 		for _, column := range t.published(table) {
+			if outbox != nil && !outbox.writes(column.Name) {
+				continue
+			}
 			name := fmt.Sprintf("%s.%s ", table, column.Name)
 			isComputed := slices.ContainsFunc(table.Captures[0].Computed, func(c source.Computed) bool { return c.Name == column.Name })
 			overflows, hasDefault := codec.DebeziumTraits(column, format.Debezium)
