@@ -1,10 +1,11 @@
 package debezium_test
 
 import (
+	"context"
 	"maps"
+	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/harness/rig"
@@ -20,12 +21,15 @@ func asLegacy(config map[string]string) {
 	})
 }
 
-// startLegacyPredecessor runs a connector of Debezium 1.x under writes. Once the worker has
-// been killed, the function that it returns takes over and verifies the topics.
-//
-// It has a database of its own, in which rows change one at a time, since that connector
-// publishes a statement that moves several keys in the wrong order.
-func startLegacyPredecessor(t *testing.T, worker *connect.Worker) (takeOver func()) {
+// legacyPredecessor is a connector of Debezium 1.x. It has a database of its own, in which rows
+// change one at a time, since it publishes a statement that moves several keys in the wrong order.
+type legacyPredecessor struct {
+	*predecessor
+	workload *ledger.Workload
+}
+
+// newLegacyPredecessor returns once the connector has stored an offset, which its events then pass.
+func newLegacyPredecessor(t *testing.T, worker *connect.Worker) *legacyPredecessor {
 	t.Helper()
 	const seed, large = 5, 2
 	env := harness.New(t, harness.RealKafka())
@@ -39,27 +43,32 @@ func startLegacyPredecessor(t *testing.T, worker *connect.Worker) (takeOver func
 	for _, table := range ledger.Tables() {
 		env.EnableCDC(table)
 	}
-	p := newPredecessor(t, env, worker, "legacy", rig.ConnectJSON, asLegacy)
+	// Its history in Kafka cannot be read back with the worker's newer client.
+	history := withProperties("database.history=io.debezium.relational.history.FileDatabaseHistory database.history.file.filename=" + filepath.Join(t.TempDir(), "history"))
+	p := newPredecessor(t, env, worker, "legacy", rig.ConnectJSON, asLegacy, history)
 	for _, table := range ledger.Tables() {
 		p.await(p.topic(table), harness.Value[int64](env, "SELECT COUNT_BIG(*) FROM "+table))
 	}
 	p.must(worker.Stop(t.Context(), p.name))
 	p.must(worker.Resume(t.Context(), p.name))
-	stopWriting := workload.Start(t.Context(), 100*time.Millisecond)
-	p.await(p.name+".transaction", 30)
+	p.writer = startWriter(t, func(ctx context.Context) error { return workload.Write(ctx, 1) })
+	p.awaitMore(p.name+".transaction", 30)
+	return &legacyPredecessor{p, workload}
+}
 
-	return func() {
-		for _, setting := range []string{"name", "source", "brokers", "registry"} {
-			env.Set(setting, "")
-		}
-		if skipped := p.takeOver("first"); skipped < 15 {
-			t.Errorf("only %d events were beyond the offset of Debezium 1.x", skipped)
-		}
-		p.must(stopWriting())
-		p.must(workload.Write(t.Context(), 40))
-		p.catchUp(successorBatchRows)
-		history := p.verify(workload, func(topic string) []harness.Event { return rig.JSONLog(t, env, topic) })
-		wantWholeTransactions(t, env, p.name+".transaction", history)
-		p.audit()
+// succeed takes over from the killed connector, and verifies the topics.
+func (p *legacyPredecessor) succeed() {
+	p.t.Helper()
+	for _, setting := range []string{"name", "source", "brokers", "registry"} {
+		p.env.Set(setting, "")
 	}
+	if skipped := p.takeOver("first"); skipped < 15 {
+		p.t.Errorf("only %d events were beyond the offset of Debezium 1.x", skipped)
+	}
+	p.writer.stop()
+	p.must(p.workload.Write(p.t.Context(), 40))
+	p.catchUp(successorBatchRows)
+	history := p.verify(p.workload, func(topic string) []harness.Event { return rig.JSONLog(p.t, p.env, topic) })
+	wantWholeTransactions(p.t, p.env, p.name+".transaction", history)
+	p.audit()
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -175,7 +174,6 @@ func compareOutboxes(r *peerRound) {
 type outboxPredecessor struct {
 	*predecessor
 	outbox *rig.Outbox
-	stop   func()
 }
 
 // newOutboxPredecessor returns once the connector has stored an offset, which its messages then pass.
@@ -185,7 +183,7 @@ func newOutboxPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker
 	p.config = env.Debezium(p.name)
 	maps.Copy(p.config, map[string]string{
 		"name": p.name, "table.include.list": rig.OutboxTable, "topic.creation.default.partitions": "3", "include.schema.changes": "false",
-		"poll.interval.ms": "50", "transforms": "outbox", "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter",
+		"poll.interval.ms": "200", "transforms": "outbox", "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter",
 		"transforms.outbox.route.topic.replacement": p.outbox.Prefix + "${routedByValue}",
 	})
 	for _, side := range []string{"key", "value"} {
@@ -195,11 +193,12 @@ func newOutboxPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker
 	env.Capture()
 	p.must(worker.Add(t.Context(), p.name, p.config))
 	p.await(p.outbox.Prefix+"first", 1)
-	p.stop = p.outbox.KeepSending(100 * time.Millisecond)
-	p.await(p.outbox.Prefix+"route0", 3)
+	p.writer = startWriter(t, p.outbox.Send)
+	p.awaitMore(p.outbox.Prefix+"route0", 3)
 	p.must(worker.Stop(t.Context(), p.name))
 	p.must(worker.Resume(t.Context(), p.name))
-	p.await(p.outbox.Prefix+"route0", p.count(p.outbox.Prefix+"route0")+3)
+	p.awaitMore(p.outbox.Prefix+"route0", 3)
+	p.awaitMore(p.outbox.Prefix+"route1", 1)
 	return p
 }
 
@@ -207,13 +206,14 @@ func newOutboxPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker
 func (p *outboxPredecessor) succeed() {
 	p.t.Helper()
 	p.settings = filepath.Join(p.t.TempDir(), "ctcast.yaml")
+	p.writer.goOn()
 	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", rig.JSONText(p.t, p.config)), "--name", p.name,
 		"--offsets-topic", p.worker.OffsetsTopic(), "--output", p.settings, "--quiet-for", "500ms")
 	if topics := len(regexp.MustCompile(`events to skip: [1-9]`).FindAllString(result.Stdout, -1)); topics < 2 {
 		p.t.Errorf("the seam spans only %d topics:\n%s", topics, result.Stdout)
 	}
 	p.catchUp(successorBatchRows)
-	p.stop()
+	p.writer.stop()
 	p.outbox.MustSend(10)
 	p.catchUp(successorBatchRows)
 	p.outbox.Verify()

@@ -1,6 +1,7 @@
 package debezium_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/harness/rig"
@@ -30,6 +30,7 @@ type predecessor struct {
 	// name is also the prefix of its topics.
 	name, settings string
 	config         map[string]string
+	writer         *writer
 }
 
 func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name, converter string, edits ...func(config map[string]string)) *predecessor {
@@ -38,7 +39,7 @@ func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name
 	p.config = env.Debezium(p.name)
 	maps.Copy(p.config, map[string]string{
 		"name": p.name, "topic.creation.default.partitions": "12", "provide.transaction.metadata": "true",
-		"poll.interval.ms": "50", "max.batch.size": "7", "schema.name.adjustment.mode": "avro",
+		"poll.interval.ms": "200", "max.batch.size": "7", "schema.name.adjustment.mode": "avro",
 		"table.include.list": strings.Join(ledger.Tables(), ","),
 		"transforms":         "short", "transforms.short.type": "org.apache.kafka.connect.transforms.RegexRouter",
 		"transforms.short.regex": `(\w+)\.[^.]+\.(dbo\..*)`, "transforms.short.replacement": "$1.$2",
@@ -80,10 +81,22 @@ func (p *predecessor) await(topic string, records int64) {
 	})
 }
 
+// awaitMore has the application write until the connector has added some records to a topic.
+func (p *predecessor) awaitMore(topic string, records int64) {
+	p.t.Helper()
+	want := p.count(topic) + records
+	p.env.Await(fmt.Sprintf("%d more records in %s", records, topic), func() bool {
+		p.writer.goOn()
+		p.must(p.worker.Check(p.t.Context(), p.name))
+		return p.count(topic) >= want
+	})
+}
+
 // takeOver starts a pipeline, and returns the number of events that it will skip.
 func (p *predecessor) takeOver(pipeline string) (skipped int) {
 	p.t.Helper()
 	p.settings = filepath.Join(p.t.TempDir(), "ctcast.yaml")
+	p.writer.goOn()
 	result := p.env.MustRun("import-debezium", p.env.WriteFile(p.name+".json", rig.JSONText(p.t, p.config)), "--name", pipeline+"-"+p.name,
 		"--offsets-topic", p.worker.OffsetsTopic(), "--output", p.settings, "--quiet-for", "500ms", "--json")
 	var report struct {
@@ -111,6 +124,7 @@ func (p *predecessor) takeOver(pipeline string) (skipped int) {
 
 func (p *predecessor) catchUp(batchRows int) harness.Result {
 	p.t.Helper()
+	p.writer.goOn()
 	return p.env.CatchUp("--config", p.settings, "--source-password", rig.SourcePassword(p.t, p.env),
 		"--batch-rows", strconv.Itoa(batchRows), "--batches-per-commit", "1")
 }
@@ -196,13 +210,14 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	routed.await(routed.topic("all"), harness.Value[int64](env, "SELECT (SELECT COUNT_BIG(*) FROM "+strings.Join(ledger.Tables(), ") + (SELECT COUNT_BIG(*) FROM ")+")"))
 
 	router := newOutboxPredecessor(t, env, worker)
-	takeOverLegacy := startLegacyPredecessor(t, worker)
-	stopWriting := workload.Start(t.Context(), 100*time.Millisecond)
-	for _, p := range both {
-		p.await(p.name+".transaction", 30)
+	legacy := newLegacyPredecessor(t, worker)
+	application := startWriter(t, func(ctx context.Context) error { return workload.Write(ctx, 1) })
+	for _, p := range slices.Concat(both, keyed, []*predecessor{routed}) {
+		p.writer = application
 	}
+	stopped.awaitMore(stopped.name+".transaction", 30)
 	stopped.must(worker.Stop(t.Context(), stopped.name))
-	routed.await(routed.name+".transaction", 30)
+	routed.awaitMore(routed.name+".transaction", 2)
 	routed.must(worker.Stop(t.Context(), routed.name))
 	// From here on, the connectors' files alone say where everything is.
 	for _, setting := range []string{"name", "source", "brokers", "registry"} {
@@ -216,11 +231,12 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	masked.insert()
 	stopped.catchUp(wholeTransactions)
 	stopped.handBack()
-	for _, p := range both {
-		p.await(p.name+".transaction", p.count(p.name+".transaction")+4)
-	}
+	stopped.awaitMore(stopped.name+".transaction", 4)
 
 	masked.addColumn(both)
+	router.writer.goOn()
+	legacy.writer.goOn()
+	killed.awaitMore(killed.name+".transaction", 4)
 	killed.must(worker.Kill())
 	masked.insert()
 	stopped.takeOver("second")
@@ -230,9 +246,9 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 	for _, p := range keyed {
 		p.takeOver("first")
 	}
-	killed.must(stopWriting())
+	application.stop()
 	router.succeed()
-	takeOverLegacy()
+	legacy.succeed()
 	grown, err := env.Admin.UpdatePartitions(t.Context(), 16, stopped.topic(ledger.Hot))
 	stopped.must(err)
 	stopped.must(grown.Error())
