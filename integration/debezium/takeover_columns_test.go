@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
@@ -24,12 +25,13 @@ type maskedWrites struct {
 	rows int
 }
 
-// maskProperties also turn the topic of schema changes on.
-func maskProperties() map[string]string {
-	return map[string]string{
+// withMaskedTable also turns the topic of schema changes on.
+func withMaskedTable(config map[string]string) {
+	config["table.include.list"] += "," + maskedTable
+	maps.Copy(config, map[string]string{
 		"column.mask.with.4.chars": maskedTable + ".card", "column.truncate.to.2.chars": maskedTable + ".note",
 		"column.mask.hash.v2.SHA-256.with.salt." + maskedSalt: maskedTable + ".name", "include.schema.changes": "true",
-	}
+	})
 }
 
 func newMaskedWrites(env *harness.Env) *maskedWrites {

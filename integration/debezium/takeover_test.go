@@ -44,7 +44,6 @@ func newPredecessor(t *testing.T, env *harness.Env, worker *connect.Worker, name
 		"transforms":         "short", "transforms.short.type": "org.apache.kafka.connect.transforms.RegexRouter",
 		"transforms.short.regex": `(\w+)\.[^.]+\.(dbo\..*)`, "transforms.short.replacement": "$1.$2",
 	})
-	maps.Copy(p.config, maskProperties())
 	for _, side := range []string{"key", "value"} {
 		p.config[side+".converter"], p.config[side+".converter.schema.registry.url"] = converter, env.RegistryURL
 	}
@@ -194,13 +193,16 @@ func TestCtcastTakesOverFromDebeziumInMidStream(t *testing.T) {
 		env.EnableCDC(table)
 	}
 	masked := newMaskedWrites(env)
-	killed := newPredecessor(t, env, worker, "killed", rig.ConnectJSON)
-	stopped := newPredecessor(t, env, worker, "stopped", rig.ConnectAvro)
+	killed := newPredecessor(t, env, worker, "killed", rig.ConnectJSON, withMaskedTable)
+	stopped := newPredecessor(t, env, worker, "stopped", rig.ConnectAvro, withMaskedTable)
 	both, keyed := []*predecessor{killed, stopped}, keyPredecessors(t, env, worker)
 	for _, p := range slices.Concat(both, keyed) {
 		for _, table := range ledger.Tables() {
 			p.await(p.topic(table), harness.Value[int64](env, "SELECT COUNT_BIG(*) FROM "+table))
 		}
+	}
+	for _, p := range both {
+		p.await(p.topic(maskedTable), 1)
 	}
 	for _, p := range append(keyed, killed) {
 		p.must(worker.Stop(t.Context(), p.name))
