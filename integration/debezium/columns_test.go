@@ -62,8 +62,8 @@ func maskPairs(registry string) []*peerPair {
 			tableSettings: strings.Join(strings.Fields(settings), " ") + " [" + skipped + "]}}", prepare: announceSchemasAndSalt,
 		}
 	}
-	legacy := pair("masks-legacy", "", json, "")
-	// This release truncates only text.
+	// This release publishes a binary value whole, and still calls it truncated.
+	legacy := pair("masks-legacy", "column.truncate.to.3.chars=dbo.people.(note|padded|brief)", json, "")
 	legacy.legacy, legacy.tableSettings = true, strings.Replace(legacy.tableSettings, ", photo: 3", "", 1)
 	return []*peerPair{
 		pair("masks-json", "skip.messages.without.change=true skipped.operations=d", json, "unchanged, delete"),
@@ -91,7 +91,12 @@ func compareColumns(r *peerRound) {
 	r.awaitMark()
 
 	env.Exec(peopleRows, 11)
-	env.Exec(peopleChanges + "\nALTER TABLE dbo.visits ADD added decimal(5,2) DEFAULT 4")
+	env.Exec(peopleChanges)
+	r.mark()
+	r.awaitMark()
+
+	// No delete comes with the ALTER, or ctcast would doubt the key's index and might load the table again.
+	env.Exec("ALTER TABLE dbo.visits ADD added decimal(5,2) DEFAULT 4")
 	env.Capture()
 	env.EnableCDC("dbo.visits", "@capture_instance = N'visits_v2'")
 	env.Exec("INSERT dbo.visits VALUES (13, 13, 0, NULL)")

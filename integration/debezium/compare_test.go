@@ -93,7 +93,11 @@ func (p *peerPair) wantSameTables(t *testing.T) {
 	t.Helper()
 	for _, table := range p.tables {
 		topic, allow := p.topic(table), listedDifferences()
-		wantSameHistories(t, table, p.histories(t, p.theirs, topic, allow), p.histories(t, p.ours, topic, allow))
+		allowOurs := allow
+		if p.legacy {
+			allowOurs = func(record string) string { return allow(withRoundedTimes(record)) }
+		}
+		wantSameHistories(t, table, p.histories(t, p.theirs, topic, allow), p.histories(t, p.ours, topic, allowOurs))
 	}
 }
 
