@@ -12,6 +12,7 @@ import (
 // The defaults are those of Debezium's ByLogicalTableRouter.
 const (
 	defaultOrigin      = "{prefix}.{database}.{schema}.{table}"
+	legacyOrigin       = "{prefix}.{schema}.{table}"
 	defaultOriginField = "__dbz__physicalTableIdentifier"
 )
 
@@ -40,7 +41,11 @@ func (s *Selector) Share(record *offsets.Table, settings Settings) offsets.Share
 			values[placeholder] = kafka.TopicName(name)
 		}
 	}
-	origin, _ := template.Parse(cmp.Or(settings.Origin, defaultOrigin), template.OfTables()...) // the settings have been validated
+	standard := defaultOrigin
+	if s.opts.TopicsOmitDatabase {
+		standard = legacyOrigin
+	}
+	origin, _ := template.Parse(cmp.Or(settings.Origin, standard), template.OfTables()...) // the settings have been validated
 	share := offsets.Share{Origin: origin.Expand(values), Field: cmp.Or(settings.OriginField, defaultOriginField)}
 	if share.Field == NoOriginField {
 		share.Field = ""
