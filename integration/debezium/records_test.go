@@ -73,8 +73,8 @@ func modePairs(registry string) []*peerPair {
 		},
 		{
 			name: "flat", tables: []string{"dbo.defaults", "dbo.keyless", "dbo.orders", "dbo.zz_marks"},
-			properties: flatten + "time.precision.mode=adaptive_time_microseconds",
-			flags:      format + "--null-as-default --flatten --time-mode adaptive_time_microseconds",
+			properties: flatten + "time.precision.mode=adaptive_time_microseconds decimal.handling.mode=string",
+			flags:      format + "--null-as-default --flatten --time-mode adaptive_time_microseconds --decimal-mode string",
 		},
 		{
 			name: "rewritten", tables: []string{"dbo.orders", "dbo.types", "dbo.zz_marks"},

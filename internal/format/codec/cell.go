@@ -28,6 +28,8 @@ type cell struct {
 	unit int64
 	// defaultValue is the column's default, which is NULL if it has none.
 	defaultValue source.Value
+	// defaultLiteral, if set, is written for the default. It has a decimal's digits as they were declared.
+	defaultLiteral []byte
 }
 
 func newCell(column avro.Field, index int, w converter, modes *schema.Debezium, mapping schema.Mapping, numeric bool) (cell, error) {
@@ -75,6 +77,9 @@ func (c *cell) append(dst []byte, v *source.Value) ([]byte, error) {
 	if v.State != source.Present {
 		switch {
 		case c.defaultValue.State == source.Present && (!c.optional || c.modes.NullAsDefault):
+			if c.defaultLiteral != nil {
+				return c.converter.text(append(dst, c.present...), c.defaultLiteral), nil
+			}
 			v = &c.defaultValue
 		case c.optional:
 			return append(dst, c.null...), nil

@@ -46,7 +46,7 @@ func (c *cell) setDefault(mapping schema.Mapping) {
 		literal := strings.Trim(c.column.Default, "()")
 		_, fraction, _ := strings.Cut(literal, ".")
 		if plain, ok := decimalOfNumber(literal, len(fraction)); ok {
-			c.jsonDefault = jsonString(string(plain.Bytes))
+			c.defaultLiteral, c.jsonDefault = plain.Bytes, jsonString(string(plain.Bytes))
 		}
 	}
 	c.avroDefault = c.jsonDefault

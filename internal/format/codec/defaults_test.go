@@ -1,9 +1,11 @@
 package codec_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/ctcast/ctcast/internal/format/codec"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -30,4 +32,14 @@ func TestDefaultsOfTimesAreRoundedAsDebeziumGetsThem(t *testing.T) {
 			t.Errorf("%s DEFAULT %s: got %s, want %s", tc.sqlType, tc.declared, got, tc.want)
 		}
 	}
+}
+
+func TestADecimalsDefaultKeepsItsDigitsAsAStringButNotInAKey(t *testing.T) {
+	column := typed("decimal(9,3)", source.Decimal, 9, 3)
+	column.Nullable, column.Default = true, "((1.5))"
+	modes := schema.Debezium{Decimals: "string", NullAsDefault: true, NoKeySchemas: true, NoValueSchemas: true}
+	encoder, row := newEncoder(t, debeziumTable(schema.DebeziumJSON, modes, column)), source.Row{{State: source.Null}}
+	image, _, _ := strings.Cut(string(encode(t, encoder, &codec.Event{Op: source.Create, After: row})), `,"source"`)
+	wantText(t, "value", image, `{"before":null,"after":{"c":"1.5"}`)
+	wantText(t, "key", encodeKey(t, encoder, row), `{"c":"1.500"}`)
 }

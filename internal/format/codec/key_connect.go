@@ -72,6 +72,7 @@ func keyCells(table *schema.Table, fields []avro.Field, w converter, numeric boo
 		if err != nil {
 			return nil, err
 		}
+		cells[i].defaultLiteral = nil // a value has only one key
 		cells[i].place(w, i == 0)
 	}
 	return cells, nil
