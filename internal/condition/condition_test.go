@@ -96,8 +96,8 @@ func mistakes() map[string][]string {
 		"id = 1 AND":               {"at its end", "expected a column"},
 		"größe == 1":               {"character 7", "write = in place of =="},
 		"id = 1 && paid = 1":       {"character 8", "write AND"},
-		"id = 1 ADN paid = 1":      {"character 8", "did you mean AND?"},
-		"status LIEK 'a%'":         {"character 8", "did you mean LIKE?"},
+		"id = 1 ADN paid = 1":      {"character 8", "did you mean AND?"},  //nolint:misspell // the mistake under test
+		"status LIEK 'a%'":         {"character 8", "did you mean LIKE?"}, //nolint:misspell // the mistake under test
 		"status = open":            {"character 10", `"'open'"`},
 		`status = "open"`:          {"character 10", `"'open'"`},
 		"status = ‘open’":          {"straight single quotes"},
