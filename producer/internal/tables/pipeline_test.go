@@ -68,7 +68,7 @@ func (p *pipeline) start() {
 		for _, value := range p.stored {
 			state.Tables = append(state.Tables, decode[offsets.Table](value))
 		}
-		slices.SortFunc(state.Tables, func(a, b offsets.Table) int { return strings.Compare(a.Topic, b.Topic) })
+		slices.SortFunc(state.Tables, func(a, b offsets.Table) int { return strings.Compare(a.ID(), b.ID()) })
 		p.plan = tables.Restore(p.opts, p.info, state)
 		p.stored = map[*tables.Table][]byte{}
 		for i, t := range p.plan.Tables() {
