@@ -6,14 +6,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ctcast/ctcast/integration/harness"
 	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
+const outboxRoutes = 10
+
 // BenchmarkOutbox compares the CPU time for a backlog of inserts that are sent as messages to
 // ten routes with that for the same inserts as events. It reports the medians of -repeats runs.
+// Each run has a pipeline of its own, which made its topics before the backlog began.
 func BenchmarkOutbox(b *testing.B) {
 	var options []harness.Option
 	if os.Getenv("CTCAST_TEST_KAFKA_CLASSPATH") != "" {
@@ -21,34 +23,64 @@ func BenchmarkOutbox(b *testing.B) {
 	}
 	env := newEnv(b, options...)
 	rig.On(b, env).Create(rig.OutboxTable, rig.OutboxColumns)
+	insertMessages(env, 1, outboxRoutes)
+	formats := []string{"avro", "debezium-json"}
+	var runs []outboxRun
+	for _, format := range formats {
+		for range *repeatsFlag {
+			for _, kind := range []string{"event", "message"} {
+				run := outboxRun{name: fmt.Sprintf("%s-%d", env.Name, len(runs)), format: format, kind: kind}
+				runs = append(runs, run)
+			}
+		}
+	}
+	for _, run := range runs {
+		run.choose(b, env)
+		env.CatchUp("--snapshot", "never", "--from", "earliest")
+	}
 	for first := 1; first <= *sizeFlag; first += changesPerTransaction {
-		env.Exec(fmt.Sprintf(`INSERT dbo.outbox SELECT value, CONCAT('route', value %% 10), CONCAT('order-', value %% 5000),
-			CONCAT(N'{"id":', value, N',"reference":"', NEWID(), N'","status":"placed","total":', value %% 10000, N'.25,"address":"Königstraße 1, Stuttgart"}')
-			FROM GENERATE_SERIES(%d, %d)`, first, first+changesPerTransaction-1))
+		insertMessages(env, outboxRoutes+first, min(changesPerTransaction, *sizeFlag-first+1))
 	}
 	env.Capture()
-	for _, format := range []string{"avro", "debezium-json"} {
-		var events, messages []float64
-		for range *repeatsFlag {
-			events = append(events, cpuPerInsert(b, env, format, "{partitions: 3}"))
-			messages = append(messages, cpuPerInsert(b, env, format, "{partitions: 3, outbox: {topic: '{prefix}.{route}'}}"))
-		}
-		slices.Sort(events)
-		slices.Sort(messages)
-		event, message := events[len(events)/2], messages[len(messages)/2]
-		b.ReportMetric(event, format+"-µs/event")
-		b.ReportMetric(message, format+"-µs/message")
-		b.ReportMetric(100*(message/event-1), format+"-%more")
+
+	costs := map[string][]float64{}
+	for _, run := range runs {
+		costs[run.format+run.kind] = append(costs[run.format+run.kind], run.cpuPerInsert(b, env))
+	}
+	for _, format := range formats {
+		median := func(kind string) float64 { return slices.Sorted(slices.Values(costs[format+kind]))[*repeatsFlag/2] }
+		b.ReportMetric(median("event"), format+"-µs/event")
+		b.ReportMetric(median("message"), format+"-µs/message")
+		b.ReportMetric(100*(median("message")/median("event")-1), format+"-%more")
 	}
 }
 
-// cpuPerInsert runs a new pipeline over the backlog, and returns microseconds.
-func cpuPerInsert(b *testing.B, env *harness.Env, format, settings string) float64 {
-	env.Name = fmt.Sprint("outbox", time.Now().UnixNano())
-	env.Set("name", env.Name)
+func insertMessages(env *harness.Env, first, count int) {
+	env.Exec(fmt.Sprintf(`INSERT dbo.outbox SELECT value, CONCAT('route', value %% %d), CONCAT('order-', value %% 5000),
+		CONCAT(N'{"id":', value, N',"reference":"', NEWID(), N'","status":"placed","total":', value %% 10000, N'.25,"address":"Königstraße 1, Stuttgart"}')
+		FROM GENERATE_SERIES(%d, %d)`, outboxRoutes, first, first+count-1))
+}
+
+// outboxRun is a pipeline that makes each insert an "event" or a "message".
+type outboxRun struct{ name, format, kind string }
+
+// choose makes it the pipeline of later processes.
+func (r outboxRun) choose(b *testing.B, env *harness.Env) {
+	env.Name = r.name
+	env.Set("name", r.name)
+	env.Set("format", r.format)
+	env.Set("tables", rig.OutboxTable)
+	settings := "{partitions: 3}"
+	if r.kind == "message" {
+		settings = "{partitions: 3, outbox: {topic: '{prefix}.{route}'}}"
+	}
 	rig.On(b, env).Configure(rig.OutboxTable, settings)
-	running := env.Start("run", "--tables", rig.OutboxTable, "--format", format, "--snapshot", "never", "--from", "earliest")
-	env.AwaitTable(rig.OutboxTable, "a start", func(record harness.JSON) bool { return !record.Has("unstarted") })
+}
+
+// cpuPerInsert publishes the backlog, and returns microseconds.
+func (r outboxRun) cpuPerInsert(b *testing.B, env *harness.Env) float64 {
+	r.choose(b, env)
+	running := env.Start("run")
 	env.AwaitCaughtUp()
 	cpu := cpuTime(b, running.Pid())
 	running.Stop()
@@ -61,8 +93,8 @@ func cpuPerInsert(b *testing.B, env *harness.Env, format, settings string) float
 			records += len(env.Records(topic))
 		}
 	}
-	if records != *sizeFlag {
-		b.Fatalf("%d inserts became %d records", *sizeFlag, records)
+	if want := outboxRoutes + *sizeFlag; records != want {
+		b.Fatalf("%d inserts became %d records", want, records)
 	}
-	return float64(cpu.Microseconds()) / float64(records)
+	return float64(cpu.Microseconds()) / float64(*sizeFlag)
 }
