@@ -260,7 +260,8 @@ func (e *MessageEncoder) setHeaders(h *Headers, row source.Row, position []byte)
 // appendValue returns nil for a record without a value.
 func (e *MessageEncoder) appendValue(dst []byte, row source.Row, route string, ids SchemaIDs) ([]byte, error) {
 	payload := e.payload.valueIn(row)
-	if e.settings.EmptyAsTombstone && (payload == nil || e.payload.column.Kind == source.Text && isBlank(payload.Bytes)) {
+	empty := payload == nil || e.payload.column.Kind == source.Text && isBlank(payload.Bytes)
+	if e.settings.EmptyAsTombstone && empty {
 		return nil, nil
 	}
 	var expanded *expansion

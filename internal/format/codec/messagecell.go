@@ -140,7 +140,8 @@ func (b *bareCell) append(dst []byte, schemaID int, row source.Row) ([]byte, err
 	}
 	start := len(dst)
 	dst, err = b.cell.append(dst, &row[b.index])
-	if err == nil && !b.format.json && b.kind == "bytes" && !b.optional {
+	isAvroBytes := !b.format.json && b.kind == "bytes" && !b.optional
+	if err == nil && isAvroBytes {
 		// Confluent's serializer leaves out the length if the whole schema is bytes.
 		_, lengthBytes := binary.Varint(dst[start:])
 		dst = slices.Delete(dst, start, start+lengthBytes)
