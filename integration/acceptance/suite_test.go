@@ -28,6 +28,7 @@ func accept(t *testing.T, open opener, options ...harness.Option) {
 		"FirstLoadUnderWritesAndKills":       loadAndStreamSurviveKills,
 		"AGapHoldsItsTableUntilItIsLoaded":   gapIsHeldAndRepaired,
 		"APausedTableLosesNothing":           pauseLosesNothing,
+		"AnOutboxSendsEachInsertOnce":        outboxSendsEachInsertOnce,
 		"PurgeKeepsWhatIsUnpublished":        purgeKeepsTheUnpublished,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -323,5 +324,33 @@ func purgeKeepsTheUnpublished(r *rig) {
 	if task, keeps := r.system.(reloader); keeps {
 		task.Reload("people")
 		r.loadAgain("people")
+	}
+}
+
+func outboxSendsEachInsertOnce(r *rig) {
+	r.Set("partitions", "1")
+	r.people("people")
+	r.system.Create("outbox", []column{{"id", integer}, {"name", text}})
+	r.exec(`INSERT INTO {outbox} VALUES (1, 'order')`)
+	r.system.Enable("outbox")
+	name := r.system.Name("outbox")
+	r.Set("config", r.WriteFile("outbox.yaml", fmt.Sprintf(
+		"table-settings: {%q: {key-format: string, outbox: {key: id, payload: name, route-by: name, topic: '{prefix}.{route}'}}}", name)))
+	r.publish(0)
+	r.exec(`INSERT INTO {outbox} VALUES (2, 'order')`, `INSERT INTO {outbox} VALUES (3, 'customer')`, `INSERT INTO {outbox} VALUES (4, 'no name')`,
+		`INSERT INTO {outbox} VALUES (5, 'order')`, `UPDATE {outbox} SET "name" = 'customer' WHERE "id" = 2`, `DELETE FROM {outbox} WHERE "id" = 3`)
+	r.publish(3)
+	_, skip, _ := strings.Cut(r.record("outbox").Text("hold.reason"), "`ctcast offsets set --to ")
+	position, _, _ := strings.Cut(skip, " ")
+	r.MustRun("offsets", "set", "--to", position, name, "--wait", "1ms")
+	r.publish(0)
+	for route, want := range map[string]string{"order": "25", "customer": "3"} {
+		keys := ""
+		for _, record := range r.Records(r.Name + "." + route) {
+			keys += string(record.Key)
+		}
+		if keys != want {
+			r.t.Errorf("route %s has the keys %q, want %q", route, keys, want)
+		}
 	}
 }

@@ -86,6 +86,7 @@ func TestALostMaskHoldsAnOutbox(t *testing.T) {
 	r.CatchUp()
 	r.Configure(table, "{outbox: {}}")
 	r.send(2, "order", "a")
+	r.WantText(r.Start("check").WantExit(3).Stdout, "would now publish its values")
 	reason := r.CatchUpWithHold(table)
 	r.WantText(reason, "would now publish its values", "to send its next messages")
 	r.wantIDs("outbox.event.order", "1")
