@@ -46,7 +46,9 @@ func (f *fault) restart(c *member) {
 	c.Signal(syscall.SIGTERM)
 	f.await("the copy to stop", func() bool { return !c.Running() })
 	// Another fault may have kept a pipeline from starting, which the exit code then tells.
-	if result := c.Wait(); result.Code != 0 && (result.Code != 1 || !strings.Contains(result.Stderr, "pipeline failed")) {
+	result := c.Wait()
+	namesPipeline := result.Code == 1 && strings.Contains(result.Stderr, "\nctcast: pipeline ")
+	if result.Code != 0 && !namesPipeline {
 		f.t.Fatalf("a copy that was told to stop exited with %d", result.Code)
 	}
 	f.sleep(0, 500*time.Millisecond)
