@@ -220,18 +220,24 @@ func deleteOffsets(e *event) {
 	e.changeColdRows()
 }
 
-func copyCluster(e *event) {
-	// The first remedy is the one without a load. It vouches only for a topic that has all its events and no others.
-	e.preference = 0
+// preferSnapshotIfFlawed passes over the first remedy for a copy, which is the one without
+// a load. That vouches only for a topic that has all its events and no others.
+func (e *event) preferSnapshotIfFlawed() {
 	if slices.ContainsFunc(e.tables(), func(t *table) bool { return t.flawed }) {
 		e.preference, e.traits = 1, e.traits&^noLoad
 	}
+}
+
+func copyCluster(e *event) {
+	e.preference = 0
+	e.preferSnapshotIfFlawed()
 	e.beginStopped()
 	e.moveToNewCluster(e.copyTopics())
 }
 
 // copyClusterInPart takes one topic from a mirror that was behind.
 func copyClusterInPart(e *event) {
+	e.preferSnapshotIfFlawed()
 	behind := e.copyTopic(e.table.topic)
 	e.changeColdRows()
 	e.publish()
