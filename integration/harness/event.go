@@ -16,7 +16,7 @@ type Event struct {
 	Record *kgo.Record
 	// Position is the ctcast.position header.
 	Position string
-	// MarkersBefore counts the transactions that ended earlier in the partition.
+	// MarkersBefore counts the transactions of the table's writers that ended earlier in the partition.
 	MarkersBefore int
 
 	// Key is nil for a table without one.

@@ -65,12 +65,19 @@ func (e *Env) log(topic string, wanted func(*kgo.Record) bool) []Event {
 	e.t.Helper()
 	var events []Event
 	markers := map[int32]int{}
-	for _, record := range e.read(topic, kgo.ReadCommitted(), e.Admin.ListEndOffsets) {
-		if record.Attrs.IsControl() {
-			markers[record.Partition]++
-			continue
+	records := e.read(topic, kgo.ReadCommitted(), e.Admin.ListEndOffsets)
+	// In a shared topic, another pipeline's marker ends none of this one's transactions.
+	writers := map[int64]bool{}
+	for _, record := range records {
+		if !isControl(record) && wanted(record) {
+			writers[record.ProducerID] = true
 		}
-		if !wanted(record) {
+	}
+	for _, record := range records {
+		if isControl(record) && writers[record.ProducerID] {
+			markers[record.Partition]++
+		}
+		if isControl(record) || !wanted(record) {
 			continue
 		}
 		event, err := e.decoder.decode(e.t.Context(), record)
