@@ -193,7 +193,8 @@ func (h History) dueTogether() [][]sighting {
 	members := make([][]sighting, len(h.Ledger))
 	for s := range h.own() {
 		n, written := transactionOf(s)
-		if !written || sizes[n] > h.BatchRows || h.BatchBytes > 0 && bytes[n] >= h.BatchBytes {
+		exceedsBatch := sizes[n] > h.BatchRows || h.BatchBytes > 0 && bytes[n] >= h.BatchBytes
+		if !written || exceedsBatch {
 			continue
 		}
 		lags := h.excused(s.key.table, n) || h.Apart != nil && h.Apart(s.key.table, *s.Event)
