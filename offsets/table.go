@@ -93,8 +93,8 @@ type Table struct {
 	// Entries are the names under table-settings that have applied to the table. It is
 	// nil, not empty, until the topic's columns have been verified against them.
 	Entries []string `json:"entries,omitzero"`
-	// Where is the filter that the topic's rows match, in its standard form. WhereEntries are
-	// the names under table-settings that gave it.
+	// Where is the filter that the topic's rows match, in its standard form. WhereEntries has,
+	// for each `where` that went into it, its name under table-settings.
 	Where        string   `json:"where,omitempty"`
 	WhereEntries []string `json:"where_entries,omitempty"`
 	// Since says which older events no longer describe their columns.

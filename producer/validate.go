@@ -44,8 +44,10 @@ func (c Config) validate() error {
 		} else if err := topics.CheckConfig(settings.TopicConfig); err != nil {
 			return fmt.Errorf("the topic-config of %q: %w", table, err)
 		}
-		if _, err := condition.Parse(settings.Where); err != nil && settings.Where != "" {
-			return fmt.Errorf("the `where` of %q: %w", table, err)
+		for _, text := range settings.Conditions() {
+			if _, err := condition.Parse(text); err != nil {
+				return fmt.Errorf("the `where` of %q: %w", table, err)
+			}
 		}
 		if err := template.CheckTopic(settings.Topic); err != nil {
 			return fmt.Errorf("the topic set for %q: %w", table, err)

@@ -175,6 +175,27 @@ func TestTheFiltersOfOverlappingEntriesAddUp(t *testing.T) {
 	r.WantTopicHas(r.Topic("dbo.items"), "SELECT * FROM dbo.items WHERE id IN (1, 4, 5)")
 }
 
+func TestLosingEitherOfTwoFiltersUnderOneNameHolds(t *testing.T) {
+	r := rig.New(t)
+	r.CreateWithRows("dbo.items", 9)
+	configure := func(top, own string) {
+		file := fmt.Sprintf("table-settings: {dbo.items: {%s}}\npipelines:\n- name: %s\n  table-settings: {dbo.items: {%s}}\n", top, r.Name, own)
+		r.Set("config", r.WriteFile("ctcast.yaml", file))
+	}
+	const top, own, neither = "where: id > 3", "where: id < 6", "partitions: 1"
+	configure(top, own)
+	r.CatchUp()
+	configure(top, neither)
+	r.RunUntilHeld("dbo.items", "no longer have a `where`")
+	configure(neither, own)
+	r.RunUntilHeld("dbo.items", "no longer have a `where`")
+	r.WantTopicHas(r.Topic("dbo.items"), "SELECT * FROM dbo.items WHERE id IN (4, 5)")
+
+	configure(top, "where: id < 7")
+	r.CatchUp()
+	r.WantTopicHas(r.Topic("dbo.items"), "SELECT * FROM dbo.items WHERE id IN (4, 5, 6)")
+}
+
 func TestAuditAndRepairsKeepToAFilter(t *testing.T) {
 	r := rig.New(t)
 	r.CreateWithRows("dbo.items", 4)

@@ -20,12 +20,3 @@ func conditionText(target *string) pflag.Value {
 		return text, err
 	}, asIs}
 }
-
-// bothConditions returns what an entry's `where` is under that of the file's top level, which
-// may be empty. An entry that sets none already has the top's.
-func bothConditions(top, own string) string {
-	if top == "" || top == own {
-		return own
-	}
-	return "(" + top + ") AND (" + own + ")"
-}

@@ -136,7 +136,9 @@ func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]stri
 		table := p.Pipeline.TableSettings[pattern]
 		table.Exclude, table.Hash = union(table.Exclude, top.Exclude), union(table.Hash, top.Hash)
 		inheritMasks(&table, top)
-		table.Where = bothConditions(top.Where, table.Where)
+		if table.Where != top.Where { // an entry that sets none already has the top's
+			table.InheritedWhere = top.Where
+		}
 		p.Pipeline.TableSettings[pattern] = table
 	}
 	return p, nil

@@ -51,7 +51,7 @@ pipelines:
       dbo.log: {partitions: 2}
 `
 	equal(t, input{file: file}.mustLoad(t).Pipelines()[0].Pipeline.TableSettings, map[string]producer.TableSettings{
-		"*":       {Exclude: []string{"notes", "tax_id"}, Hash: []string{"phone", "email"}, Where: "(a = 1 OR b = 2) AND (d = 4)"},
+		"*":       {Exclude: []string{"notes", "tax_id"}, Hash: []string{"phone", "email"}, Where: "d = 4", InheritedWhere: "a = 1 OR b = 2"},
 		"dbo.log": {Partitions: 2, Where: "c = 3"},
 	})
 }

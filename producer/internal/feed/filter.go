@@ -32,10 +32,16 @@ func (f *Factory) bindFilter(whole *source.Capture, settings selection.Settings)
 // `where`, since a line that is missing by mistake would publish the rows that it kept back.
 func (f *Feed) PinFilter(record *offsets.Table) error {
 	s := &f.settings
-	lost := slices.IndexFunc(record.WhereEntries, func(entry string) bool { return !slices.Contains(s.WhereEntries, entry) })
-	if lost >= 0 && s.Where != record.Where && !record.AcceptSchema {
-		return fault.Holdf("only its rows where %.200q were published, and table-settings no longer have a `where` under %q; "+
-			"undo that, or run %s to %s", record.Where, record.WhereEntries[lost],
+	// One name can have two conditions, so each present one stands for only one former.
+	lost := slices.Clone(record.WhereEntries)
+	for _, entry := range s.WhereEntries {
+		if i := slices.Index(lost, entry); i >= 0 {
+			lost = slices.Delete(lost, i, i+1)
+		}
+	}
+	if len(lost) > 0 && s.Where != record.Where && !record.AcceptSchema {
+		return fault.Holdf("only its rows where %.200q were published, and table-settings no longer have a `where` that they had under %q; "+
+			"undo that, or run %s to %s", record.Where, lost[0],
 			fault.Command("snapshot --accept-schema", record.Name), effectOfAccepting(record, "publish the rows that now match"))
 	}
 	record.Where, record.WhereEntries = s.Where, s.WhereEntries

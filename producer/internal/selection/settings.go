@@ -36,8 +36,9 @@ type TableSettings struct {
 	Skip []offsets.Skip
 
 	// Where, unless empty, is a condition that rows must match to be published. A row must
-	// match that of every entry that matches its table.
-	Where string
+	// match that of every entry that matches its table. InheritedWhere is a second one, for an
+	// entry that has a condition both at the top of a file and under its pipeline.
+	Where, InheritedWhere string
 
 	// Topic and RecordNamespace may have the placeholders {prefix}, {database}, {schema} and {table}.
 	Topic      string
@@ -67,7 +68,7 @@ type Settings struct {
 	ColumnsEntry string
 	// TopicIsTemplate says that Topic had placeholders, which are now filled in.
 	TopicIsTemplate bool
-	// WhereEntries are the patterns of the entries that gave Where.
+	// WhereEntries has, for each condition in Where, the pattern of the entry that gave it.
 	WhereEntries []string
 	// Names are what the placeholders of a template stand for.
 	Names template.Values
