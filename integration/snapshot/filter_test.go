@@ -164,6 +164,22 @@ func TestAChangedFilterPublishesOnlyWhatDiffersAndALostOneHolds(t *testing.T) {
 	want("1 = 1", "r=26 d=8")
 }
 
+func TestASkippedUpdateDoesNotKeepARowFromAWiderFilter(t *testing.T) {
+	for _, skip := range []string{"unchanged", "update"} {
+		t.Run(skip, func(t *testing.T) {
+			r := rig.New(t)
+			r.CreateWithRows("dbo.items", 3)
+			r.LoseChanges("dbo.items", "UPDATE dbo.items SET n = id")
+			setFilter(r, "dbo.items", "n <= 1", "exclude: [n]", "skip: ["+skip+"]")
+			r.CatchUp()
+			r.Exec("UPDATE dbo.items SET n = 1 WHERE id = 2")
+			setFilter(r, "dbo.items", "n <= 2", "exclude: [n]", "skip: ["+skip+"]")
+			r.CatchUp()
+			r.WantTopicHas(r.Topic("dbo.items"), "SELECT id FROM dbo.items WHERE n <= 2")
+		})
+	}
+}
+
 func TestTheFiltersOfOverlappingEntriesAddUp(t *testing.T) {
 	r := rig.New(t)
 	r.CreateWithRows("dbo.items", 9)

@@ -23,6 +23,11 @@ func (s *Shape) Skips(op source.Op) bool {
 	}
 }
 
+// SkipsSomeUpdates reports whether an update of a published row may have no event.
+func (s *Shape) SkipsSomeUpdates() bool {
+	return s.Skips(source.Update) || slices.Contains(s.settings.Skip, offsets.SkipUnchanged)
+}
+
 // SkipsUnchanged reports whether a change is left out because it leaves the published row as
 // it was. The images are those of the change with their masks applied.
 func (f *Feed) SkipsUnchanged(change *source.Change, before, after source.Row) bool {

@@ -32,6 +32,8 @@ func (l Load) followFilter(was *offsets.Table) {
 		// Such a sweep deletes every key that the load has not published.
 	case was.Where == "", neverLoaded:
 		load.Ranges = nil
+	case f.SkipsSomeUpdates():
+		// Such an update can bring a row into the former filter, and the topic would still lack it.
 	default:
 		load.Except = was.Where
 	}
