@@ -65,7 +65,7 @@ type Setup struct {
 
 // Omits reports whether a table, as schema.table, is to be left out although Tables has it.
 func (s Setup) Omits(table string) bool {
-	return slices.ContainsFunc(s.ExcludeTables, func(pattern string) bool { return len(Match(pattern, []string{table})) > 0 })
+	return slices.ContainsFunc(Exclusions(s.ExcludeTables), func(pattern string) bool { return len(Match(pattern, []string{table})) > 0 })
 }
 
 // ErrAllOmitted means that Setup.ExcludeTables has every one of Setup.Tables.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -80,6 +81,19 @@ func IsGlob(pattern string) bool { return strings.Contains(pattern, "*") || IsRe
 
 // IsGlob is the function of that name.
 func (p Pattern) IsGlob() bool { return IsGlob(p.text) }
+
+// Exclusions returns the patterns by which to leave tables out. Like a plain name, a glob
+// without a schema also means tables of any schema. Nothing else would show that tmp_* had
+// matched no table, as an exclusion need not match any.
+func Exclusions(patterns []string) []string {
+	all := slices.Clone(patterns)
+	for _, pattern := range patterns {
+		if IsGlob(pattern) && !IsRegexp(pattern) && !strings.Contains(pattern, ".") {
+			all = append(all, "*."+pattern)
+		}
+	}
+	return all
+}
 
 // Spells reports whether the pattern is exactly this schema.table, but for brackets.
 func (p Pattern) Spells(name string) bool { return name == p.text || name == p.plain }

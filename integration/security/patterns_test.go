@@ -89,7 +89,7 @@ func TestSetupAndCheckFollowThePatterns(t *testing.T) {
 	}
 	r.entries(`'*': {exclude: ['pass*', '/tax_../']}`)
 	r.Set("tables", `/dbo\.u.*/`)
-	r.Set("exclude-tables", "*_old")
+	r.Set("exclude-tables", "users_*")
 	r.Exec(rig.FillInPassword(r.MustRun("setup-sql", "--login", r.Name).Stdout))
 	if got := harness.Value[int](r.Env, "SELECT COUNT(*) FROM cdc.captured_columns"); got != 2 {
 		t.Errorf("%d columns are captured, want only id and name of dbo.users", got)

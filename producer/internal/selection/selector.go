@@ -38,7 +38,7 @@ type Selector struct {
 // New returns a selector that compares names as the database does.
 func New(opts Options, db source.Database) *Selector {
 	s := &Selector{opts: opts, database: db.Name, collation: db.Collation()}
-	for _, text := range opts.ExcludeTables {
+	for _, text := range source.Exclusions(opts.ExcludeTables) {
 		s.excluded = append(s.excluded, s.collation.Pattern(text))
 	}
 	return s
