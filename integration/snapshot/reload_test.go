@@ -31,11 +31,12 @@ func TestAReloadMendsOnlyTheRowsThatMatch(t *testing.T) {
 func TestAReloadByKeyRangeVisitsOnlyThatRange(t *testing.T) {
 	const rows, inRange = 5000, 300
 	for name, c := range map[string]struct{ index, settings, where string }{
-		"ascending":  {"UNIQUE CLUSTERED INDEX k ON dbo.items (id)", "{}", "id BETWEEN 2001 AND 2300 AND n = 0"},
-		"descending": {"UNIQUE CLUSTERED INDEX k ON dbo.items (id DESC)", "{}", "id > 2000 AND id <= 2300"},
-		"composite":  {"UNIQUE CLUSTERED INDEX k ON dbo.items (shop, id)", "{}", "shop = 'b' AND id >= 2001 AND id < 2301"},
-		"vouched":    {"CLUSTERED INDEX k ON dbo.items (id)", "{key: [id], key-uniqueness: vouched}", "id BETWEEN 2001 AND 2300"},
-		"shared":     {"UNIQUE CLUSTERED INDEX k ON dbo.items (id)", "{key: [shop], key-uniqueness: shared}", "id BETWEEN 2001 AND 2300"},
+		"ascending":    {"UNIQUE CLUSTERED INDEX k ON dbo.items (id)", "{}", "id BETWEEN 2001 AND 2300 AND n = 0"},
+		"descending":   {"UNIQUE CLUSTERED INDEX k ON dbo.items (id DESC)", "{}", "id > 2000 AND id <= 2300"},
+		"composite":    {"UNIQUE CLUSTERED INDEX k ON dbo.items (shop, id)", "{}", "shop = 'b' AND id >= 2001 AND id < 2301"},
+		"second index": {"UNIQUE CLUSTERED INDEX k ON dbo.items (shop, id); CREATE UNIQUE INDEX m ON dbo.items (id)", "{key: [id]}", "id BETWEEN 2001 AND 2300"},
+		"vouched":      {"CLUSTERED INDEX k ON dbo.items (id)", "{key: [id], key-uniqueness: vouched}", "id BETWEEN 2001 AND 2300"},
+		"shared":       {"UNIQUE CLUSTERED INDEX k ON dbo.items (id)", "{key: [shop], key-uniqueness: shared}", "id BETWEEN 2001 AND 2300"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rig.NewSimulated(t)

@@ -61,3 +61,21 @@ func BindReload(where string, whole *source.Capture, db source.Database, record 
 		return ""
 	}})
 }
+
+// PageByFor returns the index along which to read the rows of a reload: one whose first
+// column the condition bounds, or else PageBy. The condition may be nil, but PageBy may not.
+func (s *Shape) PageByFor(only *source.Condition) source.Key {
+	if only == nil {
+		return *s.PageBy
+	}
+	bounding := []source.Operator{source.Equal, source.In, source.Less, source.LessOrEqual, source.Greater, source.GreaterOrEqual}
+	for _, index := range slices.Concat([]source.Key{*s.PageBy}, s.Capture.Keys) {
+		isBounded := slices.ContainsFunc(only.Terms(), func(term *source.Condition) bool {
+			return slices.Contains(bounding, term.Operator) && term.Column.Name == index.Columns[0]
+		})
+		if isBounded && index.Ordered && !index.Scattered {
+			return index
+		}
+	}
+	return *s.PageBy
+}

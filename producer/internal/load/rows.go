@@ -24,11 +24,11 @@ func (l *Loader) rowQuery(t *tables.Table, rows int) source.RowQuery {
 	f := t.Feed()
 	limit := source.Limit{Rows: rows, Bytes: l.opts.Pace.Bytes() / 2}
 	query := source.RowQuery{Capture: &f.Capture, Mark: l.opts.Plan.History().Mark(), Limit: f.Limit(limit)}
-	if f.PageBy != nil {
-		query.Key, query.Filled = f.PageBy.Columns, t.Load().Record().Filled
-	}
 	scope := l.attempts.of(t).scopeOf(t)
 	query.Only, query.Except = scope.only, scope.except
+	if f.PageBy != nil {
+		query.Key, query.Filled = f.PageByFor(scope.only).Columns, t.Load().Record().Filled
+	}
 	return query
 }
 
