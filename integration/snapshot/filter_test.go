@@ -115,6 +115,26 @@ func TestAFilterMeansWhatItsSQLMeansInLoadsChangesAndSweeps(t *testing.T) {
 	})
 }
 
+func TestTheWidestKeyAndTheLongestFilterFitOneStatement(t *testing.T) {
+	const keyColumns, values, rows = 32, 256, 70
+	var columns, list []string
+	for i := range keyColumns {
+		columns = append(columns, fmt.Sprintf("k%d", i))
+	}
+	for i := range values {
+		list = append(list, fmt.Sprint(rows+i))
+	}
+	r := rig.New(t)
+	r.Set("partitions", "1")
+	r.Exec(fmt.Sprintf("CREATE TABLE dbo.wide (%s int NOT NULL, PRIMARY KEY (%s)); INSERT dbo.wide SELECT value%s FROM GENERATE_SERIES(1, %d)",
+		strings.Join(columns, " int NOT NULL, "), strings.Join(columns, ", "), strings.Repeat(", 0", keyColumns-1), rows))
+	r.EnableCDC("dbo.wide")
+	r.CatchUp()
+	setFilter(r, "dbo.wide", "k0 IN ("+strings.Join(list, ", ")+")")
+	r.CatchUp()
+	r.WantOps("dbo.wide", fmt.Sprintf("r=%d d=%d", rows, rows-1))
+}
+
 func TestAFiltersValuesAreNeverPartOfAStatement(t *testing.T) {
 	r := rig.NewSimulated(t)
 	r.Create("dbo.notes", "id int PRIMARY KEY, note nvarchar(40)")

@@ -241,6 +241,13 @@ func (f *changeFilter) apply(change *source.Change, firstHalf, last rowfilter.Ve
 	rowfilter.Apply(change, f.capture, before, after)
 }
 
+// rowsPerStatement returns the greatest paddedWidth of rows whose values one statement can take
+// beside those of a condition. The server allows 2,100 parameters in all.
+func rowsPerStatement(valuesPerRow int) int {
+	const mostValues = 1600
+	return paddedWidth(mostValues/valuesPerRow+1) / 8
+}
+
 // MatchRows implements source.RowMatcher.
 func (s *Source) MatchRows(ctx context.Context, capture *source.Capture, condition *source.Condition, rows []source.Row) ([]bool, error) {
 	in, _, err := s.resolve(capture)
@@ -250,9 +257,7 @@ func (s *Source) MatchRows(ctx context.Context, capture *source.Capture, conditi
 	if err := in.checkTested(condition); err != nil {
 		return nil, err
 	}
-	// A statement takes 2,100 parameters, and the condition has some of its own.
-	const mostValues = 1600
-	perStatement := paddedWidth(mostValues/len(condition.Columns())+1) / 8
+	perStatement := rowsPerStatement(len(condition.Columns()))
 	matches := make([]bool, len(rows))
 	err = s.pool.do(ctx, func(c *conn) error {
 		for first := 0; first < len(rows); first += perStatement {

@@ -159,8 +159,8 @@ func (s *Source) findBy(ctx context.Context, query source.RowQuery, rows []sourc
 // intoLookups splits rows' keys among statements. Those of one statement have NULL in the
 // same places, since that decides its text.
 func (o *order) intoLookups(rows []source.Row) (lookups [][]source.Row) {
-	// A statement takes 2,100 parameters, and an index has up to 32 columns.
-	const keysPerStatement = 64
+	const mostKeys = 64
+	keysPerStatement := min(mostKeys, rowsPerStatement(len(o.parts)))
 	byNulls := map[uint64][]source.Row{}
 	for _, row := range rows {
 		key := o.keyOf(row)
