@@ -37,7 +37,7 @@ func TestPatternsApplyToLaterTablesAndColumnsWithoutARestart(t *testing.T) {
 
 	// What a glob has hidden stays hidden when its line is lost.
 	r.entries(`'*': {exclude: ['pass*', tax_id], hash: ['*_mail']}`)
-	rig.Check(t, r.Env, 3).Want("problem", "...dbo.users...was excluded or hashed")
+	rig.Check(t, r.Env, 3).Want("problem", "...dbo.users...was excluded, masked or hashed")
 }
 
 func TestAGlobInColumnsTakesInLaterColumnsThatMatch(t *testing.T) {
