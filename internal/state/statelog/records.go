@@ -40,22 +40,33 @@ func PipelineRecord(pipeline string, p offsets.Pipeline) (*kgo.Record, error) {
 
 // TableRecord returns the Kafka record that stores t. With a nil Value it removes t.
 func TableRecord(pipeline string, t offsets.Table) (*kgo.Record, error) {
-	t.Version = formatVersion
-	if len(t.Revisions) > 0 && t.Mapping.Version >= schema.SecondMapping {
-		t.Version = mappedVersion
-	}
-	if t.IsOutbox() || slices.ContainsFunc(t.Revisions, hasReleasesDefaults) {
-		t.Version = shapedVersion
-	}
-	if t.Share.Shared() {
-		t.Version = shapedVersion
-	}
+	t.Version = versionOf(&t)
 	value, err := encode(t)
 	return &kgo.Record{Topic: offsets.Topic(pipeline), Key: []byte(tableKeyPrefix + t.ID()), Value: value}, err
 }
 
-func hasReleasesDefaults(r offsets.Revision) bool {
-	return r.Format.Encoding != schema.NativeAvro && r.Mapping >= schema.SecondMapping
+// versionOf returns the oldest version whose readers act rightly on all of a table's record.
+func versionOf(t *offsets.Table) int {
+	switch {
+	case isShaped(t):
+		return shapedVersion
+	case len(t.Revisions) > 0 && t.Mapping.Version >= schema.SecondMapping:
+		return mappedVersion
+	}
+	return formatVersion
+}
+
+func isShaped(t *offsets.Table) bool {
+	withholds := t.Paused || t.Where != "" || len(t.Masked) > 0 || len(t.Skipped) > 0
+	routesOrKeys := t.IsOutbox() || t.Share.Shared() || t.VouchedKey || t.SharedKey
+	// A load that skips rows would pass for a whole one, whose sweep may delete them.
+	loadsSomeRows := t.Load != nil && (t.Load.Only != "" || t.Load.Except != "")
+	return withholds || routesOrKeys || loadsSomeRows || slices.ContainsFunc(t.Revisions, isShapedRevision)
+}
+
+func isShapedRevision(r offsets.Revision) bool {
+	hasReleasesDefaults := r.Format.Encoding != schema.NativeAvro && r.Mapping >= schema.SecondMapping
+	return hasReleasesDefaults || r.Format.Key != schema.KeyFormat{} || len(r.Parameters) > 0
 }
 
 // ReportRecord returns the Kafka record that stores r.

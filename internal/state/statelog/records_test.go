@@ -1,6 +1,7 @@
 package statelog
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/schema"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -41,6 +43,40 @@ func TestTheStoredFormatIsReadAndWrittenUnchanged(t *testing.T) {
 	}
 	if record, err := TableRecord("p", state.Tables[0]); err != nil || string(record.Value) != storedTable {
 		t.Errorf("the table is written as %s, %v", record.Value, err)
+	}
+}
+
+func TestOnlyWhatAnEarlierReleaseWouldIgnoreRaisesTheVersion(t *testing.T) {
+	revised := func(r offsets.Revision) offsets.Table { return offsets.Table{Revisions: []offsets.Revision{r}} }
+	json := schema.Format{Encoding: schema.DebeziumJSON}
+	for want, tables := range map[int]map[string]offsets.Table{
+		formatVersion: {
+			"exclude and hash":  {Excluded: []string{"a"}, Hashed: []string{"b"}},
+			"a backfill":        {Load: &offsets.Load{Filled: []string{"a"}}},
+			"a Debezium format": revised(offsets.Revision{Format: json}),
+		},
+		shapedVersion: {
+			"a pause":              {Paused: true},
+			"a filter":             {Where: "a = 1"},
+			"a mask":               {Masked: map[string]offsets.Mask{"a": {Method: offsets.Stars}}},
+			"skip":                 {Skipped: []offsets.Skip{offsets.SkipDelete}},
+			"a vouched key":        {VouchedKey: true},
+			"a shared key":         {SharedKey: true},
+			"a shared topic":       {Share: offsets.Share{Origin: "west"}},
+			"an outbox":            {Topic: offsets.OutboxTopic("p.t")},
+			"a reload":             {Load: &offsets.Load{Only: "a = 1"}},
+			"a new filter":         {Load: &offsets.Load{Except: "a = 1"}},
+			"a bare key":           revised(offsets.Revision{Format: schema.Format{Key: schema.KeyFormat{Bare: true}}}),
+			"source types":         revised(offsets.Revision{Format: json, Parameters: map[string][]schema.Parameter{"a": nil}}),
+			"a release's defaults": revised(offsets.Revision{Format: json, Mapping: schema.SecondMapping}),
+		},
+	} {
+		for name, table := range tables {
+			record, err := TableRecord("p", table)
+			if err != nil || !strings.HasPrefix(string(record.Value), fmt.Sprintf(`{"version":%d,`, want)) {
+				t.Errorf("%s is written as %s, %v; want version %d", name, record.Value, err, want)
+			}
+		}
 	}
 }
 
