@@ -324,6 +324,23 @@ func TestOtherTestsDecideForAnOldRowThatLacksATestedValue(t *testing.T) {
 	r.WantOps("dbo.users", "r=3 d=3")
 }
 
+// The filter has the table compared with its topic after the change of its definition.
+func TestANewColumnWhoseDefaultStandsForNullIsNoDifference(t *testing.T) {
+	r := rig.New(t)
+	r.Set("format", "debezium-json")
+	r.Set("null-as-default", "true")
+	r.CreateWithRows("dbo.items", 3)
+	setFilter(r, "dbo.items", "id > 0")
+	r.CatchUp()
+	r.Exec("ALTER TABLE dbo.items ADD rank int NULL DEFAULT 5, label varchar(9) NULL DEFAULT 'none'")
+	r.AddInstance("dbo.items", "items_v2")
+	r.Capture()
+	r.WantText(r.MustRun("run", "--until-caught-up").Stderr, "compar")
+	if records := r.Records(r.Topic("dbo.items")); len(records) != 3 {
+		t.Errorf("the topic has %d records, want only the 3 of its first load", len(records))
+	}
+}
+
 func TestACollationThatMovesRowsAcrossAFilterIsNoticed(t *testing.T) {
 	r := rig.New(t)
 	r.Exec("CREATE TABLE dbo.users (id int PRIMARY KEY, kind varchar(9)); INSERT dbo.users VALUES (1, 'a'), (2, 'A')")

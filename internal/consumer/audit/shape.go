@@ -93,18 +93,19 @@ func (s *shape) identifySource(row source.Row) (key []byte, d digest, err error)
 }
 
 // digestImage takes an image of any version of the schema. A column that came
-// later is NULL, as it is to a consumer.
+// later is NULL, as it is to a consumer, and so counts as whatever is written for that.
 func (s *shape) digestImage(columns []schema.Column, image source.Row) digest {
 	if image == nil {
 		return nil
 	}
 	d := make(digest, 0, len(s.columns)*hashBytes)
-	for i, wanted := range s.columns {
+	for place, wanted := range s.columns {
+		i := place
 		if i >= len(columns) || columns[i].Name != wanted.Name {
 			i = slices.IndexFunc(columns, func(c schema.Column) bool { return c.Name == wanted.Name })
 		}
 		if i < 0 {
-			d = s.hasher.append(d, wanted.Kind, source.Value{})
+			d = s.hasher.append(d, wanted.Kind, s.encoder.WrittenForNull(place))
 		} else {
 			d = s.hasher.append(d, columns[i].Kind, asPublishedNow(wanted, columns[i].Kind, image[i]))
 		}

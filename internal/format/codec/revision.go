@@ -75,6 +75,14 @@ func (c *cell) hidesNull() bool {
 	return c.modes.NullAsDefault && c.optional && c.defaultValue.State == source.Present
 }
 
+// WrittenForNull returns the value that records have where a column is NULL.
+func (e *Encoder) WrittenForNull(column int) source.Value {
+	if e.debezium == nil || !e.debezium.cellOf(column).hidesNull() {
+		return source.Value{}
+	}
+	return e.debezium.cellOf(column).defaultValue
+}
+
 // spelling returns a text that is equal for two cells that write the same JSON.
 func (c *cell) spelling() string {
 	switch c.column.Kind {
