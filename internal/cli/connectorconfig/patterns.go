@@ -36,6 +36,9 @@ func (c *Connector) compile(property, text string) pattern {
 		c.fail("%s has a regular expression that is invalid, or uses lookahead or lookbehind, which ctcast does not support; "+
 			"give an equivalent or the plain names with --set", shownName(property))
 		p, _ = newPattern(`\b\B`)
+	case hasClassOperator(text):
+		c.fail("%s has a regular expression with [ or && inside [...], which ctcast would read otherwise than Java does; "+
+			"give it with --set, with the characters listed in one pair of brackets", shownName(property))
 	case len(text) > maxPatternBytes:
 		c.fail("%s has a regular expression of over %d bytes; give it as a list of shorter ones with --set", shownName(property), maxPatternBytes)
 		p, _ = newPattern(`\b\B`)
@@ -44,6 +47,23 @@ func (c *Connector) compile(property, text string) pattern {
 }
 
 const maxPatternBytes = 20_000
+
+// patternToken finds quoted text and escapes, so that they are passed over, and what gives a class its structure.
+var patternToken = regexp.MustCompile(`(?s)\\Q.*?\\E|\\.|\[\^?\]?|\]|&&`)
+
+// hasClassOperator finds Java's unions and intersections, such as [a-c[x-z]] and [a-z&&[^x]].
+// Go accepts them too, but takes their signs for members of the class.
+func hasClassOperator(text string) bool {
+	inClass := false
+	for _, token := range patternToken.FindAllString(text, -1) {
+		opens := token[0] == '['
+		if inClass && (opens || token == "&&") {
+			return true
+		}
+		inClass = opens || inClass && token != "]"
+	}
+	return false
+}
 
 // part turns a part of a property's expression into a pattern.
 func (c *Connector) part(property string, tree *syntax.Regexp) pattern {

@@ -101,3 +101,17 @@ func TestSplittingAnExpressionKeepsItsMeaning(t *testing.T) {
 		t.Errorf("only %d names matched", matched)
 	}
 }
+
+func TestClassesThatOnlyJavaUnderstandsAreRefused(t *testing.T) {
+	for _, column := range []string{`[a-z&&[^i]]+`, `[a-m[n-z]]+`, `[\w&&\D]+`, `[[:alpha:]]+`, `[]s[n]]+`} {
+		_, err := translate(Properties{"column.exclude.list": `dbo\.users\.` + column})
+		if err == nil || !strings.Contains(err.Error(), "otherwise than Java") {
+			t.Errorf("%s: got %v, want a refusal", column, err)
+		}
+	}
+	for _, column := range []string{`[s][s]n`, `[\[s]+n`, `ssn|a&&b`, `[s&]+n`, `ssn|\Q[[\E`, `[^\]i]sn`, `[^\w]?ssn`, `[Z-a]?ssn`} {
+		translation, _ := imported(t, Properties{"column.exclude.list": `dbo\.users\.(` + column + `)`})
+		excluded := translation.tableSettings["dbo.users"].Exclude
+		wantEqual(t, source.Collation{}.ExpandColumns(excluded, []string{"id", "ssn"}), []string{"ssn"})
+	}
+}
