@@ -3,6 +3,7 @@ package connectorconfig
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -11,6 +12,8 @@ const (
 	schemaNames    = "schema.name.adjustment.mode"
 	extractRow     = "io.debezium.transforms.ExtractNewRecordState"
 	olderUnwrapper = "io.debezium.transforms.UnwrapFromEnvelope"
+	// payloadID names the column of an outbox that gives the key if table.field.event.key does not.
+	payloadID = "table.field.event.payload.id"
 )
 
 // legacy reports whether the connector is from Debezium 1.x.
@@ -39,6 +42,10 @@ func (c *Connector) adoptLegacy() {
 		if class := c.own[prefix+"type"]; class == extractRow || class == olderUnwrapper {
 			c.own[prefix+"type"] = extractRow
 			c.supply(prefix+"delete.handling.mode", "drop")
+		}
+		if key := prefix + "table.field.event.key"; c.own[key] == "" {
+			c.supply(key, c.own[prefix+payloadID])
+			c.read[prefix+payloadID] = true
 		}
 	}
 }
@@ -83,6 +90,22 @@ func (t *Translation) translateLegacy() {
 	}
 	if strings.EqualFold(c.get("source.timestamp.mode"), "processing") {
 		t.needConsent("source.timestamp.mode", "source.ts_ms becomes the time of the commit")
+	}
+}
+
+// compareLegacyOutbox names what EventRouter did otherwise before 2.0.
+func (x transform) compareLegacyOutbox(o *outboxSettings) {
+	if fallback := x.get(payloadID); fallback != "" && fallback != o.Key {
+		x.needConsent(x.name+"."+payloadID, "a message whose table.field.event.key is NULL gets no key, and not this column's value")
+	}
+	const envelope = "before 1.2, Debezium put the payload into an envelope with eventType, and ctcast does not; " +
+		"to keep that, --set its table.fields.additional.placement with type:envelope:eventType first"
+	switch {
+	case slices.ContainsFunc(o.Extra, func(placement string) bool { return strings.HasSuffix(placement, ":eventType") }):
+	case x.connector.Release == "1.1":
+		x.needConsent(x.name, envelope)
+	default:
+		x.note(x.name, envelope)
 	}
 }
 

@@ -103,3 +103,22 @@ func TestALegacyOffsetNamesTheDatabaseOnlyWithDatabaseNames(t *testing.T) {
 		t.Errorf("got %+v and %v", offset, err)
 	}
 }
+
+func TestALegacyOutboxKeepsItsKeyAndNamesWhatDiffers(t *testing.T) {
+	const key = "table.field.event.key"
+	for _, c := range []struct {
+		properties Properties
+		key        string
+		consents   []string
+	}{
+		{legacyShop(transformed(outbox, payloadID, "name")), "name", nil},
+		{legacyShop(transformed(outbox, payloadID, "name", key, "name")), "name", nil},
+		{legacyShop(transformed(outbox, payloadID, "name", key, "ssn")), "ssn", []string{"transforms.x." + payloadID}},
+		{legacyShop(with(transformed(outbox), Properties{"snapshot.mode": "initial_schema_only"})), "", []string{"transforms.x"}},
+		{transformed(outbox, payloadID, "name"), "", nil}, // 2.0 dropped the option
+	} {
+		translation, _ := imported(t, c.properties)
+		wantEqual(t, translation.tableSettings["*"].Outbox.Key, c.key)
+		wantEqual(t, consentsOf(translation.Findings), c.consents)
+	}
+}

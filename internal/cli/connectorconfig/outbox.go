@@ -58,6 +58,9 @@ func (x transform) outbox() func(*record) {
 	if strings.EqualFold(x.get("table.op.invalid.behavior"), "fatal") {
 		x.note(x.name+".table.op.invalid.behavior", "an update of an outbox row is skipped with a warning, and stops nothing")
 	}
+	if c.legacy() {
+		x.compareLegacyOutbox(o)
+	}
 	x.ignore("table.field.event.type", "table.field.additional.missing", "tracing.")
 	return func(r *record) {
 		if !r.side && !r.flattened && r.outbox == nil {
