@@ -35,6 +35,10 @@ func (d *Definition) Set(assignments []string) {
 	d.databases = splitList(d.Own["database.names"])
 	for _, assignment := range assignments {
 		name, value, _ := strings.Cut(assignment, "=")
+		// Messages ask for topic.prefix, which Debezium 1.x knows by another name.
+		if name == "topic.prefix" && d.Own.isLegacy() {
+			name = serverName
+		}
 		d.Own[name] = value
 	}
 }

@@ -19,11 +19,15 @@ const (
 // legacy reports whether the connector is from Debezium 1.x.
 func (c *Connector) legacy() bool { return c.Release != "" }
 
+func (p Properties) isLegacy() bool {
+	hasLaterNames := p["topic.prefix"] != "" && p["database.names"] != ""
+	return p[serverName] != "" && !hasLaterNames
+}
+
 // adoptLegacy recognises the properties of Debezium 1.x, and adds those that say the
 // same to a later release. The rest of the translation knows only the latter.
 func (c *Connector) adoptLegacy() {
-	hasLaterNames := c.own["topic.prefix"] != "" && c.own["database.names"] != ""
-	if c.own[serverName] == "" || hasLaterNames {
+	if !c.own.isLegacy() {
 		return
 	}
 	c.own = maps.Clone(c.own)

@@ -122,3 +122,16 @@ func TestALegacyOutboxKeepsItsKeyAndNamesWhatDiffers(t *testing.T) {
 		wantEqual(t, consentsOf(translation.Findings), c.consents)
 	}
 }
+
+func TestALegacyPrefixCanBeSetByTheNameThatItsErrorGives(t *testing.T) {
+	for _, database := range []string{"database.dbname", "database.names"} {
+		d := Definition{Own: Properties{"name": "a", "connector.class": connectorClass, serverName: "${vault:prefix}", database: "shop"}}
+		if _, err := d.Connector(nil); err == nil || !strings.Contains(err.Error(), "--set topic.prefix=VALUE") {
+			t.Fatalf("got %v", err)
+		}
+		d.Set([]string{"topic.prefix=erp"})
+		if c, err := d.Connector(nil); err != nil || c.Prefix != "erp" || !c.legacy() {
+			t.Errorf("with %s: got %+v and %v", database, c, err)
+		}
+	}
+}
