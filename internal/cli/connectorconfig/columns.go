@@ -45,7 +45,11 @@ func (t *Translation) applyRules(property string, rules []columnRule, apply func
 		switch {
 		case len(rule.tables.among(s.names)) > 0:
 			apply(t.entry(rule.tables.spell(tableDots, s.names)), rule.columns.spell(columnDots, t.columnsIn(rule.tables)))
-		case !t.connector.offline && !s.byName && (name == "" || s.selects(name)):
+		case t.connector.offline, name != "" && !s.selects(name):
+		case s.byName:
+			t.note(property, fmt.Sprintf("no published table matches %s yet, so that part is left out; "+
+				"if you add such a table to `tables`, give it its table-settings, or it is published whole", rule.tables.text))
+		default:
 			// ctcast refuses an entry that matches no table, and without it a later table would be published whole.
 			s.exclude = append(s.exclude, rule.tables)
 			t.note(property, fmt.Sprintf("no published table matches %s yet, so that is under `exclude-tables`; "+

@@ -2,6 +2,7 @@ package connectorconfig
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -154,4 +155,14 @@ func TestTheConnectorsOwnRecordsAreRoutedToo(t *testing.T) {
 	translation, s = imported(t, transformed(logicalRouter, "topic.regex", "(.*)", "topic.replacement", "all"))
 	wantEqual(t, s.Pipeline.Format.Debezium.SchemaChangeTopic, "erp")
 	wantEqual(t, consentsOf(translation.Findings), []string{"include.schema.changes"})
+}
+
+func TestAListedTableThatComesLaterKeepsAWarningAboutItsColumns(t *testing.T) {
+	for _, property := range []string{"column.exclude.list", "column.mask.with.3.chars"} {
+		translation, _ := imported(t, with(only("dbo.users,dbo.cards"), Properties{property: "dbo.cards.pin"}))
+		warns := func(f Finding) bool { return f.Property == property && strings.Contains(f.Effect, "dbo.cards") }
+		if !slices.ContainsFunc(translation.Findings, warns) {
+			t.Errorf("%s: the findings are %+v", property, translation.Findings)
+		}
+	}
 }
