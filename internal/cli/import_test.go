@@ -55,7 +55,8 @@ func TestOfflineJudgesEachConnectorAndNamesEveryCause(t *testing.T) {
 	wantImport(t, nil, []string{plain, different}, exitUsage, "only --offline takes several")
 
 	wantImport(t, nil, []string{"--offline", plain, "--set", "heartbeat.interval.ms=5", "--set", "topic.heartbeat.name=erp"}, exitProblem, "topic erp has another use")
-	wantImport(t, nil, []string{"--offline", plain, "--set", "column.mask.hash.SHA-256.with.salt.hunter2=dbo.a.b"}, exitDone, "switches as it is")
+	wantImport(t, nil, []string{"--offline", plain, "--set", "column.mask.hash.SHA-256.with.salt.hunter2=dbo.a.b"}, exitDone, "switches as it is", "its salt is not written")
+	wantImport(t, nil, []string{"--offline", plain, "--set", "column.mask.hash.MD2.with.salt.hunter2=dbo.a.b"}, exitProblem, "is blocked", "MD2")
 
 	var report []assessedConnector
 	stdout := wantImport(t, nil, []string{"--offline", "--json", different, "--set", "transforms="}, exitDone)

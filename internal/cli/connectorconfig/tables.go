@@ -79,9 +79,16 @@ func (t *Translation) exampleTables(more patterns) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !s.selects(name) })
 }
 
-// exampleCatalog stands in for a database. Its tables have no columns.
+// exampleCatalog stands in for a database. Its tables have no columns, and include
+// those that a transform or a mask names, so that these are checked.
 func (t *Translation) exampleCatalog() (tables []source.Table) {
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(t.exampleTables(t.topicPatterns)))) {
+	named := slices.Clone(t.topicPatterns)
+	for _, m := range t.mappers() {
+		for _, rule := range t.columnRules(m.property, m.patterns) {
+			named = append(named, rule.tables)
+		}
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(t.exampleTables(named)))) {
 		schema, table, _ := strings.Cut(name, ".")
 		tables = append(tables, source.Table{Schema: schema, Name: table, Captures: []source.Capture{{}}})
 	}
