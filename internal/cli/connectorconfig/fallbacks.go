@@ -1,6 +1,7 @@
 package connectorconfig
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -48,7 +49,7 @@ func withoutEffect(name, value string) bool {
 	case "table.include", "table.exclude":
 		return true // Debezium has never had these, and publishes every table
 	case "header.converter":
-		return value == "org.apache.kafka.connect.storage.simpleheaderconverter"
+		return value == "" || value == "org.apache.kafka.connect.storage.simpleheaderconverter"
 	case "topic.naming.strategy":
 		return value == "io.debezium.schema.schematopicnamingstrategy"
 	}
@@ -59,8 +60,11 @@ func withoutEffect(name, value string) bool {
 func (t *Translation) listTheRest() {
 	c, all := t.connector, fallbacks()
 	c.read[ownOffsetsTopic] = true
-	for _, name := range c.under("") {
-		if c.read[name] || withoutEffect(name, c.own[name]) {
+	// The worker's header converter applies unless the connector has its own.
+	given := Properties{"header.converter": c.worker["header.converter"]}
+	maps.Copy(given, c.own)
+	for name, value := range given {
+		if c.read[name] || withoutEffect(name, value) {
 			continue
 		}
 		for _, f := range all {

@@ -260,3 +260,13 @@ func TestTheSourcesTrustStoreGetsItsOwnAdvice(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWorkersHeaderConverterIsADifferenceUnlessItIsReplaced(t *testing.T) {
+	d := Definition{
+		Own:    Properties{"connector.class": connectorClass, "topic.prefix": "erp", "database.names": "shop"},
+		Worker: Properties{"key.converter": jsonConverter, "value.converter": jsonConverter, "header.converter": jsonConverter},
+	}
+	wantEqual(t, consentsOf(Assess(d, nil).Differences), []string{"header.converter"})
+	d.Own["header.converter"] = "org.apache.kafka.connect.storage.SimpleHeaderConverter"
+	wantEqual(t, Assess(d, nil), Assessment{})
+}
