@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -18,8 +19,8 @@ type resource struct {
 	Kind     string
 	Items    []resource
 	Metadata struct {
-		Name   string
-		Labels map[string]string
+		Name, Namespace string
+		Labels          map[string]string
 	}
 	Spec yaml.Node
 }
@@ -63,7 +64,7 @@ func parseYAML(text string) (doc document, err error) {
 }
 
 func (doc *document) addResources(resources []resource) error {
-	workers := map[string]Properties{}
+	var clusters []resource
 	for _, r := range resources {
 		if r.Kind != "KafkaConnect" {
 			continue
@@ -78,7 +79,7 @@ func (doc *document) addResources(resources []resource) error {
 			"offset.storage.topic": cmp.Or(spec.OffsetStorageTopic, "connect-cluster-offsets"),
 		}
 		maps.Copy(worker, given)
-		workers[r.Metadata.Name], doc.workers = worker, append(doc.workers, worker)
+		clusters, doc.workers = append(clusters, r), append(doc.workers, worker)
 	}
 	for _, r := range resources {
 		if r.Kind != "KafkaConnector" {
@@ -92,9 +93,19 @@ func (doc *document) addResources(resources []resource) error {
 			return errors.New("a KafkaConnector lacks spec.class or spec.config; check its indentation")
 		}
 		own["name"], own["connector.class"] = r.Metadata.Name, spec.Class
-		doc.connectors = append(doc.connectors, Definition{Own: own, Worker: workers[r.Metadata.Labels["strimzi.io/cluster"]]})
+		d := Definition{Own: own}
+		if i := slices.IndexFunc(clusters, r.runsIn); i >= 0 {
+			d.Worker = doc.workers[i]
+		}
+		doc.connectors = append(doc.connectors, d)
 	}
 	return nil
+}
+
+// runsIn takes a resource without a namespace to be in any, as kubectl supplies that.
+func (r resource) runsIn(cluster resource) bool {
+	own, theirs := r.Metadata.Namespace, cluster.Metadata.Namespace
+	return r.Metadata.Labels["strimzi.io/cluster"] == cluster.Metadata.Name && (own == theirs || own == "" || theirs == "")
 }
 
 func (r resource) spec() (spec resourceSpec, properties Properties, err error) {

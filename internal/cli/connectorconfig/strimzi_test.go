@@ -77,3 +77,16 @@ func TestBadResourcesAreExplainedWithoutTheirContent(t *testing.T) {
 		}
 	}
 }
+
+func TestAConnectorGetsTheWorkerOfItsOwnNamespace(t *testing.T) {
+	const pair = `{kind: KafkaConnect, metadata: {name: main, namespace: NS}, spec: {bootstrapServers: NS}}
+---
+{kind: KafkaConnector, metadata: {name: NS, namespace: NS, labels: {strimzi.io/cluster: main}}, spec: {class: SqlServerConnector, config: {a: b}}}
+`
+	all, err := ReadFile(writeFile(t, "---\n"+strings.ReplaceAll(pair, "NS", "live")+"---\n"+strings.ReplaceAll(pair, "NS", "test")))
+	wantEqual(t, err, nil)
+	wantEqual(t, len(all), 2)
+	for _, d := range all {
+		wantEqual(t, d.Worker["bootstrap.servers"], d.Name())
+	}
+}
