@@ -93,5 +93,9 @@ func TestConnectorsAreReadFromConnectsRESTAPI(t *testing.T) {
 	wantImport(t, nil, []string{api, "--connector", "c"}, exitUsage, "no database.hostname")
 	wantImport(t, nil, []string{api + "/connectors/d"}, exitUsage, "no such connector")
 	wantImport(t, nil, []string{strings.TrimSuffix(api, "api") + "web"}, exitUsage, "not Kafka Connect's")
+	for _, sign := range []string{"/", "?", "#"} {
+		// The server's address stands where the user and the start of the password would.
+		wantImport(t, nil, []string{"--offline", connect.URL + sign + "hunter2@127.0.0.1"}, exitProblem, "CTCAST_CONNECT_PASSWORD")
+	}
 	wantImport(t, nil, []string{connect.URL + "/api"}, exitUsage, "HTTP 401", "--connect-user")
 }

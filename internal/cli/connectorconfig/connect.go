@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,11 +26,17 @@ func IsURL(argument string) bool {
 
 // Shown returns a file's name, or a URL without its login.
 func Shown(argument string) string {
-	if IsURL(argument) {
-		return cmp.Or(withoutSecrets(argument), "the URL")
+	switch {
+	case !IsURL(argument):
+		return argument
+	case lateAtSign.MatchString(argument):
+		return "the URL"
 	}
-	return argument
+	return cmp.Or(withoutSecrets(argument), "the URL")
 }
+
+// lateAtSign finds a password with an unescaped /, ? or #, of which the rest would pass for a path.
+var lateAtSign = regexp.MustCompile(`://[^/?#]*[/?#].*@`)
 
 // Fetch asks Kafka Connect's REST API for the connector at .../connectors/NAME, or for
 // all connectors if the URL has no name. It only reads.
@@ -46,8 +53,8 @@ type connectorStatus struct{ Connector struct{ State string } }
 
 func fetch(ctx context.Context, rawURL string, login credential.HTTP) ([]Definition, error) {
 	address, err := url.Parse(rawURL)
-	if err != nil || address.Host == "" {
-		return nil, errors.New("it is not valid; write it as https://HOST:8083/connectors/NAME, and give a password as CTCAST_CONNECT_PASSWORD")
+	if err != nil || address.Host == "" || lateAtSign.MatchString(rawURL) {
+		return nil, errors.New("it is not valid; write it as https://HOST:8083/connectors/NAME, with %40 for an @, and give a password as CTCAST_CONNECT_PASSWORD")
 	}
 	transport, err := login.Transport(rawURL, "--connect")
 	if err != nil {
