@@ -30,6 +30,18 @@ type element struct {
 	children   []element
 }
 
+// A payload beyond these limits stays a string. Members are found by searching, and each
+// schema's name repeats those around it.
+const (
+	deepest     = 100
+	mostMembers = 2000
+	longestPath = 1000
+)
+
+// longestExpansion is the most that a broker takes in a request by default. An array's objects each
+// get all the members of the others, so a payload could otherwise grow beyond any memory.
+const longestExpansion = 100 << 20
+
 // errNotExpanded means that a payload stays a string.
 var errNotExpanded = errors.New("the payload is not a JSON object that a schema can describe")
 
@@ -53,7 +65,6 @@ func (e *MessageEncoder) expand(payload []byte) (*expansion, error) {
 }
 
 func readElement(values *jsonlite.Iterator) (e element, err error) {
-	const deepest = 100
 	if values.Depth() > deepest {
 		return e, errNotExpanded
 	}
@@ -86,8 +97,6 @@ func readElement(values *jsonlite.Iterator) (e element, err error) {
 
 // readObject gives a repeated name its last value, in its first place.
 func readObject(values *jsonlite.Iterator) (element, error) {
-	// Members are found by searching, so an object that serves as a large map is left alone.
-	const mostMembers = 2000
 	e := element{kind: "struct"}
 	for name, err := range values.Object {
 		member, memberErr := readElement(values)
@@ -157,6 +166,9 @@ func (r inference) schemaOf(e *element, name string) (node, error) {
 
 func (r inference) structOf(e *element, name string) (node, error) {
 	n := node{kind: "struct", optional: true, name: name}
+	if len(name) > longestPath {
+		return n, errNotExpanded
+	}
 	for i := range e.children {
 		member := &e.children[i]
 		if r.avro {
@@ -224,7 +236,18 @@ func (n *node) widen(other node) error {
 			}
 		}
 	}
+	if len(n.fields) > mostMembers {
+		return errNotExpanded
+	}
 	return nil
+}
+
+func (x *expansion) append(dst []byte, w converter) ([]byte, error) {
+	dst = x.document.append(dst, w, &x.schema)
+	if len(dst) > longestExpansion {
+		return nil, errors.New("its JSON payload expands to over 100 MiB, as the objects of an array each get all their members; leave out expand-json")
+	}
+	return dst, nil
 }
 
 // append writes a value, which may be nil, by a schema that was inferred from it.
@@ -275,7 +298,7 @@ func (e *element) appendItems(dst []byte, w converter, items *node) []byte {
 	} else if len(e.children) > 0 {
 		dst = avro.AppendCount(dst, len(e.children))
 	}
-	for i := range e.children {
+	for i := 0; i < len(e.children) && len(dst) <= longestExpansion; i++ {
 		if i > 0 {
 			dst = w.mark(dst, ',')
 		}

@@ -335,7 +335,7 @@ func (e *MessageEncoder) appendStruct(dst []byte, row source.Row, f frame, expan
 		dst = append(dst, `{"payload":`...)
 	}
 	if expanded != nil {
-		dst = expanded.document.append(dst, f.converter, &expanded.schema)
+		dst, err = expanded.append(dst, f.converter)
 	} else {
 		dst, err = e.payload.cell.append(dst, &row[e.payload.index])
 	}

@@ -76,6 +76,25 @@ func TestExpansionKeepsWhatDebeziumLosesOrFailsOn(t *testing.T) {
 	}
 }
 
+func TestASmallPayloadDoesNotExpandBeyondMemory(t *testing.T) {
+	e := newMessageEncoder(t, schemalessJSON(), schema.Outbox{ExpandJSON: true})
+	var entries []string
+	for i := range 2500 {
+		entries = append(entries, fmt.Sprintf(`{"k%d":1}`, i))
+	}
+	long := strings.Repeat("n", 1<<20)
+	var m codec.Message
+	for _, payload := range []string{`{"a":[` + strings.Join(entries, ",") + `]}`, `{"` + long + `":{"a":{}}}`} {
+		if err := e.Encode(&m, messageRow(payload), "order", &lastSchema{}, nil); err != nil || string(m.Value) != fmt.Sprintf("%q", payload) {
+			t.Errorf("%.30s became %d bytes of %.30s, %v; want a string", payload, len(m.Value), m.Value, err)
+		}
+	}
+	payload := `{"a":[{"` + long + `":1}` + strings.Repeat(",{}", 200) + `]}`
+	if err := e.Encode(&m, messageRow(payload), "order", &lastSchema{}, nil); err == nil || !strings.Contains(err.Error(), "over 100 MiB") {
+		t.Errorf("got %d bytes and %v", len(m.Value), err)
+	}
+}
+
 func TestAMessageIsEncodedWithoutAllocations(t *testing.T) {
 	for _, format := range []schema.Format{{}, {Encoding: schema.DebeziumJSON}} {
 		e := newMessageEncoder(t, format, schema.Outbox{Extra: []string{"id:envelope", "aggregatetype:header"}})
