@@ -79,6 +79,16 @@ func TestATakeoverOfAnOutboxSendsTheRestToTheSamePartitions(t *testing.T) {
 	}
 }
 
+func TestATakeoverFindsMessagesBehindManyOfAnotherProducer(t *testing.T) {
+	c := newOutboxConnector(t)
+	others := make([]*kgo.Record, 20_001)
+	for i := range others {
+		others[i] = &kgo.Record{Topic: c.Name + ".b", Partition: rig.JavaPartition([]byte(`"k"`), routePartitions), Value: []byte("other")}
+	}
+	c.Produce(others...)
+	rig.On(t, c.Env).WantText(c.Env.MustRun(c.ImportArgs("--dry-run")...).Stdout, "events to skip: 2")
+}
+
 func TestAnImportedOutboxIsHeldIfItsKeysWouldChange(t *testing.T) {
 	c := newOutboxConnector(t)
 	c.Env.MustRun(c.ImportArgs()...)

@@ -152,10 +152,10 @@ func (c *Connector) Flatten() {
 	})
 }
 
-// Produce writes a record to the partition that it names.
-func (c *Connector) Produce(record *kgo.Record) {
+// Produce writes records to the partitions that they name.
+func (c *Connector) Produce(records ...*kgo.Record) {
 	c.T.Helper()
-	if err := c.client.ProduceSync(c.T.Context(), record).FirstErr(); err != nil {
+	if err := c.client.ProduceSync(c.T.Context(), records...).FirstErr(); err != nil {
 		c.T.Fatal(err)
 	}
 }

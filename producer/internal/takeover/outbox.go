@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -32,8 +33,9 @@ type outbox struct {
 }
 
 type message struct {
-	at    source.Position
-	topic string
+	at        source.Position
+	committed time.Time
+	topic     string
 	// key has a stand-in for any schema id. hashed says that the key chooses the partition.
 	key    []byte
 	hashed bool
@@ -55,7 +57,7 @@ func (x *examiner) listMessages(ctx context.Context, c tables.Choice) (*outbox, 
 		if change.Op != source.Create {
 			return nil
 		}
-		return o.add(&message{at: change.Position, verdict: verdict}, f.MaskAfter.Apply(change.After))
+		return o.add(&message{at: change.Position, committed: change.CommitTime, verdict: verdict}, f.MaskAfter.Apply(change.After))
 	})
 }
 
@@ -103,8 +105,13 @@ func (x *examiner) examineOutbox(ctx context.Context, o *outbox, found *finding)
 	return err
 }
 
-// findMessages reads each partition backwards, until a long stretch has none of the messages.
-// The stretch allows for what others have written to the topic since.
+// firstCommit returns when the first message for one of the topics was committed.
+func (o *outbox) firstCommit(topic string) time.Time {
+	return o.messages[slices.IndexFunc(o.messages, func(m *message) bool { return m.topic == topic })].committed
+}
+
+// findMessages reads each partition backwards, until a long stretch has none of the messages
+// and is older than all of them. Others may have written any amount to the topic since.
 func (x *examiner) findMessages(ctx context.Context, o *outbox, report *TopicReport) error {
 	const stretch = 20_000
 	if !x.topics[report.Topic].Exists {
@@ -118,16 +125,20 @@ func (x *examiner) findMessages(ctx context.Context, o *outbox, report *TopicRep
 		return err
 	}
 	var newest *kgo.Record
+	since := o.firstCommit(report.Topic)
 	for unread := x.spansOf(report.Topic); len(unread) > 0; {
 		var stretches []kafka.Span
 		stretches, unread = kafka.CutEnds(unread, stretch)
-		fruitful := map[int32]bool{}
+		readOn := map[int32]bool{}
 		err := kafka.Read(ctx, x.client, stretches, func(record *kgo.Record) error {
+			if !record.Timestamp.Before(since) {
+				readOn[record.Partition] = true
+			}
 			m := o.byID[record.Topic][string(codec.MessageIDOf(record))]
 			if m == nil || m.found || !codec.IsMessage(record) {
 				return nil
 			}
-			m.found, fruitful[record.Partition] = true, true
+			m.found, readOn[record.Partition] = true, true
 			report.Skipped++
 			report.KeysChecked++
 			if record.Key != nil {
@@ -138,7 +149,7 @@ func (x *examiner) findMessages(ctx context.Context, o *outbox, report *TopicRep
 		if err != nil {
 			return err
 		}
-		unread = slices.DeleteFunc(unread, func(span kafka.Span) bool { return !fruitful[span.Partition] })
+		unread = slices.DeleteFunc(unread, func(span kafka.Span) bool { return !readOn[span.Partition] })
 	}
 	return x.checkKeySchema(ctx, o, newest, report)
 }
