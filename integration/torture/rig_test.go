@@ -175,12 +175,12 @@ func (r *rig) startWriting(p *pipeline) {
 	r.t.Cleanup(func() { _ = p.stopWriting() }) // settle reports the error
 }
 
-// write slows down while the pipeline stands still, so that a slow machine does
-// not fall ever further behind.
+// write slows down while the pipeline stands still or a table is catching up, so that
+// a slow machine does not fall ever further behind.
 func (p *pipeline) write(ctx context.Context, stopped <-chan struct{}) error {
 	for turn := 0; ; turn++ {
 		pause := writePause
-		if !p.watch.workingSince(time.Time{}) {
+		if !p.watch.workingSince(time.Time{}) || p.watch.isCatchingUp() {
 			pause *= 4
 		}
 		select {

@@ -182,6 +182,18 @@ func (w *watch) flows(name string) bool {
 	return !record.Has("hold") && !record.Has("position")
 }
 
+// isCatchingUp reports whether a table is being read apart from the others.
+func (w *watch) isCatchingUp() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, record := range w.tables {
+		if record.Has("position") && !record.Has("hold") && !record.Has("paused") {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *watch) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
