@@ -55,7 +55,8 @@ func (e *MessageEncoder) expand(payload []byte) (*expansion, error) {
 	document, err := readElement(values)
 	x := &expansion{document: document}
 	if err == nil {
-		rules := inference{keepNulls: e.settings.KeepJSONNulls, avro: !e.payload.format.json, fieldNames: e.modes.FieldNames}
+		format := e.payload.format
+		rules := inference{keepNulls: e.settings.KeepJSONNulls, avro: !format.json, schemaless: format.json && format.schemaless, fieldNames: e.modes.FieldNames}
 		x.schema, err = rules.schemaOf(&x.document, adjustName(e.payload.column.Name, e.modes.FieldNames, ""))
 	}
 	if errors.Is(err, errNotExpanded) {
@@ -144,8 +145,8 @@ func (e *element) member(name string) *element {
 
 // inference has the rules by which a JSON value gets its schema.
 type inference struct {
-	keepNulls, avro bool
-	fieldNames      string
+	keepNulls, avro, schemaless bool
+	fieldNames                  string
 }
 
 // schemaOf returns a node without a kind for a value that is left out. It gives the
@@ -171,6 +172,9 @@ func (r inference) structOf(e *element, name string) (node, error) {
 	}
 	for i := range e.children {
 		member := &e.children[i]
+		if member.name == "" && !r.schemaless {
+			return n, errNotExpanded // a schema's field needs a name
+		}
 		if r.avro {
 			adjusted := adjustName(member.name, r.fieldNames, "")
 			if !avro.IsName(adjusted) || adjusted != member.name && e.member(adjusted) != nil {

@@ -76,6 +76,21 @@ func TestExpansionKeepsWhatDebeziumLosesOrFailsOn(t *testing.T) {
 	}
 }
 
+func TestAnEmptyNameNeverBecomesAFieldOfASchema(t *testing.T) {
+	const payload = `{"a":{"":1}}`
+	for end, format := range map[string]schema.Format{
+		payload:                               schemalessJSON(),
+		fmt.Sprintf(`"payload":%q}`, payload): {Encoding: schema.DebeziumJSON},
+		"\x18" + payload:                      {}, // Avro's length of the string
+	} {
+		var m codec.Message
+		err := newMessageEncoder(t, format, schema.Outbox{ExpandJSON: true}).Encode(&m, messageRow(payload), "order", &lastSchema{}, nil)
+		if err != nil || !strings.HasSuffix(string(m.Value), end) {
+			t.Errorf("got %q and %v, want it to end with %q", m.Value, err, end)
+		}
+	}
+}
+
 func TestASmallPayloadDoesNotExpandBeyondMemory(t *testing.T) {
 	e := newMessageEncoder(t, schemalessJSON(), schema.Outbox{ExpandJSON: true})
 	var entries []string
