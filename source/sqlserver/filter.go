@@ -28,7 +28,8 @@ const (
 func (d *definition) untestableColumns() (reasons map[string]string) {
 	for _, captured := range d.columns {
 		c := captured.inChange
-		if c.length != unlimited && !c.isOldLOB() && c.systemType != typeCLR && c.userType != userTypeVector {
+		isLarge := c.length == unlimited || c.isOldLOB() || c.systemType == typeCLR || c.userType == userTypeVector
+		if !isLarge {
 			continue
 		}
 		if reasons == nil {
