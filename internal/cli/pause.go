@@ -34,11 +34,14 @@ func (a *app) resumeCommand() *cobra.Command {
 func pauseEffect(state *offsets.State, table *offsets.Table) string {
 	summary := status.Summarize(state, nil, time.Now())
 	timeLeft := cleanupInWords(summary.Backlog(table).CleanupSeconds)
+	loading := table.Load != nil && !table.Unstarted
 	switch {
 	case table.Paused:
 		return "stay paused; " + timeLeft
-	case table.Load != nil && len(table.Key) == 0 && !table.Unstarted:
-		return "stop until `ctcast resume`, when its load starts over, as it has no key; " + timeLeft
+	case loading && len(table.UniqueKey()) == 0:
+		return "stop until `ctcast resume`, when its load starts over, as no key tells its rows apart; " + timeLeft
+	case loading && table.VouchedKey:
+		return "stop until `ctcast resume`, when its load starts over unless it has a unique index; " + timeLeft
 	}
 	return "stop until `ctcast resume`; " + timeLeft
 }
