@@ -61,7 +61,8 @@ func (t *tailer) findReaders(ctx context.Context, from sender) error {
 		table := &tables[i]
 		shared := table.Share.Shared()
 		maySend := table.Topic == from.topic && (!shared || from.origin == "" || from.origin == table.Share.Origin)
-		if shared && !selected[table.ID()] || table.ValueSchemaID == 0 && !maySend {
+		unselected, silent := shared && !selected[table.ID()], table.ValueSchemaID == 0 && !maySend
+		if unselected || silent {
 			continue
 		}
 		reader, err := statelog.RecordReader(t.decoder, t.client, t.options.Pipeline, table)

@@ -87,11 +87,12 @@ func (b *binding) prepare(ctx context.Context) (err error) {
 	}
 	adopts := hasEvents && record.ValueSchemaID == 0 && record.Seam == nil
 	sweeps := record.Load != nil && record.Load.Sweep
-	if adopts && !b.opts.Adopt && !sweeps && record.Share.Shared() {
+	unasked := adopts && !b.opts.Adopt && !sweeps
+	if unasked && record.Share.Shared() {
 		return fault.Holdf("topic %s already has records with the origin %q that this pipeline does not know; give the table another `origin` under table-settings "+
 			"and run %s, or run %s to take those records over", record.Topic, record.Share.Origin, fault.Command("offsets reset", record.Name), fault.Command("snapshot", record.Name))
 	}
-	if adopts && !b.opts.Adopt && !sweeps {
+	if unasked {
 		return fault.Holdf("topic %s already has records that this pipeline does not know; give the table another `topic` under table-settings and run %s, "+
 			"or run %s to take the topic over", record.Topic, fault.Command("offsets reset", record.Name), fault.Command("snapshot", record.Name))
 	}
