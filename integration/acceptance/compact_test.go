@@ -13,7 +13,9 @@ func (r *rig) compact() {
 	ctx := r.t.Context()
 	var topics []string
 	for _, record := range r.Offsets().Tables {
-		topics = append(topics, record.Text("topic"))
+		if !record.Has("outbox") { // its routes are not compacted
+			topics = append(topics, record.Text("topic"))
+		}
 	}
 	altered, err := r.Admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{
 		{Name: "min.compaction.lag.ms", Value: new("0")}, {Name: "min.cleanable.dirty.ratio", Value: new("0")}, {Name: "segment.ms", Value: new("1")},
