@@ -140,6 +140,7 @@ func TestAnImportConnectsAsTheConnectorDidAndWritesNoSecret(t *testing.T) {
 	r.SetPassword(r.Name, kadm.ScramSha512, rig.AwkwardPassword)
 	r.Grant(r.Name, append(rig.OnTopic(c.Name+".", aclRead, aclWrite, aclDescribeConfigs, aclCreate),
 		rig.ACL{Operation: aclWrite, Kind: kmsg.ACLResourceTypeTransactionalId, Name: "ctcast." + c.Name})...)
+	r.Grant(r.Name, rig.OnTopic(c.Name, aclRead, aclWrite, aclDescribeConfigs, aclCreate)...) // the topic of schema changes
 	for name, value := range map[string]string{
 		"bootstrap.servers": r.Secured.SASL, "security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-512",
 		"sasl.jaas.config":    fmt.Sprintf("a.ScramLoginModule required username=%q password=%q;", r.Name, rig.AwkwardPassword),
