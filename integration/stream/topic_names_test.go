@@ -58,6 +58,6 @@ func TestTemplateNamesTheTopicsOfPresentAndLaterTables(t *testing.T) {
 	}
 
 	// A later table whose topic is taken is held, and does not keep the others from starting.
-	r.CreateWithRows("dbo.offsets", 1)
-	r.Start(append([]string{"run", "--until-caught-up"}, settings("'{prefix}.{table}'")...)...).WantExit(3, "dbo.offsets", "the pipeline's offsets")
+	r.CreateWithRows("dbo.requests", 1)
+	r.Start(append([]string{"run", "--until-caught-up"}, settings("'{prefix}.{table}'")...)...).WantExit(3, "dbo.requests", "the pipeline's requests")
 }
