@@ -20,7 +20,7 @@ var (
 	sizeFlag       = flag.Int("size", 250_000, "events in the backlog, which scales every workload")
 	shareFlag      = flag.Float64("debezium-share", 0.4, "the part of a backlog or load that Debezium reads")
 	repeatsFlag    = flag.Int("repeats", 3, "runs of each contender in each workload")
-	largeFlag      = flag.Int("large-repeats", 1, "the same, for ten times the size")
+	largeFlag      = flag.Int("large-repeats", 1, "the same, for the long ones: ten times the size, steady and bursts")
 	steadyFlag     = flag.Duration("steady", 4*time.Second, "how long changes are written in a run for latency")
 	ctcastFlag     = flag.String("ctcast-flags", "", "further flags of ctcast run, with spaces")
 	profilesFlag   = flag.String("profiles", "", "a directory for profiles of ctcast, taken in extra runs")
@@ -33,7 +33,7 @@ type options struct {
 	size, manyTables      int
 	debeziumShare         float64
 	repeats, largeRepeats int
-	steady, idle          time.Duration
+	steady, idle, burst   time.Duration
 	ctcastFlags           []string
 	profiles              string
 	realKafka             bool
@@ -62,7 +62,7 @@ func optionsFromFlags(tb testing.TB) options {
 	const smallest = 1000
 	o := options{
 		size: *sizeFlag, manyTables: 1000, debeziumShare: *shareFlag, repeats: *repeatsFlag, largeRepeats: *largeFlag,
-		steady: *steadyFlag, idle: 5 * time.Second, ctcastFlags: strings.Fields(*ctcastFlag),
+		steady: *steadyFlag, idle: 5 * time.Second, burst: 5 * time.Second, ctcastFlags: strings.Fields(*ctcastFlag),
 		realKafka: os.Getenv("CTCAST_TEST_KAFKA_CLASSPATH") != "",
 	}
 	if o.size < smallest || o.size%smallest != 0 {

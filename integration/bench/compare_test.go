@@ -20,7 +20,9 @@ type comparison struct {
 	report *report
 	// standard is the backlog's source. It lasts, as workers warm up on it.
 	standard *source
-	workers  map[string]debezium
+	// latest is any other source. It lasts until a workload needs other contents.
+	latest  *source
+	workers map[string]debezium
 }
 
 func compare(tb testing.TB, o options, into *report) {
@@ -64,24 +66,24 @@ func (c *comparison) leavesOut(contender string) bool {
 		strings.HasPrefix(contender, atLeastOnce) && !c.haveDebezium()
 }
 
-// open returns a source with these contents, and the function that releases it.
-func (c *comparison) open(wanted contents) (*source, func()) {
-	shared := wanted == workloads(c.options)[0].contents
-	if shared && c.standard != nil {
-		return c.standard, func() {}
+// open returns a source with these contents. A steady workload's is always new, as its runs write to it.
+func (c *comparison) open(wanted contents) *source {
+	kept := &c.latest
+	if wanted == workloads(c.options)[0].contents {
+		kept = &c.standard
 	}
-	s := newSource(c.TB, c.options, wanted)
-	if c.report.Source = "a real SQL Server"; s.env.Sim != nil {
-		c.report.Source = "simulated"
-	}
-	if shared {
-		c.standard = s
-		return s, func() {}
-	}
-	return s, func() {
+	if s := *kept; s != nil && s.contents == wanted && !wanted.steady() {
+		return s
+	} else if s != nil {
 		s.close()
 		s.env, s.rehearsal = nil, nil // frees the simulator's rows
 	}
+	*kept = newSource(c.TB, c.options, wanted)
+	c.report.Source = "a real SQL Server"
+	if (*kept).env.Sim != nil {
+		c.report.Source = "simulated"
+	}
+	return *kept
 }
 
 func (c *comparison) runWorkload(w workload) {
@@ -90,11 +92,9 @@ func (c *comparison) runWorkload(w workload) {
 		return
 	}
 	var s *source
-	if w.kind != steady {
+	if !w.steady() {
 		c.progress("%s: filling the source with %d events", w.name, w.events)
-		var release func()
-		s, release = c.open(w.contents)
-		defer release()
+		s = c.open(w.contents)
 	}
 	// Contenders take turns, so that a slow minute of the machine hits them all.
 	for repeat := range w.repeats {
@@ -130,7 +130,7 @@ func (c *comparison) runOnce(w workload, s *source, contender string, repeat int
 	case floor:
 		harness.Build(c, "integration/bench/floor")
 		return c.measure(w, s, startFloor, 0)
-	case atLeastOnce, exactlyOnce:
+	case atLeastOnce, exactlyOnce, smallHeap:
 		d, err := c.worker(contender)
 		if err != nil {
 			return outcome{}, err
@@ -138,18 +138,15 @@ func (c *comparison) runOnce(w workload, s *source, contender string, repeat int
 		return c.measure(w, s, d.start, 0)
 	}
 	var idle time.Duration
-	if w.active > 1 && repeat == 0 {
+	if w.kind == mixed && w.active > 1 && repeat == 0 {
 		idle = c.idle
 	}
 	return c.measure(w, s, ctcast{format: contender, flags: c.ctcastFlags}.start, idle)
 }
 
-// measure makes a new source for a steady workload, whose runs write to it.
 func (c *comparison) measure(w workload, s *source, start starter, idle time.Duration) (outcome, error) {
-	if w.kind == steady {
-		var release func()
-		s, release = c.open(w.contents)
-		defer release()
+	if w.steady() {
+		s = c.open(w.contents)
 	}
 	r := newRun(w, s)
 	r.idle = idle
@@ -162,8 +159,12 @@ func (c *comparison) worker(mode string) (debezium, error) {
 	}
 	c.progress("%s: starting and warming up a worker", mode)
 	w := workloads(c.options)[0]
-	home, _ := c.open(w.contents)
-	d := newDebezium(home, mode, ampleHeapMiB)
+	home := c.open(w.contents)
+	heapMiB := ampleHeapMiB
+	if mode == smallHeap {
+		heapMiB = smallHeapMiB
+	}
+	d := newDebezium(home, mode, heapMiB)
 	c.workers[mode] = d
 	return d, d.warmUp(c.Context(), w, home)
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/ctcast/ctcast/integration/harness"
+	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
 // ctcast is one way to start the product.
@@ -43,28 +44,38 @@ func workloadFlags(w workload) (flags []string) {
 	if w.pollInterval > 0 {
 		flags = append(flags, "--poll-interval", w.pollInterval.String())
 	}
-	if w.active > 1 {
-		flags = append(flags, "--partitions", "1") // one small broker cannot hold six for each table
+	return append(flags, "--partitions", w.partitions())
+}
+
+// route returns the flags that lead through the run's meter and relays.
+func (c ctcast) route(r *run) []string {
+	flags := []string{"--source", r.sourceURL(c.tape).String()}
+	if r.workload.roundTrip > 0 {
+		flags = append(flags, "--brokers", r.distantBroker())
 	}
 	return flags
 }
 
-// route returns the flags that lead through relays, where the run needs them.
-func (c ctcast) route(r *run) []string {
-	if r.workload.roundTrip == 0 && c.tape == nil {
-		return nil
-	}
-	env, delay := r.source.env, r.workload.roundTrip/2
+// sourceURL leads through the run's meter, and through a relay where the run needs one.
+func (r *run) sourceURL(tape *tape) *url.URL {
+	env := r.source.env
 	address, err := url.Parse(env.SourceURL)
 	must(r, err)
 	if address.Port() == "" {
 		address.Host += ":1433"
 	}
-	address.Host = startRelay(r, relay{target: address.Host, delay: delay, tape: c.tape})
-	if delay == 0 {
-		return []string{"--source", address.String()}
+	if env.Sim != nil {
+		address.Host, err = env.Sim.Listen(sqlsim.Endpoint{Meter: r.meter})
+		must(r, err)
 	}
-	return []string{"--source", address.String(), "--brokers", startRelay(r, relay{target: env.Brokers, delay: delay, kafka: true})}
+	if r.workload.roundTrip > 0 || tape != nil {
+		address.Host = startRelay(r, relay{target: address.Host, delay: r.workload.roundTrip / 2, tape: tape})
+	}
+	return address
+}
+
+func (r *run) distantBroker() string {
+	return startRelay(r, relay{target: r.source.env.Brokers, delay: r.workload.roundTrip / 2, kafka: true})
 }
 
 func startFloor(ctx context.Context, r *run) (entrant, error) {

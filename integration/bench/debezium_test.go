@@ -14,7 +14,7 @@ import (
 	"github.com/ctcast/ctcast/integration/peer/connect"
 )
 
-const ampleHeapMiB = 1024
+const ampleHeapMiB, smallHeapMiB = 1024, 384
 
 // debezium is a worker, in which each run has a connector of its own.
 type debezium struct {
@@ -46,6 +46,11 @@ func (d debezium) warmUp(ctx context.Context, w workload, s *source) error {
 func (d debezium) start(ctx context.Context, r *run) (entrant, error) {
 	config := r.source.env.Debezium(r.name)
 	maps.Copy(config, connectorSettings(r.workload))
+	address := r.sourceURL(nil)
+	config["database.hostname"], config["database.port"] = address.Hostname(), address.Port()
+	if r.workload.roundTrip > 0 {
+		config["producer.override.bootstrap.servers"] = r.distantBroker()
+	}
 	if r.source.kind == existing {
 		selected := r.source.env.Database + "." + table
 		config["snapshot.select.statement.overrides"] = selected
@@ -109,14 +114,15 @@ func (d debezium) storeOffset(ctx context.Context, r *run) error {
 // connectorSettings leaves the pace at its defaults for latency, and otherwise tunes it for rate.
 func connectorSettings(w workload) map[string]string {
 	settings := map[string]string{
-		"table.include.list":                 table,
+		"table.include.list":                 table + `\d*`,
+		"topic.creation.default.partitions":  w.partitions(),
 		"include.schema.changes":             "false",
 		"producer.override.compression.type": "snappy",
 	}
 	if w.pollInterval > 0 {
 		settings["poll.interval.ms"] = strconv.FormatInt(w.pollInterval.Milliseconds(), 10)
 	}
-	if w.kind != steady {
+	if !w.steady() {
 		maps.Copy(settings, map[string]string{
 			"max.batch.size":               "8192",
 			"max.queue.size":               "16384",

@@ -94,7 +94,9 @@ func (r *report) tables() string {
 func (r *report) results() [][]string {
 	columns := []struct{ title, figure string }{
 		{"Events/s", rate}, {"CPU µs/event", cpuPerEvent}, {"Peak MB", peakMB}, {"p50 ms", p50}, {"p99 ms", p99},
-		{"First event ms", firstEvent}, {"Statements", statements}, {"Rows visited/event", rowsVisited},
+		{"First event ms", firstEvent}, {"Events/round trip", perRoundTrip}, {"Round trips/s", roundTripRate},
+		{"Statements/1,000 events", statements}, {"Texts", texts}, {"Bytes sent/event", sentPerEvent}, {"kB sent/s", sentRate},
+		{"Rows visited/event", rowsVisited},
 		{"Statements/idle poll", idleStatements}, {"Simulator cores", simulatorCores},
 	}
 	lines := [][]string{{"Workload", "Contender", "Events", "Runs"}}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
 // The figures of a run, by their names in the JSON.
@@ -23,7 +25,12 @@ const (
 	p50            = "p50_ms"
 	p99            = "p99_ms"
 	written        = "written_per_second"
-	statements     = "statements"
+	perRoundTrip   = "events_per_round_trip"
+	roundTripRate  = "round_trips_per_second"
+	statements     = "statements_per_1000_events"
+	texts          = "statement_texts"
+	sentPerEvent   = "bytes_sent_per_event"
+	sentRate       = "kb_sent_per_second"
 	rowsVisited    = "rows_visited_per_event"
 	simulatorCores = "simulator_cores"
 	idleStatements = "statements_per_idle_poll"
@@ -41,6 +48,8 @@ type run struct {
 	workload workload
 	source   *source
 	name     string
+	// meter counts what the contender asks of the simulator.
+	meter *sqlsim.Meter
 	// onRecord, unless nil, sees each checked record.
 	onRecord func(id int, record *kgo.Record)
 	// idle, unless zero, is how long statements are counted after the last event.
@@ -61,7 +70,7 @@ type entrant struct {
 type starter func(context.Context, *run) (entrant, error)
 
 func newRun(w workload, s *source) *run {
-	return &run{scope: newScope(s), workload: w, source: s, name: "run" + strings.ToLower(rand.Text()[:8])}
+	return &run{scope: newScope(s), workload: w, source: s, name: "run" + strings.ToLower(rand.Text()[:8]), meter: sqlsim.NewMeter()}
 }
 
 func (r *run) topics() (topics []string) {
@@ -76,7 +85,7 @@ func (r *run) measure(ctx context.Context, start starter) (outcome, error) {
 	defer r.deleteTopics()
 	defer r.close()
 	runtime.GC() // so that the simulator's garbage is not collected on the contender's time
-	line := &timeline{env: r.source.env, topics: r.topics()}
+	line := &timeline{env: r.source.env, meter: r.meter, topics: r.topics()}
 	began := line.now()
 	e, err := start(ctx, r)
 	if err != nil {
@@ -89,7 +98,7 @@ func (r *run) measure(ctx context.Context, start starter) (outcome, error) {
 	}
 	check := newLedger(r.source.contents, e.firstID, e.decode)
 	follow := r.drain
-	if r.source.kind == steady {
+	if r.source.steady() {
 		follow = r.keepUp
 	}
 	p, err := follow(ctx, e, line, check)
@@ -152,7 +161,8 @@ func (r *run) drain(ctx context.Context, e entrant, line *timeline, l *ledger) (
 
 func (r *run) summarise(e entrant, began moment, p pass) outcome {
 	events, elapsed, cpu := float64(p.events), p.to.at.Sub(p.from.at).Seconds(), p.to.cpu
-	if e.warm || r.source.kind == steady {
+	// Starting many tables is a cost of its own, which the time to the first event shows.
+	if e.warm || r.source.steady() || r.source.kind == oltp {
 		cpu -= p.from.cpu
 	}
 	figures := map[string]float64{
@@ -166,15 +176,33 @@ func (r *run) summarise(e entrant, began moment, p pass) outcome {
 		slices.Sort(p.latencies)
 		figures[written] = events / p.writing.Seconds()
 		figures[p50], figures[p99] = milliseconds(p.latencies[n/2]), milliseconds(p.latencies[n*99/100])
-	} else if r.source.env.Sim != nil {
-		figures[statements] = float64(p.to.work.Statements - began.work.Statements)
-		figures[rowsVisited] = float64(p.to.work.RowsVisited-began.work.RowsVisited) / events
+	}
+	if r.source.env.Sim != nil {
 		figures[simulatorCores] = (p.to.ownCPU - p.from.ownCPU).Seconds() / elapsed
-		if r.idle > 0 {
-			figures[idleStatements] = statementsPerPoll(r.source.env.Sim, r.idle)
-		}
+		r.addLoad(figures, p)
 	}
 	return outcome{p.events, figures}
+}
+
+// addLoad leaves out the floor, which has no meter. Texts are counted from the contender's
+// start, and the rest over the timed part.
+func (r *run) addLoad(figures map[string]float64, p pass) {
+	from, to := p.from.load, p.to.load
+	events, elapsed := float64(p.events), p.to.at.Sub(p.from.at).Seconds()
+	roundTrips, sent := float64(to.RoundTrips-from.RoundTrips), float64(to.BytesSent-from.BytesSent)
+	if roundTrips == 0 {
+		return
+	}
+	figures[perRoundTrip], figures[sentPerEvent] = events/roundTrips, sent/events
+	figures[statements] = 1000 * float64(to.Statements-from.Statements) / events
+	figures[rowsVisited] = float64(to.RowsVisited-from.RowsVisited) / events
+	figures[texts] = float64(to.Plans)
+	if r.source.steady() {
+		figures[roundTripRate], figures[sentRate] = roundTrips/elapsed, sent/1000/elapsed
+	}
+	if r.idle > 0 {
+		figures[idleStatements] = statementsPerPoll(r.source.env.Sim, r.idle)
+	}
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestEveryWorkloadRunsAtATinySize(t *testing.T) {
-	o := options{size: 1000, manyTables: 5, debeziumShare: 1, repeats: 1, largeRepeats: 1, steady: 2 * tick, idle: time.Millisecond}
+	o := options{size: 1000, manyTables: 5, debeziumShare: 1, repeats: 1, largeRepeats: 1, steady: 2 * tick, idle: time.Millisecond, burst: tick}
 	result := new(report)
 	compare(t, o, result)
 	for _, w := range workloads(o) {
@@ -64,15 +64,15 @@ func enterAll(l *ledger, steps string) (finding string) {
 	return ""
 }
 
-func TestTargetsUseMediansAndDebeziumsBetterMode(t *testing.T) {
+func TestTargetsUseMediansAndDebeziumsBestRun(t *testing.T) {
 	var r report
-	for contender, rates := range map[string][]float64{ctcastJSON: {900, 50, 40}, atLeastOnce: {20}, exactlyOnce: {10}} {
+	for contender, rates := range map[string][]float64{ctcastJSON: {900, 50, 40}, atLeastOnce: {15}, exactlyOnce: {10}, smallHeap: {20}} {
 		for _, value := range rates {
 			r.row(backlog, contender).add(outcome{figures: map[string]float64{rate: value}})
 		}
 	}
 	targets := r.judge()
-	if got := strings.Join(targets[0].cells()[2:], " "); got != "2.5 ≥ 3 NO" {
+	if got := strings.Join(targets[0].cells()[2:], " "); got != "2.5 ≥ 7 NO" {
 		t.Errorf("the rate: got %q", got)
 	}
 	if targets[1].Holds != nil {

@@ -36,6 +36,8 @@ func (c contents) history(id int) string {
 		return [...]string{"c1u2", "c1u2", "c1u2d2--", "c1d1--", "c1"}[id%5]
 	case existing:
 		return "r1"
+	case oltp:
+		return oltpHistory
 	default:
 		return "c1"
 	}
@@ -46,11 +48,19 @@ func (c contents) rows() int {
 	switch c.kind {
 	case mixed:
 		return c.events / 2
-	case steady:
-		return c.events + changesPerTransaction // the first transaction is not timed
+	case oltp:
+		return c.untimedRows() + c.events/changesPerRow
 	default:
-		return c.events
+		return c.untimedRows() + c.events
 	}
+}
+
+// untimedRows come first in a steady workload, and give each table an event.
+func (c contents) untimedRows() int {
+	if !c.steady() {
+		return 0
+	}
+	return (c.active + changesPerTransaction - 1) / changesPerTransaction * changesPerTransaction
 }
 
 func (c contents) activeTables() []string {
@@ -96,7 +106,7 @@ func newSource(tb testing.TB, o options, c contents) *source {
 	}
 	s := &source{contents: c, scope: newScope(tb), markedID: 1}
 	s.env = newEnv(s.scope, kafka...)
-	if c.kind == mixed || c.kind == existing {
+	if c.kind != oneCommit && !c.steady() {
 		skipped := int(float64(c.rows()) * (1 - o.debeziumShare))
 		s.markedID += skipped - skipped%changesPerTransaction
 	}
@@ -105,10 +115,13 @@ func newSource(tb testing.TB, o options, c contents) *source {
 	}
 	s.createTables()
 	s.mark()
-	switch c.kind {
-	case mixed:
+	switch {
+	case c.steady():
+	case c.kind == mixed:
 		s.writeMixed()
-	case oneCommit:
+	case c.kind == oltp:
+		s.writeOLTP()
+	case c.kind == oneCommit:
 		s.insertAll()
 	}
 	s.env.Capture()

@@ -3,6 +3,7 @@ package bench_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,41 +13,73 @@ import (
 	"github.com/ctcast/ctcast/integration/sqlsim"
 )
 
-// tick is the time between transactions at 5,000 changes a second.
+// tick is the time between two writes of a steady workload.
 const tick = time.Second * changesPerTransaction / 5000
+
+// write is what a steady workload does at one tick.
+type write struct {
+	script  string
+	changes []rowChange
+}
+
+// writes returns those of a range of rows.
+func (c contents) writes(firstID, lastID int) (writes []write) {
+	perTick := c.perSecond / int(time.Second/tick)
+	if c.kind == oltp {
+		tables := newSkew(c.activeTables())
+		for changes := range slices.Chunk(oltpChanges(firstID, lastID), perTick) {
+			writes = append(writes, write{tables.script(changes), changes})
+		}
+		return writes
+	}
+	for first := firstID; first <= lastID; first += perTick {
+		w := write{script: c.insert(first, first+perTick-1)}
+		for i := range perTick {
+			w.changes = append(w.changes, rowChange{id: first + i})
+		}
+		writes = append(writes, w)
+	}
+	return writes
+}
 
 // keepUp writes changes at a steady rate, and times each from its capture to a
 // committed read. It captures them itself, in order to know when that is.
 func (r *run) keepUp(ctx context.Context, e entrant, line *timeline, l *ledger) (p pass, err error) {
-	env := r.source.env
+	env, untimed := r.source.env, r.source.untimedRows()
 	env.StopCapture()
-	env.Exec(r.source.insert(1, changesPerTransaction))
+	for _, w := range l.writes(1, untimed) {
+		env.Exec(w.script)
+	}
 	env.Capture()
+	untimedRecords := untimed * l.records / l.rows()
 	stop := watch(ctx, line)
-	p.first, err = line.await(ctx, e.alive, atLeast(changesPerTransaction))
+	p.first, err = line.await(ctx, e.alive, atLeast(untimedRecords))
 	if stop(); err != nil {
 		return p, err
 	}
 	p.checker = newChecker(r, env.Brokers, r.topics(), l)
-	if err = p.checker.readUntil(ctx, func() bool { return l.seen >= changesPerTransaction }); err != nil {
+	if err = p.checker.readUntil(ctx, func() bool { return l.seen >= untimedRecords }); err != nil {
 		return p, err
 	}
-	captured, read := make([]time.Time, l.rows()/changesPerTransaction), make([]time.Time, l.rows()+1)
-	p.checker.onRecord = func(id int, _ *kgo.Record) { read[id] = time.Now() }
+	writes := l.writes(untimed+1, l.rows())
+	captured, read := make([]time.Time, len(writes)), make(map[rowChange]time.Time, l.records)
+	p.checker.onRecord = func(id int, _ *kgo.Record) { read[rowChange{id, int(l.progress[id])/2 - 1}] = time.Now() }
 	p.from, p.events = line.now(), r.source.events
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.writeSteadily(ctx, captured) })
+	group.Go(func() error { return r.writeSteadily(ctx, writes, captured) })
 	group.Go(func() error { return p.checker.readUntil(ctx, l.complete) })
 	err = group.Wait()
 	p.to, p.writing = line.now(), captured[len(captured)-1].Sub(p.from.at)
-	for id := changesPerTransaction + 1; id <= l.rows(); id++ {
-		p.latencies = append(p.latencies, max(0, read[id].Sub(captured[(id-1)/changesPerTransaction])))
+	for i, w := range writes {
+		for _, change := range w.changes {
+			p.latencies = append(p.latencies, max(0, read[change].Sub(captured[i])))
+		}
 	}
 	return p, err
 }
 
-// writeSteadily writes every transaction but the first, and notes when each was captured.
-func (r *run) writeSteadily(ctx context.Context, captured []time.Time) (err error) {
+// writeSteadily notes when each write was captured.
+func (r *run) writeSteadily(ctx context.Context, writes []write, captured []time.Time) (err error) {
 	db := r.source.env.Connect(r.source.env.Database)
 	defer func() { err = errors.Join(err, db.Close()) }()
 	conn, err := db.Conn(ctx) // the session that has scanned the log keeps it
@@ -54,16 +87,21 @@ func (r *run) writeSteadily(ctx context.Context, captured []time.Time) (err erro
 		return err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	began := time.Now()
-	for i := 1; i < len(captured); i++ {
-		time.Sleep(time.Until(began.Add(time.Duration(i) * tick)))
-		insert := r.source.insert(i*changesPerTransaction+1, (i+1)*changesPerTransaction)
-		for _, statement := range []string{insert, "EXEC sys.sp_cdc_scan"} {
-			if _, err := conn.ExecContext(ctx, statement); err != nil {
+	began, done := time.Now(), 0
+	for burst := range slices.Chunk(writes, max(1, int(r.source.burst/tick))) {
+		first := done
+		for _, w := range burst {
+			done++
+			time.Sleep(time.Until(began.Add(time.Duration(done) * tick)))
+			if _, err := conn.ExecContext(ctx, w.script); err != nil {
 				return err
 			}
 		}
-		captured[i] = time.Now()
+		// As the stock job does, each scan commits at most 500 transactions.
+		if _, err := conn.ExecContext(ctx, "EXEC sys.sp_cdc_scan @maxtrans = 500, @maxscans = 1000"); err != nil {
+			return err
+		}
+		copy(captured[first:], slices.Repeat([]time.Time{time.Now()}, len(burst)))
 	}
 	return nil
 }

@@ -28,6 +28,10 @@ func most(bound float64) limit {
 	return limit{"≤ " + number(bound), func(v float64) bool { return v <= bound }}
 }
 
+func under(bound float64) limit {
+	return limit{"< " + number(bound), func(v float64) bool { return v < bound }}
+}
+
 func (t target) cells() []string {
 	if t.Holds == nil {
 		return []string{t.Name, t.Workload, "", t.Limit, "not measured"}
@@ -52,19 +56,35 @@ func (r *report) judge() (targets []target) {
 			targets = append(targets, t)
 		}
 	}
+	beat := func(w string, times, share float64) {
+		add("JSON: rate, to Debezium's best", w, r.toDebezium(w, rate, slices.Max), least(times))
+		add("JSON: CPU per event, to Debezium's least", w, r.toDebezium(w, cpuPerEvent, slices.Min), most(share))
+	}
+	for _, w := range []string{backlog, load, oltpFew, oltpMany} {
+		beat(w, 7, 0.1)
+	}
+	beat(wide, 3, 0.2)
+	add("CPU per event, to one table", oltpMany, r.between(oltpMany, oltpOne, ctcastJSON, cpuPerEvent), most(1.5))
+	add("Events for each round trip", oltpMany, r.median(oltpMany, ctcastJSON, perRoundTrip), least(500))
+	add("Memory, to a tenth of the size", oltpMany10, r.between(oltpMany10, oltpMany, ctcastJSON, peakMB), most(sameMemory))
+	for _, w := range []string{steadySlow, burstsSlow} {
+		add("Round trips a second", w, r.median(w, ctcastJSON, roundTripRate), under(40))
+		add("kB sent a second", w, r.median(w, ctcastJSON, sentRate), under(50))
+	}
+	for _, w := range []string{latency, steadyFast, burstsFast} {
+		add("CPU per event, to Debezium's least", w, r.toDebezium(w, cpuPerEvent, slices.Min), most(0.2))
+	}
 	for _, w := range []string{backlog, wide, load} {
-		add("JSON: rate, to Debezium's best", w, r.toDebezium(w, rate, slices.Max), least(3))
-		add("JSON: CPU per event, to Debezium's least", w, r.toDebezium(w, cpuPerEvent, slices.Min), most(0.2))
 		add("Avro: CPU per event, to the floor's", w, r.median(w, ctcastAvro, cpuPerEvent)/r.median(w, floor, cpuPerEvent), most(1.4))
 		fastest := r.best(w, rate, slices.Max, ctcastJSON, ctcastAvro)
 		add("The simulator's rate, to ctcast's", w, r.median(w, rawReader, rate)/fastest, least(3))
 	}
 	add("JSON: memory, to Debezium's with its smallest heap", backlog,
 		r.median(backlog, ctcastJSON, peakMB)/r.median(backlog, smallestHeap, peakMB), most(0.2))
-	add("Highest memory of any run, MB", "all", r.highestMemory(), limit{"< 128", func(v float64) bool { return v < 128 }})
+	add("Highest memory of any run, MB", "all", r.highestMemory(), under(128))
 	add("p99, to Debezium's least, at the defaults", latency, r.toDebezium(latency, p99, slices.Min), most(0.5))
 	add("p99, to Debezium's least, at an equal poll interval", latencyEqual, r.toDebezium(latencyEqual, p99, slices.Min), most(1))
-	for _, w := range []string{latency, latencyEqual} {
+	for _, w := range []string{latency, latencyEqual, steadyFast, burstsFast} {
 		add("Changes written a second, for the slowest", w, r.best(w, written, slices.Min, everyone()...), least(4750))
 	}
 	for _, pair := range [][2]string{{load10, load}, {backlog10, backlog}, {transaction10, transaction}} {
@@ -83,9 +103,9 @@ func (r *report) between(workload, base, contender, name string) float64 {
 	return r.median(workload, contender, name) / r.median(base, contender, name)
 }
 
-// toDebezium compares with whichever of Debezium's modes did better.
+// toDebezium compares with whichever of Debezium's modes and heaps did best.
 func (r *report) toDebezium(workload, name string, pick func([]float64) float64) float64 {
-	return r.median(workload, ctcastJSON, name) / r.best(workload, name, pick, atLeastOnce, exactlyOnce)
+	return r.median(workload, ctcastJSON, name) / r.best(workload, name, pick, atLeastOnce, exactlyOnce, smallHeap, smallestHeap)
 }
 
 func (r *report) best(workload, name string, pick func([]float64) float64, contenders ...string) float64 {

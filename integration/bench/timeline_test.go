@@ -28,13 +28,14 @@ type moment struct {
 	committed offsets
 	// cpu is the contender's. ownCPU is this process's, which holds the simulator.
 	cpu, ownCPU time.Duration
-	work        sqlsim.Stats
+	load        sqlsim.Load
 }
 
 // timeline watches a run by its topics' offsets, since reading the records
 // meanwhile would take processor time from the contender.
 type timeline struct {
 	env    *harness.Env
+	meter  *sqlsim.Meter
 	topics []string
 	pid    int
 
@@ -46,13 +47,10 @@ type timeline struct {
 }
 
 func (t *timeline) now() moment {
-	m := moment{at: time.Now()}
+	m := moment{at: time.Now(), load: t.meter.Load()}
 	// A process that has gone is noticed by its run's alive.
 	m.cpu, _ = readCPUTime(t.pid)
 	m.ownCPU, _ = readCPUTime(os.Getpid())
-	if t.env.Sim != nil {
-		m.work = t.env.Sim.Stats()
-	}
 	return m
 }
 

@@ -28,6 +28,8 @@ type Endpoint struct {
 	Secondary bool
 	// RouteReadOnly is where clients with read-only intent are sent.
 	RouteReadOnly netip.AddrPort
+	// Meter, unless nil, counts what the endpoint's clients ask for.
+	Meter *Meter
 }
 
 // Directory stands for Entra ID or a Windows domain. Its functions return the
@@ -73,10 +75,14 @@ func (s *Server) listen(address string, e Endpoint) (net.Listener, error) {
 		}
 	}
 	listener, err := net.Listen("tcp", address)
-	if err == nil {
-		s.running.Go(func() { s.accept(listener, protocol) })
+	if err != nil {
+		return nil, err
 	}
-	return listener, err
+	if e.Meter != nil {
+		listener = meteredListener{listener, e.Meter}
+	}
+	s.running.Go(func() { s.accept(listener, protocol) })
+	return listener, nil
 }
 
 func (s *Server) open(e Endpoint, login tds.Login) (tds.Session, error) {
@@ -101,5 +107,8 @@ func (s *Server) open(e Endpoint, login tds.Login) (tds.Session, error) {
 	if e.Secondary {
 		opened.OnSecondary(&s.refusedWrites)
 	}
-	return session{opened, s}, nil
+	if e.Meter != nil {
+		opened.CountIn(&e.Meter.work)
+	}
+	return session{opened, s, e.Meter}, nil
 }

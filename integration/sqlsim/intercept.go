@@ -10,10 +10,10 @@ import (
 // Statement is a client's request, as an Intercept hook sees it.
 type Statement struct {
 	Login, Database string
-	// Text is the T-SQL of a batch, of a call to sp_executesql or of a
-	// transaction request, or else the name of the procedure called.
+	// Text is the T-SQL of a batch, of a call to sp_executesql, of a prepared statement or
+	// of a transaction request, or else the name of the procedure called.
 	Text string
-	// Parameters declares those of a call to sp_executesql.
+	// Parameters declares those of a call to sp_executesql, or of a prepared statement.
 	Parameters string
 	Session    int
 }
@@ -27,7 +27,7 @@ type Error struct {
 // Error implements the error interface.
 func (e *Error) Error() string { return fmt.Sprintf("Msg %d: %s", e.Number, e.Message) }
 
-// Intercept sets a hook that runs before each client request; nil clears it.
+// Intercept sets a hook that runs before each client request, or each call of one; nil clears it.
 // No lock is held, so the hook may block or run SQL on another connection,
 // and several connections may be in it at once. If it returns an error, the
 // request fails with it: with its number if it is an *Error, else with 50000.

@@ -13,10 +13,16 @@ import (
 type session struct {
 	*engine.Session
 	server *Server
+	// meter may be nil.
+	meter *Meter
 }
 
 func (s session) intercept(text, parameters string) error {
-	return s.server.intercept(Statement{Login: s.Login(), Database: s.Database(), Text: text, Parameters: parameters, Session: s.ID()})
+	statement := Statement{Login: s.Login(), Database: s.Database(), Text: text, Parameters: parameters, Session: s.ID()}
+	if s.meter != nil {
+		s.meter.plans.note(statement)
+	}
+	return s.server.intercept(statement)
 }
 
 func (s session) Batch(ctx context.Context, text string, w *tds.Response) error {
@@ -27,7 +33,7 @@ func (s session) Batch(ctx context.Context, text string, w *tds.Response) error 
 }
 
 func (s session) Call(ctx context.Context, procedure string, params []tds.Param, w *tds.Response) error {
-	if err := s.intercept(s.textOf(procedure, params), declarationsOf(procedure, params)); err != nil {
+	if err := s.intercept(s.statementOf(procedure, params)); err != nil {
 		return err
 	}
 	arguments := make([]engine.Argument, len(params))
@@ -41,24 +47,23 @@ func (s session) Call(ctx context.Context, procedure string, params []tds.Param,
 	return err
 }
 
-// textOf returns the statement that a call runs, or else the procedure's name.
-func (s session) textOf(procedure string, params []tds.Param) string {
+// statementOf returns the statement that a call runs, or else the procedure's name.
+func (s session) statementOf(procedure string, params []tds.Param) (text, declarations string) {
+	textAt := func(i int) string {
+		if i >= len(params) {
+			return ""
+		}
+		return params[i].Type.Text(params[i].Value)
+	}
 	switch name := strings.ToLower(procedure); {
 	case name == "sp_executesql" && len(params) > 0:
-		return params[0].Type.Text(params[0].Value)
+		return textAt(0), textAt(1)
 	case name == "sp_prepexec" && len(params) > 2:
-		return params[2].Type.Text(params[2].Value)
+		return textAt(2), textAt(1)
 	case name == "sp_execute" && len(params) > 0:
-		return s.PreparedText(params[0].Value)
+		return s.Prepared(params[0].Value)
 	}
-	return procedure
-}
-
-func declarationsOf(procedure string, params []tds.Param) string {
-	if !strings.EqualFold(procedure, "sp_executesql") || len(params) < 2 {
-		return ""
-	}
-	return params[1].Type.Text(params[1].Value)
+	return procedure, ""
 }
 
 func (s session) Load(ctx context.Context, bulk tds.Bulk, w *tds.Response) error {

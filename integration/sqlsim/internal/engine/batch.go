@@ -160,7 +160,7 @@ func (b *batch) control(s tsql.Statement) (flow, error) {
 	case *tsql.Return:
 		return returning, b.setResult(s.Value)
 	}
-	b.session.engine.statements.Add(1)
+	b.session.countStatement()
 	err := b.execute(s)
 	b.session.lastError = errorNumber(err)
 	return onward, err

@@ -66,10 +66,10 @@ func (s *Session) unprepare(args []argument) error {
 	return nil
 }
 
-// PreparedText returns the statement that has a handle, or "".
-func (s *Session) PreparedText(handle sqltype.Value) string {
-	statement := s.prepared[handle.Int()].statement
-	return statement.Type.Text(statement.Value)
+// Prepared returns the statement that has a handle and its list of parameters, or "".
+func (s *Session) Prepared(handle sqltype.Value) (statement, params string) {
+	p := s.prepared[handle.Int()]
+	return p.statement.Type.Text(p.statement.Value), p.params.Type.Text(p.params.Value)
 }
 
 func (b *batch) executePrepared(db *store.Database, args []argument) error {

@@ -36,6 +36,8 @@ type Session struct {
 	lastError      int
 	// visited counts the rows looked at since the last report to the engine.
 	visited int64
+	// work is nil unless the session is counted apart from the rest.
+	work *Work
 	// refusedWrites is set on a secondary only.
 	refusedWrites *atomic.Int64
 }
@@ -211,5 +213,21 @@ func killedError() *sqltype.Error {
 // reportVisits adds to the engine's count, before the client learns that the statement is done.
 func (s *Session) reportVisits() {
 	s.engine.visited.Add(s.visited)
+	if s.work != nil {
+		s.work.RowsVisited.Add(s.visited)
+	}
 	s.visited = 0
 }
+
+func (s *Session) countStatement() {
+	s.engine.statements.Add(1)
+	if s.work != nil {
+		s.work.Statements.Add(1)
+	}
+}
+
+// Work is Engine.Stats for some sessions.
+type Work struct{ Statements, RowsVisited atomic.Int64 }
+
+// CountIn adds what the session does from now on to a count.
+func (s *Session) CountIn(work *Work) { s.work = work }
