@@ -109,3 +109,15 @@ type Page struct {
 	// source can reuse their memory.
 	Release func()
 }
+
+// PageQuery is the arguments of one ReadChanges.
+type PageQuery struct {
+	From  Cursor
+	Limit Limit
+}
+
+// PageResult is the results of one ReadChanges.
+type PageResult struct {
+	Page Page
+	Err  error
+}

@@ -91,6 +91,12 @@ type ChangeReader interface {
 	ReadChanges(ctx context.Context, from Cursor, limit Limit) (Page, error)
 }
 
+// PagesReader is a ChangeReader that reads several pages at less cost together than one by one.
+type PagesReader interface {
+	// ReadPages returns what ReadChanges would for each query.
+	ReadPages(ctx context.Context, queries []PageQuery) []PageResult
+}
+
 // HealthChecker is a source that can say how it is doing.
 type HealthChecker interface {
 	// Health looks at capture, and at what lies after each cursor. It must be

@@ -137,3 +137,36 @@ func wantUneven(r *rig.Rig, u *unevenTable) {
 		r.T.Fatalf("%s has %d events, want %d", u.name, n, len(u.want))
 	}
 }
+
+// The source's own tests show that a request for pages is one round trip, with one check.
+func TestManyBusyTablesShareTheirRequests(t *testing.T) {
+	const tables, events, leastPerRequest, mostStatements = 40, 8000, 500, 200
+	r := rig.NewStreamingWithQuirks(t, sqlsim.Quirks{})
+	for i := range tables {
+		r.Create(fmt.Sprint("dbo.t", i), "id int PRIMARY KEY")
+	}
+	var script strings.Builder
+	inserted, random := make([]int, tables), rand.New(rand.NewPCG(1, 0))
+	for range events {
+		i := random.IntN(1 + random.IntN(tables))
+		inserted[i]++
+		fmt.Fprintf(&script, "INSERT dbo.t%d VALUES (%d);", i, inserted[i])
+	}
+	r.Exec(script.String())
+	r.Capture()
+	var checks, pages atomic.Int64
+	r.Sim.Intercept(func(s sqlsim.Statement) error {
+		if rig.ReadsChangePage(s, "") {
+			pages.Add(1)
+		} else if strings.Contains(s.Text, "FROM cdc.change_tables WHERE object_id IN") {
+			checks.Add(1)
+		}
+		return nil
+	})
+	r.CatchUp("--from", "earliest", "--partitions", "1", "--batch-bytes", "1MiB")
+	if checks.Load() == 0 || checks.Load() > events/leastPerRequest || pages.Load() > mostStatements {
+		t.Errorf("%d events took %d requests, for %d pages", events, checks.Load(), pages.Load())
+	}
+	r.WantIDs("dbo.t0", 1, inserted[0])
+	r.WantIDs("dbo.t20", 1, inserted[20])
+}

@@ -185,10 +185,12 @@ func (k *healthCheck) readOldestChanges(backlogs []backlog) error {
 			branches[i] = fmt.Sprintf(oldestSQL, i, b.table, args.cast(b.after[:], lsnType), k.conn.skipLocked)
 		}
 		_, err := k.refused.try("oldest changes", func() error {
-			return k.conn.query(unionOfSeeks(branches), args, func(row record) error {
-				some[row.int(0)].oldest = row.time(1)
-				return nil
-			})
+			_, err := k.conn.scanAll(k.decoder, []statement{{unionOfSeeks(branches), args, func(row cells) bool {
+				found := row.record()
+				some[found.int(0)].oldest = found.time(1)
+				return true
+			}}})
+			return err
 		})
 		if err != nil && !errors.Is(err, source.ErrBusy) {
 			return err

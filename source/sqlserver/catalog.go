@@ -16,6 +16,8 @@ import (
 // replaced whole, never changed.
 type catalog struct {
 	instances map[string]*instance
+	// byObject has them by the id of their change table.
+	byObject map[int64]*instance
 }
 
 // instanceID joins the object id with the time of creation, because the server reuses
@@ -62,9 +64,9 @@ func (s *Source) Tables(ctx context.Context) ([]source.Table, error) {
 }
 
 func newCatalog(listed []*instance) *catalog {
-	c := &catalog{instances: make(map[string]*instance, len(listed))}
+	c := &catalog{instances: make(map[string]*instance, len(listed)), byObject: make(map[int64]*instance, len(listed))}
 	for _, in := range listed {
-		c.instances[in.id] = in
+		c.instances[in.id], c.byObject[in.objectID] = in, in
 	}
 	return c
 }
@@ -143,7 +145,12 @@ func (in *instance) checkStamp(c *conn, catalogHint string, fits func(stamp) boo
 	if err != nil {
 		return now, lowEnd, err
 	}
-	if row == nil || instanceID(row) != in.id || !fits(readStamp(row)) {
+	return in.judgeStamp(row, fits)
+}
+
+// judgeStamp takes the instance's row of stampsSQL, or nil if there was none.
+func (in *instance) judgeStamp(row record, fits func(stamp) bool) (now stamp, lowEnd lsn, _ error) {
+	if row == nil || !row.time(1).Equal(in.created) || !fits(readStamp(row)) {
 		return now, lowEnd, errChanged(in.name)
 	}
 	return readStamp(row), row.lsn(2), nil

@@ -20,3 +20,5 @@ var _ interface {
 	source.CommitClock
 	source.RowMatcher
 } = (*Source)(nil)
+
+var _ source.PagesReader = (*window)(nil)

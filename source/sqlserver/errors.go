@@ -78,6 +78,13 @@ func isRefusal(err error) bool {
 	return numberOf(err) != 0 && !errors.Is(err, source.ErrBusy) && !errors.Is(err, source.ErrUnavailable)
 }
 
+// isProtocolError reports whether the server took a request for malformed, or a handle for unknown.
+func isProtocolError(err error) bool {
+	const badStream, firstOfCalls, lastOfCalls, staleHandle, unknownHandle = 4002, 8004, 8031, 586, 8179
+	number := numberOf(err)
+	return number == badStream || number >= firstOfCalls && number <= lastOfCalls || number == staleHandle || number == unknownHandle
+}
+
 func isUnforeseen(err error) bool {
 	failed, ok := errors.AsType[*statementError](err)
 	return ok && failed.unforeseen

@@ -25,6 +25,7 @@ OUTER APPLY (SELECT TOP (1) start_lsn, tran_end_time FROM cdc.lsn_time_mapping %
 // healthCheck is one look at a database's health, on one connection.
 type healthCheck struct {
 	clock   *clock
+	decoder Decoder
 	refused *refusals
 	conn    *conn
 	// local is the present on the server's clock, and now the same in UTC.
@@ -37,7 +38,7 @@ type healthCheck struct {
 // Health implements source.HealthChecker, in about ten statements.
 func (s *Source) Health(ctx context.Context, cursors []source.Cursor) (health source.Health, err error) {
 	err = s.pool.do(ctx, func(c *conn) (err error) {
-		health, err = (&healthCheck{clock: s.clock, refused: &s.refused, conn: c}).run(cursors)
+		health, err = (&healthCheck{clock: s.clock, decoder: s.decoder, refused: &s.refused, conn: c}).run(cursors)
 		return err
 	})
 	return health, err

@@ -167,6 +167,14 @@ func (c *conn) newestCommit() (commit, error) {
 	return readCommit(row), err
 }
 
+// ifCommittedSince runs a statement only if the LSN of newestCommit, which it may use as
+// @newest, is after @p1.
+func (c *conn) ifCommittedSince(sql string) string {
+	return `DECLARE @newest binary(10) = (SELECT TOP (1) start_lsn FROM cdc.lsn_time_mapping ` + c.skipLocked + ` ORDER BY start_lsn DESC);
+IF @newest > CAST(@p1 AS binary(10))
+` + sql
+}
+
 // Newest returns how far capture has got. Both results are zero if it has never run.
 func (s *Source) Newest(ctx context.Context) (at source.Position, m source.Mark, err error) {
 	err = s.pool.do(ctx, func(c *conn) error {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/ctcast/ctcast/internal/client/mssqlclient"
 	"github.com/ctcast/ctcast/source"
@@ -14,6 +16,7 @@ import (
 type instance struct {
 	id, name           string
 	objectID, sourceID int64
+	created            time.Time
 	stamp
 	start                       lsn
 	role, index, filegroup      string
@@ -25,6 +28,7 @@ type instance struct {
 	// went while it was being listed.
 	locked, dropped bool
 	*definition
+	lastQuery atomic.Pointer[changeQuery]
 }
 
 func (in *instance) version() string {

@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // stamp shows when an instance's definition has changed.
@@ -39,8 +40,16 @@ type scope struct {
 func allInstances() scope { return scope{tables: "cdc.change_tables"} }
 
 // alone covers one instance, and so meets no other table's locks.
-func (in *instance) alone() scope {
-	return scope{`(SELECT object_id, source_object_id, create_date, start_lsn FROM cdc.change_tables WHERE object_id = CAST(@p1 AS int))`, params{in.objectID}}
+func (in *instance) alone() scope { return among([]*instance{in}) }
+
+// among covers a few instances. It repeats some, so that few texts serve all counts.
+func among(instances []*instance) scope {
+	var args params
+	ids := make([]string, paddedWidth(len(instances)))
+	for i := range ids {
+		ids[i] = args.add(int32(instances[i%len(instances)].objectID))
+	}
+	return scope{`(SELECT object_id, source_object_id, create_date, start_lsn FROM cdc.change_tables WHERE object_id IN (` + strings.Join(ids, ", ") + `))`, args}
 }
 
 // stampsSQL selects each instance's identity, low end and stamp, and then any further columns.
@@ -104,7 +113,7 @@ func listInstances(c *conn) ([]*instance, error) {
 	var listed []*instance
 	err := c.query(c.stampsSQL(allInstances(), uncommitted, settings), nil, func(row record) error {
 		listed = append(listed, &instance{
-			id: instanceID(row), objectID: row.int(0), start: row.lsn(2), stamp: readStamp(row),
+			id: instanceID(row), objectID: row.int(0), created: row.time(1), start: row.lsn(2), stamp: readStamp(row),
 			sourceID: row.int(9), name: row.text(10), role: row.text(11), index: row.text(12), filegroup: row.text(13),
 			netChanges: row.bool(14), partitionSwitch: row.bool(15),
 		})

@@ -88,6 +88,17 @@ func (o *order) lenientOperands(args *params, key source.Row) []string {
 	return operands
 }
 
+// seek is a predicate that an index answers with one range.
+type seek struct{ where string }
+
+func (s *seek) and(column, comparison, operand string) *seek {
+	if s.where != "" {
+		s.where += " AND "
+	}
+	s.where += strings.TrimSpace(column + " " + comparison + " " + operand)
+	return s
+}
+
 // equal matches the rows that begin with the given parts of a key.
 func (o *order) equal(operands []string) seek {
 	var s seek

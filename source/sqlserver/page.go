@@ -11,28 +11,26 @@ import (
 )
 
 const (
-	// spareRows lets a full page end between two changes: up to four rows of one
-	// seqval are skipped at its start, and up to four follow its last.
-	spareRows   = 8
+	// changeRows is the most rows that share a seqval.
+	changeRows  = 4
 	changeBytes = int(unsafe.Sizeof(source.Change{}))
 )
 
 // pageBuilder turns change table rows into changes until its limit is reached.
 type pageBuilder struct {
+	*changeQuery
 	window       *window
-	in           *instance
-	columns      []*capturedColumn
-	reader       *rowReader
+	reader       rowReader
 	after, until source.Position
 	limit        source.Limit
-	// hasCommand is looked up once, being needed for every row.
-	hasCommand bool
+	// ranges are yet to be read.
+	ranges []changeRange
 	// filter is nil for a table without one.
 	filter *changeFilter
 
 	page source.Page
 	rows int
-	// spare counts the rows that came after the page had ended.
+	// spare is how many rows may still come after the page has ended, before the rest is cancelled.
 	spare int
 	fault error
 
@@ -45,36 +43,45 @@ type pageBuilder struct {
 	changed map[string][]int
 }
 
-func newPageBuilder(w *window, in *instance, columns []*capturedColumn, from source.Cursor, limit source.Limit) *pageBuilder {
-	inChange := make([]*column, len(columns))
-	for i, c := range columns {
-		inChange[i] = c.inChange
+func newPageBuilder(w *window, q *changeQuery, from source.Cursor, limit source.Limit) *pageBuilder {
+	b := &pageBuilder{
+		changeQuery: q, window: w, reader: *q.unused, after: from.After, until: cmp.Or(from.Until, w.end.end()),
+		changed: map[string][]int{}, spare: 2 * changeRows, filter: newChangeFilter(q.in, from.Capture),
+		// Aim below the byte limit, because stopping at it means dropping rows or cancelling the statement.
+		limit: source.Limit{Rows: q.in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
 	}
-	return &pageBuilder{
-		window: w, in: in, columns: columns, reader: newRowReader(inChange, limit).recycling(&w.source.spare), hasCommand: in.hasCommandID(),
-		changed: map[string][]int{}, after: from.After, until: cmp.Or(from.Until, w.end.end()), filter: newChangeFilter(in, from.Capture),
-		// Aim below the byte limit, because stopping at it means cancelling the statement.
-		limit: source.Limit{Rows: in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
-	}
+	b.reader.recycling(&w.source.spare)
+	b.ranges = q.rangesBetween(b.after, b.until)
+	return b
 }
 
-func (b *pageBuilder) rowsWanted() int { return max(0, b.limit.Rows-b.rows) + spareRows }
+// rowsWanted lets a full page finish its last change, and see where the next begins.
+func (b *pageBuilder) rowsWanted() int { return max(0, b.limit.Rows-b.rows) + changeRows }
 func (b *pageBuilder) stopped() bool   { return b.fault != nil || !b.page.Through.IsZero() }
 func (b *pageBuilder) full() bool      { return b.rows >= b.limit.Rows || b.bytes() >= b.limit.Bytes }
 func (b *pageBuilder) bytes() int      { return b.reader.bytes + len(b.page.Changes)*changeBytes }
 
-// add keeps a fault for finish, so that the connection stays usable.
-func (b *pageBuilder) add(row cells) error {
+// nextRange returns the statement that adds the rows of the first range that is left.
+func (b *pageBuilder) nextRange() statement {
+	next, rows := b.ranges[0], b.rowsWanted()
+	b.ranges = b.ranges[1:]
+	if next.repeats {
+		rows += changeRows
+	}
+	sql, args := b.statement(next, rows)
+	return statement{sql, args, b.add}
+}
+
+// add reports whether more rows may follow. It keeps a fault for finish, so that the connection stays usable.
+func (b *pageBuilder) add(row cells) bool {
 	if !b.stopped() {
 		b.fault = b.addRow(row)
 	}
-	if b.stopped() {
-		b.spare++
-		if b.spare > spareRows || b.bytes() >= b.limit.Bytes {
-			return errEnough
-		}
+	if !b.stopped() {
+		return true
 	}
-	return nil
+	b.spare--
+	return b.spare >= 0 && b.bytes() < b.limit.Bytes
 }
 
 func (b *pageBuilder) addRow(row cells) error {

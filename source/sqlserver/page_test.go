@@ -33,12 +33,12 @@ func pageReading(t testing.TB) func() {
 		}
 	}
 	w := &window{source: &Source{}, end: commit, times: commitTimes{{lsn: commit}}}
-	capture := &source.Capture{}
+	query := newChangeQuery(in, columns, &source.Capture{}, source.Limit{})
 	return func() {
-		b := newPageBuilder(w, in, columns, source.Cursor{Capture: capture}, source.Limit{Rows: 2 * pageRows, Bytes: 64 << 20})
+		b := newPageBuilder(w, query, source.Cursor{}, source.Limit{Rows: 2 * pageRows, Bytes: 64 << 20})
 		for _, row := range rows {
-			if err := b.add(row); err != nil {
-				t.Fatal(err)
+			if !b.add(row) {
+				t.Fatal(b.fault)
 			}
 		}
 		page, err := b.finish()

@@ -3,8 +3,6 @@ package sqlserver
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -13,19 +11,22 @@ const (
 	// windowCommits limits a window, and so the commit times kept for it.
 	windowCommits = 20_000
 
-	windowSQL = `SELECT TOP (@p2) ` + commitColumns + ` ` + byRow + `
-WHERE start_lsn >= CAST(@p1 AS binary(10)) AND start_lsn <= CAST(@p3 AS binary(10)) ORDER BY start_lsn` + keepPlan
+	// windowSQL skips no locked row, and ends before those of a scan that is under way.
+	windowSQL = `SELECT TOP (@p3) ` + commitColumns + ` ` + byRow + `
+WHERE start_lsn >= CAST(@p2 AS binary(10)) AND start_lsn <= @newest ORDER BY start_lsn` + keepPlan
 	lowEndsSQL = `SELECT object_id, create_date, start_lsn FROM cdc.change_tables`
 )
 
 // Poll opens the next window. Capture commits whole transactions together with
 // their rows in cdc.lsn_time_mapping, so everything up to a committed row there
-// is complete in every change table. An idle poll is one statement.
+// is complete in every change table. An idle poll is one statement, and a busy one
+// is one request.
 func (s *Source) Poll(ctx context.Context, poll source.Poll) (opened source.Window, err error) {
 	err = s.pool.do(ctx, func(c *conn) (err error) {
 		opened, err = s.openWindow(c, poll)
 		return err
 	})
+	s.busy.Store(err == nil && opened.End != poll.After)
 	if errors.Is(err, source.ErrUnreadable) {
 		err = s.explainCatalog(ctx, err)
 	}
@@ -37,21 +38,19 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 	if err := c.confirm(poll.Mark); err != nil {
 		return opened, err
 	}
-	newest, err := c.newestCommit()
-	if err != nil || !poll.After.Before(newest.lsn.end()) {
+	if !s.busy.Load() {
+		newest, err := c.newestCommit()
+		if err != nil || !poll.After.Before(newest.lsn.end()) {
+			return opened, err
+		}
+	}
+	seen, err := s.survey(c, poll)
+	if err != nil || len(seen.commits) == 0 {
 		return opened, err
 	}
-	// This read skips no locked row, and ends before those of a scan that is under way.
-	from := commitOf(poll.After)
-	var commits []commit
-	err = c.query(windowSQL, params{from[:], int64(windowCommits), newest.lsn[:]}, func(row record) error {
-		commits = append(commits, readCommit(row))
-		return nil
-	})
-	if err != nil || len(commits) == 0 {
-		return opened, err
-	}
+	commits := seen.commits
 	last := commits[len(commits)-1]
+	last.transactionID = seen.lastTransactionID
 	if !poll.After.Before(last.lsn.end()) {
 		return opened, nil
 	}
@@ -71,75 +70,77 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 		return opened, err
 	}
 	opened.Reader, opened.RoundTrip = w, c.roundTrip
-	// Probe first: a table whose unread rows were cleaned up looks idle, and
-	// only a later look at its low end tells.
-	opened.Changed, err = s.probe(c, poll, w.end)
-	if err != nil {
-		return opened, err
-	}
-	opened.Faults, err = s.checkLowEnds(c, poll.Cursors)
+	opened.Changed = seen.findings.changedUpTo(w.end)
+	opened.Faults, err = seen.checkLowEnds(poll.Cursors)
 	return opened, err
 }
 
-const probeSQL = `SELECT %d WHERE EXISTS (SELECT 1 FROM %s ` + byRow + ` WHERE __$start_lsn > CAST(@p1 AS binary(10)) AND __$start_lsn <= CAST(@p2 AS binary(10)))`
+// survey is what one request shows of the log after a position.
+type survey struct {
+	catalog *catalog
+	// commits have no transactionID, which only the last needs.
+	commits           []commit
+	lastTransactionID []byte
+	probed            []*instance
+	findings          findings
+	// lowEnds has those of the known instances, and unknown says that there are others.
+	lowEnds map[*instance]lsn
+	unknown bool
+}
 
-// probe finds the tables with changes in the window, by one seek each.
-func (s *Source) probe(c *conn, poll source.Poll, end lsn) ([]bool, error) {
-	instances := s.catalog.Load().instances
-	probed := make([]*instance, len(poll.Cursors))
-	for i, cursor := range poll.Cursors {
-		probed[i] = instances[cursor.Capture.ID]
-		if probed[i] == nil {
-			return nil, errChanged(cursor.Capture.Name)
-		}
+// survey reads the next commits, then probes the tables, then reads their low ends. Each
+// statement vouches for the one before: a probe looks at least as far as the commits go, and
+// a table whose unread rows were cleaned up looks idle until its low end tells.
+func (s *Source) survey(c *conn, poll source.Poll) (*survey, error) {
+	known := s.catalog.Load()
+	probes, err := s.probesFor(c, known, poll.Cursors)
+	if err != nil {
+		return nil, err
 	}
-	after, found := lastWholeCommit(poll.After), map[int64]bool{}
-	for _, some := range intoStatements(probed, func(in *instance) int64 { return in.objectID }) {
-		branches := make([]string, len(some))
-		for i, in := range some {
-			branches[i] = fmt.Sprintf(probeSQL, i, in.changeName())
-		}
-		err := c.query(unionOfSeeks(branches), params{after[:], end[:]}, func(row record) error {
-			found[some[row.int(0)].objectID] = true
-			return nil
-		})
-		if errors.Is(err, source.ErrUnreadable) {
-			// The error does not say which table is forbidden; reading each will.
-			return slices.Repeat([]bool{true}, len(probed)), nil
-		}
-		if err != nil {
-			return nil, err
-		}
+	seen := &survey{catalog: known, probed: probes.tables, findings: make(findings, len(poll.Cursors)), lowEnds: make(map[*instance]lsn, len(known.instances))}
+	after, from := lastWholeCommit(poll.After), commitOf(poll.After)
+	statements := []statement{{c.ifCommittedSince(windowSQL), params{after[:], from[:], int64(windowCommits)}, seen.addCommit}}
+	for _, p := range probes.statements {
+		statements = append(statements, seen.findings.statement(p, after))
 	}
-	changed := make([]bool, len(probed))
-	for i, in := range probed {
-		changed[i] = found[in.objectID]
+	statements = append(statements, statement{c.ifCommittedSince(lowEndsSQL), params{after[:]}, seen.addLowEnd})
+	for next := 0; ; next++ {
+		failed, err := c.scanAll(s.decoder, statements[next:])
+		next += failed
+		isProbe := next > 0 && next < len(statements)-1
+		if !isProbe || !errors.Is(err, source.ErrUnreadable) {
+			return seen, err
+		}
+		// The error does not say which table is forbidden; reading each will.
+		seen.findings.forget(probes.statements[next-1])
 	}
-	return changed, nil
+}
+
+func (s *survey) addCommit(row cells) bool {
+	s.commits = append(s.commits, commit{lsn: row.lsn(0), ended: row.time(1)})
+	s.lastTransactionID = append(s.lastTransactionID[:0], row[2].Bytes...)
+	return true
+}
+
+func (s *survey) addLowEnd(row cells) bool {
+	in, start := s.catalog.byObject[row[0].Int], row.lsn(2)
+	if in == nil || !in.created.Equal(row.time(1)) || in.start.isZero() != start.isZero() {
+		s.unknown = true
+		return true
+	}
+	s.lowEnds[in] = start
+	return true
 }
 
 // checkLowEnds also notices new instances, so that no position passes the
 // start of one unawares.
-func (s *Source) checkLowEnds(c *conn, cursors []source.Cursor) ([]error, error) {
-	instances := s.catalog.Load().instances
-	lowEnds := make(map[string]lsn, len(instances))
-	same := true
-	err := c.query(lowEndsSQL, nil, func(row record) error {
-		id, start := instanceID(row), row.lsn(2)
-		lowEnds[id] = start
-		known := instances[id]
-		same = same && known != nil && known.start.isZero() == start.isZero()
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	if !same || len(lowEnds) != len(instances) {
+func (s *survey) checkLowEnds(cursors []source.Cursor) ([]error, error) {
+	if s.unknown || len(s.lowEnds) != len(s.catalog.instances) {
 		return nil, source.Errorf(source.ErrCatalogChanged, "the capture instances have changed")
 	}
 	faults := make([]error, len(cursors))
 	for i, cursor := range cursors {
-		faults[i] = checkLowEnd(cursor, lowEnds[cursor.Capture.ID])
+		faults[i] = checkLowEnd(cursor, s.lowEnds[s.probed[i]])
 	}
 	return faults, nil
 }

@@ -95,7 +95,7 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 		uncut := stop()
 		// After a failed statement there may be unread packets.
 		_, failed := errors.AsType[*statementError](err)
-		if uncut && !failed && c.session.IsValid() {
+		if uncut && !failed && c.session.IsValid() && !c.wornOut() {
 			p.put(c)
 		} else {
 			c.close()

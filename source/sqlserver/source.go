@@ -65,6 +65,9 @@ type Source struct {
 	spare   rowspace.Spare
 	catalog atomic.Pointer[catalog]
 	refused refusals
+	// lastProbes are those of the last poll, and busy says that it found commits.
+	lastProbes atomic.Pointer[probes]
+	busy       atomic.Bool
 }
 
 // New checks the settings. It does not connect.

@@ -2,9 +2,8 @@ package sqlserver
 
 import (
 	"context"
-	"fmt"
-	"math"
-	"strings"
+	"errors"
+	"slices"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -17,102 +16,135 @@ type window struct {
 	times  commitTimes
 }
 
+// pageRead is a page that has been asked for, and where its result goes.
+type pageRead struct {
+	source.PageQuery
+	query  *changeQuery
+	result *source.PageResult
+}
+
 // ReadChanges implements source.ChangeReader.
 func (w *window) ReadChanges(ctx context.Context, from source.Cursor, limit source.Limit) (source.Page, error) {
-	in, columns, err := w.source.resolve(from.Capture)
+	result := w.ReadPages(ctx, []source.PageQuery{{From: from, Limit: limit}})[0]
+	return result.Page, result.Err
+}
+
+// ReadPages implements source.PagesReader.
+func (w *window) ReadPages(ctx context.Context, queries []source.PageQuery) []source.PageResult {
+	results, reads := make([]source.PageResult, len(queries)), make([]pageRead, 0, len(queries))
+	for i, asked := range queries {
+		query, err := w.source.changeQuery(asked.From.Capture, asked.Limit)
+		if err != nil {
+			results[i].Err = err
+			continue
+		}
+		reads = append(reads, pageRead{PageQuery: asked, query: query, result: &results[i]})
+	}
+	w.readTogether(ctx, reads)
+	return results
+}
+
+// readTogether keeps a table that the server refuses from failing the others.
+func (w *window) readTogether(ctx context.Context, reads []pageRead) {
+	if len(reads) == 0 {
+		return
+	}
+	var refused *source.PageResult
+	err := w.source.pool.do(ctx, func(c *conn) (err error) {
+		refused, err = w.readOn(c, reads)
+		return err
+	})
+	if err == nil {
+		return
+	}
+	if refused != nil && errors.Is(err, source.ErrUnreadable) {
+		*refused = source.PageResult{Err: err}
+		at := slices.IndexFunc(reads, func(r pageRead) bool { return r.result == refused })
+		w.readTogether(ctx, reads[:at])
+		w.readTogether(ctx, reads[at+1:])
+		return
+	}
+	for _, r := range reads {
+		*r.result = source.PageResult{Err: err}
+	}
+}
+
+// readOn fills the pages, and then checks their tables. If one table's statement fails, it
+// says whose.
+//
+// Each request has the next range of every page that needs one. The check goes with the last
+// request, so pages that begin between two commits take a single round trip.
+func (w *window) readOn(c *conn, reads []pageRead) (refused *source.PageResult, _ error) {
+	if err := c.confirm(w.mark); err != nil {
+		return nil, err
+	}
+	builders, instances := make([]*pageBuilder, len(reads)), make([]*instance, len(reads))
+	for i, r := range reads {
+		builders[i], instances[i] = newPageBuilder(w, r.query, r.From, r.Limit), r.query.in
+	}
+	var stamps stampRows
+	for stamps == nil {
+		statements, owners, last := nextRanges(builders)
+		if last {
+			stamps = stampRows{}
+			statements = append(statements, stamps.statements(c, instances)...)
+		}
+		failed, err := c.scanAll(w.source.decoder, statements)
+		if err != nil && failed < len(owners) {
+			return reads[owners[failed]].result, forTable(err, instances[owners[failed]].changeName())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for i, r := range reads {
+		r.result.Page, r.result.Err = finishChecked(builders[i], r.From, stamps[r.query.in.objectID])
+	}
+	return nil, nil
+}
+
+// nextRanges returns a statement for each page that needs more rows, the index of that page,
+// and whether no range is left after these.
+func nextRanges(builders []*pageBuilder) (statements []statement, owners []int, last bool) {
+	last = true
+	for i, b := range builders {
+		if b.stopped() || len(b.ranges) == 0 {
+			continue
+		}
+		statements, owners = append(statements, b.nextRange()), append(owners, i)
+		last = last && len(b.ranges) == 0
+	}
+	return statements, owners, last
+}
+
+// finishChecked looks at the table's stamp and low end first. Cleanup during the read can
+// explain a broken pair or a missing commit time.
+func finishChecked(b *pageBuilder, from source.Cursor, stampRow record) (source.Page, error) {
+	now, lowEnd, err := b.in.judgeStamp(stampRow, b.in.fitsChanges)
 	if err != nil {
 		return source.Page{}, err
 	}
-	if err := in.checkTested(from.Capture.Where); err != nil {
+	if err := checkLowEnd(from, lowEnd); err != nil {
 		return source.Page{}, err
 	}
-	var page source.Page
-	err = w.source.pool.do(ctx, func(c *conn) (err error) {
-		if err := c.confirm(w.mark); err != nil {
-			return err
-		}
-		b := newPageBuilder(w, in, columns, from, limit)
-		// Cleanup during the read can explain a broken pair or a missing commit
-		// time, so those wait for the check.
-		if err := w.fill(c, b); err != nil {
-			return forTable(err, in.changeName())
-		}
-		now, lowEnd, err := in.recheck(c)
-		if err != nil {
-			return err
-		}
-		if err := checkLowEnd(from, lowEnd); err != nil {
-			return err
-		}
-		page, err = b.finish()
-		page.Altered = now != in.stamp
-		return err
-	})
+	page, err := b.finish()
+	page.Altered = now != b.in.stamp
 	return page, err
 }
 
-func (w *window) fill(c *conn, b *pageBuilder) error {
-	order := strings.Join(b.in.orderColumns(), ", ")
-	for _, seek := range seeks(b.in, b.after, b.until) {
-		list := b.reader.selectList(order, "__$update_mask")
-		if b.filter != nil {
-			list += ", " + b.in.changeVerdict(&seek.args, b.filter.capture.Where)
-		}
-		top := seek.args.add(int64(b.rowsWanted()))
-		sql := fmt.Sprintf("SELECT TOP (%s) %s FROM %s %s WHERE %s ORDER BY %s", top, list, b.in.changeName(), byRow, seek.where, order) + keepPlan
-		if err := c.scan(w.source.decoder, sql, seek.args, b.add); err != nil || b.stopped() {
-			return err
-		}
-	}
-	return nil
-}
+// stampRows are rows of stampsSQL, by the change table's id.
+type stampRows map[int64]record
 
-// seek is a predicate that an index answers with one range.
-type seek struct {
-	where string
-	args  params
-}
-
-func (s *seek) and(column, comparison, operand string) *seek {
-	if s.where != "" {
-		s.where += " AND "
+// statements fill the rows for some instances. Like recheck, they wait for no DDL.
+func (rows stampRows) statements(c *conn, instances []*instance) (statements []statement) {
+	const perStatement = 64
+	keep := func(row cells) bool {
+		rows[row[0].Int] = row.record()
+		return true
 	}
-	s.where += strings.TrimSpace(column + " " + comparison + " " + operand)
-	return s
-}
-
-// seeks cover, in order, the rows between two positions. One statement joined by OR
-// would read the start of a large transaction again for every page. The first
-// may repeat the few rows of the position's own seqval.
-func seeks(in *instance, after, until source.Position) []*seek {
-	at, end := placeOf(after), placeOf(until)
-	withCommit := func(comparison string) *seek {
-		s := &seek{}
-		return s.and("__$start_lsn", comparison, s.args.cast(at.commit[:], lsnType))
+	for some := range slices.Chunk(instances, perStatement) {
+		of := among(some)
+		statements = append(statements, statement{c.stampsSQL(of, uncommitted, ""), of.args, keep})
 	}
-	withCommand := func(comparison string) *seek {
-		s := withCommit("=")
-		s.and(commandIDColumn, comparison, s.args.cast(int64(min(at.command, math.MaxInt32)), "int"))
-		if comparison == ">" && until.InsideCommit() {
-			s.and(commandIDColumn, "<=", s.args.cast(int64(end.command), "int"))
-		}
-		return s
-	}
-	withSeqval := func(s *seek) *seek { return s.and("__$seqval", ">=", s.args.cast(at.seqval[:], lsnType)) }
-
-	var ranges []*seek
-	switch {
-	case !after.InsideCommit():
-	case in.hasCommandID() && at.seqval == lastSeqval():
-		ranges = append(ranges, withCommand(">"))
-	case in.hasCommandID():
-		ranges = append(ranges, withSeqval(withCommand("=")), withCommand(">"))
-	case at.command == 0: // otherwise another table has moved the position past all of ours
-		ranges = append(ranges, withSeqval(withCommit("=")))
-	}
-	if at.commit.compare(end.commit) < 0 {
-		s := withCommit(">")
-		ranges = append(ranges, s.and("__$start_lsn", "<=", s.args.cast(end.commit[:], lsnType)))
-	}
-	return ranges
+	return statements
 }

@@ -7,9 +7,9 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 )
 
-// This file has the only two places where ctcast uses go-mssqldb's private fields.
+// This file has the only places where ctcast uses go-mssqldb's private fields.
 // Each checks the fields' names and types first, and so changes nothing in a
-// driver that is built differently. Check both after an upgrade of the driver.
+// driver that is built differently. Check them after an upgrade of the driver.
 
 // correctTDSVersion tells the driver that TDS 8.0 is written like 7.4. It has no
 // setting for this. The number of 8.0 is lower than that of 7.4, so the driver
@@ -43,6 +43,16 @@ func transportOf(conn reflect.Value) *io.ReadWriteCloser {
 		return nil
 	}
 	return (*io.ReadWriteCloser)(transport.Addr().UnsafePointer())
+}
+
+// PacketSize returns the size that the session's packets must have, for a caller that writes
+// to its Transport. It returns zero if the driver lacks the field.
+func PacketSize(conn *mssql.Conn) int {
+	size := privateField(reflect.ValueOf(conn), "sess", "buf", "packetSize")
+	if size.Kind() != reflect.Int {
+		return 0
+	}
+	return int(size.Int())
 }
 
 // privateField follows a path of field names through structs and pointers to

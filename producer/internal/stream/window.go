@@ -63,15 +63,15 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 		order := w.counter.orderOf(change.Position, t.ID())
 		first := b.Len()
 		events, err := w.publisher.publish(b, t, change, &order)
-		if err == nil && c.survivors != nil && c.survivors[change.Position] != nil {
-			err = w.publisher.publishSurvivor(b, first, t, change.Position, c.survivors[change.Position])
+		if err == nil && c.inHand.survivors != nil && c.inHand.survivors[change.Position] != nil {
+			err = w.publisher.publishSurvivor(b, first, t, change.Position, c.inHand.survivors[change.Position])
 		}
 		if err != nil {
 			w.fail(t, source.Later(passed, t.Position()), err)
 			w.merge.drop()
 			continue
 		}
-		if c.altered {
+		if c.inHand.Page.Altered {
 			screenAltered(t, change, events)
 		}
 		if err := marks.noteChange(change, order, events); err != nil {

@@ -4,6 +4,9 @@
 // The driver still logs in, sends the request and interprets errors. Its
 // session's transport is borrowed for one reply, of which it is given only the
 // tokens that are not about rows, and a sample of the rows to check them by.
+//
+// The driver can neither prepare a statement nor send several in one request. For that,
+// [Reader.Run] writes the request too.
 package tds
 
 import (
@@ -28,18 +31,22 @@ func notUnderstood(format string, args ...any) error {
 
 // Reader decodes the rows of one session's statements.
 type Reader struct {
-	transport *io.ReadWriteCloser
-	decoder   decoder
+	transport  *io.ReadWriteCloser
+	packetSize int
+	decoder    decoder
+	// handles are those of the prepared statements, by their text.
+	handles       map[string]int32
+	preparedBytes int
 }
 
 // Attach returns nil if the rows must be left to the driver: because the session
 // has column encryption, or the driver is not built as the tested version is.
 func Attach(session *mssql.Conn) *Reader {
-	transport := mssqlclient.Transport(session)
-	if transport == nil {
+	transport, packetSize := mssqlclient.Transport(session), mssqlclient.PacketSize(session)
+	if transport == nil || packetSize < smallestPacket {
 		return nil
 	}
-	return &Reader{transport: transport}
+	return &Reader{transport: transport, packetSize: packetSize, handles: map[string]int32{}}
 }
 
 // Query has the driver run a single SELECT, and passes on the rows that the driver decodes.

@@ -13,6 +13,7 @@ const (
 	tokenOrder        = 0xA9
 	tokenError        = 0xAA
 	tokenInfo         = 0xAB
+	tokenReturnValue  = 0xAC
 	tokenRow          = 0xD1
 	tokenNBCRow       = 0xD2
 	tokenEnvChange    = 0xE3
@@ -40,25 +41,64 @@ type decoder struct {
 	// rowBytes holds the bytes of the cells.
 	rowBytes []byte
 
-	sample *sample
-	// failed has the error bits of all DONEs.
-	failed uint16
+	outcome
 	// finished says that the last token was a final DONE.
 	finished bool
-	// stopped says that no more rows are wanted. The server is told so by an
-	// attention, unless it has sent everything already.
-	stopped, cancelled, acknowledged bool
+	// cancelled says that an attention has told the server to stop.
+	cancelled, acknowledged bool
+}
+
+// outcome is what a reply has for one statement or call.
+type outcome struct {
+	sample *sample
+	// failed has the error bits of all DONEs, and refused says that there was an error token.
+	failed  uint16
+	refused bool
+	// stopped says that no more rows are wanted. Once the unwanted ones have had more bytes
+	// than droppable, the server is told so, unless it has sent everything already.
+	stopped   bool
+	droppable int
+	// handle is the value of a call's output parameter.
+	handle    Cell
+	callEnded bool
+}
+
+func (d *decoder) begin(link io.ReadWriter) {
+	*d = decoder{stream: stream{link: link, payload: d.payload[:0]}, columns: d.columns[:0], cells: d.cells, rowBytes: d.rowBytes}
 }
 
 // reply passes the rows to each, and returns the tokens of a reply that has the
 // same errors and other effects, and the rows of the sample.
 func (d *decoder) reply(link io.ReadWriter, sample *sample, each func([]Cell) bool) ([]byte, error) {
-	*d = decoder{stream: stream{link: link, payload: d.payload[:0]}, sample: sample, columns: d.columns[:0], cells: d.cells, rowBytes: d.rowBytes}
+	d.begin(link)
+	d.sample = sample
 	defer d.trim()
 	for d.failed&doneServerError == 0 && d.hasToken() {
 		d.token(each)
 	}
 	return appendDone(d.kept, tokenDone, d.failed), d.err
+}
+
+// call reads the answer to the next call of a request.
+func (d *decoder) call(sample *sample, each func([]Cell) bool) {
+	d.outcome = outcome{sample: sample, droppable: droppedBytes}
+	d.readCall(each)
+}
+
+func (d *decoder) readCall(each func([]Cell) bool) {
+	d.columns, d.kept, d.callEnded = d.columns[:0], d.kept[:0], false
+	for !d.callEnded && d.failed&doneServerError == 0 && d.hasToken() {
+		d.token(each)
+	}
+}
+
+// abandon reads the rest of a reply, and wants none of it.
+func (d *decoder) abandon() {
+	d.stopped = true
+	d.cancel()
+	for d.callEnded {
+		d.readCall(nil)
+	}
 }
 
 func (d *decoder) trim() {
@@ -97,9 +137,7 @@ func (d *decoder) token(each func([]Cell) bool) {
 		} else {
 			d.row(token == tokenNBCRow)
 		}
-		if d.err == nil && !d.stopped && !each(d.cells) {
-			d.stop()
-		}
+		d.pass(each)
 	case tokenColMetadata:
 		if d.sample.wanted > 0 {
 			d.copyToken(token, d.metadata)
@@ -108,13 +146,13 @@ func (d *decoder) token(each func([]Cell) bool) {
 		}
 	case tokenDone, tokenDoneProc, tokenDoneInProc:
 		d.done()
-	case tokenError, tokenInfo, tokenEnvChange:
-		length := d.uint16()
-		if token == tokenError && d.cancelled {
-			d.skip(int64(length)) // it concerns rows that were not wanted
-			return
-		}
-		d.kept = d.appendNext(binary.LittleEndian.AppendUint16(append(d.kept, token), length), int64(length))
+		d.callEnded = token == tokenDoneProc
+	case tokenError:
+		d.serverError()
+	case tokenInfo, tokenEnvChange:
+		d.keepMessage(token)
+	case tokenReturnValue:
+		d.returnValue()
 	case tokenOrder, tokenTabName, tokenColInfo:
 		d.skip(int64(d.uint16()))
 	case tokenSessionState:
@@ -133,9 +171,54 @@ func (d *decoder) samples() bool {
 	return len(d.sample.rows) < d.sample.wanted && !d.stopped && (first || len(d.kept) < sampleBytes)
 }
 
-func (d *decoder) stop() {
-	d.stopped = true
-	if d.last {
+// pass hands over the row that has just been read, while rows are wanted.
+func (d *decoder) pass(each func([]Cell) bool) {
+	if d.err == nil && !d.stopped {
+		d.stopped = !each(d.cells)
+	}
+	if !d.stopped {
+		return
+	}
+	d.droppable -= len(d.cells) + len(d.rowBytes)
+	if d.droppable < 0 {
+		d.cancel()
+	}
+}
+
+// keepMessage returns the body of a token that begins with its length.
+func (d *decoder) keepMessage(token byte) []byte {
+	length := d.uint16()
+	d.kept = binary.LittleEndian.AppendUint16(append(d.kept, token), length)
+	start := len(d.kept)
+	d.kept = d.appendNext(d.kept, int64(length))
+	return d.kept[start:]
+}
+
+// serverError leaves out an error about rows that were not wanted, and one that only says
+// that an earlier error kept a statement from being prepared. The driver reports the last.
+func (d *decoder) serverError() {
+	const notPrepared, numberBytes = 8180, 4
+	without := len(d.kept)
+	body := d.keepMessage(tokenError)
+	sequel := d.refused && len(body) >= numberBytes && binary.LittleEndian.Uint32(body) == notPrepared
+	if d.cancelled || sequel || d.err != nil {
+		d.kept = d.kept[:without]
+		return
+	}
+	d.refused = true
+}
+
+func (d *decoder) returnValue() {
+	const ordinalBytes, statusTypeAndFlagsBytes = 2, 7
+	d.skip(ordinalBytes)
+	d.skipName()
+	d.skip(statusTypeAndFlagsBytes)
+	d.handle = Cell{}
+	d.value(d.typeInfo(), &d.handle)
+}
+
+func (d *decoder) cancel() {
+	if d.last || d.cancelled || d.err != nil {
 		return
 	}
 	d.cancelled = true
