@@ -2,90 +2,99 @@
 package rowspace
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 
 	"github.com/ctcast/ctcast/source"
 )
 
+// A read's pieces of memory grow with what it has used, between these sizes. So a read of a
+// few rows, as from each of many quiet tables, stays small.
 const (
-	slabValues = 1024
-	blockBytes = 32 << 10
-)
-
-type (
-	slab  [slabValues]source.Value
-	block [blockBytes]byte
+	smallestSlab, largestSlab   = 64, 1024
+	smallestBlock, largestBlock = 512, 32 << 10
+	fewestChanges               = 8
 )
 
 // Spare is the memory that released pages and chunks have left for the next ones.
 type Spare struct {
-	slabs   spares[slab]
-	blocks  spares[block]
-	changes spares[[]source.Change]
+	slabs   spares[source.Value]
+	blocks  spares[byte]
+	changes spares[source.Change]
 }
 
-type spares[T any] struct{ pool sync.Pool }
+// spares has a pool for each power of two, of cleared pieces with that length.
+type spares[T any] [20]sync.Pool
 
-func (s *spares[T]) get() *T {
-	if spare, ok := s.pool.Get().(*T); ok {
-		return spare
+// pieces are those that one read has taken.
+type pieces[T any] []*[]T
+
+// take returns a piece of at least some length. Without spares it is left to the collector.
+func (p *pieces[T]) take(from *spares[T], length int) []T {
+	power := bits.Len(uint(length - 1))
+	if from == nil || power >= len(from) {
+		return make([]T, length)
 	}
-	return new(T)
+	piece, ok := from[power].Get().(*[]T)
+	if !ok {
+		piece = new(make([]T, 1<<power))
+	}
+	*p = append(*p, piece)
+	return *piece
 }
 
-func (s *spares[T]) put(spare *T) { s.pool.Put(spare) }
+func (p pieces[T]) release(to *spares[T]) {
+	for _, piece := range p {
+		clear(*piece)
+		to[bits.Len(uint(len(*piece)-1))].Put(piece)
+	}
+}
 
 // Space cuts rows from slabs, and their bytes from blocks. If it has spare
 // memory, those come from there and go back once the rows are done with.
-//
-// A read of a few rows, as from each of many quiet tables, stays small.
 type Space struct {
 	Spare   *Spare
-	slabs   []*slab
-	blocks  []*block
-	changes *[]source.Change
+	slabs   pieces[source.Value]
+	blocks  pieces[byte]
+	changes pieces[source.Change]
 
 	free      []source.Value
 	freeBytes []byte
-	// rows and bytes count what has been handed out.
-	rows, bytes int
+	// values and bytes count what has been handed out.
+	values, bytes int
+}
+
+func (s *Space) spares() (*spares[source.Value], *spares[byte], *spares[source.Change]) {
+	if s.Spare == nil {
+		return nil, nil, nil
+	}
+	return &s.Spare.slabs, &s.Spare.blocks, &s.Spare.changes
 }
 
 // NewRow returns a row of NULLs.
 func (s *Space) NewRow(width int) source.Row {
-	const fewRows = 8
-	s.rows++
-	if s.rows <= fewRows || width > slabValues/4 {
+	if width > largestSlab/4 {
 		return make(source.Row, width)
 	}
-	switch {
-	case len(s.free) >= width:
-	case s.Spare == nil:
-		s.free = new(slab)[:]
-	default:
-		s.slabs = append(s.slabs, s.Spare.slabs.get())
-		s.free = s.slabs[len(s.slabs)-1][:]
+	if len(s.free) < width || s.free == nil {
+		slabs, _, _ := s.spares()
+		s.free = s.slabs.take(slabs, min(max(smallestSlab, 4*width, s.values/2), largestSlab))
 	}
 	row := s.free[:width:width]
-	s.free = s.free[width:]
+	s.free, s.values = s.free[width:], s.values+width
 	return row
 }
 
 // Keep returns what convert appends for data, which is expected to be about as long.
 func (s *Space) Keep(data []byte, convert func(dst, data []byte) []byte) []byte {
-	const large, smallestBlock = blockBytes / 4, 256
 	switch {
 	case len(data) < cap(s.freeBytes):
-	case len(data) > large:
+	case len(data) > largestBlock/4:
 		return convert(nil, data)
-	case s.bytes < large:
-		s.freeBytes = make([]byte, 0, max(smallestBlock, s.bytes, len(data)))
-	case s.Spare == nil:
-		s.freeBytes = new(block)[:0]
 	default:
-		s.blocks = append(s.blocks, s.Spare.blocks.get())
-		s.freeBytes = s.blocks[len(s.blocks)-1][:0]
+		_, blocks, _ := s.spares()
+		s.freeBytes = s.blocks.take(blocks, min(max(smallestBlock, 2*len(data), s.bytes/2), largestBlock))[:0]
 	}
 	kept := convert(s.freeBytes, data)
 	if cap(kept) != cap(s.freeBytes) {
@@ -95,32 +104,23 @@ func (s *Space) Keep(data []byte, convert func(dst, data []byte) []byte) []byte 
 	return slices.Clip(kept)
 }
 
-// MakeRoom copies a page's changes to where there is room for more of them, once
-// they are more than a few: most pages are tiny or full.
+// MakeRoom returns a page's changes with room for another, and for up to so many more.
 func (s *Space) MakeRoom(changes []source.Change, more int) []source.Change {
-	const tinyPage = 32
-	if len(changes) < tinyPage || s.changes != nil || s.Spare == nil {
+	const growth = 8
+	if len(changes) < cap(changes) {
 		return changes
 	}
-	s.changes = s.Spare.changes.get()
-	*s.changes = slices.Grow(*s.changes, len(changes)+more)
-	return append(*s.changes, changes...)
+	_, _, spare := s.spares()
+	length := min(max(fewestChanges, growth*len(changes)), len(changes)+max(1, more, len(changes)/2))
+	return append(s.changes.take(spare, length)[:0], changes...)
 }
 
 // Release invalidates every row. It clears the bytes too, so that a value that
 // was wrongly kept is wrong every time.
 func (s *Space) Release() {
-	for _, used := range s.slabs {
-		clear(used[:])
-		s.Spare.slabs.put(used)
-	}
-	for _, used := range s.blocks {
-		clear(used[:])
-		s.Spare.blocks.put(used)
-	}
-	if s.changes != nil {
-		clear((*s.changes)[:cap(*s.changes)])
-		s.Spare.changes.put(s.changes)
-	}
+	slabs, blocks, changes := s.spares()
+	s.slabs.release(slabs)
+	s.blocks.release(blocks)
+	s.changes.release(changes)
 	*s = Space{Spare: s.Spare}
 }

@@ -36,7 +36,7 @@ func (m *Memory) NewDecoder() Decoder { return Decoder{space: rowspace.Space{Spa
 // Release invalidates all that the Decoder has made. It serves as a Page's Release.
 func (d *Decoder) Release() { d.space.Release() }
 
-// MakeRoom returns a page's changes with room for more, unless they are only a few.
+// MakeRoom returns a page's changes with room for another, and for up to so many more.
 func (d *Decoder) MakeRoom(changes []source.Change, more int) []source.Change {
 	return d.space.MakeRoom(changes, more)
 }
