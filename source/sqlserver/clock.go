@@ -56,10 +56,7 @@ const (
 func (k *clock) commitTimes(c *conn, commits []commit) (commitTimes, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	const mostCached = 1000
-	if k.offsets == nil || k.noZoneID || len(k.offsets) > mostCached {
-		k.offsets = map[time.Time]time.Duration{}
-	}
+	k.trimOffsets()
 	times := make(commitTimes, len(commits))
 	for i, commit := range commits {
 		offset, err := k.offsetAt(c, commit.ended)
@@ -69,6 +66,14 @@ func (k *clock) commitTimes(c *conn, commits []commit) (commitTimes, error) {
 		times[i] = commitTime{lsn: commit.lsn, millis: commit.ended.Add(-offset).UnixMilli()}
 	}
 	return times, nil
+}
+
+// trimOffsets empties the cache if it is large, or has the server's present offset.
+func (k *clock) trimOffsets() {
+	const mostCached = 1000
+	if k.offsets == nil || k.noZoneID || len(k.offsets) > mostCached {
+		k.offsets = map[time.Time]time.Duration{}
+	}
 }
 
 func (k *clock) offsetAt(c *conn, local time.Time) (time.Duration, error) {

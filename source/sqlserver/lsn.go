@@ -2,6 +2,7 @@ package sqlserver
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 
@@ -32,9 +33,17 @@ func lastWholeCommit(p source.Position) lsn {
 	return commitOf(p)
 }
 
-func (l lsn) isZero() bool          { return l == lsn{} }
-func (l lsn) compare(other lsn) int { return bytes.Compare(l[:], other[:]) }
-func (l lsn) String() string        { return string(appendLSN(nil, l[:])) }
+func (l lsn) isZero() bool   { return l == lsn{} }
+func (l lsn) String() string { return string(appendLSN(nil, l[:])) }
+
+// compare is on the path of every commit, where bytes.Compare is too slow.
+func (l lsn) compare(other lsn) int {
+	order := binary.BigEndian
+	if high, others := order.Uint64(l[:]), order.Uint64(other[:]); high != others {
+		return cmp.Compare(high, others)
+	}
+	return cmp.Compare(order.Uint16(l[8:]), order.Uint16(other[8:]))
+}
 
 // end returns the position after every change of this commit.
 func (l lsn) end() source.Position {

@@ -48,13 +48,11 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 	if err != nil || len(seen.commits) == 0 {
 		return opened, err
 	}
-	commits := seen.commits
-	last := commits[len(commits)-1]
-	last.transactionID = seen.lastTransactionID
+	last := seen.last
 	if !poll.After.Before(last.lsn.end()) {
 		return opened, nil
 	}
-	opened.End, opened.More = last.lsn.end(), len(commits) == windowCommits
+	opened.End, opened.More = last.lsn.end(), len(seen.commits) == windowCommits
 	if !poll.Until.IsZero() && poll.Until.Before(opened.End) {
 		opened.End, opened.More = poll.Until, true
 	}
@@ -64,9 +62,8 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 			return opened, err
 		}
 	}
-	w := &window{source: s, end: commitOf(opened.End), mark: opened.Mark}
-	w.times, err = s.clock.windowTimes(c, commits)
-	if err != nil {
+	w := &window{source: s, end: commitOf(opened.End), mark: opened.Mark, times: seen.commits}
+	if err := s.clock.windowTimes(c, w.times); err != nil {
 		return opened, err
 	}
 	opened.Reader, opened.RoundTrip = w, c.roundTrip
@@ -78,11 +75,11 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 // survey is what one request shows of the log after a position.
 type survey struct {
 	catalog *catalog
-	// commits have no transactionID, which only the last needs.
-	commits           []commit
-	lastTransactionID []byte
-	probed            []*instance
-	findings          findings
+	// commits have their times on the server's clock.
+	commits  commitTimes
+	last     commit
+	probed   []*instance
+	findings findings
 	// lowEnds has those of the known instances, and unknown says that there are others.
 	lowEnds map[*instance]lsn
 	unknown bool
@@ -117,8 +114,8 @@ func (s *Source) survey(c *conn, poll source.Poll) (*survey, error) {
 }
 
 func (s *survey) addCommit(row cells) bool {
-	s.commits = append(s.commits, commit{lsn: row.lsn(0), ended: row.time(1)})
-	s.lastTransactionID = append(s.lastTransactionID[:0], row[2].Bytes...)
+	s.last = commit{lsn: row.lsn(0), ended: row.time(1), transactionID: append(s.last.transactionID[:0], row[2].Bytes...)}
+	s.commits = append(s.commits, commitTime{lsn: s.last.lsn, millis: s.last.ended.UnixMilli()})
 	return true
 }
 

@@ -56,32 +56,37 @@ func (h *repeatedHour) catchUp(c *conn, before lsn) error {
 	})
 }
 
-// windowTimes is commitTimes for consecutive commits. Their order in the log shows which
-// instant is meant by a time that occurs twice.
-func (k *clock) windowTimes(c *conn, commits []commit) (commitTimes, error) {
-	times, err := k.commitTimes(c, commits)
-	if err != nil {
-		return nil, err
-	}
+// windowTimes turns the local times of consecutive commits into UTC, in place. Their order
+// in the log shows which instant is meant by a time that occurs twice.
+func (k *clock) windowTimes(c *conn, times commitTimes) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	var checked time.Time
-	for i, commit := range commits {
-		if step := commit.ended.Truncate(quarter); !step.Equal(checked) {
-			checked = step
-			if err := k.enter(c, commit); err != nil {
-				return nil, err
+	k.trimOffsets()
+	var offset time.Duration
+	checked := int64(-1)
+	for i, local := range times {
+		at, step := commit{lsn: local.lsn, ended: time.UnixMilli(local.millis).UTC()}, local.millis/quarter.Milliseconds()
+		if step != checked {
+			var err error
+			offset, err = k.offsetAt(c, at.ended)
+			if err == nil {
+				err = k.enter(c, at)
 			}
+			if err != nil {
+				return err
+			}
+			checked = step
 		}
-		if !k.repeat.has(commit.ended) {
+		times[i].millis -= offset.Milliseconds()
+		if !k.repeat.has(at.ended) {
 			continue
 		}
-		k.repeat.see(commit)
-		if !k.repeat.turn.isZero() && commit.lsn.compare(k.repeat.turn) >= 0 {
+		k.repeat.see(at)
+		if !k.repeat.turn.isZero() && at.lsn.compare(k.repeat.turn) >= 0 {
 			times[i].millis += k.repeat.length.Milliseconds()
 		}
 	}
-	return times, nil
+	return nil
 }
 
 // enter makes repeat ready for a commit, if its time occurs twice.
