@@ -82,9 +82,14 @@ func newPager(ctx context.Context, jobs *job.Group, src source.Source, window so
 			}
 		})
 	}
+	// Outside a backlog, pages are mostly far from full, and one request is enough for all.
+	queue := p.queue
+	if window.More {
+		queue = p.queueAndStart
+	}
 	for _, c := range cursors {
 		c.activity = smallestPage
-		c.reads = []*pageRead{p.queue(c, c.Cursor)}
+		c.reads = []*pageRead{queue(c, c.Cursor)}
 	}
 	p.flush()
 	return p
@@ -128,8 +133,8 @@ func (p *pager) queue(c *cursor, from source.Cursor) *pageRead {
 	return r
 }
 
-// queueNext is queue for a page that is not needed yet. It starts a request once that is worth its round trip.
-func (p *pager) queueNext(c *cursor, from source.Cursor) *pageRead {
+// queueAndStart also starts a request, once that is worth its round trip.
+func (p *pager) queueAndStart(c *cursor, from source.Cursor) *pageRead {
 	r := p.queue(c, from)
 	largePage := r.Limit.Bytes >= p.ahead.Bytes/(2*p.ahead.reads)
 	if largePage || p.queuedBytes >= p.ahead.Bytes/2 {
@@ -199,7 +204,7 @@ func (p *pager) noteActivity(c *cursor, bytes int) {
 func (p *pager) refill(c *cursor, taken *pageRead) {
 	from := source.Cursor{Capture: c.Capture, After: c.After, Until: taken.From.Until}
 	if c.After.Before(from.Until) {
-		c.reads = slices.Insert(c.reads, 0, p.queueNext(c, from)) // the page ended short of its stride
+		c.reads = slices.Insert(c.reads, 0, p.queueAndStart(c, from)) // the page ended short of its stride
 	}
 	depth, _ := p.share(c)
 	for len(c.reads) < depth {
@@ -213,6 +218,6 @@ func (p *pager) refill(c *cursor, taken *pageRead) {
 		if depth > 1 && taken.Page.Stride != nil {
 			from.Until = taken.Page.Stride(from.After)
 		}
-		c.reads = append(c.reads, p.queueNext(c, from))
+		c.reads = append(c.reads, p.queueAndStart(c, from))
 	}
 }
