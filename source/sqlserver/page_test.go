@@ -35,7 +35,7 @@ func pageReading(t testing.TB) func() {
 	w := &window{source: &Source{}, end: commit, times: commitTimes{{lsn: commit}}}
 	query := newChangeQuery(in, columns, &source.Capture{}, source.Limit{})
 	return func() {
-		b := newPageBuilder(w, query, source.Cursor{}, source.Limit{Rows: 2 * pageRows, Bytes: 64 << 20})
+		b := newPageBuilder(w, query, source.Cursor{Capture: &source.Capture{}}, source.Limit{Rows: 2 * pageRows, Bytes: 64 << 20})
 		for _, row := range rows {
 			if !b.add(row) {
 				t.Fatal(b.fault)
