@@ -59,7 +59,7 @@ func (s *Service) Run(ctx context.Context, databases func() []*store.Database) {
 		case <-time.After(s.config.CaptureInterval):
 		}
 		for _, db := range databases() {
-			if catalog := db.State().Catalog; catalog.CDCEnabled && !catalog.ReadOnly {
+			if catalog := db.State().Catalog; catalog.CDCEnabled && !catalog.ReadOnly && !catalog.Offline {
 				s.runJob(ctx, db)
 			}
 		}

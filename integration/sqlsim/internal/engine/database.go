@@ -152,6 +152,8 @@ func setDatabaseOption(c *store.Catalog, option tsql.DatabaseOption) {
 		c.ReadOnly = option.Name == "READ_ONLY"
 	case "SINGLE_USER", "MULTI_USER":
 		c.SingleUser = option.Name == "SINGLE_USER"
+	case "ONLINE", "OFFLINE":
+		c.Offline = option.Name == "OFFLINE"
 	case "READ_COMMITTED_SNAPSHOT":
 		c.ReadCommittedSnapshot = option.Value == "ON"
 	case "ALLOW_SNAPSHOT_ISOLATION":

@@ -87,6 +87,9 @@ func (s *Session) use(name string) error {
 	if db.Closed() {
 		return unknownDatabase(name)
 	}
+	if db.State().Catalog.Offline {
+		return sqltype.Errorf(942, "Database '%s' cannot be opened because it is offline.", db.Name).WithClass(14)
+	}
 	if db.State().Catalog.SingleUser {
 		if sole := e.soleUsers[db.ID]; sole != nil && sole != s && sole.alive.Err() == nil {
 			return sqltype.Errorf(924, "Database '%s' is already open and can only have one user at a time.", db.Name).WithClass(14)

@@ -25,7 +25,7 @@ func serverViews() []catalogView {
 	return []catalogView{
 		{name: "databases", ofServer: true, rows: databaseRows, columns: `name sysname, database_id int, create_date datetime, collation_name sysname?,
 			is_read_only bit?, state tinyint?, state_desc sysname?, snapshot_isolation_state tinyint?, is_read_committed_snapshot_on bit?,
-			recovery_model_desc sysname?, is_cdc_enabled bit, is_published bit, replica_id uniqueidentifier?`},
+			recovery_model_desc sysname?, is_cdc_enabled bit, is_published bit, replica_id uniqueidentifier?, source_database_id int?`},
 		{name: "database_recovery_status", ofServer: true, rows: recoveryRows, columns: `database_id int, database_guid uniqueidentifier?,
 			family_guid uniqueidentifier?, recovery_fork_guid uniqueidentifier?`},
 		{name: "configurations", ofServer: true, rows: configurationRows, columns: `name sysname, value sql_variant?, minimum sql_variant?,
@@ -124,10 +124,14 @@ func permissionRows(_ *binder, v *visit) (rows []store.Row) {
 func databaseRows(b *binder, _ *visit) (rows []store.Row) {
 	for _, db := range b.session.engine.Databases() {
 		c := b.stateOf(db).Catalog
+		state, description := 0, "ONLINE"
+		if c.Offline {
+			state, description = 6, "OFFLINE"
+		}
 		rows = append(rows, store.Row{
 			word(db.Name), number(db.ID), dateTime(db.Created), word(db.Collation.Name()),
-			flag(c.ReadOnly), number(0), word("ONLINE"), flag(c.SnapshotIsolation), flag(c.ReadCommittedSnapshot),
-			word(c.Recovery), flag(c.CDCEnabled), flag(false), b.replicaID(db),
+			flag(c.ReadOnly), number(state), word(description), flag(c.SnapshotIsolation), flag(c.ReadCommittedSnapshot),
+			word(c.Recovery), flag(c.CDCEnabled), flag(false), b.replicaID(db), sqltype.Null(),
 		})
 	}
 	return rows

@@ -95,9 +95,9 @@ type Catalog struct {
 	PartitionFunctions []PartitionFunction
 	PartitionSchemes   []PartitionScheme
 
-	CDCEnabled, ReadOnly, SingleUser         bool
-	ReadCommittedSnapshot, SnapshotIsolation bool
-	Recovery                                 string
+	CDCEnabled, ReadOnly, SingleUser, Offline bool
+	ReadCommittedSnapshot, SnapshotIsolation  bool
+	Recovery                                  string
 	// GUID identifies the database, Family its origin, and Fork its history since the last restore.
 	GUID, Family, Fork sqltype.Value
 	// Extension is an immutable value that an extension wants committed and backed up with the database.

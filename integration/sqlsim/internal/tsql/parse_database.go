@@ -53,7 +53,7 @@ func (p *parser) alterDatabase() Statement {
 }
 
 func (p *parser) databaseOption() DatabaseOption {
-	if name := p.acceptAny("READ_ONLY", "READ_WRITE", "SINGLE_USER", "MULTI_USER", "ENABLE_BROKER", "DISABLE_BROKER"); name != "" {
+	if name := p.acceptAny("READ_ONLY", "READ_WRITE", "SINGLE_USER", "MULTI_USER", "ONLINE", "OFFLINE", "ENABLE_BROKER", "DISABLE_BROKER"); name != "" {
 		return DatabaseOption{Name: name}
 	}
 	if name := p.acceptAny("READ_COMMITTED_SNAPSHOT", "ALLOW_SNAPSHOT_ISOLATION"); name != "" {
