@@ -33,6 +33,8 @@ type conn struct {
 	skipLocked string
 	// roundTrip is the shortest time in which a query has begun to answer.
 	roundTrip time.Duration
+	// idleSince is when the pool last got it back.
+	idleSince time.Time
 	// direct is nil while the driver decodes rows.
 	direct *tds.Reader
 	// proofs are shared by all sessions of a source.

@@ -42,11 +42,15 @@ func (s *sockets) cut() {
 }
 
 func newClient(cfg Config) (*mssqlclient.Client, error) {
-	return mssqlclient.New(mssqlclient.Settings{
+	return mssqlclient.New(clientSettings(cfg))
+}
+
+func clientSettings(cfg Config) mssqlclient.Settings {
+	return mssqlclient.Settings{
 		Text: cfg.URL, Name: "--source", PasswordFlag: "--source-password", FlagPrefix: "--source",
-		Password: cfg.Password, Encrypt: cfg.Encrypt, CA: cfg.CA, ServerName: cfg.ServerName,
+		Database: cfg.Database, Password: cfg.Password, Encrypt: cfg.Encrypt, CA: cfg.CA, ServerName: cfg.ServerName,
 		Auth: cfg.Auth, ClientCert: cfg.ClientCert, TokenFile: cfg.TokenFile, Keytab: cfg.Keytab,
-	})
+	}
 }
 
 // connect opens a session. Silence, unless zero, is how long the server may take to answer.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -130,10 +131,18 @@ func (p *pool) connect(ctx context.Context, silence time.Duration) (*conn, error
 	return c, err
 }
 
+// put also closes the connections that a burst of work has left over. They outlast the
+// pause between two scans of the capture job.
 func (p *pool) put(c *conn) {
+	const keepFor = 15 * time.Second
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	c.idleSince = time.Now()
 	p.idle = append(p.idle, c)
+	for c.idleSince.Sub(p.idle[0].idleSince) > keepFor {
+		p.idle[0].close()
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
 }
 
 func (p *pool) dropIdle() {

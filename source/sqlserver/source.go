@@ -27,6 +27,8 @@ type Config struct {
 	// ODBC connection string. The connection is encrypted and verified unless it
 	// says otherwise. The fields down to Keytab, if set, replace its options.
 	URL string
+	// Database is the one to read, on a server that has several.
+	Database string
 	// Password is that of the user, or a service principal's secret.
 	Password string
 	// Encrypt is required, strict (TDS 8), unverified, optional or off.

@@ -20,7 +20,9 @@ type Settings struct {
 	// Password, if set, replaces the string's. PasswordFlag is what errors call it.
 	Password, PasswordFlag string
 	// Each of these, if set, replaces the string's option.
-	Encrypt, CA, ServerName, Auth, ClientCert, TokenFile, Keytab string
+	Database, Encrypt, CA, ServerName, Auth, ClientCert, TokenFile, Keytab string
+	// DefaultDatabase is for a string that names none.
+	DefaultDatabase string
 	// FlagPrefix, such as --source, starts the names of the flags behind them.
 	// Without one, errors name the string's options instead.
 	FlagPrefix string
@@ -97,6 +99,7 @@ func (s Settings) override(o options) {
 		delete(o, optIntegrated)
 		delete(o, optScheme)
 	}
+	o[optDatabase] = cmp.Or(s.Database, o[optDatabase], s.DefaultDatabase)
 	for name, value := range (options{
 		optPassword: s.Password, optEncrypt: s.Encrypt, optCA: s.CA, optServerName: s.ServerName,
 		optAuth: s.Auth, optClientCert: s.ClientCert, optTokenFile: s.TokenFile, optKeytab: s.Keytab,
