@@ -9,6 +9,7 @@ import (
 	"github.com/ctcast/ctcast/producer/internal/advice"
 	"github.com/ctcast/ctcast/producer/internal/bind"
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/crowd"
 	"github.com/ctcast/ctcast/producer/internal/doubt"
 	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/feed"
@@ -37,7 +38,11 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 		Plan:   plan, Writer: writer, Pace: p.pace, Jobs: s.jobs, Schedule: cfg.schedule(), Log: p.log,
 		CheckName: verify.Names{Source: src}.Check, Transactions: sideTopics.Transactions,
 	})
-	loader := p.newLoader(s, writer)
+	loadPermit := &crowd.Permit{Refused: func() { p.log.Info("loads wait for those of other pipelines to finish") }}
+	if cfg.Fleet != nil {
+		loadPermit.Of = cfg.Fleet.loads
+	}
+	loader := p.newLoader(s, writer, loadPermit)
 	doubts := doubt.NewResolver(doubt.Options{
 		Plan: plan, Jobs: s.jobs, Schedule: cfg.schedule(), MayLackRows: binder.Inventory.MayLackRows,
 		Audit: audit.Options{Source: src, Kafka: cfg.Kafka, Schemas: p.watchedRegistry(), Pipeline: cfg.Name, Secrets: cfg.secrets()},
@@ -61,6 +66,10 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 		refresher: p.newRefresher(s, requests, binder, sideTopics, publisher.VerifyRetries),
 		wakeTimes: []func() time.Time{publisher.NextPoll, loader.NextRead}, comparing: doubts.Comparing,
 		pollInterval: cfg.PollInterval, patience: cfg.schedule().Patience(), deadline: p.deadline, monitor: p.monitor, log: p.log,
+		idleness: p.idleness, longestPoll: crowd.LongestPoll, loadPermit: loadPermit,
+	}
+	if heartbeat := cfg.Format.Debezium.Heartbeat; heartbeat > 0 {
+		planner.longestPoll = min(planner.longestPoll, heartbeat)
 	}
 	if cfg.UntilCaughtUp {
 		planner.finishLine = finish.New(plan, fence.NewWait(order, s.jobs), p.log)
@@ -94,15 +103,16 @@ func (p *pipeline) newBinder(s *session) (*bind.Binder, *side.Topics) {
 	}
 	return &bind.Binder{
 		Client: client, Feeds: feed.NewFactory(p.parts.Feeds, p.db), Registrar: registrar, Limits: s.committer,
-		Topics: p.parts.Topics, Inventory: topics.NewInventory(p.parts.Topics, client, s.plan, viewer, p.refusals),
+		Topics: p.parts.Topics, Inventory: topics.NewInventory(p.parts.Topics, s.onlooker, s.plan, viewer, p.refusals),
 		Creator: topics.NewCreator(p.parts.Topics, s.plan, s.jobs), RouteCreator: topics.NewCreator(p.parts.Topics, s.plan, s.jobs),
-		Neighbours: bind.NewNeighbours(cfg.Neighbours, client, makeVisible),
+		Neighbours: bind.NewNeighbours(cfg.neighbours, client, makeVisible),
 	}, side.New(p.parts.Side, client, s.plan, registrar)
 }
 
 func (p *pipeline) newRefresher(s *session, requests *inbox.Inbox, binder *bind.Binder, sideTopics *side.Topics, retries verify.Verifier) *refresher {
 	src := p.parts.Source
 	patrol := schemas.NewPatrol(p.cfg.Registry, sideTopics, s.jobs, p.log.WarnOnce)
+	patrol.Slowed = func() bool { return p.idleness.Factor(p.cfg.RefreshInterval, crowd.LongestCheck) > 1 }
 	adviser := &advice.Adviser{Plan: s.plan, Inventory: binder.Inventory, Sync: s.queue.Sync, Log: p.cfg.Logger, Schedule: p.cfg.schedule()}
 	if p.cfg.ManageCapture {
 		adviser.Manager, _ = src.(source.CaptureManager)
@@ -110,16 +120,16 @@ func (p *pipeline) newRefresher(s *session, requests *inbox.Inbox, binder *bind.
 	return &refresher{
 		source: src, order: p.parts.Order, plan: s.plan, requests: requests, interval: p.cfg.RefreshInterval, log: p.log,
 		verifiers: append(verify.Standard(src, binder.Inventory, patrol, p.cfg.NeedsRegistry()), retries),
-		side:      sideTopics, binder: binder, adviser: adviser, monitor: p.monitor,
+		side:      sideTopics, binder: binder, adviser: adviser, monitor: p.monitor, idleness: p.idleness,
 	}
 }
 
-func (p *pipeline) newLoader(s *session, writer *event.Writer) *load.Loader {
+func (p *pipeline) newLoader(s *session, writer *event.Writer, permit *crowd.Permit) *load.Loader {
 	cfg := &p.cfg
 	return load.New(load.Options{
 		Source: p.parts.Source, Plan: s.plan, Writer: writer, Pace: p.pace, Jobs: s.jobs, Schedule: cfg.schedule(),
 		Topics:    load.Topics{Client: s.committer.Client(), Pipeline: cfg.Name, Format: cfg.Format, Registry: p.watchedRegistry()},
-		ChunkRows: cfg.ChunkRows, Workers: cfg.SnapshotWorkers, Rate: cfg.SnapshotRate,
+		ChunkRows: cfg.ChunkRows, Workers: cfg.SnapshotWorkers, Rate: cfg.SnapshotRate, Permit: permit,
 		Progress: func(progress load.Progress) {
 			p.monitor.Loading(progress.Table, progress.Estimate, progress.Done)
 			cfg.Progress(progress)

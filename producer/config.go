@@ -99,6 +99,11 @@ type Config struct {
 	// StatusInterval is how often the source's health is checked, and the
 	// pipeline's condition written to its offsets topic.
 	StatusInterval time.Duration
+	// IdleSlowdown is how many times longer those of polls, refreshes and status get while the
+	// pipeline is idle: up to a second for polls, and a minute for the others. Zero goes by the size of the Fleet.
+	IdleSlowdown int
+	// Fleet, if set, is shared with the process's other pipelines.
+	Fleet *Fleet
 
 	// Progress, if set, is told how each load advances. It must not block.
 	Progress func(LoadProgress)
@@ -181,6 +186,7 @@ func (c Config) withDefaults() Config {
 	c.RefreshInterval = cmp.Or(c.RefreshInterval, d.RefreshInterval)
 	c.TransactionTimeout = cmp.Or(c.TransactionTimeout, d.TransactionTimeout)
 	c.StatusInterval = cmp.Or(c.StatusInterval, d.StatusInterval)
+	c.Kafka = c.clientOptions()
 	c.Monitor = cmp.Or(c.Monitor, &Monitor{})
 	if c.Started == nil {
 		c.Started = func() {}

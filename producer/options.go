@@ -80,10 +80,14 @@ func (c Config) sideOptions() side.Options {
 }
 
 func (c Config) commitOptions() commit.Options {
-	return commit.Options{
+	opts := commit.Options{
 		Pipeline: c.Name, Kafka: c.Kafka, Timeout: c.TransactionTimeout, BatchesPerCommit: c.BatchesPerCommit,
 		Committed: c.Monitor.tracked.Committed,
 	}
+	if c.Fleet != nil {
+		opts.Spare = c.Fleet.spare
+	}
+	return opts
 }
 
 func (c Config) trackOptions() track.Options {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/crowd"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/finish"
 	"github.com/ctcast/ctcast/producer/internal/inbox"
@@ -35,7 +36,10 @@ type planner struct {
 	// finishLine is nil unless the run is to end once it has caught up.
 	finishLine *finish.Line
 
-	pollInterval time.Duration
+	// While the pipeline is idle, pollInterval may stretch to longestPoll.
+	pollInterval, longestPoll time.Duration
+	idleness                  *crowd.Idleness
+	loadPermit                *crowd.Permit
 	// wakeTimes say when steps will next have work.
 	wakeTimes []func() time.Time
 	// comparing reports work in the background that counts as progress.
@@ -52,10 +56,14 @@ type planner struct {
 }
 
 func (p *planner) run(ctx context.Context) error {
+	defer p.loadPermit.Return()
 	pause := newBackoff()
 	for {
 		p.monitor.TurnBegan()
 		busy, err := p.turn(ctx)
+		if busy || err != nil {
+			p.idleness.Wake()
+		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -82,6 +90,9 @@ func (p *planner) turn(ctx context.Context) (busy bool, _ error) {
 	if err := p.requests.Collect(); err != nil {
 		return false, err
 	}
+	if !p.requests.Empty() {
+		p.idleness.Wake()
+	}
 	// As a step of its own, a refresh commits a new table's record before its first rows. Were
 	// the two aborted together, what is left of the rows would make its topic look like another's.
 	if p.refresher.isDue() {
@@ -91,7 +102,7 @@ func (p *planner) turn(ctx context.Context) (busy bool, _ error) {
 	}
 	for _, step := range p.steps {
 		stepWasBusy, err := p.queue.Run(ctx, step)
-		if stepWasBusy || p.comparing() {
+		if stepWasBusy || p.comparing() || p.loadPermit.Awaited() {
 			p.deadline.progressed = time.Now()
 		}
 		if err != nil {
@@ -116,6 +127,7 @@ func (p *planner) noteSuccess() {
 // recoverFrom follows a turn that the source failed, and returns once the next may be taken.
 func (p *planner) recoverFrom(ctx context.Context, cause error, pause *backoff.Backoff) error {
 	p.plan.RefreshSoon()
+	p.loadPermit.Return() // an outage of one source must not hold up the loads from others
 	busy := errors.Is(cause, source.ErrBusy)
 	if busy && p.busySince.IsZero() {
 		p.busySince = time.Now()
@@ -145,17 +157,24 @@ func (p *planner) recoverFrom(ctx context.Context, cause error, pause *backoff.B
 
 // idle waits until the next poll or refresh is due, or a job has a result.
 func (p *planner) idle(ctx context.Context) {
-	wait := min(p.pollInterval, time.Until(p.refresher.dueAt()))
+	select {
+	case <-time.After(min(p.untilWork(), time.Until(p.refresher.dueAt()))):
+	case <-p.jobs.Woken():
+	case <-ctx.Done():
+	}
+}
+
+func (p *planner) untilWork() time.Duration {
+	if p.idleness.Factor(p.pollInterval, p.longestPoll) > 1 {
+		return time.Until(p.idleness.Next(time.Now(), p.pollInterval, p.longestPoll))
+	}
+	wait := p.pollInterval
 	for _, wakeTime := range p.wakeTimes {
 		if until := time.Until(wakeTime()); until > 0 {
 			wait = min(wait, until)
 		}
 	}
-	select {
-	case <-time.After(wait):
-	case <-p.jobs.Woken():
-	case <-ctx.Done():
-	}
+	return wait
 }
 
 // checkCaughtUp returns errCaughtUp or ErrIncomplete when the run is over.

@@ -8,6 +8,7 @@ import (
 	"github.com/ctcast/ctcast/producer/internal/advice"
 	"github.com/ctcast/ctcast/producer/internal/bind"
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/crowd"
 	"github.com/ctcast/ctcast/producer/internal/inbox"
 	"github.com/ctcast/ctcast/producer/internal/side"
 	"github.com/ctcast/ctcast/producer/internal/stream"
@@ -33,15 +34,21 @@ type refresher struct {
 	monitor   *track.Monitor
 
 	interval time.Duration
-	next     time.Time
+	idleness *crowd.Idleness
+	// last is when the last refresh ended, and postponed says that it left new tables to the next.
+	last      time.Time
+	postponed bool
 }
 
 // dueAt returns the zero time if a refresh is wanted at once.
 func (r *refresher) dueAt() time.Time {
-	if r.plan.WantsRefresh() {
+	switch {
+	case r.plan.WantsRefresh() || r.last.IsZero():
 		return time.Time{}
+	case r.postponed:
+		return r.last.Add(min(r.interval, bind.Share))
 	}
-	return r.next
+	return r.idleness.Next(r.last, r.interval, crowd.LongestCheck)
 }
 
 func (r *refresher) isDue() bool { return r.requests.NeedsRefresh() || !time.Now().Before(r.dueAt()) }
@@ -49,10 +56,7 @@ func (r *refresher) isDue() bool { return r.requests.NeedsRefresh() || !time.Now
 // step is a commit.Step.
 func (r *refresher) step(ctx context.Context, _ *commit.Batch) (busy bool, _ error) {
 	err := r.refresh(ctx)
-	r.next = time.Now().Add(r.interval)
-	if r.binder.HasPostponed() {
-		r.next = time.Now().Add(min(r.interval, bind.Share))
-	}
+	r.last, r.postponed = time.Now(), r.binder.HasPostponed()
 	// Open DDL can lock the list of tables. The known ones can go on, as every read checks its own table.
 	if errors.Is(err, source.ErrBusy) && r.plan.Refreshes() > 0 {
 		r.log.WarnOnce("", "the catalog is locked, probably by an open schema change; new tables and columns wait for that to end, "+

@@ -14,6 +14,7 @@ import (
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/crowd"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/preflight"
 	"github.com/ctcast/ctcast/producer/internal/topics"
@@ -39,6 +40,10 @@ func Run(ctx context.Context, src source.Source, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	if cfg.Fleet != nil {
+		cfg.Fleet.running.Add(1)
+		defer cfg.Fleet.running.Add(-1)
+	}
 	p.monitor.RunBegan(p.cfg.trackOptions())
 	p.db, err = p.parts.Run(ctx)
 	if err == nil {
@@ -54,6 +59,16 @@ func Run(ctx context.Context, src source.Source, cfg Config) error {
 		return source.Errorf(ErrIncomplete, "stopped before catching up; run it again to continue")
 	}
 	return nil
+}
+
+// Preflight makes the checks with which Run begins, and so fails if Run would not start.
+// It does not disturb a process that runs the pipeline.
+func Preflight(ctx context.Context, src source.Source, cfg Config) error {
+	parts, err := cfg.withDefaults().describe(src)
+	if err == nil {
+		_, err = parts.Run(ctx)
+	}
+	return err
 }
 
 func reasonForEnd(err error) string {
@@ -77,6 +92,7 @@ type pipeline struct {
 	pace     *commit.Pace
 	refusals *topics.Refusals
 	deadline *catchUpDeadline
+	idleness *crowd.Idleness
 
 	// owner identifies this process in the state.
 	owner string
@@ -95,13 +111,14 @@ func newPipeline(src source.Source, cfg Config) (*pipeline, error) {
 		cfg: cfg, parts: parts, owner: rand.Text(), log: track.NewLog(cfg.Logger), monitor: &cfg.Monitor.tracked,
 		pace: commit.NewPace(cfg.BatchRows, cfg.BatchBytes), refusals: topics.NewRefusals(cfg.schedule()),
 		deadline: &catchUpDeadline{applies: cfg.UntilCaughtUp, timeout: cfg.CatchUpTimeout, progressed: time.Now()},
+		idleness: crowd.NewIdleness(2*cfg.RefreshInterval, cfg.idleSlowdown),
 	}, nil
 }
 
 // runSessions starts a new session after each that Kafka has ended.
 func (p *pipeline) runSessions(ctx context.Context) error {
 	if checker, ok := p.parts.Source.(source.HealthChecker); ok {
-		defer track.WatchHealth(ctx, checker, p.monitor, p.cfg.StatusInterval, p.cfg.Logger)()
+		defer track.WatchHealth(ctx, checker, p.monitor, p.idleness, p.cfg.StatusInterval, p.cfg.Logger)()
 	}
 	pause := newBackoff()
 	for {
@@ -150,6 +167,7 @@ func (p *pipeline) recoverFrom(err error) error {
 			err, commit.TransactionalID(p.cfg.Name), offsets.Topic(p.cfg.Name), offsets.RequestsTopic(p.cfg.Name))
 	}
 	p.monitor.SessionFailed(err)
+	p.idleness.Wake()
 	p.log.Warn("Kafka failed; resuming from the last committed position", "error", err)
 	if p.pace.SlowDownAfter(err) {
 		p.log.Info("batches are smaller until Kafka takes them faster", "bytes", p.pace.Bytes())

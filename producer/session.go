@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
@@ -21,6 +23,8 @@ import (
 type session struct {
 	committer *commit.Committer
 	jobs      *job.Group
+	// onlooker is the client that asks about topics at each refresh: the fleet's, or else the committer's.
+	onlooker *kgo.Client
 	// plan and queue are nil until the state has been read.
 	plan  *tables.Plan
 	queue *commit.Queue
@@ -36,7 +40,7 @@ func (p *pipeline) withSession(ctx context.Context, work func(context.Context, *
 		stopPlanning(nil)
 		return err
 	}
-	s := &session{committer: committer, jobs: job.NewGroup()}
+	s := &session{committer: committer, jobs: job.NewGroup(), onlooker: committer.Client()}
 	defer committer.Close()
 	defer s.jobs.Wait()
 	defer stopPlanning(nil)
@@ -73,12 +77,19 @@ func (p *pipeline) publish(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	if fleet := p.cfg.Fleet; fleet != nil {
+		s.onlooker, err = fleet.connect(ctx, p.cfg.Kafka, s.committer.Client())
+		if err != nil {
+			return fault.FromKafka(err)
+		}
+	}
+	p.idleness.Wake()
 	records, err := s.queue.Records()
 	if err != nil {
 		return err
 	}
 	p.monitor.Resumed(records)
-	reporter := &track.Reporter{Options: p.cfg.trackOptions(), Monitor: p.monitor, Committer: s.committer}
+	reporter := &track.Reporter{Options: p.cfg.trackOptions(), Monitor: p.monitor, Committer: s.committer, Idleness: p.idleness}
 	stopReports, err := reporter.Start(ctx)
 	if err != nil {
 		return err
@@ -174,7 +185,11 @@ func (p *pipeline) usePlan(s *session, plan *tables.Plan, stored []offsets.Table
 }
 
 func (p *pipeline) requestsTopic(s *session, id string) inbox.Topic {
-	return inbox.Topic{Client: s.committer.Client(), Kafka: p.cfg.Kafka, Name: offsets.RequestsTopic(p.cfg.Name), ID: id}
+	topic := inbox.Topic{Client: s.committer.Client(), Kafka: p.cfg.Kafka, Name: offsets.RequestsTopic(p.cfg.Name), ID: id}
+	if p.cfg.Fleet != nil {
+		topic.Ends = p.cfg.Fleet.ends
+	}
+	return topic
 }
 
 func (p *pipeline) announceStart(plan *tables.Plan, firstRun bool) {

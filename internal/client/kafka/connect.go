@@ -31,7 +31,7 @@ func Connect(ctx context.Context, opts []kgo.Opt, more ...kgo.Opt) (*kgo.Client,
 	if err != nil {
 		return nil, fmt.Errorf("the Kafka settings are wrong: %w; --brokers takes host:port, separated by commas", err)
 	}
-	seeds, _ := idle.OptValue(kgo.SeedBrokers).([]string)
+	seeds := SeedsOf(idle)
 	dialer, _ := idle.OptValue(kgo.Dialer).(dialFunc)
 	idle.Close()
 	client, err := connectToAny(ctx, slices.Concat(defaults, opts, more), seeds, dialer)

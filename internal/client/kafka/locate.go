@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -49,7 +51,11 @@ func (r *reader) locate(ctx context.Context) error {
 	if len(cursors) == 0 {
 		return nil
 	}
-	locations, topicErrors, err := r.locations(ctx, cursors)
+	topics := make([]string, len(cursors))
+	for i, c := range cursors {
+		topics[i] = c.topic
+	}
+	locations, topicErrors, err := locationsOf(ctx, r.client, topics)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errNoMetadata, err)
 	}
@@ -60,7 +66,7 @@ func (r *reader) locate(ctx context.Context) error {
 		found, exists := locations[c.partition]
 		replaced := c.topicID != [16]byte{} && c.topicID != found.topicID
 		if !exists || replaced {
-			err = c.noteMissing()
+			err = noteMissing(&c.missingSince)
 		} else {
 			err = r.moveTo(ctx, c, found)
 		}
@@ -71,18 +77,14 @@ func (r *reader) locate(ctx context.Context) error {
 	return nil
 }
 
-func (r *reader) locations(ctx context.Context, cursors []*cursor) (_ map[partition]location, topicErrors map[string]error, _ error) {
+func locationsOf(ctx context.Context, client *kgo.Client, topics []string) (_ map[partition]location, topicErrors map[string]error, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
-	listed := map[string]bool{}
-	for _, c := range cursors {
-		if !listed[c.topic] {
-			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &c.topic})
-		}
-		listed[c.topic] = true
+	for _, topic := range slices.Compact(slices.Sorted(slices.Values(topics))) {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, r.client)
+	response, err := request.RequestWith(ctx, client)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -100,12 +102,12 @@ func (r *reader) locations(ctx context.Context, cursors []*cursor) (_ map[partit
 }
 
 // noteMissing fails once a topic has been missing for longer than a broker takes to learn of a new one.
-func (c *cursor) noteMissing() error {
+func noteMissing(since *time.Time) error {
 	const patience = 5 * time.Second
-	if c.missingSince.IsZero() {
-		c.missingSince = time.Now()
+	if since.IsZero() {
+		*since = time.Now()
 	}
-	if time.Since(c.missingSince) > patience {
+	if time.Since(*since) > patience {
 		return ErrTopicGone
 	}
 	return nil

@@ -73,3 +73,9 @@ func connectOne(ctx context.Context, opts []kgo.Opt, dialer dialFunc) (*kgo.Clie
 	}
 	return client, nil
 }
+
+// SeedsOf returns the seed brokers that a client was made with.
+func SeedsOf(client *kgo.Client) []string {
+	seeds, _ := client.OptValue(kgo.SeedBrokers).([]string)
+	return seeds
+}

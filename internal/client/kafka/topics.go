@@ -29,6 +29,8 @@ type Topic struct {
 // UnknownID is the ID of every topic in a cluster from before Kafka 2.8.
 const UnknownID = "AAAAAAAAAAAAAAAAAAAAAA"
 
+func idText(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
 // SameID reports whether two IDs may belong to one topic. An empty ID matches nothing.
 func SameID(a, b string) bool {
 	return a != "" && b != "" && (a == b || a == UnknownID || b == UnknownID)
@@ -56,7 +58,7 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[str
 		case err != nil:
 			topics[*t.Topic] = Topic{Err: fmt.Errorf("describing topic %s: %w", *t.Topic, NeedsOnTopic(err, "Describe", *t.Topic))}
 		default:
-			topics[*t.Topic] = Topic{Exists: true, ID: base64.RawURLEncoding.EncodeToString(t.TopicID[:]), Partitions: len(t.Partitions)}
+			topics[*t.Topic] = Topic{Exists: true, ID: idText(t.TopicID), Partitions: len(t.Partitions)}
 		}
 	}
 	return topics, nil

@@ -19,7 +19,7 @@ import (
 // A pipeline makes its own records visible before it reads its neighbours'. So of two
 // that want a topic at once, wherever they run, at least one sees the other.
 type Neighbours struct {
-	names  []string
+	names  func() []string
 	client *kgo.Client
 	// makeVisible returns once readers can see all that the pipeline has planned.
 	makeVisible func(context.Context) error
@@ -27,8 +27,8 @@ type Neighbours struct {
 	uncontested map[*tables.Table]string
 }
 
-// NewNeighbours takes the names of the other pipelines.
-func NewNeighbours(names []string, client *kgo.Client, makeVisible func(context.Context) error) *Neighbours {
+// NewNeighbours takes what returns the names of the other pipelines.
+func NewNeighbours(names func() []string, client *kgo.Client, makeVisible func(context.Context) error) *Neighbours {
 	return &Neighbours{names: names, client: client, makeVisible: makeVisible, uncontested: map[*tables.Table]string{}}
 }
 
@@ -37,7 +37,7 @@ func (n *Neighbours) yield(ctx context.Context, chosen []tables.Choice) (free []
 	isNew := func(c tables.Choice) bool {
 		return c.Table.Record().ValueSchemaID == 0 && n.uncontested[c.Table] != c.Table.ID()
 	}
-	if len(n.names) == 0 || !slices.ContainsFunc(chosen, isNew) {
+	if !slices.ContainsFunc(chosen, isNew) || len(n.names()) == 0 {
 		return chosen, nil
 	}
 	if err := n.makeVisible(ctx); err != nil {
@@ -63,7 +63,7 @@ func (n *Neighbours) yield(ctx context.Context, chosen []tables.Choice) (free []
 // occupants returns the neighbours' tables.
 func (n *Neighbours) occupants(ctx context.Context) (*tables.Occupants, error) {
 	occupants := tables.NewOccupants(nil)
-	for _, name := range n.names {
+	for _, name := range n.names() {
 		state, err := statelog.Read(ctx, n.client, name)
 		// One that cannot run must not stop the others.
 		if errors.Is(err, statelog.ErrNoState) || errors.Is(err, statelog.ErrDamaged) {

@@ -26,6 +26,8 @@ type Options struct {
 	BatchesPerCommit int
 	// Committed is told of each transaction, on the committer's goroutine.
 	Committed func(*Summary)
+	// Spare is nil unless it is shared with other pipelines.
+	Spare Spare
 }
 
 // TransactionalID returns the id by which Kafka lets only the newest process commit for a pipeline.

@@ -33,7 +33,6 @@ type Committer struct {
 	needsNewEpoch bool
 
 	batches chan *Batch
-	spare   chan *Batch
 	// fast says that the last transaction of a backlog left time to spare. Until
 	// then each batch goes alone, since two might outlast the timeout at every try.
 	fast bool
@@ -52,9 +51,13 @@ func Start(shutdown context.Context, opts Options, failed func(error)) (*Committ
 	if err != nil {
 		return nil, fault.FromKafka(err)
 	}
+	if opts.Spare == nil {
+		const oneFilledAndTwoSent = 3
+		opts.Spare = make(Spare, oneFilledAndTwoSent)
+	}
 	c := &Committer{
 		opts: opts, client: client, closeClient: sync.OnceFunc(client.Close), limits: limits, watch: &Watch{topics: map[string]*watchedTopic{}},
-		late: late, batches: make(chan *Batch), spare: make(chan *Batch, 2), done: make(chan struct{}),
+		late: late, batches: make(chan *Batch), done: make(chan struct{}),
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(shutdown))
 	unwatch := context.AfterFunc(shutdown, func() { time.AfterFunc(shutdownGrace, cancel) })
@@ -99,9 +102,12 @@ func (c *Committer) CommitLastReport(ctx context.Context, report *kgo.Record) er
 // Close closes the client.
 func (c *Committer) Close() { c.closeClient() }
 
+// Spare keeps empty batches, for their memory.
+type Spare chan *Batch
+
 func (c *Committer) newBatch() *Batch {
 	select {
-	case b := <-c.spare:
+	case b := <-c.opts.Spare:
 		return b
 	default:
 		return &Batch{}
@@ -111,7 +117,7 @@ func (c *Committer) newBatch() *Batch {
 func (c *Committer) recycle(b *Batch) {
 	b.Reset()
 	select {
-	case c.spare <- b:
+	case c.opts.Spare <- b:
 	default:
 	}
 }

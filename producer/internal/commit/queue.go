@@ -27,9 +27,7 @@ type Queue struct {
 	plan      *tables.Plan
 	pace      *Pace
 	log       *slog.Logger
-	// unused is an empty batch that the last step had no use for.
-	unused *Batch
-	stored map[*tables.Table]*storedRecord
+	stored    map[*tables.Table]*storedRecord
 	// rewrittenAt is where the offsets topic ended when the session began, or last rewrote every table's record.
 	rewrittenAt int64
 }
@@ -57,11 +55,7 @@ func NewQueue(c *Committer, plan *tables.Plan, stored []offsets.Table, pace *Pac
 
 // Run takes a step, and submits what it did. If it did nothing, nothing is committed.
 func (q *Queue) Run(ctx context.Context, step Step) (busy bool, err error) {
-	b := q.unused
-	if b == nil {
-		b = q.committer.newBatch()
-	}
-	q.unused = nil
+	b := q.committer.newBatch()
 	busy, err = step(ctx, b)
 	if fault.ScopeOf(err) >= fault.Session {
 		return false, err // the plan is dropped together with the batch
@@ -98,8 +92,7 @@ func (q *Queue) submit(ctx context.Context, b *Batch) error {
 		return err
 	}
 	if len(b.state) == 0 {
-		b.Reset()
-		q.unused = b
+		q.committer.recycle(b)
 		return nil
 	}
 	q.pace.speedUpAfter(b, q.committer.lastWasFast)

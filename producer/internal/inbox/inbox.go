@@ -43,6 +43,8 @@ type Topic struct {
 	Client   *kgo.Client
 	Kafka    []kgo.Opt
 	Name, ID string
+	// Ends is nil unless the pipeline is one of a fleet.
+	Ends *kafka.EndWatch
 }
 
 // Open reads the requests that were queued before the start, so that they take effect
@@ -68,17 +70,23 @@ func Open(ctx context.Context, topic Topic, plan *tables.Plan, stored *offsets.S
 	}
 	plan.Requests().Resume(topic.ID, next, last)
 
-	rest := []kafka.Span{{Topic: topic.Name, From: whole.To, To: kafka.Follow}}
 	inbox.follower = job.StartStream(ctx, jobs, func(ctx context.Context, yield func(request) error) error {
-		// This read mostly waits, which would delay the session's other reads if it shared their client.
-		client, err := kafka.Connect(ctx, topic.Kafka)
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		return kafka.Read(ctx, client, rest, func(record *kgo.Record) error { return yield(readRequest(record)) })
+		return topic.follow(ctx, whole.To, func(record *kgo.Record) error { return yield(readRequest(record)) })
 	})
 	return inbox, nil
+}
+
+func (t Topic) follow(ctx context.Context, from int64, each func(*kgo.Record) error) error {
+	if t.Ends != nil {
+		return t.Ends.Follow(ctx, t.Client, t.Name, t.ID, from, each)
+	}
+	// This read mostly waits, which would delay the session's other reads if it shared their client.
+	client, err := kafka.Connect(ctx, t.Kafka)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return kafka.Read(ctx, client, []kafka.Span{{Topic: t.Name, From: from, To: kafka.Follow}}, each)
 }
 
 // findPlace returns the topic's newest requests, and how many of them are done with. The

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/crowd"
 	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/job"
@@ -35,6 +36,8 @@ type Options struct {
 	ChunkRows, Workers int
 	// Rate caps the rows that are read each second; zero does not.
 	Rate int
+	// Permit is held while any table is being loaded.
+	Permit *crowd.Permit
 	// Progress is told how each load advances, after the commit.
 	Progress func(Progress)
 }
@@ -95,7 +98,11 @@ func (r *round) advance(t *tables.Table, visited int) {
 // Step plans one batch of loads. It is a commit.Step.
 func (l *Loader) Step(ctx context.Context, b *commit.Batch) (busy bool, _ error) {
 	due := l.dueTables()
-	if len(due) == 0 || l.opts.Plan.Watermark().InsideCommit() || time.Now().Before(l.notBefore) {
+	if len(due) == 0 {
+		l.opts.Permit.Return()
+		return false, nil
+	}
+	if l.opts.Plan.Watermark().InsideCommit() || time.Now().Before(l.notBefore) || !l.opts.Permit.TryTake() {
 		return false, nil
 	}
 	if err := l.recordBases(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/feed"
@@ -12,6 +13,9 @@ import (
 	"github.com/ctcast/ctcast/producer/internal/tables"
 	"github.com/ctcast/ctcast/schema"
 )
+
+// idlePause keeps a thousand idle pipelines from asking the registry a hundred times a second.
+const idlePause = 4 * time.Minute
 
 // SideTopics are the heartbeat and transaction topics, whose schemas are patrolled too. A side.Topics implements it.
 type SideTopics interface {
@@ -25,6 +29,9 @@ type SideTopics interface {
 // at each refresh. It does so in the background, as those tables need no registry to flow.
 // Any other table's ids are verified as it gets its feed.
 type Patrol struct {
+	// Slowed, if set, reports whether the pipeline has slowed down for want of changes. A round then waits for idlePause.
+	Slowed func() bool
+
 	registrar Registrar
 	side      SideTopics
 	jobs      *job.Group
@@ -32,6 +39,8 @@ type Patrol struct {
 
 	// round is nil unless one is under way.
 	round *job.Call[findings]
+	// began is when the last one did.
+	began time.Time
 	// next is the place among the tables at which the next round begins.
 	next int
 }
@@ -62,7 +71,9 @@ func (p *Patrol) Verify(ctx context.Context, chosen []tables.Choice) (map[*table
 			flowing = append(flowing, t)
 		}
 	}
-	if p.round == nil && len(flowing) > 0 {
+	rests := p.Slowed != nil && p.Slowed() && time.Since(p.began) < idlePause
+	if p.round == nil && len(flowing) > 0 && !rests {
+		p.began = time.Now()
 		p.startRound(ctx, flowing)
 	}
 	return holds, nil

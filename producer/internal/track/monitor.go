@@ -101,15 +101,16 @@ func (m *Monitor) State() (state *offsets.State, err error) {
 			return nil, err
 		}
 	}
-	state.Report = new(m.report())
+	state.Report = new(m.report(0))
 	return state, nil
 }
 
-func (m *Monitor) report() offsets.Report {
+// report takes how long it may be until the next one, if that is more than the run's interval.
+func (m *Monitor) report(within time.Duration) offsets.Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now, run := time.Now().UTC(), &m.run
-	r := offsets.Report{Time: now, Expires: status.Expiry(now, run.opts.Interval), Health: run.health, Estimates: maps.Clone(run.estimates)}
+	r := offsets.Report{Time: now, Expires: status.Expiry(now, max(within, run.opts.Interval)), Health: run.health, Estimates: maps.Clone(run.estimates)}
 	r.Condition, r.Reason = run.condition()
 	r.DoesWithout = run.doesWithout
 	if r.Condition == offsets.KafkaRefusing {

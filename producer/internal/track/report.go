@@ -12,20 +12,24 @@ import (
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/crowd"
 	"github.com/ctcast/ctcast/source"
 )
 
-// every does work at an interval until stop is called, which waits for it.
-func every(ctx context.Context, interval time.Duration, work func(context.Context)) (stop func()) {
+// every does work at an interval, or less often while the pipeline is idle, until stop is
+// called, which waits for it. The work is told how long it may be until the next time.
+func every(ctx context.Context, interval time.Duration, idleness *crowd.Idleness, work func(context.Context, time.Duration)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
-		ticker := time.NewTicker(interval)
+		ticker, ticks := time.NewTicker(interval), idleness.Ticks(interval)
 		defer ticker.Stop()
 		for {
 			select {
 			case <-ticker.C:
-				work(ctx)
+				if due, within := ticks.Tick(); due {
+					work(ctx, within)
+				}
 			case <-ctx.Done():
 				return
 			}
@@ -44,15 +48,16 @@ type Reporter struct {
 	Options   Options
 	Monitor   *Monitor
 	Committer *commit.Committer
+	Idleness  *crowd.Idleness
 }
 
 // Start reports at once, and then at intervals until stop is called.
 func (r Reporter) Start(ctx context.Context) (stop func(), _ error) {
-	if err := r.submit(ctx); err != nil {
+	if err := r.submit(ctx, r.Options.Interval); err != nil {
 		return nil, err
 	}
 	// Only the end of the session fails a report, and the planner sees that too.
-	return every(ctx, r.Options.Interval, func(ctx context.Context) { _ = r.submit(ctx) }), nil
+	return every(ctx, r.Options.Interval, r.Idleness, func(ctx context.Context, within time.Duration) { _ = r.submit(ctx, within) }), nil
 }
 
 // SignOff reports once more, after the committer has finished. Should that fail, the last report will expire.
@@ -60,24 +65,24 @@ func (r Reporter) SignOff(ctx context.Context) error {
 	const patience = 2 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	record, err := r.record()
+	record, err := r.record(r.Options.Interval)
 	if err != nil {
 		return err
 	}
 	return r.Committer.CommitLastReport(ctx, record)
 }
 
-func (r Reporter) submit(ctx context.Context) error {
-	record, err := r.record()
+func (r Reporter) submit(ctx context.Context, within time.Duration) error {
+	record, err := r.record(within)
 	if err != nil {
 		return err
 	}
 	return r.Committer.SubmitReport(ctx, record)
 }
 
-func (r Reporter) record() (*kgo.Record, error) {
+func (r Reporter) record(within time.Duration) (*kgo.Record, error) {
 	const longestReason = 4000
-	report := r.Monitor.report()
+	report := r.Monitor.report(within)
 	report.Health = status.Compact(report.Health)
 	report.Reason = report.Reason[:min(len(report.Reason), longestReason)]
 	if report.Condition == offsets.NotRunning {
@@ -88,30 +93,31 @@ func (r Reporter) record() (*kgo.Record, error) {
 
 // WatchHealth asks a source how it is doing, at an interval and until stop is called.
 // That outlasts sessions, so that lag is seen to grow while Kafka is down.
-func WatchHealth(ctx context.Context, checker source.HealthChecker, m *Monitor, interval time.Duration, log *slog.Logger) (stop func()) {
-	w := &healthWatch{checker: checker, monitor: m, interval: interval, log: log, told: map[string]bool{}}
-	return every(ctx, interval, func(ctx context.Context) {
+func WatchHealth(ctx context.Context, checker source.HealthChecker, m *Monitor, idleness *crowd.Idleness, interval time.Duration, log *slog.Logger) (stop func()) {
+	w := &healthWatch{checker: checker, monitor: m, log: log, told: map[string]bool{}}
+	return every(ctx, interval, idleness, func(ctx context.Context, _ time.Duration) {
+		// A report may carry this check into a time when the pipeline has slowed down.
+		longest := time.Duration(idleness.IdleFactor(interval, crowd.LongestCheck)) * interval
 		// The planner reports an outage.
-		if err := w.check(ctx); err != nil && ctx.Err() == nil && !source.Retriable(err) {
+		if err := w.check(ctx, longest); err != nil && ctx.Err() == nil && !source.Retriable(err) {
 			w.tellUnchecked("the source's health: " + err.Error())
 		}
 	})
 }
 
 type healthWatch struct {
-	checker  source.HealthChecker
-	monitor  *Monitor
-	interval time.Duration
-	log      *slog.Logger
-	told     map[string]bool
+	checker source.HealthChecker
+	monitor *Monitor
+	log     *slog.Logger
+	told    map[string]bool
 }
 
-func (w *healthWatch) check(ctx context.Context) error {
+func (w *healthWatch) check(ctx context.Context, interval time.Duration) error {
 	state, err := w.monitor.State()
 	if err != nil {
 		return err
 	}
-	health, err := status.Check(ctx, w.checker, state, w.interval)
+	health, err := status.Check(ctx, w.checker, state, interval)
 	if err != nil {
 		return err
 	}
