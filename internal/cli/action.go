@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +29,8 @@ func (a *app) bareAction(act func(ctx context.Context, args []string) error, req
 			return err
 		}
 		pipelines := a.settings.Pipelines()
-		if len(pipelines) > 1 {
-			return usagef("`%s` works on one pipeline; pick it with --name: %s", command.CommandPath(), strings.Join(config.Names(pipelines), ", "))
+		if isFleet(pipelines) {
+			return usagef("`%s` works on one pipeline; pick it with --name: %s", command.CommandPath(), choicesOf(pipelines))
 		}
 		a.settings = pipelines[0]
 		if err := a.settings.Require(required...); err != nil {
@@ -39,27 +40,47 @@ func (a *app) bareAction(act func(ctx context.Context, args []string) error, req
 	}
 }
 
-// actionOnAll is action for a command that takes every pipeline, unless --name
-// picks one. Each comes as an app with its own settings.
-func (a *app) actionOnAll(act func(ctx context.Context, pipelines []*app, args []string) error, required ...string) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
+// isFleet reports whether some entries may stand for more than one pipeline.
+func isFleet(entries []*config.Settings) bool { return len(entries) > 1 || entries[0].Databases != nil }
+
+func choicesOf(entries []*config.Settings) string {
+	const most = 20
+	names := config.Names(entries[:min(len(entries), most)])
+	for i := range names {
+		if databases := entries[i].Databases; databases != nil {
+			names[i] += fmt.Sprintf(" (for a database that matches %s)", databases)
+		}
+	}
+	if len(entries) > most {
+		names = append(names, "or another that `ctcast status` shows")
+	}
+	return strings.Join(names, ", ")
+}
+
+// actionOnAll is action for a command that takes every pipeline, unless --name picks one.
+func (a *app) actionOnAll(act func(ctx context.Context) error, required ...string) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, _ []string) error {
 		if err := a.load(command); err != nil {
 			return err
 		}
 		if err := a.secureKafka(); err != nil {
 			return err
 		}
-		var pipelines []*app
-		for _, settings := range a.settings.Pipelines() {
-			pipeline := *a
-			pipeline.settings = settings
-			if err := settings.Require(required...); err != nil {
-				return a.naming(&pipeline, UsageError(err))
+		for _, entry := range a.settings.Pipelines() {
+			if err := entry.Require(required...); err != nil {
+				return a.naming(a.with(entry), UsageError(err))
 			}
-			pipelines = append(pipelines, &pipeline)
 		}
-		return act(command.Context(), pipelines, args)
+		a.registries = new(sync.Map)
+		return act(command.Context())
 	}
+}
+
+// with returns the app with other settings, such as those of one pipeline.
+func (a *app) with(settings *config.Settings) *app {
+	other := *a
+	other.settings = settings
+	return &other
 }
 
 // naming adds the pipeline's name to an error, if the config file lists pipelines.

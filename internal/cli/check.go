@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/cli/roster"
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
@@ -37,7 +38,18 @@ The exit code is 3 if there is a problem; warnings alone leave it 0.`,
 	return command
 }
 
-func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error {
+func (a *app) checkAll(ctx context.Context) error {
+	entries := a.settings.Pipelines()
+	lister := roster.NewLister(a.logger(a.Stderr))
+	listed := lister.List(ctx, entries)
+	lister.Close()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	pipelines := make([]*app, len(listed.Pipelines))
+	for i, p := range listed.Pipelines {
+		pipelines[i] = a.with(p.Settings)
+	}
 	results := make([]producer.CheckResult, len(pipelines))
 	const atOnce = 8
 	group, ctx := errgroup.WithContext(ctx)
@@ -45,7 +57,7 @@ func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error 
 	for i, p := range pipelines {
 		group.Go(func() error {
 			result, err := p.check(ctx)
-			if err != nil && (len(pipelines) == 1 || ctx.Err() != nil) {
+			if err != nil && (!isFleet(entries) || ctx.Err() != nil) {
 				return a.naming(p, err)
 			}
 			if err != nil {
@@ -61,6 +73,10 @@ func (a *app) checkAll(ctx context.Context, pipelines []*app, _ []string) error 
 		return err
 	}
 	report := reportTogether(pipelines, results)
+	for _, fault := range listed.Faults {
+		finding := source.Finding{Level: source.LevelProblem, Check: "databases", Cause: fault.Cause.Error()}
+		report.Pipelines = append(report.Pipelines, newCheckedPipeline(fault.Name, []source.Finding{finding}, nil))
+	}
 	if a.settings.JSON {
 		err = a.printJSON(report)
 	} else {

@@ -81,5 +81,6 @@ func completeFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompD
 
 func (a *app) completePipelines(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	_ = a.settings.Load(command.Flags(), a.Environ) // the names that it has read are still of use
-	return config.Names(a.settings.Pipelines()), cobra.ShellCompDirectiveNoFileComp
+	isTemplate := func(entry *config.Settings) bool { return entry.Databases != nil }
+	return config.Names(slices.DeleteFunc(slices.Clone(a.settings.Pipelines()), isTemplate)), cobra.ShellCompDirectiveNoFileComp
 }

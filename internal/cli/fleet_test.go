@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/running/fleet"
@@ -38,7 +40,7 @@ func TestTheGravestFailureDecidesTheExitCode(t *testing.T) {
 }
 
 func TestNeighboursAreOnlyThePipelinesThatCouldShareATopic(t *testing.T) {
-	var pipelines []*app
+	var pipelines []reach
 	for _, pipeline := range []producer.Config{
 		{Name: "shop"},
 		{Name: "shops"},
@@ -46,11 +48,49 @@ func TestNeighboursAreOnlyThePipelinesThatCouldShareATopic(t *testing.T) {
 		{Name: "us", TopicPrefix: "c_dc"},
 		{Name: "crm", TableSettings: map[string]producer.TableSettings{"dbo.users": {Topic: "shop.db.dbo.users"}, "dbo.notes": {}}},
 	} {
-		pipelines = append(pipelines, &app{settings: &config.Settings{Pipeline: pipeline}})
+		pipelines = append(pipelines, reachOf(&config.Settings{Pipeline: pipeline}))
 	}
 	for i, want := range []string{"crm", "", "us", "eu", "shop"} {
-		if got := strings.Join(neighbours(pipelines[i], pipelines), " "); got != want {
-			t.Errorf("%s has the neighbours %q, want %q", pipelines[i].settings.Pipeline.Name, got, want)
+		if got := strings.Join(pipelines[i].neighbours(pipelines), " "); got != want {
+			t.Errorf("%s has the neighbours %q, want %q", pipelines[i].pipeline, got, want)
+		}
+	}
+}
+
+func TestStartsWaitForSlowOnesButNotForThoseThatHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := newStartGate()
+		var dones []func()
+		for range cap(gate.starting) {
+			dones = append(dones, gate.enter(t.Context()))
+		}
+		for _, done := range dones {
+			began := time.Now()
+			time.AfterFunc(4*time.Second, done)
+			gate.enter(t.Context())
+			if waited := time.Since(began); waited != 4*time.Second {
+				t.Fatalf("waited %v for a start that took 4s", waited)
+			}
+		}
+		began := time.Now()
+		gate.enter(t.Context())
+		if waited := time.Since(began); waited > 10*time.Second {
+			t.Errorf("waited %v for starts that hang", waited)
+		}
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestTenantsAreNeighboursOnlyIfTheirDatabasesAreSpeltAlike(t *testing.T) {
+	var all []reach
+	for _, database := range []string{"a b", "a_b", "a", "c1", "c10"} {
+		settings := &config.Settings{Pipeline: producer.Config{Name: database, TopicPrefix: "shop"}}
+		settings.SQLServer.Database = database
+		all = append(all, reachOf(settings))
+	}
+	for i, want := range []string{"a_b,a", "a b,a", "a b,a_b", "", ""} {
+		if got := strings.Join(all[i].neighbours(all), ","); got != want {
+			t.Errorf("%s has the neighbours %q, want %q", all[i].pipeline, got, want)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/schema"
@@ -14,6 +15,22 @@ func (a *app) registry() (producer.Registry, error) {
 	if a.settings.Registry == "" {
 		return noRegistry{}, nil
 	}
+	if a.registries == nil {
+		return a.newRegistry()
+	}
+	// Pipelines with the same settings share a client, and so its connections, tokens and quota.
+	key := fmt.Sprintf("%q %#v", a.settings.Registry, a.settings.RegistryLogin)
+	if shared, found := a.registries.Load(key); found {
+		return shared.(producer.Registry), nil
+	}
+	registry, err := a.newRegistry()
+	if err == nil {
+		a.registries.Store(key, registry)
+	}
+	return registry, err
+}
+
+func (a *app) newRegistry() (producer.Registry, error) {
 	transport, err := a.settings.RegistryLogin.Transport(a.settings.Registry, "--registry")
 	if err != nil {
 		return nil, UsageError(err)

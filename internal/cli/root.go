@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,6 +26,8 @@ type app struct {
 	settings *config.Settings
 	// kafkaOptions are made once, so that all clients share their access tokens.
 	kafkaOptions []kgo.Opt
+	// registries has the registry clients by their settings. It is nil unless the command takes several pipelines.
+	registries *sync.Map
 }
 
 // Run is the ctcast program.

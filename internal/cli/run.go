@@ -12,10 +12,10 @@ import (
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/cli/progress"
 	"github.com/ctcast/ctcast/internal/running/endpoints"
-	"github.com/ctcast/ctcast/internal/running/fleet"
 	"github.com/ctcast/ctcast/internal/version"
-	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
+	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -28,8 +28,9 @@ A restart continues where the last commit ended. SIGINT or SIGTERM stops it
 cleanly, and a second signal at once; neither loses or repeats a change.
 
 If the --config file lists pipelines, it runs them all, or the one that --name
-picks. Processes that are given the same --group share them, and take over from
-each other.`,
+picks. It follows changes of that file, and the databases that an entry's
+"databases" match. Processes that are given the same --group share the
+pipelines, and take over from each other.`,
 		Example: `  # Every table that has CDC; the password is in CTCAST_SOURCE_PASSWORD
   ctcast run --source 'sqlserver://ctcast@db:1433?database=shop' \
     --brokers kafka:9092 --registry http://registry:8081
@@ -49,18 +50,16 @@ each other.`,
 	return command
 }
 
-func (a *app) run(ctx context.Context, pipelines []*app, _ []string) (err error) {
+func (a *app) run(ctx context.Context) (err error) {
 	grouped := a.settings.Group.Name != ""
 	if grouped && a.settings.Pipeline.UntilCaughtUp {
 		return usagef("a process in a --group runs until it is stopped, and --until-caught-up ends by itself; leave out one")
 	}
-	for _, p := range pipelines {
-		if err := p.checkRunnable(); err != nil {
-			return a.naming(p, err)
-		}
+	if err := a.checkAllRunnable(); err != nil {
+		return err
 	}
 	tightenHeap()
-	r := &runner{display: a.startProgress()}
+	r := &runner{display: a.startProgress(), starts: newStartGate()}
 	defer r.display.Stop()
 	r.server, err = endpoints.Start(endpoints.Config{
 		Address: a.settings.Monitor.Listen, StuckAfter: a.settings.Monitor.StuckAfter, Version: version.Current().Version, Logger: r.display.Logger(),
@@ -71,12 +70,31 @@ func (a *app) run(ctx context.Context, pipelines []*app, _ []string) (err error)
 	defer func() { err = errors.Join(err, r.server.Close()) }()
 	defer context.AfterFunc(ctx, func() { r.display.Logger().Info("stopping; a second signal exits at once") })()
 
-	if grouped || len(pipelines) > 1 {
-		return a.runFleet(ctx, r, pipelines)
+	entries := a.settings.Pipelines()
+	if err := a.with(entries[0]).checkSpelling(ctx); err != nil {
+		return err
 	}
-	owned := r.pipeline(pipelines[0], r.display.Logger(), r.display.Report).Own()
-	defer owned.Release()
-	return owned.Run(ctx, func() {})
+	mayGrow := a.settings.Reloadable() && !a.settings.Pipeline.UntilCaughtUp
+	if grouped || mayGrow || isFleet(entries) {
+		return a.runFleet(ctx, r)
+	}
+	pipeline := entries[0].Pipeline
+	pipeline.Logger, pipeline.Progress = r.display.Logger(), r.display.Report
+	pipeline.Monitor, _ = r.server.Add(pipeline.Name)
+	return a.with(entries[0]).produce(ctx, pipeline, producer.Run)
+}
+
+func (a *app) checkAllRunnable() error {
+	for _, entry := range a.settings.Pipelines() {
+		p := a.with(entry)
+		if err := entry.Require("source"); err != nil {
+			return a.naming(p, UsageError(err))
+		}
+		if err := p.checkRunnable(); err != nil {
+			return a.naming(p, err)
+		}
+	}
+	return nil
 }
 
 // checkRunnable finds bad settings, which no retry would mend. It connects to nothing.
@@ -89,6 +107,12 @@ func (a *app) checkRunnable() error {
 	if _, err := a.registry(); err != nil {
 		return err
 	}
+	if a.settings.Databases != nil {
+		if _, err := sqlserver.NewServer(a.settings.SQLServerConnection()); err != nil {
+			return UsageError(err)
+		}
+		return nil
+	}
 	database, err := openSource(a.settings, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
@@ -100,31 +124,13 @@ func (a *app) checkRunnable() error {
 type runner struct {
 	display *progress.Display
 	server  *endpoints.Server
+	// shared is nil unless it runs a fleet.
+	shared *producer.Fleet
+	starts *startGate
 }
 
-func (r *runner) pipeline(a *app, logger *slog.Logger, report func(producer.LoadProgress)) fleet.Pipeline {
-	name := a.settings.Pipeline.Name
-	return fleet.Pipeline{Name: name, Log: logger, Own: func() fleet.Owned {
-		watch, release := r.server.Add(name)
-		run := func(ctx context.Context, started func()) error {
-			defer r.display.Forget(name)
-			pipeline := a.settings.Pipeline
-			pipeline.Logger = logger
-			pipeline.Progress = report
-			pipeline.Monitor = watch
-			pipeline.Started = started
-			return a.produce(ctx, pipeline)
-		}
-		stalled := func() bool {
-			condition, _ := watch.Pulse()
-			return condition == offsets.SourceUnreachable
-		}
-		return fleet.Owned{Run: run, Stalled: stalled, Release: release}
-	}}
-}
-
-// produce connects anew each time, so that a standby holds nothing open.
-func (a *app) produce(ctx context.Context, pipeline producer.Config) (err error) {
+// produce connects anew each time, so that a standby holds nothing open. It takes producer.Run or producer.Preflight.
+func (a *app) produce(ctx context.Context, pipeline producer.Config, run func(context.Context, source.Source, producer.Config) error) (err error) {
 	pipeline.Kafka = a.kafka()
 	pipeline.Registry, err = a.registry()
 	if err != nil {
@@ -135,7 +141,24 @@ func (a *app) produce(ctx context.Context, pipeline producer.Config) (err error)
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
-	return producer.Run(ctx, database, pipeline)
+	return run(ctx, database, pipeline)
+}
+
+// checkSpelling keeps a --name in other letter case from starting a second pipeline for one of an entry's `databases`.
+func (a *app) checkSpelling(ctx context.Context) error {
+	asked := a.settings.SQLServer.Database
+	if asked == "" {
+		return nil
+	}
+	database, err := openSource(a.settings, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	found, err := database.Describe(ctx)
+	if err == nil && found.Name != asked {
+		err = usagef("the server spells database %q as %q, and so must the pipeline's name", asked, found.Name)
+	}
+	return errors.Join(err, database.Close())
 }
 
 // tightenHeap collects sooner than Go would, unless GOGC says otherwise. Most of

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"github.com/ctcast/ctcast/internal/backoff"
@@ -20,6 +18,7 @@ import (
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
+	"github.com/ctcast/ctcast/source/sqlserver"
 )
 
 const (
@@ -35,12 +34,13 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show how a pipeline and its tables are doing",
 		Long: `Show whether a pipeline is idle or flowing, or what stops it; and each table's
 state, position, lag, load, time left before cleanup, and what it needs.
+Several pipelines begin with a summary.
 
 It disturbs no running pipeline, and needs only Kafka. Given --source too, it
 measures lag itself and shows the size of each change table. The exit code is 3
 if a pipeline is not idle or flowing, or cleanup is due to overtake a table.`,
 		Example: `  ctcast status --brokers kafka:9092
-  ctcast status --config ctcast.yaml --watch
+  ctcast status --config ctcast.yaml --problems --watch
   ctcast status --config ctcast.yaml --json | jq .condition`,
 		Args: NoArgs,
 		RunE: a.actionOnAll(a.status, "brokers"),
@@ -49,17 +49,11 @@ if a pipeline is not idle or flowing, or cleanup is due to overtake a table.`,
 	return command
 }
 
-func (a *app) status(ctx context.Context, pipelines []*app, _ []string) (err error) {
-	observers := make([]*observer, len(pipelines))
-	for i, p := range pipelines {
-		observers[i], err = p.newObserver()
-		if err != nil {
-			return a.naming(p, err)
-		}
-		defer func() { err = errors.Join(err, observers[i].close()) }()
-	}
+func (a *app) status(ctx context.Context) (err error) {
+	survey := a.newSurvey()
+	defer func() { err = errors.Join(err, survey.close()) }()
 	for {
-		reports, err := a.observeAll(ctx, observers)
+		reports, err := survey.take(ctx)
 		if err == nil {
 			err = a.printStatus(reports)
 		}
@@ -77,28 +71,15 @@ func (a *app) status(ctx context.Context, pipelines []*app, _ []string) (err err
 	}
 }
 
-func (a *app) observeAll(ctx context.Context, observers []*observer) ([]statusReport, error) {
-	const atOnce = 16
-	reports := make([]statusReport, len(observers))
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i, o := range observers {
-		group.Go(func() (err error) {
-			reports[i], err = o.observe(ctx)
-			if err != nil && (len(observers) == 1 || ctx.Err() != nil) {
-				return a.naming(o.app, err)
-			}
-			if err != nil {
-				// One pipeline's state or settings must not hide how the others are doing.
-				reports[i] = statelessReport(o.app.settings.Pipeline.Name, offsets.NotRunning, fmt.Errorf("it cannot run as it is set up here: %w", err))
-			}
-			return nil
-		})
-	}
-	return reports, group.Wait()
-}
-
 func (a *app) printStatus(reports []statusReport) error {
+	var text strings.Builder
+	summed := isFleet(a.settings.Pipelines()) || a.settings.Monitor.Problems
+	if summed {
+		text.WriteString(summaryOf(reports) + "\n")
+	}
+	if a.settings.Monitor.Problems {
+		reports = onlyProblems(reports)
+	}
 	if a.settings.JSON {
 		for _, r := range reports {
 			if err := a.printJSON(r); err != nil {
@@ -115,12 +96,11 @@ func (a *app) printStatus(reports []statusReport) error {
 			return err
 		}
 	}
-	var text strings.Builder
 	for _, r := range reports {
 		if err := r.write(&text); err != nil {
 			return err
 		}
-		if len(reports) > 1 || a.settings.Monitor.Watch {
+		if summed || a.settings.Monitor.Watch {
 			text.WriteString("\n")
 		}
 	}
@@ -138,15 +118,22 @@ func statusVerdict(reports []statusReport) error {
 	if len(problems) == 0 {
 		return nil
 	}
+	const mostNamed = 20
+	if more := len(problems) - mostNamed; more > 0 {
+		problems = append(problems[:mostNamed], fmt.Sprintf("and %d more", more))
+	}
 	return source.Errorf(producer.ErrIncomplete, "%s", strings.Join(problems, "\n"))
 }
 
-// observer reads one pipeline's status, and keeps its connections between reads.
+// observer reads one pipeline's status.
 type observer struct {
-	app *app
-	// client and states are nil until Kafka has been reached.
-	client *kgo.Client
+	app    *app
+	survey *survey
+	// states is nil until Kafka has been reached.
 	states *statelog.Reader
+	// obstacle is as in a roster.Pipeline, and unlisted why its server has not listed its database.
+	obstacle string
+	unlisted error
 	// database is nil without --source. It was last asked at askedAt, and gave
 	// either health or sourceError.
 	database    database
@@ -155,8 +142,8 @@ type observer struct {
 	sourceError error
 }
 
-func (a *app) newObserver() (_ *observer, err error) {
-	o := &observer{app: a}
+func (a *app) newObserver(s *survey) (_ *observer, err error) {
+	o := &observer{app: a, survey: s}
 	if a.settings.Require("source") == nil {
 		o.database, err = openSource(a.settings, a.logger(a.Stderr))
 	}
@@ -164,9 +151,6 @@ func (a *app) newObserver() (_ *observer, err error) {
 }
 
 func (o *observer) close() error {
-	if o.client != nil {
-		o.client.Close()
-	}
 	if o.database == nil {
 		return nil
 	}
@@ -204,6 +188,13 @@ func (o *observer) askSource(ctx context.Context, state *offsets.State) error {
 	checker, can := o.database.(source.HealthChecker)
 	if !can || time.Since(o.askedAt) < interval {
 		return nil
+	}
+	if o.unlisted != nil {
+		o.sourceError = o.unlisted // each database would take as long to fail
+		return nil
+	}
+	if pooled, reconnects := o.database.(*sqlserver.Source); reconnects && o.survey.isFleet {
+		defer func() { _ = pooled.Close() }() // it only hangs up, and cannot fail
 	}
 	bounded, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()

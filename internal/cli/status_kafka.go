@@ -12,14 +12,12 @@ import (
 	"github.com/ctcast/ctcast/offsets"
 )
 
-// readState connects to Kafka, unless it has before, and reads the pipeline's state.
 func (o *observer) readState(ctx context.Context) (*offsets.State, error) {
-	if o.client == nil {
-		client, err := kafka.Connect(ctx, o.app.kafka())
-		if err != nil {
-			return nil, err
-		}
-		o.client, o.states = client, statelog.NewReader(client, o.app.settings.Pipeline.Name)
+	if o.survey.kafkaError != nil {
+		return nil, o.survey.kafkaError
+	}
+	if o.states == nil {
+		o.states = statelog.NewReader(o.survey.client, o.app.settings.Pipeline.Name)
 		o.states.Patience = kafkaTimeout
 	}
 	return o.states.Read(ctx)
@@ -29,6 +27,10 @@ func (o *observer) readState(ctx context.Context) (*offsets.State, error) {
 // Whatever cannot be found out leaves the summary as it is.
 func (o *observer) explainFailedStart(ctx context.Context, summary *status.Summary) {
 	if summary.Condition != offsets.NotRunning {
+		return
+	}
+	if o.obstacle != "" {
+		summary.Reason = o.obstacle + "; `ctcast run` starts the pipeline once that changes"
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
@@ -48,13 +50,13 @@ func (o *observer) explainSilence(ctx context.Context, last *offsets.Report, sum
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	topic := offsets.Topic(o.app.settings.Pipeline.Name)
-	standings, _, err := kafka.Inspect(ctx, o.client, kafka.OffsetsSpec(topic, 0))
+	standings, _, err := kafka.Inspect(ctx, o.survey.client, kafka.OffsetsSpec(topic, 0))
 	standing := standings[topic]
 	if err != nil || standing.InSync == standing.Replicas {
 		return
 	}
 	shortage := fmt.Sprintf("topic %s has only %d of its %d replicas in sync", topic, standing.InSync, standing.Replicas)
-	configs, _ := kafka.Configs(ctx, o.client, topic) // the login may lack the right
+	configs, _ := kafka.Configs(ctx, o.survey.client, topic) // the login may lack the right
 	if needed, err := strconv.Atoi(configs["min.insync.replicas"]); err != nil {
 		summary.Reason = shortage + ", so Kafka may refuse its reports; " + summary.Reason
 	} else if standing.InSync < needed {

@@ -56,12 +56,19 @@ func (r *statusReport) problem() string {
 		return conditionInWords(r.Condition)
 	}
 	for _, t := range r.Tables {
-		if t.overdue() {
-			return fmt.Sprintf("cleanup is due to overtake table %s", Printable(t.Name))
+		if problem := t.problem(); problem != "" {
+			return problem
 		}
-		if t.Pause != nil && t.nearCleanup() {
-			return fmt.Sprintf("cleanup draws near paused table %s", Printable(t.Name))
-		}
+	}
+	return ""
+}
+
+func (t *tableStatus) problem() string {
+	switch {
+	case t.overdue():
+		return fmt.Sprintf("cleanup is due to overtake table %s", Printable(t.Name))
+	case t.Pause != nil && t.nearCleanup():
+		return fmt.Sprintf("cleanup draws near paused table %s", Printable(t.Name))
 	}
 	return ""
 }

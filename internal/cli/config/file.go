@@ -37,13 +37,15 @@ func errorAt(node *yaml.Node, format string, args ...any) error {
 }
 
 // loadFile applies the file to the settings that no flag or variable has given.
-func (s *Settings) loadFile(variables map[string]string, settled map[string]bool) error {
-	data, err := readFile(s.file)
-	if err != nil {
-		return err
+func (s *Settings) loadFile(variables map[string]string, settled map[string]bool) (err error) {
+	if s.data == nil {
+		s.data, err = readFile(s.file)
+		if err != nil {
+			return err
+		}
 	}
-	err = s.loadData(data, variables, settled)
-	if err != nil && strings.Contains(string(data), "io.debezium.connector.") {
+	err = s.loadData(s.data, variables, settled)
+	if err != nil && strings.Contains(string(s.data), "io.debezium.connector.") {
 		return fmt.Errorf("%w; if this is a Debezium connector's file, `ctcast import-debezium` turns it into ctcast's", err)
 	}
 	return err
@@ -64,9 +66,11 @@ func (s *Settings) loadData(data []byte, variables map[string]string, settled ma
 	if err != nil || root == nil {
 		return err
 	}
-	if err := readFields(root, append(s.fields(settled), field{tableSettingsKey, s.readTableSettings}, skip(pipelinesKey))); err != nil {
+	fields := append(s.fields(settled), field{tableSettingsKey, s.readTableSettings}, skip(pipelinesKey), field{databasesKey, refuseOutsideEntry})
+	if err := readFields(root, fields); err != nil {
 		return err
 	}
+	s.Revision = revisionOf(s.isProcessKey, root)
 	return s.readPipelines(root, variables)
 }
 

@@ -58,6 +58,7 @@ func (r recorded) Set(text string) error {
 // form of os.Environ, and then from the file. It checks the whole file, also the
 // keys of other commands.
 func (s *Settings) Load(flags *pflag.FlagSet, environ []string) error {
+	s.flags, s.environ = flags, environ
 	settled, variables := make(map[string]bool), variablesOf(environ)
 	for _, setting := range s.table {
 		if s.flagTexts[setting.key] != nil {
@@ -160,9 +161,10 @@ func (s *Settings) Misspelt(environ []string) []string {
 			continue
 		}
 		if general, pipeline, own := strings.Cut(name, "__"); own {
+			ofFleet := slices.ContainsFunc(s.fleets, func(d *Databases) bool { return d.fitsSuffix("__" + pipeline) })
 			if len(s.suffixes) == 0 {
 				warnings = append(warnings, name+" is ignored, as no --config file lists pipelines")
-			} else if !slices.Contains(names, general) || !slices.Contains(s.suffixes, "__"+pipeline) {
+			} else if !slices.Contains(names, general) || !ofFleet && !slices.Contains(s.suffixes, "__"+pipeline) {
 				warnings = append(warnings, fmt.Sprintf("%s is not a setting of a listed pipeline and is ignored; did you mean %s%s?",
 					name, Nearest(general, names), Nearest(pipeline, s.suffixes)))
 			}

@@ -12,6 +12,7 @@ type MonitorSettings struct {
 	Listen     string
 	StuckAfter time.Duration
 	Watch      bool
+	Problems   bool
 }
 
 func (s *Settings) monitorSettings() []setting {
@@ -23,6 +24,7 @@ func (s *Settings) monitorSettings() []setting {
 		{Run, "stuck-after", duration(&m.StuckAfter), "how long one step of a pipeline may last before /healthz fails; keep it well above --source-timeout"},
 		{Run, "status-interval", duration(&s.Pipeline.StatusInterval), "how often a pipeline checks the source's health and writes its status to Kafka"},
 		{Status, "watch", toggle(&m.Watch), "show the status again every two seconds, until stopped"},
+		{Status, "problems", toggle(&m.Problems), "show only the pipelines and tables that need attention"},
 	}
 }
 

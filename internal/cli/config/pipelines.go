@@ -7,22 +7,20 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/ctcast/ctcast/internal/client/kafka"
-	"github.com/ctcast/ctcast/offsets"
 )
 
 const (
 	pipelinesKey = "pipelines"
 	nameKey      = "name"
-	maxPipelines = 200
+	// MaxPipelines limits the entries of a file, and the pipelines that they stand for.
+	MaxPipelines = 2000
 	// maxExpandedBytes limits the size of a file once its aliases are written out and its
 	// top-level settings are repeated for each pipeline.
 	maxExpandedBytes = 16 << 20
 )
 
-// Pipelines returns the settings of each pipeline that the file lists, or of
-// the one that --name picks. Without a list, there is only s itself.
+// Pipelines returns the settings of each entry that the file lists, or of
+// the pipeline that --name picks. Without a list, there is only s itself.
 func (s *Settings) Pipelines() []*Settings {
 	if len(s.listed) == 0 {
 		return []*Settings{s}
@@ -35,14 +33,29 @@ func (s *Settings) keepNamed() error {
 	if len(s.listed) == 0 {
 		return nil
 	}
+	s.picked = true
 	names := Names(s.listed)
-	i := slices.Index(names, s.Pipeline.Name)
-	if i < 0 {
-		return fmt.Errorf("%s lists no pipeline %.100q, which --name or %s asks for; the nearest is %q",
-			s.file, s.Pipeline.Name, envName(nameKey), Nearest(s.Pipeline.Name, names))
+	if i := slices.Index(names, s.Pipeline.Name); i >= 0 {
+		s.listed = s.listed[i : i+1]
+		return nil
 	}
-	s.listed = s.listed[i : i+1]
-	return nil
+	for _, fleet := range s.fleets {
+		if database := fleet.DatabaseOf(s.Pipeline.Name); database != "" {
+			pipeline, err := fleet.Settings(database)
+			s.listed = []*Settings{pipeline}
+			return err
+		}
+	}
+	problem := fmt.Sprintf("%s lists no pipeline %.100q, which --name or %s asks for", s.file, s.Pipeline.Name, envName(nameKey))
+	for _, fleet := range s.fleets {
+		if fleet.Match(s.Pipeline.Name) {
+			return fmt.Errorf("%s; the pipeline of a database with that name is %q", problem, fleet.PipelineOf(s.Pipeline.Name))
+		}
+	}
+	if len(s.fleets) > 0 {
+		return fmt.Errorf("%s; `ctcast status` shows their names", problem)
+	}
+	return fmt.Errorf("%s; the nearest is %q", problem, Nearest(s.Pipeline.Name, names))
 }
 
 // Names returns the names of pipelines.
@@ -75,8 +88,8 @@ func (s *Settings) readPipelines(root *yaml.Node, variables map[string]string) e
 		return errorAt(name, "with a list of pipelines, each entry has its own name; remove this one, and pick a pipeline with --name")
 	case list.Kind != yaml.SequenceNode || len(list.Content) == 0:
 		return errorAt(key, "pipelines: expected a list, each entry beginning with `- name: `")
-	case len(list.Content) > maxPipelines:
-		return errorAt(key, "there are %d pipelines, over the limit of %d; divide them among several files", len(list.Content), maxPipelines)
+	case len(list.Content) > MaxPipelines:
+		return errorAt(key, "there are %d pipelines, over the limit of %d; divide them among several files", len(list.Content), MaxPipelines)
 	}
 	top := without(root, key)
 	budget := maxExpandedBytes
@@ -86,7 +99,7 @@ func (s *Settings) readPipelines(root *yaml.Node, variables map[string]string) e
 		if !spend(&budget, top, 0) || !spend(&budget, entry, 0) {
 			return errorAt(item, "with aliases and shared settings written out, the pipelines are over the limit of 16 MiB; divide them among several files")
 		}
-		p, err := s.readPipeline(top, entry, variables)
+		p, err := s.readEntry(top, entry, variables)
 		if err != nil {
 			return err
 		}
@@ -96,23 +109,62 @@ func (s *Settings) readPipelines(root *yaml.Node, variables map[string]string) e
 		}
 		firstLines[suffix] = item.Line
 		s.listed, s.suffixes = append(s.listed, p), append(s.suffixes, suffix)
+		if p.Databases != nil {
+			s.fleets = append(s.fleets, p.Databases)
+		}
 	}
 	return nil
 }
 
-// readPipeline takes each setting from the first place that has it. What is
-// said of one pipeline comes before a variable for all, so that a stray
-// CTCAST_SOURCE cannot point it at another database.
-func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]string) (*Settings, error) {
-	name, err := entryName(entry)
+// readEntry returns the settings of a pipeline, or of an entry with Databases.
+func (s *Settings) readEntry(top, entry *yaml.Node, variables map[string]string) (*Settings, error) {
+	name, err := s.entryName(entry)
 	if err != nil {
 		return nil, err
 	}
-	p := New()
-	p.Pipeline.Name = name
-	settled := map[string]bool{nameKey: true}
-	if err := errors.Join(p.repeatFlags(s.flagTexts, settled), p.loadVariables(variables, variableSuffix(name), settled)); err != nil {
+	databases, err := readDatabases(entry, name)
+	if err != nil {
 		return nil, err
+	}
+	p, err := s.readPipeline(top, entry, variables, name)
+	if err != nil {
+		return nil, err
+	}
+	// A pipeline need not start again because its entry matches other databases too.
+	p.Revision = revisionOf(func(key string) bool { return key != fold(databasesKey) && key != fold(excludeDatabasesKey) }, top, entry)
+	if databases == nil {
+		return p, nil
+	}
+	if err := p.checkForDatabases(); err != nil {
+		return nil, errorAt(entry, "%w", err)
+	}
+	p.Databases = databases
+	databases.read = func(pipeline string) (*Settings, error) {
+		one, err := s.readPipeline(top, entry, variables, pipeline, name)
+		if err != nil {
+			return nil, err
+		}
+		one.Revision = p.Revision
+		return one, one.readSecretFiles(s.flags)
+	}
+	return p, nil
+}
+
+// readPipeline takes each setting from the first place that has it. What is
+// said of one pipeline comes before a variable for all, so that a stray
+// CTCAST_SOURCE cannot point it at another database. The names are the
+// pipeline's, and then its entry's if that is another.
+func (s *Settings) readPipeline(top, entry *yaml.Node, variables map[string]string, names ...string) (_ *Settings, err error) {
+	p := New()
+	p.Pipeline.Name = names[0]
+	settled := map[string]bool{nameKey: true}
+	if err := p.repeatFlags(s.flagTexts, settled); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if err := p.loadVariables(variables, variableSuffix(name), settled); err != nil {
+			return nil, err
+		}
 	}
 	if err := p.loadEntry(entry, settled); err != nil {
 		return nil, err
@@ -152,11 +204,11 @@ func union(names, more []string) []string {
 	return append(names, slices.DeleteFunc(slices.Clone(more), func(name string) bool { return has[name] })...)
 }
 
-func entryName(entry *yaml.Node) (string, error) {
+func (s *Settings) entryName(entry *yaml.Node) (string, error) {
 	var name string
 	// A mistyped key is the likeliest reason for a missing name, so the keys come first.
-	fields := []field{valueField(nameKey, text(&name, "name")), skip(tableSettingsKey)}
-	for _, setting := range New().table {
+	fields := []field{valueField(nameKey, text(&name, "name")), skip(tableSettingsKey), skip(databasesKey), skip(excludeDatabasesKey)}
+	for _, setting := range s.table {
 		if setting.perPipeline() {
 			fields = append(fields, skip(setting.key))
 		} else {
@@ -170,8 +222,8 @@ func entryName(entry *yaml.Node) (string, error) {
 	if key == nil {
 		return "", errorAt(entry, "the pipeline has no name; add `name: `")
 	}
-	if kafka.CheckTopicName(offsets.RequestsTopic(name)) != nil {
-		return "", errorAt(key, "name: %w", unexpected(name, "at most 240 letters, digits, '.', '_' and '-', as it is part of topics' names"))
+	if err := checkEntryName(name); err != nil {
+		return "", errorAt(key, "name: %w", err)
 	}
 	return name, nil
 }
@@ -181,7 +233,7 @@ func refuseInEntry(*yaml.Node) error {
 }
 
 func (s *Settings) loadEntry(entry *yaml.Node, settled map[string]bool) error {
-	if err := readFields(entry, append(s.fields(settled), skip(tableSettingsKey))); err != nil {
+	if err := readFields(entry, append(s.fields(settled), skip(tableSettingsKey), skip(databasesKey), skip(excludeDatabasesKey))); err != nil {
 		return err
 	}
 	for _, setting := range s.table {
@@ -194,5 +246,5 @@ func (s *Settings) loadEntry(entry *yaml.Node, settled map[string]bool) error {
 
 // variableSuffix ends the variables that are for one pipeline.
 func variableSuffix(pipeline string) string {
-	return "__" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(pipeline))
+	return "__" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_", "{", "", "}", "").Replace(pipeline))
 }

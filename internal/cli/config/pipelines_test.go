@@ -102,7 +102,7 @@ func TestFaultsInTheListNameTheirLine(t *testing.T) {
 		}
 		return "pipelines:\n" + list
 	}
-	equal(t, len(input{file: entries(maxPipelines)}.mustLoad(t).Pipelines()), maxPipelines)
+	equal(t, len(input{file: entries(MaxPipelines)}.mustLoad(t).Pipelines()), MaxPipelines)
 	for _, c := range [][2]string{
 		{"pipeline:\n- name: a", `line 1: unknown key "pipeline"; the nearest valid one is "pipelines"`},
 		{"pipelines:\n- names: a", `line 2: unknown key "names"; the nearest valid one is "name"`},
@@ -118,7 +118,7 @@ func TestFaultsInTheListNameTheirLine(t *testing.T) {
 		{"pipelines: []", "line 1: pipelines: expected a list"},
 		{"pipelines:\n  a: {}", "line 1: pipelines: expected a list"},
 		{"pipelines: [a]", "line 1: expected lines of `key: value`"},
-		{entries(maxPipelines + 1), "over the limit of 200"},
+		{entries(MaxPipelines + 1), "over the limit of 2000"},
 		{"source: " + strings.Repeat("x", 1<<19) + "\n" + entries(40), "over the limit of 16 MiB"},
 	} {
 		input{file: c[0]}.mustFail(t, c[1])

@@ -62,14 +62,26 @@ type Settings struct {
 	// Setup lacks what Pipeline has: the tables and the needs.
 	Setup source.Setup
 
+	// Databases is nil unless these are the settings of an entry that stands for several pipelines.
+	Databases *Databases
+	// Revision covers what the file says of a listed pipeline, or else of the whole process.
+	Revision Revision
+
 	file  string
 	table []setting
+	// data, flags and environ are what Load has read.
+	data    []byte
+	flags   *pflag.FlagSet
+	environ []string
 	// flagTexts has what each flag was given, by key.
 	flagTexts map[string][]string
 	// listed are the file's pipelines, less those that --name leaves out.
 	// suffixes has the variables' suffix of them all.
 	listed   []*Settings
 	suffixes []string
+	// picked says that --name has chosen among them, and fleets are the Databases of them all.
+	picked bool
+	fleets []*Databases
 }
 
 // Group is a set of settings that commands take together.
@@ -205,6 +217,7 @@ func (s *Settings) runSettings() []setting {
 		{Run, "snapshot-rate", count(&p.SnapshotRate, 0, math.MaxInt32), "most rows a second that all snapshots together may read (default: no limit)"},
 		{Run, "poll-interval", duration(&p.PollInterval), "pause when the source has nothing new; after a change it starts at a quarter of this, and doubles"},
 		{Run, "refresh-interval", duration(&p.RefreshInterval), "how often to look for new tables, verify tables and topics, and retry held tables"},
+		{Run, "idle-slowdown", count(&p.IdleSlowdown, 0, math.MaxInt32), "how many times longer the poll, refresh and status intervals of an idle pipeline get, up to 1s, 1m and 1m (default: 1 for every 20 pipelines of the process, at most 10)"},
 		{Run, "transaction-timeout", duration(&p.TransactionTimeout), "how long a Kafka transaction may stay open"},
 	}
 }

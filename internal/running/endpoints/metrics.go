@@ -31,6 +31,10 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	if member := c.server.inGroup.Load(); member != nil {
 		process.gauge("group_member", "1 if this process is a member of its --group.", flag(*member))
 	}
+	if listing := c.server.listing.Load(); listing != nil {
+		process.gauge("databases_waiting", "Databases that match an entry, but are offline or lack CDC, and so have no pipeline yet.", float64(listing.Waiting))
+		process.gauge("listing_faults", "Faults that keep the list of pipelines from being up to date; the log names them.", float64(listing.Faults))
+	}
 	for name, monitor := range pipelines {
 		c.collectPipeline(process.with("pipeline", name), monitor)
 	}

@@ -44,6 +44,18 @@ type Server struct {
 	pipelines map[string]*producer.Monitor
 	// inGroup is nil unless this process shares its pipelines with others.
 	inGroup atomic.Pointer[bool]
+	// listing is nil unless the process's pipelines can change.
+	listing atomic.Pointer[Listing]
+}
+
+// Listing says how well a process knows which pipelines it should have.
+type Listing struct {
+	// Waiting counts the databases that are not ready to be published.
+	Waiting int
+	// Faults counts what keeps the list from being up to date, such as a changed file with a mistake.
+	Faults int
+	// Incomplete says that a server has never said which databases it has.
+	Incomplete bool
 }
 
 // Start serves until Close.
@@ -98,6 +110,9 @@ func (s *Server) Add(name string) (monitor *producer.Monitor, remove func()) {
 // it cannot take over from another, and so is not ready.
 func (s *Server) SetInGroup(member bool) { s.inGroup.Store(&member) }
 
+// SetListing replaces the last Listing.
+func (s *Server) SetListing(listing Listing) { s.listing.Store(&listing) }
+
 func (s *Server) current() map[string]*producer.Monitor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -117,6 +132,9 @@ func (s *Server) routes(cfg Config) http.Handler {
 		faults := s.faults(s.whyNotReady)
 		if member := s.inGroup.Load(); member != nil && !*member {
 			faults = append(faults, "this process is not a member of its group")
+		}
+		if listing := s.listing.Load(); listing != nil && listing.Incomplete {
+			faults = append(faults, "this process has yet to list a server's databases")
 		}
 		return faults
 	}))

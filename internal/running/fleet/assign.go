@@ -7,19 +7,6 @@ import (
 	"slices"
 )
 
-// offer is what a member tells its group when it joins. During an upgrade, other
-// releases read it too.
-type offer struct {
-	// Pipelines are the ones that the member has settings for.
-	Pipelines []string `json:"pipelines"`
-	// Holds are the pipelines that it runs or is still stopping, as of the group's Generation.
-	Holds      []string `json:"holds,omitempty"`
-	Generation int32    `json:"generation"`
-	// FailedAgo has the milliseconds since it gave up on a pipeline. It is an age and
-	// not a time, so that the members' clocks need not agree.
-	FailedAgo map[string]int64 `json:"failed_ms_ago,omitempty"`
-}
-
 // assign shares the pipelines out evenly among the members, and moves as few as it can.
 // A pipeline that is to move goes to nobody until its holder has stopped it.
 func assign(offers map[string]offer) map[string][]string {
@@ -51,18 +38,21 @@ func assign(offers map[string]offer) map[string][]string {
 			give(pipeline, idlest(pipeline))
 		}
 	}
-	for {
+	// Each search for the widest gap begins at the last move, and ends at a gap that none can exceed.
+	for from := 0; ; {
 		// A move between members whose counts differ by one would only swap the counts.
-		widest, moving := 1, ""
-		for _, pipeline := range pipelines {
+		widest, moving, most := 1, -1, spread(counts, offers)
+		for i := from; i < from+len(pipelines) && widest < most; i++ {
+			pipeline := pipelines[i%len(pipelines)]
 			if gap := counts[owners[pipeline]] - counts[idlest(pipeline)]; gap > widest {
-				widest, moving = gap, pipeline
+				widest, moving = gap, i%len(pipelines)
 			}
 		}
-		if moving == "" {
+		if moving < 0 {
 			break
 		}
-		give(moving, idlest(moving))
+		give(pipelines[moving], idlest(pipelines[moving]))
+		from = moving
 	}
 
 	shares := make(map[string][]string)
@@ -72,6 +62,15 @@ func assign(offers map[string]offer) map[string][]string {
 		}
 	}
 	return shares
+}
+
+// spread returns how many more pipelines the busiest member has than the idlest.
+func spread(counts map[string]int, offers map[string]offer) int {
+	most, least := 0, math.MaxInt
+	for member := range offers {
+		most, least = max(most, counts[member]), min(least, counts[member])
+	}
+	return most - least
 }
 
 // candidatesOf returns, for each pipeline, the members that have its settings and have not

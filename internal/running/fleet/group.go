@@ -34,9 +34,9 @@ type Group struct {
 
 // Run runs this process's share of the pipelines until ctx ends, and returns those
 // that were failing then. It fails only if the group refuses to admit it.
-func (g Group) Run(ctx context.Context, pipelines []Pipeline) ([]Failure, error) {
+func (g Group) Run(ctx context.Context, list List) ([]Failure, error) {
 	m := &member{
-		group: g, share: newShare(ctx, pipelines, g.Timeout),
+		group: g, share: newShare(ctx, list.First, g.Timeout),
 		membership: membership{group: g.Name, timeout: g.Timeout, opts: g.Kafka},
 	}
 	// The process stays a member until its pipelines have stopped, so that no other
@@ -45,11 +45,15 @@ func (g Group) Run(ctx context.Context, pipelines []Pipeline) ([]Failure, error)
 	defer endMembership()
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		select {
-		case <-ctx.Done():
-			m.share.awaitStop()
-			endMembership()
-		case <-memberCtx.Done():
+		for memberCtx.Err() == nil {
+			select {
+			case pipelines := <-list.Later:
+				m.share.relist(pipelines)
+			case <-ctx.Done():
+				m.share.awaitStop()
+				endMembership()
+			case <-memberCtx.Done():
+			}
 		}
 	})
 	err := m.maintain(memberCtx)

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -75,13 +74,9 @@ func (m *membership) join(ctx context.Context, own offer) ([]string, error) {
 	// The coordinator waits one timeout for the members, and one for the leader.
 	ctx, cancel := context.WithTimeout(ctx, 3*m.timeout)
 	defer cancel()
-	userData, err := json.Marshal(own)
+	metadata, err := own.encode()
 	if err != nil {
 		return nil, err
-	}
-	metadata := kmsg.ConsumerMemberMetadata{UserData: userData}
-	for _, pipeline := range own.Pipelines {
-		metadata.Topics = append(metadata.Topics, offsets.Topic(pipeline))
 	}
 	request := kmsg.NewPtrJoinGroupRequest()
 	request.Group = m.group
@@ -89,7 +84,7 @@ func (m *membership) join(ctx context.Context, own offer) ([]string, error) {
 	request.ProtocolType = "consumer"
 	request.SessionTimeoutMillis = int32(m.timeout.Milliseconds())
 	request.RebalanceTimeoutMillis = request.SessionTimeoutMillis
-	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocol, Metadata: metadata.AppendTo(nil)}}
+	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocol, Metadata: metadata}}
 	response, err := request.RequestWith(ctx, m.client)
 	if err != nil {
 		return nil, err
@@ -111,9 +106,7 @@ func (m *membership) join(ctx context.Context, own offer) ([]string, error) {
 func assignments(members []kmsg.JoinGroupResponseMember) []kmsg.SyncGroupRequestGroupAssignment {
 	offers := make(map[string]offer)
 	for _, member := range members {
-		var metadata kmsg.ConsumerMemberMetadata
-		var theirs offer
-		if metadata.ReadFrom(member.ProtocolMetadata) == nil && json.Unmarshal(metadata.UserData, &theirs) == nil {
+		if theirs, err := decodeOffer(member.ProtocolMetadata); err == nil {
 			offers[member.MemberID] = theirs
 		}
 	}

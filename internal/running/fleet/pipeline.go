@@ -28,6 +28,15 @@ type Pipeline struct {
 	Own func() Owned
 	// ReportFailedStart, if set, is called for each try that failed before it had started.
 	ReportFailedStart func(ctx context.Context, cause error) error
+	// Sole, if set, reports whether the process has no other work, and so should end if this fails.
+	Sole func() bool
+}
+
+// List is the pipelines of a process. One with the name of an earlier one is the same.
+type List struct {
+	First []Pipeline
+	// Later is nil if the list cannot change. Each list that it delivers replaces the last.
+	Later <-chan []Pipeline
 }
 
 // Owned is a pipeline that is assigned to this process, until Release.

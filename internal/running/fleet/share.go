@@ -16,12 +16,12 @@ type share struct {
 	process context.Context
 	// timeout is how long a pipeline may stall, or take to stop, before it is offered to others.
 	timeout time.Duration
-	slots   []*slot
 	running sync.WaitGroup
 	// wake tells the member to contact the group before its next heartbeat is due.
 	wake chan struct{}
 
 	mu         sync.Mutex
+	slots      []*slot
 	generation int32
 	// changed says that the offer has changed, so that the member must join again.
 	changed bool
@@ -30,14 +30,18 @@ type share struct {
 	answer          *sync.Cond
 }
 
-// slot is one pipeline's state in the share. Its record belongs to the goroutine that
-// runs keep, and the share's lock guards the rest.
+// slot is one pipeline's state in the share. Its Pipeline and record belong to the goroutine
+// that runs keep, and the share's lock guards the rest.
 type slot struct {
 	Pipeline
 	record attempts
+	// newest is the Pipeline for the next start.
+	newest Pipeline
 	// stop is nil unless the pipeline is held. done is closed when it has stopped.
 	stop context.CancelFunc
 	done chan struct{}
+	// unlisted says that the process no longer has its settings.
+	unlisted bool
 	// overdue says that it should have stopped by now.
 	overdue bool
 	// stalled says that its source has been unreachable for the share's timeout.
@@ -55,9 +59,32 @@ func newShare(process context.Context, pipelines []Pipeline, timeout time.Durati
 	s := &share{process: process, timeout: timeout, wake: make(chan struct{}, 1)}
 	s.answer = sync.NewCond(&s.mu)
 	for _, p := range pipelines {
-		s.slots = append(s.slots, &slot{Pipeline: p})
+		s.slots = append(s.slots, &slot{newest: p})
 	}
 	return s
+}
+
+// relist offers the group another list. It stops the pipelines that are gone without asking, as no answer would keep them here.
+func (s *share) relist(pipelines []Pipeline) {
+	s.change(func() {
+		known := make(map[string]*slot, len(s.slots))
+		for _, slot := range s.slots {
+			known[slot.newest.Name], slot.unlisted = slot, true
+		}
+		for _, p := range pipelines {
+			if listed := known[p.Name]; listed != nil {
+				listed.unlisted, listed.newest = false, p
+			} else {
+				s.slots = append(s.slots, &slot{newest: p})
+			}
+		}
+		for _, slot := range s.slots {
+			if slot.unlisted && slot.stop != nil {
+				slot.stop()
+			}
+		}
+		s.slots = slices.DeleteFunc(s.slots, func(slot *slot) bool { return slot.unlisted && slot.stop == nil })
+	})
 }
 
 func (s *share) offer() offer {
@@ -68,14 +95,15 @@ func (s *share) offer() offer {
 		if slot.overdue {
 			continue
 		}
-		if s.process.Err() == nil {
-			own.Pipelines = append(own.Pipelines, slot.Name)
+		name := slot.newest.Name
+		if s.process.Err() == nil && !slot.unlisted {
+			own.Pipelines = append(own.Pipelines, name)
 		}
 		if slot.stop != nil && !slot.stalled && !slot.lingering {
-			own.Holds = append(own.Holds, slot.Name)
+			own.Holds = append(own.Holds, name)
 		}
 		if ago := time.Since(slot.gaveUp); ago < forgetFailureAfter {
-			own.FailedAgo[slot.Name] = ago.Milliseconds()
+			own.FailedAgo[name] = ago.Milliseconds()
 		}
 	}
 	return own
@@ -87,7 +115,7 @@ func (s *share) become(assigned []string, generation int32) {
 	defer s.mu.Unlock()
 	s.generation = generation
 	for _, slot := range s.slots {
-		switch ours := slices.Contains(assigned, slot.Name); {
+		switch ours := !slot.unlisted && slices.Contains(assigned, slot.newest.Name); {
 		case ours && slot.stop == nil && s.process.Err() == nil:
 			s.start(slot)
 		case slot.stalled || slot.lingering:
@@ -101,7 +129,7 @@ func (s *share) become(assigned []string, generation int32) {
 func (s *share) start(slot *slot) {
 	ctx, stop := context.WithCancel(s.process)
 	done := make(chan struct{})
-	slot.stop, slot.done = stop, done
+	slot.Pipeline, slot.stop, slot.done = slot.newest, stop, done
 	s.running.Go(func() {
 		defer close(done)
 		defer stop()
@@ -186,13 +214,15 @@ func (s *share) beginRequest() (changed bool, confirm func()) {
 // awaitStop waits, up to the timeout, for the pipelines of a process that is stopping.
 func (s *share) awaitStop() {
 	deadline := time.After(s.timeout)
-	for _, slot := range s.slots {
-		s.mu.Lock()
-		done := slot.done
-		s.mu.Unlock()
-		if done == nil {
-			continue
+	var stopping []chan struct{}
+	s.locked(func() {
+		for _, slot := range s.slots {
+			if slot.done != nil {
+				stopping = append(stopping, slot.done)
+			}
 		}
+	})
+	for _, done := range stopping {
 		select {
 		case <-done:
 		case <-deadline:

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/cli/roster"
+	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/offsets"
+)
+
+// survey reads the status of all pipelines, again and again, through one Kafka client.
+type survey struct {
+	app     *app
+	isFleet bool
+	lister  *roster.Lister
+	// client is nil until Kafka has been reached, and kafkaError says why.
+	client     *kgo.Client
+	kafkaError error
+	observers  map[string]*observer
+}
+
+func (a *app) newSurvey() *survey {
+	return &survey{app: a, isFleet: isFleet(a.settings.Pipelines()), lister: roster.NewLister(a.logger(a.Stderr)), observers: map[string]*observer{}}
+}
+
+func (s *survey) close() (err error) {
+	s.lister.Close()
+	if s.client != nil {
+		s.client.Close()
+	}
+	for _, o := range s.observers {
+		err = errors.Join(err, o.close())
+	}
+	return err
+}
+
+func (s *survey) take(ctx context.Context) ([]statusReport, error) {
+	listed := s.lister.List(ctx, s.app.settings.Pipelines())
+	observers := make([]*observer, len(listed.Pipelines))
+	for i, p := range listed.Pipelines {
+		o, err := s.observerOf(p.Settings)
+		if err != nil {
+			return nil, err
+		}
+		o.obstacle, o.unlisted = p.Obstacle, nil
+		observers[i] = o
+	}
+	if s.client == nil {
+		s.client, s.kafkaError = kafka.Connect(ctx, s.app.kafka())
+	}
+	var faults []statusReport
+	for _, fault := range listed.Faults {
+		stored, err := s.storedPipelines(ctx, fault, observers)
+		if err != nil {
+			return nil, err
+		}
+		observers = append(observers, stored...)
+		if len(stored) == 0 {
+			faults = append(faults, statelessReport(fault.Name, offsets.NotRunning, fault.Cause))
+		}
+	}
+	reports, err := s.observeAll(ctx, observers)
+	return append(reports, faults...), cmp.Or(ctx.Err(), err)
+}
+
+func (s *survey) observerOf(settings *config.Settings) (*observer, error) {
+	name, p := settings.Pipeline.Name, s.app.with(settings)
+	if s.observers[name] == nil {
+		o, err := p.newObserver(s)
+		if err != nil {
+			return nil, s.app.naming(p, err)
+		}
+		s.observers[name] = o
+	}
+	return s.observers[name], nil
+}
+
+// storedPipelines finds an entry's pipelines by their offsets topics, if its server cannot be asked from here.
+func (s *survey) storedPipelines(ctx context.Context, fault roster.Fault, others []*observer) (found []*observer, _ error) {
+	if fault.Unlisted == nil || s.client == nil {
+		return nil, nil
+	}
+	topics, err := kadm.NewClient(s.client).ListTopics(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("asking Kafka for its topics: %w", err)
+	}
+	databases := fault.Unlisted.Databases
+	for _, topic := range topics.Names() {
+		name, isOffsets := strings.CutSuffix(topic, offsets.Topic(""))
+		database := databases.DatabaseOf(name)
+		if !isOffsets || database == "" || slices.Contains(others, s.observers[name]) {
+			continue
+		}
+		settings, err := databases.Settings(database)
+		if err != nil {
+			return nil, UsageError(err)
+		}
+		o, err := s.observerOf(settings)
+		if err != nil {
+			return nil, err
+		}
+		o.unlisted = fault.Cause
+		found = append(found, o)
+	}
+	return found, nil
+}
+
+func (s *survey) observeAll(ctx context.Context, observers []*observer) ([]statusReport, error) {
+	const atOnce = 16
+	reports := make([]statusReport, len(observers))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, o := range observers {
+		group.Go(func() (err error) {
+			reports[i], err = o.observe(ctx)
+			if err != nil && (!s.isFleet || ctx.Err() != nil) {
+				return s.app.naming(o.app, err)
+			}
+			if err != nil {
+				// One pipeline's state or settings must not hide how the others are doing.
+				reports[i] = statelessReport(o.app.settings.Pipeline.Name, offsets.NotRunning, fmt.Errorf("it cannot run as it is set up here: %w", err))
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return reports, err
+}
+
+// summaryOf counts the pipelines by condition, the commonest first, and names the one that lags most.
+func summaryOf(reports []statusReport) string {
+	counts := map[offsets.Condition]int{}
+	problems, laggard, longestLag := 0, "", 1.0
+	for _, r := range reports {
+		counts[r.Condition]++
+		if r.problem() != "" {
+			problems++
+		}
+		for _, t := range r.Tables {
+			if t.LagSeconds != nil && *t.LagSeconds > longestLag {
+				laggard, longestLag = r.Pipeline, *t.LagSeconds
+			}
+		}
+	}
+	var parts []string
+	commonestFirst := func(a, b offsets.Condition) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
+	for _, condition := range slices.SortedFunc(maps.Keys(counts), commonestFirst) {
+		parts = append(parts, humanize.Comma(int64(counts[condition]))+" "+Printable(conditionInWords(condition)))
+	}
+	summary := fmt.Sprintf("%s: %s\n", english.Plural(len(reports), "pipeline", ""), strings.Join(parts, ", "))
+	if laggard != "" {
+		summary += fmt.Sprintf("The longest lag is %s, in pipeline %s\n", secondsInWords(&longestLag), Printable(laggard))
+	}
+	switch problems {
+	case 0:
+		return summary + "No pipeline needs attention\n"
+	case 1:
+		return summary + "1 pipeline needs attention\n"
+	}
+	return summary + english.Plural(problems, "pipeline", "") + " need attention\n"
+}
+
+// onlyProblems keeps the pipelines that make the exit code 3, and of those the tables that are held or about to lose changes.
+func onlyProblems(reports []statusReport) (kept []statusReport) {
+	for _, r := range reports {
+		if r.problem() != "" {
+			r.Tables = slices.DeleteFunc(slices.Clone(r.Tables), func(t tableStatus) bool { return t.Hold == nil && t.problem() == "" })
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
