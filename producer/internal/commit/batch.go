@@ -1,24 +1,21 @@
 package commit
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sys/cpu"
 
 	"github.com/ctcast/ctcast/producer/internal/tables"
-)
-
-const (
-	blockBytes   = 256 << 10
-	blockHeaders = 2048
 )
 
 // Batch is records and the state that they lead to, which go into one Kafka
 // transaction. Its memory is used again once Kafka has answered.
 type Batch struct {
-	records []kgo.Record
+	records []*kgo.Record
 	// state are the records for the offsets topic, the pipeline's last.
 	state       []*kgo.Record
 	afterCommit []func()
@@ -29,8 +26,10 @@ type Batch struct {
 	// backlog says that the next batch follows without a pause, and may share the transaction.
 	backlog bool
 
-	data    slab[byte]
-	headers slab[kgo.RecordHeader]
+	parts  []*Batch
+	memory memory
+	// The padding keeps parts that are filled at once off each other's cache lines.
+	_ cpu.CacheLinePad
 }
 
 // omission is an event that lost an oversized value, by its index in records.
@@ -55,30 +54,67 @@ func (b *Batch) Time() time.Time {
 
 // Add copies a record into the batch.
 func (b *Batch) Add(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader) {
-	size := len(key) + len(value)
+	b.bytes += len(key) + len(value)
 	for i := range headers {
-		size += len(headers[i].Value)
-		b.bytes += len(headers[i].Key)
+		b.bytes += len(headers[i].Key) + len(headers[i].Value)
 	}
-	b.bytes += size
-	room := b.data.take(size, blockBytes)
-	// Nil stays nil, which Kafka tells from empty.
-	keep := func(data []byte) (kept []byte) {
-		if data != nil {
-			n := copy(room, data)
-			kept, room = room[:n:n], room[n:]
-		}
-		return kept
-	}
-	b.records = append(b.records, kgo.Record{})
-	record := &b.records[len(b.records)-1]
+	s := b.memory.shelfOf(partition)
+	record := s.newRecord()
 	record.Topic, record.Partition = topic, partition
 	record.Timestamp = b.Time()
-	record.Key, record.Value = keep(key), keep(value)
-	record.Headers = b.headers.take(len(headers), blockHeaders)
-	for i := range headers {
-		record.Headers[i].Key, record.Headers[i].Value = headers[i].Key, keep(headers[i].Value)
+	record.Key, record.Value = s.keep(key), s.keep(value)
+	record.Headers = b.keepHeaders(s, headers)
+	b.records = append(b.records, record)
+}
+
+// keepHeaders copies only what differs from the last record's headers, as most are constant.
+func (b *Batch) keepHeaders(s *shelf, headers []kgo.RecordHeader) []kgo.RecordHeader {
+	var last []kgo.RecordHeader
+	if len(b.records) > 0 {
+		last = b.records[len(b.records)-1].Headers
 	}
+	same := 0
+	for same < min(len(headers), len(last)) && sameHeader(&headers[same], &last[same]) {
+		same++
+	}
+	if same == len(headers) {
+		return last[:same:same]
+	}
+	kept := s.newHeaders(len(headers))
+	for i := copy(kept, last[:same]); i < len(kept); i++ {
+		kept[i] = kgo.RecordHeader{Key: headers[i].Key, Value: s.keep(headers[i].Value)}
+	}
+	return kept
+}
+
+func sameHeader(a, b *kgo.RecordHeader) bool {
+	return a.Key == b.Key && bytes.Equal(a.Value, b.Value) && (a.Value == nil) == (b.Value == nil)
+}
+
+// Parts returns empty batches that other goroutines may fill at once, one each. Their records
+// have this batch's time and memory, and it can Take them until Parts is called again.
+func (b *Batch) Parts(n int) []*Batch {
+	for len(b.parts) < n {
+		b.parts = append(b.parts, &Batch{})
+	}
+	for _, part := range b.parts[:n] {
+		part.records, part.bytes = part.records[:0], 0
+		part.published = b.Time()
+		part.memory.borrowFrom(&b.memory)
+	}
+	return b.parts[:n]
+}
+
+// Mark is a place between the records of a batch.
+type Mark struct{ records, bytes int }
+
+// End returns the place after the last record.
+func (b *Batch) End() Mark { return Mark{records: len(b.records), bytes: b.bytes} }
+
+// Take adds some records of one of the batch's parts, without copying them.
+func (b *Batch) Take(part *Batch, from, to Mark) {
+	b.records = append(b.records, part.records[from.records:to.records]...)
+	b.bytes += to.bytes - from.bytes
 }
 
 // Backdate gives the last record a timestamp of its own.
@@ -91,13 +127,12 @@ func (b *Batch) NoteOmission(t *tables.Table) {
 
 // Truncate takes back the records after the first n.
 func (b *Batch) Truncate(n int) {
-	clear(b.records[n:])
 	b.records = b.records[:n]
 	b.omissions = slices.DeleteFunc(b.omissions, func(o omission) bool { return o.record >= n })
 }
 
 // Drop takes back some of the records after the first n.
-func (b *Batch) Drop(n int, unwanted func(kgo.Record) bool) {
+func (b *Batch) Drop(n int, unwanted func(*kgo.Record) bool) {
 	kept := slices.DeleteFunc(b.records[n:], unwanted)
 	b.records = b.records[:n+len(kept)]
 }
@@ -124,31 +159,9 @@ func (b *Batch) Committed() func(context.Context) error {
 
 // Reset empties the batch, but keeps its memory.
 func (b *Batch) Reset() {
-	clear(b.records)
-	*b = Batch{records: b.records[:0], data: slab[byte]{blocks: b.data.blocks}, headers: slab[kgo.RecordHeader]{blocks: b.headers.blocks}}
-}
-
-// slab hands out slices of a few blocks that it keeps. Unlike one growing slice
-// it leaves no outgrown copies behind, which the records would keep alive.
-type slab[T any] struct {
-	// The blocks before next are in use.
-	blocks [][]T
-	next   int
-	free   []T
-}
-
-func (s *slab[T]) take(n, blockSize int) []T {
-	if n > blockSize/4 {
-		return make([]T, n)
+	b.memory.reset()
+	for _, part := range b.parts {
+		*part = Batch{records: part.records[:0]}
 	}
-	if n > len(s.free) || s.free == nil {
-		if s.next == len(s.blocks) {
-			s.blocks = append(s.blocks, make([]T, blockSize))
-		}
-		s.free = s.blocks[s.next]
-		s.next++
-	}
-	taken := s.free[:n:n]
-	s.free = s.free[n:]
-	return taken
+	*b = Batch{records: b.records[:0], parts: b.parts, memory: b.memory}
 }

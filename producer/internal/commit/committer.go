@@ -222,8 +222,8 @@ func (c *Committer) send(ctx context.Context, t *transaction, b *Batch) *flight 
 			close(f.answered)
 		}
 	}
-	for i := range b.records {
-		c.client.Produce(ctx, &b.records[i], promise)
+	for _, record := range b.records {
+		c.client.Produce(ctx, record, promise)
 	}
 	for _, record := range b.state {
 		c.client.Produce(ctx, record, promise)

@@ -53,12 +53,12 @@ func (t *transaction) add(b *Batch) {
 }
 
 // count takes some records of one topic.
-func (t *transaction) count(records []kgo.Record) {
+func (t *transaction) count(records []*kgo.Record) {
 	topic := records[0].Topic
 	for len(records) > 0 {
-		origin, n := codec.OriginOf(&records[0]), len(records)
+		origin, n := codec.OriginOf(records[0]), len(records)
 		if origin != nil {
-			for n = 1; n < len(records) && bytes.Equal(codec.OriginOf(&records[n]), origin); {
+			for n = 1; n < len(records) && bytes.Equal(codec.OriginOf(records[n]), origin); {
 				n++
 			}
 		}

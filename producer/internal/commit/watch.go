@@ -106,8 +106,7 @@ func (w *Watch) plan(b *Batch) (written []Grower) {
 	var firsts []*kgo.Record
 	var topic *watchedTopic
 	shared := sharedGrowth{}
-	for i := range b.records {
-		record := &b.records[i]
+	for i, record := range b.records {
 		if i == 0 || record.Topic != b.records[i-1].Topic {
 			topic = w.topics[record.Topic]
 		}

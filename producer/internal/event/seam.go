@@ -15,12 +15,12 @@ import (
 // dropPublished takes back those of a change's records, the batch's from first on,
 // that a connector had published before ctcast took its topic over.
 func dropPublished(b *commit.Batch, first int, seam *offsets.Seam, keyed bool, at source.Position) {
-	b.Drop(first, func(record kgo.Record) bool {
+	b.Drop(first, func(record *kgo.Record) bool {
 		published := seam.Partitions[0]
 		if keyed {
 			published = seam.Partitions[record.Partition]
 		}
-		event := offsets.Event{Position: at, NewKey: schema.Position(codec.PositionOf(&record)).Is(schema.PartNewKey)}
+		event := offsets.Event{Position: at, NewKey: schema.Position(codec.PositionOf(record)).Is(schema.PartNewKey)}
 		missingTombstone := record.Value == nil && event == published.Unfinished
 		return hasEvent(&published, event) && !missingTombstone
 	})

@@ -14,7 +14,7 @@ import (
 // That change's records are the batch's from first on. The key lives, so it takes back
 // their tombstone, and if it fails, all of them.
 func (w *Writer) WriteSurvivor(b *commit.Batch, first int, t *tables.Table, at source.Position, row source.Row) error {
-	b.Drop(first, func(record kgo.Record) bool { return record.Value == nil })
+	b.Drop(first, func(record *kgo.Record) bool { return record.Value == nil })
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], at)
 	w.event = codec.Event{Op: source.Read, After: t.Feed().MaskAfter.Apply(row), CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN}
 	err := w.write(b, t, &at, schema.PartLoadedRow)
