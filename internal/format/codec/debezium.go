@@ -54,6 +54,7 @@ func newDebeziumEncoder(table *schema.Table, fields []avro.Field, added []node) 
 		}
 	}
 	e.value = newFrame(w, &root, modes.NoValueSchemas)
+	e.facts = foldConstants(e.facts)
 	if !e.flat {
 		e.before, e.after = root.fields[0], root.fields[1]
 	}
@@ -135,10 +136,7 @@ func (e *debeziumEncoder) appendValue(dst []byte, schemaID int, event *Event) (_
 			dst, err = e.appendImage(dst, &e.after, event.After)
 		}
 	}
-	for i := range e.facts {
-		dst = e.facts[i].appendFact(dst, e.value.converter, event)
-	}
-	return e.value.close(dst), err
+	return e.value.close(appendFacts(dst, e.facts, e.value.converter, event)), err
 }
 
 func (e *debeziumEncoder) appendImage(dst []byte, image *node, row source.Row) ([]byte, error) {

@@ -23,10 +23,7 @@ func (e *Encoder) appendNativeFlat(dst []byte, schemaID int, event *Event) ([]by
 	for i, row := 0, event.Row(); err == nil && i < len(row); i++ {
 		dst, err = e.fields[i].Append(dst, &row[i])
 	}
-	for i := range e.added {
-		dst = e.added[i].appendFact(dst, converter{}, event)
-	}
-	return dst, err
+	return appendFacts(dst, e.added, converter{}, event), err
 }
 
 // prepareFlat finds the added fields and headers.

@@ -3,6 +3,7 @@ package codec
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -77,26 +78,70 @@ func (n *node) placeFields(w converter) {
 	}
 }
 
-// appendFact writes a part of an envelope other than a row.
-func (n *node) appendFact(dst []byte, w converter, event *Event) []byte {
-	switch {
-	case n.fixed != nil:
-		return append(dst, n.present...)
-	case n.when != nil && !n.when(event):
-	case n.number != nil:
-		return w.integer(append(dst, n.present...), n.number(event))
-	case n.text != nil:
-		if text := n.text(event); len(text) > 0 {
-			return w.text(append(dst, n.present...), text)
+// appendFacts writes parts of an envelope other than its rows.
+func appendFacts(dst []byte, facts []node, w converter, event *Event) []byte {
+	var numbers numberWriter
+	for i := range facts {
+		switch n := &facts[i]; {
+		case n.fixed != nil:
+			dst = append(dst, n.present...)
+		case n.when != nil && !n.when(event):
+			dst = append(dst, n.null...)
+		case n.number != nil:
+			dst = numbers.append(append(dst, n.present...), w, n.number(event))
+		case n.text != nil:
+			dst = n.appendText(dst, w, n.text(event))
+		case n.fields != nil:
+			dst = w.mark(appendFacts(append(dst, n.present...), n.fields, w, event), '}')
+		default:
+			dst = append(dst, n.null...)
 		}
-	case n.fields != nil:
-		dst = append(dst, n.present...)
-		for i := range n.fields {
-			dst = n.fields[i].appendFact(dst, w, event)
-		}
-		return w.mark(dst, '}')
 	}
-	return append(dst, n.null...)
+	return dst
+}
+
+func (n *node) appendText(dst []byte, w converter, text []byte) []byte {
+	if len(text) == 0 {
+		return append(dst, n.null...)
+	}
+	return w.text(append(dst, n.present...), text)
+}
+
+// numberWriter spells a time only once, although an envelope has it in three units.
+type numberWriter struct {
+	last   int64
+	digits []byte
+}
+
+func (nw *numberWriter) append(dst []byte, w converter, number int64) []byte {
+	start := len(dst)
+	isLastInFinerUnit := nw.last != 0 && number/1000 == nw.last && number%1000 == 0
+	if w.json && isLastInFinerUnit {
+		dst = append(append(dst, nw.digits...), "000"...)
+	} else {
+		dst = w.integer(dst, number)
+	}
+	nw.last, nw.digits = number, dst[start:]
+	return dst
+}
+
+// foldConstants returns facts that write the same bytes in fewer steps. Each that is the
+// same in every event becomes the beginning of the next. They must have been placed.
+func foldConstants(facts []node) (folded []node) {
+	var lead []byte
+	for i, n := range facts {
+		n.present, n.null = slices.Concat(lead, n.present), slices.Concat(lead, n.null)
+		n.fields, lead = foldConstants(n.fields), nil
+		switch hasNext := i+1 < len(facts); {
+		case hasNext && n.fixed != nil:
+			lead = n.present
+		case hasNext && n.text == nil && n.number == nil && n.fields == nil:
+			lead = n.null
+		default:
+			folded = append(folded, n)
+		}
+	}
+	return slices.Clone(folded) // without spare capacity, as each table has its own
 }
 
 // members collects the members of a JSON object.

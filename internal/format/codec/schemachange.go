@@ -89,7 +89,7 @@ func (e *Encoder) AppendSchemaChange(dst []byte, h *Headers, schemaID int, chang
 
 	dst, err := side.value.open(dst, schemaID)
 	w := side.value.converter
-	dst = values.appendFields(side.fields[0].appendFact(dst, w, &event), w, side.fields[1:])
+	dst = values.appendFields(appendFacts(dst, side.fields[:1], w, &event), w, side.fields[1:])
 	return side.value.close(dst), err
 }
 
