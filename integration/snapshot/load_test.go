@@ -352,3 +352,24 @@ func TestGuardLoadInOnePassOutwaitsTheSourceTimeout(t *testing.T) {
 	r.AwaitCaughtUp()
 	r.WantOps("dbo.log", "r=40")
 }
+
+func TestChunksShrinkWhereEachRecordCarriesItsSchema(t *testing.T) {
+	const rows, batchBytes = 300, 64 << 10
+	r := rig.NewSimulated(t)
+	r.CreateWithRows("dbo.items", rows)
+	var reads atomic.Int64
+	r.Sim.Intercept(func(s sqlsim.Statement) error {
+		if rig.ReadsRowsOf("dbo.items")(s) {
+			reads.Add(1)
+		}
+		return nil
+	})
+	r.CatchUp("--format", "debezium-json", "--snapshot-workers", "1", "--batch-bytes", fmt.Sprint(batchBytes))
+	records, bytes := r.Records(r.Topic("dbo.items")), 0
+	for _, record := range records {
+		bytes += len(record.Key) + len(record.Value)
+	}
+	if perRead := bytes / int(reads.Load()); len(records) != rows || perRead > 2*batchBytes {
+		t.Errorf("got %d records, and %d bytes of them for each read", len(records), perRead)
+	}
+}

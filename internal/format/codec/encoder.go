@@ -154,6 +154,14 @@ func (e *Encoder) ValueSchema() string {
 	return avro.EnvelopeSchema(e.table.Topic, e.fields)
 }
 
+// SchemaBytes returns the size of the schema that each value carries, which only JSON may.
+func (e *Encoder) SchemaBytes() int {
+	if e.debezium == nil {
+		return 0
+	}
+	return len(e.debezium.value.head)
+}
+
 // Columns returns the columns as a Reader gives them.
 func (e *Encoder) Columns() []schema.Column {
 	columns := make([]schema.Column, len(e.fields))

@@ -27,14 +27,12 @@ func (l *Loader) takeChunks(ctx context.Context, r *round, due []*tables.Table) 
 	if err != nil {
 		return err
 	}
-	// Rows shrink as they are encoded, so a round may read more than a batch holds.
-	roundBytes := l.opts.Pace.Bytes() * 3 / 2
 	// A table's last chunk ends its attempt, which afterRows still needs.
 	readBy := map[*tables.Table]*attempt{}
 	var group sync.WaitGroup
 	for _, read := range reads {
 		readBy[read.table] = l.attempts.of(read.table)
-		read.query.Limit.Bytes = min(read.query.Limit.Bytes, roundBytes/len(reads))
+		read.query.Limit.Bytes = min(read.query.Limit.Bytes, l.roundBytes()/len(reads))
 		group.Go(func() { read.chunk, read.err = l.opts.Source.ReadChunk(ctx, read.query) })
 	}
 	group.Wait()
@@ -55,6 +53,15 @@ func (l *Loader) takeChunks(ctx context.Context, r *round, due []*tables.Table) 
 		}
 	}
 	return err
+}
+
+// roundBytes is more than a batch holds, since rows take less room once they are encoded.
+func (l *Loader) roundBytes() int { return l.opts.Pace.Bytes() * 3 / 2 }
+
+// fittingRows is chunkRows, but fewer if the schemas that each record carries would overfill a round.
+func (l *Loader) fittingRows(t *tables.Table, readers int) int {
+	fitting := l.roundBytes() / readers / max(1, t.Feed().Encoder.SchemaBytes())
+	return max(1, min(l.chunkRows(readers), fitting))
 }
 
 func (l *Loader) takeChunk(r *round, read *chunkRead) error {
@@ -97,7 +104,7 @@ func (l *Loader) assignRanges(ctx context.Context, due []*tables.Table) ([]*chun
 		}
 		ranges := t.Load().Record().Ranges
 		for _, part := range ranges[:min(share, len(ranges))] {
-			query := l.rowQuery(t, l.chunkRows(workers))
+			query := l.rowQuery(t, l.fittingRows(t, workers))
 			query.Range = part
 			reads = append(reads, &chunkRead{table: t, query: query})
 		}

@@ -54,7 +54,7 @@ func (l *Loader) startScan(ctx context.Context, t *tables.Table) {
 		return
 	}
 	t.Load().MakeStreamWait()
-	query := l.rowQuery(t, l.chunkRows(1))
+	query := l.rowQuery(t, l.fittingRows(t, 1))
 	read := job.StartStream(ctx, l.opts.Jobs, func(ctx context.Context, yield func(source.Chunk) error) error {
 		return l.opts.Source.ScanTable(ctx, query, yield)
 	})
