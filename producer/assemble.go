@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/ctcast/ctcast/internal/consumer/audit"
@@ -27,12 +28,15 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
+// mostEncoders is enough to outrun the rest of a pipeline.
+const mostEncoders = 8
+
 // newPlanner puts together the parts of a session, and lists the steps of a turn.
 func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 	cfg, plan := &p.cfg, s.plan
 	src, order := p.parts.Source, p.parts.Order
 	binder, sideTopics := p.newBinder(s)
-	writer := event.NewWriter(event.Options{Format: cfg.Format, OmitOversized: cfg.OmitOversized}, src, p.db)
+	writer := event.NewWriter(event.Options{Format: cfg.Format, OmitOversized: cfg.OmitOversized, Workers: min(runtime.GOMAXPROCS(0), mostEncoders)}, src, p.db)
 	publisher := stream.NewPublisher(stream.Options{
 		Source: src,
 		Plan:   plan, Writer: writer, Pace: p.pace, Jobs: s.jobs, Schedule: cfg.schedule(), Log: p.log,

@@ -15,7 +15,7 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// LSNs writes positions as the database prints them. A source.Source implements it.
+// LSNs writes positions as the database prints them, on any goroutine. A source.Source implements it.
 type LSNs interface {
 	AppendCommitLSN(dst []byte, at source.Position) []byte
 	AppendChangeLSN(dst []byte, at source.Position) []byte
@@ -26,6 +26,8 @@ type Options struct {
 	Format schema.Format
 	// OmitOversized leaves out the largest values of an event that its topic would not take.
 	OmitOversized bool
+	// Workers is the most goroutines that make drafts at once. Below two, none are made.
+	Workers int
 }
 
 // Writer encodes events through buffers that it reuses, so only one goroutine may use it.
@@ -40,6 +42,8 @@ type Writer struct {
 	position, commitLSN, changeLSN []byte
 	headers                        codec.Headers
 	message                        codec.Message
+	// workers make drafts. They are made when they are first needed.
+	workers []*Writer
 	// partitionBy only carries a key to the partitioner.
 	partitionBy kgo.Record
 	// lastDelete is where the last change was, if it was a delete.
@@ -70,15 +74,31 @@ type Written struct {
 }
 
 // WriteChange adds a change's events, all or none. The order is nil for a source that
-// records none. Its errors hold the table.
-func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Change, order *Ordinals) (Written, error) {
+// records none, and the draft is nil if the change has none. Its errors hold the table.
+func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Change, order *Ordinals, draft *Draft) (written Written, err error) {
 	f, first := t.Feed(), b.Len()
 	if f.Outbox != nil {
 		return w.writeOutboxChange(b, t, change)
 	}
+	movedKey := w.followsItsDelete(t, change)
+	if draft.fits(order, movedKey) {
+		draft.records.addTo(b)
+		written = draft.written
+	} else {
+		written, err = w.encodeChange(b, t, change, order, movedKey)
+	}
+	if seam := t.Stream().Seam(); seam != nil {
+		dropPublished(b, first, seam, f.Keyed(), change.Position)
+	}
+	return written, err
+}
+
+// encodeChange adds a change's events, all or none. It only reads the table.
+func (w *Writer) encodeChange(b *commit.Batch, t *tables.Table, change *source.Change, order *Ordinals, movedKey bool) (Written, error) {
+	f, first := t.Feed(), b.Len()
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], change.Position)
 	w.changeLSN = w.lsns.AppendChangeLSN(w.changeLSN[:0], change.Position)
-	written := Written{MovedKey: w.followsItsDelete(t, change)}
+	written := Written{MovedKey: movedKey}
 	w.event = codec.Event{
 		Op: change.Op, Before: f.MaskBefore.Apply(change.Before), After: f.MaskAfter.Apply(change.After), Changed: change.Changed,
 		CommitMillis: change.CommitTime.UnixMilli(), CommitLSN: w.commitLSN, ChangeLSN: w.changeLSN, Serial: 1,
@@ -111,9 +131,6 @@ func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Ch
 		b.Truncate(first)
 		return Written{}, err
 	}
-	if seam := t.Stream().Seam(); seam != nil {
-		dropPublished(b, first, seam, f.Keyed(), change.Position)
-	}
 	return written, nil
 }
 
@@ -121,11 +138,15 @@ func (w *Writer) WriteChange(b *commit.Batch, t *tables.Table, change *source.Ch
 // just before it, which is how the log has a changed key.
 func (w *Writer) followsItsDelete(t *tables.Table, change *source.Change) bool {
 	last := &w.lastDelete
-	follows := change.Op == source.Create && last.table == t && last.at.SameCommit(change.Position) && bytes.Equal(last.changeLSN, w.changeLSN)
+	follows := change.Op == source.Create && last.table == t && last.at.SameCommit(change.Position)
+	if follows {
+		last.changeLSN = w.lsns.AppendChangeLSN(last.changeLSN[:0], last.at)
+		w.changeLSN = w.lsns.AppendChangeLSN(w.changeLSN[:0], change.Position)
+		follows = bytes.Equal(last.changeLSN, w.changeLSN)
+	}
 	last.table = nil
 	if change.Op == source.Delete {
 		last.table, last.at = t, change.Position
-		last.changeLSN = append(last.changeLSN[:0], w.changeLSN...)
 	}
 	return follows
 }
@@ -173,13 +194,24 @@ func (w *Writer) WriteRows(b *commit.Batch, t *tables.Table, op source.Op, rows 
 	if t.Feed().Skips(op) {
 		return nil
 	}
-	at := t.Position()
-	first := b.Len()
-	firstLoad := t.Load().IsFirst()
-	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], at)
 	if t.IsOutbox() {
+		w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], t.Position())
 		return w.writeOldRows(b, t, rows)
 	}
+	first := b.Len()
+	drafted := w.draftRows(b, t, op, rows)
+	err := w.encodeRows(b, t, op, rows[drafted:])
+	if err != nil {
+		b.Truncate(first)
+	}
+	return err
+}
+
+// encodeRows only reads the table.
+func (w *Writer) encodeRows(b *commit.Batch, t *tables.Table, op source.Op, rows []source.Row) error {
+	at := t.Position()
+	firstLoad := t.Load().IsFirst()
+	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], at)
 	for _, row := range rows {
 		row = t.Feed().MaskAfter.Apply(row)
 		w.event = codec.Event{Op: op, After: row, CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: firstLoad}
@@ -189,7 +221,6 @@ func (w *Writer) WriteRows(b *commit.Batch, t *tables.Table, op source.Op, rows 
 			part = schema.PartSweptKey
 		}
 		if err := w.write(b, t, &at, part); err != nil {
-			b.Truncate(first)
 			return err
 		}
 	}

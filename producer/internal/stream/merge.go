@@ -41,55 +41,82 @@ func newMerge(ctx context.Context, jobs *job.Group, src source.Source, window so
 	return &merge{window: window, pages: newPager(ctx, jobs, src, window, cursors, ahead), stop: stop, waiting: cursors}
 }
 
-// first returns the cursor with the earliest change, or nil at the window's
-// end. A table that cannot be read drops out, and is reported to failed.
-func (m *merge) first(failed func(*tables.Table, source.Position, error)) (*cursor, error) {
+// awaitPages gives each table that is waiting its next page. A table that cannot be
+// read drops out, and is reported to failed.
+func (m *merge) awaitPages(failed func(*tables.Table, source.Position, error)) error {
 	for len(m.waiting) > 0 {
-		c := m.waiting[len(m.waiting)-1]
-		m.waiting = m.waiting[:len(m.waiting)-1]
-		r, err := m.pages.take(c)
+		c, err := m.turnPage()
 		if fault.ScopeOf(err) == fault.Table {
 			failed(c.table, c.After, err)
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		c.inHand, c.changes = r, r.Page.Changes
-		if len(c.changes) > 0 {
-			heap.Push(&m.ready, c)
-		} else {
-			m.turnPage(c)
+		} else if err != nil {
+			return err
 		}
 	}
-	if len(m.ready) == 0 {
-		return nil, nil
-	}
-	return m.ready[0], nil
+	return nil
 }
 
-// advance consumes the first change, which must not be used again.
-func (m *merge) advance() {
-	c := m.ready[0]
-	c.changes = c.changes[1:]
+// hasNext reports whether there is a change that pop can take without a wait or a failure.
+func (m *merge) hasNext() bool {
+	for len(m.waiting) > 0 && m.pages.hasArrived(m.waiting[len(m.waiting)-1]) {
+		_, _ = m.turnPage() // its only error is that of the read
+	}
+	return len(m.waiting) == 0 && len(m.ready) > 0
+}
+
+// turnPage waits for the next page of the last table that is waiting.
+func (m *merge) turnPage() (*cursor, error) {
+	c := m.waiting[len(m.waiting)-1]
+	m.waiting = m.waiting[:len(m.waiting)-1]
+	r, err := m.pages.take(c)
+	if err != nil {
+		return c, err
+	}
+	c.inHand, c.changes = r, r.Page.Changes
 	if len(c.changes) > 0 {
-		heap.Fix(&m.ready, 0)
-		return
+		heap.Push(&m.ready, c)
+	} else {
+		m.pages.release(r)
+		m.endPage(c)
 	}
-	m.drop()
-	m.turnPage(c)
+	return c, nil
 }
 
-func (m *merge) turnPage(c *cursor) {
-	m.pages.release(c.inHand)
+func (m *merge) endPage(c *cursor) {
 	c.inHand, c.changes = nil, nil
 	if len(c.reads) > 0 {
 		m.waiting = append(m.waiting, c)
 	}
 }
 
-// drop gives up the table with the first change.
-func (m *merge) drop() { heap.Pop(&m.ready) }
+// merged is a change that has left the merge. After the last of a page, that is to be released.
+type merged struct {
+	cursor   *cursor
+	page     *pageRead
+	change   *source.Change
+	endsPage bool
+}
+
+// pop takes the earliest change.
+func (m *merge) pop() merged {
+	c := m.ready[0]
+	next := merged{cursor: c, page: c.inHand, change: &c.changes[0], endsPage: len(c.changes) == 1}
+	if next.endsPage {
+		heap.Pop(&m.ready)
+		m.endPage(c)
+	} else {
+		c.changes = c.changes[1:]
+		heap.Fix(&m.ready, 0)
+	}
+	return next
+}
+
+// drop gives up a table.
+func (m *merge) drop(c *cursor) {
+	if i := slices.Index(m.ready, c); i >= 0 {
+		heap.Remove(&m.ready, i)
+	}
+	m.waiting = slices.DeleteFunc(m.waiting, func(other *cursor) bool { return other == c })
+}
 
 type cursorHeap []*cursor
 
@@ -100,7 +127,7 @@ func (h *cursorHeap) Push(c any)   { *h = append(*h, c.(*cursor)) }
 // Less breaks ties by topic, so that the order is the same after a restart.
 func (h cursorHeap) Less(i, j int) bool {
 	order := h[i].changes[0].Position.Compare(h[j].changes[0].Position)
-	return order < 0 || order == 0 && h[i].table.TopicName() < h[j].table.TopicName()
+	return order < 0 || order == 0 && h[i].table.ID() < h[j].table.ID()
 }
 
 func (h *cursorHeap) Pop() any {

@@ -156,6 +156,20 @@ func (p *pager) charge(r *pageRead, bytes int) {
 	p.charged += r.charge
 }
 
+// hasArrived reports whether a table's next page, which is needed now, has been read without a failure.
+func (p *pager) hasArrived(c *cursor) bool {
+	r := c.reads[0]
+	if r.done == nil {
+		p.flush()
+	}
+	select {
+	case <-r.done:
+		return r.Err == nil
+	default:
+		return false
+	}
+}
+
 // take waits for a table's next page, and asks for those that follow it.
 func (p *pager) take(c *cursor) (*pageRead, error) {
 	r := c.reads[0]

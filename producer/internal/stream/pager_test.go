@@ -85,12 +85,13 @@ func TestReadAheadTakesFewRequestsAndBoundedMemoryWhicheverTablesAreActive(t *te
 			log.commits[capture] = append(log.commits[capture], n+1)
 		}
 		m := newMerge(t.Context(), job.NewGroup(), nil, source.Window{End: log.end, Reader: log}, cursors, readAheadFor(source.Limit{Rows: commits, Bytes: budget}, 0))
+		var r run
 		for n := range uint32(commits) {
-			first, err := m.first(func(_ *tables.Table, _ source.Position, err error) { t.Error(err) })
-			if first == nil || first.changes[0].Position != commitAt(n+1) {
+			first, err := r.first(m, func(_ *tables.Table, _ source.Position, err error) { t.Error(err) })
+			if first == nil || first.change.Position != commitAt(n+1) {
 				t.Fatalf("%s: change %d is missing: %v", name, n+1, err)
 			}
-			m.advance()
+			r.advance(m)
 		}
 		m.stop()
 		if log.requests > commits/c.leastPerRequest || log.mostAtOnce > 2*(budget+tableCount*smallestPage) || log.heldBytes != 0 {

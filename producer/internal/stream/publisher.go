@@ -72,7 +72,7 @@ func (p *Publisher) schedulePoll(began time.Time, foundChanges bool) {
 }
 
 // publish adds a change's events to a batch, and returns their number. Its errors hold the table.
-func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Change, order *event.Ordinals) (events int64, _ error) {
+func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Change, order *event.Ordinals, draft *event.Draft) (events int64, _ error) {
 	if change.Undecided {
 		p.mindUndecided(t, change)
 	}
@@ -80,9 +80,11 @@ func (p *Publisher) publish(b *commit.Batch, t *tables.Table, change *source.Cha
 		return 0, nil
 	}
 	if len(t.Feed().Capture.Unwritten) > 0 {
-		p.mindUnwritten(t, change.Before)
+		if edited := p.mindUnwritten(t, change.Before); edited {
+			draft = nil
+		}
 	}
-	written, err := p.opts.Writer.WriteChange(b, t, change, order)
+	written, err := p.opts.Writer.WriteChange(b, t, change, order, draft)
 	if err != nil {
 		if errors.Is(err, event.ErrOversized) {
 			retries := p.oversized[t]

@@ -3,10 +3,12 @@ package stream
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/job"
 	"github.com/ctcast/ctcast/producer/internal/tables"
@@ -21,6 +23,8 @@ type sequenceReader struct {
 	lane      *tables.Lane
 	// queue has the tables that are short of their bound. The first few have a page on its way.
 	queue []*sequenceRead
+	// drafts is reused for each page.
+	drafts []event.Draft
 }
 
 type sequenceRead struct {
@@ -150,17 +154,27 @@ func (r *sequenceReader) publishPage(b *commit.Batch, t *tables.Table, page *sou
 	// passed is the last number whose changes are all among the batch's first kept records.
 	last, passed := t.Position(), t.Position()
 	kept := b.Len()
+	drafts := r.draftPage(b, t, page)
 	for i := range page.Changes {
 		change := &page.Changes[i]
 		if !change.Position.SameCommit(last) {
 			passed, kept = last.EndOfCommit(), b.Len()
 			last = change.Position
 		}
-		if _, err := r.publisher.publish(b, t, change, nil); err != nil {
+		if _, err := r.publisher.publish(b, t, change, nil, &drafts[i]); err != nil {
 			b.Truncate(kept)
 			t.Sequence().HoldAt(passed, err)
 			return
 		}
 	}
 	t.Sequence().Advance(page.Through, page.Memo)
+}
+
+func (r *sequenceReader) draftPage(b *commit.Batch, t *tables.Table, page *source.Page) []event.Draft {
+	r.drafts = r.drafts[:0]
+	for i := range page.Changes {
+		r.drafts = append(r.drafts, event.Draft{Table: t, Change: &page.Changes[i]})
+	}
+	r.publisher.opts.Writer.DraftChanges(b, r.drafts, math.MaxInt)
+	return r.drafts
 }

@@ -13,7 +13,7 @@ import (
 //
 // An event needs its key. So in a key that allows NULL, such a value is taken to be NULL, and a
 // comparison of the table with its topic shows whether it was.
-func (p *Publisher) mindUnwritten(t *tables.Table, before source.Row) {
+func (p *Publisher) mindUnwritten(t *tables.Table, before source.Row) (edited bool) {
 	f := t.Feed()
 	for i := range before {
 		column := &f.Capture.Columns[i]
@@ -26,10 +26,11 @@ func (p *Publisher) mindUnwritten(t *tables.Table, before source.Row) {
 				"in a row that is older than the column; to write the default to such rows, run: %s", column.Name, f.Capture.RewriteSQL))
 		}
 		if column.Nullable && f.InKey(column.Name) {
-			before[i] = source.Value{}
+			before[i], edited = source.Value{}, true
 			t.Doubt().RaiseAnew("a NULL in an old key may stand for its column's default")
 		}
 	}
+	return edited
 }
 
 // mindUndecided has a sweep delete a change's old key if the topic has it, as only the topic

@@ -11,6 +11,7 @@ import (
 type window struct {
 	publisher *Publisher
 	merge     *merge
+	run       run
 	// at is where the last batch ended.
 	at      source.Position
 	counter counter
@@ -36,15 +37,16 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 	last, passed := w.at, w.at
 	var rows, rowsBeforeCommit, bytesBeforeCommit int
 	marks := w.newTransactionMarks(b, transactions)
+	w.run.forgetDrafts()
 	for {
-		c, err := w.merge.first(w.fail)
+		next, err := w.run.first(w.merge, w.fail)
 		if err != nil {
 			return last, err
 		}
-		if c == nil {
+		if next == nil {
 			return w.merge.window.End, marks.endIfPassed(w.merge.window.End)
 		}
-		t, change := c.table, &c.changes[0]
+		t, page, change := next.cursor.table, next.page, next.change
 		if err := marks.endIfPassed(change.Position); err != nil {
 			return last, err
 		}
@@ -60,18 +62,26 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 				return passed, nil
 			}
 		}
+		// A failure leaves drafts unused, whose memory the batch does not count.
+		if w.run.needsDrafts() && len(w.failures) == 0 {
+			room := source.Limit{Rows: mostRows - rows, Bytes: batchBytes - b.Bytes()}
+			if room.Rows <= 0 || room.Bytes <= 0 {
+				room = source.Limit{Rows: w.run.restOfCommit(), Bytes: transactionBytes}
+			}
+			w.run.draft(w.publisher.opts.Writer, b, room, w.counter)
+		}
 		order := w.counter.orderOf(change.Position, t.ID())
 		first := b.Len()
-		events, err := w.publisher.publish(b, t, change, &order)
-		if err == nil && c.inHand.survivors != nil && c.inHand.survivors[change.Position] != nil {
-			err = w.publisher.publishSurvivor(b, first, t, change.Position, c.inHand.survivors[change.Position])
+		events, err := w.publisher.publish(b, t, change, &order, w.run.firstDraft())
+		if err == nil && page.survivors != nil && page.survivors[change.Position] != nil {
+			err = w.publisher.publishSurvivor(b, first, t, change.Position, page.survivors[change.Position])
 		}
 		if err != nil {
 			w.fail(t, source.Later(passed, t.Position()), err)
-			w.merge.drop()
+			w.run.drop(w.merge)
 			continue
 		}
-		if c.inHand.Page.Altered {
+		if page.Page.Altered {
 			screenAltered(t, change, events)
 		}
 		if err := marks.noteChange(change, order, events); err != nil {
@@ -80,6 +90,6 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 		w.counter.add(t.ID(), events)
 		last = change.Position
 		rows++
-		w.merge.advance()
+		w.run.advance(w.merge)
 	}
 }
