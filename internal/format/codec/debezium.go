@@ -136,6 +136,9 @@ func (e *debeziumEncoder) appendValue(dst []byte, schemaID int, event *Event) (_
 			dst, err = e.appendImage(dst, &e.after, event.After)
 		}
 	}
+	if len(event.Facts) > 0 {
+		return e.value.close(append(dst, event.Facts...)), err
+	}
 	return e.value.close(appendFacts(dst, e.facts, e.value.converter, event)), err
 }
 

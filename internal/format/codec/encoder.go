@@ -42,6 +42,8 @@ type Event struct {
 	// OtherKey is set if an update changed the key, and so became a delete and a create. It
 	// is the row of the other event.
 	OtherKey source.Row
+	// Facts, unless empty, is what AppendFacts made of an event that differs only in its rows.
+	Facts []byte
 }
 
 // Row returns the row as the event leaves it, or as it was before a delete.
@@ -199,6 +201,15 @@ func (e *Encoder) AppendValue(dst []byte, schemaID int, event *Event) ([]byte, e
 		return dst, err
 	}
 	return out, nil
+}
+
+// AppendFacts appends the part of a value that does not depend on the event's rows, so that
+// many events can share it. It appends nothing in the native format, where that part is small.
+func (e *Encoder) AppendFacts(dst []byte, event *Event) []byte {
+	if e.debezium == nil {
+		return dst
+	}
+	return appendFacts(dst, e.debezium.facts, e.debezium.value.converter, event)
 }
 
 func (e *Encoder) checkImages(event *Event) (err error) {

@@ -261,3 +261,20 @@ func BenchmarkAppendUpdate(b *testing.B) {
 		}
 	}
 }
+
+func TestSharedFactsChangeNoValue(t *testing.T) {
+	columns := debeziumKinds()
+	for _, encoding := range []schema.Encoding{schema.DebeziumJSON, schema.DebeziumAvro} {
+		for _, flatten := range []schema.Flatten{{}, {Enabled: true}, {Enabled: true, Fields: []string{"table", "op", "source.ts_ms"}}} {
+			table := debeziumTable(encoding, schema.Debezium{FieldNames: "avro"}, columns...)
+			table.Format.Flatten = flatten
+			encoder := newEncoder(t, table)
+			event := codec.Event{Op: source.Read, CommitMillis: 12, PublishMillis: 34, CommitLSN: []byte("0a"), FirstLoad: true}
+			facts := encoder.AppendFacts(nil, &event)
+			event.After = make(source.Row, len(columns))
+			want := encode(t, encoder, &event)
+			event.Facts = facts
+			wantText(t, "the value", encode(t, encoder, &event), string(want))
+		}
+	}
+}

@@ -38,7 +38,7 @@ type Writer struct {
 	partitioner kgo.TopicPartitioner
 
 	event                          codec.Event
-	key, newKey, value             []byte
+	key, newKey, value, facts      []byte
 	position, commitLSN, changeLSN []byte
 	headers                        codec.Headers
 	message                        codec.Message
@@ -207,30 +207,40 @@ func (w *Writer) WriteRows(b *commit.Batch, t *tables.Table, op source.Op, rows 
 	return err
 }
 
-// encodeRows only reads the table.
+// encodeRows only reads the table. The events differ in nothing but their rows.
 func (w *Writer) encodeRows(b *commit.Batch, t *tables.Table, op source.Op, rows []source.Row) error {
-	at := t.Position()
-	firstLoad := t.Load().IsFirst()
+	f, at := t.Feed(), t.Position()
 	w.commitLSN = w.lsns.AppendCommitLSN(w.commitLSN[:0], at)
+	w.event = codec.Event{Op: op, CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: t.Load().IsFirst()}
+	image, part := &w.event.After, schema.PartLoadedRow
+	if op == source.Delete {
+		image, part = &w.event.Before, schema.PartSweptKey
+	}
+	w.stamp(b, t, &at, part)
+	w.facts = f.Encoder.AppendFacts(w.facts[:0], &w.event)
+	w.event.Facts = w.facts
 	for _, row := range rows {
-		row = t.Feed().MaskAfter.Apply(row)
-		w.event = codec.Event{Op: op, After: row, CommitMillis: b.Time().UnixMilli(), CommitLSN: w.commitLSN, FirstLoad: firstLoad}
-		part := schema.PartLoadedRow
-		if op == source.Delete {
-			w.event.Before, w.event.After = row, nil
-			part = schema.PartSweptKey
-		}
-		if err := w.write(b, t, &at, part); err != nil {
+		*image = f.MaskAfter.Apply(row)
+		if err := w.add(b, t, &at); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// write adds w.event, and the tombstone that follows a delete.
 func (w *Writer) write(b *commit.Batch, t *tables.Table, at *source.Position, part schema.Part) error {
+	w.stamp(b, t, at, part)
+	return w.add(b, t, at)
+}
+
+// stamp gives w.event its position and its time.
+func (w *Writer) stamp(b *commit.Batch, t *tables.Table, at *source.Position, part schema.Part) {
 	w.position = schema.AppendPosition(w.position[:0], t.Generation(), at, w.rowBytes, part)
 	w.event.Position, w.event.PublishMillis = w.position, b.Time().UnixMilli()
+}
+
+// add adds w.event, and the tombstone that follows a delete.
+func (w *Writer) add(b *commit.Batch, t *tables.Table, at *source.Position) error {
 	hasValue, hasTombstone := true, false
 	if w.event.Op == source.Delete {
 		hasValue, hasTombstone = codec.Deletes(w.opts.Format)
