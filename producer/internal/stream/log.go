@@ -16,6 +16,9 @@ type logReader struct {
 	log           source.Log
 	publisher     *Publisher
 	main, catchUp laneReader
+	// records counts those of the main lane since it was polled last.
+	records  int
+	polledAt time.Time
 }
 
 // laneReader is a lane, and the window of the log that is being read for it.
@@ -48,14 +51,28 @@ func (r *logReader) readMainLane(ctx context.Context, b *commit.Batch) (busy boo
 		if err := r.openWindow(ctx, l); err != nil {
 			return false, err
 		}
-		p.schedulePoll(began, l.window != nil && len(l.window.merge.waiting) > 0)
+		r.schedulePoll(began, l.window != nil && len(l.window.merge.waiting) > 0)
 	}
 	// Only this lane marks transactions, as it alone passes each commit once.
 	more, err := r.takeBatch(b, l, p.opts.Transactions())
+	r.records += b.Len()
 	if more {
 		p.nextPoll = time.Time{}
 	}
 	return more || b.Len() > 0, err
+}
+
+// schedulePoll waits the whole interval under a heavy flow of changes, and so takes more of
+// them at once. A poll and its commit cost as much CPU as a few hundred events.
+func (r *logReader) schedulePoll(began time.Time, foundChanges bool) {
+	const heavyPerSecond = 2000
+	p := r.publisher
+	p.schedulePoll(began, foundChanges)
+	wasHeavy := float64(r.records) > heavyPerSecond*began.Sub(r.polledAt).Seconds()
+	if wasHeavy && foundChanges {
+		p.nextPoll = began.Add(p.opts.Schedule.Poll)
+	}
+	r.records, r.polledAt = 0, began
 }
 
 func (r *logReader) readCatchUpLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {

@@ -1,0 +1,27 @@
+package stream
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ctcast/ctcast/producer/internal/job"
+)
+
+func TestOnlyAHeavyFlowOfChangesWaitsTheWholePollInterval(t *testing.T) {
+	const interval = 100 * time.Millisecond
+	r := &logReader{publisher: NewPublisher(Options{Schedule: job.Schedule{Poll: interval}})}
+	now := time.Now()
+	for i, poll := range []struct {
+		// records follow the poll.
+		records int
+		whole   bool
+	}{{5, false}, {1000, false}, {0, false}, {500, false}, {500, true}, {500, true}, {20, true}, {5, false}} {
+		r.schedulePoll(now, poll.records > 0)
+		r.records += poll.records
+		pause := r.publisher.NextPoll().Sub(now)
+		if (pause == interval) != poll.whole {
+			t.Errorf("poll %d is followed by a pause of %v", i+1, pause)
+		}
+		now = now.Add(pause)
+	}
+}
