@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/ctcast/ctcast/source"
 )
@@ -115,6 +116,9 @@ func (s *Source) survey(c *conn, poll source.Poll) (*survey, error) {
 
 func (s *survey) addCommit(row cells) bool {
 	s.last = commit{lsn: row.lsn(0), ended: row.time(1), transactionID: append(s.last.transactionID[:0], row[2].Bytes...)}
+	if len(s.commits) == windowCommits/20 {
+		s.commits = slices.Grow(s.commits, windowCommits-len(s.commits)) // likely a backlog
+	}
 	s.commits = append(s.commits, commitTime{lsn: s.last.lsn, millis: s.last.ended.UnixMilli()})
 	return true
 }

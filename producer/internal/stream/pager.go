@@ -13,8 +13,8 @@ import (
 // smallestPage is what every changed table may read ahead, however quiet it is.
 const smallestPage = 16 << 10
 
-// readAhead is the memory for pages that are on their way, and the number of reads among
-// which a table that has it all shares it.
+// readAhead is the memory for a window's pages, on their way or in hand, and how many reads
+// a table may have on their way if it is the only active one.
 type readAhead struct {
 	reads int
 	source.Limit
@@ -22,11 +22,11 @@ type readAhead struct {
 
 // readAheadFor spends more on a distant source, as each page costs round trips.
 func readAheadFor(batch source.Limit, roundTrip time.Duration) readAhead {
-	const distant = 5 * time.Millisecond
+	const distant = 10 * time.Millisecond
 	if roundTrip > distant {
 		return readAhead{reads: 8, Limit: source.Limit{Rows: batch.Rows, Bytes: 3 * batch.Bytes}}
 	}
-	return readAhead{reads: 4, Limit: batch}
+	return readAhead{reads: 4, Limit: source.Limit{Rows: batch.Rows, Bytes: batch.Bytes + batch.Bytes/2}}
 }
 
 // pager reads a window's pages ahead of its merge.
@@ -116,8 +116,8 @@ func (p *pager) share(c *cursor) (reads, bytes int) {
 	part := float64(c.activity) / float64(p.activity)
 	reads = max(1, int(part*float64(p.ahead.reads)+0.5))
 	// Pages in hand may date from when other tables were the active ones.
-	room := smallestPage + 2*p.ahead.Bytes - p.charged
-	bytes = min(int(part*float64(p.ahead.Bytes))/reads, room)
+	room := smallestPage + p.ahead.Bytes - p.charged
+	bytes = min(int(part*float64(p.ahead.Bytes))/(reads+1), room)
 	return reads, min(max(bytes, smallestPage), p.ahead.Bytes)
 }
 
@@ -136,8 +136,8 @@ func (p *pager) queue(c *cursor, from source.Cursor) *pageRead {
 // queueAndStart also starts a request, once that is worth its round trip.
 func (p *pager) queueAndStart(c *cursor, from source.Cursor) *pageRead {
 	r := p.queue(c, from)
-	largePage := r.Limit.Bytes >= p.ahead.Bytes/(2*p.ahead.reads)
-	if largePage || p.queuedBytes >= p.ahead.Bytes/2 {
+	largePage := r.Limit.Bytes >= p.ahead.Bytes/(2*(p.ahead.reads+1))
+	if largePage || p.queuedBytes >= p.ahead.Bytes/4 {
 		p.flush()
 	}
 	return r
@@ -201,7 +201,7 @@ func (p *pager) release(r *pageRead) {
 
 // noteActivity lets older pages count less and less.
 func (p *pager) noteActivity(c *cursor, bytes int) {
-	const remembered = 8
+	const remembered = 4
 	c.activity += bytes
 	p.activity += bytes
 	if p.activity <= remembered*(p.ahead.Bytes+len(p.cursors)*smallestPage) {

@@ -70,7 +70,7 @@ func TestReadAheadTakesFewRequestsAndBoundedMemoryWhicheverTablesAreActive(t *te
 		tableOf         func(n uint32) uint32
 		leastPerRequest int
 	}{
-		"all alike": {func(n uint32) uint32 { return n % tableCount }, 400},
+		"all alike": {func(n uint32) uint32 { return n % tableCount }, 300},
 		"one hot":   {func(n uint32) uint32 { return n % 10 / 9 * (n / 10 % tableCount) }, 200},
 		// Each table is left with large pages, whose changes come much later.
 		"one after another, twice": {func(n uint32) uint32 { return n / (commits / 2 / tableCount) % tableCount }, budget / tableCount / changeBytes},
@@ -94,7 +94,7 @@ func TestReadAheadTakesFewRequestsAndBoundedMemoryWhicheverTablesAreActive(t *te
 			r.advance(m)
 		}
 		m.stop()
-		if log.requests > commits/c.leastPerRequest || log.mostAtOnce > 2*(budget+tableCount*smallestPage) || log.heldBytes != 0 {
+		if log.requests > commits/c.leastPerRequest || log.mostAtOnce > 3*budget/2+2*tableCount*smallestPage || log.heldBytes != 0 {
 			t.Errorf("%s: took %d requests and %d bytes at once, and kept %d", name, log.requests, log.mostAtOnce, log.heldBytes)
 		}
 	}
