@@ -14,7 +14,7 @@ import (
 const (
 	smallestSlab, largestSlab   = 64, 1024
 	smallestBlock, largestBlock = 512, 32 << 10
-	fewestChanges               = 8
+	fewestChanges               = 16
 )
 
 // Spare is the memory that released pages and chunks have left for the next ones.
@@ -79,7 +79,7 @@ func (s *Space) NewRow(width int) source.Row {
 	}
 	if len(s.free) < width || s.free == nil {
 		slabs, _, _ := s.spares()
-		s.free = s.slabs.take(slabs, min(max(smallestSlab, 4*width, s.values/2), largestSlab))
+		s.free = s.slabs.take(slabs, min(max(smallestSlab, 4*width, s.values/4), largestSlab))
 	}
 	row := s.free[:width:width]
 	s.free, s.values = s.free[width:], s.values+width
@@ -94,7 +94,7 @@ func (s *Space) Keep(data []byte, convert func(dst, data []byte) []byte) []byte 
 		return convert(nil, data)
 	default:
 		_, blocks, _ := s.spares()
-		s.freeBytes = s.blocks.take(blocks, min(max(smallestBlock, 2*len(data), s.bytes/2), largestBlock))[:0]
+		s.freeBytes = s.blocks.take(blocks, min(max(smallestBlock, 2*len(data), s.bytes/4), largestBlock))[:0]
 	}
 	kept := convert(s.freeBytes, data)
 	if cap(kept) != cap(s.freeBytes) {
@@ -105,14 +105,19 @@ func (s *Space) Keep(data []byte, convert func(dst, data []byte) []byte) []byte 
 }
 
 // MakeRoom returns a page's changes with room for another, and for up to so many more.
+// If it moves them, the given slice must not be used again.
 func (s *Space) MakeRoom(changes []source.Change, more int) []source.Change {
-	const growth = 8
+	const growth = 4
 	if len(changes) < cap(changes) {
 		return changes
 	}
 	_, _, spare := s.spares()
 	length := min(max(fewestChanges, growth*len(changes)), len(changes)+max(1, more, len(changes)/2))
-	return append(s.changes.take(spare, length)[:0], changes...)
+	outgrown := s.changes
+	s.changes = nil
+	changes = append(s.changes.take(spare, length)[:0], changes...)
+	outgrown.release(spare)
+	return changes
 }
 
 // Release invalidates every row. It clears the bytes too, so that a value that
