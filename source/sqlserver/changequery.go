@@ -15,6 +15,8 @@ type changeQuery struct {
 	in      *instance
 	version string
 	columns []*capturedColumn
+	// required says which columns cannot be NULL, so that no row needs a look at the catalog.
+	required []bool
 	// where is nil for a table without a filter.
 	where *source.Condition
 	// unused is a reader that has read nothing, which each page copies. It gives the whole
@@ -55,12 +57,12 @@ func (s *Source) changeQuery(capture *source.Capture, limit source.Limit) (*chan
 }
 
 func newChangeQuery(in *instance, columns []*capturedColumn, capture *source.Capture, limit source.Limit) *changeQuery {
-	inChange := make([]*column, len(columns))
+	inChange, required := make([]*column, len(columns)), make([]bool, len(columns))
 	for i, c := range columns {
-		inChange[i] = c.inChange
+		inChange[i], required[i] = c.inChange, c.inSource != nil && !c.inSource.nullable
 	}
 	return &changeQuery{
-		in: in, version: capture.Version, columns: columns, where: capture.Where, whole: limit.Whole,
+		in: in, version: capture.Version, columns: columns, required: required, where: capture.Where, whole: limit.Whole,
 		unused: newRowReader(inChange, limit), hasCommand: in.hasCommandID(), texts: map[string]changeText{},
 	}
 }

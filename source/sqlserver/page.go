@@ -170,7 +170,7 @@ func (b *pageBuilder) addImage(position source.Position, mask []byte, values sou
 // large values out of old images, and gives NULL for columns that a row lacks.
 func (b *pageBuilder) explainNulls(change *source.Change, mask []byte) {
 	for i, c := range b.columns {
-		required := c.inSource != nil && !c.inSource.nullable
+		required := b.required[i]
 		if change.After != nil && change.After[i].State == source.Null && required {
 			change.After[i].State = source.Unavailable
 		}
