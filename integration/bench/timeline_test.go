@@ -56,8 +56,10 @@ func (t *timeline) now() moment {
 
 // watch adds moments until ctx ends.
 func (t *timeline) watch(ctx context.Context) {
+	// Listing many topics as often would take much of the machine.
+	pause := glance * time.Duration(1+len(t.topics)/100)
 	written := false
-	for ; ctx.Err() == nil; time.Sleep(glance) {
+	for ; ctx.Err() == nil; time.Sleep(pause) {
 		before := t.now()
 		if !written {
 			listed, err := t.env.Admin.ListEndOffsets(ctx, t.topics...)
