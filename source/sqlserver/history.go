@@ -168,10 +168,10 @@ func (c *conn) newestCommit() (commit, error) {
 }
 
 // ifCommittedSince runs a statement only if the LSN of newestCommit, which it may use as
-// @newest, is after @p1.
+// @newest, is after @p1. Otherwise it gives an empty result.
 func (c *conn) ifCommittedSince(sql string) string {
 	return `DECLARE @newest binary(10) = (SELECT TOP (1) start_lsn FROM cdc.lsn_time_mapping ` + c.skipLocked + ` ORDER BY start_lsn DESC);
-IF @newest > CAST(@p1 AS binary(10))
+IF @newest IS NULL OR @newest <= CAST(@p1 AS binary(10)) SELECT 0 WHERE 1 = 0 ELSE
 ` + sql
 }
 

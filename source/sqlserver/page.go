@@ -30,9 +30,9 @@ type pageBuilder struct {
 
 	page source.Page
 	rows int
-	// spare is how many rows may still come after the page has ended, before the rest is cancelled.
-	spare int
-	fault error
+	// untilTop is how many more rows the running statement may give.
+	untilTop int
+	fault    error
 
 	last       place
 	commitTime time.Time
@@ -46,7 +46,7 @@ type pageBuilder struct {
 func newPageBuilder(w *window, q *changeQuery, from source.Cursor, limit source.Limit) *pageBuilder {
 	b := &pageBuilder{
 		changeQuery: q, window: w, reader: *q.unused, after: from.After, until: cmp.Or(from.Until, w.end.end()),
-		changed: map[string][]int{}, spare: 2 * changeRows, filter: newChangeFilter(q.in, from.Capture),
+		changed: map[string][]int{}, filter: newChangeFilter(q.in, from.Capture),
 		// Aim below the byte limit, because stopping at it means dropping rows or cancelling the statement.
 		limit: source.Limit{Rows: q.in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
 	}
@@ -68,6 +68,7 @@ func (b *pageBuilder) nextRange() statement {
 	if next.repeats {
 		rows += changeRows
 	}
+	b.untilTop = rows
 	sql, args := b.statement(next, rows)
 	return statement{sql, args, b.add}
 }
@@ -77,11 +78,13 @@ func (b *pageBuilder) add(row cells) bool {
 	if !b.stopped() {
 		b.fault = b.addRow(row)
 	}
-	if !b.stopped() {
-		return true
+	b.untilTop--
+	if b.untilTop == 0 && !b.stopped() {
+		// The page would otherwise pass for the end of its range.
+		b.fault = source.Errorf(source.ErrUnreadable, "%s repeats rows at LSN %s, so it was edited by hand; "+
+			"create a new capture instance, then run `ctcast offsets reset` for the table", b.in.changeName(), row.lsn(0))
 	}
-	b.spare--
-	return b.spare >= 0 && b.bytes() < b.limit.Bytes
+	return !b.stopped() || b.fault == nil && b.bytes() < b.limit.Bytes
 }
 
 func (b *pageBuilder) addRow(row cells) error {

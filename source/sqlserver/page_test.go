@@ -2,6 +2,7 @@ package sqlserver
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -93,5 +94,19 @@ func TestKeptValuesLastUntilTheirOwnRelease(t *testing.T) {
 		}
 		reads[i].space.Release()
 		reads = slices.Delete(reads, i, i+1)
+	}
+}
+
+func TestAPageThatTopCutsShortNeverEndsItsRange(t *testing.T) {
+	commit := lsn{9: 1}
+	w := &window{source: &Source{}, end: commit, times: commitTimes{{lsn: commit}}}
+	query := newChangeQuery(&instance{definition: &definition{}}, nil, &source.Capture{}, source.Limit{})
+	b := newPageBuilder(w, query, source.Cursor{Capture: &source.Capture{}}, source.Limit{Rows: 2, Bytes: 1 << 20})
+	selected := b.nextRange()
+	for range selected.args[2].(int64) {
+		selected.each(cells{{Bytes: commit[:]}, {Bytes: commit[:]}, {Int: opInsert}, {}})
+	}
+	if page, err := b.finish(); !errors.Is(err, source.ErrUnreadable) {
+		t.Errorf("the same row over and over gave a page through %s, and %v", page.Through, err)
 	}
 }

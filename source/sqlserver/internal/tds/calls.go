@@ -16,7 +16,7 @@ const (
 	droppedBytes = 256 << 10
 )
 
-// Call is a statement with at most one result set.
+// Call is a statement with one result set.
 type Call struct {
 	SQL string
 	// Args are of the types int32, int64, float64, string and []byte, of 8,000 bytes at most.
@@ -119,6 +119,9 @@ func (r *Reader) readAnswer(call *Call, replay Query) error {
 	}
 	if !d.callEnded && !d.cancelled {
 		return notUnderstood("it lacks the end of a call")
+	}
+	if len(d.columns) == 0 {
+		return notUnderstood("a call has no result set")
 	}
 	if d.handle.Type == Integer {
 		r.handles[call.SQL] = int32(d.handle.Int)

@@ -88,7 +88,7 @@ func TestCallsShareARequestAndSendTheirTextOnce(t *testing.T) {
 	for n := range 3 {
 		args := []driver.Value{int32(-n), int64(1 << 40), 1.5, make([]byte, n), "ü", strings.Repeat("x", n)}
 		s.wantRun(0, fmt.Sprintf("[[%d/3/%d/252/%[2]d] [] [7 8]]", 1<<40-n, n),
-			Call{SQL: sql, Args: args}, Call{SQL: "IF 1 = 0 SELECT 1"}, Call{SQL: "SELECT 7 UNION ALL SELECT 8"})
+			Call{SQL: sql, Args: args}, Call{SQL: "SELECT 1 WHERE 1 = 0"}, Call{SQL: "SELECT 7 UNION ALL SELECT 8"})
 		requests := w.requests()
 		if hasText := bytes.Contains(requests[0], []byte("S\x00E\x00L\x00")); len(requests) != 1 || hasText != (n == 0) {
 			t.Errorf("run %d took %d requests, with text: %v", n, len(requests), hasText)
@@ -99,7 +99,7 @@ func TestCallsShareARequestAndSendTheirTextOnce(t *testing.T) {
 func TestARequestIsSpeltAsTheSpecificationSays(t *testing.T) {
 	s := newSession(t)
 	handle := hexBytes("AC 0000 00 01 00000000 0100 26 04 04 05000000")
-	w := s.tapWire(answer(whole(handle, done(tokenDoneProc, 0)), whole(done(tokenDoneProc, doneMore), done(tokenDoneProc, 0))))
+	w := s.tapWire(answer(whole(intColumn(), handle, done(tokenDoneProc, 0)), whole(intColumn(), done(tokenDoneProc, doneMore), intColumn(), ending())))
 	call := Call{SQL: "x", Args: []driver.Value{int32(9)}}
 	s.wantRun(0, "[[]]", call)
 	s.wantRun(0, "[[] []]", call, call)
@@ -173,10 +173,10 @@ func TestAFailedCallIsNamedWithItsOwnErrorAndEndsTheRun(t *testing.T) {
 	}
 }
 
-func TestAReplyWithTooFewOrTooManyCallsIsAnError(t *testing.T) {
+func TestAReplyWithTooFewOrTooManyResultsIsAnError(t *testing.T) {
 	more := slices.Concat(intColumn(), intRow(1), done(tokenDoneProc, doneMore))
 	tokens := slices.Concat(more, intColumn(), intRow(2), ending())
-	replies := [][]byte{whole(intColumn(), intRow(1), ending()), whole(more, tokens)}
+	replies := [][]byte{whole(intColumn(), intRow(1), ending()), whole(more, tokens), whole(more, ending())}
 	for at := range tokens {
 		replies = append(replies, whole(tokens[:at]), part(tokens[:at]))
 	}
