@@ -72,6 +72,8 @@ func (b *binder) hasPermission(args []sqltype.Value) (sqltype.Value, error) {
 	class, permission := strings.ToUpper(goString(args[1])), strings.ToUpper(goString(args[2]))
 	name, _ := tsql.ParseObjectName(goString(args[0]))
 	switch {
+	case (class == "" || class == "SERVER") && permission == viewAnyDatabase:
+		return sqltype.NewBool(v.rights.login.seesAllDatabases()), nil
 	case (class == "" || class == "SERVER") && isServerPermission(permission):
 		l := v.rights.login
 		return sqltype.NewBool(l.sysadmin || slices.ContainsFunc(l.permissions, func(held string) bool { return covers(held, permission) })), nil

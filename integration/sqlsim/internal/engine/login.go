@@ -12,6 +12,8 @@ import (
 type login struct {
 	name, password, defaultDatabase string
 	sysadmin, disabled              bool
+	// deniedDatabases says that it is denied VIEW ANY DATABASE, which every login otherwise has.
+	deniedDatabases bool
 	// permissions is shared between copies: replace it, never change it.
 	permissions []string
 }
@@ -88,8 +90,12 @@ func (b *batch) alterServerRole(s *tsql.AlterRole) error {
 	return b.editLogin(s.Member, func(l *login) { l.sysadmin = !s.Drop })
 }
 
+const viewAnyDatabase = "VIEW ANY DATABASE"
+
+func (l login) seesAllDatabases() bool { return l.sysadmin || !l.deniedDatabases }
+
 func isServerPermission(name string) bool {
-	return slices.Contains([]string{"VIEW SERVER STATE", "VIEW SERVER PERFORMANCE STATE", "VIEW ANY DEFINITION"}, name)
+	return slices.Contains([]string{"VIEW SERVER STATE", "VIEW SERVER PERFORMANCE STATE", "VIEW ANY DEFINITION", viewAnyDatabase}, name)
 }
 
 func (b *batch) setServerPermissions(s *tsql.Permission) error {
@@ -99,6 +105,9 @@ func (b *batch) setServerPermissions(s *tsql.Permission) error {
 	for _, name := range s.Principals {
 		err := b.editLogin(name, func(l *login) {
 			l.permissions = slices.DeleteFunc(slices.Clone(l.permissions), func(p string) bool { return slices.Contains(s.Permissions, p) })
+			if slices.Contains(s.Permissions, viewAnyDatabase) {
+				l.deniedDatabases = s.Action == tsql.Deny
+			}
 			if s.Action == tsql.Grant {
 				l.permissions = append(l.permissions, s.Permissions...)
 			}

@@ -121,8 +121,12 @@ func permissionRows(_ *binder, v *visit) (rows []store.Row) {
 	return rows
 }
 
-func databaseRows(b *binder, _ *visit) (rows []store.Row) {
+func databaseRows(b *binder, v *visit) (rows []store.Row) {
+	alwaysSeen := []string{"master", "tempdb", b.session.Database()}
 	for _, db := range b.session.engine.Databases() {
+		if !v.rights.login.seesAllDatabases() && !slices.Contains(alwaysSeen, db.Name) {
+			continue
+		}
 		c := b.stateOf(db).Catalog
 		state, description := 0, "ONLINE"
 		if c.Offline {
