@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -12,7 +13,11 @@ import (
 )
 
 // Server lists the databases of a server.
-type Server struct{ pool *pool }
+type Server struct {
+	pool *pool
+	// sawAll says that the login has had the right to see every database.
+	sawAll bool
+}
 
 // ListedDatabase is one of a server's user databases.
 type ListedDatabase struct {
@@ -29,7 +34,7 @@ func NewServer(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{newPool(client, cmp.Or(cfg.Timeout, time.Minute), 1, cmp.Or(cfg.Logger, slog.Default()))}, nil
+	return &Server{pool: newPool(client, cmp.Or(cfg.Timeout, time.Minute), 1, cmp.Or(cfg.Logger, slog.Default()))}, nil
 }
 
 // Close closes the connection. Call it after Databases has returned.
@@ -40,8 +45,30 @@ func (s *Server) Close() { s.pool.dropIdle() }
 const databasesSQL = `SELECT name, state_desc, is_cdc_enabled, CAST(SERVERPROPERTY('EngineEdition') AS int) FROM sys.databases
 WHERE name NOT IN (N'master', N'tempdb', N'model', N'msdb') AND source_database_id IS NULL ORDER BY name`
 
-// Databases returns the user databases that the login can see.
-func (s *Server) Databases(ctx context.Context) (databases []ListedDatabase, err error) {
+// Databases returns the user databases that the login can see. It fails while the login has lost the
+// right to see them all, since they would seem to have been dropped. Only one goroutine may call it.
+func (s *Server) Databases(ctx context.Context) ([]ListedDatabase, error) {
+	databases, err := s.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var seesAll bool
+	err = s.pool.do(ctx, func(c *conn) error {
+		row, err := c.queryRow(`SELECT COALESCE(HAS_PERMS_BY_NAME(NULL, NULL, 'VIEW ANY DATABASE'), 0)`)
+		seesAll = row != nil && row.int(0) == 1
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.sawAll && !seesAll {
+		return nil, errors.New("the login has lost VIEW ANY DATABASE; grant it again")
+	}
+	s.sawAll = seesAll
+	return databases, nil
+}
+
+func (s *Server) list(ctx context.Context) (databases []ListedDatabase, err error) {
 	const azureSQLDatabase = 5
 	err = s.pool.do(ctx, func(c *conn) error {
 		databases = nil
