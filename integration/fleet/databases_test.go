@@ -56,6 +56,24 @@ func TestAnEntryFollowsItsDatabases(t *testing.T) {
 	}
 }
 
+func TestARunningPipelineRefusesAnotherDatabaseOfItsName(t *testing.T) {
+	f := newFleet(t, tenants+"  on-gap: snapshot\n")
+	former := f.tenant("tenant_1", "tenant_1")
+	p := f.Start("run")
+	wantFlow(former)
+	// No listing sees the name vanish, as when both statements fall between two.
+	f.failListingsUntil(nil)
+	p.AwaitOutput("cannot list")
+	f.Await("the drop", func() bool {
+		return f.TryExec("ALTER DATABASE tenant_1 SET SINGLE_USER WITH ROLLBACK IMMEDIATE; DROP DATABASE tenant_1") == nil
+	})
+	f.tenant("tenant_1", "tenant_1")
+	p.AwaitOutput("belongs to another database")
+	if events := former.Events(orders); len(events) != 2 {
+		t.Errorf("the former database's topic has %v", harness.Strings(events))
+	}
+}
+
 func TestCommandsTakeTheNameOfADatabasesPipeline(t *testing.T) {
 	f := newFleet(t, "pipelines:\n- name: 'eu-{database}'\n  databases: [tenant*]\n")
 	plain, odd := f.tenant("tenant_1", "eu-tenant_1"), f.tenant("tenant 2", "eu-tenant--20--2")

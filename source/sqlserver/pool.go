@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ctcast/ctcast/internal/backoff"
@@ -21,8 +22,11 @@ type pool struct {
 	silence time.Duration
 	slots   chan struct{}
 	proofs  *proofs
-	mu      sync.Mutex
-	idle    []*conn
+	// With keepsFamily, do works only on databases of the family that it saw first.
+	keepsFamily bool
+	family      atomic.Pointer[string]
+	mu          sync.Mutex
+	idle        []*conn
 }
 
 func newPool(client *mssqlclient.Client, silence time.Duration, size int, logger *slog.Logger) *pool {
@@ -92,7 +96,10 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 	c, err := p.take(ctx)
 	if err == nil {
 		stop := context.AfterFunc(ctx, c.sockets.cut)
-		err = work(c)
+		err = p.checkFamily(c)
+		if err == nil {
+			err = work(c)
+		}
 		uncut := stop()
 		// After a failed statement there may be unread packets.
 		_, failed := errors.AsType[*statementError](err)
@@ -109,6 +116,23 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 		p.dropIdle() // they are likely as dead, or on the same lagging replica
 	}
 	return err
+}
+
+// checkFamily fails if another database has taken the name. Its history would pass for that
+// of a restored copy, which a snapshot then loads into the former one's topics.
+func (p *pool) checkFamily(c *conn) error {
+	if !p.keepsFamily {
+		return nil
+	}
+	status, err := c.recoveryStatus()
+	if err != nil || status.family == "" {
+		return err
+	}
+	p.family.CompareAndSwap(nil, &c.recovery.family)
+	if status.family != *p.family.Load() {
+		return errors.New("another database has taken the name of the one that was being read; the pipeline's next start says how to go on")
+	}
+	return nil
 }
 
 func (p *pool) take(ctx context.Context) (*conn, error) {
