@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -13,8 +14,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/template"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )
 
@@ -66,24 +69,69 @@ func (s *Settings) checkForDatabases() error {
 	if s.kindOfSource() != sqlServerSource {
 		return fmt.Errorf("`databases` is only for %s; list the pipelines one by one", sqlServerSource)
 	}
-	tables := s.Pipeline.TableSettings
-	sharesTopics := false
-	for _, table := range tables {
-		sharesTopics = sharesTopics || table.SharedTopic != nil && *table.SharedTopic
+	pipeline, debezium := &s.Pipeline, &s.Pipeline.Format.Debezium
+	if debezium.Transactions && pipeline.TopicPrefix+debezium.TransactionTopic != "" {
+		return errors.New("every database would publish its transactions to the same topic; remove `topic-prefix` and `transaction-topic`, or `transaction-metadata`")
+	}
+	standard := "{prefix}.{database}"
+	if codec.IsLegacy(debezium.Version) {
+		standard = "{prefix}"
 	}
 	differs := func(text string) bool {
-		byPrefix := s.Pipeline.TopicPrefix == "" && strings.Contains(text, "{prefix}")
-		return text == "" || byPrefix || strings.Contains(text, databasePlaceholder)
+		text = cmp.Or(text, standard)
+		byPrefix := pipeline.TopicPrefix == "" && strings.Contains(text, "{prefix}")
+		return byPrefix || strings.Contains(text, databasePlaceholder)
 	}
-	for _, pattern := range slices.Sorted(maps.Keys(tables)) {
-		if !differs(tables[pattern].Topic) && !sharesTopics {
-			return fmt.Errorf("every database would publish %q to the same topic; put {database} into its `topic`, or add `shared-topic: true`", pattern)
-		}
-		if !differs(tables[pattern].Origin) {
+	tables := pipeline.TableSettings
+	// The star is also for the tables that no pattern matches.
+	for _, pattern := range append(slices.Sorted(maps.Keys(tables)), "*") {
+		topic := inherited(tables, pattern, func(t producer.TableSettings) string { return t.Topic })
+		origin := inherited(tables, pattern, func(t producer.TableSettings) string { return t.Origin })
+		sharing := inherited(tables, pattern, func(t producer.TableSettings) *bool { return t.SharedTopic })
+		switch shared := sharing != nil && *sharing; {
+		case tables[pattern].Outbox != nil:
+		case !differs(origin) && (shared || origin != ""):
 			return fmt.Errorf("every database would publish %q with the same origin; put {database} into its `origin`", pattern)
+		case !differs(topic) && !shared:
+			return fmt.Errorf("every database would publish %q to the same topic; under table-settings, put {database} into its `topic`, or add `shared-topic: true`", pattern)
 		}
 	}
 	return nil
+}
+
+// inherited returns a pattern's setting, or else that of the narrowest pattern that covers it and has one.
+func inherited[T comparable](tables map[string]producer.TableSettings, pattern string, get func(producer.TableSettings) T) (value T) {
+	var unset T
+	if own := get(tables[pattern]); own != unset {
+		return own
+	}
+	var narrowest source.Pattern
+	covered := source.Collation{}.Pattern(pattern)
+	for _, other := range compile(slices.Sorted(maps.Keys(tables))) {
+		theirs := get(tables[other.String()])
+		closer := value == unset || other.Narrower(narrowest)
+		if theirs != unset && covered.Narrower(other) && closer {
+			value, narrowest = theirs, other
+		}
+	}
+	return value
+}
+
+// checkApart refuses a database's pipeline that could be taken for another of the file's entries: one that was
+// meant to take its place, and may hide more, or one whose variables, such as a password, it would get.
+func (s *Settings) checkApart(pipeline, entry string, variables map[string]string) error {
+	suffix := variableSuffix(pipeline)
+	i := slices.Index(s.suffixes, suffix)
+	if i < 0 || suffix == variableSuffix(entry) {
+		return nil
+	}
+	other := s.listed[i].Pipeline.Name // --name narrows the list only after it has read its pipeline
+	hasVariable := slices.ContainsFunc(s.table, func(row setting) bool { return variables[envName(row.key)+suffix] != "" })
+	if !hasVariable && !strings.EqualFold(pipeline, other) {
+		return nil
+	}
+	return fmt.Errorf("the names of pipeline %s and entry %s differ only in case or punctuation; if the entry is for that database, "+
+		"add the database to `exclude-databases`, and otherwise rename the entry", pipeline, other)
 }
 
 // String returns the patterns of `databases`.

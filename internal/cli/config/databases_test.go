@@ -83,6 +83,42 @@ func TestFaultsInAnEntryWithDatabases(t *testing.T) {
 	input{file: entry + "  table-settings: {t: {topic: orders, shared-topic: true}}"}.mustLoad(t)
 }
 
+func TestSettingsThatWouldMixTheDatabasesAreRefused(t *testing.T) {
+	const (
+		entry  = "pipelines:\n- name: '{database}'\n  databases: [a*]\n  format: debezium-json\n"
+		legacy = "  debezium-version: '1.9'\n  topic-prefix: shop\n"
+	)
+	for settings, want := range map[string]string{
+		"  table-settings: {a: {topic: a, shared-topic: true}, b: {topic: b}}":                      `"b" to the same topic`,
+		"  table-settings: {'*': {topic: '{table}'}, a: {shared-topic: true}}":                      `"*" to the same topic`,
+		"  table-settings: {'*': {topic: '{table}', shared-topic: true}, b: {shared-topic: false}}": `"b" to the same topic`,
+		legacy: `"*" to the same topic`,
+		legacy + "  table-settings: {'*': {shared-topic: true}}": `"*" with the same origin`,
+		"  transaction-metadata: true\n  topic-prefix: shop":     "its transactions to the same topic",
+		"  transaction-metadata: true\n  transaction-topic: all": "its transactions to the same topic",
+	} {
+		input{file: entry + settings}.mustFail(t, want)
+	}
+	for _, settings := range []string{
+		"  table-settings: {'*': {shared-topic: true}, b: {topic: b}}",
+		"  table-settings: {'*': {shared-topic: false}, 'dbo.*': {shared-topic: true}, dbo.b: {topic: b}}",
+		"  debezium-version: '1.9'\n  transaction-metadata: true",
+		legacy + "  table-settings: {'*': {topic: '{prefix}.{database}.{table}'}, b: {partitions: 2}}",
+		legacy + "  table-settings: {'*': {shared-topic: true, origin: '{database}.{table}'}}",
+	} {
+		input{file: entry + settings}.mustLoad(t)
+	}
+}
+
+func TestADatabaseIsNotTakenForAnotherEntry(t *testing.T) {
+	const file = "pipelines:\n- name: big_shop\n- name: '{database}'\n  databases: ['*']\n"
+	const refusal = "and entry big_shop differ only in case or punctuation"
+	input{file: file, args: []string{"--name=Big_Shop"}}.mustFail(t, refusal)
+	input{file: file, args: []string{"--name=big-shop"}, environ: []string{"CTCAST_SOURCE_PASSWORD__BIG_SHOP=own"}}.mustFail(t, refusal)
+	input{file: file, args: []string{"--name=big-shop"}}.mustLoad(t)
+	input{file: file, args: []string{"--name=database"}, environ: []string{"CTCAST_SOURCE_PASSWORD__DATABASE=of the entry"}}.mustLoad(t)
+}
+
 const reloadedFile = `brokers: k:1
 pipelines:
   - name: shop
@@ -104,6 +140,10 @@ func TestNoBeginningOfAFileIsTakenForTheWhole(t *testing.T) {
 				t.Errorf("took %q", file[:end])
 			}
 		}
+	}
+	longer := strings.Replace(reloadedFile, "pipelines:\n", "pipelines:\n  - name: new\n", 1)
+	if _, err := s.Reload([]byte(strings.TrimSuffix(longer, "        exclude: [tax_id]\n"))); err == nil {
+		t.Error("took a file that has gained an entry and lost its last line")
 	}
 	shorter, _, _ := strings.Cut(reloadedFile, "  - name: '{")
 	marked, err := s.Reload([]byte(shorter + "...\n"))

@@ -140,6 +140,9 @@ func (s *Settings) readEntry(top, entry *yaml.Node, variables map[string]string)
 	}
 	p.Databases = databases
 	databases.read = func(pipeline string) (*Settings, error) {
+		if err := s.checkApart(pipeline, name, variables); err != nil {
+			return nil, err
+		}
 		one, err := s.readPipeline(top, entry, variables, pipeline, name)
 		if err != nil {
 			return nil, err

@@ -98,7 +98,9 @@ func looksCutOff(before, after []byte) bool {
 		return false
 	}
 	lostLineEnd := strings.HasSuffix(was, "\n") && !strings.HasSuffix(now, "\n")
-	lostLastLine := len(nowLines) < len(wasLines) && strings.Count(now, wasLast) < strings.Count(was, wasLast)
+	// Lines may have been added further up, so a file that is no shorter is also suspect if it ends with a former line.
+	endsEarly := len(nowLines) < len(wasLines) || slices.ContainsFunc(wasLines, func(line string) bool { return strings.TrimRight(line, "\r") == nowLast })
+	lostLastLine := endsEarly && strings.Count(now, wasLast) < strings.Count(was, wasLast)
 	lostLastWord := nowLast != wasLast && strings.HasPrefix(was, now)
 	return wasLast == endOfDocument || lostLineEnd || lostLastLine || lostLastWord
 }
