@@ -70,10 +70,7 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 		refresher: p.newRefresher(s, requests, binder, sideTopics, publisher.VerifyRetries),
 		wakeTimes: []func() time.Time{publisher.NextPoll, loader.NextRead}, comparing: doubts.Comparing,
 		pollInterval: cfg.PollInterval, patience: cfg.schedule().Patience(), deadline: p.deadline, monitor: p.monitor, log: p.log,
-		idleness: p.idleness, longestPoll: crowd.LongestPoll, loadPermit: loadPermit,
-	}
-	if heartbeat := cfg.Format.Debezium.Heartbeat; heartbeat > 0 {
-		planner.longestPoll = min(planner.longestPoll, heartbeat)
+		idleness: p.idleness, nextHeartbeat: sideTopics.NextHeartbeat, loadPermit: loadPermit,
 	}
 	if cfg.UntilCaughtUp {
 		planner.finishLine = finish.New(plan, fence.NewWait(order, s.jobs), p.log)

@@ -36,10 +36,11 @@ type planner struct {
 	// finishLine is nil unless the run is to end once it has caught up.
 	finishLine *finish.Line
 
-	// While the pipeline is idle, pollInterval may stretch to longestPoll.
-	pollInterval, longestPoll time.Duration
-	idleness                  *crowd.Idleness
-	loadPermit                *crowd.Permit
+	// While the pipeline is idle, pollInterval stretches, but not past nextHeartbeat.
+	pollInterval  time.Duration
+	nextHeartbeat func() time.Time
+	idleness      *crowd.Idleness
+	loadPermit    *crowd.Permit
 	// wakeTimes say when steps will next have work.
 	wakeTimes []func() time.Time
 	// comparing reports work in the background that counts as progress.
@@ -165,8 +166,12 @@ func (p *planner) idle(ctx context.Context) {
 }
 
 func (p *planner) untilWork() time.Duration {
-	if p.idleness.Factor(p.pollInterval, p.longestPoll) > 1 {
-		return time.Until(p.idleness.Next(time.Now(), p.pollInterval, p.longestPoll))
+	if p.idleness.Factor(p.pollInterval, crowd.LongestPoll) > 1 {
+		next := p.idleness.Next(time.Now(), p.pollInterval, crowd.LongestPoll)
+		if heartbeat := p.nextHeartbeat(); !heartbeat.IsZero() && heartbeat.Before(next) {
+			next = heartbeat
+		}
+		return time.Until(next)
 	}
 	wait := p.pollInterval
 	for _, wakeTime := range p.wakeTimes {

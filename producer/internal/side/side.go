@@ -163,6 +163,14 @@ func (s *Topics) HeartbeatStep(w *event.Writer) commit.Step {
 	}
 }
 
+// NextHeartbeat returns when one is due, or the zero time if none is planned.
+func (s *Topics) NextHeartbeat() time.Time {
+	if s.heartbeats == nil || s.plan.History().Diverged() {
+		return time.Time{}
+	}
+	return s.nextHeartbeat
+}
+
 // Records implements schemas.SideTopics.
 func (s *Topics) Records() (records []offsets.Table) {
 	for _, name := range s.opts.Names() {
