@@ -24,27 +24,29 @@ type member struct {
 
 	mu  sync.Mutex
 	app *app
-	// changed is closed, and replaced, when app has another revision.
-	changed chan struct{}
+	// revision ends, and is replaced, when app has another.
+	revision    context.Context
+	endRevision context.CancelFunc
 }
 
 func (r *runner) newMember(name string, sole func() bool) *member {
-	return &member{runner: r, name: name, log: r.display.Logger().With("pipeline", name), sole: sole, changed: make(chan struct{})}
+	return &member{runner: r, name: name, log: r.display.Logger().With("pipeline", name), sole: sole, endRevision: func() {}}
 }
 
 func (m *member) set(a *app) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.app == nil || m.app.settings.Revision != a.settings.Revision {
-		close(m.changed)
-		m.app, m.changed = a, make(chan struct{})
+		m.endRevision()
+		m.app = a
+		m.revision, m.endRevision = context.WithCancel(context.Background())
 	}
 }
 
-func (m *member) newest() (_ *app, changed <-chan struct{}) {
+func (m *member) newest() (_ *app, revision context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.app, m.changed
+	return m.app, m.revision
 }
 
 func (m *member) pipeline() fleet.Pipeline {
@@ -75,10 +77,10 @@ func (m *member) run(ctx context.Context, monitor *producer.Monitor, started fun
 	for {
 		running, stop := context.WithCancel(ctx)
 		successor := make(chan *start, 1)
-		go func() {
+		unwatch := context.AfterFunc(current.revision, func() {
 			defer stop()
 			successor <- m.awaitSuccessor(running, current.app)
-		}()
+		})
 		pipeline := m.config(current.app)
 		pipeline.Monitor = monitor
 		pipeline.Started = func() {
@@ -88,6 +90,9 @@ func (m *member) run(ctx context.Context, monitor *producer.Monitor, started fun
 		err := current.app.produce(running, pipeline, producer.Run)
 		current.done()
 		stop()
+		if unwatch() {
+			return err
+		}
 		current = <-successor
 		if current == nil {
 			return err
@@ -105,13 +110,14 @@ func (m *member) config(a *app) producer.Config {
 
 // start is a pipeline's turn to start, and the settings to start with.
 type start struct {
-	app  *app
-	done func()
+	app      *app
+	revision context.Context
+	done     func()
 }
 
 func (m *member) awaitStart(ctx context.Context) *start {
 	turn := &start{done: m.runner.starts.enter(ctx)}
-	turn.app, _ = m.newest()
+	turn.app, turn.revision = m.newest()
 	return turn
 }
 
@@ -121,11 +127,11 @@ func (m *member) awaitSuccessor(ctx context.Context, running *app) *start {
 	defer m.outdated.Store(false)
 	var warned string
 	for ctx.Err() == nil {
-		newest, changed := m.newest()
+		newest, revision := m.newest()
 		if newest.settings.Revision == running.settings.Revision {
 			m.outdated.Store(false)
 			select {
-			case <-changed:
+			case <-revision.Done():
 			case <-ctx.Done():
 			}
 			warned = ""

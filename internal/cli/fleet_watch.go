@@ -104,6 +104,7 @@ func (w *watcher) look(ctx context.Context) (pipelines []fleet.Pipeline, changed
 	}
 	w.sole.Store(len(entries) == 1 && entries[0].Databases == nil && w.app.settings.Group.Name == "")
 	w.setReaches()
+	tightenHeap(len(found.Pipelines))
 	gone := w.members
 	w.members = map[string]*member{}
 	for _, p := range found.Pipelines {

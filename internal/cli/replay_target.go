@@ -49,7 +49,7 @@ func (a *app) openTarget(ctx context.Context, url string) (store target.Target, 
 	case "sqlite":
 		store, err = sqlite.Open(ctx, url)
 	case "delta":
-		tightenHeap() // A batch waits in memory.
+		tightenHeap(1) // A batch waits in memory.
 		store, err = delta.Open(ctx, url, a.logger(a.Stderr))
 	default:
 		return nil, usagef("a target starts with sqlserver://, postgres://, sqlite: or delta:, as in sqlite:shop.db, or is a SQL Server connection string")

@@ -58,7 +58,7 @@ func (a *app) run(ctx context.Context) (err error) {
 	if err := a.checkAllRunnable(); err != nil {
 		return err
 	}
-	tightenHeap()
+	tightenHeap(1)
 	r := &runner{display: a.startProgress(), starts: newStartGate()}
 	defer r.display.Stop()
 	r.server, err = endpoints.Start(endpoints.Config{
@@ -162,9 +162,14 @@ func (a *app) checkSpelling(ctx context.Context) error {
 }
 
 // tightenHeap collects sooner than Go would, unless GOGC says otherwise. Most of
-// the heap is buffers that are used again, so that costs little.
-func tightenHeap() {
-	const growthPercent = 50
+// the heap is buffers that are used again, so that costs little. With many
+// pipelines, most of it is what they keep while they are idle, so it need hardly grow at all.
+func tightenHeap(pipelines int) {
+	const many = 500
+	growthPercent := 50
+	if pipelines >= many {
+		growthPercent = 25
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(growthPercent)
 	}

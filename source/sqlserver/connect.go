@@ -48,7 +48,7 @@ func newClient(cfg Config) (*mssqlclient.Client, error) {
 func clientSettings(cfg Config) mssqlclient.Settings {
 	return mssqlclient.Settings{
 		Text: cfg.URL, Name: "--source", PasswordFlag: "--source-password", FlagPrefix: "--source",
-		Database: cfg.Database, Password: cfg.Password, Encrypt: cfg.Encrypt, CA: cfg.CA, ServerName: cfg.ServerName,
+		Database: cfg.Database, Small: cfg.Database != "", Password: cfg.Password, Encrypt: cfg.Encrypt, CA: cfg.CA, ServerName: cfg.ServerName,
 		Auth: cfg.Auth, ClientCert: cfg.ClientCert, TokenFile: cfg.TokenFile, Keytab: cfg.Keytab,
 	}
 }

@@ -27,7 +27,8 @@ type Config struct {
 	// ODBC connection string. The connection is encrypted and verified unless it
 	// says otherwise. The fields down to Keytab, if set, replace its options.
 	URL string
-	// Database is the one to read, on a server that has several.
+	// Database is for one of a server's many databases, which are all read. Its
+	// connections take less memory, and use small packets unless the URL says otherwise.
 	Database string
 	// Password is that of the user, or a service principal's secret.
 	Password string

@@ -26,6 +26,8 @@ type Settings struct {
 	// FlagPrefix, such as --source, starts the names of the flags behind them.
 	// Without one, errors name the string's options instead.
 	FlagPrefix string
+	// Small makes sessions take less memory, and by default use small packets.
+	Small bool
 	// SessionSQL runs in each new or reset session.
 	SessionSQL string
 }
@@ -40,6 +42,7 @@ type Client struct {
 	security   security
 	login      login
 	sessionSQL string
+	small      bool
 	// worked is true once a login has worked, and needsSHA1 if it did only by offering SHA-1.
 	worked, needsSHA1 atomic.Bool
 }
@@ -64,7 +67,7 @@ func (n naming) set(option, value string) string {
 // New checks the settings and the files that they name. It does not connect.
 // No error repeats the connection string, as that may hold a password.
 func New(s Settings) (*Client, error) {
-	c := &Client{naming: naming{s.Name, s.PasswordFlag, s.FlagPrefix}, sessionSQL: s.SessionSQL}
+	c := &Client{naming: naming{s.Name, s.PasswordFlag, s.FlagPrefix}, sessionSQL: s.SessionSQL, small: s.Small}
 	o, err := parse(s.Text)
 	if errors.Is(err, errURL) {
 		err = fmt.Errorf("%w; write it as %s, and give a password with special characters as %s", err, urlForm, s.PasswordFlag)
@@ -135,6 +138,9 @@ func (c *Client) readSession(o options) error {
 	base.Database, base.ReadOnlyIntent = o[optDatabase], readOnly
 	base.MultiSubnetFailover = inParallel || o[optMultiSubnet] == ""
 	base.PacketSize = cmp.Or(packetSize, largestPacket)
+	if c.small {
+		base.PacketSize = cmp.Or(packetSize, serversDefaultPacket)
+	}
 	base.AppName, base.Workstation = cmp.Or(o[optApplication], "ctcast"), cmp.Or(o[optWorkstation], base.Workstation)
 	base.DisableRetry = true
 	base.DialTimeout = -1 // loginLimit covers the dial too
@@ -146,6 +152,7 @@ const (
 	largestPacket          = 32767
 	largestEncryptedPacket = 16383
 	largestLoginPacket     = 4096
+	serversDefaultPacket   = 4096
 )
 
 // packetLimit returns the largest packet size to ask for. The driver sends the login

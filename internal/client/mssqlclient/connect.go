@@ -41,6 +41,9 @@ func (c *Client) Connect(ctx context.Context, dialer mssql.Dialer, silence time.
 		return nil, &ConnectError{err.error, err.Temporary || c.worked.Load()}
 	}
 	c.worked.Store(true)
+	if c.small {
+		shrinkBuffers(session)
+	}
 	return session, nil
 }
 

@@ -3,6 +3,7 @@ package mssqlclient
 import (
 	"io"
 	"reflect"
+	"slices"
 
 	mssql "github.com/microsoft/go-mssqldb"
 )
@@ -38,11 +39,7 @@ func transportOf(conn reflect.Value) *io.ReadWriteCloser {
 	if encrypted.Kind() != reflect.Bool || encrypted.Bool() {
 		return nil
 	}
-	transport := privateField(conn, "sess", "buf", "transport")
-	if !transport.CanAddr() || transport.Type() != reflect.TypeFor[io.ReadWriteCloser]() {
-		return nil
-	}
-	return (*io.ReadWriteCloser)(transport.Addr().UnsafePointer())
+	return fieldAt[io.ReadWriteCloser](conn, "sess", "buf", "transport")
 }
 
 // PacketSize returns the size that the session's packets must have, for a caller that writes
@@ -53,6 +50,28 @@ func PacketSize(conn *mssql.Conn) int {
 		return 0
 	}
 	return int(size.Int())
+}
+
+// shrinkBuffers replaces a session's two buffers, of 32 KiB each whatever the packet size, with ones that just fit a packet.
+func shrinkBuffers(conn *mssql.Conn) {
+	buffer := privateField(reflect.ValueOf(conn), "sess", "buf")
+	size, release := PacketSize(conn), fieldAt[func()](buffer, "bufClose")
+	reads, writes := fieldAt[[]byte](buffer, "rbuf"), fieldAt[[]byte](buffer, "wbuf")
+	if size == 0 || release == nil || reads == nil || writes == nil || size > min(len(*reads), len(*writes)) {
+		return
+	}
+	*reads, *writes = slices.Clone((*reads)[:size]), slices.Clone((*writes)[:size])
+	(*release)()
+	*release = func() {}
+}
+
+// fieldAt returns the address of a private field, or nil unless there is one of that name and type.
+func fieldAt[T any](owner reflect.Value, path ...string) *T {
+	field := privateField(owner, path...)
+	if !field.CanAddr() || field.Type() != reflect.TypeFor[T]() {
+		return nil
+	}
+	return (*T)(field.Addr().UnsafePointer())
 }
 
 // privateField follows a path of field names through structs and pointers to

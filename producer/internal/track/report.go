@@ -20,24 +20,28 @@ import (
 // called, which waits for it. The work is told how long it may be until the next time.
 func every(ctx context.Context, interval time.Duration, idleness *crowd.Idleness, work func(context.Context, time.Duration)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		ticker, ticks := time.NewTicker(interval), idleness.Ticks(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				if due, within := ticks.Tick(); due {
-					work(ctx, within)
-				}
-			case <-ctx.Done():
-				return
-			}
+	ticks := idleness.Ticks(interval)
+	// A timer needs no goroutine while it waits, which counts in a process with a thousand pipelines.
+	var timer *time.Timer
+	var working sync.Mutex
+	working.Lock()
+	defer working.Unlock()
+	timer = time.AfterFunc(interval, func() {
+		working.Lock()
+		defer working.Unlock()
+		if ctx.Err() != nil {
+			return
+		}
+		timer.Reset(interval)
+		if due, within := ticks.Tick(); due {
+			work(ctx, within)
 		}
 	})
 	return func() {
 		cancel()
-		running.Wait()
+		working.Lock()
+		defer working.Unlock()
+		timer.Stop()
 	}
 }
 
