@@ -146,3 +146,13 @@ groups:
         annotations:
           summary: Process {{ $labels.instance }} is not a member of its group, and cannot take over.
           runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup
+
+      # A new tenant's database may take a while to get CDC.
+      - alert: CtcastPipelinesMissing
+        expr: ctcast_databases_waiting > 0 or ctcast_listing_faults > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Process {{ $labels.instance }} lacks a pipeline, or has not taken a change of its file.
+          runbook: docs/operate/runbook.md#ctcastpipelinesmissing

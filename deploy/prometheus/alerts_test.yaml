@@ -251,3 +251,19 @@ tests:
             exp_annotations:
               summary: Process b is not a member of its group, and cannot take over.
               runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup
+
+  - name: one database gets CDC in time, and another never does
+    interval: 1m
+    input_series:
+      - {series: 'ctcast_databases_waiting{instance="a"}', values: '1x10 0x30'}
+      - {series: 'ctcast_databases_waiting{instance="b"}', values: '1x40'}
+      - {series: 'ctcast_listing_faults{instance="b"}', values: '1x40'}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: CtcastPipelinesMissing, exp_alerts: []}
+      - eval_time: 35m
+        alertname: CtcastPipelinesMissing
+        exp_alerts:
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations:
+              summary: Process b lacks a pipeline, or has not taken a change of its file.
+              runbook: docs/operate/runbook.md#ctcastpipelinesmissing
