@@ -100,7 +100,7 @@ type Config struct {
 	// pipeline's condition written to its offsets topic.
 	StatusInterval time.Duration
 	// IdleSlowdown is how many times longer those of polls, refreshes and status get while the
-	// pipeline is idle: up to a second for polls, and a minute for the others. Zero goes by the size of the Fleet.
+	// pipeline is idle: up to 1.5 seconds for polls, and a minute for the others. Zero goes by the size of the Fleet.
 	IdleSlowdown int
 	// Fleet, if set, is shared with the process's other pipelines.
 	Fleet *Fleet

@@ -88,7 +88,7 @@ func (c Config) neighbours() []string {
 
 // idleSlowdown returns how many times longer the pipeline's intervals get while it is idle.
 func (c Config) idleSlowdown() int {
-	const pipelinesPerStep, most = 20, 10
+	const pipelinesPerStep, most = 20, 15
 	switch {
 	case c.UntilCaughtUp:
 		return 1

@@ -54,7 +54,7 @@ func BenchmarkFleet(b *testing.B) {
 func TestTheFleetWorkloadRuns(t *testing.T) {
 	t.Parallel()
 	figures := measureFleet(t, fleetOptions{tenants: 3, tables: 2, idle: time.Second, changes: 2})
-	for _, unit := range []string{"peak-MB", "most-connections", "statements/s", "longest-wake-ms"} {
+	for _, unit := range []string{"idle-MB", "peak-MB", "most-connections", "statements/s", "longest-wake-ms"} {
 		if figures[unit] <= 0 {
 			t.Errorf("%s is %v", unit, figures[unit])
 		}
@@ -147,6 +147,7 @@ func (f *fleetRun) measureIdle(figures map[string]float64) {
 	var connections []int
 	for ; time.Since(began) < f.idle; time.Sleep(time.Second) {
 		connections = append(connections, countSockets(f, pid))
+		figures["idle-MB"] = max(figures["idle-MB"], float64(residentMemory(f, pid))/1e6)
 	}
 	elapsed := time.Since(began).Seconds()
 	figures["idle-cores"] = (cpuTime(f, pid) - cpu).Seconds() / elapsed
@@ -209,4 +210,13 @@ func countSockets(tb testing.TB, pid int) (sockets int) {
 		}
 	}
 	return sockets
+}
+
+func residentMemory(tb testing.TB, pid int) int64 {
+	rest, err := procFileAfter(pid, "status", "VmRSS:")
+	must(tb, err)
+	var kibibytes int64
+	_, err = fmt.Sscan(rest, &kibibytes)
+	must(tb, err)
+	return kibibytes << 10
 }

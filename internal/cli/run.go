@@ -168,7 +168,7 @@ func tightenHeap(pipelines int) {
 	const many = 500
 	growthPercent := 50
 	if pipelines >= many {
-		growthPercent = 25
+		growthPercent = 15
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(growthPercent)

@@ -13,7 +13,7 @@ func TestIntervalsStretchOnlyWhileIdleAndOnlyUpToTheirLimits(t *testing.T) {
 		i := tenfold()
 		want := func(interval time.Duration, factor int64) {
 			t.Helper()
-			if got := i.Factor(interval, LongestPoll); got != factor {
+			if got := i.Factor(interval, time.Second); got != factor {
 				t.Errorf("%v gets %d times longer, want %d", interval, got, factor)
 			}
 		}
@@ -38,9 +38,9 @@ func TestIdlePipelinesPollOnceASecondAndNotAllAtOnce(t *testing.T) {
 		time.Sleep(time.Minute)
 		together := map[time.Time]int{}
 		for _, i := range all {
-			first := i.Next(time.Now(), poll, LongestPoll)
-			second := i.Next(first, poll, LongestPoll)
-			if third := i.Next(second, poll, LongestPoll); time.Until(first) > LongestPoll || third.Sub(second) != LongestPoll {
+			first := i.Next(time.Now(), poll, time.Second)
+			second := i.Next(first, poll, time.Second)
+			if third := i.Next(second, poll, time.Second); time.Until(first) > time.Second || third.Sub(second) != time.Second {
 				t.Fatalf("polls at %v, %v and %v", first, second, third)
 			}
 			together[second]++

@@ -10,7 +10,7 @@ import (
 
 // However idle a pipeline is, it slows down to no more than these intervals.
 const (
-	LongestPoll  = time.Second
+	LongestPoll  = 1500 * time.Millisecond
 	LongestCheck = time.Minute
 )
 
