@@ -215,7 +215,7 @@ func (s *Settings) runSettings() []setting {
 		{Run, "chunk-rows", count(&p.ChunkRows, 1, math.MaxInt32), "rows that a snapshot reads with one statement"},
 		{Run, "snapshot-workers", count(&p.SnapshotWorkers, 1, maxWorkers), "number of statements that snapshots run at once"},
 		{Run, "snapshot-rate", count(&p.SnapshotRate, 0, math.MaxInt32), "most rows a second that all snapshots together may read (default: no limit)"},
-		{Run, "poll-interval", duration(&p.PollInterval), "pause when the source has nothing new, or over 2,000 changes a second; after fewer it starts at a quarter of this, and doubles"},
+		{Run, "poll-interval", duration(&p.PollInterval), "pause when the source has nothing new, or over 2,000 changes a second; after fewer it starts at a quarter of this, or more with many tables, and doubles"},
 		{Run, "refresh-interval", duration(&p.RefreshInterval), "how often to look for new tables, verify tables and topics, and retry held tables"},
 		{Run, "idle-slowdown", count(&p.IdleSlowdown, 0, math.MaxInt32), "how many times longer the poll, refresh and status intervals of an idle pipeline get, up to 1.5s, 1m and 1m (default: 1 for every 20 pipelines of the process, at most 15)"},
 		{Run, "transaction-timeout", duration(&p.TransactionTimeout), "how long a Kafka transaction may stay open"},

@@ -17,8 +17,9 @@ type logReader struct {
 	publisher     *Publisher
 	main, catchUp laneReader
 	// records counts those of the main lane since it was polled last.
-	records  int
-	polledAt time.Time
+	records      int
+	polledAt     time.Time
+	polledTables int
 }
 
 // laneReader is a lane, and the window of the log that is being read for it.
@@ -51,6 +52,7 @@ func (r *logReader) readMainLane(ctx context.Context, b *commit.Batch) (busy boo
 		if err := r.openWindow(ctx, l); err != nil {
 			return false, err
 		}
+		r.polledTables = len(l.lane.Members())
 		r.schedulePoll(began, l.window != nil && len(l.window.merge.waiting) > 0)
 	}
 	// Only this lane marks transactions, as it alone passes each commit once.
@@ -72,7 +74,17 @@ func (r *logReader) schedulePoll(began time.Time, foundChanges bool) {
 	if wasHeavy && foundChanges {
 		p.nextPoll = began.Add(p.opts.Schedule.Poll)
 	}
+	if earliest := began.Add(r.shortestPause()); p.nextPoll.Before(earliest) {
+		p.nextPoll = earliest
+	}
 	r.records, r.polledAt = 0, began
+}
+
+// shortestPause grows with the number of tables, because a poll that finds commits costs
+// the server a seek in each.
+func (r *logReader) shortestPause() time.Duration {
+	const mostTables, tablesPerInterval = 300, 550
+	return r.publisher.opts.Schedule.Poll * time.Duration(min(r.polledTables, mostTables)) / tablesPerInterval
 }
 
 func (r *logReader) readCatchUpLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {

@@ -25,3 +25,14 @@ func TestOnlyAHeavyFlowOfChangesWaitsTheWholePollInterval(t *testing.T) {
 		now = now.Add(pause)
 	}
 }
+
+func TestManyTablesArePolledLessOftenAfterAChange(t *testing.T) {
+	for tables, want := range map[int]time.Duration{1: 275, 100: 275, 200: 400, 300: 600, 5000: 600} {
+		r := &logReader{publisher: NewPublisher(Options{Schedule: job.Schedule{Poll: 1100}}), polledTables: tables}
+		now := time.Now()
+		r.schedulePoll(now, true)
+		if pause := r.publisher.NextPoll().Sub(now); pause != want {
+			t.Errorf("%d tables: the pause is %d, want %d", tables, pause, want)
+		}
+	}
+}
