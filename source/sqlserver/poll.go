@@ -119,7 +119,8 @@ func (s *survey) addCommit(row cells) bool {
 	if len(s.commits) == windowCommits/20 {
 		s.commits = slices.Grow(s.commits, windowCommits-len(s.commits)) // likely a backlog
 	}
-	s.commits = append(s.commits, commitTime{lsn: s.last.lsn, millis: s.last.ended.UnixMilli()})
+	// A commit without a time is dated 1970, as the server cannot give the year 1 an offset.
+	s.commits = append(s.commits, commitTime{lsn: s.last.lsn, millis: max(0, s.last.ended.UnixMilli())})
 	return true
 }
 

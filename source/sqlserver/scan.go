@@ -34,7 +34,13 @@ func (c cells) lsn(i int) (l lsn) {
 	return l
 }
 
-func (c cells) time(i int) time.Time { return time.Unix(c[i].Int, int64(c[i].Nanos)).UTC() }
+// time reads NULL as the zero time, as a record does.
+func (c cells) time(i int) time.Time {
+	if c[i].Type == tds.Null {
+		return time.Time{}
+	}
+	return time.Unix(c[i].Int, int64(c[i].Nanos)).UTC()
+}
 
 // record copies a row of the catalog, which has integers, bytes, times and Unicode text.
 func (c cells) record() record {

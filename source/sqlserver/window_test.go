@@ -194,3 +194,13 @@ func TestAServerThatRefusesPreparedCallsIsLeftToTheDriver(t *testing.T) {
 		t.Errorf("the log has %q", &log)
 	}
 }
+
+func TestTheMarkOfACommitWithoutATimeIsConfirmed(t *testing.T) {
+	p := startPatient(t)
+	f := p.follow(p.owner, "a")
+	p.exec("INSERT a VALUES (1)")
+	p.scan()
+	p.exec("UPDATE cdc.lsn_time_mapping SET tran_end_time = NULL, tran_id = NULL")
+	f.want("a:1", nothing)
+	p.must(p.open(nil).Confirm(t.Context(), f.poll.Mark))
+}
