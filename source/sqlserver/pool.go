@@ -103,7 +103,8 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 		uncut := stop()
 		// After a failed statement there may be unread packets.
 		_, failed := errors.AsType[*statementError](err)
-		if uncut && !failed && c.session.IsValid() && !c.wornOut() {
+		reusable := uncut && !failed && c.session.IsValid() && !c.wornOut()
+		if reusable {
 			p.put(c)
 		} else {
 			c.close()
