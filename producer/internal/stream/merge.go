@@ -3,6 +3,7 @@ package stream
 import (
 	"container/heap"
 	"context"
+	"encoding/binary"
 	"slices"
 
 	"github.com/ctcast/ctcast/producer/internal/fault"
@@ -30,10 +31,18 @@ type cursor struct {
 	inHand *pageRead
 	// changes are what is left of the page in hand.
 	changes []source.Change
+	// commitStart has the first bytes of the first change's commit, which settle most comparisons.
+	commitStart [2]uint64
 	// reads cover what follows, in order and without a gap.
 	reads []*pageRead
 	// activity weighs the table's recent pages. It is zero once it needs no more.
 	activity int
+}
+
+func (c *cursor) setChanges(changes []source.Change) {
+	var start [16]byte
+	copy(start[:], changes[0].Position.Commit())
+	c.changes, c.commitStart = changes, [2]uint64{binary.BigEndian.Uint64(start[:]), binary.BigEndian.Uint64(start[8:])}
 }
 
 func newMerge(ctx context.Context, jobs *job.Group, src source.Source, window source.Window, cursors []*cursor, ahead readAhead) *merge {
@@ -71,8 +80,9 @@ func (m *merge) turnPage() (*cursor, error) {
 	if err != nil {
 		return c, err
 	}
-	c.inHand, c.changes = r, r.Page.Changes
-	if len(c.changes) > 0 {
+	c.inHand = r
+	if len(r.Page.Changes) > 0 {
+		c.setChanges(r.Page.Changes)
 		heap.Push(&m.ready, c)
 	} else {
 		m.pages.release(r)
@@ -104,7 +114,7 @@ func (m *merge) pop() merged {
 		heap.Pop(&m.ready)
 		m.endPage(c)
 	} else {
-		c.changes = c.changes[1:]
+		c.setChanges(c.changes[1:])
 		heap.Fix(&m.ready, 0)
 	}
 	return next
@@ -126,6 +136,9 @@ func (h *cursorHeap) Push(c any)   { *h = append(*h, c.(*cursor)) }
 
 // Less breaks ties by topic, so that the order is the same after a restart.
 func (h cursorHeap) Less(i, j int) bool {
+	if a, b := &h[i].commitStart, &h[j].commitStart; *a != *b {
+		return a[0] < b[0] || a[0] == b[0] && a[1] < b[1]
+	}
 	order := h[i].changes[0].Position.Compare(h[j].changes[0].Position)
 	return order < 0 || order == 0 && h[i].table.ID() < h[j].table.ID()
 }

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/ctcast/ctcast/producer/internal/commit"
@@ -94,14 +93,14 @@ func (r *run) restOfCommit() int {
 
 // draft has the first changes encoded, as far as a batch has room for them. It expects each
 // to become one event, unless its kind is left out. A wrong guess only costs time.
-func (r *run) draft(writer *event.Writer, b *commit.Batch, room source.Limit, expected counter) {
+func (r *run) draft(writer *event.Writer, b *commit.Batch, room source.Limit, counted *counter) {
 	offer := r.changes[r.next:min(len(r.changes), r.next+room.Rows)]
 	r.drafts, r.draftsFrom, r.offered = r.drafts[:0], r.next, r.next+len(offer)
 	if !writer.WouldDraft(len(offer)) {
 		return
 	}
 	r.drafts = slices.Grow(r.drafts, len(offer))
-	expected.byTable = maps.Clone(expected.byTable)
+	expected := counted.clone()
 	for _, next := range offer {
 		t, change := next.cursor.table, next.change
 		r.drafts = append(r.drafts, event.Draft{Table: t, Change: change, Ordered: true, Order: expected.orderOf(change.Position, t.ID())})

@@ -52,9 +52,9 @@ func (m *transactionMarks) endIfPassed(at source.Position) error {
 	}
 	m.open = false
 	var counts []codec.TableCount
-	for _, id := range slices.Sorted(maps.Keys(m.counter.byTable)) {
-		if t, err := m.plan.TableWithID(id); err == nil && m.counter.byTable[id] > 0 {
-			counts = append(counts, codec.TableCount{Table: m.plan.Database().Name + "." + t.Name(), Events: m.counter.byTable[id]})
+	for _, id := range slices.Sorted(maps.Keys(m.counter.byTable())) {
+		if t, err := m.plan.TableWithID(id); err == nil && m.counter.byTable()[id] > 0 {
+			counts = append(counts, codec.TableCount{Table: m.plan.Database().Name + "." + t.Name(), Events: m.counter.byTable()[id]})
 		}
 	}
 	if len(counts) == 0 {

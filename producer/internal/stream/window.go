@@ -68,7 +68,7 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 			if room.Rows <= 0 || room.Bytes <= 0 {
 				room = source.Limit{Rows: w.run.restOfCommit(), Bytes: transactionBytes}
 			}
-			w.run.draft(w.publisher.opts.Writer, b, room, w.counter)
+			w.run.draft(w.publisher.opts.Writer, b, room, &w.counter)
 		}
 		order := w.counter.orderOf(change.Position, t.ID())
 		first := b.Len()
