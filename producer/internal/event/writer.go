@@ -56,8 +56,11 @@ type Writer struct {
 
 // NewWriter returns a writer for the positions of one database.
 func NewWriter(opts Options, lsns LSNs, db source.Database) *Writer {
-	// An empty key is not a null one.
-	return &Writer{key: []byte{}, opts: opts, lsns: lsns, rowBytes: db.RowBytes, partitioner: kgo.StickyKeyPartitioner(nil).ForTopic("")}
+	return &Writer{
+		opts: opts, lsns: lsns, rowBytes: db.RowBytes, partitioner: kgo.StickyKeyPartitioner(nil).ForTopic(""),
+		// An empty key is not a null one, for which each writer would pick a partition at random.
+		key: []byte{}, commitLSN: []byte{},
+	}
 }
 
 // Ordinals are the numbers of events that came before one in its source transaction: in

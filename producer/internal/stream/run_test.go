@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/job"
@@ -166,4 +167,24 @@ func TestWorkersChangeNoChunkOfRows(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRowsWithoutAKeyOrAnLSNStayInOnePartition(t *testing.T) {
+	keyless := tables.Restore(tables.Options{}, source.Database{}, &offsets.State{Tables: []offsets.Table{{Topic: "keyless"}}}).Tables()[0]
+	addFeed(t, keyless, schema.Format{})
+	var b commit.Batch
+	for range 20 {
+		writer := event.NewWriter(event.Options{Workers: 4}, onePage{}, source.Database{})
+		if err := writer.WriteRows(&b, keyless, source.Read, orderRows(600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	partitions := map[int32]int{}
+	b.Drop(0, func(r *kgo.Record) bool {
+		partitions[r.Partition]++
+		return false
+	})
+	if len(partitions) != 1 {
+		t.Errorf("the partitions got %v records", partitions)
+	}
 }

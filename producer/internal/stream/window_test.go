@@ -77,7 +77,7 @@ func ordersTables(t testing.TB, format schema.Format, n int) []*tables.Table {
 	}
 	all := tables.Restore(tables.Options{}, source.Database{}, &state).Tables()
 	for _, orders := range all {
-		addFeed(t, orders, format)
+		addFeed(t, orders, format, source.Key{Columns: []string{"id"}})
 	}
 	return all
 }
@@ -86,8 +86,8 @@ func ordersTable(t testing.TB, format schema.Format) *tables.Table {
 	return ordersTables(t, format, 1)[0]
 }
 
-func addFeed(t testing.TB, orders *tables.Table, format schema.Format) {
-	capture := source.Capture{Keys: []source.Key{{Columns: []string{"id"}}}, Columns: []source.Column{
+func addFeed(t testing.TB, orders *tables.Table, format schema.Format, keys ...source.Key) {
+	capture := source.Capture{Keys: keys, Columns: []source.Column{
 		{Name: "id", SQLType: "int", Kind: source.Int32},
 		{Name: "price", SQLType: "decimal(9,2)", Kind: source.Decimal, Precision: 9, Scale: 2},
 		{Name: "name", SQLType: "nvarchar(100)", Kind: source.Text},
