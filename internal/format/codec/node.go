@@ -132,10 +132,11 @@ func foldConstants(facts []node) (folded []node) {
 	for i, n := range facts {
 		n.present, n.null = slices.Concat(lead, n.present), slices.Concat(lead, n.null)
 		n.fields, lead = foldConstants(n.fields), nil
+		alwaysNull := n.text == nil && n.number == nil && n.fields == nil
 		switch hasNext := i+1 < len(facts); {
 		case hasNext && n.fixed != nil:
 			lead = n.present
-		case hasNext && n.text == nil && n.number == nil && n.fields == nil:
+		case hasNext && alwaysNull:
 			lead = n.null
 		default:
 			folded = append(folded, n)

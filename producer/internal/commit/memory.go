@@ -79,7 +79,9 @@ func (m *memory) reset() {
 	for _, block := range b.records.all[:b.records.used] {
 		clear(block)
 	}
-	b.data.used, b.headers.used, b.records.used = 0, 0, 0
+	b.data.used = 0
+	b.headers.used = 0
+	b.records.used = 0
 	*m = memory{blocks: b}
 }
 

@@ -68,7 +68,10 @@ func (r *run) drop(m *merge) {
 	r.forgetDrafts()
 }
 
-func (r *run) forgetDrafts() { r.drafts, r.draftsFrom, r.offered = r.drafts[:0], 0, 0 }
+func (r *run) forgetDrafts() {
+	r.drafts = r.drafts[:0]
+	r.draftsFrom, r.offered = 0, 0
+}
 
 // needsDrafts reports whether the first change has not been offered to the workers.
 func (r *run) needsDrafts() bool { return r.next >= r.offered }
@@ -95,7 +98,8 @@ func (r *run) restOfCommit() int {
 // to become one event, unless its kind is left out. A wrong guess only costs time.
 func (r *run) draft(writer *event.Writer, b *commit.Batch, room source.Limit, counted *counter) {
 	offer := r.changes[r.next:min(len(r.changes), r.next+room.Rows)]
-	r.drafts, r.draftsFrom, r.offered = r.drafts[:0], r.next, r.next+len(offer)
+	r.drafts = r.drafts[:0]
+	r.draftsFrom, r.offered = r.next, r.next+len(offer)
 	if !writer.WouldDraft(len(offer)) {
 		return
 	}

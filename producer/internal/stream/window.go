@@ -46,7 +46,8 @@ func (w *window) fill(b *commit.Batch, transactions *event.SideTopic) (source.Po
 		if next == nil {
 			return w.merge.window.End, marks.endIfPassed(w.merge.window.End)
 		}
-		t, page, change := next.cursor.table, next.page, next.change
+		t := next.cursor.table
+		page, change := next.page, next.change
 		if err := marks.endIfPassed(change.Position); err != nil {
 			return last, err
 		}
