@@ -19,6 +19,7 @@ func TestEveryCommandKnowsAnOutbox(t *testing.T) {
 	r.CreateWithRows("dbo.other", 1)
 	topic := r.Name + ".order"
 	r.Configure(table, "{outbox: {topic: '{prefix}.{route}', expand-json: true}}")
+	r.Capture()
 	r.WantText(r.MustRun("check").Stdout, "is an outbox", r.Name+".{route}")
 	running := r.Stream()
 	r.Exec(`INSERT dbo.outbox VALUES (1, 'order', 'a', '{"lines":[1,2]}'), (2, 'order', 'a', '{"paid":true}')`)

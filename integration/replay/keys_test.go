@@ -62,6 +62,7 @@ func TestKeysInAnotherFormatAreReplayedSweptAndRepaired(t *testing.T) {
 			r.Create("dbo.items", "id int PRIMARY KEY, code varchar(9) NOT NULL UNIQUE, n int")
 			r.Exec("INSERT dbo.items VALUES (1, '', 0), (2, 'b', 0)")
 			r.Configure("dbo.items", c.settings)
+			r.Capture()
 			rig.Check(t, r.Env, 0)
 			r.Sync()
 			r.Exec("INSERT dbo.items VALUES (3, 'c', 0); UPDATE dbo.items SET n = 1; UPDATE dbo.items SET n = 2; DELETE dbo.items WHERE id = 2")

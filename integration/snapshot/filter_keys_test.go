@@ -14,6 +14,7 @@ func TestAVouchedKeyKeepsToItsFilterAndItsMasks(t *testing.T) {
 		INSERT dbo.badges VALUES (1, 'ada', 'SECRET', 0), (1, 'SECRET', '', 1), (2, 'bob', 'SECRET', 0), (3, 'cy', 'SECRET', 0), (4, 'di', 'SECRET', 0)`)
 	r.EnableCDC("dbo.badges")
 	setFilter(r, "dbo.badges", "gone = 0", "key: [id]", "key-uniqueness: vouched", "mask: {pin: 1}", "exclude: [gone]")
+	r.Capture()
 	rig.Check(t, r.Env, 0)
 	r.CatchUp()
 
