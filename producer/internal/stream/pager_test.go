@@ -20,20 +20,25 @@ type numberedLog struct {
 	commits map[*source.Capture][]uint32
 	end     source.Position
 
-	mu                    sync.Mutex
-	requests              int
-	heldBytes, mostAtOnce int
+	mu         sync.Mutex
+	requests   int
+	held, most holding
 }
+
+// holding counts pages, and their bytes beyond smallestPage, which is what the budget is for.
+type holding struct{ pages, bytes int }
 
 func commitAt(n uint32) source.Position {
 	return source.NewPosition(binary.BigEndian.AppendUint32(nil, n), nil)
 }
 
-func (l *numberedLog) hold(bytes int) {
+// hold adds a page, or with a count of -1 removes it.
+func (l *numberedLog) hold(count, pageBytes int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.heldBytes += bytes
-	l.mostAtOnce = max(l.mostAtOnce, l.heldBytes)
+	l.held.pages += count
+	l.held.bytes += count * max(0, pageBytes-smallestPage)
+	l.most = holding{max(l.most.pages, l.held.pages), max(l.most.bytes, l.held.bytes)}
 }
 
 func (l *numberedLog) ReadChanges(_ context.Context, from source.Cursor, limit source.Limit) (source.Page, error) {
@@ -47,8 +52,8 @@ func (l *numberedLog) ReadChanges(_ context.Context, from source.Cursor, limit s
 		page.Changes = append(page.Changes, source.Change{Position: commitAt(n)})
 	}
 	page.Bytes = len(commits) * changeBytes
-	page.Release = func() { l.hold(-page.Bytes) }
-	l.hold(page.Bytes)
+	page.Release = func() { l.hold(-1, page.Bytes) }
+	l.hold(1, page.Bytes)
 	return page, nil
 }
 
@@ -84,7 +89,8 @@ func TestReadAheadTakesFewRequestsAndBoundedMemoryWhicheverTablesAreActive(t *te
 			capture := cursors[c.tableOf(n)].Capture
 			log.commits[capture] = append(log.commits[capture], n+1)
 		}
-		m := newMerge(t.Context(), job.NewGroup(), nil, source.Window{End: log.end, Reader: log}, cursors, readAheadFor(source.Limit{Rows: commits, Bytes: budget}, 0))
+		ahead := readAheadFor(source.Limit{Rows: commits, Bytes: budget}, 0)
+		m := newMerge(t.Context(), job.NewGroup(), nil, source.Window{End: log.end, Reader: log}, cursors, ahead)
 		var r run
 		for n := range uint32(commits) {
 			first, err := r.first(m, func(_ *tables.Table, _ source.Position, err error) { t.Error(err) })
@@ -94,8 +100,9 @@ func TestReadAheadTakesFewRequestsAndBoundedMemoryWhicheverTablesAreActive(t *te
 			r.advance(m)
 		}
 		m.stop()
-		if log.requests > commits/c.leastPerRequest || log.mostAtOnce > 3*budget/2+2*tableCount*smallestPage || log.heldBytes != 0 {
-			t.Errorf("%s: took %d requests and %d bytes at once, and kept %d", name, log.requests, log.mostAtOnce, log.heldBytes)
+		bounded := log.most.bytes <= 3*budget/2 && log.most.pages <= (ahead.reads+1)*tableCount
+		if log.requests > commits/c.leastPerRequest || !bounded || log.held != (holding{}) {
+			t.Errorf("%s: took %d requests and %+v at once, and kept %+v", name, log.requests, log.most, log.held)
 		}
 	}
 }
