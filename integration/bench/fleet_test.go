@@ -211,12 +211,3 @@ func countSockets(tb testing.TB, pid int) (sockets int) {
 	}
 	return sockets
 }
-
-func residentMemory(tb testing.TB, pid int) int64 {
-	rest, err := procFileAfter(pid, "status", "VmRSS:")
-	must(tb, err)
-	var kibibytes int64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	must(tb, err)
-	return kibibytes << 10
-}

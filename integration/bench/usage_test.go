@@ -48,8 +48,12 @@ func readCPUTime(pid int) (time.Duration, error) {
 }
 
 // peakMemory needs a running process, as the peak in an exit status can be its parent's.
-func peakMemory(tb testing.TB, pid int) int64 {
-	rest, err := procFileAfter(pid, "status", "VmHWM:")
+func peakMemory(tb testing.TB, pid int) int64 { return statusBytes(tb, pid, "VmHWM:") }
+
+func residentMemory(tb testing.TB, pid int) int64 { return statusBytes(tb, pid, "VmRSS:") }
+
+func statusBytes(tb testing.TB, pid int, field string) int64 {
+	rest, err := procFileAfter(pid, "status", field)
 	must(tb, err)
 	var kibibytes int64
 	_, err = fmt.Sscan(rest, &kibibytes)
