@@ -49,7 +49,7 @@ type Request struct {
 	Action  Action `json:"action"`
 	// Topics has the ID of each table, which is its topic unless that is shared.
 	Topics []string `json:"topics"`
-	// To is "now", "earliest", or the position after which Set continues.
+	// To is "now", "earliest", or the Hex of the position after which Set continues.
 	To string `json:"to,omitempty"`
 	// Where is the condition of a Reload, as `ctcast snapshot --where` takes it.
 	Where string `json:"where,omitempty"`

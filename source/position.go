@@ -3,9 +3,6 @@ package source
 import (
 	"bytes"
 	"cmp"
-	"encoding/hex"
-	"fmt"
-	"strings"
 )
 
 const maxPositionBytes = 46
@@ -67,46 +64,6 @@ func (p Position) Compare(q Position) int {
 
 // Before reports whether p comes earlier in the log than q.
 func (p Position) Before(q Position) bool { return p.Compare(q) < 0 }
-
-// String returns the commit in hex, followed by "/" and the row if there is
-// one. The zero Position is "start".
-func (p Position) String() string {
-	switch {
-	case p.IsZero():
-		return "start"
-	case p.InsideCommit():
-		return hex.EncodeToString(p.Commit()) + "/" + hex.EncodeToString(p.Row())
-	default:
-		return hex.EncodeToString(p.Commit())
-	}
-}
-
-// MarshalText implements encoding.TextMarshaler with the form of String.
-func (p Position) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
-
-// UnmarshalText reads the form of String. It also takes a commit as databases
-// print it, with a leading 0x or with colons between groups of digits.
-func (p *Position) UnmarshalText(text []byte) error {
-	if string(text) == "start" {
-		*p = Position{}
-		return nil
-	}
-	const maxText = 3 * maxPositionBytes
-	if len(text) > maxText {
-		return fmt.Errorf("a position has at most %d characters, not %d", maxText, len(text))
-	}
-	digits := strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(string(text)), "0x"), ":", "")
-	commitHex, rowHex, hasRow := strings.Cut(digits, "/")
-	commit, commitErr := hex.DecodeString(commitHex)
-	row, rowErr := hex.DecodeString(rowHex)
-	validCommit := commitErr == nil && len(commit) > 0
-	validRow := rowErr == nil && hasRow == (len(row) > 0)
-	if !validCommit || !validRow || len(commit)+len(row) > maxPositionBytes {
-		return fmt.Errorf("%q is not a position: expected an LSN in hex, such as 0000002a:00000b58:0003", text)
-	}
-	*p = NewPosition(commit, row)
-	return nil
-}
 
 // Mark identifies one point of one history of a database. Positions alone do
 // not: after a restore the log issues the same ones again. Only the source that

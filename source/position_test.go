@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"bytes"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -52,11 +53,34 @@ func TestPositionsSurviveAsText(t *testing.T) {
 	}
 }
 
-func TestPositionsAreReadAsDatabasesPrintThem(t *testing.T) {
-	for _, text := range []string{"0000002a:00000b58:0003", "0x0000002A00000B580003"} {
-		var p source.Position
-		if err := p.UnmarshalText([]byte(text)); err != nil || p.String() != "0000002a00000b580003" {
-			t.Errorf("%s is %s, %v", text, p, err)
+func TestAPositionHasOneSpellingAndIsReadInAll(t *testing.T) {
+	const sequence, file = "20260301090000000000000000000000007", "202603010901000000"
+	for _, c := range []struct {
+		shown, stored string
+		others        []string
+	}{
+		{"0000002a:00000b58:0003", "0000002a00000b580003", []string{"0x0000002A00000B580003", "0X0000002a00000b580003", " 0000002A:00000B58:0003\r\n"}},
+		{"00000027:00000010:0001", "00000027000000100001", nil},
+		{"0000002a:00000b58:0003/0a0b", "0000002a00000b580003/0a0b", nil},
+		{"00000000:00000001:0000000000002a03", "00000000000000010000000000002a03", nil},
+		{"66", "0000000000000042", []string{"0x0000000000000042"}},
+		{"0", "0000000000000000", nil},
+		{"3fffffffffffffff", "3fffffffffffffff", nil},
+		{sequence, "0" + sequence, nil},
+		{sequence + "/01", "0" + sequence + "/01", nil},
+		{file + ":" + sequence, file + "0" + sequence, nil},
+	} {
+		for _, text := range append(c.others, c.shown, c.stored) {
+			p, err := source.ParsePosition(text)
+			stored, _ := p.MarshalText()
+			if err != nil || p.String() != c.shown || string(stored) != c.stored {
+				t.Errorf("%q is shown as %s and stored as %s, %v; want %s and %s", text, p, stored, err, c.shown, c.stored)
+			}
+			var log strings.Builder
+			slog.New(slog.NewJSONHandler(&log, nil)).Info("", "at", p)
+			if !strings.Contains(log.String(), `"at":"`+c.shown+`"`) {
+				t.Errorf("%q is logged as %s", text, log.String())
+			}
 		}
 	}
 }
@@ -74,11 +98,16 @@ func FuzzPosition(f *testing.F) {
 	f.Add("0000002a:00000b58:0003")
 	f.Add("2a/0102")
 	f.Fuzz(func(t *testing.T, text string) {
-		var p, back source.Position
-		if p.UnmarshalText([]byte(text)) != nil {
+		p, err := source.ParsePosition(text)
+		if err != nil {
 			return
 		}
-		if err := back.UnmarshalText([]byte(p.String())); err != nil || back != p {
+		var back source.Position
+		if err := back.UnmarshalText([]byte(p.Hex())); err != nil || back != p {
+			t.Fatalf("%s came back from storage as %s, %v", p, back, err)
+		}
+		const shortestCommit = 8
+		if back, err := source.ParsePosition(p.String()); len(p.Commit()) >= shortestCommit && back != p {
 			t.Fatalf("%s came back as %s, %v", p, back, err)
 		}
 	})

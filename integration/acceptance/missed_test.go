@@ -1,6 +1,9 @@
 package acceptance
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // missChanges has row 2 inserted, and deleted while nothing records that. Loading
 // the table must not bring the row back by replaying its insert.
@@ -51,7 +54,7 @@ func TestQlikLateRowStaysAGapOnceItIsRemoved(t *testing.T) {
 	q.store("people", 1, "INSERT", "8001", "1, 'Ada'")
 	r.wantGap("people", "--qlik-settle")
 	q.exec(`DELETE FROM people__ct WHERE id = 1`)
-	at := r.record("people").Text("position")
+	at := strings.TrimPrefix(r.record("people").Text("position"), "0")
 	r.wantGap("people", "offsets set --to "+at)
 
 	r.MustRun("offsets", "set", q.Name("people"), "--to", at, "--wait", "0")

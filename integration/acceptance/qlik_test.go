@@ -177,7 +177,7 @@ func TestQlikTablesStartAndMoveEachByItself(t *testing.T) {
 		return n
 	}
 	before := idleRecords()
-	r.MustRun("offsets", "set", "public.late", "--to", "0"+sequenceNumber(1), "--wait", "0")
+	r.MustRun("offsets", "set", "public.late", "--to", sequenceNumber(1), "--wait", "0")
 	q.store("early", 3, "INSERT", "8001", "3, 'c'")
 	r.MustRun("offsets", "set", "public.early", "--to", "now", "--wait", "0")
 	r.publish(0)
@@ -188,7 +188,7 @@ func TestQlikTablesStartAndMoveEachByItself(t *testing.T) {
 	if after := idleRecords(); after != before || before == 0 {
 		t.Errorf("the idle table's record was written %d times, and then %d", before, after)
 	}
-	if shown := r.MustRun("offsets", "show").Stdout; !strings.Contains(shown, "0"+sequenceNumber(4)) {
+	if shown := r.MustRun("offsets", "show").Stdout; !strings.Contains(shown, " "+sequenceNumber(4)) {
 		t.Errorf("the position is not shown:\n%s", shown)
 	}
 	r.Start("replay", "--to", "sqlite:"+t.TempDir()+"/then.db", "--as-of", "2020-01-03T00:00:00Z").WantExit(2, "no order of commits")

@@ -143,9 +143,8 @@ func (p *predecessor) handBack() {
 	p.t.Helper()
 	var shown struct{ Watermark string }
 	p.must(json.Unmarshal([]byte(p.env.MustRun("offsets", "show", "--json", "--config", p.settings).Stdout), &shown))
-	lsn := shown.Watermark
-	body := fmt.Sprintf(`{"offsets": [{"partition": {"server": %q, "database": %q}, "offset": {"commit_lsn": "%s:%s:%s", "change_lsn": "NULL", "snapshot_completed": true}}]}`,
-		p.name, p.env.Database, lsn[:8], lsn[8:16], lsn[16:])
+	body := fmt.Sprintf(`{"offsets": [{"partition": {"server": %q, "database": %q}, "offset": {"commit_lsn": %q, "change_lsn": "NULL", "snapshot_completed": true}}]}`,
+		p.name, p.env.Database, shown.Watermark)
 	request, err := http.NewRequestWithContext(p.t.Context(), http.MethodPatch, "http://"+p.worker.Addr()+"/connectors/"+p.name+"/offsets", strings.NewReader(body))
 	p.must(err)
 	request.Header.Set("Content-Type", "application/json")

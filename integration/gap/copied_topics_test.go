@@ -35,7 +35,7 @@ func TestCopiedTopicsGoOnExactlyOnceTheyAreAccepted(t *testing.T) {
 			r.ChangeItems()
 			r.RunUntilHeld("dbo.items", "looks like a copy", "`ctcast offsets accept-copy dbo.items`")
 			headline, _, _ := strings.Cut(r.MustRun("offsets", "show").Stdout, "\n")
-			if strings.Contains(headline, r.Offsets().Pipeline.Text("watermark")) {
+			if strings.Contains(headline, harness.Shown(r.Offsets().Pipeline.Text("watermark"))) {
 				t.Errorf("offsets show gives a position that the held tables have not reached: %s", headline)
 			}
 			r.Queue("offsets", "accept-copy", "*")

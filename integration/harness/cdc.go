@@ -87,7 +87,10 @@ func (e *Env) scan() bool {
 	return true
 }
 
-// MaxLSN returns the newest captured LSN in hex, as positions are written.
+// Shown returns an LSN in hex as ctcast prints it.
+func Shown(lsn string) string { return lsn[:8] + ":" + lsn[8:16] + ":" + lsn[16:] }
+
+// MaxLSN returns the newest captured LSN in hex, as positions are stored.
 func (e *Env) MaxLSN() string {
 	e.t.Helper()
 	return hex.EncodeToString(Value[[]byte](e, "SELECT sys.fn_cdc_get_max_lsn()"))

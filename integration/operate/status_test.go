@@ -36,7 +36,7 @@ func TestStatusFollowsAPipelineFromBeforeItsStartToAfterItsEnd(t *testing.T) {
 	r.AwaitEvents("dbo.orders", rows)
 	r.AwaitStatus("idle", func(s rig.Status) bool { return s.Int("change_table_rows") == int64(rows) })
 	watching.Stop()
-	r.WantText(r.Run("status").Stdout, "capture running", "dbo.orders  streaming  "+r.MaxLSN(), "2d23h", ", 16 KiB")
+	r.WantText(r.Run("status").Stdout, "capture running", "dbo.orders  streaming  "+harness.Shown(r.MaxLSN()), "2d23h", ", 16 KiB")
 	if now := r.Offsets().Pipeline.Text("owner"); now != owner || strings.Contains(p.Stop().Stderr, "WARN") {
 		t.Errorf("status disturbed the pipeline:\n%s", p.Stderr())
 	}

@@ -279,7 +279,7 @@ func TestBadInputRowTooLargeForItsTopicIsNotPassed(t *testing.T) {
 
 	log := r.Start("run", "--until-caught-up").WantExit(3).Stderr
 	_, message, _ := strings.Cut(log, "\nctcast: ")
-	r.WantText(message, "dbo.docs", `"body"`, oversized, "too large", "max.message.bytes")
+	r.WantText(message, "dbo.docs", `"body"`, harness.Shown(oversized), "too large", "max.message.bytes")
 	r.WantNoText(log, badInputValue)
 	if at := r.Offsets().Tables["dbo.docs"].Text("position"); at == "" || at >= oversized {
 		t.Errorf("the table is at %q, and its unpublished row at %s", at, oversized)

@@ -185,7 +185,7 @@ func TestStreamStartsFromNowOrFromTheEarliestChangeAndSaysWhere(t *testing.T) {
 			r.CreateIDTables("dbo.orders")
 			r.InsertIDs("dbo.orders", 1, 2)
 			r.Capture()
-			history := r.MaxLSN()
+			history := harness.Shown(r.MaxLSN())
 			_, start, _ := strings.Cut(r.CatchUp("--from", from).Stderr, "table starts")
 			_, start, _ = strings.Cut(start, "position=")
 			start, _, _ = strings.Cut(start, " ")

@@ -94,8 +94,7 @@ func setEffect(to string, state *offsets.State, table *offsets.Table) (string, e
 		return "", err
 	}
 	if known := cmp.Or(state.Pipeline.Watermark, from); !known.IsZero() && len(target.Commit()) != len(known.Commit()) {
-		return "", fmt.Errorf("--to: this database's LSNs have %d hex digits, as in %s, but %s has %d",
-			2*len(known.Commit()), known, to, 2*len(target.Commit()))
+		return "", fmt.Errorf("--to: %s is no position of this database, whose positions look like %s", target, known.EndOfCommit())
 	}
 	// Only the pipeline can see which positions the source has.
 	const proviso = " (refused if the source does not hold that position)"

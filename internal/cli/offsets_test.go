@@ -88,7 +88,7 @@ func TestARequestsEffectDependsOnTheTable(t *testing.T) {
 func TestAnLSNOfAnotherLengthIsRefused(t *testing.T) {
 	state := sampleState()
 	_, err := effectOf(offsets.Request{Action: offsets.Set, To: "18"}, state, &state.Tables[0])
-	if err == nil || !strings.Contains(err.Error(), "4 hex digits") {
+	if err == nil || !strings.Contains(err.Error(), "whose positions look like") {
 		t.Errorf("got %v", err)
 	}
 }

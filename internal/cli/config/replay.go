@@ -62,8 +62,7 @@ var lsnForm = regexp.MustCompile(`^(?i)(0x)?[0-9a-f:]{16,}$`)
 
 func asOf(point *AsOf) pflag.Value {
 	parse := func(text string) (AsOf, error) {
-		var commit source.Position
-		if lsnForm.MatchString(text) && commit.UnmarshalText([]byte(text)) == nil {
+		if commit, err := source.ParsePosition(text); err == nil && lsnForm.MatchString(text) {
 			return AsOf{Commit: commit}, nil
 		}
 		start, err := parseStart(text)

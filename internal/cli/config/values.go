@@ -139,11 +139,11 @@ func position(target *string) pflag.Value {
 		if word := strings.ToLower(text); word == "now" || word == "earliest" {
 			return word, nil
 		}
-		var p source.Position
-		if err := p.UnmarshalText([]byte(text)); err != nil || p.IsZero() {
+		p, err := source.ParsePosition(text)
+		if err != nil || p.IsZero() {
 			return "", unexpected(text, "now, earliest or an LSN such as 0000002a:00000b58:0003")
 		}
-		return p.String(), nil
+		return p.Hex(), nil
 	}
 	return &scalar[string]{target, "position", parse, asIs}
 }

@@ -99,7 +99,7 @@ func TestALegacyOffsetNamesTheDatabaseOnlyWithDatabaseNames(t *testing.T) {
 		}
 	}
 	offset, err := parseOffset([]byte(`{"schema":null,"payload":{"commit_lsn":"0000002a:00000b58:0003","snapshot":true,"snapshot_completed":true}}`))
-	if err != nil || offset.Commit.String() != "0000002a00000b580003" {
+	if err != nil || offset.Commit.String() != "0000002a:00000b58:0003" {
 		t.Errorf("got %+v and %v", offset, err)
 	}
 }

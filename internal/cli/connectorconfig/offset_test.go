@@ -16,9 +16,9 @@ func TestOffsetsAreReadOrRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for offset, want := range map[string]string{
-		commit + "," + change + `,"transaction_id":null`:                                 "0000002a00000b580003 0000002a:00000b58:0002 2 start",
-		commit + `,"change_lsn":"NULL","transaction_id":"0000002a:00000b58:0001"`:        "0000002a00000b580003  0 0000002a00000b580001",
-		commit + `,"snapshot":"INITIAL","snapshot_completed":true`:                       "0000002a00000b580003  0 start",
+		commit + "," + change + `,"transaction_id":null`:                                 "0000002a:00000b58:0003 0000002a:00000b58:0002 2 start",
+		commit + `,"change_lsn":"NULL","transaction_id":"0000002a:00000b58:0001"`:        "0000002a:00000b58:0003  0 0000002a:00000b58:0001",
+		commit + `,"snapshot":"INITIAL","snapshot_completed":true`:                       "0000002a:00000b58:0003  0 start",
 		commit + `,"snapshot":true,"snapshot_completed":false`:                           "inside a snapshot",
 		commit + `,"snapshot":"BLOCKING"`:                                                "inside a snapshot",
 		commit + "," + change + `,"incremental_snapshot_collections":"[{\"id\":\"a\"}]"`: "inside a snapshot",

@@ -24,7 +24,7 @@ func (p *pass) rebuildAsOf(ctx context.Context) error {
 		return err
 	}
 	if !p.options.AsOfCommit.IsZero() && len(p.options.AsOfCommit.Commit()) != len(last.Published.Commit()) {
-		return source.Errorf(ErrOptions, "--as-of: this source's LSNs have %d hex digits, as in %s", len(published.commit), published.commit)
+		return source.Errorf(ErrOptions, "--as-of: this source's LSNs have %d hex digits, as in %s", len(published.commit), spellCommit(published.commit))
 	}
 	end, notBefore, err := p.findAsOf(ctx, published)
 	if err != nil {
@@ -105,7 +105,7 @@ func (p *pass) findAsOf(ctx context.Context, published cut) (end cut, notBefore 
 	if err == nil && end.isZero() {
 		end = published
 		p.journal.warnOnce(fmt.Sprintf("no change after that time has been published, so the tables are rebuilt at the pipeline's position, %s; "+
-			"that is too early if the pipeline is behind", end.commit))
+			"that is too early if the pipeline is behind", spellCommit(end.commit)))
 	}
 	return end, notBefore, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/consumer/target"
 	"github.com/ctcast/ctcast/internal/consumer/topicreader"
+	"github.com/ctcast/ctcast/source"
 )
 
 // applyBytes is the memory that events may hold before they are written to the target.
@@ -256,6 +257,15 @@ func (p *pass) noteCommit(b *batch, load target.Load) {
 	}
 	p.journal.summary.Batches++
 	p.journal.summary.Events += events
-	p.journal.summary.Cut = load.Cut
-	p.options.Logger.Info("batch committed", "tables", len(load.Tables), "events", events, "cut", load.Cut)
+	p.journal.summary.Cut = spellCommit(load.Cut)
+	p.options.Logger.Info("batch committed", "tables", len(load.Tables), "events", events, "cut", p.journal.summary.Cut)
+}
+
+// spellCommit turns a commit in hex, as targets store it, into the spelling that output has.
+func spellCommit(digits string) string {
+	var at source.Position
+	if at.UnmarshalText([]byte(digits)) != nil {
+		return digits
+	}
+	return at.String()
 }
