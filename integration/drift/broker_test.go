@@ -26,20 +26,21 @@ type broker interface {
 	partitionDir(topic string, partition int32) string
 }
 
-func newEnv(t *testing.T, realKafka bool) (*harness.Env, broker) {
+func (w *world) startServers(realKafka bool) {
+	t := w.t
 	t.Helper()
 	simulator := harness.Simulator(sqlsim.Options{})
 	if realKafka {
-		env := harness.New(t, simulator, harness.FakeKafka())
-		b := &realBroker{Broker: env.UseOwnBroker(), t: t, env: env}
-		reconnect(t, env)
-		return env, b
+		w.Env = harness.New(t, simulator, harness.FakeKafka())
+		w.broker = &realBroker{Broker: w.UseOwnBroker(), t: t, world: w}
+		reconnect(t, w.Env)
+		return
 	}
 	b := newFakeBroker(t)
 	b.env = harness.New(t, simulator, harness.FakeKafka(b.options()...))
 	t.Cleanup(func() { b.env.Fake.Close() })
 	reconnect(t, b.env)
-	return b.env, b
+	w.Env, w.broker = b.env, b
 }
 
 // fakeBroker keeps its socket open while it is down, so that nothing else gets the port.
@@ -87,23 +88,34 @@ func (b *fakeBroker) partitionDir(topic string, partition int32) string {
 
 type realBroker struct {
 	*kafka.Broker
-	t   *testing.T
-	env *harness.Env
+	t     *testing.T
+	world *world
+}
+
+// halt stops the broker at a moment when it owes no markers, which it could lose in a restart.
+// A transaction may still be open.
+func (b *realBroker) halt(stop func() error) {
+	if pipeline := b.world.pipeline; pipeline.Running() {
+		pipeline.Freeze()
+		defer pipeline.Thaw()
+	}
+	must(b.t, b.AwaitMarkers(b.t.Context()))
+	must(b.t, stop())
 }
 
 // backUp freezes the broker, whose files would otherwise come and go.
 func (b *realBroker) backUp() string {
-	must(b.t, b.Freeze())
+	b.halt(b.Freeze)
 	defer func() { must(b.t, b.Thaw()) }()
 	return copyOf(b.t, b.DataDir())
 }
 
 func (b *realBroker) restart(change func(dir string)) {
-	must(b.t, b.Kill())
+	b.halt(b.Kill)
 	change(b.DataDir())
 	must(b.t, b.Restart())
 	must(b.t, kafka.AwaitReady(b.t.Context(), b.Addr()))
-	reconnect(b.t, b.env)
+	reconnect(b.t, b.world.Env)
 }
 
 func (b *realBroker) partitionDir(topic string, partition int32) string {

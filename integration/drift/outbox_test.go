@@ -100,7 +100,7 @@ func TestDriftLeavesEachMessageOnceOrHoldsTheOutbox(t *testing.T) {
 		t.Run(e.name, func(t *testing.T) {
 			t.Parallel()
 			w := outboxWorld{world: &world{t: t}}
-			w.Env, w.broker = newEnv(t, false)
+			w.startServers(false)
 			w.outbox = rig.NewOutbox(t, w.Env, uint64(i))
 			w.topic = w.outbox.Prefix + "route0"
 			rig.On(t, w.Env).Configure(rig.OutboxTable, w.outbox.Settings())

@@ -39,7 +39,7 @@ type world struct {
 func newWorld(t *testing.T, p plan) *world {
 	t.Helper()
 	w := &world{t: t, random: rand.New(rand.NewPCG(p.seed, 0)), format: p.format}
-	w.Env, w.broker = newEnv(t, p.realKafka)
+	w.startServers(p.realKafka)
 	w.registry = newMovableRegistry(t)
 	w.settingsFile = w.WriteFile("ctcast.yaml", "")
 	for name, value := range map[string]string{

@@ -129,6 +129,7 @@ func TestTopicWithAnOlderPartitionOnRealKafkaIsAGap(t *testing.T) {
 	r.ChangeItems()
 	r.CatchUp()
 
+	r.Must(broker.AwaitMarkers(t.Context()))
 	r.Must(broker.Kill())
 	r.Must(os.RemoveAll(partition))
 	r.Must(os.CopyFS(partition, os.DirFS(backup)))

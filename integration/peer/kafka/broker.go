@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -190,6 +191,19 @@ func (b *Broker) java(args ...string) *exec.Cmd {
 // id, which on a new cluster takes longer than accepting connections.
 func AwaitReady(ctx context.Context, addr string) error {
 	return poll(ctx, addr, initProducer)
+}
+
+// AwaitMarkers waits until every transaction that has been committed or aborted has its
+// markers. A lone broker that is killed before then may never write them: while it starts
+// again its partitions have no leader for a moment, and Kafka 4.3 takes them for deleted.
+func (b *Broker) AwaitMarkers(ctx context.Context) error {
+	return poll(ctx, b.addr, func(ctx context.Context, client *kgo.Client) error {
+		ending, err := kadm.NewClient(client).ListTransactions(ctx, nil, []string{"PrepareCommit", "PrepareAbort"})
+		if len(ending) > 0 {
+			return fmt.Errorf("the transactions of %v lack their markers", ending.TransactionalIDs())
+		}
+		return err
+	})
 }
 
 // poll gives each try a new client, which remembers nothing of the last.
