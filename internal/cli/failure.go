@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/spelling"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
@@ -153,17 +152,7 @@ func needsSubcommand(group *cobra.Command) *cobra.Command {
 }
 
 // Printable escapes what a terminal would obey rather than show.
-func Printable(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			shown.WriteRune(r)
-		} else {
-			shown.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return shown.String()
-}
+func Printable(text string) string { return words.Printable(text) }
 
 // paragraph is Printable for text of several lines; it indents all but the first.
 func paragraph(text, indent string) string {

@@ -33,7 +33,7 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func pauseEffect(state *offsets.State, table *offsets.Table) string {
 	summary := status.Summarize(state, nil, time.Now())
-	timeLeft := cleanupInWords(summary.Backlog(table).CleanupSeconds)
+	timeLeft := status.CleanupInWords(summary.Backlog(table).CleanupSeconds)
 	loading := table.Load != nil && !table.Unstarted
 	switch {
 	case table.Paused:
@@ -55,15 +55,4 @@ func resumeEffect(state *offsets.State, table *offsets.Table) string {
 		return "continue from its position; if cleanup has passed that, it has a gap and needs `ctcast snapshot`"
 	}
 	return "continue from its position"
-}
-
-// cleanupInWords says how long a paused table may stay so.
-func cleanupInWords(seconds *float64) string {
-	switch {
-	case seconds == nil:
-		return "the time left before any cleanup is unknown"
-	case *seconds <= 0:
-		return "cleanup is due to remove its unpublished changes"
-	}
-	return "cleanup may remove its unpublished changes in " + secondsInWords(seconds)
 }

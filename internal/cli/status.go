@@ -71,7 +71,7 @@ func (a *app) status(ctx context.Context) (err error) {
 	}
 }
 
-func (a *app) printStatus(reports []statusReport) error {
+func (a *app) printStatus(reports []status.Pipeline) error {
 	var text strings.Builder
 	summed := isFleet(a.settings.Pipelines()) || a.settings.Monitor.Problems
 	if summed {
@@ -97,7 +97,7 @@ func (a *app) printStatus(reports []statusReport) error {
 		}
 	}
 	for _, r := range reports {
-		if err := r.write(&text); err != nil {
+		if err := writeStatus(&r, &text); err != nil {
 			return err
 		}
 		if summed || a.settings.Monitor.Watch {
@@ -108,11 +108,11 @@ func (a *app) printStatus(reports []statusReport) error {
 	return err
 }
 
-func statusVerdict(reports []statusReport) error {
+func statusVerdict(reports []status.Pipeline) error {
 	var problems []string
 	for _, r := range reports {
-		if problem := r.problem(); problem != "" {
-			problems = append(problems, fmt.Sprintf("pipeline %s: %s", r.Pipeline, problem))
+		if problem := r.Problem(); problem != "" {
+			problems = append(problems, fmt.Sprintf("pipeline %s: %s", r.Name, Printable(problem)))
 		}
 	}
 	if len(problems) == 0 {
@@ -157,14 +157,14 @@ func (o *observer) close() error {
 	return o.database.Close()
 }
 
-func (o *observer) observe(ctx context.Context) (statusReport, error) {
+func (o *observer) observe(ctx context.Context) (status.Pipeline, error) {
 	name := o.app.settings.Pipeline.Name
 	state, err := o.readState(ctx)
 	switch {
 	case ctx.Err() != nil:
-		return statusReport{}, ctx.Err()
+		return status.Pipeline{}, ctx.Err()
 	case errors.Is(err, statelog.ErrDamaged):
-		return statusReport{}, err
+		return status.Pipeline{}, err
 	case errors.Is(err, statelog.ErrNoState):
 		report := statelessReport(name, offsets.NotRunning, err)
 		o.explainFailedStart(ctx, &report.Summary)
@@ -173,12 +173,16 @@ func (o *observer) observe(ctx context.Context) (statusReport, error) {
 		return statelessReport(name, offsets.KafkaRefusing, fmt.Errorf("its state cannot be read from here: %w", err)), nil
 	}
 	if err := o.askSource(ctx, state); err != nil {
-		return statusReport{}, err
+		return status.Pipeline{}, err
 	}
 	summary := status.Summarize(state, o.health, time.Now())
 	o.explainFailedStart(ctx, &summary)
 	o.explainSilence(ctx, state.Report, &summary)
-	return newStatusReport(name, state, summary, o.sourceError), nil
+	report := status.Describe(name, state, summary)
+	if o.sourceError != nil {
+		report.SourceError = config.HideSecrets(o.sourceError.Error())
+	}
+	return report, nil
 }
 
 // askSource refreshes health. If the source does not answer, it records the error and

@@ -18,6 +18,8 @@ import (
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/cli/roster"
 	"github.com/ctcast/ctcast/internal/client/kafka"
+	"github.com/ctcast/ctcast/internal/running/status"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -47,7 +49,7 @@ func (s *survey) close() (err error) {
 	return err
 }
 
-func (s *survey) take(ctx context.Context) ([]statusReport, error) {
+func (s *survey) take(ctx context.Context) ([]status.Pipeline, error) {
 	listed := s.lister.List(ctx, s.app.settings.Pipelines())
 	observers := make([]*observer, len(listed.Pipelines))
 	for i, p := range listed.Pipelines {
@@ -61,7 +63,7 @@ func (s *survey) take(ctx context.Context) ([]statusReport, error) {
 	if s.client == nil {
 		s.client, s.kafkaError = kafka.Connect(ctx, s.app.kafka())
 	}
-	var faults []statusReport
+	var faults []status.Pipeline
 	for _, fault := range listed.Faults {
 		stored, err := s.storedPipelines(ctx, fault, observers)
 		if err != nil {
@@ -118,9 +120,9 @@ func (s *survey) storedPipelines(ctx context.Context, fault roster.Fault, others
 	return found, nil
 }
 
-func (s *survey) observeAll(ctx context.Context, observers []*observer) ([]statusReport, error) {
+func (s *survey) observeAll(ctx context.Context, observers []*observer) ([]status.Pipeline, error) {
 	const atOnce = 16
-	reports := make([]statusReport, len(observers))
+	reports := make([]status.Pipeline, len(observers))
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, o := range observers {
@@ -141,28 +143,26 @@ func (s *survey) observeAll(ctx context.Context, observers []*observer) ([]statu
 }
 
 // summaryOf counts the pipelines by condition, the commonest first, and names the one that lags most.
-func summaryOf(reports []statusReport) string {
+func summaryOf(reports []status.Pipeline) string {
 	counts := map[offsets.Condition]int{}
 	problems, laggard, longestLag := 0, "", 1.0
 	for _, r := range reports {
 		counts[r.Condition]++
-		if r.problem() != "" {
+		if r.Problem() != "" {
 			problems++
 		}
-		for _, t := range r.Tables {
-			if t.LagSeconds != nil && *t.LagSeconds > longestLag {
-				laggard, longestLag = r.Pipeline, *t.LagSeconds
-			}
+		if lag := r.Worst().LagSeconds; lag != nil && *lag > longestLag {
+			laggard, longestLag = r.Name, *lag
 		}
 	}
 	var parts []string
 	commonestFirst := func(a, b offsets.Condition) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
 	for _, condition := range slices.SortedFunc(maps.Keys(counts), commonestFirst) {
-		parts = append(parts, humanize.Comma(int64(counts[condition]))+" "+Printable(conditionInWords(condition)))
+		parts = append(parts, humanize.Comma(int64(counts[condition]))+" "+Printable(status.ConditionInWords(condition)))
 	}
 	summary := fmt.Sprintf("%s: %s\n", english.Plural(len(reports), "pipeline", ""), strings.Join(parts, ", "))
 	if laggard != "" {
-		summary += fmt.Sprintf("The longest lag is %s, in pipeline %s\n", secondsInWords(&longestLag), Printable(laggard))
+		summary += fmt.Sprintf("The longest lag is %s, in pipeline %s\n", words.Seconds(&longestLag), Printable(laggard))
 	}
 	switch problems {
 	case 0:
@@ -174,10 +174,10 @@ func summaryOf(reports []statusReport) string {
 }
 
 // onlyProblems keeps the pipelines that make the exit code 3, and of those the tables that are held or about to lose changes.
-func onlyProblems(reports []statusReport) (kept []statusReport) {
+func onlyProblems(reports []status.Pipeline) (kept []status.Pipeline) {
 	for _, r := range reports {
-		if r.problem() != "" {
-			r.Tables = slices.DeleteFunc(slices.Clone(r.Tables), func(t tableStatus) bool { return t.Hold == nil && t.problem() == "" })
+		if r.Problem() != "" {
+			r.Tables = slices.DeleteFunc(slices.Clone(r.Tables), func(t status.Table) bool { return t.Hold == nil && t.Problem() == "" })
 			kept = append(kept, r)
 		}
 	}

@@ -13,95 +13,30 @@ import (
 
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/running/status"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
 
-// statusReport is a line of `status --json`.
-type statusReport struct {
-	Pipeline string `json:"pipeline"`
-	Database string `json:"database,omitempty"`
-	status.Summary
-	// SourceError says why this command could not ask the source itself.
-	SourceError string           `json:"source_error,omitempty"`
-	Refused     *offsets.Refusal `json:"refused,omitempty"`
-	Tables      []tableStatus    `json:"tables"`
-}
-
-type tableStatus struct {
-	tableReport
-	offsets.Backlog
-}
-
-func statelessReport(pipeline string, condition offsets.Condition, cause error) statusReport {
+func statelessReport(pipeline string, condition offsets.Condition, cause error) status.Pipeline {
 	summary := status.Summary{Condition: condition, Reason: config.HideSecrets(cause.Error()), Capture: source.CaptureUnknown}
-	return statusReport{Pipeline: pipeline, Summary: summary, Tables: []tableStatus{}}
+	return status.Pipeline{Name: pipeline, Summary: summary, Tables: []status.Table{}}
 }
 
-func newStatusReport(pipeline string, state *offsets.State, summary status.Summary, sourceError error) statusReport {
-	shown := newReport(pipeline, state, state.Tables, summary)
-	r := statusReport{Pipeline: pipeline, Database: shown.Database, Summary: summary, Refused: shown.Refused, Tables: make([]tableStatus, len(shown.Tables))}
-	if sourceError != nil {
-		r.SourceError = config.HideSecrets(sourceError.Error())
-	}
-	for i, t := range shown.Tables {
-		r.Tables[i] = tableStatus{t, summary.Backlog(&state.Tables[i])}
-	}
-	return r
-}
-
-// problem returns "" if nothing needs attention.
-func (r *statusReport) problem() string {
-	if !r.Healthy() {
-		return conditionInWords(r.Condition)
-	}
-	for _, t := range r.Tables {
-		if problem := t.problem(); problem != "" {
-			return problem
-		}
-	}
-	return ""
-}
-
-func (t *tableStatus) problem() string {
-	switch {
-	case t.overdue():
-		return fmt.Sprintf("cleanup is due to overtake table %s", Printable(t.Name))
-	case t.Pause != nil && t.nearCleanup():
-		return fmt.Sprintf("cleanup draws near paused table %s", Printable(t.Name))
-	}
-	return ""
-}
-
-func (t *tableStatus) overdue() bool { return t.CleanupSeconds != nil && *t.CleanupSeconds <= 0 }
-
-// nearCleanup is the rule of the alerts: half of the retention is used up, or less than an hour is left.
-func (t *tableStatus) nearCleanup() bool {
-	if t.CleanupSeconds == nil {
-		return false
-	}
-	halfUsed := t.LagSeconds != nil && *t.CleanupSeconds < *t.LagSeconds
-	return halfUsed || *t.CleanupSeconds < time.Hour.Seconds()
-}
-
-func conditionInWords(condition offsets.Condition) string {
-	return strings.NewReplacer("_", " ", "kafka", "Kafka").Replace(string(condition))
-}
-
-func (r *statusReport) write(out io.Writer) error {
+func writeStatus(r *status.Pipeline, out io.Writer) error {
 	var text, remarks strings.Builder
-	r.writeHeading(&text)
+	writeHeading(r, &text)
 	if len(r.Tables) > 0 {
 		text.WriteString("\nTABLE\tSTATUS\tPOSITION\tLAG\tCLEANUP IN\tCHANGE TABLE\tLOAD\n")
 	}
 	for _, t := range r.Tables {
-		cleanup := secondsInWords(t.CleanupSeconds)
-		if t.overdue() {
+		cleanup := words.Seconds(t.CleanupSeconds)
+		if t.Overdue() {
 			cleanup = "due"
 		}
 		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", Printable(t.Name), t.Status, cmp.Or(t.Position, "-"),
-			secondsInWords(t.LagSeconds), cleanup, cmp.Or(sizeInWords(t.Size), "-"), t.Load.summary())
-		t.writeRemarks(&remarks)
+			words.Seconds(t.LagSeconds), cleanup, cmp.Or(sizeInWords(t.Size), "-"), t.Load.Progress())
+		writeRemarks(&remarks, t.TableState)
 	}
 	writeRefusal(&remarks, r.Refused)
 	for _, shortfall := range r.DoesWithout {
@@ -120,10 +55,10 @@ func (r *statusReport) write(out io.Writer) error {
 	return columns.Flush()
 }
 
-func (r *statusReport) writeHeading(text *strings.Builder) {
-	fmt.Fprintf(text, "Pipeline %s: %s", Printable(r.Pipeline), Printable(conditionInWords(r.Condition)))
+func writeHeading(r *status.Pipeline, text *strings.Builder) {
+	fmt.Fprintf(text, "Pipeline %s: %s", Printable(r.Name), Printable(status.ConditionInWords(r.Condition)))
 	if !r.ReportedAt.IsZero() {
-		fmt.Fprintf(text, " (last report %s ago)", secondsInWords(new(time.Since(r.ReportedAt).Seconds())))
+		fmt.Fprintf(text, " (last report %s ago)", words.Seconds(new(time.Since(r.ReportedAt).Seconds())))
 	}
 	text.WriteString("\n")
 	if r.Reason != "" {
@@ -134,7 +69,7 @@ func (r *statusReport) writeHeading(text *strings.Builder) {
 	}
 	fmt.Fprintf(text, "Database %s: capture %s", Printable(r.Database), Printable(string(r.Capture)))
 	if r.CaptureLagSeconds != nil {
-		fmt.Fprintf(text, ", lag %s", secondsInWords(r.CaptureLagSeconds))
+		fmt.Fprintf(text, ", lag %s", words.Seconds(r.CaptureLagSeconds))
 	}
 	if size := sizeInWords(r.Size); size != "" {
 		fmt.Fprintf(text, "; change tables hold %s", size)
@@ -142,25 +77,6 @@ func (r *statusReport) writeHeading(text *strings.Builder) {
 	text.WriteString("\n")
 	if r.CaptureReason != "" && r.CaptureReason != r.Reason {
 		fmt.Fprintf(text, "  %s\n", paragraph(r.CaptureReason, "  "))
-	}
-}
-
-func secondsInWords(seconds *float64) string {
-	if seconds == nil {
-		return "unknown"
-	}
-	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
-	switch s := int64(*seconds); {
-	case s < 1:
-		return "<1s"
-	case s < minute:
-		return fmt.Sprintf("%ds", s)
-	case s < hour:
-		return fmt.Sprintf("%dm%ds", s/minute, s%minute)
-	case s < day:
-		return fmt.Sprintf("%dh%dm", s/hour, s%hour/minute)
-	default:
-		return fmt.Sprintf("%dd%dh", s/day, s%day/hour)
 	}
 }
 
