@@ -20,7 +20,7 @@ import (
 func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",
-		Short: "Report every problem of source, Kafka and registry",
+		Short: "Find what would keep a pipeline from running, and say how to fix it",
 		Long: `Report what would keep ` + "`ctcast run`" + ` from starting or would hold a table, each with
 its fix, and warn of what may cost data or the application's writes. Tables that
 --tables names but that are not captured yet are checked as if they were.

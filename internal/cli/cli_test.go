@@ -47,6 +47,7 @@ func TestBadUsageGetsOneLineAndExitCode2(t *testing.T) {
 		"run --bootstrap-servers k":             "no flag --bootstrap-servers; --help",
 		"run -c ctcast.yaml":                    "no flag -c; --help",
 		"tail --from-beginning":                 "the nearest is --from,",
+		"help conections":                       "choose from audit, check,",
 		"start":                                 "it has audit, check,",
 		"run ctcast.yaml":                       "--config FILE",
 		"run --tables a b":                      "join a list with commas",
@@ -96,7 +97,8 @@ func TestHelpHasExamplesAndNoSecrets(t *testing.T) {
 	eachCommand(func(command *cobra.Command) {
 		args := append(strings.Fields(command.CommandPath())[1:], "--source-password=hunter2", "--registry=http://a:hunter2@r", "--help")
 		code, stdout, _ := ctcast(t, []string{"CTCAST_SOURCE=sqlserver://sa:hunter2@db"}, args...)
-		if code != exitDone || !strings.Contains(stdout, "Examples:") || strings.Contains(stdout, "hunter2") {
+		lacksExamples := command.Runnable() && !strings.Contains(stdout, "Examples:")
+		if code != exitDone || lacksExamples || strings.Contains(stdout, "hunter2") {
 			t.Errorf("%s: exit %d\n%s", command.CommandPath(), code, stdout)
 		}
 	})

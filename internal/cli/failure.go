@@ -44,6 +44,7 @@ func Execute(ctx context.Context, root *cobra.Command, process Process) int {
 func execute(ctx context.Context, root *cobra.Command, process Process, logged func(message string, code int) bool) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(flagError)
+	useHelp(root)
 	// Given nil, cobra would read os.Args.
 	root.SetArgs(append([]string{}, process.Args...))
 	root.SetIn(process.Stdin)
@@ -103,9 +104,9 @@ func unknownFlag(command *cobra.Command, typed string) error {
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	typed = config.LeadingName(typed)
 	if meant, ok := spelling.Meant(typed, names); ok {
-		return usagef("`%s` has no flag %s; the nearest is --%s, and --help lists them all", command.CommandPath(), typed, meant)
+		return usagef("`%s` has no flag %s; the nearest is --%s, and --help lists its flags", command.CommandPath(), typed, meant)
 	}
-	return usagef("`%s` has no flag %s; --help lists them all", command.CommandPath(), typed)
+	return usagef("`%s` has no flag %s; --help lists its flags", command.CommandPath(), typed)
 }
 
 func unknownCommand(command *cobra.Command, typed string) error {

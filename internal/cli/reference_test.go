@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,38 +41,31 @@ These exist only in the file, under ~table-settings~ and a [table name or glob](
 |---|---|
 `
 
-// referenceSection is a run of settings under one heading. It begins at the
-// first setting whose key matches the glob firstKey, so a new setting appears
-// beside those with which it is declared. In intro, ~ stands for a backquote.
-type referenceSection struct{ firstKey, title, intro string }
-
-func (s referenceSection) beginsAt(key string) bool {
-	matches, _ := path.Match(s.firstKey, key)
-	return matches
-}
+// referenceSection is a config.Section and its introduction, in which ~ stands for a backquote.
+type referenceSection struct{ title, intro string }
 
 func referenceSections() []referenceSection {
 	return []referenceSection{
-		{"config", "General", ""},
-		{"source", "Source database", "See [Connecting to SQL Server](../sources/sqlserver-connections.md) for the forms of ~--source~."},
-		{"source-encrypt", "SQL Server connection", "These replace the [options in the connection string](../sources/sqlserver-connections.md#tls)."},
-		{"source-kind", "Qlik Replicate", "See [Qlik Replicate](../sources/qlik.md)."},
-		{"db2-*", "Db2", "See [Db2](../sources/db2.md)."},
-		{"openedge-*", "OpenEdge", "See [OpenEdge](../sources/openedge.md)."},
-		{"kafka-*", "Connecting to Kafka", "[Security](../operate/security.md#kafka) has examples and the ACLs."},
-		{"registry-*", "Connecting to the registry", "The connection is encrypted if ~--registry~ starts with ~https://~. [Security](../operate/security.md#the-schema-registry) has examples."},
-		{"tables", "What is published", "See [Snapshots](../concepts/snapshots.md), [Hiding columns](../operate/hiding-columns.md) and [Purge](../operate/purge.md)."},
-		{"topic-prefix", "New topics", "These do not change a topic that already exists."},
-		{"batch-rows", "Batches and polling", "[Performance](performance.md#tuning) says which to change, and when."},
-		{"group", "Several processes", "See [Groups](../operate/deployment.md#groups)."},
-		{"format", "Event format", "See [the envelope](envelope.md) and [flattened rows](debezium-format.md#flattened-rows)."},
-		{"debezium-version", "Debezium's formats", "[Debezium's formats](debezium-format.md#settings) maps the connector's properties to these."},
-		{"json", "Output and requests", "~snapshot~ and the ~offsets~ commands that change something send a [request](configuration.md#requests) to the pipeline."},
-		{"replay-to", "Replay", "See [Replay](../consume/replay.md)."},
-		{"against", "Audit", "See [Audit](../operate/audit.md)."},
-		{"worker", "Importing from Debezium", "See [Migrating from Debezium](../start/from-debezium.md)."},
-		{"log-format", "Monitoring", "See [Monitoring](../operate/monitoring.md)."},
-		{"platform", "Set-up script", "See [Setting up SQL Server](../sources/sqlserver.md#setup-sql). The script also follows ~exclude~ under ~table-settings~."},
+		{"General", ""},
+		{"Source database", "See [Connecting to SQL Server](../sources/sqlserver-connections.md) for the forms of ~--source~."},
+		{"SQL Server connection", "These replace the [options in the connection string](../sources/sqlserver-connections.md#tls)."},
+		{"Qlik Replicate", "See [Qlik Replicate](../sources/qlik.md)."},
+		{"Db2", "See [Db2](../sources/db2.md)."},
+		{"OpenEdge", "See [OpenEdge](../sources/openedge.md)."},
+		{"Connecting to Kafka", "[Security](../operate/security.md#kafka) has examples and the ACLs."},
+		{"Connecting to the registry", "The connection is encrypted if ~--registry~ starts with ~https://~. [Security](../operate/security.md#the-schema-registry) has examples."},
+		{"What is published", "See [Snapshots](../concepts/snapshots.md), [Hiding columns](../operate/hiding-columns.md) and [Purge](../operate/purge.md)."},
+		{"New topics", "These do not change a topic that already exists."},
+		{"Batches and polling", "[Performance](performance.md#tuning) says which to change, and when."},
+		{"Several processes", "See [Groups](../operate/deployment.md#groups)."},
+		{"Event format", "See [the envelope](envelope.md) and [flattened rows](debezium-format.md#flattened-rows)."},
+		{"Debezium's formats", "[Debezium's formats](debezium-format.md#settings) maps the connector's properties to these."},
+		{"Output and requests", "~snapshot~ and the ~offsets~ commands that change something send a [request](configuration.md#requests) to the pipeline."},
+		{"Replay", "See [Replay](../consume/replay.md)."},
+		{"Audit", "See [Audit](../operate/audit.md)."},
+		{"Importing from Debezium", "See [Migrating from Debezium](../start/from-debezium.md)."},
+		{"Monitoring", "See [Monitoring](../operate/monitoring.md)."},
+		{"Set-up script", "See [Setting up SQL Server](../sources/sqlserver.md#setup-sql). The script also follows ~exclude~ under ~table-settings~."},
 	}
 }
 
@@ -114,19 +106,19 @@ func settingsReference(t *testing.T) string {
 	t.Helper()
 	sections := referenceSections()
 	members := make([][]config.Description, len(sections))
-	current := 0
 	for _, setting := range config.Describe() {
-		if current+1 < len(sections) && sections[current+1].beginsAt(setting.Key) {
-			current++
+		i := slices.IndexFunc(sections, func(s referenceSection) bool { return s.title == string(setting.Section) })
+		if i < 0 {
+			t.Fatalf("referenceSections lacks the section %q", setting.Section)
 		}
-		members[current] = append(members[current], setting)
+		members[i] = append(members[i], setting)
 	}
 
 	var page strings.Builder
 	page.WriteString(backquoted(referenceHead))
 	for i, section := range sections {
 		if len(members[i]) == 0 {
-			t.Fatalf("no setting begins the section %q; correct referenceSections", section.title)
+			t.Fatalf("no setting is in the section %q; correct referenceSections", section.title)
 		}
 		writeSection(&page, section, members[i])
 	}

@@ -11,8 +11,8 @@ import (
 
 const requestHelp = `
 
-A running pipeline carries this out within moments. If none does so within
---wait, the request stays queued for the pipeline's next start.`
+This leaves a request in Kafka, which a running pipeline carries out within moments.
+If none does so within --wait, it stays queued for the pipeline's next start.`
 
 func (a *app) offsetsCommand() *cobra.Command {
 	group := &cobra.Command{
@@ -28,9 +28,9 @@ func (a *app) offsetsCommand() *cobra.Command {
 func (a *app) snapshotCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "snapshot TABLE...",
-		Short: "Take a new snapshot of tables",
+		Short: "Publish all the rows of tables again",
 		Long: `Publish every row again, and then delete the keys that are in the topics but no
-longer in the tables. This repairs a table that is held for a gap.
+longer in the tables. This repairs a table that is held because changes were lost.
 
 With --where, do both for only the rows that match a condition.` + requestHelp,
 		Example: `  ctcast snapshot dbo.orders --brokers kafka:9092
@@ -56,7 +56,7 @@ With --where, do both for only the rows that match a condition.` + requestHelp,
 func (a *app) setCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "set TABLE... --to LSN|now|earliest",
-		Short: "Move tables to another position",
+		Short: "Move tables to another position, to repeat or skip changes",
 		Long: `Move tables to another position. Going back publishes changes a second time,
 and going forward skips changes for good. On a terminal, it asks before it skips.` + requestHelp,
 		Example: `  ctcast offsets set dbo.orders --to 0000002a:00000b58:0003 --dry-run --config ctcast.yaml
@@ -73,10 +73,10 @@ and going forward skips changes for good. On a terminal, it asks before it skips
 func (a *app) resetCommand() *cobra.Command {
 	return a.withRequest(offsets.Reset, &cobra.Command{
 		Use:   "reset TABLE...",
-		Short: "Forget tables' positions",
+		Short: "Make tables start again like new ones",
 		Long: `Forget tables' positions, so that they start like new tables where the pipeline
-is now. They are loaded unless it runs with --snapshot never. Their topics keep
-their records.` + requestHelp,
+is now. Each gets a snapshot unless the pipeline runs with --snapshot never.
+Their topics keep their records.` + requestHelp,
 		Example: `  ctcast offsets reset dbo.orders --dry-run --config ctcast.yaml
   ctcast offsets reset '*' --config ctcast.yaml`,
 	})

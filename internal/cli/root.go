@@ -47,19 +47,23 @@ Every setting is a flag (--brokers), an environment variable (CTCAST_BROKERS)
 and a key in a YAML file (--config), in that order of precedence.
 
 Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
-		Example: `  ctcast run --source 'sqlserver://ctcast@db:1433?database=shop' \
-    --brokers kafka:9092 --registry http://registry:8081
-  ctcast tail dbo.orders --config ctcast.yaml`,
+		Example: `  export CTCAST_SOURCE='sqlserver://ctcast@db:1433?database=shop' CTCAST_SOURCE_PASSWORD=...
+  export CTCAST_BROKERS=kafka:9092 CTCAST_REGISTRY=http://registry:8081
+  ctcast setup-sql --tables dbo.orders > setup.sql   # for an administrator to run
+  ctcast check
+  ctcast run
+  ctcast tail dbo.orders`,
 		Version: version.Current().String(),
 	}
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
 	})
 	a.addConnectionFlags(root.PersistentFlags())
-	root.AddCommand(a.setupCommand(), a.checkCommand())
-	root.AddCommand(a.runCommand(), a.statusCommand(), a.tailCommand(), a.snapshotCommand(), a.pauseCommand(), a.resumeCommand(),
-		a.offsetsCommand(), a.replayCommand(), a.auditCommand(), a.purgeCommand(), a.importCommand())
-	root.AddCommand(a.versionCommand())
+	addCommands(root, "Set up and publish", a.setupCommand(), a.checkCommand(), a.runCommand(), a.importCommand())
+	addCommands(root, "Look at a pipeline", a.statusCommand(), a.tailCommand(), a.auditCommand())
+	addCommands(root, "Change what a pipeline does", a.snapshotCommand(), a.pauseCommand(), a.resumeCommand(), a.offsetsCommand(), a.purgeCommand())
+	addCommands(root, "Use the topics", a.replayCommand())
+	root.AddCommand(a.versionCommand(), connectionsTopic(root.PersistentFlags()), settingsTopic(), termsTopic())
 	a.addCompletion(root)
 	return needsSubcommand(root)
 }

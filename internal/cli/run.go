@@ -22,7 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Take snapshots of tables and stream their changes to Kafka",
-		Long: `Load each new table, and stream every table's changes to Kafka until stopped.
+		Long: `Take a snapshot of each new table, and stream every table's changes to Kafka until stopped.
 
 A restart continues where the last commit ended. SIGINT or SIGTERM stops it
 cleanly, and a second signal at once; neither loses or repeats a change.

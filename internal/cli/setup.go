@@ -15,14 +15,15 @@ import (
 func (a *app) setupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "setup-sql",
-		Short: "Print the script that prepares a database",
+		Short: "Print the SQL script that prepares a database for ctcast",
 		Long: `Print a script for an administrator to review and run. It enables capture for the
 database and for --tables, and creates a login with the least rights. It holds
-no password, and can be run again. Columns that table-settings exclude are left
-out of the capture.
+no password, and can be run again. Columns that the file's table-settings
+exclude are left out of the capture.
 
 ctcast runs none of it, and connects only to expand a glob of tables or columns.`,
-		Example: `  ctcast setup-sql --source 'sqlserver://ctcast@db?database=shop' --tables dbo.orders,dbo.users > setup.sql
+		Example: `  ctcast setup-sql --source 'sqlserver://ctcast@db?database=shop' \
+    --tables dbo.orders,dbo.users > setup.sql
   ctcast setup-sql --config ctcast.yaml --platform rds --monitoring
   ctcast setup-sql --config ctcast.yaml --undo`,
 		Args: NoArgs,
@@ -53,7 +54,7 @@ func (a *app) setup(ctx context.Context, _ []string) (err error) {
 	defer func() { err = errors.Join(err, database.Close()) }()
 	writer, can := database.(source.ScriptWriter)
 	if !can {
-		return usagef("there is no set-up script for this kind of --source; its page in the manual says what it needs")
+		return usagef("there is no set-up script for this kind of --source; `ctcast check` says what it lacks")
 	}
 	script, err := writer.SetupScript(ctx, setup)
 	if ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) {

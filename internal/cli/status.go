@@ -45,7 +45,7 @@ if a pipeline is not idle or flowing, or cleanup is due to overtake a table.`,
 		Args: NoArgs,
 		RunE: a.actionOnAll(a.status, "brokers"),
 	}
-	a.settings.AddFlags(command.Flags(), config.Source, config.Report, config.Status)
+	a.settings.AddFlags(command.Flags(), config.Status, config.Report, config.Source)
 	return command
 }
 

@@ -5,7 +5,7 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// Description is what the manual says of one setting.
+// Description is what help and the reference say of one setting.
 type Description struct {
 	// Key is the setting's name in the file.
 	Key   string
@@ -13,13 +13,18 @@ type Description struct {
 	// Flag is its name on the command line, Type what the flag takes, and Default
 	// the value that applies without it. A table setting has none of the three.
 	Flag, Type, Default string
+	Section             Section
 }
 
 // Describe returns every setting that has a flag, in the order of declaration.
 func Describe() []Description {
 	var all []Description
-	for _, s := range New().table {
-		all = append(all, Description{Key: s.key, Usage: s.usage, Flag: s.flagName(), Type: s.value.Type(), Default: s.value.String()})
+	table := New().table
+	sections := sectionsOf(table)
+	for _, s := range table {
+		all = append(all, Description{
+			Key: s.key, Usage: s.usage, Flag: s.flagName(), Type: s.value.Type(), Default: s.value.String(), Section: sections[s.key],
+		})
 	}
 	return all
 }

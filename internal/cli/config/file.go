@@ -126,7 +126,7 @@ func unknownKey(key *yaml.Node, fields []field) error {
 	if meant, ok := spelling.Meant(name, keys); ok {
 		return errorAt(key, "unknown key %q; the nearest valid one is %q", name, meant)
 	}
-	return errorAt(key, "unknown key %q; docs/reference/settings.md lists the valid ones", name)
+	return errorAt(key, "unknown key %q; `ctcast help settings` says which keys there are", name)
 }
 
 // eachEntry walks a mapping, and refuses two keys of the same identity.

@@ -80,7 +80,7 @@ func TestFaultsInTheFileNameTheirLine(t *testing.T) {
 		"name: a\nhash-key: ${HASH_KEY_FROM_VAULT}":   "line 2: hash-key: ${...} is not filled in",
 		"source: sqlserver://a:${env:PASSWORD}@db":    "line 1: source: ${...} is not filled in",
 		"tables:\n- ${TABLE}":                         "line 2: ${...} is not filled in",
-		"bootstrap.servers: k:1":                      `unknown key "bootstrap.servers"; docs/reference/settings.md`,
+		"bootstrap.servers: k:1":                      "unknown key \"bootstrap.servers\"; `ctcast help settings`",
 		"connector.class=io.debezium.connector.sqlserver.SqlServerConnector": "`ctcast import-debezium`",
 		"name=a":                                "line 1: expected lines of `key: value`",
 		"wait: soon":                            "line 1: wait: ",

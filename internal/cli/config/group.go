@@ -30,6 +30,6 @@ func (s *Settings) groupSettings() []setting {
 	}
 	return []setting{
 		{Run, "group", &scalar[string]{&g.Name, "name", name, asIs}, "Kafka group through which several ctcast processes share the pipelines and fail over"},
-		{Run, "group-timeout", &scalar[time.Duration]{&g.Timeout, "duration", timeout, formatDuration}, "how long a process may be silent before the others run its pipelines; brokers refuse less than their group.min.session.timeout.ms, usually 6s"},
+		{Run, "group-timeout", &scalar[time.Duration]{&g.Timeout, "duration", timeout, formatDuration}, "how long a process of a --group may be silent before the others run its pipelines; brokers refuse less than their group.min.session.timeout.ms, usually 6s"},
 	}
 }

@@ -29,13 +29,13 @@ func (s *Settings) importSettings() []setting {
 	i.Output, i.Quiet = "ctcast.yaml", 10*time.Second
 	return slices.Concat([]setting{
 		{Import, "offline", toggle(&i.Offline), "only say what would change for each connector; this needs no database, broker or stopped connector"},
-		{Import, "connector", text(&i.Connector, "name"), "the connector to take, if the file or Kafka Connect has several"},
+		{Import, "connector", text(&i.Connector, "name"), "name of the connector to import, if the file or Kafka Connect has several"},
 		{Import, "worker", text(&i.Worker, "file"), "the Connect worker's properties file or Strimzi's KafkaConnect, which names its converters, brokers and offsets topic"},
 		{Import, "output", text(&i.Output, "file"), "settings file to write; an existing file is never replaced"},
-		{Import, "set", (*assignments)(&i.Set), "replace one of the connector's properties; may be repeated"},
-		{Import, "accept", &list{target: &i.Accept, kind: "names"}, "differences to accept although consumers will notice them, as the import names them"},
-		{Import, "offsets-topic", text(&i.OffsetsTopic, "name"), "Connect's offsets topic (default: the worker's, or connect-offsets)"},
-		{Import, "offsets-file", text(&i.OffsetsFile, "file"), "the connector's offsets as JSON, in place of Connect's offsets topic"},
+		{Import, "set", (*assignments)(&i.Set), "replace one of the connector's properties for this import; may be repeated"},
+		{Import, "accept", &list{target: &i.Accept, kind: "names"}, "differences from Debezium to accept although consumers will notice them; the import prints the name of each that stops it"},
+		{Import, "offsets-topic", text(&i.OffsetsTopic, "name"), "topic in which Kafka Connect keeps the connector's offsets (default: the worker's, or connect-offsets)"},
+		{Import, "offsets-file", text(&i.OffsetsFile, "file"), "file with the connector's offsets as JSON, to read in place of Connect's offsets topic"},
 		{Import, "stopped-cleanly", toggle(&i.StoppedCleanly), "confirm that the connector was stopped cleanly, and so stored its last offset"},
 		{Import, "quiet-for", durationOrZero(&i.Quiet), "how long the connector's offset and topics must stay unchanged before the import goes ahead"},
 		{Import, "connect-user", text(&i.Connect.User, "name"), "user name for Kafka Connect's REST API; replaces one in the URL"},

@@ -17,10 +17,11 @@ const (
 // AddFlags gives a command the flags of some groups.
 func (s *Settings) AddFlags(flags *pflag.FlagSet, groups ...Group) {
 	flags.SortFlags = false
+	sections := sectionsOf(s.table)
 	for _, group := range groups {
 		for _, setting := range s.table {
 			if setting.group == group {
-				s.addFlag(flags, setting)
+				s.addFlag(flags, setting, sections[setting.key])
 			}
 		}
 	}
@@ -28,15 +29,18 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, groups ...Group) {
 
 // BorrowFlags gives a command single flags from the groups of others.
 func (s *Settings) BorrowFlags(flags *pflag.FlagSet, keys ...string) {
+	flags.SortFlags = false
+	sections := sectionsOf(s.table)
 	for _, setting := range s.table {
 		if slices.Contains(keys, setting.slot()) {
-			s.addFlag(flags, setting)
+			s.addFlag(flags, setting, sections[setting.key])
 		}
 	}
 }
 
-func (s *Settings) addFlag(flags *pflag.FlagSet, setting setting) {
+func (s *Settings) addFlag(flags *pflag.FlagSet, setting setting, section Section) {
 	flag := flags.VarPF(recorded{setting.value, setting.key, s.flagTexts}, setting.flagName(), "", setting.usage)
+	flag.Annotations = map[string][]string{sectionAnnotation: {string(section)}}
 	if setting.value.Type() == toggleKind {
 		flag.NoOptDefVal = "true"
 	}

@@ -21,7 +21,7 @@ func (s *Settings) monitorSettings() []setting {
 	return []setting{
 		{Common, "log-format", either(&m.JSONLogs, "text", "json"), "format of logs and errors; json writes one object a line"},
 		{Run, "listen", &scalar[string]{&m.Listen, "address", listenAddress, asIs}, "serve /metrics, /healthz and /readyz at host:port, or at :port on all addresses (default: off)"},
-		{Run, "stuck-after", duration(&m.StuckAfter), "how long one step of a pipeline may last before /healthz fails; keep it well above --source-timeout"},
+		{Run, "stuck-after", duration(&m.StuckAfter), "how long a pipeline may spend on one step of its work before /healthz fails; keep it well above --source-timeout"},
 		{Run, "status-interval", duration(&s.Pipeline.StatusInterval), "how often a pipeline checks the source's health and writes its status to Kafka"},
 		{Status, "watch", toggle(&m.Watch), "show the status again every two seconds, until stopped"},
 		{Status, "problems", toggle(&m.Problems), "show only the pipelines and tables that need attention"},

@@ -44,7 +44,7 @@ func outboxSettings(o *schema.Outbox) []tableSetting {
 		{valueField("value-format", choice(&o.ValueFormat, []option[string]{{"string", "string"}, {"binary", "binary"}})),
 			"string or binary, to write the payload as it is (default: as --format writes a value)"},
 		{valueField("expand-json", toggle(&o.ExpandJSON)), "write a payload that is a JSON object as a struct, not as a string"},
-		{valueField("keep-json-nulls", toggle(&o.KeepJSONNulls)), "keep the members of such an object that are null"},
+		{valueField("keep-json-nulls", toggle(&o.KeepJSONNulls)), "with expand-json, keep the members of the payload that are null"},
 		{valueField("empty-as-tombstone", toggle(&o.EmptyAsTombstone)), "write a tombstone for a payload that is NULL or blank"},
 		{valueField("old-rows", toggle(&o.OldRows)), "first send the rows that the table has when it starts, whatever --snapshot says"},
 		{valueField("max-routes", count(&o.MaxRoutes, 1, mostRoutes)), "most topics to which the table may send (default: 100)"},

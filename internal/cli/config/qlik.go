@@ -14,7 +14,7 @@ func (s *Settings) qlikSettings() []setting {
 		{Source, "qlik-suffix", text(&q.Suffix, "text"), "suffix of the names of Replicate's change tables"},
 		{Source, "qlik-header-prefix", text(&q.HeaderPrefix, "text"), "prefix of the header columns in Replicate's change tables"},
 		{Source, "qlik-settle", durationOrZero(&q.Settle), "how long to delay each change, in case Replicate still writes an earlier one"},
-		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "for how long a change that arrives after --qlik-settle is noticed at once"},
-		{Source, "qlik-whole-rows", toggle(&q.WholeRows), "Replicate's source logs every column, so a NULL needs no lookup"},
+		{Source, "qlik-late-window", durationOrZero(&q.LateWindow), "how far back ctcast keeps looking for changes that Replicate wrote later than --qlik-settle allows"},
+		{Source, "qlik-whole-rows", toggle(&q.WholeRows), "declare that Replicate's source logs every column, so that ctcast need not look up whether a NULL is real"},
 	}
 }

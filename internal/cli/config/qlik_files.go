@@ -15,14 +15,14 @@ func (s *Settings) qlikFileSettings() []setting {
 	s.qlikFiles.HeaderColumns = nil // a list adds to what it has
 	f, csv := &s.qlikFiles, &s.qlikFiles.Dialect
 	return []setting{
-		{Source, "qlik-copied-folder", toggle(&f.CopiedFolder), "without metadata files: the folder is a copy, and has no change files of earlier full loads"},
+		{Source, "qlik-copied-folder", toggle(&f.CopiedFolder), "for Replicate's files without metadata files: declare that the folder is a copy, and has no change files of earlier full loads"},
 		{Source, "qlik-csv-encoding", text(&f.Encoding, "name"), "code page of Replicate's CSV files, such as windows-1252"},
-		{Source, "qlik-csv-field-delimiter", text(&csv.FieldDelimiter, "text"), `without metadata files: the task's field delimiter, such as ; or \t or 0x01`},
-		{Source, "qlik-csv-record-delimiter", text(&csv.RecordDelimiter, "text"), "without metadata files: the task's record delimiter"},
-		{Source, "qlik-csv-null", text(&csv.NullValue, "text"), "without metadata files: the task's null value (default: an empty field)"},
-		{Source, "qlik-csv-quote", text(&csv.QuoteChar, "text"), "without metadata files: the task's quote character"},
-		{Source, "qlik-csv-escape", text(&csv.EscapeChar, "text"), "without metadata files: the task's quote escape character"},
-		{Source, "qlik-header-columns", &list{target: &f.HeaderColumns, kind: "names"}, "without metadata files: the header columns of change files, in order (default: all seven)"},
+		{Source, "qlik-csv-field-delimiter", text(&csv.FieldDelimiter, "text"), `for Replicate's CSV files without metadata files: the task's field delimiter, such as ; or \t or 0x01`},
+		{Source, "qlik-csv-record-delimiter", text(&csv.RecordDelimiter, "text"), "for Replicate's CSV files without metadata files: the task's record delimiter"},
+		{Source, "qlik-csv-null", text(&csv.NullValue, "text"), "for Replicate's CSV files without metadata files: the task's null value (default: an empty field)"},
+		{Source, "qlik-csv-quote", text(&csv.QuoteChar, "text"), "for Replicate's CSV files without metadata files: the task's quote character"},
+		{Source, "qlik-csv-escape", text(&csv.EscapeChar, "text"), "for Replicate's CSV files without metadata files: the task's quote escape character"},
+		{Source, "qlik-header-columns", &list{target: &f.HeaderColumns, kind: "names"}, "for Replicate's files without metadata files: the header columns of change files, in order (default: all seven)"},
 	}
 }
 

@@ -35,15 +35,15 @@ func (s *Settings) replaySettings() []setting {
 	r := &s.Replay
 	r.BatchEvents = 200_000
 	return []setting{
-		{Replay, replayToKey, text(&r.To, "url"), "target to write to, as sqlserver://..., postgres://..., sqlite:PATH or delta:PATH-OR-URL"},
+		{Replay, replayToKey, text(&r.To, "url"), "target database or Delta Lake to write to, as sqlserver://..., postgres://..., sqlite:PATH or delta:PATH-OR-URL"},
 		{Replay, "rebuild", toggle(&r.Rebuild), "empty the target's tables and replay from the start"},
 		{Replay, "history", toggle(&r.History), "keep every version of each row, with the times between which it was valid"},
 		{Replay, "as-of", asOf(&r.AsOf), "rebuild the tables as they were at a time or LSN, and exit"},
 		{Replay, "batch-events", count(&r.BatchEvents, 1, math.MaxInt32), "approximate number of events in one transaction of the target"},
-		{Replay, "batch-interval", durationOrZero(&r.Interval), "pause between batches once replay has caught up; with 0, the kind of target decides"},
+		{Replay, "batch-interval", durationOrZero(&r.Interval), "pause between batches once replay has caught up; 0 leaves the pause to the kind of target"},
 		{Naming, "target-password", secret(&r.Password), "password of a SQL Server or PostgreSQL target; replaces one in its URL"},
-		{Naming, "target-schema", namePattern(&r.Naming.Schema), "schema of the target's tables (default: {schema})"},
-		{Naming, "target-table", namePattern(&r.Naming.Table), "name of the target's tables, as {schema}_{table} (default: {table})"},
+		{Naming, "target-schema", namePattern(&r.Naming.Schema), "schema of the target's tables, in which {schema} and {table} stand for the source's names (default: {schema})"},
+		{Naming, "target-table", namePattern(&r.Naming.Table), "name of each table in the target, in which {schema} and {table} stand for the source's names (default: {table})"},
 	}
 }
 

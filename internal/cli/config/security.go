@@ -26,41 +26,47 @@ func (s *Settings) securitySettings() []setting {
 		tlsSettings(Common, "kafka", &k.TLS),
 		[]setting{
 			{Common, "kafka-sasl", renamed{choice(&k.SASL, mechanisms), "mechanism"}, "how to log in to Kafka: plain, scram-sha-256, scram-sha-512, oauth or msk-iam"},
-			{Common, "kafka-user", text(&k.User, "name"), "user name for the plain and scram mechanisms"},
+			{Common, "kafka-user", text(&k.User, "name"), "user name with which to log in to Kafka, if --kafka-sasl is plain or scram"},
 			{Common, "kafka-password", rotating(&k.Password), "password of --kafka-user"},
 		},
 		bearerSettings("kafka", &k.Bearer),
-		[]setting{{Common, "kafka-oauth-extensions", &list{target: &k.Extensions, kind: "pairs"}, "SASL extensions sent with the token, as logicalCluster=lkc-1,identityPoolId=pool-1"}},
+		[]setting{{Common, "kafka-oauth-extensions", &list{target: &k.Extensions, kind: "pairs"}, "SASL extensions to send to Kafka with an OAuth token, as logicalCluster=lkc-1,identityPoolId=pool-1"}},
 
 		tlsSettings(Common, "registry", &r.TLS),
 		[]setting{
-			{Common, "registry-user", text(&r.User, "name"), "user name for basic authentication; replaces one in --registry"},
+			{Common, "registry-user", text(&r.User, "name"), "user name for basic authentication at the registry; replaces one in --registry"},
 			{Common, "registry-password", rotating(&r.Password), "password of --registry-user"},
 		},
 		bearerSettings("registry", &r.Bearer),
-		[]setting{{Common, "registry-headers", &list{target: &r.Headers, kind: "pairs"}, "HTTP headers sent with each request, as target-sr-cluster=lsrc-1"}},
+		[]setting{{Common, "registry-headers", &list{target: &r.Headers, kind: "pairs"}, "HTTP headers to send with each request to the registry, as target-sr-cluster=lsrc-1"}},
 	)
 }
 
+// serverName names a system, given the prefix of its flags.
+func serverName(system string) string {
+	return map[string]string{"kafka": "Kafka", "registry": "the registry", "connect": "Kafka Connect"}[system]
+}
+
 func tlsSettings(group Group, system string, t *credential.TLS) []setting {
+	server := serverName(system)
 	return []setting{
-		{group, system + "-ca", text(&t.CA, "file"), "certificate authorities to trust, in PEM or DER (default: the system's)"},
-		{group, system + "-server-name", text(&t.ServerName, "name"), "name to expect in the server's certificate (default: the host)"},
-		{group, system + "-cert", text(&t.Cert, "file"), "client certificate for mutual TLS, in PEM"},
-		{group, system + "-key", text(&t.Key, "file"), "private key of --" + system + "-cert, unless that file has it"},
+		{group, system + "-ca", text(&t.CA, "file"), "certificate authorities to trust for " + server + ", in PEM or DER (default: the system's)"},
+		{group, system + "-server-name", text(&t.ServerName, "name"), "name to expect in the certificate of " + server + " (default: the host)"},
+		{group, system + "-cert", text(&t.Cert, "file"), "client certificate for mutual TLS with " + server + ", in PEM"},
+		{group, system + "-key", text(&t.Key, "file"), "private key of --" + system + "-cert, unless the certificate's file has the key too"},
 	}
 }
 
 func bearerSettings(system string, b *credential.Bearer) []setting {
-	o := &b.OAuth
+	o, server := &b.OAuth, serverName(system)
 	return []setting{
-		{Common, system + "-token", rotating(&b.Token), "OAuth access token that was obtained elsewhere"},
-		{Common, system + "-oauth-url", text(&o.URL, "url"), "OAuth token endpoint, for the client credentials grant"},
+		{Common, system + "-token", rotating(&b.Token), "OAuth access token for " + server + ", if another program obtains it"},
+		{Common, system + "-oauth-url", text(&o.URL, "url"), "OAuth endpoint from which to get tokens for " + server + ", with client credentials"},
 		{Common, system + "-oauth-client-id", text(&o.ClientID, "name"), "client id for --" + system + "-oauth-url"},
 		{Common, system + "-oauth-client-secret", rotating(&o.ClientSecret), "client secret for --" + system + "-oauth-url"},
-		{Common, system + "-oauth-scope", text(&o.Scope, "names"), "OAuth scopes to ask for, separated by spaces"},
-		{Common, system + "-oauth-audience", text(&o.Audience, "name"), "OAuth audience to ask for"},
-		{Common, system + "-oauth-ca", text(&o.CA, "file"), "certificate authorities to trust for the token endpoint (default: the system's)"},
+		{Common, system + "-oauth-scope", text(&o.Scope, "names"), "scopes to ask --" + system + "-oauth-url for, separated by spaces"},
+		{Common, system + "-oauth-audience", text(&o.Audience, "name"), "audience to ask --" + system + "-oauth-url for"},
+		{Common, system + "-oauth-ca", text(&o.CA, "file"), "certificate authorities to trust for --" + system + "-oauth-url (default: the system's)"},
 	}
 }
 
@@ -73,7 +79,7 @@ func optionalToggle(target **bool) pflag.Value {
 	return &scalar[*bool]{target, toggleKind, parse, func(on *bool) string { return strconv.FormatBool(on != nil && *on) }}
 }
 
-// renamed gives a flag a shorter type name, as the longest one decides the width of all help.
+// renamed gives a flag a short type name in place of its choices.
 type renamed struct {
 	pflag.Value
 	kind string

@@ -26,6 +26,6 @@ func (s *Settings) db2Settings() []setting {
 	s.Db2ControlSchema = "ASN"
 	return []setting{
 		{Source, "db2-control-schema", text(&s.Db2ControlSchema, "name"), "schema of the control tables of Db2's Capture program"},
-		{Source, "db2-exempt", patterns(&s.Db2Exempt), "tables whose masks and row permissions hide nothing from the login"},
+		{Source, "db2-exempt", patterns(&s.Db2Exempt), "Db2 tables to publish although they have masks or row permissions, because those hide nothing from ctcast's login"},
 	}
 }

@@ -11,12 +11,12 @@ import (
 func (s *Settings) sqlServerSettings() []setting {
 	c := &s.SQLServer
 	return []setting{
-		{Source, "source-encrypt", oneOf(&c.Encrypt, mssqlclient.EncryptModes()), "how the connection is encrypted; only required and strict (TDS 8) verify the server (default: required)"},
-		{Source, "source-ca", text(&c.CA, "file"), "certificates to trust, in PEM or DER: a private CA's, or the server's own (default: the system's)"},
-		{Source, "source-server-name", text(&c.ServerName, "name"), "name to expect in the server's certificate (default: the host)"},
+		{Source, "source-encrypt", oneOf(&c.Encrypt, mssqlclient.EncryptModes()), "how the connection to SQL Server is encrypted; only required and strict (TDS 8) verify the server (default: required)"},
+		{Source, "source-ca", text(&c.CA, "file"), "certificates to trust for SQL Server, in PEM or DER: a private CA's, or the server's own (default: the system's)"},
+		{Source, "source-server-name", text(&c.ServerName, "name"), "name to expect in SQL Server's certificate (default: the host)"},
 		{Source, "source-auth", oneOf(&c.Auth, mssqlclient.AuthMethods()), "how to log in to SQL Server (default: sql)"},
-		{Source, "source-client-cert", text(&c.ClientCert, "file"), "certificate and key of an Entra ID service principal"},
-		{Source, "source-token-file", text(&c.TokenFile, "file"), "file with an Entra ID access token, which is read again for each connection"},
+		{Source, "source-client-cert", text(&c.ClientCert, "file"), "certificate and key with which an Entra ID service principal logs in to SQL Server"},
+		{Source, "source-token-file", text(&c.TokenFile, "file"), "file with an Entra ID access token for SQL Server, which is read again for each connection"},
 		{Source, "source-keytab", text(&c.Keytab, "file"), "Kerberos keytab of the database user"},
 	}
 }

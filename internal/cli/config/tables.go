@@ -84,9 +84,9 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 		{templateField("origin", &table.Origin, template.CheckText), "what tells the table's records from the others in a shared topic (default {prefix}.{database}.{schema}.{table})"},
 		{valueField("origin-field", text(&table.OriginField, "name")), "field of the key that has the origin (default __dbz__physicalTableIdentifier), or none if no two tables have the same key"},
 		{valueField("partitions", count(&table.Partitions, 1, math.MaxInt32)), "number of partitions, if ctcast creates the topic"},
-		{valueField("topic-config", &pairs{target: &table.TopicConfig}), "Kafka's settings, if ctcast creates the topic; each overrides that of --topic-config"},
-		{templateField("record-namespace", &table.RecordNamespace, template.CheckNamespace), "namespace of the table's schemas, in place of the topic's name; it may have the same placeholders"},
-		{valueField("capture-instance", text(&table.CaptureInstance, "name")), "the only capture instance to read"},
+		{valueField("topic-config", &pairs{target: &table.TopicConfig}), "Kafka's settings for the table's topic, if ctcast creates it; each overrides that of --topic-config"},
+		{templateField("record-namespace", &table.RecordNamespace, template.CheckNamespace), "namespace of the table's schemas, in place of the topic's name; it may have {prefix}, {database}, {schema} and {table}"},
+		{valueField("capture-instance", text(&table.CaptureInstance, "name")), "the only one of the table's capture instances to read"},
 		{outboxField(&table.Outbox), "send each inserted row as a message, as Debezium's EventRouter does; {} takes the defaults"},
 		{typesField(types), "each column with its type, for Replicate's files that have no metadata files"},
 	}, columnSettings(table)...)
