@@ -33,7 +33,8 @@ func (r *Reader) read(ctx context.Context, list spanLister) (*offsets.State, err
 	state, err := r.readPasses(bounded, list)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("%w: no record of topic %s came for %v; bring its broker back if that is down, "+
-			"or stop any other producer that holds a transaction open on it", kafka.ErrStalled, offsets.Topic(r.pipeline), r.Patience)
+			"stop any other producer that holds a transaction open on it, or abort a hanging transaction with kafka-transactions.sh",
+			kafka.ErrStalled, offsets.Topic(r.pipeline), r.Patience)
 	}
 	return state, err
 }
