@@ -27,6 +27,8 @@ type laneReader struct {
 	lane *tables.Lane
 	// window is nil between windows.
 	window *window
+	// activity has that of the last window's tables, by which the next sizes its first pages.
+	activity map[*tables.Table]int
 }
 
 // keepValid drops what was read ahead for a lane whose members have changed.
@@ -38,10 +40,15 @@ func (l *laneReader) keepValid(regroup func() *tables.Lane) {
 }
 
 func (l *laneReader) closeWindow() {
-	if l.window != nil {
-		l.window.merge.stop()
-		l.window = nil
+	if l.window == nil {
+		return
 	}
+	l.activity = map[*tables.Table]int{}
+	for _, c := range l.window.merge.pages.cursors {
+		l.activity[c.table] = c.activity
+	}
+	l.window.merge.stop()
+	l.window = nil
 }
 
 func (r *logReader) readMainLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {
@@ -121,7 +128,7 @@ func (r *logReader) openWindow(ctx context.Context, l *laneReader) error {
 		// This comes after the poll, so that the answer covers every change in the window.
 		switch err := opts.CheckName(ctx, t); fault.ScopeOf(err) {
 		case fault.None:
-			cursors = append(cursors, &cursor{table: t, Cursor: from})
+			cursors = append(cursors, &cursor{table: t, Cursor: from, activity: l.activity[t]})
 		case fault.Table:
 			w.fail(t, from.After, err)
 		default:

@@ -35,7 +35,7 @@ type cursor struct {
 	commitStart [2]uint64
 	// reads cover what follows, in order and without a gap.
 	reads []*pageRead
-	// activity weighs the table's recent pages. It is zero once it needs no more.
+	// activity weighs the bytes of the table's recent changes.
 	activity int
 }
 
@@ -110,6 +110,7 @@ type merged struct {
 func (m *merge) pop() merged {
 	c := m.ready[0]
 	next := merged{cursor: c, page: c.inHand, change: &c.changes[0], endsPage: len(c.changes) == 1}
+	m.pages.noteChange(c)
 	if next.endsPage {
 		heap.Pop(&m.ready)
 		m.endPage(c)

@@ -43,7 +43,7 @@ type pager struct {
 	// together says that the source gains from reading several pages at once.
 	together bool
 
-	// activity is the sum of the cursors'.
+	// activity is the sum for the cursors that need more pages.
 	activity int
 	// charged is the sum of the charges of all pages, on their way or in hand.
 	charged int
@@ -65,7 +65,7 @@ type pageRead struct {
 
 // newPager starts to read the first page of each cursor.
 func newPager(ctx context.Context, jobs *job.Group, src source.Source, window source.Window, cursors []*cursor, ahead readAhead) *pager {
-	p := &pager{window: window, ahead: ahead, cursors: slices.Clone(cursors), activity: len(cursors) * smallestPage}
+	p := &pager{window: window, ahead: ahead, cursors: slices.Clone(cursors), }
 	_, p.together = window.Reader.(source.PagesReader)
 	p.start = func(reads []*pageRead) {
 		done := make(chan struct{})
@@ -88,7 +88,10 @@ func newPager(ctx context.Context, jobs *job.Group, src source.Source, window so
 		queue = p.queueAndStart
 	}
 	for _, c := range cursors {
-		c.activity = smallestPage
+		c.activity = max(c.activity, smallestPage)
+		p.activity += c.activity
+	}
+	for _, c := range cursors {
 		c.reads = []*pageRead{queue(c, c.Cursor)}
 	}
 	p.flush()
@@ -136,8 +139,8 @@ func (p *pager) queue(c *cursor, from source.Cursor) *pageRead {
 // queueAndStart also starts a request, once that is worth its round trip.
 func (p *pager) queueAndStart(c *cursor, from source.Cursor) *pageRead {
 	r := p.queue(c, from)
-	largePage := r.Limit.Bytes >= p.ahead.Bytes/(2*(p.ahead.reads+1))
-	if largePage || p.queuedBytes >= p.ahead.Bytes/4 {
+	largestPage := p.ahead.Bytes / (p.ahead.reads + 1)
+	if r.Limit.Bytes >= largestPage/2 || p.queuedBytes >= largestPage {
 		p.flush()
 	}
 	return r
@@ -182,11 +185,9 @@ func (p *pager) take(c *cursor) (*pageRead, error) {
 	}
 	c.reads, c.After = slices.Delete(c.reads, 0, 1), r.Page.Through
 	p.charge(r, r.Page.Bytes)
-	p.noteActivity(c, r.Page.Bytes)
 	p.refill(c, r)
 	if len(c.reads) == 0 {
 		p.activity -= c.activity
-		c.activity = 0
 	}
 	return r, nil
 }
@@ -199,18 +200,24 @@ func (p *pager) release(r *pageRead) {
 	}
 }
 
-// noteActivity lets older pages count less and less.
-func (p *pager) noteActivity(c *cursor, bytes int) {
+// noteChange counts a change that leaves the merge, and lets older ones count less and less.
+// Counting whole pages would make a table look busy just because its page was large.
+func (p *pager) noteChange(c *cursor) {
 	const remembered = 4
+	bytes := c.inHand.Page.Bytes / len(c.inHand.Page.Changes)
 	c.activity += bytes
-	p.activity += bytes
+	if len(c.reads) > 0 {
+		p.activity += bytes
+	}
 	if p.activity <= remembered*(p.ahead.Bytes+len(p.cursors)*smallestPage) {
 		return
 	}
 	p.activity = 0
 	for _, c := range p.cursors {
 		c.activity -= c.activity / 2
-		p.activity += c.activity
+		if len(c.reads) > 0 {
+			p.activity += c.activity
+		}
 	}
 }
 

@@ -3,9 +3,12 @@ package stream
 import (
 	"context"
 	"encoding/binary"
+	"math/rand/v2"
 	"sort"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ctcast/ctcast/producer/internal/job"
 	"github.com/ctcast/ctcast/producer/internal/tables"
@@ -23,6 +26,37 @@ type numberedLog struct {
 	mu         sync.Mutex
 	requests   int
 	held, most holding
+	// roundTrip delays each request.
+	roundTrip time.Duration
+}
+
+// newNumberedLog returns a log of some commits, and a cursor for each of its tables.
+func newNumberedLog(t *testing.T, commits uint32, tableCount int, tableOf func(n uint32) uint32) (*numberedLog, []*cursor) {
+	log := &numberedLog{commits: map[*source.Capture][]uint32{}, end: commitAt(commits + 1)}
+	table, cursors := ordersTable(t, schema.Format{}), make([]*cursor, tableCount)
+	for i := range cursors {
+		cursors[i] = &cursor{table: table, Cursor: source.Cursor{Capture: &source.Capture{}}}
+	}
+	for n := range commits {
+		capture := cursors[tableOf(n)].Capture
+		log.commits[capture] = append(log.commits[capture], n+1)
+	}
+	return log, cursors
+}
+
+// drain checks that a merge gives a log's commits in order, and spends some time on each.
+func (l *numberedLog) drain(t *testing.T, cursors []*cursor, ahead readAhead, each time.Duration) {
+	m := newMerge(t.Context(), job.NewGroup(), nil, source.Window{End: l.end, Reader: l}, cursors, ahead)
+	defer m.stop()
+	var r run
+	for n := uint32(1); commitAt(n) != l.end; n++ {
+		first, err := r.first(m, func(_ *tables.Table, _ source.Position, err error) { t.Error(err) })
+		if first == nil || first.change.Position != commitAt(n) {
+			t.Fatalf("change %d is missing: %v", n, err)
+		}
+		r.advance(m)
+		time.Sleep(each)
+	}
 }
 
 // holding counts pages, and their bytes beyond smallestPage, which is what the budget is for.
@@ -61,6 +95,7 @@ func (l *numberedLog) ReadPages(ctx context.Context, queries []source.PageQuery)
 	l.mu.Lock()
 	l.requests++
 	l.mu.Unlock()
+	time.Sleep(l.roundTrip)
 	results := make([]source.PageResult, len(queries))
 	for i, query := range queries {
 		results[i].Page, results[i].Err = l.ReadChanges(ctx, query.From, query.Limit)
@@ -70,7 +105,6 @@ func (l *numberedLog) ReadPages(ctx context.Context, queries []source.PageQuery)
 
 func TestReadAheadTakesFewRequestsAndBoundedMemoryWhicheverTablesAreActive(t *testing.T) {
 	const commits, tableCount, budget = 100_000, 50, 1 << 20
-	table := ordersTable(t, schema.Format{})
 	for name, c := range map[string]struct {
 		tableOf         func(n uint32) uint32
 		leastPerRequest int
@@ -80,29 +114,30 @@ func TestReadAheadTakesFewRequestsAndBoundedMemoryWhicheverTablesAreActive(t *te
 		// Each table is left with large pages, whose changes come much later.
 		"one after another, twice": {func(n uint32) uint32 { return n / (commits / 2 / tableCount) % tableCount }, budget / tableCount / changeBytes},
 	} {
-		log := &numberedLog{commits: map[*source.Capture][]uint32{}, end: commitAt(commits + 1)}
-		cursors := make([]*cursor, tableCount)
-		for i := range cursors {
-			cursors[i] = &cursor{table: table, Cursor: source.Cursor{Capture: &source.Capture{}}}
-		}
-		for n := range uint32(commits) {
-			capture := cursors[c.tableOf(n)].Capture
-			log.commits[capture] = append(log.commits[capture], n+1)
-		}
+		log, cursors := newNumberedLog(t, commits, tableCount, c.tableOf)
 		ahead := readAheadFor(source.Limit{Rows: commits, Bytes: budget}, 0)
-		m := newMerge(t.Context(), job.NewGroup(), nil, source.Window{End: log.end, Reader: log}, cursors, ahead)
-		var r run
-		for n := range uint32(commits) {
-			first, err := r.first(m, func(_ *tables.Table, _ source.Position, err error) { t.Error(err) })
-			if first == nil || first.change.Position != commitAt(n+1) {
-				t.Fatalf("%s: change %d is missing: %v", name, n+1, err)
-			}
-			r.advance(m)
-		}
-		m.stop()
+		log.drain(t, cursors, ahead, 0)
 		bounded := log.most.bytes <= 3*budget/2 && log.most.pages <= (ahead.reads+1)*tableCount
 		if log.requests > commits/c.leastPerRequest || !bounded || log.held != (holding{}) {
 			t.Errorf("%s: took %d requests and %+v at once, and kept %+v", name, log.requests, log.most, log.held)
 		}
+	}
+}
+
+func TestPagesOfUnequallyBusyTablesArriveBeforeTheyAreNeeded(t *testing.T) {
+	const commits, each = 100_000, 4 * time.Microsecond
+	for _, tableCount := range []int{10, 300} {
+		synctest.Test(t, func(t *testing.T) {
+			skewed := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.01, 1, uint64(tableCount-1))
+			log, cursors := newNumberedLog(t, commits, tableCount, func(uint32) uint32 { return uint32(skewed.Uint64()) })
+			log.roundTrip = 5 * time.Millisecond
+			began := time.Now()
+			log.drain(t, cursors, readAheadFor(source.Limit{Rows: commits, Bytes: 4 << 20}, log.roundTrip), each)
+			waited := time.Since(began) - commits*each
+			t.Log(tableCount, waited, log.requests)
+			if inRoundTrips := int(waited / log.roundTrip); inRoundTrips > log.requests/4 {
+				t.Errorf("%d tables: the merge waited for %d of %d round trips", tableCount, inRoundTrips, log.requests)
+			}
+		})
 	}
 }
