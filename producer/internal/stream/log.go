@@ -17,9 +17,8 @@ type logReader struct {
 	publisher     *Publisher
 	main, catchUp laneReader
 	// records counts those of the main lane since it was polled last.
-	records      int
-	polledAt     time.Time
-	polledTables int
+	records  int
+	polledAt time.Time
 }
 
 // laneReader is a lane, and the window of the log that is being read for it.
@@ -59,8 +58,7 @@ func (r *logReader) readMainLane(ctx context.Context, b *commit.Batch) (busy boo
 		if err := r.openWindow(ctx, l); err != nil {
 			return false, err
 		}
-		r.polledTables = len(l.lane.Members())
-		r.schedulePoll(began, l.window != nil && len(l.window.merge.waiting) > 0)
+		r.schedulePoll(began, len(l.lane.Members()), l.window != nil && len(l.window.merge.waiting) > 0)
 	}
 	// Only this lane marks transactions, as it alone passes each commit once.
 	more, err := r.takeBatch(b, l, p.opts.Transactions())
@@ -71,27 +69,17 @@ func (r *logReader) readMainLane(ctx context.Context, b *commit.Batch) (busy boo
 	return more || b.Len() > 0, err
 }
 
-// schedulePoll waits the whole interval under a heavy flow of changes, and so takes more of
-// them at once. A poll and its commit cost as much CPU as a few hundred events.
-func (r *logReader) schedulePoll(began time.Time, foundChanges bool) {
-	const heavyPerSecond = 2000
-	p := r.publisher
-	p.schedulePoll(began, foundChanges)
+// schedulePoll pauses longer where polls are costly. One that finds commits costs the server
+// a seek in each table, and with its commit costs ctcast as much CPU as a few hundred events.
+func (r *logReader) schedulePoll(began time.Time, polledTables int, foundChanges bool) {
+	const mostTables, tablesPerInterval, heavyPerSecond = 300, 550.0, 2000
+	share := max(busyShare, float64(min(polledTables, mostTables))/tablesPerInterval)
 	wasHeavy := float64(r.records) > heavyPerSecond*began.Sub(r.polledAt).Seconds()
 	if wasHeavy && foundChanges {
-		p.nextPoll = began.Add(p.opts.Schedule.Poll)
+		share = 1
 	}
-	if earliest := began.Add(r.shortestPause()); p.nextPoll.Before(earliest) {
-		p.nextPoll = earliest
-	}
+	r.publisher.schedulePoll(began, foundChanges, share)
 	r.records, r.polledAt = 0, began
-}
-
-// shortestPause grows with the number of tables, because a poll that finds commits costs
-// the server a seek in each.
-func (r *logReader) shortestPause() time.Duration {
-	const mostTables, tablesPerInterval = 300, 550
-	return r.publisher.opts.Schedule.Poll * time.Duration(min(r.polledTables, mostTables)) / tablesPerInterval
 }
 
 func (r *logReader) readCatchUpLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {

@@ -16,7 +16,7 @@ func TestOnlyAHeavyFlowOfChangesWaitsTheWholePollInterval(t *testing.T) {
 		records int
 		whole   bool
 	}{{5, false}, {1000, false}, {0, false}, {500, false}, {500, true}, {500, true}, {20, true}, {5, false}} {
-		r.schedulePoll(now, poll.records > 0)
+		r.schedulePoll(now, 1, poll.records > 0)
 		r.records += poll.records
 		pause := r.publisher.NextPoll().Sub(now)
 		if (pause == interval) != poll.whole {
@@ -28,9 +28,9 @@ func TestOnlyAHeavyFlowOfChangesWaitsTheWholePollInterval(t *testing.T) {
 
 func TestManyTablesArePolledLessOftenAfterAChange(t *testing.T) {
 	for tables, want := range map[int]time.Duration{1: 275, 100: 275, 200: 400, 300: 600, 5000: 600} {
-		r := &logReader{publisher: NewPublisher(Options{Schedule: job.Schedule{Poll: 1100}}), polledTables: tables}
+		r := &logReader{publisher: NewPublisher(Options{Schedule: job.Schedule{Poll: 1100}})}
 		now := time.Now()
-		r.schedulePoll(now, true)
+		r.schedulePoll(now, tables, true)
 		if pause := r.publisher.NextPoll().Sub(now); pause != want {
 			t.Errorf("%d tables: the pause is %d, want %d", tables, pause, want)
 		}

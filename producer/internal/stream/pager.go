@@ -65,7 +65,7 @@ type pageRead struct {
 
 // newPager starts to read the first page of each cursor.
 func newPager(ctx context.Context, jobs *job.Group, src source.Source, window source.Window, cursors []*cursor, ahead readAhead) *pager {
-	p := &pager{window: window, ahead: ahead, cursors: slices.Clone(cursors), }
+	p := &pager{window: window, ahead: ahead, cursors: slices.Clone(cursors)}
 	_, p.together = window.Reader.(source.PagesReader)
 	p.start = func(reads []*pageRead) {
 		done := make(chan struct{})

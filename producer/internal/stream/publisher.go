@@ -59,15 +59,18 @@ func (p *Publisher) NextPoll() time.Time { return p.nextPoll }
 
 func (p *Publisher) pollIsDue() bool { return !time.Now().Before(p.nextPoll) }
 
-// schedulePoll follows a poll that began at some time. The pause is short after one that
-// found changes, since more are likely, and doubles from there up to the poll interval.
-func (p *Publisher) schedulePoll(began time.Time, foundChanges bool) {
-	const busyShare = 4
+// busyShare is the part of the poll interval that follows a poll which found changes,
+// since more are likely.
+const busyShare = 0.25
+
+// schedulePoll follows a poll that began at some time. After one that found changes the pause
+// is a share of the poll interval, and it doubles from there up to the whole.
+func (p *Publisher) schedulePoll(began time.Time, foundChanges bool, share float64) {
 	if foundChanges {
 		p.pause = 0
 	}
 	interval := p.opts.Schedule.Poll
-	p.pause = min(max(interval/busyShare, 2*p.pause), interval)
+	p.pause = min(max(time.Duration(share*float64(interval)), 2*p.pause), interval)
 	p.nextPoll = began.Add(p.pause)
 }
 

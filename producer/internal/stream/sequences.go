@@ -100,7 +100,7 @@ func (r *sequenceReader) pollBounds(ctx context.Context) error {
 	}
 	r.keepValid()
 	r.queue = append(r.queue, changed...)
-	r.publisher.schedulePoll(began, len(changed) > 0)
+	r.publisher.schedulePoll(began, len(changed) > 0, busyShare)
 	return nil
 }
 
