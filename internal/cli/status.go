@@ -127,10 +127,9 @@ func statusVerdict(reports []status.Pipeline) error {
 
 // observer reads one pipeline's status.
 type observer struct {
+	name   string
 	app    *app
 	survey *survey
-	// states is nil until Kafka has been reached.
-	states *statelog.Reader
 	// obstacle is as in a roster.Pipeline, and unlisted why its server has not listed its database.
 	obstacle string
 	unlisted error
@@ -143,7 +142,7 @@ type observer struct {
 }
 
 func (a *app) newObserver(s *survey) (_ *observer, err error) {
-	o := &observer{app: a, survey: s}
+	o := &observer{name: a.settings.Pipeline.Name, app: a, survey: s}
 	if a.settings.Require("source") == nil {
 		o.database, err = openSource(a.settings, a.logger(a.Stderr))
 	}
@@ -157,28 +156,22 @@ func (o *observer) close() error {
 	return o.database.Close()
 }
 
-func (o *observer) observe(ctx context.Context) (status.Pipeline, error) {
-	name := o.app.settings.Pipeline.Name
-	state, err := o.readState(ctx)
+func (o *observer) observe(ctx context.Context, stored statelog.Result) (status.Pipeline, error) {
+	name, state, err := o.name, stored.State, stored.Err
 	switch {
 	case ctx.Err() != nil:
 		return status.Pipeline{}, ctx.Err()
 	case errors.Is(err, statelog.ErrDamaged):
 		return status.Pipeline{}, err
 	case errors.Is(err, statelog.ErrNoState):
-		report := statelessReport(name, offsets.NotRunning, err)
-		o.explainFailedStart(ctx, &report.Summary)
-		return report, nil
+		return statelessReport(name, offsets.NotRunning, err), nil
 	case err != nil:
 		return statelessReport(name, offsets.KafkaRefusing, fmt.Errorf("its state cannot be read from here: %w", err)), nil
 	}
 	if err := o.askSource(ctx, state); err != nil {
 		return status.Pipeline{}, err
 	}
-	summary := status.Summarize(state, o.health, time.Now())
-	o.explainFailedStart(ctx, &summary)
-	o.explainSilence(ctx, state.Report, &summary)
-	report := status.Describe(name, state, summary)
+	report := status.Describe(name, state, status.Summarize(state, o.health, time.Now()))
 	if o.sourceError != nil {
 		report.SourceError = config.HideSecrets(o.sourceError.Error())
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/ctcast/ctcast/internal/cli/roster"
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/running/status"
+	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -31,6 +31,7 @@ type survey struct {
 	// client is nil until Kafka has been reached, and kafkaError says why.
 	client     *kgo.Client
 	kafkaError error
+	states     *statelog.Group
 	observers  map[string]*observer
 }
 
@@ -60,9 +61,7 @@ func (s *survey) take(ctx context.Context) ([]status.Pipeline, error) {
 		o.obstacle, o.unlisted = p.Obstacle, nil
 		observers[i] = o
 	}
-	if s.client == nil {
-		s.client, s.kafkaError = kafka.Connect(ctx, s.app.kafka())
-	}
+	s.connect(ctx)
 	var faults []status.Pipeline
 	for _, fault := range listed.Faults {
 		stored, err := s.storedPipelines(ctx, fault, observers)
@@ -76,6 +75,13 @@ func (s *survey) take(ctx context.Context) ([]status.Pipeline, error) {
 	}
 	reports, err := s.observeAll(ctx, observers)
 	return append(reports, faults...), cmp.Or(ctx.Err(), err)
+}
+
+func (s *survey) connect(ctx context.Context) {
+	if s.client == nil {
+		s.client, s.kafkaError = kafka.Connect(ctx, s.app.kafka())
+		s.states = statelog.NewGroup(s.client, kafkaTimeout)
+	}
 }
 
 func (s *survey) observerOf(settings *config.Settings) (*observer, error) {
@@ -95,15 +101,14 @@ func (s *survey) storedPipelines(ctx context.Context, fault roster.Fault, others
 	if fault.Unlisted == nil || s.client == nil {
 		return nil, nil
 	}
-	topics, err := kadm.NewClient(s.client).ListTopics(ctx)
+	stored, err := statelog.List(ctx, s.client)
 	if err != nil {
-		return nil, fmt.Errorf("asking Kafka for its topics: %w", err)
+		return nil, err
 	}
 	databases := fault.Unlisted.Databases
-	for _, topic := range topics.Names() {
-		name, isOffsets := strings.CutSuffix(topic, offsets.Topic(""))
-		database := databases.DatabaseOf(name)
-		if !isOffsets || database == "" || slices.Contains(others, s.observers[name]) {
+	for _, pipeline := range stored {
+		name, database := pipeline.Name, databases.DatabaseOf(pipeline.Name)
+		if database == "" || slices.Contains(others, s.observers[name]) {
 			continue
 		}
 		settings, err := databases.Settings(database)
@@ -123,23 +128,40 @@ func (s *survey) storedPipelines(ctx context.Context, fault roster.Fault, others
 func (s *survey) observeAll(ctx context.Context, observers []*observer) ([]status.Pipeline, error) {
 	const atOnce = 16
 	reports := make([]status.Pipeline, len(observers))
+	stored := s.readStates(ctx, observers)
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, o := range observers {
 		group.Go(func() (err error) {
-			reports[i], err = o.observe(ctx)
+			reports[i], err = o.observe(ctx, stored[o.name])
 			if err != nil && (!s.isFleet || ctx.Err() != nil) {
 				return s.app.naming(o.app, err)
 			}
 			if err != nil {
 				// One pipeline's state or settings must not hide how the others are doing.
-				reports[i] = statelessReport(o.app.settings.Pipeline.Name, offsets.NotRunning, fmt.Errorf("it cannot run as it is set up here: %w", err))
+				reports[i] = statelessReport(o.name, offsets.NotRunning, fmt.Errorf("it cannot run as it is set up here: %w", err))
 			}
 			return nil
 		})
 	}
-	err := group.Wait()
-	return reports, err
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var stopped []*status.Pipeline
+	for i, o := range observers {
+		r := &reports[i]
+		neverRan := errors.Is(stored[o.name].Err, statelog.ErrNoState)
+		switch {
+		case r.Condition != offsets.NotRunning || r.State == nil && !neverRan:
+		case o.obstacle != "":
+			r.Reason = o.obstacle + "; `ctcast run` starts the pipeline once that changes"
+		default:
+			stopped = append(stopped, r)
+		}
+	}
+	s.explainFailedStarts(ctx, stopped)
+	s.explainSilence(ctx, stopped)
+	return reports, nil
 }
 
 // summaryOf counts the pipelines by condition, the commonest first, and names the one that lags most.

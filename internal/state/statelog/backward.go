@@ -1,8 +1,10 @@
 package statelog
 
 import (
+	"bytes"
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,27 +16,39 @@ import (
 // spanReader is kafka.Read or kafka.ReadUncommitted.
 type spanReader func(context.Context, *kgo.Client, []kafka.Span, func(*kgo.Record) error) error
 
-// readBackward finds the latest records of a span, in growing stretches from its end. It
-// stops early once it has enough, so that the size of the topic does not matter.
-func (r *Reader) readBackward(ctx context.Context, read spanReader, span kafka.Span, enough func(latest) bool) (_ latest, stoppedEarly bool, _ error) {
-	found := latest{}
-	for length := int64(2048); !span.Empty(); length *= 2 {
-		if enough(found) {
-			return found, true, nil
+// search is a look for the latest records of one topic.
+type search struct {
+	// rest is what has not been read.
+	rest  kafka.Span
+	found latest
+}
+
+// readBackward finds the latest records of some spans, in growing stretches from their ends.
+// A search stops early once it has enough, so that the size of its topic does not matter.
+func readBackward(ctx context.Context, client *kgo.Client, read spanReader, searches []*search, enough func(latest) bool) error {
+	searches = slices.Clone(searches)
+	for length := int64(2048); ; length *= 2 {
+		searches = slices.DeleteFunc(searches, func(s *search) bool { return s.rest.Empty() || enough(s.found) })
+		if len(searches) == 0 {
+			return nil
 		}
-		stretch, earlier := span, latest{}
-		stretch.From = max(span.From, span.To-length)
-		err := read(ctx, r.client, []kafka.Span{stretch}, func(record *kgo.Record) error {
-			r.stall.postpone()
-			return earlier.add(record)
+		stretches, earlier := make([]kafka.Span, len(searches)), map[string]latest{}
+		for i, s := range searches {
+			stretches[i], earlier[s.rest.Topic] = s.rest, latest{}
+			stretches[i].From = max(s.rest.From, s.rest.To-length)
+		}
+		err := read(ctx, client, stretches, func(record *kgo.Record) error {
+			// The record itself would keep the whole answer of its fetch in memory.
+			return earlier[record.Topic].add(&kgo.Record{Key: bytes.Clone(record.Key), Value: bytes.Clone(record.Value), Offset: record.Offset})
 		})
 		if err != nil {
-			return nil, false, err
+			return err
 		}
-		maps.Copy(earlier, found)
-		found, span.To = earlier, stretch.From
+		for i, s := range searches {
+			maps.Copy(earlier[s.rest.Topic], s.found)
+			s.found, s.rest.To = earlier[s.rest.Topic], stretches[i].From
+		}
 	}
-	return found, false, nil
 }
 
 func (l latest) hasPipeline() bool { return l[pipelineKey] != nil }

@@ -2,7 +2,7 @@ package statelog
 
 import (
 	"context"
-	"errors"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -35,24 +35,34 @@ func WriteFailure(ctx context.Context, opts []kgo.Opt, pipeline string, replicat
 	return client.ProduceSync(ctx, record).FirstErr()
 }
 
-// Failure returns what WriteFailure left, or nil if the pipeline has written since.
-func (r *Reader) Failure(ctx context.Context) (*offsets.Report, error) {
-	span, err := r.span(ctx, kafka.Spans)
-	if errors.Is(err, ErrNoState) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+// Failures returns what WriteFailure left, for those pipelines that have not written since.
+// It leaves out whatever it cannot read.
+func Failures(ctx context.Context, client *kgo.Client, pipelines []string) map[string]*offsets.Report {
+	if len(pipelines) == 0 {
+		return nil // to the client, no topics means all
+	}
+	topics := make([]string, len(pipelines))
+	for i, pipeline := range pipelines {
+		topics[i] = offsets.Topic(pipeline)
+	}
+	var spans []kafka.Span
+	for _, partitions := range kafka.ReachableSpans(ctx, client, topics...) {
+		spans = append(spans, partitions[0])
 	}
 	// The marker of a dead process's transaction may follow the report.
 	const lastFew = 4
-	span.From = max(span.From, span.To-lastFew)
-	var failure *offsets.Report
-	err = kafka.ReadUncommitted(ctx, r.client, []kafka.Span{span}, func(record *kgo.Record) error {
-		failure = nil
+	ends, _ := kafka.CutEnds(spans, lastFew)
+	failures := map[string]*offsets.Report{}
+	err := kafka.ReadUncommitted(ctx, client, ends, func(record *kgo.Record) error {
+		pipeline := strings.TrimSuffix(record.Topic, offsets.Topic(""))
+		delete(failures, pipeline)
 		if string(record.Key) == failureKey {
-			failure = decodeReport(record.Value)
+			failures[pipeline] = decodeReport(record.Value)
 		}
 		return nil
 	})
-	return failure, err
+	if err != nil {
+		return nil
+	}
+	return failures
 }

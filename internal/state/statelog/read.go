@@ -1,11 +1,13 @@
 package statelog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +52,14 @@ type Reader struct {
 	topicID string
 	next    int64
 	records latest
-	stall   stallTimer
+	// last is what the records make. It is zero while they have not been decoded.
+	last Result
+}
+
+// Result is a pipeline's state, or why there is none.
+type Result struct {
+	State *offsets.State
+	Err   error
 }
 
 // NewReader returns a reader that has read nothing yet.
@@ -75,89 +84,117 @@ func (r *Reader) ReadFenced(ctx context.Context) (*offsets.State, error) {
 
 type spanLister func(context.Context, *kgo.Client, ...string) ([]kafka.Span, error)
 
-// readPasses reads more for as long as the topic grows and the state may be incomplete.
-// Compaction can remove a record just before it is read, because a newer one with the
-// same key has been written beyond the end of the span.
-func (r *Reader) readPasses(ctx context.Context, list spanLister) (state *offsets.State, err error) {
-	const mostPasses = 20
-	for pass := range mostPasses {
-		span, listErr := r.span(ctx, list)
-		if listErr != nil {
-			return nil, listErr
-		}
-		if pass > 0 && span.To == r.next {
-			break
-		}
-		if span.To < r.next { // the topic has lost records
-			r.next, r.records = 0, latest{}
-		}
-		fromStart := r.next == 0
-		state, err = r.readSpan(ctx, span)
-		if errors.Is(err, ErrDamaged) || errors.Is(err, ErrNoState) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		// A pass from the start takes long enough for compaction to hide a table's
-		// newest record, which the count of tables does not show.
-		complete := len(state.Tables) == state.Pipeline.Tables && !fromStart
-		if complete {
-			break
-		}
-	}
-	return state, err
-}
-
-func (r *Reader) readSpan(ctx context.Context, span kafka.Span) (*offsets.State, error) {
-	trimmed := span.From > 0
-	span.From = max(span.From, r.next)
-	found, whole, err := r.readBackward(ctx, kafka.Read, span, latest.isWholeState)
-	if err != nil {
+func (r *Reader) read(ctx context.Context, list spanLister) (*offsets.State, error) {
+	r.last = Result{} // the caller may have changed that state
+	if err := readPatiently(ctx, r.client, []*Reader{r}, list, r.Patience); err != nil {
 		return nil, err
 	}
-	if whole {
+	return r.last.State, r.last.Err
+}
+
+// readPasses brings the readers' results up to date, with requests that they share. It reads
+// more of a topic for as long as that grows and the state may be incomplete. Compaction can
+// remove a record just before it is read, because a newer one with the same key has been
+// written beyond the end of the span.
+func readPasses(ctx context.Context, client *kgo.Client, readers []*Reader, list spanLister, read spanReader) error {
+	const mostPasses = 20
+	for pass := 0; pass < mostPasses && len(readers) > 0; pass++ {
+		spans, err := spansOf(ctx, client, readers, list)
+		if err != nil {
+			return err
+		}
+		searches := map[*Reader]*search{}
+		for r, span := range spans {
+			if span.To == r.next && r.last != (Result{}) {
+				continue
+			}
+			if span.To < r.next { // the topic has lost records
+				r.forget()
+			}
+			span.From = max(span.From, r.next)
+			searches[r] = &search{rest: span}
+		}
+		if err := readBackward(ctx, client, read, slices.Collect(maps.Values(searches)), latest.isWholeState); err != nil {
+			return err
+		}
+		readers = nil
+		for r, s := range searches {
+			// A pass from the start takes long enough for compaction to hide a table's
+			// newest record, which the count of tables does not show.
+			fromStart := r.next == 0
+			r.take(s, spans[r])
+			complete := r.last.Err == nil && len(r.last.State.Tables) == r.last.State.Pipeline.Tables && !fromStart
+			if !complete {
+				readers = append(readers, r)
+			}
+		}
+	}
+	return nil
+}
+
+// take adds what a search of the topic has found.
+func (r *Reader) take(s *search, topic kafka.Span) {
+	if !s.rest.Empty() {
 		clear(r.records) // the offsets that were skipped may have removed some
 	}
-	maps.Copy(r.records, found)
-	r.next = span.To
-	if len(r.records) == 0 && !trimmed {
-		return nil, errNoState(r.pipeline)
+	maps.Copy(r.records, s.found)
+	r.next = topic.To
+	if trimmed := topic.From > 0; len(r.records) == 0 && !trimmed {
+		r.last = Result{Err: errNoState(r.pipeline)}
+		return
 	}
 	state, err := r.records.state()
 	if err != nil {
-		return nil, Damaged(r.pipeline, err)
+		err = Damaged(r.pipeline, err)
 	}
-	return state, nil
+	r.last = Result{state, err}
 }
+
+func (r *Reader) forget() { r.next, r.records, r.last = 0, latest{}, Result{} }
 
 func errNoState(pipeline string) error {
 	return fmt.Errorf("%w: pipeline %q has never run on these brokers; check --name, or start it with `ctcast run`", ErrNoState, pipeline)
 }
 
-func (r *Reader) span(ctx context.Context, list spanLister) (kafka.Span, error) {
-	name := offsets.Topic(r.pipeline)
-	topics, err := kafka.Describe(ctx, r.client, name)
-	switch topic := topics[name]; {
-	case err != nil:
-		return kafka.Span{}, err
-	case topic.Err != nil:
-		return kafka.Span{}, topic.Err
-	case !topic.Exists:
-		return kafka.Span{}, errNoState(r.pipeline)
-	case topic.ID != r.topicID:
-		r.topicID = topic.ID
-		r.next, r.records = 0, latest{}
+// spansOf returns the span of each reader's topic. A reader that gets none has its error as its result.
+func spansOf(ctx context.Context, client *kgo.Client, readers []*Reader, list spanLister) (map[*Reader]kafka.Span, error) {
+	names := make([]string, len(readers))
+	for i, r := range readers {
+		names[i] = offsets.Topic(r.pipeline)
 	}
-	spans, err := list(ctx, r.client, name)
+	topics, err := kafka.Describe(ctx, client, names...)
 	if err != nil {
-		return kafka.Span{}, err
+		return nil, unreachable{err}
 	}
-	if len(spans) == 0 {
-		return kafka.Span{}, errNoState(r.pipeline)
+	spans, err := list(ctx, client, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !topics[name].Exists })...)
+	if err != nil {
+		return nil, err
 	}
-	return spans[0], nil
+	firstPartitions := make(map[string]kafka.Span, len(spans))
+	for _, span := range slices.Backward(spans) {
+		firstPartitions[span.Topic] = span
+	}
+	byReader := make(map[*Reader]kafka.Span, len(readers))
+	for i, r := range readers {
+		topic := topics[names[i]]
+		span, listed := firstPartitions[names[i]]
+		if !listed {
+			r.topicID, r.last = "", Result{Err: cmp.Or(topic.Err, errNoState(r.pipeline))}
+			continue
+		}
+		if topic.ID != r.topicID {
+			r.topicID = topic.ID
+			r.forget()
+		}
+		byReader[r] = span
+	}
+	return byReader, nil
 }
+
+// unreachable is a failure of the whole cluster, and not of some topic.
+type unreachable struct{ error }
+
+func (u unreachable) Unwrap() error { return u.error }
 
 // IsState reports whether a record of an offsets topic is one from which a pipeline resumes.
 func IsState(record *kgo.Record) bool {
@@ -168,18 +205,18 @@ func IsState(record *kgo.Record) bool {
 // Only a process that has fenced all earlier ones can have written it.
 func Owner(ctx context.Context, client *kgo.Client, pipeline string) (string, error) {
 	r := NewReader(client, pipeline)
-	span, err := r.span(ctx, kafka.Spans)
-	if err != nil {
+	spans, err := spansOf(ctx, client, []*Reader{r}, kafka.Spans)
+	if err := cmp.Or(err, r.last.Err); err != nil {
 		return "", err
 	}
-	records, _, err := r.readBackward(ctx, kafka.ReadUncommitted, span, latest.hasPipeline)
-	if err != nil {
+	s := &search{rest: spans[r]}
+	if err := readBackward(ctx, client, kafka.ReadUncommitted, []*search{s}, latest.hasPipeline); err != nil {
 		return "", err
 	}
 	var last struct {
 		Owner string `json:"owner"`
 	}
-	if record := records[pipelineKey]; record == nil || json.Unmarshal(record.Value, &last) != nil {
+	if record := s.found[pipelineKey]; record == nil || json.Unmarshal(record.Value, &last) != nil {
 		return "", Damaged(pipeline, errors.New("its pipeline record is missing"))
 	}
 	return last.Owner, nil
