@@ -80,7 +80,8 @@ func (s *Settings) Load(flags *pflag.FlagSet, environ []string) error {
 	if err := s.refuseForeign(flags); err != nil {
 		return err
 	}
-	if settled[nameKey] {
+	s.named = settled[nameKey]
+	if s.named {
 		if err := s.keepNamed(); err != nil {
 			return err
 		}

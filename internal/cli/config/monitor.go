@@ -1,6 +1,7 @@
 package config
 
 import (
+	"math"
 	"net"
 	"strconv"
 	"time"
@@ -13,7 +14,11 @@ type MonitorSettings struct {
 	StuckAfter time.Duration
 	Watch      bool
 	Problems   bool
+	UIPort     int
 }
+
+// uiPortKey is not plain "port", as Kubernetes sets CTCAST_PORT wherever a service is named ctcast.
+const uiPortKey = "ui-port"
 
 func (s *Settings) monitorSettings() []setting {
 	m := &s.Monitor
@@ -23,6 +28,7 @@ func (s *Settings) monitorSettings() []setting {
 		{Run, "listen", &scalar[string]{&m.Listen, "address", listenAddress, asIs}, "serve /metrics, /healthz and /readyz at host:port, or at :port on all addresses (default: off)"},
 		{Run, "stuck-after", duration(&m.StuckAfter), "how long a pipeline may spend on one step of its work before /healthz fails; keep it well above --source-timeout"},
 		{Run, "status-interval", duration(&s.Pipeline.StatusInterval), "how often a pipeline checks the source's health and writes its status to Kafka"},
+		{UI, uiPortKey, count(&m.UIPort, 0, math.MaxUint16), "port of the console, which listens only on 127.0.0.1 (default: any free port)"},
 		{Status, "watch", toggle(&m.Watch), "show the status again every two seconds, until stopped"},
 		{Status, "problems", toggle(&m.Problems), "show only the pipelines and tables that need attention"},
 	}

@@ -28,6 +28,28 @@ func (s *Settings) Pipelines() []*Settings {
 	return s.listed
 }
 
+// NamesNoPipeline reports whether the settings only say how to reach Kafka and the registry.
+func (s *Settings) NamesNoPipeline() bool {
+	return !s.named && len(s.listed) == 0 && s.Source.URL == ""
+}
+
+// EntryOf returns the entry that stands for a pipeline, or nil. Settings that name none stand for any.
+func (s *Settings) EntryOf(pipeline string) *Settings {
+	var fleet *Settings
+	for _, entry := range s.Pipelines() {
+		if entry.Databases == nil && (entry.Pipeline.Name == pipeline || s.NamesNoPipeline()) {
+			return entry
+		}
+		if fleet == nil && entry.Databases != nil && entry.Databases.DatabaseOf(pipeline) != "" {
+			fleet = entry
+		}
+	}
+	return fleet
+}
+
+// File returns the path that --config gave, or "".
+func (s *Settings) File() string { return s.file }
+
 // keepNamed drops the listed pipelines that --name does not pick.
 func (s *Settings) keepNamed() error {
 	if len(s.listed) == 0 {

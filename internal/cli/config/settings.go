@@ -79,6 +79,8 @@ type Settings struct {
 	// suffixes has the variables' suffix of them all.
 	listed   []*Settings
 	suffixes []string
+	// named says that a flag, a variable or the file has given the name.
+	named bool
 	// picked says that --name has chosen among them, and fleets are the Databases of them all.
 	picked bool
 	fleets []*Databases
@@ -105,6 +107,7 @@ const (
 	Audit
 	Import
 	Status
+	UI
 	Setup
 )
 
@@ -124,6 +127,8 @@ func (s setting) flagName() string {
 	switch s.key {
 	case tailFromKey:
 		return "from"
+	case uiPortKey:
+		return "port"
 	case replayToKey:
 		return "to"
 	}
