@@ -22,6 +22,40 @@ const (
 	firstMillisYear = 1753
 )
 
+// ParseValue reads a column's value from text without quotes, such as schema.Column.Format
+// writes. Its error says what would fit, and does not repeat the text.
+func ParseValue(text string, column source.Column) (source.Value, error) {
+	if column.Kind == source.Millis {
+		// Events have this kind for every type with milliseconds, also for those that begin before 1753.
+		column.Kind, column.Scale = source.DateTime, millisDigits
+	}
+	literal := token{kind: textToken, text: text}
+	if column.Kind != source.Text {
+		literal = bareLiteral(strings.TrimSpace(text), column.Kind)
+	}
+	value, fits := valueOf(literal, column)
+	if !fits {
+		return source.Value{}, fmt.Errorf("expected %s", formOf(column, token{kind: bytesToken}))
+	}
+	return value, nil
+}
+
+// bareLiteral returns the literal that some text stands for in a column that is not of text.
+func bareLiteral(text string, kind source.Kind) token {
+	upper := strings.ToUpper(text)
+	digits, isHex := strings.CutPrefix(upper, "0X")
+	_, notBytes := hex.DecodeString(digits)
+	switch {
+	case isHex && notBytes == nil:
+		return token{kind: bytesToken, text: digits}
+	case upper == "TRUE" || upper == "FALSE":
+		return token{kind: boolToken, text: upper}
+	case kind != source.UUID && text != "" && numberPattern.FindString(text) == text:
+		return token{kind: numberToken, text: text}
+	}
+	return token{kind: textToken, text: text}
+}
+
 // valueOf converts a literal for a column. It reports false for one that has another type,
 // or more digits than the column: rounding that would change which rows match.
 func valueOf(literal token, column source.Column) (value source.Value, fits bool) {

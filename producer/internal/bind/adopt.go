@@ -106,7 +106,7 @@ func (b *binding) adoptPartitions(ctx context.Context) error {
 		if len(counts) == 1 {
 			return kafka.ErrEndSpan
 		}
-		moves := func(count int) bool { return feed.PartitionOf(record.Key, count) != record.Partition }
+		moves := func(count int) bool { return codec.PartitionOf(record.Key, count) != record.Partition }
 		// A record that no count explains is another producer's.
 		if fitting := slices.DeleteFunc(slices.Clone(counts), moves); record.Key != nil && len(fitting) > 0 && claim.Covers(record) {
 			counts = fitting

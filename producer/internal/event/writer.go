@@ -287,7 +287,7 @@ func (w *Writer) encode(b *commit.Batch, t *tables.Table, hasValue bool) (err er
 	return f.Encoder.SetHeaders(&w.headers, &w.event)
 }
 
-// partitionOf is feed.PartitionOf without its allocations.
+// partitionOf is codec.PartitionOf without its allocations.
 func (w *Writer) partitionOf(key []byte, partitions int) int32 {
 	w.partitionBy.Key = key
 	return int32(w.partitioner.Partition(&w.partitionBy, partitions))

@@ -5,8 +5,6 @@ package feed
 import (
 	"cmp"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
@@ -123,9 +121,4 @@ func (f *Factory) AddEncoder(feed *Feed, record *offsets.Table) error {
 func (f *Feed) Limit(limit source.Limit) source.Limit {
 	limit.ValueBytes, limit.Whole = f.MaxBytes, f.masked
 	return limit
-}
-
-// PartitionOf returns a key's partition, as Kafka's Java client chooses it.
-func PartitionOf(key []byte, partitions int) int32 {
-	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, partitions))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/producer/internal/feed"
 	"github.com/ctcast/ctcast/producer/internal/schemas"
 )
@@ -78,7 +79,7 @@ func keyDifference(f *feed.Feed, record *kgo.Record) string {
 	if _, err := f.Encoder.DecodeKey(record.Key, f.KeyID); err != nil {
 		return "has other bytes than ctcast would write"
 	}
-	if partition := feed.PartitionOf(record.Key, f.Partitions); partition != record.Partition {
+	if partition := codec.PartitionOf(record.Key, f.Partitions); partition != record.Partition {
 		return fmt.Sprintf("would move to partition %d of %d", partition, f.Partitions)
 	}
 	return ""
@@ -89,7 +90,7 @@ func keyDifference(f *feed.Feed, record *kgo.Record) string {
 func fittingPartitions(samples []*kgo.Record, present int) (found int) {
 	for count := present; count > 0; count-- {
 		switch {
-		case slices.ContainsFunc(samples, func(r *kgo.Record) bool { return feed.PartitionOf(r.Key, count) != r.Partition }):
+		case slices.ContainsFunc(samples, func(r *kgo.Record) bool { return codec.PartitionOf(r.Key, count) != r.Partition }):
 		case count == present:
 			return present
 		case found != 0:

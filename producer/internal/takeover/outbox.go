@@ -163,7 +163,7 @@ func (o *outbox) checkKey(m *message, record *kgo.Record, partitions int) error 
 	switch {
 	case !bytes.Equal(theirs, ours):
 		return fmt.Errorf("the key of %s has other bytes than ctcast would write; check the key's column, the key converter and the transforms", describeRecord(record))
-	case m.hashed && feed.PartitionOf(record.Key, partitions) != record.Partition:
+	case m.hashed && codec.PartitionOf(record.Key, partitions) != record.Partition:
 		return fmt.Errorf("the key of %s would move to another partition; check the partitioner, or if partitions were just added, %s", describeRecord(record), restartRemedy)
 	}
 	return nil

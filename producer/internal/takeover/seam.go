@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/feed"
@@ -169,7 +170,7 @@ func (s *seamFinder) placeEvent(id eventID, at offsets.Event, sent verdict) erro
 	}
 	e := s.edges[0]
 	if len(s.edges) > 1 {
-		e = s.edges[feed.PartitionOf([]byte(id.key), s.feed.Partitions)]
+		e = s.edges[codec.PartitionOf([]byte(id.key), s.feed.Partitions)]
 	}
 	published, err := s.isPublished(e, id, sent)
 	switch {

@@ -11,7 +11,6 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/format/codec"
 	"github.com/ctcast/ctcast/offsets"
-	"github.com/ctcast/ctcast/producer/internal/feed"
 )
 
 // transactionEnds is how the transaction topic ends.
@@ -47,7 +46,7 @@ func (x *examiner) examineTransactions(ctx context.Context) (transactionEnds, er
 		if !x.start.Before(last.Commit) {
 			continue
 		}
-		if feed.PartitionOf(key, x.topics[topic].Partitions) != span.Partition {
+		if codec.PartitionOf(key, x.topics[topic].Partitions) != span.Partition {
 			return ends, fmt.Errorf("%s is not in its key's partition, so the topic's partitions have changed; %s", describeRecord(record), restartRemedy)
 		}
 		ends.last[span.Partition] = last
