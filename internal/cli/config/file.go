@@ -85,7 +85,7 @@ func (s *Settings) fields(settled map[string]bool) []field {
 		}
 		if setting.key == whereKey {
 			fields = append(fields, field{whereKey, func(*yaml.Node) error { return errStrayWhere }})
-		} else if setting.key != fileKey {
+		} else if setting.key != fileKey && !setting.isOnlyFlag() {
 			fields = append(fields, valueField(setting.key, setting.value))
 		}
 	}

@@ -121,7 +121,7 @@ func (s *Settings) loadVariables(variables map[string]string, suffix string, set
 	before := maps.Clone(settled)
 	for _, setting := range s.table {
 		name := envName(setting.key) + suffix
-		if variables[name] == "" || before[setting.slot()] {
+		if variables[name] == "" || before[setting.slot()] || setting.isOnlyFlag() {
 			continue
 		}
 		if setting.key == whereKey {

@@ -118,6 +118,12 @@ func TestRunAndTailKeepTheirOwnFrom(t *testing.T) {
 	equal(t, input{file: "tail-from: 15m", environ: []string{"CTCAST_TAIL_FROM=earliest"}}.mustLoad(t).Pipeline.FromEarliest, false)
 }
 
+func TestTailTakesAKeyExactlyAndOnlyAsAFlag(t *testing.T) {
+	tail := []Group{Common, Tail}
+	equal(t, input{groups: tail, args: []string{"--key=a=x, y ", "--key", "b="}}.mustLoad(t).RowKey, []string{"a=x, y ", "b="})
+	equal(t, input{groups: tail, environ: []string{"CTCAST_KEY=a=1"}}.mustLoad(t).RowKey, nil)
+}
+
 func TestTailStartsAtATime(t *testing.T) {
 	for text, want := range map[string]time.Time{
 		"2026-03-01T09:00:00.5+01:00": time.Date(2026, 3, 1, 8, 0, 0, 5e8, time.UTC),

@@ -20,6 +20,7 @@ import (
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/schema"
+	"github.com/ctcast/ctcast/source"
 )
 
 // Registry finds the schemas of Avro records.
@@ -41,17 +42,24 @@ type Options struct {
 	Since    time.Time
 	// UntilEnd stops at the present end of the topics instead of following them.
 	UntilEnd bool
-	JSON     bool
+	// Key, in the terms of lookup.ParseKey, or Transaction, prints only the events that the
+	// topics now have of one row or one commit. Of the above, only Since then applies.
+	Key         []string
+	Transaction *source.Position
+	JSON        bool
 	// Out gets one Write for each event.
 	Out io.Writer
 	// Logger is told of waits and skipped records. It defaults to slog's.
 	Logger *slog.Logger
 }
 
+func (o *Options) finds() bool { return o.Key != nil || o.Transaction != nil }
+
 // Run prints events until ctx ends, or with UntilEnd until the topics' present end.
 // The end of ctx is an error only with UntilEnd.
 func Run(ctx context.Context, options Options) error {
 	options.Logger = cmp.Or(options.Logger, slog.Default())
+	options.UntilEnd = options.UntilEnd || options.finds()
 	err := run(ctx, options)
 	if ctx.Err() != nil && !options.UntilEnd {
 		return nil
@@ -73,6 +81,9 @@ func run(ctx context.Context, options Options) error {
 		spans: map[partition]kafka.Span{}, skipped: map[string]int{}, readers: map[sender][]*codec.Reader{},
 		outboxes: map[sender][]offsets.Table{}, hasOtherWriters: map[string]bool{},
 	}
+	if options.finds() {
+		return t.find(ctx)
+	}
 	found, err := t.firstTopics(ctx)
 	if err != nil {
 		return err
@@ -87,8 +98,15 @@ func run(ctx context.Context, options Options) error {
 	if fromNow {
 		t.options.Logger.Warn("--until-end starts at the end of the topics by default, so there are no events; add --from earliest, or a time")
 	}
-	if err := t.read(ctx); err != nil || len(t.skipped) == 0 {
+	if err := t.read(ctx); err != nil {
 		return err
+	}
+	return t.skippedError()
+}
+
+func (t *tailer) skippedError() error {
+	if len(t.skipped) == 0 {
+		return nil
 	}
 	return fmt.Errorf("records that are not ctcast's were skipped, by topic: %v; see what else writes there", t.skipped)
 }
@@ -162,8 +180,12 @@ func (t *tailer) read(ctx context.Context) error {
 	})
 }
 
+func (t *tailer) isTooOld(record *kgo.Record) bool {
+	return !t.options.Earliest && record.Timestamp.Before(t.options.Since.Truncate(time.Millisecond))
+}
+
 func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
-	if !t.options.Earliest && record.Timestamp.Before(t.options.Since.Truncate(time.Millisecond)) {
+	if t.isTooOld(record) {
 		return nil
 	}
 	outboxes, err := t.outboxesOf(ctx, record)
@@ -177,6 +199,11 @@ func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 	if errors.Is(err, errNotSelected) {
 		return nil
 	}
+	return t.printEvent(record, message, err)
+}
+
+// printEvent takes the outcome of decoding a record.
+func (t *tailer) printEvent(record *kgo.Record, message *schema.Message, err error) error {
 	// A tombstone says nothing that the delete before it did not.
 	ownTombstone := err == nil && message.Tombstone
 	foreignTombstone := errors.Is(err, schema.ErrForeign) && record.Value == nil
