@@ -45,7 +45,8 @@ func (keptProgram) Close() error   { return nil }
 
 // buildCommit lets the binary appear only when it is whole, as other tests may look for it.
 func buildCommit(ctx context.Context, repository, commit, binary string) (err error) {
-	archive, err := exec.CommandContext(ctx, "git", "-C", repository, "archive", "--format=zip", "-0", commit).Output()
+	// The chart has a symbolic link, which os.CopyFS cannot take from a zip file.
+	archive, err := exec.CommandContext(ctx, "git", "-C", repository, "archive", "--format=zip", "-0", commit, ":!deploy/helm").Output()
 	if err != nil {
 		return fmt.Errorf("git archive: %w", err)
 	}

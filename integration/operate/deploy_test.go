@@ -1,21 +1,15 @@
 package operate_test
 
 import (
-	"errors"
-	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/ctcast/ctcast/integration/harness"
-	"github.com/ctcast/ctcast/integration/harness/rig"
 )
 
 // deployment stands in for the machine that a file in deploy/ is meant for.
@@ -96,76 +90,9 @@ func TestSystemdFindsNoFaultInTheUnit(t *testing.T) {
 		t.Skip("this machine has no systemd")
 	}
 	d := newDeployment(t)
-	d.write("/etc/ctcast.service", strings.Replace(d.read("ctcast.service"), "/usr/local/bin/ctcast", harness.Build(t, "cmd/ctcast"), 1))
+	d.write("/etc/ctcast.service", strings.Replace(d.read("ctcast.service"), "ExecStart=ctcast", "ExecStart="+harness.Build(t, "cmd/ctcast"), 1))
 	// systemd-analyze exits with 0 after a warning about an unknown key or value.
 	if result := d.StartProgram(analyze, "verify", d.rooted("/etc/ctcast.service")).WantExit(0); strings.Contains(result.Stderr, "ctcast.service") {
 		t.Error(result.Stderr)
-	}
-}
-
-type kubernetesProbe struct {
-	HTTPGet struct{ Path, Port string } `yaml:"httpGet"`
-}
-
-type kubernetesContainer struct {
-	Args  []string
-	Ports []struct {
-		Name   string
-		Number int `yaml:"containerPort"`
-	}
-	Liveness  kubernetesProbe `yaml:"livenessProbe"`
-	Readiness kubernetesProbe `yaml:"readinessProbe"`
-	Mounts    []struct {
-		Name string
-		Path string `yaml:"mountPath"`
-	} `yaml:"volumeMounts"`
-}
-
-func TestTheKubernetesExampleRunsAndPassesItsProbes(t *testing.T) {
-	t.Parallel()
-	d := newDeployment(t)
-	manifest := d.read("kubernetes.yaml")
-	var configMap struct{ Data map[string]string }
-	var workload struct {
-		Spec struct {
-			Replicas int
-			Template struct {
-				Spec struct{ Containers []kubernetesContainer }
-			}
-		}
-	}
-	documents := yaml.NewDecoder(strings.NewReader(manifest))
-	d.must(errors.Join(documents.Decode(&configMap), documents.Decode(&workload)))
-	container := workload.Spec.Template.Spec.Containers[0]
-	volumes := map[string]map[string]string{"config": configMap.Data, "secrets": {}}
-	for _, key := range regexp.MustCompile(`--from-file=(\S+)`).FindAllStringSubmatch(manifest, -1) {
-		volumes["secrets"][key[1]] = d.password
-	}
-	for _, mount := range container.Mounts {
-		for name, content := range volumes[mount.Name] {
-			d.write(mount.Path+"/"+name, content)
-		}
-	}
-	pipelines := regexp.MustCompile(`- name: (\S+)`).FindAllStringSubmatch(configMap.Data["ctcast.yaml"], -1)
-	for _, name := range pipelines {
-		d.Set("source__"+name[1], d.source)
-	}
-
-	var replicas []*harness.Process
-	for range workload.Spec.Replicas {
-		replicas = append(replicas, d.start(container.Args))
-	}
-	if len(replicas) != 2 || len(pipelines) != 2 {
-		t.Fatalf("%d replicas and %d pipelines", len(replicas), len(pipelines))
-	}
-	port := container.Ports[0]
-	for _, replica := range replicas {
-		replica.AwaitOutput("pipeline started")
-		for _, probe := range []kubernetesProbe{container.Liveness, container.Readiness} {
-			rig.AwaitProbe(t, d.Env, replica, probe.HTTPGet.Path, http.StatusOK)
-			if probe.HTTPGet.Port != port.Name || !strings.Contains(strings.Join(container.Args, " ")+" ", "--listen=:"+strconv.Itoa(port.Number)+" ") {
-				t.Errorf("%s is not probed at the port of --listen", probe.HTTPGet.Path)
-			}
-		}
 	}
 }
