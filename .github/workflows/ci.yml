@@ -17,10 +17,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
+          persist-credentials: false
           fetch-depth: 0 # the upgrade test builds an earlier commit
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - uses: actions/cache@v4
         with:
           path: |
@@ -35,9 +37,12 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - uses: actions/cache/restore@v4
         with:
           path: |
@@ -55,9 +60,12 @@ jobs:
       CTCAST_TEST_REQUIRE_PEERS: "1"
     steps:
       - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - run: |
           peers=$(.ci/install-peers)
           eval "$peers"
