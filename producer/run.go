@@ -93,6 +93,8 @@ type pipeline struct {
 	refusals *topics.Refusals
 	deadline *catchUpDeadline
 	idleness *crowd.Idleness
+	// health is nil if the source cannot tell its health.
+	health *track.HealthWatch
 
 	// owner identifies this process in the state.
 	owner string
@@ -118,7 +120,8 @@ func newPipeline(src source.Source, cfg Config) (*pipeline, error) {
 // runSessions starts a new session after each that Kafka has ended.
 func (p *pipeline) runSessions(ctx context.Context) error {
 	if checker, ok := p.parts.Source.(source.HealthChecker); ok {
-		defer track.WatchHealth(ctx, checker, p.monitor, p.idleness, p.cfg.StatusInterval, p.cfg.Logger)()
+		p.health = &track.HealthWatch{Checker: checker, Monitor: p.monitor, Idleness: p.idleness, Interval: p.cfg.StatusInterval, Log: p.cfg.Logger}
+		defer p.health.Start(ctx)()
 	}
 	pause := newBackoff()
 	for {

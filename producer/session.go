@@ -89,7 +89,7 @@ func (p *pipeline) publish(ctx context.Context, s *session) error {
 		return err
 	}
 	p.monitor.Resumed(records)
-	reporter := &track.Reporter{Options: p.cfg.trackOptions(), Monitor: p.monitor, Committer: s.committer, Idleness: p.idleness}
+	reporter := &track.Reporter{Options: p.cfg.trackOptions(), Monitor: p.monitor, Committer: s.committer, Idleness: p.idleness, Health: p.health}
 	stopReports, err := reporter.Start(ctx)
 	if err != nil {
 		return err

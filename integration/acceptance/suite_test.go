@@ -29,6 +29,7 @@ func accept(t *testing.T, open opener, options ...harness.Option) {
 		"AGapHoldsItsTableUntilItIsLoaded":   gapIsHeldAndRepaired,
 		"APausedTableLosesNothing":           pauseLosesNothing,
 		"AnOutboxSendsEachInsertOnce":        outboxSendsEachInsertOnce,
+		"LagIsKnownEarlyInARun":              lagIsKnownEarly,
 		"PurgeKeepsWhatIsUnpublished":        purgeKeepsTheUnpublished,
 	} {
 		t.Run(name, func(t *testing.T) {

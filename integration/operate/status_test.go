@@ -241,3 +241,30 @@ func TestAStuckLoopFailsLivenessButALockTimeoutALoadAndAFenceDoNot(t *testing.T)
 		return strings.Contains(strings.Join(harness.Strings(r.Events("dbo.orders")), "\n"), "c {id=1}")
 	})
 }
+
+func TestTheLagOfABacklogIsKnownBeforeTheFirstStatusInterval(t *testing.T) {
+	r := rig.NewWatch(t)
+	r.CreateIDTables("dbo.behind", "dbo.idle")
+	r.CatchUp("--status-interval", "1h")
+	r.Queue("pause", "dbo.behind")
+	r.InsertIDs("dbo.behind", 1, 1)
+	r.Capture()
+	r.Clock.Advance(5 * time.Hour)
+	r.Capture()
+
+	const interval = 30 * time.Second
+	began := time.Now()
+	endpoint := r.EndpointOf(r.Stream("--status-interval", interval.String()))
+	endpoint.AwaitMetric("ctcast_table_lag_seconds", "dbo.behind", 5*3600)
+	var shown rig.Status
+	r.Await("the lag in Kafka", func() bool {
+		shown = r.StatusFromKafka()
+		return shown.Tables["dbo.behind"].Has("lag_seconds")
+	})
+	checked, err := time.Parse(time.RFC3339Nano, shown.Text("checked_at"))
+	r.Must(err)
+	behind, idle := shown.Tables["dbo.behind"], shown.Tables["dbo.idle"]
+	if checked.Sub(began) >= interval || behind.Int("lag_seconds")/3600 != 5 || !idle.Has("lag_seconds") || idle.Int("lag_seconds") > 60 {
+		t.Errorf("%v after the start, the tables are %v and %v", checked.Sub(began), behind, idle)
+	}
+}

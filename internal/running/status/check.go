@@ -54,6 +54,22 @@ func Check(ctx context.Context, src source.HealthChecker, state *offsets.State, 
 	return stored, nil
 }
 
+// Measured reports whether the state's report has a health check that covers every table with a
+// position. That check must not be compact.
+func Measured(state *offsets.State) bool {
+	health := state.Report.Health
+	if health == nil {
+		return false
+	}
+	for i := range state.Tables {
+		t := &state.Tables[i]
+		if _, measured := health.Tables[t.ID()]; positioned(t) && !measured {
+			return false
+		}
+	}
+	return true
+}
+
 // positioned reports whether a table has a position in a change table, from which to measure lag.
 func positioned(t *offsets.Table) bool {
 	// A request can leave a paused table waiting to start, at a position that cleanup may pass.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
@@ -53,6 +54,8 @@ type Reporter struct {
 	Monitor   *Monitor
 	Committer *commit.Committer
 	Idleness  *crowd.Idleness
+	// Health is nil if the source cannot tell its health.
+	Health *HealthWatch
 }
 
 // Start reports at once, and then at intervals until stop is called.
@@ -61,7 +64,33 @@ func (r Reporter) Start(ctx context.Context) (stop func(), _ error) {
 		return nil, err
 	}
 	// Only the end of the session fails a report, and the planner sees that too.
-	return every(ctx, r.Options.Interval, r.Idleness, func(ctx context.Context, within time.Duration) { _ = r.submit(ctx, within) }), nil
+	stopRegular := every(ctx, r.Options.Interval, r.Idleness, func(ctx context.Context, within time.Duration) { _ = r.submit(ctx, within) })
+	ctx, cancel := context.WithCancel(ctx)
+	var early sync.WaitGroup
+	if r.Health != nil {
+		early.Go(func() { r.reportFirstLags(ctx) })
+	}
+	return func() {
+		cancel()
+		early.Wait()
+		stopRegular()
+	}, nil
+}
+
+// reportFirstLags measures and reports each table's lag soon after the table has a position,
+// until the regular checks begin.
+func (r Reporter) reportFirstLags(ctx context.Context) {
+	const steps = 20
+	deadline := time.Now().Add(r.Options.Interval)
+	for time.Now().Before(deadline) && backoff.Sleep(ctx, r.Options.Interval/steps) == nil {
+		state, err := r.Monitor.State()
+		if err != nil || status.Measured(state) {
+			continue
+		}
+		if !r.Health.look(ctx) || r.submit(ctx, r.Options.Interval) != nil {
+			return
+		}
+	}
 }
 
 // SignOff reports once more, after the committer has finished. Should that fail, the last report will expire.
@@ -95,53 +124,67 @@ func (r Reporter) record(within time.Duration) (*kgo.Record, error) {
 	return statelog.ReportRecord(r.Options.Pipeline, report)
 }
 
-// WatchHealth asks a source how it is doing, at an interval and until stop is called.
-// That outlasts sessions, so that lag is seen to grow while Kafka is down.
-func WatchHealth(ctx context.Context, checker source.HealthChecker, m *Monitor, idleness *crowd.Idleness, interval time.Duration, log *slog.Logger) (stop func()) {
-	w := &healthWatch{checker: checker, monitor: m, log: log, told: map[string]bool{}}
-	return every(ctx, interval, idleness, func(ctx context.Context, _ time.Duration) {
-		// A report may carry this check into a time when the pipeline has slowed down.
-		longest := time.Duration(idleness.IdleFactor(interval, crowd.LongestCheck)) * interval
-		// The planner reports an outage.
-		if err := w.check(ctx, longest); err != nil && ctx.Err() == nil && !source.Retriable(err) {
-			w.tellUnchecked("the source's health: " + err.Error())
-		}
-	})
+// HealthWatch asks a source how it is doing. It outlasts sessions, so that lag is seen to grow while Kafka is down.
+type HealthWatch struct {
+	Checker  source.HealthChecker
+	Monitor  *Monitor
+	Idleness *crowd.Idleness
+	Interval time.Duration
+	Log      *slog.Logger
+
+	// mu allows one check at a time.
+	mu   sync.Mutex
+	told map[string]bool
 }
 
-type healthWatch struct {
-	checker source.HealthChecker
-	monitor *Monitor
-	log     *slog.Logger
-	told    map[string]bool
+// Start checks at the interval until stop is called.
+func (w *HealthWatch) Start(ctx context.Context) (stop func()) {
+	return every(ctx, w.Interval, w.Idleness, func(ctx context.Context, _ time.Duration) { w.look(ctx) })
 }
 
-func (w *healthWatch) check(ctx context.Context, interval time.Duration) error {
-	state, err := w.monitor.State()
+// look reports whether the source has answered.
+func (w *HealthWatch) look(ctx context.Context) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// A report may carry this check into a time when the pipeline has slowed down.
+	longest := time.Duration(w.Idleness.IdleFactor(w.Interval, crowd.LongestCheck)) * w.Interval
+	err := w.check(ctx, longest)
+	// The planner reports an outage.
+	if err != nil && ctx.Err() == nil && !source.Retriable(err) {
+		w.tellUnchecked("the source's health: " + err.Error())
+	}
+	return err == nil
+}
+
+func (w *HealthWatch) check(ctx context.Context, interval time.Duration) error {
+	state, err := w.Monitor.State()
 	if err != nil {
 		return err
 	}
-	health, err := status.Check(ctx, w.checker, state, interval)
+	health, err := status.Check(ctx, w.Checker, state, interval)
 	if err != nil {
 		return err
 	}
 	for _, unchecked := range health.Unchecked {
 		w.tellUnchecked(unchecked)
 	}
-	w.monitor.update(func(r *run) { r.health = health })
+	w.Monitor.update(func(r *run) { r.health = health })
 	before := state.Report.Health
 	switch wasStalled := before != nil && before.Capture == source.CaptureStalled; {
 	case health.Capture == source.CaptureStalled && !wasStalled:
-		w.log.Warn("capture is stalled: " + health.Reason)
+		w.Log.Warn("capture is stalled: " + health.Reason)
 	case health.Capture == source.CaptureRunning && wasStalled:
-		w.log.Info("capture runs again")
+		w.Log.Info("capture runs again")
 	}
 	return nil
 }
 
-func (w *healthWatch) tellUnchecked(what string) {
+func (w *HealthWatch) tellUnchecked(what string) {
+	if w.told == nil {
+		w.told = map[string]bool{}
+	}
 	if !w.told[what] {
 		w.told[what] = true
-		w.log.Info("cannot check " + what)
+		w.Log.Info("cannot check " + what)
 	}
 }
