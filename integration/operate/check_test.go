@@ -2,6 +2,7 @@ package operate_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -277,4 +278,21 @@ func TestCheckFindsAClusterTooSmallForTransactionsOrTooTrusting(t *testing.T) {
 	report := rig.Check(t, env, 3)
 	report.Want("problem", "transactions: transaction.state.log.replication.factor is 5, but 3 brokers")
 	report.Want("warning", slices.Repeat([]string{"topics ...one broker alone"}, 3)...)
+}
+
+func TestCheckGivesOneFixForManyTablesThatLackAGrant(t *testing.T) {
+	r := rig.New(t)
+	for i := range 12 {
+		r.CreateIDTables(fmt.Sprint("dbo.t", i))
+	}
+	r.Capture()
+	rig.AsLeastLogin(r.Env, "SELECT ON SCHEMA::cdc", "VIEW DEFINITION")
+	report := r.Start("check").WantExit(3).Stdout
+	r.WantText(report, "and 11 more like this", "\n1 problem, ")
+	fixes := regexp.MustCompile(`GRANT SELECT ON [^;\n]*\[dbo\][^;\n]*;`).FindAllString(report, -1)
+	if len(fixes) != 1 {
+		t.Fatalf("there should be one fix:\n%s", report)
+	}
+	r.Exec(fixes[0])
+	r.MustRun("check")
 }

@@ -37,10 +37,11 @@ func newCheckedPipeline(name string, findings []source.Finding, orders []produce
 	return checkedPipeline{Pipeline: name, Findings: findings, Orders: orders}
 }
 
+// count takes findings that share a fix for one.
 func (r checkReport) count(level source.Level) (n int) {
 	for _, p := range r.Pipelines {
-		for _, finding := range p.Findings {
-			if finding.Level == level {
+		for _, group := range groupFindings(p.Findings) {
+			if group[0].Level == level {
 				n++
 			}
 		}
@@ -59,7 +60,9 @@ func (r checkReport) write(out io.Writer) error {
 	var text strings.Builder
 	for _, p := range r.Pipelines {
 		fmt.Fprintf(&text, "Pipeline %s\n", Printable(p.Pipeline))
-		writeFindings(&text, p.Findings)
+		for _, group := range groupFindings(p.Findings) {
+			group.write(&text)
+		}
 		writeOrders(&text, p.Orders)
 		text.WriteString("\n")
 	}
@@ -67,38 +70,6 @@ func (r checkReport) write(out io.Writer) error {
 		english.Plural(r.count(source.LevelWarning), "warning", ""), r.count(source.LevelUnavailable))
 	_, err := io.WriteString(out, text.String())
 	return err
-}
-
-// writeFindings merges the findings that differ only in their subject.
-func writeFindings(text *strings.Builder, findings []source.Finding) {
-	var distinct []source.Finding
-	subjects := map[source.Finding][]string{}
-	for _, finding := range findings {
-		subject := finding.Subject
-		finding.Subject = ""
-		if subjects[finding] == nil {
-			distinct = append(distinct, finding)
-			subjects[finding] = []string{}
-		}
-		if subject != "" {
-			subjects[finding] = append(subjects[finding], subject)
-		}
-	}
-	for _, f := range distinct {
-		about := f.Check
-		if names := subjects[f]; len(names) > 0 {
-			about += ": " + someOf(names)
-		}
-		if f.Level == source.LevelOK || len(subjects[f]) == 0 {
-			writeWrapped(text, string(f.Level), about+": "+f.Cause)
-		} else {
-			writeWrapped(text, string(f.Level), about)
-			writeWrapped(text, "", f.Cause)
-		}
-		if f.Remedy != "" {
-			writeWrapped(text, "", "Fix: "+f.Remedy)
-		}
-	}
 }
 
 // writeOrders lists every topic, under the settings that it shares with others.

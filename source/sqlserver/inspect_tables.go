@@ -76,15 +76,29 @@ func (n *inspection) readTables(ctx context.Context, tables []source.Table) erro
 
 // checkRights tries the reads themselves, so that every DENY and column grant counts.
 func (n *inspection) checkRights(ctx context.Context) error {
+	var denials []denial
+	defer func() { n.addDenials(denials) }()
+	try := func(t inspected, schema, object string, columns []string) error {
+		err := n.tryReading(ctx, object, columns)
+		switch {
+		case errors.Is(err, source.ErrUnreadable):
+			denials = append(denials, denial{table: t.String(), schema: schema, object: object, cause: err})
+		case errors.Is(err, source.ErrBusy), errors.Is(err, source.ErrCatalogChanged):
+			n.add(source.LevelUnavailable, rightsCheck, t.String(), "not checked, as its definition is changing: "+err.Error(), "")
+		default:
+			return err
+		}
+		return nil
+	}
 	for _, t := range n.tables {
 		published := t.columnNames(t.publishes)
-		if err := n.tryReading(ctx, t, t.quoted(), published); err != nil {
+		if err := try(t, t.schema, t.quoted(), published); err != nil {
 			return err
 		}
 		if t.instance == nil {
 			continue
 		}
-		if err := n.tryReading(ctx, t, t.instance.changeName(), append(published, t.instance.orderColumns()...)); err != nil {
+		if err := try(t, "cdc", t.instance.changeName(), append(published, t.instance.orderColumns()...)); err != nil {
 			return err
 		}
 		if err := n.checkGate(ctx, t); err != nil {
@@ -94,24 +108,38 @@ func (n *inspection) checkRights(ctx context.Context) error {
 	return nil
 }
 
-func (n *inspection) tryReading(ctx context.Context, t inspected, object string, columns []string) error {
+func (n *inspection) tryReading(ctx context.Context, object string, columns []string) error {
 	list := []string{"1"}
 	for _, name := range columns {
 		list = append(list, mssqlclient.QuoteName(name))
 	}
-	err := n.source.pool.do(ctx, func(c *conn) error {
+	return n.source.pool.do(ctx, func(c *conn) error {
 		_, err := c.queryRow(fmt.Sprintf("SELECT TOP (0) %s FROM %s", strings.Join(list, ", "), object))
 		return err
 	})
-	switch {
-	case errors.Is(err, source.ErrUnreadable):
-		n.add(source.LevelProblem, rightsCheck, t.String(), err.Error(), fmt.Sprintf("revoke any DENY, and run: GRANT SELECT ON %s TO %s;", object, n.user))
-	case errors.Is(err, source.ErrBusy), errors.Is(err, source.ErrCatalogChanged):
-		n.add(source.LevelUnavailable, rightsCheck, t.String(), "not checked, as its definition is changing: "+err.Error(), "")
-	default:
-		return err
+}
+
+// denial is a table, or its change table, that the login cannot read.
+type denial struct {
+	table, schema, object string
+	cause                 error
+}
+
+// addDenials gives the denials in one schema one remedy, unless they are few.
+func (n *inspection) addDenials(denials []denial) {
+	const few = 3
+	inSchema := map[string]int{}
+	for _, d := range denials {
+		inSchema[d.schema]++
 	}
-	return nil
+	for _, d := range denials {
+		remedy := fmt.Sprintf("revoke any DENY, and run: GRANT SELECT ON %s TO %s;", d.object, n.user)
+		if inSchema[d.schema] > few {
+			remedy = fmt.Sprintf("revoke any DENY, and grant SELECT on each table, or on all of the schema with: GRANT SELECT ON SCHEMA::%s TO %s;",
+				mssqlclient.QuoteName(d.schema), n.user)
+		}
+		n.add(source.LevelProblem, rightsCheck, d.table, d.cause.Error(), remedy)
+	}
 }
 
 // checkGate only warns: the role guards Microsoft's functions, which ctcast does not call.

@@ -67,8 +67,12 @@ func (c *checker) selectTables(ctx context.Context) (selected []*candidate) {
 func (c *checker) checkPatterns(ctx context.Context, survey tables.Survey) []source.Table {
 	unmatched := c.plan.Selector().Unmatched(survey.Names)
 	if c.listed {
+		var remedy string
+		if len(unmatched) > 1 {
+			remedy = "for the tables that exist and are not captured, `ctcast setup-sql` prints one script"
+		}
 		for _, pattern := range unmatched {
-			c.report.fail(tablesCheck, "", c.pipeline.ExplainNoMatch(ctx, c.db, pattern, survey))
+			c.report.problem(tablesCheck, "", c.pipeline.ExplainNoMatch(ctx, c.db, pattern, survey).Error(), remedy)
 		}
 		c.checkGlobs(ctx, unmatched)
 	}
