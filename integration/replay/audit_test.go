@@ -35,6 +35,22 @@ UPDATE dbo.prices SET price = 1234567890123456789012345678.0123456788 WHERE id =
 	}
 }
 
+func TestAuditNumbersItsTablesAndEndsWithATotal(t *testing.T) {
+	r := rig.New(t)
+	r.CreateIDTables("dbo.a", "dbo.b")
+	r.Create("dbo.heap", "n int")
+	r.InsertIDs("dbo.a", 1, 1500)
+	r.CatchUp()
+	rig.SkipChanges(r.Env, `INSERT dbo.b (id) VALUES (1), (2)`, "dbo.b")
+	r.CatchUp()
+	result := r.Start("audit").WantExit(3)
+	const total = "\nTotal: 3 tables (1 equal, 1 with differences, 0 incomplete, 1 skipped), 1,502 rows, 2 wrong keys\n"
+	if !strings.HasSuffix(result.Stdout, total) {
+		t.Errorf("the report should end with %q:\n%s", total, result.Stdout)
+	}
+	r.WantText(result.Stderr, "table=dbo.b number=2/3")
+}
+
 func TestAuditTellsChangesInFlightFromDifferences(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t, harness.SlowCapture())
@@ -96,6 +112,8 @@ UPDATE [order].people SET bio = 'secret-5', score = NULL WHERE id = 3`, "order.p
   extra      handle=bob
   different  handle="cy d"  in bio, score
   Note: columns ["id" "tax_id"] are not published, and were not compared
+
+Total: 1 table (0 equal, 1 with differences, 0 incomplete, 0 skipped), 3 rows, 3 wrong keys
 `
 	if result.Code != 3 || result.Stdout != want || strings.Contains(result.Stderr, "secret") {
 		t.Errorf("exit %d\n%s%s\nwant\n%s", result.Code, result.Stdout, result.Stderr, want)

@@ -12,6 +12,7 @@ import (
 	"github.com/ctcast/ctcast/internal/consumer/target"
 	"github.com/ctcast/ctcast/internal/format/pseudonym"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/producer"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -42,8 +43,13 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 	if err != nil {
 		return err
 	}
+	display := a.startProgress("audit progress")
+	defer display.Stop()
 	options := audit.Options{
-		Source: database, Kafka: a.kafka(), Schemas: registry, Pipeline: s.Pipeline.Name, Logger: a.logger(a.Stderr),
+		Source: database, Kafka: a.kafka(), Schemas: registry, Pipeline: s.Pipeline.Name, Logger: display.Logger(),
+		Progress: func(p audit.Progress) {
+			display.Report(producer.LoadProgress{Table: fmt.Sprintf("%s (%s)", p.Table, p.Side), Rows: p.Rows, Estimate: p.Estimate, Done: p.Done})
+		},
 		Secrets: pseudonym.Secrets{Key: s.Pipeline.HashKey, Salts: s.Pipeline.HashSalt},
 		Naming:  s.Replay.Naming, MaxKeys: s.Audit.MaxKeys, FenceTimeout: s.Pipeline.CatchUpTimeout, LagTimeout: s.Audit.LagTimeout,
 	}
@@ -70,10 +76,17 @@ func (a *app) audit(ctx context.Context, database database, state *offsets.State
 		if s.JSON {
 			return nil
 		}
+		display.Redraw()
 		return writeAudited(a.Stdout, result, report.Against)
 	})
-	if err == nil && s.JSON {
+	if err != nil {
+		return err
+	}
+	display.Redraw()
+	if s.JSON {
 		err = a.printJSON(report)
+	} else {
+		_, err = fmt.Fprintf(a.Stdout, "\n%s\n", report.total())
 	}
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/ctcast/ctcast/internal/consumer/audit"
 	"github.com/ctcast/ctcast/producer"
@@ -23,13 +24,37 @@ type auditReport struct {
 	Tables  []audit.Result `json:"tables"`
 }
 
-// verdict is nil only if something was compared, and all of it was equal.
-func (r *auditReport) verdict() error {
+func (r *auditReport) countTables() map[audit.Status]int {
 	tables := map[audit.Status]int{}
 	for _, table := range r.Tables {
 		tables[table.Status]++
 	}
-	switch {
+	return tables
+}
+
+// total sums up the tables, and the rows and differences of those whose audit was finished.
+func (r *auditReport) total() string {
+	var rows, differences, repaired int64
+	for _, table := range r.Tables {
+		if table.Status == audit.Equal || table.Status == audit.Differs {
+			rows += table.Rows
+			differences += table.Count()
+			repaired += table.Repaired
+		}
+	}
+	tables := r.countTables()
+	total := fmt.Sprintf("Total: %s (%d equal, %d with differences, %d incomplete, %d skipped), %s, %s",
+		english.Plural(len(r.Tables), "table", ""), tables[audit.Equal], tables[audit.Differs], tables[audit.Incomplete], tables[audit.Skipped],
+		english.Plural(int(rows), "row", ""), english.Plural(int(differences), "wrong key", ""))
+	if repaired > 0 {
+		total += ", " + humanize.Comma(repaired) + " published again"
+	}
+	return total
+}
+
+// verdict is nil only if something was compared, and all of it was equal.
+func (r *auditReport) verdict() error {
+	switch tables := r.countTables(); {
 	case tables[audit.Differs]+tables[audit.Incomplete] > 0:
 		return source.Errorf(producer.ErrIncomplete, "tables with differences: %d; not fully audited: %d; equal: %d",
 			tables[audit.Differs], tables[audit.Incomplete], tables[audit.Equal])

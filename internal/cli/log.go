@@ -55,9 +55,9 @@ func (a *app) logFailure(message string, code int) bool {
 }
 
 // startProgress draws no bars among JSON lines, even on a terminal.
-func (a *app) startProgress() *progress.Display {
+func (a *app) startProgress(message string) *progress.Display {
 	if a.logsJSON() {
-		return progress.Start(a.Stderr, a.logger)
+		return progress.Start(a.Stderr, message, a.logger)
 	}
-	return progress.Start(a.raw.Stderr, func(out io.Writer) *slog.Logger { return a.logger(&escaper{out: out}) })
+	return progress.Start(a.raw.Stderr, message, func(out io.Writer) *slog.Logger { return a.logger(&escaper{out: out}) })
 }

@@ -59,7 +59,7 @@ func (a *app) run(ctx context.Context) (err error) {
 		return err
 	}
 	tightenHeap(1)
-	r := &runner{display: a.startProgress(), starts: newStartGate()}
+	r := &runner{display: a.startProgress("load progress"), starts: newStartGate()}
 	defer r.display.Stop()
 	r.server, err = endpoints.Start(endpoints.Config{
 		Address: a.settings.Monitor.Listen, StuckAfter: a.settings.Monitor.StuckAfter, Version: version.Current().Version, Logger: r.display.Logger(),

@@ -1,4 +1,4 @@
-// Package progress shows how loads advance: as bars on a terminal, with the
+// Package progress shows how loads, and the reads of an audit, advance: as bars on a terminal, with the
 // log above them, and as periodic log lines anywhere else.
 package progress
 
@@ -36,19 +36,23 @@ type Display struct {
 	stop    chan struct{}
 	stopped sync.WaitGroup
 
+	// drawing keeps an older view of the loads from being shown after a newer one.
+	drawing sync.Mutex
+
 	mu    sync.Mutex
 	loads map[string]load
 }
 
 // Start shows progress on out until Stop. Anything else that is meant for out
-// must go through Logger, which newLogger makes.
-func Start(out io.Writer, newLogger func(io.Writer) *slog.Logger) *Display {
+// must go through Logger, which newLogger makes. Where there are no bars, message
+// is that of the log lines.
+func Start(out io.Writer, message string, newLogger func(io.Writer) *slog.Logger) *Display {
 	if isTerminal(out) {
 		bars := newBars(out)
 		return start(newLogger(bars), bars, barInterval)
 	}
 	logger := newLogger(out)
-	return start(logger, &logLines{logger: logger}, logInterval)
+	return start(logger, &logLines{logger: logger, message: message}, logInterval)
 }
 
 func isTerminal(out io.Writer) bool {
@@ -69,7 +73,7 @@ func start(logger *slog.Logger, v view, interval time.Duration) *Display {
 		for {
 			select {
 			case <-ticker.C:
-				d.view.show(d.current())
+				d.Redraw()
 			case <-d.stop:
 				d.view.show(nil)
 				return
@@ -77,6 +81,13 @@ func start(logger *slog.Logger, v view, interval time.Duration) *Display {
 		}
 	})
 	return d
+}
+
+// Redraw shows the loads at once. With none under way it clears the bars, so that other output can follow.
+func (d *Display) Redraw() {
+	d.drawing.Lock()
+	defer d.drawing.Unlock()
+	d.view.show(d.current())
 }
 
 // Logger returns a logger whose lines do not disturb the bars.

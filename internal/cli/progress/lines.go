@@ -8,6 +8,7 @@ import (
 // logLines logs each load that has moved since it was last shown.
 type logLines struct {
 	logger *slog.Logger
+	message string
 	logged map[string]int64
 }
 
@@ -29,7 +30,7 @@ func (v *logLines) show(loads []load) {
 		if left, known := l.timeLeft(); known {
 			attributes = append(attributes, slog.Int64("rows_per_second", int64(l.rate())), slog.Duration("left", left))
 		}
-		v.logger.LogAttrs(context.Background(), slog.LevelInfo, "load progress", attributes...)
+		v.logger.LogAttrs(context.Background(), slog.LevelInfo, v.message, attributes...)
 	}
 	v.logged = logged
 }

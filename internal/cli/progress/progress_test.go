@@ -47,7 +47,7 @@ func timelessLogger(out io.Writer) *slog.Logger {
 func TestAResumedLoadIsLoggedWhileItMoves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out buffer
-		d := Start(&out, timelessLogger)
+		d := Start(&out, "load progress", timelessLogger)
 		d.Report(producer.LoadProgress{Table: "dbo.a", Rows: 5000, Estimate: 10_000})
 		d.Report(producer.LoadProgress{Table: "dbo.quick", Rows: 1})
 		time.Sleep(5 * time.Second)
@@ -119,7 +119,7 @@ func openTerminal(t *testing.T) (io.Writer, *buffer) {
 
 func TestLogLinesStayAboveTheBarsOnATerminal(t *testing.T) {
 	terminal, out := openTerminal(t)
-	d := Start(terminal, timelessLogger)
+	d := Start(terminal, "load progress", timelessLogger)
 	d.Logger().Info("first")
 	d.Report(producer.LoadProgress{Table: "dbo.a\x1b[2J", Rows: 1000, Estimate: 10_000})
 	const bar = `dbo\.a\\x1b\[2J \[=+>-+\] `
@@ -143,7 +143,7 @@ func TestLogLinesStayAboveTheBarsOnATerminal(t *testing.T) {
 func TestPipelinesMayLoadTablesOfOneName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out buffer
-		d := Start(&out, timelessLogger)
+		d := Start(&out, "load progress", timelessLogger)
 		for i, pipeline := range []string{"crm", "done", "moved", "shop"} {
 			d.Reporter(pipeline)(producer.LoadProgress{Table: "dbo.a", Rows: int64(i + 1)})
 		}

@@ -67,6 +67,9 @@ type Options struct {
 	// for a pipeline or a replay that makes no progress.
 	FenceTimeout, LagTimeout time.Duration
 
+	// Progress, unless nil, is told how the reading of a large table advances.
+	Progress func(Progress)
+
 	// Repair, unless nil, is given the keys that differ, at most
 	// offsets.MaxRepairKeys at a time. It reports whether the pipeline has
 	// published them, or only has them queued.
@@ -81,6 +84,8 @@ type auditor struct {
 	published *topicreader.PublishedState
 	// placed has each topic's table in the target, once one has been audited.
 	placed map[string]target.Name
+	// turn numbers the present table among all, for the log.
+	turn string
 }
 
 // Run audits tables one after another, and hands over each one's result. A
@@ -92,7 +97,8 @@ func Run(ctx context.Context, options Options, tables []offsets.Table, each func
 	}
 	defer client.Close()
 	a := &auditor{Options: options, client: client, decoder: codec.NewDecoder(options.Schemas), published: topicreader.NewPublishedState(client, options.Pipeline)}
-	for _, record := range tables {
+	for i, record := range tables {
+		a.turn = fmt.Sprintf("%d/%d", i+1, len(tables))
 		t, err := a.auditTable(ctx, record)
 		if err != nil {
 			if !concernsOneTable(err) || ctx.Err() != nil {

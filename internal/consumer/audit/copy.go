@@ -55,7 +55,12 @@ func (c topicCopy) scan(ctx context.Context, into evidence) (topicOffsets, error
 	if err != nil {
 		return nil, err
 	}
-	return endsOf(spans), c.audit.readEvents(ctx, spans, func(key []byte, _, after digest) error { return into.copyHas(key, after) })
+	read := c.audit.newMeter("topic")
+	defer read.end()
+	return endsOf(spans), c.audit.readEvents(ctx, spans, func(key []byte, _, after digest) error {
+		read.add(1)
+		return into.copyHas(key, after)
+	})
 }
 
 func (topicCopy) reach(context.Context, []kafka.Span) error { return nil }
@@ -226,7 +231,12 @@ func (c targetCopy) scan(ctx context.Context, into evidence) (topicOffsets, erro
 	if err != nil {
 		return nil, err
 	}
-	err = c.audit.auditor.Target.Scan(ctx, c.table, c.rowsTo(into.targetHas))
+	read := c.audit.newMeter("target")
+	defer read.end()
+	err = c.audit.auditor.Target.Scan(ctx, c.table, c.rowsTo(func(key []byte, row digest) error {
+		read.add(1)
+		return into.targetHas(key, row)
+	}))
 	if errors.Is(err, target.ErrShape) {
 		// The target's own remedy is a rebuild, which would delete the versions of a history.
 		err = fmt.Errorf("if the table was filled with --history, leave it as it is, as it cannot be audited; otherwise, %w", err)

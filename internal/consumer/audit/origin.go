@@ -128,7 +128,10 @@ func (t *tableAudit) rowQuery() source.RowQuery {
 
 // scanSource reads in chunks where it can, so that no statement runs for long.
 func (t *tableAudit) scanSource(ctx context.Context, sink rowSink) error {
+	read := t.newMeter("source")
+	defer read.end()
 	take := func(chunk source.Chunk) error {
+		read.add(len(chunk.Rows))
 		t.result.Rows += int64(len(chunk.Rows))
 		return t.addSourceRows(ctx, chunk.Rows, sink)
 	}

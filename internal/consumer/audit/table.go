@@ -34,6 +34,8 @@ type tableAudit struct {
 	lossy bool
 	// excused counts the keys that differ as skipped operations would make them.
 	excused int64
+	// estimate is as in a Progress.
+	estimate int64
 
 	result Result
 	// wrong has the keys to repair.
@@ -213,7 +215,8 @@ func (t *tableAudit) prepareFilter(ctx context.Context, whole *source.Capture) (
 }
 
 func (t *tableAudit) compare(ctx context.Context) error {
-	t.auditor.Logger.Info("comparing", "table", t.record.Name)
+	t.auditor.Logger.Info("comparing", "table", t.record.Name, "number", t.auditor.turn)
+	t.estimate = t.estimateRows(ctx)
 	if len(t.record.UniqueKey()) == 0 {
 		return t.compareKeyless(ctx)
 	}
