@@ -34,7 +34,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show how a pipeline and its tables are doing",
 		Long: `Show whether a pipeline is idle or flowing, or what stops it; and each table's
 state, position, lag, load, time left before cleanup, and what it needs.
-Several pipelines begin with a summary.
+More than three pipelines get one line each, and --name picks one to see in full.
 
 It disturbs no running pipeline, and needs only Kafka. Given --source too, it
 measures lag itself and shows the size of each change table. The exit code is 3
@@ -95,6 +95,12 @@ func (a *app) printStatus(reports []status.Pipeline) error {
 		if _, err := file.WriteString(clearScreen); err != nil {
 			return err
 		}
+	}
+	if len(reports) > fewPipelines && !a.settings.Monitor.Problems {
+		if err := writeOverview(&text, reports); err != nil {
+			return err
+		}
+		reports = nil
 	}
 	for _, r := range reports {
 		if err := writeStatus(&r, &text); err != nil {

@@ -30,12 +30,8 @@ func writeStatus(r *status.Pipeline, out io.Writer) error {
 		text.WriteString("\nTABLE\tSTATUS\tPOSITION\tLAG\tCLEANUP IN\tCHANGE TABLE\tLOAD\n")
 	}
 	for _, t := range r.Tables {
-		cleanup := words.Seconds(t.CleanupSeconds)
-		if t.Overdue() {
-			cleanup = "due"
-		}
 		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", Printable(t.Name), t.Status, cmp.Or(t.Position, "-"),
-			words.Seconds(t.LagSeconds), cleanup, cmp.Or(sizeInWords(t.Size), "-"), t.Load.Progress())
+			words.Seconds(t.LagSeconds), cleanupInColumn(t.CleanupSeconds), cmp.Or(sizeInWords(t.Size), "-"), t.Load.Progress())
 		writeRemarks(&remarks, t.TableState)
 	}
 	writeRefusal(&remarks, r.Refused)
