@@ -1,6 +1,5 @@
-# Alerts for ctcast. Each has an entry in docs/operate/runbook.md, and tests in
-# alerts_test.yaml. Alerts name the pipeline and not the instance, because a
-# pipeline moves between the processes of a group.
+# Alerts for ctcast, with tests in alerts_test.yaml. Alerts name the pipeline and
+# not the instance, because a pipeline moves between the processes of a group.
 groups:
   - name: ctcast
     rules:
@@ -11,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No ctcast process is being scraped.
-          runbook: docs/operate/runbook.md#ctcastabsent
+          runbook: "If `ctcast status` says idle or flowing, check --listen and the scrape targets. Otherwise start ctcast."
 
       - alert: CtcastPipelineNotRunning
         expr: |
@@ -22,7 +21,7 @@ groups:
           severity: critical
         annotations:
           summary: No process runs pipeline {{ $labels.pipeline }}.
-          runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
+          runbook: "`ctcast status` or the log gives the error. Fix what `ctcast check` lists, and start ctcast, which continues from its last commit."
 
       - alert: CtcastPipelineStuck
         expr: max by (pipeline) (ctcast_pipeline_stuck) == 1
@@ -31,7 +30,7 @@ groups:
           severity: critical
         annotations:
           summary: The loop of pipeline {{ $labels.pipeline }} is stuck.
-          runbook: docs/operate/runbook.md#ctcastpipelinestuck
+          runbook: "Look for a blocked session of ctcast's login. If there is none, send SIGQUIT, keep the stacks that it prints for a bug report, and start ctcast again."
 
       - alert: CtcastSourceUnreachable
         expr: max by (pipeline) (ctcast_pipeline_condition{condition="source_unreachable"}) == 1
@@ -40,7 +39,7 @@ groups:
           severity: critical
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot read its database.
-          runbook: docs/operate/runbook.md#ctcastsourceunreachable
+          runbook: "`ctcast status` gives the cause. Check the server, the network and the login. ctcast keeps trying, and needs no restart."
 
       - alert: CtcastKafkaRefusing
         expr: max by (pipeline) (ctcast_pipeline_condition{condition="kafka_refusing"}) == 1
@@ -49,7 +48,7 @@ groups:
           severity: critical
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot commit to Kafka.
-          runbook: docs/operate/runbook.md#ctcastkafkarefusing
+          runbook: "The log gives the cause. Check the brokers, their replicas in sync, and ctcast's credentials. ctcast keeps trying."
 
       - alert: CtcastRegistryRefusing
         expr: max by (pipeline) (ctcast_pipeline_condition{condition="registry_refusing"}) == 1
@@ -58,7 +57,7 @@ groups:
           severity: warning
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot use the schema registry.
-          runbook: docs/operate/runbook.md#ctcastregistryrefusing
+          runbook: "Fix the registry or its credentials, and the held tables catch up. Do not restart ctcast meanwhile, as it cannot start without the registry."
 
       - alert: CtcastCaptureStalled
         expr: max by (pipeline) (ctcast_capture_state{state="stalled"}) == 1
@@ -67,7 +66,7 @@ groups:
           severity: critical
         annotations:
           summary: Capture has stalled in the database of pipeline {{ $labels.pipeline }}, whose log grows.
-          runbook: docs/operate/runbook.md#ctcastcapturestalled
+          runbook: "Check the free space of the database's log first. Then start its capture job; `ctcast status` gives the cause and the statement."
 
       - alert: CtcastCaptureUnknown
         expr: |
@@ -78,7 +77,7 @@ groups:
           severity: warning
         annotations:
           summary: Pipeline {{ $labels.pipeline }} cannot tell whether capture runs.
-          runbook: docs/operate/runbook.md#ctcastcaptureunknown
+          runbook: "`ctcast status` says which check cannot be made, and which right would allow it. Until then, check the capture job yourself."
 
       - alert: CtcastTableHeld
         expr: group by (pipeline, table) (ctcast_table_state{state="held"})
@@ -87,7 +86,7 @@ groups:
           severity: warning
         annotations:
           summary: Table {{ $labels.table }} of pipeline {{ $labels.pipeline }} is held.
-          runbook: docs/operate/runbook.md#ctcasttableheld
+          runbook: "`ctcast status` gives the reason and the command that fixes it. Act before cleanup removes the table's unpublished changes."
 
       - alert: CtcastLagHigh
         expr: |
@@ -98,7 +97,7 @@ groups:
           severity: warning
         annotations:
           summary: Pipeline {{ $labels.pipeline }} is over 15 minutes behind.
-          runbook: docs/operate/runbook.md#ctcastlaghigh
+          runbook: "If the lag is falling, wait. Otherwise see whether the capture job is behind (ctcast_capture_lag_seconds), Kafka is slow (ctcast_commit_seconds_total), or a snapshot needs --snapshot-rate."
 
       # Half of the retention is used up, or less than an hour is left.
       - alert: CtcastCleanupNear
@@ -112,7 +111,7 @@ groups:
           severity: critical
         annotations:
           summary: Cleanup will soon remove changes that pipeline {{ $labels.pipeline }} has not published.
-          runbook: docs/operate/runbook.md#ctcastcleanupnear
+          runbook: "Raise the retention of the change tables to gain time. `ctcast status` shows which table is behind, and what stops it."
 
       # The same for a paused table, whose remedy is another.
       - alert: CtcastPausedTableNearCleanup
@@ -126,7 +125,7 @@ groups:
           severity: critical
         annotations:
           summary: Table {{ $labels.table }} of pipeline {{ $labels.pipeline }} is paused, with {{ $value | humanizeDuration }} left before cleanup.
-          runbook: docs/operate/runbook.md#ctcastpausedtablenearcleanup
+          runbook: "Run `ctcast resume` for the table. To keep it paused, raise the retention, or plan a `ctcast snapshot` for when you resume it."
 
       # Set this to a share of the space that the change tables have.
       - alert: CtcastChangeTablesLarge
@@ -136,7 +135,7 @@ groups:
           severity: warning
         annotations:
           summary: The change tables of pipeline {{ $labels.pipeline }} take over 50 GiB.
-          runbook: docs/operate/runbook.md#ctcastchangetableslarge
+          runbook: "Check that the cleanup job runs, shorten the retention, or run `ctcast purge`. `ctcast status` with --source gives each table's size."
 
       - alert: CtcastCopyOutsideGroup
         expr: ctcast_group_member == 0
@@ -145,7 +144,7 @@ groups:
           severity: warning
         annotations:
           summary: Process {{ $labels.instance }} is not a member of its group, and cannot take over.
-          runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup
+          runbook: "The log of that process gives the cause. Check that it reaches the brokers, and that its Kafka login has Read on the group."
 
       # A new tenant's database may take a while to get CDC.
       - alert: CtcastPipelinesMissing
@@ -155,4 +154,4 @@ groups:
           severity: warning
         annotations:
           summary: Process {{ $labels.instance }} lacks a pipeline, or has not taken a change of its file.
-          runbook: docs/operate/runbook.md#ctcastpipelinesmissing
+          runbook: "The log of that process or `ctcast check` gives the cause, such as a database without CDC or a fault in the file. Mend the file before the next restart."

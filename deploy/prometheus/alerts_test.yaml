@@ -14,7 +14,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No ctcast process is being scraped.
-              runbook: docs/operate/runbook.md#ctcastabsent
+              runbook: "If `ctcast status` says idle or flowing, check --listen and the scrape targets. Otherwise start ctcast."
 
   - name: a pipeline vanishes, while another moves to a second process
     interval: 1m
@@ -33,7 +33,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: No process runs pipeline shop.
-              runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
+              runbook: "`ctcast status` or the log gives the error. Fix what `ctcast check` lists, and start ctcast, which continues from its last commit."
 
   - name: a pipeline fails each time that it starts
     interval: 1m
@@ -49,7 +49,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: No process runs pipeline shop.
-              runbook: docs/operate/runbook.md#ctcastpipelinenotrunning
+              runbook: "`ctcast status` or the log gives the error. Fix what `ctcast check` lists, and start ctcast, which continues from its last commit."
 
   - name: a loop is stuck
     interval: 1m
@@ -63,7 +63,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: The loop of pipeline shop is stuck.
-              runbook: docs/operate/runbook.md#ctcastpipelinestuck
+              runbook: "Look for a blocked session of ctcast's login. If there is none, send SIGQUIT, keep the stacks that it prints for a bug report, and start ctcast again."
 
   - name: the source is down briefly, and then for long
     interval: 1m
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Pipeline shop cannot read its database.
-              runbook: docs/operate/runbook.md#ctcastsourceunreachable
+              runbook: "`ctcast status` gives the cause. Check the server, the network and the login. ctcast keeps trying, and needs no restart."
 
   - name: Kafka refuses briefly, and then for long
     interval: 1m
@@ -91,7 +91,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Pipeline shop cannot commit to Kafka.
-              runbook: docs/operate/runbook.md#ctcastkafkarefusing
+              runbook: "The log gives the cause. Check the brokers, their replicas in sync, and ctcast's credentials. ctcast keeps trying."
 
   - name: the registry refuses briefly, and then for long
     interval: 1m
@@ -105,7 +105,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: Pipeline shop cannot use the schema registry.
-              runbook: docs/operate/runbook.md#ctcastregistryrefusing
+              runbook: "Fix the registry or its credentials, and the held tables catch up. Do not restart ctcast meanwhile, as it cannot start without the registry."
 
   - name: capture stalls and runs again
     interval: 1m
@@ -119,7 +119,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Capture has stalled in the database of pipeline shop, whose log grows.
-              runbook: docs/operate/runbook.md#ctcastcapturestalled
+              runbook: "Check the free space of the database's log first. Then start its capture job; `ctcast status` gives the cause and the statement."
       - {eval_time: 8m, alertname: CtcastCaptureStalled, exp_alerts: []}
 
   - name: capture is unknown, which is no news while the source is down
@@ -137,7 +137,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: Pipeline shop cannot tell whether capture runs.
-              runbook: docs/operate/runbook.md#ctcastcaptureunknown
+              runbook: "`ctcast status` says which check cannot be made, and which right would allow it. Until then, check the capture job yourself."
 
   - name: one table is held
     interval: 1m
@@ -152,7 +152,7 @@ tests:
           - exp_labels: {pipeline: shop, table: dbo.t, severity: warning}
             exp_annotations:
               summary: Table dbo.t of pipeline shop is held.
-              runbook: docs/operate/runbook.md#ctcasttableheld
+              runbook: "`ctcast status` gives the reason and the command that fixes it. Act before cleanup removes the table's unpublished changes."
 
   - name: lag grows, but is not told twice for a hold, a stall or an idle database
     interval: 1m
@@ -172,7 +172,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: Pipeline shop is over 15 minutes behind.
-              runbook: docs/operate/runbook.md#ctcastlaghigh
+              runbook: "If the lag is falling, wait. Otherwise see whether the capture job is behind (ctcast_capture_lag_seconds), Kafka is slow (ctcast_commit_seconds_total), or a snapshot needs --snapshot-rate."
 
   - name: half of the retention is used up
     interval: 1m
@@ -187,7 +187,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Cleanup will soon remove changes that pipeline shop has not published.
-              runbook: docs/operate/runbook.md#ctcastcleanupnear
+              runbook: "Raise the retention of the change tables to gain time. `ctcast status` shows which table is behind, and what stops it."
 
   - name: the last hour begins while the lag is unknown
     interval: 1m
@@ -201,7 +201,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: critical}
             exp_annotations:
               summary: Cleanup will soon remove changes that pipeline shop has not published.
-              runbook: docs/operate/runbook.md#ctcastcleanupnear
+              runbook: "Raise the retention of the change tables to gain time. `ctcast status` shows which table is behind, and what stops it."
 
   - name: a pause raises nothing until half of the retention is used up
     interval: 1m
@@ -219,7 +219,7 @@ tests:
           - exp_labels: {pipeline: shop, table: dbo.t, severity: critical}
             exp_annotations:
               summary: Table dbo.t of pipeline shop is paused, with 1d 11h 50m 0s left before cleanup.
-              runbook: docs/operate/runbook.md#ctcastpausedtablenearcleanup
+              runbook: "Run `ctcast resume` for the table. To keep it paused, raise the retention, or plan a `ctcast snapshot` for when you resume it."
 
   - name: change tables are large only together
     interval: 1m
@@ -235,7 +235,7 @@ tests:
           - exp_labels: {pipeline: shop, severity: warning}
             exp_annotations:
               summary: The change tables of pipeline shop take over 50 GiB.
-              runbook: docs/operate/runbook.md#ctcastchangetableslarge
+              runbook: "Check that the cleanup job runs, shorten the retention, or run `ctcast purge`. `ctcast status` with --source gives each table's size."
 
   - name: a process loses its group
     interval: 1m
@@ -250,7 +250,7 @@ tests:
           - exp_labels: {instance: b, severity: warning}
             exp_annotations:
               summary: Process b is not a member of its group, and cannot take over.
-              runbook: docs/operate/runbook.md#ctcastcopyoutsidegroup
+              runbook: "The log of that process gives the cause. Check that it reaches the brokers, and that its Kafka login has Read on the group."
 
   - name: one database gets CDC in time, and another never does
     interval: 1m
@@ -266,4 +266,4 @@ tests:
           - exp_labels: {instance: b, severity: warning}
             exp_annotations:
               summary: Process b lacks a pipeline, or has not taken a change of its file.
-              runbook: docs/operate/runbook.md#ctcastpipelinesmissing
+              runbook: "The log of that process or `ctcast check` gives the cause, such as a database without CDC or a fault in the file. Mend the file before the next restart."

@@ -94,8 +94,8 @@ func TestEachAlertHasATestAndAnEntryInTheRunbook(t *testing.T) {
 	var names []string
 	for _, rule := range shippedAlerts(t) {
 		names = append(names, rule.Alert)
-		if want := "docs/operate/runbook.md#" + strings.ToLower(rule.Alert); rule.Annotations.Runbook != want {
-			t.Errorf("%s refers to %q, not to %q", rule.Alert, rule.Annotations.Runbook, want)
+		if !strings.HasSuffix(rule.Annotations.Runbook, ".") {
+			t.Errorf("%s has %q in place of sentences that say what to do", rule.Alert, rule.Annotations.Runbook)
 		}
 		if !regexp.MustCompile(`alertname: ` + rule.Alert + `\s+exp_alerts:\s+- `).MatchString(shipped(t, alertTestsFile)) {
 			t.Errorf("no test has %s fire", rule.Alert)

@@ -97,7 +97,7 @@ func (a *app) sqlCommand() *cobra.Command {
 or else standard input. A line that holds only GO ends a batch. All batches
 share one session, and the first that fails ends it.`,
 		Example: `  ctcast-sandbox sql "SELECT * FROM dbo.orders"
-  ctcast-sandbox sql --file deploy/shop.sql
+  ctcast-sandbox sql --file tables.sql
   ctcast-sandbox sql < changes.sql
 
   # A whole database as SSMS scripts it, without its views and procedures

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -128,11 +129,19 @@ func (d demo) introduce() error {
 	fmt.Fprintf(&text, "SQL Server  %s\nKafka       %s\nRegistry    %s\nPipeline    %s\n\n", at.Source, at.Brokers, at.Registry, d.pipeline)
 	text.WriteString("Your own consumer can connect; give it isolation.level=read_committed.\n")
 	if d.source == "" {
-		text.WriteString("Change something from another terminal:\n" +
-			"  go run ./cmd/ctcast-sandbox sql \"UPDATE dbo.products SET price = 15 WHERE id = 1\"\n")
+		fmt.Fprintf(&text, "Change something from another terminal:\n  %s sql \"UPDATE dbo.products SET price = 15 WHERE id = 1\"\n", thisProgram())
 	}
 	_, err := io.WriteString(d.Stderr, text.String()+"Ctrl-C stops the sandbox.\n\n")
 	return err
+}
+
+// thisProgram returns how a shell starts this program, which `go run` has built into a folder of its own.
+func thisProgram() string {
+	path := os.Args[0]
+	if strings.Contains(path, " ") {
+		return `"` + path + `"`
+	}
+	return path
 }
 
 // trade runs the workload. The user may alter the shop under it, which ends
