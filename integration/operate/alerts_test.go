@@ -208,7 +208,7 @@ func TestAStandbyIsLiveAndReadyAndOnlyAnswersReads(t *testing.T) {
 		t.Error("the standby reports on a pipeline")
 	}
 	for request, want := range map[string]int{
-		"HEAD /metrics": 200, "HEAD /healthz": 200, "POST /metrics": 405, "PUT /healthz": 405, "DELETE /readyz": 405, "GET /": 404, "GET /debug/pprof/": 404,
+		"HEAD /metrics": 200, "HEAD /healthz": 200, "POST /metrics": 405, "PUT /healthz": 405, "DELETE /readyz": 405, "GET /": 200, "GET /pipeline": 404, "GET /debug/pprof/": 404,
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		if code, _ := standby.Fetch(method, path); code != want {

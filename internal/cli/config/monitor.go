@@ -25,7 +25,7 @@ func (s *Settings) monitorSettings() []setting {
 	m.StuckAfter = 10 * time.Minute
 	return []setting{
 		{Common, "log-format", either(&m.JSONLogs, "text", "json"), "format of logs and errors; json writes one object a line"},
-		{Run, "listen", &scalar[string]{&m.Listen, "address", listenAddress, asIs}, "serve /metrics, /healthz and /readyz at host:port, or at :port on all addresses (default: off)"},
+		{Run, "listen", &scalar[string]{&m.Listen, "address", listenAddress, asIs}, "serve an overview, /metrics, /healthz and /readyz at host:port, or at :port on all addresses (default: off)"},
 		{Run, "stuck-after", duration(&m.StuckAfter), "how long a pipeline may spend on one step of its work before /healthz fails; keep it well above --source-timeout"},
 		{Run, "status-interval", duration(&s.Pipeline.StatusInterval), "how often a pipeline checks the source's health and writes its status to Kafka"},
 		{UI, uiPortKey, count(&m.UIPort, 0, math.MaxUint16), "port of the console, which listens only on 127.0.0.1 (default: any free port)"},

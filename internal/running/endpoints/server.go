@@ -1,4 +1,4 @@
-// Package endpoints serves a process's metrics and health checks over HTTP. It
+// Package endpoints serves a process's metrics, health checks and overview over HTTP. It
 // only reads: nothing that it is sent reaches a pipeline.
 package endpoints
 
@@ -19,6 +19,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/ctcast/ctcast/internal/console"
+	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 )
@@ -119,6 +121,17 @@ func (s *Server) current() map[string]*producer.Monitor {
 	return maps.Clone(s.pipelines)
 }
 
+func (s *Server) survey() (pipelines []status.Pipeline) {
+	for name, monitor := range s.current() {
+		state, err := monitor.State()
+		if err != nil {
+			state = &offsets.State{} // that shows as not running, and a scrape of the metrics gives the error
+		}
+		pipelines = append(pipelines, status.Describe(name, state, status.Summarize(state, nil, time.Now())))
+	}
+	return pipelines
+}
+
 func (s *Server) routes(cfg Config) http.Handler {
 	const scrapesAtOnce = 4
 	registry := prometheus.NewRegistry()
@@ -126,6 +139,7 @@ func (s *Server) routes(cfg Config) http.Handler {
 		&collector{server: s, version: cfg.Version})
 	// A GET pattern matches HEAD too, and other methods get 405.
 	mux := http.NewServeMux()
+	mux.Handle("GET /", console.Overview(s.survey))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: scrapesAtOnce}))
 	mux.Handle("GET /healthz", probe(func() []string { return s.faults(s.whyNotLive) }))
 	mux.Handle("GET /readyz", probe(func() []string {
