@@ -54,7 +54,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "ctcast-sandbox",
 		Short: "Try ctcast with nothing else installed",
 		Long: `Start a simulated SQL Server, an embedded Kafka and a schema registry, run a
-small shop's workload through ctcast, and print the events until stopped.`,
+small shop's workload through ctcast, and print the events until stopped. It
+also serves the console, and prints its address.`,
 		Example: `  ctcast-sandbox
   ctcast-sandbox sql "UPDATE dbo.products SET price = 15 WHERE id = 1"
 

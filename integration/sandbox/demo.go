@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -52,18 +53,26 @@ func (d demo) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var runExit, tailExit int
+	var runExit, uiExit, tailExit int
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		runExit = d.ctcast(running, publish...)
+		runExit = cli.Run(running, d.ctcastProcess(publish...))
 		return errProductEnded
 	})
 	if d.awaitPipeline(running) {
+		address, printed := io.Pipe()
 		group.Go(func() error {
-			if err := d.introduce(); err != nil {
+			console := d.ctcastProcess("ui", "--log-level", "warn")
+			console.Stdout = printed
+			uiExit = cli.Run(running, console)
+			printed.CloseWithError(errProductEnded)
+			return errProductEnded
+		})
+		group.Go(func() error {
+			if err := d.introduce(address); err != nil {
 				return err
 			}
-			tailExit = d.ctcast(running, "tail", "--from", "earliest", "--log-level", "warn")
+			tailExit = cli.Run(running, d.ctcastProcess("tail", "--from", "earliest", "--log-level", "warn"))
 			return errProductEnded
 		})
 		if d.source == "" {
@@ -71,7 +80,7 @@ func (d demo) run(ctx context.Context) error {
 		}
 	}
 	err = group.Wait()
-	d.productExit = max(runExit, tailExit)
+	d.productExit = max(runExit, uiExit, tailExit)
 	if errors.Is(err, errProductEnded) {
 		return nil
 	}
@@ -94,16 +103,16 @@ func (d demo) publishArgs() ([]string, error) {
 	return append(args, "--source", reader.String(), "--log-level", "warn"), nil
 }
 
-// ctcast runs one of the product's commands. The user's settings are meant for
+// ctcastProcess is for one of the product's commands. The user's settings are meant for
 // real pipelines, so only those for their own source reach it.
-func (d demo) ctcast(ctx context.Context, args ...string) int {
+func (d demo) ctcastProcess(args ...string) cli.Process {
 	process := d.Process
 	process.Args = slices.Concat(args, []string{"--name", d.pipeline, "--brokers", d.at.Brokers, "--registry", d.at.Registry})
 	process.Environ = nil
 	if d.source != "" {
 		process.Environ = d.variables("CTCAST_SOURCE_")
 	}
-	return cli.Run(ctx, process)
+	return process
 }
 
 // awaitPipeline waits until a table has started. If none ever does, the
@@ -123,15 +132,21 @@ func (d demo) awaitPipeline(ctx context.Context) bool {
 	return false
 }
 
-func (d demo) introduce() error {
+// introduce takes the output of `ctcast ui`, which is one line with the console's address.
+func (d demo) introduce(uiOutput io.Reader) error {
+	console, err := bufio.NewReader(uiOutput).ReadString('\n')
+	if err != nil {
+		return err
+	}
 	at := d.shown(d.at)
 	var text strings.Builder
-	fmt.Fprintf(&text, "SQL Server  %s\nKafka       %s\nRegistry    %s\nPipeline    %s\n\n", at.Source, at.Brokers, at.Registry, d.pipeline)
+	fmt.Fprintf(&text, "SQL Server  %s\nKafka       %s\nRegistry    %s\nPipeline    %s\nConsole     %s\n",
+		at.Source, at.Brokers, at.Registry, d.pipeline, console)
 	text.WriteString("Your own consumer can connect; give it isolation.level=read_committed.\n")
 	if d.source == "" {
 		fmt.Fprintf(&text, "Change something from another terminal:\n  %s sql \"UPDATE dbo.products SET price = 15 WHERE id = 1\"\n", thisProgram())
 	}
-	_, err := io.WriteString(d.Stderr, text.String()+"Ctrl-C stops the sandbox.\n\n")
+	_, err = io.WriteString(d.Stderr, text.String()+"Ctrl-C stops the sandbox.\n\n")
 	return err
 }
 

@@ -3,6 +3,10 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -109,6 +113,26 @@ func serve(t *testing.T) (*running, addresses) {
 	return server, at
 }
 
+// awaitPage waits until a page of the console contains a text.
+func awaitPage(t *testing.T, address, text string) {
+	t.Helper()
+	cookies, err := cookiejar.New(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var page []byte
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(string(page), text); time.Sleep(10 * time.Millisecond) {
+		response, err := (&http.Client{Jar: cookies}).Get(address)
+		if err != nil || time.Now().After(deadline) {
+			t.Fatalf("no %s in the console: %v\n%s", text, err, page)
+		}
+		page, err = io.ReadAll(response.Body)
+		if err := errors.Join(err, response.Body.Close()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestTheShopsChangesArrive(t *testing.T) {
 	isolate(t)
 	// Settings that are meant for a real pipeline must not reach the sandbox's.
@@ -119,6 +143,7 @@ func TestTheShopsChangesArrive(t *testing.T) {
 	demo.await(t, `Kafka +127\.0\.0\.1:\d+`)
 	start(t, Run, args("sql", "UPDATE dbo.products SET name = N'Mocha' WHERE id = 3")).exits(t, 0)
 	demo.await(t, `update.*Mocha`)
+	awaitPage(t, demo.await(t, `Console +(\S+)`)[1], "pipeline?name=ctcast")
 	demo.stop()
 	if log := demo.exits(t, 0).stderr.String(); strings.Contains(log, " level=") || strings.Contains(log, "stopped") {
 		t.Errorf("the sandbox complained:\n%s", log)
