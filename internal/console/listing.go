@@ -91,7 +91,7 @@ func list[T listed](page string, query url.Values, rows []T, columns []column[T]
 type changeURL func(key, value string) string
 
 func (l *listing[T]) countKinds(rows []T, with changeURL) {
-	l.Kinds = []kindCount{{badge: badge{Text: "all"}, Count: len(rows), URL: with("only", ""), Chosen: l.Only == ""}}
+	l.Kinds = []kindCount{{badge: badge{Text: "in all"}, Count: len(rows), URL: with("only", ""), Chosen: l.Only == ""}}
 	for _, row := range rows {
 		kind := row.kind()
 		i := slices.IndexFunc(l.Kinds, func(k kindCount) bool { return k.badge == kind })
