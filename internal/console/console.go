@@ -32,15 +32,16 @@ type Config struct {
 
 // Console shows row values, so it answers only on a loopback address, and only to those who have its token.
 type Console struct {
-	cfg   Config
-	board *board
-	guard *guard
-	mux   *http.ServeMux
+	cfg     Config
+	board   *board
+	reading *reading
+	guard   *guard
+	mux     *http.ServeMux
 }
 
 // New returns a console with a new token.
 func New(cfg Config) *Console {
-	c := &Console{cfg: cfg, board: newBoard(), guard: newGuard(), mux: http.NewServeMux()}
+	c := &Console{cfg: cfg, board: newBoard(), reading: newReading(cfg), guard: newGuard(), mux: http.NewServeMux()}
 	c.addRoutes()
 	return c
 }
@@ -52,6 +53,7 @@ func (c *Console) URL(listener net.Listener) string {
 
 // Serve follows the pipelines and answers requests, until ctx ends. It closes the listener.
 func (c *Console) Serve(ctx context.Context, listener net.Listener) error {
+	defer c.reading.close()
 	var following sync.WaitGroup
 	defer following.Wait()
 	ctx, cancel := context.WithCancel(ctx)

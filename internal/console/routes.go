@@ -7,6 +7,9 @@ import "net/http"
 func (c *Console) addRoutes() {
 	c.handle("{$}", c.overviewPage)
 	c.handle("pipeline", c.pipelinePage)
+	c.handle("table", c.tablePage)
+	c.handle("row", c.search(rowPage))
+	c.handle("transaction", c.search(transactionPage))
 	c.handle("", func(*http.Request) (page, error) {
 		return page{}, problem{Status: http.StatusNotFound, Title: "No such page", Detail: "The console has no page at this address."}
 	})
