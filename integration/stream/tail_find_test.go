@@ -179,10 +179,11 @@ func TestTailFindsRowsAndTransactionsInEveryKindOfTable(t *testing.T) {
 		{"--key id=1", 2, "the name of one table"},
 		{"dbo.log --key n=7", 2, "has no key"},
 		{"dbo.outbox --key id=1", 2, "is an outbox"},
+		{"--schema-changes", 1, "only with --schema-change-topic"},
 		{"--transaction 42", 2, "not an LSN of this pipeline's source"},
 		{"--transaction soon", 2, "not a position"},
 		{"--transaction ffffffff:00000000:0001", 1, "has not published these tables up to that LSN"},
-		{"dbo.west --key id=1 --transaction " + commit, 2, "not both"},
+		{"dbo.west --key id=1 --transaction " + commit, 2, "only one of"},
 	} {
 		result := r.Run(append([]string{"tail"}, strings.Fields(c.args)...)...)
 		rig.WantExit(t, result, c.code, c.want)

@@ -55,3 +55,22 @@ func TestStreamIsFollowedByTailWithoutDisturbance(t *testing.T) {
 	r.WantIDs("dbo.orders", 1, last)
 	r.WantNoText(running.Stop().Stderr, "WARN")
 }
+
+func TestTailPrintsSchemaChanges(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{"debezium-avro", "debezium-json"} {
+		t.Run(format, func(t *testing.T) {
+			r := rig.NewStreaming(t)
+			r.CreateIDTables("dbo.orders", "dbo.other")
+			flags := []string{"--format", format, "--schema-change-topic", r.Name + ".changes", "--field-names", "avro"}
+			r.CatchUp(flags...)
+			r.Exec("ALTER TABLE dbo.orders ADD [no\u202ete] varchar(9) NULL")
+			r.AddInstance("dbo.orders", "wider")
+			r.Exec("INSERT dbo.orders (id) VALUES (1)")
+			r.CatchUp(flags...)
+			tail := []string{"tail", "dbo.orders", "--schema-changes", "--from", "earliest", "--until-end"}
+			r.WantLines("the changes", eventsIn(r.MustRun(tail...)), "create dbo.orders id:int", `alter dbo.orders id:int "no\u202ete":varchar`)
+			r.WantText(r.MustRun(append(tail, "--json")...).Stdout, `"type":"ALTER"`, `"name":"no\u202ete"`)
+		})
+	}
+}

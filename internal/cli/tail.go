@@ -35,8 +35,9 @@ the file, since plain "from" there belongs to run.`,
 
 func (a *app) tail(ctx context.Context, tables []string) error {
 	s := a.settings
-	if s.RowKey != nil && s.Transaction != nil {
-		return usagef("give --key or --transaction, not both")
+	byKey, byTransaction := s.RowKey != nil, s.Transaction != nil
+	if byKey && byTransaction || s.SchemaChanges && (byKey || byTransaction) {
+		return usagef("give only one of --key, --transaction and --schema-changes")
 	}
 	registry, err := a.registry()
 	if err != nil {
@@ -45,7 +46,7 @@ func (a *app) tail(ctx context.Context, tables []string) error {
 	err = tail.Run(ctx, tail.Options{
 		Kafka: a.kafka(), Registry: registry, Pipeline: s.Pipeline.Name, Tables: tables,
 		Earliest: s.TailFrom.Earliest, Since: s.TailFrom.Since, UntilEnd: s.UntilEnd, Key: s.RowKey, Transaction: s.Transaction,
-		JSON: s.JSON, Out: a.Stdout, Logger: a.logger(a.Stderr),
+		SchemaChanges: s.SchemaChanges, JSON: s.JSON, Out: a.Stdout, Logger: a.logger(a.Stderr),
 	})
 	if errors.Is(err, lookup.ErrQuestion) {
 		return UsageError(err)

@@ -48,8 +48,9 @@ type Settings struct {
 	TailFrom Start
 	UntilEnd bool
 	// RowKey and Transaction are what tail looks for, if anything.
-	RowKey      []string
-	Transaction *source.Position
+	RowKey        []string
+	Transaction   *source.Position
+	SchemaChanges bool
 
 	To           string
 	AcceptSchema bool
@@ -236,6 +237,7 @@ func (s *Settings) operatorSettings() []setting {
 		{Tail, tailFromKey, start(&s.TailFrom), "the first events to print: now, earliest, an age such as 15m, or a publish time such as 2026-03-01T09:00:00Z (local time if it has no zone)"},
 		{Tail, rowKeyKey, (*terms)(&s.RowKey), "print the history of the row with this key, and exit; repeat it for each column of the key; no variable or file can set this"},
 		{Tail, transactionKey, commitLSN(&s.Transaction), "print the changes of the source transaction with this commit LSN, and exit; no variable or file can set this"},
+		{Tail, schemaChangesKey, toggle(&s.SchemaChanges), "print the tables' records in the pipeline's --schema-change-topic, in place of their events; no variable or file can set this"},
 		{Until, "until-end", toggle(&s.UntilEnd), "exit after the events that the topics have now, and wait for no more"},
 		{SetOffsets, "to", position(&s.To), "where publishing continues: now, earliest, or after an LSN such as 0000002a:00000b58:0003"},
 		{Snapshot, "accept-schema", toggle(&s.AcceptSchema), "agree to a change for which the table is held: another decimal scale or logical type, other hidden columns, or a row filter that was removed"},

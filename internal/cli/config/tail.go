@@ -10,11 +10,14 @@ import (
 
 // These flags are not read from variables or the file, where they would hide events from every later tail.
 const (
-	rowKeyKey      = "key"
-	transactionKey = "transaction"
+	rowKeyKey        = "key"
+	transactionKey   = "transaction"
+	schemaChangesKey = "schema-changes"
 )
 
-func (s setting) isOnlyFlag() bool { return s.key == rowKeyKey || s.key == transactionKey }
+func (s setting) isOnlyFlag() bool {
+	return s.key == rowKeyKey || s.key == transactionKey || s.key == schemaChangesKey
+}
 
 // terms is a pflag.Value that gathers the texts of a repeated flag exactly as they are.
 type terms []string

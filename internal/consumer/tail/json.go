@@ -67,12 +67,29 @@ func (w *jsonWriter) text(text string) {
 		case strconv.IsPrint(r):
 			w.line = utf8.AppendRune(w.line, r)
 		default:
-			for _, unit := range utf16.AppendRune(nil, r) {
-				w.line = fmt.Appendf(w.line, `\u%04x`, unit)
-			}
+			w.line = appendEscape(w.line, r)
 		}
 	}
 	w.raw(`"`)
+}
+
+func appendEscape(line []byte, r rune) []byte {
+	for _, unit := range utf16.AppendRune(nil, r) {
+		line = fmt.Appendf(line, `\u%04x`, unit)
+	}
+	return line
+}
+
+// appendPrintableJSON escapes as jsonWriter.text does, in JSON that has no spaces between its tokens.
+func appendPrintableJSON(line, compact []byte) []byte {
+	for _, r := range string(compact) {
+		if strconv.IsPrint(r) {
+			line = utf8.AppendRune(line, r)
+		} else {
+			line = appendEscape(line, r)
+		}
+	}
+	return line
 }
 
 func (w *jsonWriter) textOrNull(text string) {

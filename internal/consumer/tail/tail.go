@@ -46,7 +46,9 @@ type Options struct {
 	// topics now have of one row or one commit. Of the above, only Since then applies.
 	Key         []string
 	Transaction *source.Position
-	JSON        bool
+	// SchemaChanges prints the tables' records in the topic of schema changes, in place of their events.
+	SchemaChanges bool
+	JSON          bool
 	// Out gets one Write for each event.
 	Out io.Writer
 	// Logger is told of waits and skipped records. It defaults to slog's.
@@ -129,6 +131,8 @@ type tailer struct {
 	outboxes map[sender][]offsets.Table
 	// hasOtherWriters has the outboxes' topics in which a record was passed over.
 	hasOtherWriters map[string]bool
+	// announcing is the state by which schema changes are selected. It is nil until the first.
+	announcing *offsets.State
 	// spans are what remains to be printed of topics.
 	spans map[partition]kafka.Span
 	// skipped counts each topic's foreign records.
@@ -187,6 +191,9 @@ func (t *tailer) isTooOld(record *kgo.Record) bool {
 func (t *tailer) print(ctx context.Context, record *kgo.Record) error {
 	if t.isTooOld(record) {
 		return nil
+	}
+	if t.options.SchemaChanges {
+		return t.printSchemaChange(ctx, record)
 	}
 	outboxes, err := t.outboxesOf(ctx, record)
 	if err != nil {

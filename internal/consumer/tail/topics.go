@@ -42,6 +42,9 @@ func (t *tailer) firstTopics(ctx context.Context) (topics, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.options.SchemaChanges && len(names) == 0 {
+		return nil, errors.New("no schema change of these tables has been published; the pipeline publishes them only with --schema-change-topic")
+	}
 	return t.describe(ctx, names)
 }
 
@@ -62,7 +65,11 @@ func (t *tailer) selectedTables(state *offsets.State) (tables []offsets.Table, u
 func (t *tailer) selected(state *offsets.State) (names []string, unmatched error) {
 	tables, unmatched := t.selectedTables(state)
 	for i := range tables {
-		names = append(names, tables[i].Topics()...)
+		if !t.options.SchemaChanges {
+			names = append(names, tables[i].Topics()...)
+		} else if topic := tables[i].Announced.Topic; topic != "" {
+			names = append(names, topic)
+		}
 	}
 	return names, unmatched
 }

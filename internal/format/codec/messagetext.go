@@ -55,3 +55,19 @@ func (d *Decoder) avroAsJSON(ctx context.Context, message []byte) ([]byte, error
 	}
 	return text, nil
 }
+
+// SideText returns the value of a record in a side topic, such as that of schema changes, as
+// one line of JSON without its schema. It fails with schema.ErrForeign for any other value.
+func (d *Decoder) SideText(ctx context.Context, value []byte) ([]byte, error) {
+	if _, _, err := avro.SplitFrame(value); err == nil {
+		return d.avroAsJSON(ctx, value)
+	}
+	var wrapped struct{ Payload json.RawMessage }
+	if json.Unmarshal(value, &wrapped) != nil {
+		return nil, foreignf("it is neither Avro nor a JSON object")
+	}
+	if wrapped.Payload == nil {
+		wrapped.Payload = value
+	}
+	return json.Marshal(wrapped.Payload)
+}
