@@ -52,7 +52,7 @@ func TestStreamHoldsOnlyTheCleanedTableUntilToldToSkip(t *testing.T) {
 
 	// Waiting does not make the gap go away.
 	for range 2 {
-		r.WantText(r.CatchUpWithHold("dbo.cleaned"), "cleanup", saved, "ctcast snapshot dbo.cleaned", "ctcast offsets set")
+		r.WantText(r.CatchUpWithHold("dbo.cleaned"), "cleanup", harness.Shown(saved), "ctcast snapshot dbo.cleaned", "ctcast offsets set")
 	}
 	r.WantLines("the held position", []string{r.Offsets().Tables["dbo.cleaned"].Text("position")}, saved)
 	r.WantEvents("dbo.cleaned")

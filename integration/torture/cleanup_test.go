@@ -56,7 +56,8 @@ func cleanUpUnread(f *fault) {
 
 // excuse notes the steps in the range that a hold's reason names.
 func (f *fault) excuse(reason string, commits map[ledger.Step]string) {
-	match := reportedGap.FindStringSubmatch(reason)
+	// Commits are compared in plain hex.
+	match := reportedGap.FindStringSubmatch(strings.ReplaceAll(reason, ":", ""))
 	if match == nil {
 		f.t.Fatalf("the gap is reported without its range: %s", reason)
 	}

@@ -12,7 +12,7 @@ import (
 // The sizes of a sequence, and of the parts of its position.
 const (
 	SequenceDigits = 35
-	// A position holds two digits in each byte, so that it prints as a zero and the sequence.
+	// A position holds two digits in each byte, so that its hex is a zero and the sequence.
 	CommitBytes = (SequenceDigits + 1) / 2
 	RowBytes    = 1
 )

@@ -15,7 +15,7 @@ func TestPositionsKeepSequencesAndTheirOrder(t *testing.T) {
 	}
 	for range 1000 {
 		a, b := next(), next()
-		if got := SequenceAt(a.Position(7)); got != a || a.Position().String() != "0"+string(a) {
+		if got := SequenceAt(a.Position(7)); got != a || a.Position().Hex() != "0"+string(a) {
 			t.Fatalf("%s comes back as %s, from position %s", a, got, a.Position())
 		}
 		if got := new(LSNs).AppendCommitLSN(nil, a.Position()); string(got) != string(a) {
@@ -41,7 +41,7 @@ func FuzzParseSequence(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		parsed, err := ParseSequence(text)
-		if err == nil && parsed.Position().String() != "0"+text {
+		if err == nil && parsed.Position().Hex() != "0"+text {
 			t.Errorf("%q has position %s and time %v", text, parsed.Position(), parsed.Time())
 		}
 	})
