@@ -47,6 +47,7 @@ func TestBadUsageGetsOneLineAndExitCode2(t *testing.T) {
 		"run --bootstrap-servers k":             "no flag --bootstrap-servers; --help",
 		"run -c ctcast.yaml":                    "no flag -c; --help",
 		"tail --from-beginning":                 "the nearest is --from,",
+		"status dbo.orders":                     "--name picks a pipeline",
 		"help conections":                       "choose from audit, check,",
 		"start":                                 "it has audit, check,",
 		"run ctcast.yaml":                       "--config FILE",

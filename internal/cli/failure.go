@@ -136,6 +136,8 @@ func NoArgs(command *cobra.Command, args []string) error {
 		return unknownCommand(command, args[0])
 	case command.Flag("config") != nil && slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(args[0])):
 		return usagef("`%s` takes only flags; give a file of settings as --config FILE", command.CommandPath())
+	case command.Name() == "status":
+		return usagef("`%s` takes only flags; --name picks a pipeline, and `ctcast offsets show TABLE` shows one table", command.CommandPath())
 	default:
 		return usagef("`%s` takes only flags; join a list with commas, quote a value that has spaces or a *, and write a switch as --flag or --flag=false",
 			command.CommandPath())

@@ -149,7 +149,7 @@ func (s *Settings) Require(keys ...string) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return fmt.Errorf("missing %s; give each as a flag, a %s variable or a key in the --config file",
+	return fmt.Errorf("missing %s; a setting can be a flag, a %s variable or a key in the --config file",
 		strings.Join(missing, ", "), envPrefix)
 }
 

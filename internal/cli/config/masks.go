@@ -17,7 +17,7 @@ import (
 // out changes or describe types.
 func columnSettings(table *producer.TableSettings) []tableSetting {
 	return []tableSetting{
-		{lengthsField("mask", &table.Mask, pseudonym.MostStars), "columns of text to publish as asterisks, each with their number: {card: 12}"},
+		{lengthsField("mask", &table.Mask, pseudonym.MostStars), "columns of text to publish as asterisks, each with the number of asterisks: {card: 12}"},
 		{lengthsField("truncate", &table.Truncate, math.MaxInt32), "text or binary columns to cut short, each with the length to keep: {note: 100}"},
 		{saltedHashField(&table.SaltedHash), "Debezium's hash, or a list of them, made with --hash-salt: {columns: [email], algorithm: SHA-256, version: 2, salt-line: 1}"},
 		{skipField(&table.Skip), "changes to leave out: any of create, update, delete, and unchanged for updates that leave the published row as it was"},

@@ -198,7 +198,7 @@ func (s *Settings) runSettings() []setting {
 		{Run, "exclude-tables", patterns(&p.ExcludeTables), "tables to leave out although --tables selects them, as names, globs or /regular expressions/"},
 		{Run, "snapshot", either(&p.SkipSnapshot, "initial", "never"), "whether a new table starts with a snapshot (initial load) of its rows, or only its changes are published"},
 		{Run, "from", either(&p.FromEarliest, "now", "earliest"), "where a new table's changes start: now, or at the earliest that the source still has"},
-		{Run, "on-gap", either(&p.SnapshotOnGap, "hold", "snapshot"), "what to do when a table's changes were lost, as to cleanup: stop publishing the table (hold), or take a new snapshot of it"},
+		{Run, "on-gap", either(&p.SnapshotOnGap, "hold", "snapshot"), "what to do when a table's changes were removed before they were published: stop publishing the table (hold), or take a new snapshot of it"},
 		{Run, "on-oversize", either(&p.OmitOversized, "hold", "omit"), "what to do with a row that is too large for its topic: stop publishing the table (hold), or omit the largest values and list them as unavailable"},
 		{Run, "invalid-text", either(&p.ReplaceInvalidText, "hold", "replace"), "what to do with text that is not valid Unicode, or that a replay target cannot store: stop (hold), or replace the character with U+FFFD"},
 		{Run, "time-precision", either(&p.MicrosecondTimes, "exact", "micros"), "how to write time(7) and datetime2(7): as text with all seven digits (exact), or outside keys as an Avro logical type with six (micros)"},

@@ -72,7 +72,7 @@ func tableSettings(table *producer.TableSettings, types *[]files.TypedColumn) []
 	return append([]tableSetting{
 		{field{"key", readKey}, "columns to use as the message key, in place of the table's own key; [] publishes without a key"},
 		{valueField("key-uniqueness", oneOf(&table.KeyUniqueness, []producer.Uniqueness{producer.UniqueByIndex, producer.VouchedKey, producer.SharedKey})),
-			"why no two rows have the same `key`: index (the default) or vouched, on your word; or shared, if many do"},
+			"what keeps `key` unique: a unique index (index, the default), your word (vouched), or nothing, as many rows may have one key (shared)"},
 		{valueField("key-format", oneOf(&table.KeyFormat, schema.KeyEncodings())), "format of the keys, in place of --key-format"},
 		{field{"bare-key", readBareKey}, "true makes the key the value of its one column, with no record around it"},
 		{valueField("columns", patterns(&table.Columns)), "the only columns to read and publish"},

@@ -7,9 +7,9 @@ import (
 
 // logLines logs each load that has moved since it was last shown.
 type logLines struct {
-	logger *slog.Logger
+	logger  *slog.Logger
 	message string
-	logged map[string]int64
+	logged  map[string]int64
 }
 
 func (v *logLines) show(loads []load) {

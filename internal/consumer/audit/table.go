@@ -247,7 +247,7 @@ func (t *tableAudit) recheck(ctx context.Context, seen evidence, from topicOffse
 	if err != nil || count == 0 {
 		return 0, err
 	}
-	t.auditor.Logger.Info("rechecking keys after a fence", "table", t.record.Name, "keys", count)
+	t.auditor.Logger.Info("waiting for changes in flight, to look again at the keys that differ", "table", t.record.Name, "keys", count)
 	end, err := t.witness(ctx, suspects, from)
 	if errors.Is(err, errIncomplete) {
 		return count, errors.Join(err, suspects.each(func(key []byte, s suspect) error { return t.convict(key, s.source, s.copy) }))

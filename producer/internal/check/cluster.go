@@ -228,6 +228,6 @@ func (c cluster) checkTransactionalID(ctx context.Context) {
 		c.report.pass(aclsCheck, "the cluster has no ACLs")
 	default:
 		c.report.pass(aclsCheck, "the Kafka login has its rights on every topic")
-		c.report.skip(aclsCheck, fmt.Sprintf("the ACL Write on transactional id %s cannot be tested without fencing the pipeline", id), "")
+		c.report.skip(aclsCheck, fmt.Sprintf("the ACL Write on transactional id %s cannot be tested without stopping a running pipeline", id), "")
 	}
 }
