@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/consumer/cut"
 	"github.com/ctcast/ctcast/internal/consumer/target"
 	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/source"
@@ -26,8 +27,6 @@ type batch struct {
 	tx       target.Tx
 	// loads has an entry for each table that takes part.
 	loads map[*replica]*target.TableLoad
-	// sawLoad says that a load began after the pipeline's state was read.
-	sawLoad bool
 
 	// gathered holds each table's events, in runs of one schema version.
 	gathered map[*replica][][]*topicreader.Event
@@ -36,19 +35,14 @@ type batch struct {
 	applying chan error
 }
 
-// commitBatch applies the parts up to the cut end, or all of them if end is zero.
-func (p *pass) commitBatch(ctx context.Context, parts []*topicreader.Part, end cut) error {
+// commitBatch applies a stretch of the topics.
+func (p *pass) commitBatch(ctx context.Context, stretch *cut.Stretch) error {
 	b := &batch{
 		options: p.options, shapes: p.shapes, replicas: p.replicas,
 		loads: map[*replica]*target.TableLoad{}, gathered: map[*replica][][]*topicreader.Event{},
 	}
 	from := map[target.Name]target.Progress{}
 	for _, r := range p.replicas {
-		for _, part := range r.parts {
-			if !end.isZero() && r.inLog() {
-				part.Before = end.in(r)
-			}
-		}
 		if r.hasWork() {
 			b.loads[r] = &target.TableLoad{Name: r.name}
 			from[r.name] = r.stored
@@ -64,14 +58,14 @@ func (p *pass) commitBatch(ctx context.Context, parts []*topicreader.Part, end c
 	}
 	// If the rollback fails, the target drops the batch when the connection closes.
 	defer func() { _ = b.tx.Rollback(context.WithoutCancel(ctx)) }()
-	if err := b.fill(ctx, p.client, parts); err != nil {
+	if err := b.fill(ctx, p.client, stretch); err != nil {
 		return err
 	}
-	return p.commit(ctx, b, end)
+	return p.commit(ctx, b, stretch)
 }
 
-// fill creates the new tables, and writes the parts' events.
-func (b *batch) fill(ctx context.Context, client *topicreader.Client, parts []*topicreader.Part) error {
+// fill creates the new tables, and writes the stretch's events.
+func (b *batch) fill(ctx context.Context, client *topicreader.Client, stretch *cut.Stretch) error {
 	for _, r := range b.replicas {
 		if r.isNew() {
 			if err := b.create(ctx, r); err != nil {
@@ -80,7 +74,7 @@ func (b *batch) fill(ctx context.Context, client *topicreader.Client, parts []*t
 		}
 	}
 	replicas := byTable(b.replicas)
-	err := client.Read(ctx, parts, func(event *topicreader.Event) error {
+	err := stretch.Read(ctx, client, func(event *topicreader.Event) error {
 		b.gather(replicas[event.Table], event)
 		if b.bytes < applyBytes {
 			return nil
@@ -117,7 +111,6 @@ func (b *batch) gather(r *replica, event *topicreader.Event) {
 	}
 	runs[len(runs)-1] = append(runs[len(runs)-1], event)
 	b.bytes += event.Bytes
-	b.sawLoad = b.sawLoad || r.startsLoad(event)
 }
 
 // startApply writes what was gathered in the background, after the write before it.
@@ -211,10 +204,11 @@ func (b *batch) positionOf(r *replica) (position string) {
 	return position
 }
 
-func (p *pass) commit(ctx context.Context, b *batch, end cut) error {
+func (p *pass) commit(ctx context.Context, b *batch, stretch *cut.Stretch) error {
 	load := target.Load{Pipeline: p.options.Pipeline, Time: time.Now().UTC()}
 	if len(p.waiting) == 0 {
-		load.Cut = b.reached(end)
+		replicas := byTable(p.replicas)
+		load.Cut = stretch.Reached(func(t *topicreader.Table) string { return b.positionOf(replicas[t]) })
 	}
 	moved := false
 	byID := func(x, y *replica) int { return strings.Compare(x.ID(), y.ID()) }

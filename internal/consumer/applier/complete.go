@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/consumer/cut"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -61,7 +62,7 @@ func (p *pass) flawOf(t *offsets.Table, leftOut bool) string {
 // checkNotBlocked fails with ErrIncomplete if a held or paused table has kept the others from
 // reaching the ends of their topics.
 func (p *pass) checkNotBlocked() error {
-	_, last := lowest(p.replicas)
+	_, last := cut.Lowest(p.tables)
 	var cause string
 	switch {
 	case last == nil || p.options.asOf() || !p.unfinished():

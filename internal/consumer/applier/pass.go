@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctcast/ctcast/internal/consumer/cut"
 	"github.com/ctcast/ctcast/internal/consumer/target"
 	"github.com/ctcast/ctcast/internal/consumer/topicreader"
 	"github.com/ctcast/ctcast/offsets"
@@ -24,7 +25,7 @@ type pass struct {
 	// waiting has the tables that cannot be read, because the pipeline has yet to start them.
 	waiting []offsets.Table
 	// goal is the cut at which the pass ends. It is zero if that is the topics' end.
-	goal cut
+	goal cut.Cut
 	// beforeCommit, if set, is called before each commit, and can refuse it.
 	beforeCommit func() error
 }
@@ -40,7 +41,7 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	if p.store.Traits().Atomic {
-		p.goal, _ = lowest(p.replicas)
+		p.goal, _ = cut.Lowest(p.tables)
 	}
 	for {
 		more, err := p.step(ctx)
@@ -144,19 +145,14 @@ func (p *pass) names(ctx context.Context, tables []*topicreader.Table) ([]target
 
 // step commits one batch, and reports whether the pass needs another.
 func (p *pass) step(ctx context.Context) (more bool, err error) {
-	parts := p.unreadParts()
-	end := p.goal
-	limited := limitParts(parts, int64(p.options.BatchEvents))
-	if limited && !end.isZero() {
-		end, err = p.nearerCut(ctx, parts)
-		if err != nil {
-			return false, err
-		}
-	}
-	if err := p.commitBatch(ctx, parts, end); err != nil {
+	stretch, err := cut.Next(ctx, p.client, p.tables, p.unreadParts(), p.goal, int64(p.options.BatchEvents))
+	if err != nil {
 		return false, err
 	}
-	return end != p.goal || slices.ContainsFunc(parts, func(part *topicreader.Part) bool { return part.More }), nil
+	if err := p.commitBatch(ctx, stretch); err != nil {
+		return false, err
+	}
+	return stretch.More(), nil
 }
 
 func (p *pass) unreadParts() (parts []*topicreader.Part) {
@@ -165,26 +161,6 @@ func (p *pass) unreadParts() (parts []*topicreader.Part) {
 		parts = append(parts, r.parts...)
 	}
 	return parts
-}
-
-// limitParts shares a batch's events among the parts in proportion to their backlog,
-// by setting SoftEnd. It reports whether any part must leave records unread.
-func limitParts(parts []*topicreader.Part, events int64) (limited bool) {
-	// A partition that is cut short must be fetched again, so each gets a fair minimum.
-	const leastShareDivisor = 16
-	var backlog int64
-	for _, part := range parts {
-		backlog += part.To - part.From
-	}
-	if backlog <= events {
-		return false
-	}
-	for _, part := range parts {
-		share := int64(float64(events) * float64(part.To-part.From) / float64(backlog))
-		part.SoftEnd = min(part.To, part.From+max(share, events/leastShareDivisor, 1))
-		limited = limited || part.SoftEnd < part.To
-	}
-	return limited
 }
 
 // unfinished reports whether the pass had to leave records beyond its goal, or
