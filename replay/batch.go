@@ -8,12 +8,18 @@ import (
 	"github.com/ctcast/ctcast/source"
 )
 
-// Batch is a sequence of events, which the caller may keep. It may end inside a
-// source transaction. An empty batch only brings a newer checkpoint.
+// Batch is a sequence of events, which the caller may keep. Unless it has a Cut, it may
+// end inside a source transaction. An empty batch only brings a newer checkpoint or a Cut.
 type Batch struct {
 	// Checkpoint is where to resume after this batch.
 	Checkpoint Checkpoint
-	events     []*topicreader.Event
+	// Cut is the source commit at which all tables stand after this batch. It is zero
+	// without Config.Cuts, and when that is not known, as during a table's snapshot.
+	Cut source.Position
+	// More says, with Config.Cuts, that the batch ended only to bound its memory. Apply
+	// the next one in the same transaction.
+	More   bool
+	events []*topicreader.Event
 }
 
 // Events returns every event. The events of one key are in log order. A delete

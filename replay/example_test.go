@@ -87,3 +87,52 @@ func ExampleCheckpoint() {
 	// 4 <nil>
 	// 4 <nil>
 }
+
+func ExampleRead_cuts() {
+	s := topictest.New(log.Fatal)
+	defer s.Close()
+	orders, lines := s.Table("orders", "city"), s.Table("lines", "item")
+	orders.Write(2, source.Create, 1, "Oslo")
+	lines.Write(2, source.Create, 1, "skis")
+	// The pipeline has published only a part of the next transaction.
+	orders.Write(3, source.Create, 2, "Lima")
+	s.Publish(source.NewPosition([]byte{3}, []byte{9}))
+
+	config := replay.Config{Kafka: s.Kafka, Registry: s, Cuts: true}
+	rows := map[string]int{}
+	err := replay.Read(context.Background(), config, func(batch *replay.Batch) error {
+		for _, event := range batch.Events() {
+			rows[event.Table]++
+		}
+		if !batch.More {
+			// Commit your transaction here, with batch.Checkpoint.
+			fmt.Println("at commit", batch.Cut, rows)
+		}
+		return nil
+	})
+	if err != nil {
+		fmt.Println(err)
+	}
+	// Output: at commit 02 map[dbo.lines:1 dbo.orders:1]
+}
+
+func ExampleOffsets() {
+	config, stop := shop()
+	defer stop()
+
+	// This is from the output of `ctcast wait --json`.
+	printed := `{"offsets": {"customers": {"0": 2, "1": 0}}}`
+	var waited struct{ Offsets replay.Offsets }
+	if err := json.Unmarshal([]byte(printed), &waited); err != nil {
+		fmt.Println(err)
+	}
+	config.Until = waited.Offsets
+	err := replay.Read(context.Background(), config, func(batch *replay.Batch) error {
+		fmt.Println(len(batch.Events()), "events")
+		return nil
+	})
+	if err != nil {
+		fmt.Println(err)
+	}
+	// Output: 2 events
+}

@@ -4,12 +4,13 @@
 //
 // Store each batch's Checkpoint in the same transaction as what you make of the
 // batch, and start from it next time. Then every change counts exactly once.
+//
+// With Config.Cuts, those transactions are consistent across tables too.
 package replay
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"maps"
@@ -49,26 +50,23 @@ type Config struct {
 	From Checkpoint
 	// Follow waits for new events and tables instead of returning at the end.
 	Follow bool
+	// Cuts makes each batch without Batch.More end at a consistent cut, where the pipeline
+	// can give one: a source commit that all tables have reached. The tables then advance
+	// at the speed of the slowest, so a held or paused one stops the others.
+	Cuts bool
+	// Until, unless nil, is where to stop. Topics that it lacks are not read. It cannot
+	// go with Follow or Cuts.
+	Until Offsets
 	// BatchBytes is about how much memory a batch holds. The default is 16 MiB.
 	BatchBytes int
 	// Logger is told of each outbox table that is left out, as its topics have messages
-	// and no rows. The default is slog's.
+	// and no rows, and of a table that stops the others' cuts. The default is slog's.
 	Logger *slog.Logger
 }
 
-// Checkpoint is a place in a pipeline's topics. Store it as JSON.
-type Checkpoint struct {
-	cursors map[string]topicreader.Cursor
-}
-
-// MarshalJSON implements json.Marshaler.
-func (c Checkpoint) MarshalJSON() ([]byte, error) { return json.Marshal(c.cursors) }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (c *Checkpoint) UnmarshalJSON(text []byte) error {
-	c.cursors = nil
-	return json.Unmarshal(text, &c.cursors)
-}
+// Offsets has, by topic and partition, the offset that follows the last record to read.
+// It is the member "offsets" of what `ctcast wait --json` prints.
+type Offsets map[string]map[int32]int64
 
 // Read hands batches to each until the topics end, ctx ends or each fails. A
 // record that is not the pipeline's stops it with schema.ErrForeign. Errors name
@@ -78,15 +76,19 @@ func Read(ctx context.Context, config Config, each func(*Batch) error) error {
 	if config.Registry == nil {
 		return errors.New("replay needs Config.Registry; schema.NewRegistry makes one")
 	}
+	if config.Until != nil && (config.Follow || config.Cuts) {
+		return errors.New("replay stops at Config.Until, so that cannot go with Follow or Cuts")
+	}
 	client, err := topicreader.Connect(ctx, config.Kafka, config.Registry, cmp.Or(config.Pipeline, "ctcast"))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	const defaultBatchBytes, pause = 16 << 20, 500 * time.Millisecond
-	r := reader{client: client, each: each, limit: cmp.Or(config.BatchBytes, defaultBatchBytes), cursors: map[string]topicreader.Cursor{}}
+	r := reader{client: client, each: each, limit: cmp.Or(config.BatchBytes, defaultBatchBytes), places: map[string]place{}}
+	r.cuts, r.until = config.Cuts, config.Until
 	r.logger = cmp.Or(config.Logger, slog.Default())
-	maps.Copy(r.cursors, config.From.cursors)
+	maps.Copy(r.places, config.From.places)
 	for {
 		if err := r.readToEnd(ctx, config.Tables); err != nil || !config.Follow {
 			return err

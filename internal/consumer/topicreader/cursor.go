@@ -79,7 +79,7 @@ func (c Cursor) After(events []*Event) Cursor {
 func (t *Table) Unread(from Cursor) []*Part {
 	parts := make([]*Part, len(t.spans))
 	for i, span := range t.spans {
-		parts[i] = &Part{Table: t, Span: span, SoftEnd: span.To}
+		parts[i] = &Part{Table: t, Span: span, SoftEnd: span.To, Until: span.To}
 		if from.Started() {
 			parts[i].From, parts[i].previous = from.Offsets[i], from.previous[i]
 		}

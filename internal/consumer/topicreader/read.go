@@ -28,12 +28,15 @@ type Part struct {
 	SoftEnd int64
 	// Before, unless empty, stops reading at the first position that is not less.
 	Before string
+	// Until stops reading at an offset, whatever record is there. Unlike a lower To, it
+	// lets the cursor know how old the unread records are.
+	Until int64
 
 	// Next is the first offset that was not read.
 	Next int64
 	// NextPublished is when the record at Next was published, if Next is before To.
 	NextPublished time.Time
-	// More says that reading stopped at SoftEnd, and not at Before or To.
+	// More says that reading stopped at SoftEnd, and not at Before, Until or To.
 	More bool
 
 	// last is the last record before Next, whichever table's it is. previous is what
@@ -60,12 +63,12 @@ func (p *Part) take(ctx context.Context, record *kgo.Record) (wanted bool, err e
 	if err != nil {
 		return false, t.At(record.Partition, record.Offset, err)
 	}
-	pastBefore := p.Before != "" && string(codec.PositionOf(record)) >= p.Before
+	pastEnd := record.Offset >= p.Until || p.Before != "" && string(codec.PositionOf(record)) >= p.Before
 	pastSoftEnd := record.Offset >= p.SoftEnd && record.Value != nil && !isSurvivor(p.previous, position)
-	if pastBefore || pastSoftEnd {
+	if pastEnd || pastSoftEnd {
 		p.Next = record.Offset
 		p.NextPublished = record.Timestamp
-		p.More = !pastBefore
+		p.More = !pastEnd
 		return false, kafka.ErrEndSpan
 	}
 	p.last, p.previous = record, position
