@@ -57,6 +57,8 @@ type Pipeline struct {
 	LastRequest Fingerprint `json:"last_request,omitzero"`
 	// Refused explains the last request that could not be carried out.
 	Refused *Refusal `json:"refused,omitempty"`
+	// Waits is zero until the first request for a fence.
+	Waits Waits `json:"waits,omitzero"`
 	// Ends has, by Table.ID, the partitions that have grown since their table's record
 	// was written. It is nil if the last commit was by a version that keeps no Ends.
 	Ends map[string]Ends `json:"ends,omitzero"`

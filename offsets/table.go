@@ -49,6 +49,8 @@ type Table struct {
 	Pass *Pass `json:"pass,omitempty"`
 	// Settled is nil from the start of a load, repair or rewind until the fence after it is known.
 	Settled *Settled `json:"settled,omitempty"`
+	// Fence may be of no use for this source: use State.FenceOf.
+	Fence TableFence `json:"fence,omitzero"`
 	// Base is nil until the table has been loaded by a release that records it.
 	Base *Base `json:"base,omitempty"`
 	// Definition is nil until the table has first been verified.

@@ -60,6 +60,7 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 		steps = append(steps, unlessDiverged(plan, step))
 	}
 	steps = append(steps, loader.Step, unlessDiverged(plan, sideTopics.HeartbeatStep(writer)), doubts.Step, doubtFence.Step, settleFence.Step)
+	steps = append(steps, fence.NewAnswerer(fence.NewWait(order, s.jobs), plan).Step)
 	if purger, ok := src.(source.Purger); ok && cfg.Purge {
 		purges := &purge.Purger{Source: purger, Plan: plan, Jobs: s.jobs, Schedule: cfg.schedule(), Margin: cfg.PurgeMargin, Log: p.log}
 		steps = append(steps, unlessDiverged(plan, purges.Step))

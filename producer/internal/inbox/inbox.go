@@ -22,8 +22,12 @@ import (
 type Inbox struct {
 	plan     *tables.Plan
 	follower *job.Stream[request]
-	pending  []request
+	// pending never begins with a request for a fence.
+	pending []request
 }
+
+// mostAtOnce is how many requests for a fence can share one turn, and so one commit.
+const mostAtOnce = 64
 
 type request struct {
 	offsets.Request
@@ -69,8 +73,9 @@ func Open(ctx context.Context, topic Topic, plan *tables.Plan, stored *offsets.S
 		last = found[done-1].fingerprint
 	}
 	plan.Requests().Resume(topic.ID, next, last)
+	inbox.countWaits()
 
-	inbox.follower = job.StartStream(ctx, jobs, func(ctx context.Context, yield func(request) error) error {
+	inbox.follower = job.StartStreamAhead(ctx, jobs, mostAtOnce, func(ctx context.Context, yield func(request) error) error {
 		return topic.follow(ctx, whole.To, func(record *kgo.Record) error { return yield(readRequest(record)) })
 	})
 	return inbox, nil
@@ -137,18 +142,29 @@ func (t Topic) readFrom(ctx context.Context, whole kafka.Span, from int64) (foun
 	return found, err
 }
 
-// Collect takes a request that has arrived, unless one is still to be carried out.
+// Collect takes the requests that have arrived, up to the first that is still to be carried out.
 func (b *Inbox) Collect() error {
-	if !b.Empty() {
-		return nil
-	}
-	switch arrived, status := b.follower.Take(); status {
-	case job.Taken:
-		b.pending = append(b.pending, arrived)
-	case job.Ended:
-		return fault.FromKafka(b.follower.Err())
+	for taken := 0; b.Empty() && taken < mostAtOnce; taken++ {
+		switch arrived, status := b.follower.Take(); status {
+		case job.Taken:
+			b.pending = append(b.pending, arrived)
+			b.countWaits()
+		case job.Pending:
+			return nil
+		case job.Ended:
+			return fault.FromKafka(b.follower.Err())
+		}
 	}
 	return nil
+}
+
+// countWaits moves past the first requests as long as they ask for a fence. The plan answers
+// those later, so they keep no other request waiting, and never accept a restored database.
+func (b *Inbox) countWaits() {
+	for !b.Empty() && b.pending[0].Action == offsets.Wait {
+		b.plan.Waits().Ask()
+		b.pass(nil)
+	}
 }
 
 // Empty reports whether no request is waiting.
@@ -211,6 +227,11 @@ func (b *Inbox) RefuseInvalid() {
 
 // Finish moves past the first request, which was refused unless the cause is nil.
 func (b *Inbox) Finish(refused error) {
+	b.pass(refused)
+	b.countWaits()
+}
+
+func (b *Inbox) pass(refused error) {
 	first := b.pending[0]
 	b.pending = b.pending[1:]
 	b.plan.Requests().Finish(first.offset, first.fingerprint, refused)

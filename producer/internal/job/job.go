@@ -96,8 +96,13 @@ type Stream[T any] struct {
 
 // StartStream runs produce in the background, at most one result ahead of Take.
 func StartStream[T any](ctx context.Context, g *Group, produce func(ctx context.Context, yield func(T) error) error) *Stream[T] {
+	return StartStreamAhead(ctx, g, 1, produce)
+}
+
+// StartStreamAhead is StartStream for small results, of which several may wait.
+func StartStreamAhead[T any](ctx context.Context, g *Group, ahead int, produce func(ctx context.Context, yield func(T) error) error) *Stream[T] {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &Stream[T]{cancel: cancel, results: make(chan T, 1)}
+	s := &Stream[T]{cancel: cancel, results: make(chan T, ahead)}
 	g.Go(func() {
 		defer g.wakePlanner()
 		defer close(s.results)
