@@ -31,6 +31,7 @@ func accept(t *testing.T, open opener, options ...harness.Option) {
 		"AnOutboxSendsEachInsertOnce":        outboxSendsEachInsertOnce,
 		"LagIsKnownEarlyInARun":              lagIsKnownEarly,
 		"PurgeKeepsWhatIsUnpublished":        purgeKeepsTheUnpublished,
+		"WaitCoversEarlierCommits":           waitCoversEarlierCommits,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -92,13 +92,3 @@ func TestAnLSNOfAnotherLengthIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestARecreatedRequestsTopicDoesNotLookCarriedOut(t *testing.T) {
-	before := offsets.Pipeline{NextRequest: 9, RequestsID: "old"}
-	if hasPassed(before, before, 0) {
-		t.Error("request 0 passed although the state has not changed")
-	}
-	if !hasPassed(offsets.Pipeline{NextRequest: 1, RequestsID: "new"}, before, 0) {
-		t.Error("request 0 of the new topic did not pass")
-	}
-}

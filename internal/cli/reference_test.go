@@ -63,6 +63,7 @@ func referenceSections() []referenceSection {
 		{"Output and requests", "~snapshot~ and the ~offsets~ commands that change something send a [request](configuration.md#requests) to the pipeline."},
 		{"Replay", "See [Replay](../consume/replay.md)."},
 		{"Audit", "See [Audit](../operate/audit.md)."},
+		{"Wait", "See [Waiting for changes](../consume/wait.md)."},
 		{"Importing from Debezium", "See [Migrating from Debezium](../start/from-debezium.md)."},
 		{"Monitoring", "See [Monitoring](../operate/monitoring.md)."},
 		{"Set-up script", "See [Setting up SQL Server](../sources/sqlserver.md#setup-sql). The script also follows ~exclude~ under ~table-settings~."},

@@ -62,7 +62,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 found a problem.`,
 	addCommands(root, "Set up and publish", a.setupCommand(), a.checkCommand(), a.runCommand(), a.importCommand())
 	addCommands(root, "Look at a pipeline", a.statusCommand(), a.uiCommand(), a.tailCommand(), a.auditCommand())
 	addCommands(root, "Change what a pipeline does", a.snapshotCommand(), a.pauseCommand(), a.resumeCommand(), a.offsetsCommand(), a.purgeCommand())
-	addCommands(root, "Use the topics", a.replayCommand())
+	addCommands(root, "Use the topics", a.replayCommand(), a.waitCommand())
 	root.AddCommand(a.versionCommand(), connectionsTopic(root.PersistentFlags()), settingsTopic(), termsTopic())
 	a.addCompletion(root)
 	return needsSubcommand(root)

@@ -86,7 +86,7 @@ func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pip
 	states := statelog.NewReader(client, a.settings.Pipeline.Name)
 	for ctx.Err() == nil {
 		state, err := states.Read(ctx)
-		if err == nil && hasPassed(state.Pipeline, before, offset) {
+		if err == nil && statelog.HasPassed(state.Pipeline, before, offset) {
 			return state.Pipeline, true
 		}
 		if err != nil && ctx.Err() == nil {
@@ -97,11 +97,4 @@ func (a *app) awaitRequest(ctx context.Context, offset int64, before offsets.Pip
 		}
 	}
 	return offsets.Pipeline{}, false
-}
-
-// hasPassed reports whether the pipeline has handled the request at an offset since before was read.
-func hasPassed(now, before offsets.Pipeline, offset int64) bool {
-	// A requests topic that was made again or restored may be behind the stored offset.
-	stale := before.NextRequest > offset && now.RequestsID == before.RequestsID && now.LastRequest == before.LastRequest
-	return now.NextRequest > offset && !stale
 }

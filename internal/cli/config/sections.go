@@ -49,6 +49,7 @@ func sectionsOf(table []setting) map[string]Section {
 		"json":                "Output and requests",
 		replayToKey:           "Replay",
 		"against":             "Audit",
+		"consumer-group":      "Wait",
 		"offline":             "Importing from Debezium",
 		"log-format":          General,
 		"listen":              "Monitoring",

@@ -61,6 +61,7 @@ type Settings struct {
 	Group   GroupSettings
 	Replay  ReplaySettings
 	Audit   AuditSettings
+	WaitFor WaitSettings
 	Import  ImportSettings
 	Monitor MonitorSettings
 	// Setup lacks what Pipeline has: the tables and the needs.
@@ -109,6 +110,7 @@ const (
 	// Until is --until-end.
 	Until
 	Audit
+	Wait
 	Import
 	Status
 	UI
@@ -163,6 +165,7 @@ func New() *Settings {
 	s.table = append(s.table, s.operatorSettings()...)
 	s.table = append(s.table, s.replaySettings()...)
 	s.table = append(s.table, s.auditSettings()...)
+	s.table = append(s.table, s.waitSettings()...)
 	s.table = append(s.table, s.importSettings()...)
 	s.table = append(s.table, s.monitorSettings()...)
 	s.table = append(s.table, s.setupSettings()...)
