@@ -321,3 +321,17 @@ func TestGuardRestoreUnderATableThatWaitsForItsLoadIsRepaired(t *testing.T) {
 	r.CatchUp("--on-gap", "snapshot", "--catch-up-timeout", "30s")
 	r.WantMirror("dbo.items")
 }
+
+func TestGapAnotherDatabaseUnderARunningPipelineIsNotTakenForARestoredCopy(t *testing.T) {
+	r := rig.NewSimulated(t)
+	r.CreateWithRows("dbo.items", 5)
+	other := rig.On(t, r.Tenant(r.Database+"_other", "other"))
+	other.CreateWithRows("dbo.items", 9)
+	other.Capture()
+	backUp(other, "other.bak")
+	p := r.Stream("--on-gap", "snapshot")
+	onMaster(r, "RESTORE DATABASE %s FROM DISK = 'other.bak' WITH REPLACE, KEEP_CDC")
+	p.WantExit(1, "another database has taken the name")
+	rig.WantExit(t, r.Run("run"), 2, "belongs to another database")
+	r.WantOps("dbo.items", "r=5")
+}

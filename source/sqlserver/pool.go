@@ -22,11 +22,10 @@ type pool struct {
 	silence time.Duration
 	slots   chan struct{}
 	proofs  *proofs
-	// With keepsFamily, do works only on databases of the family that it saw first.
-	keepsFamily bool
-	family      atomic.Pointer[string]
-	mu          sync.Mutex
-	idle        []*conn
+	// family is the first that a connection showed. do works on no database of another.
+	family atomic.Pointer[string]
+	mu     sync.Mutex
+	idle   []*conn
 }
 
 func newPool(client *mssqlclient.Client, silence time.Duration, size int, logger *slog.Logger) *pool {
@@ -122,9 +121,6 @@ func (p *pool) once(ctx context.Context, work func(*conn) error) error {
 // checkFamily fails if another database has taken the name. Its history would pass for that
 // of a restored copy, which a snapshot then loads into the former one's topics.
 func (p *pool) checkFamily(c *conn) error {
-	if !p.keepsFamily {
-		return nil
-	}
 	status, err := c.recoveryStatus()
 	if err != nil || status.family == "" {
 		return err

@@ -88,7 +88,6 @@ func New(cfg Config) (*Source, error) {
 		pool:    newPool(client, cmp.Or(cfg.Timeout, time.Minute), cmp.Or(cfg.Connections, 8), logger),
 		clock:   &clock{zone: cfg.TimeZone, logger: logger},
 	}
-	s.pool.keepsFamily = cfg.Database != ""
 	s.catalog.Store(&catalog{})
 	return s, nil
 }
