@@ -37,15 +37,18 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 	src, order := p.parts.Source, p.parts.Order
 	binder, sideTopics := p.newBinder(s)
 	writer := event.NewWriter(event.Options{Format: cfg.Format, OmitOversized: cfg.OmitOversized, Workers: min(runtime.GOMAXPROCS(0), mostEncoders)}, src, p.db)
+	var loads, backlogs *crowd.Permits
+	if cfg.Fleet != nil {
+		loads, backlogs = cfg.Fleet.loads, cfg.Fleet.backlogs
+	}
+	newPermit := func(of *crowd.Permits) *crowd.Permit { return &crowd.Permit{Of: of, Granted: s.jobs.WakePlanner} }
+	loadPermit, mainPermit, catchUpPermit := newPermit(loads), newPermit(backlogs), newPermit(backlogs)
 	publisher := stream.NewPublisher(stream.Options{
 		Source: src,
 		Plan:   plan, Writer: writer, Pace: p.pace, Jobs: s.jobs, Schedule: cfg.schedule(), Log: p.log,
-		CheckName: verify.Names{Source: src}.Check, Transactions: sideTopics.Transactions,
+		CheckName: verify.Names{Source: src}.Check, Transactions: sideTopics.Transactions, MainPermit: mainPermit, CatchUpPermit: catchUpPermit,
 	})
-	loadPermit := &crowd.Permit{Refused: func() { p.log.Info("loads wait for those of other pipelines to finish") }}
-	if cfg.Fleet != nil {
-		loadPermit.Of = cfg.Fleet.loads
-	}
+	loadPermit.Refused = func() { p.log.Info("loads wait for those of other pipelines to finish") }
 	loader := p.newLoader(s, writer, loadPermit)
 	doubts := doubt.NewResolver(doubt.Options{
 		Plan: plan, Jobs: s.jobs, Schedule: cfg.schedule(), MayLackRows: binder.Inventory.MayLackRows,
@@ -71,7 +74,7 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 		refresher: p.newRefresher(s, requests, binder, sideTopics, publisher.VerifyRetries),
 		wakeTimes: []func() time.Time{publisher.NextPoll, loader.NextRead}, comparing: doubts.Comparing,
 		pollInterval: cfg.PollInterval, patience: cfg.schedule().Patience(), deadline: p.deadline, monitor: p.monitor, log: p.log,
-		idleness: p.idleness, nextHeartbeat: sideTopics.NextHeartbeat, loadPermit: loadPermit,
+		idleness: p.idleness, nextHeartbeat: sideTopics.NextHeartbeat, permits: []*crowd.Permit{loadPermit, mainPermit, catchUpPermit},
 	}
 	if cfg.UntilCaughtUp {
 		planner.finishLine = finish.New(plan, fence.NewWait(order, s.jobs), p.log)

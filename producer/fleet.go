@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,13 +16,14 @@ import (
 )
 
 // Fleet is what the pipelines of one process share, if they publish to one cluster with
-// one login: a client that watches their topics, and memory for batches. It lets eight
-// of them load tables at once, and slows down the idle ones if there are many.
+// one login: a client that watches their topics, and memory for batches. It lets only a few
+// of them load tables or read a backlog at once, and slows down the idle ones if there are many.
 type Fleet struct {
 	neighbours func(pipeline string) []string
 	running    atomic.Int64
 	spare      commit.Spare
-	loads      crowd.Permits
+	loads      *crowd.Permits
+	backlogs   *crowd.Permits
 	ends       *kafka.EndWatch
 
 	// connecting holds a token while client and seeds are read or set. Unlike a mutex, a wait for it can be given up.
@@ -34,9 +36,10 @@ type Fleet struct {
 // NewFleet returns a fleet for Config.Fleet. It connects when its first pipeline does.
 // If pipelines come and go, neighbours returns what their Config.Neighbours should be by now. It may be nil.
 func NewFleet(neighbours func(pipeline string) []string) *Fleet {
-	const loadsAtOnce, spareBatches = 8, 8
+	const loadsAtOnce, backlogsAtOnce, spareBatches = 8, 8, 8
 	return &Fleet{
-		spare: make(commit.Spare, spareBatches), loads: make(crowd.Permits, loadsAtOnce), ends: kafka.NewEndWatch(),
+		spare: make(commit.Spare, spareBatches), ends: kafka.NewEndWatch(),
+		loads: crowd.NewPermits(loadsAtOnce), backlogs: crowd.NewPermits(max(backlogsAtOnce, runtime.GOMAXPROCS(0))),
 		neighbours: neighbours, connecting: make(chan struct{}, 1),
 	}
 }

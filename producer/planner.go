@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ type planner struct {
 	pollInterval  time.Duration
 	nextHeartbeat func() time.Time
 	idleness      *crowd.Idleness
-	loadPermit    *crowd.Permit
+	permits       []*crowd.Permit
 	// wakeTimes say when steps will next have work.
 	wakeTimes []func() time.Time
 	// comparing reports work in the background that counts as progress.
@@ -57,7 +58,7 @@ type planner struct {
 }
 
 func (p *planner) run(ctx context.Context) error {
-	defer p.loadPermit.Return()
+	defer p.returnPermits()
 	pause := newBackoff()
 	for {
 		p.monitor.TurnBegan()
@@ -103,7 +104,7 @@ func (p *planner) turn(ctx context.Context) (busy bool, _ error) {
 	}
 	for _, step := range p.steps {
 		stepWasBusy, err := p.queue.Run(ctx, step)
-		if stepWasBusy || p.comparing() || p.loadPermit.Awaited() {
+		if stepWasBusy || p.comparing() || p.awaitsPermit() {
 			p.deadline.progressed = time.Now()
 		}
 		if err != nil {
@@ -111,10 +112,21 @@ func (p *planner) turn(ctx context.Context) (busy bool, _ error) {
 		}
 		busy = busy || stepWasBusy
 	}
+	if p.plan.History().Diverged() {
+		p.returnPermits() // the steps that would do so are left out
+	}
 	if p.finishLine != nil {
 		return busy, p.checkCaughtUp(ctx)
 	}
 	return busy, nil
+}
+
+func (p *planner) awaitsPermit() bool { return slices.ContainsFunc(p.permits, (*crowd.Permit).Awaited) }
+
+func (p *planner) returnPermits() {
+	for _, permit := range p.permits {
+		permit.Return()
+	}
 }
 
 func (p *planner) noteSuccess() {
@@ -122,13 +134,13 @@ func (p *planner) noteSuccess() {
 		p.log.Info("the source answers again")
 	}
 	p.failures, p.busySince = 0, time.Time{}
-	p.monitor.TurnEnded()
+	p.monitor.TurnEnded(p.awaitsPermit())
 }
 
 // recoverFrom follows a turn that the source failed, and returns once the next may be taken.
 func (p *planner) recoverFrom(ctx context.Context, cause error, pause *backoff.Backoff) error {
 	p.plan.RefreshSoon()
-	p.loadPermit.Return() // an outage of one source must not hold up the loads from others
+	p.returnPermits() // an outage of one source must not hold up others
 	busy := errors.Is(cause, source.ErrBusy)
 	if busy && p.busySince.IsZero() {
 		p.busySince = time.Now()

@@ -64,6 +64,8 @@ type Poll struct {
 	After Position
 	// Until, unless zero, is the furthest that the stretch may reach.
 	Until Position
+	// Commits, unless zero, asks for a stretch of no more transactions than that, to save memory. A source may ignore it.
+	Commits int
 	// Mark is the newest mark seen so far. The source fails with ErrDiverged if it is not
 	// part of the database's history.
 	Mark    Mark

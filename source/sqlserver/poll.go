@@ -1,6 +1,7 @@
 package sqlserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -53,7 +54,7 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 	if !poll.After.Before(last.lsn.end()) {
 		return opened, nil
 	}
-	opened.End, opened.More = last.lsn.end(), len(seen.commits) == windowCommits
+	opened.End, opened.More = last.lsn.end(), len(seen.commits) == mostCommits(poll)
 	if !poll.Until.IsZero() && poll.Until.Before(opened.End) {
 		opened.End, opened.More = poll.Until, true
 	}
@@ -72,6 +73,8 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 	opened.Faults, err = seen.checkLowEnds(poll.Cursors)
 	return opened, err
 }
+
+func mostCommits(poll source.Poll) int { return cmp.Or(poll.Commits, windowCommits) }
 
 // survey is what one request shows of the log after a position.
 type survey struct {
@@ -97,7 +100,7 @@ func (s *Source) survey(c *conn, poll source.Poll) (*survey, error) {
 	}
 	seen := &survey{catalog: known, probed: probes.tables, findings: make(findings, len(poll.Cursors)), lowEnds: make(map[*instance]lsn, len(known.instances))}
 	after, from := lastWholeCommit(poll.After), commitOf(poll.After)
-	statements := []statement{{c.ifCommittedSince(windowSQL), params{after[:], from[:], int64(windowCommits)}, seen.addCommit}}
+	statements := []statement{{c.ifCommittedSince(windowSQL), params{after[:], from[:], int64(mostCommits(poll))}, seen.addCommit}}
 	for _, p := range probes.statements {
 		statements = append(statements, seen.findings.statement(p, after))
 	}

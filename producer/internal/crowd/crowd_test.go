@@ -80,16 +80,40 @@ func TestAReportIsNeverLaterThanTheLastOnePromised(t *testing.T) {
 	})
 }
 
-func TestAPermitIsKeptUntilItIsReturned(t *testing.T) {
-	one := make(Permits, 1)
-	first, second := &Permit{Of: one}, &Permit{Of: one}
-	took, keeps := first.TryTake(), first.TryTake()
-	second.Return()
-	if !took || !keeps || second.TryTake() || !second.Awaited() {
-		t.Fatal("the first should have the permit, and the second not")
+func TestPermitsGoToThoseWhoAskedFirst(t *testing.T) {
+	one, woken := NewPermits(1), ""
+	claim := func(name string) *Permit { return &Permit{Of: one, Granted: func() { woken += name }} }
+	a, b, c, d := claim("a"), claim("b"), claim("c"), claim("d")
+	took, keeps := a.TryTake(), a.TryTake()
+	b.Return()
+	if !took || !keeps || b.TryTake() || c.TryTake() || d.TryTake() || b.TryTake() || !b.Awaited() {
+		t.Fatal("a should have the permit, and the others wait")
 	}
-	first.Return()
-	if !second.TryTake() || first.TryTake() || !new(Permit).TryTake() {
-		t.Fatal("the second should have the permit, and a pipeline without a fleet need none")
+	c.Return()
+	for _, holder := range []*Permit{a, b, d, a} {
+		if !holder.Held() || holder.Awaited() {
+			t.Fatalf("the wrong one has the permit after %q were woken", woken)
+		}
+		holder.Return()
+		if woken == "b" && a.TryTake() {
+			t.Fatal("a has jumped the queue")
+		}
 	}
+	if woken != "bda" || !c.TryTake() || !new(Permit).TryTake() {
+		t.Fatalf("%q were woken; then the permit should be free, and a pipeline without a fleet need none", woken)
+	}
+}
+
+func TestAPermitIsOverdueOnlyIfOthersWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		one := NewPermits(1)
+		holder, other := &Permit{Of: one}, &Permit{Of: one}
+		holder.TryTake()
+		time.Sleep(time.Second)
+		alone := holder.Overdue(time.Second)
+		other.TryTake()
+		if alone || !holder.Overdue(time.Second) || holder.Overdue(2*time.Second) || other.Overdue(0) {
+			t.Error("only the holder should be overdue, after its time and once the other waits")
+		}
+	})
 }

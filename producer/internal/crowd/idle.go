@@ -1,5 +1,5 @@
 // Package crowd lets the many pipelines of one process make do with little: those
-// that are idle slow down, and only a few load tables at once.
+// that are idle slow down, and only a few load tables or read a backlog at once.
 package crowd
 
 import (

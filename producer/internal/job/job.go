@@ -23,10 +23,11 @@ func (g *Group) Go(work func()) { g.running.Go(work) }
 // Wait returns once all work has ended.
 func (g *Group) Wait() { g.running.Wait() }
 
-// Woken receives when a Call or a Stream has something for an idle planner.
+// Woken receives when there is something for an idle planner.
 func (g *Group) Woken() <-chan struct{} { return g.wake }
 
-func (g *Group) wakePlanner() {
+// WakePlanner makes Woken receive. Any goroutine may call it.
+func (g *Group) WakePlanner() {
 	select {
 	case g.wake <- struct{}{}:
 	default:
@@ -47,7 +48,7 @@ func StartCall[T any](ctx context.Context, g *Group, call func(context.Context) 
 	ctx, cancel := context.WithCancel(ctx)
 	c := &Call[T]{cancel: cancel, done: make(chan struct{})}
 	g.Go(func() {
-		defer g.wakePlanner()
+		defer g.WakePlanner()
 		defer close(c.done)
 		defer cancel()
 		c.result, c.err = call(ctx)
@@ -104,12 +105,12 @@ func StartStreamAhead[T any](ctx context.Context, g *Group, ahead int, produce f
 	ctx, cancel := context.WithCancel(ctx)
 	s := &Stream[T]{cancel: cancel, results: make(chan T, ahead)}
 	g.Go(func() {
-		defer g.wakePlanner()
+		defer g.WakePlanner()
 		defer close(s.results)
 		s.err = produce(ctx, func(result T) error {
 			select {
 			case s.results <- result:
-				g.wakePlanner()
+				g.WakePlanner()
 				return nil
 			case <-ctx.Done():
 				return ctx.Err()

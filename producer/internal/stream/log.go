@@ -28,14 +28,23 @@ type laneReader struct {
 	window *window
 	// activity has that of the last window's tables, by which the next sizes its first pages.
 	activity map[*tables.Table]int
+	ration   ration
 }
 
-// keepValid drops what was read ahead for a lane whose members have changed.
-func (l *laneReader) keepValid(regroup func() *tables.Lane) {
+// prepare reports whether the lane may be read, or has to wait for a permit. It drops what
+// was read ahead if the lane's members have changed, or its permit is gone.
+func (l *laneReader) prepare(ctx context.Context, regroup func() *tables.Lane) (ready bool, _ error) {
+	if err := l.ration.settle(ctx); err != nil {
+		return false, err
+	}
 	if !l.lane.Valid() {
 		l.closeWindow()
 		l.lane = regroup()
 	}
+	if !l.ration.permit.Held() {
+		l.closeWindow()
+	}
+	return !l.ration.permit.Awaited(), nil
 }
 
 func (l *laneReader) closeWindow() {
@@ -52,10 +61,12 @@ func (l *laneReader) closeWindow() {
 
 func (r *logReader) readMainLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {
 	p, l := r.publisher, &r.main
-	l.keepValid(p.opts.Plan.MainLane)
+	if ready, err := l.prepare(ctx, p.opts.Plan.MainLane); !ready {
+		return false, err
+	}
 	if l.window == nil && p.pollIsDue() {
 		began := time.Now()
-		if err := r.openWindow(ctx, l); err != nil {
+		if waits, err := r.openWindow(ctx, l); waits || err != nil {
 			return false, err
 		}
 		r.schedulePoll(began, len(l.lane.Members()), l.window != nil && len(l.window.merge.waiting) > 0)
@@ -84,9 +95,11 @@ func (r *logReader) schedulePoll(began time.Time, polledTables int, foundChanges
 
 func (r *logReader) readCatchUpLane(ctx context.Context, b *commit.Batch) (busy bool, err error) {
 	l := &r.catchUp
-	l.keepValid(r.publisher.opts.Plan.CatchUpLane)
+	if ready, err := l.prepare(ctx, r.publisher.opts.Plan.CatchUpLane); !ready {
+		return false, err
+	}
 	if l.window == nil && len(l.lane.Members()) > 0 {
-		if err := r.openWindow(ctx, l); err != nil {
+		if waits, err := r.openWindow(ctx, l); waits || err != nil {
 			return false, err
 		}
 	}
@@ -94,12 +107,20 @@ func (r *logReader) readCatchUpLane(ctx context.Context, b *commit.Batch) (busy 
 	return more || b.Len() > 0, err
 }
 
-// openWindow leaves l.window nil if the source has nothing new.
-func (r *logReader) openWindow(ctx context.Context, l *laneReader) error {
+// openWindow leaves l.window nil if the source has nothing new, or if the lane has to wait for a permit.
+func (r *logReader) openWindow(ctx context.Context, l *laneReader) (waits bool, _ error) {
 	opts, poll := &r.publisher.opts, l.lane.NextPoll()
+	if !l.ration.permit.InReach() {
+		poll.Commits = smallCommits
+	}
 	found, err := r.log.Poll(ctx, poll)
 	if err != nil || found.End == poll.After {
-		return err
+		return false, err
+	}
+	permitted := l.ration.permit.TryTake()
+	if !permitted && found.More {
+		l.ration.tellWaiting(opts.Log)
+		return true, nil
 	}
 	opts.Plan.History().Extend(found.Mark)
 	w := &window{publisher: r.publisher, at: poll.After, counter: newCounter(poll.After, l.lane.Cuts())}
@@ -120,12 +141,21 @@ func (r *logReader) openWindow(ctx context.Context, l *laneReader) error {
 		case fault.Table:
 			w.fail(t, from.After, err)
 		default:
-			return err
+			return false, err
 		}
 	}
-	w.merge = newMerge(ctx, opts.Jobs, opts.Source, found, cursors, readAheadFor(opts.Pace.Full(), found.RoundTrip))
+	ahead := readAheadFor(opts.Pace.Full(), found.RoundTrip)
+	if !permitted {
+		ahead.reads, ahead.Bytes = 1, min(ahead.Bytes, smallBytes)
+	}
+	w.merge = newMerge(ctx, opts.Jobs, opts.Source, found, cursors, ahead)
 	l.window = w
-	return nil
+	if !permitted && !w.merge.pages.firstPagesHaveAll() {
+		l.closeWindow()
+		l.ration.tellWaiting(opts.Log)
+		return true, nil
+	}
+	return false, nil
 }
 
 // takeBatch plans one batch from a lane's window, and reports whether more is waiting.
@@ -134,6 +164,7 @@ func (r *logReader) openWindow(ctx context.Context, l *laneReader) error {
 func (r *logReader) takeBatch(b *commit.Batch, l *laneReader, transactions *event.SideTopic) (more bool, _ error) {
 	w := l.window
 	if w == nil {
+		l.ration.afterBatch(b, false)
 		return false, nil
 	}
 	end, err := w.fill(b, transactions)
@@ -153,5 +184,6 @@ func (r *logReader) takeBatch(b *commit.Batch, l *laneReader, transactions *even
 	if more {
 		b.ExpectMore()
 	}
+	l.ration.afterBatch(b, more)
 	return more, nil
 }

@@ -54,6 +54,8 @@ func (o oneLog) Fence(ctx context.Context, _ []*source.Capture) (tables.Heads, e
 
 func (o oneLog) Steps(p *Publisher) []commit.Step {
 	r := &logReader{log: o.Log, publisher: p}
+	r.main.ration = ration{permit: p.opts.MainPermit, slice: p.opts.Schedule.Refresh}
+	r.catchUp.ration = ration{permit: p.opts.CatchUpPermit, slice: p.opts.Schedule.Refresh}
 	return []commit.Step{r.readMainLane, r.readCatchUpLane}
 }
 

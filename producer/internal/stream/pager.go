@@ -159,6 +159,17 @@ func (p *pager) charge(r *pageRead, bytes int) {
 	p.charged += r.charge
 }
 
+// firstPagesHaveAll waits for each table's first page, and reports whether no table needs a second.
+func (p *pager) firstPagesHaveAll() bool {
+	all := true
+	for _, c := range p.cursors {
+		r := c.reads[0]
+		<-r.done
+		all = all && (r.Err != nil || !r.Page.Through.Before(p.window.End))
+	}
+	return all
+}
+
 // hasArrived reports whether a table's next page, which is needed now, has been read without a failure.
 func (p *pager) hasArrived(c *cursor) bool {
 	r := c.reads[0]

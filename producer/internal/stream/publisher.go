@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ctcast/ctcast/producer/internal/commit"
+	"github.com/ctcast/ctcast/producer/internal/crowd"
 	"github.com/ctcast/ctcast/producer/internal/event"
 	"github.com/ctcast/ctcast/producer/internal/fault"
 	"github.com/ctcast/ctcast/producer/internal/job"
@@ -23,6 +24,8 @@ type Options struct {
 	Jobs     *job.Group
 	Schedule job.Schedule
 	Log      *track.Log
+	// A lane of a log needs its permit to read a backlog.
+	MainPermit, CatchUpPermit *crowd.Permit
 	// CheckName fails if another table has taken a table's first name.
 	CheckName func(context.Context, *tables.Table) error
 	// Transactions returns the transaction topic, or nil if there is none.

@@ -33,11 +33,11 @@ func (m *Monitor) RunEnded(reason string) {
 // TurnBegan starts the clock by which a stuck pipeline is noticed.
 func (m *Monitor) TurnBegan() { m.update(func(r *run) { r.turnBegan = time.Now() }) }
 
-// TurnEnded follows a turn without errors.
-func (m *Monitor) TurnEnded() {
+// TurnEnded follows a turn without errors, after which the pipeline may be in the queue for a permit.
+func (m *Monitor) TurnEnded(queued bool) {
 	m.update(func(r *run) {
 		r.turned, r.turnBegan = true, time.Time{}
-		r.sourceFault = nil
+		r.sourceFault, r.queued = nil, queued
 	})
 }
 

@@ -56,6 +56,8 @@ type run struct {
 	// turnBegan is zero while the planner waits on purpose.
 	turnBegan   time.Time
 	publishedAt time.Time
+	// queued says that the pipeline has work, for which it awaits a permit.
+	queued bool
 
 	sourceFault, kafkaFault, registryFault error
 	// turned says that the planner has finished a turn since Kafka last failed, so
@@ -132,6 +134,8 @@ func (r *run) condition() (offsets.Condition, string) {
 		return offsets.SourceUnreachable, r.sourceFault.Error()
 	case r.registryFault != nil && time.Now().Before(r.registryFaultEnds):
 		return offsets.RegistryRefusing, r.registryFault.Error()
+	case r.queued:
+		return offsets.Flowing, "it has a backlog or a load, and waits for its turn among the process's pipelines"
 	case time.Since(r.publishedAt) <= r.opts.Interval:
 		return offsets.Flowing, ""
 	}
