@@ -160,11 +160,24 @@ func errDiverged(m mark, evidence string) error {
 // of a scan that is under way. Any other row proves that its scan, and every earlier one,
 // has committed.
 func (c *conn) newestCommit() (commit, error) {
-	row, err := c.queryRow(`SELECT TOP (1) ` + commitColumns + ` ` + c.skipLocked + ` ORDER BY start_lsn DESC`)
+	row, err := c.queryRow(c.newestSQL())
 	if row == nil {
 		return commit{}, err
 	}
 	return readCommit(row), err
+}
+
+func (c *conn) newestSQL() string {
+	return `SELECT TOP (1) ` + commitColumns + ` ` + c.skipLocked + ` ORDER BY start_lsn DESC`
+}
+
+// newestLSN is that of newestCommit. Every idle poll asks for it, so its statement stays prepared.
+func (c *conn) newestLSN(decoder Decoder) (newest lsn, _ error) {
+	_, err := c.scanAll(decoder, []statement{{sql: c.newestSQL(), each: func(row cells) bool {
+		newest = row.lsn(0)
+		return true
+	}}})
+	return newest, err
 }
 
 // ifCommittedSince runs a statement only if the LSN of newestCommit, which it may use as

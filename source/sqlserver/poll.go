@@ -41,8 +41,8 @@ func (s *Source) openWindow(c *conn, poll source.Poll) (source.Window, error) {
 		return opened, err
 	}
 	if !s.busy.Load() {
-		newest, err := c.newestCommit()
-		if err != nil || !poll.After.Before(newest.lsn.end()) {
+		newest, err := c.newestLSN(s.decoder)
+		if err != nil || !poll.After.Before(newest.end()) {
 			return opened, err
 		}
 	}
