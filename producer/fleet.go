@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/producer/internal/commit"
 	"github.com/ctcast/ctcast/producer/internal/crowd"
@@ -108,5 +109,7 @@ func (c Config) clientOptions() []kgo.Opt {
 	if c.Fleet == nil {
 		return c.Kafka
 	}
-	return slices.Concat(c.Kafka, []kgo.Opt{kgo.ConnIdleTimeout(justOverStatusInterval), kgo.DisableClientMetrics()})
+	// franz-go's own pauses are much the same, but keep a random generator of 5 kB in each client.
+	pauses := kgo.RetryBackoffFn(func(failures int) time.Duration { return backoff.Pause(300*time.Millisecond, 5*time.Second, failures) })
+	return slices.Concat([]kgo.Opt{pauses}, c.Kafka, []kgo.Opt{kgo.ConnIdleTimeout(justOverStatusInterval), kgo.DisableClientMetrics()})
 }

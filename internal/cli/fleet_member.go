@@ -101,8 +101,9 @@ func (m *member) run(ctx context.Context, monitor *producer.Monitor, started fun
 	}
 }
 
-func (m *member) config(a *app) producer.Config {
-	pipeline := a.settings.Pipeline
+// config returns a pointer, as copies would stay on the stack of each running pipeline and double its size.
+func (m *member) config(a *app) *producer.Config {
+	pipeline := new(a.settings.Pipeline)
 	pipeline.Logger, pipeline.Progress = m.log, m.runner.display.Reporter(m.name)
 	pipeline.Fleet = m.runner.shared
 	return pipeline

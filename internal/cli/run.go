@@ -81,7 +81,7 @@ func (a *app) run(ctx context.Context) (err error) {
 	pipeline := entries[0].Pipeline
 	pipeline.Logger, pipeline.Progress = r.display.Logger(), r.display.Report
 	pipeline.Monitor, _ = r.server.Add(pipeline.Name)
-	return a.with(entries[0]).produce(ctx, pipeline, producer.Run)
+	return a.with(entries[0]).produce(ctx, &pipeline, producer.Run)
 }
 
 func (a *app) checkAllRunnable() error {
@@ -130,7 +130,7 @@ type runner struct {
 }
 
 // produce connects anew each time, so that a standby holds nothing open. It takes producer.Run or producer.Preflight.
-func (a *app) produce(ctx context.Context, pipeline producer.Config, run func(context.Context, source.Source, producer.Config) error) (err error) {
+func (a *app) produce(ctx context.Context, pipeline *producer.Config, run func(context.Context, source.Source, producer.Config) error) (err error) {
 	pipeline.Kafka = a.kafka()
 	pipeline.Registry, err = a.registry()
 	if err != nil {
@@ -141,7 +141,7 @@ func (a *app) produce(ctx context.Context, pipeline producer.Config, run func(co
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
-	return run(ctx, database, pipeline)
+	return run(ctx, database, *pipeline)
 }
 
 // checkSpelling keeps a --name in other letter case from starting a second pipeline for one of an entry's `databases`.

@@ -32,10 +32,9 @@ type Options struct {
 
 // Writer encodes events through buffers that it reuses, so only one goroutine may use it.
 type Writer struct {
-	opts        Options
-	lsns        LSNs
-	rowBytes    int
-	partitioner kgo.TopicPartitioner
+	opts     Options
+	lsns     LSNs
+	rowBytes int
 
 	event                          codec.Event
 	key, newKey, value, facts      []byte
@@ -57,9 +56,8 @@ type Writer struct {
 // NewWriter returns a writer for the positions of one database.
 func NewWriter(opts Options, lsns LSNs, db source.Database) *Writer {
 	return &Writer{
-		opts: opts, lsns: lsns, rowBytes: db.RowBytes, partitioner: kgo.StickyKeyPartitioner(nil).ForTopic(""),
-		// An empty key is not a null one, for which each writer would pick a partition at random.
-		key: []byte{}, commitLSN: []byte{},
+		opts: opts, lsns: lsns, rowBytes: db.RowBytes,
+		key: []byte{}, // an empty key is not a null one
 	}
 }
 
@@ -287,10 +285,16 @@ func (w *Writer) encode(b *commit.Batch, t *tables.Table, hasValue bool) (err er
 	return f.Encoder.SetHeaders(&w.headers, &w.event)
 }
 
+// byKey keeps no state for a key that is not nil. All writers share it, as it takes 5 kB.
+var byKey = kgo.StickyKeyPartitioner(nil).ForTopic("")
+
 // partitionOf is codec.PartitionOf without its allocations.
 func (w *Writer) partitionOf(key []byte, partitions int) int32 {
 	w.partitionBy.Key = key
-	return int32(w.partitioner.Partition(&w.partitionBy, partitions))
+	if key == nil {
+		w.partitionBy.Key = []byte{}
+	}
+	return int32(byKey.Partition(&w.partitionBy, partitions))
 }
 
 func (w *Writer) explain(at source.Position, cause error) error {
