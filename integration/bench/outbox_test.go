@@ -3,6 +3,7 @@ package bench_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -80,7 +81,11 @@ func (r outboxRun) choose(b *testing.B, env *harness.Env) {
 // cpuPerInsert publishes the backlog, and returns microseconds.
 func (r outboxRun) cpuPerInsert(b *testing.B, env *harness.Env) float64 {
 	r.choose(b, env)
-	running := env.Start("run")
+	program, args := "cmd/ctcast", []string{"run"}
+	if *profilesFlag != "" {
+		program, args = "integration/bench/profiled", []string{filepath.Join(*profilesFlag, r.format+"-"+r.kind), "run"}
+	}
+	running := env.StartProgram(harness.Build(b, program), args...)
 	env.AwaitCaughtUp()
 	cpu := cpuTime(b, running.Pid())
 	running.Stop()
