@@ -35,6 +35,7 @@ func BenchmarkRowHistory(b *testing.B) {
 					worst[unit] = max(worst[unit], figure)
 				}
 			}
+			b.Log(worst)
 			for unit, figure := range worst {
 				b.ReportMetric(figure, unit)
 				if strings.HasSuffix(unit, "-s") && figure > mostSeconds || strings.HasSuffix(unit, "-MB") && figure >= mostMB {
@@ -109,6 +110,7 @@ func measureLookups(tb testing.TB, env *harness.Env) map[string]float64 {
 	began := time.Now()
 	page := get(site + "row?" + token + "&" + url.Values{"pipeline": {env.Name}, "table": {table}, "key": {"142"}}.Encode())
 	figures["page-s"], figures["page-MB"] = time.Since(began).Seconds(), float64(peakMemory(tb, console.Pid()))/1e6
+	figures["page-cpu-ms"] = milliseconds(cpuTime(tb, console.Pid()))
 	if shown := strings.Count(page, `class="card event`); shown != eventsPerRow {
 		tb.Fatalf("the row's page has %d events, want %d", shown, eventsPerRow)
 	}

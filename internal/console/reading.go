@@ -14,6 +14,7 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/consumer/lookup"
 	"github.com/ctcast/ctcast/internal/format/codec"
+	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/internal/state/statelog"
 	"github.com/ctcast/ctcast/offsets"
 )
@@ -63,17 +64,23 @@ func (r *reading) open(ctx context.Context, pipeline string, state *offsets.Stat
 	return &lookup.Pipeline{Name: pipeline, Client: r.client, Decoder: r.decoders[pipeline], State: state}, nil
 }
 
+// readable returns a pipeline that has a State. It spares a page the wait for a Kafka that is known to be down.
+func (c *Console) readable(ctx context.Context, name string) (status.Pipeline, error) {
+	p, err := c.pipeline(ctx, name)
+	if err == nil && p.State == nil {
+		err = unreadable(p)
+	}
+	return p, err
+}
+
 // search builds a page of the pipeline that a request names. It reads the state anew, as
 // the board's may not yet have the event that a link came from.
 func (c *Console) search(build func(context.Context, *lookup.Pipeline, url.Values) (page, error)) builder {
 	return func(r *http.Request) (page, error) {
 		ctx, query := r.Context(), r.URL.Query()
-		known, err := c.pipeline(ctx, query.Get("pipeline"))
+		known, err := c.readable(ctx, query.Get("pipeline"))
 		if err != nil {
 			return page{}, err
-		}
-		if known.State == nil {
-			return page{}, unreadable(known)
 		}
 		select {
 		case c.reading.searches <- struct{}{}:

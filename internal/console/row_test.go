@@ -129,6 +129,11 @@ func TestBadInputIsExplainedAndTheRestIsShown(t *testing.T) {
 	p.get("table?pipeline=other&table=dbo.orders", http.StatusNotFound, "No such pipeline")
 	p.get("transaction?pipeline=ctcast&lsn=0x03", http.StatusNotFound, "no event of this transaction")
 	p.get("transaction?pipeline=ctcast&lsn=soon", http.StatusBadRequest, "is not a position")
+
+	p.Close()
+	p.get("table"+ordersQuery, http.StatusOK, "nvarchar(max)", `role="status">`)
+	p.console.board.record(time.Now(), []status.Pipeline{{Name: topictest.Name, Reason: "no broker answers"}}, nil)
+	p.get("row"+ordersQuery+"&key=1", http.StatusServiceUnavailable, "no broker answers")
 }
 
 func TestCellsTellEveryKindOfValueApart(t *testing.T) {

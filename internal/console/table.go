@@ -52,12 +52,9 @@ type versionView struct {
 
 func (c *Console) tablePage(r *http.Request) (page, error) {
 	ctx, query := r.Context(), r.URL.Query()
-	p, err := c.pipeline(ctx, query.Get("pipeline"))
+	p, err := c.readable(ctx, query.Get("pipeline"))
 	if err != nil {
 		return page{}, err
-	}
-	if p.State == nil {
-		return page{}, unreadable(p)
 	}
 	i, err := tableIndex(p.State, query)
 	if err != nil {
@@ -140,14 +137,14 @@ func changesBetween(older, newer codec.Version) (changes []string) {
 		i := slices.IndexFunc(older.Columns, func(c schema.Column) bool { return c.Name == column.Name })
 		switch {
 		case i < 0:
-			changes = append(changes, fmt.Sprintf("added %s, %s", column.Name, declared(column)))
+			changes = append(changes, fmt.Sprintf("Added %s, %s", column.Name, declared(column)))
 		case declared(older.Columns[i]) != declared(column):
-			changes = append(changes, fmt.Sprintf("changed %s from %s to %s", column.Name, declared(older.Columns[i]), declared(column)))
+			changes = append(changes, fmt.Sprintf("Changed %s from %s to %s", column.Name, declared(older.Columns[i]), declared(column)))
 		}
 	}
 	for _, column := range older.Columns {
 		if !hasColumn(newer.Columns, column.Name) {
-			changes = append(changes, "removed "+column.Name)
+			changes = append(changes, "Removed "+column.Name)
 		}
 	}
 	return changes

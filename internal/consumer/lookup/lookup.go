@@ -134,7 +134,7 @@ func (p *part) isTombstone(record *kgo.Record) bool {
 
 type spanLister func(context.Context, *kgo.Client, ...string) ([]kafka.Span, error)
 
-// spansOf returns the partitions of some parts' topics, and a note for each topic that is gone.
+// spansOf returns the partitions of some parts' topics, and a note for each topic that is gone or refused.
 func (p *Pipeline) spansOf(ctx context.Context, list spanLister, parts []*part) (_ []kafka.Span, notes []string, _ error) {
 	var names []string
 	for _, part := range parts {
@@ -149,8 +149,10 @@ func (p *Pipeline) spansOf(ctx context.Context, list spanLister, parts []*part) 
 	var existing []string
 	for _, name := range names {
 		switch topic := topics[name]; {
+		case topic.Err != nil && len(names) == 1:
+			return nil, nil, topic.Err
 		case topic.Err != nil:
-			return nil, nil, fmt.Errorf("%w; name only the tables whose topics you may read", topic.Err)
+			notes = append(notes, fmt.Sprintf("the events of topic %s are missing: %v", name, topic.Err))
 		case topic.Exists:
 			existing = append(existing, name)
 		default:

@@ -47,9 +47,11 @@ func (t *Transaction) Read(ctx context.Context, each func(Hit) error) error {
 	slices.SortFunc(queues, compareQueues)
 	for len(queues) > 0 {
 		q := queues[0]
-		if err := each(q.ahead[0].Hit); errors.Is(err, ErrEnough) {
+		err := each(q.ahead[0].Hit)
+		if errors.Is(err, ErrEnough) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		q.ahead, queues = q.ahead[1:], queues[1:]

@@ -198,7 +198,9 @@ func (t *Transaction) explain(tables []offsets.Table, end source.Position) {
 	var behind, partial, repeated []string
 	for i := range tables {
 		table := &tables[i]
-		if unread := !Published(table) && !table.IsOutbox(); unread || table.Unstarted || t.pipeline.State.PositionOf(table).Before(end) {
+		unstarted := table.Unstarted || !Published(table) && !table.IsOutbox()
+		isBehind := unstarted || t.pipeline.State.PositionOf(table).Before(end)
+		if isBehind && !table.Deselected {
 			behind = append(behind, table.Name)
 		}
 		if len(omissionsOf(table)) > 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -149,4 +150,11 @@ func TestTransactionBeyondTheReadAheadKeepsItsOrder(t *testing.T) {
 	}
 	l.pipeline.State.Tables = []offsets.Table{*table}
 	l.wantFound(t, 7)
+}
+
+func TestSourceWithoutACommitOrderHasNoTransactions(t *testing.T) {
+	pipeline := &Pipeline{State: &offsets.State{Pipeline: offsets.Pipeline{PerTable: true}}}
+	if _, err := pipeline.Transaction(t.Context(), nil, placeOf(1, nil)); !errors.Is(err, ErrQuestion) {
+		t.Errorf("got %v, want a refusal", err)
+	}
 }
