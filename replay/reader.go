@@ -71,7 +71,8 @@ func (r *reader) readToEnd(ctx context.Context, patterns []string) error {
 
 func (r *reader) lastCut(tables []*topicreader.Table) cut.Cut {
 	at, last := cut.Lowest(tables)
-	if last != nil && (last.Paused || last.IsHeld() && !last.Hold.Load) {
+	stopped := last != nil && (last.Paused || last.IsHeld() && !last.Hold.Load)
+	if stopped {
 		r.warnOnce("a table is held or paused, and the others wait at its position to stay consistent with it", last.Name)
 	}
 	return at
@@ -215,6 +216,7 @@ func (r *reader) flush(batch *Batch, moved map[string]topicreader.Cursor) error 
 		r.places[id] = place{Cursor: cursor, Reached: r.places[id].Reached}
 	}
 	batch.events, batch.Checkpoint = r.events, Checkpoint{maps.Clone(r.places)}
-	r.events, r.bytes, r.lacksCut = nil, 0, batch.Cut.IsZero()
+	r.events, r.bytes = nil, 0
+	r.lacksCut = batch.Cut.IsZero()
 	return r.each(batch)
 }

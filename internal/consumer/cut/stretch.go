@@ -117,7 +117,8 @@ func (s *Stretch) More() bool {
 // Reached returns, after Read, the commit at which all tables stand, or "" if they cannot be
 // shown to stand at one. It takes the greatest position that the reader has of each table.
 func (s *Stretch) Reached(greatest func(*topicreader.Table) string) string {
-	if s.End.IsZero() || s.sawLoad || Unsettled(s.tables, s.End) != nil || slices.ContainsFunc(s.parts, missesCut) {
+	loading := s.sawLoad || Unsettled(s.tables, s.End) != nil
+	if s.End.IsZero() || loading || slices.ContainsFunc(s.parts, missesCut) {
 		return ""
 	}
 	var last string

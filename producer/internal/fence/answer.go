@@ -57,7 +57,8 @@ func (a *Answerer) Step(ctx context.Context, _ *commit.Batch) (busy bool, err er
 
 func (a *Answerer) forget() {
 	a.wait.Cancel()
-	a.number, a.known, a.refreshAsked = 0, false, time.Time{}
+	a.number, a.known = 0, false
+	a.refreshAsked = time.Time{}
 }
 
 // awaitRefresh reports whether the tables have been refreshed since the fence, which finds
