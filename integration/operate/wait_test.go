@@ -137,6 +137,32 @@ func TestWaitCoversAnOutboxsNewRoutes(t *testing.T) {
 	}
 }
 
+func TestWaitIsServedByALaterRunUntilCaughtUp(t *testing.T) {
+	r := rig.New(t)
+	r.CreateIDTables("dbo.t")
+	r.CatchUp()
+	for id := range 3 {
+		r.InsertIDs("dbo.t", id, id)
+		waiting := r.Start("wait", "--json", "--log-level", "debug")
+		waiting.AwaitOutput("has not taken the request")
+		r.CatchUp()
+		if covered := r.Waited(waiting).Covered(r.TableLog("dbo.t")); len(covered) != id+1 {
+			t.Errorf("wait covers %v, want %d events", covered, id+1)
+		}
+	}
+}
+
+func TestWaitSaysThatTheReleasedBinaryCannotAnswer(t *testing.T) {
+	r := rig.New(t)
+	r.CreateWithRows("dbo.t", 1)
+	old := r.StartProgram(harness.Released(t, rig.ReleaseWithoutEvidence), "run")
+	r.AwaitEvents("dbo.t", 1)
+	r.Start("wait").WantExit(1, "upgrade it")
+	old.Stop()
+	r.Stream()
+	wantWaited(r, map[string]int{"dbo.t": 1})
+}
+
 func TestManyWaitsShareOneFence(t *testing.T) {
 	const waits = 500
 	r := rig.New(t)

@@ -26,6 +26,8 @@ type Line struct {
 	at    tables.Heads
 	// refreshes is the plan's count at that moment. The tables must be verified once more afterwards.
 	refreshes int
+	// lastWait is the number of the last request for a fence that the run has to answer.
+	lastWait int64
 }
 
 // New returns the finish line of one session.
@@ -33,7 +35,10 @@ func New(plan *tables.Plan, wait *fence.Wait, log *track.Log) *Line {
 	return &Line{plan: plan, fence: wait, log: log}
 }
 
-const awaitsCatalog = "the catalog is being read"
+const (
+	awaitsCatalog = "the catalog is being read"
+	awaitsCapture = "the capture job has not reached the latest commit; check that it is running"
+)
 
 // Awaited says what the run is still waiting for. It returns "" if only held and paused tables are left.
 func (l *Line) Awaited(ctx context.Context, requestsPending bool) (string, error) {
@@ -43,8 +48,11 @@ func (l *Line) Awaited(ctx context.Context, requestsPending bool) (string, error
 	if work := l.unfinishedWork(); work != "" {
 		return work, nil
 	}
+	if l.setAt.IsZero() && l.owesAnswer() {
+		return awaitsCapture, nil
+	}
 	if !l.known {
-		return "the capture job has not reached the latest commit; check that it is running", l.pollFence(ctx)
+		return awaitsCapture, l.pollFence(ctx)
 	}
 	if l.plan.Refreshes() == l.refreshes {
 		return awaitsCatalog, nil
@@ -63,6 +71,15 @@ func (l *Line) Awaited(ctx context.Context, requestsPending bool) (string, error
 		}
 	}
 	return "", nil
+}
+
+// owesAnswer reports whether a `ctcast wait` still lacks its fence, which the run's own must
+// follow. Later requests are not awaited, or a series of them would keep the run going.
+func (l *Line) owesAnswer() bool {
+	if l.lastWait == 0 {
+		l.lastWait = l.plan.Waits().Unanswered()
+	}
+	return l.plan.Pipeline().Waits.Answered < l.lastWait
 }
 
 func (l *Line) unfinishedWork() string {
