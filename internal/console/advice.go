@@ -29,6 +29,8 @@ const (
 var (
 	remedyPattern = regexp.MustCompile(quotedName + "|" + command + "|" + statements)
 	codePattern   = regexp.MustCompile(quotedName + "|" + command + "|" + statements + "|" + inBackticks)
+	// lacksTable matches a command that a message names without the table that it needs.
+	lacksTable = regexp.MustCompile("^`ctcast (?:snapshot|pause|resume|offsets (?:reset|set|follow|accept-copy))(?: --to [^ `]+| --[a-z-]+)*`$")
 )
 
 // adviceOf adds flags to each command, so that it reaches the pipeline that the message is about.
@@ -37,7 +39,7 @@ func adviceOf(message string, flags []string) advice {
 	for _, found := range remedyPattern.FindAllString(message, -1) {
 		// What is copied must be what is seen.
 		oneLine := strings.ReplaceAll(found, "\n", " ")
-		if found[0] == '"' || words.Printable(oneLine) != oneLine {
+		if found[0] == '"' || lacksTable.MatchString(found) || words.Printable(oneLine) != oneLine {
 			continue
 		}
 		if found[0] == '`' {
@@ -51,6 +53,17 @@ func adviceOf(message string, flags []string) advice {
 		}
 	}
 	return a
+}
+
+// adviceOnTable completes the commands that can only be meant for the message's own table.
+func adviceOnTable(table, message string, flags []string) advice {
+	completed := remedyPattern.ReplaceAllStringFunc(message, func(found string) string {
+		if found == "`ctcast snapshot`" || found == "`ctcast resume`" {
+			return strings.TrimSuffix(found, "`") + " " + words.ForShell(table) + "`"
+		}
+		return found
+	})
+	return advice{Text: message, Remedies: adviceOf(completed, flags).Remedies}
 }
 
 // phrase is a part of a message, which is set as code or as prose.

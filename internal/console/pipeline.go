@@ -121,14 +121,14 @@ func (v *pipelineView) addCards(row tableRow, flags []string, secondsLeft func()
 	table := func() link { return link{row.Name, tableURL(v.Name, v.State, row.record)} }
 	state := row.table.TableState
 	if row.record.IsHeld() {
-		v.Holds.add(func() tableAdvice { return tableAdvice{table(), adviceOf(row.table.Hold.Reason, flags)} })
+		v.Holds.add(func() tableAdvice { return tableAdvice{table(), adviceOnTable(row.Name, row.table.Hold.Reason, flags)} })
 		state.Hold = nil
 	}
 	if state.Load != nil {
 		v.Loads.add(func() loadView { return loadView{table(), row.Badge, state.Load, secondsLeft()} })
 	}
 	for _, remark := range state.Remarks() {
-		v.Notes.add(func() tableAdvice { return tableAdvice{table(), adviceOf(remark, flags)} })
+		v.Notes.add(func() tableAdvice { return tableAdvice{table(), adviceOnTable(row.Name, remark, flags)} })
 	}
 }
 
