@@ -3,6 +3,7 @@ package statelog
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -45,6 +46,29 @@ func TestAGroupFetchesOnceForAllAndOnlyWhatIsNew(t *testing.T) {
 		second := group.Read(t.Context(), names)
 		if second["p1"].State.Pipeline.Owner != "mended" || second["p2"] != first["p2"] || fetches.Load() != 2 {
 			t.Errorf("after %d fetches: %v", fetches.Load(), second)
+		}
+	})
+}
+
+func TestAGroupFollowsTablesThatChangeComeAndGo(t *testing.T) {
+	withStateLog(t, func(t *testing.T, l stateLog) {
+		group := NewGroup(l.client, time.Minute)
+		for _, topic := range []string{"a", "b", "d"} {
+			l.writeTable(topic)
+		}
+		l.commit(3, 1)
+		before := group.Read(t.Context(), []string{"p"})["p"].State
+		l.write(TableRecord("p", offsets.Table{Name: "renamed", Topic: "a"}))
+		l.write(&kgo.Record{Topic: offsets.Topic("p"), Key: []byte(tableKeyPrefix + "b")}, nil)
+		l.writeTable("c")
+		l.commit(3, 1)
+		after := group.Read(t.Context(), []string{"p"})["p"].State
+		var names string
+		for _, table := range slices.Concat(before.Tables, after.Tables) {
+			names += table.Name + " "
+		}
+		if names != "a b d renamed c d " {
+			t.Errorf("the two states have the tables %s", names)
 		}
 	})
 }

@@ -143,11 +143,26 @@ func (r *Reader) take(s *search, topic kafka.Span) {
 		r.last = Result{Err: errNoState(r.pipeline)}
 		return
 	}
-	state, err := r.records.state()
+	state, err := r.records.state(r.tablesNotIn(s.found))
 	if err != nil {
 		err = Damaged(r.pipeline, err)
 	}
 	r.last = Result{state, err}
+}
+
+// tablesNotIn returns, by key, the tables of the last state that have no newer record.
+func (r *Reader) tablesNotIn(newer latest) map[string]*offsets.Table {
+	if r.last.State == nil {
+		return nil
+	}
+	tables := map[string]*offsets.Table{}
+	for i := range r.last.State.Tables {
+		table := &r.last.State.Tables[i]
+		if key := tableKeyPrefix + table.ID(); newer[key] == nil {
+			tables[key] = table
+		}
+	}
+	return tables
 }
 
 func (r *Reader) forget() { r.next, r.records, r.last = 0, latest{}, Result{} }

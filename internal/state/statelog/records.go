@@ -107,8 +107,9 @@ func (l latest) add(record *kgo.Record) error {
 	return nil
 }
 
-func (l latest) state() (*offsets.State, error) {
-	state := &offsets.State{Tables: []offsets.Table{}}
+// state takes, by key, the tables whose records need not be decoded again.
+func (l latest) state(decoded map[string]*offsets.Table) (*offsets.State, error) {
+	state := &offsets.State{Tables: make([]offsets.Table, 0, len(decoded))}
 	if record := l[pipelineKey]; record == nil || record.Value == nil {
 		if newer := l[newerKey]; newer != nil {
 			return nil, fmt.Errorf("record %.100q at offset %d: %w", newer.Key, newer.Offset, errNewer)
@@ -119,7 +120,9 @@ func (l latest) state() (*offsets.State, error) {
 		if key == newerKey {
 			continue
 		}
-		if err := addRecord(state, l[key]); err != nil {
+		if table := decoded[key]; table != nil {
+			state.Tables = append(state.Tables, *table)
+		} else if err := addRecord(state, l[key]); err != nil {
 			return nil, fmt.Errorf("record %q at offset %d: %w", key, l[key].Offset, err)
 		}
 	}
@@ -199,7 +202,7 @@ func StateOf(records []*kgo.Record) (*offsets.State, error) {
 			return nil, err
 		}
 	}
-	return kept.state()
+	return kept.state(nil)
 }
 
 // ParseRequest reads the value of a record in the requests topic.

@@ -27,7 +27,7 @@ func stateOf(pipeline, table string) (*offsets.State, error) {
 			return nil, err
 		}
 	}
-	return records.state()
+	return records.state(nil)
 }
 
 func TestTheStoredFormatIsReadAndWrittenUnchanged(t *testing.T) {
