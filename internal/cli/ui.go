@@ -45,7 +45,6 @@ func (a *app) ui(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot serve the console: %w; give --port another port, or leave it out", err)
 	}
-	tightenHeap(1)
 	survey := &kafkaSurvey{survey: a.newSurvey()}
 	survey.isFleet = true // so a pipeline's damaged state is shown, and ends nothing
 	defer func() { err = errors.Join(err, survey.close()) }()
@@ -120,6 +119,7 @@ func (s *kafkaSurvey) list(ctx context.Context) error {
 		}
 		s.listedAt = time.Now()
 	}
+	tightenHeap(len(names))
 	before := s.observers
 	s.observers, s.listed = map[string]*observer{}, nil
 	for _, name := range names {

@@ -112,6 +112,10 @@ func tableRows(p *status.Pipeline) []tableRow {
 	for i := range p.Tables {
 		t := &p.Tables[i]
 		rows[i] = tableRow{standing{Name: t.Name, Badge: statusBadge(t.Status), Backlog: t.Backlog}, t, &p.State.Tables[i]}
+		// A table's record still says that it streams while its pipeline cannot publish.
+		if !p.Healthy() && p.Condition != offsets.Held && rows[i].Badge.Tone == good {
+			rows[i].Badge.Tone = plain
+		}
 	}
 	slices.SortFunc(rows, func(a, b tableRow) int { return a.worseFirst(b.standing) })
 	return rows
