@@ -132,7 +132,7 @@ func TestBadInputIsExplainedAndTheRestIsShown(t *testing.T) {
 
 	p.Close()
 	p.get("table"+ordersQuery, http.StatusOK, "nvarchar(max)", `role="status">`)
-	p.console.board.record(time.Now(), []status.Pipeline{{Name: topictest.Name, Reason: "no broker answers"}}, nil)
+	p.console.board.record(time.Now(), []status.Pipeline{{Name: topictest.Name, Summary: status.Summary{Reason: "no broker answers"}}}, nil)
 	p.get("row"+ordersQuery+"&key=1", http.StatusServiceUnavailable, "no broker answers")
 }
 
