@@ -3,6 +3,8 @@ package lookup
 import (
 	"context"
 	"encoding/hex"
+	"math"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -95,15 +97,7 @@ func (p *Pipeline) bisect(ctx context.Context, wanted commit, open []stretch) (f
 				found = append(found, s.Span)
 			}
 		}
-		middles := make([]mark, len(halved))
-		err := p.readEach(ctx, uppers, func(i int, record *kgo.Record) error {
-			middles[i] = wanted.markOf(schema.Position(codec.PositionOf(record)))
-			if middles[i] == (mark{}) {
-				return nil
-			}
-			uppers[i].From = record.Offset
-			return kafka.ErrEndSpan
-		})
+		middles, err := p.firstMarks(ctx, wanted, uppers)
 		if err != nil {
 			return nil, err
 		}
@@ -120,4 +114,30 @@ func (p *Pipeline) bisect(ctx context.Context, wanted commit, open []stretch) (f
 		}
 	}
 	return found, nil
+}
+
+// firstMarks returns the mark of each span's first event, or the zero mark if it has none.
+func (p *Pipeline) firstMarks(ctx context.Context, wanted commit, spans []kafka.Span) ([]mark, error) {
+	marks, rests := make([]mark, len(spans)), slices.Clone(spans)
+	// A read of a long span fetches ahead, so a few offsets are tried first.
+	const few = 8
+	for _, offsets := range []int64{few, math.MaxInt64} {
+		tried := slices.Clone(rests)
+		for i := range rests {
+			tried[i].To = tried[i].From + min(offsets, tried[i].To-tried[i].From)
+			rests[i].From = tried[i].To
+		}
+		err := p.readEach(ctx, tried, func(i int, record *kgo.Record) error {
+			marks[i] = wanted.markOf(schema.Position(codec.PositionOf(record)))
+			if marks[i] == (mark{}) {
+				return nil
+			}
+			rests[i].From = rests[i].To
+			return kafka.ErrEndSpan
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return marks, nil
 }

@@ -95,7 +95,9 @@ func TestTransactionIsFoundAcrossLoadsRewindsAndStrayRecords(t *testing.T) {
 				case commit == 400:
 					rows, part = 10000, schema.PartLoadedRow
 				case commit%50 == 0:
-					records = append(records, &kgo.Record{Topic: table.Topic, Value: []byte("stray")})
+					for range 1000 {
+						records = append(records, &kgo.Record{Topic: table.Topic, Value: []byte("stray")})
+					}
 				}
 				for row := range rows {
 					records = append(records, l.record(table, commit, 3*row+number, part, []byte{1}))
