@@ -83,7 +83,7 @@ func (r outboxRun) cpuPerInsert(b *testing.B, env *harness.Env) float64 {
 	r.choose(b, env)
 	program, args := "cmd/ctcast", []string{"run"}
 	if *profilesFlag != "" {
-		program, args = "integration/bench/profiled", []string{filepath.Join(*profilesFlag, r.format+"-"+r.kind), "run"}
+		program, args = "integration/bench/profiled", []string{filepath.Join(*profilesFlag, r.format+"-"+r.kind+"-"+r.name), "run"}
 	}
 	running := env.StartProgram(harness.Build(b, program), args...)
 	env.AwaitCaughtUp()
