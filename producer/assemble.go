@@ -42,7 +42,8 @@ func (p *pipeline) newPlanner(s *session, requests *inbox.Inbox) *planner {
 		loads, backlogs = cfg.Fleet.loads, cfg.Fleet.backlogs
 	}
 	newPermit := func(of *crowd.Permits) *crowd.Permit { return &crowd.Permit{Of: of, Granted: s.jobs.WakePlanner} }
-	loadPermit, mainPermit, catchUpPermit := newPermit(loads), newPermit(backlogs), newPermit(backlogs)
+	loadPermit := newPermit(loads)
+	mainPermit, catchUpPermit := newPermit(backlogs), newPermit(backlogs)
 	publisher := stream.NewPublisher(stream.Options{
 		Source: src,
 		Plan:   plan, Writer: writer, Pace: p.pace, Jobs: s.jobs, Schedule: cfg.schedule(), Log: p.log,

@@ -83,7 +83,7 @@ func (f *Fleet) reseed(seeds []string) error {
 }
 
 // neighbours returns Config.Neighbours, and those that the fleet has just now.
-func (c Config) neighbours() []string {
+func (c *Config) neighbours() []string {
 	if c.Fleet == nil || c.Fleet.neighbours == nil {
 		return c.Neighbours
 	}
@@ -91,7 +91,7 @@ func (c Config) neighbours() []string {
 }
 
 // idleSlowdown returns how many times longer the pipeline's intervals get while it is idle.
-func (c Config) idleSlowdown() int {
+func (c *Config) idleSlowdown() int {
 	const pipelinesPerStep, most = 20, 15
 	switch {
 	case c.UntilCaughtUp:
@@ -104,7 +104,7 @@ func (c Config) idleSlowdown() int {
 
 // clientOptions returns Config.Kafka, and for a fleet's pipeline what keeps its own clients small. They hang
 // up once it has slowed down, as it then commits only a report a minute. They send no telemetry to the brokers.
-func (c Config) clientOptions() []kgo.Opt {
+func (c *Config) clientOptions() []kgo.Opt {
 	const justOverStatusInterval = 11 * time.Second
 	if c.Fleet == nil {
 		return c.Kafka

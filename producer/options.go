@@ -56,7 +56,7 @@ func (c Config) describe(src source.Source) (*preflight.Pipeline, error) {
 }
 
 // ownTopics describes the pipeline's topics that belong to no table.
-func (c Config) ownTopics() []kafka.TopicSpec {
+func (c *Config) ownTopics() []kafka.TopicSpec {
 	specs := []kafka.TopicSpec{
 		kafka.OffsetsSpec(offsets.Topic(c.Name), c.ReplicationFactor),
 		kafka.RequestsSpec(offsets.RequestsTopic(c.Name), c.ReplicationFactor),
@@ -67,19 +67,19 @@ func (c Config) ownTopics() []kafka.TopicSpec {
 	return specs
 }
 
-func (c Config) secrets() pseudonym.Secrets {
+func (c *Config) secrets() pseudonym.Secrets {
 	return pseudonym.Secrets{Key: c.HashKey, Salts: c.HashSalt}
 }
 
-func (c Config) schedule() job.Schedule {
+func (c *Config) schedule() job.Schedule {
 	return job.Schedule{Poll: c.PollInterval, Refresh: c.RefreshInterval}
 }
 
-func (c Config) sideOptions() side.Options {
+func (c *Config) sideOptions() side.Options {
 	return side.Options{Format: c.Format, TopicPrefix: c.TopicPrefix, ReplicationFactor: c.ReplicationFactor, KeepHistory: c.KeepHistory}
 }
 
-func (c Config) commitOptions() commit.Options {
+func (c *Config) commitOptions() commit.Options {
 	opts := commit.Options{
 		Pipeline: c.Name, Kafka: c.Kafka, Timeout: c.TransactionTimeout, BatchesPerCommit: c.BatchesPerCommit,
 		Committed: c.Monitor.tracked.Committed,
@@ -90,7 +90,7 @@ func (c Config) commitOptions() commit.Options {
 	return opts
 }
 
-func (c Config) trackOptions() track.Options {
+func (c *Config) trackOptions() track.Options {
 	return track.Options{
 		Pipeline: c.Name, Interval: c.StatusInterval, TransactionTimeout: c.TransactionTimeout, HeartbeatTopic: c.sideOptions().HeartbeatTopic(),
 	}

@@ -21,7 +21,7 @@ import (
 // Inbox is the requests that have arrived and are not carried out yet.
 type Inbox struct {
 	plan     *tables.Plan
-	follower *job.Stream[request]
+	follower *job.Stream[*request]
 	// pending never begins with a request for a fence.
 	pending []request
 }
@@ -75,8 +75,8 @@ func Open(ctx context.Context, topic Topic, plan *tables.Plan, stored *offsets.S
 	plan.Requests().Resume(topic.ID, next, last)
 	inbox.countWaits()
 
-	inbox.follower = job.StartStreamAhead(ctx, jobs, mostAtOnce, func(ctx context.Context, yield func(request) error) error {
-		return topic.follow(ctx, whole.To, func(record *kgo.Record) error { return yield(readRequest(record)) })
+	inbox.follower = job.StartStreamAhead(ctx, jobs, mostAtOnce, func(ctx context.Context, yield func(*request) error) error {
+		return topic.follow(ctx, whole.To, func(record *kgo.Record) error { return yield(new(readRequest(record))) })
 	})
 	return inbox, nil
 }
@@ -147,7 +147,7 @@ func (b *Inbox) Collect() error {
 	for taken := 0; b.Empty() && taken < mostAtOnce; taken++ {
 		switch arrived, status := b.follower.Take(); status {
 		case job.Taken:
-			b.pending = append(b.pending, arrived)
+			b.pending = append(b.pending, *arrived)
 			b.countWaits()
 		case job.Pending:
 			return nil
