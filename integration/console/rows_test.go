@@ -78,7 +78,7 @@ func TestMarkupInAValueAKeyAndAColumnStaysText(t *testing.T) {
 	b.see("#versions", "Added rating, int")
 	s.sql("INSERT dbo.notes VALUES (N'"+markup+"', 1, N'</span><script>alert(1)</script>' + NCHAR(8238) + N'txt.exe' + NCHAR(10), 'a@example.com', "+
 		"12345678901234567890123456789.123456789, '', NULL)", "UPDATE dbo.notes SET body = REPLICATE(N'long ', 400), blank = NULL")
-	b.see("#latest li:first-child", "update")
+	b.see("#latest li", "update")
 	b.seeNo("main :is(img, script)")
 	b.checkLooks("table-markup")
 

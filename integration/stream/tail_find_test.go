@@ -166,6 +166,13 @@ func TestTailFindsRowsAndTransactionsInEveryKindOfTable(t *testing.T) {
 		"insert dbo.grouped id=3 n=NULL", "delete dbo.bare id=1 n=0", "update dbo.west id=1 n: 0 -> 3")
 	r.WantLines("one table's part", eventsIn(r.MustRun("tail", "dbo.east", "--transaction", commit)), "update dbo.east id=2 n: 0 -> 2")
 
+	r.Queue("offsets", "set", "dbo.east", "--to", "earliest")
+	r.CatchUp()
+	found = r.MustRun("tail", "dbo.east", "--transaction", commit)
+	r.WantText(found.Stderr, "several generations")
+	r.WantLines("after a rewind", eventsIn(found), "update dbo.east id=2 n: 0 -> 2", "update dbo.east id=2 n: 0 -> 2")
+	r.WantNoWarning(r.MustRun("tail", "dbo.east", "--key", "id=2").Stderr)
+
 	for _, c := range []struct {
 		args string
 		code int

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -35,8 +36,9 @@ the file, since plain "from" there belongs to run.`,
 
 func (a *app) tail(ctx context.Context, tables []string) error {
 	s := a.settings
-	byKey, byTransaction := s.RowKey != nil, s.Transaction != nil
-	if byKey && byTransaction || s.SchemaChanges && (byKey || byTransaction) {
+	modes := []bool{s.RowKey != nil, s.Transaction != nil, s.SchemaChanges}
+	given := slices.DeleteFunc(modes, func(set bool) bool { return !set })
+	if len(given) > 1 {
 		return usagef("give only one of --key, --transaction and --schema-changes")
 	}
 	registry, err := a.registry()

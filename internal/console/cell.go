@@ -66,18 +66,24 @@ func cellOf(column schema.Column, value source.Value, shown excerpt) *cell {
 		c.Absent = "empty"
 		return c
 	}
-	from, to := min(shown.from, c.Bytes), min(shown.from+shown.length, c.Bytes)
+	from := min(shown.from, c.Bytes)
+	to := min(from+shown.length, c.Bytes)
 	if column.Kind == source.Text {
 		from, to = runeStart(value.Bytes, from), runeStart(value.Bytes, to)
 	}
 	value.Bytes = value.Bytes[from:to]
-	c.Pieces, c.CutStart, c.CutEnd = piecesOf(column.Format(value)), from > 0, to < c.Bytes
+	c.Pieces = piecesOf(column.Format(value))
+	c.CutStart, c.CutEnd = from > 0, to < c.Bytes
 	return c
 }
 
 // runeStart moves an offset back to the start of its character.
 func runeStart(text []byte, at int) int {
-	for back := 0; back < utf8.UTFMax-1 && 0 < at && at < len(text) && !utf8.RuneStart(text[at]); back++ {
+	if at == len(text) {
+		return at
+	}
+	earliest := max(0, at-utf8.UTFMax+1)
+	for at > earliest && !utf8.RuneStart(text[at]) {
 		at--
 	}
 	return at
@@ -116,12 +122,12 @@ func hidingOf(t *offsets.Table) hiding {
 
 // cellOf marks a masked value, and withholds one that the pipeline would no longer publish.
 func (h hiding) cellOf(column schema.Column, value source.Value, shown excerpt) *cell {
-	mask, masked := h.masks[column.Name]
-	inClear := masked && !(pseudonym.MayHold(column.Column, mask) && pseudonym.MayHaveMade(mask, column.Kind, value.Bytes))
 	if value.State != source.Present {
 		return cellOf(column, value, shown)
 	}
-	if inClear || slices.Contains(h.leftOut, column.Name) {
+	mask, masked := h.masks[column.Name]
+	looksMasked := masked && pseudonym.MayHold(column.Column, mask) && pseudonym.MayHaveMade(mask, column.Kind, value.Bytes)
+	if masked && !looksMasked || slices.Contains(h.leftOut, column.Name) {
 		return &cell{Absent: "hidden"}
 	}
 	c := cellOf(column, value, shown)

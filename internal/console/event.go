@@ -203,7 +203,9 @@ func (v *viewer) describeMessage(ctx context.Context, e *eventView, hit lookup.H
 // sentence turns an error's or a note's text into one.
 func sentence(text string) string {
 	first, _, _ := strings.Cut(text, " ")
-	if isName := strings.Contains(first, "."); !isName && text != "" && text[0] >= 'a' && text[0] <= 'z' {
+	isWord := first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == ""
+	// A table's name keeps its case.
+	if isWord {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	return strings.TrimSuffix(text, ".") + "."

@@ -63,7 +63,7 @@ func (c *Console) tablePage(r *http.Request) (page, error) {
 	table := &p.State.Tables[i]
 	view := &tableView{Record: table, Status: p.Tables[i], Badge: statusBadge(table.Status())}
 	if table.IsHeld() {
-		view.Hold = new(adviceOf(table.Hold.Reason, slices.Concat(c.cfg.Flags, []string{"--name", p.Name})))
+		view.Hold = new(adviceOnTable(table.Name, table.Hold.Reason, slices.Concat(c.cfg.Flags, []string{"--name", p.Name})))
 	}
 	part := func(read func(context.Context, *lookup.Pipeline) error) (fault string) {
 		ctx, cancel := context.WithTimeout(ctx, tablePatience)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/ctcast/ctcast/internal/consumer/lookup"
 	"github.com/ctcast/ctcast/source"
@@ -13,11 +14,13 @@ import (
 const transactionPageEvents = 50
 
 type transactionView struct {
-	LSN    string
-	Notes  []string
-	Tables []tableCount
-	Events []eventView
-	Pages  eventPages
+	LSN string
+	// Committed is zero if no event of the page says when that was.
+	Committed time.Time
+	Notes     []string
+	Tables    []tableCount
+	Events    []eventView
+	Pages     eventPages
 }
 
 type tableCount struct {
@@ -62,11 +65,19 @@ func (v *transactionView) read(ctx context.Context, p *lookup.Pipeline, transact
 			return nil
 		}
 		event, err := viewer.view(ctx, hit)
-		v.Events, held = append(v.Events, event), held+hit.Bytes()
-		if full := len(v.Events) == transactionPageEvents || held > pageBytes; err == nil && full {
+		if err != nil {
+			return err
+		}
+		// An outbox's message has a time of its own.
+		if event.Transaction.Text != "" {
+			v.Committed = event.Time
+		}
+		v.Events = append(v.Events, event)
+		held += hit.Bytes()
+		if len(v.Events) == transactionPageEvents || held > pageBytes {
 			return lookup.ErrEnough
 		}
-		return err
+		return nil
 	})
 	first := address("transaction", "pipeline", p.Name, "lsn", v.LSN)
 	if after > 0 {
