@@ -137,6 +137,10 @@ func (f *storedFleet) create(names []string, reports int) {
 		}
 		created, err := f.env.Admin.CreateTopics(f.Context(), 1, 1, nil, topics...)
 		must(f, cmp.Or(err, created.Error()))
+		f.env.Await("the new topics' leaders", func() bool {
+			ends, err := f.env.Admin.ListEndOffsets(f.Context(), topics...)
+			return err == nil && ends.Error() == nil && len(ends) == len(topics)
+		})
 	}
 	var records []*kgo.Record
 	for _, name := range names {

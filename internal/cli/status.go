@@ -163,7 +163,8 @@ func (o *observer) close() error {
 }
 
 func (o *observer) observe(ctx context.Context, stored statelog.Result) (status.Pipeline, error) {
-	name, state, err := o.name, stored.State, stored.Err
+	name := o.name
+	state, err := stored.State, stored.Err
 	switch {
 	case ctx.Err() != nil:
 		return status.Pipeline{}, ctx.Err()

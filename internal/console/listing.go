@@ -76,7 +76,9 @@ func list[T listed](page string, query url.Values, rows []T, columns []column[T]
 	lastPage := max(1, (len(rows)+pageSize-1)/pageSize)
 	number, _ := strconv.Atoi(query.Get("page")) // anything else is the first page
 	number = min(max(number, 1), lastPage)
-	l.First, l.Last, l.Matches = (number-1)*pageSize+1, min(number*pageSize, len(rows)), len(rows)
+	l.Matches = len(rows)
+	l.First = (number-1)*pageSize + 1
+	l.Last = min(number*pageSize, l.Matches)
 	l.Rows = rows[l.First-1 : l.Last]
 	if number > 1 {
 		l.Previous = with("page", strconv.Itoa(number-1))
