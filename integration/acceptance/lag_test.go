@@ -18,8 +18,10 @@ func lagIsKnownEarly(r *rig) {
 	r.system.Enable("people")
 	hasLag := func(check harness.JSON) bool { return check.Has("others.lag_seconds") }
 	// An idle Replicate task looks like a stopped one, so there only a backlog has a lag.
-	r.wantEarlyCheck(func(check harness.JSON) bool { return hasLag(check) || strings.Contains(check.Text("reason"), "Replicate") },
-		"--snapshot-rate", "1", "--chunk-rows", "1")
+	knownIfPossible := func(check harness.JSON) bool {
+		return hasLag(check) || strings.Contains(check.Text("reason"), "Replicate")
+	}
+	r.wantEarlyCheck(knownIfPossible, "--snapshot-rate", "1", "--chunk-rows", "1")
 	r.publish(0)
 
 	r.MustRun("pause", r.system.Name("people"), "--wait", "0")

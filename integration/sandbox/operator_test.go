@@ -18,14 +18,14 @@ func TestAnOperatorSteersAPipelineOnTheServers(t *testing.T) {
 
 	ctcast("offsets show").exits(t, 1)
 	ctcast("run --until-caught-up").exits(t, 0)
-	ctcast("offsets show products").exits(t, 0).await(t, `dbo\.products +streaming +[0-9a-f]{20} +1 `)
+	ctcast("offsets show products").exits(t, 0).await(t, `dbo\.products +streaming +[0-9a-f]{8}:[0-9a-f]{8}:[0-9a-f]{4} +1 `)
 	ctcast("snapshot dbo.absent").exits(t, 2).await(t, `no table "dbo.absent"`)
 	ctcast("tail dbo.absent").exits(t, 2).await(t, `no table "dbo.absent"`)
 
 	ctcast("offsets reset * --dry-run").exits(t, 0).await(t, `(?s)dbo\.customers.*dbo\.orders.*dbo\.products.*nothing was changed`)
 	ctcast("snapshot products --wait 0").exits(t, 0).await(t, "Request 0 is queued")
 	ctcast("run --until-caught-up").exits(t, 0)
-	ctcast("offsets show").exits(t, 0).await(t, `dbo\.orders +streaming +\w+ +1 +-\ndbo\.products +streaming +\w+ +2 `)
+	ctcast("offsets show").exits(t, 0).await(t, `dbo\.orders +streaming +[\w:]+ +1 +-\ndbo\.products +streaming +[\w:]+ +2 `)
 	if events := ctcast("tail products --from earliest --until-end --json").exits(t, 0).stdout.String(); strings.Count(events, "Green tea") != 2 {
 		t.Errorf("want each row from two loads:\n%s", events)
 	}

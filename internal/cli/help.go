@@ -90,7 +90,7 @@ func usageOf(command *cobra.Command) string {
 // helpPage is a text of headings and lists, within helpWidth.
 type helpPage struct{ strings.Builder }
 
-func (p *helpPage) heading(title string) { fmt.Fprintf(p, "\n%s:\n", title) }
+func (p *helpPage) heading(title string) { fmt.Fprintf(&p.Builder, "\n%s:\n", title) }
 
 // entry writes a term, and its description from a column on. A long term has a line to itself.
 func (p *helpPage) entry(term, description string, column int) {
@@ -155,7 +155,7 @@ func (p *helpPage) flagsOf(command *cobra.Command) {
 	p.flags("General flags", general)
 	slices.Sort(addresses)
 	if len(addresses) > 0 {
-		fmt.Fprintf(p, "\nFor %s, TLS and logins, see `ctcast help connections`.\n", strings.Join(addresses, ", "))
+		fmt.Fprintf(&p.Builder, "\nFor %s, TLS and logins, see `ctcast help connections`.\n", strings.Join(addresses, ", "))
 	}
 }
 
