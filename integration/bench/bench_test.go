@@ -23,6 +23,7 @@ var (
 	largeFlag      = flag.Int("large-repeats", 1, "the same, for the long ones: ten times the size, steady and bursts")
 	steadyFlag     = flag.Duration("steady", 4*time.Second, "how long changes are written in a run for latency")
 	ctcastFlag     = flag.String("ctcast-flags", "", "further flags of ctcast run, with spaces")
+	iterationFlag  = flag.Int("debezium-iteration", 20_000, "Debezium's max.iteration.transactions on a backlog of small transactions")
 	profilesFlag   = flag.String("profiles", "", "a directory for profiles of ctcast, taken in extra runs")
 	reportFlag     = flag.String("report", "", "a file for the JSON, which otherwise follows the table")
 )
@@ -32,6 +33,7 @@ type options struct {
 	workloads, contenders []string
 	size, manyTables      int
 	debeziumShare         float64
+	debeziumIteration     int
 	repeats, largeRepeats int
 	steady, idle, burst   time.Duration
 	ctcastFlags           []string
@@ -63,7 +65,7 @@ func optionsFromFlags(tb testing.TB) options {
 	o := options{
 		size: *sizeFlag, manyTables: 1000, debeziumShare: *shareFlag, repeats: *repeatsFlag, largeRepeats: *largeFlag,
 		steady: *steadyFlag, idle: 5 * time.Second, burst: 5 * time.Second, ctcastFlags: strings.Fields(*ctcastFlag),
-		realKafka: os.Getenv("CTCAST_TEST_KAFKA_CLASSPATH") != "",
+		debeziumIteration: *iterationFlag, realKafka: os.Getenv("CTCAST_TEST_KAFKA_CLASSPATH") != "",
 	}
 	if o.size < smallest || o.size%smallest != 0 {
 		tb.Fatalf("-size must be a positive multiple of %d", smallest)

@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -126,7 +127,7 @@ func connectorSettings(w workload) map[string]string {
 		maps.Copy(settings, map[string]string{
 			"max.batch.size":               "8192",
 			"max.queue.size":               "16384",
-			"max.iteration.transactions":   "5000",
+			"max.iteration.transactions":   strconv.Itoa(cmp.Or(w.iteration, 5000)),
 			"poll.interval.ms":             "5",
 			"snapshot.fetch.size":          "10000",
 			"driver.packetSize":            "32767",

@@ -86,6 +86,8 @@ type workload struct {
 	roundTrip time.Duration
 	// pollInterval is given to every contender, unless it is zero.
 	pollInterval time.Duration
+	// iteration is how many transactions Debezium reads with one statement for each table, if not the usual.
+	iteration int
 }
 
 // partitions is one where the number of tables varies, as one small broker cannot hold six for each.
@@ -110,6 +112,9 @@ func workloads(o options) []workload {
 	)
 	manyBusy := min(300, o.manyTables)
 	busy := func(tables, events int) contents { return contents{kind: oltp, events: events, active: tables} }
+	small := func(name string, tables int, roundTrip time.Duration) workload {
+		return workload{name: name, contents: busy(tables, o.size), contenders: rivals, repeats: o.repeats, roundTrip: roundTrip, iteration: o.debeziumIteration}
+	}
 	steadily := func(tables, perSecond int, burst time.Duration) contents {
 		blocks := max(1, int(3*o.burst.Seconds()*float64(perSecond))/blockChanges)
 		return contents{kind: oltp, events: blocks * blockChanges, active: tables, perSecond: perSecond, burst: burst}
@@ -122,10 +127,10 @@ func workloads(o options) []workload {
 		{name: latency, contents: live, contenders: inJSON, repeats: o.repeats},
 		{name: latencyEqual, contents: live, contenders: inJSON, repeats: o.repeats, pollInterval: 100 * time.Millisecond},
 		{name: oltpOne, contents: busy(1, o.size), contenders: []string{ctcastJSON}, repeats: o.repeats},
-		{name: oltpFew, contents: busy(fewBusy, o.size), contenders: rivals, repeats: o.repeats},
-		{name: oltpFewDistant, contents: busy(fewBusy, o.size), contenders: rivals, repeats: o.repeats, roundTrip: 5 * time.Millisecond},
-		{name: oltpMany, contents: busy(manyBusy, o.size), contenders: rivals, repeats: o.repeats},
-		{name: oltpManyDistant, contents: busy(manyBusy, o.size), contenders: rivals, repeats: o.repeats, roundTrip: 5 * time.Millisecond},
+		small(oltpFew, fewBusy, 0),
+		small(oltpFewDistant, fewBusy, 5*time.Millisecond),
+		small(oltpMany, manyBusy, 0),
+		small(oltpManyDistant, manyBusy, 5*time.Millisecond),
 		{name: steadySlow, contents: steadily(manyBusy, 200, 0), contenders: rivals, repeats: o.largeRepeats},
 		{name: burstsSlow, contents: steadily(manyBusy, 200, o.burst), contenders: rivals, repeats: o.largeRepeats},
 		{name: steadyFast, contents: steadily(fewBusy, 5000, 0), contenders: rivals, repeats: o.largeRepeats},
