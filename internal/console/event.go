@@ -46,8 +46,8 @@ type fieldView struct {
 	Before, After  *cell
 }
 
-// Summary returns the few fields that an event's line has room for.
-func (e eventView) Summary() cards[fieldView] {
+// summary returns the few fields that an event's line has room for.
+func (e eventView) summary() cards[fieldView] {
 	const most = 4
 	fields := slices.DeleteFunc(slices.Concat(e.Fields, e.Folded), func(f fieldView) bool {
 		return f.InKey || e.HasBefore && e.HasAfter && !f.Changed

@@ -16,7 +16,7 @@ type overview struct {
 	Empty                     string
 	Pipelines, Tables, Ailing int
 	// Worst has the longest lag and the least time before cleanup of all pipelines.
-	Worst standing
+	Worst offsets.Backlog
 	List  listing[pipelineRow]
 }
 

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"embed"
 	"errors"
-	"html/template"
 	"io/fs"
 	"net/http"
 	"path"
 	"sync"
+	"time"
 
+	// This is html/template without calls of methods, for which the linker would keep
+	// every exported method of the program, and make it a quarter larger.
+	template "github.com/DataDog/datadog-agent/pkg/template/html"
 	"github.com/dustin/go-humanize"
 
 	"github.com/ctcast/ctcast/internal/running/status"
@@ -26,6 +29,10 @@ var templates = sync.OnceValue(func() *template.Template {
 		"count":   func(n int) string { return humanize.Comma(int64(n)) },
 		"address": address,
 		"phrases": phrasesOf,
+		"cleanup": cleanupBadge,
+		"summary": eventView.summary,
+		"format":  time.Time.Format,
+		"isZero":  time.Time.IsZero,
 	}).ParseFS(files, "templates/*.html"))
 })
 

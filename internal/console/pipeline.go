@@ -52,22 +52,20 @@ type loadView struct {
 	Table link
 	Badge badge
 	*status.Load
+	Progress string
+	// Measurable says that the rows so far can be set against an estimate.
+	Measurable  bool
 	SecondsLeft *float64
 }
 
-// Measurable reports whether the rows so far can be set against an estimate.
-func (l loadView) Measurable() bool { return l.RangesLeft > 0 && l.Rows < l.ExpectedRows }
-
 type tableRow struct {
 	standing
-	table  *status.Table
-	record *offsets.Table
+	Position string
+	table    *status.Table
+	record   *offsets.Table
 }
 
 func (r tableRow) searchText() string { return r.Name + "\n" + r.table.Topic }
-
-// Position is how far the table has been published.
-func (r tableRow) Position() string { return r.table.Position }
 
 func (c *Console) pipelinePage(r *http.Request) (page, error) {
 	latest, err := c.board.snapshot(r.Context())
@@ -93,7 +91,7 @@ func (c *Console) pipelinePage(r *http.Request) (page, error) {
 
 	rows := tableRows(&p)
 	columns := append(standingColumns("Table", "Status", func(row tableRow) standing { return row.standing }),
-		column[tableRow]{key: "position", title: "Position", class: "wide-only", compare: func(a, b tableRow) int { return cmp.Compare(a.Position(), b.Position()) }})
+		column[tableRow]{key: "position", title: "Position", class: "wide-only", compare: func(a, b tableRow) int { return cmp.Compare(a.Position, b.Position) }})
 	v.List = list("pipeline", r.URL.Query(), rows, columns)
 	for i := range v.List.Rows {
 		v.List.Rows[i].URL = tableURL(p.Name, p.State, v.List.Rows[i].record)
@@ -111,7 +109,7 @@ func tableRows(p *status.Pipeline) []tableRow {
 	rows := make([]tableRow, len(p.Tables))
 	for i := range p.Tables {
 		t := &p.Tables[i]
-		rows[i] = tableRow{standing{Name: t.Name, Badge: statusBadge(t.Status), Backlog: t.Backlog}, t, &p.State.Tables[i]}
+		rows[i] = tableRow{standing{Name: t.Name, Badge: statusBadge(t.Status), Backlog: t.Backlog}, t.Position, t, &p.State.Tables[i]}
 		// A table's record still says that it streams while its pipeline cannot publish.
 		if !p.Healthy() && p.Condition != offsets.Held && rows[i].Badge.Tone == good {
 			rows[i].Badge.Tone = plain
@@ -128,8 +126,9 @@ func (v *pipelineView) addCards(row tableRow, flags []string, secondsLeft func()
 		v.Holds.add(func() tableAdvice { return tableAdvice{table(), adviceOnTable(row.Name, row.table.Hold.Reason, flags)} })
 		state.Hold = nil
 	}
-	if state.Load != nil {
-		v.Loads.add(func() loadView { return loadView{table(), row.Badge, state.Load, secondsLeft()} })
+	if load := state.Load; load != nil {
+		measurable := load.RangesLeft > 0 && load.Rows < load.ExpectedRows
+		v.Loads.add(func() loadView { return loadView{table(), row.Badge, load, load.Progress(), measurable, secondsLeft()} })
 	}
 	for _, remark := range state.Remarks() {
 		v.Notes.add(func() tableAdvice { return tableAdvice{table(), adviceOnTable(row.Name, remark, flags)} })

@@ -58,15 +58,15 @@ type standing struct {
 
 func (s standing) kind() badge { return s.Badge }
 
-// Cleanup is the time left before cleanup.
-func (s standing) Cleanup() badge {
+// cleanupBadge has the time left before cleanup.
+func cleanupBadge(b offsets.Backlog) badge {
 	switch {
-	case s.CleanupSeconds != nil && *s.CleanupSeconds <= 0:
+	case b.CleanupSeconds != nil && *b.CleanupSeconds <= 0:
 		return badge{"due", bad}
-	case status.NearCleanup(s.Backlog):
-		return badge{words.Seconds(s.CleanupSeconds), warn}
+	case status.NearCleanup(b):
+		return badge{words.Seconds(b.CleanupSeconds), warn}
 	}
-	return badge{words.Seconds(s.CleanupSeconds), plain}
+	return badge{words.Seconds(b.CleanupSeconds), plain}
 }
 
 // worseFirst puts first whatever is about to lose changes, then what has stopped, and then what lags.
@@ -80,7 +80,7 @@ func (s standing) worseFirst(other standing) int {
 		return lag
 	}
 	return cmp.Or(
-		s.Cleanup().Tone.rank()-other.Cleanup().Tone.rank(),
+		cleanupBadge(s.Backlog).Tone.rank()-cleanupBadge(other.Backlog).Tone.rank(),
 		min(s.Badge.Tone.rank(), good.rank())-min(other.Badge.Tone.rank(), good.rank()),
 		highestFirst(notable(s.LagSeconds), notable(other.LagSeconds)),
 		alphabetically(s.Name, other.Name))

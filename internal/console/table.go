@@ -27,6 +27,9 @@ type tableView struct {
 	Status status.Table
 	Badge  badge
 	Hold   *advice
+	// Topics lists the table's topic or an outbox's, and LeftOut the columns that are not published.
+	Topics, LeftOut       string
+	IsOutbox, SharesTopic bool
 	// Form has no inputs if the table has no key.
 	Form     keyForm
 	Columns  []columnView
@@ -61,7 +64,10 @@ func (c *Console) tablePage(r *http.Request) (page, error) {
 		return page{}, err
 	}
 	table := &p.State.Tables[i]
-	view := &tableView{Record: table, Status: p.Tables[i], Badge: statusBadge(table.Status())}
+	view := &tableView{
+		Record: table, Status: p.Tables[i], Badge: statusBadge(table.Status()), IsOutbox: table.IsOutbox(), SharesTopic: table.Share.Shared(),
+		Topics: strings.Join(table.Topics(), ", "), LeftOut: strings.Join(hidingOf(table).leftOut, ", "),
+	}
 	if table.IsHeld() {
 		view.Hold = new(adviceOnTable(table.Name, table.Hold.Reason, slices.Concat(c.cfg.Flags, []string{"--name", p.Name})))
 	}
@@ -160,9 +166,3 @@ func (v *tableView) readEvents(ctx context.Context, p *lookup.Pipeline) error {
 	v.Events, err = newViewer(p, lineBytes).newestFirst(ctx, window)
 	return err
 }
-
-// Topics lists the table's topic, or an outbox's.
-func (v *tableView) Topics() string { return strings.Join(v.Record.Topics(), ", ") }
-
-// LeftOut lists the columns that are not published.
-func (v *tableView) LeftOut() string { return strings.Join(hidingOf(v.Record).leftOut, ", ") }
