@@ -77,7 +77,8 @@ func newEndSearch(state *offsets.State, records []offsets.Table, older map[parti
 		if t.IsOutbox() {
 			w.claim = codec.NewClaim(offsets.Share{Origin: t.OutboxOrigin()})
 		}
-		if cut.InLog(t) {
+		// The rows of a load may lie beyond the cut, although they were committed long before.
+		if cut.Unsettled([]*topicreader.Table{t}, at) == nil {
 			w.limit = at.In(t)
 		}
 		for _, topic := range t.Topics() {

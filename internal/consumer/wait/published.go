@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,9 @@ type round struct {
 	// goals is nil until the answer has come. It keeps that answer, by table ID, since
 	// other waits may go on moving the fence.
 	goals map[string]*goal
+	// loadsEnd covers the tables' last loads, which may have read rows ahead of the fence.
+	// Every table must reach it, or the cut would lie before those rows.
+	loadsEnd source.Position
 	// again says that the fence does not hold for some table, so that another round is needed.
 	again bool
 }
@@ -32,7 +36,7 @@ type round struct {
 type goal struct {
 	generation uint32
 	position   source.Position
-	// settled says that the position also covers the table's last load.
+	// settled says that the round's loadsEnd covers the table's last load.
 	settled bool
 }
 
@@ -102,11 +106,12 @@ func (r *round) look(state *offsets.State, patterns []string) ([]offsets.Table, 
 	}
 	var obstacle error
 	for i := range tables {
-		if err := r.checkPassed(state, &tables[i]); obstacle == nil {
-			obstacle = err
-		}
+		obstacle = cmp.Or(obstacle, r.checkLoaded(state, &tables[i]))
 	}
-	return tables, obstacle
+	if obstacle != nil || r.again {
+		return tables, obstacle
+	}
+	return tables, r.checkPassed(state, tables)
 }
 
 // follow notes how far the pipeline has got with the request. It returns nil once that has its answer.
@@ -179,8 +184,8 @@ func checkFlowing(tables []offsets.Table) error {
 	return finalError{errors.Join(stops...)}
 }
 
-// checkPassed fails while a table's topic may lack a row or a change from before the fence.
-func (r *round) checkPassed(state *offsets.State, t *offsets.Table) error {
+// checkLoaded fails while a table's topic may lack a row. Then it notes how far the table's load has read.
+func (r *round) checkLoaded(state *offsets.State, t *offsets.Table) error {
 	if doing := t.Status(); doing != "streaming" || t.Lost {
 		return fmt.Errorf("table %q is still %s; `ctcast offsets show` follows it", t.Name, doing)
 	}
@@ -189,16 +194,24 @@ func (r *round) checkPassed(state *offsets.State, t *offsets.Table) error {
 		r.again = true // it has started since, perhaps in another log or sequence
 		return nil
 	}
-	// A load may have read rows ahead of the fence, which only a consistent cut needs to pass.
-	// With a vouched key any delete may do so, and the table might never settle.
+	// With a vouched key any delete may have a row read again, so the table might never settle.
 	if needsSettling := !state.Pipeline.PerTable && !t.VouchedKey; needsSettling && !g.settled {
 		if t.Settled == nil {
 			return fmt.Errorf("capture has not passed the snapshot of table %q; check that it is running", t.Name)
 		}
-		g.position, g.settled = source.Later(g.position, t.Settled.Position), true
+		r.loadsEnd, g.settled = source.Later(r.loadsEnd, t.Settled.Position), true
 	}
-	if at := state.PositionOf(t); at.Before(g.position) {
-		return fmt.Errorf("table %q is published up to %s, and has yet to reach %s", t.Name, at, g.position)
+	return nil
+}
+
+// checkPassed fails while a topic may lack a change from before the fence. Each table must have a goal.
+func (r *round) checkPassed(state *offsets.State, tables []offsets.Table) error {
+	for i := range tables {
+		t := &tables[i]
+		at, wanted := state.PositionOf(t), source.Later(r.goals[t.ID()].position, r.loadsEnd)
+		if at.Before(wanted) {
+			return fmt.Errorf("table %q is published up to %s, and has yet to reach %s", t.Name, at, wanted)
+		}
 	}
 	return nil
 }

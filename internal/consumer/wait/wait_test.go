@@ -101,3 +101,39 @@ func TestOffsetsEndBeforeATransactionThatIsPartlyPublished(t *testing.T) {
 		t.Errorf("got %v, consistent=%v, lasts %v; want %v", search.offsets, search.consistent, search.lasts, want)
 	}
 }
+
+func TestARoundWaitsForEveryTableToPassAnothersLoad(t *testing.T) {
+	state, r := answered(), newRound()
+	loaded := offsets.Table{Name: "dbo.u", Topic: "u", Generation: 1, Position: new(topictest.At(8)), Settled: &offsets.Settled{Position: topictest.At(8)}}
+	state.Tables = append(state.Tables, loaded)
+	const want = `"dbo.t" is published up to 05, and has yet to reach 08`
+	if _, err := r.look(state, nil); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+	state.Pipeline.Watermark = topictest.At(8)
+	if _, err := r.look(state, nil); err != nil || r.again {
+		t.Errorf("got %v, again=%v", err, r.again)
+	}
+}
+
+func TestOffsetsCoverALoadThatLiesBeyondTheCut(t *testing.T) {
+	s := topictest.New(t.Fatal)
+	defer s.Close()
+	s.Table("behind", "a").Write(2, source.Create, 0, "x")
+	s.Table("loaded", "b").Write(8, source.Create, 0, "x")
+	s.Publish(topictest.At(8))
+	state, err := statelog.Read(t.Context(), s.Client, topictest.Name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	state.Tables[0].Position = new(topictest.At(5))
+	state.Tables[1].VouchedKey, state.Tables[1].Settled = true, nil
+	search := newEndSearch(state, state.Tables, nil)
+	if err := search.run(t.Context(), s.Client); err != nil {
+		t.Fatal(err)
+	}
+	want := map[string]map[int32]int64{"behind": {0: 1, 1: 0}, "loaded": {0: 1, 1: 0}}
+	if !maps.EqualFunc(search.offsets, want, maps.Equal) || search.consistent {
+		t.Errorf("got %v, consistent=%v; want %v", search.offsets, search.consistent, want)
+	}
+}
