@@ -90,8 +90,11 @@ var (
 func (r *round) look(state *offsets.State, patterns []string) ([]offsets.Table, error) {
 	unanswered := r.follow(state)
 	tables, err := selectTables(state, patterns)
-	if err != nil && unanswered == nil {
+	switch {
+	case err != nil && unanswered == nil:
 		return nil, finalError{err} // the pipeline has listed the source's tables since the call
+	case isUnknown(err) && r.number > 0:
+		return nil, unanswered // it will, once it has the fence
 	}
 	// An earlier request may be about to resume a table, or to end its hold.
 	noneEarlier := r.number > 0 || state.Pipeline.NextRequest == r.offset

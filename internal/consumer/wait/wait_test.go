@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"errors"
 	"maps"
 	"strings"
 	"testing"
@@ -135,5 +136,17 @@ func TestOffsetsCoverALoadThatLiesBeyondTheCut(t *testing.T) {
 	want := map[string]map[int32]int64{"behind": {0: 1, 1: 0}, "loaded": {0: 1, 1: 0}}
 	if !maps.EqualFunc(search.offsets, want, maps.Equal) || search.consistent {
 		t.Errorf("got %v, consistent=%v; want %v", search.offsets, search.consistent, want)
+	}
+}
+
+func TestATableIsUnknownOnlyOnceThePipelineHasLookedForIt(t *testing.T) {
+	state, r := answered(), newRound()
+	state.Pipeline.Waits.Answered = 2
+	if _, err := r.look(state, []string{"dbo.new"}); !errors.Is(err, errNoFence) || isUnknown(err) {
+		t.Errorf("before the answer: got %v", err)
+	}
+	state.Pipeline.Waits.Answered = 3
+	if _, err := r.look(state, []string{"dbo.new"}); !errors.Is(err, offsets.ErrNoTable) {
+		t.Errorf("after the answer: got %v", err)
 	}
 }
