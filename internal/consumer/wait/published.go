@@ -28,7 +28,7 @@ type round struct {
 	// loadsEnd covers the tables' last loads, which may have read rows ahead of the fence.
 	// Every table must reach it, or the cut would lie before those rows.
 	loadsEnd source.Position
-	// again says that the fence does not hold for some table, so that another round is needed.
+	// again says that another round is needed: the request may be lost, or its fence does not hold for some table.
 	again bool
 }
 
@@ -44,11 +44,14 @@ type goal struct {
 func (w *waiter) awaitPublished(ctx context.Context) (tables []offsets.Table, _ error) {
 	for {
 		w.obstacle = errors.New("the request has not been sent; check that Kafka answers")
-		offset, err := offsets.Send(ctx, w.Kafka, w.Pipeline, offsets.Request{Action: offsets.Wait, Topics: []string{}})
+		r := &round{before: w.state.Pipeline}
+		err := w.until(ctx, func(ctx context.Context) (err error) {
+			r.offset, err = offsets.Send(ctx, w.Kafka, w.Pipeline, offsets.Request{Action: offsets.Wait, Topics: []string{}})
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
-		r := &round{before: w.state.Pipeline, offset: offset}
 		w.obstacle = errNotTaken
 		err = w.until(ctx, func(ctx context.Context) (err error) {
 			if err := w.readState(ctx); err != nil {
@@ -88,6 +91,11 @@ var (
 
 // look returns the tables if the round is over in a state, and otherwise the obstacle.
 func (r *round) look(state *offsets.State, patterns []string) ([]offsets.Table, error) {
+	// The request may have gone with a deleted topic, and another may have taken its offset.
+	if r.number == 0 && state.Pipeline.RequestsID != r.before.RequestsID {
+		r.again = true
+		return nil, nil
+	}
 	unanswered := r.follow(state)
 	tables, err := selectTables(state, patterns)
 	switch {

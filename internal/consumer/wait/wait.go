@@ -158,7 +158,7 @@ func (e finalError) Unwrap() error { return e.error }
 func (w *waiter) isFinal(err error) bool {
 	_, final := errors.AsType[finalError](err)
 	staysUnknown := isUnknown(err) && time.Since(w.began) > patience
-	return final || staysUnknown || kafka.Denied(err) || errors.Is(err, statelog.ErrDamaged)
+	return final || staysUnknown || kafka.Denied(err) || kafka.RefusedCodec(err) || errors.Is(err, statelog.ErrDamaged)
 }
 
 func isUnknown(err error) bool {
