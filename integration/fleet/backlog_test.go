@@ -77,6 +77,8 @@ func TestBacklogsTakeTurnsAndASmallChangeDoesNotWait(t *testing.T) {
 	for _, r := range []*rig.Rig{manyCommits, oneLargeCommit} {
 		f.awaitLogged(p, waits, r.Name)
 	}
+	waiting := f.Start("wait", "--json", "--name", manyCommits.Name, "--log-level", "debug")
+	waiting.AwaitOutput("has yet to reach")
 	wantFlow(small)
 	for _, r := range []*rig.Rig{manyCommits, oneLargeCommit} {
 		f.Await("status to show the wait", func() bool {
@@ -89,7 +91,9 @@ func TestBacklogsTakeTurnsAndASmallChangeDoesNotWait(t *testing.T) {
 
 	time.Sleep(slice)
 	moving.open()
-	manyCommits.AwaitEvents(orders, commits)
+	if covered := f.Waited(waiting).Covered(manyCommits.TableLog(orders)); len(covered) != commits {
+		t.Errorf("wait covers %d events of a backlog of %d", len(covered), commits)
+	}
 	for _, r := range append(first, oneLargeCommit) {
 		r.AwaitEvents(orders, rows)
 	}
