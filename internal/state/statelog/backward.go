@@ -27,7 +27,7 @@ type search struct {
 // A search stops early once it has enough, so that the size of its topic does not matter.
 func readBackward(ctx context.Context, client *kgo.Client, read spanReader, searches []*search, enough func(latest) bool) error {
 	searches = slices.Clone(searches)
-	for length := int64(2048); ; length *= 2 {
+	for length := int64(256); ; length *= 2 {
 		searches = slices.DeleteFunc(searches, func(s *search) bool { return s.rest.Empty() || enough(s.found) })
 		if len(searches) == 0 {
 			return nil

@@ -142,7 +142,7 @@ func (q *Queue) addState(b *Batch) error {
 // multiple of some offsets. A reader thus finds the whole state near the topic's end,
 // however seldom the cluster compacts it. Counting offsets works for short sessions too.
 func (q *Queue) rewrites() (records []*kgo.Record) {
-	const leastInterval, offsetsPerTable = 20_000, 20
+	const leastInterval, offsetsPerTable = 1000, 20
 	interval := int64(max(leastInterval, offsetsPerTable*len(q.stored)))
 	topic := offsets.Topic(q.committer.opts.Pipeline)
 	end := q.committer.watch.end(topic)
