@@ -12,7 +12,7 @@ import (
 	"github.com/ctcast/ctcast/schema"
 )
 
-// mergeBytes is what all of a transaction's runs may have read ahead, beyond one event each.
+// mergeBytes is what a search may hold in order to sort it, beyond one event of each run of a transaction.
 const mergeBytes = 16 << 20
 
 // ErrEnough is returned by the callback of Transaction.Read to end it early.

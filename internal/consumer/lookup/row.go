@@ -26,7 +26,7 @@ func (p *Pipeline) Row(ctx context.Context, key *Key, each func(Hit) error) (not
 	if err != nil || len(spans) == 0 {
 		return notes, err
 	}
-	s := &rowSearch{Pipeline: p, part: key.part, keys: key.keys, each: each, seen: map[int32]*partitionSeen{}}
+	s := &rowSearch{Pipeline: p, part: key.part, keys: key.keys, found: interleaver{each: each}, seen: map[int32]*partitionSeen{}}
 	if err := s.readExact(ctx, key, spans); err != nil {
 		return nil, err
 	}
@@ -38,14 +38,17 @@ func (p *Pipeline) Row(ctx context.Context, key *Key, each func(Hit) error) (not
 			notes = append(notes, "no key is spelt exactly so; these are the events of keys that differ from it only in letter case, accents, padding or time zone")
 		}
 	}
+	if err := s.found.flush(); err != nil {
+		return nil, err
+	}
 	return append(notes, s.notes(ctx)...), nil
 }
 
 type rowSearch struct {
 	*Pipeline
-	part *part
-	keys *codec.Keys
-	each func(Hit) error
+	part  *part
+	keys  *codec.Keys
+	found interleaver
 
 	events    int
 	tombstone bool
@@ -77,6 +80,7 @@ func (s *rowSearch) readExact(ctx context.Context, key *Key, spans []kafka.Span)
 	if _, values, err := avro.SplitFrame(wanted); err == nil && key.keys.Framed {
 		same = func(other []byte) bool { return len(other) == len(wanted) && bytes.HasSuffix(other, values) }
 	}
+	// The key's own partition has the newest events, so it comes last in case they are too many to sort.
 	return s.read(ctx, append(slices.DeleteFunc(slices.Clone(spans), isHome), homes...), same)
 }
 
@@ -121,7 +125,7 @@ func (s *rowSearch) take(ctx context.Context, record *kgo.Record) error {
 		return nil
 	}
 	s.events++
-	return s.each(newHit(s.part.table, record))
+	return s.found.add(newHit(s.part.table, record))
 }
 
 func (s *rowSearch) notes(ctx context.Context) (notes []string) {
@@ -131,6 +135,9 @@ func (s *rowSearch) notes(ctx context.Context) (notes []string) {
 	}
 	if note := s.removalNote(ctx); note != "" {
 		notes = append(notes, note)
+	}
+	if s.found.disordered {
+		notes = append(notes, "these events are in several partitions and too many to sort, so they are not all in order")
 	}
 	if s.otherKeys {
 		notes = append(notes, "the topic's oldest records have keys in another form, and were not searched")
