@@ -195,13 +195,22 @@ func (t *Transaction) count() {
 
 // explain adds the notes about tables.
 func (t *Transaction) explain(tables []offsets.Table, end source.Position) {
-	var behind, partial, repeated []string
+	var behind, later, partial, repeated []string
+	changed := map[*offsets.Table]bool{}
+	for _, counted := range t.Tables {
+		changed[counted.Table] = true
+	}
 	for i := range tables {
 		table := &tables[i]
 		unstarted := table.Unstarted || !Published(table) && !table.IsOutbox()
 		isBehind := unstarted || t.pipeline.State.PositionOf(table).Before(end)
 		if isBehind && !table.Deselected {
 			behind = append(behind, table.Name)
+		}
+		// The state does not say when a table began, or what it skipped. Both were before it settled.
+		settledLater := table.Settled == nil || !table.Settled.Position.Before(end)
+		if settledLater && !isBehind && !changed[table] {
+			later = append(later, table.Name)
 		}
 		if len(omissionsOf(table)) > 0 {
 			partial = append(partial, table.Name)
@@ -221,6 +230,7 @@ func (t *Transaction) explain(tables []offsets.Table, end source.Position) {
 		}
 	}
 	note("the pipeline has not published these tables up to that LSN: %s", behind)
+	note("these tables were added, loaded or moved after that LSN, so their topics may lack its changes: %s", later)
 	note("settings keep some changes of these tables out of their topics: %s", partial)
 	note("these tables have that LSN in several generations, as after a rewind or a restore, and each one's events are shown: %s", repeated)
 }

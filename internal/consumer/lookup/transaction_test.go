@@ -160,3 +160,18 @@ func TestSourceWithoutACommitOrderHasNoTransactions(t *testing.T) {
 		t.Errorf("got %v, want a refusal", err)
 	}
 }
+
+func TestTransactionNamesTheTablesThatBeganAfterIt(t *testing.T) {
+	l := newLog(t)
+	for name, settled := range map[string]int{"earlier": 6, "later": 7, "reloaded": 9} {
+		table := l.table(name)
+		table.Settled.Position = placeOf(settled, nil)
+		if name == "reloaded" {
+			l.stage.Produce(l.record(table, 7, 0, schema.PartChange, []byte{1}))
+		}
+		l.pipeline.State.Tables = append(l.pipeline.State.Tables, *table)
+	}
+	if notes := l.wantFound(t, 7).Notes; len(notes) != 1 || !strings.HasSuffix(notes[0], "may lack its changes: dbo.later") {
+		t.Errorf("got the notes %q", notes)
+	}
+}
