@@ -160,7 +160,12 @@ func (t *Transaction) positionOf(ctx context.Context, part *part, record *kgo.Re
 	}
 	if header := codec.PositionOf(record); header != nil {
 		position := schema.Position(header)
-		if m := t.commit.markOf(position); m == (mark{}) || m.side != among || !part.claim.Covers(record) {
+		switch m := t.commit.markOf(position); {
+		case !part.claim.Covers(record):
+			return "", nil
+		case m == (mark{}):
+			return "", schema.ErrForeign
+		case m.side != among:
 			return "", nil
 		}
 		return position, nil

@@ -175,3 +175,15 @@ func TestTransactionNamesTheTablesThatBeganAfterIt(t *testing.T) {
 		t.Errorf("got the notes %q", notes)
 	}
 }
+
+func TestTransactionReportsARecordWithADamagedPosition(t *testing.T) {
+	l := newLog(t)
+	table := l.table("orders")
+	damaged := l.record(table, 8, 0, schema.PartChange, []byte{1})
+	damaged.Headers[0].Value = []byte("?")
+	l.stage.Produce(l.record(table, 7, 0, schema.PartChange, []byte{1}), damaged)
+	l.pipeline.State.Tables = []offsets.Table{*table}
+	if notes := strings.Join(l.wantFound(t, 7).Notes, "\n"); !strings.Contains(notes, "passed over in orders") {
+		t.Errorf("got the notes %q", notes)
+	}
+}
