@@ -14,6 +14,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/offsets"
+	"github.com/ctcast/ctcast/source"
 )
 
 // reporting returns a pipeline that has just reported. It has one table, unless change adds others.
@@ -133,4 +134,17 @@ func TestAPipelinesPageLimitsItsHoldsAndASearchFindsTheOthers(t *testing.T) {
 		t.Error("a name can turn the text after it round")
 	}
 	fetchPage(t, pages, "/pipeline?name=p&q=t11", http.StatusOK, "cause 11")
+}
+
+func TestDecimalPositionsAreSortedAsNumbers(t *testing.T) {
+	pages := showing(nil, reporting("p", 1, 1e6, func(s *offsets.State) {
+		s.Tables = nil
+		for _, text := range []string{"100", "9", "10"} {
+			at, _ := source.ParsePosition(text)
+			s.Tables = append(s.Tables, offsets.Table{Name: text, Topic: text, Position: &at})
+		}
+	}))
+	if got := rowNames(fetchPage(t, pages, "/pipeline?name=p&sort=position", http.StatusOK)); !slices.Equal(got, []string{"9", "10", "100"}) {
+		t.Errorf("got %v", got)
+	}
 }

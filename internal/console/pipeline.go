@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -90,8 +89,9 @@ func (c *Console) pipelinePage(r *http.Request) (page, error) {
 	}
 
 	rows := tableRows(&p)
+	byPosition := func(a, b tableRow) int { return p.State.PositionOf(a.record).Compare(p.State.PositionOf(b.record)) }
 	columns := append(standingColumns("Table", "Status", func(row tableRow) standing { return row.standing }),
-		column[tableRow]{key: "position", title: "Position", class: "wide-only", compare: func(a, b tableRow) int { return cmp.Compare(a.Position, b.Position) }})
+		column[tableRow]{key: "position", title: "Position", class: "wide-only", compare: byPosition})
 	v.List = list("pipeline", r.URL.Query(), rows, columns)
 	for i := range v.List.Rows {
 		v.List.Rows[i].URL = tableURL(p.Name, p.State, v.List.Rows[i].record)
