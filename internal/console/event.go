@@ -89,7 +89,7 @@ func (v *viewer) view(ctx context.Context, hit lookup.Hit) (eventView, error) {
 		describe = v.describeMessage
 	}
 	err := describe(ctx, &e, hit)
-	if errors.Is(err, schema.ErrForeign) {
+	if errors.Is(err, schema.ErrForeign) || errors.Is(err, schema.ErrNotFound) {
 		e.Badge, e.Damage = badge{Text: "damaged", Tone: bad}, sentence("this record cannot be read: "+err.Error())
 		return e, nil
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"html"
 	"net/http"
@@ -167,5 +168,21 @@ func TestCellsTellEveryKindOfValueApart(t *testing.T) {
 		if got = regexp.MustCompile(`<.*?>`).ReplaceAllString(got, ""); got != c.want {
 			t.Errorf("%q is shown as %s, want %s", c.value.Bytes, got, c.want)
 		}
+	}
+}
+
+func TestASchemaThatTheRegistryLacksLeavesTheRestOfAPage(t *testing.T) {
+	p := newRowPages(t)
+	const lost = 99
+	p.orders.Schemas = offsets.Schemas{Fingerprints: map[int]string{lost: "gone"}, Inherited: "orders"}
+	older := p.orders.Records(2, source.Create, 1, "older")[0]
+	older.Partition = codec.PartitionOf(older.Key, 2)
+	binary.BigEndian.PutUint32(older.Value[1:], lost)
+	p.Produce(older)
+	p.write(2, 1, "newer")
+	p.publish()
+	p.get("table"+ordersQuery, http.StatusOK, "newer", "nvarchar(max)", "earlier schema versions cannot be read")
+	for _, path := range []string{"row" + ordersQuery + "&key=1", "transaction?pipeline=ctcast&lsn=0x02"} {
+		p.get(path, http.StatusOK, "newer", "This record cannot be read")
 	}
 }

@@ -110,17 +110,22 @@ func (v *tableView) readColumns(ctx context.Context, p *lookup.Pipeline) error {
 		return err
 	}
 	v.Form = keyFormOf(link{URL: tableURL(p.Name, p.State, table)}, keys.Columns, nil)
-	versions, err := reader.Versions(ctx)
+	_, columns, err := reader.Columns(ctx, table.KeySchemaID, table.ValueSchemaID)
 	if err != nil {
 		return err
 	}
 	masks := table.Masks()
-	for _, column := range versions[len(versions)-1].Columns {
+	for _, column := range columns {
 		view := columnView{Column: column, InKey: hasColumn(keys.Columns, column.Name)}
 		if mask, masked := masks[column.Name]; masked {
 			view.Mask = maskWord(mask)
 		}
 		v.Columns = append(v.Columns, view)
+	}
+	// The registry may have lost an older schema, so the versions come last.
+	versions, err := reader.Versions(ctx)
+	if err != nil {
+		return fmt.Errorf("the earlier schema versions cannot be read: %w", err)
 	}
 	for i, version := range slices.Backward(versions) {
 		view := versionView{Name: version.Name, Columns: len(version.Columns)}
