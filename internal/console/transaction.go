@@ -57,7 +57,8 @@ func transactionPage(ctx context.Context, p *lookup.Pipeline, query url.Values) 
 }
 
 func (v *transactionView) read(ctx context.Context, p *lookup.Pipeline, transaction *lookup.Transaction, after int) error {
-	viewer, pages, held := newViewer(p, cardBytes), &v.Pages, 0
+	viewer := newViewer(p, cardBytes)
+	pages, held := &v.Pages, 0
 	pages.First, pages.Total = after+1, transaction.Events
 	err := transaction.Read(ctx, func(hit lookup.Hit) error {
 		pages.Last++

@@ -28,7 +28,8 @@ func (v *interleaver) add(hit Hit) error {
 
 // flush passes on all that is held.
 func (v *interleaver) flush() error {
-	for v.bytes = 0; len(v.held) > 0; {
+	v.bytes = 0
+	for len(v.held) > 0 {
 		oldest := 0
 		for i := range v.held {
 			if compareAge(v.held[i][0], v.held[oldest][0].Record) < 0 {

@@ -45,7 +45,8 @@ type Hit struct {
 func newHit(table *offsets.Table, record *kgo.Record) Hit {
 	// A fetched record would keep its whole batch alive.
 	kept := *record
-	kept.Key, kept.Value, kept.Headers = bytes.Clone(record.Key), bytes.Clone(record.Value), slices.Clone(record.Headers)
+	kept.Key, kept.Value = bytes.Clone(record.Key), bytes.Clone(record.Value)
+	kept.Headers = slices.Clone(record.Headers)
 	for i, header := range kept.Headers {
 		kept.Headers[i] = kgo.RecordHeader{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)}
 	}
