@@ -145,9 +145,10 @@ func TestStreamReadsBackEveryByteOfAPosition(t *testing.T) {
 	r.CreateIDTables("dbo.orders")
 	r.CatchUp()
 	pipeline := r.Offsets().Pipeline
-	for _, position := range []string{"002080ffc3a9fe0a2000", "ff80002020c0e0f80000/" + strings.Repeat("0020ff", 5)} {
-		pipeline["watermark"] = position
+	row := "/" + strings.Repeat("0020ff", 5)
+	for stored, shown := range map[string]string{"002080ffc3a9fe0a2000": "002080ff:c3a9fe0a:2000", "ff80002020c0e0f80000" + row: "ff800020:20c0e0f8:0000" + row} {
+		pipeline["watermark"] = stored
 		r.StorePipeline(pipeline)
-		r.WantText(r.MustRun("offsets", "show", "--json").Stdout, `"`+position+`"`)
+		r.WantText(r.MustRun("offsets", "show", "--json").Stdout, `"`+shown+`"`)
 	}
 }
