@@ -38,6 +38,7 @@ archives:
       - "*.md"
       - docs/*.md
       - docs/**/*.md
+      - docs/**/*.png
       - deploy/ctcast.service
       - deploy/prometheus/alerts.yaml
       - deploy/grafana/ctcast.json
@@ -71,7 +72,7 @@ nfpms:
       - {src: deploy/grafana/ctcast.json, dst: /usr/share/ctcast/dashboard.json, file_info: {mode: 0644}}
       - {src: LICENSE, dst: /usr/share/doc/ctcast/copyright, file_info: {mode: 0644}}
       - {src: CHANGELOG.md, dst: /usr/share/doc/ctcast/CHANGELOG.md, file_info: {mode: 0644}}
-      - {src: docs/**/*.md, dst: /usr/share/doc/ctcast/docs, file_info: {mode: 0644}}
+      - {src: "docs/**.{md,png}", dst: /usr/share/doc/ctcast/docs, file_info: {mode: 0644}}
     scripts:
       postinstall: deploy/package/postinstall
       preremove: deploy/package/preremove

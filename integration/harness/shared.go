@@ -140,6 +140,14 @@ func peerVariable(t testing.TB, variable, peer string) string {
 	return value
 }
 
+// NeedProgram skips a test unless a program is on the PATH.
+func NeedProgram(t testing.TB, name string) {
+	t.Helper()
+	if _, err := exec.LookPath(name); err != nil {
+		missing(t, name, "it is not on the PATH")
+	}
+}
+
 // missing skips the test, or fails it where every peer should be present.
 func missing(t testing.TB, peer, why string) {
 	t.Helper()

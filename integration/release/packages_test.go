@@ -6,11 +6,12 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ctcast/ctcast/integration/harness"
 )
 
 const (
@@ -71,9 +72,10 @@ func (m machine) serviceArguments() []string {
 }
 
 func (r release) testDeb(t *testing.T) {
-	needProgram(t, "dpkg")
+	harness.NeedProgram(t, "dpkg")
 	wantAll(t, run(t, r.repository, "dpkg-deb", "--field", r.file(".deb")), "Version: "+version+"\n", "Depends: libc6\n")
-	wantAll(t, run(t, r.repository, "dpkg-deb", "--contents", r.file(".deb")), "/usr/share/doc/ctcast/docs/reference/settings.md")
+	wantAll(t, run(t, r.repository, "dpkg-deb", "--contents", r.file(".deb")),
+		"/usr/share/doc/ctcast/docs/README.md", "/usr/share/doc/ctcast/docs/reference/settings.md", "/usr/share/doc/ctcast/docs/operate/console.png")
 	s, m := startShop(t), newMachine(t)
 	program := m.root + "/usr/bin/ctcast"
 	m.dpkg("--install", r.file(".deb"), "daemon-reload", "try-restart ctcast.service")
@@ -132,7 +134,7 @@ func wantOnlyGlibc(t *testing.T, program string) {
 }
 
 func (r release) testRPM(t *testing.T) {
-	needProgram(t, "rpm")
+	harness.NeedProgram(t, "rpm")
 	const format = "%{NAME} %{VERSION}\n[needs %{REQUIRENAME}\n][%{FILEMODES:perms} %{FILEUSERNAME} (%{FILEFLAGS:fflags}) %{FILENAMES}\n]%{POSTIN}%{PREUN}"
 	// The flags c and n mark a configuration file that an upgrade does not replace.
 	wantAll(t, run(t, r.repository, "rpm", "--dbpath", t.TempDir(), "--query", "--package", "--queryformat", format, r.file(".rpm")),
@@ -142,11 +144,4 @@ func (r release) testRPM(t *testing.T) {
 		"-rw-r--r-- root (cn) "+settingsFile+"\n",
 		"-rw------- root (cn) "+passwordFile+"\n",
 		"systemctl try-restart", "systemctl disable")
-}
-
-func needProgram(t *testing.T, name string) {
-	t.Helper()
-	if _, err := exec.LookPath(name); err != nil {
-		t.Skipf("this machine has no %s", name)
-	}
 }
