@@ -92,7 +92,9 @@ func (b *browser) press(keys string) {
 // as a keyboard does; press would insert the character even if the page cancels the key.
 func (b *browser) search(text string) {
 	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	_, err := chromedp.Call(ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
 	b.must(err)
 	b.press(text)
 }

@@ -62,6 +62,7 @@ func (s *shop) start(program cli.Program, args ...string) (firstLine func() stri
 	}()
 	stop = func() {
 		cancel()
+		_ = output.Close() // so that unread output blocks nothing; this never fails
 		<-done
 	}
 	s.t.Cleanup(stop)

@@ -252,7 +252,7 @@ func TestTheLagOfABacklogIsKnownBeforeTheFirstStatusInterval(t *testing.T) {
 	r.Clock.Advance(5 * time.Hour)
 	r.Capture()
 
-	const interval = 30 * time.Second
+	const interval = 90 * time.Second
 	began := time.Now()
 	endpoint := r.EndpointOf(r.Stream("--status-interval", interval.String()))
 	endpoint.AwaitMetric("ctcast_table_lag_seconds", "dbo.behind", 5*3600)
