@@ -83,3 +83,10 @@ GRANT SELECT ON SCHEMA::cdc TO ctcast;
 -- Optional: lets --until-caught-up see at once that capture has caught up.
 GRANT VIEW DATABASE STATE TO ctcast;
 GO
+
+-- Optional: lets ctcast tell how long it is until cleanup.
+IF NOT EXISTS (SELECT 1 FROM msdb.sys.database_principals WHERE name = N'ctcast')
+    EXEC msdb.sys.sp_executesql N'CREATE USER ctcast FOR LOGIN ctcast';
+IF OBJECT_ID(N'msdb.dbo.cdc_jobs') IS NOT NULL
+    EXEC msdb.sys.sp_executesql N'GRANT SELECT ON dbo.cdc_jobs TO ctcast';
+GO
