@@ -21,13 +21,19 @@ func (t commitTimes) find(l lsn) (int, bool) {
 	return slices.BinarySearchFunc(t, l, func(c commitTime, l lsn) int { return c.lsn.compare(l) })
 }
 
-func (t commitTimes) of(l lsn) (time.Time, error) {
-	i, found := t.find(l)
+// from drops the commits before one, which must be there. It searches in growing
+// steps, since a table's next commit is seldom far from its last.
+func (t commitTimes) from(l lsn) (commitTimes, error) {
+	step := 8
+	for step < len(t) && t[step].lsn.compare(l) <= 0 {
+		t, step = t[step:], 2*step
+	}
+	i, found := t[:min(step, len(t))].find(l)
 	if !found {
-		return time.Time{}, source.Errorf(source.ErrUnreadable,
+		return nil, source.Errorf(source.ErrUnreadable,
 			"cdc.lsn_time_mapping has no row for the commit at LSN %s; if that lasts, the table was edited by hand: run `ctcast snapshot` after `ctcast offsets reset`", l)
 	}
-	return time.UnixMilli(t[i].millis).UTC(), nil
+	return t[i:], nil
 }
 
 // clock turns the server's zone-less commit times into UTC.

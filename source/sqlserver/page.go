@@ -34,8 +34,9 @@ type pageBuilder struct {
 	untilTop int
 	fault    error
 
-	last       place
-	commitTime time.Time
+	last place
+	// commits are the window's, from that of the last row on.
+	commits commitTimes
 	// before is the first half of an update, awaiting the second.
 	before        source.Row
 	verdictBefore rowfilter.Verdict
@@ -46,7 +47,7 @@ type pageBuilder struct {
 func newPageBuilder(w *window, q *changeQuery, from source.Cursor, limit source.Limit) *pageBuilder {
 	b := &pageBuilder{
 		changeQuery: q, window: w, reader: *q.unused, after: from.After, until: cmp.Or(from.Until, w.end.end()),
-		changed: map[string][]int{}, filter: newChangeFilter(q.in, from.Capture),
+		commits: w.times, changed: map[string][]int{}, filter: newChangeFilter(q.in, from.Capture),
 		// Aim below the byte limit, because stopping at it means dropping rows or cancelling the statement.
 		limit: source.Limit{Rows: q.in.rowsWithin(limit.Rows, limit.Bytes*3/4), Bytes: limit.Bytes},
 	}
@@ -111,7 +112,7 @@ func (b *pageBuilder) addRow(row cells) error {
 	}
 	values, verdict, err := b.readImage(row[4:], at.operation)
 	if err == nil && at.commit != b.last.commit {
-		b.commitTime, err = b.window.times.of(at.commit)
+		b.commits, err = b.commits.from(at.commit)
 	}
 	if err != nil {
 		return err
@@ -141,7 +142,7 @@ func (b *pageBuilder) needsValues(verdict rowfilter.Verdict, operation byte) boo
 }
 
 func (b *pageBuilder) addImage(position source.Position, mask []byte, values source.Row, verdict rowfilter.Verdict) error {
-	change := source.Change{Position: position, CommitTime: b.commitTime}
+	change := source.Change{Position: position, CommitTime: time.UnixMilli(b.commits[0].millis).UTC()}
 	switch b.last.operation {
 	case opDelete:
 		change.Op, change.Before = source.Delete, values
