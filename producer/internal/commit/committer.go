@@ -193,6 +193,9 @@ func (c *Committer) transact(ctx context.Context, t *transaction, b *Batch) (err
 		return fault.FromKafka(err)
 	}
 	c.recycle(older.batch)
+	if err := awaitListed(ctx, c.client, t.results.spans); err != nil {
+		return c.commitFailed(err)
+	}
 	c.needsNewEpoch, err = c.late.endTransaction(ctx, c.client)
 	if err != nil {
 		return c.commitFailed(err)
