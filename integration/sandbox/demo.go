@@ -19,6 +19,7 @@ import (
 	"github.com/ctcast/ctcast/deploy"
 	"github.com/ctcast/ctcast/internal/cli"
 	"github.com/ctcast/ctcast/internal/state/statelog"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -164,7 +165,7 @@ func thisProgram() string {
 func (d demo) trade(ctx context.Context) error {
 	for pause(ctx, roundInterval) {
 		if err := runQuietly(ctx, d.at.Source, script{"workload.sql", deploy.Workload}); err != nil && ctx.Err() == nil {
-			_, err = fmt.Fprintf(d.Stderr, "The shop's workload has stopped; restart the sandbox to get it back: %s\n", cli.Printable(err.Error()))
+			_, err = fmt.Fprintf(d.Stderr, "The shop's workload has stopped; restart the sandbox to get it back: %s\n", words.Printable(err.Error()))
 			return err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/cli"
+	"github.com/ctcast/ctcast/internal/words"
 )
 
 const (
@@ -36,9 +36,9 @@ func (p passedOver) print(out io.Writer) error {
 	var report strings.Builder
 	report.WriteString("Passed over what the simulator does not support:\n")
 	for _, lack := range slices.Sorted(maps.Keys(p)) {
-		fmt.Fprintf(&report, "  %s (%d)\n", cli.Printable(lack), len(p[lack]))
+		fmt.Fprintf(&report, "  %s (%d)\n", words.Printable(lack), len(p[lack]))
 		for _, statement := range p[lack] {
-			fmt.Fprintf(&report, "    %s\n", cli.Printable(statement))
+			fmt.Fprintf(&report, "    %s\n", words.Printable(statement))
 		}
 	}
 	_, err := io.WriteString(out, report.String())

@@ -10,9 +10,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/ctcast/ctcast/internal/words"
 	mssql "github.com/microsoft/go-mssqldb"
-
-	"github.com/ctcast/ctcast/internal/cli"
 )
 
 // cell turns one value into text.
@@ -34,7 +33,7 @@ func (c *cell) Scan(value any) error {
 		}
 		c.text = strconv.FormatFloat(v, 'g', -1, bits)
 	default:
-		c.text = cli.Printable(fmt.Sprint(v))
+		c.text = words.Printable(fmt.Sprint(v))
 	}
 	return nil
 }
@@ -77,7 +76,7 @@ func printRows(rows *sql.Rows, out io.Writer) error {
 	}
 	cells, targets := make([]cell, len(columns)), make([]any, len(columns))
 	for i, column := range columns {
-		cells[i] = cell{sqlType: column.DatabaseTypeName(), text: cli.Printable(column.Name())}
+		cells[i] = cell{sqlType: column.DatabaseTypeName(), text: words.Printable(column.Name())}
 		targets[i] = &cells[i]
 	}
 	grid := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)

@@ -15,6 +15,7 @@ import (
 	"github.com/microsoft/go-mssqldb/msdsn"
 
 	"github.com/ctcast/ctcast/internal/cli"
+	"github.com/ctcast/ctcast/internal/words"
 )
 
 const connectTimeout = 15 * time.Second
@@ -145,6 +146,6 @@ func (p printer) printNotice(notice fmt.Stringer, s script, b batch) error {
 		p.passedOver.add(info.Message, s.name, line, text)
 		return nil
 	}
-	_, err := fmt.Fprintln(p.out, cli.Printable(notice.String()))
+	_, err := fmt.Fprintln(p.out, words.Printable(notice.String()))
 	return err
 }

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ctcast/ctcast/internal/cli"
+	"github.com/ctcast/ctcast/internal/words"
 )
 
 var (
@@ -24,7 +24,7 @@ func parseVariables(assignments []string) (scriptVariables, error) {
 	for _, assignment := range assignments {
 		name, value, ok := strings.Cut(assignment, "=")
 		if !ok {
-			return nil, fmt.Errorf("--var %s has no value; write NAME=VALUE", cli.Printable(name))
+			return nil, fmt.Errorf("--var %s has no value; write NAME=VALUE", words.Printable(name))
 		}
 		variables[strings.ToLower(name)] = value
 	}

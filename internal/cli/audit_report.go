@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/ctcast/ctcast/internal/consumer/audit"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )
@@ -73,11 +74,11 @@ func (a *app) printJSON(report any) error {
 
 func writeAudited(out io.Writer, r audit.Result, against string) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s: %s\n", Printable(r.Table), paragraph(auditSummary(r), "  "))
+	fmt.Fprintf(&text, "%s: %s\n", words.Printable(r.Table), paragraph(auditSummary(r), "  "))
 	for _, d := range r.Differences {
 		fmt.Fprintf(&text, "  %-9s  %s", d.Kind, keyText(d.Key))
 		if len(d.Columns) > 0 {
-			fmt.Fprintf(&text, "  in %s", Printable(strings.Join(d.Columns, ", ")))
+			fmt.Fprintf(&text, "  in %s", words.Printable(strings.Join(d.Columns, ", ")))
 		}
 		text.WriteByte('\n')
 	}
@@ -141,7 +142,7 @@ func keyText(key []audit.KeyPart) string {
 		if value == "" || strings.ContainsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || r == '"' }) {
 			value = strconv.Quote(value)
 		}
-		parts[i] = Printable(part.Column + "=" + value)
+		parts[i] = words.Printable(part.Column + "=" + value)
 	}
 	return strings.Join(parts, " ")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/ctcast/ctcast/internal/cli/config"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )
@@ -59,7 +60,7 @@ func (r checkReport) verdict() error {
 func (r checkReport) write(out io.Writer) error {
 	var text strings.Builder
 	for _, p := range r.Pipelines {
-		fmt.Fprintf(&text, "Pipeline %s\n", Printable(p.Pipeline))
+		fmt.Fprintf(&text, "Pipeline %s\n", words.Printable(p.Pipeline))
 		for _, group := range groupFindings(p.Findings) {
 			group.write(&text)
 		}
@@ -81,7 +82,7 @@ func writeOrders(text *strings.Builder, orders []producer.TopicOrder) {
 		if order.ReplicationFactor > 0 {
 			heading += " and " + english.Plural(order.ReplicationFactor, "replica", "")
 		}
-		heading += fmt.Sprintf("\n  %-11s  %s", "needed", Printable(strings.Join(order.Needed, " ")))
+		heading += fmt.Sprintf("\n  %-11s  %s", "needed", words.Printable(strings.Join(order.Needed, " ")))
 		if len(order.Optional) > 0 {
 			heading += fmt.Sprintf("\n  %-11s  %s", "if allowed", strings.Join(order.Optional, " "))
 		}
@@ -111,7 +112,7 @@ func someOf(names []string) string {
 func writeWrapped(text *strings.Builder, label, message string) {
 	const width = 86
 	line := ""
-	for clause := range strings.SplitAfterSeq(Printable(message), "; ") {
+	for clause := range strings.SplitAfterSeq(words.Printable(message), "; ") {
 		if line != "" && len(line)+len(clause) > width && balanced(line) {
 			fmt.Fprintf(text, "  %-11s  %s\n", label, strings.TrimRight(line, " "))
 			label, line = "", ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -18,7 +19,7 @@ func effectOf(request offsets.Request, state *offsets.State, table *offsets.Tabl
 	case offsets.Snapshot:
 		effect = snapshotEffect(table, request.AcceptSchema)
 	case offsets.Reload:
-		effect = "publish again the rows where " + Printable(request.Where) + ", then delete the keys of such rows that the table no longer has"
+		effect = "publish again the rows where " + words.Printable(request.Where) + ", then delete the keys of such rows that the table no longer has"
 	case offsets.Reset:
 		effect = "forget its position and start like a new table where the pipeline is now, with a load unless that runs with --snapshot never"
 		if table.IsOutbox() {

@@ -154,14 +154,11 @@ func needsSubcommand(group *cobra.Command) *cobra.Command {
 	return group
 }
 
-// Printable escapes what a terminal would obey rather than show.
-func Printable(text string) string { return words.Printable(text) }
-
 // paragraph is Printable for text of several lines; it indents all but the first.
 func paragraph(text, indent string) string {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for i, line := range lines {
-		lines[i] = Printable(line)
+		lines[i] = words.Printable(line)
 	}
 	return strings.Join(lines, "\n"+indent)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/cli/connectorconfig"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
 )
@@ -80,9 +81,9 @@ func writeAssessments(out io.Writer, all []assessedConnector, counts map[string]
 		if c.Connector != "" {
 			name += " (" + c.Connector + ")"
 		}
-		fmt.Fprintf(&text, "%s: %s\n", Printable(name), verdicts[c.Verdict])
+		fmt.Fprintf(&text, "%s: %s\n", words.Printable(name), verdicts[c.Verdict])
 		for _, blocker := range c.Blockers {
-			fmt.Fprintf(&text, "  blocked: %s\n", Printable(blocker))
+			fmt.Fprintf(&text, "  blocked: %s\n", words.Printable(blocker))
 		}
 		for _, line := range findingLines(c.Differences) {
 			fmt.Fprintf(&text, "  differs: %s\n", line)

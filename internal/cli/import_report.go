@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ctcast/ctcast/internal/cli/connectorconfig"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/producer"
 )
 
@@ -33,12 +34,12 @@ func (r importReport) write(out io.Writer) error {
 	}
 	fmt.Fprintf(&text, "\nThe connector's offset is at commit %s.\n", r.Plan.Offset.Commit)
 	for _, topic := range r.Plan.Topics {
-		fmt.Fprintf(&text, "  %s: %s\n", Printable(topic.Table), paragraph(describeTakeover(topic), "    "))
+		fmt.Fprintf(&text, "  %s: %s\n", words.Printable(topic.Table), paragraph(describeTakeover(topic), "    "))
 	}
 	if r.DryRun {
 		text.WriteString("\nDry run: nothing was changed.\n")
 	} else {
-		fmt.Fprintf(&text, "\nPipeline %q has taken over. Keep the connector stopped, and start `ctcast run --config %s`.\n", r.Pipeline, Printable(r.File))
+		fmt.Fprintf(&text, "\nPipeline %q has taken over. Keep the connector stopped, and start `ctcast run --config %s`.\n", r.Pipeline, words.Printable(r.File))
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
@@ -55,7 +56,7 @@ func findingLines(findings []connectorconfig.Finding) (lines []string) {
 		properties[f.Effect] = append(properties[f.Effect], f.Property)
 	}
 	for _, effect := range effects {
-		lines = append(lines, Printable(strings.Join(properties[effect], ", ")+": "+effect))
+		lines = append(lines, words.Printable(strings.Join(properties[effect], ", ")+": "+effect))
 	}
 	return lines
 }

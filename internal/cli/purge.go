@@ -12,6 +12,7 @@ import (
 
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/consumer/audit"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/source"
 )
@@ -130,7 +131,7 @@ func (r purgeReport) write(out io.Writer) error {
 		case t.Rows == 0:
 			outcome = "no change is both published and older than the margin"
 		}
-		fmt.Fprintf(&text, "%s: %s\n", Printable(t.Table), paragraph(outcome, "  "))
+		fmt.Fprintf(&text, "%s: %s\n", words.Printable(t.Table), paragraph(outcome, "  "))
 	}
 	_, err := io.WriteString(out, text.String()+ending)
 	return err

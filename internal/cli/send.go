@@ -10,6 +10,7 @@ import (
 	"github.com/ctcast/ctcast/internal/backoff"
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/state/statelog"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -33,7 +34,7 @@ func (a *app) requestFor(ctx context.Context, state *offsets.State, tables []off
 		if err != nil {
 			return UsageError(err)
 		}
-		fmt.Fprintf(&plan, "%s (%s): %s\n", Printable(table.Name), table.Status(), effect)
+		fmt.Fprintf(&plan, "%s (%s): %s\n", words.Printable(table.Name), table.Status(), effect)
 		request.Topics = append(request.Topics, table.ID())
 		skips = skips || maySkip(request, state, &table)
 	}

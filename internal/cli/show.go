@@ -17,6 +17,7 @@ import (
 	"github.com/ctcast/ctcast/internal/client/kafka"
 	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/internal/state/statelog"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 )
 
@@ -102,10 +103,10 @@ func (r report) write(out io.Writer) error {
 	case !slices.ContainsFunc(r.Tables, elsewhere):
 		reach = " and has published up to " + r.Watermark
 	}
-	fmt.Fprintf(&grid, "Pipeline %s reads database %s%s.\n\n", Printable(r.Pipeline), Printable(r.Database), reach)
+	fmt.Fprintf(&grid, "Pipeline %s reads database %s%s.\n\n", words.Printable(r.Pipeline), words.Printable(r.Database), reach)
 	grid.WriteString("TABLE\tSTATUS\tPOSITION\tGENERATION\tLOAD\n")
 	for _, t := range r.Tables {
-		fmt.Fprintf(&grid, "%s\t%s\t%s\t%d\t%s\n", Printable(t.Name), t.Status, cmp.Or(t.Position, "-"), t.Generation, t.Load.Progress())
+		fmt.Fprintf(&grid, "%s\t%s\t%s\t%d\t%s\n", words.Printable(t.Name), t.Status, cmp.Or(t.Position, "-"), t.Generation, t.Load.Progress())
 		writeRemarks(&remarks, t)
 	}
 	writeRefusal(&remarks, r.Refused)
@@ -124,6 +125,6 @@ func writeRefusal(out *strings.Builder, refused *offsets.Refusal) {
 
 func writeRemarks(out *strings.Builder, t status.TableState) {
 	for _, remark := range t.Remarks() {
-		fmt.Fprintf(out, "\n%s %s\n", Printable(t.Name), paragraph(remark, "  "))
+		fmt.Fprintf(out, "\n%s %s\n", words.Printable(t.Name), paragraph(remark, "  "))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ctcast/ctcast/internal/cli/config"
 	"github.com/ctcast/ctcast/internal/running/status"
 	"github.com/ctcast/ctcast/internal/state/statelog"
+	"github.com/ctcast/ctcast/internal/words"
 	"github.com/ctcast/ctcast/offsets"
 	"github.com/ctcast/ctcast/producer"
 	"github.com/ctcast/ctcast/source"
@@ -118,7 +119,7 @@ func statusVerdict(reports []status.Pipeline) error {
 	var problems []string
 	for _, r := range reports {
 		if problem := r.Problem(); problem != "" {
-			problems = append(problems, fmt.Sprintf("pipeline %s: %s", r.Name, Printable(problem)))
+			problems = append(problems, fmt.Sprintf("pipeline %s: %s", r.Name, words.Printable(problem)))
 		}
 	}
 	if len(problems) == 0 {

@@ -180,11 +180,11 @@ func summaryOf(reports []status.Pipeline) string {
 	var parts []string
 	commonestFirst := func(a, b offsets.Condition) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
 	for _, condition := range slices.SortedFunc(maps.Keys(counts), commonestFirst) {
-		parts = append(parts, humanize.Comma(int64(counts[condition]))+" "+Printable(status.ConditionInWords(condition)))
+		parts = append(parts, humanize.Comma(int64(counts[condition]))+" "+words.Printable(status.ConditionInWords(condition)))
 	}
 	summary := fmt.Sprintf("%s: %s\n", english.Plural(len(reports), "pipeline", ""), strings.Join(parts, ", "))
 	if laggard != "" {
-		summary += fmt.Sprintf("The longest lag is %s, in pipeline %s\n", words.Seconds(&longestLag), Printable(laggard))
+		summary += fmt.Sprintf("The longest lag is %s, in pipeline %s\n", words.Seconds(&longestLag), words.Printable(laggard))
 	}
 	switch problems {
 	case 0:

@@ -24,7 +24,7 @@ func writeOverview(out io.Writer, reports []status.Pipeline) error {
 	text.WriteString("PIPELINE\tCONDITION\tTABLES\tLAG\tCLEANUP IN\n")
 	for _, r := range reports {
 		worst := r.Worst()
-		fmt.Fprintf(&text, "%s\t%s\t%d\t%s\t%s\n", Printable(r.Name), Printable(status.ConditionInWords(r.Condition)),
+		fmt.Fprintf(&text, "%s\t%s\t%d\t%s\t%s\n", words.Printable(r.Name), words.Printable(status.ConditionInWords(r.Condition)),
 			len(r.Tables), words.Seconds(worst.LagSeconds), cleanupInColumn(worst.CleanupSeconds))
 	}
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)

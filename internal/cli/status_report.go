@@ -30,7 +30,7 @@ func writeStatus(r *status.Pipeline, out io.Writer) error {
 		text.WriteString("\nTABLE\tSTATUS\tPOSITION\tLAG\tCLEANUP IN\tCHANGE TABLE\tLOAD\n")
 	}
 	for _, t := range r.Tables {
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", Printable(t.Name), t.Status, cmp.Or(t.Position, "-"),
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", words.Printable(t.Name), t.Status, cmp.Or(t.Position, "-"),
 			words.Seconds(t.LagSeconds), cleanupInColumn(t.CleanupSeconds), cmp.Or(sizeInWords(t.Size), "-"), t.Load.Progress())
 		writeRemarks(&remarks, t.TableState)
 	}
@@ -52,7 +52,7 @@ func writeStatus(r *status.Pipeline, out io.Writer) error {
 }
 
 func writeHeading(r *status.Pipeline, text *strings.Builder) {
-	fmt.Fprintf(text, "Pipeline %s: %s", Printable(r.Name), Printable(status.ConditionInWords(r.Condition)))
+	fmt.Fprintf(text, "Pipeline %s: %s", words.Printable(r.Name), words.Printable(status.ConditionInWords(r.Condition)))
 	if !r.ReportedAt.IsZero() {
 		fmt.Fprintf(text, " (last report %s ago)", words.Seconds(new(time.Since(r.ReportedAt).Seconds())))
 	}
@@ -63,7 +63,7 @@ func writeHeading(r *status.Pipeline, text *strings.Builder) {
 	if r.Database == "" {
 		return
 	}
-	fmt.Fprintf(text, "Database %s: capture %s", Printable(r.Database), Printable(string(r.Capture)))
+	fmt.Fprintf(text, "Database %s: capture %s", words.Printable(r.Database), words.Printable(string(r.Capture)))
 	if r.CaptureLagSeconds != nil {
 		fmt.Fprintf(text, ", lag %s", words.Seconds(r.CaptureLagSeconds))
 	}
