@@ -33,6 +33,7 @@ import (
 type Source interface {
 	Describe(ctx context.Context) (source.Database, error)
 	Tables(ctx context.Context) ([]source.Table, error)
+	EstimateRows(ctx context.Context, capture *source.Capture) (int64, error)
 	ReadChunk(ctx context.Context, query source.RowQuery) (source.Chunk, error)
 	ScanTable(ctx context.Context, query source.RowQuery, each func(source.Chunk) error) error
 	CheckRowsVisible(ctx context.Context, capture *source.Capture) error

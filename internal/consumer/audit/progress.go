@@ -2,8 +2,6 @@ package audit
 
 import (
 	"context"
-
-	"github.com/ctcast/ctcast/source"
 )
 
 // Progress says how far an audit has read one side of a table.
@@ -46,12 +44,9 @@ func (m *meter) end() {
 
 // estimateRows returns zero if nobody watches, or the source cannot say.
 func (t *tableAudit) estimateRows(ctx context.Context) int64 {
-	estimator, can := t.auditor.Source.(interface {
-		EstimateRows(context.Context, *source.Capture) (int64, error)
-	})
-	if !can || t.auditor.Progress == nil {
+	if t.auditor.Progress == nil {
 		return 0
 	}
-	rows, _ := estimator.EstimateRows(ctx, &t.origin.capture) // the comparison will meet the same fault
+	rows, _ := t.auditor.Source.EstimateRows(ctx, &t.origin.capture) // the comparison will meet the same fault
 	return rows
 }
